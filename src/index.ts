@@ -98,10 +98,10 @@ function methods(context: runtime.Context) {
       runtime.exportData(context, folder, options),
 
     /** The latest matching audit entries, oldest first. */
-    audit: (filter?: AuditFilter) => queryAudit(context.store, filter),
-    verifyAudit: () => verifyAudit(context.store),
+    audit: (filter?: AuditFilter) => queryAudit(context.shared, filter),
+    verifyAudit: () => verifyAudit(context.shared),
     /** The whole log, as lines of JSON. */
-    exportAudit: () => exportAudit(context.store),
+    exportAudit: () => exportAudit(context.shared),
 
     /** Cancels the runs in progress, waits for them, and closes the store. */
     close: () => runtime.closeContext(context),

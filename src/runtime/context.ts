@@ -38,7 +38,10 @@ export interface Context {
   project: string;
   userHome: string;
   cordonHome: string;
+  /** This machine's own: approvals, trust and installs. `appendAudit` takes it too, and finds the shared log. */
   store: Store;
+  /** Budgets, blackboard, grants, swarm runs and the audit log. It is `store` unless the user chose PostgreSQL. */
+  shared: Store;
   choices: Choices;
   ask?: CordonOptions["ask"];
   offer?: CordonOptions["offer"];
@@ -81,6 +84,7 @@ export async function openContext(options: CordonOptions): Promise<Context> {
     userHome,
     cordonHome: realpathSync.native(cordonHome),
     store,
+    shared: store,
     choices,
     ask,
     offer,

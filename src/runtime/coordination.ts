@@ -29,7 +29,7 @@ function environmentOf({ env }: Context, chosen: string | undefined): string {
 }
 
 export function spaceOf(context: Context, env?: string): Space {
-  const { store, project, cordonHome, now, closing } = context;
+  const { shared: store, project, cordonHome, now, closing } = context;
   const scope = scopeOf(project, environmentOf(context, env));
   const settings = async () => (await currentSettings(context)).settings;
   return { store, scope, project, cordonHome, now, settings, signal: closing.signal };

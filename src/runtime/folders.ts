@@ -106,5 +106,5 @@ export async function sweep(context: Context, settings: Settings): Promise<void>
       if (ageMs(context, path) > lifetime(path)) await removeTree(path);
     }
   }
-  await pruneAudit(context.store, { retentionDays: settings.auditRetentionDays, now: context.now() });
+  await pruneAudit(context.shared, { retentionDays: settings.auditRetentionDays, now: context.now() });
 }

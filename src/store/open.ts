@@ -81,7 +81,7 @@ async function migrate(store: Store, file: string): Promise<void> {
   await store.transaction().execute(async (transaction) => {
     // Read again under the write lock: another process may have got here first.
     const version = await formatVersion(transaction, file);
-    for (const migration of MIGRATIONS.slice(version)) await migration(transaction);
+    for (const migration of MIGRATIONS.slice(version)) await migration.apply(transaction);
     await sql`pragma user_version = ${sql.lit(MIGRATIONS.length)}`.execute(transaction);
   });
 }

@@ -80,7 +80,7 @@ test("a current store opens while another holds the write lock", async () => {
 
 describe("an older store", () => {
   async function withMigration(migration, work) {
-    MIGRATIONS.push(migration);
+    MIGRATIONS.push({ isShared: false, apply: migration });
     await work().finally(() => MIGRATIONS.pop());
   }
   const addTable = (store) => sql`create table later (a)`.execute(store);

@@ -15,14 +15,30 @@ export type Database = AuditTables & ConsentTables & ScanTables & SupplyTables &
 /** A transaction is a `Store` too. */
 export type Store = Kysely<Database>;
 
-/** A store's format version is how many of these it has had. Append only: never edit or reorder. */
-export const MIGRATIONS: readonly ((store: Store) => Promise<void>)[] = [
+export interface Migration {
+  isShared: boolean;
+  apply(store: Store): Promise<void>;
+}
+
+/** For tables that stay on each machine. They are reached through `context.store`, and are always in SQLite. */
+const local = (apply: Migration["apply"]): Migration => ({ isShared: false, apply });
+/**
+ * For tables that machines share. They are reached through `context.shared`, which may be PostgreSQL, so use
+ * only `text`, `integer` and `real` columns, and only SQL that both databases take.
+ */
+const shared = (apply: Migration["apply"]): Migration => ({ isShared: true, apply });
+
+/**
+ * SQLite has all of these and PostgreSQL the shared ones. A store's format version is how many it has had.
+ * Append only: never edit or reorder.
+ */
+export const MIGRATIONS: readonly Migration[] = [
   // One a line, oldest first.
-  createAuditTables,
-  createConsentTables,
-  createScanTables,
-  createSupplyTables,
-  createCoordinationTables,
-  addReservationExpiry,
-  addHandoffDigest,
+  shared(createAuditTables),
+  local(createConsentTables),
+  local(createScanTables),
+  local(createSupplyTables),
+  shared(createCoordinationTables),
+  shared(addReservationExpiry),
+  shared(addHandoffDigest),
 ];
