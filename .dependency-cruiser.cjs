@@ -9,7 +9,8 @@ const LAYERS = [
 ];
 
 const SIDEWAYS = {
-  cli: ["mcp", "hosts", "index.ts"],
+  cli: ["mcp", "hosts", "console", "index.ts"],
+  console: ["mcp"],
   skill: ["policy", "config", "errors.ts"],
   policy: ["errors.ts"],
   store: ["errors.ts"],

@@ -1,32 +1,23 @@
 // Streamable HTTP on loopback. The token says which agent is calling.
-import { createHash, randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { createServer, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
-import {
-  localhostHostValidation,
-  localhostOriginValidation,
-  toNodeHandler,
-} from "@modelcontextprotocol/node";
+import { randomUUID } from "node:crypto";
+import type { ServerResponse } from "node:http";
+import { toNodeHandler } from "@modelcontextprotocol/node";
 import {
   createMcpHandler,
   isLegacyRequest,
   WebStandardStreamableHTTPServerTransport as SessionTransport,
 } from "@modelcontextprotocol/server";
-import { CordonError, messageOf } from "../errors.js";
 import { MCP_LIMITS } from "./limits.js";
+import { BEARER_CHALLENGE, bearerHash, listenOnLoopback, tokenHash } from "./loopback.js";
 import type { Service } from "./service.js";
 
-const ADDRESS = "127.0.0.1";
 const PATH = "/mcp";
 const maxRequestBodySize = MCP_LIMITS.messageMb * 2 ** 20;
 
-/** Tokens are looked up by hash, so the time that takes says nothing about them. */
-const hashOf = (token: string): string => createHash("sha256").update(token).digest("hex");
 const failure = (message: string) => ({ jsonrpc: "2.0", id: null, error: { code: -32000, message } });
 
 function refuse(response: ServerResponse, status: number, message: string): void {
-  const challenge = status === 401 && { "www-authenticate": 'Bearer realm="cordon"' };
+  const challenge = status === 401 && BEARER_CHALLENGE;
   response.writeHead(status, { "content-type": "application/json", ...challenge });
   response.end(JSON.stringify(failure(message)));
 }
@@ -73,7 +64,7 @@ export async function listenOnHttp(
   service: Service,
   { port, tokens }: { port: number; tokens: Record<string, string> },
 ): Promise<{ url: string; close(): Promise<void> }> {
-  const agents = new Map(Object.entries(tokens).map(([agent, token]) => [hashOf(token), agent]));
+  const agents = new Map(Object.entries(tokens).map(([agent, token]) => [tokenHash(token), agent]));
   const legacy = legacySessions(service);
   const modern = createMcpHandler(({ authInfo }) => service.serverFor(String(authInfo?.clientId)), {
     legacy: "reject",
@@ -95,22 +86,14 @@ export async function listenOnHttp(
       { maxRequestBodySize },
     );
 
-  const guards = [localhostHostValidation(), localhostOriginValidation()];
-  const server = createServer((request, response) => {
-    if (!guards.every((passes) => passes(request, response))) return;
+  const { server, origin } = await listenOnLoopback(port, (request, response) => {
     if (request.url?.split("?")[0] !== PATH) return refuse(response, 404, `The endpoint is ${PATH}.`);
-    const agent = agents.get(hashOf(/^Bearer +(\S+)$/i.exec(request.headers.authorization ?? "")?.[1] ?? ""));
+    const agent = agents.get(bearerHash(request));
     if (agent === undefined) return refuse(response, 401, "Send the bearer token that `cordon mcp` printed.");
     handlerFor(agent)(request, response).catch(() => response.destroy());
   });
-  await once(server.listen(port, ADDRESS), "listening").catch((cause: unknown) => {
-    throw new CordonError("SYSTEM_ERROR", `Cannot listen on port ${port}: ${messageOf(cause)}.`, {
-      fix: "Choose another with --port.",
-      cause,
-    });
-  });
   return {
-    url: `http://${ADDRESS}:${(server.address() as AddressInfo).port}${PATH}`,
+    url: origin + PATH,
     async close() {
       server.close();
       await Promise.all([modern.close(), legacy.close()]);

@@ -5,6 +5,10 @@ import { Service, type ServiceOptions } from "./service.js";
 import { listenOnStdio } from "./stdio.js";
 import { tokensFor } from "./tokens.js";
 
+export { watchSkillFolders } from "./folder-watch.js";
+/** A stdio server needs none of it. */
+export const loadLoopback = () => import("./loopback.js");
+
 export interface McpOptions extends ServiceOptions {
   project?: string;
   /** Who may call. Stdio has one. */

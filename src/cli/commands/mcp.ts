@@ -4,6 +4,7 @@ import type { Command } from "commander";
 import { CordonError } from "../../errors.js";
 import { describeRequest } from "../approval-prompt.js";
 import { define, report } from "../define.js";
+import { portNumber, stopSignal } from "../serving.js";
 import { print, table, warn } from "../terminal.js";
 
 interface Flags {
@@ -26,18 +27,13 @@ function portOf({ http, port, agent = [] }: Flags): number | undefined {
       fix: "Start one for each agent, or add --http.",
     });
   }
-  const text = port ?? DEFAULT_PORT;
-  if (/^\d{1,5}$/.test(text) && Number(text) < 65_536) return Number(text);
-  throw new CordonError("BAD_INPUT", `--port cannot be ${JSON.stringify(text)}.`, {
-    fix: "Give a number up to 65535, or 0 for any free port.",
-  });
+  return portNumber(port ?? DEFAULT_PORT);
 }
 
 async function serve(flags: Flags, command: Command): Promise<void> {
   const port = portOf(flags);
   const [first = DEFAULT_AGENT, ...others] = new Set(flags.agent);
-  const stop = new AbortController();
-  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(name, () => stop.abort());
+  const signal = stopSignal();
   const onListening = (address: { url: string; tokens: Record<string, string> }) =>
     report(command, address, () =>
       print(`Serving MCP at ${address.url}. Bearer tokens:`, ...table(Object.entries(address.tokens), "  ")),
@@ -49,7 +45,7 @@ async function serve(flags: Flags, command: Command): Promise<void> {
     ...flags,
     agents: [first, ...others],
     http: port === undefined ? undefined : { port, onListening },
-    signal: stop.signal,
+    signal,
     describe: (request) => stripVTControlCharacters(describeRequest(request).join("\n")),
     warn: (message) => warn([message]),
   });
