@@ -4,6 +4,7 @@ import { isPersonPresent } from "../config/index.js";
 import type { ErrorReport } from "../errors.js";
 import { type Cordon, openCordon } from "../index.js";
 import { askAtTerminal, offerAtTerminal } from "./approval-prompt.js";
+import { examplesText } from "./help.js";
 import { json, print, tellError } from "./terminal.js";
 
 export const atTerminal = (): boolean => isPersonPresent(process.env);
@@ -14,7 +15,7 @@ export function define(parent: Command, usage: string, description: string, exam
     .command(usage)
     .description(description)
     .option("--json", "print one JSON document")
-    .addHelpText("after", `\nExamples:\n${examples.map((example) => `  ${example}`).join("\n")}`);
+    .addHelpText("after", examplesText(examples));
 }
 
 /** Opens Cordon in the current folder for the length of `work`. */

@@ -4,4 +4,4 @@ const [command, host = "", ...flags] = process.argv.slice(2);
 export const finished: Promise<unknown> =
   command === "hook" && /^\w/.test(host) && flags.every((flag) => flag === "--all")
     ? import("../hosts/index.js").then(({ runHook }) => runHook(host, flags.length > 0))
-    : import("./index.js").then((program) => program.finished);
+    : import("./invoke.js").then((program) => program.finished);

@@ -4,7 +4,9 @@ import type { Word } from "./shell-script.js";
 const names = (text: string): string[] => text.trim().split(/\s+/);
 
 /** These have no flag or argument that loosens anything. */
-const HARMLESS = names("help list show validate verify audit doctor init revoke undo blackboard hook");
+const HARMLESS = names(
+  "help list show validate verify audit doctor init revoke undo blackboard hook completion",
+);
 /** These are allowed without the flags below. An install then leaves a request for the person. */
 const CHECKED = names("run exec bash scan add install update remove guard permission context swarm");
 

@@ -5,6 +5,7 @@ import { realFolder } from "./content.js";
 import { type Search, searchFolders } from "./folder-search.js";
 import { loadSkill } from "./load.js";
 import { holdsManifest } from "./manifest-names.js";
+import { isPlain } from "./names.js";
 import { nearNames } from "./near-names.js";
 import { peekName } from "./peek-name.js";
 import { problemsOf, quoted } from "./problems.js";
@@ -67,6 +68,12 @@ export function discoverSkills(bases: Bases): { skills: Skill[]; problems: Probl
     }
   }
   return { skills: [...skills.values()].sort((a, b) => (a.name < b.name ? -1 : 1)), problems, warnings };
+}
+
+/** The names that the installed skills would load under, found without hashing any. */
+export function installedNames(bases: Bases): string[] {
+  const folders = placesOf(bases).flatMap((place) => search(place).folders);
+  return [...new Set(folders.map((folder) => peekName(folder)))].filter(isPlain).sort();
 }
 
 function notFound(name: string, searches: Search[]): CordonError {

@@ -1,12 +1,12 @@
 export { readContent, readSkillFile } from "./content.js";
-export { discoverSkills, findSkill } from "./discover.js";
+export { discoverSkills, findSkill, installedNames } from "./discover.js";
 export { findSkillFolders } from "./folder-search.js";
 export { initSkill } from "./init.js";
 export { loadSkill, validateSkill } from "./load.js";
 export * from "./lock.js";
 export { checkLock, type Locked, type Locks } from "./lock-check.js";
 export * from "./lock-schema.js";
-export { isManifestName } from "./manifest-names.js";
+export { holdsManifest, isManifestName } from "./manifest-names.js";
 export { peekName } from "./peek-name.js";
 export { renderPrompt } from "./prompts.js";
 export * from "./signature.js";

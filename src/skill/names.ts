@@ -18,7 +18,7 @@ export const memberName = z
     "expected up to 64 letters, digits, `_`, `.` or `-`, with neither of the last two first",
   );
 
-const isPlain = (name: string) => Buffer.byteLength(name) <= MAX_NAME_BYTES && PLAIN_NAME.test(name);
+export const isPlain = (name: string) => Buffer.byteLength(name) <= MAX_NAME_BYTES && PLAIN_NAME.test(name);
 
 /** The skill's name, which is safe in a path, a command and a tool name unless an error was recorded. */
 export function readName(fields: Fields, folder: string): string {

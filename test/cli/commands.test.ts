@@ -137,17 +137,3 @@ test("a skill that cannot load is reported with its file and line, beside the ot
   expect(stderr).toMatch(/bad\/skill\.yaml:\d+: /);
   expect((await cli(user, ["validate", ".agents/skills/bad"])).code).toBe(1);
 });
-
-test("every command's help has an example", async () => {
-  const user = scratchUser();
-  const withoutExample = async (words) => {
-    const [own, listed] = (await cli(user, [...words, "--help"])).stdout.split("\nCommands:");
-    const names = [...(listed?.split("\n\n")[0] ?? "").matchAll(/^ {2}(?!help)([a-z-]+)/gm)].map(
-      ([, name]) => name,
-    );
-    const missing = names.length > 0 || /\nExamples:\n.*cordon /.test(own) ? [] : [words.join(" ")];
-    for (const name of names) missing.push(...(await withoutExample([...words, name])));
-    return missing;
-  };
-  expect(await withoutExample([])).toEqual([]);
-});

@@ -5,6 +5,7 @@ import { inputOf, jsonOrText, kebab, OPERATIONS, type Operation } from "../../co
 import { CordonError, toCordonError } from "../../errors.js";
 import { linesFor } from "../coordination-view.js";
 import { define, withCordon } from "../define.js";
+import { examplesText } from "../help.js";
 import { json, print, tellError } from "../terminal.js";
 
 type Group = keyof typeof OPERATIONS;
@@ -106,12 +107,14 @@ function addFlags(command: Command, group: Group, op: Operation): void {
   }
 }
 
+const exampleOf = (group: Group, [name, op]: [string, Operation]): string =>
+  `cordon ${group} ${kebab(name)} ${op.example}`.trimEnd();
+
 function addOperations(parent: Command, group: Group): void {
   const operations = Object.entries<Operation>(OPERATIONS[group]);
+  parent.addHelpText("after", examplesText(operations.slice(0, 2).map((entry) => exampleOf(group, entry))));
   for (const [name, op] of operations) {
-    const command = define(parent, kebab(name), op.description, [
-      `cordon ${group} ${kebab(name)} ${op.example}`.trimEnd(),
-    ]);
+    const command = define(parent, kebab(name), op.description, [exampleOf(group, [name, op])]);
     for (const field of op.positional ?? [])
       command.argument(`[${field}]`, inputOf(op).shape[field].description);
     addFlags(command, group, op);

@@ -50,20 +50,31 @@ async function connectHost(host: string, flags: Flags, command: Command): Promis
   });
 }
 
+/** For completion only: a wrong host gets the command's own error, and for a hook its own exit code. */
+function suggest(command: Command, hosts: string[]): void {
+  for (const argument of command.registeredArguments) argument.argChoices = hosts;
+}
+
 export function addHostCommands(program: Command): void {
-  define(program, "connect <host>", "set up claude, codex, cursor or openclaw to use Cordon", [
-    "cordon connect claude",
-    "cordon connect codex --all --interactive-approvals",
-    "cordon connect claude --remove",
-  ])
+  const connect = define(
+    program,
+    "connect <host>",
+    "set up claude, codex, cursor or openclaw to use Cordon",
+    [
+      "cordon connect claude",
+      "cordon connect codex --all --interactive-approvals",
+      "cordon connect claude --remove",
+    ],
+  )
     .option("--all", "sandbox every shell command, not only those that run a skill's files")
     .option("--interactive-approvals", "also set `approvals: interactive`")
     .option("--remove", "take Cordon out of the host's configuration")
     .option("--dry-run", "show the change and write nothing")
     .option("-y, --yes", "write without asking")
     .action(connectHost);
+  suggest(connect, Object.keys(NEXT_STEPS));
 
-  define(
+  const hook = define(
     program,
     "hook <host>",
     "answer a hook of claude or codex, or the install policy of openclaw, on stdin",
@@ -71,4 +82,5 @@ export function addHostCommands(program: Command): void {
   )
     .option("--all", "reroute every shell command")
     .action((host: string, flags: Flags) => runHook(host, flags.all === true));
+  suggest(hook, ["claude", "codex", "openclaw"]);
 }

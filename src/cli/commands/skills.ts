@@ -97,7 +97,14 @@ export function addSkillCommands(program: Command): void {
     "cordon init .agents/skills/hello --format skill.yaml",
   ])
     .addOption(new Option("--format <format>", "the manifest").choices(["SKILL.md", "skill.yaml"]))
-    .addOption(new Option("--language <language>").choices(["python", "javascript", "typescript", "shell"]))
+    .addOption(
+      new Option("--language <language>", "of its code").choices([
+        "python",
+        "javascript",
+        "typescript",
+        "shell",
+      ]),
+    )
     .action((path: string, flags: NonNullable<Parameters<Cordon["init"]>[1]>, command: Command) =>
       withCordon(async (cordon) => {
         const skill = await cordon.init(path, { format: flags.format, language: flags.language });

@@ -1,0 +1,40 @@
+// Runs the command that this process was started with.
+import { type Command, CommanderError } from "commander";
+import { CordonError, systemCodeOf, toCordonError } from "../errors.js";
+import { commandFor } from "./index.js";
+import { json, print, tellError } from "./terminal.js";
+
+const { program, named, own } = commandFor(process.argv.slice(2));
+
+function commandPath(parent: Command, [word, ...rest]: string[]): string[] {
+  const child = parent.commands.find((command) => command.name() === word);
+  return child ? [child.name(), ...commandPath(child, rest)] : [];
+}
+
+function fail(thrown: unknown): void {
+  if (thrown instanceof CommanderError && (thrown.exitCode === 0 || thrown.code === "commander.help")) {
+    process.exitCode = thrown.exitCode;
+    return;
+  }
+  const error =
+    thrown instanceof CommanderError
+      ? new CordonError("BAD_INPUT", thrown.message.replace(/^error: /, ""), {
+          fix: ["cordon", ...commandPath(program, own), "--help"].join(" "),
+        })
+      : toCordonError(thrown);
+  if (own.includes("--json")) print(json({ ok: false, error }));
+  else tellError(error);
+  // `permission` keeps 1 for a denial, so its usage errors exit 2.
+  process.exitCode = error.refused || named === "permission" ? 2 : 1;
+}
+
+// A reader that has seen enough, such as `head`, is no error.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error) => {
+    if (systemCodeOf(error) !== "EPIPE") throw error;
+  });
+}
+
+export const finished = program
+  .parseAsync(own, { from: "user" })
+  .catch((error) => systemCodeOf(error) === "EPIPE" || fail(error));
