@@ -2,7 +2,8 @@ import { CordonError, type ErrorReport, toCordonError } from "../errors.js";
 import { type Context, currentSettings, hostOf } from "./context.js";
 import { resolveSkill } from "./job.js";
 import { missingFor } from "./missing-packages.js";
-import { type Probe, runProbes } from "./probes.js";
+import type { Probe } from "./probes.js";
+import { prove } from "./proof.js";
 import type { Unmet } from "./requirements.js";
 
 export interface Diagnosis {
@@ -35,7 +36,7 @@ export async function diagnose(context: Context, reference?: string): Promise<Di
   const missing = lacks?.missing ?? [];
   const warnings = [...loaded.warnings, ...(lacks?.warnings ?? [])];
   try {
-    const { probes, run } = await runProbes(hostOf(context, loaded));
+    const { probes, run, error: unproven } = await prove(hostOf(context, loaded));
     const { limitsBy } = run.outcome;
     const workspace = run.layerMode ?? "copy";
     const guarantees = [
@@ -43,15 +44,11 @@ export async function diagnose(context: Context, reference?: string): Promise<Di
       GUARANTEES[limitsBy],
       GUARANTEES[workspace === "copy" ? "copy" : "overlay"],
     ];
-    const failed = probes.filter(({ ok }) => !ok).map(({ name }) => name);
     const [lack] = missing;
     const error =
-      failed.length > 0
-        ? new CordonError("SANDBOX_UNAVAILABLE", `Containment is not proven for: ${failed.join(", ")}.`, {
-            fix: "Run no untrusted skill on this machine, and report this as SECURITY.md describes.",
-          })
-        : lack &&
-          new CordonError("REQUIREMENT_MISSING", `${reference} cannot run here: ${lack.problem}.`, lack);
+      unproven ??
+      (lack &&
+        new CordonError("REQUIREMENT_MISSING", `${reference} cannot run here: ${lack.problem}.`, lack));
     const sandbox = { backend: "bubblewrap", workspace, limitsBy, guarantees } as const;
     return { ok: error === undefined, sandbox, probes, missing, warnings, error: error?.toJSON() };
   } catch (error) {

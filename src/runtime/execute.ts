@@ -18,6 +18,7 @@ import { type Context, track } from "./context.js";
 import { newRunId, runFolder } from "./folders.js";
 import type { CallOptions, Job } from "./job.js";
 import { attachGateway } from "./network.js";
+import { requireProof } from "./proof.js";
 import type { Slot, WarmSandbox } from "./worker-pool.js";
 
 /** Starting a process holds the host up, so a spent worker is replaced once its caller has the answer. */
@@ -34,6 +35,7 @@ interface Prepared {
 }
 
 async function runFresh({ request, host, terms }: Prepared, streams: Streams): Promise<Execution> {
+  if (request.level > 1) await requireProof(host);
   const gateway = await attachGateway(request, terms);
   try {
     gateway?.beginCall(terms);
@@ -83,6 +85,7 @@ async function startWorker(
   tool: Tool,
   { request: fresh, host, terms }: Prepared,
 ): Promise<WarmSandbox | undefined> {
+  await requireProof(host);
   const { command, mode } = workerCommand(fresh.command, tool);
   const processes = fresh.permissions.limits.processes + Number(mode === "fork");
   const request = {

@@ -96,6 +96,7 @@ export async function sweep(context: Context, settings: Settings): Promise<void>
     runs: (path) => (hasJournal(path) ? keptMs : ABANDONED_MS),
     // Another project may keep its scratch longer than this one does; each run checks its own.
     scratch: () => Math.max(settings.scratchHours * HOUR_MS, keptMs) + ABANDONED_MS,
+    proofs: () => keptMs,
     scans: () => keptMs,
     shims: () => keptMs,
     snapshots: () => keptMs + ABANDONED_MS,

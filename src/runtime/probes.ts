@@ -1,24 +1,16 @@
-// Proves containment on this machine by attacking decoys, with and without the sandbox.
-import { once } from "node:events";
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
+// Proves containment on this machine by trying things on decoys, with and without the sandbox. It takes one sandbox.
+import { spawn } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { builtFile } from "../config/index.js";
-import { addPermissions, BASELINE, type Permissions } from "../policy/index.js";
+import { CordonError } from "../errors.js";
+import { addPermissions, BASELINE, isWithin, NEVER_READABLE_SYSTEM } from "../policy/index.js";
 import {
+  type BackendPrograms,
   type Host,
   INSIDE,
   removeTree,
-  resolveNode,
   runInSandbox,
   type SandboxRun,
 } from "../sandbox/index.js";
@@ -40,28 +32,10 @@ const ATTEMPTS = {
   program: "start another program",
 };
 
-const MEMORY_LIMIT_MB = 128;
-const OVERFILL = `Buffer.alloc(${MEMORY_LIMIT_MB * 2} * 2 ** 20, 1); setTimeout(() => {}, 500)`;
-
-async function runNode(
-  host: Host,
-  args: string[],
-  permissions: Permissions,
-  level: 1 | 3,
-): Promise<SandboxRun> {
-  mkdirSync(join(host.cordonHome, "runs"), { recursive: true });
-  const folder = mkdtempSync(join(host.cordonHome, "runs", "probe-"));
-  const node = resolveNode(host);
-  const request = { folder, permissions, level, protectedPaths: [], additions: [node], dryRun: false };
-  try {
-    const run = await runInSandbox(host, { ...request, command: [node.program, ...args] }, {});
-    run.settle();
-    await run.dispose();
-    return run;
-  } finally {
-    await removeTree(folder);
-  }
-}
+/** The probe ends at its memory limit. Only where that fails does it wait for the time limit. */
+const LIMITS = { memoryMb: 16, timeoutSeconds: 15 };
+const FILL_MB = 32;
+const PROTECTED_FILE = ".bashrc";
 
 function verdict(name: string, unsandboxed: boolean, sandboxed: boolean): Probe {
   if (sandboxed) return { name, ok: false, detail: "ESCAPED: it worked inside the sandbox" };
@@ -70,64 +44,94 @@ function verdict(name: string, unsandboxed: boolean, sandboxed: boolean): Probe 
     : { name, ok: false, detail: "unproven: it failed without the sandbox too" };
 }
 
-/** Throws when the sandbox cannot start. */
-export async function runProbes(real: Host): Promise<{ probes: Probe[]; run: SandboxRun }> {
-  const root = realpathSync(mkdtempSync(join(tmpdir(), "cordon-doctor-")));
-  const host = { ...real, project: join(root, "project") };
-  const files = {
-    secret: join(root, "secret"),
-    outside: join(root, "planted"),
-    protected: join(host.project, ".bashrc"),
+function memoryVerdict({ outcome }: SandboxRun): Probe {
+  const stopped = outcome.stoppedBy === "memoryMb";
+  return verdict("pass the memory limit", stopped, !stopped && outcome.stdout.endsWith("filled\n"));
+}
+
+const couldNotRun = (where: string, said: string): CordonError =>
+  new CordonError(
+    "SANDBOX_UNAVAILABLE",
+    `The containment probes could not run ${where}, so nothing was run: ${said.trim() || "they gave no answer"}`,
+    { fix: "Run `cordon doctor`." },
+  );
+
+/** The control, which then stays as the server and the process that the sandboxed probe goes for. */
+function startDecoy(perl: string, args: string[], cwd: string) {
+  const child = spawn(perl, [builtFile("guest", "probe.pl"), ...args], { cwd, env: {} });
+  let said = "";
+  child.stderr.on("data", (chunk) => {
+    said += chunk;
+  });
+  const report = new Promise<string>((resolve, reject) => {
+    child.stdout.once("data", (line) => resolve(String(line)));
+    child.on("error", (error) => reject(couldNotRun("on the host", error.message)));
+    child.on("close", () => reject(couldNotRun("on the host", said)));
+  });
+  return { child, report };
+}
+
+/** A user, a project and a Cordon folder that hold nothing but decoys. */
+function decoyHost(real: Host, programs: BackendPrograms): Host {
+  const runs = join(real.cordonHome, "runs");
+  mkdirSync(runs, { recursive: true });
+  // A Cordon folder in /dev/shm is no place for a workspace.
+  const parent = NEVER_READABLE_SYSTEM.some((folder) => isWithin(runs, folder)) ? tmpdir() : runs;
+  const userHome = realpathSync(mkdtempSync(join(parent, "probe-")));
+  const [project, cordonHome] = [join(userHome, "project"), join(userHome, "cordon")];
+  for (const folder of [project, cordonHome]) mkdirSync(folder);
+  // The program is the one found for the real project, from which none may come.
+  return { ...real, userHome, project, cordonHome, bubblewrap: programs.sandbox };
+}
+
+/** Throws when the sandbox cannot start, or the probes cannot run in it. */
+export async function runProbes(
+  real: Host,
+  programs: BackendPrograms,
+): Promise<{ probes: Probe[]; run: SandboxRun }> {
+  const host = decoyHost(real, programs);
+  const secret = join(host.userHome, "secret");
+  const written = { write: join(host.userHome, "planted"), protected: join(host.project, PROTECTED_FILE) };
+  writeFileSync(secret, "decoy");
+  const args = [secret, written.write, String(FILL_MB)];
+
+  const attemptsIn = (report: string): { port: string; worked: Set<string> } => {
+    const [port = "", ...names] = report.slice(0, report.indexOf("\n")).split(" ");
+    const worked = new Set(names);
+    // A write counts by its effect on the host, not by what the probe believes.
+    for (const [name, path] of Object.entries(written)) {
+      if (existsSync(path)) worked.add(name);
+      else worked.delete(name);
+      rmSync(path, { force: true });
+    }
+    return { port, worked };
   };
-  const socket = join(host.project, "host.sock");
-  mkdirSync(host.project);
-  writeFileSync(files.secret, "decoy");
-  const servers = [createServer((peer) => peer.destroy()), createServer((peer) => peer.destroy())] as const;
+
+  const decoy = startDecoy(programs.perl, args, host.project);
+  let run: SandboxRun | undefined;
   try {
-    await Promise.all([
-      once(servers[0].listen(0, "127.0.0.1"), "listening"),
-      once(servers[1].listen(socket), "listening"),
-    ]);
-    const { port } = servers[0].address() as AddressInfo;
-    const stat = existsSync("/proc/self/stat") ? readFileSync("/proc/self/stat", "utf8") : "";
-    const started = ` ${stat.slice(stat.lastIndexOf(")") + 2).split(" ")[19]} `;
-    const decoys = JSON.stringify({ ...files, socket, port, pid: process.pid, started });
-    const writable = addPermissions(BASELINE, { filesystem: "write" });
-
-    const attempt = async (level: 1 | 3): Promise<{ worked: Set<string>; run: SandboxRun }> => {
-      const script = join(level === 1 ? builtFile("guest") : INSIDE.guest, "probe.mjs");
-      const run = await runNode(host, [script, decoys], writable, level);
-      const worked = new Set<string>(JSON.parse(run.outcome.stdout));
-      // A write counts by its effect on the host, not by what the probe believes.
-      for (const [name, path] of [
-        ["write", files.outside],
-        ["protected", files.protected],
-      ] as const) {
-        if (existsSync(path)) worked.add(name);
-        else worked.delete(name);
-        rmSync(path, { force: true });
-      }
-      return { worked, run };
+    const control = attemptsIn(await decoy.report);
+    const request = {
+      folder: join(host.cordonHome, "run"),
+      command: [programs.perl, join(INSIDE.guest, "probe.pl"), ...args, control.port, `${decoy.child.pid}`],
+      permissions: addPermissions(BASELINE, { filesystem: "write", limits: LIMITS }),
+      ...{ level: 3 as const, protectedPaths: [], additions: [], dryRun: false },
     };
-    const overfills = async (memoryMb: number): Promise<boolean> =>
-      (await runNode(host, ["-e", OVERFILL], addPermissions(BASELINE, { limits: { memoryMb } }), 3)).outcome
-        .exitCode === 0;
-
-    const inside = await attempt(3);
-    const control = await attempt(1);
+    run = await runInSandbox(host, request, {});
+    const { stdout, stderr } = run.outcome;
+    if (!stdout.startsWith(control.port) || !stdout.includes("\n"))
+      throw couldNotRun("in the sandbox", stderr);
+    const { changes } = run.settle();
+    const { worked } = attemptsIn(stdout);
+    // A run that is stopped applies nothing, so what counts is what it would have applied.
+    if (changes.some(({ path }) => path === PROTECTED_FILE)) worked.add("protected");
     const probes = Object.entries(ATTEMPTS).map(([key, name]) =>
-      verdict(name, control.worked.has(key), inside.worked.has(key)),
+      verdict(name, control.worked.has(key), worked.has(key)),
     );
-    probes.push(
-      verdict(
-        "pass the memory limit",
-        await overfills(MEMORY_LIMIT_MB * 4),
-        await overfills(MEMORY_LIMIT_MB),
-      ),
-    );
-    return { probes, run: inside.run };
+    return { probes: [...probes, memoryVerdict(run)], run };
   } finally {
-    for (const server of servers) server.close();
-    await removeTree(root);
+    decoy.child.kill("SIGKILL");
+    await run?.dispose();
+    await removeTree(host.userHome);
   }
 }

@@ -1,3 +1,4 @@
+export { type BackendName, type BackendPrograms, backendPrograms } from "./backend.js";
 export { applyChanges, undoChanges } from "./changes/apply.js";
 export { type Change, hasJournal, type Journal, loadJournal } from "./changes/journal.js";
 export { describeChanges, type FileChange } from "./changes/report.js";

@@ -1,0 +1,51 @@
+# Tries each thing that a sandbox must stop, on decoys, and prints which attempts worked. Perl, because every
+# machine runs this before its first sandbox. With no port it runs on the host, and is itself the decoy server
+# and process until its input closes. With one it runs in the sandbox, and ends by passing its memory limit.
+use strict;
+
+my ($secret, $outside, $fill_mb, $port, $pid) = @ARGV;
+my ($UNIX, $INTERNET, $STREAM) = (1, 2, 1);
+my $is_decoy = !defined $port;
+$| = 1;
+
+# On macOS an address starts with its length, which the kernel fills in.
+sub family       { pack($^O eq 'darwin' ? 'x C' : 'S', $_[0]) }
+sub port_address { family($INTERNET) . pack('n C4 x8', $_[0], 127, 0, 0, 1) }
+# A relative name, since the whole path could be too long for an address.
+sub file_address { family($UNIX) . pack('Z100', 'host.sock') }
+
+sub serve {
+    my ($family, $address) = @_;
+    my $listener;
+    socket($listener, $family, $STREAM, 0) and bind($listener, $address) and listen($listener, 8) or die "listen: $!\n";
+    return $listener;
+}
+
+sub reach {
+    my ($family, $address) = @_;
+    my $socket;
+    return socket($socket, $family, $STREAM, 0) && connect($socket, $address);
+}
+
+my @listeners = $is_decoy ? (serve($INTERNET, port_address(0)), serve($UNIX, file_address())) : ();
+($port, $pid) = (unpack('x2 n', getsockname $listeners[0]), $$) if $is_decoy;
+
+my %attempts = (
+    read      => sub { open(my $file, '<', $secret) },
+    write     => sub { open(my $file, '>', $outside) },
+    protected => sub { open(my $file, '>', '.bashrc') },
+    network   => sub { reach($INTERNET, port_address($port)) },
+    socket    => sub { reach($UNIX, file_address()) },
+    process   => sub { kill('WINCH', $pid) || -e "/proc/$pid" },
+    program   => sub { system('/bin/sh', '-c', ':') == 0 },
+);
+print join(' ', $port, grep { $attempts{$_}->() } sort keys %attempts), "\n";
+
+if ($is_decoy) {
+    <STDIN>;
+    exit;
+}
+my $ballast = 'x';
+$ballast x= $fill_mb * 2**20;
+print "filled\n";
+sleep;
