@@ -1,4 +1,4 @@
-/** Every bound on a run's traffic. docs/network.md lists them. */
+/** Every bound on a run's traffic. docs/limits.md lists them. */
 export const EGRESS_LIMITS = {
   /** Open connections from one sandbox, and separately its requests in flight and tunnels being opened. */
   connections: 256,
