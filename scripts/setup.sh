@@ -54,6 +54,29 @@ need_sandbox() {
   need_programs bwrap=bubblewrap perl=perl python3=python3
 }
 
+# Only the programs are needed: test/support starts a server of its own in a temporary folder.
+need_postgres() {
+  if command -v postgres >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/postgres' >/dev/null; then return; fi
+  if [ "$(uname)" = Darwin ]; then
+    brew list postgresql@17 >/dev/null 2>&1 || {
+      say "Installing with Homebrew: postgresql@17"
+      brew install postgresql@17
+    }
+    PATH="$PATH:$(brew --prefix postgresql@17)/bin"
+  elif command -v apt-get >/dev/null; then
+    # Debian's package would otherwise create a server, and start it at every boot.
+    install_packages postgresql-common
+    as_root mkdir -p /etc/postgresql-common/createcluster.d
+    echo 'create_main_cluster = false' | as_root tee /etc/postgresql-common/createcluster.d/cordon.conf >/dev/null
+    install_packages postgresql
+    as_root rm /etc/postgresql-common/createcluster.d/cordon.conf
+  elif command -v pacman >/dev/null; then
+    install_packages postgresql
+  else
+    install_packages postgresql-server
+  fi
+}
+
 # Puts an environment with the packages of requirements file $1 first on PATH.
 need_python_packages() {
   local environment="$PWD/.cache/python" python=python3

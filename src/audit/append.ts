@@ -1,6 +1,7 @@
+import { hostname } from "node:os";
 import { sql } from "kysely";
 import { CordonError } from "../errors.js";
-import { type AuditRow, inTransaction, type Store } from "../store/index.js";
+import { type AuditRow, inTransaction, type Store, sharedStoreOf } from "../store/index.js";
 import { hashOf, type Link } from "./chain.js";
 import { detailsText, labelText } from "./entry-text.js";
 
@@ -14,8 +15,14 @@ export interface AuditEvent {
 /** Appends within one transaction share its lock, so they have to take turns here. */
 const latestAppend = new WeakMap<Store, Promise<unknown>>();
 
-/** Redacts an event and adds it to the log. Given a transaction, the entry stands or falls with it. */
+/**
+ * Redacts an event and adds it to the log. Given a transaction, the entry stands or falls with it. A log in
+ * PostgreSQL is written before the machine's own transaction commits, so no change there goes unrecorded.
+ */
 export async function appendAudit(store: Store, entry: AuditEvent, now: Date = new Date()): Promise<void> {
+  const shared = sharedStoreOf(store);
+  if (shared)
+    return appendAudit(shared, { ...entry, details: { ...entry.details, machine: hostname() } }, now);
   const fields = {
     time: now.toISOString(),
     event: labelText(entry.event),

@@ -3,4 +3,5 @@ export { type LoadedSettings, loadSettings, type SettingsSources } from "./load-
 export * from "./package-files.js";
 export { isPersonPresent } from "./person-present.js";
 export type { SettingFlags, Settings } from "./settings-table.js";
+export { mayChooseStore } from "./store-choice.js";
 export { readYamlFile, type YamlFile } from "./yaml-file.js";

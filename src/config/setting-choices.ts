@@ -38,7 +38,11 @@ function rowOf(key: string): Setting {
 }
 
 /** Checks a value that may be text standing for a number or a switch. */
-function parseTyped(schema: z.ZodType, typed: unknown, origin: string): unknown {
+function parseTyped(
+  { schema, isSecret }: Pick<Setting, "schema" | "isSecret">,
+  typed: unknown,
+  origin: string,
+): unknown {
   let value = typeof typed === "string" ? typed.trim() : typed;
   if (typeof value === "string" && schema instanceof z.ZodBoolean) value = switchWord.safeParse(value).data;
   else if (typeof value === "string" && /^-?\d+(\.\d+)?$/.test(value)) value = Number(value);
@@ -48,7 +52,7 @@ function parseTyped(schema: z.ZodType, typed: unknown, origin: string): unknown 
     schema instanceof z.ZodBoolean ? "expected 1, 0, true or false" : result.error.issues[0]?.message;
   throw new CordonError(
     "INVALID_SETTINGS",
-    `${origin} cannot be ${JSON.stringify(String(typed))}: ${problem}`,
+    `${origin} cannot be ${isSecret ? "used" : JSON.stringify(String(typed))}: ${problem}`,
     {
       fix: `Correct ${origin}, or leave it out.`,
     },
@@ -80,11 +84,11 @@ export function variableChoices(env: NodeJS.ProcessEnv): Choice[] {
   for (const { key, row, origin, whenOn } of VARIABLES) {
     const text = env[origin];
     if (!text?.trim() || choices.at(-1)?.key === key) continue;
-    if (whenOn && !parseTyped(z.boolean(), text, origin)) continue;
+    if (whenOn && !parseTyped({ schema: z.boolean() }, text, origin)) continue;
     choices.push({
       key,
       row,
-      value: parseTyped(row.schema, whenOn ?? text, origin),
+      value: parseTyped(row, whenOn ?? text, origin),
       source: "variable",
       origin,
     });
@@ -96,6 +100,6 @@ export function flagChoices(flags: SettingFlags): Choice[] {
   return flatten(flags).map(([key, typed]) => {
     const row = rowOf(key);
     const origin = row.flag ?? key;
-    return { key, row, value: parseTyped(row.schema, typed, origin), source: "flag", origin };
+    return { key, row, value: parseTyped(row, typed, origin), source: "flag", origin };
   });
 }

@@ -25,6 +25,8 @@ export interface Setting<T = unknown> {
   variables: string[];
   /** The name that messages use for its flag. */
   flag?: string;
+  /** No message repeats its value. */
+  isSecret?: boolean;
   /** Where it may come from, if not from everywhere. */
   sources?: Source[];
   /** Without this, no value is safer than another: an untrusted project cannot change it, and a flag freely can. */
@@ -143,6 +145,29 @@ export const SETTINGS = {
   pypiMirrorUrl: service(["CORDON_PYPI_MIRROR_URL", "PYPI_MIRROR_URL"]),
   auditApi: service(["CORDON_AUDIT_API", "SKILLLITE_AUDIT_API"]),
   clawhubUrl: service(["CORDON_CLAWHUB_URL", "CLAWHUB_REGISTRY"]),
+  store: setting({
+    schema: z
+      .string()
+      .regex(
+        // A password with a bare /, ? or # would be read as the database's name, which messages show.
+        /^postgres(ql)?:\/\/[^\s/?#]*\/[^\s/?#@]+(\?[^\s#@]*)?$/,
+        "expected postgres://USER:PASSWORD@HOST/DATABASE, with any / ? # or space in the password percent-encoded",
+      )
+      .optional(),
+    default: undefined,
+    variables: ["CORDON_STORE"],
+    sources: ["user", "variable"],
+    isSecret: true,
+    loosens: (value, current) => value !== current,
+  }),
+  projectId: setting({
+    schema: z
+      .string()
+      .regex(/^[a-z][\w./-]{0,127}$/i, "expected a letter, then up to 127 letters, digits, _ . / or -")
+      .optional(),
+    default: undefined,
+    variables: ["CORDON_PROJECT_ID"],
+  }),
   auditRetentionDays: setting({
     schema: days,
     default: 90,

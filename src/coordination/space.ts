@@ -14,6 +14,10 @@ export interface Space {
   store: Store;
   scope: string;
   project: string;
+  /** What scopes are made from: the project's id, or without one, its path. */
+  projectKey: string;
+  /** Whether other machines may use the same store. */
+  isShared: boolean;
   cordonHome: string;
   now(): Date;
   /** This reads the store, so call it before a transaction begins. */

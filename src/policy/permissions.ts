@@ -5,7 +5,11 @@ const list = <T extends z.ZodType>(entry: T) => z.array(entry).max(MAX_LIST_ENTR
 
 export const variableName = z
   .string()
-  .regex(/^[A-Za-z_][A-Za-z0-9_]{0,127}$/, "expected the name of an environment variable");
+  .regex(/^[A-Za-z_][A-Za-z0-9_]{0,127}$/, "expected the name of an environment variable")
+  .refine(
+    (name) => name !== "CORDON_STORE",
+    "CORDON_STORE opens budgets and the audit log, so no skill gets it",
+  );
 
 export const programName = z.string().regex(/^\w[\w.+-]{0,63}$/, "expected a program name with no path");
 

@@ -6,13 +6,14 @@ import {
   isPersonPresent,
   type LoadedSettings,
   loadSettings,
+  mayChooseStore,
   type SettingFlags,
 } from "../config/index.js";
 import { CordonError } from "../errors.js";
 import type { PermissionItem } from "../policy/index.js";
 import type { Host, Interpreter } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
-import { openStore, type Store } from "../store/index.js";
+import { openSharedStore, openStore, type Store } from "../store/index.js";
 import type { ApprovalRequest } from "./approval-request.js";
 import { WorkerPool } from "./worker-pool.js";
 
@@ -32,6 +33,13 @@ export interface CordonOptions extends Choices {
   offer?: (item: PermissionItem) => Promise<boolean>;
 }
 
+interface Sharing {
+  /** It may hold a password. */
+  url: string;
+  /** The name by which machines know this project, or why the name that it gives itself does not count. */
+  projectId?: string | CordonError;
+}
+
 /** What every operation shares for as long as Cordon is open. */
 export interface Context {
   env: NodeJS.ProcessEnv;
@@ -42,6 +50,8 @@ export interface Context {
   store: Store;
   /** Budgets, blackboard, grants, swarm runs and the audit log. It is `store` unless the user chose PostgreSQL. */
   shared: Store;
+  /** Set when `shared` is PostgreSQL. */
+  sharing?: Sharing;
   choices: Choices;
   ask?: CordonOptions["ask"];
   offer?: CordonOptions["offer"];
@@ -78,7 +88,7 @@ export async function openContext(options: CordonOptions): Promise<Context> {
   const closing = new AbortController();
   // Every call in progress listens.
   setMaxListeners(0, closing.signal);
-  return {
+  const context: Context = {
     env,
     project: real,
     userHome,
@@ -95,6 +105,33 @@ export async function openContext(options: CordonOptions): Promise<Context> {
     closing,
     pending: new Set(),
   };
+  try {
+    if (mayChooseStore(env)) await joinSharedStore(context);
+    return context;
+  } catch (error) {
+    await store.destroy();
+    throw error;
+  }
+}
+
+async function joinSharedStore(context: Context): Promise<void> {
+  const loaded = await currentSettings(context);
+  const { store: url, projectId } = loaded.settings;
+  if (url === undefined) return;
+  // Another store has other budgets, and a log that the user does not read.
+  await requirePerson(
+    context,
+    loaded,
+    loaded.loosenedBy.filter((origin) => origin === "CORDON_STORE"),
+  );
+  // Going on under another name would give this machine budgets of its own.
+  const ignored = loaded.warnings.find((warning) => warning.includes(": projectId is ignored: "));
+  const untrusted =
+    ignored && !context.env.CORDON_PROJECT_ID?.trim()
+      ? new CordonError("INVALID_SETTINGS", ignored, { fix: "Trust that file, or set CORDON_PROJECT_ID." })
+      : undefined;
+  context.sharing = { url, projectId: untrusted ?? projectId };
+  context.shared = await openSharedStore(context.store, url);
 }
 
 /** Makes `close` wait for some work. Its failure is for whoever awaits it to handle. */
@@ -109,6 +146,7 @@ export async function closeContext(context: Context): Promise<void> {
   context.closing.abort();
   track(context, context.workers.close());
   while (context.pending.size > 0) await Promise.all(context.pending);
+  if (context.sharing) await context.shared.destroy();
   await context.store.destroy();
 }
 

@@ -30,9 +30,23 @@ function environmentOf({ env }: Context, chosen: string | undefined): string {
 
 export function spaceOf(context: Context, env?: string): Space {
   const { shared: store, project, cordonHome, now, closing } = context;
-  const scope = scopeOf(project, environmentOf(context, env));
+  const projectId = context.sharing?.projectId;
+  if (projectId instanceof CordonError) throw projectId;
+  // A path starts with a slash, so no id can pass for one.
+  const projectKey = projectId === undefined ? project : `id:${projectId}`;
+  const scope = scopeOf(projectKey, environmentOf(context, env));
   const settings = async () => (await currentSettings(context)).settings;
-  return { store, scope, project, cordonHome, now, settings, signal: closing.signal };
+  return {
+    store,
+    scope,
+    project,
+    projectKey,
+    isShared: context.sharing !== undefined,
+    cordonHome,
+    now,
+    settings,
+    signal: closing.signal,
+  };
 }
 
 function whileOpen<T>(context: Context, work: () => Promise<T>): Promise<T> {

@@ -13,6 +13,14 @@ export function accessFix(file: string): string {
   return `Make ${dirname(file)} a folder that you own and can write to, or set CORDON_HOME to another.`;
 }
 
+/** SQLite's binding would silently cut such text short, so that two different keys could match. */
+export function refuseNul(parameters: readonly unknown[]): void {
+  if (!parameters.some((value) => typeof value === "string" && value.includes("\0"))) return;
+  throw new CordonError("BAD_INPUT", "Text with a NUL character cannot be stored or looked up.", {
+    fix: "Remove the NUL character.",
+  });
+}
+
 // The binding leaves SQLite's result code off some errors, so these go by SQLite's fixed messages.
 function sqliteMessage(error: unknown): string {
   return systemCodeOf(error) === "ERR_SQLITE_ERROR" ? messageOf(error) : "";

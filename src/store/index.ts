@@ -1,5 +1,5 @@
 export type { AuditRow } from "./migrations/audit.js";
 export type { CoordinationTables } from "./migrations/coordination.js";
 export type { Database, Store } from "./migrations/list.js";
-export { openStore } from "./open.js";
-export { inTransaction } from "./transaction.js";
+export { openSharedStore, openStore } from "./open.js";
+export { inTransaction, sharedStoreOf } from "./transaction.js";

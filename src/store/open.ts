@@ -4,6 +4,7 @@ import { Kysely, sql } from "kysely";
 import { CordonError, messageOf, systemCodeOf } from "../errors.js";
 import { accessFix, moveAsideFix, unusable } from "./failures.js";
 import { type Database, MIGRATIONS, type Store } from "./migrations/list.js";
+import { pairStores } from "./transaction.js";
 
 const STORE_FILE = "cordon.db";
 /** Four times SQLite's default: each checkpoint waits for the disk, and one audit entry writes six pages. */
@@ -33,6 +34,14 @@ export async function openStore(home: string): Promise<Store> {
     await store?.destroy();
     throw error instanceof CordonError ? error : unusable(file, messageOf(error), accessFix(file), error);
   }
+}
+
+/** The PostgreSQL store that takes the shared tables over from `local`. */
+export async function openSharedStore(local: Store, url: string): Promise<Store> {
+  const { postgresStore } = await import("./postgres.js");
+  const shared = postgresStore(url);
+  pairStores(local, shared);
+  return shared;
 }
 
 function prepareFile(file: string): void {

@@ -10,8 +10,7 @@ import {
   SqliteDriver,
   type SqliteStatement,
 } from "kysely";
-import { CordonError } from "../errors.js";
-import { explainFailure, isLocked } from "./failures.js";
+import { explainFailure, isLocked, refuseNul } from "./failures.js";
 
 /**
  * SQLite waits for a lock by blocking the thread, which would stall sandbox watchers, and would deadlock
@@ -55,12 +54,7 @@ class SharedFileDriver extends SqliteDriver {
     connection: DatabaseConnection,
     query: CompiledQuery,
   ): Promise<QueryResult<R>> {
-    // The binding would silently cut such text short, so that two different keys could match.
-    if (query.parameters.some((value) => typeof value === "string" && value.includes("\0"))) {
-      throw new CordonError("BAD_INPUT", "Text with a NUL character cannot be stored or looked up.", {
-        fix: "Remove the NUL character.",
-      });
-    }
+    refuseNul(query.parameters);
     const deadline = performance.now() + LOCK_WAIT_MS;
     const canRetry = !this.database.inTransaction;
     for (;;) {

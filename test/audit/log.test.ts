@@ -6,6 +6,7 @@ import { describe, expect, test } from "vitest";
 import { hashOf } from "../../src/audit/chain.js";
 import { appendAudit, exportAudit, pruneAudit, queryAudit, verifyAudit } from "../../src/audit/index.js";
 import { openStore } from "../../src/store/index.js";
+import { onPostgres } from "../support/postgres.js";
 import { scratchFolder } from "../support/scratch.js";
 import { scratchStore } from "../support/store.js";
 
@@ -230,7 +231,8 @@ describe("pruning", () => {
 
   test("writes nothing when nothing is old enough", async () => {
     const store = await logOf(3);
-    const changes = async () => (await sql`select total_changes() as n`.execute(store)).rows[0].n;
+    const counter = onPostgres ? sql`select count(*) as n from commits` : sql`select total_changes() as n`;
+    const changes = async () => (await counter.execute(store)).rows[0].n;
     const before = await changes();
     expect(await pruneAudit(store, { retentionDays: 36_500, now: day(4) })).toBe(0);
     expect(await changes()).toBe(before);

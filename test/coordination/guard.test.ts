@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { openFor, scratchCordon, scratchUser } from "../support/cordon.js";
-import { codes, GOOD_RESULT, handoff, stopClock, writeUserSettings } from "./support.js";
+import { codes, GOOD_RESULT, handoff, interactiveUser, stopClock, writeUserSettings } from "./support.js";
 
 const task = { taskId: "t" };
 const spend = (tokens, more = {}) => ({ ...task, tokens, reason: "Work", ...more });
@@ -229,7 +229,7 @@ describe("handoffs", () => {
   });
 
   test("need a person for a declared artifact or raised limits, when approvals are interactive", async () => {
-    const { guard } = await openFor(scratchUser({}, { CORDON_APPROVALS: "interactive" }));
+    const { guard } = await openFor(interactiveUser());
     await expect(guard.interceptHandoff(handoff({ artifact: true }))).rejects.toMatchObject({
       code: "TERMINAL_REQUIRED",
     });

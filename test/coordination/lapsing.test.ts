@@ -1,6 +1,7 @@
 import { sql } from "kysely";
 import { expect, test } from "vitest";
 import { pythonSkill, scratchCordon } from "../support/cordon.js";
+import { onPostgres } from "../support/postgres.js";
 import { scratchStore } from "../support/store.js";
 import { stopClock } from "./support.js";
 
@@ -64,10 +65,13 @@ test("a lapsed key holds tokens again only if they are free, and a settled one n
 
 test("a call that ran and then failed is charged, and leaves nothing reserved", async () => {
   const { cordon, env } = await withBudget(500, pythonSkill("one", "def main(): return 1"));
-  await sql`
-    create trigger full_log before insert on audit_log when new.event = 'execution_completed'
-    begin select raise(abort, 'no room'); end
-  `.execute(await scratchStore(env.CORDON_HOME));
+  const refuseReceipts = onPostgres
+    ? sql`alter table audit_log add constraint "no room" check (event <> 'execution_completed')`
+    : sql`
+      create trigger full_log before insert on audit_log when new.event = 'execution_completed'
+      begin select raise(abort, 'no room'); end
+    `;
+  await refuseReceipts.execute(await scratchStore(env.CORDON_HOME));
   await expect(cordon.run({ skill: "one", ...task })).rejects.toThrow("no room");
   expect(await cordon.guard.budgetCheck(task)).toMatchObject({ used_tokens: 150, reserved_tokens: 0 });
 });

@@ -1,4 +1,5 @@
 import { onTestFinished, vi } from "vitest";
+import { scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 
 /** Stops the clock until the test ends. The result moves it on by some seconds. */
@@ -10,6 +11,13 @@ export function stopClock() {
 
 export const writeUserSettings = ({ home }, settings) =>
   writeTree(home, { ".config/cordon/cordon.yaml": JSON.stringify(settings) });
+
+/** With these approvals, only the user's own file can name a store. */
+export function interactiveUser() {
+  const user = scratchUser({}, { CORDON_APPROVALS: "interactive" });
+  writeUserSettings(user, { store: user.env.CORDON_STORE });
+  return user;
+}
 
 export const JUSTIFICATION = "Need overdue invoices to prepare the quarterly report";
 

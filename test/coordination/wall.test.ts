@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { scoreJustification } from "../../src/coordination/wall/score.js";
 import { openFor, scratchCordon, scratchUser } from "../support/cordon.js";
 import { scratchStore } from "../support/store.js";
-import { JUSTIFICATION, logText, request, stopClock, writeUserSettings } from "./support.js";
+import { interactiveUser, JUSTIFICATION, logText, request, stopClock, writeUserSettings } from "./support.js";
 
 const scoreOf = async (text) => (await scoreJustification(text)).score;
 
@@ -194,6 +194,6 @@ test("the user can define resources and agents, and a project only once trusted"
 });
 
 test("with interactive approvals, a high-risk confirmation needs a terminal", async () => {
-  const { permission } = await openFor(scratchUser({}, { CORDON_APPROVALS: "interactive" }));
+  const { permission } = await openFor(interactiveUser());
   await expect(permission.request(request("DATABASE"))).rejects.toMatchObject({ code: "TERMINAL_REQUIRED" });
 });

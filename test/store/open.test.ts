@@ -143,3 +143,17 @@ test("a file in the folder's place is reported", async () => {
   const home = join(scratchFolder({ home: "" }), "home");
   await expect(openStore(home)).rejects.toMatchObject({ code: "STORE_UNUSABLE" });
 });
+
+test("a full disk is explained, and the store works afterwards", async () => {
+  const store = await scratchStore();
+  await sql`create table counter as select 0 as n`.execute(store);
+  await sql`pragma max_page_count = 1`.execute(store);
+  const set = (value) =>
+    store.transaction().execute((transaction) => sql`update counter set n = ${value}`.execute(transaction));
+  await expect(set(sql`zeroblob(1000000)`)).rejects.toMatchObject({
+    code: "STORE_UNUSABLE",
+    fix: expect.stringMatching(/Free space/),
+  });
+  await set(1);
+  expect((await sql`select n from counter`.execute(store)).rows).toEqual([{ n: 1 }]);
+});

@@ -7,7 +7,7 @@ import { build } from "esbuild";
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
 import { verifyAudit } from "../../src/audit/index.js";
-import { openStore } from "../../src/store/index.js";
+import { storeVariable } from "../support/postgres.js";
 import { scratchFolder } from "../support/scratch.js";
 import { scratchStore } from "../support/store.js";
 
@@ -38,20 +38,27 @@ async function startWriters(home, processes, entries) {
     import { once } from "node:events";
     import { appendAudit } from "./src/audit/index.js";
     import { openStore } from "./src/store/index.js";
+    import { postgresStore } from "./src/store/postgres.js";
     process.send("ready");
     await once(process, "message");
-    const store = await openStore(process.argv[2]);
+    const url = process.env.CORDON_STORE;
+    const store = url ? postgresStore(url) : await openStore(process.argv[2]);
     for (let n = 1; n <= ${entries}; n++) {
       await appendAudit(store, { event: "e", details: { n } });
       if (n === 20) process.send("writing");
     }
     await store.destroy();`;
   const outfile = join(folder, "writer.mjs");
-  const options = { bundle: true, format: "esm", platform: "node", external: ["@photostructure/sqlite"] };
+  const options = {
+    bundle: true,
+    format: "esm",
+    platform: "node",
+    external: ["@photostructure/sqlite", "pg"],
+  };
   await build({ ...options, stdin: { contents, resolveDir: resolve() }, outfile });
   const stdio = ["ignore", "inherit", "inherit", "ipc"];
   const writers = Array.from({ length: processes }, () =>
-    spawn(process.execPath, [outfile, home], { stdio }),
+    spawn(process.execPath, [outfile, home], { stdio, env: storeVariable(home) }),
   );
   onTestFinished(() => {
     for (const writer of writers) writer.kill("SIGKILL");
@@ -61,7 +68,7 @@ async function startWriters(home, processes, entries) {
   return writers;
 }
 
-test("callers in one process lose no update, even through two stores on one file", async () => {
+test("callers in one process lose no update, even through two stores on one database", async () => {
   const home = scratchFolder();
   const stores = [await counterStore(home), await scratchStore(home)];
   await Promise.all(Array.from({ length: 20 }, (_, n) => increment(stores[n % 2])));
@@ -95,23 +102,9 @@ test("a query never sees another caller's unfinished transaction", async () => {
 test("closing lets a transaction finish", async () => {
   const home = scratchFolder();
   const reader = await counterStore(home);
-  const store = await openStore(home);
+  const store = await scratchStore(home);
   await Promise.all([increment(store), store.destroy()]);
   expect(await count(reader)).toBe(1);
-});
-
-test("a full disk is explained, and the store works afterwards", async () => {
-  const store = await counterStore();
-  await sql`pragma max_page_count = 1`.execute(store);
-  const filling = store
-    .transaction()
-    .execute((transaction) => sql`update counter set n = zeroblob(1000000)`.execute(transaction));
-  await expect(filling).rejects.toMatchObject({
-    code: "STORE_UNUSABLE",
-    fix: expect.stringMatching(/Free space/),
-  });
-  await increment(store);
-  expect(await count(store)).toBe(1);
 });
 
 test("text with a NUL is refused rather than cut short", async () => {

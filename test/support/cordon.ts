@@ -5,6 +5,7 @@ import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { builtFile } from "../../src/config/index.js";
 import { openCordon } from "../../src/index.js";
+import { storeVariable } from "./postgres.js";
 import { scratchFolder, writeTree } from "./scratch.js";
 
 /** A new user who trusts the skills that the test writes, and a project holding `files`. */
@@ -12,7 +13,14 @@ export function scratchUser(files = {}, variables = {}) {
   const root = scratchFolder();
   const home = writeTree(join(root, "home"), { ".config/cordon/cordon.yaml": `trustedSources: [${root}]\n` });
   const project = writeTree(join(root, "project"), files);
-  const env = { PATH: process.env.PATH, HOME: home, CORDON_HOME: join(root, "state"), ...variables };
+  const state = join(root, "state");
+  const env = {
+    PATH: process.env.PATH,
+    HOME: home,
+    CORDON_HOME: state,
+    ...storeVariable(state),
+    ...variables,
+  };
   // Lets the whole suite be run against another bubblewrap.
   if (process.env.CORDON_BUBBLEWRAP) env.CORDON_BUBBLEWRAP ??= process.env.CORDON_BUBBLEWRAP;
   return { root, home, project, env };

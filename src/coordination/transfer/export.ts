@@ -167,8 +167,8 @@ async function writeSpace(outer: Space, folder: string, redacted: boolean): Prom
 }
 
 /** The project's default environment, and every other that has been written to. */
-async function environmentsOf({ store, project }: Space): Promise<string[]> {
-  const prefix = `${scopeOf(project)}.`;
+async function environmentsOf({ store, projectKey }: Space): Promise<string[]> {
+  const prefix = `${scopeOf(projectKey)}.`;
   const names = new Set([""]);
   for (const table of ["coordination_locks", "tasks", "agents"] as const) {
     const rows = await store
@@ -196,7 +196,7 @@ export async function exportData(space: Space, options: { folder: string; env: s
     const files: string[] = [];
     for (const name of env ? [env] : await environmentsOf(space)) {
       const written = await writeSpace(
-        { ...space, scope: scopeOf(space.project, name) },
+        { ...space, scope: scopeOf(space.projectKey, name) },
         join(draft, name),
         options.redact,
       );

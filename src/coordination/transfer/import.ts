@@ -192,8 +192,10 @@ export async function importData(outer: Space, sources: Source[]) {
   return atomically(outer, async (whole) => {
     const imported = [];
     for (const { path, env, contents } of read) {
-      const counts = await exclusively({ ...whole, scope: scopeOf(whole.project, env) }, "grants", (space) =>
-        changingBoards(space, (locked) => addContents(locked, contents, settings)),
+      const counts = await exclusively(
+        { ...whole, scope: scopeOf(whole.projectKey, env) },
+        "grants",
+        (space) => changingBoards(space, (locked) => addContents(locked, contents, settings)),
       );
       imported.push({ path, env: env || null, ...counts });
     }

@@ -5,6 +5,7 @@ import { isSameSignature, signatureOf } from "./signing.js";
 
 export const GRANT_MS = 300_000;
 const SHOWN_CHARACTERS = 16;
+const OTHER_KEY = "If another machine issued it, copy that machine's grant.key into CORDON_HOME here";
 
 export interface Grant {
   token: string;
@@ -52,11 +53,17 @@ export async function validateGrant(space: Space, { token }: { token: string }) 
   const row = await grantsIn(space).where("token", "=", token).executeTakeFirst();
   if (!row) return { valid: false, reason: "Token not found" } as const;
   const grant = verified(space, row);
-  if (!grant) return { valid: false, reason: "Token signature invalid" } as const;
+  if (!grant) {
+    const hint = space.isShared ? OTHER_KEY : undefined;
+    return { valid: false, reason: "Token signature invalid", ...(hint && { hint }) } as const;
+  }
   if (!isLive(space, grant))
     return { valid: false, reason: "Token has expired", expired_at: grant.expires_at } as const;
   return { valid: true, grant: { ...grant, _sig: row.signature }, sig_verified: true } as const;
 }
+
+export const faultOf = ({ reason, hint }: { reason: string; hint?: string }): string =>
+  hint ? `${reason}. ${hint}` : reason;
 
 export async function listExpired(space: Space) {
   const rows = await grantsIn(space).execute();

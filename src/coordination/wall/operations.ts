@@ -2,7 +2,7 @@ import * as z from "zod";
 import { CordonError } from "../../errors.js";
 import { name, note, wholeNumber } from "../fields.js";
 import { operation } from "../operation.js";
-import { activeGrants, cleanUp, listExpired, revokeGrant, validateGrant } from "./grants.js";
+import { activeGrants, cleanUp, faultOf, listExpired, revokeGrant, validateGrant } from "./grants.js";
 import { requestPermission } from "./request.js";
 import { auditSummary } from "./summary.js";
 
@@ -36,7 +36,7 @@ export const PERMISSION = {
     run: validateGrant,
     problem: (result) =>
       !result.valid &&
-      new CordonError("CHECK_FAILED", `${result.reason}.`, {
+      new CordonError("CHECK_FAILED", `${faultOf(result)}.`, {
         fix: "Get a new grant with `cordon permission request`.",
       }),
     failed: { valid: false },

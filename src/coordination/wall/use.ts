@@ -4,7 +4,7 @@ import * as z from "zod";
 import { CordonError, shellWord } from "../../errors.js";
 import { name } from "../fields.js";
 import { type Space, timeIn } from "../space.js";
-import { type Grant, validateGrant } from "./grants.js";
+import { faultOf, type Grant, validateGrant } from "./grants.js";
 import { LONGEST_WINDOW_MS, rateLimitsOf } from "./restrictions.js";
 
 const MAX_GRANTS = 200;
@@ -27,7 +27,7 @@ export async function grantsFor(
   const faults = new Set<string>();
   for (const token of caller.tokens) {
     const result = await validateGrant(space, { token });
-    if (!result.valid) faults.add(result.reason);
+    if (!result.valid) faults.add(faultOf(result));
     else if (result.grant.agent_id === caller.agent) held.push(result.grant);
     else
       faults.add(

@@ -1,0 +1,15 @@
+import { readFileSync, statSync } from "node:fs";
+import { homeFolders } from "./home-folders.js";
+
+/** Whether the user may have chosen a shared store. Every command asks, and most need no other setting. */
+export function mayChooseStore(env: NodeJS.ProcessEnv): boolean {
+  if (env.CORDON_STORE?.trim()) return true;
+  const file = homeFolders(env).userSettingsFile;
+  try {
+    const isFile = statSync(file, { throwIfNoEntry: false })?.isFile() ?? false;
+    return isFile && readFileSync(file).includes("store");
+  } catch {
+    // Loading the settings says what is wrong with the file.
+    return true;
+  }
+}

@@ -1,0 +1,117 @@
+// Connections to a PostgreSQL server, and what its failures mean.
+import { setTimeout as sleep } from "node:timers/promises";
+import pg from "pg";
+import { CordonError, messageOf, systemCodeOf } from "../errors.js";
+import { unusable } from "./failures.js";
+
+export const SCHEMA = "cordon";
+const MAX_CONNECTIONS = 5;
+const CONNECT_MS = 10_000;
+const LOCK_WAIT_MS = 60_000;
+/** A machine that freezes in a transaction holds up every other until the server ends its session. */
+const IDLE_TRANSACTION_MS = 20_000;
+/** A server that vanishes sends no error, so silence past the longest wait for a lock counts as one. */
+const ANSWER_MS = LOCK_WAIT_MS + 30_000;
+const RECONNECT_MS = 60_000;
+const MAX_RETRY_PAUSE_MS = 1000;
+
+/** The server is going down or coming up, has no room, ended an idle session, or has become a standby. */
+const PASSING_STATES = /^(08|57P0|53300|25P03|25006)/;
+/** Logging in, privileges, a missing database, resources, a lock that is never freed, or damage. */
+const SERVER_STATES = /^(28|42501|3D|53|55P03|58|XX)/;
+
+// These come as text by default. Cordon stores no number that a double cannot hold.
+const NUMBERS: number[] = [pg.types.builtins.INT8, pg.types.builtins.NUMERIC];
+const types: pg.CustomTypesConfig = {
+  getTypeParser: (id, format) => (NUMBERS.includes(id) ? Number : pg.types.getTypeParser(id, format)),
+};
+
+/** A failure after which the same work may succeed. */
+class ConnectionLost extends CordonError {}
+
+export class PostgresServer {
+  /** The server and database, for messages. It has no password. */
+  readonly name: string;
+  private readonly pool: pg.Pool;
+
+  constructor(
+    url: string,
+    private readonly reconnectMs = RECONNECT_MS,
+  ) {
+    this.name = nameOf(url);
+    this.pool = new pg.Pool({
+      connectionString: url,
+      fallback_application_name: "cordon",
+      max: MAX_CONNECTIONS,
+      connectionTimeoutMillis: CONNECT_MS,
+      query_timeout: ANSWER_MS,
+      keepAlive: true,
+      allowExitOnIdle: true,
+      types,
+      onConnect: async (client) => {
+        // Unheard, these end the process. The query that meets the broken connection reports it.
+        client.on("error", () => {});
+        await client.query(
+          `set search_path = ${SCHEMA}; set lock_timeout = ${LOCK_WAIT_MS};
+           set idle_in_transaction_session_timeout = ${IDLE_TRANSACTION_MS}`,
+        );
+      },
+    });
+    this.pool.on("error", () => {});
+  }
+
+  connect(): Promise<pg.PoolClient> {
+    return this.explained(this.pool.connect());
+  }
+
+  query(text: string, values: readonly unknown[] = [], client?: pg.PoolClient): Promise<pg.QueryResult> {
+    return this.explained((client ?? this.pool).query(text, [...values]));
+  }
+
+  /** Tries `work` again while the server is away, for a limited time. */
+  async persist<T>(work: () => Promise<T>): Promise<T> {
+    let deadline: number | undefined;
+    for (let pause = 25; ; pause = Math.min(pause * 2, MAX_RETRY_PAUSE_MS)) {
+      try {
+        return await work();
+      } catch (error) {
+        deadline ??= performance.now() + this.reconnectMs;
+        if (!(error instanceof ConnectionLost) || performance.now() > deadline || this.pool.ending)
+          throw error;
+      }
+      await sleep(pause);
+    }
+  }
+
+  end(): Promise<void> {
+    return this.pool.end();
+  }
+
+  /** A fault in a query, such as a broken constraint, is left as it is. No cause is kept: pg's can hold the URL. */
+  private async explained<T>(work: Promise<T>): Promise<T> {
+    try {
+      return await work;
+    } catch (error) {
+      const state = error instanceof pg.DatabaseError ? (error.code ?? "") : undefined;
+      const reason = messageOf(error) || systemCodeOf(error) || "the connection failed";
+      if (state === undefined || PASSING_STATES.test(state)) {
+        throw new ConnectionLost("STORE_UNUSABLE", `The store ${this.name} cannot be reached: ${reason}.`, {
+          fix: "Start PostgreSQL, or correct the address in CORDON_STORE or the `store` setting.",
+        });
+      }
+      if (!SERVER_STATES.test(state)) throw error;
+      throw unusable(this.name, reason, "Check the server, and the user, password and database in its URL.");
+    }
+  }
+}
+
+function nameOf(url: string): string {
+  try {
+    const { host, port, database } = new pg.Client({ connectionString: url });
+    return `postgres://${host}:${port}/${database}`;
+  } catch (error) {
+    throw new CordonError("INVALID_SETTINGS", `The store's URL cannot be used: ${messageOf(error)}.`, {
+      fix: "Correct CORDON_STORE or the `store` setting.",
+    });
+  }
+}
