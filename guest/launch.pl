@@ -1,9 +1,9 @@
 # Process 1 of every Linux sandbox. It finishes the confinement, starts the command, and reports to the
 # host once nothing else is left alive. Perl, because it starts in a millisecond and makes raw system calls.
 # Any failure here ends the sandbox before the command starts.
-use strict;
+# The linter applies `strict`, which would take a tenth of this script's time to load.
 
-my ($RESULT, $CONTROL, $SETTINGS, $REPORTS, @STREAMS) = (3, 4, 5, 9, 6, 7, 8);
+my ($HANDED, $RESULT, $CONTROL, $SETTINGS, $REPORTS, @STREAMS) = (0, 3, 4, 5, 9, 6, 7, 8);
 die "the launcher must be process 1\n" if $$ != 1;
 
 my %set;
@@ -40,14 +40,13 @@ sub drop_privileges {
     install_filter(pack 'H*', one('filter'));
 }
 
-# Passes a socket to the host, in the form that Node's IPC channel expects.
+# Passes a socket to the host in an empty packet, and then says what it is.
 sub hand_out {
-    my ($socket, $type, $message) = @_;
-    my $text   = qq({"cmd":"NODE_HANDLE","type":"$type","msg":$message}\n);
-    my $vector = pack('P Q', $text, length $text);
+    my ($socket, $message) = @_;
     my $rights = pack('Q l l l x4', 20, 1, 1, fileno $socket);
-    call('sendmsg', $CONTROL, pack('x16 P Q P Q x8', $vector, 1, $rights, length $rights), 0);
+    call('sendmsg', $HANDED, pack('x32 P Q x8', $rights, length $rights), 0);
     close $socket;
+    report($message);
 }
 
 sub loopback_v4 { pack('S n C4 x8', 2, $_[0], 127, 0, 0, 1) }
@@ -63,13 +62,13 @@ sub listen_on {
 # Connects the proxy to a server of the sandbox's own, which the host cannot reach from outside.
 sub dial {
     my ($port, $id) = @_;
-    my ($SOCKET_LEVEL, $SEND_TIMEOUT, $answer) = (1, 21, qq({"event":"dialled","id":$id}));
+    my ($SOCKET_LEVEL, $SEND_TIMEOUT) = (1, 21);
     for my $address (loopback_v4($port), loopback_v6($port)) {
         socket(my $socket, unpack('S', $address), 1, 0) or next;
         setsockopt($socket, $SOCKET_LEVEL, $SEND_TIMEOUT, pack('q q', 1, 0));
-        return hand_out($socket, 'net.Socket', $answer) if connect($socket, $address);
+        return hand_out($socket, qq({"event":"dialled","id":$id,"connected":true})) if connect($socket, $address);
     }
-    report($answer);
+    report(qq({"event":"dialled","id":$id,"connected":false}));
 }
 
 # Reaps orphans and answers the host until the command ends. Returns the command's wait status.
@@ -151,7 +150,7 @@ $SIG{TERM} = sub { kill 'TERM', -1 };
 try('close', 0 + $_) for @command_fds;
 # The host takes a message on stderr to mean that nothing ran. It does its part while the command starts.
 close STDERR;
-hand_out($listeners{$_}, 'net.Server', qq({"event":"listener","port":$_})) for keys %listeners;
+hand_out($listeners{$_}, qq({"event":"listener","port":$_})) for keys %listeners;
 report('{"event":"ready"}');
 
 my $status = wait_for($command);
@@ -162,6 +161,6 @@ call('getrusage', $CHILDREN, $usage);
 my $peak_kb = unpack 'x32 q', $usage;
 report(qq({"event":"exit","status":$status,"peakKb":$peak_kb}));
 
-# Node drops whatever follows a passed socket once this end has closed, so stay until the host has read it all.
-my $heard = '';
-1 while $heard !~ /"heard"/ && (sysread($control, $heard, 4096, length $heard) // $! == 4);
+# A request that finds this end closed would make the host drop the report unread, so stay until it hangs up.
+my ($INTERRUPTED, $unanswered) = (4, '');
+1 while sysread($control, $unanswered, 4096) // $! == $INTERRUPTED;

@@ -52,11 +52,18 @@ const IDENTITY_FILES: Record<string, string> = {
 };
 
 const depth = (path: string): number => path.split("/").length;
-const byDepth = (mounts: Mount[]): Mount[] => mounts.toSorted((a, b) => depth(a.path) - depth(b.path));
+const byDepth = <T extends { path: string }>(entries: T[]): T[] =>
+  entries
+    .map((entry) => ({ entry, depth: depth(entry.path) }))
+    .sort((a, b) => a.depth - b.depth)
+    .map(({ entry }) => entry);
 
 /** The mount that decides what is at `path`. */
 function coveringMount(mounts: Mount[], path: string): Mount | undefined {
-  return byDepth(mounts.filter((mount) => isWithin(path, mount.path))).at(-1);
+  let covering: Mount | undefined;
+  for (const mount of mounts)
+    if (mount.path.length >= (covering?.path.length ?? 0) && isWithin(path, mount.path)) covering = mount;
+  return covering;
 }
 
 function showsHost(mount: Mount | undefined): boolean {
@@ -169,7 +176,7 @@ export function planSandbox(request: SandboxRequest, facts: HostFacts): SandboxP
     if (!fromHost || !(inSkill || covering?.path === mount.path || isVisible(mounts, mount.path)))
       mounts.push(mount);
   }
-  for (const entry of facts.hidden.toSorted((a, b) => depth(a.path) - depth(b.path))) hide(mounts, entry);
+  for (const entry of byDepth(facts.hidden)) hide(mounts, entry);
 
   const inWorkspace = shared.some((mount) => isWithin(facts.project, mount.path));
   return {

@@ -1,12 +1,11 @@
-import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
-import { CordonError } from "../../errors.js";
+import { CordonError, messageOf } from "../../errors.js";
 import { type ProcessSample, sampleProcesses, signalProcess } from "../host/processes.js";
 import type { Loopback } from "../request.js";
 import { createCgroup, type KernelLimit } from "./cgroup.js";
-import type { LauncherMessage } from "./launcher.js";
 import { attachLoopback } from "./loopback.js";
+import { reap } from "./spawn.js";
 import { type Start, type Started, startBubblewrap } from "./start.js";
 
 export interface Ending {
@@ -41,18 +40,25 @@ export async function launch(
   options: Omit<Start, "cgroupFds"> & { loopback?: Loopback },
 ): Promise<Launched | { setupError: string }> {
   const cgroup = createCgroup(options.plan.limits);
-  const started = startBubblewrap({ ...options, cgroupFds: cgroup?.joinFds ?? [] });
-  const { child } = started;
-  if (options.loopback) attachLoopback(child, options.loopback);
+  let started: Started;
+  try {
+    started = startBubblewrap({ ...options, cgroupFds: cgroup?.joinFds ?? [] });
+  } catch (error) {
+    cgroup?.remove();
+    if (error instanceof CordonError) throw error;
+    return { setupError: messageOf(error) };
+  }
+  const { control, complaints } = started;
+  if (options.loopback) attachLoopback(control, options.loopback);
 
   let setupError = "";
-  child.stderr?.setEncoding("utf8").on("data", (text: string) => {
+  complaints.setEncoding("utf8").on("data", (text: string) => {
     setupError += text;
   });
-  child.on("error", (error) => {
-    setupError += error.message;
-  });
-  const closed = new Promise<undefined>((resolve) => child.on("close", () => resolve(undefined)));
+  const sockets = [control.socket, complaints];
+  const closed = Promise.all(sockets.map((socket) => new Promise((resolve) => socket.on("close", resolve))))
+    .then(() => reap(started.pid))
+    .then(() => undefined);
 
   const ending: Ending = { status: constants.signals.SIGKILL, peakKb: 0 };
   let markReady = (_pid: number): void => {};
@@ -60,19 +66,19 @@ export async function launch(
     markReady = resolve;
   });
   const exited = new Promise<void>((resolve) => {
-    child.on("message", (message: LauncherMessage) => {
+    control.onMessage((message) => {
       if (message.event === "unstartable") ending.unstartable = getSystemErrorName(-message.errno);
       if (message.event === "broken") ending.broken = Buffer.from(message.hex, "hex").toString().trim();
       if (message.event === "ready") markReady(started.launcherPid());
       if (message.event !== "exit") return;
       Object.assign(ending, { status: message.status, peakKb: message.peakKb });
-      child.send("heard", () => {});
+      control.socket.end();
       resolve();
     });
   });
 
   // Until the launcher is up there is only the process group to kill; killing bubblewrap alone can orphan it.
-  const abandon = (): void => void (child.pid && signalProcess(-child.pid, "SIGKILL"));
+  const abandon = (): void => signalProcess(-started.pid, "SIGKILL");
   const setupTimer = setTimeout(abandon, SETUP_SECONDS * 1000);
   const pid = await Promise.race([ready, closed]);
   clearTimeout(setupTimer);
@@ -105,8 +111,7 @@ export async function launch(
     ended,
     gone: ended.then(() => closed).then(release),
     holdHost(held) {
-      for (const handle of [child, child.channel, child.stderr as Socket | null])
-        handle?.[held ? "ref" : "unref"]();
+      for (const socket of sockets) socket[held ? "ref" : "unref"]();
     },
   };
 }

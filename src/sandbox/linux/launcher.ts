@@ -8,7 +8,7 @@ import { architecture, type Syscall } from "./syscalls.js";
 export type LauncherMessage =
   | { event: "ready" }
   | { event: "listener"; port: number }
-  | { event: "dialled"; id: number }
+  | { event: "dialled"; id: number; connected: boolean }
   | { event: "broken"; hex: string }
   | { event: "unstartable"; errno: number }
   | { event: "exit"; status: number; peakKb: number };

@@ -1,12 +1,14 @@
-import { type ChildProcess, spawn } from "node:child_process";
-import { closeSync, readSync, statSync } from "node:fs";
+import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { Socket } from "node:net";
+import { resolve } from "node:path";
 import type { Layer } from "../changes/layers.js";
 import { INSIDE, type SandboxPlan } from "../plan.js";
 import { bubblewrapArguments, type LayerMode, premountArguments } from "./bubblewrap.js";
+import { Control } from "./control.js";
 import { launcherSettings } from "./launcher.js";
-import { memoryFile, pipe } from "./libc.js";
+import { memoryFile, pipe, socketPair } from "./libc.js";
 import type { SandboxPrograms } from "./requirements.js";
+import { spawn } from "./spawn.js";
 
 /** The command's pipes to the host besides its standard streams. */
 export interface Channels {
@@ -26,12 +28,16 @@ export interface Start {
 }
 
 export interface Started {
-  child: ChildProcess;
+  /** bubblewrap's process id, which is also its group's. */
+  pid: number;
+  control: Control;
+  /** What bubblewrap and the launcher say when they cannot set up. It closes when bubblewrap ends. */
+  complaints: Socket;
   /** Call once. A socket starts reading when it is made, so its listeners must be attached in the same tick. */
   openPipes(): { stdin: Socket; stdout: Socket; stderr: Socket; result?: Socket; reports?: Socket };
   /** The launcher's process id on the host. Known once it reports ready. */
   launcherPid(): number;
-  /** Call when the child has exited. */
+  /** Call when bubblewrap has ended. */
   close(): void;
 }
 
@@ -49,6 +55,10 @@ export function startBubblewrap(options: Start): Started {
   const channel = (towards: "command" | "host"): { child: number; host: number } => {
     const { read, write } = pipe();
     const [child, host] = towards === "command" ? [read, write] : [write, read];
+    return { child: owned(theirs, child), host: owned(ours, host) };
+  };
+  const pair = (type: Parameters<typeof socketPair>[0]): { child: number; host: number } => {
+    const [child, host] = socketPair(type);
     return { child: owned(theirs, child), host: owned(ours, host) };
   };
 
@@ -69,33 +79,25 @@ export function startBubblewrap(options: Start): Started {
       ...(sealDevices ? ["--cap-add", "CAP_SYS_ADMIN"] : []),
       ...["--info-fd", String(pass(info)), "--", programs.perl, `${INSIDE.guest}/launch.pl`],
     ];
-    const [file, args] =
-      mode === "premounted overlay" && programs.premount
-        ? [
-            programs.premount.unshare,
-            premountArguments(layers, programs.premount.mount, [programs.bubblewrap, ...command]),
-          ]
-        : [programs.bubblewrap, command];
-
+    const bubblewrap = resolve("/", programs.bubblewrap);
+    const premount = mode === "premounted overlay" ? programs.premount : undefined;
     // The command's streams are not bubblewrap's own, which it would hold open and mix its errors into.
-    const fixed = [
-      result?.child ?? "ignore",
-      "ipc",
-      settings,
-      stdin.child,
-      stdout.child,
-      stderr.child,
-      reports?.child ?? "ignore",
-    ] as const;
-    const child = spawn(file, args, {
-      cwd: "/",
-      env: {},
-      detached: true,
-      stdio: ["ignore", "ignore", "pipe", ...fixed, ...extra],
-    });
+    const [handed, lines, complaints] = [pair("packets"), pair("stream"), channel("host")];
+    const nowhere = owned(theirs, openSync("/dev/null", "w"));
+    const pid = spawn(
+      premount
+        ? [premount.unshare, ...premountArguments(layers, premount.mount, [bubblewrap, ...command])]
+        : [bubblewrap, ...command],
+      [
+        ...[handed.child, nowhere, complaints.child, result?.child, lines.child, settings],
+        ...[stdin.child, stdout.child, stderr.child, reports?.child, ...extra],
+      ],
+    );
     const reader = (fd: number): Socket => new Socket({ fd, readable: true, writable: false });
     return {
-      child,
+      pid,
+      control: new Control(lines.host, handed.host),
+      complaints: reader(complaints.host),
       openPipes: () => ({
         stdin: new Socket({ fd: stdin.host, readable: false, writable: true }),
         stdout: reader(stdout.host),
@@ -107,7 +109,7 @@ export function startBubblewrap(options: Start): Started {
         const text = Buffer.alloc(1024);
         return JSON.parse(text.toString("utf8", 0, readSync(info, text, 0, text.length, 0)))["child-pid"];
       },
-      close: () => closeSync(info),
+      close: () => [info, handed.host].forEach(closeSync),
     };
   } catch (error) {
     for (const fd of ours) closeSync(fd);
