@@ -98,6 +98,8 @@ sub close_all_but {
 
 sub confine_command {
     call('setsid');
+    # Perl ignores it, and the command would inherit that.
+    $SIG{FPE} = 'DEFAULT';
     for (all('cgroup')) {
         call('write', 0 + $_, my $self = '0', 1);
         try('close', 0 + $_);

@@ -32,6 +32,8 @@ export function commandFor(words: string[]): { program: Command; named?: string;
   if (named !== "context") program.version(packageVersion());
 
   addRunCommands(program, dashes < 0 ? undefined : words.slice(dashes + 1));
+  // Agents wait for these three, which need none of the others.
+  if (["run", "exec", "bash"].includes(words[0] ?? "")) return { program, named, own };
   addChangeCommands(program);
   addSkillCommands(program);
   addScanCommand(program);

@@ -18,23 +18,27 @@ export type GuardLimits = z.infer<typeof guardLimitsSchema>;
 export const RATE_LIMIT = /^rate_limit:([1-9]\d{0,3})_per_(second|minute|hour)$/;
 export const RECORD_CAP = /^max_records:([1-9]\d{0,8})$/;
 
-const restriction = z
-  .string()
-  .regex(/^[a-z][\w:.-]{0,63}$/, "expected a restriction such as read_only")
-  // A mistyped limit would otherwise be passed to the tool instead of enforced.
-  .refine(
-    (text) => !/^(rate.?limit|max.?records)/i.test(text) || RATE_LIMIT.test(text) || RECORD_CAP.test(text),
-    "expected max_records:N, or rate_limit:N_per_second, _minute or _hour with N up to 9999",
-  );
+const restriction = z.lazy(() =>
+  z
+    .string()
+    .regex(/^[a-z][\w:.-]{0,63}$/, "expected a restriction such as read_only")
+    // A mistyped limit would otherwise be passed to the tool instead of enforced.
+    .refine(
+      (text) => !/^(rate.?limit|max.?records)/i.test(text) || RATE_LIMIT.test(text) || RECORD_CAP.test(text),
+      "expected max_records:N, or rate_limit:N_per_second, _minute or _hour with N up to 9999",
+    ),
+);
 
-const resourceSchema = z.strictObject({
-  risk: fraction,
-  /** Whether a request needs a person's confirmation. */
-  confirm: z.boolean().default(false),
-  restrictions: z.array(restriction).max(20).default([]),
-  /** A skill that uses one of these needs a grant, whether or not it declares the resource. */
-  secrets: z.array(variableName).max(50).default([]),
-});
+const resourceSchema = z.lazy(() =>
+  z.strictObject({
+    risk: fraction,
+    /** Whether a request needs a person's confirmation. */
+    confirm: z.boolean().default(false),
+    restrictions: z.array(restriction).max(20).default([]),
+    /** A skill that uses one of these needs a grant, whether or not it declares the resource. */
+    secrets: z.array(variableName).max(50).default([]),
+  }),
+);
 
 export type Resource = z.infer<typeof resourceSchema>;
 

@@ -18,7 +18,7 @@ export interface PermissionItem {
   value: string;
 }
 
-const LIMIT_NAMES = limitsSchema.keyof().options;
+const LIMIT_NAMES = Object.keys(limitsSchema.shape) as LimitName[];
 const UNLIMITED = "unlimited";
 
 export const spell = ({ key, value }: PermissionItem): string => `${key}=${value}`;
@@ -62,10 +62,12 @@ export function itemsBeyond(permissions: Permissions, held: PermissionItem[] = [
   return itemsOf(permissions).filter((wanted) => !all.some((item) => covers(item, wanted)));
 }
 
-const subfolder = z
-  .string()
-  .regex(/^[^/.\0][^/\0]*(\/[^/.\0][^/\0]*)*\/?$/, "expected a subfolder of the skill, such as data")
-  .transform((path) => path.replace(/\/$/, ""));
+const subfolder = z.lazy(() =>
+  z
+    .string()
+    .regex(/^[^/.\0][^/\0]*(\/[^/.\0][^/\0]*)*\/?$/, "expected a subfolder of the skill, such as data")
+    .transform((path) => path.replace(/\/$/, "")),
+);
 
 /** The keys that a user can allow, and the patch that each value stands for. */
 const ALLOWABLE: Record<string, (value: string) => PermissionPatch> = {

@@ -33,25 +33,27 @@ export const limitsSchema = z.strictObject({
 });
 
 /** With neither `header` nor `query`, the secret goes in the Authorization header. */
-export const secretBinding = z
-  .strictObject({
-    hosts: list(
-      hostPattern.refine((host) => !/^\*(:|$)/.test(host), "a secret cannot be bound to every host"),
-    ).min(1),
-    header: z
-      .string()
-      .regex(/^[\w-]{1,128}$/, "expected the name of a header")
-      .refine(
-        (name) => !/^(host|content-length|transfer-encoding)$/i.test(name),
-        "that header cannot hold a secret",
-      )
-      .optional(),
-    query: z
-      .string()
-      .regex(/^[\w.$[\]-]{1,128}$/, "expected the name of a query parameter")
-      .optional(),
-  })
-  .refine(({ header, query }) => !(header && query), "give a header or a query parameter, not both");
+export const secretBinding = z.lazy(() =>
+  z
+    .strictObject({
+      hosts: list(
+        hostPattern.refine((host) => !/^\*(:|$)/.test(host), "a secret cannot be bound to every host"),
+      ).min(1),
+      header: z
+        .string()
+        .regex(/^[\w-]{1,128}$/, "expected the name of a header")
+        .refine(
+          (name) => !/^(host|content-length|transfer-encoding)$/i.test(name),
+          "that header cannot hold a secret",
+        )
+        .optional(),
+      query: z
+        .string()
+        .regex(/^[\w.$[\]-]{1,128}$/, "expected the name of a query parameter")
+        .optional(),
+    })
+    .refine(({ header, query }) => !(header && query), "give a header or a query parameter, not both"),
+);
 
 /** What a skill may write under `permissions`. Host paths are absent: only the user adds those. */
 export const declaredPermissionsSchema = z

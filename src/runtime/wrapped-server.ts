@@ -14,15 +14,17 @@ const HANDSHAKE_REVISION = "2025-11-25";
 const ENVELOPE_REVISION = "2026-07-28";
 
 const record = z.record(z.string(), z.unknown());
-const messageSchema = z.object({
-  id: z.union([z.string(), z.number()]),
-  method: z.string().optional(),
-  result: record.optional(),
-  error: z.object({ message: z.string() }).optional(),
-});
+const messageSchema = z.lazy(() =>
+  z.object({
+    id: z.union([z.string(), z.number()]),
+    method: z.string().optional(),
+    result: record.optional(),
+    error: z.object({ message: z.string() }).optional(),
+  }),
+);
 type Reply = z.output<typeof messageSchema>;
 
-const firstText = z.object({ content: z.tuple([z.object({ text: z.string() })], z.unknown()) });
+const firstText = z.lazy(() => z.object({ content: z.tuple([z.object({ text: z.string() })], z.unknown()) }));
 
 /** As much of a receipt as is read here. */
 interface Ended {

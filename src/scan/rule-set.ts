@@ -10,33 +10,37 @@ const MAX_USER_RULES = 500;
 const MAX_PATTERN = 1000;
 
 const severity = z.string().toLowerCase().pipe(z.enum(SEVERITIES));
-const userRule = z.strictObject({
-  id: z.string().regex(/^\w[\w.-]{0,63}$/, "expected letters, digits, dots and hyphens"),
-  pattern: z.string().min(1).max(MAX_PATTERN),
-  severity: severity.default("medium"),
-  description: z.string().max(500).optional(),
-  remedy: z.string().max(500).optional(),
-  issue_type: z.string().optional(),
-  languages: z.array(z.string().toLowerCase()).default([]),
-  enabled: z.boolean().default(true),
-});
+const userRule = z.lazy(() =>
+  z.strictObject({
+    id: z.string().regex(/^\w[\w.-]{0,63}$/, "expected letters, digits, dots and hyphens"),
+    pattern: z.string().min(1).max(MAX_PATTERN),
+    severity: severity.default("medium"),
+    description: z.string().max(500).optional(),
+    remedy: z.string().max(500).optional(),
+    issue_type: z.string().optional(),
+    languages: z.array(z.string().toLowerCase()).default([]),
+    enabled: z.boolean().default(true),
+  }),
+);
 const orEmpty = <T extends z.ZodType>(entry: T) =>
   z
     .array(entry)
     .max(MAX_USER_RULES)
     .nullish()
     .transform((entries) => entries ?? []);
-const rulesFile = z.strictObject({
-  use_default_rules: z.boolean().default(true),
-  disabled_rules: orEmpty(z.string()),
-  severities: z
-    .record(
-      z.string().refine((id): boolean => isRuleId(id), "not a built-in rule"),
-      severity,
-    )
-    .default({}),
-  rules: orEmpty(userRule),
-});
+const rulesFile = z.lazy(() =>
+  z.strictObject({
+    use_default_rules: z.boolean().default(true),
+    disabled_rules: orEmpty(z.string()),
+    severities: z
+      .record(
+        z.string().refine((id): boolean => isRuleId(id), "not a built-in rule"),
+        severity,
+      )
+      .default({}),
+    rules: orEmpty(userRule),
+  }),
+);
 
 export type UserRule = z.infer<typeof userRule>;
 

@@ -4,9 +4,9 @@ import { declaredPermissionsSchema } from "../policy/index.js";
 export const LOCK_VERSION = 1;
 
 /** A name that is one ordinary folder on every platform. */
-export const installName = z
-  .string()
-  .regex(/^[\p{L}\p{N}_][\p{L}\p{N}\p{M} ._+@-]{0,127}(?<![ .])$/u, "expected a folder name");
+export const installName = z.lazy(() =>
+  z.string().regex(/^[\p{L}\p{N}_][\p{L}\p{N}\p{M} ._+@-]{0,127}(?<![ .])$/u, "expected a folder name"),
+);
 
 const innerPath = z
   .string()
@@ -20,60 +20,68 @@ const hubName = z.string().regex(/^\w[\w.+-]*$/);
 // A lock arrives with a clone, so nothing here may reach git as an option or a transport helper.
 const gitAddress = z.string().regex(/^((https?|ssh|git|file):\/\/|\.\/|\w[\w.-]*@\w[\w.-]*:(?!:))/);
 
-export const githubHandoff = z.object({
-  repo: z.string(),
-  commit: z.string(),
-  path: z.union([z.literal(""), innerPath]),
-  archiveUrl: z.url({ protocol: /^https?$/ }),
-});
+export const githubHandoff = z.lazy(() =>
+  z.object({
+    repo: z.string(),
+    commit: z.string(),
+    path: z.union([z.literal(""), innerPath]),
+    archiveUrl: z.url({ protocol: /^https?$/ }),
+  }),
+);
 
 /** A place inside the project is written `./…`, so that the lock is the same in every checkout. */
-const lockedSource = z.discriminatedUnion("type", [
-  z.strictObject({
-    type: z.literal("git"),
-    url: gitAddress,
-    /** What `update` follows; the default branch if absent. */
-    ref: z.string().optional(),
-    commit,
-    path: innerPath.optional(),
-  }),
-  z.strictObject({
-    type: z.literal("archive"),
-    url: z.string().regex(/^((https?|file):\/\/|\.\/)/),
-    path: innerPath.optional(),
-  }),
-  z.strictObject({ type: z.literal("folder"), url: z.string().regex(/^(file:\/\/|\.\/)/) }),
-  z.strictObject({
-    type: z.literal("clawhub"),
-    slug: hubName,
-    owner: hubName.optional(),
-    /** The version that the user asked for, which `update` keeps to. */
-    ref: hubName.optional(),
-    version: hubName.optional(),
-    github: githubHandoff.optional(),
-    path: innerPath.optional(),
-  }),
-]);
+const lockedSource = z.lazy(() =>
+  z.discriminatedUnion("type", [
+    z.strictObject({
+      type: z.literal("git"),
+      url: gitAddress,
+      /** What `update` follows; the default branch if absent. */
+      ref: z.string().optional(),
+      commit,
+      path: innerPath.optional(),
+    }),
+    z.strictObject({
+      type: z.literal("archive"),
+      url: z.string().regex(/^((https?|file):\/\/|\.\/)/),
+      path: innerPath.optional(),
+    }),
+    z.strictObject({ type: z.literal("folder"), url: z.string().regex(/^(file:\/\/|\.\/)/) }),
+    z.strictObject({
+      type: z.literal("clawhub"),
+      slug: hubName,
+      owner: hubName.optional(),
+      /** The version that the user asked for, which `update` keeps to. */
+      ref: hubName.optional(),
+      version: hubName.optional(),
+      github: githubHandoff.optional(),
+      path: innerPath.optional(),
+    }),
+  ]),
+);
 
-export const lockedSkillSchema = z.strictObject({
-  source: lockedSource,
-  digest: z.string().regex(/^sha256:[0-9a-f]{64}$/),
-  files: z.record(innerPath, z.string().regex(/^[0-9a-f]{64}$/, "expected a SHA-256 in hex")),
-  executable: z.array(innerPath).optional(),
-  /** For the reader of a diff. What a run may do never comes from here. */
-  permissions: declaredPermissionsSchema.optional(),
-  /** Its packages. The code that installs them, a layer up, has the schema. */
-  dependencies: z.record(z.string(), z.unknown()).optional(),
-  /** The installed skills that its Markdown links to. */
-  siblings: z.array(installName).optional(),
-  /** Installed only because another skill links to it, and removed with the last of those. */
-  indirect: z.literal(true).optional(),
-});
+export const lockedSkillSchema = z.lazy(() =>
+  z.strictObject({
+    source: lockedSource,
+    digest: z.string().regex(/^sha256:[0-9a-f]{64}$/),
+    files: z.record(innerPath, z.string().regex(/^[0-9a-f]{64}$/, "expected a SHA-256 in hex")),
+    executable: z.array(innerPath).optional(),
+    /** For the reader of a diff. What a run may do never comes from here. */
+    permissions: declaredPermissionsSchema.optional(),
+    /** Its packages. The code that installs them, a layer up, has the schema. */
+    dependencies: z.record(z.string(), z.unknown()).optional(),
+    /** The installed skills that its Markdown links to. */
+    siblings: z.array(installName).optional(),
+    /** Installed only because another skill links to it, and removed with the last of those. */
+    indirect: z.literal(true).optional(),
+  }),
+);
 
-export const lockSchema = z.strictObject({
-  version: z.literal(LOCK_VERSION),
-  skills: z.record(installName, lockedSkillSchema),
-});
+export const lockSchema = z.lazy(() =>
+  z.strictObject({
+    version: z.literal(LOCK_VERSION),
+    skills: z.record(installName, lockedSkillSchema),
+  }),
+);
 
 export type Lock = z.infer<typeof lockSchema>;
 export type LockedSkill = z.infer<typeof lockedSkillSchema>;

@@ -4,8 +4,6 @@ import { type Fields, readField } from "./yaml-fields.js";
 
 const MAX_NAME_BYTES = 200;
 const PATH_OR_FLAG = /^[-.]|[/\\\p{Cc}]/u;
-/** No shell gives these characters a meaning, and no word among them can pass for a flag. */
-const PLAIN_NAME = /^[\p{L}\p{N}_](?:[\p{L}\p{N}\p{M}_.:+@-]| (?=[\p{L}\p{N}]))*$/u;
 
 export const SPEC_NAME = /^(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*$/;
 export const SPEC_NAME_RULE = "1 to 64 lower-case letters, digits and single hyphens between them";
@@ -18,7 +16,12 @@ export const memberName = z
     "expected up to 64 letters, digits, `_`, `.` or `-`, with neither of the last two first",
   );
 
-export const isPlain = (name: string) => Buffer.byteLength(name) <= MAX_NAME_BYTES && PLAIN_NAME.test(name);
+/** No shell gives these characters a meaning, and no word among them can pass for a flag. */
+export const isPlain = (name: string): boolean =>
+  // Most names pass the first test, and the second takes milliseconds to compile.
+  SPEC_NAME.test(name) ||
+  (Buffer.byteLength(name) <= MAX_NAME_BYTES &&
+    /^[\p{L}\p{N}_](?:[\p{L}\p{N}\p{M}_.:+@-]| (?=[\p{L}\p{N}]))*$/u.test(name));
 
 /** The skill's name, which is safe in a path, a command and a tool name unless an error was recorded. */
 export function readName(fields: Fields, folder: string): string {

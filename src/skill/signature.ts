@@ -21,26 +21,30 @@ export interface SignatureCheck {
 }
 
 const base64 = z.string().transform((text) => Buffer.from(text, "base64"));
-const certificate = z.object({ rawBytes: base64 });
-const bundleSchema = z.object({
-  verificationMaterial: z.object({
-    x509CertificateChain: z.object({ certificates: z.array(certificate).max(MAX_CHAIN_LENGTH) }).optional(),
-    certificate: certificate.optional(),
-    publicKey: z.object({ hint: z.string().optional() }).optional(),
+const certificate = z.lazy(() => z.object({ rawBytes: base64 }));
+const bundleSchema = z.lazy(() =>
+  z.object({
+    verificationMaterial: z.object({
+      x509CertificateChain: z.object({ certificates: z.array(certificate).max(MAX_CHAIN_LENGTH) }).optional(),
+      certificate: certificate.optional(),
+      publicKey: z.object({ hint: z.string().optional() }).optional(),
+    }),
+    dsseEnvelope: z.object({
+      payload: base64,
+      payloadType: z.literal(SIGNED_PAYLOAD_TYPE),
+      signatures: z.tuple([z.object({ sig: base64 })]),
+    }),
   }),
-  dsseEnvelope: z.object({
-    payload: base64,
-    payloadType: z.literal(SIGNED_PAYLOAD_TYPE),
-    signatures: z.tuple([z.object({ sig: base64 })]),
+);
+const statementSchema = z.lazy(() =>
+  z.object({
+    predicateType: z.literal(SIGNED_PREDICATE_TYPE),
+    predicate: z.object({
+      serialization: z.object({ method: z.literal("files"), ignore_paths: z.array(z.string()).default([]) }),
+      resources: z.array(z.object({ name: z.string(), algorithm: z.literal("sha256"), digest: z.string() })),
+    }),
   }),
-});
-const statementSchema = z.object({
-  predicateType: z.literal(SIGNED_PREDICATE_TYPE),
-  predicate: z.object({
-    serialization: z.object({ method: z.literal("files"), ignore_paths: z.array(z.string()).default([]) }),
-    resources: z.array(z.object({ name: z.string(), algorithm: z.literal("sha256"), digest: z.string() })),
-  }),
-});
+);
 
 /** The bytes that a DSSE signature covers. */
 export function signedBytes(payload: Buffer): Buffer {

@@ -14,7 +14,9 @@ type HubSource = Extract<LockedSource, { type: "clawhub" }>;
 const PUBLIC_CLAWHUB = "https://clawhub.ai";
 
 const versionName = z.string().regex(/^\w[\w.+-]*$/);
-const handoffReply = githubHandoff.extend({ sourceRef: z.literal("public-github"), contentHash: z.string() });
+const handoffReply = githubHandoff
+  .unwrap()
+  .extend({ sourceRef: z.literal("public-github"), contentHash: z.string() });
 const metaFile = z.object({ version: versionName });
 const skillReply = z.object({ latestVersion: metaFile });
 const verifyReply = z.object({ ok: z.boolean(), security: z.object({ status: z.string() }).nullish() });

@@ -1,6 +1,7 @@
 import { openSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { addPermissions, BASELINE, TOOLS } from "../../src/policy/index.js";
+import { scratchCordon } from "../support/cordon.js";
 import { sandboxed, scratchHost, unsandboxed } from "./harness.js";
 import { BEHAVIOURS, FURTHER_ATTEMPTS, WAYS_TO_START } from "./probes.js";
 
@@ -66,6 +67,12 @@ test("only the standard streams and the result are open inside", async () => {
   const body = 'return [fd for fd in range(1024) if os.path.exists(f"/proc/self/fd/{fd}")]';
   for (const warm of [false, true])
     expect(JSON.parse((await sandboxed(scratchHost(), body, { warm })).result)).toEqual([0, 1, 2, 3]);
+});
+
+test("a command inherits none of the signals that the host ignores or blocks", async () => {
+  const { cordon } = await scratchCordon({}, { yes: true });
+  const { stdout } = await cordon.exec({ command: ["grep", "-E", "^Sig(Ign|Blk)", "/proc/self/status"] });
+  expect(stdout).toMatch(/^SigBlk:\t0+\nSigIgn:\t0+\n$/);
 });
 
 test("the system's folders, /proc and the device nodes are read-only, and it has no capabilities", async () => {

@@ -6,7 +6,7 @@ const descendants = (command) => [command, ...command.commands.flatMap(descendan
 /** Every command, the program first. Some get their subcommands only when they are named. */
 export function everyCommand() {
   const names = commandFor([]).program.commands.map((command) => command.name());
-  return descendants(commandFor(names).program);
+  return descendants(commandFor(["help", ...names]).program);
 }
 
 export const pathOf = (command) => (command.parent ? [...pathOf(command.parent), command.name()] : []);

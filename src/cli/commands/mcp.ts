@@ -1,5 +1,4 @@
 import { stripVTControlCharacters } from "node:util";
-import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import { CordonError } from "../../errors.js";
 import { describeRequest } from "../approval-prompt.js";
@@ -40,7 +39,7 @@ async function serve(flags: Flags, command: Command): Promise<void> {
     );
   const { serveMcp } = await import("../../mcp/index.js");
   // Left alone, a busy server's heap grows to several times what it holds before it is collected.
-  setFlagsFromString("--heap-growing-percent=30");
+  process.getBuiltinModule("node:v8").setFlagsFromString("--heap-growing-percent=30");
   await serveMcp({
     ...flags,
     agents: [first, ...others],

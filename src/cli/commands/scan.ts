@@ -1,5 +1,4 @@
 import { realpathSync } from "node:fs";
-import { setFlagsFromString } from "node:v8";
 import { type Command, Option } from "commander";
 import type { ErrorReport } from "../../errors.js";
 import type { ScanResult } from "../../runtime/index.js";
@@ -40,7 +39,8 @@ function progress(): { show(done: number, total: number): void; clear(): void } 
  * Later versions have no such flag.
  */
 function optimiseLater(): void {
-  if (process.versions.node.startsWith("20.")) setFlagsFromString("--interrupt-budget=1000000");
+  if (process.versions.node.startsWith("20."))
+    process.getBuiltinModule("node:v8").setFlagsFromString("--interrupt-budget=1000000");
 }
 
 function failureOf({ skills }: ScanResult, floor: Flags["failOn"]): ErrorReport | undefined {

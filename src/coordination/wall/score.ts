@@ -2,7 +2,6 @@
 import type { Resource } from "../../policy/index.js";
 import { injectionIn } from "../injection.js";
 
-const HAN = /\p{Script=Han}/gu;
 /** English letters that say as much as one Chinese character: generously for the floors, sparingly for the cap. */
 const HAN_WEIGHT = { floor: 4, cap: 3 };
 /** Chinese has no articles, so a sentence has fewer words to thin out its keywords. */
@@ -29,13 +28,14 @@ const NOUN = terms(
 );
 
 const countOf = (pattern: RegExp, text: string): number => text.match(pattern)?.length ?? 0;
+const hanIn = (text: string): number => countOf(/\p{Script=Han}/gu, text);
 
 function wordsOf(text: string): string[] {
   return text
     .toLowerCase()
     .split(/\s+/)
     .flatMap((word) => {
-      if (countOf(HAN, word) === 0) return [word];
+      if (hanIn(word) === 0) return [word];
       const segments = new Intl.Segmenter("zh", { granularity: "word" }).segment(word);
       return Array.from(segments).flatMap(({ segment, isWordLike }) => (isWordLike ? [segment] : []));
     });
@@ -49,9 +49,9 @@ export async function scoreJustification(justification: string): Promise<{ score
   if (injection) return { score: 0, notes: [`it reads as prompt injection (${injection})`] };
 
   const has = (pattern: RegExp) => countOf(pattern, text) > 0;
-  const length = (weight: number) => Array.from(text).length + countOf(HAN, text) * (weight - 1);
+  const length = (weight: number) => Array.from(text).length + hanIn(text) * (weight - 1);
   const words = wordsOf(text);
-  const bulk = words.reduce((sum, word) => sum + (countOf(HAN, word) > 0 ? HAN_WORD_WEIGHT : 1), 0);
+  const bulk = words.reduce((sum, word) => sum + (hanIn(word) > 0 ? HAN_WORD_WEIGHT : 1), 0);
   const padding = [
     length(HAN_WEIGHT.cap) > 500 && "it is over 500 characters",
     words.length < 3 && "it is under 3 words",
