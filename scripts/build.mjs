@@ -3,6 +3,7 @@ import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
+import { writeSchemas } from "./schemas.mjs";
 
 // Every command loads these, or every run with packages. Bundled they load several times faster; the rest stay external.
 const BUNDLED = ["commander", "kysely", "yaml", "zod", "semver", "smol-toml"];
@@ -88,6 +89,7 @@ writeLicences([
   }),
 ]);
 chmodSync("dist/cli.js", 0o755);
+await writeSchemas("dist/schemas");
 
 if (!process.argv.includes("--no-types")) {
   const flags = ["--declaration", "--emitDeclarationOnly", "--outDir", "dist/types"];

@@ -14,7 +14,7 @@ export interface Choice {
   origin: string;
 }
 
-const fileSchema = z.strictObject({
+export const fileSchema = z.strictObject({
   ...Object.fromEntries(Object.entries(SETTINGS).map(([key, { schema }]) => [key, schema.optional()])),
   // With every line under it commented out, `limits:` is null.
   limits: limitsSchema.partial().nullish(),

@@ -10,7 +10,7 @@ const words = z.preprocess(
   (value) => (typeof value === "string" ? (splitWords(value) ?? value) : value),
   z.array(word, "expected a command, as a list of words or as text with its quotes closed").max(MAX_WORDS),
 );
-const sourceSchema = z.strictObject({
+export const mcpSourceSchema = z.strictObject({
   command: words.refine(([program]) => Boolean(program), "expected a program"),
   args: words.optional(),
 });
@@ -23,7 +23,7 @@ export function readMcpSource(fields: Fields): Skill["mcp"] {
     fields,
     ["mcp"],
     isRecord(written) ? written : { command: written },
-    sourceSchema,
+    mcpSourceSchema,
   );
   return source && { command: [...source.command, ...(source.args ?? [])] };
 }

@@ -6,7 +6,7 @@ import { checkValue, type Fields } from "./yaml-fields.js";
 
 const MAX_DOCUMENT_MIB = 32;
 
-const sourceSchema = z.strictObject({
+export const openApiSourceSchema = z.strictObject({
   file: z
     .string()
     .refine((file) => !/^\w+:\/\//.test(file), "expected a file in the skill; save the document there"),
@@ -21,7 +21,7 @@ export function readOpenApiSource(content: SkillContent, fields: Fields): Skill[
     fields,
     ["openapi"],
     typeof written === "string" ? { file: written } : written,
-    sourceSchema,
+    openApiSourceSchema,
   );
   if (!source) return undefined;
   const file = locate(content, source.file);

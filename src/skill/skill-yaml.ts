@@ -19,13 +19,13 @@ import {
   valueAt,
 } from "./yaml-fields.js";
 
-const MAX_TOOLS = 500;
-const APPROVAL = ["requires_approval", "requiresApproval", "requires-approval"];
-const TIMEOUT = ["timeout", "timeout_seconds", "timeoutSeconds"];
-const NODE = ["node", "npm", "javascript"];
-const PYTHON = ["python", "pip"];
+export const MAX_TOOLS = 500;
+export const APPROVAL = ["requires_approval", "requiresApproval", "requires-approval"];
+export const TIMEOUT = ["timeout", "timeout_seconds", "timeoutSeconds"];
+export const NODE = ["node", "npm", "javascript"];
+export const PYTHON = ["python", "pip"];
 const ABOUT_KEYS = ["name", "description", "version", "author", "license", "homepage", "tags", "metadata"];
-const MANIFEST_KEYS = [
+export const MANIFEST_KEYS = [
   ...ABOUT_KEYS,
   "tools",
   "openapi",
@@ -36,7 +36,7 @@ const MANIFEST_KEYS = [
   "os",
   "sandbox",
 ];
-const TOOL_KEYS = [
+export const TOOL_KEYS = [
   ...["name", "description", "handler", "category", "sandbox", "reuse", "permissions"],
   ...APPROVAL,
   ...TIMEOUT,
@@ -44,7 +44,7 @@ const TOOL_KEYS = [
 ];
 
 const flag = z.preprocess(yesOrNo, z.boolean());
-const handler = z
+export const handler = z
   .string()
   .regex(/^[^:]+:[\p{L}_$][\p{L}\p{N}_$]*$/u, "expected file:function, as in main.py:run");
 
