@@ -1,3 +1,5 @@
+import { relative } from "node:path";
+import { shellWord } from "../errors.js";
 import type { ApprovalRequest } from "../index.js";
 import { MEANINGS } from "../policy/index.js";
 import { describeInstall } from "./install-view.js";
@@ -46,6 +48,20 @@ export function describeRequest(request: ApprovalRequest): string[] {
   ];
 }
 
+/** Why a skill that asks for nothing is asked about at all, and how its author stops being asked. */
+export function explainRequest({ skill, install, call, permissions, concerns }: ApprovalRequest): string[] {
+  if (!skill || install || call) return [];
+  const open = concerns.filter(({ approved }) => !approved);
+  if (open.length !== 1 || open[0]?.id !== "trust" || concerns.length > 1) return [];
+  const inside = relative(".", skill.root);
+  const folder = shellWord(inside.startsWith("..") ? skill.root : `./${inside}`);
+  return [
+    ...(permissions.length === 0 ? ["It asks for no files, network or programs."] : []),
+    "Even a clean skill needs one approval, unless you trust its source. A yes lasts until the skill changes.",
+    `If you are its author, approve it through your edits: cordon trust ${inline(folder)}`,
+  ];
+}
+
 /** Asks at the terminal. Anything but an explicit yes is a no. */
 export async function confirm(message: string): Promise<boolean> {
   const prompts = await import("@clack/prompts");
@@ -56,6 +72,6 @@ export const offerAtTerminal = (offer: Offer): Promise<boolean> =>
   confirm(`Also let it ${inline(meaningOf(offer))}?`);
 
 export function askAtTerminal(request: ApprovalRequest): Promise<boolean> {
-  tell(...describeRequest(request));
+  tell(...describeRequest(request), ...explainRequest(request));
   return confirm("Approve?");
 }

@@ -1,6 +1,8 @@
 // The flags that every way of running something shares, and how such a run is reported.
 import type { Command } from "commander";
+import { CordonError } from "../errors.js";
 import type { Cordon, Receipt, ToolCall } from "../index.js";
+import { explainRequest } from "./approval-prompt.js";
 import { report, withCordon } from "./define.js";
 import { offerDeniedHosts } from "./host-offers.js";
 import { receiptLines } from "./receipt-view.js";
@@ -26,6 +28,12 @@ export function withCallFlags(command: Command): Command {
     .option("--sandbox-level <level>", "3 strict, 2 relaxed reads, 1 no sandbox")
     .option("--timeout <seconds>", "limit on wall time")
     .option("--max-memory <mb>", "limit on memory");
+}
+
+async function explainRefusal(cordon: Cordon, error: unknown): Promise<void> {
+  if (!(error instanceof CordonError) || error.code !== "APPROVAL_REQUIRED") return;
+  const request = (await cordon.requests()).find(({ id }) => id === error.details?.requestId);
+  if (request) tell(...explainRequest(request));
 }
 
 /** Makes a call with the command's flags. Ctrl-C cancels it, and the receipt is still recorded. */
@@ -56,7 +64,10 @@ export function runCall(
       limits,
       signal: interrupt.signal,
     };
-    const receipt = await call(cordon, options);
+    const receipt = await call(cordon, options).catch(async (error: unknown) => {
+      if (!command.optsWithGlobals().json) await explainRefusal(cordon, error);
+      throw error;
+    });
     if (!receipt.ok) process.exitCode = 1;
     report(command, receipt, () => forPeople(receipt));
     if (interrupt.signal.aborted) process.exitCode = INTERRUPTED;

@@ -6,7 +6,7 @@ const BASH = `_cordon() {
   for ((i = 0; i < \${#line}; i++)); do
     char=\${line:i:1}
     if [[ $char == "$quote" ]]; then quote=''
-    elif [[ $char == "\\\\" && $quote != "'" ]]; then word+=\${line:++i:1}
+    elif [[ $char == "\\\\" && $quote != "'" ]]; then word+=\${line:(++i):1}
     elif [[ -z $quote && $char == [\\'\\"] ]]; then quote=$char
     elif [[ -z $quote && $char == [[:space:]] ]]; then [[ -z $word ]] || words+=("$word"); word=''
     else word+=$char

@@ -1,26 +1,11 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { expect, test } from "vitest";
-import { builtFile } from "../../src/config/index.js";
+
 import { cli, plainSkill, pythonSkill, scratchUser } from "../support/cordon.js";
+import { answering, atTerminal } from "../support/terminal.js";
 
 const ECHO = "def main(**given):\n    return given\n";
 const ESCAPE = "\u001b]0;title\u0007\u009b2J\u202e";
 const RAW = new RegExp(`[${[...ESCAPE].filter((character) => !/[ -~]/.test(character)).join("")}]`);
-
-/** Runs the command at a terminal, and types `answer` at its question. */
-async function atTerminal({ project, env }, args, answer) {
-  const driver = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
-  const sized = ["sh", "-c", 'stty cols 100 rows 40; exec "$@"', "sh", process.execPath, builtFile("cli.js")];
-  const child = spawn("python3", ["-c", driver, ...sized, ...args], { cwd: project, env });
-  let screen = "";
-  child.stdout.setEncoding("utf8").on("data", (text) => {
-    if (!screen.includes("Approve?") && (screen + text).includes("Approve?")) child.stdin.write(answer);
-    screen += text;
-  });
-  const [code] = await once(child, "close");
-  return { code, screen };
-}
 
 test("run prints the result on stdout and the receipt on stderr", async () => {
   const user = scratchUser({ ...pythonSkill("s", ECHO), "in.json": '\ufeff{"from": "fïle"}\r\n' });
@@ -98,7 +83,7 @@ test.each([
   ["\r", 2],
 ])("at a terminal, answering %j exits %i", async (answer, exitCode) => {
   const user = scratchUser(pythonSkill("s", ECHO, { permissions: { filesystem: "read" } }));
-  const { code, screen } = await atTerminal(user, ["run", "s"], answer);
+  const { code, screen } = await atTerminal(user, ["cordon", "run", "s"], answering(answer));
   expect(screen).toContain("read the current folder");
   expect(code).toBe(exitCode);
 });

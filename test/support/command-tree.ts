@@ -1,5 +1,6 @@
 // The tree of commands, for checking command lines without running them.
 import { commandFor } from "../../src/cli/index.js";
+import { parseScript } from "../../src/hosts/shell-script.js";
 
 const descendants = (command) => [command, ...command.commands.flatMap(descendants)];
 
@@ -32,3 +33,10 @@ export function usageError(words) {
   }
   return undefined;
 }
+
+/** The words after `cordon` in each of a script's commands that starts it. */
+export const cordonCalls = (script) =>
+  parseScript(script)
+    .commands.map(({ words }) => words.map(({ text }) => text))
+    .filter(([program]) => program === "cordon")
+    .map((words) => words.slice(1));

@@ -99,7 +99,7 @@ export function addConsentCommands(program: Command): void {
             print(...trusted.fingerprints.map((key) => `Trusted the signer ${key}.`)),
           );
         const accepted =
-          trusted.kind === "folder" ? trusted.concerns.map((text) => `  ! ${inline(text)}`) : [];
+          trusted.kind === "folder" ? trusted.concerns.map((text) => `  accepted: ${inline(text)}`) : [];
         const terms =
           trusted.kind === "file"
             ? "until its content changes"

@@ -1,12 +1,16 @@
+import { readdir } from "node:fs/promises";
+import { resolve } from "node:path";
 import { type Command, Option } from "commander";
+import { homeFolders } from "../../config/index.js";
 import { shellWord } from "../../errors.js";
 import type { Cordon, Permissions } from "../../index.js";
 import { itemsBeyond, spell } from "../../policy/index.js";
-import type { Problem } from "../../skill/index.js";
+import { holdsManifest, type Problem, peekName, SKILL_FOLDERS } from "../../skill/index.js";
 import { define, report, withCordon } from "../define.js";
 import { block, inline, paint, print, table, tell, warn } from "../terminal.js";
 
 const SUMMARY_WIDTH = 70;
+const MAX_SHOWN_FOLDERS = 10;
 
 const problemLine = ({ file, line, message }: Problem): string => inline(`${file}:${line}: ${message}`);
 
@@ -17,9 +21,28 @@ function shorten(text: string): string {
     : characters.join("");
 }
 
-function printList({ skills, problems, warnings }: Awaited<ReturnType<Cordon["list"]>>): void {
+type Listing = Awaited<ReturnType<Cordon["list"]>>;
+
+/** Skills directly in this folder, where `cordon init NAME` puts one. They run by name, but no agent finds them. */
+async function notInstalled({ skills }: Listing): Promise<string[]> {
+  // A project that can be entered but not listed still has its installed skills.
+  const entries = await readdir(".", { withFileTypes: true }).catch(() => []);
+  const installed = new Set(skills.flatMap(({ name, path }) => [name, path]));
+  return entries
+    .filter((entry) => entry.isDirectory() && holdsManifest(entry.name))
+    .filter(({ name }) => !installed.has(resolve(name)) && !installed.has(peekName(resolve(name))))
+    .map(({ name }) => `./${name}`);
+}
+
+function printList({ skills, problems, warnings }: Listing, folders: string[]): void {
   print(...table(skills.map(({ name, description }) => [name, shorten(description)])));
-  if (skills.length === 0)
+  if (folders.length > 0) {
+    const rows = folders
+      .slice(0, MAX_SHOWN_FOLDERS)
+      .map((folder) => [folder, `cordon add ${shellWord(folder)}`]);
+    tell("In this folder but not installed, so agents do not see them:", ...table(rows, "  "));
+    if (folders.length > rows.length) tell(`  … and ${folders.length - rows.length} more`);
+  } else if (skills.length === 0)
     tell("No skills found. They live in .agents/skills; `cordon init .agents/skills/hello` makes one.");
   warn(warnings);
   tell(...problems.map((problem) => `${paint("red", "cannot load")} ${problemLine(problem)}`));
@@ -58,12 +81,32 @@ function printSkill(skill: Awaited<ReturnType<Cordon["show"]>>): void {
   warn(skill.warnings);
 }
 
+function printCreated({ name, path }: { name: string; path: string }, typed: string): void {
+  const { userHome } = homeFolders(process.env);
+  const places = [
+    ...SKILL_FOLDERS.project.map((place) => resolve(place)),
+    ...SKILL_FOLDERS.home.map((place) => resolve(userHome, place)),
+  ];
+  const isInstalled = places.some((place) => path.startsWith(`${place}/`));
+  // A bare name would mean an installed skill of that name, if there is one.
+  const folder = shellWord(typed === name ? `./${name}` : typed);
+  const steps = [
+    [`cordon run ${folder}`, "# try it; the first run asks for approval"],
+    [`cordon trust ${folder}`, "# keep it approved while you edit it"],
+    ...(isInstalled
+      ? []
+      : [[`cordon add ${folder}`, "# install a copy in .agents/skills, where agents look"]]),
+  ];
+  print(inline(`Created ${path}. Next:`), ...table(steps, "  "));
+}
+
 export function addSkillCommands(program: Command): void {
   define(program, "list", "list the skills in this project and your home", ["cordon list"]).action(
     (_: unknown, command: Command) =>
       withCordon(async (cordon) => {
         const result = await cordon.list();
-        report(command, result, () => printList(result));
+        const folders = await notInstalled(result);
+        report(command, { ...result, notInstalled: folders }, () => printList(result, folders));
       }),
   );
 
@@ -94,7 +137,8 @@ export function addSkillCommands(program: Command): void {
   );
 
   define(program, "init <path>", "create a small working skill", [
-    "cordon init .agents/skills/hello --format skill.yaml",
+    "cordon init .agents/skills/hello",
+    "cordon init ./stock --format skill.yaml --language typescript",
   ])
     .addOption(new Option("--format <format>", "the manifest").choices(["SKILL.md", "skill.yaml"]))
     .addOption(
@@ -108,9 +152,7 @@ export function addSkillCommands(program: Command): void {
     .action((path: string, flags: NonNullable<Parameters<Cordon["init"]>[1]>, command: Command) =>
       withCordon(async (cordon) => {
         const skill = await cordon.init(path, { format: flags.format, language: flags.language });
-        report(command, skill, () =>
-          print(inline(`Created ${skill.path}. Try: cordon run ${shellWord(path)}`)),
-        );
+        report(command, skill, () => printCreated(skill, path));
       }),
     );
 }
