@@ -3,16 +3,21 @@ import { type AuditFilter, exportAudit, queryAudit, verifyAudit } from "./audit/
 import * as runtime from "./runtime/index.js";
 import { hasInterruptedInstall, initSkill, lockScope } from "./skill/index.js";
 import type * as Supply from "./supply/index.js";
+import type * as Swarm from "./swarm/index.js";
 
 export { CordonError, type ErrorCode } from "./errors.js";
 export type { Permissions } from "./policy/index.js";
 export type { ApprovalRequest, CommandCall, CordonOptions, Receipt, ToolCall } from "./runtime/index.js";
+export type { AgentFunction, SwarmPlan, SwarmReport } from "./swarm/index.js";
 
 /** Loaded on first use, since a run needs none of it. */
 const withSupply = <T>(
   context: runtime.Context,
   work: (supply: typeof Supply) => T | Promise<T>,
 ): Promise<T> => runtime.track(context, import("./supply/index.js").then(work));
+
+const withSwarm = <T>(context: runtime.Context, work: (swarm: typeof Swarm) => Promise<T>): Promise<T> =>
+  runtime.track(context, import("./swarm/index.js").then(work));
 
 function methods(context: runtime.Context) {
   return {
@@ -96,6 +101,15 @@ function methods(context: runtime.Context) {
     /** Writes coordination state in Network-AI's formats, to a folder that is new or empty. */
     exportData: (folder: string, options?: { env?: string; redact?: boolean }) =>
       runtime.exportData(context, folder, options),
+
+    /** Runs a plan's agents. A refusal throws; a run that is blocked or interrupted gives a report that says so. */
+    swarmRun: (call: Swarm.SwarmCall) => withSwarm(context, ({ runSwarm }) => runSwarm(context, call)),
+    /** The project's latest swarm runs, newest first. */
+    swarmRuns: (options?: { limit?: number; env?: string }) =>
+      withSwarm(context, ({ swarmRuns }) => swarmRuns(context, options)),
+    /** What a run has done so far, by agent and by attempt. */
+    swarmReport: (id: string, options?: { env?: string }) =>
+      withSwarm(context, ({ swarmReport }) => swarmReport(context, id, options)),
 
     /** The latest matching audit entries, oldest first. */
     audit: (filter?: AuditFilter) => queryAudit(context.shared, filter),

@@ -31,7 +31,12 @@ export function describeRequest(request: ApprovalRequest): string[] {
     .map(({ key, value }) => `${key}=${value}`);
   const input = call && json(call.input);
   return [
-    paint("bold", skill ? `${inline(skill.name)} (${inline(skill.root)})` : "A command with no skill"),
+    paint(
+      "bold",
+      skill
+        ? `${inline(skill.name)} (${inline(skill.root)})`
+        : inline(request.title ?? "A command with no skill"),
+    ),
     `  runs: ${inline(request.action)}`,
     ...table(access, "  "),
     ...(limits.length > 0 ? [`    limits: ${inline(limits.join(", "))}`] : []),

@@ -13,6 +13,7 @@ import { addScanCommand } from "./commands/scan.js";
 import { addSecretCommands } from "./commands/secret.js";
 import { addSkillCommands } from "./commands/skills.js";
 import { addSupplyCommands } from "./commands/supply.js";
+import { addSwarmCommands } from "./commands/swarm.js";
 import { addExportCommand } from "./commands/transfer.js";
 import { arrangeHelp } from "./help.js";
 
@@ -43,6 +44,7 @@ export function commandFor(words: string[]): { program: Command; named?: string;
   addMcpCommand(program);
   addHostCommands(program);
   addCoordinationCommands(program, own);
+  addSwarmCommands(program);
   addExportCommand(program);
   addAuditCommands(program);
   addDoctorCommand(program);

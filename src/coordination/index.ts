@@ -1,10 +1,18 @@
-export { checked, environment, jsonOrText, name as printableName } from "./fields.js";
-export { costOf } from "./guard/budget.js";
+export {
+  checked,
+  environment,
+  isRecord,
+  jsonOrText,
+  jsonValue,
+  MAX_VALUE_BYTES,
+  name as printableName,
+} from "./fields.js";
+export { costOf, DEFAULT_BUDGET } from "./guard/budget.js";
 export { budgetError } from "./guard/operations.js";
 export { reserve, settle } from "./guard/reservations.js";
 export { type Call, inputOf, kebab, type Operation, personFieldsIn } from "./operation.js";
 export { OPERATIONS } from "./operations.js";
-export { exclusively, record, type Space, scopeOf } from "./space.js";
+export { atomically, exclusively, record, type Space, scopeOf } from "./space.js";
 export { sourcesIn } from "./transfer/sources.js";
 export { type Grant, loggable } from "./wall/grants.js";
 export { capRecords, recordCapOf, sortRestrictions } from "./wall/restrictions.js";

@@ -11,6 +11,8 @@ export interface Concern {
 export interface ApprovalRequest {
   /** Absent for a command that belongs to no skill. */
   skill?: { name: string; root: string };
+  /** What is asking, when it is neither a skill nor a command. */
+  title?: string;
   /** Covers the skill and its siblings, or with no skill, the command. */
   digest: string;
   /** What is about to run: a tool's name, or a command. */

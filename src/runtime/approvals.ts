@@ -182,7 +182,7 @@ export async function obtainApproval(
     return [];
   }
 
-  const who = request.skill?.name ?? "This command";
+  const who = request.skill?.name ?? request.title ?? "This command";
   if (context.ask) {
     const approved = (await context.ask(structuredClone(request))) === true;
     await recordAnswer(context, request, { approved, by: "prompt" });

@@ -14,3 +14,4 @@ export { acceptFinding, type ScanOptions, type ScanResult, scanPath, scanString 
 export { listSecrets, removeSecret, setSecret } from "./secrets.js";
 export * from "./serving-side.js";
 export * from "./supply-side.js";
+export * from "./swarm-side.js";

@@ -1,5 +1,6 @@
 export type { AuditRow } from "./migrations/audit.js";
 export type { CoordinationTables } from "./migrations/coordination.js";
 export type { Database, Store } from "./migrations/list.js";
+export type { SwarmTables } from "./migrations/swarm.js";
 export { openSharedStore, openStore } from "./open.js";
 export { inTransaction, sharedStoreOf } from "./transaction.js";

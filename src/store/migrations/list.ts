@@ -9,8 +9,14 @@ import {
 } from "./coordination.js";
 import { createScanTables, type ScanTables } from "./scan.js";
 import { createSupplyTables, type SupplyTables } from "./supply.js";
+import { createSwarmTables, type SwarmTables } from "./swarm.js";
 
-export type Database = AuditTables & ConsentTables & ScanTables & SupplyTables & CoordinationTables;
+export type Database = AuditTables &
+  ConsentTables &
+  ScanTables &
+  SupplyTables &
+  CoordinationTables &
+  SwarmTables;
 
 /** A transaction is a `Store` too. */
 export type Store = Kysely<Database>;
@@ -41,4 +47,5 @@ export const MIGRATIONS: readonly Migration[] = [
   shared(createCoordinationTables),
   shared(addReservationExpiry),
   shared(addHandoffDigest),
+  shared(createSwarmTables),
 ];

@@ -1,0 +1,37 @@
+import { costOf } from "../../coordination/index.js";
+import { CordonError, messageOf } from "../../errors.js";
+import { type Answer, answerOf } from "../answer.js";
+import type { AgentFunction } from "../step.js";
+import type { Work } from "./work.js";
+
+export function functionNamed(functions: Record<string, AgentFunction> = {}, name: string): AgentFunction {
+  const found = Object.hasOwn(functions, name) ? functions[name] : undefined;
+  if (typeof found === "function") return found;
+  throw new CordonError("BAD_INPUT", `The plan uses the function ${name}, which was not given.`, {
+    fix: "Run the plan from a program, with cordon.swarmRun({ plan, functions }).",
+  });
+}
+
+export async function runFunctionAgent(work: Work, call: AgentFunction): Promise<Answer> {
+  const { shared, brief, step, record, signal } = work;
+  const task = { ...shared, ...brief, input: { ...shared.input, ...brief.input } };
+  const size = JSON.stringify([task.input, task.previous, task.results]).length;
+  const tokens = costOf(size);
+  const terms = { operation: "function_call", reason: step.agent.name, seconds: step.timeoutSeconds };
+  await record.hold({ least: tokens, most: tokens, ...terms }, signal);
+  signal.throwIfAborted();
+  record.owed = tokens;
+  // A function that ignores its signal is left behind.
+  const value = await new Promise((resolve, reject) => {
+    signal.addEventListener("abort", () => reject(signal.reason), { once: true });
+    (async () => call({ ...task, attempt: step.attempt, signal }))().then(resolve, reject);
+  }).catch((cause) => {
+    throw new CordonError("RUN_FAILED", `The function threw: ${messageOf(cause)}`, {
+      fix: "Correct the function or its input.",
+      cause,
+    });
+  });
+  const answer = answerOf(value);
+  record.owed = costOf(size + JSON.stringify(answer.output).length);
+  return answer;
+}

@@ -1,0 +1,134 @@
+// A model's conversation. It is kept after every call, so a retry goes on from there and repeats no tool call.
+import { generateText, type ModelMessage, type ToolCallPart } from "ai";
+import { budgetError } from "../../coordination/index.js";
+import { CordonError, messageOf } from "../../errors.js";
+import type { Answer } from "../answer.js";
+import { malformed } from "../failure.js";
+import type { Endpoint } from "../step.js";
+import { REPLY_FORMAT, readReply, systemPrompt, taskPrompt, tokensAtMost } from "./prompt.js";
+import { openProvider, type Provider } from "./provider.js";
+import { openToolbox, type Toolbox } from "./toolbox.js";
+import type { Work } from "./work.js";
+
+/** A reply capped any lower could not hold a result. */
+const LEAST_OUTPUT_TOKENS = 32;
+/** What providers add to a prompt: a chat template, and with tools, instructions for calling them. */
+const TEMPLATE_TOKENS = 50;
+const TOOL_USE_TOKENS = 600;
+const MAX_CALLS_PER_TURN = 32;
+
+interface Transcript {
+  messages: ModelMessage[];
+  /** Once the model has given one. */
+  answer?: Answer;
+}
+
+interface Conversation {
+  work: Work;
+  endpoint: Endpoint;
+  provider: Provider;
+  toolbox: Toolbox;
+  messages: ModelMessage[];
+}
+
+/** The tool calls of the model's last reply that have no result yet. */
+function openCalls(messages: ModelMessage[]): ToolCallPart[] {
+  const since = messages.slice(messages.findLastIndex(({ role }) => role === "assistant"));
+  const parts = since.flatMap(({ content }) => (typeof content === "string" ? [] : [...content]));
+  const answered = parts.flatMap((part) => (part.type === "tool-result" ? part.toolCallId : []));
+  return parts
+    .filter((part) => part.type === "tool-call")
+    .filter(({ toolCallId }) => !answered.includes(toolCallId));
+}
+
+async function answerCalls({ work, toolbox, messages }: Conversation): Promise<void> {
+  for (const [index, part] of openCalls(messages).entries()) {
+    const { toolCallId, toolName } = part;
+    work.tell(`calling ${toolName}`);
+    const output =
+      index < MAX_CALLS_PER_TURN
+        ? await toolbox.call(part)
+        : ({ type: "error-text", value: `One reply may call at most ${MAX_CALLS_PER_TURN} tools.` } as const);
+    messages.push({ role: "tool", content: [{ type: "tool-result", toolCallId, toolName, output }] });
+    await work.record.checkpoint({ messages }, `Called ${toolName}`);
+  }
+}
+
+/** Reserves, caps the reply to what was reserved, and notes the usage that the next checkpoint settles. */
+async function ask({ work, endpoint, provider, toolbox, messages }: Conversation) {
+  const { record, step, signal } = work;
+  const system = systemPrompt(work);
+  const added = TEMPLATE_TOKENS + (toolbox.text ? TOOL_USE_TOKENS : 0);
+  const prompt = added + tokensAtMost(system + toolbox.text + JSON.stringify(messages));
+  const least = prompt + Math.min(LEAST_OUTPUT_TOKENS, endpoint.maxOutputTokens);
+  const terms = { operation: "model_call", reason: endpoint.name, seconds: step.timeoutSeconds };
+  const held = await record.hold({ least, most: prompt + endpoint.maxOutputTokens, ...terms }, signal);
+  if (held < least) throw budgetError(step.runId, `It needs ${least} tokens, and holds ${held}.`);
+  const cap = Math.min(held - prompt, endpoint.maxOutputTokens);
+  signal.throwIfAborted();
+  // Until the provider says otherwise, it may have used all of it.
+  record.owed = held;
+  const reply = await generateText({
+    ...{ model: provider.model, system, messages, maxOutputTokens: cap, temperature: endpoint.temperature },
+    ...{ tools: toolbox.text ? toolbox.tools : undefined, maxRetries: 0, abortSignal: signal },
+  }).catch((thrown) => {
+    const { error, unbilled } = provider.explain(thrown);
+    if (unbilled) record.owed = 0;
+    throw error;
+  });
+  const { inputTokens = 0, outputTokens = 0 } = reply.usage;
+  const isReported = inputTokens > 0 && outputTokens >= 0 && Number.isSafeInteger(inputTokens + outputTokens);
+  if (isReported) record.owed = inputTokens + outputTokens;
+  else {
+    record.owed = prompt + Math.min(cap, tokensAtMost(JSON.stringify(reply.content)));
+    work.warnings.push("The provider reported no usage, so an estimate was charged.");
+  }
+  return { reply, cap };
+}
+
+async function converse(conversation: Conversation): Promise<Answer> {
+  const { work, endpoint, messages } = conversation;
+  for (let turn = 1; turn <= endpoint.maxTurns; turn++) {
+    await answerCalls(conversation);
+    const { reply, cap } = await ask(conversation);
+    messages.push(...reply.response.messages);
+    if (reply.toolCalls.length > 0) {
+      for (const { invalid, toolName } of reply.toolCalls)
+        if (invalid) work.warnings.push(`The model made a malformed call to ${toolName}.`);
+      await work.record.checkpoint(
+        { messages },
+        `Asked for ${reply.toolCalls.map((call) => call.toolName).join(", ")}`,
+      );
+      continue;
+    }
+    let answer: Answer;
+    try {
+      answer = readReply(reply.text);
+    } catch (thrown) {
+      const error =
+        reply.finishReason === "length" ? malformed(`the reply was cut off at ${cap} tokens`) : thrown;
+      messages.push({ role: "user", content: `${messageOf(error)} ${REPLY_FORMAT}` });
+      await work.record.checkpoint({ messages }, messageOf(error));
+      const fix =
+        "Use a stronger model, raise its maxOutputTokens or the budget, or set its structuredOutput.";
+      throw new CordonError("CHECK_FAILED", messageOf(error), { fix });
+    }
+    await work.record.checkpoint({ messages, answer }, "Answered");
+    return answer;
+  }
+  throw new CordonError("LIMIT_EXCEEDED", `The model gave no answer in ${endpoint.maxTurns} turns.`, {
+    fix: "Raise the model's maxTurns in the plan.",
+  });
+}
+
+export async function runModelAgent(
+  work: Work,
+  agent: { model: Endpoint; skills: string[] },
+): Promise<Answer> {
+  const earlier = await work.record.transcript<Transcript>();
+  if (earlier?.answer) return earlier.answer;
+  const messages = earlier?.messages ?? [{ role: "user", content: taskPrompt(work) }];
+  const toolbox = await openToolbox(work, agent.skills);
+  const provider = await openProvider(work.context, agent.model);
+  return converse({ work, endpoint: agent.model, provider, toolbox, messages }).finally(provider.close);
+}

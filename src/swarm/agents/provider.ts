@@ -1,0 +1,142 @@
+// The connection to a model's API, and what its failures mean.
+import { createAnthropic } from "@ai-sdk/anthropic";
+import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
+import { APICallError, type LanguageModel } from "ai";
+import { EnvHttpProxyAgent, fetch } from "undici";
+import { secretValue } from "../../egress/index.js";
+import { CordonError, messageOf, systemCodeOf } from "../../errors.js";
+import { matchesHost, targetOfUrl } from "../../policy/index.js";
+import { type Context, currentSettings } from "../../runtime/index.js";
+import type { Endpoint } from "../step.js";
+
+const MAX_REPLY_BYTES = 8 * 2 ** 20;
+const NEVER_SENT =
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|TLS|SSL/;
+const RESULT_FORMAT = {
+  type: "json_schema",
+  json_schema: {
+    name: "result",
+    schema: {
+      type: "object",
+      properties: { output: {}, confidence: { type: "number", minimum: 0, maximum: 1 } },
+      required: ["output", "confidence"],
+      additionalProperties: false,
+    },
+  },
+};
+
+export interface Provider {
+  model: LanguageModel;
+  /** Explains a failed call. `unbilled` means that the provider refused it or never got it. */
+  explain(error: unknown): { error: CordonError; unbilled: boolean };
+  close(): Promise<void>;
+}
+
+async function keyFor(context: Context, { url, secret }: Endpoint): Promise<string | undefined> {
+  const { settings } = await currentSettings(context);
+  const target = targetOfUrl(new URL(url));
+  if (!target || settings.deniedHosts.some((pattern) => matchesHost(pattern, target))) {
+    throw new CordonError("NETWORK_DENIED", `${url} is on a host that your settings deny.`, {
+      fix: "Use another model, or remove the host from deniedHosts.",
+    });
+  }
+  if (secret === undefined) return undefined;
+  const [resource] =
+    Object.entries(settings.resources).find(([, { secrets }]) => secrets.includes(secret)) ?? [];
+  if (resource) {
+    throw new CordonError(
+      "GRANT_REQUIRED",
+      `The secret ${secret} belongs to ${resource}, and is no model's key.`,
+      {
+        fix: "Name the provider's key in the plan.",
+      },
+    );
+  }
+  const key = secretValue(context.cordonHome, context.env, secret);
+  if (key !== undefined) return key;
+  throw new CordonError("REQUIREMENT_MISSING", `The secret ${secret} has no value.`, {
+    fix: `cordon secret set ${secret}`,
+  });
+}
+
+function retryAfterMs(headers: Record<string, string> = {}): number | undefined {
+  const given = headers["retry-after"] ?? "";
+  const waits = [
+    Number.parseFloat(headers["retry-after-ms"] ?? ""),
+    given && 1000 * Number(given),
+    Date.parse(given) - Date.now(),
+  ];
+  const wait = waits.find((ms): ms is number => Number.isFinite(ms));
+  return wait === undefined ? undefined : Math.max(0, wait);
+}
+
+const rootOf = (error: unknown): unknown =>
+  error instanceof Error && error.cause ? rootOf(error.cause) : error;
+
+function explain(
+  thrown: unknown,
+  { url, secret }: Endpoint,
+  key: string | undefined,
+): ReturnType<Provider["explain"]> {
+  const { host } = new URL(url);
+  // Providers quote a key that they reject.
+  const said = (error: unknown) => (key ? messageOf(error).replaceAll(key, "[key]") : messageOf(error));
+  const call = APICallError.isInstance(thrown) ? thrown : undefined;
+  const status = call?.statusCode ?? 0;
+  if (status < 300) {
+    const cause = rootOf(thrown);
+    const message = status
+      ? `${host} sent a reply that is not its API's.`
+      : `The call to ${host} failed: ${said(cause)}`;
+    const fix = `Check that ${url} is the API's base address, and that the server is running.`;
+    return {
+      error: new CordonError("SOURCE_UNAVAILABLE", message, { fix }),
+      unbilled: NEVER_SENT.test(systemCodeOf(cause) ?? ""),
+    };
+  }
+  const details = { retryAfterMs: retryAfterMs(call?.responseHeaders) };
+  const wait = details.retryAfterMs
+    ? `, to be tried again in ${Math.ceil(details.retryAfterMs / 1000)} s`
+    : "";
+  const message = `${host} answered ${status}${wait}: ${said(thrown)}`;
+  const keyFix = secret
+    ? `cordon secret set ${secret}`
+    : "Name the key's variable as the model's secret in the plan.";
+  const error = [401, 403].includes(status)
+    ? new CordonError("API_UNAUTHORIZED", message, { fix: keyFix })
+    : call?.isRetryable
+      ? new CordonError("SOURCE_UNAVAILABLE", message, {
+          fix: "Run the plan later, or raise its retries.",
+          details,
+        })
+      : new CordonError("BAD_INPUT", message, {
+          fix: "Check the model's name and url. Redirects are not followed.",
+        });
+  return { error, unbilled: true };
+}
+
+export async function openProvider(context: Context, endpoint: Endpoint): Promise<Provider> {
+  const key = await keyFor(context, endpoint);
+  const { env } = context;
+  const dispatcher = new EnvHttpProxyAgent({
+    httpProxy: env.http_proxy ?? env.HTTP_PROXY ?? "",
+    httpsProxy: env.https_proxy ?? env.HTTPS_PROXY ?? "",
+    noProxy: `${env.no_proxy ?? env.NO_PROXY ?? ""},localhost,127.0.0.1,[::1]`.replace(/^\*,.*/, "*"),
+    // The step's own limit bounds the wait.
+    ...{ maxResponseSize: MAX_REPLY_BYTES, headersTimeout: 0, bodyTimeout: 0 },
+  });
+  // A redirect would take the key and the prompt to an address that nobody approved.
+  const send = (address: string, init: Parameters<typeof fetch>[1]) =>
+    fetch(address, { ...init, dispatcher, redirect: "manual" });
+  const settings = { baseURL: endpoint.url, fetch: send as unknown as typeof globalThis.fetch };
+  const model =
+    endpoint.provider === "anthropic"
+      ? // Given no key at all, the SDK would send the one in this process's environment.
+        createAnthropic({ ...settings, apiKey: key ?? "none" })(endpoint.name)
+      : createOpenAICompatible({
+          ...{ ...settings, name: "openai-compatible", apiKey: key },
+          transformRequestBody: (body) =>
+            endpoint.structuredOutput && !body.tools ? { ...body, response_format: RESULT_FORMAT } : body,
+        })(endpoint.name);
+  return { model, explain: (error) => explain(error, endpoint, key), close: () => dispatcher.destroy() };
+}

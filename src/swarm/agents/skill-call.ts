@@ -1,0 +1,50 @@
+// One call of a skill's tool, through the gate and at the run's cost.
+import { costOf, OPERATIONS } from "../../coordination/index.js";
+import { CordonError } from "../../errors.js";
+import { type Receipt, runTool, type ToolCall } from "../../runtime/index.js";
+import type { Work } from "./work.js";
+
+/** Grants last minutes, so each call gets its own and gives them back. */
+async function withGrants<T>({ space, step }: Work, use: (grants: string[]) => Promise<T>): Promise<T> {
+  const { permission } = OPERATIONS;
+  const tokens: string[] = [];
+  try {
+    for (const [resource, terms] of Object.entries(step.agent.resources)) {
+      // The confirmation is the person's approval of the plan, which named this resource and scope.
+      const asked = { agent: step.agent.name, resource, ...terms, confirmHighRisk: true };
+      const answer = await permission.request.run(space, asked);
+      if (!answer.granted)
+        throw new CordonError("PERMISSION_DENIED", answer.reason, { fix: answer.recommendation });
+      tokens.push(answer.token);
+    }
+    return await use(tokens);
+  } finally {
+    for (const token of tokens) await permission.revoke.run(space, { token });
+  }
+}
+
+/** The step holds the tokens, not the gate: its charge has to end in the same transaction as its record. */
+export async function callSkill(
+  work: Work,
+  call: Pick<ToolCall, "skill" | "tool" | "input" | "yes">,
+): Promise<Receipt> {
+  const { context, step, record, signal } = work;
+  const size = JSON.stringify(call.input ?? {}).length;
+  const reason = [call.skill, call.tool].filter(Boolean).join(": ");
+  const tokens = costOf(size);
+  await record.hold(
+    { least: tokens, most: tokens, operation: "skill_call", reason, seconds: step.timeoutSeconds },
+    signal,
+  );
+  const env = step.scope.split(".")[1];
+  const receipt = await withGrants(work, (grants) =>
+    runTool(context, { ...call, agent: step.agent.name, grants, env, signal }),
+  );
+  record.owed = costOf(size + (receipt.ok ? JSON.stringify(receipt.output).length : 0));
+  work.warnings.push(
+    ...receipt.denials.map(({ kind, target }) => `Denied ${kind}: ${target}`),
+    ...receipt.held.map(({ path }) => `A change to ${path} is held back in the run ${receipt.id}`),
+    ...receipt.warnings,
+  );
+  return receipt;
+}

@@ -1,0 +1,33 @@
+// What an agent gave back, as a result that the guard can judge.
+import { isRecord, jsonValue } from "../coordination/index.js";
+import { CordonError } from "../errors.js";
+import { malformed } from "./failure.js";
+
+export interface Answer {
+  output: unknown;
+  confidence: number;
+}
+
+const ENVELOPE = ["output", "confidence", "status"];
+
+/** A value is the output itself, unless it is an envelope. One that states no confidence is taken as sure. */
+export function answerOf(value: unknown): Answer {
+  const fields = isRecord(value) ? value : {};
+  if (fields.status === "error") {
+    const reason = typeof fields.error === "string" ? fields.error : "no reason given";
+    throw new CordonError("RUN_FAILED", `The agent reported an error: ${reason}`, {
+      fix: "Correct the agent or its input.",
+    });
+  }
+  const isEnvelope = "output" in fields && Object.keys(fields).every((key) => ENVELOPE.includes(key));
+  const output = isEnvelope ? fields.output : value;
+  const { confidence = 1 } = fields;
+  if (typeof confidence !== "number" || !(confidence >= 0 && confidence <= 1))
+    throw malformed("its confidence is not a number from 0 to 1");
+  if ((output ?? "") === "") throw malformed("it is empty");
+  if (!jsonValue.safeParse({ status: "success", output, confidence }).success)
+    throw malformed("it is not plain JSON of at most 1 MB and 63 levels");
+  const stored: unknown = JSON.parse(JSON.stringify(output));
+  if (isRecord(stored) && Object.keys(stored).length === 0) throw malformed("it is empty");
+  return { output: stored, confidence };
+}

@@ -1,0 +1,67 @@
+// VERIFY: the guard's review of the run, and the final answer if nothing blocks it.
+import { jsonValue, OPERATIONS } from "../coordination/index.js";
+import type { ErrorReport } from "../errors.js";
+import { boardKey, post } from "./board.js";
+import type { Swarm } from "./delegate.js";
+import { ORCHESTRATOR } from "./plan-schema.js";
+import type { Conclusion } from "./runs.js";
+import { isFatal, type Outcomes } from "./schedule.js";
+import { StepRecord } from "./step-record.js";
+import { synthesize } from "./strategies.js";
+
+function blocked(issues: string[], cause: Pick<ErrorReport, "fix"> & Partial<ErrorReport>): Conclusion {
+  const code = cause.code === "BUDGET_EXCEEDED" ? cause.code : "TASK_BLOCKED";
+  const message = `The swarm is blocked, and has no result. ${cause.message ?? issues.join("; ")}`;
+  return { verdict: "BLOCKED", result: null, issues, error: { code, message, fix: cause.fix } };
+}
+
+export async function conclude(swarm: Swarm, outcomes: Outcomes): Promise<Conclusion> {
+  const { space, runId: taskId, plan } = swarm;
+  const { guard } = OPERATIONS;
+  await StepRecord.closeAbandoned(space, taskId);
+  const ends = plan.members.map((member) => ({ member, outcome: outcomes.get(member.name) }));
+  const successes = ends.flatMap(({ member, outcome }) =>
+    outcome?.status === "succeeded" ? { ...outcome, agent: member.name } : [],
+  );
+  // Among these are the agents that a resumed race did not start again.
+  for (const { member } of plan.strategy === "first-success" ? ends.filter(({ outcome }) => !outcome) : [])
+    await guard.heartbeat.run(space, { agent: member.name, taskId, status: "finished" });
+  await guard.heartbeat.run(space, { agent: ORCHESTRATOR, taskId, status: "completed" });
+
+  const failures = ends.flatMap(({ member, outcome }) =>
+    outcome?.status === "failed"
+      ? {
+          ...outcome.error,
+          message: `${member.name}: ${outcome.error.message}`,
+          fatal: isFatal(swarm, member, outcome),
+        }
+      : [],
+  );
+  const unheard = ends
+    .filter(({ outcome }) => !outcome || outcome.status === "cancelled")
+    .map(({ member }) => member);
+  const missed = unheard.filter(({ agent }) => agent.required || plan.strategy !== "first-success");
+  const own = [
+    ...failures.map(({ message }) => `AGENT_FAILED: ${message}`),
+    ...(missed.length > 0 ? [`AGENTS_SKIPPED: ${missed.map(({ name }) => name).join(", ")}`] : []),
+  ];
+  const first = [...outcomes.values()].find((outcome) => outcome.status === "succeeded");
+  const fatal = failures.find((failure) => failure.fatal);
+  if (!first || fatal || missed.some(({ agent }) => agent.required)) {
+    const { issues } = await guard.supervisorReview.run(space, { taskId });
+    return blocked([...own, ...issues], fatal ?? failures[0] ?? { fix: "Run the plan again." });
+  }
+
+  const review = await guard.completeTask.run(space, { taskId });
+  if (review.verdict !== "APPROVED" && review.verdict !== "WARNING")
+    return blocked([...own, ...review.issues], { fix: review.recommendations.join(" ") });
+  const { result, issues: doubts } = synthesize(plan, successes, first);
+  const issues = [...own, ...review.issues, ...doubts];
+  const verdict = issues.length > 0 ? "WARNING" : "APPROVED";
+  const whole = { verdict, issues, result };
+  const value = jsonValue.safeParse(whole).success
+    ? whole
+    : { verdict, keys: successes.map(({ agent }) => boardKey(taskId, agent)) };
+  await post(space, { key: boardKey(taskId, "final"), value, agent: ORCHESTRATOR });
+  return { verdict, result, issues };
+}

@@ -1,0 +1,117 @@
+// A plan may have come with a clone, so it only asks. A person's yes covers that plan in that project.
+import { DEFAULT_BUDGET } from "../coordination/index.js";
+import { CordonError } from "../errors.js";
+import { type GuardLimits, itemsBeyond, spell } from "../policy/index.js";
+import {
+  approveConcerns,
+  approveTools,
+  type Concern,
+  type Context,
+  currentSettings,
+  isTrustedFile,
+  resolveSkill,
+  sha256,
+  showSkill,
+  withApiTools,
+} from "../runtime/index.js";
+import type { Skill } from "../skill/index.js";
+import type { LoadedPlan } from "./load-plan.js";
+import type { Agent, Step } from "./step.js";
+
+const concern = (text: string): Concern => ({ id: `swarm:${sha256(text)}`, text });
+
+/** What an agent does outside any sandbox, with the rights of whoever performs its step. */
+function reachOf(agent: Agent): string[] {
+  const grants = Object.entries(agent.resources).map(
+    ([resource, { scope = "any scope" }]) => `confirm grants of ${resource} (${scope}) for ${agent.name}`,
+  );
+  if (agent.kind !== "model") return grants;
+  const { name, url, secret } = agent.model;
+  return [
+    `send the input, the project context and agents' results to ${url} (${name})`,
+    ...(secret ? [`send your secret ${secret} to ${url}`] : []),
+    ...agent.skills.map((skill) => `let ${url} call the tools of ${skill} and read what they return`),
+    ...grants,
+  ];
+}
+
+function raisedLimits(plan: LoadedPlan, settings: GuardLimits): string[] {
+  return (Object.keys(plan.guard) as (keyof GuardLimits)[]).flatMap((name) => {
+    const [usual, asked = usual] = [settings[name], plan.guard[name]];
+    const loosens = name === "minActionRatio" ? asked < usual : asked > usual;
+    return loosens ? `loosen the guard's ${name} from ${usual} to ${asked}` : [];
+  });
+}
+
+function toolsFor(skill: Skill, agent: Agent): string[] {
+  const names = skill.tools.map(({ name }) => name);
+  const wanted = agent.kind === "skill" ? agent.tool : undefined;
+  if (wanted !== undefined && (skill.mcp || names.includes(wanted))) return [wanted];
+  if (wanted === undefined && (agent.kind === "model" ? names.length > 0 : names.length === 1)) return names;
+  const problem =
+    names.length === 0 ? "declares no tools" : wanted ? `has no tool ${wanted}` : "has several tools";
+  throw new CordonError("BAD_INPUT", `The agent ${agent.name} uses ${skill.name}, which ${problem}.`, {
+    fix:
+      names.length > 0
+        ? `Set its tool to one of: ${names.slice(0, 30).join(", ")}`
+        : "Use a skill with tools.",
+  });
+}
+
+/** Each skill that the plan uses, with the tools that it may call. */
+async function skillsOf(context: Context, { members }: LoadedPlan) {
+  const used = new Map<string, { skill: Skill; tools: Set<string> }>();
+  for (const { agent } of members) {
+    for (const reference of agent.kind === "skill"
+      ? [agent.skill]
+      : agent.kind === "model"
+        ? agent.skills
+        : []) {
+      const skill =
+        used.get(reference)?.skill ?? (await withApiTools(context, resolveSkill(context, reference)));
+      const tools = new Set([...(used.get(reference)?.tools ?? []), ...toolsFor(skill, agent)]);
+      used.set(reference, { skill, tools });
+    }
+  }
+  return used;
+}
+
+/** The user may have approved a skill for their own calls. A plan chooses other input for it. */
+async function borrowedRights(context: Context, reference: string): Promise<string[]> {
+  const { name, mcp, permissions, commandPermissions, allowed } = await showSkill(context, reference);
+  const rights = [...itemsBeyond(mcp ? commandPermissions : permissions).map(spell), ...allowed];
+  return rights.length > 0 ? [`choose the input of ${name}, which has ${rights.join(", ")}`] : [];
+}
+
+/** Asks about the plan and then about each of its skills, before anything is sent, run or charged. */
+export async function approvePlan(
+  context: Context,
+  plan: LoadedPlan,
+  call: { yes?: boolean; signal: AbortSignal },
+): Promise<void> {
+  const { settings } = await currentSettings(context);
+  const skills = await skillsOf(context, plan);
+  const paysModel = plan.members.some(({ agent }) => agent.kind === "model");
+  const asks = [
+    ...plan.members.flatMap(({ agent }) => reachOf(agent)),
+    ...plan.paths.map((path) => `give its agents the file ${path}`),
+    ...(paysModel || plan.budget > DEFAULT_BUDGET ? [`spend up to ${plan.budget} tokens a run`] : []),
+    ...raisedLimits(plan, settings),
+  ];
+  for (const reference of skills.keys()) asks.push(...(await borrowedRights(context, reference)));
+
+  const { file, digest } = plan;
+  const trusted = file !== undefined && (await isTrustedFile(context, file.path, file.sha256));
+  const concerns = [...new Set(asks)].map(concern);
+  const request = { title: "The swarm plan", digest, action: file?.path ?? "a program's plan", concerns };
+  await approveConcerns(context, request, { yes: call.yes, trusted });
+  for (const { skill, tools } of skills.values()) await approveTools(context, skill, [...tools], call);
+}
+
+/** A step may come from another machine, and secrets and approvals belong to this one. */
+export async function approveStep(context: Context, { agent, planDigest, runId }: Step): Promise<void> {
+  const concerns = reachOf(agent).map(concern);
+  if (concerns.length === 0) return;
+  const action = `the agent ${agent.name} of the run ${runId}`;
+  await approveConcerns(context, { title: "The swarm plan", digest: planDigest, action, concerns }, {});
+}

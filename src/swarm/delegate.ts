@@ -1,0 +1,128 @@
+// DELEGATE: one handoff through the guard, then as many attempts as the plan allows.
+import { setTimeout as sleep } from "node:timers/promises";
+import { OPERATIONS, type Space } from "../coordination/index.js";
+import { CordonError } from "../errors.js";
+import { boardKey, post } from "./board.js";
+import { failureOf } from "./failure.js";
+import type { LoadedPlan, Member } from "./load-plan.js";
+import { ORCHESTRATOR } from "./plan-schema.js";
+import type { Brief, Dispatch, Payload, StepOutcome } from "./step.js";
+import { stepKey } from "./step-record.js";
+
+const FIRST_BACKOFF_MS = 250;
+const LONGEST_BACKOFF_MS = 10_000;
+const LONGEST_WAIT_MS = 120_000;
+/** Cancelled attempts do not use up retries, so they need a bound of their own. */
+const MAX_ATTEMPTS = 100;
+
+export interface SwarmEvent {
+  runId: string;
+  /** `begun` and `resumed` are of the run, and have no agent. */
+  type: "begun" | "resumed" | "started" | "working" | "waiting" | "kept" | StepOutcome["status"];
+  agent?: string;
+  attempt?: number;
+  note: string;
+}
+
+/** A run in progress. */
+export interface Swarm {
+  space: Space;
+  runId: string;
+  plan: LoadedPlan;
+  shared: Payload;
+  /** How long the run's working entries stay on the blackboard, in seconds. */
+  ttl: number;
+  heartbeatSeconds: number;
+  /** What steps had ended in before the run was resumed, by key, earliest first. */
+  history: Map<string, { agent: string; outcome: StepOutcome }>;
+  dispatch: Dispatch;
+  emit(event: Omit<SwarmEvent, "runId">): void;
+}
+
+export type Fed = Pick<Brief, "previous" | "results">;
+
+async function handOff({ space, runId, plan, ttl }: Swarm, member: Member, fed: Fed): Promise<Payload> {
+  const { name, instruction = plan.goal, constraints, expectedOutput, input } = member;
+  const value: Brief = { instruction, constraints, expectedOutput, input, ...fed };
+  const brief = await post(space, { key: boardKey(runId, name, "brief"), value, agent: ORCHESTRATOR, ttl });
+  const answer = await OPERATIONS.guard.interceptHandoff.run(space, {
+    ...{ taskId: runId, key: name, from: ORCHESTRATOR, to: name },
+    ...{ message: brief.key, artifactKey: brief.key },
+  });
+  if (answer.allowed) return brief;
+  throw answer.reason === "HANDOFF_TAX_EXCEEDED"
+    ? new CordonError("TASK_BLOCKED", answer.message, { fix: "Raise that limit under `guard` in the plan." })
+    : new CordonError("BUDGET_EXCEEDED", answer.message, { fix: "Raise `budget` in the plan." });
+}
+
+async function attempts(
+  swarm: Swarm,
+  member: Member,
+  brief: Payload,
+  signal: AbortSignal,
+): Promise<StepOutcome> {
+  const { space, runId, plan, shared, heartbeatSeconds } = swarm;
+  const { agent, name, retries = plan.retries, timeoutSeconds = plan.timeoutSeconds } = member;
+  const base = {
+    runId,
+    scope: space.scope,
+    planDigest: plan.digest,
+    agent,
+    timeoutSeconds,
+    heartbeatSeconds,
+  };
+  for (let attempt = 1, failures = 0; attempt <= MAX_ATTEMPTS; attempt++) {
+    const key = stepKey(runId, name, attempt);
+    const emit = (type: SwarmEvent["type"], note = "") => swarm.emit({ type, agent: name, attempt, note });
+    const earlier = swarm.history.get(key)?.outcome;
+    if (!earlier && signal.aborted) break;
+    if (!earlier) emit("started");
+    const outcome =
+      earlier ??
+      (await swarm.dispatch({ key, ...base, attempt, shared, brief }, signal).catch((error): StepOutcome => {
+        if (signal.aborted) return { status: "cancelled" };
+        throw error;
+      }));
+    if (!earlier) emit(outcome.status, outcome.status === "failed" ? outcome.error.message : "");
+    if (outcome.status === "succeeded") {
+      if (earlier) emit("kept");
+      return outcome;
+    }
+    if (outcome.status === "cancelled") continue;
+
+    const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** failures, LONGEST_BACKOFF_MS) * (1 - Math.random() / 4);
+    const wait = outcome.retryAfterMs ?? backoff;
+    if (!outcome.retryable || ++failures > retries || wait > LONGEST_WAIT_MS) return outcome;
+    if (earlier) continue;
+    emit("waiting", `retry ${failures} of ${retries} in ${(wait / 1000).toFixed(1)} s`);
+    await sleep(wait, undefined, { signal }).catch(() => {});
+  }
+  return { status: "cancelled" };
+}
+
+export async function delegate(
+  swarm: Swarm,
+  member: Member,
+  fed: Fed,
+  signal: AbortSignal,
+): Promise<StepOutcome> {
+  const { space, runId, ttl } = swarm;
+  const agent = member.name;
+  let brief: Payload;
+  try {
+    brief = await handOff(swarm, member, fed);
+  } catch (error) {
+    if (!(error instanceof CordonError) || error.code === "STORE_UNUSABLE") throw error;
+    swarm.emit({ type: "failed", agent, note: error.message });
+    return failureOf(error);
+  }
+  const outcome = await attempts(swarm, member, brief, signal);
+  if (outcome.status === "succeeded") {
+    const value = { status: "success", output: outcome.output, confidence: outcome.confidence };
+    await post(space, { key: boardKey(runId, agent), value, agent, ttl });
+  } else {
+    // Nothing more is expected of it, so its silence from now on is no fault.
+    await OPERATIONS.guard.heartbeat.run(space, { agent, taskId: runId, status: "finished" });
+  }
+  return outcome;
+}

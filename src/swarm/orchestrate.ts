@@ -1,0 +1,126 @@
+// The whole protocol: decompose, delegate, verify, synthesize.
+import { OPERATIONS, type Space } from "../coordination/index.js";
+import { CordonError } from "../errors.js";
+import { type Context, currentSettings, spaceOf } from "../runtime/index.js";
+import { functionNamed } from "./agents/function-agent.js";
+import { boardKey, checkFits, post } from "./board.js";
+import { conclude } from "./conclude.js";
+import { approvePlan } from "./consent.js";
+import type { Swarm, SwarmEvent } from "./delegate.js";
+import { keepBeating } from "./heartbeat.js";
+import { loadPlan } from "./load-plan.js";
+import { performStep } from "./perform-step.js";
+import { ORCHESTRATOR, type SwarmPlan } from "./plan-schema.js";
+import { reportOn, type SwarmReport } from "./report.js";
+import { withSettings } from "./run-space.js";
+import { closeRun, forgetOldRuns, openRun, renewRun } from "./runs.js";
+import { schedule } from "./schedule.js";
+import type { AgentFunction, Dispatch, Shared } from "./step.js";
+import { stepKey, stepsOf } from "./step-record.js";
+
+export interface SwarmCall {
+  /** The path of a YAML file, or the same as an object. */
+  plan: string | SwarmPlan;
+  /** The plan's `function` agents, by name. */
+  functions?: Record<string, AgentFunction>;
+  /** Approves what would have been shown about the plan and its skills. */
+  yes?: boolean;
+  /** The run to go on with. By default, this plan's latest run if that was interrupted. */
+  resume?: string;
+  /** Starts a new run even so. */
+  fresh?: boolean;
+  /** The coordination environment. */
+  env?: string;
+  /** Interrupts the run, which can then be resumed. */
+  signal?: AbortSignal;
+  onProgress?(event: SwarmEvent): void;
+}
+
+async function projectContextOf(space: Space): Promise<string> {
+  try {
+    return (await OPERATIONS.context.inject.run(space, {})).markdown;
+  } catch (error) {
+    if (error instanceof CordonError && error.code === "NOT_FOUND") return "";
+    throw error;
+  }
+}
+
+async function historyOf(space: Space, runId: string): Promise<Swarm["history"]> {
+  const rows = await stepsOf(space, runId)
+    .select(["agent", "attempt", "outcome"])
+    .orderBy("ended_at")
+    .execute();
+  return new Map(
+    rows.flatMap(({ agent, attempt, outcome }) =>
+      outcome ? [[stepKey(runId, agent, attempt), { agent, outcome: JSON.parse(outcome) }] as const] : [],
+    ),
+  );
+}
+
+async function orchestrate(context: Context, call: SwarmCall, stop: AbortController, elsewhere?: Dispatch) {
+  const { functions, yes } = call;
+  const plan = await loadPlan(context, call.plan);
+  for (const { agent } of plan.members)
+    if (agent.kind === "function") functionNamed(functions, agent.function);
+  const space = await withSettings(spaceOf(context, call.env));
+  const input: Shared = { goal: plan.goal, input: plan.input, projectContext: await projectContextOf(space) };
+  checkFits(input, "The plan's input, with its files,");
+  await approvePlan(context, plan, { yes, signal: stop.signal });
+
+  const { settings } = await currentSettings(context);
+  const ttl = Math.min(settings.runRetentionDays, 3650) * 86_400;
+  const { heartbeatSeconds = settings.heartbeatSeconds } = plan.guard;
+  await forgetOldRuns(space, ttl);
+  const { run, resumed } = await openRun(space, plan, call);
+  const runId = run.id;
+  if (run.verdict) return reportOn(space, runId);
+
+  const emit: Swarm["emit"] = (event) => call.onProgress?.({ runId, ...event });
+  const dispatch: Dispatch = (step, signal) => {
+    if (elsewhere && step.agent.kind !== "function") return elsewhere(step, signal);
+    const onNote = (note: string) =>
+      emit({ type: "working", agent: step.agent.name, attempt: step.attempt, note });
+    return performStep(context, step, signal, { functions, yes, onNote });
+  };
+  const beat = async () => {
+    if (!(await renewRun(space, run))) stop.abort();
+    await OPERATIONS.guard.heartbeat.run(space, { agent: ORCHESTRATOR, taskId: runId, status: "active" });
+  };
+  const stopBeating = keepBeating(heartbeatSeconds, beat);
+  try {
+    await beat();
+    emit({ type: resumed ? "resumed" : "begun", note: run.goal });
+    const shared = await post(space, {
+      key: boardKey(runId, "input"),
+      value: input,
+      agent: ORCHESTRATOR,
+      ttl,
+    });
+    const history = await historyOf(space, runId);
+    const swarm = { space, runId, plan, shared, ttl, heartbeatSeconds, history, dispatch, emit };
+    const outcomes = await schedule(swarm, stop.signal);
+    await stopBeating();
+    await closeRun(space, run, stop.signal.aborted ? undefined : await conclude(swarm, outcomes));
+  } catch (error) {
+    await stopBeating();
+    // If the store is what failed, the first error says so.
+    await closeRun(space, run).catch(() => {});
+    throw error;
+  }
+  return reportOn(space, runId);
+}
+
+/** Runs a plan. `dispatch` has steps performed elsewhere; those of functions always stay in this process. */
+export async function runSwarm(context: Context, call: SwarmCall, dispatch?: Dispatch): Promise<SwarmReport> {
+  const stop = new AbortController();
+  const abort = () => stop.abort();
+  const sources = [context.closing.signal, ...(call.signal ? [call.signal] : [])];
+  if (sources.some(({ aborted }) => aborted))
+    throw new CordonError("CANCELLED", "The run was cancelled before it began.", { fix: "Run it again." });
+  for (const source of sources) source.addEventListener("abort", abort);
+  try {
+    return await orchestrate(context, call, stop, dispatch);
+  } finally {
+    for (const source of sources) source.removeEventListener("abort", abort);
+  }
+}

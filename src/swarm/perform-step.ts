@@ -1,0 +1,113 @@
+// One agent's work and its charging, on whichever machine takes the step.
+import { OPERATIONS, type Space } from "../coordination/index.js";
+import { CordonError } from "../errors.js";
+import { type Context, spaceOf } from "../runtime/index.js";
+import { functionNamed, runFunctionAgent } from "./agents/function-agent.js";
+import { runSkillAgent } from "./agents/skill-agent.js";
+import type { Work } from "./agents/work.js";
+import { type Answer, answerOf } from "./answer.js";
+import { collect } from "./board.js";
+import { approveStep } from "./consent.js";
+import { failureOf, noteOf } from "./failure.js";
+import { keepBeating } from "./heartbeat.js";
+import { withSettings } from "./run-space.js";
+import type { AgentFunction, Brief, Shared, Step, StepOutcome } from "./step.js";
+import { StepRecord, storedOutcome } from "./step-record.js";
+
+const MAX_WARNINGS = 10;
+
+/** What only the orchestrator's own process has. None of it travels with a step. */
+export interface LocalOptions {
+  functions?: Record<string, AgentFunction>;
+  yes?: boolean;
+  onNote?(note: string): void;
+}
+
+async function answer(work: Work, { functions, yes }: LocalOptions): Promise<Answer> {
+  const { agent } = work.step;
+  if (agent.kind === "function") return runFunctionAgent(work, functionNamed(functions, agent.function));
+  if (agent.kind === "skill")
+    return answerOf(await runSkillAgent(work, { skill: agent.skill, tool: agent.tool, yes }));
+  return (await import("./agents/model-agent.js")).runModelAgent(work, agent);
+}
+
+async function attempt(
+  taken: Pick<Work, "context" | "space" | "step" | "record">,
+  cancel: AbortSignal,
+  local: LocalOptions,
+): Promise<StepOutcome> {
+  const { context, space, step } = taken;
+  const stop = new AbortController();
+  const abort = () => stop.abort();
+  const timer = setTimeout(abort, step.timeoutSeconds * 1000);
+  const sources = [cancel, context.closing.signal];
+  const isCancelled = () => sources.some(({ aborted }) => aborted);
+  for (const source of sources) source.addEventListener("abort", abort);
+  try {
+    if (isCancelled()) return { status: "cancelled" };
+    await approveStep(context, step);
+    const shared = await collect<Shared>(space, step.shared, step.agent.name);
+    const brief = await collect<Brief>(space, step.brief, step.agent.name);
+    const warnings: string[] = [];
+    const tell = (note: string) => local.onNote?.(noteOf(note));
+    const given = await answer({ ...taken, shared, brief, signal: stop.signal, warnings, tell }, local);
+    return {
+      status: "succeeded",
+      ...given,
+      warnings: [...new Set(warnings)].slice(0, MAX_WARNINGS).map(noteOf),
+    };
+  } catch (error) {
+    if (isCancelled()) return { status: "cancelled" };
+    if (stop.signal.aborted) {
+      const fix = "Raise timeoutSeconds in the plan.";
+      return failureOf(
+        new CordonError("LIMIT_EXCEEDED", `Timed out after ${step.timeoutSeconds} s.`, { fix }),
+      );
+    }
+    // Trouble with the store is not the agent's failure. The step stays open, to be performed again.
+    if (!(error instanceof CordonError) || error.code === "STORE_UNUSABLE") throw error;
+    return failureOf(error);
+  } finally {
+    clearTimeout(timer);
+    for (const source of sources) source.removeEventListener("abort", abort);
+  }
+}
+
+/** What the guard is shown. The failure of an agent that the run can do without is no result, and blocks nothing. */
+function resultOf({ agent }: Step, outcome: StepOutcome) {
+  if (outcome.status === "succeeded")
+    return { status: "success", output: outcome.output, confidence: outcome.confidence };
+  if (outcome.status === "failed" && agent.required)
+    return { status: "error", error: outcome.error.message, output: null, confidence: 0 };
+  return undefined;
+}
+
+/**
+ * Performs a step, or gives the outcome that it already has. A step whose performer died is taken up under
+ * the same reservation. It rejects only if the store fails, or another performer has taken the step over.
+ */
+export async function performStep(
+  context: Context,
+  step: Step,
+  signal: AbortSignal,
+  local: LocalOptions = {},
+): Promise<StepOutcome> {
+  const space: Space = { ...(await withSettings(spaceOf(context))), scope: step.scope };
+  const record = await StepRecord.claim(space, step);
+  if (!record) return (await storedOutcome(space, step)) ?? { status: "cancelled" };
+
+  const beat = (status = "active") =>
+    OPERATIONS.guard.heartbeat.run(space, { agent: step.agent.name, taskId: step.runId, status });
+  await beat();
+  const stopBeating = keepBeating(step.heartbeatSeconds, beat);
+  const outcome = await attempt({ context, space, step, record }, signal, local).finally(stopBeating);
+  await beat({ succeeded: "completed", failed: "failed", cancelled: "finished" }[outcome.status]);
+  try {
+    return await record.end(outcome, resultOf(step, outcome));
+  } catch (error) {
+    const stored =
+      error instanceof CordonError && error.code === "CONFLICT" && (await storedOutcome(space, step));
+    if (stored) return stored;
+    throw error;
+  }
+}

@@ -1,0 +1,120 @@
+// What a run has done so far, read from the store alone.
+import * as z from "zod";
+import { checked, OPERATIONS, type Space } from "../coordination/index.js";
+import type { ErrorReport } from "../errors.js";
+import { type Context, spaceOf } from "../runtime/index.js";
+import { type Conclusion, findRun, isAlive, type RunRow, runsIn } from "./runs.js";
+import type { Agent } from "./step.js";
+import { stepsOf } from "./step-record.js";
+
+export interface SwarmSummary {
+  /** Also the id of its task, for `cordon guard`. */
+  id: string;
+  goal: string;
+  strategy: string;
+  status: "running" | "interrupted" | "finished";
+  verdict: Conclusion["verdict"] | null;
+  startedAt: string;
+  /** Null while it runs. */
+  endedAt: string | null;
+}
+
+type StepStatus = "running" | "interrupted" | "succeeded" | "failed" | "cancelled";
+
+export interface SwarmReport extends SwarmSummary {
+  /** Null unless the verdict is APPROVED or WARNING. */
+  result: unknown;
+  issues: string[];
+  wallMs: number;
+  /** `used` is the sum of `handoffs` and the agents' tokens. */
+  tokens: { budget: number; used: number; handoffs: number };
+  agents: {
+    name: string;
+    kind: Agent["kind"];
+    status: StepStatus | "waiting" | "skipped";
+    attempts: number;
+    tokens: number;
+    wallMs: number;
+  }[];
+  /** Every attempt, in the order in which they began. */
+  steps: {
+    agent: string;
+    attempt: number;
+    startedAt: string;
+    endedAt: string | null;
+    status: StepStatus;
+    tokens: number;
+    note: string;
+  }[];
+  /** Why it is blocked. */
+  error?: ErrorReport;
+}
+
+function summarise(
+  space: Space,
+  run: Omit<RunRow, "scope" | "digest" | "agents" | "conclusion">,
+): SwarmSummary {
+  const { id, goal, strategy } = run;
+  const status = run.verdict ? "finished" : isAlive(space, run) ? "running" : "interrupted";
+  const verdict = run.verdict as SwarmSummary["verdict"];
+  const endedAt = status === "running" ? null : run.alive_at;
+  return { id, goal, strategy, status, verdict, startedAt: run.started_at, endedAt };
+}
+
+export async function swarmRuns(context: Context, options: { limit?: number; env?: string } = {}) {
+  const limit = checked(z.int().min(1).max(1000), options.limit ?? 20, "The limit", "Give 1 to 1000.");
+  const space = spaceOf(context, options.env);
+  const runs = await runsIn(space)
+    .select(["id", "goal", "strategy", "started_at", "owner", "alive_at", "verdict"])
+    .orderBy("started_at", "desc")
+    .limit(limit)
+    .execute();
+  return runs.map((run) => summarise(space, run));
+}
+
+export async function reportOn(space: Space, id: string): Promise<SwarmReport> {
+  const run = await findRun(space, id);
+  const summary = summarise(space, run);
+  const rows = await stepsOf(space, id)
+    .select(["agent", "attempt", "started_at", "ended_at", "status", "tokens", "note"])
+    .orderBy("started_at")
+    .orderBy("attempt")
+    .execute();
+  const steps = rows.map(({ agent, attempt, started_at, ended_at, status, tokens, note }) => ({
+    ...{ agent, attempt, startedAt: started_at, endedAt: ended_at },
+    status: (status === "running" && summary.status !== "running" ? "interrupted" : status) as StepStatus,
+    ...{ tokens, note },
+  }));
+  const until = summary.endedAt ?? space.now().toISOString();
+  const lasted = (span: { startedAt: string; endedAt: string | null }) =>
+    Math.max(0, Date.parse(span.endedAt ?? until) - Date.parse(span.startedAt));
+
+  const members: Pick<Agent, "name" | "kind">[] = JSON.parse(run.agents);
+  const agents = members.map(({ name, kind }) => {
+    const own = steps.filter(({ agent }) => agent === name);
+    return {
+      ...{ name, kind },
+      status: own.at(-1)?.status ?? (run.verdict ? ("skipped" as const) : ("waiting" as const)),
+      attempts: own.length,
+      tokens: own.reduce((sum, step) => sum + step.tokens, 0),
+      wallMs: own.reduce((sum, step) => sum + lasted(step), 0),
+    };
+  });
+  const ledger = await OPERATIONS.guard.budgetReport.run(space, { taskId: id });
+  const { max_tokens: budget, used_tokens: used } = ledger.summary;
+  const tokens = { budget, used, handoffs: ledger.by_operation.handoff ?? 0 };
+  const { result = null, issues = [], error }: Partial<Conclusion> = JSON.parse(run.conclusion ?? "{}");
+  return {
+    ...summary,
+    result,
+    issues,
+    wallMs: lasted(summary),
+    tokens,
+    agents,
+    steps,
+    ...(error && { error }),
+  };
+}
+
+export const swarmReport = (context: Context, id: string, options: { env?: string } = {}) =>
+  reportOn(spaceOf(context, options.env), id);

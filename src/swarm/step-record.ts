@@ -1,0 +1,198 @@
+// A step's row and its charges. They change in one transaction, so a crash can never charge without recording.
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { atomically, budgetError, OPERATIONS, reserve, type Space, settle } from "../coordination/index.js";
+import { CordonError } from "../errors.js";
+import type { SwarmTables } from "../store/index.js";
+import { failureOf, noteOf } from "./failure.js";
+import type { Step, StepOutcome } from "./step.js";
+
+export type StepRow = SwarmTables["swarm_steps"];
+
+/** How long past its time limit a step keeps a reservation, which only a killed performer leaves unsettled. */
+const SETTLING_SECONDS = 60;
+const LONGEST_POLL_MS = 200;
+
+export const stepKey = (runId: string, agent: string, attempt: number): string =>
+  `${runId}:${agent}:${attempt}`;
+const holdKey = (row: StepRow): string => `${stepKey(row.run_id, row.agent, row.attempt)}:${row.charges}`;
+
+export const stepsOf = ({ store, scope }: Space, runId: string) =>
+  store.selectFrom("swarm_steps").where("scope", "=", scope).where("run_id", "=", runId);
+
+export async function storedOutcome(space: Space, step: Step): Promise<StepOutcome | undefined> {
+  const row = await stepsOf(space, step.runId)
+    .select("outcome")
+    .where("agent", "=", step.agent.name)
+    .where("attempt", "=", step.attempt)
+    .executeTakeFirst();
+  return row?.outcome ? JSON.parse(row.outcome) : undefined;
+}
+
+function summaryOf(outcome: StepOutcome): string {
+  if (outcome.status === "failed") return outcome.error.message;
+  return outcome.status === "succeeded" ? outcome.warnings.join("; ") : "";
+}
+
+export class StepRecord {
+  /** What is reserved and not yet settled. */
+  #held: number | undefined;
+  /** What that will be settled at, as far as is known. */
+  owed = 0;
+
+  constructor(
+    private readonly space: Space,
+    private row: StepRow,
+  ) {}
+
+  /** Takes a step, from a performer that died with it if need be. Undefined if it has ended. */
+  static async claim(space: Space, step: Step): Promise<StepRecord | undefined> {
+    const performer = randomUUID();
+    const row = await space.store
+      .insertInto("swarm_steps")
+      .values({
+        ...{ scope: space.scope, run_id: step.runId, agent: step.agent.name, attempt: step.attempt },
+        ...{ performer, status: "running", started_at: space.now().toISOString() },
+        ...{ tokens: 0, charges: 0, note: "" },
+      })
+      .onConflict((conflict) =>
+        conflict
+          .columns(["scope", "run_id", "agent", "attempt"])
+          .doUpdateSet({ performer })
+          .where("swarm_steps.status", "=", "running"),
+      )
+      .returningAll()
+      .executeTakeFirst();
+    return row && new StepRecord(space, row).#withHold();
+  }
+
+  /** Ends the steps that nobody will finish. What they hold may have been used, so it is charged. */
+  static async closeAbandoned(space: Space, runId: string): Promise<void> {
+    for (const row of await stepsOf(space, runId).selectAll().where("status", "=", "running").execute()) {
+      const record = await new StepRecord(space, row).#withHold();
+      await record.end({ status: "cancelled" }).catch((error) => {
+        if (!(error instanceof CordonError && error.code === "CONFLICT")) throw error;
+      });
+    }
+  }
+
+  async #withHold(): Promise<this> {
+    const hold = await this.space.store
+      .selectFrom("reservations")
+      .select("tokens")
+      .where("scope", "=", this.row.scope)
+      .where("task_id", "=", this.row.run_id)
+      .where("key", "=", holdKey(this.row))
+      .executeTakeFirst();
+    this.#held = hold?.tokens;
+    this.owed = hold?.tokens ?? 0;
+    return this;
+  }
+
+  /** The conversation as this attempt left it, or failing that, an earlier one. */
+  async transcript<T>(): Promise<T | undefined> {
+    const row = await stepsOf(this.space, this.row.run_id)
+      .select("transcript")
+      .where("agent", "=", this.row.agent)
+      .where("transcript", "is not", null)
+      .orderBy("attempt", "desc")
+      .limit(1)
+      .executeTakeFirst();
+    return row?.transcript ? JSON.parse(row.transcript) : undefined;
+  }
+
+  /**
+   * Reserves `most` tokens, and gives how many it got. It waits while other steps hold what it needs, and
+   * takes less, down to `least`, only when no more can come free.
+   */
+  async hold(
+    wanted: { least: number; most: number; operation: string; reason: string; seconds: number },
+    signal: AbortSignal,
+  ): Promise<number> {
+    const { run_id: taskId, agent } = this.row;
+    const { least, most, operation, reason } = wanted;
+    const ttl = Math.ceil(wanted.seconds) + SETTLING_SECONDS;
+    for (let tokens = most, pause = 5; ; pause = Math.min(2 * pause, LONGEST_POLL_MS)) {
+      signal.throwIfAborted();
+      const held = await reserve(this.space, {
+        taskId,
+        key: holdKey(this.row),
+        agent,
+        operation,
+        reason,
+        tokens,
+        ttl,
+      });
+      if (held.allowed) {
+        this.#held = held.tokens_reserved;
+        return held.tokens_reserved;
+      }
+      if (held.reason === "SAFETY_SHUTDOWN") throw budgetError(taskId, held.message);
+      if (held.remaining_tokens < least)
+        throw budgetError(
+          taskId,
+          `It needs ${least} tokens, and the budget has ${held.remaining_tokens} left.`,
+        );
+      tokens = Math.min(most, held.remaining_tokens);
+      if (held.available_tokens < tokens) await sleep(pause, undefined, { signal });
+    }
+  }
+
+  /** Settles what is owed and keeps the conversation, so that neither is repeated after a crash. */
+  async checkpoint(transcript: unknown, note: string): Promise<void> {
+    const progress = { transcript: JSON.stringify(transcript), note: noteOf(note) };
+    const overrun = await this.#commit(async (_, overrun) => [progress, overrun]);
+    if (overrun) throw overrun;
+  }
+
+  /** Settles what is owed and records the outcome, once the guard has seen `result`. */
+  end(outcome: StepOutcome, result?: Record<string, unknown>): Promise<StepOutcome> {
+    const { run_id: taskId, agent } = this.row;
+    return this.#commit(async (space, overrun) => {
+      let final = overrun ? failureOf(overrun) : outcome;
+      const judged = result && (await OPERATIONS.guard.validateResult.run(space, { taskId, agent, result }));
+      if (judged && final.status === "succeeded") {
+        const message = `The guard rejected the result: ${judged.issues.join("; ")}.`;
+        final = judged.valid
+          ? { ...final, warnings: [...judged.warnings, ...final.warnings] }
+          : failureOf(new CordonError("CHECK_FAILED", message, { fix: "Run the plan again." }));
+      }
+      const ended = {
+        status: final.status,
+        ended_at: space.now().toISOString(),
+        note: noteOf(summaryOf(final)),
+      };
+      return [{ ...ended, outcome: JSON.stringify(final) }, final];
+    });
+  }
+
+  async #commit<T>(
+    work: (space: Space, overrun?: CordonError) => Promise<[Partial<StepRow>, T]>,
+  ): Promise<T> {
+    const { row } = this;
+    const [changes, value] = await atomically(this.space, async (space) => {
+      const hold = { taskId: row.run_id, key: holdKey(row), tokens: this.owed };
+      const settled = this.#held === undefined ? undefined : await settle(space, hold);
+      const charged = settled && { tokens: row.tokens + settled.tokens_spent, charges: row.charges + 1 };
+      const overrun = settled?.allowed === false ? budgetError(row.run_id, settled.message) : undefined;
+      const [own, value] = await work(space, overrun);
+      const changes = { ...charged, ...own };
+      const { numUpdatedRows } = await space.store
+        .updateTable("swarm_steps")
+        .set(changes)
+        .where((is) =>
+          is.and({ scope: row.scope, run_id: row.run_id, agent: row.agent, attempt: row.attempt }),
+        )
+        .where((is) => is.and({ performer: row.performer, status: "running", charges: row.charges }))
+        .executeTakeFirstOrThrow();
+      if (numUpdatedRows > 0) return [changes, value] as const;
+      throw new CordonError("CONFLICT", `Another process has taken over the work of ${row.agent}.`, {
+        fix: `cordon swarm report ${row.run_id}`,
+      });
+    });
+    this.row = { ...row, ...changes };
+    this.#held = undefined;
+    this.owed = 0;
+    return value;
+  }
+}

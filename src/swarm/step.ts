@@ -1,0 +1,72 @@
+// What passes between the orchestrator and whoever does the work. All of it is plain JSON.
+import type { ErrorReport } from "../errors.js";
+import type { Model, PlannedAgent } from "./plan-schema.js";
+
+/** A model with its defaults filled in. */
+export type Endpoint = Model & { url: string };
+
+/** A skill is an installed name, or a folder relative to the project. */
+export type Agent = Pick<PlannedAgent, "name" | "required" | "resources"> &
+  (
+    | { kind: "skill"; skill: string; tool?: string }
+    | { kind: "model"; model: Endpoint; skills: string[] }
+    | { kind: "function"; function: string }
+  );
+
+/** A blackboard entry, and the digest of the value that the orchestrator wrote there. */
+export interface Payload {
+  key: string;
+  digest: string;
+}
+
+/** One attempt by one agent. */
+export interface Step {
+  /** `RUN:AGENT:ATTEMPT`. However often a key is performed, it has one outcome and is charged once. */
+  key: string;
+  /** Also the id of the task that pays. */
+  runId: string;
+  /** The project and environment that hold the run, whichever folder its performer is in. */
+  scope: string;
+  /** What a person's approval of the plan is bound to. */
+  planDigest: string;
+  agent: Agent;
+  attempt: number;
+  timeoutSeconds: number;
+  heartbeatSeconds: number;
+  shared: Payload;
+  brief: Payload;
+}
+
+export type StepOutcome =
+  | { status: "succeeded"; output: unknown; confidence: number; warnings: string[] }
+  | { status: "failed"; error: ErrorReport; retryable: boolean; retryAfterMs?: number }
+  | { status: "cancelled" };
+
+/**
+ * Has a step performed somewhere. An agent's failure is an outcome. A rejection interrupts the run, and the
+ * same step is dispatched again when it resumes.
+ */
+export type Dispatch = (step: Step, signal: AbortSignal) => Promise<StepOutcome>;
+
+/** What every agent of a run is given. */
+export interface Shared {
+  goal: string;
+  input: Record<string, unknown>;
+  /** Markdown; empty if the project has none. */
+  projectContext: string;
+}
+
+/** What one agent is given. */
+export interface Brief {
+  instruction: string;
+  constraints: string[];
+  expectedOutput?: string;
+  input: Record<string, unknown>;
+  /** In a chain, the output of the agent before. */
+  previous?: unknown;
+  /** The outputs of the agents that it needs, by name. */
+  results?: Record<string, unknown>;
+}
+
+/** Returns its output, or `{output, confidence}`. It is not sandboxed, and should stop when `signal` aborts. */
+export type AgentFunction = (task: Shared & Brief & { attempt: number; signal: AbortSignal }) => unknown;
