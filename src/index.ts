@@ -1,11 +1,13 @@
 import { resolve } from "node:path";
 import { type AuditFilter, exportAudit, queryAudit, verifyAudit } from "./audit/index.js";
+import { evolutionCalls, watchRuns } from "./evolution/index.js";
 import * as runtime from "./runtime/index.js";
 import { hasInterruptedInstall, initSkill, lockScope } from "./skill/index.js";
 import type * as Supply from "./supply/index.js";
 import type * as Swarm from "./swarm/index.js";
 
 export { CordonError, type ErrorCode } from "./errors.js";
+export type { Proposal } from "./evolution/index.js";
 export type { Permissions } from "./policy/index.js";
 export type { ApprovalRequest, CommandCall, CordonOptions, Receipt, ToolCall } from "./runtime/index.js";
 export type { AgentFunction, SwarmPlan, SwarmReport } from "./swarm/index.js";
@@ -110,6 +112,8 @@ function methods(context: runtime.Context) {
     /** What a run has done so far, by agent and by attempt. */
     swarmReport: (id: string, options?: { env?: string }) =>
       withSwarm(context, ({ swarmReport }) => swarmReport(context, id, options)),
+    /** Changes that agents propose to skills, prompt templates and the project context. */
+    evolve: evolutionCalls(context),
 
     /** The latest matching audit entries, oldest first. */
     audit: (filter?: AuditFilter) => queryAudit(context.shared, filter),
@@ -125,7 +129,7 @@ function methods(context: runtime.Context) {
 export type Cordon = ReturnType<typeof methods>;
 
 export async function openCordon(options: runtime.CordonOptions = {}): Promise<Cordon> {
-  const context = await runtime.openContext(options);
+  const context = watchRuns(await runtime.openContext(options));
   for (const scope of [context.project, context.userHome].map((root) => lockScope(root, context.userHome))) {
     // If this fails, the gate refuses the half-changed skills, and the next install says why.
     if (hasInterruptedInstall(scope))

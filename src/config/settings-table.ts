@@ -186,6 +186,22 @@ export const SETTINGS = {
     variables: ["CORDON_SCRATCH_HOURS"],
     loosens: whenHigher,
   }),
+  evolution: setting<"auto" | "off">({
+    schema: z.enum(["auto", "off"]),
+    default: "auto",
+    variables: ["CORDON_EVOLUTION"],
+    forbids: (value, current) =>
+      value !== current && current === "off" ? "`off` is set and cannot be undone" : undefined,
+    loosens: (value, current) => value === "auto" && current === "off",
+  }),
+  evolutionsPerDay: setting({
+    schema: z.number().int().min(0).max(1000),
+    default: 5,
+    variables: ["CORDON_EVO_RISK_BUDGET_LOW_PER_DAY", "SKILLLITE_EVO_RISK_BUDGET_LOW_PER_DAY"],
+    loosens: whenHigher,
+    forbids: (value, current, source) =>
+      value > current && source === "project" ? "a project cannot raise it" : undefined,
+  }),
   maxHandoffs: guardLimit("maxHandoffs", 3, "CORDON_MAX_HANDOFFS"),
   maxHandoffLength: guardLimit("maxHandoffLength", 500, "CORDON_MAX_HANDOFF_LENGTH"),
   minActionRatio: guardLimit("minActionRatio", 0.6, "CORDON_MIN_ACTION_RATIO", whenLower),

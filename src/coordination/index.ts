@@ -21,3 +21,5 @@ export { callerSchema, countUse, grantsFor } from "./wall/use.js";
 // The file formats' schemas take longer to build than most commands take in all.
 export const loadImporter = () => import("./transfer/import.js");
 export const loadExporter = () => import("./transfer/export.js");
+export { type ProjectContext, readContext, reviseContext } from "./context/document.js";
+export { injectionIn } from "./injection.js";

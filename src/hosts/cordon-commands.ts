@@ -9,6 +9,8 @@ const HARMLESS = names(
 );
 /** These are allowed without the flags below. An install then leaves a request for the person. */
 const CHECKED = names("run exec bash scan add install update remove guard permission context swarm");
+/** `evolve approve` and `evolve rollback` are a person's. */
+const AGENTS_EVOLVE = names("propose list show reject check log");
 
 const LOOSENING_FLAG =
   /^(-\w*y\w*|--(yes|force|allow.*|accept|read|write|sandbox-level|timeout|max-.*|min-.*|.*-seconds|confirm-high-risk|artifact))$/;
@@ -19,7 +21,7 @@ const TAKES_VALUE =
 /** The subcommands that give Cordon away behind a program that the hook does not know. */
 export const TELLING = [
   ...CHECKED,
-  ...names("approve allow trust secret apply connect mcp import export console"),
+  ...names("approve allow trust secret apply connect mcp evolve import export console"),
 ];
 
 function flagProblem(words: Word[]): string | undefined {
@@ -54,6 +56,7 @@ export function personalPart(all: Word[]): string | undefined {
     (CHECKED.includes(name) && !(name === "context" && first === "remove")) ||
     (texts.length === 2 && texts[1] === "--help") ||
     (name === "approve" && (first === undefined || (texts.at(-1) === "--reject" && !texts.includes("--")))) ||
+    (name === "evolve" && AGENTS_EVOLVE.includes(first ?? "")) ||
     (name === "secret" && first === "list") ||
     // With a path, it accepts a change that was held back.
     (name === "apply" && second === undefined && !texts.includes("--"));

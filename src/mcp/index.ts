@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { checked, environment, printableName } from "../coordination/index.js";
+import { watchRuns } from "../evolution/index.js";
 import { closeContext, openContext } from "../runtime/index.js";
 import { Service, type ServiceOptions } from "./service.js";
 import { listenOnStdio } from "./stdio.js";
@@ -25,7 +26,7 @@ export async function serveMcp(options: McpOptions): Promise<void> {
     checked(printableName, name, "A name", "Correct --agent or --task-id.");
   checked(environment.optional(), options.env, "The environment's name", "Correct --env.");
   const stopped = once(signal, "abort");
-  const context = await openContext({ project });
+  const context = watchRuns(await openContext({ project }));
   const service = new Service(context, options);
   try {
     if (http) {

@@ -18,6 +18,7 @@ import type { ApprovalRequest, Context } from "../runtime/index.js";
 import { Catalogue } from "./catalogue.js";
 import { Confirmations } from "./confirmation.js";
 import { coordinationTools } from "./coordination-tools.js";
+import { EVOLUTION_TOOLS } from "./evolution-tools.js";
 import { MCP_LIMITS } from "./limits.js";
 import { type Caller, describeTool, type OwnTool } from "./own-tool.js";
 import { reportProgress } from "./progress.js";
@@ -63,6 +64,7 @@ export class Service {
     });
     this.#own = new Map([
       ...Object.entries(SKILL_TOOLS),
+      ...Object.entries(EVOLUTION_TOOLS),
       ...(options.coordination ? coordinationTools() : []),
     ]);
     this.#terms = { taskId: options.taskId, env: options.env };

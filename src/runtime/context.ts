@@ -62,6 +62,10 @@ export interface Context {
   loaded: Map<string, Skill>;
   python?: Promise<Interpreter | undefined>;
   workers: WorkerPool;
+  /** Set for the run of one example of a proposed skill. Its workspace, if it has one, stands in for the project. */
+  trial?: { workspace?: string };
+  /** Called once a run has failed or been undone, and never for one that succeeds. Gives warnings, and never throws. */
+  afterSetback?: (skill?: string | null) => Promise<string[]>;
   /** Aborted when Cordon closes. */
   closing: AbortController;
   /** Calls and clean-ups that `close` waits for. */
@@ -171,7 +175,8 @@ export async function isTrustedFile({ store }: Context, path: string, sha256: st
 }
 
 export function hostOf(context: Context, { settings }: LoadedSettings): Host {
-  const { env, project, userHome, cordonHome } = context;
+  const { env, userHome, cordonHome } = context;
+  const project = context.trial?.workspace ?? context.project;
   const { bubblewrap, workspaceMode, copyLimitMb } = settings;
   return { env, project, userHome, cordonHome, bubblewrap, workspaceMode, copyLimitMb };
 }

@@ -21,7 +21,7 @@ import { type Context, currentSettings, requirePerson, track } from "./context.j
 type Table = typeof OPERATIONS;
 type Calls = { [Group in keyof Table]: { [Name in keyof Table[Group]]: Call<Table[Group][Name]> } };
 
-function environmentOf({ env }: Context, chosen: string | undefined): string {
+export function environmentOf({ env }: Context, chosen: string | undefined): string {
   const name = chosen || env.CORDON_ENV || env.NETWORK_AI_ENV;
   return name
     ? checked(environment, name, "The environment's name", "Correct --env, CORDON_ENV or NETWORK_AI_ENV.")
@@ -49,7 +49,7 @@ export function spaceOf(context: Context, env?: string): Space {
   };
 }
 
-function whileOpen<T>(context: Context, work: () => Promise<T>): Promise<T> {
+export function whileOpen<T>(context: Context, work: () => Promise<T>): Promise<T> {
   if (!context.closing.signal.aborted) return track(context, work());
   return Promise.reject(
     new CordonError("CANCELLED", "Cordon has been closed.", { fix: "Call openCordon again." }),

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import type { LoadedSettings } from "../config/index.js";
+import type { LoadedSettings, Settings } from "../config/index.js";
 import { CordonError } from "../errors.js";
 import {
   addPermissions,
   allowedPrograms,
+  BASELINE,
   capLimits,
   itemsBeyond,
   maskedPrograms,
@@ -118,6 +119,17 @@ export async function approvalRequest(
   };
 }
 
+/** A trial asks nobody: it has the baseline, or what a person is approving, and none of the user's allowances. */
+function trialPermissions(job: Job, scanned: Precheck, { limits, ceilings }: Settings): Permissions {
+  if (scanned.flaggedCode?.length) {
+    throw new CordonError("COMMAND_REFUSED", "The example's command holds code with a high finding.", {
+      fix: "Move the code to one of the skill's scripts.",
+    });
+  }
+  const granted = addPermissions(job.asks ?? BASELINE, { limits });
+  return { ...granted, limits: capLimits(granted.limits, ceilings) };
+}
+
 /** The gate's decision: the permissions this job runs with, once a person has approved all that needs it. */
 export async function decide(
   context: Context,
@@ -132,6 +144,7 @@ export async function decide(
     ...(call.allow ?? []),
   ];
   await requirePerson(context, loaded, [...loaded.loosenedBy, ...forThisRun]);
+  if (context.trial) return trialPermissions(job, scanned, settings);
   const added = forThisRun.map((text) => userItem(text, host));
 
   const allowances = await allowancesOf(context, job.skill);

@@ -85,7 +85,7 @@ async function gate(
   }
 }
 
-function enter(
+export function enter(
   context: Context,
   call: ToolCall | CommandCall | BashCall,
   load: () => Job | Promise<Job>,

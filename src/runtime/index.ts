@@ -4,6 +4,7 @@ export { allow, distrust, revoke, trust } from "./consent.js";
 export { type Context, type CordonOptions, closeContext, openContext } from "./context.js";
 export { coordinationCalls, exportData, importData } from "./coordination.js";
 export { diagnose } from "./doctor.js";
+export * from "./evolution-side.js";
 export { runBash, runCommand, runTool } from "./gate.js";
 export type { BashCall, CommandCall, ToolCall } from "./job.js";
 export { applyRun, undoRun } from "./past-runs.js";

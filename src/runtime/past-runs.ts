@@ -103,5 +103,11 @@ export async function undoRun(context: Context, run?: string): Promise<ChangeRes
   const { folder, journal } = openRun(context, id);
   const { undone, kept } = undoChanges(folder, journal);
   const describe = (changes: Change[]): FileChange[] => describeChanges(changes, journal.project);
-  return conclude(context, "changes_undone", { id, changes: describe(undone), conflicts: describe(kept) });
+  const result = await conclude(context, "changes_undone", {
+    id,
+    changes: describe(undone),
+    conflicts: describe(kept),
+  });
+  await context.afterSetback?.();
+  return result;
 }

@@ -95,7 +95,7 @@ export async function prepareRun(
   const at: Locations = {
     ...programs,
     skill: skill && { inside: level === 1 ? skill.snapshot : skill.root, snapshot: skill.snapshot },
-    workspace: permissions.filesystem === "none" ? undefined : context.project,
+    workspace: permissions.filesystem === "none" ? undefined : host.project,
     guest: level === 1 ? builtFile("guest") : INSIDE.guest,
   };
   // Scripts import their skill as a library. A handler's runner does this itself, once its own imports are safe.

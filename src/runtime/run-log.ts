@@ -34,12 +34,14 @@ export function logStart(
   );
 }
 
-export function logReceipt(context: Context, receipt: Receipt): Promise<void> {
+export async function logReceipt(context: Context, receipt: Receipt): Promise<void> {
   const { id, skill, ok, exitCode, usage, sandbox, applied, changes, held, denials, error } = receipt;
   const details = {
     ok,
     exitCode,
     error: error?.code,
+    digest: receipt.digest,
+    ...(context.trial ? { trial: true } : { project: context.project }),
     usage,
     sandbox,
     applied,
@@ -48,11 +50,12 @@ export function logReceipt(context: Context, receipt: Receipt): Promise<void> {
     held: held.slice(0, LOGGED_PATHS),
     denials: denials.map(({ fix: _, ...denial }) => denial),
   };
-  return appendAudit(
+  await appendAudit(
     context.store,
     { event: "execution_completed", skill: skill ?? undefined, runId: id, details },
     context.now(),
   );
+  if (!ok && context.afterSetback) receipt.warnings.push(...(await context.afterSetback(skill)));
 }
 
 export function logRefusal(

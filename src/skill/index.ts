@@ -1,4 +1,5 @@
 export { readContent, readSkillFile } from "./content.js";
+export { unifiedDiff } from "./diff.js";
 export { discoverSkills, findSkill, installedNames } from "./discover.js";
 export { findSkillFolders } from "./folder-search.js";
 export { initSkill } from "./init.js";

@@ -2,5 +2,6 @@ export type { AuditRow } from "./migrations/audit.js";
 export type { CoordinationTables } from "./migrations/coordination.js";
 export type { Database, Store } from "./migrations/list.js";
 export type { SwarmTables } from "./migrations/swarm.js";
+export { withMutex } from "./mutex.js";
 export { openSharedStore, openStore } from "./open.js";
 export { inTransaction, sharedStoreOf } from "./transaction.js";

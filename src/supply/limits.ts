@@ -15,7 +15,6 @@ export const SOURCE_LIMITS = {
   rateLimitRetries: 3,
   rateLimitWaitSeconds: 60,
   /** How long to wait for another Cordon that is changing the same skills folder. */
-  mutexSeconds: 60,
 } as const;
 
 export const megabytes = (bytes: number): string => `${Math.round(bytes / MB)} MB`;

@@ -30,8 +30,8 @@ import {
   type SkillContent,
   sortedJson,
 } from "../skill/index.js";
+import { withMutex } from "../store/index.js";
 import { contentAt, isPresent, isPristine } from "./local-edits.js";
-import { exclusively } from "./mutex.js";
 import { localPath } from "./source.js";
 
 /** With no `entry` the skill is removed. With no `content` its folder stays as it is. */
@@ -63,7 +63,7 @@ type Step = z.infer<typeof journalSchema>[number];
  */
 export async function changeSkills(scope: LockScope, decide: (lock: Lock) => Change[]): Promise<SetAside> {
   prepareFolders(scope);
-  return exclusively(join(scope.workFolder, "mutex"), () => {
+  return withMutex(join(scope.workFolder, "mutex"), () => {
     rollForward(scope);
     const pending = join(scope.workFolder, "pending");
     discard(pending);

@@ -1,5 +1,4 @@
 // What differs between the installed version of a skill and the one that would replace it.
-import { isUtf8 } from "node:buffer";
 import { existsSync, realpathSync } from "node:fs";
 import { join, relative } from "node:path";
 import { itemsBeyond, itemsOf, spell } from "../policy/index.js";
@@ -14,21 +13,17 @@ import type { ScanReport } from "../scan/index.js";
 import {
   changedFiles,
   describeChanges,
-  type FileChange,
   type LockedSkill,
-  readSkillFile,
   SIGNATURE_FILE,
   type SignatureCheck,
   type Skill,
   type SkillContent,
   sortedJson,
+  unifiedDiff,
 } from "../skill/index.js";
 import { describeSource } from "./fetcher.js";
 
 const MARKDOWN = /\.md$/i;
-const MAX_DIFFED_BYTES = 512 * 1024;
-const MAX_DIFF_EDITS = 2000;
-const MAX_DIFF_LINES = 2000;
 
 interface Judged {
   skill: Skill;
@@ -40,40 +35,6 @@ export interface Version {
   entry: LockedSkill;
   /** Absent when its files are missing or edited, so that only the lock says what it was. */
   judged?: Judged;
-}
-
-function textOf(content: SkillContent | undefined, path: string): string | undefined {
-  const file = content?.files.find((entry) => entry.path === path);
-  if (!content || !file) return "";
-  if (file.link) return `link to ${file.link}\n`;
-  const bytes = file.size <= MAX_DIFFED_BYTES ? readSkillFile(content, file) : undefined;
-  return bytes && isUtf8(bytes) ? bytes.toString() : undefined;
-}
-
-async function unifiedDiff(
-  files: FileChange[],
-  from: SkillContent | undefined,
-  to: SkillContent,
-): Promise<string> {
-  const { structuredPatch } = await import("diff");
-  const lines: string[] = [];
-  for (const { path } of files) {
-    if (lines.length > MAX_DIFF_LINES) break;
-    if (path === SIGNATURE_FILE) continue;
-    const [was, is] = [textOf(from, path), textOf(to, path)];
-    const limits = { context: 2, maxEditLength: MAX_DIFF_EDITS };
-    const patch =
-      was === undefined || is === undefined ? undefined : structuredPatch("", "", was, is, "", "", limits);
-    lines.push(`--- ${JSON.stringify(path)}${patch ? "" : " is binary, or changed too much to show"}`);
-    for (const hunk of patch?.hunks ?? []) {
-      lines.push(
-        `@@ -${hunk.oldStart},${hunk.oldLines} +${hunk.newStart},${hunk.newLines} @@`,
-        ...hunk.lines,
-      );
-    }
-  }
-  const cut = lines.length > MAX_DIFF_LINES ? [`… cut at ${MAX_DIFF_LINES} lines`] : [];
-  return [...lines.slice(0, MAX_DIFF_LINES), ...cut].join("\n");
 }
 
 /** The text of everything that a version has, by a key that is the same in any version that has it too. */

@@ -50,6 +50,8 @@ describe("precedence", () => {
         auditRetentionDays: 90,
         runRetentionDays: 14,
         scratchHours: 24,
+        evolution: "auto",
+        evolutionsPerDay: 5,
         ...{
           maxHandoffs: 3,
           maxHandoffLength: 500,

@@ -156,6 +156,11 @@ export function updateContext(outer: Space, update: Update): Promise<ProjectCont
   });
 }
 
+/** Saves what `revise` makes of the context, in one transaction. */
+export function reviseContext(outer: Space, revise: (context: ProjectContext) => ProjectContext) {
+  return exclusively(outer, "context", async (space) => save(space, revise(await readContext(space))));
+}
+
 /** Removes one entry or field by its place, such as `goals.0` or `stack.language`. */
 export function removeFromContext(outer: Space, { place }: { place: string }): Promise<ProjectContext> {
   return exclusively(outer, "context", async (space) => {

@@ -7,6 +7,7 @@ import {
   type CoordinationTables,
   createCoordinationTables,
 } from "./coordination.js";
+import { createEvolutionTables, type EvolutionTables } from "./evolution.js";
 import { createScanTables, type ScanTables } from "./scan.js";
 import { createSupplyTables, type SupplyTables } from "./supply.js";
 import { createSwarmTables, type SwarmTables } from "./swarm.js";
@@ -16,7 +17,8 @@ export type Database = AuditTables &
   ScanTables &
   SupplyTables &
   CoordinationTables &
-  SwarmTables;
+  SwarmTables &
+  EvolutionTables;
 
 /** A transaction is a `Store` too. */
 export type Store = Kysely<Database>;
@@ -48,4 +50,5 @@ export const MIGRATIONS: readonly Migration[] = [
   shared(addReservationExpiry),
   shared(addHandoffDigest),
   shared(createSwarmTables),
+  local(createEvolutionTables),
 ];

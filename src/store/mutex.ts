@@ -1,18 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { CordonError, messageOf } from "../errors.js";
-import { SOURCE_LIMITS } from "./limits.js";
 
 const RETRY_MS = 25;
+const WAIT_SECONDS = 60;
 
 /**
  * Runs `work` while no other process does for the same file. Node has no flock, and SQLite's lock
  * is the kernel's: it goes with a killed process, so there is no stale lock to wait out or steal.
  */
-export async function exclusively<T>(file: string, work: () => T): Promise<T> {
+export async function withMutex<T>(file: string, work: () => T | Promise<T>): Promise<T> {
   const { DatabaseSync } = await import("@photostructure/sqlite");
   const database = new DatabaseSync(file);
   try {
-    const deadline = Date.now() + SOURCE_LIMITS.mutexSeconds * 1000;
+    const deadline = Date.now() + WAIT_SECONDS * 1000;
     for (;;) {
       try {
         database.exec("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
@@ -27,7 +27,7 @@ export async function exclusively<T>(file: string, work: () => T): Promise<T> {
       }
       await sleep(RETRY_MS * (1 + Math.random()));
     }
-    return work();
+    return await work();
   } finally {
     database.close();
   }

@@ -1,0 +1,85 @@
+// A proposal's own copies of a skill, before and after, and how one takes the installed folder's place.
+import { cpSync, existsSync, lstatSync, mkdirSync, renameSync, rmSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import { CordonError } from "../errors.js";
+import type { Context } from "../runtime/index.js";
+import { removeTree } from "../sandbox/index.js";
+import { readContent, type SkillContent } from "../skill/index.js";
+
+export const evolutionFolder = (context: Context): string => join(context.cordonHome, "evolution");
+export const folderOf = (context: Context, id: string): string => join(evolutionFolder(context), id);
+
+/** Named for the skill, since one with no stated name takes its folder's. */
+export const copyOf = (
+  context: Context,
+  of: { id: string; target: string },
+  side: "before" | "after",
+): string => join(folderOf(context, of.id), side, of.target);
+
+export const discardCopies = (context: Context, id: string): Promise<void> =>
+  removeTree(folderOf(context, id));
+
+const COPY = { recursive: true, verbatimSymlinks: true };
+const isPresent = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+
+/** Undefined where there is nothing. */
+export const digestAt = (path: string): string | undefined =>
+  isPresent(path) ? readContent(path).digest : undefined;
+
+export function requireDigest(folder: string, digest: string): void {
+  if (digestAt(folder) === digest) return;
+  throw new CordonError("INTEGRITY_FAILED", `${folder} is no longer the content that was reviewed.`, {
+    fix: "Propose the change again.",
+  });
+}
+
+/** Copies what the digest covers, with its modes. */
+export function copyContent({ root, digest, omitted }: SkillContent, to: string): void {
+  const left = new Set(omitted.map(({ path }) => path));
+  cpSync(root, to, { ...COPY, filter: (path) => !left.has(relative(root, path)) });
+  requireDigest(to, digest);
+}
+
+export interface Swap {
+  id: string;
+  path: string;
+  /** The digest that must be there now, or null for nothing. */
+  from: string | null;
+  to: { copy: string; digest: string } | null;
+}
+
+/** Git data and links that lead elsewhere are no part of a skill, but they are the user's. */
+function keepOmitted({ root, omitted }: SkillContent, staged: string): void {
+  for (const { path, reason } of omitted) {
+    const isKept = reason !== "Python cache" && reason !== "special file";
+    if (isKept && !isPresent(join(staged, path))) cpSync(join(root, path), join(staged, path), COPY);
+  }
+}
+
+/** Replaces a skill's folder. Called again after a crash, it finishes. False if the folder holds something else. */
+export function swapFolder({ id, path, from, to }: Swap): boolean {
+  // Beside the skill, so that renames work, and in a folder that no search for skills enters.
+  const work = join(dirname(path), `.${basename(path)}-${id}`);
+  const [staged, old] = [join(work, "node_modules/new"), join(work, "node_modules/old")];
+  const putBack = () => existsSync(old) && existsSync(staged) && !isPresent(path) && renameSync(old, path);
+  try {
+    putBack();
+    const present = isPresent(path) ? readContent(path) : undefined;
+    if (present?.digest === to?.digest) return true;
+    if ((present?.digest ?? null) !== from || (present && present.root !== path)) return false;
+    rmSync(work, { recursive: true, force: true });
+    mkdirSync(dirname(staged), { recursive: true });
+    if (to) {
+      requireDigest(to.copy, to.digest);
+      cpSync(to.copy, staged, COPY);
+      if (present) keepOmitted(present, staged);
+      requireDigest(staged, to.digest);
+    }
+    if (present) renameSync(path, old);
+    if (to) renameSync(staged, path);
+    return true;
+  } finally {
+    putBack();
+    rmSync(work, { recursive: true, force: true });
+  }
+}

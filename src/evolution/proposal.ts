@@ -1,0 +1,99 @@
+import type { ErrorReport } from "../errors.js";
+import type { PermissionItem } from "../policy/index.js";
+import type { Finding } from "../scan/index.js";
+import type { FileChange } from "../skill/index.js";
+
+export type Tier = "low" | "medium" | "high" | "critical";
+
+/** `waiting` is for a person, and `queued` for the daily budget. A person can answer either. */
+export const OPEN = ["waiting", "queued"] as const;
+/** `accepted` has come through its first three days. */
+export const LIVE = ["applied", "accepted"] as const;
+/** Seen only after a crash, until the next command finishes the step. */
+export const UNDER_WAY = ["applying", "rolling_back"] as const;
+export const CLOSED = ["rolled_back", "rejected", "denied", "failed", "stale"] as const;
+export const STATUSES = [...OPEN, ...LIVE, ...UNDER_WAY, ...CLOSED];
+
+export type Status = (typeof STATUSES)[number];
+
+export const isAmong = (statuses: readonly Status[], { status }: { status: Status }): boolean =>
+  statuses.includes(status);
+
+export interface TrialResult {
+  /** `deferred`: its examples need a person's approval first, and run again as part of it. */
+  status: "passed" | "failed" | "deferred" | "no examples" | "not run";
+  examples: { name: string; ok: boolean; runId?: string; problem?: string }[];
+}
+
+/** A change that an agent asked for. Much of its text is the agent's own. */
+export interface Proposal {
+  id: string;
+  kind: "skill" | "prompt" | "context";
+  /** The skill's name, or `context`. */
+  target: string;
+  status: Status;
+  /** Why it has that status. */
+  note: string;
+  tier: Tier;
+  /** Everything that puts it above low. */
+  why: string[];
+  /** Among waiting proposals, the higher is listed and applied first. */
+  rank: number;
+  /** What the proposer said, which decides nothing. */
+  reason: string;
+  agent: string | null;
+  createdAt: string;
+  appliedAt: string | null;
+  appliedBy: "policy" | "person" | null;
+  /** Of the content that was reviewed, which is all that can be applied. */
+  digest: string;
+  /** The digest of the version that it replaces. */
+  replaces: string | null;
+  /** Where the skill goes. */
+  path: string | null;
+  findings: Finding[];
+  /** `held` is all that it would have beyond the baseline, which is what approving it approves. */
+  permissions: { added: PermissionItem[]; dropped: PermissionItem[]; held: PermissionItem[] };
+  files: FileChange[];
+  /** A unified diff of its text files, cut at a limit. */
+  diff: string;
+  /** The whole of a waiting skill, for what the diff leaves out. */
+  copy: string | null;
+  trial: TrialResult;
+  /** For one that was denied, or that failed its examples. */
+  error?: ErrorReport;
+}
+
+/** One entry of the project context. With no `before` it is added, and with no `after` removed. */
+export interface ContextEdit {
+  section: "goals" | "banned" | "decisions" | "milestones" | "stack";
+  /** For `stack`. */
+  key?: string;
+  before?: unknown;
+  after?: unknown;
+}
+
+export interface Tally {
+  runs: number;
+  succeeded: number;
+  /** Runs whose changes were undone. */
+  corrected: number;
+}
+
+/** A proposal as it is stored. */
+export interface Kept extends Proposal {
+  internal: {
+    project: string;
+    /** The ids of the concerns that were shown. */
+    concerns: string[];
+    /** For the context: its coordination environment, and the changes. */
+    env?: string;
+    edits: ContextEdit[];
+    /** How runs went in the week before it was applied. */
+    baseline?: Tally;
+    /** Its snapshot has made way for newer ones. */
+    pruned?: true;
+  };
+}
+
+export const shown = ({ internal: _, ...proposal }: Kept): Proposal => proposal;

@@ -1,0 +1,180 @@
+// A proposal's way in: copy, review, trial, and the policy's decision.
+import { randomBytes } from "node:crypto";
+import { join } from "node:path";
+import * as z from "zod";
+import { checked, printableName } from "../coordination/index.js";
+import { CordonError, messageOf } from "../errors.js";
+import { BASELINE, itemsBeyond } from "../policy/index.js";
+import { type Context, environmentOfSpace } from "../runtime/index.js";
+import { removeTree } from "../sandbox/index.js";
+import { close, inTurn } from "./apply.js";
+import { draftEntries } from "./context-entries.js";
+import { discardCopies, folderOf } from "./copies.js";
+import { describeTrial, examplesOf, tryExamples } from "./examples.js";
+import { EVOLUTION_LIMITS } from "./limits.js";
+import { type Kept, type Proposal, shown, type TrialResult } from "./proposal.js";
+import { assess, deny, drainQueue, openProposals, place, policyOf, refusalOf } from "./queue.js";
+import { failureMarks, runsBefore, tally } from "./receipts.js";
+import { findProposals, logStep } from "./records.js";
+import { draftSkill } from "./skill-draft.js";
+import { declaredPermissions, proposedSkill } from "./skill-review.js";
+import { readSubmission, reasonText, type Source } from "./submission.js";
+import { findingMarks, isAbove, type Mark, rankOf, tierOf } from "./tier.js";
+
+export interface ProposeOptions {
+  /** Shown to the person. It has no bearing on the tier. */
+  reason?: string;
+  agent?: string;
+  /** The coordination environment whose context is meant. */
+  env?: string;
+  signal?: AbortSignal;
+}
+
+const labels = z.object({ reason: reasonText.optional(), agent: printableName.optional() });
+
+async function draft(context: Context, id: string, source: Source, options: ProposeOptions): Promise<Kept> {
+  const { reason, agent } = checked(
+    labels,
+    options,
+    "Bad input for evolve propose",
+    "cordon evolve propose --help",
+  );
+  const scratch = join(folderOf(context, id), "given/proposal");
+  const submission = await readSubmission(context, source, scratch);
+  const env = environmentOfSpace(context, options.env);
+  const { edits, ...change } =
+    "entries" in submission
+      ? {
+          ...({ kind: "context", target: "context", replaces: null, path: null, copy: null } as const),
+          files: [],
+          ...(await draftEntries(context, submission.entries, env)),
+        }
+      : { edits: [], ...(await draftSkill(context, id, submission)) };
+  await removeTree(scratch);
+  return {
+    id,
+    ...change,
+    ...{ status: "waiting", note: "", tier: "low", why: [], rank: 0 },
+    reason: reason ?? submission.reason ?? "",
+    agent: agent ?? null,
+    createdAt: context.now().toISOString(),
+    appliedAt: null,
+    appliedBy: null,
+    findings: [],
+    permissions: { added: [], dropped: [], held: [] },
+    trial: { status: "not run", examples: [] },
+    internal: { project: context.project, concerns: [], env, edits },
+  };
+}
+
+/** Proposing the same thing again must not get round a no. */
+async function historyMarks(context: Context, { digest }: Kept): Promise<Mark[]> {
+  const earlier = await findProposals(context, { statuses: ["rejected", "rolled_back"] });
+  const same = earlier.find((other) => other.digest === digest);
+  return same
+    ? [{ tier: "medium", text: `the same content was ${same.status.replace("_", " ")} as ${same.id}` }]
+    : [];
+}
+
+async function review(context: Context, drafted: Kept): Promise<{ proposal: Kept; refusal?: CordonError }> {
+  const assessment = await assess(context, drafted);
+  const { findings, permissions, concerns } = assessment;
+  const before = await runsBefore(context, drafted);
+  const marks = [
+    ...assessment.marks,
+    ...(await failureMarks(context, drafted, before)),
+    ...(await historyMarks(context, drafted)),
+  ];
+  const tier = tierOf(marks);
+  const why = marks.map(({ text }) => text);
+  const rank = rankOf(tier, tally(before), drafted.diff);
+  const proposal = {
+    ...drafted,
+    tier,
+    why,
+    rank,
+    findings,
+    permissions,
+    internal: { ...drafted.internal, concerns },
+  };
+  await logStep(context, proposal, { type: "proposed", reason: proposal.reason });
+  await logStep(context, proposal, { type: "scanned", reason: [`${tier} risk`, ...why].join("; ") });
+  return { proposal, refusal: await refusalOf(assessment) };
+}
+
+/** Nobody has approved anything yet, so the examples have the baseline and no more. */
+async function firstTrial(context: Context, proposal: Kept, signal?: AbortSignal): Promise<TrialResult> {
+  if (proposal.kind === "context") return { status: "no examples", examples: [] };
+  const skill = proposedSkill(context, proposal);
+  const all = await examplesOf(skill);
+  const needsMore =
+    itemsBeyond(declaredPermissions(skill)).length > 0 || proposal.permissions.held.length > 0;
+  const examples =
+    proposal.kind === "prompt" && needsMore ? all.filter(({ prompt }) => prompt !== undefined) : all;
+  const deferred: TrialResult = { status: "deferred", examples: [] };
+  // As at the gate, code with a high finding does not run before a person has seen it.
+  if (examples.length > 0 && isAbove(tierOf(findingMarks(proposal.findings)), "medium")) return deferred;
+  try {
+    const trial = await tryExamples(context, skill, examples, { permissions: BASELINE, signal });
+    const mayNeedThem = trial.status === "failed" && needsMore && trial.examples.at(-1)?.runId !== undefined;
+    return mayNeedThem ? { ...trial, status: "deferred" } : trial;
+  } catch (error) {
+    // What it requires of this machine, such as a key, may arrive with the approval.
+    if (needsMore && error instanceof CordonError && error.code === "REQUIREMENT_MISSING") return deferred;
+    await logStep(context, proposal, { type: "abandoned", reason: messageOf(error) });
+    throw error;
+  }
+}
+
+export function trialError({ target, trial }: Kept): CordonError {
+  return new CordonError("CHECK_FAILED", `${target} does not pass its examples. ${describeTrial(trial)}`, {
+    fix: "Correct the skill or the example, and propose it again.",
+  });
+}
+
+/** The same change, if it is already waiting. Throws if the queue has no room for another. */
+async function waitingTwin(context: Context, { digest, replaces }: Kept): Promise<Kept | undefined> {
+  const open = await openProposals(context);
+  const twin = open.find((other) => other.digest === digest && other.replaces === replaces);
+  if (twin || open.length < EVOLUTION_LIMITS.waiting) return twin;
+  throw new CordonError("LIMIT_EXCEEDED", `${open.length} proposals are already waiting.`, {
+    fix: "Have a person approve or reject some: cordon evolve list",
+  });
+}
+
+async function decide(context: Context, id: string, source: Source, options: ProposeOptions): Promise<Kept> {
+  const policy = await policyOf(context);
+  const drafted = await draft(context, id, source, options);
+  const twin = await waitingTwin(context, drafted);
+  if (twin) return twin;
+  const { proposal: reviewed, refusal } = await review(context, drafted);
+  if (refusal) return deny(context, reviewed, refusal);
+
+  const proposal = { ...reviewed, trial: await firstTrial(context, reviewed, options.signal) };
+  await logStep(context, proposal, { type: "tried", reason: describeTrial(proposal.trial) });
+  if (proposal.trial.status === "failed")
+    return close(
+      context,
+      { ...proposal, error: trialError(proposal).toJSON() },
+      "failed",
+      describeTrial(proposal.trial),
+    );
+  return inTurn(context, async () => {
+    await drainQueue(context, policy);
+    return (await waitingTwin(context, proposal)) ?? place(context, proposal, policy);
+  });
+}
+
+export async function propose(
+  context: Context,
+  source: Source,
+  options: ProposeOptions = {},
+): Promise<Proposal> {
+  const id = randomBytes(6).toString("hex");
+  try {
+    return shown(await decide(context, id, source, options));
+  } finally {
+    const stored = await context.store.selectFrom("proposals").select("id").where("id", "=", id).execute();
+    if (stored.length === 0) await discardCopies(context, id);
+  }
+}

@@ -1,0 +1,80 @@
+// Proposals in the store, and each of their steps in the audit log.
+import { appendAudit, exportAudit } from "../audit/index.js";
+import { CordonError } from "../errors.js";
+import type { Context } from "../runtime/index.js";
+import { inTransaction } from "../store/index.js";
+import { EVOLUTION_LIMITS } from "./limits.js";
+import type { Kept, Status } from "./proposal.js";
+
+const EVENT = "evolution";
+
+export interface Step {
+  type: string;
+  reason: string;
+}
+
+export function logStep(context: Context, proposal: Kept, { type, reason }: Step): Promise<void> {
+  const { id, kind, target, tier, digest, agent, internal } = proposal;
+  const details = { type, reason, kind, target, tier, digest, agent, project: internal.project };
+  const skill = kind === "context" ? undefined : target;
+  return appendAudit(context.store, { event: EVENT, skill, runId: id, details }, context.now());
+}
+
+/** Stores a proposal together with the step that brought it to this state. */
+export async function save(context: Context, proposal: Kept, step?: Step): Promise<Kept> {
+  const { id, status, createdAt, appliedAt, internal } = proposal;
+  const values = { status, applied: appliedAt, record: JSON.stringify(proposal) };
+  await inTransaction(context.store, async (store) => {
+    await store
+      .insertInto("proposals")
+      .values({ id, project: internal.project, created: createdAt, ...values })
+      .onConflict((conflict) => conflict.column("id").doUpdateSet(values))
+      .execute();
+    if (step) await logStep({ ...context, store }, proposal, step);
+  });
+  return proposal;
+}
+
+export const moveTo = (context: Context, proposal: Kept, status: Status, note: string): Promise<Kept> =>
+  save(context, { ...proposal, status, note }, { type: status, reason: note });
+
+interface Filter {
+  statuses: readonly Status[];
+  appliedSince?: Date;
+  everyProject?: true;
+  /** Without this there is no limit. */
+  latest?: true;
+}
+
+/** Newest first. */
+export async function findProposals({ store, project }: Context, filter: Filter): Promise<Kept[]> {
+  let query = store.selectFrom("proposals").select("record").where("status", "in", filter.statuses);
+  if (!filter.everyProject) query = query.where("project", "=", project);
+  if (filter.appliedSince) query = query.where("applied", ">=", filter.appliedSince.toISOString());
+  if (filter.latest) query = query.limit(EVOLUTION_LIMITS.listed);
+  const rows = await query.orderBy("created", "desc").execute();
+  return rows.map(({ record }) => JSON.parse(record));
+}
+
+export async function getProposal({ store, project }: Context, id: string): Promise<Kept> {
+  const row = await store
+    .selectFrom("proposals")
+    .select(["record", "project"])
+    .where("id", "=", String(id).trim())
+    .executeTakeFirst();
+  if (row?.project === project) return JSON.parse(row.record);
+  throw new CordonError("NOT_FOUND", `This project has no proposal ${id}.`, {
+    fix: row ? `Run the command in ${row.project}.` : "cordon evolve list --all",
+  });
+}
+
+/** The project's steps as the lines of `evolution.log`. */
+export async function* evolutionLog(context: Context): AsyncIterable<string> {
+  for await (const line of exportAudit(context.shared)) {
+    if (!line.includes(`"event":"${EVENT}"`)) continue;
+    const { time, event, runId, details } = JSON.parse(line);
+    if (event !== EVENT || details.project !== context.project) continue;
+    const { type, target, reason } = details;
+    yield `${JSON.stringify({ ts: time, type, id: target, reason, txn_id: runId })}\n`;
+  }
+}

@@ -1,0 +1,162 @@
+// Judges a proposed skill against the installed one: its findings, its permissions and its integrity.
+import { isDeepStrictEqual } from "node:util";
+import { CordonError } from "../errors.js";
+import { isWithin, itemsBeyond, itemsOf, type PermissionItem, spell } from "../policy/index.js";
+import {
+  allowancesOf,
+  approvalDigest,
+  approvedFor,
+  type Context,
+  currentSettings,
+  provenanceOf,
+  refuseInvalidSignature,
+  refuseUnsafe,
+  reviewSkill,
+  signatureOf,
+  skillPermissions,
+  widestPermissions,
+} from "../runtime/index.js";
+import { checkLock, loadSkill, lockedSkill, lockScope, readLock, type Skill } from "../skill/index.js";
+import { copyOf, requireDigest } from "./copies.js";
+import { examplesOf, newExamples } from "./examples.js";
+import type { Proposal } from "./proposal.js";
+import { installedSkill } from "./skill-draft.js";
+import { type Assessment, findingMarks, type Mark, permissionMark } from "./tier.js";
+
+type Subject = Pick<Proposal, "id" | "kind" | "target" | "digest" | "path">;
+
+/** The reviewed copy, proven unchanged. */
+export function proposedSkill(context: Context, proposal: Subject): Skill {
+  const copy = copyOf(context, proposal, "after");
+  requireDigest(copy, proposal.digest);
+  return loadSkill(copy);
+}
+
+/** What a skill itself asks for, without the preset that an agent's commands would get. */
+export function declaredPermissions(skill: Skill, allowances: PermissionItem[] = []) {
+  const { timeoutSeconds } = skillPermissions(skill, "tool").limits;
+  const longest = Math.max(timeoutSeconds, ...skill.tools.map((tool) => tool.timeoutSeconds ?? 0));
+  return skillPermissions(skill, "tool", longest, allowances);
+}
+
+/** A lock is a person's word on what a skill's bytes are, so no proposal and no rollback changes them. */
+export function refuseLocked(context: Context, name: string, installed: Skill | undefined): void {
+  const { project, userHome: home } = context;
+  const isLocked = installed
+    ? checkLock(installed, { project, home }).own
+    : lockedSkill(readLock(lockScope(project, home).lockFile), name.normalize("NFC"));
+  if (!isLocked) return;
+  throw new CordonError("INTEGRITY_FAILED", `${name} is locked, so only an install can change it.`, {
+    fix: "Have a person install the version that they want: cordon add FOLDER --force",
+  });
+}
+
+async function refuseUnsigned(context: Context, skill: Skill, installed: Skill | undefined): Promise<void> {
+  const signature = await signatureOf(context, skill);
+  refuseInvalidSignature(skill.name, signature);
+  if (
+    !installed ||
+    signature.state === "trusted" ||
+    (await signatureOf(context, installed)).state === "unsigned"
+  )
+    return;
+  throw new CordonError(
+    "INTEGRITY_FAILED",
+    `${skill.name} is signed, and no signer whom you trust signed this version.`,
+    {
+      fix: "Have its author sign the folder with `cordon sign`, and propose it again.",
+    },
+  );
+}
+
+/** Host agents read a skill too, and act on these outside any sandbox. */
+function hostMarks(skill: Skill, installed: Skill | undefined): Mark[] {
+  const commandsIn = (one?: Skill): string[] =>
+    one?.instructions.match(/!`[^`]+`|```![\s\S]*?(```|$)/g) ?? [];
+  const hooks = skill.frontMatter.hooks;
+  return [
+    ...skill.allowedTools
+      .filter((tool) => !installed?.allowedTools.includes(tool))
+      .map((tool) => `it adds ${tool} to allowed-tools`),
+    ...(hooks === undefined || isDeepStrictEqual(hooks, installed?.frontMatter.hooks)
+      ? []
+      : ["it sets hooks, which a host runs"]),
+    ...(commandsIn(skill).every((command) => commandsIn(installed).includes(command))
+      ? []
+      : ["its instructions hold a !`command`, which a host runs"]),
+  ].map((text) => ({ tier: "high", text }));
+}
+
+async function safeguardMarks(skill: Skill, installed: Skill | undefined): Promise<Mark[]> {
+  const packagesOf = (one?: Skill) => Object.values(one?.dependencies ?? {}).flat();
+  const asks = (one: Skill | undefined) =>
+    one?.tools.filter((tool) => tool.requiresApproval).map(({ name }) => name) ?? [];
+  const dropped = newExamples(await examplesOf(installed).catch(() => []), await examplesOf(skill));
+  return [
+    ...packagesOf(skill)
+      .filter((name) => !packagesOf(installed).includes(name))
+      .map((name) => `it adds the package ${name}`),
+    ...asks(installed)
+      .filter((name) => !asks(skill).includes(name))
+      .map((name) => `the tool ${name} would no longer ask before each call`),
+    ...(dropped.length > 0
+      ? [`it drops or changes ${dropped.length} of the installed version's examples`]
+      : []),
+  ].map((text) => ({ tier: "medium", text }));
+}
+
+async function permissionChange(context: Context, skill: Skill, installed: Skill | undefined, root: string) {
+  const allowances = await allowancesOf(context, { ...skill, root });
+  const [asked, before] = [skill, installed].map((one) => one && declaredPermissions(one, allowances));
+  const beyond = (one: typeof asked, other: typeof asked) =>
+    one ? itemsBeyond(one, other && itemsOf(other)) : [];
+  // The user may have approved the `tools` preset for the installed version, or for whatever its folder holds.
+  const subject = {
+    skill: { name: skill.name, root },
+    digest: installed ? approvalDigest(installed) : skill.digest,
+  };
+  const widest = widestPermissions(skill, allowances);
+  const unapproved = itemsBeyond(widest, (await approvedFor(context.store, subject)).items).map(spell);
+  const inherited = itemsBeyond(widest).filter((item) => !unapproved.includes(spell(item)));
+  const held = [...beyond(asked, undefined), ...inherited, ...allowances];
+  return {
+    added: beyond(asked, before),
+    dropped: beyond(before, asked),
+    held: [...new Map(held.map((item) => [spell(item), item])).values()],
+  };
+}
+
+export async function assessSkill(context: Context, proposal: Subject): Promise<Assessment> {
+  const skill = proposedSkill(context, proposal);
+  const installed = installedSkill(context, proposal.target);
+  const root = proposal.path ?? skill.root;
+  const { settings } = await currentSettings(context, { level: 3 });
+  const provenance = provenanceOf({ source: root, confirmed: true }, await signatureOf(context, skill));
+  const review = await reviewSkill(context, skill, settings, provenance);
+  const permissions = await permissionChange(context, skill, installed, root);
+
+  const added = permissions.added.map(spell);
+  const kept = permissions.held.map(spell).filter((item) => !added.includes(item));
+  const medium = [
+    kept.length > 0 && proposal.kind === "skill" && `changed content would hold ${kept.join(", ")}`,
+    (!isWithin(root, context.project) || context.project === context.userHome) &&
+      `it writes ${root}, which other projects use`,
+  ];
+  return {
+    findings: review.report.findings,
+    concerns: review.concerns.map(({ id }) => id),
+    permissions,
+    marks: [
+      ...findingMarks(review.report.findings),
+      ...permissions.added.map(permissionMark),
+      ...hostMarks(skill, installed),
+      ...medium.flatMap((text): Mark[] => (text ? [{ tier: "medium", text }] : [])),
+      ...(await safeguardMarks(skill, installed)),
+    ],
+    async refuse() {
+      await refuseUnsigned(context, skill, installed);
+      refuseUnsafe(context, skill, review);
+      refuseLocked(context, skill.name, installed);
+    },
+  };
+}

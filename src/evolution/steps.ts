@@ -1,0 +1,5 @@
+// All that is loaded on first use.
+export { approve, list, reject, rollback, show } from "./answers.js";
+export { propose } from "./propose.js";
+export { evolutionLog } from "./records.js";
+export { afterSetback, check } from "./watch.js";

@@ -1,0 +1,78 @@
+// Follows applied changes through their receipts, and rolls back those that make runs worse.
+import { CordonError } from "../errors.js";
+import type { Context } from "../runtime/index.js";
+import { inTurn, requireRestorable, rollBack } from "./apply.js";
+import { DAY_MS, WATCHED_DAYS } from "./limits.js";
+import { isAmong, type Kept, LIVE, type Proposal, shown } from "./proposal.js";
+import { drainQueue, policyOf } from "./queue.js";
+import { ago, type Run, runsOf, tally } from "./receipts.js";
+import { findProposals, getProposal, moveTo } from "./records.js";
+import { declineIn, describeRates, meetsTheBar, PROBATION_DAYS, ratesOf } from "./trend.js";
+
+type Verdict = { status: "rolled_back" | "accepted"; note: string };
+
+async function verdictOn(context: Context, proposal: Kept): Promise<Verdict | undefined> {
+  const { kind, target, digest, appliedAt, status, internal } = proposal;
+  // Any run may fail for reasons of its own, so the context is judged only against how runs went before.
+  if (kind === "context" && !(internal.baseline && ratesOf(internal.baseline))) return undefined;
+  const since = new Date(appliedAt ?? 0);
+  const which = kind === "context" ? { project: internal.project } : { skill: target, digest };
+  const { runs } = await runsOf(context, which, since);
+  const decline = declineIn(runs, internal.baseline, status === "applied" && !hasPassed(runs, since));
+  if (decline) return { status: "rolled_back", note: decline };
+  const rates = ratesOf(tally(runs));
+  const isDue = status === "applied" && since <= ago(context, PROBATION_DAYS * DAY_MS);
+  return isDue && rates && meetsTheBar(rates)
+    ? { status: "accepted", note: describeRates(rates) }
+    : undefined;
+}
+
+/** Nothing looks at a change while its runs succeed, so its probation may have ended unnoticed. */
+function hasPassed(runs: Run[], appliedAt: Date): boolean {
+  const end = appliedAt.getTime() + PROBATION_DAYS * DAY_MS;
+  const rates = ratesOf(tally(runs.filter(({ time }) => Date.parse(time) < end)));
+  return runs.some(({ time }) => Date.parse(time) >= end) && rates !== undefined && meetsTheBar(rates);
+}
+
+async function carryOut(context: Context, id: string, { status, note }: Verdict): Promise<Kept[]> {
+  const proposal = await getProposal(context, id);
+  // Another process may have come to the same verdict first.
+  if (!isAmong(LIVE, proposal) || proposal.status === status) return [];
+  if (status === "accepted") return [await moveTo(context, proposal, status, note)];
+  try {
+    requireRestorable(context, proposal);
+  } catch (error) {
+    // Something else has taken its place, or a person has locked it.
+    if (error instanceof CordonError) return [];
+    throw error;
+  }
+  return [await rollBack(context, proposal, note)];
+}
+
+/** A skill in the user's home fails in any project, so skills are judged wherever they were proposed. */
+async function judge(context: Context, skill?: string | null): Promise<Kept[]> {
+  const appliedSince = ago(context, WATCHED_DAYS * DAY_MS);
+  const changed: Kept[] = [];
+  for (const proposal of await findProposals(context, { statuses: LIVE, appliedSince, everyProject: true })) {
+    const { project } = proposal.internal;
+    const isOwn = project === context.project;
+    if (!(proposal.kind === "context" || skill === undefined ? isOwn : proposal.target === skill)) continue;
+    const verdict = await verdictOn(context, proposal);
+    const there = { ...context, project };
+    if (verdict) changed.push(...(await inTurn(there, () => carryOut(there, proposal.id, verdict))));
+  }
+  return changed;
+}
+
+/** Gives warnings for the receipt of the run that failed. `skill` is null for a run of no skill. */
+export async function afterSetback(context: Context, skill?: string | null): Promise<string[]> {
+  const undone = (await judge(context, skill)).filter(({ status }) => status === "rolled_back");
+  return undone.map(({ id, target, note }) => `The change ${id} to ${target} was rolled back: ${note}.`);
+}
+
+/** Does whatever is due, and gives the proposals that changed. */
+export async function check(context: Context): Promise<Proposal[]> {
+  const policy = await policyOf(context);
+  const judged = await judge(context);
+  return [...judged, ...(await inTurn(context, () => drainQueue(context, policy)))].map(shown);
+}
