@@ -9,13 +9,16 @@ import {
   type Context,
   currentSettings,
   provenanceOf,
+  refuseCritical,
   refuseInvalidSignature,
   refuseUnsafe,
   reviewSkill,
+  scanString,
   signatureOf,
   skillPermissions,
   widestPermissions,
 } from "../runtime/index.js";
+import type { Finding } from "../scan/index.js";
 import { checkLock, loadSkill, lockedSkill, lockScope, readLock, type Skill } from "../skill/index.js";
 import { copyOf, requireDigest } from "./copies.js";
 import { examplesOf, newExamples } from "./examples.js";
@@ -87,6 +90,29 @@ function hostMarks(skill: Skill, installed: Skill | undefined): Mark[] {
   ].map((text) => ({ tier: "high", text }));
 }
 
+/** Templates and descriptions as a model gets them, since in the file YAML's quotes and escapes can disguise them. */
+async function spokenFindings(
+  context: Context,
+  skill: Skill,
+  installed: Skill | undefined,
+): Promise<Finding[]> {
+  const textsOf = (one?: Skill): [place: string, text: string][] => [
+    ["its descriptions", [one, ...(one?.tools ?? [])].map((part) => part?.description).join("\n\n")],
+    ...(one?.prompts ?? []).map(({ name, description, template }): [string, string] => [
+      `the prompt ${name}`,
+      `${template}\n\n${description}`,
+    ]),
+  ];
+  const known = textsOf(installed).map(([, text]) => text);
+  const found: Finding[] = [];
+  for (const [file, text] of textsOf(skill)) {
+    if (known.includes(text)) continue;
+    const { findings } = await scanString(context, "markdown", text);
+    found.push(...findings.map((finding) => ({ ...finding, file })));
+  }
+  return found;
+}
+
 async function safeguardMarks(skill: Skill, installed: Skill | undefined): Promise<Mark[]> {
   const packagesOf = (one?: Skill) => Object.values(one?.dependencies ?? {}).flat();
   const asks = (one: Skill | undefined) =>
@@ -133,6 +159,7 @@ export async function assessSkill(context: Context, proposal: Subject): Promise<
   const { settings } = await currentSettings(context, { level: 3 });
   const provenance = provenanceOf({ source: root, confirmed: true }, await signatureOf(context, skill));
   const review = await reviewSkill(context, skill, settings, provenance);
+  const findings = [...review.report.findings, ...(await spokenFindings(context, skill, installed))];
   const permissions = await permissionChange(context, skill, installed, root);
 
   const added = permissions.added.map(spell);
@@ -143,11 +170,11 @@ export async function assessSkill(context: Context, proposal: Subject): Promise<
       `it writes ${root}, which other projects use`,
   ];
   return {
-    findings: review.report.findings,
+    findings,
     concerns: review.concerns.map(({ id }) => id),
     permissions,
     marks: [
-      ...findingMarks(review.report.findings),
+      ...findingMarks(findings),
       ...permissions.added.map(permissionMark),
       ...hostMarks(skill, installed),
       ...medium.flatMap((text): Mark[] => (text ? [{ tier: "medium", text }] : [])),
@@ -156,6 +183,7 @@ export async function assessSkill(context: Context, proposal: Subject): Promise<
     async refuse() {
       await refuseUnsigned(context, skill, installed);
       refuseUnsafe(context, skill, review);
+      refuseCritical(skill.name, findings, "Propose it without that.");
       refuseLocked(context, skill.name, installed);
     },
   };

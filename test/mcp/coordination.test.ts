@@ -29,7 +29,7 @@ test("offers every operation, and none takes the acting agent or the environment
     "BAD_INPUT",
   );
   const plain = await connect(user, { args: ["--no-coordination"] });
-  expect(await plain.toolNames()).toHaveLength(6);
+  expect(await plain.toolNames()).toHaveLength(8);
 });
 
 test("charges the agent that the token names, and reports a no as an error", async () => {
