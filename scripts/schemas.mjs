@@ -6,7 +6,8 @@ import * as z from "zod";
 
 const SOURCES = `
   export { manifestSchema as skill } from "./src/skill/manifest-schema.ts";
-  export { fileSchema as cordon } from "./src/config/setting-choices.ts";`;
+  export { fileSchema as cordon } from "./src/config/setting-choices.ts";
+  export { planSchema as plan } from "./src/swarm/plan-schema.ts";`;
 const TITLES = { skill: "skill.yaml", cordon: "cordon.yaml", plan: "A swarm's plan" };
 
 export async function writeSchemas(folder) {

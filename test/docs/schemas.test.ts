@@ -2,16 +2,20 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { parse } from "yaml";
 import { fileChoices } from "../../src/config/setting-choices.js";
 import { initSkill, validateSkill } from "../../src/skill/index.js";
+import { planSchema } from "../../src/swarm/index.js";
 import { schemaErrors } from "../support/schemas.js";
 import { scratchFolder } from "../support/scratch.js";
 
-const EXAMPLES = readdirSync("examples", { recursive: true }).filter((path) => /\.ya?ml$/.test(path));
 const tool = (more) => `tools: [{name: t, description: A tool, handler: "tool.py:main", ${more}}]`;
 
-test.each(EXAMPLES.filter((path) => path.endsWith("skill.yaml")))("examples/%s fits", (path) => {
-  expect(schemaErrors("skill", readFileSync(join("examples", path), "utf8"))).toEqual([]);
+test.each(["skill", "plan"])("every %s.yaml in examples/ fits", (name) => {
+  const paths = readdirSync("examples", { recursive: true }).filter((path) => path.endsWith(`${name}.yaml`));
+  expect(paths).not.toEqual([]);
+  for (const path of paths)
+    expect(schemaErrors(name, readFileSync(join("examples", path), "utf8")), path).toEqual([]);
 });
 
 test("what init writes fits", () => {
@@ -75,4 +79,24 @@ test.each([
   const file = join(scratchFolder({ "cordon.yaml": text }), "cordon.yaml");
   const loads = await fileChoices(file, "user").then(Boolean, () => false);
   expect([schemaErrors("cordon", text).length === 0, loads]).toEqual([valid, valid]);
+});
+
+test.each([
+  [true, "goal: Count\nmodel: {provider: anthropic, name: m}"],
+  [
+    true,
+    "goal: Count\nstrategy: vote\nguard: {maxHandoffs: 9}\nagents: [{name: zählen, skill: s, input: {a: [1]}}]",
+  ],
+  [false, "agents: [{name: a, skill: s}]"],
+  [false, "goal: Count\nagents: []"],
+  [false, "goal: Count\nagents: [{skill: s}]"],
+  [false, "goal: Count\nagents: [{name: a b, skill: s}]"],
+  [false, "goal: Count\nagents: [{name: a, skil: s}]"],
+  [false, "goal: Count\nstrategy: best\nagents: [{name: a, skill: s}]"],
+  [false, "goal: Count\nbudget: 0\nagents: [{name: a, skill: s}]"],
+])("a plan, valid to both: %s: %j", (valid, text) => {
+  expect([schemaErrors("plan", text).length === 0, planSchema.safeParse(parse(text)).success]).toEqual([
+    valid,
+    valid,
+  ]);
 });

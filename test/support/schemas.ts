@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { Validator } from "@cfworker/json-schema";
 import { parse } from "yaml";
 
-export const SCHEMA_NAMES = ["skill", "cordon"];
+export const SCHEMA_NAMES = ["skill", "cordon", "plan"];
 
 /** What a shipped schema, found as a user's program would find it, says against a YAML text. */
 export function schemaErrors(name, text) {
