@@ -74,9 +74,11 @@ test.each([
 
 test("the manual lists every rule at its severity", () => {
   const manual = readFileSync(join(import.meta.dirname, "../../docs/scanning.md"), "utf8");
-  const listed = Array.from(
-    manual.matchAll(/^\| `([a-z-]+)` +\| (critical|high|medium|low|info) /gm),
-    (row) => row.slice(1),
-  );
+  const inTable = manual.matchAll(/^\| `([a-z-]+)` +\| (critical|high) /gm);
+  const inLists = manual.matchAll(/^- \*\*(medium|low|info):\*\* ([^.]+)/gm);
+  const listed = [
+    ...Array.from(inTable, (row) => row.slice(1)),
+    ...[...inLists].flatMap(([, severity, ids]) => ids.match(/[a-z-]+/g).map((id) => [id, severity])),
+  ];
   expect(listed).toEqual(Object.entries(RULES).map(([id, { severity }]) => [id, severity]));
 });
