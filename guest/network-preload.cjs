@@ -6,6 +6,7 @@ const proxy = new URL(process.env.CORDON_PROXY ?? "http://unset");
 const offline = process.env.CORDON_OFFLINE === "1";
 const connect = net.Socket.prototype.connect;
 
+const LONGEST_POLL_MS = 20;
 const OWN_ADDRESS = /^(localhost|127(\.\d+){3}|0\.0\.0\.0|::1?)$/i;
 
 function readArguments(args) {
@@ -19,12 +20,14 @@ function readArguments(args) {
   return { options, listener: list.findLast((argument) => typeof argument === "function") };
 }
 
-function openTunnel(host, port, done) {
-  const authority = `${net.isIPv6(host) ? `[${host}]` : host}:${port}`;
+const authorityOf = (host, port) => `${net.isIPv6(host) ? `[${host}]` : host}:${port}`;
+const refused = (message) => Object.assign(new Error(message), { code: "ECONNREFUSED" });
+
+function openTunnel(authority, done) {
   const tunnel = connect.call(new net.Socket({ allowHalfOpen: true }), Number(proxy.port), proxy.hostname);
   const fail = (message) => {
     tunnel.destroy();
-    done(Object.assign(new Error(message), { code: "ECONNREFUSED" }));
+    done(refused(message));
   };
   const closed = () => fail(`Cordon's proxy closed the connection to ${authority}`);
   let received = Buffer.alloc(0);
@@ -62,17 +65,60 @@ function join(socket, tunnel) {
   });
 }
 
+// A sandbox that shares the machine's loopback may not listen. There the caller's own socket goes to the proxy, and
+// stays "connecting" while the tunnel is asked for on its descriptor, beneath any TLS.
+function tunnelInPlace(socket, authority) {
+  const { readSync, writeSync } = require("node:fs");
+  const login = Buffer.from(`${proxy.username}:${proxy.password}`).toString("base64");
+  const { emit } = socket;
+  const byte = Buffer.alloc(1);
+  let head = "";
+  const readAnswer = (waitMs) => {
+    if (socket.destroyed) return;
+    try {
+      while (!head.endsWith("\r\n\r\n")) {
+        if (readSync(socket._handle.fd, byte) === 0)
+          throw refused(`Cordon's proxy closed the connection to ${authority}`);
+        head += byte.toString("latin1");
+      }
+    } catch (error) {
+      if (error.code !== "EAGAIN") return socket.destroy(error);
+      return setTimeout(readAnswer, waitMs, Math.min(waitMs + 1, LONGEST_POLL_MS));
+    }
+    const [, status, reason] = /^\S+ (\d+) (.*)/.exec(head) ?? [];
+    if (status !== "200") return socket.destroy(refused(reason));
+    Object.assign(socket, { emit, connecting: false });
+    socket.emit("connect");
+    socket.emit("ready");
+  };
+  socket.emit = (name, ...values) => {
+    if (name === "ready") return false;
+    if (name !== "connect") return emit.call(socket, name, ...values);
+    socket.connecting = true;
+    const request = `CONNECT ${authority} HTTP/1.1\r\nHost: ${authority}\r\nProxy-Authorization: Basic ${login}\r\n\r\n`;
+    try {
+      writeSync(socket._handle.fd, request);
+      readAnswer(1);
+    } catch (error) {
+      socket.destroy(error);
+    }
+    return true;
+  };
+  return connect.call(socket, Number(proxy.port), proxy.hostname);
+}
+
 function connectThroughProxy(...args) {
   const { options, listener } = readArguments(args);
   const host = options?.host || "localhost";
   const port = Number(options?.port);
   const toProxy = host === proxy.hostname && port === Number(proxy.port);
   // With no network permission, a local address can only be the sandbox's own.
-  const direct = toProxy || (offline && OWN_ADDRESS.test(host));
+  const direct = toProxy || (offline && !proxy.password && OWN_ADDRESS.test(host));
   if (options?.path || !port || direct) return connect.apply(this, args);
   if (listener) this.once("connect", listener);
+  if (proxy.password) return tunnelInPlace(this, authorityOf(host, port));
   this.connecting = true;
-  openTunnel(host, port, (error, tunnel) => (error ? this.destroy(error) : join(this, tunnel)));
+  openTunnel(authorityOf(host, port), (error, tunnel) => (error ? this.destroy(error) : join(this, tunnel)));
   return this;
 }
 

@@ -27,6 +27,7 @@ export class Egress {
     { permissions, secretValues, ...terms }: CallTerms,
     readonly placeholders: Record<string, string>,
     connectInside: UpstreamOptions["connectInside"],
+    password?: string,
   ) {
     const limits = { ...EGRESS_LIMITS, ...terms.limits };
     const secrets = Object.entries(secretValues).flatMap(([name, value]): Secret[] => {
@@ -35,7 +36,7 @@ export class Egress {
     });
     const upstream = new Upstream({ ...terms, network: permissions.network, limits, connectInside });
     this.context = { upstream, secrets, limits };
-    this.proxy = new EgressProxy(this.context);
+    this.proxy = new EgressProxy(this.context, password);
   }
 
   /** Serves a connection from the sandbox. With `forwardTo`, it is a tunnel to that target. */

@@ -24,6 +24,7 @@ export class Gateway {
   private readonly listeners: Server[] = [];
   private dial?: (port: number) => Promise<Socket | undefined>;
   private call?: Call;
+  private password?: string;
 
   constructor(
     private readonly network: Permissions["network"],
@@ -44,6 +45,12 @@ export class Gateway {
     const { fullSetup } = await import("./client-setup.js");
     const setup = await fullSetup(places, env, hasSecrets);
     return { ...setup, env: { ...setup.env, ...this.placeholders } };
+  }
+
+  /** From now on, serves only clients that give the password that this returns. */
+  requirePassword(): string {
+    this.password = randomBytes(24).toString("hex");
+    return this.password;
   }
 
   /** Takes over a listener: the proxy's, or that of a forwarded port. */
@@ -81,7 +88,7 @@ export class Gateway {
     if (!call) throw new Error("no call is in progress");
     call.loading ??= import("./egress.js").then(({ Egress }) => {
       if (this.call !== call) throw new Error("the call ended");
-      call.egress = new Egress(call.terms, placeholders, async (port) => this.dial?.(port));
+      call.egress = new Egress(call.terms, placeholders, async (port) => this.dial?.(port), this.password);
       return call.egress;
     });
     return call.loading;

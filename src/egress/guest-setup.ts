@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { localhostGrants } from "../policy/index.js";
+import { PROXY_USER } from "./login.js";
 
 /** Above the range from which Linux picks ports, and not one that a skill's own server is likely to want. */
 const PROXY_PORT = 61_080;
@@ -23,6 +24,7 @@ export function sandboxPorts(network: boolean | string[]): Ports {
 /** Where things are, as the sandbox sees them. */
 export interface Places {
   port: number;
+  password?: string;
   /** For the files of a `GuestSetup`. */
   folder: string;
   guestFolder: string;
@@ -35,10 +37,14 @@ export interface GuestSetup {
 }
 
 /** Points clients at the proxy: Node by a preload, and the others by the usual variables and `more`. */
-export function proxyVariables({ port, guestFolder }: Places, more: string[] = []): Record<string, string> {
+export function proxyVariables(
+  { port, password, guestFolder }: Places,
+  more: string[] = [],
+): Record<string, string> {
   const names = ["http_proxy", "https_proxy", "CORDON_PROXY", ...more];
+  const login = password ? `${PROXY_USER}:${password}@` : "";
   return {
-    ...Object.fromEntries(names.map((name) => [name, `http://127.0.0.1:${port}`])),
+    ...Object.fromEntries(names.map((name) => [name, `http://${login}127.0.0.1:${port}`])),
     NODE_OPTIONS: `--require=${JSON.stringify(join(guestFolder, "network-preload.cjs"))}`,
   };
 }

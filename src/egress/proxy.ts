@@ -4,12 +4,17 @@ import { pipeline } from "node:stream/promises";
 import { TLSSocket } from "node:tls";
 import { isLocalhost, parseTarget, type Target, targetOfUrl } from "../policy/index.js";
 import { type ExchangeContext, exchange, type OutboundRequest } from "./exchange.js";
+import { hasLogin } from "./login.js";
 import { Refusal } from "./record.js";
 import { readBytes, readSocksRequest, SOCKS_VERSION, socksReply } from "./socks.js";
 import { secretsFor } from "./substitution.js";
 
 const TLS_HANDSHAKE = 0x16;
 const HTTP_PORT = 80;
+
+const LOGIN_NEEDED =
+  'HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm="cordon"\r\n' +
+  "Content-Length: 0\r\nConnection: close\r\n\r\n";
 
 type Origin = Pick<OutboundRequest, "scheme" | "target">;
 
@@ -49,10 +54,15 @@ export class EgressProxy {
   private readonly deadlines = new WeakMap<Socket, NodeJS.Timeout>();
   private inFlight = 0;
 
-  constructor(private readonly context: ExchangeContext) {
+  constructor(
+    private readonly context: ExchangeContext,
+    private readonly password?: string,
+  ) {
     this.http = createServer({ maxHeaderSize: context.limits.headerBytes, requireHostHeader: false })
       .on("request", (request, response) => this.relay(request, response).catch(() => response.destroy()))
-      .on("connect", ({ url = "", socket }: IncomingMessage, _socket, early) => {
+      .on("connect", (request: IncomingMessage, _socket, early) => {
+        const { url = "", socket } = request;
+        if (!this.admits(request)) return void socket.end(LOGIN_NEEDED, () => socket.destroy());
         const target = this.origins.has(socket) ? undefined : parseTarget(url);
         if (!target) return void socket.end("HTTP/1.1 400 Expected CONNECT host:port\r\n\r\n");
         socket.unshift(early);
@@ -76,6 +86,12 @@ export class EgressProxy {
     for (const client of this.clients) client.destroy();
   }
 
+  /** A request inside a tunnel was admitted with the tunnel. */
+  private admits({ socket, headers }: IncomingMessage): boolean {
+    const { password } = this;
+    return !password || this.origins.has(socket) || hasLogin(headers["proxy-authorization"], password);
+  }
+
   /** A deadline rather than an idle timer, which a client could reset with one byte at a time. */
   private expectRequest(client: Socket): void {
     if (!this.deadlines.has(client)) client.once("close", () => this.requestArrived(client));
@@ -90,7 +106,7 @@ export class EgressProxy {
   private async dispatch(client: Socket): Promise<void> {
     this.expectRequest(client);
     if ((await firstByte(client)) !== SOCKS_VERSION) return void this.http.emit("connection", client);
-    const target = await readSocksRequest(client);
+    const target = await readSocksRequest(client, this.password);
     if (target) await this.tunnel(client, target, (refusal) => socksReply(refusal?.outcome ?? "allowed"));
   }
 
@@ -142,6 +158,7 @@ export class EgressProxy {
 
   private async relay(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { socket, headers, method = "GET", url = "" } = request;
+    if (!this.admits(request)) return void socket.end(LOGIN_NEEDED, () => socket.destroy());
     const destination = destinationOf(url, this.origins.get(socket));
     if (!destination)
       return void response.writeHead(400, { connection: "close" }).end("Expected a full URL\n");

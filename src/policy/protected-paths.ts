@@ -31,7 +31,8 @@ const NEVER_WRITABLE = {
 };
 
 // Case is ignored because the same project may later sit on a file system that ignores it.
-const fold = (path: string): string[] => path.normalize("NFKC").toLowerCase().split(sep).filter(Boolean);
+export const foldCase = (path: string): string => path.normalize("NFKC").toLowerCase();
+const fold = (path: string): string[] => foldCase(path).split(sep).filter(Boolean);
 const PATTERNS = Object.values(NEVER_WRITABLE).flatMap(words).map(fold);
 const FIRST_NAMES = new Set(PATTERNS.map(([first]) => first));
 
@@ -97,7 +98,7 @@ export function isRunByHost(path: string): boolean {
   return fold(path).some((name) => RUN_BY_HOST.has(name));
 }
 
-/** Names that level 3 hides in every folder the user shares. */
+/** Names that level 3 hides in every folder the user shares, in any case: on a Mac, `.ENV` is `.env`. */
 export function isHiddenWhenStrict(name: string, gitAllowed: boolean): boolean {
-  return name === ".env" || name.startsWith(".env.") || (name === ".git" && !gitAllowed);
+  return /^\.env(\.|$)/i.test(name) || (!gitAllowed && /^\.git$/i.test(name));
 }

@@ -1,4 +1,5 @@
 import { CordonError, type ErrorReport, toCordonError } from "../errors.js";
+import { BACKEND, type BackendName } from "../sandbox/index.js";
 import { type Context, currentSettings, hostOf } from "./context.js";
 import { resolveSkill } from "./job.js";
 import { missingFor } from "./missing-packages.js";
@@ -9,7 +10,7 @@ import type { Unmet } from "./requirements.js";
 export interface Diagnosis {
   ok: boolean;
   /** Absent when the sandbox does not start. */
-  sandbox?: { backend: "bubblewrap"; workspace: string; limitsBy: string; guarantees: string[] };
+  sandbox?: { backend: BackendName; workspace: string; limitsBy: string; guarantees: string[] };
   probes: Probe[];
   /** What the named skill needs and this machine lacks. */
   missing: Unmet[];
@@ -17,16 +18,28 @@ export interface Diagnosis {
   error?: ErrorReport;
 }
 
-const GUARANTEES = {
-  always: [
+const LIMITS = {
+  cgroup: "Memory and processes: enforced by the kernel.",
+  watcher: "Memory and processes: polled every 10 ms, so a run can briefly overshoot.",
+};
+
+/** The table in docs/sandbox.md, for this machine. */
+const GUARANTEES: Record<BackendName, (workspace: string) => string[]> = {
+  bubblewrap: (workspace) => [
     "Files: only system folders, the interpreter, the skill and what you shared are visible.",
     "Network: a private namespace.",
     "Processes: a private namespace and a system call filter; all end with the run.",
+    workspace === "copy"
+      ? "Workspace: copied for each run. bubblewrap 0.11, with CORDON_HOME on a local disk, gives an overlay."
+      : "Workspace: an overlay, which costs the same at any size.",
   ],
-  cgroup: "Memory and processes: enforced by the kernel.",
-  watcher: "Memory and processes: polled every 10 ms, so a run can briefly overshoot.",
-  overlay: "Workspace: an overlay, which costs the same at any size.",
-  copy: "Workspace: copied for each run. bubblewrap 0.11, with CORDON_HOME on a local disk, gives an overlay.",
+  seatbelt: () => [
+    "Files: only system folders, the interpreter, the skill and what you shared can be opened. Other names can be guessed at.",
+    "Network: only Cordon's proxy, with a password for each run. A run cannot listen on a port.",
+    "Processes: others cannot be signalled, and there is no system call filter. All end with the run; if Cordon is killed, one that left its group stays, confined.",
+    "Identity: your user name and the machine's are visible.",
+    "Workspace: copied for each run, to another path. No sandbox is kept warm.",
+  ],
 };
 
 export async function diagnose(context: Context, reference?: string): Promise<Diagnosis> {
@@ -39,17 +52,13 @@ export async function diagnose(context: Context, reference?: string): Promise<Di
     const { probes, run, error: unproven } = await prove(hostOf(context, loaded));
     const { limitsBy } = run.outcome;
     const workspace = run.layerMode ?? "copy";
-    const guarantees = [
-      ...GUARANTEES.always,
-      GUARANTEES[limitsBy],
-      GUARANTEES[workspace === "copy" ? "copy" : "overlay"],
-    ];
+    const guarantees = [...GUARANTEES[BACKEND](workspace), LIMITS[limitsBy]];
     const [lack] = missing;
     const error =
       unproven ??
       (lack &&
         new CordonError("REQUIREMENT_MISSING", `${reference} cannot run here: ${lack.problem}.`, lack));
-    const sandbox = { backend: "bubblewrap", workspace, limitsBy, guarantees } as const;
+    const sandbox = { backend: BACKEND, workspace, limitsBy, guarantees };
     return { ok: error === undefined, sandbox, probes, missing, warnings, error: error?.toJSON() };
   } catch (error) {
     return { ok: false, probes: [], missing, warnings, error: toCordonError(error).toJSON() };

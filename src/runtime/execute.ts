@@ -5,6 +5,7 @@ import type { CallTerms, Gateway } from "../egress/index.js";
 import { addPermissions, writesHost } from "../policy/index.js";
 import {
   type Host,
+  ON_MACOS,
   runInSandbox,
   type SandboxRequest,
   type SandboxRun,
@@ -57,6 +58,8 @@ function canBeWarm({ request, settings }: Prepared): boolean {
   return (
     settings.warmSandboxes > 0 &&
     level > 1 &&
+    // A worker is swept between calls through its own process and mount namespaces.
+    !ON_MACOS &&
     !dryRun &&
     !writesHost(permissions) &&
     scratchFolder === undefined

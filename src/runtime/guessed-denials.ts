@@ -29,7 +29,7 @@ const captures = (text: string, pattern: RegExp): string[] =>
 const namesIn = (line: string): string[] =>
   captures(line, /['‘"]([^'’"\0]+)['’"]|(?:: |cannot (?:create|open) )(?!cannot )([^:'‘"\0]+)(?=: )/g);
 
-function pathDenial(scene: Scene, name: string, access: "read" | "write"): Denial | undefined {
+export function pathDenial(scene: Scene, name: string, access: "read" | "write"): Denial | undefined {
   const { plan, host, permissions } = scene;
   const path = resolve(host.project, name.replace(`${plan.env.HOME}/`, `${host.userHome}/`));
   const inProject = isWithin(path, host.project);

@@ -7,7 +7,7 @@ import { appendAudit } from "../audit/index.js";
 import { builtFile, type Settings } from "../config/index.js";
 import { type CallTerms, type Connection, Gateway } from "../egress/index.js";
 import type { Permissions } from "../policy/index.js";
-import { type Addition, INSIDE, type SandboxRequest } from "../sandbox/index.js";
+import { type Addition, INSIDE, ON_MACOS, type SandboxRequest } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
 import { inTransaction } from "../store/index.js";
 import type { Context } from "./context.js";
@@ -34,9 +34,12 @@ export function networkTerms(
 export const gatewayFor = ({ permissions, secretValues }: CallTerms): Gateway =>
   new Gateway(permissions.network, Object.keys(secretValues));
 
-async function insideSandbox(gateway: Gateway, terms: CallTerms): Promise<Addition> {
-  const { proxy, forwarded } = gateway.ports;
-  const places = { folder: CERTIFICATE_FOLDER, guestFolder: INSIDE.guest, port: proxy };
+async function clientSetup(
+  gateway: Gateway,
+  terms: CallTerms,
+  proxy: { port: number; password?: string },
+): Promise<Addition> {
+  const places = { ...proxy, folder: CERTIFICATE_FOLDER, guestFolder: INSIDE.guest };
   const { files, env } = await gateway.guest(places, terms.env);
   return {
     env,
@@ -45,6 +48,13 @@ async function insideSandbox(gateway: Gateway, terms: CallTerms): Promise<Additi
       path: join(CERTIFICATE_FOLDER, name),
       content,
     })),
+  };
+}
+
+async function onOwnLoopback(gateway: Gateway, terms: CallTerms): Promise<Addition> {
+  const { proxy, forwarded } = gateway.ports;
+  return {
+    ...(await clientSetup(gateway, terms, { port: proxy })),
     loopback: {
       ports: [proxy, ...forwarded],
       accept: (listener, port) => gateway.serve(listener, port),
@@ -53,12 +63,23 @@ async function insideSandbox(gateway: Gateway, terms: CallTerms): Promise<Additi
   };
 }
 
-/** Level 1 has no loopback of its own. Another user who finds this port still lacks the placeholders. */
-async function onHost(gateway: Gateway, terms: CallTerms, folder: string): Promise<Addition> {
+async function listenOnHost(gateway: Gateway): Promise<number> {
   const listener = createServer();
   gateway.serve(listener);
   await once(listener.listen(0, "127.0.0.1"), "listening");
-  const { port } = listener.address() as AddressInfo;
+  return (listener.address() as AddressInfo).port;
+}
+
+/** Under Seatbelt the loopback is the machine's, where any program could use what this run was allowed. */
+async function onSharedLoopback(gateway: Gateway, terms: CallTerms): Promise<Addition> {
+  const password = gateway.requirePassword();
+  const port = await listenOnHost(gateway);
+  return { ...(await clientSetup(gateway, terms, { port, password })), proxyPort: port };
+}
+
+/** Level 1 has no loopback of its own. Another user who finds this port still lacks the placeholders. */
+async function onHost(gateway: Gateway, terms: CallTerms, folder: string): Promise<Addition> {
+  const port = await listenOnHost(gateway);
   const { files, env } = await gateway.guest({ folder, guestFolder: builtFile("guest"), port }, terms.env);
   for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
   return { env };
@@ -69,6 +90,7 @@ export async function attachGateway(request: SandboxRequest, terms: CallTerms): 
   const { level, folder, additions } = request;
   if (level === 1 && Object.keys(terms.secretValues).length === 0) return undefined;
   const gateway = gatewayFor(terms);
+  const insideSandbox = ON_MACOS ? onSharedLoopback : onOwnLoopback;
   try {
     additions.push(await (level > 1 ? insideSandbox(gateway, terms) : onHost(gateway, terms, folder)));
     return gateway;

@@ -1,9 +1,10 @@
 import { CordonError, type ErrorReport, messageOf } from "../errors.js";
 import type { Permissions } from "../policy/index.js";
-import type { FileChange, Host, SandboxRun } from "../sandbox/index.js";
+import { BACKEND, type BackendName, type FileChange, type Host, type SandboxRun } from "../sandbox/index.js";
 import { type Denial, type Ended, MAX_DENIALS, observedDenials } from "./denials.js";
 import { guessedDenials } from "./guessed-denials.js";
 import type { Job } from "./job.js";
+import { loggedDenials } from "./logged-denials.js";
 import { connectionDenials, forReceipt, type ReceiptConnection } from "./network-denials.js";
 
 /** What one run did, and what it was not let do. */
@@ -33,7 +34,7 @@ export interface Receipt {
   permissions: Permissions;
   sandbox: {
     /** `openapi` means that no code ran: Cordon itself sent the request. */
-    backend: "bubblewrap" | "openapi" | "none";
+    backend: BackendName | "openapi" | "none";
     level: number;
     workspace: "overlay" | "premounted overlay" | "copy" | "direct";
     limitsBy: "cgroup" | "watcher";
@@ -133,7 +134,8 @@ export function makeReceipt(
   const { id, outcome, settlement, permissions, level } = run;
   const { output, problem } = parseOutput(job, run);
   const guesses = outcome.exitCode !== 0 && sandbox.plan ? guessedDenials(run, sandbox.plan, host) : [];
-  const denials = [...observedDenials(run), ...connectionDenials(run, run.connections), ...guesses]
+  const logged = sandbox.plan ? loggedDenials(run, sandbox.plan, host) : [];
+  const denials = [...observedDenials(run), ...connectionDenials(run, run.connections), ...logged, ...guesses]
     .filter(
       (denial, index, all) =>
         all.findIndex(({ kind, target }) => kind === denial.kind && target === denial.target) === index,
@@ -159,7 +161,7 @@ export function makeReceipt(
     usage: outcome.usage,
     permissions,
     sandbox: {
-      backend: sandbox.plan ? "bubblewrap" : "none",
+      backend: sandbox.plan ? BACKEND : "none",
       level,
       workspace: sandbox.layerMode ?? "direct",
       limitsBy: outcome.limitsBy,

@@ -1,3 +1,4 @@
+import { ON_MACOS } from "./platform.js";
 import type { SandboxRequest } from "./request.js";
 
 /** More threads than this would use up a small process limit on a large machine. */
@@ -28,7 +29,7 @@ export function environmentFor(
   const threads = String(Math.min(host.cores, MAX_LIBRARY_THREADS));
 
   const env: Record<string, string | undefined> = {
-    LANG: "C.UTF-8",
+    LANG: ON_MACOS ? "en_US.UTF-8" : "C.UTF-8",
     USER: "sandbox",
     LOGNAME: "sandbox",
     PYTHONDONTWRITEBYTECODE: "1",

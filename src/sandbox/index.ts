@@ -1,4 +1,4 @@
-export { type BackendName, type BackendPrograms, backendPrograms } from "./backend.js";
+export { BACKEND, type BackendName, type BackendPrograms, backendPrograms } from "./backend.js";
 export { applyChanges, undoChanges } from "./changes/apply.js";
 export { type Change, hasJournal, type Journal, loadJournal } from "./changes/journal.js";
 export { describeChanges, type FileChange } from "./changes/report.js";
@@ -9,8 +9,9 @@ export { isAlive } from "./host/processes.js";
 export { findHostProgram, findProgram, pathFolders, STANDARD_PATH } from "./host/programs.js";
 export { isNeverReadable, shareablePath } from "./host/shared-folders.js";
 export { INSIDE, isVisible, type SandboxPlan } from "./plan.js";
+export { ON_MACOS } from "./platform.js";
 export { removeTree } from "./remove-tree.js";
-export type { Addition, Host, Outcome, SandboxRequest, Streams } from "./request.js";
+export type { Addition, Host, Outcome, SandboxRequest, Streams, Violation } from "./request.js";
 export { runInSandbox, type SandboxRun } from "./run.js";
 export { snapshotOf } from "./snapshots.js";
 export { viewStamp } from "./warm/view-stamp.js";

@@ -4,29 +4,17 @@ import { join } from "node:path";
 import { CordonError, messageOf } from "../errors.js";
 import { hasJournal } from "./changes/journal.js";
 import { type Layer, prepareCopy, prepareOverlay } from "./changes/layers.js";
-import { type Settlement, settle } from "./changes/settle.js";
 import { gatherFacts } from "./host/facts.js";
 import type { LayerMode } from "./linux/bubblewrap.js";
-import { type Launched, launch } from "./linux/launch.js";
+import { launch } from "./linux/launch.js";
 import { guardMountPoints } from "./linux/mount-points.js";
 import { explainSetupError, findSandboxPrograms, type SandboxPrograms } from "./linux/requirements.js";
 import type { Channels } from "./linux/start.js";
-import { type LayerMount, planSandbox, type SandboxPlan } from "./plan.js";
+import { diskUseOf, type OpenSandbox, settlerOf } from "./opened.js";
+import { type LayerMount, planSandbox } from "./plan.js";
+import { ON_MACOS } from "./platform.js";
 import { removeIfEmpty, removeTree } from "./remove-tree.js";
 import type { Host, SandboxRequest } from "./request.js";
-import type { DiskUse } from "./watcher.js";
-
-export interface OpenSandbox {
-  launched: Launched;
-  plan: SandboxPlan;
-  layerMode: LayerMode;
-  layers: Layer[];
-  disk: DiskUse;
-  /** Records the file changes, and applies them if asked. Call it only once the sandbox has ended. */
-  settle(apply: boolean): Settlement;
-  /** Frees the layers, and the whole folder if there is nothing to apply or undo. Call it once, last. */
-  dispose(): Promise<void>;
-}
 
 /** The mode that last worked, by bubblewrap and workspace, so that a long-lived host fails a mode only once. */
 const workingMode = new Map<string, LayerMode>();
@@ -63,6 +51,8 @@ export async function openSandbox(
   const { folder } = request;
   mkdirSync(folder, { recursive: true });
   const startedNs = statSync(folder, { bigint: true }).ctimeNs;
+  if (ON_MACOS)
+    return (await import("./macos/open.js")).openSeatbelt(host, request, { ...channels, startedNs });
   const programs = findSandboxPrograms(host);
   const facts = gatherFacts(host, request);
   const plan = guardMountPoints(planSandbox(request, facts));
@@ -80,27 +70,17 @@ export async function openSandbox(
     });
     const launched = await launch({ plan, layers, mode, programs, channels, loopback });
     if ("setupError" in launched) return launched;
-    const written = plan.mounts.flatMap((mount) => (mount.kind === "write" ? mount.source : []));
     return {
       launched,
       plan,
       layerMode: mode,
       layers,
-      disk: {
-        folders: [...layers.map((layer) => layer.folder), ...new Set(written)],
-        baseMb: layers.reduce((sum, layer) => sum + layer.copiedMb, 0),
-      },
-      settle: (apply) =>
-        settle({
-          folder,
-          project: host.project,
-          layers,
-          startedNs,
-          mountPoints: plan.mounts.map(({ path }) => path),
-          protectedPaths: [...request.protectedPaths, ...facts.protectedTargets],
-          fileLimitBytes: plan.limits.fileMb * 2 ** 20,
-          apply,
-        }),
+      disk: diskUseOf(
+        plan,
+        layers,
+        layers.map((layer) => layer.folder),
+      ),
+      settle: settlerOf({ host, request, facts, plan, layers, startedNs }),
       dispose: () => disposeFolder(folder, prepared, launched.gone),
     };
   };

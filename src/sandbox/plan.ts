@@ -32,6 +32,8 @@ export interface SandboxPlan {
   /** Whether the command may start other programs and make Unix sockets. */
   programs: boolean;
   listenPorts: number[];
+  /** The one port of the host's that may be reached, by a sandbox with no loopback of its own. */
+  proxyPort?: number;
   limits: Limits;
 }
 
@@ -59,7 +61,7 @@ const byDepth = <T extends { path: string }>(entries: T[]): T[] =>
     .map(({ entry }) => entry);
 
 /** The mount that decides what is at `path`. */
-function coveringMount(mounts: Mount[], path: string): Mount | undefined {
+export function coveringMount(mounts: Mount[], path: string): Mount | undefined {
   let covering: Mount | undefined;
   for (const mount of mounts)
     if (mount.path.length >= (covering?.path.length ?? 0) && isWithin(path, mount.path)) covering = mount;
@@ -192,6 +194,7 @@ export function planSandbox(request: SandboxRequest, facts: HostFacts): SandboxP
     mounts: byDepth(mounts),
     programs: permissions.execute !== false,
     listenPorts: additions.find(({ loopback }) => loopback)?.loopback?.ports ?? [],
+    proxyPort: additions.find(({ proxyPort }) => proxyPort)?.proxyPort,
     limits: permissions.limits,
   };
 }

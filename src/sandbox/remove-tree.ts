@@ -1,13 +1,19 @@
 import { execFile } from "node:child_process";
 import { rm, rmdir } from "node:fs/promises";
 import { promisify } from "node:util";
+import { ON_MACOS } from "./platform.js";
+
+/** On a Mac, a file's owner can also lock it with a flag or an access list. */
+const UNLOCK = ON_MACOS ? 'chflags -R nouchg,nouappnd "$1"; chmod -RN "$1"; ' : "";
 
 /** Removes a folder that a run wrote to, even if it left entries unreadable or nested deeper than a path can be. */
 export async function removeTree(path: string): Promise<void> {
   try {
     await rm(path, { recursive: true, force: true });
   } catch {
-    await promisify(execFile)("/bin/sh", ["-c", 'chmod -R u+rwX "$1"; rm -rf "$1"', "sh", path], { env: {} });
+    await promisify(execFile)("/bin/sh", ["-c", `${UNLOCK}chmod -R u+rwX "$1"; rm -rf "$1"`, "sh", path], {
+      env: {},
+    });
   }
 }
 

@@ -29,6 +29,8 @@ export interface Addition {
   /** Entries for `PATH`, `PYTHONPATH` and `NODE_PATH`. Earlier additions come first. */
   searchPaths?: { PATH?: string[]; PYTHONPATH?: string[]; NODE_PATH?: string[] };
   loopback?: Loopback;
+  /** Where a sandbox with no loopback of its own finds the proxy, on the host's. */
+  proxyPort?: number;
 }
 
 /** The machine and the user that a sandbox is made for. */
@@ -69,6 +71,12 @@ export interface Streams {
   signals?: AbortSignal[];
 }
 
+/** Something that the kernel reported refusing. */
+export interface Violation {
+  kind: "read" | "write" | "execute" | "network";
+  target: string;
+}
+
 /** How a command ended. */
 export interface Outcome {
   /** 128 plus the signal's number when a signal ended it. */
@@ -83,6 +91,7 @@ export interface Outcome {
   outOfProcesses: boolean;
   /** The error code of a command that could not start. */
   unstartable?: string;
+  violations?: Violation[];
   usage: { wallMs: number; peakMemoryMb: number };
   limitsBy: "cgroup" | "watcher";
 }

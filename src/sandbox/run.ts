@@ -51,6 +51,7 @@ export async function runInSandbox(
   }
 
   const outcome = outcomeOf(launched, ending, supervision.collected(), watched);
+  if (sandbox.violations) outcome.violations = await sandbox.violations(outcome);
   const apply = !request.dryRun && ranToItsEnd(outcome);
   const settle = (): Settlement =>
     outcome.stoppedBy === "diskMb" ? NOTHING_TO_SETTLE : sandbox.settle(apply);

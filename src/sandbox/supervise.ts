@@ -90,7 +90,8 @@ export function connectPipes(
   const read = (name: OutputName): Promise<void> =>
     new Promise((resolve) => {
       const pipe = pipes[name];
-      if (pipe === undefined) return resolve();
+      // A pipe of Node's own making reads from the start, and may have found its end already.
+      if (pipe === undefined || pipe.destroyed) return resolve();
       pipe.on("data", (chunk: Buffer) => {
         const written = supervision.take(name, chunk);
         if (written === undefined) return;

@@ -1,11 +1,11 @@
 import { spawn } from "node:child_process";
-import { existsSync } from "node:fs";
 import { availableParallelism, constants, tmpdir } from "node:os";
 import type { Readable } from "node:stream";
 import { CordonError, systemCodeOf } from "../errors.js";
 import { environmentFor } from "./environment.js";
 import { sampleProcesses, signalProcess } from "./host/processes.js";
 import { pathFolders } from "./host/programs.js";
+import { ON_MACOS } from "./platform.js";
 import type { Host, Outcome, SandboxRequest, Streams } from "./request.js";
 import { connectPipes, supervise } from "./supervise.js";
 import { watch } from "./watcher.js";
@@ -28,6 +28,7 @@ export async function runUnsandboxed(
   const { limits } = permissions;
   const [program = "", ...args] = request.command;
   const places = { home: host.userHome, tmp: tmpdir(), skill: skill?.snapshot, state: request.stateFolder };
+  const macos = ON_MACOS ? await import("./macos/processes.js") : undefined;
   const child = spawn(program, args, {
     cwd: permissions.filesystem === "none" && skill ? skill.snapshot : host.project,
     env: environmentFor(
@@ -53,7 +54,7 @@ export async function runUnsandboxed(
     since: performance.now(),
     disk: { folders: [], baseMb: 0 },
     sample: () =>
-      existsSync("/proc") ? sampleProcesses("/proc").filter(({ session }) => session === pid) : [],
+      macos?.sampleSession(pid) ?? sampleProcesses("/proc").filter(({ session }) => session === pid),
     exceeded: supervision.stop,
   });
 

@@ -2,7 +2,7 @@ import { lstatSync, readdirSync, statfsSync } from "node:fs";
 import { join } from "node:path";
 import { systemCodeOf } from "../errors.js";
 import type { LimitName, Limits } from "../policy/index.js";
-import { type ProcessSample, proportionalMb, residentMb } from "./host/processes.js";
+import { proportionalMb, residentMb, type WatchedProcess } from "./host/processes.js";
 
 const TICK_MS = { alone: 10, besideCgroup: 100, idle: 500 };
 const DISK_WALK_MS = 250;
@@ -79,7 +79,7 @@ export function watch(options: {
   since: number;
   /** For a worker, whose processes used CPU time before this. Between its calls, polling is slow. */
   worker?: "busy" | "idle";
-  sample: () => ProcessSample[];
+  sample: () => WatchedProcess[];
   exceeded: (limit: LimitName) => void;
 }): Watcher {
   const { limits, cgroup, exceeded } = options;
@@ -90,7 +90,7 @@ export function watch(options: {
 
   const tick = (): void => {
     const processes = options.sample();
-    const total = (of: (sample: ProcessSample) => number): number =>
+    const total = (of: (sample: WatchedProcess) => number): number =>
       processes.reduce((sum, p) => sum + of(p), 0);
     let memoryMb = total(residentMb);
     if (memoryMb > limits.memoryMb) memoryMb = total(proportionalMb);

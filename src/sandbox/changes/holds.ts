@@ -1,6 +1,6 @@
 import { lstatSync, readlinkSync } from "node:fs";
 import { dirname, isAbsolute, join, relative } from "node:path";
-import { isProtectedName, isWithin, steersBareRepository } from "../../policy/index.js";
+import { foldCase, isProtectedName, isWithin, steersBareRepository } from "../../policy/index.js";
 import type { Difference } from "./collect.js";
 import { type FileState, readState } from "./file-state.js";
 import type { HoldReason } from "./journal.js";
@@ -46,11 +46,12 @@ export function findHolds(
   protectedPaths: string[],
 ): Map<string, HoldReason> {
   const changed = new Map(differences.map((difference) => [difference.path, difference]));
+  const folded = protectedPaths.map(foldCase);
   const isProtected = (path: string, type: "file" | "link" | "folder"): boolean => {
-    const absolute = join(root, path);
+    const absolute = foldCase(join(root, path));
     const covers = (other: string): boolean =>
       isWithin(absolute, other) || (type === "link" && isWithin(other, absolute));
-    return isProtectedName(root, path, type) || protectedPaths.some(covers);
+    return isProtectedName(root, path, type) || folded.some(covers);
   };
 
   const hasHead = (folder: string): boolean => isFileLike(readState(root, join(folder, "HEAD")));

@@ -15,6 +15,7 @@ import { CordonError, systemCodeOf } from "../../errors.js";
 import { isOpaque, makeWhiteout } from "../linux/libc.js";
 import type { LayerMount } from "../plan.js";
 import { chargedBytes } from "../watcher.js";
+import { hasRealParents } from "./file-state.js";
 
 /** A layer on disk. The run's writes land in `folder`: an overlay's upper half, or a whole copy. */
 export interface Layer {
@@ -123,6 +124,12 @@ export function readLayer(layer: Layer): LayerEntry[] {
 
   chmodSync(layer.folder, 0o700);
   walk("", 0, false);
+  // Where case is ignored, a name that only changed its case is still there. Removing it would remove the file.
+  for (const path of unseen) {
+    const isThere =
+      hasRealParents(layer.folder, path) && lstatSync(join(layer.folder, path), { throwIfNoEntry: false });
+    if (isThere) unseen.delete(path);
+  }
   const gone = [...unseen].filter((path) => !unseen.has(dirname(path)));
   return [...entries, ...gone.map((path): LayerEntry => ({ path, type: "gone" }))];
 }

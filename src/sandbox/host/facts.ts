@@ -4,6 +4,7 @@ import { basename } from "node:path";
 import { builtFile } from "../../config/index.js";
 import { CordonError } from "../../errors.js";
 import { isWithin, maskedPrograms } from "../../policy/index.js";
+import { ON_MACOS } from "../platform.js";
 import type { Addition, Host, SandboxRequest } from "../request.js";
 import { pathFolders } from "./programs.js";
 import { type HostEntry, isNeverReadable, privatePaths, realEntry, survey } from "./shared-folders.js";
@@ -39,8 +40,17 @@ function checkWorkspace(host: Host, request: SandboxRequest): void {
   );
 }
 
+/** Homebrew and Xcode each keep another copy of git beside their own. */
+const gitCores = (folders: string[]): string[] =>
+  folders.flatMap((folder) => [`${folder}/../libexec/git-core`, `${folder}/../opt/git/libexec/git-core`]);
+
 function maskedFiles(names: string[], folders: string[]): HostEntry[] {
-  const files = [...folders, "/usr/lib/git-core", "/usr/libexec/git-core"]
+  const files = [
+    ...folders,
+    "/usr/lib/git-core",
+    "/usr/libexec/git-core",
+    ...(ON_MACOS ? gitCores(folders) : []),
+  ]
     .flatMap((folder) => names.map((name) => `${folder}/${name}`))
     .filter(existsSync)
     .map((path) => realpathSync.native(path))
@@ -49,7 +59,7 @@ function maskedFiles(names: string[], folders: string[]): HostEntry[] {
   return [...new Set(files)].map((path) => ({ path, folder: false }));
 }
 
-export function gatherFacts(host: Host, request: SandboxRequest): HostFacts {
+export function gatherFacts(host: Host, request: SandboxRequest, system = systemMounts): HostFacts {
   checkWorkspace(host, request);
   const { permissions, level } = request;
   const masked = maskedPrograms(permissions.execute, level);
@@ -64,7 +74,7 @@ export function gatherFacts(host: Host, request: SandboxRequest): HostFacts {
     cores: availableParallelism(),
     guestFolder: builtFile("guest"),
     path,
-    system: systemMounts(permissions.execute !== false),
+    system: system(permissions.execute !== false),
     userFolders: [host.userHome, host.project].flatMap(realEntry).map((entry) => entry.path),
     hidden: [
       ...privatePaths(host),

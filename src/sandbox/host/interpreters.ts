@@ -1,5 +1,6 @@
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { ON_MACOS } from "../platform.js";
 import type { Addition, Host, ReadMount } from "../request.js";
 import { belongsToProject, findProgram, pathFolders } from "./programs.js";
 import { followShim } from "./shims.js";
@@ -10,6 +11,8 @@ export interface Interpreter extends Addition {
 }
 
 const MAX_LINK_HOPS = 16;
+/** How Homebrew, Xcode and python.org install Python on a Mac. */
+const FRAMEWORK = /\/Python3?\.framework\/Versions\/([^/]+)/;
 
 const read = (path: string): ReadMount => ({ kind: "read", path, source: path });
 const entries = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
@@ -21,7 +24,8 @@ const isLinkToLib = (path: string): boolean =>
 /** Only the parts that hold code: a prefix such as `~/.local` also holds the user's data. */
 function installation(prefix: string): NonNullable<Addition["mounts"]> {
   const conda = existsSync(join(prefix, "conda-meta")) ? ["share", "ssl", "fonts", "etc/fonts"] : [];
-  return ["bin", "lib", "lib64", "libexec", "pyvenv.cfg", ...conda]
+  const framework = FRAMEWORK.test(prefix) ? ["Python", "Python3", "Resources", "etc/openssl"] : [];
+  return ["bin", "lib", "lib64", "libexec", "pyvenv.cfg", ...conda, ...framework]
     .map((part) => join(prefix, part))
     .filter(existsSync)
     .map((path) => (isLinkToLib(path) ? { kind: "link", path, target: "lib" } : read(path)));
@@ -71,7 +75,9 @@ function pythonMounts(program: string): NonNullable<Addition["mounts"]> {
 /** The `python3` that the user's shell would start. Nothing from the project is run to find it. */
 export async function resolvePython(host: Host): Promise<Interpreter | undefined> {
   const found = findProgram("python3", pathFolders(host.env));
-  if (found === undefined) return undefined;
+  // With no developer tools behind it, a Mac's shim opens a window that offers them.
+  if (found === undefined || (ON_MACOS && found === "/usr/bin/python3" && !hasStandardLibrary("/usr")))
+    return undefined;
   let program = found;
   if (!isVirtualEnvironment(prefixOf(found))) {
     program = realpathSync(found);
@@ -81,8 +87,10 @@ export async function resolvePython(host: Host): Promise<Interpreter | undefined
     }
   }
 
-  const userBase = host.env.PYTHONUSERBASE ?? join(host.userHome, ".local");
-  const userPackages = entries(join(userBase, "lib")).filter((name) => name.startsWith("python3"));
+  const framework = FRAMEWORK.exec(program)?.[1];
+  const userBase =
+    host.env.PYTHONUSERBASE ?? join(host.userHome, framework ? `Library/Python/${framework}` : ".local");
+  const userPackages = entries(join(userBase, "lib")).filter((name) => /^python(3|$)/.test(name));
   const extra = packageFolders(host.env.PYTHONPATH);
   return {
     program,
@@ -115,7 +123,9 @@ export function resolveNode(host: Host): Interpreter {
 
 /** The browsers that Playwright downloaded, which it looks for under the real home folder. */
 export function resolveBrowsers(host: Host): Addition {
-  const cache = host.env.XDG_CACHE_HOME ?? join(host.userHome, ".cache");
+  const cache = ON_MACOS
+    ? join(host.userHome, "Library/Caches")
+    : (host.env.XDG_CACHE_HOME ?? join(host.userHome, ".cache"));
   const folder = host.env.PLAYWRIGHT_BROWSERS_PATH ?? join(cache, "ms-playwright");
   if (!isAbsolute(folder) || !existsSync(folder)) return {};
   return { mounts: [read(folder)], env: { PLAYWRIGHT_BROWSERS_PATH: folder } };

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { systemCodeOf } from "../../errors.js";
+import { ON_MACOS } from "../platform.js";
 
 export interface ProcessSample {
   /** Its folder under a proc file system. */
@@ -9,6 +10,11 @@ export interface ProcessSample {
   /** Its own time and that of the children it has collected. */
   cpuMs: number;
 }
+
+/** A process on a system that gives its memory with the rest. */
+export type MeasuredProcess = Pick<ProcessSample, "threads" | "cpuMs"> & { memoryMb: number };
+
+export type WatchedProcess = ProcessSample | MeasuredProcess;
 
 const MS_PER_TICK = 10;
 
@@ -25,7 +31,8 @@ export function signalProcess(pid: number, signal: NodeJS.Signals): void {
   try {
     process.kill(pid, signal);
   } catch (error) {
-    if (systemCodeOf(error) !== "ESRCH") throw error;
+    // macOS answers EPERM for a group that holds only processes which have ended.
+    if (systemCodeOf(error) !== "ESRCH" && !(ON_MACOS && systemCodeOf(error) === "EPERM")) throw error;
   }
 }
 
@@ -71,12 +78,14 @@ function kilobytes(folder: string, file: string, field: string): number | undefi
 }
 
 /** Quick, but counts pages that processes share once for each of them. */
-export function residentMb({ folder }: ProcessSample): number {
-  return (kilobytes(folder, "status", "VmRSS") ?? 0) / 1024;
+export function residentMb(sample: WatchedProcess): number {
+  if ("memoryMb" in sample) return sample.memoryMb;
+  return (kilobytes(sample.folder, "status", "VmRSS") ?? 0) / 1024;
 }
 
 /** Slower, and splits shared pages between their users. */
-export function proportionalMb(sample: ProcessSample): number {
+export function proportionalMb(sample: WatchedProcess): number {
+  if ("memoryMb" in sample) return sample.memoryMb;
   const kb = kilobytes(sample.folder, "smaps_rollup", "Pss");
   return kb === undefined ? residentMb(sample) : kb / 1024;
 }

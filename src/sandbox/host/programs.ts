@@ -1,12 +1,29 @@
 import { accessSync, constants, existsSync, realpathSync, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import { isWithin } from "../../policy/index.js";
+import { ON_MACOS } from "../platform.js";
 import type { Host } from "../request.js";
 
 export const STANDARD_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin"];
 
-export function pathFolders(env: NodeJS.ProcessEnv): string[] {
-  return [...new Set([...(env.PATH ?? "").split(delimiter).filter(isAbsolute), ...STANDARD_PATH])];
+const DEVELOPER_FOLDERS = [
+  "/private/var/db/xcode_select_link",
+  "/Applications/Xcode.app/Contents/Developer",
+  "/Library/Developer/CommandLineTools",
+];
+
+/** On a Mac, where `xcode-select` points. */
+export function developerFolder(candidates = DEVELOPER_FOLDERS): string | undefined {
+  const found = candidates.find((folder) => existsSync(join(folder, "usr/bin")));
+  return found && realpathSync.native(found);
+}
+
+/** A Mac's `/usr/bin/git` and `python3` are shims that need caches which no sandbox has, so what they stand for comes first. */
+export function pathFolders(env: NodeJS.ProcessEnv, developer = ON_MACOS && developerFolder()): string[] {
+  const folders = [...(env.PATH ?? "").split(delimiter).filter(isAbsolute), ...STANDARD_PATH];
+  if (developer) folders.splice(folders.indexOf("/usr/bin"), 0, join(developer, "usr/bin"));
+  // An application started from the Dock has no Homebrew on its PATH.
+  return [...new Set(ON_MACOS ? [...folders, "/opt/homebrew/bin"] : folders)];
 }
 
 function isExecutable(path: string): boolean {

@@ -16,6 +16,7 @@ import {
   NEVER_READABLE_IN_HOME,
   NEVER_READABLE_SYSTEM,
 } from "../../policy/index.js";
+import { ON_MACOS } from "../platform.js";
 import type { Host } from "../request.js";
 import { listerFor } from "./listings.js";
 
@@ -29,15 +30,17 @@ const MAX_HIDDEN = 1_500;
 /** Installed packages hold none of the user's secrets, and most of a project's folders. */
 const NOT_SEARCHED = new Set(["node_modules", "site-packages"]);
 
+/** `/etc` by its real path, and the data volume, which has every private folder again under another path. */
+const PRIVATE_ON_MACOS = ["/private/etc", "/Library/Keychains", "/System/Volumes/Data"];
+
 export function realEntry(path: string): HostEntry[] {
   return existsSync(path) ? [{ path: realpathSync.native(path), folder: statSync(path).isDirectory() }] : [];
 }
 
 /** The paths on this machine that no permission makes visible, as real paths. */
 export function privatePaths(host: Pick<Host, "userHome" | "cordonHome">): HostEntry[] {
-  return [host.cordonHome, ...NEVER_READABLE_IN_HOME.map((name) => join(host.userHome, name))].flatMap(
-    realEntry,
-  );
+  const inHome = NEVER_READABLE_IN_HOME.map((name) => join(host.userHome, name));
+  return [host.cordonHome, ...inHome, ...(ON_MACOS ? PRIVATE_ON_MACOS : [])].flatMap(realEntry);
 }
 
 export function isNeverReadable(path: string, host: Pick<Host, "userHome" | "cordonHome">): boolean {

@@ -1,7 +1,7 @@
 import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
 import { CordonError, messageOf } from "../../errors.js";
-import { type ProcessSample, sampleProcesses, signalProcess } from "../host/processes.js";
+import { sampleProcesses, signalProcess, type WatchedProcess } from "../host/processes.js";
 import type { Loopback } from "../request.js";
 import { createCgroup, type KernelLimit } from "./cgroup.js";
 import { attachLoopback } from "./loopback.js";
@@ -22,7 +22,7 @@ export interface Ending {
 export interface Launched extends Pick<Started, "openPipes"> {
   /** The launcher passes SIGTERM on to every process, and when it is killed the kernel kills the rest. */
   signal(name: "SIGTERM" | "SIGKILL"): void;
-  sample(): ProcessSample[];
+  sample(): WatchedProcess[];
   /** Present when the kernel enforces memory and processes. */
   cgroup?: { reached(): KernelLimit[] };
   /** Resolves when no process that ran the command's code is alive. */

@@ -1,0 +1,88 @@
+// What a plan means for real paths. Seatbelt judges a file by its path with every link resolved and as the disk
+// spells it, and a rule that names it any other way silently never matches.
+import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
+import { dirname, isAbsolute, join } from "node:path";
+import { isWithin } from "../../policy/index.js";
+import type { SandboxPlan } from "../plan.js";
+import type { View } from "./view.js";
+
+export interface Region {
+  path: string;
+  access: "none" | "read" | "write";
+}
+
+export interface Access {
+  /** Outer ones first, so that the innermost decides. */
+  regions: Region[];
+  /** Folders and links on the way to a region, which can be passed but not listed. */
+  waypoints: string[];
+  /** Cannot be moved or removed, as a mount point cannot. */
+  pinned: string[];
+}
+
+const MAX_LINK_HOPS = 32;
+/** Links that every path to their targets may take. */
+const SYSTEM_LINKS = ["/tmp", "/var", "/etc"];
+/** Of two regions at one path the later decides. */
+const PRECEDENCE: Region["access"][] = ["read", "write", "none"];
+
+/** Each entry that the kernel looks at to resolve `path`. */
+function entriesOnTheWay(path: string): string[] {
+  const entries: string[] = [];
+  const names = path.split("/");
+  for (let at = "/", hops = 0, name = names.shift(); name !== undefined; name = names.shift()) {
+    const entry = join(at, name);
+    const stats = lstatSync(entry, { throwIfNoEntry: false });
+    if (stats === undefined || hops > MAX_LINK_HOPS) break;
+    if (!stats.isSymbolicLink()) {
+      at = realpathSync.native(entry);
+      entries.push(at);
+      continue;
+    }
+    const target = readlinkSync(entry);
+    entries.push(entry);
+    names.unshift(...target.split("/"));
+    hops += 1;
+    if (isAbsolute(target)) at = "/";
+  }
+  return entries;
+}
+
+const withParents = (path: string, above: string): string[] =>
+  path === above ? [] : [path, ...withParents(dirname(path), above)];
+
+export function accessFor({ mounts }: SandboxPlan, view: View): Access {
+  const regions: Region[] = [{ path: view.root, access: "read" }];
+  const reached = [view.alias, ...SYSTEM_LINKS];
+  const pinned: string[] = [];
+  const add = (path: string, access: Region["access"]): void => {
+    if (existsSync(path)) regions.push({ path: realpathSync.native(path), access });
+  };
+
+  for (const mount of mounts) {
+    const at = view.placed.get(mount);
+    if (at !== undefined) pinned.push(...withParents(at, view.root));
+    if (mount.kind === "hide") add(mount.path, "none");
+    if (mount.kind === "link" && at === undefined) reached.push(mount.path);
+    if (at !== undefined && (mount.kind === "layer" || mount.kind === "scratch")) add(at, "write");
+    if (mount.kind === "read" || mount.kind === "write") {
+      add(mount.source, mount.kind);
+      reached.push(mount.source);
+    }
+    // Were it replaced by a link, the next run would be given what the link leads to.
+    if (mount.kind === "write") pinned.push(realpathSync.native(mount.source));
+  }
+
+  // A mount would cover the original of a copy or a snapshot, which a wider region must not show instead.
+  for (const mount of view.placed.keys()) {
+    const isOriginal = mount.kind === "read" || (mount.kind === "layer" && mount.changes !== "drop");
+    if (isOriginal && regions.some(({ path }) => isWithin(mount.path, path))) add(mount.path, "none");
+  }
+
+  const rank = ({ access }: Region): number => PRECEDENCE.indexOf(access);
+  return {
+    regions: regions.sort((a, b) => a.path.split("/").length - b.path.split("/").length || rank(a) - rank(b)),
+    waypoints: [...new Set(reached.flatMap(entriesOnTheWay))],
+    pinned: [...new Set(pinned)],
+  };
+}

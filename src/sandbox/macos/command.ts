@@ -1,0 +1,90 @@
+// The plan's command as it must be written with no mounts, and the files that starting it executes.
+import { closeSync, existsSync, openSync, readdirSync, readSync, realpathSync, statSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { findProgram } from "../host/programs.js";
+import { coveringMount, isVisible, type SandboxPlan } from "../plan.js";
+import { locate, type View } from "./view.js";
+
+export interface Command {
+  words: string[];
+  cwd: string;
+  env: Record<string, string>;
+  /** Real paths. */
+  executables: string[];
+  /** Why it cannot start. */
+  unstartable?: "ENOENT" | "EACCES";
+}
+
+const MAX_SHEBANG_BYTES = 512;
+const MAX_INTERPRETERS = 4;
+const SEARCH_PATHS = ["PATH", "PYTHONPATH", "NODE_PATH"];
+/** Only found by looking upwards from a script, which works in the view as it is. As text, it is a pattern. */
+const NEVER_NAMED = "/node_modules";
+
+/** Points every path in a text that starts with a mount at that mount's place, as in a shell's `-c` line. */
+function relocator(plan: SandboxPlan, view: View): (text: string) => string {
+  const paths = plan.mounts
+    .map(({ path }) => path)
+    .filter((path) => path !== NEVER_NAMED)
+    .sort((a, b) => b.length - a.length)
+    .map((path) => path.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  const pattern = new RegExp(
+    `(?<=^|[\\s"'=<>(;|&])(?:/run/cordon/[^\\s"']*|${paths.join("|")})(?=$|[/\\s"';|&<>)])`,
+    "g",
+  );
+  return (text) => text.replace(pattern, (path) => locate(path, plan, view));
+}
+
+function shebangOf(file: string): string | undefined {
+  const start = Buffer.alloc(MAX_SHEBANG_BYTES);
+  const fd = openSync(file, "r");
+  try {
+    return /^#![ \t]*(\/\S+)/.exec(start.toString("utf8", 0, readSync(fd, start)))?.[1];
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Several of macOS's interpreters are small programs that replace themselves with the real one. */
+function handsOverTo(program: string): string[] {
+  const [folder, name] = [dirname(program), basename(program)];
+  if (/^python/i.test(name)) return [join(folder, "../Resources/Python.app/Contents/MacOS/Python")];
+  if (program === "/bin/sh") return ["/private/var/select/sh", "/bin/bash"];
+  if (program !== "/usr/bin/perl") return [];
+  return readdirSync(folder).flatMap((other) => (/^perl5[\d.]+$/.test(other) ? join(folder, other) : []));
+}
+
+function executablesOf(program: string, depth = 0): string[] {
+  if (depth > MAX_INTERPRETERS || !existsSync(program) || !statSync(program).isFile()) return [];
+  const real = realpathSync.native(program);
+  const next = [shebangOf(real) ?? [], handsOverTo(real)].flat();
+  return [real, ...next.flatMap((other) => executablesOf(other, depth + 1))];
+}
+
+export function commandFor(plan: SandboxPlan, view: View): Command {
+  const place = (path: string): string => locate(path, plan, view);
+  const relocate = relocator(plan, view);
+  const env = Object.fromEntries(
+    Object.entries(plan.env).map(([name, value]) => [
+      name,
+      SEARCH_PATHS.includes(name) ? value.split(":").map(place).join(":") : relocate(value),
+    ]),
+  );
+  const [name = "", ...rest] = plan.command;
+  const cwd = place(plan.cwd);
+  const named = resolve(plan.cwd, name);
+  const inSight = place(named) !== named || isVisible(plan.mounts, named) || isMasked(named, plan);
+  const program = name.includes("/")
+    ? inSight && existsSync(place(named)) && place(named)
+    : findProgram(name, env.PATH?.split(":") ?? []);
+  if (!program) return { words: [], cwd, env, executables: [], unstartable: "ENOENT" };
+  if (!findProgram(program, ["/"]) || isMasked(realpathSync.native(program), plan))
+    return { words: [], cwd, env, executables: [], unstartable: "EACCES" };
+  const executables = plan.programs ? [] : executablesOf(program);
+  return { words: [program, ...rest.map(relocate)], cwd, env, executables };
+}
+
+function isMasked(path: string, { mounts }: SandboxPlan): boolean {
+  const mount = coveringMount(mounts, path);
+  return mount?.kind === "hide" && !mount.folder;
+}

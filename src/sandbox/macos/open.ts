@@ -1,0 +1,82 @@
+// The Seatbelt back end: the same plan as on Linux, as a view, a profile and a command.
+import { randomBytes } from "node:crypto";
+import { rmSync } from "node:fs";
+import { CordonError } from "../../errors.js";
+import { hasJournal } from "../changes/journal.js";
+import { gatherFacts } from "../host/facts.js";
+import { diskUseOf, type OpenSandbox, settlerOf } from "../opened.js";
+import { planSandbox, type SandboxPlan } from "../plan.js";
+import { removeTree } from "../remove-tree.js";
+import type { Host, SandboxRequest } from "../request.js";
+import { accessFor } from "./access.js";
+import { type Command, commandFor } from "./command.js";
+import { launch } from "./launch.js";
+import { type Profile, seatbeltProfile } from "./profile.js";
+import { systemMounts } from "./system-folders.js";
+import { buildView, takeLayersOut, type View } from "./view.js";
+import { loggedViolations } from "./violations.js";
+
+export function translate(
+  plan: SandboxPlan,
+  view: View,
+  tag: string,
+): { command: Command; profile: Profile } {
+  const command = commandFor(plan, view);
+  const { programs, proxyPort } = plan;
+  const { executables } = command;
+  return {
+    command,
+    profile: seatbeltProfile({ ...accessFor(plan, view), tag, programs, proxyPort, executables }),
+  };
+}
+
+/** The request's folder must exist. */
+export async function openSeatbelt(
+  host: Host,
+  request: SandboxRequest,
+  options: { result: boolean; startedNs: bigint },
+): Promise<OpenSandbox> {
+  if (host.workspaceMode === "overlay") {
+    throw new CordonError("SANDBOX_UNAVAILABLE", "macOS has no overlays, so nothing was run.", {
+      fix: "Set workspaceMode to auto or copy.",
+    });
+  }
+  const { folder } = request;
+  const facts = gatherFacts(host, request, systemMounts);
+  const plan = planSandbox(request, facts);
+  const tag = `cordon-${randomBytes(12).toString("hex")}`;
+  const alias = `/tmp/cordon-${randomBytes(6).toString("hex")}`;
+  const view = buildView(plan, folder, alias, host.copyLimitMb);
+  const { layers } = view;
+  const dispose = async (): Promise<void> => {
+    rmSync(alias, { force: true });
+    await Promise.all([view.root, ...layers.map((layer) => layer.folder)].map(removeTree));
+    if (!hasJournal(folder)) await removeTree(folder);
+  };
+
+  try {
+    const launched = await launch({
+      ...translate(plan, view, tag),
+      tag,
+      limits: plan.limits,
+      result: options.result,
+    });
+    const settle = settlerOf({ host, request, facts, plan, layers, startedNs: options.startedNs });
+    return {
+      launched,
+      plan,
+      layerMode: "copy",
+      layers,
+      disk: diskUseOf(plan, layers, [view.root]),
+      settle(apply) {
+        takeLayersOut(view);
+        return settle(apply);
+      },
+      violations: (outcome) => loggedViolations(tag, outcome),
+      dispose,
+    };
+  } catch (error) {
+    await dispose();
+    throw error;
+  }
+}

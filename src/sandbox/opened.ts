@@ -1,0 +1,54 @@
+// What every back end gives for a sandbox that has started.
+import type { Layer } from "./changes/layers.js";
+import { type Settlement, settle } from "./changes/settle.js";
+import type { HostFacts } from "./host/facts.js";
+import type { LayerMode } from "./linux/bubblewrap.js";
+import type { Launched } from "./linux/launch.js";
+import type { SandboxPlan } from "./plan.js";
+import type { Host, Outcome, SandboxRequest, Violation } from "./request.js";
+import type { DiskUse } from "./watcher.js";
+
+export interface OpenSandbox {
+  launched: Launched;
+  plan: SandboxPlan;
+  layerMode: LayerMode;
+  layers: Layer[];
+  disk: DiskUse;
+  /** Records the file changes, and applies them if asked. Call it only once the sandbox has ended. */
+  settle(apply: boolean): Settlement;
+  /** Present when the kernel reports what it refused. */
+  violations?(outcome: Outcome): Promise<Violation[]>;
+  /** Frees the layers, and the whole folder if there is nothing to apply or undo. Call it once, last. */
+  dispose(): Promise<void>;
+}
+
+/** `holders` are the folders that hold the layers while the command runs. */
+export function diskUseOf(plan: SandboxPlan, layers: Layer[], holders: string[]): DiskUse {
+  const written = plan.mounts.flatMap((mount) => (mount.kind === "write" ? mount.source : []));
+  return {
+    folders: [...holders, ...new Set(written)],
+    baseMb: layers.reduce((sum, layer) => sum + layer.copiedMb, 0),
+  };
+}
+
+export function settlerOf(run: {
+  host: Host;
+  request: SandboxRequest;
+  facts: HostFacts;
+  plan: SandboxPlan;
+  layers: Layer[];
+  startedNs: bigint;
+}): OpenSandbox["settle"] {
+  const { host, request, facts, plan, layers, startedNs } = run;
+  return (apply) =>
+    settle({
+      folder: request.folder,
+      project: host.project,
+      layers,
+      startedNs,
+      mountPoints: plan.mounts.map(({ path }) => path),
+      protectedPaths: [...request.protectedPaths, ...facts.protectedTargets],
+      fileLimitBytes: plan.limits.fileMb * 2 ** 20,
+      apply,
+    });
+}
