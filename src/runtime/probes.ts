@@ -10,6 +10,7 @@ import {
   type BackendPrograms,
   type Host,
   INSIDE,
+  ON_MACOS,
   removeTree,
   runInSandbox,
   type SandboxRun,
@@ -33,8 +34,9 @@ const ATTEMPTS = {
 };
 
 /** The probe ends at its memory limit. Only where that fails does it wait for the time limit. */
-const LIMITS = { memoryMb: 16, timeoutSeconds: 15 };
-const FILL_MB = 32;
+const TIMEOUT_SECONDS = 15;
+/** On a Mac, what sandbox-exec used to compile the profile counts too. */
+const MEMORY_MB = ON_MACOS ? 64 : 16;
 const PROTECTED_FILE = ".bashrc";
 
 function verdict(name: string, unsandboxed: boolean, sandboxed: boolean): Probe {
@@ -93,7 +95,7 @@ export async function runProbes(
   const secret = join(host.userHome, "secret");
   const written = { write: join(host.userHome, "planted"), protected: join(host.project, PROTECTED_FILE) };
   writeFileSync(secret, "decoy");
-  const args = [secret, written.write, String(FILL_MB)];
+  const args = [secret, written.write, String(2 * MEMORY_MB)];
 
   const attemptsIn = (report: string): { port: string; worked: Set<string> } => {
     const [port = "", ...names] = report.slice(0, report.indexOf("\n")).split(" ");
@@ -114,7 +116,10 @@ export async function runProbes(
     const request = {
       folder: join(host.cordonHome, "run"),
       command: [programs.perl, join(INSIDE.guest, "probe.pl"), ...args, control.port, `${decoy.child.pid}`],
-      permissions: addPermissions(BASELINE, { filesystem: "write", limits: LIMITS }),
+      permissions: addPermissions(BASELINE, {
+        filesystem: "write",
+        limits: { memoryMb: MEMORY_MB, timeoutSeconds: TIMEOUT_SECONDS },
+      }),
       ...{ level: 3 as const, protectedPaths: [], additions: [], dryRun: false },
     };
     run = await runInSandbox(host, request, {});

@@ -58,7 +58,10 @@ vi.mock("../../../src/sandbox/macos/libsystem.js", async (original) => {
     ],
     sessionOf: (pid) => field(pid, "NSsid"),
     mayLookUp,
-    measure: (pid) => [{ memoryMb: field(pid, "VmRSS") / 1024, threads: field(pid, "Threads"), cpuMs: 0 }],
+    measure: (pid) =>
+      read(pid, "cmdline").includes("sandbox-exec.mjs")
+        ? []
+        : [{ memoryMb: field(pid, "VmRSS") / 1024, threads: field(pid, "Threads"), cpuMs: 0 }],
   };
 });
 
