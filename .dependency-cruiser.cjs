@@ -37,6 +37,12 @@ const layerRules = LAYERS.flatMap((layer, depth) =>
 module.exports = {
   forbidden: [
     ...layerRules,
+    {
+      name: "the-console-page-takes-only-types",
+      severity: "error",
+      from: { path: "^src/console/page/" },
+      to: { path: "^src/", pathNot: "^src/console/page/", dependencyTypesNot: ["type-only"] },
+    },
     { name: "no-cycles", severity: "error", from: {}, to: { circular: true } },
     {
       name: "every-module-has-a-room",

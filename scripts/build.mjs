@@ -45,6 +45,7 @@ for (const grammar of ["bash", "javascript", "python", "tsx", "typescript"]) {
   cpSync(`${GRAMMARS}/wasm/tree-sitter-${grammar}.wasm`, `dist/grammars/tree-sitter-${grammar}.wasm`);
 }
 cpSync(`${GRAMMARS}/LICENSE`, "dist/grammars/LICENSE");
+for (const file of ["index.html", "icon.svg"]) cpSync(`src/console/page/${file}`, `dist/console/${file}`);
 
 // One script, which src/cli/start.ts compiles with a cache. It is a function, so running the file does nothing.
 const command = await build({
@@ -87,13 +88,23 @@ writeLicences([
     outdir: "dist/guest",
     outExtension: { ".js": ".mjs" },
   }),
+  await build({
+    entryPoints: ["src/console/page/page.tsx", "src/console/page/styles/page.css"],
+    outdir: "dist/console",
+    entryNames: "[name]",
+    bundle: true,
+    minify: true,
+    target: "es2022",
+    metafile: true,
+    logLevel: "warning",
+  }),
 ]);
 chmodSync("dist/cli.js", 0o755);
 await writeSchemas("dist/schemas");
 
 if (!process.argv.includes("--no-types")) {
   const flags = ["--declaration", "--emitDeclarationOnly", "--outDir", "dist/types"];
-  const whole = ["--incremental", "false", "--tsBuildInfoFile", "null"];
+  const whole = ["--composite", "false", "--incremental", "false", "--tsBuildInfoFile", "null"];
   execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", ...flags, ...whole], {
     stdio: "inherit",
   });

@@ -10,7 +10,7 @@ const cruise = spawnSync("node_modules/.bin/depcruise", ["src", "--output-type",
 });
 const { modules, summary } = JSON.parse(cruise.stdout);
 const seen = new Set(modules.map((module) => module.source));
-const sources = readdirSync("src", { recursive: true }).filter((file) => file.endsWith(".ts"));
+const sources = readdirSync("src", { recursive: true }).filter((file) => /\.tsx?$/.test(file));
 
 const problems = [
   ...sources.filter((file) => !seen.has(`src/${file}`)).map((file) => `not checked: src/${file}`),

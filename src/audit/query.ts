@@ -45,7 +45,16 @@ export async function queryAudit(store: Store, filter: AuditFilter = {}): Promis
   return (await query.execute()).reverse().map(toEntry);
 }
 
-function toEntry({ seq, time, event, skill, run_id: runId, details, prev, hash }: AuditRow): AuditEntry {
+export function toEntry({
+  seq,
+  time,
+  event,
+  skill,
+  run_id: runId,
+  details,
+  prev,
+  hash,
+}: AuditRow): AuditEntry {
   try {
     return { seq, time, event, skill, runId, details: JSON.parse(details), prev, hash };
   } catch (cause) {

@@ -1,3 +1,4 @@
+export { browseBoards } from "./board/overview.js";
 export {
   checked,
   environment,
@@ -9,6 +10,7 @@ export {
 } from "./fields.js";
 export { costOf, DEFAULT_BUDGET } from "./guard/budget.js";
 export { budgetError } from "./guard/operations.js";
+export { budgetHistory, ledgerStamp, listBudgets } from "./guard/overview.js";
 export { reserve, settle } from "./guard/reservations.js";
 export { type Call, inputOf, kebab, type Operation, personFieldsIn } from "./operation.js";
 export { OPERATIONS } from "./operations.js";

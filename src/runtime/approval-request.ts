@@ -5,6 +5,8 @@ import type { InstallReview } from "./install-review.js";
 export interface Concern {
   id: string;
   text: string;
+  /** The line behind a finding in a command's own code, which is kept nowhere else. Redacted. */
+  excerpt?: string;
 }
 
 /** One question for a person. */

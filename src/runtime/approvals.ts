@@ -6,7 +6,7 @@ import { inTransaction, type Store } from "../store/index.js";
 import type { ApprovalRequest } from "./approval-request.js";
 import { type Context, currentSettings, requirePerson } from "./context.js";
 
-const PENDING_MS = 24 * 3_600_000;
+export const PENDING_MS = 24 * 3_600_000;
 /** How long a yes to a single call stays usable. */
 const CALL_APPROVAL_MS = 300_000;
 const MAX_PENDING = 200;
@@ -212,6 +212,11 @@ export async function pendingRequests(context: Context): Promise<PendingRequest[
   return rows.map(({ id, request }) => ({ id, ...JSON.parse(request) }));
 }
 
+export const noSuchRequest = (id: string): CordonError =>
+  new CordonError("NOT_FOUND", `No request ${id} is waiting. It may have been answered, or have expired.`, {
+    fix: "Run `cordon approve` to list the waiting requests.",
+  });
+
 /** Answers a request that a refused call left. */
 export async function answerRequest(
   context: Context,
@@ -221,15 +226,7 @@ export async function answerRequest(
   await requirePerson(context, await currentSettings(context), approved ? ["cordon approve"] : []);
   return inTransaction(context.store, async (store) => {
     const request = (await pendingRequests({ ...context, store })).find((pending) => pending.id === id);
-    if (request === undefined) {
-      throw new CordonError(
-        "NOT_FOUND",
-        `No request ${id} is waiting. It may have been answered, or have expired.`,
-        {
-          fix: "Run `cordon approve` to list the waiting requests.",
-        },
-      );
-    }
+    if (request === undefined) throw noSuchRequest(id);
     await recordAnswer({ ...context, store }, request, { approved, by: `request ${id}` });
     if (approved && request.call) {
       const usable = { status: "approved", expires: later(context, CALL_APPROVAL_MS) } as const;

@@ -18,6 +18,7 @@ import { hasJournal, removeTree } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
 import { sha256 } from "./approvals.js";
 import type { Context } from "./context.js";
+import { expireReceipts } from "./kept-receipts.js";
 
 const HOUR_MS = 3_600_000;
 const DAY_MS = 24 * HOUR_MS;
@@ -107,5 +108,6 @@ export async function sweep(context: Context, settings: Settings): Promise<void>
       if (ageMs(context, path) > lifetime(path)) await removeTree(path);
     }
   }
+  await expireReceipts(context, keptMs);
   await pruneAudit(context.shared, { retentionDays: settings.auditRetentionDays, now: context.now() });
 }

@@ -17,6 +17,7 @@ import {
   type ToolCall,
   toolJob,
 } from "./job.js";
+import { keepReceipt } from "./kept-receipts.js";
 import { logConnections, networkTerms } from "./network.js";
 import { installedPackages, packageAdditions } from "./packages.js";
 import { precheck } from "./precheck.js";
@@ -90,7 +91,11 @@ export function enter(
   call: ToolCall | CommandCall | BashCall,
   load: () => Job | Promise<Job>,
 ): Promise<Receipt> {
-  if (!context.closing.signal.aborted) return track(context, gate(context, call, load));
+  if (!context.closing.signal.aborted)
+    return track(
+      context,
+      gate(context, call, load).then((receipt) => keepReceipt(context, receipt)),
+    );
   return Promise.reject(
     new CordonError("CANCELLED", "Cordon has been closed.", { fix: "Call openCordon again." }),
   );

@@ -6,6 +6,7 @@ export { coordinationCalls, exportData, importData } from "./coordination.js";
 export { diagnose } from "./doctor.js";
 export * from "./evolution-side.js";
 export { runBash, runCommand, runTool } from "./gate.js";
+export * from "./inspect/index.js";
 export type { BashCall, CommandCall, ToolCall } from "./job.js";
 export { applyRun, undoRun } from "./past-runs.js";
 export { type Receipt, stdoutIsOutput } from "./receipt.js";

@@ -25,7 +25,7 @@ export interface ChangeResult {
   conflicts: FileChange[];
 }
 
-function openRun(context: Context, id: string): { folder: string; journal: Journal } {
+export function openRun(context: Context, id: string): { folder: string; journal: Journal } {
   const folder = runFolder(context, id);
   if (RUN_ID.test(id) && hasJournal(folder)) return { folder, journal: loadJournal(folder) };
   throw new CordonError(
@@ -37,7 +37,7 @@ function openRun(context: Context, id: string): { folder: string; journal: Journ
   );
 }
 
-const isApplied = ({ status }: Change): boolean => status === "applied" || status === "applying";
+export const isApplied = ({ status }: Change): boolean => status === "applied" || status === "applying";
 
 /** The waiting changes at or below a path, with the new folders above it. */
 function select(journal: Journal, id: string, path: string): Change[] {

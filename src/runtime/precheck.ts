@@ -1,6 +1,6 @@
 // The gate's scan step.
 import { createHash } from "node:crypto";
-import { appendAudit } from "../audit/index.js";
+import { appendAudit, redactSecrets } from "../audit/index.js";
 import type { Settings } from "../config/index.js";
 import { type Capabilities, scanCode } from "../scan/index.js";
 import type { Concern } from "./approval-request.js";
@@ -55,7 +55,8 @@ export async function precheck(
       const { findings } = await cachedScan(context, rules, subject, () => scanCode(code, rules));
       refuseCritical("The command's code", findings, "Rewrite the code without it.");
       const open = findings.filter((finding) => needsApproval(finding, settings.level, "high"));
-      concerns.push(...concernsAbout(open, hash));
+      for (const [index, concern] of concernsAbout(open, hash).entries())
+        concerns.push({ ...concern, excerpt: String(redactSecrets(open[index]?.excerpt)) });
       if (open.length > 0) flaggedCode.push(hash);
     }
   }

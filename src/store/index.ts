@@ -4,4 +4,5 @@ export type { Database, Store } from "./migrations/list.js";
 export type { SwarmTables } from "./migrations/swarm.js";
 export { withMutex } from "./mutex.js";
 export { openSharedStore, openStore } from "./open.js";
+export { holdsText, type Page, type PageQuery } from "./paging.js";
 export { inTransaction, sharedStoreOf } from "./transaction.js";

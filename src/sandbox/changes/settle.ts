@@ -6,6 +6,7 @@ import { findHolds } from "./holds.js";
 import { type Change, type Journal, savedCopy, saveJournal } from "./journal.js";
 import type { Layer } from "./layers.js";
 import { describeChanges, type FileChange } from "./report.js";
+import { keepVersions } from "./versions.js";
 
 export interface Settlement {
   /** Applied, or waiting for `cordon apply` when `applied` is false. */
@@ -59,6 +60,7 @@ export function settle(options: {
     }
   }
 
+  keepVersions(folder, journal);
   const applied = options.apply && !cutShort;
   const pending = journal.changes.filter(({ status }) => status === "pending");
   if (applied && pending.length > 0) applyChanges(folder, journal, pending);

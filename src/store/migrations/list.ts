@@ -8,12 +8,14 @@ import {
   createCoordinationTables,
 } from "./coordination.js";
 import { createEvolutionTables, type EvolutionTables } from "./evolution.js";
+import { createReceiptTables, type ReceiptTables } from "./receipts.js";
 import { createScanTables, type ScanTables } from "./scan.js";
 import { createSupplyTables, type SupplyTables } from "./supply.js";
 import { createSwarmTables, type SwarmTables } from "./swarm.js";
 
 export type Database = AuditTables &
   ConsentTables &
+  ReceiptTables &
   ScanTables &
   SupplyTables &
   CoordinationTables &
@@ -51,4 +53,5 @@ export const MIGRATIONS: readonly Migration[] = [
   shared(addHandoffDigest),
   shared(createSwarmTables),
   local(createEvolutionTables),
+  local(createReceiptTables),
 ];

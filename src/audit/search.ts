@@ -1,0 +1,103 @@
+// Pages through the log from its newest entry. No request reads more than a window, however long the log is.
+import { sql } from "kysely";
+import { holdsText, type Store } from "../store/index.js";
+import { printableJson } from "./chain.js";
+import { labelText } from "./entry-text.js";
+import { type AuditEntry, toEntry } from "./query.js";
+
+/** The entries that one request examines for a filter that no index answers. */
+export const SEARCH_WINDOW = 20_000;
+const MAX_EVENT_NAMES = 200;
+
+export interface AuditSearch {
+  event?: string;
+  skill?: string;
+  runId?: string;
+  /** Words that must all occur in an entry's event, skill, run or details. */
+  text?: string;
+  since?: Date;
+  until?: Date;
+  /** The `next` of the page before. */
+  before?: number;
+  limit: number;
+}
+
+export interface AuditPage {
+  /** Newest first. There may be fewer than the limit, or none, although the search is not over. */
+  entries: AuditEntry[];
+  /** Where to go on from, unless the start of the log was reached. */
+  next?: number;
+  /** The numbers of the log's oldest and newest entries. */
+  first: number;
+  last: number;
+}
+
+export async function auditExtent(store: Store): Promise<{ first: number; last: number }> {
+  const { first, last } = await store
+    .selectNoFrom(({ selectFrom }) => [
+      selectFrom("audit_log").select("seq").orderBy("seq").limit(1).as("first"),
+      selectFrom("audit_log").select("seq").orderBy("seq", "desc").limit(1).as("last"),
+    ])
+    .executeTakeFirstOrThrow();
+  return { first: first ?? 1, last: last ?? 0 };
+}
+
+const WHOLE_ENTRY = sql`event || ' ' || coalesce(skill, '') || ' ' || coalesce(run_id, '') || ' ' || details`;
+
+/** Details are JSON, in which a backslash or a quote of the text itself is escaped. */
+function holdsWord(word: string) {
+  const spellings = [...new Set([word, printableJson(word).slice(1, -1)])];
+  const tests = spellings.map((spelling) => holdsText(WHOLE_ENTRY, spelling));
+  return sql<boolean>`(${sql.join(tests, sql` or `)})`;
+}
+
+export async function searchAudit(store: Store, search: AuditSearch): Promise<AuditPage> {
+  const { event, skill, runId, text = "", since, until, limit } = search;
+  const extent = await auditExtent(store);
+  const before = Math.min(search.before ?? Number.POSITIVE_INFINITY, extent.last + 1);
+  const labels = Object.entries({ event, skill, run_id: runId }).flatMap(([column, value]) =>
+    value === undefined ? [] : sql<boolean>`${sql.ref(column)} = ${labelText(value)}`,
+  );
+  const unindexed = [
+    ...(text.match(/\S+/g) ?? []).map(holdsWord),
+    ...(since ? [sql<boolean>`"time" >= ${since.toISOString()}`] : []),
+    ...(until ? [sql<boolean>`"time" < ${until.toISOString()}`] : []),
+  ];
+  const floor = labels.length > 1 || unindexed.length > 0 ? before - SEARCH_WINDOW : 0;
+  const rows = await store
+    .selectFrom("audit_log")
+    .selectAll()
+    .where("seq", "<", before)
+    .where("seq", ">=", floor)
+    .where(({ and }) => and([...labels, ...unindexed]))
+    .orderBy("seq", "desc")
+    .limit(limit + 1)
+    .execute();
+  const entries = rows.slice(0, limit).map(toEntry);
+  const next = rows.length > limit ? entries.at(-1)?.seq : floor > extent.first ? floor : undefined;
+  return { entries, next, ...extent };
+}
+
+/** The events that occur in the log. It steps through the index from one name to the next. */
+export async function auditEventNames(store: Store): Promise<string[]> {
+  const names: string[] = [];
+  while (names.length < MAX_EVENT_NAMES) {
+    const row = await store
+      .selectFrom("audit_log")
+      .select("event")
+      .where("event", ">", names.at(-1) ?? "")
+      .orderBy("event")
+      .limit(1)
+      .executeTakeFirst();
+    if (row === undefined) break;
+    names.push(row.event);
+  }
+  return names;
+}
+
+/** Every entry of some runs, oldest first. */
+export async function entriesOfRuns(store: Store, ids: string[]): Promise<AuditEntry[]> {
+  if (ids.length === 0) return [];
+  const rows = await store.selectFrom("audit_log").selectAll().where("run_id", "in", ids).execute();
+  return rows.sort((a, b) => a.seq - b.seq).map(toEntry);
+}

@@ -1,0 +1,56 @@
+// Every piece of text that a skill or an agent could have written is shown through here.
+import type { ReactNode } from "react";
+
+/** Characters that steer, reorder or hide text. An emoji keeps its own joiner or presentation selector. */
+const UNSEEN =
+  /((?:(?!(?<=\p{Extended_Pictographic})\ufe0f|(?<=\p{Extended_Pictographic}\ufe0f?)\u200d\p{Extended_Pictographic}|[\n\t])[\p{Cc}\p{Cf}\p{Cs}\p{Co}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])+)/u;
+
+const codePoints = (characters: string): string =>
+  Array.from(
+    characters,
+    (one) => `U+${one.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`,
+  ).join(" ");
+
+/** For a chart or an attribute, where there can be no markup. */
+export const visible = (text: string): string =>
+  text
+    .split(UNSEEN)
+    .map((part, index) => (index % 2 ? `⟨${codePoints(part)}⟩` : part))
+    .join("");
+
+function reveal(text: string): ReactNode[] {
+  return text.split(UNSEEN).map((part, index) =>
+    index % 2 ? (
+      // biome-ignore lint/suspicious/noArrayIndexKey: the parts have no identity but their place.
+      <mark key={index} className="unseen" title="Invisible or control characters">
+        {codePoints(part)}
+      </mark>
+    ) : (
+      part
+    ),
+  );
+}
+
+type Props = { children: string | null | undefined };
+
+export const Text = ({ children }: Props) => <bdi>{reveal(String(children ?? ""))}</bdi>;
+
+/** A name, a path or a command on one line. A line break in it is spelled out. */
+export const Code = ({ children }: Props) => (
+  <code>{reveal(String(children ?? "").replaceAll("\n", "\\n"))}</code>
+);
+
+/** Several lines. They wrap, so that nothing can hide beyond the right edge. */
+export const Block = ({ children, whole }: Props & { whole?: boolean }) => (
+  <pre className={whole ? "block" : "block capped"} tabIndex={whole ? undefined : 0}>
+    {reveal(String(children ?? "").replace(/\n$/, ""))}
+  </pre>
+);
+
+/** One of Cordon's messages, in which backticks mark a command. */
+export const Message = ({ children }: { children: string }) =>
+  children.split(/`([^`]+)`/).map((part, index) => {
+    const Part = index % 2 ? Code : Text;
+    // biome-ignore lint/suspicious/noArrayIndexKey: as above.
+    return <Part key={index}>{part}</Part>;
+  });

@@ -1,0 +1,125 @@
+// The frame around every view.
+import { Component, type ReactNode, useEffect, useRef } from "react";
+import { sentence } from "./format.js";
+import { Icon } from "./parts/icon.js";
+import { Empty, Notice, Problem } from "./parts/layout.js";
+import { Text, visible } from "./parts/text.js";
+import { linkTo, usePlace } from "./place.js";
+import { usePulse } from "./pulse.js";
+import { setTheme, THEMES, useTheme } from "./theme.js";
+import { Approvals } from "./views/approvals.js";
+import { Audit } from "./views/audit.js";
+import { Blackboard } from "./views/blackboard.js";
+import { Budget } from "./views/budget.js";
+import { Budgets } from "./views/budgets.js";
+import { Run } from "./views/run.js";
+import { Runs } from "./views/runs.js";
+import { Skill } from "./views/skill.js";
+import { Skills } from "./views/skills.js";
+
+/** `One` is shown in place of `All` when the address has an id. */
+export const VIEWS = [
+  { name: "approvals", All: Approvals, One: undefined },
+  { name: "skills", All: Skills, One: Skill },
+  { name: "runs", All: Runs, One: Run },
+  { name: "budgets", All: Budgets, One: Budget },
+  { name: "blackboard", All: Blackboard, One: undefined },
+  { name: "audit", All: Audit, One: undefined },
+] as const;
+
+/** One record of an unexpected shape must not take the other views with it. */
+class Contained extends Component<{ children: ReactNode }, { error?: unknown }> {
+  override state: { error?: unknown } = {};
+  static getDerivedStateFromError = (error: unknown) => ({ error });
+  override render(): ReactNode {
+    if (this.state.error === undefined) return this.props.children;
+    const fix = "Read it with the `cordon` command instead.";
+    return <Problem of={{ message: `This cannot be shown: ${this.state.error}`, fix }} />;
+  }
+}
+
+function Sidebar({ current }: { current: string }) {
+  const { waiting = 0, project = "", env, link } = usePulse();
+  const { theme } = useTheme();
+  return (
+    <aside className="sidebar">
+      <div className="brand">
+        <img src="/icon.svg" alt="" width="30" height="30" />
+        <div>
+          <strong>Cordon</strong>
+          <small title={visible(project)}>
+            <Text>{[project.split(/[/\\]/).at(-1), env].filter(Boolean).join(" · ")}</Text>
+          </small>
+        </div>
+      </div>
+      <nav aria-label="Views">
+        {VIEWS.map(({ name }, index) => (
+          <a key={name} href={linkTo(name)} aria-current={name === current ? "page" : undefined}>
+            <Icon name={name} />
+            <span className="grow">{sentence(name)}</span>
+            {name === "approvals" && waiting > 0 ? (
+              <span className="count">{waiting}</span>
+            ) : (
+              <span aria-hidden="true" className="hint">
+                {index + 1}
+              </span>
+            )}
+          </a>
+        ))}
+      </nav>
+      <footer>
+        <p className={`link ${link}`}>{link === "live" ? "Live" : "Not connected"}</p>
+        <fieldset className="switch" aria-label="Theme">
+          {THEMES.map((one) => (
+            <button key={one} type="button" aria-pressed={one === theme} onClick={() => setTheme(one)}>
+              {sentence(one)}
+            </button>
+          ))}
+        </fieldset>
+      </footer>
+    </aside>
+  );
+}
+
+export function Shell() {
+  const { link, waiting } = usePulse();
+  const { view, params } = usePlace();
+  const { name, All, One } = VIEWS.find((one) => one.name === view) ?? VIEWS[0];
+  const id = One && params.id;
+  const key = `${name} ${id}`;
+  const main = useRef<HTMLElement>(null);
+  useEffect(() => {
+    document.title = `${waiting ? `(${waiting}) ` : ""}${sentence(name)} · Cordon`;
+  }, [name, waiting]);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: it marks the arrival at another view or page.
+  useEffect(() => {
+    scrollTo(0, 0);
+    if (!main.current?.contains(document.activeElement)) main.current?.focus({ preventScroll: true });
+  }, [key, params.offset, params.before]);
+
+  if (link === "connecting") return null;
+  if (link === "locked") {
+    return (
+      <main className="locked">
+        <Empty icon="lock" title="This needs a new link" command="cordon console">
+          Each link works once. Press Enter in the terminal where the console runs to get another, or start it
+          again. If you never opened this link, someone else has: stop that console.
+        </Empty>
+      </main>
+    );
+  }
+  return (
+    <div className="shell">
+      <button type="button" className="skip" onClick={() => main.current?.focus()}>
+        Skip to the content
+      </button>
+      <Sidebar current={name} />
+      <main ref={main} tabIndex={-1} className="stack">
+        {link === "lost" && (
+          <Notice tone="warn">The console is not answering. This may be out of date.</Notice>
+        )}
+        <Contained key={key}>{One && id ? <One id={id} /> : <All />}</Contained>
+      </main>
+    </div>
+  );
+}

@@ -1,0 +1,66 @@
+import { duration, pretty } from "../format.js";
+import { useRoute } from "../live.js";
+import { Pager, SearchBox } from "../parts/browsing.js";
+import { Await, Badge, Empty, Heading, NoMatch, Time } from "../parts/layout.js";
+import { Block, Code, Text } from "../parts/text.js";
+import { usePlace } from "../place.js";
+
+export function Blackboard() {
+  const { text, offset } = usePlace().params;
+  return (
+    <>
+      <Heading title="Blackboard" about="What agents have written for each other, with secrets redacted.">
+        <SearchBox label="Search keys" />
+      </Heading>
+      <Await of={useRoute("blackboard", { text, offset })}>
+        {({ items, ...page }) =>
+          items.length > 0 ? (
+            <>
+              <div className="card entries">
+                {items.map(({ key, value, board, source_agent, timestamp, ttl }) => (
+                  <details key={`${board} ${key}`}>
+                    <summary data-row className="row">
+                      <strong className="w5 clip">
+                        <Code>{key}</Code>
+                      </strong>
+                      <span className="grow clip muted">
+                        <Code>{JSON.stringify(value ?? null).slice(0, 200)}</Code>
+                      </span>
+                      {board && (
+                        <Badge tone="info">
+                          <Text>{board}</Text>
+                        </Badge>
+                      )}
+                      {ttl !== null && <Badge tone="warn">Lasts {duration(ttl * 1000)}</Badge>}
+                      <Badge>
+                        <Text>{source_agent}</Text>
+                      </Badge>
+                      <span className="muted end">
+                        <Time of={timestamp} />
+                      </span>
+                    </summary>
+                    <div className="stack">
+                      <Code>{key}</Code>
+                      <Block>{pretty(value)}</Block>
+                    </div>
+                  </details>
+                ))}
+              </div>
+              <Pager of={page} />
+            </>
+          ) : text ? (
+            <NoMatch />
+          ) : (
+            <Empty
+              icon="blackboard"
+              title="The blackboard is empty"
+              command={`cordon blackboard write job:7 '{"n": 4}'`}
+            >
+              Agents share their results here. To write an entry yourself:
+            </Empty>
+          )
+        }
+      </Await>
+    </>
+  );
+}

@@ -1,0 +1,79 @@
+// One skill of a request to install or update.
+import type { Answer } from "../api.js";
+import { shortDigest } from "../format.js";
+import { Badge, Card, Facts } from "../parts/layout.js";
+import { Listing, unifiedLines } from "../parts/listing.js";
+import { Finding, Permissions, RiskBadge, signatureText, spell, TrustBadge } from "../parts/standing.js";
+import { Block, Code, Text } from "../parts/text.js";
+
+type Review = Answer<"request">;
+
+export function Install({
+  of,
+  words,
+}: {
+  of: NonNullable<Review["install"]>[number];
+  words: Review["words"];
+}) {
+  const { name, version, description, change, permissions, offers, findings } = of;
+  const lists = {
+    "New in this version": change?.grown,
+    "Gone in this version": change?.dropped,
+    "Changed files": change?.files.map(({ kind, path }) => `${kind} ${path}`),
+    Packages: of.packages,
+    Notes: of.notes,
+  };
+  const isNew = (spelled: string) => !change || change.grown.includes(`permission ${spelled}`);
+  return (
+    <Card
+      title={<Text>{`${name} ${version ?? ""}`}</Text>}
+      aside={
+        <Badge tone="info">{change ? "Update" : of.linked ? "Linked from another skill" : "New skill"}</Badge>
+      }
+    >
+      <div className="body stack">
+        <p className="muted">
+          <Text>{description}</Text>
+        </p>
+        <Facts
+          of={{
+            Trust: <TrustBadge of={of.trust} />,
+            Risk: <RiskBadge of={of.risk} />,
+            Signature: <Text>{signatureText(of.signature)}</Text>,
+            Digest: <code title={of.digest}>{shortDigest(of.digest)}</code>,
+            Source: <Code>{of.source}</Code>,
+            Replaces: change && change.from !== of.source && <Code>{change.from}</Code>,
+            "Goes to": <Code>{of.path}</Code>,
+          }}
+        />
+        {Object.entries(lists).map(
+          ([title, lines = []]) =>
+            lines.length > 0 && (
+              <div key={title}>
+                <h3>{title}</h3>
+                <Block whole>{lines.join("\n")}</Block>
+              </div>
+            ),
+        )}
+        {change?.diff && (
+          <div className="file">
+            <Listing lines={unifiedLines(change.diff)} />
+          </div>
+        )}
+      </div>
+      <Permissions
+        offers={offers}
+        items={permissions}
+        words={words}
+        stateOf={(item) => (isNew(spell(item)) ? ["New", "warn"] : ["As before", "plain"])}
+      />
+      {findings.length > 0 && (
+        <ul className="rows">
+          {findings.map((finding) => (
+            <Finding key={finding.id} of={finding} />
+          ))}
+        </ul>
+      )}
+    </Card>
+  );
+}

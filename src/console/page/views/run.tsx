@@ -1,0 +1,175 @@
+// One run's receipt.
+import { type Answer, call } from "../api.js";
+import { count, duration, plural, pretty, sentence, shortDigest } from "../format.js";
+import { useAction, useRoute } from "../live.js";
+import { Icon } from "../parts/icon.js";
+import { Await, Badge, Card, Facts, Heading, Notice, Problem, Time } from "../parts/layout.js";
+import { Block, Code, Text } from "../parts/text.js";
+import { linkTo } from "../place.js";
+import { Changes } from "./changes.js";
+import { StatusBadge } from "./runs.js";
+
+type Details = Answer<"run">;
+
+const OUTCOMES = { allowed: "good", denied: "bad", failed: "warn" } as const;
+
+function Streams({ run: { kept, logged, status } }: { run: Details }) {
+  const streams = Object.entries({
+    Command: logged.command?.join(" "),
+    Input: logged.input,
+    Result: kept && kept.output !== null && pretty(kept.output),
+    "Standard output": kept?.stdout,
+    "Standard error": kept?.stderr,
+  });
+  return (
+    <Card title="Input and output" aside="Shortened, with secrets and personal data redacted">
+      <div className="body stack">
+        {streams.map(
+          ([title, text]) =>
+            text && (
+              <div key={title}>
+                <h3>{title}</h3>
+                <Block>{text}</Block>
+              </div>
+            ),
+        )}
+        {!kept && (
+          <p className="muted">
+            {status === "started"
+              ? "No end is on record. It is still running, or its host was stopped."
+              : "No output is on record here. It has expired, or another machine made the run."}
+          </p>
+        )}
+      </div>
+    </Card>
+  );
+}
+
+function Reach({ run: { connections, logged, kept } }: { run: Details }) {
+  const { denials = [], permissions = [] } = logged;
+  return (
+    <div className="pair">
+      <Card title="Connections">
+        <ul className="rows">
+          {connections.length === 0 && <li className="muted">It made none.</li>}
+          {connections.map(({ target, outcome, count: times, reason, secrets }) => (
+            <li key={outcome + target} className="row">
+              <div className="grow">
+                <Code>{target}</Code>
+                <small>
+                  <Text>
+                    {[plural(times, "time"), reason, Array.isArray(secrets) && `sent ${secrets.join(", ")}`]
+                      .filter(Boolean)
+                      .join(" · ")}
+                  </Text>
+                </small>
+              </div>
+              <Badge tone={OUTCOMES[outcome]}>{sentence(outcome)}</Badge>
+            </li>
+          ))}
+        </ul>
+      </Card>
+      <Card title="Allowed and denied">
+        <ul className="rows">
+          <li>
+            It ran with{" "}
+            {permissions.length > 0 ? (
+              <small>
+                <Code>{permissions.join(" ")}</Code>
+              </small>
+            ) : (
+              "the baseline only."
+            )}
+          </li>
+          {denials.map(({ kind, target }, index) => (
+            <li key={kind + target} className="row">
+              <div className="grow">
+                <Code>{target}</Code>
+                <small>
+                  <Text>{kept?.fixes[index]}</Text>
+                </small>
+              </div>
+              <Badge tone="bad">Denied: {kind}</Badge>
+            </li>
+          ))}
+        </ul>
+      </Card>
+    </div>
+  );
+}
+
+function Undone({ result: { changes, conflicts } }: { result: Answer<"undo"> }) {
+  return (
+    <Notice tone={conflicts.length > 0 ? "warn" : "good"}>
+      <p>Reverted {plural(changes.length, "change")}.</p>
+      {conflicts.length > 0 && (
+        <p>
+          Left alone, because they have changed since:{" "}
+          <Code>{conflicts.map(({ path }) => path).join(", ")}</Code>
+        </p>
+      )}
+    </Notice>
+  );
+}
+
+export function Run({ id }: { id: string }) {
+  const undo = useAction<Answer<"undo">>();
+  return (
+    <Await of={useRoute("run", { id })}>
+      {(run) => {
+        const { tool, exitCode, usage, sandbox, digest, project } = run.logged;
+        const title = [run.skill ?? "A command with no skill", tool].filter(Boolean).join(" · ");
+        return (
+          <>
+            <Heading back="runs" title={<Text>{title}</Text>} about={<Code>{run.id}</Code>}>
+              <a className="button" href={linkTo("audit", { runId: id })}>
+                Its audit entries
+              </a>
+              {run.files?.canUndo && (
+                <button
+                  type="button"
+                  className="button primary"
+                  disabled={undo.isBusy}
+                  onClick={() => undo.run(() => call("undo", { id }, { method: "POST" }))}
+                >
+                  <Icon name="undo" />
+                  Undo
+                </button>
+              )}
+            </Heading>
+            {undo.result && <Undone result={undo.result} />}
+            <Problem of={undo.failure ?? run.problem ?? run.kept?.error} />
+            {run.kept?.warnings.map((warning) => (
+              <Notice key={warning} tone="warn">
+                <Text>{warning}</Text>
+              </Notice>
+            ))}
+            <div className="card body">
+              <Facts
+                of={{
+                  Status: <StatusBadge of={run} />,
+                  When: <Time of={run.time} />,
+                  "Exit code": exitCode,
+                  Took: usage && duration(usage.wallMs),
+                  "Peak memory": usage && `${count(usage.peakMemoryMb)} MB`,
+                  Sandbox:
+                    sandbox && `${sandbox.backend}, level ${sandbox.level}${sandbox.warm ? ", warm" : ""}`,
+                  Digest: digest && <code title={digest}>{shortDigest(digest)}</code>,
+                  Project: project && <Code>{project}</Code>,
+                }}
+              />
+            </div>
+            {run.files && <Changes id={id} files={run.files} />}
+            {!run.files && run.changeCount > 0 && (
+              <Notice tone="info">
+                Its {plural(run.changeCount, "change")} can no longer be shown or undone here.
+              </Notice>
+            )}
+            {digest && <Streams run={run} />}
+            {digest && <Reach run={run} />}
+          </>
+        );
+      }}
+    </Await>
+  );
+}

@@ -1,0 +1,21 @@
+// A cheap sign that something has changed, for a view that stays open.
+import { sql } from "kysely";
+import { auditExtent } from "../../audit/index.js";
+import { ledgerStamp, type Space } from "../../coordination/index.js";
+import type { Context } from "../context.js";
+
+/** `stamp` differs after any process has written the store. `waiting` counts the requests. */
+export async function pulse(context: Context, space: Space): Promise<{ stamp: string; waiting: number }> {
+  const { store, shared } = context;
+  // This counts other processes' commits to the local store. What this one does, it logs.
+  const { rows } = await sql<{ data_version: number }>`pragma data_version`.execute(store);
+  const { waiting } = await store
+    .selectFrom("approval_requests")
+    .select(({ fn }) => fn.countAll<number>().as("waiting"))
+    .where("status", "=", "pending")
+    .where("expires", ">=", context.now().toISOString())
+    .executeTakeFirstOrThrow();
+  const { last } = await auditExtent(shared);
+  const ledger = shared === store ? "" : await ledgerStamp(space);
+  return { stamp: [rows[0]?.data_version, last, waiting, ledger].join(" "), waiting };
+}

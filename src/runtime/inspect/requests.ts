@@ -1,0 +1,126 @@
+// A waiting request with all that a person needs to judge it, and a yes that holds only for what they saw.
+import { CordonError } from "../../errors.js";
+import { type PermissionItem, spell } from "../../policy/index.js";
+import { loadSkill, type Skill } from "../../skill/index.js";
+import {
+  answerRequest,
+  approvedFor,
+  folderSubject,
+  noSuchRequest,
+  PENDING_MS,
+  type PendingRequest,
+  pendingRequests,
+  sha256,
+} from "../approvals.js";
+import type { Context } from "../context.js";
+import { approvalDigest } from "../job.js";
+import { concernsAbout } from "../review.js";
+import { type FindingWithCode, withCode } from "./finding-code.js";
+import { assess, type Standing } from "./standing.js";
+
+const LISTED_CHARACTERS = 200;
+
+export interface RequestReview extends Omit<PendingRequest, "permissions" | "concerns"> {
+  /** `earlier`: a person approved it for another version of the skill. */
+  permissions: (PendingRequest["permissions"][number] & { earlier: boolean })[];
+  concerns: (PendingRequest["concerns"][number] & { finding?: FindingWithCode })[];
+  /** The skill, unless it is `outdated`. */
+  about?: Standing & Pick<Skill, "description" | "version">;
+  /** The skill's files are no longer those that asked, so its code cannot be shown. */
+  outdated: boolean;
+  /** The skill's folder is trusted by path, so a yes also holds through later edits. */
+  extendsToFolder: boolean;
+  /** Part of the command or input looked like a secret and was not stored. A yes covers that part too. */
+  partlyHidden: boolean;
+  /** A hash of all the above. */
+  shown: string;
+}
+
+function skillThatAsked({ skill, digest }: PendingRequest): Skill | undefined {
+  try {
+    const now = skill && loadSkill(skill.root);
+    return now && approvalDigest(now) === digest ? now : undefined;
+  } catch (error) {
+    if (error instanceof CordonError) return undefined;
+    throw error;
+  }
+}
+
+/** The skill's findings, by the id that each has as a concern. */
+async function evidence(context: Context, skill: Skill, request: PendingRequest) {
+  const { standing, review } = await assess(context, skill);
+  const ids = concernsAbout(review.report.findings).map(({ id }) => id);
+  const isAsked = (id = "") => request.concerns.some((concern) => concern.id === id);
+  const asked = withCode(
+    skill,
+    review.report.findings.filter((_, index) => isAsked(ids[index])),
+  );
+  const findings = new Map(ids.filter(isAsked).map((id, index) => [id, asked[index]]));
+  return { findings, about: { ...standing, description: skill.description, version: skill.version } };
+}
+
+/** One line about each waiting request, oldest first. */
+export async function listRequests(context: Context) {
+  const rows = await context.store.selectFrom("approval_requests").select(["id", "expires"]).execute();
+  const leftAt = new Map(rows.map(({ id, expires }) => [id, Date.parse(expires) - PENDING_MS]));
+  return (await pendingRequests(context)).map(({ id, skill, action, concerns, install, call }) => ({
+    id,
+    time: new Date(leftAt.get(id) ?? context.now()).toISOString(),
+    kind: install ? ("install" as const) : call ? ("call" as const) : ("run" as const),
+    name: skill?.name ?? install?.map(({ name }) => name).join(", "),
+    action: action.slice(0, LISTED_CHARACTERS),
+    concernCount: concerns.filter(({ id }) => id !== "install").length,
+  }));
+}
+
+export async function reviewRequest(context: Context, id: string): Promise<RequestReview> {
+  const request = (await pendingRequests(context)).find((pending) => pending.id === id);
+  if (request === undefined) throw noSuchRequest(id);
+  const skill = skillThatAsked(request);
+  const { findings, about } = skill ? await evidence(context, skill, request) : {};
+
+  // What was approved when the request was left may have been revoked since.
+  const held = await approvedFor(context.store, request);
+  const root = request.skill?.root ?? "";
+  const approvals = await context.store
+    .selectFrom("approvals")
+    .select(["subject", "items"])
+    .where("skill_root", "=", root)
+    .execute();
+  const earlier = approvals.flatMap(({ items }): PermissionItem[] => JSON.parse(items)).map(spell);
+  const review = {
+    ...request,
+    permissions: request.permissions.map((item) => ({
+      ...item,
+      approved: held.items.map(spell).includes(spell(item)),
+      earlier: earlier.includes(spell(item)),
+    })),
+    concerns: request.concerns.map((concern) => ({
+      ...concern,
+      approved: held.concerns.includes(concern.id),
+      finding: findings?.get(concern.id),
+    })),
+    about,
+    outdated: request.skill !== undefined && skill === undefined,
+    extendsToFolder: approvals.some(({ subject }) => subject === folderSubject(root)),
+    partlyHidden: JSON.stringify([request.action, request.call]).includes("[REDACTED]"),
+  };
+  return { ...review, shown: sha256(review) };
+}
+
+/** Approves a request if a review of it now would be the one whose `shown` is given. */
+export async function approveAsShown(context: Context, id: string, shown: string): Promise<void> {
+  const review = await reviewRequest(context, id);
+  if (review.outdated) {
+    throw new CordonError("CONFLICT", "The skill has changed since it asked, so nothing was approved.", {
+      fix: "Reject this request. The skill's next call leaves one for what it is now.",
+    });
+  }
+  if (review.shown !== shown) {
+    throw new CordonError("CONFLICT", "The request is no longer as it was shown, so nothing was approved.", {
+      fix: "Read it again.",
+    });
+  }
+  // A stored request never changes, and a yes is to its digest. So later edits to the skill gain nothing.
+  await answerRequest(context, id, true);
+}

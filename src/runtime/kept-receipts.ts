@@ -1,0 +1,99 @@
+// Keeps what the audit log leaves out of a receipt, above all its output, for a person to read later.
+import { sql } from "kysely";
+import { abridge, redact } from "../audit/index.js";
+import { inTransaction } from "../store/index.js";
+import { type Context, track } from "./context.js";
+import type { Receipt } from "./receipt.js";
+
+/** For each of the output, stdout and stderr. */
+const KEPT_CHARACTERS = 8192;
+/** The fixes of the denials, and the warnings. */
+const NOTES = { count: 8, characters: 512 };
+const MAX_KEPT_RECEIPTS = 5000;
+/** Receipts are written in batches, after their callers have their answers. */
+const BATCH = { receipts: 32, waitMs: 100 };
+/** A shorter value, such as a time zone, would blank out ordinary words. */
+const MIN_MASKED_VALUE = 12;
+
+export type KeptReceipt = Pick<Receipt, "output" | "stdout" | "stderr"> & {
+  error?: { message: string; fix: string };
+  fixes: string[];
+  warnings: string[];
+};
+
+interface Waiting {
+  id: string;
+  time: string;
+  kept: KeptReceipt;
+  /** The values of the variables that the skill was let see. They need not look like secrets. */
+  values: string[];
+}
+
+const batches = new WeakMap<Context, { waiting: Waiting[]; writeNow(): void }>();
+
+function textOf({ kept, values }: Waiting): string {
+  return JSON.stringify(redact(kept), (_, item: unknown) =>
+    typeof item === "string"
+      ? values.reduce((text, value) => text.replaceAll(value, "[REDACTED]"), item)
+      : item,
+  );
+}
+
+async function write(context: Context, waiting: Waiting[]): Promise<void> {
+  const rows = waiting.map((one) => ({ ...one, text: textOf(one) }));
+  return inTransaction(context.store, async (store) => {
+    for (const { id, time, text } of rows)
+      await sql`insert or replace into receipts values (${id}, ${time}, ${text})`.execute(store);
+    const newest = sql`(select max(rowid) from receipts)`;
+    await sql`delete from receipts where rowid <= ${newest} - ${MAX_KEPT_RECEIPTS}`.execute(store);
+  });
+}
+
+/** Resolves once the batch is written. If it cannot be, the runs still stand in the audit log. */
+function startBatch(context: Context, first: Waiting): Promise<void> {
+  const { signal } = context.closing;
+  const waiting = [first];
+  return new Promise((written) => {
+    const timer = setTimeout(writeNow, signal.aborted ? 0 : BATCH.waitMs);
+    function writeNow(): void {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", writeNow);
+      batches.delete(context);
+      setImmediate(() => write(context, waiting).then(written, () => written()));
+    }
+    signal.addEventListener("abort", writeNow);
+    batches.set(context, { waiting, writeNow });
+  });
+}
+
+/** Only copies what is to be kept. Redacting and writing it come later, and `close` waits for them. */
+export function keepReceipt(context: Context, receipt: Receipt): Receipt {
+  const short = (text: string) => abridge(text, NOTES.characters);
+  const { id, output, stdout, stderr, error, denials, warnings, permissions } = receipt;
+  const kept = {
+    output: abridge(output, KEPT_CHARACTERS),
+    stdout: abridge(stdout, KEPT_CHARACTERS),
+    stderr: abridge(stderr, KEPT_CHARACTERS),
+    error: error && { message: abridge(error.message, 2 * NOTES.characters), fix: short(error.fix) },
+    fixes: denials.slice(0, NOTES.count).map(({ fix }) => short(fix)),
+    warnings: warnings.slice(0, NOTES.count).map(short),
+  };
+  const values = permissions.env
+    .map((name) => context.env[name] ?? "")
+    .filter((value) => value.length >= MIN_MASKED_VALUE);
+  const one = { id, time: context.now().toISOString(), kept, values };
+  const batch = batches.get(context);
+  if (batch === undefined) track(context, startBatch(context, one));
+  else if (batch.waiting.push(one) >= BATCH.receipts) batch.writeNow();
+  return receipt;
+}
+
+export async function keptReceipt({ store }: Context, id: string): Promise<KeptReceipt | undefined> {
+  const row = await store.selectFrom("receipts").select("kept").where("run_id", "=", id).executeTakeFirst();
+  return row && JSON.parse(row.kept);
+}
+
+export async function expireReceipts(context: Context, keptMs: number): Promise<void> {
+  const before = new Date(Math.max(0, context.now().getTime() - keptMs)).toISOString();
+  await context.store.deleteFrom("receipts").where("time", "<", before).execute();
+}
