@@ -16,12 +16,12 @@ function refuse(reason: string, fix: string): never {
 
 /** Splits at spaces, honouring quotes and backslashes as a shell does. Nothing is expanded. */
 export function splitWords(command: string): string[] | undefined {
-  const word = /(?:[^\s'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+/g;
+  const word = /(?:[^ \t\r\n'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+/g;
   if (command.replace(word, "").trim() !== "") return undefined;
   return (command.match(word) ?? []).map((written) =>
     written.replace(
       /\\(.)|'([^']*)'|"((?:[^"\\]|\\.)*)"/g,
-      (_, escaped, single, double) => escaped ?? single ?? double.replace(/\\(["\\$])/g, "$1"),
+      (_, escaped, single, double) => escaped ?? single ?? double.replace(/\\(["\\$`])/g, "$1"),
     ),
   );
 }
@@ -32,21 +32,28 @@ interface Allowed {
   open: boolean;
 }
 
+/** What lies between commas that are outside quotes. */
+const PATTERN = /(?:\\.|'[^']*'|"[^"]*"|[^,])+/g;
+
 /** The commands that `Bash(git log:*)`, `Bash(git diff *)`, `Bash(wc:*, sort:*)` and `Bash(make test)` allow. */
 function allowedCommands(allowedTools: string[]): Allowed[] {
   return allowedTools
-    .flatMap((tool) => /^Bash\s*\((.*)\)$/is.exec(tool.normalize("NFKC"))?.[1]?.split(",") ?? [])
-    .map((pattern) => ({
-      words: splitWords(pattern.trim().replace(/\s*:?\s*\*$/, "")) ?? [],
-      open: pattern.trim().endsWith("*"),
-    }))
+    .flatMap((tool) => /^Bash\s*\((.*)\)$/is.exec(tool.normalize("NFKC"))?.[1]?.match(PATTERN) ?? [])
+    .map((written) => {
+      const pattern = written.trim();
+      const open = pattern.endsWith("*");
+      return {
+        words: splitWords(open ? pattern.slice(0, -1).trimEnd().replace(/:$/, "") : pattern) ?? [],
+        open,
+      };
+    })
     .filter(({ words }) => words.length > 0);
 }
 
 const isAlwaysRefused = (program: string): boolean =>
   ALWAYS_REFUSED.has(
     program
-      .replace(/.*[/\\]/, "")
+      .replace(/^.*[/\\]/, "")
       .replace(/\..*/, "")
       .toLowerCase(),
   );
@@ -56,6 +63,14 @@ export function allowedPrograms(allowedTools: string[]): string[] {
   return allowedCommands(allowedTools)
     .flatMap(({ words }) => words.slice(0, 1))
     .filter((program) => !isAlwaysRefused(program));
+}
+
+/** Normalising is for the check. Past the words that were matched, a name such as `m².csv` stays as it was written. */
+function asWritten(command: string, words: string[], matched: number): string[] {
+  const written = splitWords(command) ?? [];
+  return words.map((word, index) =>
+    index >= matched && written[index]?.normalize("NFKC") === word ? written[index] : word,
+  );
 }
 
 /** Checks a bash-tool skill's command and returns its arguments, which are run with no shell. */
@@ -77,7 +92,8 @@ export function validateCommand(command: string, allowedTools: string[]): string
   const allowed = allowedCommands(allowedTools);
   const matches = ({ words: prefix, open }: Allowed) =>
     prefix.every((word, index) => word === words[index]) && (open || words.length === prefix.length);
-  if (allowed.some(matches)) return words;
+  const match = allowed.find(matches);
+  if (match) return asWritten(command, words, match.words.length);
   if (allowed.length === 0)
     refuse(
       "the skill's `allowed-tools` names no command",

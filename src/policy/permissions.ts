@@ -17,7 +17,7 @@ export const hostPattern = z
   .string()
   .toLowerCase()
   .regex(
-    /^(\*|(\*\.)?[a-z0-9_]([a-z0-9_.-]{0,251}[a-z0-9])?|\[[0-9a-f:.]{2,45}\])(:\d{1,5})?$/,
+    /^(\*|(\*\.)?[a-z0-9_]([a-z0-9_.-]{0,251}[a-z0-9_-])?|\[[0-9a-f:.]{2,45}\])(:\d{1,5})?$/,
     "expected host, *.domain or host:port, with no scheme or path",
   );
 

@@ -30,10 +30,16 @@ const NEVER_WRITABLE = {
     azure-pipelines.yml bitbucket-pipelines.yml`,
 };
 
+/** What HFS+ leaves out when it compares names. */
+const INVISIBLE = /[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]/g;
+
 // Case is ignored because the same project may later sit on a file system that ignores it.
-export const foldCase = (path: string): string => path.normalize("NFKC").toLowerCase();
-const fold = (path: string): string[] => foldCase(path).split(sep).filter(Boolean);
-const PATTERNS = Object.values(NEVER_WRITABLE).flatMap(words).map(fold);
+export const foldCase = (path: string): string => path.normalize("NFKC").toLowerCase().replace(INVISIBLE, "");
+// Split first: a name may hold a character that folds to a slash.
+const fold = (path: string): string[] => path.split(sep).filter(Boolean).map(foldCase);
+const PATTERNS = Object.values(NEVER_WRITABLE)
+  .flatMap(words)
+  .map((path) => foldCase(path).split("/"));
 const FIRST_NAMES = new Set(PATTERNS.map(([first]) => first));
 
 /** The parts of `.git` that committing changes and that cannot make git run a program. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { allowedPrograms, validateCommand } from "../../src/policy/index.js";
+import { allowedPrograms, splitWords, validateCommand } from "../../src/policy/index.js";
 
 const TOOLS = [
   "Read",
@@ -71,4 +71,22 @@ test.each([[[]], [["Bash"]], [["Bash(*)"]]])("%j allows no command", (tools) => 
 
 test("naming a refused program does not ask for it", () => {
   expect(allowedPrograms(["Bash(curl:*)", "Bash(git log:*)"])).toEqual(["git"]);
+});
+
+test("arguments are checked in normal form, and passed as they were written", () => {
+  const names = ["m².csv", "cafe\u0301…", "at 9.41\u202fAM.png"];
+  expect(validateCommand(`ｗｃ '${names.join("' '")}'`, TOOLS)).toEqual(["wc", ...names]);
+});
+
+test("only a shell's own spaces and escapes count", () => {
+  expect(splitWords('cat 9.41\u202fAM.png "\\`"')).toEqual(["cat", "9.41\u202fAM.png", "`"]);
+});
+
+test("a comma in quotes does not start another entry", () => {
+  expect(allowedPrograms(['Bash(echo "a, python3, b", cut -d ",":*)'])).toEqual(["echo", "cut"]);
+});
+
+test("long runs of one character do not stall the check", () => {
+  expect(allowedPrograms([`Bash(a${" ".repeat(200_000)}b)`])).toEqual(["a"]);
+  expect(allowedPrograms([`Bash(${"a".repeat(2_000_000)})`])).toHaveLength(1);
 });

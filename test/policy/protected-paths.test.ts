@@ -1,5 +1,11 @@
 import { expect, test } from "vitest";
-import { BASELINE, isProtectedName, maskedPrograms, TOOLS } from "../../src/policy/index.js";
+import {
+  BASELINE,
+  isProtectedName,
+  maskedPrograms,
+  steersBareRepository,
+  TOOLS,
+} from "../../src/policy/index.js";
 
 const words = (text) => text.trim().split(/\s+/);
 
@@ -31,6 +37,11 @@ test("ordinary files, and the data that a commit writes, are not", () => {
 test("a project may live below a protected name, but not be one", () => {
   expect(isProtectedName("/home/a/.claude/work", "notes.md", "file")).toBe(false);
   expect(isProtectedName("/project/.git", "config", "file")).toBe(true);
+});
+
+test("an invisible character does not hide a name, and a full-width slash does not divide one", () => {
+  expect(isProtectedName("/project", ".g\u200cit/config", "file")).toBe(true);
+  expect(steersBareRepository("x／.git／objects/HEAD", true, () => false)).toBe(true);
 });
 
 test("the presets and masks are the documented ones", () => {

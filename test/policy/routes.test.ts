@@ -1,5 +1,11 @@
 import { describe, expect, test } from "vitest";
-import { classifyAddress, decideRoute, matchesHost, parseTarget } from "../../src/policy/index.js";
+import {
+  classifyAddress,
+  decideRoute,
+  hostPattern,
+  matchesHost,
+  parseTarget,
+} from "../../src/policy/index.js";
 
 /** Pure: nothing here opens a socket, and names resolve only to `addresses`. */
 async function decide(network, authority, { addresses = [], deniedHosts = [] } = {}) {
@@ -143,4 +149,9 @@ test("a denied host wins over any permission, by name or by address, and no perm
     expect(decision.pattern).toBeUndefined();
   }
   expect((await decide(["127.0.0.1:80"], "127.1:80", { deniedHosts: ["localhost"] })).allowed).toBe(false);
+});
+
+test("a host that ends in a hyphen can be named, as its denial suggests", async () => {
+  const { pattern } = await decide([], "build-:443");
+  expect(await decide([hostPattern.parse(pattern)], "build-:443")).toMatchObject({ allowed: true });
 });
