@@ -1,11 +1,16 @@
 import * as z from "zod";
 import { declaredPermissionsSchema } from "../policy/index.js";
+import { isRecord } from "./yaml-fields.js";
 
 export const LOCK_VERSION = 1;
 
 /** A name that is one ordinary folder on every platform. */
 export const installName = z.lazy(() =>
-  z.string().regex(/^[\p{L}\p{N}_][\p{L}\p{N}\p{M} ._+@-]{0,127}(?<![ .])$/u, "expected a folder name"),
+  z
+    .string()
+    .regex(/^[\p{L}\p{N}_][\p{L}\p{N}\p{M} ._+@-]{0,127}(?<![ .])$/u, "expected a folder name")
+    // As a key of the lock it would be dropped, and the skill would never be checked.
+    .refine((name) => name !== "__proto__", "expected a folder name"),
 );
 
 const innerPath = z
@@ -59,11 +64,21 @@ const lockedSource = z.lazy(() =>
   ]),
 );
 
+/** Checked as a map, since a record would lose a file named `__proto__`. */
+const fileHashes = z.lazy(() =>
+  z
+    .preprocess(
+      (value) => (isRecord(value) ? new Map(Object.entries(value)) : value),
+      z.map(innerPath, z.string().regex(/^[0-9a-f]{64}$/, "expected a SHA-256 in hex"), "expected an object"),
+    )
+    .transform((hashes) => Object.fromEntries(hashes)),
+);
+
 export const lockedSkillSchema = z.lazy(() =>
   z.strictObject({
     source: lockedSource,
     digest: z.string().regex(/^sha256:[0-9a-f]{64}$/),
-    files: z.record(innerPath, z.string().regex(/^[0-9a-f]{64}$/, "expected a SHA-256 in hex")),
+    files: fileHashes,
     executable: z.array(innerPath).optional(),
     /** For the reader of a diff. What a run may do never comes from here. */
     permissions: declaredPermissionsSchema.optional(),

@@ -58,6 +58,24 @@ function withHiddenCause(message: string, line = ""): string {
   return cause ? `${message} (${cause})` : message;
 }
 
+/** The parser makes an Error for each fault, and a malformed file has so many that their stack traces take seconds. */
+function parseYaml(text: string, lineCounter: LineCounter): Document {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return parseDocument(text, {
+      lineCounter,
+      prettyErrors: false,
+      logLevel: "error",
+      merge: true,
+      uniqueKeys: false,
+      resolveKnownTags: false,
+    });
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
 /** Parses YAML that begins on `firstLine` of `file`. What stops it is recorded as errors. */
 export function parseFields(
   text: string,
@@ -72,14 +90,7 @@ export function parseFields(
   const lastOffset = Math.max(text.trimEnd().length - 1, 0);
   const lineAt = (offset: number) => firstLine - 1 + lineCounter.linePos(Math.min(offset, lastOffset)).line;
   try {
-    const document = parseDocument(text, {
-      lineCounter,
-      prettyErrors: false,
-      logLevel: "error",
-      merge: true,
-      uniqueKeys: false,
-      resolveKnownTags: false,
-    });
+    const document = parseYaml(text, lineCounter);
     for (const error of document.errors.slice(0, MAX_SYNTAX_ERRORS)) {
       const line = lineAt(error.pos[0]);
       fail(withHiddenCause(error.message, text.split("\n")[line - firstLine]), line);

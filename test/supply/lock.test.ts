@@ -220,3 +220,14 @@ test.each([
   }
   expect(user.lockText()).toBe(text);
 });
+
+test("a skill named __proto__ is refused, and a file of that name is locked", async () => {
+  const user = await newUser({
+    "odd/SKILL.md": skillMd("__proto__"),
+    "one/SKILL.md": skillMd("one"),
+    "one/__proto__": "data",
+  });
+  await expect(user.cordon.add("./odd", YES)).rejects.toMatchObject({ code: "INVALID_SKILL" });
+  await user.cordon.add("./one", YES);
+  expect(Object.keys(user.lock().one.files)).toEqual(["SKILL.md", "__proto__"]);
+});
