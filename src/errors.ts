@@ -91,10 +91,20 @@ export function systemCodeOf(error: unknown): string | undefined {
   return error instanceof Error && "code" in error ? String(error.code) : undefined;
 }
 
+export const isDiskFull = (error: unknown): boolean =>
+  ["ENOSPC", "EDQUOT"].includes(systemCodeOf(error) ?? "");
+
+function systemFix(error: unknown): string {
+  if (isDiskFull(error)) return "Free space on that disk, then try again.";
+  return ["EROFS", "EACCES"].includes(systemCodeOf(error) ?? "")
+    ? "Check that you may read and write there, then try again."
+    : "Run `cordon doctor` to check this machine.";
+}
+
 export function toCordonError(error: unknown): CordonError {
   if (error instanceof CordonError) return error;
   return new CordonError("SYSTEM_ERROR", messageOf(error), {
-    fix: "Run `cordon doctor` to check this machine.",
+    fix: systemFix(error),
     cause: error,
   });
 }

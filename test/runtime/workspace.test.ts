@@ -1,5 +1,13 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, existsSync, lstatSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  lstatSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { modeVariables, WORKSPACE_MODES } from "../sandbox/harness.js";
@@ -183,4 +191,13 @@ test.each(["home", "/"])("%s is never a workspace by default", async (folder) =>
   const user = scratchUser();
   const cordon = await openFor({ ...user, project: user[folder] ?? folder }, { yes: true });
   await expect(cordon.exec({ command: ["true"] })).rejects.toMatchObject({ code: "PROTECTED_PATH" });
+});
+
+test("undo gives a removed folder its mode back, whatever the umask", async () => {
+  const user = scratchUser({ "shared/a": "a" });
+  chmodSync(join(user.project, "shared"), 0o777);
+  const cordon = await openFor(user, { yes: true });
+  await cordon.exec({ command: ["rm", "-r", "shared"] });
+  await cordon.undo();
+  expect(statSync(join(user.project, "shared")).mode & 0o777).toBe(0o777);
 });

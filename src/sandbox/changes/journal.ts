@@ -39,9 +39,24 @@ export function saveJournal(folder: string, journal: Journal): void {
 }
 
 export function loadJournal(folder: string): Journal {
-  const journal: Journal = JSON.parse(readFileSync(join(folder, FILE), "utf8"));
-  if (journal.format === 1) return journal;
-  throw new CordonError("STORE_UNUSABLE", "A newer version of Cordon recorded this run.", {
-    fix: "Upgrade Cordon.",
-  });
+  const file = join(folder, FILE);
+  const damaged = (cause?: unknown) =>
+    new CordonError("STORE_UNUSABLE", `The record of a run's changes, ${file}, is damaged.`, {
+      fix: `Move ${folder} aside. Its before-* files are the versions that the run replaced.`,
+      cause,
+    });
+  const text = readFileSync(file, "utf8");
+  let journal: Journal | null;
+  try {
+    journal = JSON.parse(text);
+  } catch (error) {
+    throw damaged(error);
+  }
+  if (Number(journal?.format) > 1) {
+    throw new CordonError("STORE_UNUSABLE", "A newer version of Cordon recorded this run.", {
+      fix: "Upgrade Cordon.",
+    });
+  }
+  if (journal?.format === 1 && Array.isArray(journal.changes)) return journal;
+  throw damaged();
 }
