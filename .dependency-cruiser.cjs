@@ -13,7 +13,7 @@ const SIDEWAYS = {
   console: ["mcp"],
   skill: ["policy", "config", "errors.ts"],
   policy: ["errors.ts"],
-  store: ["errors.ts"],
+  store: ["config", "errors.ts"],
   config: ["policy", "errors.ts"],
 };
 

@@ -1,5 +1,6 @@
 export { type HomeFolders, homeFolders } from "./home-folders.js";
 export { type LoadedSettings, loadSettings, type SettingsSources } from "./load-settings.js";
+export { makeFolder } from "./make-folder.js";
 export * from "./package-files.js";
 export { isPersonPresent } from "./person-present.js";
 export type { SettingFlags, Settings } from "./settings-table.js";

@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CordonError, messageOf } from "../errors.js";
 
@@ -18,6 +19,16 @@ export async function withMutex<T>(file: string, work: () => T | Promise<T>): Pr
         database.exec("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
         break;
       } catch (error) {
+        if (/disk is full/.test(messageOf(error))) {
+          throw new CordonError(
+            "SYSTEM_ERROR",
+            `Nothing was changed in ${dirname(dirname(file))}: its disk is full.`,
+            {
+              fix: "Free space on that disk, then try again.",
+              cause: error,
+            },
+          );
+        }
         if (!/locked|busy/i.test(messageOf(error))) throw error;
       }
       if (Date.now() > deadline) {

@@ -1,7 +1,8 @@
-import { accessSync, chmodSync, constants, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { accessSync, chmodSync, constants, existsSync, statSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { Kysely, sql } from "kysely";
-import { CordonError, messageOf, systemCodeOf } from "../errors.js";
+import { makeFolder } from "../config/index.js";
+import { CordonError, isDiskFull, messageOf, systemCodeOf, toCordonError } from "../errors.js";
 import { accessFix, moveAsideFix, unusable } from "./failures.js";
 import { type Database, MIGRATIONS, type Store } from "./migrations/list.js";
 import { pairStores } from "./transaction.js";
@@ -32,7 +33,9 @@ export async function openStore(home: string): Promise<Store> {
     return store;
   } catch (error) {
     await store?.destroy();
-    throw error instanceof CordonError ? error : unusable(file, messageOf(error), accessFix(file), error);
+    throw error instanceof CordonError || isDiskFull(error)
+      ? toCordonError(error)
+      : unusable(file, messageOf(error), accessFix(file), error);
   }
 }
 
@@ -46,7 +49,7 @@ export async function openSharedStore(local: Store, url: string): Promise<Store>
 
 function prepareFile(file: string): void {
   const home = dirname(file);
-  mkdirSync(home, { recursive: true, mode: 0o700 });
+  makeFolder(home, 0o700);
   const { uid, mode } = statSync(home);
   // Whoever can write here can grant approvals, and a folder such as /tmp is not ours to make private.
   if (mode & STICKY_BIT || (process.geteuid && uid !== process.geteuid())) {

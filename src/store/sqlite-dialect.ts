@@ -44,6 +44,11 @@ class SharedFileDriver extends SqliteDriver {
     await connection.executeQuery(BEGIN);
   }
 
+  /** On a full disk SQLite has rolled back by itself, and a second try would hide the cause. */
+  override async rollbackTransaction(connection: DatabaseConnection): Promise<void> {
+    if (this.database.inTransaction) await super.rollbackTransaction(connection);
+  }
+
   /** Lets work that is under way finish first. */
   override async destroy(): Promise<void> {
     await super.acquireConnection();

@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
 import type { ReadEntry } from "tar";
 import type { Entry, Options, ZipFile } from "yauzl";
-import { CordonError, messageOf } from "../errors.js";
+import { CordonError, isDiskFull, messageOf, toCordonError } from "../errors.js";
 import { SOURCE_LIMITS } from "./limits.js";
 import { type BadEntry, safePath, TreeWriter, unsafeSource } from "./tree-writer.js";
 
@@ -20,6 +20,7 @@ export async function unpackArchive(file: string, folder: string, label: string)
     await ((await isZip(file)) ? unpackZip(file, tree) : unpackTar(file, tree));
   } catch (error) {
     if (error instanceof CordonError) throw error;
+    if (isDiskFull(error)) throw toCordonError(error);
     // tar has a guard of its own, which can come before the header's size is counted.
     if (/decompression ratio/.test(messageOf(error)))
       throw unsafeSource(`${label} unpacks to over 1,000 times its size.`);

@@ -13,6 +13,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
+import { makeFolder } from "../config/index.js";
 import { CordonError } from "../errors.js";
 import { isWithin } from "../policy/index.js";
 import {
@@ -105,9 +106,10 @@ export const lastUpdateFile = (scope: LockScope): string => join(scope.workFolde
 function prepareFolders(scope: LockScope): void {
   const agents = dirname(scope.workFolder);
   for (const folder of [agents, scope.skillsFolder]) {
-    mkdirSync(folder, { recursive: true });
+    makeFolder(folder);
     // A cloned project could otherwise aim an install at the user's own skills, or anywhere else.
-    if (!scope.global && !isWithin(realpathSync(folder), realpathSync(scope.root))) throw misplaced(folder);
+    if (!scope.global && !isWithin(realpathSync.native(folder), realpathSync.native(scope.root)))
+      throw misplaced(folder);
   }
   ownFolder(scope);
   ownFolder(scope, "previous");
@@ -146,8 +148,8 @@ function ownFolder(scope: LockScope, ...segments: string[]): string {
 
 function requireNoLink(scope: LockScope, ...segments: string[]): string {
   const path = join(scope.workFolder, ...segments);
-  const expected = join(realpathSync(dirname(scope.workFolder)), ".cordon", ...segments);
-  if (!existsSync(path) || realpathSync(path) !== expected) throw misplaced(path);
+  const expected = join(realpathSync.native(dirname(scope.workFolder)), ".cordon", ...segments);
+  if (!existsSync(path) || realpathSync.native(path) !== expected) throw misplaced(path);
   return path;
 }
 

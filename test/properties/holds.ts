@@ -2,7 +2,7 @@
 import fc from "fast-check";
 import { test } from "vitest";
 
-const FUZZING = process.env.MODE === "fuzz";
+const FUZZING = process.env.npm_lifecycle_event === "fuzz";
 const SECONDS = Number(process.env.FUZZ_SECONDS ?? 10);
 const SEED = Number(process.env.FUZZ_SEED ?? (FUZZING ? Date.now() % 2 ** 31 : 1));
 const SHRINKING_MS = 120_000;
