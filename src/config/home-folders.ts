@@ -1,5 +1,5 @@
 import { userInfo } from "node:os";
-import { isAbsolute, join, resolve } from "node:path";
+import { isAbsolute, join, resolve, sep } from "node:path";
 
 export const SETTINGS_FILE = "cordon.yaml";
 
@@ -19,7 +19,10 @@ export function homeFolders(env: NodeJS.ProcessEnv): HomeFolders {
   return {
     userHome,
     // Hosts' JSON configuration passes `~` on as it is, with no shell to expand it.
-    cordonHome: resolve(env.CORDON_HOME?.replace(/^~(?=\/|$)/, () => userHome) || join(state, "cordon")),
+    cordonHome: resolve(
+      env.CORDON_HOME?.replace(sep === "/" ? /^~(?=\/|$)/ : /^~(?=[/\\]|$)/, () => userHome) ||
+        join(state, "cordon"),
+    ),
     userSettingsFile: join(config, "cordon", SETTINGS_FILE),
   };
 }

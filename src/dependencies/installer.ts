@@ -1,19 +1,10 @@
 import { execFile } from "node:child_process";
-import {
-  accessSync,
-  constants,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  realpathSync,
-  rmSync,
-  statSync,
-} from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import { homeFolders } from "../config/index.js";
 import { CordonError } from "../errors.js";
 import { type Ecosystem, isWithin, normalisePackageName } from "../policy/index.js";
+import { commandFor, pathVariable } from "./programs.js";
 
 const INSTALLER_TIMEOUT_MS = 20 * 60_000;
 const MAX_INSTALLER_OUTPUT_BYTES = 64 * 1024 * 1024;
@@ -61,10 +52,11 @@ const isProjects = (path: string, { env, project }: InstallHost): boolean =>
   isWithin(path, project) && !isWithin(homeFolders(env).userHome, project);
 
 function searchPath(host: InstallHost): string[] {
-  return (host.env.PATH ?? "")
+  return pathVariable(host.env)
     .split(delimiter)
     .filter(
-      (entry) => isAbsolute(entry) && !/\/node_modules\/\.bin\/?$/.test(entry) && !isProjects(entry, host),
+      (entry) =>
+        isAbsolute(entry) && !/[/\\]node_modules[/\\]\.bin[/\\]?$/.test(entry) && !isProjects(entry, host),
     );
 }
 
@@ -79,19 +71,6 @@ function installerVariables(host: InstallHost): NodeJS.ProcessEnv {
   return { ...Object.fromEntries(kept), PATH: searchPath(host).join(delimiter) };
 }
 
-function findProgram(name: string, host: InstallHost): string | undefined {
-  return searchPath(host)
-    .map((folder) => join(folder, name))
-    .find((path) => {
-      try {
-        accessSync(path, constants.X_OK);
-        return statSync(path).isFile();
-      } catch {
-        return false;
-      }
-    });
-}
-
 /** A virtual environment inside the project runs the project's code as it starts, so its base stands in for it. */
 export async function sandboxPython(host: InstallHost): Promise<string | undefined> {
   const program = await host.python?.();
@@ -104,8 +83,8 @@ export async function runInstaller(
   host: InstallHost,
   job: { program: string; args: string[]; cwd: string; env?: NodeJS.ProcessEnv },
 ): Promise<{ ok: boolean; stdout: string; stderr: string }> {
-  const program =
-    (job.program === "python3" && (await sandboxPython(host))) || findProgram(job.program, host);
+  const python = job.program === "python3" && (await sandboxPython(host));
+  const [program, ...leading] = python ? [python] : (commandFor(job.program, searchPath(host)) ?? []);
   if (!program) {
     throw new CordonError(
       "REQUIREMENT_MISSING",
@@ -122,7 +101,7 @@ export async function runInstaller(
     maxBuffer: MAX_INSTALLER_OUTPUT_BYTES,
   };
   return new Promise((resolve) => {
-    execFile(program, job.args, options, (error, stdout, stderr) => {
+    execFile(program, [...leading, ...job.args], options, (error, stdout, stderr) => {
       resolve({
         ok: !error,
         stdout,

@@ -1,4 +1,5 @@
 import { lstatSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { devNull } from "node:os";
 import { join } from "node:path";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
@@ -21,7 +22,7 @@ import { holdToManifests } from "./npm-tree.js";
 import { isDistTag } from "./requirement.js";
 
 const EDGE_FIELDS = new Set(["dependencies", "optionalDependencies", "peerDependencies"]);
-const NO_PROGRAM = "/dev/null/not-allowed-by-cordon";
+const NO_PROGRAM = join(devNull, "not-allowed-by-cordon");
 
 /** Flags outrank every .npmrc. Older releases of npm pass over the ones they do not know. */
 const FLAGS = [

@@ -20,7 +20,7 @@ if importlib.util.find_spec("pip") is None:
 
 def forbid_programs(event, args):
     if event == "subprocess.Popen" or event == "os.posix_spawn":
-        if os.path.basename(os.fsdecode(args[0])) == "keyring":
+        if os.path.basename(os.fsdecode(args[0] or "")) == "keyring":
             return
     elif event not in ("os.system", "os.exec", "os.spawn"):
         return
@@ -50,7 +50,7 @@ def refuse_urls(original, self, req, *args, **named):
 
 @wrap(PipScriptMaker, "make")
 def refuse_paths(original, self, specification, *args, **named):
-    if "/" in specification:
+    if "/" in specification or os.sep in specification or os.path.splitdrive(specification)[0]:
         raise InstallationError("the name of a package's program is a path: %r" % specification)
     return original(self, specification, *args, **named)
 

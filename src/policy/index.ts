@@ -12,3 +12,4 @@ export * from "./protected-paths.js";
 export * from "./routes.js";
 export * from "./secret-bindings.js";
 export * from "./trust.js";
+export * from "./windows.js";

@@ -1,4 +1,5 @@
 import { CordonError, type ErrorReport, toCordonError } from "../errors.js";
+import { refuseToRunOnWindows } from "../policy/index.js";
 import { BACKEND, type BackendName } from "../sandbox/index.js";
 import { type Context, currentSettings, hostOf } from "./context.js";
 import { resolveSkill } from "./job.js";
@@ -49,6 +50,7 @@ export async function diagnose(context: Context, reference?: string): Promise<Di
   const missing = lacks?.missing ?? [];
   const warnings = [...loaded.warnings, ...(lacks?.warnings ?? [])];
   try {
+    refuseToRunOnWindows();
     const { probes, run, error: unproven } = await prove(hostOf(context, loaded));
     const { limitsBy } = run.outcome;
     const workspace = run.layerMode ?? "copy";

@@ -1,4 +1,5 @@
 import { CordonError, toCordonError } from "../errors.js";
+import { refuseToRunOnWindows } from "../policy/index.js";
 import { type Addition, removeTree } from "../sandbox/index.js";
 import { type Admission, admit } from "./admit.js";
 import { agentJob } from "./agent-code.js";
@@ -37,6 +38,7 @@ async function gate(
   let admission: Admission | undefined;
   let sandbox: Execution | undefined;
   try {
+    refuseToRunOnWindows();
     const loaded = await currentSettings(context, call);
     const { settings } = loaded;
     const host = hostOf(context, loaded);

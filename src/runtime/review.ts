@@ -1,8 +1,14 @@
 // What the scan and the trust score say about a skill, and what of it a person must accept.
-import { basename, relative } from "node:path";
+import { basename } from "node:path";
 import type { Settings } from "../config/index.js";
 import { CordonError, shellWord } from "../errors.js";
-import { assessTrust, refuseDenylisted, type Trust, type TrustFacts } from "../policy/index.js";
+import {
+  assessTrust,
+  refuseDenylisted,
+  slashedRelative,
+  type Trust,
+  type TrustFacts,
+} from "../policy/index.js";
 import { type Finding, isAtLeast, isGap, type RuleSet, riskOf, type ScanReport } from "../scan/index.js";
 import type { Skill } from "../skill/index.js";
 import type { Concern } from "./approval-request.js";
@@ -68,7 +74,7 @@ export async function reviewSkill(
   const report = await reportOn(context, skill, rules);
   for (const sibling of skill.siblings) {
     const { findings, complete } = await reportOn(context, sibling, rules);
-    const place = relative(skill.root, sibling.root);
+    const place = slashedRelative(skill.root, sibling.root);
     report.findings.push(...findings.map((finding) => ({ ...finding, file: `${place}/${finding.file}` })));
     report.complete &&= complete;
   }

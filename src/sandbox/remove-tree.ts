@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { rm, rmdir } from "node:fs/promises";
 import { promisify } from "node:util";
+import { onWindows } from "../policy/index.js";
 import { ON_MACOS } from "./platform.js";
 
 /** On a Mac, a file's owner can also lock it with a flag or an access list. */
@@ -10,7 +11,8 @@ const UNLOCK = ON_MACOS ? 'chflags -R nouchg,nouappnd "$1"; chmod -RN "$1"; ' : 
 export async function removeTree(path: string): Promise<void> {
   try {
     await rm(path, { recursive: true, force: true });
-  } catch {
+  } catch (error) {
+    if (onWindows()) throw error;
     await promisify(execFile)("/bin/sh", ["-c", `${UNLOCK}chmod -R u+rwX "$1"; rm -rf "$1"`, "sh", path], {
       env: {},
     });

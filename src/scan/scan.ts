@@ -1,5 +1,6 @@
-import { basename, relative } from "node:path";
+import { basename } from "node:path";
 import { CordonError } from "../errors.js";
+import { slashedRelative } from "../policy/index.js";
 import {
   type Language,
   loadSkill,
@@ -60,7 +61,12 @@ function problemIn(error: unknown): Problem | undefined {
 export async function scanFolder(path: string, rules: RuleSet = DEFAULT_RULES): Promise<SkillScan> {
   const findings = new Findings(rules);
   const note = (rule: "invalid-skill" | "not-scanned", problem?: Problem) =>
-    findings.report(rule, relative(path, problem?.file ?? path) || ".", problem?.line ?? 1, problem?.message);
+    findings.report(
+      rule,
+      slashedRelative(path, problem?.file ?? path) || ".",
+      problem?.line ?? 1,
+      problem?.message,
+    );
   try {
     const skill = loadSkill(path);
     return { name: skill.name, path, digest: skill.digest, ...(await scanSkill(skill, rules)) };

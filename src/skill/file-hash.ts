@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { type BigIntStats, closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
 import { CordonError } from "../errors.js";
+import { onWindows } from "../policy/index.js";
 import { BoundedMap } from "./bounded-map.js";
 
 const MAX_CACHED_HASHES = 100_000;
@@ -33,7 +34,8 @@ export function withRegularFile<T>(path: string, use: (descriptor: number, stats
 }
 
 function stampOf(stats: BigIntStats): string {
-  return `${stats.dev}:${stats.ino}:${stats.size}:${stats.mtimeNs}:${stats.ctimeNs}`;
+  // On Windows, some releases of Node give a path and its open file different device numbers.
+  return `${onWindows() ? "" : stats.dev}:${stats.ino}:${stats.size}:${stats.mtimeNs}:${stats.ctimeNs}`;
 }
 
 /** A file changed in the current tick can change again and keep its stamp, so its hash is not kept. */

@@ -30,7 +30,7 @@ function findLocked(folder: string, { project, home }: Bases): (Locked & { neste
   const roots = marker < 0 ? [project, home] : [project, home, folder.slice(0, marker) || sep];
   for (const scope of roots.map((root) => lockScope(root, home))) {
     if (!existsSync(scope.lockFile) || !existsSync(scope.skillsFolder)) continue;
-    const base = [scope.skillsFolder, realpathSync(scope.skillsFolder)].find((place) =>
+    const base = [scope.skillsFolder, realpathSync.native(scope.skillsFolder)].find((place) =>
       isWithin(folder, place),
     );
     if (!base) continue;

@@ -1,3 +1,4 @@
+import { sep } from "node:path";
 import * as z from "zod";
 import { declaredPermissionsSchema } from "../policy/index.js";
 import { isRecord } from "./yaml-fields.js";
@@ -13,12 +14,14 @@ export const installName = z.lazy(() =>
     .refine((name) => name !== "__proto__", "expected a folder name"),
 );
 
-const innerPath = z
-  .string()
-  .refine(
-    (path) => path.split("/").every((part) => !["", ".", ".."].includes(part)) && !path.includes("\0"),
-    "expected a relative path with no . or ..",
-  );
+const innerPath = z.string().refine(
+  (path) =>
+    path
+      .replaceAll(sep, "/")
+      .split("/")
+      .every((part) => !["", ".", ".."].includes(part)) && !path.includes("\0"),
+  "expected a relative path with no . or ..",
+);
 const commit = z.string().regex(/^[0-9a-f]{40}$/, "expected a full commit id");
 const hubName = z.string().regex(/^\w[\w.+-]*$/);
 

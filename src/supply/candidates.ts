@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, posix, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { CordonError } from "../errors.js";
-import { isWithin } from "../policy/index.js";
+import { isWithin, onWindows, slashedRelative } from "../policy/index.js";
 import {
   findSkillFolders,
   installName,
@@ -14,7 +14,7 @@ import {
 } from "../skill/index.js";
 import type { Fetched } from "./fetched.js";
 import { describeSource } from "./fetcher.js";
-import { collisionFinder, unsafeSource } from "./tree-writer.js";
+import { collisionFinder, LINK_ON_WINDOWS, unsafeSource } from "./tree-writer.js";
 
 const MAX_LISTED_NAMES = 40;
 
@@ -85,7 +85,7 @@ function canonicalCopy(folders: string[], top: string, name: string): string {
 
 /** Loads the chosen skills and every neighbour that they link to. */
 export function candidatesFrom(fetched: Fetched, folders: string[]): Candidate[] {
-  const chosen = new Set(folders.map((folder) => realpathSync(folder)));
+  const chosen = new Set(folders.map((folder) => realpathSync.native(folder)));
   const loaded = new Map<string, Skill>();
   const linked = new Set<string>();
   const neighbours = (skill: Skill) =>
@@ -128,6 +128,8 @@ export function loadSound(fetched: Fetched, folder: string): Skill {
   const skill = loadSkill(folder);
   const lost = skill.omitted.find(({ reason }) => reason !== "git data" && reason !== "Python cache");
   if (lost) throw unsafeSource(`${skill.name} cannot be installed: ${lost.path} is a ${lost.reason}.`);
+  const link = onWindows() && skill.files.find((file) => file.link);
+  if (link) throw unsafeSource(`${skill.name} cannot be installed: ${link.path} is ${LINK_ON_WINDOWS}.`);
   const collision = skill.files
     .map(({ path }) => path)
     .map(collisionFinder())
@@ -142,7 +144,7 @@ function requireSound(fetched: Fetched, folder: string): void {
 }
 
 function sourceAt({ root, source }: Fetched, folder: string): LockedSource {
-  const path = relative(root, folder).replaceAll(sep, "/");
+  const path = slashedRelative(root, folder);
   if (!path) return source;
   if (source.type !== "folder") return { ...source, path };
   if (!source.url.startsWith("./")) return { ...source, url: pathToFileURL(folder).href };

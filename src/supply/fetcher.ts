@@ -1,9 +1,9 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { basename, join, relative, resolve, sep } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { CordonError } from "../errors.js";
-import { isWithin } from "../policy/index.js";
+import { isWithin, slashedRelative } from "../policy/index.js";
 import { installName, type LockedSource, sourceName } from "../skill/index.js";
 import { unpackArchive } from "./archive.js";
 import { fetchFromClawHub } from "./clawhub.js";
@@ -69,7 +69,7 @@ export class Fetcher {
   /** A place inside the project is written relative to it, so the lock suits every checkout. */
   lockAddress(url: string): string {
     if (!url.startsWith("file:") || !isWithin(fileURLToPath(url), this.#setup.root)) return url;
-    return `./${relative(this.#setup.root, fileURLToPath(url)).replaceAll(sep, "/")}`;
+    return `./${slashedRelative(this.#setup.root, fileURLToPath(url))}`;
   }
 
   close(): void {
@@ -82,7 +82,7 @@ export class Fetcher {
       return fetchFromClawHub({ type, slug, owner, ref: version, version }, this.#place(slug));
     }
     if (source.type === "folder") {
-      const root = realpathSync(existing(source.folder, "folder"));
+      const root = realpathSync.native(existing(source.folder, "folder"));
       const url = this.lockAddress(pathToFileURL(root).href);
       return { root, source: { type: "folder", url }, bad: [], confirmed: true, notes: [] };
     }
@@ -128,7 +128,7 @@ export class Fetcher {
 
   /** The tree is named after the source, because a skill at its top with no name takes its folder's. */
   #place(name: string): FetchPlace {
-    this.#folder ??= realpathSync(mkdtempSync(join(tmpdir(), "cordon-fetch-")));
+    this.#folder ??= realpathSync.native(mkdtempSync(join(tmpdir(), "cordon-fetch-")));
     const folder = mkdtempSync(join(this.#folder, "source-"));
     mkdirSync(join(folder, "files"));
     return {

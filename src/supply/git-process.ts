@@ -1,4 +1,5 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { devNull } from "node:os";
 import { text } from "node:stream/consumers";
 import { CordonError, systemCodeOf } from "../errors.js";
 import { megabytes, SOURCE_LIMITS } from "./limits.js";
@@ -7,7 +8,7 @@ const MAX_OUTPUT_BYTES = 64 * 1024 * 1024;
 
 /** The user's own settings stay, for credentials, proxies and mirrors. These override what could run code. */
 const SETTINGS = [
-  "core.hooksPath=/dev/null",
+  `core.hooksPath=${devNull}`,
   "core.fsmonitor=false",
   "protocol.ext.allow=never",
   "fetch.recurseSubmodules=false",

@@ -113,7 +113,7 @@ async function candidatesAt(session: Session, place: string): Promise<Candidate[
   const finders: [string, () => Promise<Candidate[]>][] = existsSync(`${place}/`)
     ? skillFoldersIn(place).map((folder) => [
         basename(folder),
-        () => fromFolder(session, realpathSync(folder)),
+        () => fromFolder(session, realpathSync.native(folder)),
       ])
     : Object.entries(readSkillsLock(place))
         .filter(([name]) => !lockedSkill(session.lock, name))

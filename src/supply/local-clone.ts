@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
-import { dirname, join, relative, sep } from "node:path";
+import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { messageOf } from "../errors.js";
-import { isWithin } from "../policy/index.js";
+import { isWithin, slashedRelative } from "../policy/index.js";
 import {
   changedFiles,
   describeChanges,
@@ -26,7 +26,7 @@ export async function pinToCommit(
   const clone = candidates[0] && enclosingClone(candidates[0].skill.root);
   // The project's own files travel with its lock.
   if (!clone || isWithin(project, clone)) return candidates;
-  const pathOf = ({ skill }: Candidate) => relative(clone, skill.root).replaceAll(sep, "/");
+  const pathOf = ({ skill }: Candidate) => slashedRelative(clone, skill.root);
   const unpinned = (why: string) =>
     candidates.map((candidate) => ({
       ...candidate,

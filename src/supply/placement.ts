@@ -2,7 +2,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { CordonError } from "../errors.js";
-import { isWithin } from "../policy/index.js";
+import { isWithin, onWindows, unwritableName } from "../policy/index.js";
 import { hasBelongings, lastFetched, type Origin, originOf } from "../runtime/index.js";
 import {
   installedRoot,
@@ -19,6 +19,7 @@ import { describeSource } from "./fetcher.js";
 import { contentAt, requireUnedited } from "./local-edits.js";
 import type { Session } from "./session.js";
 import { localPath } from "./source.js";
+import { unsafeSource } from "./tree-writer.js";
 
 export interface Placement {
   name: string;
@@ -58,12 +59,16 @@ function originFor({ scope }: Session, { source, confirmed }: Candidate): Origin
   return { source: existsSync(path) ? realpathSync.native(path) : path, confirmed };
 }
 
-const modesOf = (content: SkillContent): string => sortedJson(lockedContent(content).executable);
+/** Windows has no executable bit, so there only the lock holds it. */
+export const sameModes = (one: string[] | undefined, other: string[] | undefined): boolean =>
+  onWindows() || sortedJson(one) === sortedJson(other);
 
 /** `restores` is true for a candidate that comes from a lock entry. Without `force`, it displaces nothing of value. */
 export async function place(session: Session, candidate: Candidate, restores: boolean): Promise<Placement> {
   const { context, scope, options } = session;
   const { name, skill, source } = candidate;
+  const unwritable = unwritableName(name);
+  if (unwritable) throw unsafeSource(`${name} cannot be installed: ${unwritable}.`);
   const root = installedRoot(scope, name);
   const before = lockedSkill(session.lock, name);
   const present = contentAt(join(scope.skillsFolder, name));
@@ -96,7 +101,10 @@ export async function place(session: Session, candidate: Candidate, restores: bo
   return {
     ...{ name, root, before, present, origin, supplants },
     fetchedDigest: fetchedFrom && present?.digest,
-    content: hasBytes && modesOf(present) === modesOf(skill) ? undefined : skill,
+    content:
+      hasBytes && sameModes(lockedContent(present).executable, lockedContent(skill).executable)
+        ? undefined
+        : skill,
     known: recorded !== undefined,
   };
 }

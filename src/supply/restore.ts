@@ -21,6 +21,7 @@ import { type Candidate, loadSound } from "./candidates.js";
 import { commit, type InstallResult } from "./commit.js";
 import { describeSource } from "./fetcher.js";
 import { contentAt } from "./local-edits.js";
+import { sameModes } from "./placement.js";
 import { type InstallOptions, requireLocked, type Session, withSession } from "./session.js";
 import { type Staged, stage } from "./stage.js";
 import { lastUpdateFile, previousFolder } from "./transaction.js";
@@ -79,11 +80,12 @@ async function restore(
 
 async function isInstalled({ context, scope, packages, options }: Session, name: string, entry: LockedSkill) {
   const content = contentAt(join(scope.skillsFolder, name));
-  const { digest, files, executable } = entry;
+  const found = content && lockedContent(content);
   return (
-    content !== undefined &&
-    sortedJson(lockedContent(content)) === sortedJson({ digest, files, executable }) &&
-    (await originOf(context, installedRoot(scope, name), digest)) !== undefined &&
+    found?.digest === entry.digest &&
+    sortedJson(found.files) === sortedJson(entry.files) &&
+    sameModes(found.executable, entry.executable) &&
+    (await originOf(context, installedRoot(scope, name), entry.digest)) !== undefined &&
     (options.skipPackages || (await environmentOf(entry, packages.host)) !== undefined)
   );
 }

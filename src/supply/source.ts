@@ -1,5 +1,5 @@
 import { existsSync, statSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, isAbsolute, join, resolve, sep } from "node:path";
 import querystring from "node:querystring";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { CordonError } from "../errors.js";
@@ -33,14 +33,16 @@ export function parseSource(text: string, place: { cwd: string; home: string }):
     if (!groups?.slug) throw unreadable(text);
     return { type: "clawhub", slug: groups.slug, owner: groups.owner, version: groups.version };
   }
+  const slashed = (path: string) => path.replaceAll(sep, "/");
   const typedPath = (path: string) =>
-    /^~(\/|$)/.test(path) ? join(place.home, path.slice(1)) : resolve(place.cwd, path);
+    /^~(\/|$)/.test(slashed(path)) ? join(place.home, path.slice(1)) : resolve(place.cwd, path);
   if (whole && existsSync(typedPath(whole))) return localSource(typedPath(whole));
 
   const [, address = "", ref, skill] = /^([^#]*)(?:#([^@]*)(?:@(.*))?)?$/s.exec(whole) ?? [];
-  const source = /^(\.{0,2}\/|~\/|\.#)/.test(whole)
-    ? localRepository(typedPath(address))
-    : parseAddress(address.replace(/^git\+/, ""));
+  const source =
+    isAbsolute(whole) || /^(\.{1,2}\/|~\/|\.#)/.test(slashed(whole))
+      ? localRepository(typedPath(address))
+      : parseAddress(address.replace(/^git\+/, ""));
   if (!source) throw unreadable(text);
   if (skill) source.skill = skill;
   if (ref && source.type === "git") source.ref = ref;
@@ -109,7 +111,11 @@ function parseUrl(url: URL): Source | undefined {
 
 /** People paste the address of the manifest as often as that of its folder. */
 export function tidyPath(path: string | undefined): string | undefined {
-  const segments = path?.split("/").filter((segment) => segment && segment !== ".") ?? [];
+  const segments =
+    path
+      ?.replaceAll(sep, "/")
+      .split("/")
+      .filter((segment) => segment && segment !== ".") ?? [];
   if (segments.includes("..")) throw unreadable(path ?? "");
   if (MANIFEST_NAME.test(segments.at(-1) ?? "")) segments.pop();
   return segments.join("/") || undefined;

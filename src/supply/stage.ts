@@ -1,5 +1,7 @@
 // Judges one fetched skill: its signature, scan, trust, packages and permissions. Nothing is installed yet.
+
 import type { DependencyPlan } from "../dependencies/index.js";
+import { onWindows } from "../policy/index.js";
 import {
   approvalDigest,
   type InstallReview,
@@ -33,10 +35,13 @@ export interface Staged extends Placement {
 function entryFor(candidate: Candidate, plan: DependencyPlan | undefined, before?: LockedSkill): LockedSkill {
   const { skill, source, siblings, indirect } = candidate;
   const dependencies = plan ? plan.locked : before?.dependencies;
+  // Windows shows no executable bits, and must not strip them from a lock that others use.
+  const marked = (path: string) => onWindows() && before?.executable?.includes(path) === true;
+  const files = skill.files.map((file) => ({ ...file, executable: file.executable || marked(file.path) }));
   return JSON.parse(
     sortedJson({
       source,
-      ...lockedContent(skill),
+      ...lockedContent({ ...skill, files }),
       permissions: skill.permissions,
       dependencies: Object.keys(dependencies ?? {}).length > 0 ? dependencies : undefined,
       siblings: siblings.length > 0 ? siblings : undefined,

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, realpathSync, rmSync, symlinkSync } from "node:f
 import { open } from "node:fs/promises";
 import { dirname, isAbsolute, join, posix, sep } from "node:path";
 import { CordonError } from "../errors.js";
+import { onWindows, unwritableName } from "../policy/index.js";
 import { megabytes, SOURCE_LIMITS } from "./limits.js";
 
 /** An entry that was left out. It stops the skill that holds it, but not the others in the source. */
@@ -9,6 +10,9 @@ export interface BadEntry {
   path: string;
   reason: string;
 }
+
+/** Making one needs a privilege there, and a copy in its place would have another digest. */
+export const LINK_ON_WINDOWS = "a link, which Cordon does not make on Windows";
 
 export function unsafeSource(message: string): CordonError {
   return new CordonError("UNSAFE_SOURCE", message, {
@@ -45,7 +49,7 @@ export class TreeWriter {
 
   constructor(root: string, maxBytes: number = SOURCE_LIMITS.unpackedBytes) {
     mkdirSync(root, { recursive: true });
-    this.#root = realpathSync(root);
+    this.#root = realpathSync.native(root);
     this.#maxBytes = maxBytes;
   }
 
@@ -75,7 +79,9 @@ export class TreeWriter {
 
   link(name: string, target: string): void {
     const path = this.#claim(name);
-    if (path !== undefined) this.#links.set(path, target);
+    if (path === undefined) return;
+    if (onWindows()) this.reject(path, LINK_ON_WINDOWS);
+    else this.#links.set(path, target);
   }
 
   reject(name: string, what: string): void {
@@ -121,7 +127,7 @@ export class TreeWriter {
     if (!path || this.#kinds.has(path) || parents.some((parent) => this.#kinds.get(parent) === "leaf")) {
       throw unsafeSource(`The entry ${name} would replace, or be written through, another entry.`);
     }
-    const reason = this.#collision(path);
+    const reason = unwritableName(path) ?? this.#collision(path);
     if (reason) {
       this.#bad.push({ path, reason });
       return undefined;

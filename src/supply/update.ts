@@ -26,7 +26,7 @@ async function latest({ fetcher }: Session, name: string, entry: LockedSkill): P
     ? []
     : selectFolders({ ...fetched, within: undefined }, { names: [name] });
   return candidatesFrom(fetched, [folder]).map((candidate) =>
-    candidate.skill.root === realpathSync(folder)
+    candidate.skill.root === realpathSync.native(folder)
       ? { ...candidate, name, indirect: entry.indirect === true, followsLock: true }
       : candidate,
   );

@@ -1,7 +1,7 @@
 // What differs between the installed version of a skill and the one that would replace it.
 import { existsSync, realpathSync } from "node:fs";
-import { join, relative } from "node:path";
-import { itemsBeyond, itemsOf, spell } from "../policy/index.js";
+import { join } from "node:path";
+import { itemsBeyond, itemsOf, slashedRelative, spell } from "../policy/index.js";
 import {
   concernsAbout,
   type InstallReview,
@@ -77,7 +77,9 @@ function runnableFiles({ root, files }: Skill): string[] {
   return files.flatMap(({ path, link, executable }) => {
     if (!link) return executable ? path : [];
     const target = join(root, path);
-    return MARKDOWN.test(path) || !existsSync(target) ? [] : relative(root, realpathSync.native(target));
+    return MARKDOWN.test(path) || !existsSync(target)
+      ? []
+      : slashedRelative(root, realpathSync.native(target));
   });
 }
 

@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
-import { isAbsolute, relative, resolve } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { redact } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
+import { slashedRelative } from "../../policy/index.js";
 import { isRecord } from "../fields.js";
 import { excerpt, exclusively, record, type Space, timeIn } from "../space.js";
 
@@ -27,7 +28,7 @@ export interface Entry {
 export type OnBoard = { path?: string };
 
 export function boardOf({ project }: Space, { path = MAIN_BOARD }: OnBoard): string {
-  const inside = relative(project, resolve(project, path));
+  const inside = slashedRelative(project, resolve(project, path));
   if (inside !== "" && !/^\.\.(\/|$)/.test(inside) && !isAbsolute(inside)) return inside;
   throw new CordonError("BAD_INPUT", `${path} is not a file inside the project.`, {
     fix: `Give --path a name inside ${project}, or leave it out.`,

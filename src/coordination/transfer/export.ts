@@ -7,6 +7,7 @@ import {
   mkdtempSync,
   readdirSync,
   renameSync,
+  rmdirSync,
   rmSync,
   writeFileSync,
 } from "node:fs";
@@ -14,6 +15,7 @@ import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { redact } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
+import { onWindows } from "../../policy/index.js";
 import { type Change, OPEN } from "../board/changes.js";
 import { listEntries, MAIN_BOARD, withValueRedacted } from "../board/entries.js";
 import { boardMarkdown } from "../board/markdown.js";
@@ -155,7 +157,8 @@ async function writeSpace(outer: Space, folder: string, redacted: boolean): Prom
   ]);
   for (const [file, text] of files) {
     mkdirSync(dirname(join(folder, file)), { recursive: true, mode: 0o700 });
-    writeFileSync(join(folder, file), text, { mode: 0o600 });
+    // On a disk that ignores case, one change or board must not silently replace another.
+    writeFileSync(join(folder, file), text, { mode: 0o600, flag: "wx" });
   }
   await pipeline(
     async function* () {
@@ -202,6 +205,8 @@ export async function exportData(space: Space, options: { folder: string; env: s
       );
       for (const file of written) files.push(join(name, file));
     }
+    // Windows renames nothing onto a folder, even an empty one.
+    if (onWindows() && existsSync(folder)) rmdirSync(folder);
     renameSync(draft, folder);
     await record(space, "data_exported", { folder, redacted: options.redact });
     return { folder, files };

@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import type * as z from "zod";
 import { CordonError, messageOf } from "../../errors.js";
+import { isWithin } from "../../policy/index.js";
 import { boardOf, type Entry, MAIN_BOARD } from "../board/entries.js";
 import { headingFor, parseBoard } from "../board/markdown.js";
 import { checked, isRecord, name, parseJson } from "../fields.js";
@@ -153,7 +154,7 @@ export function readContents(space: Space, path: string): Contents {
     ...{ boards: new Map(), changes: [], context: undefined, history: [], warnings: [] },
   };
   if (basename(path) === FILES.context) return { ...contents, context: readContext(path) };
-  const isNamed = basename(path) !== MAIN_BOARD && path.startsWith(`${space.project}/`);
+  const isNamed = basename(path) !== MAIN_BOARD && isWithin(path, space.project);
   contents.boards.set(isNamed ? boardOf(space, { path }) : MAIN_BOARD, readBoard(path, contents.warnings));
   return contents;
 }
