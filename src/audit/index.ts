@@ -1,5 +1,6 @@
 export { abridge } from "./abridge.js";
 export { type AuditEvent, appendAudit } from "./append.js";
+export { printableJson } from "./chain.js";
 export { exportAudit } from "./export.js";
 export { pruneAudit } from "./prune.js";
 export { type AuditEntry, type AuditFilter, queryAudit } from "./query.js";

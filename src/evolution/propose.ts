@@ -16,6 +16,7 @@ import { type Kept, type Proposal, shown, type TrialResult } from "./proposal.js
 import { assess, deny, drainQueue, openProposals, place, policyOf, refusalOf } from "./queue.js";
 import { failureMarks, runsBefore, tally } from "./receipts.js";
 import { findProposals, logStep } from "./records.js";
+import { dropSpent } from "./retention.js";
 import { draftSkill } from "./skill-draft.js";
 import { declaredPermissions, proposedSkill } from "./skill-review.js";
 import { readSubmission, reasonText, type Source } from "./submission.js";
@@ -144,6 +145,7 @@ async function waitingTwin(context: Context, { digest, replaces }: Kept): Promis
 
 async function decide(context: Context, id: string, source: Source, options: ProposeOptions): Promise<Kept> {
   const policy = await policyOf(context);
+  await inTurn(context, () => dropSpent(context));
   const drafted = await draft(context, id, source, options);
   const twin = await waitingTwin(context, drafted);
   if (twin) return twin;

@@ -1,5 +1,5 @@
 // Proposals in the store, and each of their steps in the audit log.
-import { appendAudit, exportAudit } from "../audit/index.js";
+import { appendAudit, exportAudit, printableJson } from "../audit/index.js";
 import { CordonError } from "../errors.js";
 import type { Context } from "../runtime/index.js";
 import { inTransaction } from "../store/index.js";
@@ -75,6 +75,6 @@ export async function* evolutionLog(context: Context): AsyncIterable<string> {
     const { time, event, runId, details } = JSON.parse(line);
     if (event !== EVENT || details.project !== context.project) continue;
     const { type, target, reason } = details;
-    yield `${JSON.stringify({ ts: time, type, id: target, reason, txn_id: runId })}\n`;
+    yield `${printableJson({ ts: time, type, id: target, reason, txn_id: runId })}\n`;
   }
 }

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { declineIn } from "../../src/evolution/trend.js";
@@ -113,6 +113,16 @@ describe("snapshots", () => {
     const { id } = await evolve.approve((await evolve.propose(version("last"))).id);
     writeFileSync(join(folder(), "notes.txt"), "mine");
     await expect(evolve.rollback(id)).rejects.toMatchObject({ code: "CONFLICT" });
+  });
+
+  test("the copies that a killed review left are dropped after a day, and a waiting proposal's are not", async () => {
+    const { evolve, env } = await evolving({}, { settings: "evolution: off" });
+    const { id } = await evolve.propose(draft());
+    const place = (name = "") => join(env.CORDON_HOME, "evolution", name);
+    for (const name of ["left", "recent"]) mkdirSync(place(name));
+    for (const name of ["left", id]) utimesSync(place(name), 0, 0);
+    await evolve.propose(draft());
+    expect(readdirSync(place()).sort()).toEqual([id, "mutex", "recent"]);
   });
 
   test("a change that was cut short between its two renames is finished", async () => {

@@ -1,5 +1,5 @@
 import { generateKeyPairSync } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { openFor } from "../support/cordon.js";
@@ -352,7 +352,6 @@ test.each([
   [{ "proposal.yaml": "skill: absent", "prompts/a.yaml": "template: x" }, /not installed/],
 ])("bad input is named, and leaves nothing behind: %#", async (files, message) => {
   const { evolve, env } = await evolving(installed());
-  mkdirSync(join(env.CORDON_HOME, "evolution"));
   await expect(evolve.propose({ files })).rejects.toThrow(message);
-  expect(readdirSync(join(env.CORDON_HOME, "evolution"))).toEqual([]);
+  expect(readdirSync(join(env.CORDON_HOME, "evolution"))).toEqual(["mutex"]);
 });

@@ -1,0 +1,33 @@
+// What is dropped so that proposals, which any agent can make, do not fill the disk.
+import { readdirSync, statSync } from "node:fs";
+import type { Context } from "../runtime/index.js";
+import { discardCopies, evolutionFolder, folderOf } from "./copies.js";
+import { DAY_MS, EVOLUTION_LIMITS } from "./limits.js";
+import { LIVE, OPEN, UNDER_WAY } from "./proposal.js";
+import { ago } from "./receipts.js";
+
+/** Rejected and rolled-back proposals stay, since they raise the tier of the same content. Call it in turn. */
+export async function dropSpent(context: Context): Promise<void> {
+  const { store, project } = context;
+  const spent = await store
+    .selectFrom("proposals")
+    .select("id")
+    .where("project", "=", project)
+    .where("status", "in", ["denied", "failed", "stale"])
+    .orderBy("created", "desc")
+    .execute();
+  for (const { id } of spent.slice(EVOLUTION_LIMITS.listed))
+    await store.deleteFrom("proposals").where("id", "=", id).execute();
+
+  // A process that was killed during a review leaves copies that no proposal owns.
+  const inUse = await store
+    .selectFrom("proposals")
+    .select("id")
+    .where("status", "in", [...OPEN, ...LIVE, ...UNDER_WAY])
+    .execute();
+  const owned = new Set(inUse.map(({ id }) => id));
+  for (const name of readdirSync(evolutionFolder(context)).filter((entry) => !owned.has(entry))) {
+    const stats = statSync(folderOf(context, name), { throwIfNoEntry: false });
+    if (stats?.isDirectory() && stats.mtime < ago(context, DAY_MS)) await discardCopies(context, name);
+  }
+}
