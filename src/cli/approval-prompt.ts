@@ -61,9 +61,12 @@ export function explainRequest({ skill, install, call, permissions, concerns }: 
   const inside = relative(".", skill.root);
   const folder = shellWord(inside.startsWith("..") ? skill.root : `./${inside}`);
   return [
-    ...(permissions.length === 0 ? ["It asks for no files, network or programs."] : []),
-    "Even a clean skill needs one approval, unless you trust its source. A yes lasts until the skill changes.",
-    `If you are its author, approve it through your edits: cordon trust ${inline(folder)}`,
+    ...(permissions.length === 0
+      ? [
+          "It asks for no files, network or programs, but even a clean skill needs approval unless you trust its source.",
+        ]
+      : []),
+    `A yes lasts until the skill changes. If you are its author, approve it through your edits: cordon trust ${inline(folder)}`,
   ];
 }
 

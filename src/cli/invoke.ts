@@ -11,6 +11,11 @@ function commandPath(parent: Command, [word, ...rest]: string[]): string[] {
   return child ? [child.name(), ...commandPath(child, rest)] : [];
 }
 
+function usageFix(): string {
+  if (named === "exec" && !process.argv.includes("--")) return "cordon exec [SKILL] -- COMMAND…";
+  return ["cordon", ...commandPath(program, own), "--help"].join(" ");
+}
+
 function fail(thrown: unknown): void {
   if (thrown instanceof CommanderError && (thrown.exitCode === 0 || thrown.code === "commander.help")) {
     process.exitCode = thrown.exitCode;
@@ -19,7 +24,7 @@ function fail(thrown: unknown): void {
   const error =
     thrown instanceof CommanderError
       ? new CordonError("BAD_INPUT", thrown.message.replace(/^error: /, ""), {
-          fix: ["cordon", ...commandPath(program, own), "--help"].join(" "),
+          fix: usageFix(),
         })
       : toCordonError(thrown);
   if (own.includes("--json")) print(json({ ok: false, error }));

@@ -22,7 +22,7 @@ test("a clean skill's first run says why it needs approval, and how its author s
   await cli(user, ["init", "skills/my notes/hello"]);
   const { code, stderr } = await cli(user, ["run", "hello"]);
   expect(code).toBe(2);
-  expect(stderr).toContain("It asks for no files, network or programs.");
+  expect(stderr).toContain("It asks for no files, network or programs");
 
   await cli(user, cordonCalls(/cordon trust .*/.exec(stderr)[0])[0]);
   appendFileSync(join(user.project, "skills/my notes/hello/scripts/main.py"), "# edited\n");
@@ -36,4 +36,14 @@ test.each([
   const { code, stderr } = await cli(await newUser(files), ["run", "s"]);
   expect(code).toBe(2);
   expect(stderr).not.toContain(reassurance);
+});
+
+test.each([
+  [["run", "s", '{"a": 1}'], /^cordon run s --input '\{"a": 1\}'$/],
+  [["exec", "s", "python", "tool.py"], / -- COMMAND/],
+  [["trust", "s"], /^cordon trust '.*\/\.agents\/skills\/s'$/],
+  [["validate", "s"], /^cordon validate '.*\/\.agents\/skills\/s'$/],
+])("the slip %j gets the command that was meant", async (words, fix) => {
+  const { code, json } = await cli(await newUser(pythonSkill("s", "def main(): pass")), [...words, "--json"]);
+  expect([code, json.error.fix]).toEqual([1, expect.stringMatching(fix)]);
 });

@@ -4,6 +4,7 @@ import type { Cordon } from "../../index.js";
 import { spell } from "../../policy/index.js";
 import { askAtTerminal, describeRequest, offerAtTerminal } from "../approval-prompt.js";
 import { atTerminal, define, report, withCordon } from "../define.js";
+import { pointToFolder } from "../folder-hint.js";
 import { inline, print } from "../terminal.js";
 
 function reportAllowances(command: Command, result: Awaited<ReturnType<Cordon["allow"]>>): void {
@@ -91,7 +92,7 @@ export function addConsentCommands(program: Command): void {
           const removed = await cordon.distrust(target);
           return report(command, removed, () => print(inline(`No longer trusting ${target}.`)));
         }
-        const trusted = await cordon.trust(target);
+        const trusted = await cordon.trust(target).catch(pointToFolder(cordon, "trust", target));
         if (trusted.kind === "source")
           return report(command, trusted, () => print(inline(`Trusted the skills from ${trusted.source}.`)));
         if (trusted.kind === "signer")

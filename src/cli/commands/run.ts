@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 import type { Command } from "commander";
-import { CordonError, messageOf } from "../../errors.js";
+import { CordonError, messageOf, shellWord } from "../../errors.js";
 import type { Receipt } from "../../index.js";
 import { stdoutIsOutput } from "../../runtime/index.js";
 import { passThrough, reportCommand, runCall, withCallFlags } from "../call-options.js";
@@ -46,6 +46,11 @@ export function addRunCommands(program: Command, afterDashes: string[] | undefin
       "cordon run ./stock count_items --input @order.json",
     ]).option("--input <json>", "the input: JSON, @FILE, or - for stdin"),
   ).action(async (skill: string, tool: string | undefined, flags: { input?: string }, command: Command) => {
+    if (tool?.startsWith("{")) {
+      throw new CordonError("BAD_INPUT", "The input goes after --input.", {
+        fix: `cordon run ${shellWord(skill)} --input ${shellWord(tool)}`,
+      });
+    }
     const input = await readInput(flags.input);
     await runCall(command, (cordon, options) => cordon.run({ ...options, skill, tool, input }), reportTool);
   });

@@ -7,6 +7,7 @@ import type { Cordon, Permissions } from "../../index.js";
 import { itemsBeyond, spell } from "../../policy/index.js";
 import { holdsManifest, type Problem, peekName, SKILL_FOLDERS } from "../../skill/index.js";
 import { define, report, withCordon } from "../define.js";
+import { pointToFolder } from "../folder-hint.js";
 import { block, inline, paint, print, table, tell, warn } from "../terminal.js";
 
 const SUMMARY_WIDTH = 70;
@@ -123,7 +124,7 @@ export function addSkillCommands(program: Command): void {
     "cordon validate ./my-skill",
   ]).action((path: string, _: unknown, command: Command) =>
     withCordon(async (cordon) => {
-      const result = await cordon.validate(path);
+      const result = await cordon.validate(path).catch(pointToFolder(cordon, "validate", path));
       const lines = result.problems.map(problemLine);
       const message = `${path} has ${lines.length} ${lines.length === 1 ? "problem" : "problems"}.`;
       const error = { code: "INVALID_SKILL", message, fix: "Correct the lines listed." } as const;
