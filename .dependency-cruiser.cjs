@@ -20,6 +20,9 @@ const SIDEWAYS = {
 // The shell hook imports these directly, since their rooms' indexes load libraries and it must start fast.
 const LEAVES = "^src/(config/(home-folders|package-files)|skill/(skill-folders|manifest-names))\\.ts$";
 
+// Through the store's index, pg would load with every command, and its types would join the library's.
+const POSTGRES = "^src/store/postgres-server\\.ts$";
+
 const rooms = (names) => `^src/(${names.map((name) => name.replace(".", "\\.")).join("|")})(/|$)`;
 
 const layerRules = LAYERS.flatMap((layer, depth) =>
@@ -54,7 +57,7 @@ module.exports = {
       name: "rooms-are-entered-through-their-index",
       severity: "error",
       from: { path: "^src/([^/]+)" },
-      to: { path: "^src/[^/]+/", pathNot: ["^src/$1/", "^src/[^/]+/index\\.ts$", LEAVES] },
+      to: { path: "^src/[^/]+/", pathNot: ["^src/$1/", "^src/[^/]+/index\\.ts$", LEAVES, POSTGRES] },
     },
   ],
   options: { doNotFollow: { path: "node_modules" }, tsPreCompilationDeps: true },

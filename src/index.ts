@@ -105,7 +105,10 @@ function methods(context: runtime.Context) {
       runtime.exportData(context, folder, options),
 
     /** Runs a plan's agents. A refusal throws; a run that is blocked or interrupted gives a report that says so. */
-    swarmRun: (call: Swarm.SwarmCall) => withSwarm(context, ({ runSwarm }) => runSwarm(context, call)),
+    swarmRun: (call: Swarm.SwarmCall) =>
+      withSwarm(context, async ({ runSwarm, loadDispatcher }) =>
+        (call.workers ? (await loadDispatcher()).runOnWorkers : runSwarm)(context, call),
+      ),
     /** The project's latest swarm runs, newest first. */
     swarmRuns: (options?: { limit?: number; env?: string }) =>
       withSwarm(context, ({ swarmRuns }) => swarmRuns(context, options)),

@@ -17,6 +17,7 @@ import { addSkillCommands } from "./commands/skills.js";
 import { addSupplyCommands } from "./commands/supply.js";
 import { addSwarmCommands } from "./commands/swarm.js";
 import { addExportCommand } from "./commands/transfer.js";
+import { addWorkerCommand } from "./commands/worker.js";
 import { arrangeHelp } from "./help.js";
 
 /** The tree of commands for one command line, the command that it names, and the words that are Cordon's own. */
@@ -50,6 +51,7 @@ export function commandFor(words: string[]): { program: Command; named?: string;
   addSwarmCommands(program);
   addEvolveCommands(program);
   addExportCommand(program);
+  addWorkerCommand(program);
   addAuditCommands(program);
   addDoctorCommand(program);
   addCompletionCommand(program);

@@ -21,7 +21,7 @@ const TAKES_VALUE =
 /** The subcommands that give Cordon away behind a program that the hook does not know. */
 export const TELLING = [
   ...CHECKED,
-  ...names("approve allow trust secret apply connect mcp evolve import export console"),
+  ...names("approve allow trust secret apply connect mcp evolve import export console worker"),
 ];
 
 function flagProblem(words: Word[]): string | undefined {

@@ -51,3 +51,4 @@ export async function approveTools(
     await decide(context, job, { call, loaded, host, scanned });
   }
 }
+export { approvalDigest };

@@ -26,6 +26,27 @@ const types: pg.CustomTypesConfig = {
   getTypeParser: (id, format) => (NUMBERS.includes(id) ? Number : pg.types.getTypeParser(id, format)),
 };
 
+export function poolFor(url: string, config: pg.PoolConfig = {}, setUp = ""): pg.Pool {
+  const pool = new pg.Pool({
+    connectionString: url,
+    fallback_application_name: "cordon",
+    max: MAX_CONNECTIONS,
+    connectionTimeoutMillis: CONNECT_MS,
+    query_timeout: ANSWER_MS,
+    keepAlive: true,
+    allowExitOnIdle: true,
+    ...config,
+    onConnect: async (client) => {
+      // Unheard, these end the process. The query that meets the broken connection reports it.
+      client.on("error", () => {});
+      await client.query(
+        `set lock_timeout = ${LOCK_WAIT_MS}; set idle_in_transaction_session_timeout = ${IDLE_TRANSACTION_MS}; ${setUp}`,
+      );
+    },
+  });
+  return pool.on("error", () => {});
+}
+
 /** A failure after which the same work may succeed. */
 class ConnectionLost extends CordonError {}
 
@@ -39,25 +60,7 @@ export class PostgresServer {
     private readonly reconnectMs = RECONNECT_MS,
   ) {
     this.name = nameOf(url);
-    this.pool = new pg.Pool({
-      connectionString: url,
-      fallback_application_name: "cordon",
-      max: MAX_CONNECTIONS,
-      connectionTimeoutMillis: CONNECT_MS,
-      query_timeout: ANSWER_MS,
-      keepAlive: true,
-      allowExitOnIdle: true,
-      types,
-      onConnect: async (client) => {
-        // Unheard, these end the process. The query that meets the broken connection reports it.
-        client.on("error", () => {});
-        await client.query(
-          `set search_path = ${SCHEMA}; set lock_timeout = ${LOCK_WAIT_MS};
-           set idle_in_transaction_session_timeout = ${IDLE_TRANSACTION_MS}`,
-        );
-      },
-    });
-    this.pool.on("error", () => {});
+    this.pool = poolFor(url, { types }, `set search_path = ${SCHEMA}`);
   }
 
   connect(): Promise<pg.PoolClient> {

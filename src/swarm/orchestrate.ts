@@ -29,6 +29,8 @@ export interface SwarmCall {
   resume?: string;
   /** Starts a new run even so. */
   fresh?: boolean;
+  /** Has `cordon worker` processes perform the steps. It needs a shared store. */
+  workers?: boolean;
   /** The coordination environment. */
   env?: string;
   /** Interrupts the run, which can then be resumed. */

@@ -20,6 +20,8 @@ const MAX_WARNINGS = 10;
 export interface LocalOptions {
   functions?: Record<string, AgentFunction>;
   yes?: boolean;
+  /** Throws to fail the step before its agent starts. */
+  check?(): Promise<void>;
   onNote?(note: string): void;
 }
 
@@ -45,6 +47,7 @@ async function attempt(
   for (const source of sources) source.addEventListener("abort", abort);
   try {
     if (isCancelled()) return { status: "cancelled" };
+    await local.check?.();
     await approveStep(context, step);
     const shared = await collect<Shared>(space, step.shared, step.agent.name);
     const brief = await collect<Brief>(space, step.brief, step.agent.name);

@@ -18,7 +18,7 @@ const agentName = z
   .regex(/^[\p{L}\p{N}_][\p{L}\p{N}_.-]{0,63}$/u, "expected up to 64 letters, digits, _, - or .")
   .refine((name) => ![ORCHESTRATOR, "final", "input", "__proto__"].includes(name), "this name is reserved");
 
-const modelSchema = z
+export const modelSchema = z
   .strictObject({
     provider: z.enum(["openai-compatible", "anthropic"]).default("openai-compatible"),
     name: z
@@ -50,7 +50,7 @@ const modelSchema = z
       refuse("a key is sent only over https, or to this machine");
   });
 
-const agentSchema = z.strictObject({
+export const agentSchema = z.strictObject({
   name: agentName,
   skill: reference.optional().describe("an installed skill, or a folder relative to the plan"),
   tool: reference.optional().describe("the skill's tool, if it has several"),

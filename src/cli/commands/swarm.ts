@@ -12,7 +12,7 @@ const INTERRUPTED = 130;
 const ENV = ["--env <name>", "a separate environment, such as dev"] as const;
 
 async function run(plan: string, _: unknown, command: Command): Promise<void> {
-  const { yes, resume, fresh, env } = command.opts();
+  const { yes, resume, fresh, env, workers } = command.opts();
   const interrupt = new AbortController();
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(name, () => interrupt.abort());
   const progress = new SwarmProgress(process.stderr.isTTY || !command.optsWithGlobals().json);
@@ -25,6 +25,7 @@ async function run(plan: string, _: unknown, command: Command): Promise<void> {
       yes,
       resume,
       fresh,
+      workers,
       env,
       signal: interrupt.signal,
       onProgress: (event) => progress.show(event),
@@ -35,6 +36,7 @@ async function run(plan: string, _: unknown, command: Command): Promise<void> {
     });
 
   const again = ["cordon swarm run", shellWord(plan), "--resume", result.id, ...(env ? ["--env", env] : [])];
+  if (workers) again.push("--workers");
   const error = result.verdict
     ? result.error
     : new CordonError("CANCELLED", "The run was interrupted. Its finished steps are kept.", {
@@ -55,6 +57,7 @@ export function addSwarmCommands(program: Command): void {
     "cordon swarm run plan.yaml --fresh",
   ])
     .option("-y, --yes", "approve what the prompts would have shown")
+    .option("--workers", "have `cordon worker` processes perform the steps")
     .option("--resume <id>", "go on with this run")
     .addOption(new Option("--fresh", "start a new run, even if the last was interrupted").conflicts("resume"))
     .option(...ENV)

@@ -12,6 +12,7 @@ import { createReceiptTables, type ReceiptTables } from "./receipts.js";
 import { createScanTables, type ScanTables } from "./scan.js";
 import { createSupplyTables, type SupplyTables } from "./supply.js";
 import { createSwarmTables, type SwarmTables } from "./swarm.js";
+import { createWorkerTables, type WorkerTables } from "./workers.js";
 
 export type Database = AuditTables &
   ConsentTables &
@@ -20,7 +21,8 @@ export type Database = AuditTables &
   SupplyTables &
   CoordinationTables &
   SwarmTables &
-  EvolutionTables;
+  EvolutionTables &
+  WorkerTables;
 
 /** A transaction is a `Store` too. */
 export type Store = Kysely<Database>;
@@ -54,4 +56,5 @@ export const MIGRATIONS: readonly Migration[] = [
   shared(createSwarmTables),
   local(createEvolutionTables),
   local(createReceiptTables),
+  shared(createWorkerTables),
 ];

@@ -1,0 +1,62 @@
+// Steps a second through one worker and through three, on one machine with a PostgreSQL server of its own.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { openCordon } from "../dist/index.js";
+import { startPostgres } from "../test/support/postgres-server.mjs";
+import { CLI, report, scratchUser, sideBySide } from "./measure.mjs";
+
+const SLOTS = 4;
+const ROUNDS = 3;
+/** A step that waits stands for a call to a model or an API. One that does not shows what the machine can do. */
+const KINDS = [
+  { name: "steps that wait 0.5 s", seconds: 0.5, steps: 48, target: { atLeast: 2 } },
+  { name: "steps that return at once", seconds: 0, steps: 120 },
+];
+const tools = [{ name: "main", description: "Waits", handler: "tool.py:main" }];
+const SKILL = {
+  ".agents/skills/wait/skill.yaml": JSON.stringify({ name: "wait", description: "Waits", tools }),
+  ".agents/skills/wait/tool.py":
+    "import time\ndef main(seconds):\n    time.sleep(seconds)\n    return 'done'\n",
+};
+
+const server = await startPostgres({ fsync: true });
+const workers = [];
+process.on("exit", () => {
+  for (const worker of workers) worker.kill("SIGKILL");
+  server.remove();
+});
+process.on("SIGINT", () => process.exit(130));
+
+/** A project with workers of its own, each with its own home. */
+async function projectWith(count) {
+  const machine = () => {
+    const { project, env } = scratchUser(SKILL);
+    return { project, env: { ...env, CORDON_STORE: server.url, CORDON_PROJECT_ID: `with-${count}` } };
+  };
+  for (let started = 0; started < count; started++) {
+    const { project: cwd, env } = machine();
+    const words = [CLI, "worker", "--concurrency", SLOTS];
+    const worker = spawn(process.execPath, words, { cwd, env, stdio: ["ignore", "pipe", "ignore"] });
+    workers.push(worker);
+    const [first] = await Promise.race([once(worker.stdout, "data"), once(worker, "exit")]);
+    if (!Buffer.isBuffer(first)) throw new Error(`A worker exited with ${first}.`);
+  }
+  return openCordon({ ...machine(), yes: true });
+}
+
+const [one, three] = [await projectWith(1), await projectWith(3)];
+for (const { name, seconds, steps, target } of KINDS) {
+  const agents = Array.from({ length: steps }, (_, n) => ({ name: `a${n}`, skill: "wait" }));
+  const limits = { budget: 1e6, concurrency: 6 * SLOTS, guard: { maxHandoffs: steps } };
+  const plan = { goal: "Wait", input: { seconds }, agents, ...limits };
+  const run = (cordon) => async () => {
+    const { verdict, issues } = await cordon.swarmRun({ plan, workers: true });
+    if (verdict !== "APPROVED") throw new Error(`The run ended as ${verdict}: ${issues}`);
+  };
+  const ms = await sideBySide({ one: run(one), three: run(three) }, { rounds: ROUNDS, warmUp: 1 });
+  report(`${name}, one worker`, (steps * 1000) / ms.one, { unit: "a second" });
+  report(`${name}, three workers`, (steps * 1000) / ms.three, { unit: "a second" });
+  report(`${name}, three workers to one`, ms.one / ms.three, target);
+}
+await Promise.all([one.close(), three.close()]);
+process.exit();

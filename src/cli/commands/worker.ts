@@ -1,0 +1,57 @@
+import { existsSync } from "node:fs";
+import type { Command } from "commander";
+import { CordonError } from "../../errors.js";
+import { closeContext, openContext } from "../../runtime/index.js";
+import { lockScope } from "../../skill/index.js";
+import { askAtTerminal } from "../approval-prompt.js";
+import { atTerminal, define, report } from "../define.js";
+import { stopSignal } from "../serving.js";
+import { print, tell } from "../terminal.js";
+
+const MAX_CONCURRENCY = 256;
+
+function concurrencyOf(text: string): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_CONCURRENCY) return Number(text);
+  throw new CordonError("BAD_INPUT", `--concurrency cannot be ${JSON.stringify(text)}.`, {
+    fix: `Give a whole number from 1 to ${MAX_CONCURRENCY}.`,
+  });
+}
+
+async function work(flags: { concurrency?: string; yes?: boolean }, command: Command): Promise<void> {
+  const concurrency = flags.concurrency === undefined ? undefined : concurrencyOf(flags.concurrency);
+  const { runWorker } = await (await import("../../swarm/index.js")).loadWorker();
+  const { install } = await import("../../supply/index.js");
+  // With nobody to ask, a step that needs approval is refused and leaves a request on this machine.
+  const context = await openContext({});
+  const restore = async (mayAsk: boolean) => {
+    const ask = mayAsk && atTerminal() ? askAtTerminal : undefined;
+    if (existsSync(lockScope(context.project, context.userHome).lockFile))
+      await install({ ...context, ask }, { yes: flags.yes });
+  };
+  try {
+    await runWorker(context, {
+      concurrency,
+      restore,
+      onReady: (worker) =>
+        report(command, worker, () =>
+          print(
+            `Worker ${worker.id} is taking up to ${worker.concurrency} steps at once from queue ${worker.queue}.`,
+          ),
+        ),
+      tell,
+      signal: stopSignal(),
+    });
+  } finally {
+    await closeContext(context);
+  }
+}
+
+export function addWorkerCommand(program: Command): void {
+  define(program, "worker", "perform the steps of this project's swarms, from a shared store", [
+    "cordon worker",
+    "cordon worker --yes --concurrency 8",
+  ])
+    .option("--concurrency <count>", "steps at once, for each of the project's workers (at first: 4)")
+    .option("-y, --yes", "approve the skills that cordon.lock names, as `cordon install --yes` does")
+    .action(work);
+}

@@ -1,0 +1,44 @@
+// What orchestrators and workers agree on in their use of DBOS.
+import type { DLogger } from "@dbos-inc/dbos-sdk";
+import { CordonError } from "../../errors.js";
+import { type Context, spaceOf } from "../../runtime/index.js";
+import { poolFor } from "../../store/postgres-server.js";
+
+export const APPLICATION = "cordon";
+export const WORKFLOW = "performStep";
+/** DBOS gives a workflow only to workers of its version. Change this when a delivery changes its form. */
+export const VERSION = "steps-1";
+
+/** One project's queue, which serves all its environments. */
+export function queueOf(context: Context): string {
+  storeUrl(context);
+  return spaceOf(context).scope.replace(/\..*/, "");
+}
+
+function storeUrl({ sharing }: Context): string {
+  if (sharing) return sharing.url;
+  throw new CordonError(
+    "INVALID_SETTINGS",
+    "Workers need a store that machines can share, and none is set.",
+    {
+      fix: "Set CORDON_STORE=postgres://USER:PASSWORD@HOST/DATABASE on every machine.",
+    },
+  );
+}
+
+/** The library, and the options that connect it. End `systemDatabasePool` when done. */
+export async function loadDbos(context: Context) {
+  // This one variable would turn on DBOS's telemetry and its connection to a hosted service.
+  delete process.env.DBOS__CLOUD;
+  const { DBOS, DBOSClient } = await import("@dbos-inc/dbos-sdk");
+  // Cordon says what a failure means for the run. DBOS would report every retry, on stdout.
+  const logger: DLogger = { debug() {}, info() {}, warn() {}, error() {} };
+  const options = {
+    systemDatabasePool: poolFor(storeUrl(context)),
+    // Required, and unused beside a pool. So DBOS never has the password in a string that it might print.
+    systemDatabaseUrl: "postgres://unused@unused.invalid/unused",
+    systemDatabaseSchemaName: "cordon_queue",
+    logger,
+  };
+  return { DBOS, DBOSClient, options };
+}

@@ -1,0 +1,67 @@
+// What travels on the queue: a step, and the digest that each of its skills has at the orchestrator.
+import * as z from "zod";
+import { checked, printableName } from "../../coordination/index.js";
+import { CordonError } from "../../errors.js";
+import { approvalDigest, type Context, resolveSkill } from "../../runtime/index.js";
+import { agentSchema, modelSchema } from "../plan-schema.js";
+import type { Agent, Step } from "../step.js";
+
+export interface Delivery {
+  step: Step;
+  skills: [reference: string, digest: string][];
+}
+
+const { name, required, resources, skill, tool, skills, timeoutSeconds } = agentSchema.shape;
+const common = { name, required, resources };
+const payload = z.object({ key: z.string(), digest: z.string() });
+const deliverySchema = z.object({
+  step: z.object({
+    key: printableName,
+    runId: printableName,
+    scope: z.string().regex(/^\w+(\.[\w-]{1,64})?$/),
+    planDigest: printableName,
+    agent: z.discriminatedUnion("kind", [
+      z.object({ ...common, kind: z.literal("skill"), skill: skill.unwrap(), tool }),
+      z.object({
+        ...common,
+        kind: z.literal("model"),
+        model: z.intersection(modelSchema, z.object({ url: z.string() })),
+        skills: skills.unwrap(),
+      }),
+    ]),
+    attempt: z.int().positive(),
+    timeoutSeconds: timeoutSeconds.unwrap(),
+    heartbeatSeconds: z.number().positive(),
+    shared: payload,
+    brief: payload,
+  }),
+  skills: z.array(z.tuple([z.string(), z.string()])),
+});
+
+/** Whoever can write to the database can put anything on the queue, so a worker holds it to a plan's rules. */
+export function readDelivery(given: unknown, queue: string): Delivery {
+  const fix = "Run the same version of Cordon on every machine.";
+  const delivery = checked(deliverySchema, given, "The step is malformed", fix);
+  if (delivery.step.scope.split(".")[0] === queue) return delivery;
+  throw new CordonError("BAD_INPUT", "The step belongs to another project.", { fix });
+}
+
+export const skillsOf = (agent: Agent): string[] =>
+  agent.kind === "skill" ? [agent.skill] : agent.kind === "model" ? agent.skills : [];
+
+export const digestOf = (context: Context, reference: string): string =>
+  approvalDigest(resolveSkill(context, reference));
+
+/** Throws unless this machine has each of the step's skills, byte for byte as the orchestrator does. */
+export function requireSameSkills(context: Context, { step, skills }: Delivery): void {
+  const wanted = new Map(skills);
+  for (const reference of skillsOf(step.agent)) {
+    const digest = digestOf(context, reference);
+    if (digest === wanted.get(reference)) continue;
+    throw new CordonError(
+      "INTEGRITY_FAILED",
+      `The worker has ${reference} as ${digest}, and the run needs ${wanted.get(reference)}.`,
+      { fix: "Give every machine the same cordon.lock and the same skill folders." },
+    );
+  }
+}

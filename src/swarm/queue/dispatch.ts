@@ -1,0 +1,114 @@
+// An orchestrator's side of the queue: it sees each step through to an outcome, whatever becomes of a worker.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { DBOSClient } from "@dbos-inc/dbos-sdk";
+import { record, type Space } from "../../coordination/index.js";
+import { CordonError, type ErrorReport } from "../../errors.js";
+import { type Context, currentSettings, spaceOf } from "../../runtime/index.js";
+import { runSwarm, type SwarmCall } from "../orchestrate.js";
+import { performStep } from "../perform-step.js";
+import type { SwarmReport } from "../report.js";
+import type { Dispatch, Step, StepOutcome } from "../step.js";
+import { storedOutcome } from "../step-record.js";
+import { APPLICATION, loadDbos, queueOf, VERSION, WORKFLOW } from "./dbos.js";
+import { type Delivery, digestOf, skillsOf } from "./delivery.js";
+import { liveWorkers } from "./presence.js";
+import { bounded, noWorker, Watch } from "./watch.js";
+import type { Receipt } from "./worker.js";
+
+/** A step that ends every worker that takes it must not go round for ever. */
+const MAX_DELIVERIES = 5;
+const FIRST_WORKER_WAIT_MS = 10_000;
+/** A worker hears of a cancellation within a second, and then knows best what the step has cost. */
+const CANCEL_WAIT_MS = 3000;
+const MAX_SWEPT = 1000;
+
+async function waitFor<T>(find: () => Promise<T>, ms: number, signal?: AbortSignal): Promise<T> {
+  const deadline = performance.now() + ms;
+  for (;;) {
+    const found = await find();
+    if (found || signal?.aborted || performance.now() > deadline) return found;
+    await sleep(100);
+  }
+}
+
+function dispatcher(context: Context, client: DBOSClient, queueName: string): Dispatch {
+  const watch = new Watch(client, context.shared, queueName);
+  /** Read once, so that all of a run's steps use the same version. */
+  const digests = new Map<string, string>();
+
+  function deliveryOf(step: Step): Delivery {
+    const skills = skillsOf(step.agent).map((reference): [string, string] => {
+      const digest = digests.get(reference) ?? digestOf(context, reference);
+      digests.set(reference, digest);
+      return [reference, digest];
+    });
+    return { step, skills };
+  }
+
+  async function cancel(space: Space, step: Step, id: string): Promise<StepOutcome> {
+    const wasTaken = (await bounded(client.getWorkflow(id)))?.status === "PENDING";
+    await bounded(client.cancelWorkflow(id));
+    if (wasTaken) await waitFor(() => storedOutcome(space, step), CANCEL_WAIT_MS);
+    // This runs nothing. It ends the step if no worker has, so that none can start or charge it later.
+    return performStep(context, step, AbortSignal.abort());
+  }
+
+  return async (step, signal) => {
+    const space = { ...spaceOf(context), scope: step.scope };
+    // Enqueueing an id again changes nothing, so a resumed run finds the steps that it left behind.
+    const workflowID = `${step.scope}:${step.key}`;
+    const options = { queueName, workflowID, workflowName: WORKFLOW, appVersion: VERSION };
+    let trouble: ErrorReport | undefined;
+    for (let deliveries = 0; deliveries < MAX_DELIVERIES; deliveries++) {
+      await bounded(client.enqueue(options, deliveryOf(step)));
+      const ending = await watch.ending(workflowID, signal);
+      if (ending === "aborted") return cancel(space, step, workflowID);
+      if (ending === "abandoned") {
+        await record(space, "step_requeued", { task_id: step.runId, step: step.key });
+        await bounded(client.resumeWorkflow(workflowID, { queueName }));
+        continue;
+      }
+      const outcome = await storedOutcome(space, step);
+      await bounded(client.deleteWorkflow(workflowID));
+      const receipt = ending === "missing" ? undefined : (ending.output as Receipt | undefined);
+      if (outcome) return attributed(outcome, receipt);
+      trouble = receipt?.trouble ?? trouble;
+    }
+    const why = trouble?.message ?? "Each worker that took it fell silent.";
+    throw new CordonError("RUN_FAILED", `No worker finished ${step.key} in ${MAX_DELIVERIES} tries. ${why}`, {
+      fix: trouble?.fix ?? "See what the workers printed, then run the plan again to resume it.",
+    });
+  };
+}
+
+/** A failure's fix, such as an approval, has to be made on the machine that had it. */
+function attributed(outcome: StepOutcome, receipt?: Receipt): StepOutcome {
+  if (outcome.status !== "failed" || !receipt) return outcome;
+  const message = `${outcome.error.message} (On the worker ${receipt.worker}.)`;
+  return { ...outcome, error: { ...outcome.error, message } };
+}
+
+/** A step that was cancelled, or whose orchestrator died, leaves its workflow behind. */
+async function forgetOldWorkflows(context: Context, client: DBOSClient, queue: string): Promise<void> {
+  const { runRetentionDays } = (await currentSettings(context)).settings;
+  const endTime = new Date(context.now().getTime() - runRetentionDays * 86_400_000).toISOString();
+  const old = { workflow_id_prefix: queue, endTime, limit: MAX_SWEPT, loadInput: false, loadOutput: false };
+  const ids = (await client.listWorkflows(old)).map(({ workflowID }) => workflowID);
+  if (ids.length > 0) await client.deleteWorkflows(ids);
+}
+
+/** As `runSwarm`, with the steps of skills and models performed by the project's workers. */
+export async function runOnWorkers(context: Context, call: SwarmCall): Promise<SwarmReport> {
+  const queue = queueOf(context);
+  const anyWorker = async () => (await liveWorkers(context.shared, queue)).count > 0;
+  if (!(await waitFor(anyWorker, FIRST_WORKER_WAIT_MS, call.signal))) throw noWorker(queue);
+  const { DBOSClient, options } = await loadDbos(context);
+  const client = await DBOSClient.create({ ...options, applicationName: APPLICATION });
+  try {
+    await bounded(forgetOldWorkflows(context, client, queue));
+    return await runSwarm(context, call, dispatcher(context, client, queue));
+  } finally {
+    await client.destroy();
+    await options.systemDatabasePool.end();
+  }
+}

@@ -1,0 +1,137 @@
+// A process that takes one project's steps from the queue until it is told to stop.
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { hostname } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Pool } from "pg";
+import { appendAudit } from "../../audit/index.js";
+import { CordonError, type ErrorReport, messageOf, toCordonError } from "../../errors.js";
+import type { Context } from "../../runtime/index.js";
+import { keepBeating } from "../heartbeat.js";
+import { performStep } from "../perform-step.js";
+import { APPLICATION, loadDbos, queueOf, VERSION, WORKFLOW } from "./dbos.js";
+import { type Delivery, readDelivery, requireSameSkills } from "./delivery.js";
+import { announce, BEAT_MS, withdraw } from "./presence.js";
+
+const DEFAULT_CONCURRENCY = 4;
+const POLL_MS = 25;
+/** How long a worker that is told to stop lets its steps go on. */
+const DRAIN_MS = 30_000;
+const LAUNCH_WAIT_MS = 120_000;
+/** "queue" in ASCII. */
+const LAUNCH_LOCK = 0x7175657565;
+
+export interface WorkerOptions {
+  /** How many steps each of the project's workers takes at once. DBOS keeps one number for a queue. */
+  concurrency?: number;
+  /** Installs what the project's lock names and this machine lacks. */
+  restore(mayAsk: boolean): Promise<unknown>;
+  onReady(worker: { id: string; queue: string; concurrency?: number }): void;
+  tell(line: string): void;
+  signal: AbortSignal;
+}
+
+/** What a workflow returns. A step's outcome is in the store; this says only why it has none. */
+export interface Receipt {
+  worker: string;
+  trouble?: ErrorReport;
+}
+
+/** DBOS's migrations drop each other's half-built indexes, and would deadlock with a query that waits for a lock. */
+async function oneAtATime(pool: Pool, launch: () => Promise<void>): Promise<void> {
+  const client = await pool.connect();
+  const deadline = performance.now() + LAUNCH_WAIT_MS;
+  try {
+    while (!(await client.query(`select pg_try_advisory_lock(${LAUNCH_LOCK}) as held`)).rows[0].held) {
+      if (performance.now() > deadline) throw new Error("another worker is still setting it up");
+      await sleep(100);
+    }
+    await launch();
+  } finally {
+    client.release(true);
+  }
+}
+
+function skillChecker(context: Context, { restore }: WorkerOptions) {
+  let restoring: Promise<unknown> | undefined;
+  return async (delivery: Delivery): Promise<void> => {
+    try {
+      requireSameSkills(context, delivery);
+    } catch {
+      // The lock may have changed since this worker started.
+      restoring ??= restore(false).finally(() => (restoring = undefined));
+      await restoring;
+      requireSameSkills(context, delivery);
+    }
+  };
+}
+
+export async function runWorker(context: Context, options: WorkerOptions): Promise<void> {
+  const { concurrency, tell, signal } = options;
+  const id = `${hostname()}-${process.pid}-${randomBytes(3).toString("hex")}`;
+  const queue = queueOf(context);
+  await options.restore(true);
+  const checkSkills = skillChecker(context, options);
+  const running: string[] = [];
+  const log = (event: string, details = {}) =>
+    appendAudit(context.store, { event, details: { worker: id, ...details } }, context.now());
+
+  async function take(given: unknown, workflow: string, cancel: AbortSignal): Promise<Receipt> {
+    running.push(workflow);
+    try {
+      const delivery = readDelivery(given, queue);
+      const outcome = await performStep(context, delivery.step, cancel, {
+        check: () => checkSkills(delivery),
+      });
+      const why = outcome.status === "failed" ? `: ${outcome.error.message} ${outcome.error.fix}` : "";
+      tell(`${delivery.step.key} ${outcome.status}${why}`);
+      return { worker: id };
+    } catch (error) {
+      tell(`A step was left unfinished: ${messageOf(error)}`);
+      return { worker: id, trouble: toCordonError(error).toJSON() };
+    } finally {
+      running.splice(running.indexOf(workflow), 1);
+    }
+  }
+
+  await log("worker_started", { queue });
+  const { DBOS, options: connection } = await loadDbos(context);
+  DBOS.setConfig({
+    ...connection,
+    name: APPLICATION,
+    applicationVersion: VERSION,
+    executorID: id,
+    listenQueues: [queue],
+    useListenNotify: false,
+    enableOTLP: false,
+  });
+  const asStep = (given: unknown) =>
+    take(given, DBOS.workflowID ?? "", DBOS.stepStatus?.cancelSignal ?? context.closing.signal);
+  DBOS.registerWorkflow((given: unknown) => DBOS.runStep(() => asStep(given), { name: WORKFLOW }), {
+    name: WORKFLOW,
+  });
+  const beat = () => announce(context.shared, id, queue, running);
+  let stopBeating: (() => Promise<unknown>) | undefined;
+  try {
+    await oneAtATime(connection.systemDatabasePool, () => DBOS.launch()).catch((error: unknown) => {
+      throw new CordonError("STORE_UNUSABLE", `The queue cannot be opened: ${messageOf(error)}.`, {
+        fix: "Check PostgreSQL, and that the store's user may create a schema in its database.",
+      });
+    });
+    const { workerConcurrency } = await DBOS.registerQueue(queue, {
+      workerConcurrency: concurrency ?? DEFAULT_CONCURRENCY,
+      minPollingIntervalMs: POLL_MS,
+      onConflict: concurrency === undefined ? "never_update" : "always_update",
+    });
+    await beat();
+    stopBeating = keepBeating((3 * BEAT_MS) / 1000, beat);
+    options.onReady({ id, queue, concurrency: workerConcurrency });
+    if (!signal.aborted) await once(signal, "abort");
+  } finally {
+    await DBOS.shutdown({ workflowCompletionTimeoutMS: DRAIN_MS });
+    await stopBeating?.();
+    await connection.systemDatabasePool.end();
+  }
+  await withdraw(context.shared, id);
+  await log("worker_stopped");
+}
