@@ -3,6 +3,7 @@ import { closeSync, constants, fstatSync, openSync, readFileSync, statSync } fro
 import type { Document } from "yaml";
 import type * as z from "zod";
 import { CordonError, type ErrorCode, messageOf, systemCodeOf } from "../errors.js";
+import { withHiddenCause } from "./hidden-causes.js";
 
 const DEFAULT_MAX_BYTES = 65_536;
 const MAX_REPORTED_PROBLEMS = 20;
@@ -54,10 +55,14 @@ export async function readYamlFile<T>(
     yaml.parseDocument(text, { lineCounter, prettyErrors: false, logLevel: "error" }),
   );
   if (document.errors.length > 0) {
+    const lines = text.split("\n");
     const problems = document.errors.map((error) => ({
       line: lineAt(error.pos[0]),
       // The library's own message here is advice for programmers.
-      message: error.code === "MULTIPLE_DOCS" ? "the file holds more than one YAML document" : error.message,
+      message:
+        error.code === "MULTIPLE_DOCS"
+          ? "the file holds more than one YAML document"
+          : withHiddenCause(error.message, lines[lineAt(error.pos[0]) - 1]),
     }));
     throw invalidFile(code, file, problems);
   }

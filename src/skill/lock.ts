@@ -58,6 +58,8 @@ export function readLock(file: string): Lock {
 
   const text = new TextDecoder().decode(readFileSync(file));
   if (text === lastRead?.text) return lastRead.lock;
+  // As PowerShell's `>` leaves it.
+  if (text.includes("\0")) throw invalid("it is not UTF-8 text", "Save it as UTF-8.");
   if (/^<{7} /m.test(text)) {
     throw invalid(
       "it holds an unresolved merge conflict",

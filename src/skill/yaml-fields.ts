@@ -1,5 +1,6 @@
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
 import type * as z from "zod";
+import { withHiddenCause } from "../config/index.js";
 import { messageOf } from "../errors.js";
 import { type Level, quoted, type Remark } from "./problems.js";
 import { findStructureFault } from "./yaml-structure.js";
@@ -44,18 +45,6 @@ function valuesOf(document: Document): Record<string, unknown> {
   const values: unknown = document.toJS({ maxAliasCount: -1 }) ?? {};
   if (!isRecord(values)) throw new Error("expected `key: value` lines");
   return values;
-}
-
-/** Causes that the parser's message leaves out, two of which cannot be seen in an editor. */
-const HIDDEN_CAUSES: [RegExp, string][] = [
-  [/^ *\t/, "indent with spaces, not tabs"],
-  [/^[ \w-]*:?\u00a0/, "the line has a no-break space where a plain one is needed"],
-  [/^```/, "remove the Markdown code fence"],
-];
-
-function withHiddenCause(message: string, line = ""): string {
-  const cause = HIDDEN_CAUSES.find(([sign]) => sign.test(line))?.[1];
-  return cause ? `${message} (${cause})` : message;
 }
 
 /** The parser makes an Error for each fault, and a malformed file has so many that their stack traces take seconds. */

@@ -50,7 +50,7 @@ test("running is refused at every level with a pointer to WSL2, before anyone is
   ]) {
     const { json, code } = await cli(user, line.split(" "));
     expect([code, json.error]).toMatchObject([
-      2,
+      line.startsWith("doctor") ? 1 : 2,
       { code: "SANDBOX_UNAVAILABLE", fix: expect.stringContaining("WSL2") },
     ]);
   }
