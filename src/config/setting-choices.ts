@@ -14,11 +14,13 @@ export interface Choice {
   origin: string;
 }
 
-export const fileSchema = z.strictObject({
-  ...Object.fromEntries(Object.entries(SETTINGS).map(([key, { schema }]) => [key, schema.optional()])),
-  // With every line under it commented out, `limits:` is null.
-  limits: limitsSchema.partial().nullish(),
-});
+export const fileSchema = z.lazy(() =>
+  z.strictObject({
+    ...Object.fromEntries(Object.entries(SETTINGS).map(([key, { schema }]) => [key, schema.optional()])),
+    // With every line under it commented out, `limits:` is null.
+    limits: limitsSchema.partial().nullish(),
+  }),
+);
 
 const switchWord = z.stringbool();
 

@@ -56,18 +56,20 @@ export const secretBinding = z.lazy(() =>
 );
 
 /** What a skill may write under `permissions`. Host paths are absent: only the user adds those. */
-export const declaredPermissionsSchema = z
-  .strictObject({
-    preset: z.enum(["baseline", "tools"]),
-    filesystem: z.enum(["none", "read", "write"]),
-    network: z.union([z.boolean(), list(hostPattern)]),
-    execute: z.union([z.boolean(), list(programName)]),
-    env: list(variableName),
-    secrets: z.record(variableName, secretBinding),
-    resources: list(z.string().regex(/^\w{1,64}$/, "expected a resource name such as DATABASE")),
-    limits: limitsSchema.partial(),
-  })
-  .partial();
+export const declaredPermissionsSchema = z.lazy(() =>
+  z
+    .strictObject({
+      preset: z.enum(["baseline", "tools"]),
+      filesystem: z.enum(["none", "read", "write"]),
+      network: z.union([z.boolean(), list(hostPattern)]),
+      execute: z.union([z.boolean(), list(programName)]),
+      env: list(variableName),
+      secrets: z.record(variableName, secretBinding),
+      resources: list(z.string().regex(/^\w{1,64}$/, "expected a resource name such as DATABASE")),
+      limits: limitsSchema.partial(),
+    })
+    .partial(),
+);
 
 export type DeclaredPermissions = z.infer<typeof declaredPermissionsSchema>;
 export type SecretBinding = z.infer<typeof secretBinding>;

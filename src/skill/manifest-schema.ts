@@ -27,10 +27,11 @@ const flag = z.union([z.boolean(), yesOrNo]);
 const names = z.union([z.string(), textList]);
 /** The loader reads `1.10` as it is written. */
 const text = z.union([z.string(), z.number(), z.boolean()]);
-const commandLine = z.union([z.string(), mcpSourceSchema.shape.command]).nonoptional();
+const commandLine = z.union([z.string(), mcpSourceSchema.unwrap().shape.command]).nonoptional();
 
-const { network, execute } = declaredPermissionsSchema.shape;
+const { network, execute } = declaredPermissionsSchema.unwrap().shape;
 const permissions = declaredPermissionsSchema
+  .unwrap()
   .extend({
     network: z.union([network, yesOrNo]).optional(),
     execute: z.union([execute, yesOrNo]).optional(),
@@ -68,7 +69,10 @@ export const manifestSchema = z.strictObject({
   ),
   ...fields(
     ["mcp"],
-    z.union([commandLine, mcpSourceSchema.extend({ command: commandLine, args: commandLine.optional() })]),
+    z.union([
+      commandLine,
+      mcpSourceSchema.unwrap().extend({ command: commandLine, args: commandLine.optional() }),
+    ]),
     "A stdio MCP server to run in the sandbox",
   ),
   ...fields(["dependencies"], z.strictObject(fields([...PYTHON, ...NODE], names)), "Packages to install"),

@@ -6,12 +6,14 @@ import { checkValue, type Fields } from "./yaml-fields.js";
 
 const MAX_DOCUMENT_MIB = 32;
 
-export const openApiSourceSchema = z.strictObject({
-  file: z
-    .string()
-    .refine((file) => !/^\w+:\/\//.test(file), "expected a file in the skill; save the document there"),
-  server: z.url({ protocol: /^https?$/, error: "expected an http or https address" }).optional(),
-});
+export const openApiSourceSchema = z.lazy(() =>
+  z.strictObject({
+    file: z
+      .string()
+      .refine((file) => !/^\w+:\/\//.test(file), "expected a file in the skill; save the document there"),
+    server: z.url({ protocol: /^https?$/, error: "expected an http or https address" }).optional(),
+  }),
+);
 
 /** Reads `openapi: FILE` or `openapi: {file, server}`. The document itself is not opened here. */
 export function readOpenApiSource(content: SkillContent, fields: Fields): Skill["openapi"] {

@@ -13,13 +13,15 @@ const MAX_TOTAL_KIB = 256;
 const MAX_RENDERED_CHARACTERS = 4 * 1024 * 1024;
 const PLACEHOLDER = /\{\{ *(\w[\w.-]{0,63}) *\}\}|\{(\w[\w.-]{0,63})\}/g;
 
-const promptArgument = z.preprocess(
-  (value) => (typeof value === "string" ? { name: value } : value),
-  z.object({
-    name: memberName,
-    description: z.string().optional(),
-    required: z.preprocess(yesOrNo, z.boolean()).default(true),
-  }),
+const promptArgument = z.lazy(() =>
+  z.preprocess(
+    (value) => (typeof value === "string" ? { name: value } : value),
+    z.object({
+      name: memberName,
+      description: z.string().optional(),
+      required: z.preprocess(yesOrNo, z.boolean()).default(true),
+    }),
+  ),
 );
 
 function readPrompt(source: Source, file: string): PromptTemplate | undefined {
