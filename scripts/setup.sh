@@ -10,13 +10,18 @@ fail() {
   exit 1
 }
 
+on_macos() { [ "$(uname)" = Darwin ]; }
+
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
 install_packages() {
   say "Installing with the system's package manager: $*"
-  if command -v apt-get >/dev/null; then
+  if on_macos; then
+    command -v brew >/dev/null || fail "Install Homebrew, or these by other means, and run this again: $*"
+    brew install "$@"
+  elif command -v apt-get >/dev/null; then
     as_root apt-get update -qq
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
   elif command -v dnf >/dev/null; then
@@ -50,14 +55,19 @@ need_node_packages() {
 }
 
 need_sandbox() {
-  [ "$(uname)" = Linux ] || fail "Cordon's sandbox needs Linux."
-  need_programs bwrap=bubblewrap perl=perl python3=python3
+  if on_macos; then
+    # sandbox-exec and perl are part of the system. Its own python3 is only an offer to install one.
+    [ "$(command -v python3)" != /usr/bin/python3 ] || xcode-select -p >/dev/null 2>&1 || install_packages python
+  else
+    [ "$(uname)" = Linux ] || fail "Cordon's sandbox needs Linux or macOS. On Windows, use WSL2."
+    need_programs bwrap=bubblewrap perl=perl python3=python3
+  fi
 }
 
 # Only the programs are needed: test/support starts a server of its own in a temporary folder.
 need_postgres() {
   if command -v postgres >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/postgres' >/dev/null; then return; fi
-  if [ "$(uname)" = Darwin ]; then
+  if on_macos; then
     brew list postgresql@17 >/dev/null 2>&1 || {
       say "Installing with Homebrew: postgresql@17"
       brew install postgresql@17
@@ -80,8 +90,16 @@ need_postgres() {
 # Puts an environment with the packages of requirements file $1 first on PATH.
 need_python_packages() {
   local environment="$PWD/.cache/python" python=python3
-  # The system's own Python is one that every user can run.
-  [ ! -x /usr/bin/python3 ] || python=/usr/bin/python3
+  if on_macos; then
+    # Xcode's Python is too old for the type checker.
+    if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+      install_packages python
+      python="$(brew --prefix)/bin/python3"
+    fi
+  elif [ -x /usr/bin/python3 ]; then
+    # The system's own Python is one that every user can run.
+    python=/usr/bin/python3
+  fi
   if ! cmp -s "$1" "$environment/installed.txt"; then
     "$python" -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
     say "Installing Python packages into .cache/python"

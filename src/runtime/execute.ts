@@ -152,5 +152,5 @@ export async function execute(context: Context, job: Job, prepared: Prepared): P
     const warm = await runWarm(context, job.tool, prepared, { ...streams, stdin: job.stdin });
     if (warm) return warm;
   }
-  return runFresh(prepared, { ...streams, stdin: job.stdin });
+  return runFresh(prepared, { ...streams, stdin: job.stdin, isInput: job.tool !== undefined });
 }

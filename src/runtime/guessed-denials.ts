@@ -8,6 +8,7 @@ import {
   type Host,
   isNeverReadable,
   isVisible,
+  ON_MACOS,
   pathFolders,
   type SandboxPlan,
 } from "../sandbox/index.js";
@@ -69,7 +70,7 @@ const CLUES: [RegExp, (scene: Scene, line: string) => (Denial | undefined)[]][] 
     (scene, line) => namesIn(line).map((name) => pathDenial(scene, name, "write")),
   ],
   [
-    /No such file|ENOENT|Directory nonexistent|Permission denied|EACCES/,
+    ON_MACOS ? /not permitted|EPERM/ : /No such file|ENOENT|Directory nonexistent|Permission denied|EACCES/,
     (scene, line) =>
       namesIn(line).map((name) => {
         const absent =

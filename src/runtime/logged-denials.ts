@@ -7,7 +7,7 @@ import { pathDenial } from "./guessed-denials.js";
 const ONLY_THE_PROXY =
   "On macOS a run can connect only to Cordon's proxy, and cannot listen on a port. Make its client use HTTPS_PROXY.";
 const ONLY_THE_COPY =
-  "On macOS a run works in a copy of this folder. Name the path in the command, or relative to the workspace.";
+  "On macOS a run works in a copy of this folder. Give the path in the command or the input, or relative to the workspace.";
 
 export function loggedDenials(run: Ended, plan: SandboxPlan, host: Host): Denial[] {
   const explain = ({ kind, target }: Violation): Denial | undefined => {

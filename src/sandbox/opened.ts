@@ -16,6 +16,8 @@ export interface OpenSandbox {
   disk: DiskUse;
   /** Records the file changes, and applies them if asked. Call it only once the sandbox has ended. */
   settle(apply: boolean): Settlement;
+  /** Present when folders are not at their own paths. */
+  relocateInput?(json: string): string;
   /** Present when the kernel reports what it refused. */
   violations?(outcome: Outcome): Promise<Violation[]>;
   /** Frees the layers, and the whole folder if there is nothing to apply or undo. Call it once, last. */

@@ -64,6 +64,8 @@ export interface SandboxRequest {
 
 export interface Streams {
   stdin?: string | Readable;
+  /** `stdin` is a tool's JSON input. */
+  isInput?: boolean;
   /** Gives the command descriptor 3 for its result. */
   result?: boolean;
   onOutput?: (stream: "stdout" | "stderr", chunk: Buffer) => void | Promise<void>;

@@ -38,7 +38,9 @@ export async function runInSandbox(
   const sandbox = await openSandbox(host, request, { result: streams.result === true, reports: false });
   const { launched, plan, layerMode, disk, dispose } = sandbox;
   const supervision = supervise(plan.limits, streams, launched.signal);
-  const readRest = connectPipes(launched.openPipes(), streams.stdin, supervision);
+  const { stdin, isInput } = streams;
+  const relocated = isInput && typeof stdin === "string" ? sandbox.relocateInput?.(stdin) : undefined;
+  const readRest = connectPipes(launched.openPipes(), relocated ?? stdin, supervision);
   const watcher = watch({ ...launched, limits: plan.limits, disk, since, exceeded: supervision.stop });
 
   const ending = await launched.ended;

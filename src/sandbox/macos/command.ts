@@ -21,18 +21,28 @@ const SEARCH_PATHS = ["PATH", "PYTHONPATH", "NODE_PATH"];
 /** Only found by looking upwards from a script, which works in the view as it is. As text, it is a pattern. */
 const NEVER_NAMED = "/node_modules";
 
+const literally = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
 /** Points every path in a text that starts with a mount at that mount's place, as in a shell's `-c` line. */
 function relocator(plan: SandboxPlan, view: View): (text: string) => string {
   const paths = plan.mounts
     .map(({ path }) => path)
     .filter((path) => path !== NEVER_NAMED)
     .sort((a, b) => b.length - a.length)
-    .map((path) => path.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+    .map(literally);
   const pattern = new RegExp(
     `(?<=^|[\\s"'=<>(;|&])(?:/run/cordon/[^\\s"']*|${paths.join("|")})(?=$|[/\\s"';|&<>)])`,
     "g",
   );
   return (text) => text.replace(pattern, (path) => locate(path, plan, view));
+}
+
+/** In a tool's input, points each string that is a path in a copied folder at the copy. */
+export function relocateInput(json: string, { mounts }: SandboxPlan, view: View): string {
+  const copied = mounts.filter((mount) => mount.kind === "layer" && mount.changes !== "drop");
+  if (copied.length === 0) return json;
+  const paths = copied.map(({ path }) => literally(JSON.stringify(path).slice(1, -1)));
+  return json.replace(new RegExp(`(?<=[[:,] ?")(?=(?:${paths.join("|")})["/])`, "g"), view.alias);
 }
 
 function shebangOf(file: string): string | undefined {

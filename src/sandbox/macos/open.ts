@@ -9,7 +9,7 @@ import { planSandbox, type SandboxPlan } from "../plan.js";
 import { removeTree } from "../remove-tree.js";
 import type { Host, SandboxRequest } from "../request.js";
 import { accessFor } from "./access.js";
-import { type Command, commandFor } from "./command.js";
+import { type Command, commandFor, relocateInput } from "./command.js";
 import { launch } from "./launch.js";
 import { type Profile, seatbeltProfile } from "./profile.js";
 import { systemMounts } from "./system-folders.js";
@@ -72,6 +72,7 @@ export async function openSeatbelt(
         takeLayersOut(view);
         return settle(apply);
       },
+      relocateInput: (json) => relocateInput(json, plan, view),
       violations: (outcome) => loggedViolations(tag, outcome),
       dispose,
     };

@@ -93,6 +93,15 @@ def main(word):
   }
 });
 
+test("a path in a tool's input leads to the copy of a folder that the user made writable", async () => {
+  const source = "def main(files, note):\n    for file in files: open(file, 'w').write(note)";
+  const { cordon, root } = await open(pythonSkill("save", source));
+  const out = writeTree(join(root, 'my "out" (1)'), {});
+  const input = { files: [`${out}/a`, `${out}/b`], note: `saved in ${out}` };
+  expect((await cordon.run({ skill: "save", tool: "main", input, write: [out] })).error).toBeUndefined();
+  expect(readFileSync(join(out, "b"), "utf8")).toBe(input.note);
+});
+
 test("a missing program and a masked one are told apart", async () => {
   const { cordon } = await open();
   expect((await cordon.exec({ command: ["no-such-program"] })).error.message).toContain("was not found");
