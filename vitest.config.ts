@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { filesLeftOut, namesKept } from "./test/linux-only.js";
 
 // Tests start real sandboxes and programs. The limits only catch a hang; speed is the benchmark's job.
 const limits = { testTimeout: 120_000, hookTimeout: 120_000 };
@@ -11,14 +12,15 @@ const onPostgresOnly = ["test/store/postgres/*.test.ts", "test/swarm/queue/*.tes
 
 export default defineConfig({
   test: {
-    globalSetup: "test/support/build.ts",
+    globalSetup: ["test/support/build.ts", "test/linux-only.ts"],
+    testNamePattern: namesKept,
     projects: [
       {
         test: {
           ...limits,
           name: "sqlite",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/fixtures/**", ...onPostgresOnly],
+          exclude: ["test/fixtures/**", ...onPostgresOnly, ...filesLeftOut],
         },
       },
       {

@@ -87,6 +87,16 @@ need_postgres() {
   fi
 }
 
+# On a Mac, puts Chrome on PATH as chromium, which is what the console's tests drive.
+need_chrome() {
+  local chrome="/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
+  [ -x "$chrome" ] || install_packages --cask google-chrome
+  mkdir -p .cache/bin
+  printf '#!/bin/sh\nexec "%s" "$@"\n' "$chrome" >.cache/bin/chromium
+  chmod +x .cache/bin/chromium
+  PATH="$PWD/.cache/bin:$PATH"
+}
+
 # Puts an environment with the packages of requirements file $1 first on PATH.
 need_python_packages() {
   local environment="$PWD/.cache/python" python=python3

@@ -70,7 +70,9 @@ const CLUES: [RegExp, (scene: Scene, line: string) => (Denial | undefined)[]][] 
     (scene, line) => namesIn(line).map((name) => pathDenial(scene, name, "write")),
   ],
   [
-    ON_MACOS ? /not permitted|EPERM/ : /No such file|ENOENT|Directory nonexistent|Permission denied|EACCES/,
+    new RegExp(
+      `No such file|ENOENT|Directory nonexistent|Permission denied|EACCES${ON_MACOS ? "|EPERM|not permitted" : ""}`,
+    ),
     (scene, line) =>
       namesIn(line).map((name) => {
         const absent =

@@ -44,8 +44,9 @@ describe.each(WORKSPACE_MODES)("with %s", (mode) => {
   test("changes are applied and listed, and undo reverts them", async () => {
     const { cordon, sh, project, before } = await setUp();
     const receipt = await sh(EDITS);
-    const help = execFileSync(process.env.CORDON_BUBBLEWRAP ?? "bwrap", ["--help"], { encoding: "utf8" });
-    const tooOld = mode === "overlay" && !help.includes("--overlay");
+    const help = () =>
+      execFileSync(process.env.CORDON_BUBBLEWRAP ?? "bwrap", ["--help"], { encoding: "utf8" });
+    const tooOld = mode === "overlay" && !help().includes("--overlay");
     expect(receipt.sandbox.workspace).toBe(tooOld ? "premounted overlay" : mode);
     expect(receipt.changes.toSorted((a, b) => a.path.localeCompare(b.path))).toEqual([
       { path: "edit.txt", kind: "modified" },

@@ -18,7 +18,8 @@ import { readContent } from "../../src/skill/index.js";
 import { scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 
-export const WORKSPACE_MODES = ["overlay", "premounted overlay", "copy"];
+export const WORKSPACE_MODES =
+  process.platform === "darwin" ? ["copy"] : ["overlay", "premounted overlay", "copy"];
 
 /** The variables that make a scratch user's runs use one kind of layer. */
 export function modeVariables(user, mode) {

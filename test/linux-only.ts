@@ -1,0 +1,64 @@
+// What the suite leaves out on macOS, and why. A run there prints this list. On Linux, nothing is left out.
+// test/sandbox/macos tests Seatbelt's own ways of doing these things, and runs on both.
+
+/** Without `titles`, the whole file. A title is any part of a test's name. */
+export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
+  { file: "test/sandbox/seccomp.test.ts", why: "Seatbelt has no system call filter" },
+  { file: "test/sandbox/containment.test.ts", why: "its probes are Linux system calls and /proc" },
+  { file: "test/runtime/warm.test.ts", why: "no sandbox is kept warm" },
+  { file: "test/properties/worker.test.ts", why: "no sandbox is kept warm" },
+  { file: "test/faults/disk.test.ts", why: "its small disk is a mount in a namespace" },
+  { file: "test/runtime/doctor.test.ts", why: "it swaps bubblewrap for broken ones" },
+  { file: "test/runtime/interruption.test.ts", why: "it looks for survivors in /proc" },
+  {
+    file: "test/runtime/limits.test.ts",
+    why: "private folders are not in memory, and there is no /proc",
+    titles: [" is capped", "runs leave no descriptor open"],
+  },
+  {
+    file: "test/runtime/secrets.test.ts",
+    why: "there is no /proc",
+    titles: ["dumps its environment, /proc"],
+  },
+  {
+    file: "test/runtime/denials.test.ts",
+    why: "denials come from the system log",
+    titles: ["is told the narrowest fix, as a guess", "is masked until it is named"],
+  },
+  {
+    file: "test/runtime/network.test.ts",
+    why: "a run has no network namespace",
+    titles: ["the sandbox has only a loopback interface", "the sandbox's localhost"],
+  },
+  {
+    file: "test/examples/jobs.test.ts",
+    why: "applications do not start under the profile",
+    titles: ["LibreOffice recalculates", "the result becomes Word", "Chromium loads a page"],
+  },
+  {
+    file: "test/supply/packages.test.ts",
+    why: "packages are not at /node_modules",
+    titles: ["an npm install script runs only when approved"],
+  },
+  {
+    file: "test/hosts/hook.test.ts",
+    why: "it needs util-linux's script",
+    titles: ["is not possible at a terminal that Codex opened"],
+  },
+];
+
+const leftOut = process.platform === "darwin" ? LINUX_ONLY : [];
+const titles = leftOut.flatMap((entry) => entry.titles ?? []);
+
+export const filesLeftOut = leftOut.filter((entry) => !entry.titles).map(({ file }) => file);
+
+/** Matches every name that holds none of `parts`. */
+export const allBut = (parts: string[]): RegExp =>
+  new RegExp(`^(?!.*(${parts.map((part) => part.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|")}))`, "s");
+
+export const namesKept = titles.length > 0 ? allBut(titles) : undefined;
+
+export default function announce() {
+  for (const { file, why, titles } of leftOut)
+    console.warn(`Not run on macOS: ${file}${titles ? ` (${titles.join("; ")})` : ""}: ${why}.`);
+}
