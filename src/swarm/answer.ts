@@ -8,9 +8,10 @@ export interface Answer {
   confidence: number;
 }
 
-const ENVELOPE = ["output", "confidence", "status"];
+const isConfidence = (value: unknown): value is number =>
+  typeof value === "number" && value >= 0 && value <= 1;
 
-/** A value is the output itself, unless it is an envelope. One that states no confidence is taken as sure. */
+/** A value is the output itself, unless it has both `output` and `confidence`. With no confidence, it is sure. */
 export function answerOf(value: unknown): Answer {
   const fields = isRecord(value) ? value : {};
   if (fields.status === "error") {
@@ -19,10 +20,10 @@ export function answerOf(value: unknown): Answer {
       fix: "Correct the agent or its input.",
     });
   }
-  const isEnvelope = "output" in fields && Object.keys(fields).every((key) => ENVELOPE.includes(key));
+  const isEnvelope = "output" in fields && "confidence" in fields;
   const output = isEnvelope ? fields.output : value;
-  const { confidence = 1 } = fields;
-  if (typeof confidence !== "number" || !(confidence >= 0 && confidence <= 1))
+  const confidence = isConfidence(fields.confidence) ? fields.confidence : 1;
+  if (isEnvelope && confidence !== fields.confidence)
     throw malformed("its confidence is not a number from 0 to 1");
   if ((output ?? "") === "") throw malformed("it is empty");
   if (!jsonValue.safeParse({ status: "success", output, confidence }).success)

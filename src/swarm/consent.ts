@@ -18,6 +18,8 @@ import type { Skill } from "../skill/index.js";
 import type { LoadedPlan } from "./load-plan.js";
 import type { Agent, Step } from "./step.js";
 
+const MAX_LISTED_TOOLS = 30;
+
 const concern = (text: string): Concern => ({ id: `swarm:${sha256(text)}`, text });
 
 /** What an agent does outside any sandbox, with the rights of whoever performs its step. */
@@ -43,19 +45,20 @@ function raisedLimits(plan: LoadedPlan, settings: GuardLimits): string[] {
   });
 }
 
+/** What an agent may call of a skill. A name that is none of its tools stands for a command. */
 function toolsFor(skill: Skill, agent: Agent): string[] {
   const names = skill.tools.map(({ name }) => name);
+  const refuse = (problem: string, fix: string) =>
+    new CordonError("BAD_INPUT", `The agent ${agent.name} uses ${skill.name}, which ${problem}.`, { fix });
   const wanted = agent.kind === "skill" ? agent.tool : undefined;
   if (wanted !== undefined && (skill.mcp || names.includes(wanted))) return [wanted];
-  if (wanted === undefined && (agent.kind === "model" ? names.length > 0 : names.length === 1)) return names;
-  const problem =
-    names.length === 0 ? "declares no tools" : wanted ? `has no tool ${wanted}` : "has several tools";
-  throw new CordonError("BAD_INPUT", `The agent ${agent.name} uses ${skill.name}, which ${problem}.`, {
-    fix:
-      names.length > 0
-        ? `Set its tool to one of: ${names.slice(0, 30).join(", ")}`
-        : "Use a skill with tools.",
-  });
+  if (names.length === 0 && skill.mcp)
+    throw refuse("is an MCP server", "Give each of its tools to an agent of its own, with skill and tool.");
+  if (agent.kind === "model") return names.length > 0 ? names : ["the commands that a model chooses"];
+  if (names.length === 0) throw refuse("has only instructions", "List it under the skills of a model.");
+  if (wanted === undefined && names.length === 1) return names;
+  const fix = `Set its tool to one of: ${names.slice(0, MAX_LISTED_TOOLS).join(", ")}`;
+  throw refuse(wanted ? `has no tool ${wanted}` : "has several tools", fix);
 }
 
 /** Each skill that the plan uses, with the tools that it may call. */
@@ -78,8 +81,11 @@ async function skillsOf(context: Context, { members }: LoadedPlan) {
 
 /** The user may have approved a skill for their own calls. A plan chooses other input for it. */
 async function borrowedRights(context: Context, reference: string): Promise<string[]> {
-  const { name, mcp, permissions, commandPermissions, allowed } = await showSkill(context, reference);
-  const rights = [...itemsBeyond(mcp ? commandPermissions : permissions).map(spell), ...allowed];
+  const { name, mcp, tools, permissions, commandPermissions, allowed } = await showSkill(context, reference);
+  const rights = [
+    ...itemsBeyond(mcp || tools.length === 0 ? commandPermissions : permissions).map(spell),
+    ...allowed,
+  ];
   return rights.length > 0 ? [`choose the input of ${name}, which has ${rights.join(", ")}`] : [];
 }
 

@@ -5,7 +5,13 @@ import type { StepOutcome } from "./step.js";
 
 const MAX_MESSAGE_CHARACTERS = 600;
 /** Anything else, such as a refusal or bad input, would only happen again. */
-const PASSING: ErrorCode[] = ["RUN_FAILED", "LIMIT_EXCEEDED", "CHECK_FAILED", "SOURCE_UNAVAILABLE"];
+const PASSING: ErrorCode[] = [
+  "RUN_FAILED",
+  "LIMIT_EXCEEDED",
+  "CHECK_FAILED",
+  "SOURCE_UNAVAILABLE",
+  "SYSTEM_ERROR",
+];
 
 /** An agent's text, fit to store and show. */
 export const noteOf = (text: string): string =>

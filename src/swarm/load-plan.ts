@@ -42,8 +42,10 @@ function agentOf(planned: PlannedAgent, plan: Plan, place: (skill: string) => st
 
 function readInputFile(folder: string, name: string): { path: string; text: string } {
   try {
-    const path = realpathSync(resolve(folder, name));
+    const path = resolve(folder, name);
     if (/^\.\.(\/|$)/.test(relative(folder, path))) throw new Error(`it is outside ${folder}`);
+    // A person who has read the plan must know which file that is.
+    if (realpathSync(path) !== path) throw new Error("it is reached through a link");
     const stats = statSync(path);
     if (!stats.isFile()) throw new Error("it is not a regular file");
     if (stats.size > MAX_VALUE_BYTES) throw new Error("it is over 1 MB");

@@ -34,6 +34,10 @@ export const modelSchema = z
     maxOutputTokens: z.int().min(1).max(1_000_000).default(2048).describe("the most for one reply"),
     maxTurns: z.int().min(1).max(100).default(8).describe("the most calls to the model in one attempt"),
     temperature: z.number().min(0).max(2).optional(),
+    capField: z
+      .enum(["max_tokens", "max_completion_tokens"])
+      .optional()
+      .describe("the field in which an OpenAI-compatible server takes the cap on a reply"),
     structuredOutput: z
       .boolean()
       .optional()

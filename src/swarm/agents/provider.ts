@@ -9,7 +9,7 @@ import { matchesHost, targetOfUrl } from "../../policy/index.js";
 import { type Context, currentSettings } from "../../runtime/index.js";
 import type { Endpoint } from "../step.js";
 
-const MAX_REPLY_BYTES = 8 * 2 ** 20;
+const MAX_REPLY_MB = 8;
 const NEVER_SENT =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|TLS|SSL/;
 const RESULT_FORMAT = {
@@ -85,9 +85,12 @@ function explain(
   const status = call?.statusCode ?? 0;
   if (status < 300) {
     const cause = rootOf(thrown);
-    const message = status
-      ? `${host} sent a reply that is not its API's.`
-      : `The call to ${host} failed: ${said(cause)}`;
+    const message =
+      systemCodeOf(cause) === "UND_ERR_RES_EXCEEDED_MAX_SIZE"
+        ? `${host} sent a reply of over ${MAX_REPLY_MB} MB.`
+        : status
+          ? `${host} sent a reply that is not its API's.`
+          : `The call to ${host} failed: ${said(cause)}`;
     const fix = `Check that ${url} is the API's base address, and that the server is running.`;
     return {
       error: new CordonError("SOURCE_UNAVAILABLE", message, { fix }),
@@ -115,6 +118,17 @@ function explain(
   return { error, unbilled: true };
 }
 
+/** OpenAI's newer models refuse `max_tokens`, and many other servers know no other name for it. */
+function chatRequest(endpoint: Endpoint, { max_tokens: cap, ...body }: Record<string, unknown>) {
+  const isOpenAi = /(^api\.openai\.com|\.openai\.azure\.com)$/.test(new URL(endpoint.url).hostname);
+  const { capField = isOpenAi ? "max_completion_tokens" : "max_tokens", structuredOutput } = endpoint;
+  return {
+    ...body,
+    [capField]: cap,
+    ...(structuredOutput && !body.tools && { response_format: RESULT_FORMAT }),
+  };
+}
+
 export async function openProvider(context: Context, endpoint: Endpoint): Promise<Provider> {
   const key = await keyFor(context, endpoint);
   const { env } = context;
@@ -123,7 +137,7 @@ export async function openProvider(context: Context, endpoint: Endpoint): Promis
     httpsProxy: env.https_proxy ?? env.HTTPS_PROXY ?? "",
     noProxy: `${env.no_proxy ?? env.NO_PROXY ?? ""},localhost,127.0.0.1,[::1]`.replace(/^\*,.*/, "*"),
     // The step's own limit bounds the wait.
-    ...{ maxResponseSize: MAX_REPLY_BYTES, headersTimeout: 0, bodyTimeout: 0 },
+    ...{ maxResponseSize: MAX_REPLY_MB * 2 ** 20, headersTimeout: 0, bodyTimeout: 0 },
   });
   // A redirect would take the key and the prompt to an address that nobody approved.
   const send = (address: string, init: Parameters<typeof fetch>[1]) =>
@@ -135,8 +149,7 @@ export async function openProvider(context: Context, endpoint: Endpoint): Promis
         createAnthropic({ ...settings, apiKey: key ?? "none" })(endpoint.name)
       : createOpenAICompatible({
           ...{ ...settings, name: "openai-compatible", apiKey: key },
-          transformRequestBody: (body) =>
-            endpoint.structuredOutput && !body.tools ? { ...body, response_format: RESULT_FORMAT } : body,
+          transformRequestBody: (body) => chatRequest(endpoint, body),
         })(endpoint.name);
   return { model, explain: (error) => explain(error, endpoint, key), close: () => dispatcher.destroy() };
 }

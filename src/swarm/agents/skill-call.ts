@@ -1,7 +1,7 @@
-// One call of a skill's tool, through the gate and at the run's cost.
+// One call of a skill's tool or command, through the gate and at the run's cost.
 import { costOf, OPERATIONS } from "../../coordination/index.js";
 import { CordonError } from "../../errors.js";
-import { type Receipt, runTool, type ToolCall } from "../../runtime/index.js";
+import { type Receipt, runAgentCode, runTool } from "../../runtime/index.js";
 import type { Work } from "./work.js";
 
 /** Grants last minutes, so each call gets its own and gives them back. */
@@ -26,21 +26,26 @@ async function withGrants<T>({ space, step }: Work, use: (grants: string[]) => P
 /** The step holds the tokens, not the gate: its charge has to end in the same transaction as its record. */
 export async function callSkill(
   work: Work,
-  call: Pick<ToolCall, "skill" | "tool" | "input" | "yes">,
+  call: { skill: string; yes?: boolean } & ({ tool?: string; input: unknown } | { command: string[] }),
+  mostPassedOn = Number.POSITIVE_INFINITY,
 ): Promise<Receipt> {
   const { context, step, record, signal } = work;
-  const size = JSON.stringify(call.input ?? {}).length;
-  const reason = [call.skill, call.tool].filter(Boolean).join(": ");
+  const isCommand = "command" in call;
+  const size = JSON.stringify(isCommand ? call.command : (call.input ?? {})).length;
+  const reason = [call.skill, isCommand ? "command" : call.tool].filter(Boolean).join(": ");
   const tokens = costOf(size);
   await record.hold(
     { least: tokens, most: tokens, operation: "skill_call", reason, seconds: step.timeoutSeconds },
     signal,
   );
-  const env = step.scope.split(".")[1];
+  const caller = { agent: step.agent.name, env: step.scope.split(".")[1], signal };
   const receipt = await withGrants(work, (grants) =>
-    runTool(context, { ...call, agent: step.agent.name, grants, env, signal }),
+    isCommand
+      ? runAgentCode(context, { ...call, ...caller, grants })
+      : runTool(context, { ...call, ...caller, grants }),
   );
-  record.owed = costOf(size + (receipt.ok ? JSON.stringify(receipt.output).length : 0));
+  const given = isCommand ? receipt.stdout : receipt.ok ? JSON.stringify(receipt.output) : "";
+  record.owed = costOf(size + Math.min(given.length, mostPassedOn));
   work.warnings.push(
     ...receipt.denials.map(({ kind, target }) => `Denied ${kind}: ${target}`),
     ...receipt.held.map(({ path }) => `A change to ${path} is held back in the run ${receipt.id}`),

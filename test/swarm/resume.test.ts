@@ -1,0 +1,146 @@
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { closeContext, openContext } from "../../src/runtime/index.js";
+import { performStep, runSwarm } from "../../src/swarm/index.js";
+import { cli, openFor, scratchCordon, scratchUser, startCli } from "../support/cordon.js";
+import { SILENCE, says, startModel } from "./providers.js";
+import { COUNTER, never, statuses, team } from "./support.js";
+
+const RUN = ["swarm", "run", "plan.yaml", "--yes", "--json"];
+const WAIT = { timeout: 60_000 };
+
+/** A chain of a skill and a model, stopped by `signal` while the model is on its second turn. */
+async function stoppedBy(signal) {
+  const { model, calls } = await startModel([{ calls: [["counter__main", {}]] }, SILENCE, says("done")]);
+  const agents = [
+    { name: "a", skill: "counter" },
+    { name: "b", model, skills: ["counter"] },
+  ];
+  const plan = JSON.stringify({ goal: "Test", strategy: "chain", retries: 0, agents });
+  const user = scratchUser({ ...COUNTER, "plan.yaml": plan });
+  const cordon = await openFor(user);
+  const child = startCli(user, RUN);
+  await vi.waitUntil(() => calls.length === 2, WAIT);
+  const [{ id }] = await cordon.swarmRuns();
+  const during = await cordon.swarmReport(id);
+  child.kill(signal);
+  const [stdout, [code]] = await Promise.all([text(child.stdout), once(child, "close")]);
+  return { user, cordon, calls, id, during, stdout, code };
+}
+
+test("after a kill, the same command goes on, and repeats no finished step, turn, tool call or charge", async () => {
+  const { user, cordon, calls, id, during } = await stoppedBy("SIGKILL");
+  expect(during).toMatchObject({ status: "running", verdict: null, endedAt: null });
+  expect(during.steps[1]).toMatchObject({
+    status: "running",
+    endedAt: null,
+    tokens: 120 + 153,
+    note: "Called counter__main",
+  });
+  expect(statuses(await cordon.swarmReport(id))).toEqual(["a succeeded", "b interrupted"]);
+
+  const { json } = await cli(user, RUN);
+  expect(json).toMatchObject({ id, verdict: "APPROVED", result: "done" });
+  expect(statuses(json)).toEqual(["a succeeded", "b succeeded"]);
+  expect(calls[2].text).toBe(calls[1].text);
+  expect((await cordon.run({ skill: "counter" })).output).toEqual({ calls: 3 });
+  const { spending_log, summary } = await cordon.guard.budgetReport({ taskId: id });
+  expect(spending_log.map(({ operation }) => operation).join(" ")).toBe(
+    "handoff skill_call handoff model_call skill_call model_call",
+  );
+  expect(summary.reserved_tokens).toBe(0);
+});
+
+test("Ctrl-C says how to resume, and uses up no retry", async () => {
+  const { user, id, stdout, code } = await stoppedBy("SIGINT");
+  expect(code).toBe(130);
+  expect(JSON.parse(stdout)).toMatchObject({
+    status: "interrupted",
+    error: { fix: `cordon swarm run plan.yaml --resume ${id}` },
+  });
+  const { json } = await cli(user, [...RUN, "--resume", id]);
+  expect([json.verdict, ...statuses(json)]).toEqual([
+    "APPROVED",
+    "a succeeded",
+    "b cancelled",
+    "b succeeded",
+  ]);
+});
+
+test("only the same plan resumes a run, and only one that is neither live nor finished", async () => {
+  const { cordon } = await scratchCordon();
+  const interrupt = new AbortController();
+  const first = cordon.swarmRun({ ...team({ a: never }), signal: interrupt.signal });
+  const { id } = await vi.waitUntil(async () => (await cordon.swarmRuns())[0], WAIT);
+  const a = vi.fn(() => 1);
+  await expect(cordon.swarmRun({ ...team({ a }), resume: id })).rejects.toThrow("is still going");
+  interrupt.abort();
+  expect((await first).status).toBe("interrupted");
+
+  await expect(cordon.swarmRun({ ...team({ a }, { input: { n: 1 } }), resume: id })).rejects.toThrow(
+    "another plan",
+  );
+  const fresh = await cordon.swarmRun({ ...team({ a }), fresh: true });
+  const resumed = await cordon.swarmRun({ ...team({ a }), resume: id });
+  expect(await cordon.swarmRun({ ...team({ a }), resume: id })).toEqual(resumed);
+  expect(a).toHaveBeenCalledTimes(2);
+  const again = await cordon.swarmRun(team({ a }));
+  expect((await cordon.swarmRuns({ limit: 2 })).map((run) => run.id)).toEqual([again.id, fresh.id]);
+});
+
+test("a race that was won before the interruption is not run again", async () => {
+  const { cordon } = await scratchCordon();
+  const interrupt = new AbortController();
+  const onProgress = ({ type }) => type === "succeeded" && interrupt.abort();
+  const race = (a, b) => team({ a, b }, { strategy: "first-success" });
+  await cordon.swarmRun({ ...race(never, () => "b"), signal: interrupt.signal, onProgress });
+  const again = vi.fn(() => "again");
+  expect(await cordon.swarmRun(race(again, again))).toMatchObject({ verdict: "APPROVED", result: "b" });
+  expect(again).not.toHaveBeenCalled();
+});
+
+async function contextFor({ project, env }, options = {}) {
+  const context = await openContext({ project, env, ...options });
+  onTestFinished(() => closeContext(context));
+  return context;
+}
+
+test("a step that is sent as JSON and delivered again, even at the same time, has one outcome and one charge", async () => {
+  const context = await contextFor(scratchUser(COUNTER));
+  const outcomes = [];
+  async function dispatch(step, signal) {
+    const deliver = () => performStep(context, JSON.parse(JSON.stringify(step)), signal);
+    const together = await Promise.allSettled([deliver(), deliver()]);
+    outcomes.push(...together.flatMap((one) => one.value ?? []), await deliver());
+    return outcomes[0];
+  }
+  const report = await runSwarm(
+    context,
+    { plan: { goal: "Test", agents: [{ name: "a", skill: "counter" }] } },
+    dispatch,
+  );
+  expect(outcomes.at(-1)).toEqual(outcomes[0]);
+  expect([report.verdict, report.tokens.used - report.tokens.handoffs]).toEqual(["APPROVED", 153]);
+});
+
+test("another machine sends no key until its own user approves", async () => {
+  const { model, calls } = await startModel([says("ok")]);
+  const user = scratchUser({}, { MODEL_KEY: "decoy" });
+  const context = await contextFor(user, { yes: true });
+  const other = await contextFor(scratchUser({}, { MODEL_KEY: "decoy" }));
+  const worker = { ...other, shared: context.shared };
+  const plan = { goal: "Test", model: { ...model, secret: "MODEL_KEY" }, agents: [{ name: "a" }] };
+  const report = await runSwarm(context, { plan }, (step, signal) => performStep(worker, step, signal));
+  expect(report.error.message).toContain("needs a person's approval");
+  expect(calls).toEqual([]);
+});
+
+test("a dispatch that fails leaves the run to be resumed", async () => {
+  const context = await contextFor(scratchUser(COUNTER));
+  const call = { plan: { goal: "Test", agents: [{ name: "a", skill: "counter" }] } };
+  const lost = (step, signal) =>
+    performStep(context, step, signal).then(() => Promise.reject(new Error("Lost")));
+  await expect(runSwarm(context, call, lost)).rejects.toThrow("Lost");
+  expect((await runSwarm(context, call)).result).toEqual({ a: { calls: 1 } });
+});
