@@ -5,6 +5,7 @@ import { filesLeftOut, namesKept } from "./test/linux-only.js";
 const limits = { testTimeout: 120_000, hookTimeout: 120_000 };
 const onBothStores = [
   "test/audit/log.test.ts",
+  "test/console/records.test.ts",
   "test/coordination/*.test.ts",
   "test/store/transactions.test.ts",
 ];

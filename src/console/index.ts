@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { appendAudit } from "../audit/index.js";
+import { watchRuns } from "../evolution/index.js";
 import { closeContext, currentSettings, openContext, requirePerson, spaceOf } from "../runtime/index.js";
 import { listenForPeople } from "./server.js";
 import { SkillList } from "./skill-list.js";
@@ -24,7 +25,7 @@ export async function serveConsole({
   signal,
 }: ConsoleOptions): Promise<void> {
   const stopped = once(signal, "abort");
-  const context = await openContext({});
+  const context = watchRuns(await openContext({}));
   const skills = new SkillList(context);
   try {
     // Whoever reads the link can approve, so starting the console is as good as approving.

@@ -1,50 +1,14 @@
 // Every data route: what it takes, and the one call that answers it. The page's types come from here too.
-import * as z from "zod";
-import { auditEventNames, searchAudit, verifyAudit } from "../audit/index.js";
-import { browseBoards, budgetHistory, checked, listBudgets, type Space } from "../coordination/index.js";
+import { abridge, auditEventNames, redact, searchAudit, verifyAudit } from "../audit/index.js";
+import { browseBoards, budgetHistory, listBudgets } from "../coordination/index.js";
+import { countOpenProposals, evolutionCalls } from "../evolution/index.js";
 import { MEANINGS, type PermissionItem, spell } from "../policy/index.js";
 import * as runtime from "../runtime/index.js";
+import { swarmReport, swarmRuns } from "../swarm/index.js";
 import { CONSOLE_LIMITS } from "./limits.js";
-import type { SkillList } from "./skill-list.js";
-
-export interface Served {
-  context: runtime.Context;
-  space: Space;
-  env?: string;
-  skills: SkillList;
-}
-
-export interface Route<Input = unknown, Output = unknown> {
-  method: "GET" | "POST";
-  answer(served: Served, query: Input): Promise<Output>;
-}
-
-const route =
-  (method: Route["method"]) =>
-  <Shape extends z.ZodRawShape, Output>(
-    shape: Shape,
-    answer: (served: Served, query: z.output<z.ZodObject<Shape>>) => Promise<Output>,
-  ): Route<z.input<z.ZodObject<Shape>>, Output> => {
-    const schema = z.object(shape);
-    return {
-      method,
-      answer: (served, query) => answer(served, checked(schema, query, "Bad input", "Correct the address.")),
-    };
-  };
-const reads = route("GET");
-const acts = route("POST");
+import { acts, name, paged, type Route, reads, searched, time, whole } from "./route.js";
 
 const { rowsOnPage, skillsOnPage, budgetsOnPage } = CONSOLE_LIMITS;
-const name = z.string().min(1).max(CONSOLE_LIMITS.nameCharacters);
-const whole = z.coerce
-  .number<number | string>()
-  .int()
-  .min(0)
-  .max(2 ** 31 - 1);
-const time = z.iso.datetime({ offset: true }).transform((text) => new Date(text));
-const text = z.string().trim().max(CONSOLE_LIMITS.searchCharacters).default("");
-const paged = { text, offset: whole.default(0) };
-const searched = { text, skill: name.optional(), before: whole.optional() };
 
 /** The permissions in plain words, by their spelling. */
 const wordsFor = (items: PermissionItem[]): Record<string, string | undefined> =>
@@ -53,10 +17,26 @@ const wordsFor = (items: PermissionItem[]): Record<string, string | undefined> =
 export const ROUTES = {
   pulse: reads({}, async ({ context, space, env, skills }) => {
     const { stamp, waiting } = await runtime.pulse(context, space);
-    return { stamp: `${stamp} ${skills.version}`, waiting, project: context.project, env };
+    const proposed = await countOpenProposals(context);
+    return {
+      stamp: `${stamp} ${skills.version}`,
+      waiting: waiting + proposed,
+      project: context.project,
+      env,
+    };
   }),
 
-  requests: reads({}, ({ context }) => runtime.listRequests(context)),
+  requests: reads({}, async ({ context }) => [
+    ...(await runtime.listRequests(context)),
+    ...(await evolutionCalls(context).list()).map(({ id, createdAt, target, kind, why }) => ({
+      id,
+      time: createdAt,
+      kind: "proposal" as const,
+      name: target,
+      action: `change a ${kind}`,
+      concernCount: why.length,
+    })),
+  ]),
   request: reads({ id: name }, async ({ context }, { id }) => {
     const review = await runtime.reviewRequest(context, id);
     const askers = [review, ...(review.install ?? [])];
@@ -73,6 +53,14 @@ export const ROUTES = {
     await runtime.answerRequest(context, id, false);
     return { id };
   }),
+
+  proposal: reads({ id: name }, async ({ context }, { id }) => {
+    const proposal = await evolutionCalls(context).show(id);
+    return { ...proposal, words: wordsFor([...proposal.permissions.held, ...proposal.permissions.dropped]) };
+  }),
+  // An id stands for one content, which is all that a yes can apply.
+  "approve-proposal": acts({ id: name }, ({ context }, { id }) => evolutionCalls(context).approve(id)),
+  "reject-proposal": acts({ id: name }, ({ context }, { id }) => evolutionCalls(context).reject(id)),
 
   skills: reads(paged, async ({ skills }, query) => ({
     ...(await skills.page({ ...query, limit: skillsOnPage })),
@@ -95,6 +83,11 @@ export const ROUTES = {
     limit: budgetsOnPage,
   })),
   budget: reads({ id: name }, ({ space }, { id }) => budgetHistory(space, id)),
+  swarms: reads({}, ({ context, env }) => swarmRuns(context, { env, limit: CONSOLE_LIMITS.swarms })),
+  swarm: reads({ id: name }, async ({ context, env }, { id }) => {
+    const report = await swarmReport(context, id, { env });
+    return { ...report, result: redact(abridge(report.result, CONSOLE_LIMITS.resultCharacters)) };
+  }),
   blackboard: reads(paged, async ({ space }, query) => ({
     ...(await browseBoards(space, { ...query, limit: rowsOnPage })),
     limit: rowsOnPage,

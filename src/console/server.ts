@@ -6,7 +6,8 @@ import { CordonError, type ErrorCode, toCordonError } from "../errors.js";
 import { loadLoopback } from "../mcp/index.js";
 import { track } from "../runtime/index.js";
 import { Access } from "./access.js";
-import { ROUTES, type Route, type Served } from "./routes.js";
+import type { Route, Served } from "./route.js";
+import { ROUTES } from "./routes.js";
 
 const API = "/api/";
 

@@ -8,6 +8,7 @@ import type { Source } from "./submission.js";
 
 export { EVOLUTION_LIMITS } from "./limits.js";
 export type { Proposal } from "./proposal.js";
+export { countOpenProposals } from "./waiting.js";
 
 /** A run needs none of it. */
 const load = () => import("./steps.js");

@@ -16,6 +16,8 @@ import { Run } from "./views/run.js";
 import { Runs } from "./views/runs.js";
 import { Skill } from "./views/skill.js";
 import { Skills } from "./views/skills.js";
+import { Swarm } from "./views/swarm.js";
+import { Swarms } from "./views/swarms.js";
 
 /** `One` is shown in place of `All` when the address has an id. */
 export const VIEWS = [
@@ -23,6 +25,7 @@ export const VIEWS = [
   { name: "skills", All: Skills, One: Skill },
   { name: "runs", All: Runs, One: Run },
   { name: "budgets", All: Budgets, One: Budget },
+  { name: "swarms", All: Swarms, One: Swarm },
   { name: "blackboard", All: Blackboard, One: undefined },
   { name: "audit", All: Audit, One: undefined },
 ] as const;

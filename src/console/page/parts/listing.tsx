@@ -5,10 +5,10 @@ import { Code } from "./text.js";
 interface Line {
   numbers: (number | "")[];
   text: string;
-  kind?: "added" | "removed" | "flagged" | "gap";
+  kind?: "added" | "removed" | "flagged" | "noted" | "gap";
 }
 
-const SIGNS = { added: "+", removed: "−", flagged: "›", gap: "" };
+const SIGNS = { added: "+", removed: "−", flagged: "›", noted: "›", gap: "" };
 const KINDS: Record<string, Line["kind"]> = { "+": "added", "-": "removed", "\\": "gap", "@": "gap" };
 
 export const Listing = ({ lines }: { lines: Line[] }) => (
@@ -46,6 +46,7 @@ export function hunkLines(hunks: Answer<"diff">["hunks"]): Line[] {
 
 export const unifiedLines = (diff: string): Line[] =>
   diff.split("\n").map((line) => {
+    if (line.startsWith('--- "')) return { kind: "noted", numbers: [], text: line.slice(4) };
     const kind = KINDS[line.charAt(0)];
     return { kind, numbers: [], text: /^[-+ ]/.test(line) ? line.slice(1) : line };
   });

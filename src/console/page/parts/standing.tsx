@@ -43,10 +43,11 @@ export function signatureText({ state, signer, reason }: Skill["signature"]): st
 
 export function Finding({ of, aside }: { of: Skill["findings"][number]; aside?: ReactNode }) {
   const { firstLine, lines } = of.code ?? { firstLine: of.line, lines: of.excerpt ? [of.excerpt] : [] };
+  const kind = RISKS[of.severity] ? ("flagged" as const) : ("noted" as const);
   const numbered = lines.map((text, index) => ({
     text,
     numbers: [firstLine + index],
-    kind: firstLine + index === of.line ? ("flagged" as const) : undefined,
+    kind: firstLine + index === of.line ? kind : undefined,
   }));
   return (
     <li className="finding">

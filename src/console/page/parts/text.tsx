@@ -1,5 +1,6 @@
 // Every piece of text that a skill or an agent could have written is shown through here.
 import type { ReactNode } from "react";
+import { usePulse } from "../pulse.js";
 
 /** Characters that steer, reorder or hide text. An emoji keeps its own joiner or presentation selector. */
 const UNSEEN =
@@ -40,11 +41,20 @@ export const Code = ({ children }: Props) => (
   <code>{reveal(String(children ?? "").replaceAll("\n", "\\n"))}</code>
 );
 
-/** Several lines. They wrap, so that nothing can hide beyond the right edge. */
-export const Block = ({ children, whole }: Props & { whole?: boolean }) => (
-  <pre className={whole ? "block" : "block capped"} tabIndex={whole ? undefined : 0}>
-    {reveal(String(children ?? "").replace(/\n$/, ""))}
-  </pre>
+/** A path, from the project's folder if it lies inside. */
+export function Path({ children }: { children: string }) {
+  const inside = `${usePulse().project}/`;
+  return <Code>{children.startsWith(inside) ? children.slice(inside.length) : children}</Code>;
+}
+
+/** Several lines. They wrap, so that nothing can hide beyond the right edge. Unless `whole`, a long block scrolls. */
+export const Block = ({ children, whole, title }: Props & { whole?: boolean; title?: string }) => (
+  <div>
+    {title && <h3>{title}</h3>}
+    <pre className={whole ? "block" : "block capped"} tabIndex={whole ? undefined : 0}>
+      {reveal(String(children ?? "").replace(/\n$/, ""))}
+    </pre>
+  </div>
 );
 
 /** One of Cordon's messages, in which backticks mark a command. */

@@ -4,36 +4,36 @@ import { plural } from "../format.js";
 import { useRoute } from "../live.js";
 import { Await, Badge, Empty, Heading, Time } from "../parts/layout.js";
 import { Code, Text } from "../parts/text.js";
-import { linkTo, refine, usePlace } from "../place.js";
+import { linkTo, usePlace } from "../place.js";
+import { Proposal } from "./proposal.js";
 import { Request } from "./request.js";
 
-const KINDS = { install: "Install", call: "One call", run: "Permissions" };
+type Waiting = Answer<"requests">[number];
 
-function Queue({ requests, chosen }: { requests: Answer<"requests">; chosen?: string }) {
+const KINDS = { install: "Install", call: "One call", run: "Permissions", proposal: "Proposal" };
+
+const addressOf = ({ id, kind }: Waiting): string =>
+  linkTo("approvals", kind === "proposal" ? { proposal: id } : { id });
+
+function Queue({ requests, chosen }: { requests: Waiting[]; chosen?: string }) {
   return (
     <nav className="queue" aria-label="Waiting requests">
-      {requests.map(({ id, name, action, time, kind, concernCount }) => (
-        <a
-          key={id}
-          className="request"
-          data-row
-          href={linkTo("approvals", { id })}
-          aria-current={id === chosen}
-        >
+      {requests.map((one) => (
+        <a key={one.id} className="request" data-row href={addressOf(one)} aria-current={one.id === chosen}>
           <div className="row">
             <strong className="grow clip">
-              <Text>{name || "No skill"}</Text>
+              <Text>{one.name || "No skill"}</Text>
             </strong>
             <small>
-              <Time of={time} />
+              <Time of={one.time} />
             </small>
           </div>
           <div className="clip muted">
-            <Code>{action}</Code>
+            <Code>{one.action}</Code>
           </div>
           <div className="row">
-            <Badge>{KINDS[kind]}</Badge>
-            {concernCount > 0 && <Badge tone="warn">{plural(concernCount, "concern")}</Badge>}
+            <Badge>{KINDS[one.kind]}</Badge>
+            {one.concernCount > 0 && <Badge tone="warn">{plural(one.concernCount, "concern")}</Badge>}
           </div>
         </a>
       ))}
@@ -42,26 +42,29 @@ function Queue({ requests, chosen }: { requests: Answer<"requests">; chosen?: st
 }
 
 export function Approvals() {
-  const { id } = usePlace().params;
+  const { id, proposal } = usePlace().params;
+  const chosen = id ?? proposal;
   const requests = useRoute("requests", {});
-  const first = requests.data?.[0]?.id;
+  const other = requests.data?.find((one) => one.id !== chosen);
+  const next = other && addressOf(other);
   // The address pins the request, so that another never takes its place under the pointer.
   useEffect(() => {
-    if (id === undefined && first) refine({ id: first });
-  }, [id, first]);
+    if (chosen === undefined && next) location.replace(next);
+  }, [chosen, next]);
+  const Question = id === undefined ? Proposal : Request;
   return (
     <>
       <Heading title="Approvals" about="What your agents' skills asked for, and only you can answer." />
       <Await of={requests}>
         {(waiting) =>
-          waiting.length === 0 && id === undefined ? (
+          waiting.length === 0 && chosen === undefined ? (
             <Empty icon="approvals" title="Nothing is waiting">
               When an agent calls a skill that needs more than you have approved, its request appears here.
             </Empty>
           ) : (
             <div className="split">
-              {waiting.length > 0 && <Queue requests={waiting} chosen={id} />}
-              {id && <Request key={id} id={id} next={waiting.find((one) => one.id !== id)?.id} />}
+              {waiting.length > 0 && <Queue requests={waiting} chosen={chosen} />}
+              {chosen && <Question key={chosen} id={chosen} next={next} />}
             </div>
           )
         }

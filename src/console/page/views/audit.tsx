@@ -42,9 +42,11 @@ function Entry({
             <Text>{event}</Text>
           </Badge>
         </span>
-        <strong className="w3 clip">
-          <Text>{skill}</Text>
-        </strong>
+        {skill && (
+          <strong className="clip label">
+            <Text>{skill}</Text>
+          </strong>
+        )}
         <span className="grow clip muted">
           <Code>{gist(details)}</Code>
         </span>

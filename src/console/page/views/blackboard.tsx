@@ -5,6 +5,9 @@ import { Await, Badge, Empty, Heading, NoMatch, Time } from "../parts/layout.js"
 import { Block, Code, Text } from "../parts/text.js";
 import { usePlace } from "../place.js";
 
+/** A longer key may not fit its column. */
+const CLIPPED_KEY = 28;
+
 export function Blackboard() {
   const { text, offset } = usePlace().params;
   return (
@@ -40,7 +43,7 @@ export function Blackboard() {
                       </span>
                     </summary>
                     <div className="stack">
-                      <Code>{key}</Code>
+                      {key.length > CLIPPED_KEY && <Code>{key}</Code>}
                       <Block>{pretty(value)}</Block>
                     </div>
                   </details>

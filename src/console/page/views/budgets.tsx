@@ -61,7 +61,7 @@ export function Budgets() {
   const { text, offset } = usePlace().params;
   return (
     <>
-      <Heading title="Budgets" about="The tokens that each task may spend, and has.">
+      <Heading title="Budgets" about="What each task may spend, and what it has spent, in tokens.">
         <SearchBox label="Search tasks" />
       </Heading>
       <Await of={useRoute("budgets", { text, offset })}>
@@ -70,7 +70,17 @@ export function Budgets() {
             <>
               <Card
                 title="Share of each budget"
-                aside={<Legend of={{ Used: "chart-good", Reserved: "chart-info", Free: "line" }} />}
+                aside={
+                  <Legend
+                    of={{
+                      Used: "chart-good",
+                      "Running low": "chart-warn",
+                      Stopped: "chart-bad",
+                      Reserved: "chart-info",
+                      Free: "line",
+                    }}
+                  />
+                }
               >
                 <Chart
                   label="The share of each budget that is used, as in the table below"

@@ -4,7 +4,7 @@ import { shortDigest } from "../format.js";
 import { Badge, Card, Facts } from "../parts/layout.js";
 import { Listing, unifiedLines } from "../parts/listing.js";
 import { Finding, Permissions, RiskBadge, signatureText, spell, TrustBadge } from "../parts/standing.js";
-import { Block, Code, Text } from "../parts/text.js";
+import { Block, Code, Path, Text } from "../parts/text.js";
 
 type Review = Answer<"request">;
 
@@ -43,16 +43,15 @@ export function Install({
             Digest: <code title={of.digest}>{shortDigest(of.digest)}</code>,
             Source: <Code>{of.source}</Code>,
             Replaces: change && change.from !== of.source && <Code>{change.from}</Code>,
-            "Goes to": <Code>{of.path}</Code>,
+            "Goes to": <Path>{of.path}</Path>,
           }}
         />
         {Object.entries(lists).map(
           ([title, lines = []]) =>
             lines.length > 0 && (
-              <div key={title}>
-                <h3>{title}</h3>
-                <Block whole>{lines.join("\n")}</Block>
-              </div>
+              <Block key={title} whole title={title}>
+                {lines.join("\n")}
+              </Block>
             ),
         )}
         {change?.diff && (

@@ -1,16 +1,13 @@
-// One request in full. The buttons come last, below everything that a yes covers.
-import { useEffect, useState } from "react";
+// One request in full.
 import { type Answer, call } from "../api.js";
 import { pretty, shortDigest } from "../format.js";
 import { useAction, useRoute } from "../live.js";
-import { Await, Badge, Card, Empty, Facts, Notice, Problem, type Tone } from "../parts/layout.js";
+import { Answered, Decision } from "../parts/decision.js";
+import { Await, Badge, Card, Facts, Notice, Problem, type Tone } from "../parts/layout.js";
 import { Finding, IntegrityBadge, Permissions, TrustBadge } from "../parts/standing.js";
-import { Block, Code, Text } from "../parts/text.js";
+import { Block, Message, Path, Text } from "../parts/text.js";
 import { linkTo } from "../place.js";
 import { Install } from "./install.js";
-
-/** A click that was already on its way when the request appeared or changed is no answer to it. */
-const ARMING_MS = 700;
 
 type Review = Answer<"request">;
 
@@ -30,7 +27,7 @@ function Concerns({ of }: { of: Review["concerns"] }) {
             <li key={id} className="finding">
               <div className="row">
                 <span className="grow">
-                  <Text>{text.charAt(0).toUpperCase() + text.slice(1)}</Text>
+                  <Text>{id === "trust" ? `Cordon asks because of ${text}.` : text}</Text>
                 </span>
                 {badge}
               </div>
@@ -46,7 +43,21 @@ function Concerns({ of }: { of: Review["concerns"] }) {
 function Asked({ review }: { review: Review }) {
   const { skill, about, action, digest, permissions, offers, words, call: once, install } = review;
   const concerns = review.concerns.filter(({ id }) => id !== "install");
-  const title = skill?.name ?? (install ? "An install" : "A command with no skill");
+  const concerned = concerns.length > 0 && <Concerns of={concerns} />;
+  if (install) {
+    return (
+      <>
+        <Notice tone="info">
+          <Message>{`A yes lets the agent ${action}.`}</Message>
+        </Notice>
+        {install.map((one) => (
+          <Install key={one.path} of={one} words={words} />
+        ))}
+        {concerned}
+      </>
+    );
+  }
+  const title = skill?.name ?? "A command with no skill";
   return (
     <>
       <Card
@@ -65,30 +76,23 @@ function Asked({ review }: { review: Review }) {
               Integrity: about && <IntegrityBadge of={about} />,
               Version: about?.version && <Text>{about.version}</Text>,
               Digest: <code title={digest}>{shortDigest(digest)}</code>,
-              Folder: skill && <Code>{skill.root}</Code>,
+              Folder: skill && <Path>{skill.root}</Path>,
             }}
           />
-          <div>
-            <h3>It wants to run</h3>
-            <Block whole>{action}</Block>
-          </div>
+          <Block whole title="It wants to run">
+            {action}
+          </Block>
           {once && (
-            <div>
-              <h3>With this input, once</h3>
-              <Block whole>{pretty(once.input)}</Block>
-            </div>
+            <Block whole title="With this input, once">
+              {pretty(once.input)}
+            </Block>
           )}
         </div>
       </Card>
-      {install?.map((one) => (
-        <Install key={one.path} of={one} words={words} />
-      ))}
-      {!install && (
-        <Card title="Permissions">
-          <Permissions offers={offers} items={permissions} words={words} stateOf={stateOf} />
-        </Card>
-      )}
-      {concerns.length > 0 && <Concerns of={concerns} />}
+      <Card title="Permissions">
+        <Permissions items={permissions} offers={offers} words={words} stateOf={stateOf} />
+      </Card>
+      {concerned}
     </>
   );
 }
@@ -100,64 +104,19 @@ function scopeOf({ install, call: once, skill, extendsToFolder }: Review): strin
     ? folder
     : skill
       ? "for any run of this version of the skill"
-      : "for this command";
+      : "for what is shown, in the project that asked";
   return once
-    ? `A yes lets this call through once, within 5 minutes. The rest of it lasts ${whom}.`
+    ? `A yes lets this call through once, within 5 minutes. Any permissions shown last ${whom}.`
     : `A yes lasts ${whom}.`;
-}
-
-function Decision({
-  review,
-  isBusy,
-  answer,
-}: {
-  review: Review;
-  isBusy?: boolean;
-  answer(yes: boolean): void;
-}) {
-  const [armedFor, arm] = useState<string>();
-  useEffect(() => {
-    const timer = setTimeout(() => arm(review.shown), ARMING_MS);
-    return () => clearTimeout(timer);
-  }, [review.shown]);
-  const canApprove = armedFor === review.shown && !isBusy && !review.outdated;
-  return (
-    <div className="decision row">
-      <p className="grow muted">{scopeOf(review)}</p>
-      <button type="button" className="button" disabled={isBusy} onClick={() => answer(false)}>
-        Reject
-      </button>
-      <button type="button" className="button primary" disabled={!canApprove} onClick={() => answer(true)}>
-        Approve
-      </button>
-    </div>
-  );
-}
-
-function Over({ outcome, next }: { outcome?: boolean; next?: string }) {
-  const [icon, title, text] =
-    outcome === undefined
-      ? (["info", "No longer waiting", "This request was answered, or has expired."] as const)
-      : outcome
-        ? (["good", "Approved", "Nothing has run yet. Tell the agent to try again."] as const)
-        : (["bad", "Rejected", "Nothing was granted."] as const);
-  return (
-    <div role="status">
-      <Empty icon={icon} title={title}>
-        {text}
-        <a className="button" data-row href={next ? linkTo("approvals", { id: next }) : linkTo("runs")}>
-          {next ? "Next request" : "Watch the runs"}
-        </a>
-      </Empty>
-    </div>
-  );
 }
 
 export function Request({ id, next }: { id: string; next?: string }) {
   const loaded = useRoute("request", { id });
   const { run, result, failure, isBusy } = useAction<boolean>();
   if (result !== undefined || (loaded.failure?.status === 404 && !isBusy))
-    return <Over outcome={result} next={next} />;
+    return (
+      <Answered effect="Nothing has run yet. Tell the agent to try again." outcome={result} next={next} />
+    );
   const answer = ({ shown }: Review, yes: boolean) =>
     run(async () => {
       await (yes
@@ -184,7 +143,12 @@ export function Request({ id, next }: { id: string; next?: string }) {
             </Notice>
           )}
           <Problem of={failure} />
-          <Decision review={review} isBusy={isBusy} answer={(yes) => answer(review, yes)} />
+          <Decision
+            scope={scopeOf(review)}
+            shown={review.outdated ? undefined : review.shown}
+            isBusy={isBusy}
+            answer={(yes) => answer(review, yes)}
+          />
         </>
       )}
     </Await>

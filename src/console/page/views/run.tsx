@@ -13,6 +13,10 @@ type Details = Answer<"run">;
 
 const OUTCOMES = { allowed: "good", denied: "bad", failed: "warn" } as const;
 
+/** A failure's message ends in the error output, which has a place of its own. */
+const failureOf = ({ kept }: Details) =>
+  kept?.error && { ...kept.error, message: kept.error.message.replace(/(exited with code \d+): .*/s, "$1.") };
+
 function Streams({ run: { kept, logged, status } }: { run: Details }) {
   const streams = Object.entries({
     Command: logged.command?.join(" "),
@@ -27,10 +31,9 @@ function Streams({ run: { kept, logged, status } }: { run: Details }) {
         {streams.map(
           ([title, text]) =>
             text && (
-              <div key={title}>
-                <h3>{title}</h3>
-                <Block>{text}</Block>
-              </div>
+              <Block key={title} title={title}>
+                {text}
+              </Block>
             ),
         )}
         {!kept && (
@@ -138,7 +141,8 @@ export function Run({ id }: { id: string }) {
               )}
             </Heading>
             {undo.result && <Undone result={undo.result} />}
-            <Problem of={undo.failure ?? run.problem ?? run.kept?.error} />
+            <Problem of={undo.failure} />
+            <Problem of={run.problem ?? failureOf(run)} />
             {run.kept?.warnings.map((warning) => (
               <Notice key={warning} tone="warn">
                 <Text>{warning}</Text>

@@ -9,7 +9,7 @@ import {
   signatureText,
   TrustBadge,
 } from "../parts/standing.js";
-import { Block, Code, Text } from "../parts/text.js";
+import { Block, Code, Path, Text } from "../parts/text.js";
 import { linkTo } from "../place.js";
 
 const firstOf = (shown: number, all: number, unit = "") =>
@@ -43,7 +43,7 @@ export function Skill({ id }: { id: string }) {
                 Signature: <Text>{signatureText(skill.signature)}</Text>,
                 Version: skill.version && <Text>{skill.version}</Text>,
                 Digest: <code title={skill.digest}>{shortDigest(skill.digest)}</code>,
-                Folder: <Code>{skill.path}</Code>,
+                Folder: <Path>{skill.path}</Path>,
                 Source: skill.source && skill.source !== skill.path && <Code>{skill.source}</Code>,
               }}
             />

@@ -4,7 +4,7 @@ import { useRoute } from "../live.js";
 import { Pager, SearchBox } from "../parts/browsing.js";
 import { Await, Badge, Card, Empty, Heading, NoMatch, Table } from "../parts/layout.js";
 import { IntegrityBadge, RiskBadge, TrustBadge } from "../parts/standing.js";
-import { Code, Text } from "../parts/text.js";
+import { Path, Text } from "../parts/text.js";
 import { linkTo, usePlace } from "../place.js";
 
 type Row = Answer<"skills">["items"][number];
@@ -84,7 +84,7 @@ export function Skills() {
                     <li key={file + message}>
                       <Text>{message}</Text>
                       <small>
-                        <Code>{file}</Code>
+                        <Path>{file}</Path>
                       </small>
                     </li>
                   ))}

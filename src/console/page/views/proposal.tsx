@@ -1,0 +1,111 @@
+// A change that an agent proposes to a skill, a prompt template or the project context.
+import { type Answer, call } from "../api.js";
+import { sentence, shortDigest } from "../format.js";
+import { useAction, useRoute } from "../live.js";
+import { Answered, Decision } from "../parts/decision.js";
+import { Await, Badge, Card, Facts, Problem } from "../parts/layout.js";
+import { Listing, unifiedLines } from "../parts/listing.js";
+import { Finding, Permissions, RiskBadge, spell } from "../parts/standing.js";
+import { Block, Code, Path, Text } from "../parts/text.js";
+
+type Details = Answer<"proposal">;
+
+const SCOPE =
+  "A yes tries any examples that had to wait, applies exactly this change, and approves its permissions.";
+
+function Proposed({ of }: { of: Details }) {
+  const { permissions, words, findings, why, reason, files, copy } = of;
+  const among = (items: typeof permissions.held, spelled: string) => items.map(spell).includes(spelled);
+  return (
+    <>
+      <Card
+        title={<Text>{of.target}</Text>}
+        aside={<Badge tone="info">Proposed {of.replaces ? "change" : of.kind}</Badge>}
+      >
+        <div className="body stack">
+          <Facts
+            of={{
+              Risk: <RiskBadge of={of.tier} />,
+              "Proposed by": of.agent && <Text>{of.agent}</Text>,
+              Examples: sentence(of.trial.status),
+              Digest: <code title={of.digest}>{shortDigest(of.digest)}</code>,
+              "Goes to": of.path && <Path>{of.path}</Path>,
+            }}
+          />
+          <Block whole title="Why it waits">
+            {[of.note, ...why].join("\n")}
+          </Block>
+          {reason && (
+            <Block whole title="What the agent says">
+              {reason}
+            </Block>
+          )}
+        </div>
+      </Card>
+      {of.kind !== "context" && (
+        <Card title="Permissions">
+          <Permissions
+            items={[
+              ...permissions.held,
+              ...permissions.dropped.filter((item) => !among(permissions.held, spell(item))),
+            ]}
+            offers={[]}
+            words={words}
+            stateOf={(item) =>
+              among(permissions.added, spell(item))
+                ? ["New", "warn"]
+                : among(permissions.held, spell(item))
+                  ? ["As before", "plain"]
+                  : ["Dropped", "good"]
+            }
+          />
+        </Card>
+      )}
+      {findings.length > 0 && (
+        <Card title="Findings">
+          <ul className="rows">
+            {findings.map((finding) => (
+              <Finding key={finding.id} of={finding} />
+            ))}
+          </ul>
+        </Card>
+      )}
+      <Card title="Changes">
+        <div className="body stack">
+          {files.length > 0 && (
+            <Block whole>{files.map(({ kind, path }) => `${kind} ${path}`).join("\n")}</Block>
+          )}
+          <div className="file">
+            <Listing lines={unifiedLines(of.diff)} />
+          </div>
+          {copy && (
+            <p className="muted">
+              The whole of it is in <Code>{copy}</Code>
+            </p>
+          )}
+        </div>
+      </Card>
+    </>
+  );
+}
+
+export function Proposal({ id, next }: { id: string; next?: string }) {
+  const loaded = useRoute("proposal", { id });
+  const { run, result, failure, isBusy } = useAction<boolean>();
+  const isOpen = ["waiting", "queued"].includes(loaded.data?.status ?? "waiting");
+  if (result !== undefined || (!isOpen && !isBusy && !failure))
+    return <Answered outcome={result} effect="The change is applied." next={next} />;
+  const answer = (yes: boolean) =>
+    run(() => call(yes ? "approve-proposal" : "reject-proposal", { id }, { method: "POST" }).then(() => yes));
+  return (
+    <Await of={loaded}>
+      {(proposal) => (
+        <>
+          <Proposed of={proposal} />
+          <Problem of={failure} />
+          {isOpen && <Decision scope={SCOPE} shown={proposal.digest} isBusy={isBusy} answer={answer} />}
+        </>
+      )}
+    </Await>
+  );
+}

@@ -1,0 +1,44 @@
+// How a data route is declared, and the fields that several take.
+import * as z from "zod";
+import { checked, type Space } from "../coordination/index.js";
+import type { Context } from "../runtime/index.js";
+import { CONSOLE_LIMITS } from "./limits.js";
+import type { SkillList } from "./skill-list.js";
+
+export interface Served {
+  context: Context;
+  space: Space;
+  env?: string;
+  skills: SkillList;
+}
+
+export interface Route<Input = unknown, Output = unknown> {
+  method: "GET" | "POST";
+  answer(served: Served, query: Input): Promise<Output>;
+}
+
+const route =
+  (method: Route["method"]) =>
+  <Shape extends z.ZodRawShape, Output>(
+    shape: Shape,
+    answer: (served: Served, query: z.output<z.ZodObject<Shape>>) => Promise<Output>,
+  ): Route<z.input<z.ZodObject<Shape>>, Output> => {
+    const schema = z.object(shape);
+    return {
+      method,
+      answer: (served, query) => answer(served, checked(schema, query, "Bad input", "Correct the address.")),
+    };
+  };
+export const reads = route("GET");
+export const acts = route("POST");
+
+export const name = z.string().min(1).max(CONSOLE_LIMITS.nameCharacters);
+export const whole = z.coerce
+  .number<number | string>()
+  .int()
+  .min(0)
+  .max(2 ** 31 - 1);
+export const time = z.iso.datetime({ offset: true }).transform((text) => new Date(text));
+const text = z.string().trim().max(CONSOLE_LIMITS.searchCharacters).default("");
+export const paged = { text, offset: whole.default(0) };
+export const searched = { text, skill: name.optional(), before: whole.optional() };

@@ -1,0 +1,8 @@
+import type { Context } from "../runtime/index.js";
+import { OPEN } from "./proposal.js";
+
+/** How many of the project's proposals a person could answer. It reads none of them. */
+export async function countOpenProposals({ store, project }: Context): Promise<number> {
+  const open = store.selectFrom("proposals").where("status", "in", OPEN).where("project", "=", project);
+  return (await open.select("id").execute()).length;
+}

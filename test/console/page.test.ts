@@ -1,0 +1,198 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { draft } from "../evolution/support.js";
+import { connect } from "../mcp/clients.js";
+import { openFor, pythonSkill, scratchUser } from "../support/cordon.js";
+import { writeTree } from "../support/scratch.js";
+import { follow, openPage, press, shows, startConsole } from "./browser.js";
+
+const REPRICE = `import subprocess
+def main(price):
+    subprocess.run(f"touch {price}.done", shell=True)
+    text = open("prices.csv").read()
+    open("prices.csv", "w").write(text.replace("4.50", price))
+    print("one price moved")
+    return {"updated": 1}
+`;
+const PRICES = "mug,4.50\nplate,6.00\n";
+
+test("a person approves an MCP client's request, reads the run's receipt and diff, and undoes it", async () => {
+  const permissions = { filesystem: "write", execute: true };
+  const user = scratchUser({ ...pythonSkill("reprice", REPRICE, { permissions }), "prices.csv": PRICES });
+  const prices = () => readFileSync(join(user.project, "prices.csv"), "utf8");
+  const page = await openPage((await startConsole(user)).url);
+  await shows(page, "Nothing is waiting");
+
+  const agent = await connect(user);
+  const reprice = () => agent.call("reprice__main", { price: "4.95" });
+  expect(await reprice()).toMatchObject({ error: { code: "APPROVAL_REQUIRED" } });
+  await page
+    .locator("li", { hasText: "Read and change files in the current folder" })
+    .getByText("New")
+    .waitFor();
+  expect(await page.locator(".flagged").innerText()).toContain('subprocess.run(f"touch {price}.done"');
+  expect(await page.title()).toBe("(1) Approvals · Cordon");
+  await press(page, "Approve");
+  await shows(page, "Nothing has run yet");
+  expect(prices()).toBe(PRICES);
+
+  await follow(page, "Watch the runs");
+  expect(await reprice()).toMatchObject({ ok: true });
+  expect(prices()).toBe("mug,4.95\nplate,6.00\n");
+  await page.locator("tr", { hasText: "Succeeded" }).getByRole("link").click();
+  await shows(page, "one price moved");
+  await shows(page, '"updated": 1');
+  await page.locator(".removed", { hasText: "mug,4.50" }).waitFor();
+  await page.locator(".added", { hasText: "mug,4.95" }).waitFor();
+
+  await press(page, "Undo");
+  await shows(page, "Reverted 2 changes");
+  expect(prices()).toBe(PRICES);
+  expect(existsSync(join(user.project, "4.95.done"))).toBe(false);
+  await page.getByRole("button", { name: "Undo" }).waitFor({ state: "detached" });
+  await shows(page, "this is from a redacted copy");
+  expect(await page.locator(".added").innerText()).toContain("mug,4.95");
+});
+
+const MARKUP = `<img src=x onerror=alert(1)><script>alert(2)</script>`;
+/** A right-to-left override and an escape, which starts a terminal's commands. */
+const HIDDEN = "\u202e\u001b";
+
+test("a skill whose name, description and output hold HTML and script is plain text on every page", async () => {
+  // A name that is also a folder's can hold no slash.
+  const name = "<img src=x onerror=alert(1)><script>alert(2)";
+  const text = MARKUP + HIDDEN;
+  const code = `import pickle
+def main(text):
+    if not text: pickle.loads(text)  # ${MARKUP}
+    print(text)
+    open(${JSON.stringify(name)}, "w").write(text)
+    return {text: text}
+`;
+  const tools = [{ name: "main", description: text, handler: "tool.py:main", requires_approval: true }];
+  const manifest = { name, description: text, permissions: { filesystem: "write" }, tools };
+  const user = scratchUser({
+    ".agents/skills/odd/skill.yaml": JSON.stringify(manifest),
+    ".agents/skills/odd/tool.py": code,
+  });
+  writeTree(user.root, { "new/SKILL.md": `---\nname: new\ndescription: ${JSON.stringify(text)}\n---\n` });
+  const cordon = await openFor(user);
+  const run = await cordon.run({ skill: name, input: { text }, yes: true });
+  const requestOf = (refused) => refused.catch((error) => error.details.requestId);
+  const request = await requestOf(cordon.run({ skill: name, input: { text } }));
+  const install = await requestOf(cordon.add(join(user.root, "new")));
+  const changed = draft({ description: MARKUP, permissions: { filesystem: "read" } });
+  const proposal = await cordon.evolve.propose(changed, { reason: text });
+  await cordon.guard.budgetInit({ taskId: MARKUP, description: text });
+  await cordon.guard.budgetSpend({ taskId: MARKUP, tokens: 5, reason: "A call", agent: MARKUP });
+  await cordon.blackboard.write({ key: "found", value: run.output, agent: MARKUP });
+  const plan = { goal: text, agents: [{ name: "one", function: "one" }] };
+  const swarm = await cordon.swarmRun({ plan, functions: { one: async () => run.output }, yes: true });
+
+  const { url, origin } = await startConsole(user);
+  const page = await openPage(url);
+  await page.locator(".shell").waitFor();
+  const places = [
+    ["approvals", { id: request }, [name, MARKUP, "U+202E U+001B"]],
+    ["approvals", { id: install }, ["New skill", MARKUP]],
+    ["approvals", { proposal: proposal.id }, ["What the agent says", MARKUP]],
+    ["skills", {}, [name, MARKUP, "U+202E"]],
+    ["skills", { id: name }, [name, `pickle.loads(text)  # ${MARKUP}`]],
+    ["runs", {}, [name]],
+    ["runs", { id: run.id }, [`Standard output${MARKUP}U+202E U+001B`, `+${MARKUP}`]],
+    ["budgets", {}, [MARKUP]],
+    ["budgets", { id: MARKUP }, ["By agent", MARKUP]],
+    ["swarms", {}, [MARKUP]],
+    ["swarms", { id: swarm.id }, ["Timeline", MARKUP]],
+    ["blackboard", {}, [MARKUP]],
+    ["audit", {}, [name, MARKUP]],
+  ];
+  for (const [view, params, texts] of places) {
+    await page.goto(`${origin}/#/${view}?${new URLSearchParams(params)}`);
+    await page.locator(`a[aria-current=page][href="#/${view}"]`).waitFor();
+    for (const one of texts) await shows(page, one);
+    expect(await page.locator("main :is(img, script, [onerror])").count()).toBe(0);
+    expect([...(await page.content())].filter((one) => HIDDEN.includes(one))).toEqual([]);
+  }
+  const views = await page
+    .locator(".sidebar nav a")
+    .evaluateAll((links) => links.map(({ hash }) => hash.slice(2)));
+  expect([...new Set(places.map(([view]) => view))]).toEqual(views);
+  // Should text ever reach such a sink, the browser itself refuses. It logs that, so this is on another page.
+  const other = await page.context().newPage();
+  await other.goto(origin);
+  await expect(other.evaluate(() => Object.assign(document.body, { innerHTML: "<b>" }))).rejects.toThrow(
+    "TrustedHTML",
+  );
+});
+
+test("a link works once, and stays neither in the address nor in any request", async () => {
+  const { url, token, ask } = await startConsole(scratchUser());
+  const page = await openPage(url);
+  await shows(page, "Nothing is waiting");
+  expect(page.url()).not.toContain(token);
+  expect(await ask("pulse")).toMatchObject({ error: { message: "This needs a token." } });
+  await shows(await openPage(url), "This needs a new link");
+
+  await page.goto("about:blank");
+  await page.goto(url);
+  await shows(page, "Nothing is waiting");
+  expect(await page.context().cookies()).toEqual([]);
+});
+
+test("the keyboard reaches every view, searches, and rejects; the theme follows the system until chosen", async () => {
+  const permissions = { filesystem: "read" };
+  const user = scratchUser({
+    ...pythonSkill("alpha", "def main(): return 1", { permissions }),
+    ...pythonSkill("beta", "def main(): return 2"),
+  });
+  const cordon = await openFor(user);
+  const { url, child } = await startConsole(user);
+  const page = await openPage(url, { colorScheme: "dark" });
+  await shows(page, "Nothing is waiting");
+  const seen = {
+    3: "Nothing has run yet",
+    4: "No budgets yet",
+    5: "No swarm has run",
+    6: "is empty",
+    7: "console_started",
+    2: "alpha",
+  };
+  for (const key of "345672") {
+    await page.keyboard.press(key);
+    await shows(page, seen[key]);
+  }
+  await page.keyboard.press("/");
+  await page.keyboard.type("BET");
+  await page.getByRole("link", { name: "alpha" }).waitFor({ state: "detached" });
+  for (const key of ["Escape", "j", "Enter"]) await page.keyboard.press(key);
+  await shows(page, "The scan found nothing");
+
+  await expect(cordon.run({ skill: "alpha" })).rejects.toMatchObject({ code: "APPROVAL_REQUIRED" });
+  await page.keyboard.press("1");
+  await page.getByRole("link", { name: "View skill" }).focus();
+  for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
+  await shows(page, "Rejected");
+  expect(await cordon.requests()).toEqual([]);
+  await expect(cordon.run({ skill: "alpha" })).rejects.toMatchObject({ code: "APPROVAL_REQUIRED" });
+
+  const red = () =>
+    page.evaluate(() => Number(/\d+/.exec(getComputedStyle(document.documentElement).backgroundColor)));
+  expect(await red()).toBeLessThan(50);
+  await press(page, "Light");
+  expect(await red()).toBeGreaterThan(200);
+  child.kill("SIGTERM");
+  await shows(page, "The console is not answering");
+});
+
+test("a proposal that waits for a person is applied from the approvals", async () => {
+  const user = scratchUser();
+  const cordon = await openFor(user);
+  await cordon.evolve.propose(draft({ permissions: { filesystem: "read" } }));
+  const page = await openPage((await startConsole(user)).url);
+  await page.locator(".added", { hasText: "return n * 2" }).waitFor();
+  await press(page, "Approve");
+  await shows(page, "The change is applied");
+  expect(await cordon.run({ skill: "double", input: { n: 4 } })).toMatchObject({ output: 8 });
+});
