@@ -24,7 +24,7 @@ import { hostPatterns, localhostGrants, type Permissions } from "../policy/index
 import type { Addition } from "../sandbox/index.js";
 import type { Context } from "./context.js";
 import { spaceOf } from "./coordination.js";
-import type { CallOptions, Job } from "./job.js";
+import type { CallOptions, Job } from "./jobs/job.js";
 import type { Receipt } from "./receipt.js";
 
 /** How long past its time limit a call keeps its reservation, which only a killed caller leaves unsettled. */

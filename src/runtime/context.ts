@@ -14,7 +14,7 @@ import type { PermissionItem } from "../policy/index.js";
 import type { Host, Interpreter } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
 import { openSharedStore, openStore, type Store } from "../store/index.js";
-import type { ApprovalRequest } from "./approval-request.js";
+import type { ApprovalRequest } from "./consent/approval-request.js";
 import { WorkerPool } from "./worker-pool.js";
 
 /** The settings that a caller may choose, for every call or for one. They rank as flags. */

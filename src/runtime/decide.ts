@@ -18,11 +18,11 @@ import {
 } from "../policy/index.js";
 import { type Host, shareablePath } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
-import type { ApprovalRequest } from "./approval-request.js";
-import { approvedFor, obtainApproval } from "./approvals.js";
+import type { ApprovalRequest } from "./consent/approval-request.js";
+import { approvedFor, obtainApproval } from "./consent/approvals.js";
+import { offersFrom } from "./consent/offers.js";
 import { type Context, requirePerson } from "./context.js";
-import type { CallOptions, Job } from "./job.js";
-import { offersFrom } from "./offers.js";
+import type { CallOptions, Job } from "./jobs/job.js";
 import type { Precheck } from "./precheck.js";
 
 /** What a skill asks for. What the user adds is not in it, but shapes the proposal for its main credential. */

@@ -14,12 +14,12 @@ import {
   Worker,
 } from "../sandbox/index.js";
 import type { Tool } from "../skill/index.js";
-import { workerCommand } from "./command-line.js";
+import { requireProof } from "./containment/proof.js";
 import { type Context, track } from "./context.js";
 import { newRunId, runFolder } from "./folders.js";
-import type { CallOptions, Job } from "./job.js";
+import { workerCommand } from "./jobs/command-line.js";
+import type { CallOptions, Job } from "./jobs/job.js";
 import { attachGateway } from "./network.js";
-import { requireProof } from "./proof.js";
 import type { Slot, WarmSandbox } from "./worker-pool.js";
 
 /** Starting a process holds the host up, so a spent worker is replaced once its caller has the answer. */

@@ -16,8 +16,8 @@ import { pruneAudit } from "../audit/index.js";
 import type { Settings } from "../config/index.js";
 import { hasJournal, removeTree } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
-import { sha256 } from "./approvals.js";
 import type { Context } from "./context.js";
+import { sha256 } from "./json-hash.js";
 import { expireReceipts } from "./kept-receipts.js";
 
 const HOUR_MS = 3_600_000;

@@ -2,13 +2,13 @@ import { CordonError, toCordonError } from "../errors.js";
 import { refuseToRunOnWindows } from "../policy/index.js";
 import { type Addition, removeTree } from "../sandbox/index.js";
 import { type Admission, admit } from "./admit.js";
-import { agentJob } from "./agent-code.js";
-import { callApiTool, isApiJob } from "./api-call.js";
 import { type Context, currentSettings, hostOf, track } from "./context.js";
 import { decide } from "./decide.js";
 import { type Execution, execute } from "./execute.js";
 import { newRunId, runFolder, sweep } from "./folders.js";
 import { verifySkill } from "./integrity.js";
+import { agentJob } from "./jobs/agent-code.js";
+import { callApiTool, isApiJob } from "./jobs/api-call.js";
 import {
   type BashCall,
   bashJob,
@@ -17,14 +17,14 @@ import {
   type Job,
   type ToolCall,
   toolJob,
-} from "./job.js";
+} from "./jobs/job.js";
 import { keepReceipt } from "./kept-receipts.js";
+import { installedPackages, packageAdditions } from "./needs/packages.js";
+import { checkRequirements } from "./needs/requirements.js";
 import { logConnections, networkTerms } from "./network.js";
-import { installedPackages, packageAdditions } from "./packages.js";
 import { precheck } from "./precheck.js";
 import { prepareRun } from "./prepare.js";
 import { makeReceipt, type Receipt } from "./receipt.js";
-import { checkRequirements } from "./requirements.js";
 import { logReceipt, logRefusal, logStart } from "./run-log.js";
 
 /** The one path by which a skill's code runs. A step that cannot do its job throws, and the run is refused. */

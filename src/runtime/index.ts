@@ -1,19 +1,61 @@
-export type { ApprovalRequest } from "./approval-request.js";
-export { answerRequest, pendingRequests } from "./approvals.js";
-export { allow, distrust, revoke, trust } from "./consent.js";
-export { type Context, type CordonOptions, closeContext, openContext } from "./context.js";
-export { coordinationCalls, exportData, importData } from "./coordination.js";
-export { diagnose } from "./doctor.js";
-export * from "./evolution-side.js";
-export { runBash, runCommand, runTool } from "./gate.js";
+export type { ApprovalRequest, Concern } from "./consent/approval-request.js";
+export { answerRequest, approvedFor, pendingRequests, recordAnswer } from "./consent/approvals.js";
+export * from "./consent/in-advance.js";
+export * from "./consent/install-consent.js";
+export type { InstallReview } from "./consent/install-review.js";
+export { refuseInvalidSignature, signatureOf } from "./consent/signers.js";
+export { allow, distrust, revoke, trust } from "./consent/standing-consent.js";
+export { diagnose } from "./containment/doctor.js";
+export {
+  type Context,
+  type CordonOptions,
+  closeContext,
+  currentSettings,
+  hostOf,
+  isTrustedFile,
+  openContext,
+  requirePerson,
+  track,
+} from "./context.js";
+export {
+  coordinationCalls,
+  environmentOf as environmentOfSpace,
+  exportData,
+  importData,
+  perform,
+  spaceOf,
+  whileOpen,
+} from "./coordination.js";
+export { allowancesOf, skillPermissions, widestPermissions } from "./decide.js";
+export { runAgentCode, runBash, runCommand, runTool } from "./gate.js";
 export * from "./inspect/index.js";
-export type { BashCall, CommandCall, ToolCall } from "./job.js";
+export { type Origin, originOf, provenanceOf } from "./integrity.js";
+export { type CodeLanguage, codeCommand, shellCommand } from "./jobs/agent-code.js";
+export { withApiTools } from "./jobs/api-tools.js";
+export { approvalDigest, type BashCall, type CommandCall, resolveSkill, type ToolCall } from "./jobs/job.js";
+export { runTrial } from "./jobs/trial.js";
+export { sha256 } from "./json-hash.js";
+export { runBuild } from "./needs/package-build.js";
+export { environmentOf, installHost, loadResolver, packagesIn } from "./needs/packages.js";
 export { applyRun, undoRun } from "./past-runs.js";
 export { type Receipt, stdoutIsOutput } from "./receipt.js";
 export { fillPrompt, listSkills, loadFolder, showSkill, validateFolder } from "./registry.js";
-export { type Provenance, type Review, refuseUnsafe, reviewSkill } from "./review.js";
-export { acceptFinding, type ScanOptions, type ScanResult, scanPath, scanString } from "./scan-path.js";
+export {
+  concernsAbout,
+  describeFinding,
+  type Provenance,
+  type Review,
+  refuseCritical,
+  refuseUnsafe,
+  reviewSkill,
+} from "./scanning/review.js";
+export {
+  acceptFinding,
+  type ScanOptions,
+  type ScanResult,
+  scanPath,
+  scanString,
+} from "./scanning/scan-path.js";
+export { currentRules } from "./scanning/scans.js";
 export { listSecrets, removeSecret, setSecret } from "./secrets.js";
-export * from "./serving-side.js";
-export * from "./supply-side.js";
-export * from "./swarm-side.js";
+export * from "./serving.js";

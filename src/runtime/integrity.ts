@@ -1,8 +1,8 @@
 // The gate's verify step: a skill's bytes against its lock and its signature.
 import { checkLock, installedRoot, type Locked, type SignatureCheck, type Skill } from "../skill/index.js";
+import { refuseInvalidSignature, signatureOf } from "./consent/signers.js";
 import type { Context } from "./context.js";
-import type { Provenance } from "./review.js";
-import { refuseInvalidSignature, signatureOf } from "./signers.js";
+import type { Provenance } from "./scanning/review.js";
 
 /** Where this user's Cordon got a skill: an address, or a real path. */
 export type Origin = { source: string; confirmed: boolean };

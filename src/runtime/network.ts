@@ -11,7 +11,7 @@ import { type Addition, INSIDE, ON_MACOS, type SandboxRequest } from "../sandbox
 import type { Skill } from "../skill/index.js";
 import { inTransaction } from "../store/index.js";
 import type { Context } from "./context.js";
-import { connectionDenials, forReceipt } from "./network-denials.js";
+import { connectionDenials, forReceipt } from "./denials/network.js";
 import { secretValuesFor } from "./secrets.js";
 
 const CERTIFICATE_FOLDER = "/run/cordon/certificates";

@@ -3,10 +3,10 @@ import { createHash } from "node:crypto";
 import { appendAudit, redactSecrets } from "../audit/index.js";
 import type { Settings } from "../config/index.js";
 import { type Capabilities, scanCode } from "../scan/index.js";
-import type { Concern } from "./approval-request.js";
+import type { Concern } from "./consent/approval-request.js";
 import type { Context } from "./context.js";
-import { codeGivenTo } from "./given-code.js";
-import type { Job } from "./job.js";
+import type { Job } from "./jobs/job.js";
+import { codeGivenTo } from "./scanning/given-code.js";
 import {
   concernsAbout,
   needsApproval,
@@ -14,8 +14,8 @@ import {
   refuseCritical,
   refuseUnsafe,
   reviewSkill,
-} from "./review.js";
-import { cachedScan, currentRules } from "./scans.js";
+} from "./scanning/review.js";
+import { cachedScan, currentRules } from "./scanning/scans.js";
 
 export interface Precheck {
   concerns: Concern[];

@@ -14,11 +14,11 @@ import {
   snapshotOf,
 } from "../sandbox/index.js";
 import { SKILL_FOLDERS } from "../skill/index.js";
-import { folderSubject } from "./approvals.js";
-import { agentCommand, type Locations, toolCommand } from "./command-line.js";
+import { folderSubject } from "./consent/approvals.js";
 import type { Context } from "./context.js";
 import { runFolder, scratchFolder, stateFolder } from "./folders.js";
-import type { CallOptions, Job } from "./job.js";
+import { agentCommand, type Locations, toolCommand } from "./jobs/command-line.js";
+import type { CallOptions, Job } from "./jobs/job.js";
 
 /** Places where a change would alter what Cordon or an agent later runs. */
 async function protectedPaths(context: Context, job: Job): Promise<string[]> {

@@ -1,11 +1,11 @@
 import { CordonError, type ErrorReport, messageOf } from "../errors.js";
 import type { Permissions } from "../policy/index.js";
 import { BACKEND, type BackendName, type FileChange, type Host, type SandboxRun } from "../sandbox/index.js";
-import { type Denial, type Ended, MAX_DENIALS, observedDenials } from "./denials.js";
-import { guessedDenials } from "./guessed-denials.js";
-import type { Job } from "./job.js";
-import { loggedDenials } from "./logged-denials.js";
-import { connectionDenials, forReceipt, type ReceiptConnection } from "./network-denials.js";
+import { guessedDenials } from "./denials/guessed.js";
+import { loggedDenials } from "./denials/logged.js";
+import { connectionDenials, forReceipt, type ReceiptConnection } from "./denials/network.js";
+import { type Denial, type Ended, MAX_DENIALS, observedDenials } from "./denials/observed.js";
+import type { Job } from "./jobs/job.js";
 
 /** What one run did, and what it was not let do. */
 export interface Receipt {

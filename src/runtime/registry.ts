@@ -10,10 +10,10 @@ import {
   type Skill,
   validateSkill,
 } from "../skill/index.js";
-import { apiProblems, withApiTools } from "./api-tools.js";
 import type { Context } from "./context.js";
 import { allowancesOf, skillPermissions } from "./decide.js";
-import { resolveSkill } from "./job.js";
+import { apiProblems, withApiTools } from "./jobs/api-tools.js";
+import { resolveSkill } from "./jobs/job.js";
 
 export type SkillSummary = Pick<
   Skill,

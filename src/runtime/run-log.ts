@@ -3,7 +3,7 @@ import { appendAudit, redact } from "../audit/index.js";
 import type { CordonError } from "../errors.js";
 import { itemsBeyond, type Permissions, spell } from "../policy/index.js";
 import type { Context } from "./context.js";
-import type { Job } from "./job.js";
+import type { Job } from "./jobs/job.js";
 import type { Receipt } from "./receipt.js";
 
 const PREVIEW_CHARACTERS = 300;

@@ -1,11 +1,12 @@
 // What a server needs besides the gate: the skills it may show to a model, and a person's answers.
 import { CordonError } from "../errors.js";
 import { discoverSkills, type Problem, type Skill } from "../skill/index.js";
-import { apiProblems, withApiTools } from "./api-tools.js";
-import { answerRequest, obtainApproval, sha256 } from "./approvals.js";
+import { answerRequest, obtainApproval } from "./consent/approvals.js";
 import { type Context, currentSettings } from "./context.js";
 import { verifySkill } from "./integrity.js";
-import { type Review, refuseUnsafe, reviewSkill } from "./review.js";
+import { apiProblems, withApiTools } from "./jobs/api-tools.js";
+import { sha256 } from "./json-hash.js";
+import { type Review, refuseUnsafe, reviewSkill } from "./scanning/review.js";
 
 /** Every installed skill in full, with an OpenAPI document's operations among its tools. */
 export async function installedSkills(context: Context): Promise<{ skills: Skill[]; problems: Problem[] }> {

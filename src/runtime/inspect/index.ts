@@ -1,5 +1,4 @@
 // The part of the runtime that the console reads through.
-export { spaceOf } from "../coordination.js";
 export { pulse } from "./pulse.js";
 export { approveAsShown, listRequests, reviewRequest } from "./requests.js";
 export { fileDiff } from "./run-changes.js";

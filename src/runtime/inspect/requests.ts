@@ -10,11 +10,11 @@ import {
   PENDING_MS,
   type PendingRequest,
   pendingRequests,
-  sha256,
-} from "../approvals.js";
+} from "../consent/approvals.js";
 import type { Context } from "../context.js";
-import { approvalDigest } from "../job.js";
-import { concernsAbout } from "../review.js";
+import { approvalDigest } from "../jobs/job.js";
+import { sha256 } from "../json-hash.js";
+import { concernsAbout } from "../scanning/review.js";
 import { type FindingWithCode, withCode } from "./finding-code.js";
 import { assess, type Standing } from "./standing.js";
 

@@ -3,13 +3,13 @@ import { CordonError, type ErrorReport } from "../../errors.js";
 import type { Trust } from "../../policy/index.js";
 import type { Risk } from "../../scan/index.js";
 import { loadSkill, type SignatureCheck, type Skill } from "../../skill/index.js";
-import { withApiTools } from "../api-tools.js";
+import { runRequest } from "../consent/install-consent.js";
+import { signatureOf } from "../consent/signers.js";
 import { type Context, currentSettings } from "../context.js";
-import { runRequest } from "../install-consent.js";
 import { type Verified, verifySkill } from "../integrity.js";
-import { resolveSkill } from "../job.js";
-import { type Review, refuseUnsafe, reviewSkill } from "../review.js";
-import { signatureOf } from "../signers.js";
+import { withApiTools } from "../jobs/api-tools.js";
+import { resolveSkill } from "../jobs/job.js";
+import { type Review, refuseUnsafe, reviewSkill } from "../scanning/review.js";
 import { withCode } from "./finding-code.js";
 
 const MAX_SHOWN = { findings: 200, tools: 200, instructionCharacters: 50_000 };

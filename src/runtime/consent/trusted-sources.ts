@@ -1,0 +1,46 @@
+// The owners and repositories that the user trusts: the `trustedSources` setting, and what `cordon trust` adds.
+import { appendAudit } from "../../audit/index.js";
+import type { Settings } from "../../config/index.js";
+import { CordonError } from "../../errors.js";
+import { repositoryOf } from "../../policy/index.js";
+import { inTransaction } from "../../store/index.js";
+import type { Context } from "../context.js";
+
+export async function trustedSources(context: Context, settings: Settings): Promise<string[]> {
+  const rows = await context.store.selectFrom("trusted_sources").select("source").execute();
+  return [...settings.trustedSources, ...rows.map(({ source }) => source)];
+}
+
+/** `source` is as `repositoryOf` gives it. */
+export async function trustSource(
+  context: Context,
+  source: string,
+): Promise<{ kind: "source"; source: string }> {
+  await inTransaction(context.store, async (store) => {
+    await store
+      .insertInto("trusted_sources")
+      .values({ source })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+    await appendAudit(store, { event: "source_trusted", details: { source } }, context.now());
+  });
+  return { kind: "source", source };
+}
+
+export function distrustSource(context: Context, target: string): Promise<{ source: string }> {
+  const source = repositoryOf(target) ?? target;
+  return inTransaction(context.store, async (store) => {
+    const removed = await store
+      .deleteFrom("trusted_sources")
+      .where("source", "=", source)
+      .returning("source")
+      .execute();
+    if (removed.length === 0) {
+      throw new CordonError("NOT_FOUND", `You have not trusted the source ${source} with \`cordon trust\`.`, {
+        fix: "The other trusted sources are the `trustedSources` setting in your own cordon.yaml.",
+      });
+    }
+    await appendAudit(store, { event: "source_distrusted", details: { source } }, context.now());
+    return { source };
+  });
+}

@@ -1,0 +1,86 @@
+// What a run was denied or ran out of, as far as Cordon knows for certain.
+import { basename } from "node:path";
+import type { Connection } from "../../egress/index.js";
+import { shellWord } from "../../errors.js";
+import { type LimitName, limitsSchema, maskedPrograms, type Permissions } from "../../policy/index.js";
+import type { FileChange, Outcome, Settlement } from "../../sandbox/index.js";
+
+export interface Denial {
+  kind: "read" | "write" | "network" | "execute" | "env" | "secret" | "limit";
+  target: string;
+  /** The narrowest command that would allow it, or why there is none. */
+  fix: string;
+  /** For a host or a secret, the `KEY=VALUE` in `fix`, as `allow` takes it. */
+  permission?: string;
+  /** Inferred from the command's error output, not observed. */
+  guess?: true;
+}
+
+/** The facts about a finished run that explain its denials. */
+export interface Ended {
+  id: string;
+  /** How the caller named the skill, if there was one. */
+  reference?: string;
+  command: string[];
+  permissions: Permissions;
+  level: number;
+  outcome: Outcome;
+  settlement: Settlement;
+  connections: Connection[];
+}
+
+export const MAX_DENIALS = 20;
+
+export function allowLine({ reference }: Pick<Ended, "reference">, permission: string): string {
+  return reference === undefined
+    ? `cordon exec --allow ${shellWord(permission)} -- …`
+    : `cordon allow ${shellWord(reference)} ${shellWord(permission)}`;
+}
+
+export function limitDenial(run: Ended, limit: LimitName): Denial {
+  const now = run.permissions.limits[limit] ?? 0;
+  const doubled = Math.min(Math.ceil(now * 2), limitsSchema.shape[limit].maxValue ?? now);
+  return { kind: "limit", target: `${limit}=${now}`, fix: allowLine(run, `${limit}=${doubled}`) };
+}
+
+export function programDenial(run: Ended, program: string): Denial | undefined {
+  const name = basename(program);
+  const masked = maskedPrograms(run.permissions.execute, run.level).includes(name);
+  if (!masked && run.permissions.execute !== false) return undefined;
+  return { kind: "execute", target: name, fix: allowLine(run, `execute=${masked ? name : "true"}`) };
+}
+
+function discardedDenial(run: Ended, { path }: FileChange): Denial {
+  const [top, ...below] = path.split("/");
+  const meantForWorkspace = below.length === 0 && run.permissions.filesystem === "none";
+  const fix = meantForWorkspace
+    ? allowLine(run, "filesystem=write")
+    : below.length > 0 && !top?.startsWith(".")
+      ? allowLine(run, `state=${top}`)
+      : "A skill's own folder never changes. Run from another folder, or write to $CORDON_STATE.";
+  return { kind: "write", target: path, fix };
+}
+
+export function observedDenials(run: Ended): Denial[] {
+  const { outcome, settlement, id } = run;
+  const limits: LimitName[] = [
+    ...(outcome.stoppedBy && outcome.stoppedBy !== "cancel" ? [outcome.stoppedBy] : []),
+    ...(outcome.outOfProcesses ? (["processes"] as const) : []),
+    ...(settlement.cutShort ? (["fileMb"] as const) : []),
+  ];
+  const masked =
+    outcome.unstartable === "EACCES" && run.level > 1 ? programDenial(run, run.command[0] ?? "") : undefined;
+  return [
+    ...[...new Set(limits)].map((limit) => limitDenial(run, limit)),
+    ...(masked ? [masked] : []),
+    ...settlement.held.slice(0, MAX_DENIALS).map(({ path, reason }): Denial => {
+      const force = reason === "conflict" ? " --force" : "";
+      return {
+        kind: "write",
+        target: path,
+        fix: `cordon apply ${id}${force} ${shellWord(path.replace(/^-/, "./-"))}`,
+      };
+    }),
+    ...settlement.discarded.slice(0, MAX_DENIALS).map((change) => discardedDenial(run, change)),
+  ];
+}

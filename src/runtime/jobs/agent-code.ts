@@ -1,0 +1,54 @@
+// Commands and code that a model sends to a server, with no person at the call.
+import { CordonError } from "../../errors.js";
+import { BASELINE, splitWords } from "../../policy/index.js";
+import type { Context } from "../context.js";
+import { sha256 } from "../json-hash.js";
+import { expandPlaceholders } from "./command-line.js";
+import { type CommandCall, commandJob, type Job } from "./job.js";
+
+/** Code travels as one argument, where the scan, the request and the log all see it. Linux allows 128 KiB. */
+const MAX_CODE_KB = 120;
+
+const SHELL_SYNTAX = /[\n`$;&|<>(){}*?[~#]|^\s*(\w+=|(cd|source|\.|export|type|command)\s)/;
+
+const INTERPRETERS = {
+  python: (code: string) => ["python", "-c", code],
+  javascript: (code: string) => ["node", `--eval=${code}`],
+  bash: (code: string) => ["bash", "-c", code],
+};
+
+export type CodeLanguage = keyof typeof INTERPRETERS;
+
+export function codeCommand(language: CodeLanguage, code: string): string[] {
+  if (Buffer.byteLength(code) <= MAX_CODE_KB * 1024 && !code.includes("\0"))
+    return INTERPRETERS[language](code);
+  throw new CordonError("BAD_INPUT", `The code must be at most ${MAX_CODE_KB} KB, with no NUL character.`, {
+    fix: "Put long code in a file of the project, and run that file under a skill.",
+  });
+}
+
+/** A plain command needs no shell, so it runs for a skill without `execute` and its script is found in the skill. */
+export function shellCommand(line: string): string[] {
+  const bare = expandPlaceholders(line, "").replace(/'[^']*'|"[^"$`\\]*"|\\./g, "");
+  const words = SHELL_SYNTAX.test(bare) || line.includes("\0") ? undefined : splitWords(line);
+  return (
+    words ??
+    codeCommand(
+      "bash",
+      line.replaceAll("{baseDir}", () => "$SKILL_DIR"),
+    )
+  );
+}
+
+export function agentJob(context: Context, call: CommandCall): Job {
+  const job = { ...commandJob(context, call), asksEachTime: true as const };
+  if (job.skill) return job;
+  if (call.command[0] !== "bash") return { ...job, asks: BASELINE };
+  // A shell is no use without other programs. That one permission is approved for the project.
+  return {
+    ...job,
+    asks: { ...BASELINE, execute: true },
+    digest: `sha256:${sha256([context.project, "shell code"])}`,
+    action: `any shell code with no findings in this project, with no files or network; now: ${job.action}`,
+  };
+}

@@ -1,0 +1,79 @@
+// Scans under the rules in force, cached in Cordon's folder so that a repeated run loads no parser.
+import { randomBytes } from "node:crypto";
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { homeFolders } from "../../config/index.js";
+import {
+  fingerprintOf,
+  loadRuleSet,
+  type RuleSet,
+  type ScanReport,
+  scanSkill,
+  withAccepted,
+} from "../../scan/index.js";
+import type { Skill, SkillContent } from "../../skill/index.js";
+import { type Context, isTrustedFile } from "../context.js";
+import { sha256 } from "../json-hash.js";
+
+const PROJECT_RULES_FILES = [".skilllite-rules.yaml", ".cordon-rules.yaml", "cordon-rules.yaml"];
+
+/** The built-in rules as the user's and the project's rules files change them. */
+export function currentRules(context: Context): Promise<{ rules: RuleSet; warnings: string[] }> {
+  return loadRuleSet({
+    userFile: join(dirname(homeFolders(context.env).userSettingsFile), "cordon-rules.yaml"),
+    projectFiles: PROJECT_RULES_FILES.map((name) => join(context.project, name)),
+    isTrusted: (path, hash) => isTrustedFile(context, path, hash),
+  });
+}
+
+/** `subject` must hold everything but the rules that the report depends on. */
+export async function cachedScan(
+  context: Context,
+  rules: RuleSet,
+  subject: unknown,
+  scan: () => Promise<ScanReport>,
+): Promise<ScanReport> {
+  const file = join(context.cordonHome, "scans", `${sha256([fingerprintOf(rules), subject])}.json`);
+  try {
+    return JSON.parse(readFileSync(file, "utf8"));
+  } catch {
+    // Missing or damaged: either way the scan is made again.
+  }
+  const report = await scan();
+  const partial = `${file}.${randomBytes(4).toString("hex")}`;
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(partial, JSON.stringify(report));
+  renameSync(partial, file);
+  return report;
+}
+
+/** Marks the findings that the user has accepted for this digest. */
+export async function withAcceptances<T extends ScanReport>(
+  context: Context,
+  digest: string | null,
+  report: T,
+): Promise<T> {
+  if (digest === null || report.risk === "none") return report;
+  const rows = await context.store
+    .selectFrom("accepted_findings")
+    .select("finding")
+    .where("digest", "=", digest)
+    .execute();
+  return withAccepted(
+    report,
+    rows.map(({ finding }) => finding),
+  );
+}
+
+/** The report on one folder's content, without its siblings. */
+export async function reportOn(
+  context: Context,
+  content: Skill | SkillContent,
+  rules: RuleSet,
+): Promise<ScanReport> {
+  // The digest covers neither modes nor omitted paths, and the scan looks at both.
+  const executables = content.files.flatMap(({ path, executable }) => (executable ? path : []));
+  const subject = [content.digest, "name" in content, executables, content.omitted];
+  const report = await cachedScan(context, rules, subject, () => scanSkill(content, rules));
+  return withAcceptances(context, content.digest, report);
+}
