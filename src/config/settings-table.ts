@@ -149,8 +149,8 @@ export const SETTINGS = {
     schema: z
       .string()
       .regex(
-        // A password with a bare /, ? or # would be read as the database's name, which messages show.
-        /^postgres(ql)?:\/\/[^\s/?#]*\/[^\s/?#@]+(\?[^\s#@]*)?$/,
+        // A password with a bare /, ? or #, or after & in place of ?, would be read as the database's name, which messages show.
+        /^postgres(ql)?:\/\/[^\s/?#]*\/[^\s/?#@&=]+(\?[^\s#@]*)?$/,
         "expected postgres://USER:PASSWORD@HOST/DATABASE, with any / ? # or space in the password percent-encoded",
       )
       .optional(),

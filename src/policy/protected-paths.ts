@@ -5,7 +5,7 @@ const words = (text: string): string[] => text.trim().split(/\s+/);
 /** Under the user's home folder. No permission makes these visible. */
 export const NEVER_READABLE_IN_HOME = words(`
   .ssh .aws .gnupg .kube .docker .config .netrc .npmrc .pypirc .bash_history .zsh_history .git-credentials
-  .local/share/keyrings Library/Keychains`);
+  .pgpass .local/share/keyrings Library/Keychains`);
 
 /** The sandbox supplies its own versions of these, or only their runtime essentials. */
 export const NEVER_READABLE_SYSTEM = ["/etc", "/proc", "/sys", "/dev", "/run/cordon", "/Library/Keychains"];

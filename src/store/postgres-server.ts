@@ -26,9 +26,15 @@ const types: pg.CustomTypesConfig = {
   getTypeParser: (id, format) => (NUMBERS.includes(id) ? Number : pg.types.getTypeParser(id, format)),
 };
 
+/** pg takes these modes for `verify-full`, and prints nine lines to say that its next version will not. */
+const withExactTls = (url: string): string =>
+  /[?&]uselibpqcompat=true/.test(url)
+    ? url
+    : url.replace(/(?<=[?&]sslmode=)(prefer|require|verify-ca)(?=&|$)/, "verify-full");
+
 export function poolFor(url: string, config: pg.PoolConfig = {}, setUp = ""): pg.Pool {
   const pool = new pg.Pool({
-    connectionString: url,
+    connectionString: withExactTls(url),
     fallback_application_name: "cordon",
     max: MAX_CONNECTIONS,
     connectionTimeoutMillis: CONNECT_MS,
@@ -97,6 +103,15 @@ export class PostgresServer {
     } catch (error) {
       const state = error instanceof pg.DatabaseError ? (error.code ?? "") : undefined;
       const reason = messageOf(error) || systemCodeOf(error) || "the connection failed";
+      // pg raises these itself, so they have no state.
+      if (reason.includes("client password must be"))
+        throw unusable(this.name, "the server asks for a password", "Put the password in the store's URL.");
+      if (state === undefined && /SSL connections|certificate/i.test(reason))
+        throw unusable(
+          this.name,
+          reason,
+          "Check the server's TLS, and `sslmode` and `sslrootcert` in its URL.",
+        );
       if (state === undefined || PASSING_STATES.test(state)) {
         throw new ConnectionLost("STORE_UNUSABLE", `The store ${this.name} cannot be reached: ${reason}.`, {
           fix: "Start PostgreSQL, or correct the address in CORDON_STORE or the `store` setting.",
@@ -110,7 +125,7 @@ export class PostgresServer {
 
 function nameOf(url: string): string {
   try {
-    const { host, port, database } = new pg.Client({ connectionString: url });
+    const { host, port, database } = new pg.Client({ connectionString: withExactTls(url) });
     return `postgres://${host}:${port}/${database}`;
   } catch (error) {
     throw new CordonError("INVALID_SETTINGS", `The store's URL cannot be used: ${messageOf(error)}.`, {

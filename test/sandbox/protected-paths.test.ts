@@ -149,6 +149,7 @@ describe.each(WORKSPACE_MODES)("with %s", (mode) => {
       ".aws/credentials",
       ".config/app/token",
       ".netrc",
+      ".pgpass",
       ".bash_history",
       "notes",
     ];

@@ -1,3 +1,4 @@
+import { queryAudit } from "../../audit/index.js";
 import { CordonError, type ErrorReport, toCordonError } from "../../errors.js";
 import { refuseToRunOnWindows } from "../../policy/index.js";
 import { BACKEND, type BackendName } from "../../sandbox/index.js";
@@ -51,6 +52,8 @@ export async function diagnose(context: Context, reference?: string): Promise<Di
   const warnings = [...loaded.warnings, ...(lacks?.warnings ?? [])];
   try {
     refuseToRunOnWindows();
+    // Nothing runs while the log cannot be written.
+    if (context.sharing) await queryAudit(context.shared, { limit: 1 });
     const { probes, run, error: unproven } = await prove(hostOf(context, loaded));
     const { limitsBy } = run.outcome;
     const workspace = run.layerMode ?? "copy";

@@ -8,6 +8,7 @@ import {
   statSync,
 } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
+import { homeFolders } from "../../config/index.js";
 import { CordonError, systemCodeOf } from "../../errors.js";
 import {
   isHiddenWhenStrict,
@@ -38,12 +39,16 @@ export function realEntry(path: string): HostEntry[] {
 }
 
 /** The paths on this machine that no permission makes visible, as real paths. */
-export function privatePaths(host: Pick<Host, "userHome" | "cordonHome">): HostEntry[] {
+export function privatePaths(host: Pick<Host, "env" | "userHome" | "cordonHome">): HostEntry[] {
   const inHome = NEVER_READABLE_IN_HOME.map((name) => join(host.userHome, name));
-  return [host.cordonHome, ...inHome, ...(ON_MACOS ? PRIVATE_ON_MACOS : [])].flatMap(realEntry);
+  // It may hold the store's password, and XDG_CONFIG_HOME or a link may put it outside `.config`.
+  const { userSettingsFile } = homeFolders({ ...host.env, HOME: host.userHome });
+  return [host.cordonHome, userSettingsFile, ...inHome, ...(ON_MACOS ? PRIVATE_ON_MACOS : [])].flatMap(
+    realEntry,
+  );
 }
 
-export function isNeverReadable(path: string, host: Pick<Host, "userHome" | "cordonHome">): boolean {
+export function isNeverReadable(path: string, host: Pick<Host, "env" | "userHome" | "cordonHome">): boolean {
   const roots = [...NEVER_READABLE_SYSTEM, ...privatePaths(host).map((entry) => entry.path)];
   return path === "/" || roots.some((root) => isWithin(path, root));
 }

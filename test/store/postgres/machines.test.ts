@@ -1,4 +1,4 @@
-import { copyFileSync, readdirSync, readFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
@@ -99,6 +99,20 @@ describe("choosing the store", () => {
     await expect(openFor(user)).rejects.toMatchObject({ code: "TERMINAL_REQUIRED" });
   });
 
+  test("sslmode=require never falls back to plain text, and says so in two lines", async () => {
+    const user = scratchUser();
+    const env = { ...user.env, CORDON_STORE: `${user.env.CORDON_STORE}?sslmode=require` };
+    const { code, stderr } = await cli({ ...user, env }, ["audit"]);
+    expect(code).toBe(1);
+    expect(stderr).toMatch(/^error .*does not support SSL.*\n.*`sslmode`.*\n$/);
+  });
+
+  test("doctor fails if the store cannot be used", async () => {
+    const user = scratchUser();
+    const cut = await openFor({ ...user, env: { ...user.env, CORDON_STORE: `${user.env.CORDON_STORE}x` } });
+    expect(await cut.doctor()).toMatchObject({ ok: false, error: { code: "STORE_UNUSABLE" } });
+  });
+
   test("nothing is approved or run while the log cannot be written", async () => {
     const user = scratchUser(pythonSkill("one", "def main(): return 1"));
     const cut = await openFor({ ...user, env: { ...user.env, CORDON_STORE: `${user.env.CORDON_STORE}x` } });
@@ -116,6 +130,8 @@ describe("the password", () => {
     ["for a missing database", (url) => `${url}x`, "does not exist"],
     ["with a bare slash", (url) => url.replace(":decoy", ":1/decoy"), "percent-encoded"],
     ["in another kind of URL", (url) => url.replace("postgres", "mysql"), "expected postgres://"],
+    ["after & in place of ?", (url) => `${url}&password=${new URL(url).password}`, "expected postgres://"],
+    ["left out", (url) => url.replace(/:decoy\w+/, ""), "the server asks for a password"],
     ["beside a missing certificate", (url) => `${url}?sslrootcert=missing.pem`, "missing.pem"],
   ])("%s is in no error", async (_, change, cause) => {
     const user = scratchUser();
@@ -123,6 +139,25 @@ describe("the password", () => {
     const { code, stdout, stderr, json } = await cli({ ...user, env }, ["audit", "--json"]);
     expect([code, json.error.message]).toEqual([1, expect.stringContaining(cause)]);
     expect(stdout + stderr).not.toContain(passwordOf(user));
+  });
+
+  test.each([
+    ["XDG_CONFIG_HOME", (user) => (user.env.XDG_CONFIG_HOME = join(user.project, "dotfiles"))],
+    [
+      "a link",
+      ({ home, project }) => {
+        rmSync(join(home, ".config/cordon"), { recursive: true, force: true });
+        mkdirSync(join(home, ".config"), { recursive: true });
+        symlinkSync(join(project, "dotfiles/cordon"), join(home, ".config/cordon"));
+      },
+    ],
+  ])("is hidden in a settings file that %s puts in the workspace", async (_, move) => {
+    const user = scratchUser({ "dotfiles/cordon/other": "visible" });
+    writeTree(user.project, { "dotfiles/cordon/cordon.yaml": `store: ${user.env.CORDON_STORE}\n` });
+    move(user);
+    const cordon = await openFor(user, { yes: true });
+    const { stdout } = await cordon.exec({ command: ["sh", "-c", "cat dotfiles/cordon/*"] });
+    expect(stdout).toBe("visible");
   });
 
   test("reaches no sandbox, log or file, and no skill can ask for it", async () => {
