@@ -25,8 +25,13 @@ async function work(flags: { concurrency?: string; yes?: boolean }, command: Com
   const context = await openContext({});
   const restore = async (mayAsk: boolean) => {
     const ask = mayAsk && atTerminal() ? askAtTerminal : undefined;
-    if (existsSync(lockScope(context.project, context.userHome).lockFile))
-      await install({ ...context, ask }, { yes: flags.yes });
+    if (!existsSync(lockScope(context.project, context.userHome).lockFile)) return;
+    await install({ ...context, ask }, { yes: flags.yes }).catch((error: unknown) => {
+      if (!(error instanceof CordonError) || !error.fix.includes("--force")) throw error;
+      // That flag is the install's, and this command has none.
+      const fix = `Run \`cordon install\` in the worker's ${context.project}. ${error.fix}`;
+      throw new CordonError(error.code, error.message, { fix, cause: error });
+    });
   };
   try {
     await runWorker(context, {

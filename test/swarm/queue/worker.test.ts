@@ -33,6 +33,15 @@ describe("skills", () => {
     await expect(startWorker(machine(), "--yes")).rejects.toMatchObject({ code: "INTEGRITY_FAILED" });
   });
 
+  test("a worker runs nothing of a copy that was edited after it started", async () => {
+    const { cordon, machine, run } = await fleet();
+    const { user } = await startWorker(machine(), "--yes");
+    appendFileSync(join(user.project, ".agents/skills/square/tool.py"), "# changed\n");
+    const { verdict, error } = await run(squares(1));
+    expect([verdict, await cordon.audit({ event: "execution_started" })]).toEqual(["BLOCKED", []]);
+    expect(error.fix).toContain(`Run \`cordon install\` in the worker's ${user.project}.`);
+  });
+
   test("a step needs the approval of the worker's own machine", async () => {
     const { machine, run } = await fleet({ source: squareSource({ filesystem: "read" }) });
     const user = machine();
