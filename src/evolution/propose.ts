@@ -144,7 +144,7 @@ async function waitingTwin(context: Context, { digest, replaces }: Kept): Promis
 }
 
 async function decide(context: Context, id: string, source: Source, options: ProposeOptions): Promise<Kept> {
-  const policy = await policyOf(context);
+  await policyOf(context);
   await inTurn(context, () => dropSpent(context));
   const drafted = await draft(context, id, source, options);
   const twin = await waitingTwin(context, drafted);
@@ -162,6 +162,8 @@ async function decide(context: Context, id: string, source: Source, options: Pro
       describeTrial(proposal.trial),
     );
   return inTurn(context, async () => {
+    // Read again, since a trial can take minutes.
+    const policy = await policyOf(context);
     await drainQueue(context, policy);
     return (await waitingTwin(context, proposal)) ?? place(context, proposal, policy);
   });

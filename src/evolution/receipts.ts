@@ -1,6 +1,6 @@
 // What the audit log's receipts say about a skill or a project, whichever door the runs came through.
 import { queryAudit } from "../audit/index.js";
-import type { Context } from "../runtime/index.js";
+import { type Context, spaceOf } from "../runtime/index.js";
 import { DAY_MS, EVOLUTION_LIMITS, HOUR_MS } from "./limits.js";
 import type { Proposal, Tally } from "./proposal.js";
 import type { Mark } from "./tier.js";
@@ -59,6 +59,19 @@ export async function runsBefore(context: Context, { kind, target, replaces }: S
   return which ? (await runsOf(context, which, ago(context, BASELINE_DAYS * DAY_MS))).runs : [];
 }
 
+/** A swarm can fail with no failed receipt in this folder: through a model, its budget, or a worker elsewhere. */
+async function blockedSwarm(context: Context): Promise<string | undefined> {
+  const [project] = spaceOf(context).scope.split(".");
+  const run = await context.shared
+    .selectFrom("swarm_runs")
+    .select("id")
+    .where("scope", "like", `${project}%`)
+    .where("verdict", "=", "BLOCKED")
+    .where("alive_at", ">=", ago(context, HOUR_MS).toISOString())
+    .executeTakeFirst();
+  return run?.id;
+}
+
 /** A success since does not clear a failure, or one trivial run would. */
 export async function failureMarks(context: Context, subject: Subject, before: Run[]): Promise<Mark[]> {
   const inProject = await runsOf(context, { project: context.project }, ago(context, HOUR_MS));
@@ -66,7 +79,8 @@ export async function failureMarks(context: Context, subject: Subject, before: R
   const own =
     subject.kind === "context" ? [] : before.filter((run) => run.time >= yesterday || run === before.at(-1));
   const failed = [...inProject.runs, ...own].findLast(({ ok }) => !ok);
-  if (failed) return [{ tier: "medium", text: `it follows the failed run ${failed.id}` }];
+  const id = failed?.id ?? (await blockedSwarm(context));
+  if (id !== undefined) return [{ tier: "medium", text: `it follows the failed run ${id}` }];
   return inProject.complete
     ? []
     : [{ tier: "medium", text: "the last hour had too many runs to rule out a failed one" }];

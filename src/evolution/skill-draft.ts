@@ -15,6 +15,7 @@ import {
   lockScope,
   readSkillFile,
   SKILL_FOLDERS,
+  SKIPPED_FOLDERS,
   type Skill,
   type SkillContent,
   unifiedDiff,
@@ -42,6 +43,11 @@ export function installedSkill({ project, userHome }: Context, name: string): Sk
 }
 
 function newPlace({ project, userHome }: Context, name: string): string {
+  if (SKIPPED_FOLDERS.has(name)) {
+    throw new CordonError("BAD_INPUT", `No search for skills enters a folder named ${name}.`, {
+      fix: "Give the skill another name.",
+    });
+  }
   const path = installedRoot(lockScope(project, userHome), name);
   if (!lstatSync(path, { throwIfNoEntry: false })) return path;
   throw new CordonError("ALREADY_EXISTS", `${path} exists, and is not a skill named ${name}.`, {

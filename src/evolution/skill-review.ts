@@ -1,7 +1,16 @@
 // Judges a proposed skill against the installed one: its findings, its permissions and its integrity.
+import { basename } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { CordonError } from "../errors.js";
-import { isWithin, itemsBeyond, itemsOf, type PermissionItem, spell } from "../policy/index.js";
+import {
+  foldCase,
+  isProtectedName,
+  isWithin,
+  itemsBeyond,
+  itemsOf,
+  type PermissionItem,
+  spell,
+} from "../policy/index.js";
 import {
   allowancesOf,
   approvalDigest,
@@ -17,16 +26,28 @@ import {
   signatureOf,
   skillPermissions,
   widestPermissions,
+  withApiTools,
 } from "../runtime/index.js";
 import type { Finding } from "../scan/index.js";
-import { checkLock, loadSkill, lockedSkill, lockScope, readLock, type Skill } from "../skill/index.js";
+import {
+  checkLock,
+  discoverSkills,
+  loadSkill,
+  lockedSkill,
+  lockScope,
+  readLock,
+  type Skill,
+} from "../skill/index.js";
 import { copyOf, requireDigest } from "./copies.js";
 import { examplesOf, newExamples } from "./examples.js";
 import type { Proposal } from "./proposal.js";
 import { installedSkill } from "./skill-draft.js";
 import { type Assessment, findingMarks, type Mark, permissionMark } from "./tier.js";
 
-type Subject = Pick<Proposal, "id" | "kind" | "target" | "digest" | "path">;
+type Subject = Pick<Proposal, "id" | "kind" | "target" | "digest" | "replaces" | "path" | "files">;
+
+/** With one of these, a host takes the folder for a plugin, which can have hooks and servers. */
+const PLUGIN_FILE = /(^|\/)(\.\w+-plugin\/|openclaw\.plugin\.json$|gemini-extension\.json$)/;
 
 /** The reviewed copy, proven unchanged. */
 export function proposedSkill(context: Context, proposal: Subject): Skill {
@@ -90,6 +111,27 @@ function hostMarks(skill: Skill, installed: Skill | undefined): Mark[] {
   ].map((text) => ({ tier: "high", text }));
 }
 
+/** A run's change to such a file is held back, since hosts, editors and shells act on it. So is a proposal's. */
+function protectedMarks({ files }: Subject, root: string): Mark[] {
+  return files
+    .filter(({ path }) => isProtectedName(root, path, "file") || PLUGIN_FILE.test(foldCase(path)))
+    .map(({ path }) => ({ tier: "high", text: `it changes ${path}, which other programs act on` }));
+}
+
+/** What a proposal would do to the other installed skills. */
+function neighbourMarks({ project, userHome }: Context, { target, replaces }: Subject, root: string): Mark[] {
+  const others = discoverSkills({ project, home: userHome }).skills.filter((other) => other.root !== root);
+  const isAlike = ({ name, path }: Skill) => [name, basename(path)].map(foldCase).includes(foldCase(target));
+  return [
+    ...others
+      .filter((other) => replaces === null && isAlike(other))
+      .map(({ path }) => `its name could be taken for that of the skill in ${path}`),
+    ...others
+      .filter(({ siblings }) => siblings.some((sibling) => isWithin(root, sibling.root)))
+      .map(({ name }) => `${name} links to it, and would run it with its own permissions`),
+  ].map((text) => ({ tier: "medium", text }));
+}
+
 /** Templates and descriptions as a model gets them, since in the file YAML's quotes and escapes can disguise them. */
 async function spokenFindings(
   context: Context,
@@ -103,9 +145,10 @@ async function spokenFindings(
       `${template}\n\n${description}`,
     ]),
   ];
-  const known = textsOf(installed).map(([, text]) => text);
+  const earlier = installed && (await withApiTools(context, installed).catch(() => installed));
+  const known = textsOf(earlier).map(([, text]) => text);
   const found: Finding[] = [];
-  for (const [file, text] of textsOf(skill)) {
+  for (const [file, text] of textsOf(await withApiTools(context, skill))) {
     if (known.includes(text)) continue;
     const { findings } = await scanString(context, "markdown", text);
     found.push(...findings.map((finding) => ({ ...finding, file })));
@@ -177,6 +220,8 @@ export async function assessSkill(context: Context, proposal: Subject): Promise<
       ...findingMarks(findings),
       ...permissions.added.map(permissionMark),
       ...hostMarks(skill, installed),
+      ...protectedMarks(proposal, root),
+      ...neighbourMarks(context, proposal, root),
       ...medium.flatMap((text): Mark[] => (text ? [{ tier: "medium", text }] : [])),
       ...(await safeguardMarks(skill, installed)),
     ],

@@ -7,7 +7,7 @@ import type { Problem } from "./skill.js";
 
 const MAX_DEPTH = 40;
 const MAX_TREE_FOLDERS = 500_000;
-const SKIPPED = new Set([".git", "node_modules", "__pycache__", ".venv"]);
+export const SKIPPED_FOLDERS = new Set([".git", "node_modules", "__pycache__", ".venv"]);
 
 interface Step {
   path: string;
@@ -40,7 +40,7 @@ export function searchFolders(tree: string, maxFolders: number, follows: (link: 
     const isSkill = entries.some(isManifest);
     if (isSkill) folders.push(path);
     return entries.flatMap((entry) => {
-      if (entry.isFile() || SKIPPED.has(entry.name)) return [];
+      if (entry.isFile() || SKIPPED_FOLDERS.has(entry.name)) return [];
       const next = { path: join(path, entry.name), depth: depth + 1, inSkill: inSkill || isSkill };
       if (entry.isDirectory()) return [{ ...next, real: join(real, entry.name) }];
       if (!entry.isSymbolicLink() || next.inSkill) return [];

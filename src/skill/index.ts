@@ -1,7 +1,7 @@
 export { readContent, readSkillFile } from "./content.js";
 export { unifiedDiff } from "./diff.js";
 export { discoverSkills, findSkill, installedNames } from "./discover.js";
-export { findSkillFolders } from "./folder-search.js";
+export { findSkillFolders, SKIPPED_FOLDERS } from "./folder-search.js";
 export { initSkill } from "./init.js";
 export { loadSkill, validateSkill } from "./load.js";
 export * from "./lock.js";

@@ -74,6 +74,15 @@ describe("settings", () => {
     expect((await evolve.approve(id)).status).toBe("applied");
   });
 
+  test("turning the policy off during a trial stops that proposal too", async () => {
+    const { cordon, evolve, home } = await evolving();
+    const code = `import time\ntime.sleep(2)\n${DOUBLE}`;
+    const proposing = evolve.propose(draft({ code, examples: EXAMPLES }));
+    await vi.waitUntil(async () => (await cordon.audit({ event: "execution_started" })).length > 0, 60_000);
+    writeFileSync(join(home, ".config/cordon/cordon.yaml"), "evolution: off");
+    expect((await proposing).status).toBe("waiting");
+  });
+
   test("a project cannot raise the budget", async () => {
     const { cordon, evolve } = await evolving(
       { "cordon.yaml": "evolutionsPerDay: 9" },
