@@ -20,6 +20,13 @@ export interface YamlFile<T> {
 const latest = new Map<string, { bytes: Buffer; schema: unknown; read: YamlFile<unknown> }>();
 const MAX_REMEMBERED_FILES = 32;
 
+interface Reading {
+  code?: ErrorCode;
+  maxBytes?: number;
+  /** Matches the keys, joined by dots, under which `3.10` or `007` is text and must keep its digits. */
+  textAt?: RegExp;
+}
+
 interface Problem {
   line?: number;
   message: string;
@@ -32,7 +39,7 @@ interface Problem {
 export async function readYamlFile<T>(
   file: string,
   schema: z.ZodType<T>,
-  { code = "INVALID_SETTINGS", maxBytes = DEFAULT_MAX_BYTES }: { code?: ErrorCode; maxBytes?: number } = {},
+  { code = "INVALID_SETTINGS", maxBytes = DEFAULT_MAX_BYTES, textAt }: Reading = {},
 ): Promise<YamlFile<T> | undefined> {
   const attempt = <R>(step: () => R): R => {
     try {
@@ -67,6 +74,7 @@ export async function readYamlFile<T>(
     throw invalidFile(code, file, problems);
   }
 
+  if (textAt) keepDigits(yaml, document, textAt);
   const lineOf = (path: readonly PropertyKey[]) => lineAt(offsetOf(yaml, document, path));
   const result = schema.safeParse(attempt(() => document.toJS()) ?? {});
   if (!result.success) {
@@ -101,6 +109,16 @@ function readBounded(file: string, maxBytes: number): Buffer | undefined {
   } finally {
     closeSync(descriptor);
   }
+}
+
+function keepDigits(yaml: typeof import("yaml"), document: Document, textAt: RegExp): void {
+  yaml.visit(document, {
+    Scalar(_, node, parents) {
+      if (typeof node.value !== "number" || String(node.value) === node.source) return;
+      const keys = parents.filter(yaml.isPair).map(({ key }) => String(key));
+      if (textAt.test(keys.join("."))) node.value = node.source;
+    },
+  });
 }
 
 function splitIssue(issue: z.core.$ZodIssue): { path: PropertyKey[]; message: string }[] {

@@ -32,10 +32,16 @@ export const textFiles = z
 /** YAML reads `8080` as a number, though a person means text. */
 const word = z.union([z.string(), z.number().transform(String)]);
 
+const WORDS = /^examples\.(name|command|contains)$/;
+
+/** A key with nothing after it counts as left out. */
+export const blankOr = <T extends z.ZodType>(schema: T) =>
+  z.preprocess((value) => value ?? undefined, schema.optional());
+
 const example = z
   .strictObject({
-    name: word.optional(),
-    tool: z.string().optional(),
+    name: blankOr(word),
+    tool: blankOr(z.string()),
     command: z.array(word).min(1).optional(),
     prompt: z.string().optional(),
     input: z.unknown().optional(),
@@ -63,7 +69,10 @@ export async function examplesOf(skill: Skill | undefined): Promise<Example[]> {
   }
   if (!skill || names.length === 0) return [];
   try {
-    const file = await readYamlFile(join(skill.root, EXAMPLES_FILE), examplesFile, { code: "BAD_INPUT" });
+    const file = await readYamlFile(join(skill.root, EXAMPLES_FILE), examplesFile, {
+      code: "BAD_INPUT",
+      textAt: WORDS,
+    });
     return file?.value.examples ?? [];
   } catch (error) {
     if (!(error instanceof CordonError)) throw error;

@@ -8,7 +8,7 @@ import { CordonError, messageOf } from "../errors.js";
 import type { Context } from "../runtime/index.js";
 import { isManifestName, loadSkill, readContent, type Skill, type SkillContent } from "../skill/index.js";
 import { contextEntry, type Entry } from "./context-entries.js";
-import { EXAMPLES_FILE, textFiles } from "./examples.js";
+import { blankOr, EXAMPLES_FILE, textFiles } from "./examples.js";
 import { EVOLUTION_LIMITS } from "./limits.js";
 
 const PROPOSAL_FILE = "proposal.yaml";
@@ -27,7 +27,7 @@ export const reasonText = z.string().trim().max(EVOLUTION_LIMITS.reasonCharacter
 
 const proposalFile = z
   .strictObject({
-    reason: reasonText.optional(),
+    reason: blankOr(reasonText),
     skill: z
       .string()
       .trim()
@@ -96,7 +96,10 @@ export async function readSubmission(context: Context, source: Source, scratch: 
   const names = readdirSync(folder).filter((name) => folder === given || join(folder, name) === given);
   if (names.some(isManifestName)) return { skill: loadSkill(folder) };
   const file = names.includes(PROPOSAL_FILE)
-    ? await readYamlFile(join(folder, PROPOSAL_FILE), proposalFile, { code: "BAD_INPUT" })
+    ? await readYamlFile(join(folder, PROPOSAL_FILE), proposalFile, {
+        code: "BAD_INPUT",
+        textAt: /^context\./,
+      })
     : undefined;
   if (!file) {
     const where = typeof source === "string" ? given : "The proposal";

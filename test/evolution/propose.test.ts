@@ -364,6 +364,19 @@ describe("prompts and context", () => {
     await expect(cordon.run({ skill: "double" })).rejects.toMatchObject({ code: "APPROVAL_REQUIRED" });
   });
 
+  test("a version keeps its digits, and a key may be left blank", async () => {
+    const { cordon, evolve } = await evolving();
+    await cordon.context.init({ name: "Ledger" });
+    const entry = "reason:\ncontext:\n  - { section: stack, set: { python: 3.10 } }\n";
+    expect((await evolve.propose({ files: { "proposal.yaml": entry } })).diff).toContain('+"3.10"');
+
+    const trialOf = async (example) => {
+      const examples = `examples:\n  - { name: , tool: , input: { n: 2.50 }, ${example} }\n`;
+      return (await evolve.propose(draft({ files: { "examples.yaml": examples } }))).trial.status;
+    };
+    expect([await trialOf("contains: 005"), await trialOf("output: 5.00")]).toEqual(["failed", "passed"]);
+  });
+
   test("entries are added and changed, and rolling them back leaves later ones alone", async () => {
     const { cordon, evolve } = await evolving();
     const entries = (...context) =>
