@@ -16,6 +16,14 @@ async function killMidStep(store, { child, id }) {
   });
 }
 
+async function runsOnQueue(store) {
+  const { rows } = await sql`
+    select distinct split_part(workflow_uuid, ':', 2) from cordon_queue.workflow_status
+    where status in ('ENQUEUED', 'PENDING')
+  `.execute(store);
+  return rows.length;
+}
+
 test("200 tasks outlive a killed worker and a crashed database, each charged once and within the cap", {
   timeout: 600_000,
 }, async () => {
@@ -31,7 +39,8 @@ test("200 tasks outlive a killed worker and a crashed database, each charged onc
   await progress(80);
   // A second run has tokens for about half of its steps, so that workers race for the last of them.
   const short = run(squares(20, { budget: 3200, concurrency: 8 }));
-  await progress(81);
+  // The crash comes while both runs have work on the queue.
+  await until(async () => (await runsOnQueue(store)) === 2);
   server.stop();
   await sleep(1000);
   server.start();
@@ -49,7 +58,11 @@ test("200 tasks outlive a killed worker and a crashed database, each charged onc
   });
   expect((await cordon.audit({ event: "step_requeued" })).length).toBeGreaterThan(0);
 
-  expect(await short).toMatchObject({ verdict: "BLOCKED", error: { code: "BUDGET_EXCEEDED" } });
+  const capped = await short;
+  expect(capped).toMatchObject({ verdict: "BLOCKED", error: { code: "BUDGET_EXCEEDED" } });
+  const paid = await charged(store, capped.id);
+  expect(paid).toEqual([...new Set(paid)]);
+  expect(paid.length).toBeGreaterThan(0);
   const { rows } = await sql`
     select used_tokens = sum(tokens) and used_tokens <= max_tokens as sound
     from tasks join spends using (scope, task_id) group by task_id, used_tokens, max_tokens
