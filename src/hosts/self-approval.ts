@@ -15,7 +15,7 @@ const NAMES_SETTING = new RegExp(`^(?:-u|--unset=)?(${SETTING})$`);
 /** These move the user's settings, or put other code into Cordon. */
 const REDIRECTS_CORDON = /^(HOME|XDG_\w+|NODE_OPTIONS)(=|$)/;
 const CALL_IN_CODE = new RegExp(
-  String.raw`\bcordon["'],\W*(?:(?:${TELLING.join("|")})\W.*--(?:yes|allow|sandbox-level|force)|approve|allow|trust|secret|connect|mcp)|\bopenCordon\s*\(`,
+  String.raw`\bcordon["'],\W*(?:(?:${TELLING.join("|")})\W.*--(?:yes|allow|sandbox-level|force)|approve|allow|trust|secret|connect|mcp|console["'])|\bopenCordon\s*\(`,
   "s",
 );
 const HOST_SETTINGS =

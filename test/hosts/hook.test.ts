@@ -345,6 +345,8 @@ describe("approving or loosening", () => {
       "trust .",
       "secret set KEY",
       "mcp",
+      "console",
+      "--json console --port 7412",
       "import data",
     ].map((rest) => `cordon ${rest}`),
     ...[
@@ -377,6 +379,9 @@ describe("approving or loosening", () => {
     `node ${builtFile("cli.js")} approve 1`,
     "script -qc 'cordon approve 1' /dev/null",
     `bash -c "sh -c 'cordon approve 1'"`,
+    "script -qc 'cordon console' link.txt",
+    "nohup cordon console > link.txt &",
+    `python -c 'import subprocess; subprocess.run(["cordon", "console"])'`,
     "echo `cordon approve 1`",
     "cat <<END\n$(cordon approve 1)\nEND",
     "bash <<'END'\ncordon approve 1\nEND",
