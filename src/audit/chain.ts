@@ -78,5 +78,7 @@ export async function* readPages(store: Store, last: number): AsyncGenerator<Aud
     const page = await readPage(store, after);
     after = page.at(-1)?.seq ?? last;
     yield page.filter((row) => row.seq <= last);
+    // SQLite answers at once, so a server would do nothing else until the walk was over.
+    await new Promise(setImmediate);
   }
 }

@@ -1,7 +1,7 @@
 // What the console reads from the shared store. This file runs on PostgreSQL too.
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
-import { appendAudit, auditEventNames, searchAudit } from "../../src/audit/index.js";
+import { appendAudit, auditEventNames, searchAudit, verifyAudit } from "../../src/audit/index.js";
 import { SEARCH_WINDOW } from "../../src/audit/search.js";
 import { browseBoards, budgetHistory, listBudgets } from "../../src/coordination/index.js";
 import * as runtime from "../../src/runtime/index.js";
@@ -55,6 +55,17 @@ test("a search reads a window at a time, and misses nothing at a window's edge",
   const read = (before) => searchAudit(context.shared, { text: "needle", limit: 50, before });
   expect((await read(undefined)).entries).toHaveLength(2);
   expect((await follow(read)).map(({ seq }) => seq)).toEqual(marked);
+});
+
+test("verifying the chain lets a server answer others meanwhile", async () => {
+  const { context, log } = await opened();
+  await log("filler");
+  let hasHadTurn = false;
+  setImmediate(() => {
+    hasHadTurn = true;
+  });
+  expect(await verifyAudit(context.shared)).toMatchObject({ ok: true, entries: 1 });
+  expect(hasHadTurn).toBe(true);
 });
 
 test("each run is listed once, newest first, at any page size", async () => {
