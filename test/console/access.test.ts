@@ -104,3 +104,13 @@ test("the page's libraries are in the page alone, with their licences", () => {
   const holdsReact = (file) => readFileSync(builtFile(file), "utf8").includes("react.dev/errors");
   expect(["console/page.js", "command.js"].map(holdsReact)).toEqual([true, false]);
 });
+
+test("other commands load neither a server nor a line reader", async () => {
+  const listing = 'process.on("exit", () => console.error(process.moduleLoadList.join("\\n")));';
+  const user = scratchUser({ "listing.cjs": listing }, { NODE_OPTIONS: "--require ./listing.cjs" });
+  const heavy = async (...args) =>
+    (await cli(user, args)).stderr.match(/(?<=^NativeModule )(http|readline)$/gm);
+  expect(await heavy("list")).toBeNull();
+  expect(await heavy("console", "--help")).toBeNull();
+  expect(await heavy("console", "--env", "../x")).toContain("readline");
+});

@@ -1,6 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { appendAudit } from "../../src/audit/index.js";
+import { closeContext, openContext } from "../../src/runtime/index.js";
 import { draft } from "../evolution/support.js";
 import { connect } from "../mcp/clients.js";
 import { openFor, pythonSkill, scratchUser } from "../support/cordon.js";
@@ -38,6 +40,7 @@ test("a person approves an MCP client's request, reads the run's receipt and dif
   expect(prices()).toBe(PRICES);
 
   await follow(page, "Watch the runs");
+  await shows(page, "Left a request");
   expect(await reprice()).toMatchObject({ ok: true });
   expect(prices()).toBe("mug,4.95\nplate,6.00\n");
   await page.locator("tr", { hasText: "Succeeded" }).getByRole("link").click();
@@ -60,7 +63,7 @@ const MARKUP = `<img src=x onerror=alert(1)><script>alert(2)</script>`;
 const HIDDEN = "\u202e\u001b";
 
 test("a skill whose name, description and output hold HTML and script is plain text on every page", async () => {
-  // A name that is also a folder's can hold no slash.
+  // Such a name is not taken, and the folder's stands in. It shows in warnings, paths and older runs.
   const name = "<img src=x onerror=alert(1)><script>alert(2)";
   const text = MARKUP + HIDDEN;
   const code = `import pickle
@@ -73,14 +76,15 @@ def main(text):
   const tools = [{ name: "main", description: text, handler: "tool.py:main", requires_approval: true }];
   const manifest = { name, description: text, permissions: { filesystem: "write" }, tools };
   const user = scratchUser({
-    ".agents/skills/odd/skill.yaml": JSON.stringify(manifest),
-    ".agents/skills/odd/tool.py": code,
+    [`.agents/skills/${name}/odd/skill.yaml`]: JSON.stringify(manifest),
+    [`.agents/skills/${name}/odd/tool.py`]: code,
+    [`.agents/skills/${name}/${name}/skill.yaml`]: JSON.stringify(manifest),
   });
   writeTree(user.root, { "new/SKILL.md": `---\nname: new\ndescription: ${JSON.stringify(text)}\n---\n` });
   const cordon = await openFor(user);
-  const run = await cordon.run({ skill: name, input: { text }, yes: true });
+  const run = await cordon.run({ skill: "odd", input: { text }, yes: true });
   const requestOf = (refused) => refused.catch((error) => error.details.requestId);
-  const request = await requestOf(cordon.run({ skill: name, input: { text } }));
+  const request = await requestOf(cordon.run({ skill: "odd", input: { text } }));
   const install = await requestOf(cordon.add(join(user.root, "new")));
   const changed = draft({ description: MARKUP, permissions: { filesystem: "read" } });
   const proposal = await cordon.evolve.propose(changed, { reason: text });
@@ -89,6 +93,14 @@ def main(text):
   await cordon.blackboard.write({ key: "found", value: run.output, agent: MARKUP });
   const plan = { goal: text, agents: [{ name: "one", function: "one" }] };
   const swarm = await cordon.swarmRun({ plan, functions: { one: async () => run.output }, yes: true });
+  const context = await openContext({ project: user.project, env: user.env });
+  const older = {
+    event: "execution_started",
+    skill: MARKUP,
+    runId: "00000000-abcdef",
+    details: { tool: text },
+  };
+  await appendAudit(context.store, older, new Date()).finally(() => closeContext(context));
 
   const { url, origin } = await startConsole(user);
   const page = await openPage(url);
@@ -98,15 +110,17 @@ def main(text):
     ["approvals", { id: install }, ["New skill", MARKUP]],
     ["approvals", { proposal: proposal.id }, ["What the agent says", MARKUP]],
     ["skills", {}, [name, MARKUP, "U+202E"]],
-    ["skills", { id: name }, [name, `pickle.loads(text)  # ${MARKUP}`]],
-    ["runs", {}, [name]],
+    ["skills", { id: "odd" }, [`name "${name}"`, `pickle.loads(text)  # ${MARKUP}`]],
+    ["runs", {}, [MARKUP]],
+    ["runs", { id: older.runId }, [`${MARKUP} · ${MARKUP}`]],
     ["runs", { id: run.id }, [`Standard output${MARKUP}U+202E U+001B`, `+${MARKUP}`]],
     ["budgets", {}, [MARKUP]],
     ["budgets", { id: MARKUP }, ["By agent", MARKUP]],
     ["swarms", {}, [MARKUP]],
     ["swarms", { id: swarm.id }, ["Timeline", MARKUP]],
     ["blackboard", {}, [MARKUP]],
-    ["audit", {}, [name, MARKUP]],
+    ["audit", {}, [MARKUP]],
+    ["audit", { skill: text }, [`Skill: ${MARKUP}`]],
   ];
   for (const [view, params, texts] of places) {
     await page.goto(`${origin}/#/${view}?${new URLSearchParams(params)}`);
@@ -167,13 +181,14 @@ test("the keyboard reaches every view, searches, and rejects; the theme follows 
   await page.keyboard.type("BET");
   await page.getByRole("link", { name: "alpha" }).waitFor({ state: "detached" });
   for (const key of ["Escape", "j", "Enter"]) await page.keyboard.press(key);
-  await shows(page, "The scan found nothing");
+  await page.getByRole("heading", { name: "beta" }).waitFor();
 
   await expect(cordon.run({ skill: "alpha" })).rejects.toMatchObject({ code: "APPROVAL_REQUIRED" });
   await page.keyboard.press("1");
   await page.getByRole("link", { name: "View skill" }).focus();
   for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
   await shows(page, "Rejected");
+  await page.locator("a:focus", { hasText: "Watch the runs" }).waitFor();
   expect(await cordon.requests()).toEqual([]);
   await expect(cordon.run({ skill: "alpha" })).rejects.toMatchObject({ code: "APPROVAL_REQUIRED" });
 
@@ -195,4 +210,34 @@ test("a proposal that waits for a person is applied from the approvals", async (
   await press(page, "Approve");
   await shows(page, "The change is applied");
   expect(await cordon.run({ skill: "double", input: { n: 4 } })).toMatchObject({ output: 8 });
+});
+
+test("in a narrow window, no column and no file's name is squeezed out", async () => {
+  const code = 'def main(): open("Makefile", "w").write("all:")';
+  const user = scratchUser(pythonSkill("maker", code, { permissions: { filesystem: "write" } }));
+  const cordon = await openFor(user);
+  const { id } = await cordon.run({ skill: "maker", yes: true });
+  await cordon.blackboard.write({
+    key: "catalogue:draft",
+    value: 1,
+    agent: "orchestrator",
+    ttl: 14 * 86_400,
+  });
+  const { url, origin } = await startConsole(user);
+  const page = await openPage(url, { viewport: { width: 390, height: 700 } });
+  await shows(page, "Nothing is waiting");
+  async function expectWhole(place, text) {
+    await page.goto(`${origin}/#/${place}`);
+    const found = page.locator("main").getByText(text, { exact: true });
+    const fit = await found.evaluate((element) => {
+      const { right } = element.getBoundingClientRect();
+      const room = Math.min(innerWidth, element.parentElement.getBoundingClientRect().right);
+      return { lines: element.getClientRects().length, isInside: right <= room + 1 };
+    });
+    expect(fit, text).toEqual({ lines: 1, isInside: true });
+  }
+  await expectWhole("skills", "Not locked");
+  await expectWhole(`runs?id=${id}`, "Makefile");
+  await expectWhole("blackboard", "catalogue:draft");
+  await shows(page, "Lasts 14 days");
 });

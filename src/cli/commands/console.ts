@@ -1,4 +1,4 @@
-import { createInterface, type Interface } from "node:readline";
+import type { Interface } from "node:readline";
 import type { Command } from "commander";
 import { atTerminal, define, report } from "../define.js";
 import { portNumber, stopSignal } from "../serving.js";
@@ -6,6 +6,7 @@ import { paint, print, tell } from "../terminal.js";
 
 async function serve({ port = "0", env }: { port?: string; env?: string }, command: Command): Promise<void> {
   const options = { port: portNumber(port), env, signal: stopSignal() };
+  const { createInterface } = await import("node:readline");
   let typed: Interface | undefined;
   function onListening(newLink: () => string): void {
     const url = newLink();

@@ -6,7 +6,9 @@ export const plural = (value: number, noun: string, many = `${noun}s`): string =
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;
   if (ms < 120_000) return `${Number((ms / 1000).toFixed(1))} s`;
-  return ms < 7_200_000 ? `${Math.round(ms / 60_000)} min` : `${Number((ms / 3_600_000).toFixed(1))} h`;
+  if (ms < 7_200_000) return `${Math.round(ms / 60_000)} min`;
+  const hours = ms / 3_600_000;
+  return hours < 48 ? `${Number(hours.toFixed(1))} h` : `${Math.round(hours / 24)} days`;
 }
 
 /** The time of day, with the date unless that is today. */

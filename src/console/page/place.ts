@@ -18,10 +18,14 @@ function placeOf(hash: string): { view: string; params: Params } {
 
 export const usePlace = () => placeOf(useSyncExternalStore(subscribe, () => location.hash));
 
-/** Changes the present view's parameters and returns to its first page, with no new step in the history. */
+/** With no new step in the history. Unlike `location.replace`, it tells the views before anything else can move. */
+export function moveTo(link: string): void {
+  history.replaceState(null, "", link);
+  dispatchEvent(new Event("hashchange"));
+}
+
+/** Changes the present view's parameters and returns to its first page. */
 export function refine(changes: Params): void {
   const { view, params } = placeOf(location.hash);
-  location.replace(
-    linkTo(view || "approvals", { ...params, offset: undefined, before: undefined, ...changes }),
-  );
+  moveTo(linkTo(view || "approvals", { ...params, offset: undefined, before: undefined, ...changes }));
 }

@@ -1,5 +1,5 @@
 // The buttons that answer, and what is left once they have. They come last, below all that a yes covers.
-import { useEffect, useState } from "react";
+import { useEffect, useRef, useState } from "react";
 import { linkTo } from "../place.js";
 import { Empty } from "./layout.js";
 
@@ -44,11 +44,16 @@ export function Answered({ outcome, effect, next }: { outcome?: boolean; effect:
       : outcome
         ? (["good", "Approved", effect] as const)
         : (["bad", "Rejected", "Nothing was granted."] as const);
+  const onward = useRef<HTMLAnchorElement>(null);
+  // The button that had the focus is gone.
+  useEffect(() => {
+    if (outcome !== undefined) onward.current?.focus();
+  }, [outcome]);
   return (
     <div role="status">
       <Empty icon={icon} title={title}>
         {text}
-        <a className="button" data-row href={next ?? linkTo("runs")}>
+        <a ref={onward} className="button" data-row href={next ?? linkTo("runs")}>
           {next ? "Next request" : "Watch the runs"}
         </a>
       </Empty>

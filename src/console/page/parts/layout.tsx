@@ -109,10 +109,14 @@ export function Await<T>({ of, children }: { of: Loaded<T>; children: (data: T) 
   );
 }
 
+/** In a narrow table, the style sheet repeats each column's heading in its cells. */
+const headings = (names: string[]) =>
+  Object.fromEntries(names.map((name, index) => [`--heading-${index + 1}`, `"${name}"`]));
+
 /** `columns` maps each heading to its class. */
 export const Table = ({ columns, children }: Children & { columns: Record<string, string> }) => (
   <div className="table">
-    <table>
+    <table style={headings(Object.keys(columns))}>
       <thead>
         <tr>
           {Object.entries(columns).map(([name, className]) => (

@@ -1,10 +1,10 @@
-import { useEffect } from "react";
+import { useEffect, useRef } from "react";
 import type { Answer } from "../api.js";
 import { plural } from "../format.js";
 import { useRoute } from "../live.js";
 import { Await, Badge, Empty, Heading, Time } from "../parts/layout.js";
-import { Code, Text } from "../parts/text.js";
-import { linkTo, usePlace } from "../place.js";
+import { Code, Message, Text } from "../parts/text.js";
+import { linkTo, moveTo, usePlace } from "../place.js";
 import { Proposal } from "./proposal.js";
 import { Request } from "./request.js";
 
@@ -16,8 +16,13 @@ const addressOf = ({ id, kind }: Waiting): string =>
   linkTo("approvals", kind === "proposal" ? { proposal: id } : { id });
 
 function Queue({ requests, chosen }: { requests: Waiting[]; chosen?: string }) {
+  const queue = useRef<HTMLElement>(null);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: the chosen request is found in the page.
+  useEffect(() => {
+    queue.current?.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
+  }, [chosen]);
   return (
-    <nav className="queue" aria-label="Waiting requests">
+    <nav ref={queue} className="queue" aria-label="Waiting requests">
       {requests.map((one) => (
         <a key={one.id} className="request" data-row href={addressOf(one)} aria-current={one.id === chosen}>
           <div className="row">
@@ -29,7 +34,11 @@ function Queue({ requests, chosen }: { requests: Waiting[]; chosen?: string }) {
             </small>
           </div>
           <div className="clip muted">
-            <Code>{one.action}</Code>
+            {one.kind === "install" || one.kind === "proposal" ? (
+              <Message>{one.action}</Message>
+            ) : (
+              <Code>{one.action}</Code>
+            )}
           </div>
           <div className="row">
             <Badge>{KINDS[one.kind]}</Badge>
@@ -49,7 +58,7 @@ export function Approvals() {
   const next = other && addressOf(other);
   // The address pins the request, so that another never takes its place under the pointer.
   useEffect(() => {
-    if (chosen === undefined && next) location.replace(next);
+    if (chosen === undefined && next) moveTo(next);
   }, [chosen, next]);
   const Question = id === undefined ? Proposal : Request;
   return (

@@ -34,7 +34,7 @@ export function Blackboard() {
                           <Text>{board}</Text>
                         </Badge>
                       )}
-                      {ttl !== null && <Badge tone="warn">Lasts {duration(ttl * 1000)}</Badge>}
+                      {ttl !== null && <Badge>Lasts {duration(ttl * 1000)}</Badge>}
                       <Badge>
                         <Text>{source_agent}</Text>
                       </Badge>

@@ -1,10 +1,13 @@
 import type { Answer } from "../api.js";
-import { count, moment } from "../format.js";
+import { count, duration, moment } from "../format.js";
 import { useRoute } from "../live.js";
 import { Chart, chartLabel, type Drawing, Legend, type Palette } from "../parts/chart.js";
 import { Await, Card, Facts, Heading, Time } from "../parts/layout.js";
 import { Text } from "../parts/text.js";
 import { BudgetBadge } from "./budgets.js";
+
+/** Over a shorter time, the clock would read the same at every tick. */
+const BRIEF_MS = 10_000;
 
 type History = Answer<"budget">;
 
@@ -15,6 +18,7 @@ function spending({ curve, created_at, max_tokens }: History, colour: Palette): 
     ...curve.map((spend) => ({ x: Date.parse(spend.timestamp), y: spend.running_total })),
   ];
   const end = points.at(-1)?.x ?? start;
+  const tick = (time: number) => (end - start < BRIEF_MS ? duration(time - start) : moment(time));
   const line = { pointRadius: 0, pointHitRadius: 12, borderWidth: 2 };
   return {
     type: "line",
@@ -45,7 +49,7 @@ function spending({ curve, created_at, max_tokens }: History, colour: Palette): 
           min: start,
           max: end,
           grid: { display: false },
-          ticks: { count: 5, callback: (value) => moment(Number(value)) },
+          ticks: { count: 5, maxRotation: 0, autoSkipPadding: 16, callback: (value) => tick(Number(value)) },
         },
         y: { beginAtZero: true, suggestedMax: max_tokens * 1.05, ticks: { maxTicksLimit: 7 } },
       },

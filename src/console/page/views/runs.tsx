@@ -16,6 +16,7 @@ const STATUSES = {
 } as const;
 
 export function StatusBadge({ of }: { of: Summary }) {
+  if (of.problem?.code === "APPROVAL_REQUIRED") return <Badge tone="info">Left a request</Badge>;
   const [tone, label] = STATUSES[of.status];
   return <Badge tone={tone}>{label}</Badge>;
 }
@@ -41,7 +42,7 @@ export function Runs() {
         {(found) => (
           <>
             {found.entries.length > 0 ? (
-              <Table columns={{ Run: "", Status: "w2", Effects: "w4", Took: "w1 end", When: "w4 end" }}>
+              <Table columns={{ Run: "", Status: "w3", Effects: "w4", Took: "w1 end", When: "w4 end" }}>
                 {found.entries.map((run) => (
                   <tr key={run.id}>
                     <td>

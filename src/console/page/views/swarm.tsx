@@ -54,7 +54,12 @@ function timeline({ steps, startedAt, wallMs }: Report, agents: Report["agents"]
         x: {
           min: 0,
           suggestedMax: wallMs,
-          ticks: { maxTicksLimit: 9, callback: (ms) => duration(Number(ms)) },
+          ticks: {
+            maxTicksLimit: 9,
+            maxRotation: 0,
+            autoSkipPadding: 16,
+            callback: (ms) => duration(Number(ms)),
+          },
         },
         y: { grid: { display: false } },
       },
