@@ -5,7 +5,10 @@ const HIDDEN_CAUSES: [RegExp, string][] = [
   [/^```/, "remove the Markdown code fence"],
 ];
 
+export const hiddenCause = (line: string): string | undefined =>
+  HIDDEN_CAUSES.find(([sign]) => sign.test(line))?.[1];
+
 export function withHiddenCause(message: string, line = ""): string {
-  const cause = HIDDEN_CAUSES.find(([sign]) => sign.test(line))?.[1];
+  const cause = hiddenCause(line);
   return cause ? `${message} (${cause})` : message;
 }

@@ -1,4 +1,4 @@
-export { withHiddenCause } from "./hidden-causes.js";
+export { hiddenCause, withHiddenCause } from "./hidden-causes.js";
 export { type HomeFolders, homeFolders } from "./home-folders.js";
 export { type LoadedSettings, loadSettings, type SettingsSources } from "./load-settings.js";
 export { makeFolder } from "./make-folder.js";

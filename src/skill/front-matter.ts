@@ -1,3 +1,4 @@
+import { hiddenCause } from "../config/index.js";
 import type { Remark } from "./problems.js";
 import { type Fields, parseFields } from "./yaml-fields.js";
 
@@ -42,7 +43,8 @@ function parseLeniently(
   const fields = parseFields(mended.join(""), file, remarks, firstLine);
   for (const entry of written.filter((text, index) => text !== mended[index])) {
     const key = entry.slice(0, entry.indexOf(":"));
-    fields?.remark("warning", [key], `${key} is not valid YAML and was read as text; put it in quotes`);
+    const advice = hiddenCause(entry) ?? "put it in quotes";
+    fields?.remark("warning", [key], `${key} is not valid YAML and was read as text; ${advice}`);
   }
   return fields;
 }

@@ -6,6 +6,7 @@ import { handoff, request } from "../coordination/support.js";
 import { filesIn } from "../supply/sources.js";
 import { cli, openFor, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
+import { DOUBLE } from "../swarm/support.js";
 
 const CLEAN = {
   "cordon.yaml": "# Réglages\ndeniedHosts:\n  - a.invalid\nlimits:\n  timeoutSeconds: 20.5\n",
@@ -74,6 +75,28 @@ test.each([
 ])("a %s that cannot be read names the cause (%#)", async (file, content, cause) => {
   const cordon = await openFor(scratchUser({ ...CLEAN, [file]: content }));
   await expect(cordon.add("./notes", { yes: true })).rejects.toThrow(cause);
+});
+
+test("front matter that was mended for a no-break space says so, since quotes would not help", async () => {
+  const pasted = "---\nname: notes\ndescription:\u00a0Takes notes\n---\n";
+  const cordon = await openFor(scratchUser({ "notes/SKILL.md": pasted }));
+  expect(await cordon.show("./notes")).toMatchObject({
+    description: "Takes notes",
+    warnings: [expect.stringMatching(/SKILL.md:3: .*no-break space/)],
+  });
+});
+
+test("a plan with a byte order mark and CRLF runs the same", async () => {
+  const plan = "goal: Résumé\ninput:\n  n: 2\nagents:\n  - name: a\n    skill: double\n";
+  const saved = SAVED["a byte order mark and CRLF"](plan);
+  const cordon = await openFor(scratchUser({ ...DOUBLE, "a plan.yaml": plan, "é.yaml": saved }));
+  const resultOf = async (file) => {
+    const { goal, verdict, result } = await cordon.swarmRun({ plan: file, yes: true });
+    return { goal, verdict, result };
+  };
+  const clean = await resultOf("a plan.yaml");
+  expect(clean).toMatchObject({ goal: "Résumé", verdict: "APPROVED" });
+  expect(await resultOf("é.yaml")).toEqual(clean);
 });
 
 test("an awkward folder and another locale give the same lock and the same run", async () => {
