@@ -95,8 +95,8 @@ holds("however `allowed-tools` is laid out, it allows what its entries name and 
 holds("no `allowed-tools` lets a refused program, or one that it does not ask for, start", 1000, () => {
   const names = ["rm", "RM", "ｒｍ", "/bin/rm", "r''m", "rm.exe", "wc"];
   const written = textOf(["Bash(", "bash (", ")", ":*", "*", ",", " ", "'", ...names], 8);
-  return fc.property(written, fc.constantFrom(...names), (text, program) => {
-    const tools = toolsIn(`Bash(${text})`);
+  return fc.property(written, fc.constantFrom(...names), fc.boolean(), (text, program, asks) => {
+    const tools = toolsIn(`Bash(${asks ? `${program}:*, ` : ""}${text})`);
     const [started] = validated(`${program} a`, tools) ?? [];
     if (started !== undefined)
       expect([started, allowedPrograms(tools)]).toEqual(["wc", expect.arrayContaining(["wc"])]);

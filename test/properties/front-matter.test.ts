@@ -85,11 +85,25 @@ holds("unquoted prose is recovered word for word, with its neighbours and their 
   }),
 );
 
+holds("prose under `metadata` is recovered, and its neighbours keep their types", 100, () =>
+  fc.property(sentence, (words) => {
+    const { fields } = read(`---\nmetadata:\n  tags: [a, b]\n  note: ${words.join(" ")}\n  rank: 2\n---\n`);
+    expect(fields?.values).toEqual({ metadata: { tags: ["a", "b"], note: words.join(" "), rank: 2 } });
+  }),
+);
+
+holds("a structure or a quote that is left open is never taken for prose", 100, () =>
+  fc.property(fc.constantFrom("[", "{a: ", '"', "'"), textOf(["a", " ", ", ", "é"]), (opener, rest) => {
+    expect(read(`---\nname: demo\nallowed-tools: ${opener}${rest}\n---\n`).fields).toBeUndefined();
+  }),
+);
+
 holds("any front matter is read, or refused at a line that exists", 1000, () =>
   fc.property(textOf(SYNTAX, 24), (yaml) => {
     const text = `---\n${yaml}\n---\n`;
     const { fields, remarks } = read(text);
     expect(fields === undefined).toBe(remarks.some(({ level }) => level === "error"));
+    if (fields) expect(Object.getPrototypeOf(fields.values)).toBe(Object.prototype);
     for (const { line, message } of remarks) {
       expect(line >= 1 && line <= text.split("\n").length).toBe(true);
       expect(message).not.toMatch(/Cannot (read|convert)|is not a function|call stack/);

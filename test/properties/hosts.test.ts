@@ -94,6 +94,13 @@ holds("no spelling of a private address, and no name for one, gets past a wildca
   ),
 );
 
+holds("a domain's wildcard covers no address that happens to end as it does", 100, () =>
+  fc.property(fc.ipV4(), fc.integer({ min: 1, max: 3 }), (address, dropped) => {
+    const pattern = `*.${address.split(".").slice(dropped).join(".")}`;
+    expect(matchesHost(pattern, parseTarget(address, 443))).toBe(false);
+  }),
+);
+
 holds("a denied address is denied however the rule and the request spell it", 500, () =>
   fc.asyncProperty(addresses([8, 8], [127, 0]), fc.nat(7), fc.nat(7), async (spellings, rule, asked) => {
     const denied = hostPattern.safeParse(spellings[rule]);

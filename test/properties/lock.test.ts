@@ -61,28 +61,40 @@ holds("a lock gives the same bytes in any order, and after an editor has saved i
   });
 });
 
-holds(
-  "a damaged lock is refused, or names no path that climbs and no address that is an option",
-  1000,
-  () => {
-    const read = reader();
-    const pieces = [...'"{}[],:-/\\0', "../", "null", "ext::", "\\u0000", '"a":1,', "\n<<<<<<< a\n"];
-    return fc.property(damaged(skills.map(formatLock), pieces), (text) => {
-      let found = null;
-      try {
-        found = read(text);
-      } catch (error) {
-        if (error.code !== "INVALID_LOCK") throw error;
-        return;
-      }
-      for (const [skill, { source, files: listed, siblings = [] }] of Object.entries(found)) {
-        for (const path of [skill, ...siblings, ...Object.keys(listed), source.path ?? "a"])
-          expect(path).not.toMatch(/^\/|(^|\/)\.\.(\/|$)|\0/);
-        expect(source.url ?? source.slug).not.toMatch(/^(-|ext::)/);
-      }
-    });
-  },
-);
+function refusedOrHarmless(texts) {
+  const read = reader();
+  return fc.property(texts, (text) => {
+    let found = null;
+    try {
+      found = read(text);
+    } catch (error) {
+      if (error.code !== "INVALID_LOCK") throw error;
+      return;
+    }
+    for (const [skill, { source, files: listed, siblings = [] }] of Object.entries(found)) {
+      for (const path of [skill, ...siblings, ...Object.keys(listed), source.path ?? "a"])
+        expect(path).not.toMatch(/^\/|(^|\/)\.\.(\/|$)|\0/);
+      expect(source.url ?? source.slug).not.toMatch(/^(-|ext::)/);
+    }
+  });
+}
+
+holds("a damaged lock is refused, or names no path that climbs and no address that is an option", 500, () => {
+  const pieces = [...'"{}[],:-/\\0', "../", "null", "ext::", "\\u0000", '"a":1,', "\n<<<<<<< a\n"];
+  return refusedOrHarmless(damaged(skills.map(formatLock), pieces));
+});
+
+// Random damage seldom leaves valid JSON, and so seldom gets as far as the schema.
+holds("the same holds when the start of one key or value is changed", 500, () => {
+  const locks = fc.tuple(name, entry).map(([key, value]) => formatLock({ [key]: value }));
+  const starts = fc.constantFrom("../", "a/../../", "/", "-", "ext::", "\\u0000");
+  const changed = fc.tuple(locks, fc.nat(), starts).map(([text, which, start]) => {
+    const texts = [...text.matchAll(/"(?:[^"\\]|\\.)*"/g)];
+    const at = texts[which % texts.length].index + 1;
+    return text.slice(0, at) + start + text.slice(at);
+  });
+  return refusedOrHarmless(changed);
+});
 
 holds("whatever is installed is locked, and an edit to any of its files is refused by name", 60, () => {
   const scratch = scratchFolder();

@@ -74,3 +74,11 @@ holds("no folder's name lets a run make it a repository, or write the settings o
       expect(steersBareRepository(at(name), false, (other) => other === folder)).toBe(true);
   }),
 );
+
+holds("a link cannot stand in for a protected path's parent, or for git's data", 300, () => {
+  const names = fc.constantFrom(".github", ".agents", ".config/fish", ".git/objects", ".git/refs/heads");
+  return fc.property(stepsOf(ordinary), names.chain(respelt), (above, name) => {
+    const as = (kind) => isProtectedName("/p", [...above, name].join("/"), kind);
+    expect([as("link"), as("folder")]).toEqual([true, false]);
+  });
+});

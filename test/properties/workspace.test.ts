@@ -87,7 +87,8 @@ async function checkRun(root, start, run) {
   return held;
 }
 
-function inCopy(root, steps) {
+/** `meanwhile` is what the person does in the project before the run's changes are applied. */
+function inCopy(root, steps, meanwhile = () => {}) {
   return (project) => {
     const folder = join(root, "run");
     fs.rmSync(folder, { recursive: true, force: true });
@@ -95,8 +96,9 @@ function inCopy(root, steps) {
     const layer = prepareCopy(mount, join(writeTree(folder, {}), "layer"), 10);
     edit(fs, layer.folder, steps);
     const wanted = treeState(layer.folder);
+    const startedNs = meanwhile() ?? 2n ** 63n;
     const { held } = settle({
-      ...{ folder, project, layers: [layer], startedNs: 2n ** 63n },
+      ...{ folder, project, layers: [layer], startedNs },
       ...{ mountPoints: [], protectedPaths: [], fileLimitBytes: 2 ** 20, apply: true },
     });
     return {
@@ -122,7 +124,39 @@ holds("no change reaches a protected path or leaves the workspace, and undo rest
   });
 });
 
-holds("the same holds for a sandbox's own layer", 15, async () => {
+holds("a file that the person writes, during a run or after it, is not lost to apply or undo", 100, () => {
+  const root = scratchFolder();
+  const project = join(root, "project");
+  const plain = stepsOf(PLAIN, []);
+  return fc.property(plain, plain, pathOf(PLAIN), fc.boolean(), (start, steps, path, during) => {
+    fs.rmSync(project, { recursive: true, force: true });
+    edit(fs, writeTree(project, {}), start);
+    const mine = () => treeState(project)[path.join("/")];
+    const write = () => {
+      edit(fs, project, [{ verb: "write", path, other: ["mine"], mode: 0o644 }]);
+      fc.pre(mine() !== undefined);
+      return fs.statSync(join(project, ...path), { bigint: true }).ctimeNs - 1n;
+    };
+    const { undo } = inCopy(root, steps, during ? write : undefined)(project);
+    if (!during) write();
+    expect(mine()).toBe("file 644 mine");
+    undo();
+    expect(mine()).toBe("file 644 mine");
+  });
+});
+
+holds("no mode that a run sets makes a file set-id, or writable by others", 100, () => {
+  const root = scratchFolder();
+  return fc.property(fc.nat(0o7777), (mode) => {
+    const project = writeTree(join(root, "project"), {});
+    fs.rmSync(join(project, "a"), { force: true });
+    const steps = ["write", "chmod"].map((verb) => ({ verb, path: ["a"], other: [], mode: mode | 0o400 }));
+    inCopy(root, steps)(project);
+    expect(fs.statSync(join(project, "a")).mode & 0o7777).toBe((mode & 0o755) | 0o400);
+  });
+});
+
+holds("a sandbox's own layer is applied, held back and undone as a copy is", 15, async () => {
   const user = withoutScan(scratchUser());
   const cordon = await openFor(user, { yes: true });
   return fc.asyncProperty(starts, stepsOf(NAMES, LINKS), async (start, steps) => {
