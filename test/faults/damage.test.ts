@@ -7,6 +7,7 @@ import { openCordon } from "../../src/index.js";
 import { cli, openFor, plainSkill, scratchUser } from "../support/cordon.js";
 import { scratchFolder } from "../support/scratch.js";
 import { treeState } from "../support/tree-state.js";
+import { AGENT_COMMANDS } from "./agent-commands.js";
 
 const PAGE_BYTES = 4096;
 const RELEASED = readFileSync(join(import.meta.dirname, "../fixtures/format-1/state/cordon.db"));
@@ -48,14 +49,16 @@ test("whichever page of the store is lost, a call gives the right answer or says
 test.each([
   ["newer", (file) => new DatabaseSync(file).exec("pragma user_version = 999"), /newer Cordon[\s\S]*Upgrade/],
   ["corrupt", (file) => writeFileSync(file, RELEASED.subarray(0, 9000)), /malformed[\s\S]*backup/],
-])("with a %s store the command runs nothing, and leaves the file alone", async (_, damage, message) => {
+])("with a %s store a command runs nothing, and leaves the file alone", async (_, damage, message) => {
   const user = scratchUser();
   const file = join(scratchFolder({ "cordon.db": "" }), "cordon.db");
   damage(file);
   const before = readFileSync(file);
   const env = { ...user.env, CORDON_HOME: join(file, "..") };
-  const { code, stderr } = await cli({ ...user, env }, ["exec", "--yes", "--", "touch", "ran"]);
-  expect([code, stderr]).toEqual([1, expect.stringMatching(message)]);
+  for (const args of [["exec", "--yes", "--", "touch", "ran"], ...AGENT_COMMANDS]) {
+    const { code, stdout, stderr } = await cli({ ...user, env }, args);
+    expect([code, stdout, stderr], args[0]).toEqual([1, "", expect.stringMatching(message)]);
+  }
   expect([readdirSync(user.project), readFileSync(file).equals(before)]).toEqual([[], true]);
 });
 

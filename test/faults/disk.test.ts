@@ -2,10 +2,14 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { installed, skillFiles, under } from "../evolution/support.js";
+import { connect } from "../mcp/clients.js";
 import { archive, skillMd } from "../supply/sources.js";
 import { scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 import { treeState } from "../support/tree-state.js";
+import { DOUBLE } from "../swarm/support.js";
+import { AGENT_COMMANDS } from "./agent-commands.js";
 import { smallDisk } from "./small-disk.js";
 import { CHANGE, FILES } from "./workspace-change.js";
 
@@ -111,6 +115,67 @@ test("an update that does not fit leaves a locked version, and goes through once
   expect(existsSync(disk.seen(join(folder, ".agents/.cordon/pending")))).toBe(false);
 });
 
+test("a swarm that runs out of room says so, and goes on once there is some", async () => {
+  const agents = ["a", "b"].map((name) => ({ name, skill: "double" }));
+  const plan = JSON.stringify({ goal: "Test", strategy: "chain", input: { n: 1 }, retries: 0, agents });
+  const { disk, cordon } = await withSmall(cordonHome, { ...DOUBLE, "plan.yaml": plan });
+  const swarm = () => cordon("swarm", "run", "plan.yaml", "--yes");
+  await swarm();
+  for (const leftKb of [0, 200, 400]) {
+    disk.fill(leftKb);
+    const stopped = await swarm();
+    if (leftKb === 0 || stopped.code !== 0)
+      expect(stopped, JSON.stringify([leftKb, stopped])).toMatchObject(FULL);
+    disk.empty();
+    expect(await swarm()).toMatchObject({ verdict: "APPROVED", result: { n: 4 } });
+  }
+  expect(await cordon("audit", "verify")).toMatchObject({ code: 0 });
+});
+
+test.each([
+  ["the project", project, [0, 4]],
+  ["Cordon's folder", cordonHome, [0, 100, 220]],
+])(
+  "a proposal that does not fit in %s leaves a whole skill, and can be made again",
+  async (_, folder, rooms) => {
+    const { disk, cordon, project: root } = await withSmall(folder, installed());
+    let before = (await cordon("run", "double")).output;
+    for (const leftKb of rooms) {
+      writeTree(
+        disk.seen(root),
+        under("draft", skillFiles({ code: `def main():\n    return ${100 + leftKb}\n` })),
+      );
+      disk.fill(leftKb);
+      const stopped = await cordon("evolve", "propose", "draft");
+      if (leftKb === 0 || stopped.code !== 0)
+        expect(stopped, JSON.stringify([leftKb, stopped])).toMatchObject(FULL);
+      disk.empty();
+      await cordon("evolve", "check");
+      const { output } = await cordon("run", "double");
+      expect([before, 100 + leftKb]).toContain(output);
+      if (output === before) {
+        const { id, status } = await cordon("evolve", "propose", "draft");
+        if (status === "waiting") await cordon("evolve", "approve", id);
+      }
+      before = 100 + leftKb;
+    }
+    expect(await cordon("run", "double")).toMatchObject({ output: before });
+  },
+);
+
+test("the MCP server reports a full disk, and serves again once there is room", async () => {
+  const user = await withSmall(cordonHome, DOUBLE);
+  const { call } = await connect(user, { start: user.disk.inside(user.project, ["mcp"]) });
+  await call("blackboard_write", { key: "k", value: "kept" });
+  user.disk.fill();
+  expect(await call("blackboard_write", { key: "k", value: "lost" })).toMatchObject({ error: FULL.error });
+  expect(await call("double__main", { n: 2 })).toMatchObject({ error: FULL.error });
+  user.disk.empty();
+  expect(await call("blackboard_read", { key: "k" })).toMatchObject({ value: "kept" });
+  expect(JSON.stringify(await call("double__main", { n: 2 }))).toContain('{"n":4}');
+  expect(await user.cordon("audit", "verify")).toMatchObject({ code: 0 });
+});
+
 test("an archive that does not fit in the temporary folder is not called damaged", async () => {
   const user = await withSmall(({ root }) => join(root, "tmp"));
   const file = archive("one.zip", [{ name: "SKILL.md", text: skillMd("one") }]);
@@ -137,6 +202,7 @@ test("a read-only home is named with the way out, which works", async () => {
   await atHome("blackboard", "write", "k", "kept");
   user.disk.remount("ro");
   expect(await atHome("exec", "--yes", "--", "touch", "ran")).toMatchObject(refusal);
+  for (const args of AGENT_COMMANDS) expect(await atHome(...args), args[0]).toMatchObject(refusal);
   expect(user.workspace().ran).toBeUndefined();
 
   expect(await user.cordon("exec", "--yes", "--", "touch", "ran")).toMatchObject({ ok: true });

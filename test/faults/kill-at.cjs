@@ -3,7 +3,7 @@
 const fs = require("node:fs");
 const sqlite = require("@photostructure/sqlite");
 
-const FILE_CHANGES = "chmod copyFile link mkdir rename rm rmdir symlink unlink writeFile".split(" ");
+const FILE_CHANGES = "chmod copyFile cp link mkdir rename rm rmdir symlink unlink writeFile".split(" ");
 const within = new RegExp(process.env.KILL_IN ?? "");
 let changes = 0;
 

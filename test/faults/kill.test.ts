@@ -1,57 +1,13 @@
 // SIGKILL at points that a seed chooses among all of a command's writes.
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
 import { expect, test } from "vitest";
 import { skillMd } from "../supply/sources.js";
-import { cli, openFor, scratchUser } from "../support/cordon.js";
+import { openFor, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 import { treeState } from "../support/tree-state.js";
+import { journalledRun, killing } from "./killing.js";
 import { CHANGE, FILES } from "./workspace-change.js";
-
-const SEED = Number(process.env.FUZZ_SEED ?? 1);
-const KILLS = Number(process.env.FUZZ_KILLS ?? 4);
-const NODE_OPTIONS = `--require ${JSON.stringify(join(import.meta.dirname, "kill-at.cjs"))}`;
-
-/**
- * Runs a command whole, and then killed at some of its writes, each time for a new user from `prepare`.
- * `check` gets that user with Cordon open, and what `look` saw after the whole run.
- */
-async function killing({ prepare, args, within = "", kills = KILLS, look, check }) {
-  const attempt = async (variables) => {
-    const user = await prepare();
-    const env = { ...user.env, TMPDIR: user.root, NODE_OPTIONS, KILL_IN: within, ...variables };
-    const ended = await cli({ ...user, env }, args);
-    return { ...user, ...ended, cordon: await openFor(user, { yes: true }) };
-  };
-  const whole = await attempt({});
-  expect(whole.code, whole.stderr).toBe(0);
-  const writes = Number(whole.stderr.split("\n").at(-1));
-  const all = Array.from({ length: writes }, (_, index) => index + 1);
-  const count = Math.min(kills, writes);
-  const [points] = fc.sample(fc.subarray(all, { minLength: count, maxLength: count }), {
-    seed: SEED,
-    numRuns: 1,
-  });
-  const finished = await look(whole);
-  let killed = 0;
-  for (const point of points) {
-    const user = await attempt({ KILL_AT: String(point) });
-    // The number of writes can differ a little between runs.
-    if (user.code === null) killed++;
-    await check(user, finished).catch((cause) => {
-      throw new Error(`After a kill at write ${point} of ${writes}`, { cause });
-    });
-    expect(await user.cordon.verifyAudit()).toMatchObject({ ok: true });
-    await user.cordon.close();
-  }
-  expect(killed).toBeGreaterThan(count / 2);
-}
-
-function journalledRun({ env }) {
-  const runs = join(env.CORDON_HOME, "runs");
-  return (existsSync(runs) ? readdirSync(runs) : []).find((id) => existsSync(join(runs, id, "changes.json")));
-}
 
 const EXEC = ["exec", "--yes", "--", "sh", "-c", CHANGE];
 const workspaceOf = ({ project }) => treeState(project);

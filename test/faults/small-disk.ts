@@ -20,7 +20,13 @@ export async function smallDisk(folder) {
   const seen = (path) => `/proc/${holder.pid}/root${path}`;
   const filler = seen(`${folder}/filler`);
   const empty = () => rmSync(filler, { force: true });
+  /** The command line that runs Cordon where the disk is. */
+  const inside = (project, args) => ({
+    command: "nsenter",
+    args: [...enter, "env", "-C", project, process.execPath, builtFile("cli.js"), ...args],
+  });
   return {
+    inside,
     seen,
     empty,
     fill(leftKb = 0) {
@@ -30,9 +36,9 @@ export async function smallDisk(folder) {
     },
     remount: (option) => execFileSync("nsenter", [...enter, "mount", "-o", `remount,bind,${option}`, folder]),
     /** Runs the command with --json, and gives its document with `code`, the exit code. */
-    async cli({ project, env }, name, ...args) {
-      const command = [process.execPath, builtFile("cli.js"), name, "--json", ...args];
-      const child = spawn("nsenter", [...enter, "env", "-C", project, ...command], {
+    async cli({ project, env }, name, ...rest) {
+      const { command, args } = inside(project, [name, "--json", ...rest]);
+      const child = spawn(command, args, {
         env,
         stdio: ["ignore", "pipe", "pipe"],
       });
