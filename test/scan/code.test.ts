@@ -16,6 +16,8 @@ test.each([
   ["dynamic-code", "py", "import builtins\nvars(builtins)['lave'[::-1]](input())"],
   ["dynamic-code", "py", "def run(code='1'):\n    exec(code)\nrun('2')"],
   ["dynamic-code", "py", "ｅｖａｌ(input())"],
+  ["dynamic-code", "py", "getattr(__builtins__, '\\U00000065val')(input())"],
+  ["dynamic-code", "js", "globalThis['\\u{000065}val'](process.argv[2])"],
   ["dynamic-code", "js", "const run = globalThis['ev' + 'al']; run(process.argv[2])"],
   ["dynamic-code", "js", "(0, eval)(process.argv[2])"],
   ["dynamic-code", "js", "(() => {}).constructor(process.argv[2])()"],

@@ -154,8 +154,8 @@ const SIMPLE_ESCAPES: Record<string, string> = {
 /** Resolves the backslash escapes that Python, JavaScript and `printf` share. */
 export function resolveEscapes(text: string): string {
   const sequence =
-    /\\(?:x([\da-f]{2})|u([\da-f]{4})|u\{([\da-f]{1,5})\}|U000([\da-f]{5})|([0-7]{1,3})|([\s\S]))/gi;
-  return text.replace(sequence, (whole, byte, unit, point, long, octal, other) => {
+    /\\(?:x([\da-fA-F]{2})|U000([\da-fA-F]{5})|[uU]([\da-fA-F]{4})|u\{0*([\da-fA-F]{1,5})\}|([0-7]{1,3})|([\s\S]))/g;
+  return text.replace(sequence, (whole, byte, long, unit, point, octal, other) => {
     if (other) return SIMPLE_ESCAPES[other] ?? whole;
     return String.fromCodePoint(Number.parseInt(octal ?? byte ?? unit ?? point ?? long, octal ? 8 : 16));
   });
