@@ -1,4 +1,5 @@
 // Compares what a skill's code uses with what its manifest says.
+import { canonicalHost, matchesHost } from "../policy/index.js";
 import type { Skill } from "../skill/index.js";
 import type { Findings, Use } from "./findings.js";
 import { reportPackage } from "./packages.js";
@@ -6,12 +7,11 @@ import { reportPackage } from "./packages.js";
 /** A skill's own shell scripts need no permission to start these. */
 const SHELL_ITSELF = /^(ba)?sh$/;
 
+/** The proxy's own match. Code often sets the port apart from the host, so an address without one fits any. */
 export function coversHost(pattern: string, address: string): boolean {
-  const [wanted = "", port] = pattern.split(":");
-  const [host = "", usedPort] = address.split(":");
-  const isHost =
-    wanted === "*" || wanted === host || (wanted.startsWith("*.") && `.${host}`.endsWith(wanted.slice(1)));
-  return isHost && (!port || !usedPort || port === usedPort);
+  const [host = "", port] = address.split(":");
+  const target = { host: canonicalHost(host) ?? host, port: Number(port) };
+  return matchesHost(port ? pattern : pattern.replace(/:\d+$/, ""), target);
 }
 
 function isDenied({ permissions }: Skill, { kind, name }: Use): boolean {

@@ -89,6 +89,20 @@ test("what the code uses is compared with what the manifest declares", async () 
   expect(await alarms(declared)).toEqual(["undeclared-capability b.py"]);
 });
 
+test.each([
+  ["api.a.invalid", "api.a.invalid.", true],
+  ["api.a.invalid:8443", "api.a.invalid", true],
+  ["api.a.invalid:8443", "api.a.invalid:9000", false],
+  ["*.a.invalid", "a.invalid:9000", true],
+  ["*.2.1", "192.0.2.1", false],
+])("as at the proxy, the pattern %s covers %s: %s", async (pattern, address, covered) => {
+  const folder = skill({
+    "a.py": `import requests\nrequests.get('https://${address}/')`,
+    "skill.yaml": `permissions: {network: ['${pattern}']}`,
+  });
+  expect(await alarms(folder)).toEqual(covered ? [] : ["undeclared-capability a.py"]);
+});
+
 describe("past a limit, a skill is never clean", () => {
   const gzipped = (times) => (times === 0 ? Buffer.from("a") : gzipSync(gzipped(times - 1)));
   test.each([
