@@ -7,7 +7,7 @@ import {
   SUSPECT_PACKAGES,
 } from "../policy/index.js";
 import { type LockedDependencies, lockedPackages, lockedRequirements } from "./locked.js";
-import { pinnedVersion, type Requirement } from "./requirement.js";
+import { isAmong, pinnedVersion, type Requirement } from "./requirement.js";
 
 /** Shorter names are one slip away from too many honest ones. */
 const MIN_IMITATED_LENGTH = 5;
@@ -108,8 +108,7 @@ export async function unacceptedConcerns(
   refuseMalicious(concerns);
   const open = concerns.filter(
     ({ kind, ecosystem, name }) =>
-      !(allowUnknown && kind === "unlisted") &&
-      !allowNames.some((allowed) => allowed === name || normalisePackageName(ecosystem, allowed) === name),
+      !(allowUnknown && kind === "unlisted") && !isAmong(allowNames, ecosystem, name),
   );
   return open.length === 0 || (await confirm?.(open)) ? [] : open;
 }

@@ -3,8 +3,9 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, 
 import { delimiter, isAbsolute, join } from "node:path";
 import { homeFolders } from "../config/index.js";
 import { CordonError } from "../errors.js";
-import { type Ecosystem, isWithin, normalisePackageName } from "../policy/index.js";
+import { type Ecosystem, isWithin } from "../policy/index.js";
 import { commandFor, pathVariable } from "./programs.js";
+import { isAmong } from "./requirement.js";
 
 const INSTALLER_TIMEOUT_MS = 20 * 60_000;
 const MAX_INSTALLER_OUTPUT_BYTES = 64 * 1024 * 1024;
@@ -117,7 +118,7 @@ export function installError(message: string, fix: string, failure: InstallFailu
 }
 
 export const mayBuild = ({ builds }: InstallHost, ecosystem: Ecosystem, name: string): boolean =>
-  builds?.allowed.some((allowed) => normalisePackageName(ecosystem, allowed) === name) === true;
+  isAmong(builds?.allowed ?? [], ecosystem, name);
 
 /** A lock can say that a package is built, and only the user can let it be. */
 export function requireBuilder(

@@ -59,3 +59,7 @@ export function parseRequirement(ecosystem: Ecosystem, text: string): Requiremen
 export function pinnedVersion({ range }: Requirement): string | undefined {
   return /^(?:={0,3}|v)(\d[\w.+!-]*)$/.exec(range)?.[1];
 }
+
+/** Whether a name that the user typed means this package. Old npm names have capitals, which are kept. */
+export const isAmong = (typed: readonly string[], ecosystem: Ecosystem, name: string): boolean =>
+  typed.some((one) => one === name || normalisePackageName(ecosystem, one) === name);

@@ -107,6 +107,17 @@ test("a lock cannot approve its own build", async () => {
   }
 });
 
+test("a build is approved by the package's name as it is spelled, capitals and all", async () => {
+  const { index, host, plan } = await installing();
+  index.npm("TinyStream", "1.0.0", { scripts: { install: "true" } });
+  const builtWith = async (name) => {
+    const builds = { allowed: [name], run: async () => {} };
+    const { locked } = await plan(needs({ TinyStream: "1" }), { host: { ...host, builds } });
+    return locked.node.packages["node_modules/TinyStream"].build;
+  };
+  expect([await builtWith("TinyStream"), await builtWith("tinystream")]).toEqual([true, undefined]);
+});
+
 async function lockWithStranger() {
   const setup = await installing();
   setup.index.npm("leaf", "1.0.0");
