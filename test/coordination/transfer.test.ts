@@ -206,6 +206,18 @@ test("an import that would replace something changes nothing", async () => {
   expect(await cordon.blackboard.list()).toEqual([]);
 });
 
+test.each(["SKILL.md", "skill.md", "skill.yml"])(
+  "a skill with a %s is not taken for Network-AI's data",
+  async (manifest) => {
+    const { cordon } = await scratchCordon({
+      [`s/${manifest}`]: "",
+      "s/project-context.json": json(CONTEXT),
+    });
+    for (const from of ["s", `s/${manifest}`])
+      await expect(cordon.importData(from)).rejects.toMatchObject({ code: "NOT_FOUND" });
+  },
+);
+
 test("what is exported can be imported again unchanged", async () => {
   thirtySecondsLater();
   const { cordon, project } = await scratchCordon(FILES);
