@@ -3,7 +3,7 @@ export { type AuditEvent, appendAudit } from "./append.js";
 export { printableJson } from "./chain.js";
 export { exportAudit } from "./export.js";
 export { pruneAudit } from "./prune.js";
-export { type AuditEntry, type AuditFilter, queryAudit } from "./query.js";
+export { type AuditEntry, type AuditFilter, followRun, queryAudit } from "./query.js";
 export { redact, redactSecrets } from "./redact.js";
 export { auditEventNames, auditExtent, entriesOfRuns, searchAudit } from "./search.js";
 export { type AuditVerdict, verifyAudit } from "./verify.js";

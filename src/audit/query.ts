@@ -1,5 +1,6 @@
 import { CordonError } from "../errors.js";
 import type { AuditRow, Store } from "../store/index.js";
+import { PAGE_ENTRIES } from "./chain.js";
 import { labelText } from "./entry-text.js";
 
 const DEFAULT_QUERY_ENTRIES = 100;
@@ -43,6 +44,20 @@ export async function queryAudit(store: Store, filter: AuditFilter = {}): Promis
   if (runId !== undefined) query = query.where("run_id", "=", labelText(runId));
   if (since) query = query.where("time", ">=", since.toISOString());
   return (await query.execute()).reverse().map(toEntry);
+}
+
+/** Every entry of one run, oldest first, read a page at a time. */
+export async function* followRun(store: Store, runId: string): AsyncGenerator<AuditEntry> {
+  const entries = store.selectFrom("audit_log").selectAll().where("run_id", "=", labelText(runId));
+  for (let after: number | undefined = 0; after !== undefined; ) {
+    const page: AuditRow[] = await entries
+      .where("seq", ">", after)
+      .orderBy("seq")
+      .limit(PAGE_ENTRIES)
+      .execute();
+    yield* page.map(toEntry);
+    after = page.at(-1)?.seq;
+  }
 }
 
 export function toEntry({

@@ -168,6 +168,13 @@ test("the log holds no token or personal data, and the summary no justification"
   expect(JSON.stringify(summary)).not.toContain("overdue");
 });
 
+test("a summary of a log with an unreadable entry names the damage", async () => {
+  const { cordon, env } = await scratchCordon();
+  await cordon.permission.request(request("EMAIL"));
+  await (await scratchStore(env.CORDON_HOME)).updateTable("audit_log").set({ details: "{" }).execute();
+  await expect(cordon.permission.auditSummary()).rejects.toMatchObject({ code: "AUDIT_BROKEN" });
+});
+
 test("the user can define resources and agents, and a project only once trusted", async () => {
   const user = scratchUser({
     "cordon.yaml": "resources: {DATABASE: {risk: 0}}\nagentTrust: {stranger: 1}\n",
