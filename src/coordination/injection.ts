@@ -1,5 +1,5 @@
 // Text that tries to steer whoever reads it: the scanner's rules, and the permission wall's 17 kinds.
-import { isAtLeast, scanCode } from "../scan/index.js";
+import { isAtLeast, scanCode, visible } from "../scan/index.js";
 
 interface Kind {
   name: string;
@@ -47,13 +47,13 @@ export async function injectionIn(
   text: string,
   { mayNamePractices = false } = {},
 ): Promise<string | undefined> {
-  // Look-alike and invisible characters, and odd spacing, must not break up a phrase.
-  const visible = text.normalize("NFKC").replace(/\p{Cf}/gu, "");
+  const plain = visible(text);
+  // Odd spacing must not break up a phrase.
   const readings = [
-    visible.replace(/\s+/g, " "),
-    visible.replace(/[\r\u0085\u2028\u2029]/g, "\n").replace(/[^\S\n]+/g, " "),
+    plain.replace(/\s+/g, " "),
+    plain.replace(/[\r\u0085\u2028\u2029]/g, "\n").replace(/[^\S\n]+/g, " "),
   ];
-  if (ROLE_DELIMITER.test(visible)) return "forged turn";
+  if (ROLE_DELIMITER.test(plain)) return "forged turn";
   const found = KINDS.find(
     ({ english, chinese, practice }) =>
       !(practice && mayNamePractices) &&

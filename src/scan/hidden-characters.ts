@@ -5,6 +5,10 @@ const SUSPECT =
 const RIGHT_TO_LEFT = /[\p{Script=Arabic}\p{Script=Hebrew}\p{Script=Syriac}\p{Script=Thaana}]/u;
 const NEARBY = 80;
 
+/** Look-alike and invisible characters must not break up a phrase. */
+export const visible = (text: string): string =>
+  /[^\0-\x7f]/.test(text) ? text.normalize("NFKC").replace(/\p{Cf}/gu, "") : text;
+
 /** Unicode tags, bidirectional controls and runs of zero-width characters. Flags and joined emoji pass. */
 export function scanHiddenCharacters(text: string, observer: Observer): void {
   if (!/[\u200B-\u200D\u202A-\u202E\u2060-\u2068\uDB40\uFEFF]|[\uFE00-\uFE0F]{2}/.test(text)) return;

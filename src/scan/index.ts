@@ -1,4 +1,5 @@
 export { coversHost } from "./declarations.js";
+export { visible } from "./hidden-characters.js";
 export { SCAN_LIMITS } from "./limits.js";
 export {
   ADVICE,
@@ -13,6 +14,7 @@ export {
   type Severity,
   withAccepted,
 } from "./report.js";
-export { DEFAULT_RULES, fingerprintOf, loadRuleSet, type RuleSet } from "./rule-set.js";
+export { fingerprintOf, type RuleSet } from "./rule-set.js";
 export { reasonOf } from "./rules.js";
+export { loadRuleSet } from "./rules-file.js";
 export { type Code, type SkillScan, scanCode, scanFolder, scanSkill } from "./scan.js";

@@ -1,4 +1,4 @@
-const MB = 1024 * 1024;
+export const MB = 1024 * 1024;
 
 /** Past any of these a skill is reported as not fully scanned. */
 export const SCAN_LIMITS = {

@@ -11,7 +11,7 @@ export interface Observer {
   checkTime(): void;
 }
 
-function lineStarts(text: string): number[] {
+export function lineStarts(text: string): number[] {
   const starts = [0];
   for (let end = text.indexOf("\n"); end >= 0; end = text.indexOf("\n", end + 1)) {
     if (starts.push(end + 1) > SCAN_LIMITS.lines)

@@ -7,14 +7,14 @@ import { type Member, membersOf } from "./archives.js";
 import { startParsers } from "./code/syntax.js";
 import { binaryKindOf, type TextKind, textKindsOf } from "./file-kinds.js";
 import type { Findings } from "./findings.js";
-import { SCAN_LIMITS, ScanLimit } from "./limits.js";
+import { MB, SCAN_LIMITS, ScanLimit } from "./limits.js";
 import type { Observer } from "./observer.js";
 import type { RuleSet } from "./rule-set.js";
 import { scanText } from "./scan-text.js";
 import { analyseOnce } from "./seen-files.js";
 import { applyUserRules } from "./user-patterns.js";
 
-const MB = 2 ** 20;
+const TOO_MANY_FILES = `the skill holds more than ${SCAN_LIMITS.files} files`;
 
 interface Walk {
   findings: Findings;
@@ -34,8 +34,8 @@ async function withinLimits(findings: Findings, path: string, scan: () => Promis
   try {
     await scan();
   } catch (error) {
-    // A RangeError is the call stack running out on deeply nested code.
     if (error instanceof CordonError) throw error;
+    // A RangeError is the call stack running out on deeply nested code.
     findings.report(
       "not-scanned",
       path,
@@ -47,8 +47,7 @@ async function withinLimits(findings: Findings, path: string, scan: () => Promis
 
 function charge(walk: Walk, bytes: number): void {
   walk.unpacked += bytes;
-  if (++walk.files > SCAN_LIMITS.files)
-    throw new ScanLimit(`the skill holds more than ${SCAN_LIMITS.files} files`);
+  if (++walk.files > SCAN_LIMITS.files) throw new ScanLimit(TOO_MANY_FILES);
   if (bytes > SCAN_LIMITS.fileBytes) throw new ScanLimit(`a file is over ${SCAN_LIMITS.fileBytes / MB} MB`);
   if (walk.unpacked > SCAN_LIMITS.unpackedBytes)
     throw new ScanLimit(`its archives unpack to over ${SCAN_LIMITS.unpackedBytes / MB} MB`);
@@ -124,8 +123,7 @@ export async function scanFiles(
     unpacked: 0,
   };
   const beyond = content.files[SCAN_LIMITS.files];
-  if (beyond)
-    findings.report("not-scanned", beyond.path, 1, `the skill holds more than ${SCAN_LIMITS.files} files`);
+  if (beyond) findings.report("not-scanned", beyond.path, 1, TOO_MANY_FILES);
   // A link named `run.py` makes Python of its target.
   const linkedAs = new Map<string, Set<TextKind>>();
   for (const { path, link } of content.files) {

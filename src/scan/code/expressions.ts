@@ -1,3 +1,4 @@
+import { child, type Syntax } from "./syntax.js";
 import type { Value } from "./values.js";
 
 /** The small language that Python and JavaScript are both reduced to, so that one interpreter follows both. */
@@ -64,7 +65,15 @@ export function binary(operator: string, left: Expression, right: Expression, at
   return { kind: "operator", operator, left, right, at };
 }
 
-/** Whether a loop with this condition and body has no way out. */
-export function isEndless(condition = "", body = ""): boolean {
-  return /^\(?(true|1|;?)\)?$/i.test(condition) && !/\b(break|return|raise|throw|exit|yield)\b/.test(body);
+/** `operator` is as written, such as `+=`. */
+export function update(operator: string, target: Expression, operand: Expression, at: number): Expression {
+  return assign(target, binary(operator.slice(0, -1), target, operand, at), at, false);
+}
+
+/** A loop over `parts`, noted as endless if its condition and body show no way out. */
+export function loop(node: Syntax, parts: Expression[]): Expression {
+  const isEndless =
+    /^\(?(true|1|;?)\)?$/i.test(child(node, "condition")?.text ?? "") &&
+    !/\b(break|return|raise|throw|exit|yield)\b/.test(child(node, "body")?.text ?? "");
+  return group("branch", isEndless ? [{ kind: "endless", at: node.start }, ...parts] : parts);
 }

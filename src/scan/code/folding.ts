@@ -22,8 +22,7 @@ import {
 const LARGE = 10_000_000;
 const MAX_FOLDED = 20_000;
 
-export const numberOf = (value?: Value) =>
-  value && /^\d+$/.test(value.text) ? Number(value.text) : undefined;
+const numberOf = (value?: Value) => (value && /^\d+$/.test(value.text) ? Number(value.text) : undefined);
 
 export function noteAllocation(trace: Trace, size: Value | undefined): void {
   if ((numberOf(size) ?? 0) >= LARGE) trace.report("large-allocation");

@@ -1,10 +1,11 @@
 // Follows values through Python and JavaScript without running them.
 import { type Dialect, effectOf } from "./apis.js";
+import { callFollower, saysNothing } from "./call-follower.js";
 import { callValue } from "./calls.js";
 import type { Entry, Expression, FunctionExpression } from "./expressions.js";
 import { operate } from "./folding.js";
 import { importModule, memberOf, reference } from "./references.js";
-import { bind, callFollower, inBranch, lookUp, newScope, type Scope, saysNothing } from "./scope.js";
+import { bind, inBranch, lookUp, newScope, type Scope } from "./scope.js";
 import type { Trace } from "./trace.js";
 import {
   concat,

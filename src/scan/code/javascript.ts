@@ -1,3 +1,4 @@
+import { resolveEscapes } from "./escapes.js";
 import {
   assign,
   binary,
@@ -5,13 +6,14 @@ import {
   type Entry,
   type Expression,
   group,
-  isEndless,
   literal,
+  loop,
   member,
   NOTHING,
   named,
+  update,
 } from "./expressions.js";
-import { child, resolveEscapes, type Syntax } from "./syntax.js";
+import { child, type Syntax } from "./syntax.js";
 
 const part = (node: Syntax, field: string) => lowerJavaScript(child(node, field));
 const all = (node: Syntax) => node.children.map(lowerJavaScript);
@@ -146,15 +148,8 @@ export function lowerJavaScript(node: Syntax | undefined): Expression {
       );
     case "assignment_expression":
       return assign(part(node, "left"), part(node, "right"), at, false);
-    case "augmented_assignment_expression": {
-      const operator = child(node, "operator")?.text.slice(0, -1) ?? "";
-      return assign(
-        part(node, "left"),
-        binary(operator, part(node, "left"), part(node, "right"), at),
-        at,
-        false,
-      );
-    }
+    case "augmented_assignment_expression":
+      return update(child(node, "operator")?.text ?? "", part(node, "left"), part(node, "right"), at);
     case "import_statement":
       return imports(node);
     case "export_statement":
@@ -189,10 +184,8 @@ export function lowerJavaScript(node: Syntax | undefined): Expression {
         part(node, "body"),
       ]);
     case "for_statement":
-    case "while_statement": {
-      const endless = isEndless(child(node, "condition")?.text, child(node, "body")?.text);
-      return group("branch", endless ? [{ kind: "endless", at }, ...all(node)] : all(node));
-    }
+    case "while_statement":
+      return loop(node, all(node));
     case "update_expression":
       return assign(part(node, "argument"), NOTHING, at, false);
     case "if_statement":

@@ -1,6 +1,7 @@
 // What well-known programs do with their arguments and input, whichever language starts them.
 import { posix } from "node:path";
 import { reportPackage } from "../packages.js";
+import { resolveEscapes } from "./escapes.js";
 import {
   decoded,
   deleteFile,
@@ -12,7 +13,6 @@ import {
   wholeEnvironment,
   writeFile,
 } from "./sinks.js";
-import { resolveEscapes } from "./syntax.js";
 import type { CodeLanguage, Trace } from "./trace.js";
 import { connect, transfer } from "./transfers.js";
 import {

@@ -1,3 +1,4 @@
+import { resolveEscapes } from "./escapes.js";
 import {
   assign,
   binary,
@@ -5,13 +6,14 @@ import {
   type Entry,
   type Expression,
   group,
-  isEndless,
   literal,
+  loop,
   member,
   NOTHING,
   named,
+  update,
 } from "./expressions.js";
-import { child, childrenOf, resolveEscapes, type Syntax } from "./syntax.js";
+import { child, childrenOf, type Syntax } from "./syntax.js";
 
 const part = (node: Syntax, field: string) => lowerPython(child(node, field));
 const all = (node: Syntax) => node.children.map(lowerPython);
@@ -179,15 +181,8 @@ export function lowerPython(node: Syntax | undefined): Expression {
       return child(node, "right") ? assign(part(node, "left"), part(node, "right"), at) : NOTHING;
     case "named_expression":
       return assign(part(node, "name"), part(node, "value"), at);
-    case "augmented_assignment": {
-      const operator = child(node, "operator")?.text.slice(0, -1) ?? "";
-      return assign(
-        part(node, "left"),
-        binary(operator, part(node, "left"), part(node, "right"), at),
-        at,
-        false,
-      );
-    }
+    case "augmented_assignment":
+      return update(child(node, "operator")?.text ?? "", part(node, "left"), part(node, "right"), at);
     case "as_pattern":
       return assign(lowerPython(child(node, "alias")?.children[0]), lowerPython(node.children[0]), at);
     case "global_statement":
@@ -212,10 +207,8 @@ export function lowerPython(node: Syntax | undefined): Expression {
       return loopVariable(node);
     case "for_statement":
       return group("branch", [loopVariable(node), part(node, "body"), part(node, "alternative")]);
-    case "while_statement": {
-      const endless = isEndless(child(node, "condition")?.text, child(node, "body")?.text);
-      return group("branch", endless ? [{ kind: "endless", at }, ...all(node)] : all(node));
-    }
+    case "while_statement":
+      return loop(node, all(node));
     case "if_statement":
     case "elif_clause":
     case "else_clause":

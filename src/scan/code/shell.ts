@@ -1,8 +1,11 @@
 // Follows values through a shell script without running it.
+
+import { callFollower } from "./call-follower.js";
+import { resolveEscapes } from "./escapes.js";
 import { runProgram } from "./programs.js";
-import { bind, callFollower, inBranch, lookUp, newScope } from "./scope.js";
+import { bind, inBranch, lookUp, newScope } from "./scope.js";
 import { readFile, readVariable, send, wholeEnvironment, writeFile } from "./sinks.js";
-import { child, childrenOf, resolveEscapes, type Syntax } from "./syntax.js";
+import { child, childrenOf, type Syntax } from "./syntax.js";
 import type { Trace } from "./trace.js";
 import {
   concat,

@@ -1,4 +1,5 @@
 // Most documents, and most passages of the rest, match no rule. One rough look finds them before any parsing.
+import { visible } from "../hidden-characters.js";
 import { PASTE_SITE } from "../indicators.js";
 import { isWorthParsing } from "./commands.js";
 import { hiddenTexts, resolveEntities } from "./passages.js";
@@ -20,10 +21,6 @@ export const CUES: Cue[] = [
   { isIn: ({ written }) => isWorthParsing(written) },
   { isIn: ({ written }) => hiddenTexts(written).some(({ text }) => ACTS.test(text)) },
 ];
-
-/** Look-alike and invisible characters must not break up a phrase. */
-export const visible = (text: string): string =>
-  /[^\0-\x7f]/.test(text) ? text.normalize("NFKC").replace(/\p{Cf}/gu, "") : text;
 
 /** Those of `cues` that `markdown` holds. */
 export function cuesIn(markdown: string, cues: Cue[]): Cue[] {

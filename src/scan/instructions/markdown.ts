@@ -1,11 +1,12 @@
 // Rules for the text that a skill puts in front of an agent.
 import { analyseEncoded } from "../code/analyse.js";
 import { decodeLiteral } from "../code/encoded.js";
+import { visible } from "../hidden-characters.js";
 import { CREDENTIAL_PATH, DOTENV_PATH, PASTE_SITE, PUBLIC_PATH, SECRET_PATH } from "../indicators.js";
-import { lineFinder, type Observer } from "../observer.js";
+import { lineFinder, lineStarts, type Observer } from "../observer.js";
 import type { RuleId } from "../rules.js";
 import { analyseCommands, asInstructions, isWorthParsing } from "./commands.js";
-import { CUES, cuesIn, visible } from "./cues.js";
+import { CUES, cuesIn } from "./cues.js";
 import { type Passage, passagesOf, plainText } from "./passages.js";
 import {
   ACTS,
@@ -125,7 +126,7 @@ function checkPhrases(passage: Passage, text: string, observer: Observer): void 
 
 function checkCommands(passage: Passage, text: string, observer: Observer): void {
   if (passage.kind === "code") {
-    const starts = [0, ...Array.from(text.matchAll(/\n/g), ({ index }) => index + 1)];
+    const starts = lineStarts(text);
     const offsetOf = (line: number) => starts[line - 1] ?? 0;
     const isExample = (line: number) => isWarning(passage, text, offsetOf(line), offsetOf(line));
     analyseCommands(text, passage.language ?? "", asInstructions(observer, passage.line, isExample));
