@@ -30,9 +30,11 @@ export interface Substitution extends RequestHead {
   rewritten: [sent: string, written: string][];
 }
 
-export function secretsFor(secrets: Secret[], target: Target): Secret[] {
-  return secrets.filter(({ hosts }) => hosts.some((pattern) => matchesHost(pattern, target)));
-}
+export const isBoundTo = ({ hosts }: SecretBinding, target: Target): boolean =>
+  hosts.some((pattern) => matchesHost(pattern, target));
+
+export const secretsFor = (secrets: Secret[], target: Target): Secret[] =>
+  secrets.filter((secret) => isBoundTo(secret, target));
 
 /** Node writes each character of a header as one byte. */
 export const utf8Bytes = (text: string): string => Buffer.from(text).toString("latin1");

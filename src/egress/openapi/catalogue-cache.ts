@@ -1,45 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Type } from "js-yaml";
 import { packageVersion } from "../../config/index.js";
-import { CordonError } from "../../errors.js";
-import { readSkillFile, type SkillContent, type SkillFile } from "../../skill/index.js";
+import type { SkillContent, SkillFile } from "../../skill/index.js";
 import type { Catalogue } from "./operations.js";
-import { sizeLimit } from "./size.js";
 
 const MAX_IN_MEMORY = 8;
 const MAX_ON_DISK = 32;
 
 const inMemory = new Map<string, Catalogue>();
-
-async function parse(bytes: Buffer, path: string): Promise<unknown> {
-  const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  if (/\.json$/i.test(path)) return JSON.parse(text);
-  // Not the `yaml` package: that is several times slower, and rejects the loose indentation of published documents.
-  const { default: yaml } = await import("js-yaml");
-  const { merge } = (yaml as unknown as { types: { merge: Type } }).types;
-  const document = yaml.load(text, { schema: yaml.CORE_SCHEMA.extend({ implicit: [merge] }), json: true });
-  sizeLimit("aliases")(document);
-  return document;
-}
-
-async function convert(content: SkillContent, file: SkillFile): Promise<string> {
-  const bytes = readSkillFile(content, file);
-  const [{ readCatalogue }, { describeProblem }] = await Promise.all([
-    import("./operations.js"),
-    import("./document.js"),
-  ]);
-  try {
-    return JSON.stringify(readCatalogue(await parse(bytes, file.path)));
-  } catch (error) {
-    const path = join(content.root, file.path);
-    const [problem] = describeProblem(error).split("\n");
-    throw new CordonError("INVALID_SKILL", `${path} is not a usable OpenAPI document: ${problem}`, {
-      fix: `Correct ${path}. It must be one UTF-8 file of OpenAPI 3 or Swagger 2, in JSON or YAML.`,
-    });
-  }
-}
 
 async function keep(folder: string, name: string, text: string): Promise<void> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
@@ -67,6 +36,7 @@ export async function loadCatalogue(
     .then(JSON.parse)
     .catch(() => undefined);
   if (!catalogue) {
+    const { convert } = await import("./convert.js");
     const text = await convert(content, file);
     await keep(folder, name, text).catch(() => {});
     catalogue = JSON.parse(text) as Catalogue;

@@ -1,5 +1,6 @@
 import { CordonError } from "../../errors.js";
-import { matchesHost, type SecretBinding, type Target } from "../../policy/index.js";
+import type { SecretBinding, Target } from "../../policy/index.js";
+import { isBoundTo } from "../substitution.js";
 import type { Parameter } from "./inputs.js";
 import type { Credential, Operation } from "./operations.js";
 
@@ -23,7 +24,7 @@ function usualCredential({ header = "authorization", query }: SecretBinding): Cr
 type Secrets = Record<string, SecretBinding>;
 
 const boundTo = (target: Target, secrets: Secrets) =>
-  Object.entries(secrets).filter(([, { hosts }]) => hosts.some((host) => matchesHost(host, target)));
+  Object.entries(secrets).filter(([, binding]) => isBoundTo(binding, target));
 
 /** The ordinary parameters that secrets are bound to, which a caller neither need nor can give. */
 export function filledParameters(

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { messageOf } from "../../errors.js";
 
 export type Json = Record<string, unknown>;
 
@@ -99,7 +100,7 @@ export type ApiDocument = z.infer<typeof documentSchema>;
 
 /** The first thing wrong, on one line. */
 export function describeProblem(error: unknown): string {
-  if (!(error instanceof z.ZodError)) return error instanceof Error ? error.message : String(error);
+  if (!(error instanceof z.ZodError)) return messageOf(error);
   const [{ path = [], message = "" } = {}] = error.issues;
   return path.length > 0 ? `${path.join(".")}: ${message}` : message;
 }
