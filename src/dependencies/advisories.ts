@@ -2,6 +2,7 @@ import * as z from "zod";
 import type { Settings } from "../config/index.js";
 import { messageOf } from "../errors.js";
 import type { Ecosystem } from "../policy/index.js";
+import { maliciousConcern, refuseMalicious } from "./checks.js";
 import { type LockedDependencies, type LockedPackage, lockedPackages } from "./locked.js";
 
 const PUBLIC_OSV = "https://api.osv.dev";
@@ -12,6 +13,7 @@ const MAX_BATCH = 1000;
 const MAX_PAGES = 20;
 const MAX_DETAILS = 50;
 const MAX_CONNECTIONS = 8;
+const MAX_SHOWN_ADVISORIES = 20;
 const OSV_ECOSYSTEM: Record<Ecosystem, string> = { python: "PyPI", node: "npm" };
 
 export type AdvisoryServices = Pick<Settings, "osvUrl" | "pypiMirrorUrl" | "auditApi">;
@@ -96,7 +98,7 @@ function toAdvisory({ target: { ecosystem, name, version }, record }: Match): Ad
 }
 
 /** Asks about every package in the tree. It never throws over a service: that is reported as not checked. */
-export async function findAdvisories(
+async function findAdvisories(
   locked: LockedDependencies,
   services: AdvisoryServices,
 ): Promise<AdvisoryReport> {
@@ -150,4 +152,27 @@ export async function findAdvisories(
   await dispatcher.destroy();
   report.advisories.sort((a, b) => (`${a.name} ${a.id}` < `${b.name} ${b.id}` ? -1 : 1));
   return report;
+}
+
+/** Asks for the advisories on a locked set, and refuses it if one says that a package is malicious. */
+export async function checkAdvisories(
+  locked: LockedDependencies,
+  services: AdvisoryServices,
+): Promise<AdvisoryReport> {
+  const report = await findAdvisories(locked, services);
+  refuseMalicious(report.advisories.filter(({ malicious }) => malicious).map(maliciousConcern));
+  return report;
+}
+
+export function describeAdvisories({ advisories, notChecked }: AdvisoryReport): string[] {
+  const shown = advisories.slice(0, MAX_SHOWN_ADVISORIES);
+  return [
+    ...shown.map(
+      ({ name, version, id, summary }) => `Advisory ${id} on ${name} ${version}${summary && `: ${summary}`}`,
+    ),
+    ...(advisories.length > shown.length ? [`…and ${advisories.length - shown.length} more advisories`] : []),
+    ...notChecked.map(
+      ({ ecosystem, reason }) => `Advisories for ${ecosystem} packages were not checked: ${reason}`,
+    ),
+  ];
 }

@@ -37,15 +37,22 @@ function imitated(ecosystem: Ecosystem, name: string): string | undefined {
   );
 }
 
+/** `id` is that of the advisory. */
+export function maliciousConcern(found: {
+  ecosystem: Ecosystem;
+  name: string;
+  version?: string;
+  id: string;
+}): PackageConcern {
+  const { ecosystem, name, version, id } = found;
+  const message = `${version ? `${name} ${version}` : name} is known to be malicious (${id})`;
+  return { kind: "malicious", ecosystem, name, message };
+}
+
 function concernAbout(ecosystem: Ecosystem, name: string, version?: string): PackageConcern | undefined {
   const concern = (kind: PackageConcern["kind"], message: string) => ({ kind, ecosystem, name, message });
   const malicious = findMaliciousPackage(ecosystem, name, version);
-  if (malicious) {
-    return concern(
-      "malicious",
-      `${version ? `${name} ${version}` : name} is known to be malicious (${malicious.advisory})`,
-    );
-  }
+  if (malicious) return maliciousConcern({ ecosystem, name, version, id: malicious.advisory });
   // npm tells `React` from `react`, so only the exact spelling is the listed package.
   if (ALLOWED_PACKAGES[ecosystem].has(name)) return undefined;
   const normal = normalisePackageName(ecosystem, name);

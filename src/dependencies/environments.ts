@@ -4,10 +4,11 @@ import { join } from "node:path";
 import { CordonError } from "../errors.js";
 import { sortedJson } from "../skill/index.js";
 import { checkLocked, refuseMalicious } from "./checks.js";
-import { type Environment, type InstallHost, runInstaller, sandboxPython, withStaging } from "./installer.js";
+import { type Environment, type InstallHost, runInstaller, sandboxPython } from "./installer.js";
 import { type LockedDependencies, parseLockedDependencies } from "./locked.js";
 import { installNode } from "./npm.js";
 import { installPython } from "./python.js";
+import { withStaging } from "./staging.js";
 
 const PYTHON_ABI = "import sysconfig; print(sysconfig.get_config_var('SOABI'), sysconfig.get_platform())";
 

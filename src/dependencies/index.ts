@@ -1,6 +1,7 @@
 // A skill's packages: findPackages → planDependencies → (the person's yes) → installPackages.
 // From a lock: parseLockedDependencies → findEnvironment, or else planLocked → installPackages.
-export type { PackageConcern, PackageConsent } from "./checks.js";
+export { describeAdvisories } from "./advisories.js";
+export type { PackageConcern } from "./checks.js";
 export { findEnvironment, installPackages } from "./environments.js";
 export type { BuildJob, Environment, InstallHost } from "./installer.js";
 export {
@@ -12,7 +13,6 @@ export {
 export {
   awaitingConsent,
   type DependencyPlan,
-  describeAdvisories,
   describePlan,
   type PlanOptions,
   planDependencies,

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, statSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import { homeFolders } from "../config/index.js";
 import { CordonError } from "../errors.js";
@@ -9,8 +9,6 @@ import { isAmong } from "./requirement.js";
 
 const INSTALLER_TIMEOUT_MS = 20 * 60_000;
 const MAX_INSTALLER_OUTPUT_BYTES = 64 * 1024 * 1024;
-const ABANDONED_AFTER_MS = 24 * 3_600_000;
-const STAGING_PREFIX = ".staging-";
 
 /** The folders of installed packages: one for Python's import path, and a `node_modules`. */
 export interface Environment {
@@ -135,20 +133,4 @@ export function requireBuilder(
       fix: `To let it run in the sandbox, repeat the command with --allow-build=${label}`,
     },
   );
-}
-
-/** Lends a new folder beside the environments, so that a rename can publish what is made in it. */
-export async function withStaging<T>(host: InstallHost, work: (folder: string) => Promise<T>): Promise<T> {
-  mkdirSync(host.folder, { recursive: true, mode: 0o700 });
-  for (const name of readdirSync(host.folder).filter((entry) => entry.startsWith(STAGING_PREFIX))) {
-    const path = join(host.folder, name);
-    const age = Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Date.now());
-    if (age > ABANDONED_AFTER_MS) rmSync(path, { recursive: true, force: true });
-  }
-  const folder = mkdtempSync(join(host.folder, STAGING_PREFIX));
-  try {
-    return await work(folder);
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
 }

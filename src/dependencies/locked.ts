@@ -69,10 +69,14 @@ export const nodePackageSchema = z.object({
   build: z.literal(true).optional(),
 });
 
+/** The package whose `node_modules` holds the one at `path`; empty at the top. */
+export const parentOf = (path: string): string =>
+  path.slice(0, Math.max(0, path.lastIndexOf("/node_modules/")));
+
 /** A bundled package has no hash of its own: it arrives inside the package that it sits in. */
 function isHashed(all: Record<string, z.infer<typeof nodePackageSchema>>, path: string): boolean {
   if (all[path]?.integrity) return true;
-  const parent = path.slice(0, Math.max(0, path.lastIndexOf("/node_modules/")));
+  const parent = parentOf(path);
   return (
     all[path]?.inBundle === true &&
     (all[parent]?.bundleDependencies ?? all[parent]?.inBundle) !== undefined &&
@@ -127,7 +131,9 @@ export interface LockedPackage {
   build: boolean;
 }
 
-export const nodeNameAt = (path: string): string => path.replace(/^.*node_modules\//, "");
+/** An entry has a name of its own only when it is installed under an alias. */
+export const nodeNameAt = (path: string, entry?: { name?: string }): string =>
+  entry?.name ?? path.replace(/^.*node_modules\//, "");
 
 export function lockedPackages({ python, node }: LockedDependencies): LockedPackage[] {
   const flat = (ecosystem: Ecosystem, name: string, entry: { version: string; build?: true }) => ({
@@ -139,7 +145,7 @@ export function lockedPackages({ python, node }: LockedDependencies): LockedPack
   return [
     ...Object.entries(python?.packages ?? {}).map(([name, entry]) => flat("python", name, entry)),
     ...Object.entries(node?.packages ?? {}).map(([path, entry]) =>
-      flat("node", entry.name ?? nodeNameAt(path), entry),
+      flat("node", nodeNameAt(path, entry), entry),
     ),
   ];
 }

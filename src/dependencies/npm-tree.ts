@@ -2,7 +2,7 @@ import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
-import { type LockedNode, nodeNameAt } from "./locked.js";
+import { type LockedNode, nodeNameAt, parentOf } from "./locked.js";
 import { parseRequirement } from "./requirement.js";
 
 const ranges = z.record(z.string(), z.string()).catch({});
@@ -37,7 +37,7 @@ function lookUp(installed: Set<string>, from: string, name: string): string | un
   const path = `${from && `${from}/`}node_modules/${name}`;
   if (installed.has(path)) return path;
   if (from === "") return undefined;
-  return lookUp(installed, from.slice(0, Math.max(0, from.lastIndexOf("/node_modules/"))), name);
+  return lookUp(installed, parentOf(from), name);
 }
 
 /**
@@ -56,7 +56,7 @@ export function holdToManifests(folder: string, { packages }: LockedNode): void 
   }
   for (const path of installed) {
     const meant = reached.get(path);
-    const actual = packages[path]?.name ?? nodeNameAt(path);
+    const actual = nodeNameAt(path, packages[path]);
     if (meant === undefined) rmSync(join(folder, path), { recursive: true, force: true });
     else if (!meant.has(actual)) {
       const message = `The lock puts ${actual} where ${[...meant].join(" or ")} is needed. Nothing was installed.`;

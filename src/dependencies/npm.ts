@@ -3,14 +3,7 @@ import { devNull } from "node:os";
 import { join } from "node:path";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
-import {
-  type InstallHost,
-  installError,
-  mayBuild,
-  requireBuilder,
-  runInstaller,
-  withStaging,
-} from "./installer.js";
+import { type InstallHost, installError, mayBuild, requireBuilder, runInstaller } from "./installer.js";
 import {
   type LockedNode,
   lockedPackages,
@@ -20,6 +13,7 @@ import {
 } from "./locked.js";
 import { holdToManifests } from "./npm-tree.js";
 import { isDistTag } from "./requirement.js";
+import { withStaging } from "./staging.js";
 
 const EDGE_FIELDS = new Set(["dependencies", "optionalDependencies", "peerDependencies"]);
 const NO_PROGRAM = join(devNull, "not-allowed-by-cordon");
@@ -104,7 +98,7 @@ export function resolveNode(host: InstallHost, specs: string[]): Promise<LockedN
       .filter(([path]) => path !== "")
       .map(([path, written]) => {
         const { data } = nodePackageSchema.safeParse({ ...written, build: undefined });
-        const name = data?.name ?? nodeNameAt(path);
+        const name = nodeNameAt(path, data);
         if (!data || written.resolved || !(data.integrity || data.inBundle)) {
           const message = `${name} has no hash, or it or one of its dependencies does not come from the registry.`;
           throw installError(message, "Use a release that depends only on registry packages.", {

@@ -1,14 +1,18 @@
 import { CordonError } from "../errors.js";
 import type { Ecosystem } from "../policy/index.js";
 import { sortedJson } from "../skill/index.js";
-import { type AdvisoryReport, type AdvisoryServices, findAdvisories } from "./advisories.js";
+import {
+  type AdvisoryReport,
+  type AdvisoryServices,
+  checkAdvisories,
+  describeAdvisories,
+} from "./advisories.js";
 import {
   admitLocked,
   checkLocked,
   checkPackages,
   type PackageConcern,
   type PackageConsent,
-  refuseMalicious,
   refuseUnaccepted,
   unacceptedConcerns,
 } from "./checks.js";
@@ -25,7 +29,6 @@ import { resolvePython } from "./python.js";
 import type { PackageRequest, WantedPackages } from "./requests.js";
 
 const MAX_DROPPED_SUGGESTIONS = 5;
-const MAX_SHOWN_ADVISORIES = 20;
 
 export interface PlanOptions extends PackageConsent {
   host: InstallHost;
@@ -74,29 +77,10 @@ async function resolveLeniently<T>(
   }
 }
 
-/** Asks for the advisories on a locked set, and refuses it if one says that a package is malicious. */
-export async function checkAdvisories(
-  locked: LockedDependencies,
-  services: AdvisoryServices,
-): Promise<AdvisoryReport> {
-  const report = await findAdvisories(locked, services);
-  refuseMalicious(
-    report.advisories
-      .filter(({ malicious }) => malicious)
-      .map(({ ecosystem, name, version, id }) => ({
-        kind: "malicious",
-        ecosystem,
-        name,
-        message: `${name} ${version} is known to be malicious (${id})`,
-      })),
-  );
-  return report;
-}
-
 function skippedScripts({ node }: LockedDependencies): string[] {
   const names = Object.entries(node?.packages ?? {})
     .filter(([, entry]) => entry.hasInstallScript && !entry.build && !entry.optional)
-    .map(([path, entry]) => entry.name ?? nodeNameAt(path));
+    .map(([path, entry]) => nodeNameAt(path, entry));
   return names.map(
     (name) =>
       `${name} has an install script, which is not run. --allow-build=${name} runs it in the sandbox.`,
@@ -171,19 +155,6 @@ export async function awaitingConsent(
     .map((request) => `${request.spec} ${describeRoute(request)}`);
   const later = "Versions and advisories are looked up after your yes. An advisory asks again.";
   return { concerns, lines: [...lines, ...notes, ...left.map(leftOut), later] };
-}
-
-export function describeAdvisories({ advisories, notChecked }: AdvisoryReport): string[] {
-  const shown = advisories.slice(0, MAX_SHOWN_ADVISORIES);
-  return [
-    ...shown.map(
-      ({ name, version, id, summary }) => `Advisory ${id} on ${name} ${version}${summary && `: ${summary}`}`,
-    ),
-    ...(advisories.length > shown.length ? [`…and ${advisories.length - shown.length} more advisories`] : []),
-    ...notChecked.map(
-      ({ ecosystem, reason }) => `Advisories for ${ecosystem} packages were not checked: ${reason}`,
-    ),
-  ];
 }
 
 /** Lines for a prompt. They quote the skill and remote services, so escape them for the terminal. */

@@ -4,10 +4,11 @@ import { parse as parseToml } from "smol-toml";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 import { checkLocked, checkPackages, refuseMalicious } from "./checks.js";
-import { type InstallHost, installError, mayBuild, requireBuilder, withStaging } from "./installer.js";
+import { type InstallHost, installError, mayBuild, requireBuilder } from "./installer.js";
 import type { LockedPython } from "./locked.js";
 import { fileHash, installWheels, notLocked, resolveWheels, runPip } from "./pip.js";
 import { parseRequirement } from "./requirement.js";
+import { withStaging } from "./staging.js";
 
 const MAX_PYPROJECT_BYTES = 1024 * 1024;
 const DEFAULT_BUILD_TOOLS = ["setuptools", "wheel"];

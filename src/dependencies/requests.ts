@@ -12,7 +12,7 @@ import {
   isListed,
 } from "./suggestions.js";
 
-export const MAX_REQUESTS = 200;
+const MAX_REQUESTS = 200;
 const MAX_QUOTED_LENGTH = 120;
 
 export interface PackageRequest extends Requirement {

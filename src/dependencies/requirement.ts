@@ -14,7 +14,7 @@ export interface Requirement {
   range: string;
 }
 
-export const PYTHON_NAME = "[A-Za-z0-9](?:[\\w.-]*[A-Za-z0-9])?";
+const PYTHON_NAME = "[A-Za-z0-9](?:[\\w.-]*[A-Za-z0-9])?";
 export const NODE_NAME = "(?:@[A-Za-z0-9][\\w.-]*/[\\w-]|[A-Za-z0-9])[\\w.-]*";
 
 const CLAUSE = "(?:~=|===?|!=|<=?|>=?)[\\w.*+!-]+";

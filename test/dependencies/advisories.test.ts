@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { checkAdvisories, describeAdvisories, describePlan } from "../../src/dependencies/plan.js";
+import { checkAdvisories, describeAdvisories } from "../../src/dependencies/advisories.js";
+import { describePlan } from "../../src/dependencies/plan.js";
 import { serve } from "../support/package-index.js";
 import { installing } from "./setup.js";
 
