@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { AuditRow, Store } from "../store/index.js";
+import { printableJson } from "./printable-json.js";
 
 export const PRUNED_EVENT = "audit_pruned";
 export const PAGE_ENTRIES = 1000;
@@ -16,14 +17,6 @@ export interface ChainBreak {
 }
 
 const ORIGIN: Link = { seq: 0, hash: "0".repeat(64) };
-
-/** JSON that is safe to print: it also escapes what terminals obey and what some readers take for a line end. */
-export function printableJson(value: unknown): string {
-  return JSON.stringify(value).replace(
-    /[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
-}
 
 /** The text that an entry's hash covers: its exported line, less the `hash` field. */
 export function hashedText(row: Omit<AuditRow, "hash">): string {

@@ -1,4 +1,4 @@
-import { printableJson } from "./chain.js";
+import { printableJson } from "./printable-json.js";
 import { redact } from "./redact.js";
 
 const MAX_LABEL_CHARACTERS = 256;

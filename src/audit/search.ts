@@ -1,8 +1,8 @@
 // Pages through the log from its newest entry. No request reads more than a window, however long the log is.
 import { sql } from "kysely";
 import { holdsText, type Store } from "../store/index.js";
-import { printableJson } from "./chain.js";
 import { labelText } from "./entry-text.js";
+import { printableJson } from "./printable-json.js";
 import { type AuditEntry, toEntry } from "./query.js";
 
 /** The entries that one request examines for a filter that no index answers. */

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 
-export const MAX_TOKENS = 1_000_000_000;
+const MAX_TOKENS = 1_000_000_000;
 export const MAX_VALUE_BYTES = 2 ** 20;
 const MAX_VALUE_DEPTH = 64;
 

@@ -1,4 +1,5 @@
 export { browseBoards } from "./board/overview.js";
+export { type ProjectContext, readContext, reviseContext } from "./context/document.js";
 export {
   checked,
   environment,
@@ -12,6 +13,7 @@ export { costOf, DEFAULT_BUDGET } from "./guard/budget.js";
 export { budgetError } from "./guard/operations.js";
 export { budgetHistory, ledgerStamp, listBudgets } from "./guard/overview.js";
 export { reserve, settle } from "./guard/reservations.js";
+export { injectionIn } from "./injection.js";
 export { type Call, inputOf, kebab, type Operation, personFieldsIn } from "./operation.js";
 export { OPERATIONS } from "./operations.js";
 export { atomically, exclusively, record, type Space, scopeOf } from "./space.js";
@@ -23,5 +25,3 @@ export { callerSchema, countUse, grantsFor } from "./wall/use.js";
 // The file formats' schemas take longer to build than most commands take in all.
 export const loadImporter = () => import("./transfer/import.js");
 export const loadExporter = () => import("./transfer/export.js");
-export { type ProjectContext, readContext, reviseContext } from "./context/document.js";
-export { injectionIn } from "./injection.js";

@@ -4,13 +4,13 @@ import { excerpt, record, type Space, timeIn } from "../space.js";
 import {
   boardOf,
   changingBoards,
-  entryHash,
   MAIN_BOARD,
   type OnBoard,
   putEntry,
   readEntry,
   removeEntry,
 } from "./entries.js";
+import { entryHash } from "./entry-hash.js";
 
 const MAX_OPEN_CHANGES = 1000;
 export const OPEN = ["pending", "validated"];

@@ -1,10 +1,8 @@
-import { createHash } from "node:crypto";
 import { isAbsolute, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { redact } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
 import { slashedRelative } from "../../policy/index.js";
-import { isRecord } from "../fields.js";
 import { excerpt, exclusively, record, type Space, timeIn } from "../space.js";
 
 export const MAIN_BOARD = "swarm-blackboard.md";
@@ -35,24 +33,6 @@ export function boardOf({ project }: Space, { path = MAIN_BOARD }: OnBoard): str
   });
 }
 
-/** JSON as Python writes it with sorted keys, so that a change staged by Network-AI still finds its base. */
-function canonical(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(canonical).join(", ")}]`;
-  if (isRecord(value)) {
-    return `{${Object.keys(value)
-      .sort()
-      .map((key) => `${canonical(key)}: ${canonical(value[key])}`)
-      .join(", ")}}`;
-  }
-  return JSON.stringify(value).replace(
-    /[^ -~]/g,
-    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
-}
-
-export const entryHash = (entry: Entry): string =>
-  createHash("sha256").update(canonical(entry)).digest("hex").slice(0, 16);
-
 /** The value is redacted under its key, so that the value of `api_key` is seen to be a secret. */
 export const withValueRedacted = <T extends { key: string; value?: unknown }>(item: T): T => ({
   ...item,
@@ -78,7 +58,6 @@ export async function readEntry(space: Space, input: OnBoard & { key: string }):
   return row ? JSON.parse(row.entry) : null;
 }
 
-// Sorted here, since databases order text differently.
 export async function listKeys(space: Space, board: OnBoard): Promise<string[]> {
   return (await liveEntries(space, board).select("key").execute()).map(({ key }) => key).sort();
 }

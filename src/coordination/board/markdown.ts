@@ -1,4 +1,5 @@
 // `swarm-blackboard.md`: one JSON entry under each heading.
+import { jsonEscape } from "../../audit/index.js";
 import type { Entry } from "./entries.js";
 
 const ENTRIES_HEADING = "## Knowledge Cache";
@@ -11,7 +12,7 @@ const TASKS_TABLE = [
 const inert = (entry: Entry): string =>
   JSON.stringify(entry, null, 2).replace(
     /[<\u007f-\u009f\u2028-\u202e\u2066-\u2069]|!(?=\[)|(?<=\])\(/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+    jsonEscape,
   );
 
 /** The entry holds the key itself, so its heading can do without the characters that make markup. */

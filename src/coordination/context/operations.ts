@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { note } from "../fields.js";
 import { operation } from "../operation.js";
-import { initContext, readContext, removeFromContext, updateContext } from "./document.js";
+import { initContext, readContext } from "./document.js";
+import { removeFromContext, updateContext } from "./edits.js";
 import { injectContext } from "./inject.js";
 
 export const CONTEXT = {

@@ -2,7 +2,8 @@
 import { createHash } from "node:crypto";
 import { CordonError, shellWord } from "../../errors.js";
 import type { GuardLimits } from "../../policy/index.js";
-import { entryHash, readEntry } from "../board/entries.js";
+import { readEntry } from "../board/entries.js";
+import { entryHash } from "../board/entry-hash.js";
 import { atomically, record, type Space, secondsSince, timeIn } from "../space.js";
 import {
   budgetStatus,

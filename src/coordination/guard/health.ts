@@ -5,7 +5,7 @@ import { findTask, limitsOf } from "./task.js";
 export type Agent = CoordinationTables["agents"];
 
 /** An agent that has said it is finished has no reason to go on sending heartbeats. */
-export const hasFinished = ({ status }: Agent): boolean => /^(completed?|done|finished)$/i.test(status);
+const hasFinished = ({ status }: Agent): boolean => /^(completed?|done|finished)$/i.test(status);
 
 export async function heartbeat(space: Space, input: { agent: string; taskId?: string; status: string }) {
   const timestamp = timeIn(space);
