@@ -1,25 +1,27 @@
 import { describe, expect, test } from "vitest";
 import { openFor, scratchCordon, scratchUser } from "../support/cordon.js";
-import { codes, GOOD_RESULT, handoff, interactiveUser, stopClock, writeUserSettings } from "./support.js";
+import {
+  codes,
+  GOOD_RESULT,
+  handoff,
+  interactiveUser,
+  spend,
+  stopClock,
+  withBudget,
+  writeUserSettings,
+} from "./support.js";
 
 const task = { taskId: "t" };
-const spend = (tokens, more = {}) => ({ ...task, tokens, reason: "Work", ...more });
-
-async function withBudget(budget, more = {}) {
-  const { cordon } = await scratchCordon();
-  await cordon.guard.budgetInit({ ...task, budget, ...more });
-  return cordon;
-}
 
 describe("budgets", () => {
   test("default to 50,000 tokens and cannot be started twice", async () => {
-    const { guard } = await withBudget(undefined);
+    const { guard } = (await withBudget(undefined)).cordon;
     await expect(guard.budgetInit({ ...task, budget: 9 })).rejects.toMatchObject({ code: "ALREADY_EXISTS" });
     expect(await guard.budgetCheck(task)).toMatchObject({ max_tokens: 50_000, status: "OK" });
   });
 
   test("warn from 75%, and can be spent exactly", async () => {
-    const { guard } = await withBudget(100);
+    const { guard } = (await withBudget(100)).cordon;
     expect((await guard.budgetSpend(spend(74))).warning).toBeNull();
     await guard.budgetSpend(spend(1));
     expect(await guard.budgetCheck(task)).toMatchObject({ status: "WARNING", can_continue: true });
@@ -29,7 +31,7 @@ describe("budgets", () => {
   });
 
   test("once exceeded, refuse everything for good", async () => {
-    const cordon = await withBudget(1000);
+    const { cordon } = await withBudget(1000);
     const { guard } = cordon;
     await guard.budgetSpend(spend(1001));
     expect(await guard.budgetSpend(spend(1))).toMatchObject({ reason: "SAFETY_SHUTDOWN", used_tokens: 0 });
@@ -41,7 +43,7 @@ describe("budgets", () => {
   });
 
   test("are reported by agent and by operation, whatever those are called", async () => {
-    const { guard } = await withBudget(1000);
+    const { guard } = (await withBudget(1000)).cordon;
     await guard.budgetSpend(spend(10, { agent: "__proto__", operation: "llm" }));
     await guard.budgetSpend(spend(20, { agent: "b", operation: "llm", reason: "Mail ann@example.com" }));
     await guard.budgetSpend(spend(5));
@@ -58,7 +60,7 @@ describe("budgets", () => {
   test.each([-1, 0, 1.5, 1e21, 1_000_000_001, Number.NaN, "5"])(
     "refuse the amount %s and change nothing",
     async (tokens) => {
-      const { guard } = await withBudget(100);
+      const { guard } = (await withBudget(100)).cordon;
       const bad = { code: "BAD_INPUT", message: expect.stringContaining("whole number") };
       await expect(guard.budgetSpend(spend(tokens))).rejects.toMatchObject(bad);
       await expect(guard.budgetReserve(spend(tokens))).rejects.toMatchObject(bad);
@@ -97,7 +99,7 @@ describe("budgets", () => {
 
 describe("reservations", () => {
   test("keep parallel work within the cap, without shutting the task down", async () => {
-    const { guard } = await withBudget(500);
+    const { guard } = (await withBudget(500)).cordon;
     const held = await Promise.all(Array.from({ length: 8 }, () => guard.budgetReserve(spend(200))));
     const granted = held.filter(({ allowed }) => allowed);
     expect(granted).toHaveLength(2);
@@ -113,7 +115,7 @@ describe("reservations", () => {
   });
 
   test("can be made and settled again under the same key", async () => {
-    const { guard } = await withBudget(500);
+    const { guard } = (await withBudget(500)).cordon;
     const step = { key: "step", agent: "a" };
     await guard.budgetReserve(spend(400, step));
     expect(await guard.budgetReserve(spend(100, step))).toMatchObject({
@@ -137,7 +139,7 @@ describe("reservations", () => {
   });
 
   test("that overrun never take what others hold", async () => {
-    const { guard } = await withBudget(500);
+    const { guard } = (await withBudget(500)).cordon;
     for (const key of ["a", "b"]) await guard.budgetReserve(spend(200, { key }));
     expect(await guard.budgetSettle({ ...task, key: "a", tokens: 900 })).toMatchObject({
       reason: "SAFETY_SHUTDOWN",
@@ -152,7 +154,7 @@ describe("reservations", () => {
 
 describe("handoffs", () => {
   test("that are blocked are logged, and neither charged nor counted", async () => {
-    const cordon = await withBudget(1000);
+    const { cordon } = await withBudget(1000);
     const { guard } = cordon;
     expect(codes((await guard.interceptHandoff(handoff({ message: "x".repeat(9000) }))).violations)).toEqual([
       "VERBOSE_HANDOFF",
@@ -178,14 +180,14 @@ describe("handoffs", () => {
   });
 
   test("that cost more than is left are blocked", async () => {
-    const { guard } = await withBudget(154);
+    const { guard } = (await withBudget(154)).cordon;
     expect((await guard.interceptHandoff(handoff())).reason).toBe("BUDGET_EXCEEDED");
     expect((await guard.checkHandoff(task)).handoffs).toBe(0);
   });
 
   test("are blocked after 120 s of planning, unless they bring an artifact", async () => {
     const wait = stopClock();
-    const { guard } = await withBudget(5000, { maxHandoffs: 9 });
+    const { guard } = (await withBudget(5000, { maxHandoffs: 9 })).cordon;
     wait(1000);
     await guard.interceptHandoff(handoff());
     wait(120);
@@ -206,7 +208,7 @@ describe("handoffs", () => {
   });
 
   test("can be repeated under a key at no cost", async () => {
-    const { guard } = await withBudget(1000);
+    const { guard } = (await withBudget(1000)).cordon;
     await guard.interceptHandoff(handoff({ key: "step" }));
     expect(await guard.interceptHandoff(handoff({ key: "step" }))).toMatchObject({
       repeated: true,
@@ -243,7 +245,7 @@ describe("handoffs", () => {
 describe("health and review", () => {
   async function underWay() {
     const wait = stopClock();
-    const { guard } = await withBudget(5000);
+    const { guard } = (await withBudget(5000)).cordon;
     await guard.interceptHandoff(handoff({ artifact: true }));
     const beat = (agent, status) => guard.heartbeat({ ...task, agent, status });
     await Promise.all([beat("orchestrator"), beat("data_analyst")]);

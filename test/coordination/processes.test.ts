@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { cli, scratchCordon } from "../support/cordon.js";
-import { JUSTIFICATION } from "./support.js";
+import { JUSTIFICATION, withBudget } from "./support.js";
 
 // Eight busy processes get a small share of a loaded machine. The limit only catches a hang.
 vi.setConfig({ testTimeout: 900_000 });
@@ -25,12 +25,6 @@ async function spender({ project, env }, agent, count, { mode = "spend", killAft
     if (allowed.push(line) === killAfter) child.kill("SIGKILL");
   expect(await closed).toEqual(killAfter < 0 ? [0, null] : [null, "SIGKILL"]);
   return allowed;
-}
-
-async function withBudget(budget) {
-  const user = await scratchCordon();
-  await user.cordon.guard.budgetInit({ taskId: "t", budget });
-  return user;
 }
 
 /** The names in the ledger, which must add up. */

@@ -1,5 +1,5 @@
 import { onTestFinished, vi } from "vitest";
-import { scratchUser } from "../support/cordon.js";
+import { scratchCordon, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 
 /** Stops the clock until the test ends. The result moves it on by some seconds. */
@@ -37,3 +37,12 @@ export const GOOD_RESULT = { status: "ok", output: { overdue: 4 }, confidence: 0
 export const codes = (texts) => texts.map((text) => text.split(":")[0]);
 
 export const logText = async (cordon) => JSON.stringify(await cordon.audit({ limit: 1000 }));
+
+/** A user whose task `t` has a budget. */
+export async function withBudget(budget, { files = {}, ...limits } = {}) {
+  const user = await scratchCordon(files);
+  await user.cordon.guard.budgetInit({ taskId: "t", budget, ...limits });
+  return user;
+}
+
+export const spend = (tokens, more = {}) => ({ taskId: "t", tokens, reason: "Work", ...more });

@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { redact } from "../../src/audit/index.js";
 import { pythonSkill, scratchCordon } from "../support/cordon.js";
-import { logText } from "./support.js";
 
 test.each([
   ...["ann.lee+tax@mail.example.co.uk", `grant_${"a1".repeat(16)}`],
@@ -42,5 +41,5 @@ test("a person sees the address in a call that waits for approval, and the log d
   await expect(cordon.run(call)).rejects.toMatchObject({ code: "APPROVAL_REQUIRED" });
   expect((await cordon.requests())[0].call.input).toEqual(call.input);
   await cordon.run({ ...call, yes: true });
-  expect(await logText(cordon)).not.toContain("ann@");
+  expect(JSON.stringify(await cordon.audit())).not.toContain("ann@");
 });
