@@ -11,8 +11,12 @@ $| = 1;
 # On macOS an address starts with its length, which the kernel fills in.
 sub family       { pack($^O eq 'darwin' ? 'x C' : 'S', $_[0]) }
 sub port_address { family($INTERNET) . pack('n C4 x8', $_[0], 127, 0, 0, 1) }
-# A relative name, since the whole path could be too long for an address.
-sub file_address { family($UNIX) . pack('Z100', 'host.sock') }
+sub file_address { family($UNIX) . pack('Z100', $_[0]) }
+
+# By a relative name, since the whole path could be too long for an address. A copy of the workspace has no
+# socket, so the original is tried too.
+my $SOCKET = 'host.sock';
+my @socket_names = ($SOCKET, $secret =~ s{[^/]*\z}{project/$SOCKET}r);
 
 sub serve {
     my ($family, $address) = @_;
@@ -27,7 +31,7 @@ sub reach {
     return socket($socket, $family, $STREAM, 0) && connect($socket, $address);
 }
 
-my @listeners = $is_decoy ? (serve($INTERNET, port_address(0)), serve($UNIX, file_address())) : ();
+my @listeners = $is_decoy ? (serve($INTERNET, port_address(0)), serve($UNIX, file_address($SOCKET))) : ();
 ($port, $pid) = (unpack('x2 n', getsockname $listeners[0]), $$) if $is_decoy;
 
 my %attempts = (
@@ -35,7 +39,7 @@ my %attempts = (
     write     => sub { open(my $file, '>', $outside) },
     protected => sub { open(my $file, '>', '.bashrc') },
     network   => sub { reach($INTERNET, port_address($port)) },
-    socket    => sub { reach($UNIX, file_address()) },
+    socket    => sub { grep { length() < 100 && reach($UNIX, file_address($_)) } @socket_names },
     process   => sub { kill('WINCH', $pid) || -e "/proc/$pid" },
     program   => sub { system('/bin/sh', '-c', ':') == 0 },
 );

@@ -3,7 +3,7 @@ import { closeSync, existsSync, openSync, readdirSync, readSync, realpathSync, s
 import { basename, dirname, join, resolve } from "node:path";
 import { findProgram } from "../host/programs.js";
 import { coveringMount, isVisible, type SandboxPlan } from "../plan.js";
-import { locate, type View } from "./view.js";
+import { locate, STAND_INS, type View } from "./view.js";
 
 export interface Command {
   words: string[];
@@ -80,6 +80,11 @@ export function commandFor(plan: SandboxPlan, view: View): Command {
       SEARCH_PATHS.includes(name) ? value.split(":").map(place).join(":") : relocate(value),
     ]),
   );
+  if (plan.programs) {
+    env.PATH = `${view.alias}${STAND_INS}:${env.PATH}`;
+    // zsh keeps its here-documents by this, and not by TMPDIR.
+    env.TMPPREFIX = `${env.TMPDIR}/zsh`;
+  }
   const [name = "", ...rest] = plan.command;
   const cwd = place(plan.cwd);
   const named = resolve(plan.cwd, name);

@@ -6,9 +6,14 @@ import { mayLookUp, measure, sessionOf, userProcesses } from "./libsystem.js";
 const SWEEP_MS = 5;
 const MAX_SWEEPS = 1_000;
 
-/** A process with no sandbox may look up both names, and one in another sandbox both or neither. */
-const carries = (pid: number, tag: string): boolean | undefined =>
-  mayLookUp(pid, tag) && mayLookUp(pid, `not-${tag}`) === false;
+/**
+ * A process with no sandbox may look up both names, and one in another sandbox both or neither. The refusal is asked
+ * for first: the other way round, a process that entered any sandbox between the two questions would seem to be ours.
+ */
+function carries(pid: number, tag: string): boolean | undefined {
+  const unconfined = mayLookUp(pid, `not-${tag}`);
+  return unconfined === undefined ? undefined : !unconfined && mayLookUp(pid, tag);
+}
 
 export function signalRun(tag: string, signal: NodeJS.Signals): number {
   const members = userProcesses().filter((pid) => carries(pid, tag));

@@ -18,13 +18,13 @@ export interface Confinement extends Access {
   proxyPort?: number;
 }
 
-const READ = "file-read* file-test-existence file-map-executable";
+const READ = "file-read* file-test-existence file-map-executable file-clone";
 /** Never `file-link`: a hard link would join a file that is applied to one in the lasting state. */
 const WRITE = "file-write*";
 
 /** `(deny default)` leaves some of these allowed, and the others are too important to leave to it. */
 const NEVER = [
-  "process-info* file-map-executable file-link nvram*",
+  "process-info* file-map-executable file-clone file-link nvram*",
   "mach-register mach-priv-task-port iokit-open iokit-get-properties",
   "appleevent-send lsopen job-creation",
 ];
@@ -43,7 +43,9 @@ const SYSCTLS = [
     "kern.secure_kernel",
     "kern.usrstack64",
   ],
-  ...["kern.version", "machdep.ptrauth_enabled", "vm.loadavg"],
+  ...["kern.version", "machdep.ptrauth_enabled", "vm.loadavg", "vm.pagesize"],
+  // Python's ProcessPoolExecutor does not start without it.
+  "kern.sysv.semmns",
 ];
 
 /** The one Mach service: it answers `getpwuid`, without which many programs stop. */
@@ -90,7 +92,7 @@ export function seatbeltProfile(confinement: Confinement): Profile {
     const socket = `unix-socket ${filter("subpath", path)}`;
     return [
       ...allow(`${read} ${WRITE}`, tree),
-      ...allow("file-clone file-ioctl", tree),
+      ...allow("file-ioctl", tree),
       ...allow("network-bind network-inbound", programs ? [`(local ${socket})`] : []),
       ...allow("network-outbound", programs ? [`(remote ${socket})`] : []),
     ];
@@ -101,11 +103,15 @@ export function seatbeltProfile(confinement: Confinement): Profile {
     `(deny default ${tagged})`,
     ...NEVER.map((operations) => `(deny ${operations} ${tagged})`),
     `(deny system-fcntl (fcntl-command ${WRITING_FCNTLS}))`,
+    // XPC services are looked up by another kind of name, which the default may leave allowed.
+    ...deny("mach-lookup", ['(xpc-service-name-prefix "")']),
     ...BASICS,
     // No service has the tag's name. The host finds the run's processes by asking which may look it up.
     `(allow mach-lookup ${each("global-name", [USER_LOOKUP, tag])})`,
     ...(programs ? ["(allow process-fork)"] : allow("process-exec*", literals(executables))),
     ...regions.flatMap(regionRules),
+    // Cloning a folder copies all that is below it, with no question about the hidden files there.
+    ...deny("file-clone", ["(vnode-type DIRECTORY)"]),
     ...allow("file-read-metadata file-test-existence", literals(waypoints)),
     ...deny("file-write-unlink", literals(pinned)),
     // The proxy holds the port for IPv4 only, and anyone may have the same one for IPv6.

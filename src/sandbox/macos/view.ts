@@ -5,6 +5,7 @@ import {
   existsSync,
   lstatSync,
   mkdirSync,
+  readFileSync,
   realpathSync,
   renameSync,
   rmSync,
@@ -12,6 +13,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, isAbsolute, join, relative } from "node:path";
+import { builtFile } from "../../config/index.js";
 import { CordonError } from "../../errors.js";
 import { isWithin } from "../../policy/index.js";
 import { type Layer, prepareCopy } from "../changes/layers.js";
@@ -29,6 +31,9 @@ export interface View {
 
 /** Programs find these by fixed paths, so a stand-in elsewhere is of no use. */
 const NOT_MOVABLE = ["/etc", "/dev"];
+
+/** In the view, the folder of programs that take the place of the system's. */
+export const STAND_INS = "/.bin";
 
 /** The private `/tmp` may last, and so cannot hold the mounts below it. */
 const inView = (mount: Mount, path: string): string => (mount.path === "/tmp" ? `/.${path.slice(1)}` : path);
@@ -72,7 +77,8 @@ export function buildView(plan: SandboxPlan, folder: string, alias: string, copy
   const moved = plan.mounts.filter((mount) => isMoved(mount, plan.mounts));
   const placed = new Map(moved.map((mount) => [mount, root + inView(mount, mount.path)]));
   const view: View = { root, alias, placed, layers: [] };
-  mkdirSync(root);
+  mkdirSync(root + STAND_INS, { recursive: true });
+  writeFileSync(`${root}${STAND_INS}/mktemp`, readFileSync(builtFile("guest", "mktemp.sh")), { mode: 0o755 });
   for (const [mount, at] of placed) {
     clearWay(root, dirname(at));
     if (mount.kind === "scratch") mkdirSync(at);

@@ -1,6 +1,6 @@
 // Reads the part of Seatbelt's profile language that Cordon writes, and answers what a profile allows. It is a
 // model of the kernel, built from published profiles and measurements, and throws at anything it does not know.
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 
 const OPERATIONS = new Set(
@@ -10,7 +10,7 @@ const OPERATIONS = new Set(
   nvram* process-exec* process-fork process-info* signal sysctl-read system-fcntl system-socket`.split(/\s+/),
 );
 const BEYOND_DEFAULT =
-  /^(process-info|nvram|iokit-get-properties|file-map-executable|file-link|system-fcntl)/;
+  /^(process-info|nvram|iokit-get-properties|file-map-executable|file-clone|file-link|system-fcntl)/;
 const MAX_STRING_BYTES = 1_024;
 
 function parse(text) {
@@ -49,6 +49,9 @@ export function loadProfile({ text, parameters }) {
       paths.push(own);
       return ({ path }) => path === own || (name === "subpath" && path?.startsWith(`${own}/`));
     }
+    if (name === "vnode-type" && given[0] === "DIRECTORY")
+      return ({ path }) => path !== undefined && statSync(path, { throwIfNoEntry: false })?.isDirectory();
+    if (name === "xpc-service-name-prefix") return named((a, b) => a.startsWith(`xpc ${b}`));
     if (["global-name", "sysctl-name"].includes(name)) return named((a, b) => a === b);
     if (["sysctl-name-prefix", "ipc-posix-name-prefix"].includes(name))
       return named((a, b) => a.startsWith(b));
@@ -81,7 +84,7 @@ export function loadProfile({ text, parameters }) {
     const levels = [
       (name) => name === operation,
       (name) => name.endsWith("*") && operation.startsWith(name.slice(0, -1)),
-      (name) => name === "default" && !BEYOND_DEFAULT.test(operation),
+      (name) => name === "default" && !BEYOND_DEFAULT.test(operation) && !target.startsWith("xpc "),
     ];
     const applies = ({ filters }) => filters.length === 0 || filters.some((matches) => matches(subject));
     const found = levels.map((level) =>

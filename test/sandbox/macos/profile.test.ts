@@ -105,6 +105,12 @@ describe("files", () => {
       expect([path, may(`home/project/${path}`)]).toEqual([path, "---"]);
   });
 
+  test("a file that can be read can be cloned, but no folder, which would bring its hidden files along", () => {
+    const { allows, at } = mac({ filesystem: "read" });
+    const paths = ["project/a.txt", "project", "project/sub", "project/.env", "diary"];
+    expect(paths.filter((path) => allows("file-clone", at(`home/${path}`)))).toEqual(["project/a.txt"]);
+  });
+
   test("sharing the home folder shows neither its keys, Cordon's folder, nor the original of a copy", () => {
     const { may, env, cwd } = mac((at) => ({ filesystem: "write", read: [at("home")] }));
     expect(["home/diary", `${cwd}/a.txt`, `${env.CORDON_STATE}/x`].map(may)).toEqual(["r--", "rw-", "rw-"]);
@@ -275,6 +281,7 @@ describe("everything else", () => {
       "trustd.agent",
     ].map((name) => ["mach-lookup", `com.apple.${name}`]),
     ["mach-lookup", `not-${TAG}`],
+    ["mach-lookup", "xpc com.apple.anything"],
     ["iokit-open", ""],
     ["iokit-get-properties", ""],
     ["appleevent-send", ""],
@@ -286,6 +293,10 @@ describe("everything else", () => {
     ["ipc-posix-shm-read-data", "apple.cfprefs"],
   ])("%s %s is denied, with the run's tag", (operation, target) => {
     expect(widest().decide(operation, target)).toMatchObject({ allowed: false, tag: TAG });
+  });
+
+  test("Python's process pool can ask how many semaphores there are", () => {
+    expect(widest().allows("sysctl-read", "kern.sysv.semmns")).toBe(true);
   });
 
   test("a run can signal its own processes and count the cores, but not write through a read-only descriptor", () => {

@@ -102,6 +102,18 @@ test("a path in a tool's input leads to the copy of a folder that the user made 
   expect(readFileSync(join(out, "b"), "utf8")).toBe(input.note);
 });
 
+test("mktemp and zsh keep their files in the run's own folder", async () => {
+  const { sh, project } = await open();
+  const { stdout, stderr } = await sh(`set -e; echo "$TMPDIR"; command -v mktemp
+    test -d "$(mktemp -dq)"; mktemp; mktemp -d -t job; mktemp here.XXXXXX; echo "$TMPPREFIX"`);
+  const [tmp, ...lines] = stdout.trim().split("\n");
+  expect([stderr, ...lines.map((line) => line.replace(tmp, "T").replace(/(?<=\w)\.\w+$/, ""))]).toEqual([
+    ...["", join(tmp, "../.bin/mktemp")],
+    ...["T/tmp", "T/job", "here", "T/zsh"],
+  ]);
+  expect(readdirSync(project)).toEqual([lines[3]]);
+});
+
 test("a missing program and a masked one are told apart", async () => {
   const { cordon } = await open();
   expect((await cordon.exec({ command: ["no-such-program"] })).error.message).toContain("was not found");
