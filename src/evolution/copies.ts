@@ -1,7 +1,8 @@
 // A proposal's own copies of a skill, before and after, and how one takes the installed folder's place.
 import { cpSync, existsSync, lstatSync, mkdirSync, renameSync, rmSync } from "node:fs";
-import { basename, dirname, join, relative } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { CordonError } from "../errors.js";
+import { slashedRelative } from "../policy/index.js";
 import type { Context } from "../runtime/index.js";
 import { removeTree } from "../sandbox/index.js";
 import { readContent, type SkillContent } from "../skill/index.js";
@@ -36,7 +37,7 @@ export function requireDigest(folder: string, digest: string): void {
 /** Copies what the digest covers, with its modes. */
 export function copyContent({ root, digest, omitted }: SkillContent, to: string): void {
   const left = new Set(omitted.map(({ path }) => path));
-  cpSync(root, to, { ...COPY, filter: (path) => !left.has(relative(root, path)) });
+  cpSync(root, to, { ...COPY, filter: (path) => !left.has(slashedRelative(root, path)) });
   requireDigest(to, digest);
 }
 

@@ -4,7 +4,7 @@ import * as z from "zod";
 import { redactSecrets } from "../audit/index.js";
 import { readYamlFile } from "../config/index.js";
 import { CordonError } from "../errors.js";
-import type { Permissions } from "../policy/index.js";
+import { type Permissions, unwritableName } from "../policy/index.js";
 import { type Context, runTrial } from "../runtime/index.js";
 import { renderPrompt, type Skill, sortedJson } from "../skill/index.js";
 import { EVOLUTION_LIMITS } from "./limits.js";
@@ -16,7 +16,9 @@ const MAX_SHOWN_CHARACTERS = 300;
 const FAULTS = ["BAD_INPUT", "NOT_FOUND", "COMMAND_REFUSED", "CRITICAL_FINDING"];
 
 const isInside = (path: string): boolean =>
-  !/[\\\p{Cc}]/u.test(path) && path.split("/").every((name) => !/^(\.{0,2}|\.git)$/i.test(name));
+  !/[\\\p{Cc}]/u.test(path) &&
+  !unwritableName(path) &&
+  path.split("/").every((name) => !/^(\.{0,2}|\.git)$/i.test(name));
 
 export const textFiles = z
   .record(z.string(), z.string())

@@ -1,8 +1,8 @@
 // Turns a proposed skill or prompt template into a copy that nothing else can change, beside the version it replaces.
 import { lstatSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { dirname, join } from "node:path";
 import { CordonError } from "../errors.js";
-import { isWithin } from "../policy/index.js";
+import { isWithin, slashedRelative } from "../policy/index.js";
 import type { Context } from "../runtime/index.js";
 import { snapshotOf } from "../sandbox/index.js";
 import {
@@ -83,7 +83,10 @@ function checkPrompts(skill: Skill, changed: string[]): void {
     throw refuse(`A proposal may change at most ${EVOLUTION_LIMITS.rules} prompt templates.`, "Split it.");
   if (skill.format !== "skill.yaml") return;
   const problems = validateSkill(skill.root)
-    .map(({ file, line, message }) => ({ path: relative(skill.root, file), text: `:${line}: ${message}` }))
+    .map(({ file, line, message }) => ({
+      path: slashedRelative(skill.root, file),
+      text: `:${line}: ${message}`,
+    }))
     .filter(({ path }) => changed.includes(path));
   if (problems.length > 0)
     throw refuse(problems.map(({ path, text }) => path + text).join("\n"), "Correct the template.");

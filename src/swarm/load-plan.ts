@@ -1,9 +1,10 @@
 // From a plan as it is written to the agents that will run.
 import { readFileSync, realpathSync, statSync } from "node:fs";
-import { dirname, relative, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import { readYamlFile } from "../config/index.js";
 import { checked, MAX_VALUE_BYTES } from "../coordination/index.js";
 import { CordonError, messageOf } from "../errors.js";
+import { isWithin, slashedRelative } from "../policy/index.js";
 import { type Context, currentSettings, hostOf, sha256 } from "../runtime/index.js";
 import { shareablePath } from "../sandbox/index.js";
 import { type Model, type Plan, type PlannedAgent, planSchema, type SwarmPlan } from "./plan-schema.js";
@@ -43,7 +44,7 @@ function agentOf(planned: PlannedAgent, plan: Plan, place: (skill: string) => st
 function readInputFile(folder: string, name: string): { path: string; text: string } {
   try {
     const path = resolve(folder, name);
-    if (/^\.\.(\/|$)/.test(relative(folder, path))) throw new Error(`it is outside ${folder}`);
+    if (!isWithin(path, folder)) throw new Error(`it is outside ${folder}`);
     // A person who has read the plan must know which file that is.
     if (realpathSync(path) !== path) throw new Error("it is reached through a link");
     const stats = statSync(path);
@@ -72,7 +73,7 @@ export async function loadPlan(context: Context, given: string | SwarmPlan): Pro
   const { plan, file } = await readPlan(context, given);
   const folder = file ? realpathSync(dirname(file.path)) : context.project;
   const place = (skill: string) =>
-    /^\.\.?$|\//.test(skill) ? `./${relative(context.project, resolve(folder, skill))}` : skill;
+    /^\.\.?$|\//.test(skill) ? `./${slashedRelative(context.project, resolve(folder, skill))}` : skill;
   const { agents = defaultRoles(plan), ...rest } = plan;
   const members = agents.map((planned) => ({ ...planned, agent: agentOf(planned, plan, place) }));
 

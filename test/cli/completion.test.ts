@@ -39,7 +39,7 @@ const TYPED = [
 
 /** Each start-up file loads the script as the manual says. */
 const SHELLS = {
-  bash: [".bashrc", "PS1='ready> '\nsource <(cordon completion bash)", ["bash", "--noprofile", "-i"]],
+  bash: [".bashrc", "PS1='ready> '\neval \"$(cordon completion bash)\"", ["bash", "--noprofile", "-i"]],
   zsh: [
     ".zshrc",
     "PS1='ready> '\nbindkey -e\nautoload compinit; compinit -uD\nsource <(cordon completion zsh)",

@@ -1,13 +1,17 @@
 // Cordon told that it is on Windows, over this machine's own files.
+import { once } from "node:events";
 import { chmodSync, existsSync, readdirSync, symlinkSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { runInstaller } from "../../src/dependencies/installer.js";
+import { textFiles } from "../../src/evolution/examples.js";
+import { EXAMPLES, skillFiles, under } from "../evolution/support.js";
 import { archive, skillMd } from "../supply/sources.js";
 import { newUser, YES } from "../supply/user.js";
-import { cli, plainSkill, scratchUser } from "../support/cordon.js";
+import { cli, plainSkill, scratchUser, startCli } from "../support/cordon.js";
 import { scratchFolder, writeTree } from "../support/scratch.js";
+import { says, startModel } from "../swarm/providers.js";
 
 function moveToWindows() {
   const real = Object.getOwnPropertyDescriptor(process, "platform");
@@ -39,6 +43,33 @@ test("scanning, installing and coordination need no user ids and no libc", async
     const { code, stderr } = await cli(user, line.split(" "));
     expect(code, `${line}: ${stderr}`).toBe(0);
   }
+});
+
+test("nor do a swarm of models, a proposal with nothing to try, and the console", async () => {
+  const { model } = await startModel(() => says("Done"));
+  const plan = JSON.stringify({ goal: "Test", model, agents: [{ name: "a" }] });
+  const user = windowsUser({ "plan.yaml": plan, ...under("draft", skillFiles()) });
+  for (const line of ["swarm run plan.yaml --yes", "evolve propose draft", "audit verify"]) {
+    const { code, stderr } = await cli(user, line.split(" "));
+    expect(code, `${line}: ${stderr}`).toBe(0);
+  }
+  const child = startCli(user, ["console", "--json"]);
+  const [printed] = await once(child.stdout, "data");
+  expect((await fetch(JSON.parse(printed).url)).status).toBe(200);
+  child.kill("SIGINT");
+  expect(await once(child, "close")).toEqual([0, null]);
+});
+
+test("a proposal's examples are not run, and so it is not applied", async () => {
+  const user = windowsUser(under("draft", skillFiles({ examples: EXAMPLES })));
+  const { json } = await cli(user, ["evolve", "propose", "draft", "--json"]);
+  expect([json.error.fix, readdirSync(user.project)]).toEqual([expect.stringContaining("WSL2"), ["draft"]]);
+});
+
+test("a proposal cannot name a device or a hidden stream", () => {
+  moveToWindows();
+  const names = ["data/in.csv", "nul", "SKILL.md:stream", "GIT~1/config"];
+  expect(names.filter((name) => textFiles.safeParse({ [name]: "" }).success)).toEqual(["data/in.csv"]);
 });
 
 test("running is refused at every level with a pointer to WSL2, before anyone is asked", async () => {

@@ -6,7 +6,7 @@ import { inline, print } from "../terminal.js";
 
 export function addCompletionCommand(program: Command): void {
   define(program, "completion", "print a script that completes commands, flags and skills' names", [
-    "source <(cordon completion bash)   # in ~/.bashrc",
+    'eval "$(cordon completion bash)"   # in ~/.bashrc',
     "source <(cordon completion zsh)    # in ~/.zshrc, after compinit",
     "cordon completion fish > ~/.config/fish/completions/cordon.fish",
   ])

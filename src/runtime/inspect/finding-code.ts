@@ -1,5 +1,6 @@
 // The lines of a skill around a finding.
-import { join, relative } from "node:path";
+import { join } from "node:path";
+import { slashedRelative } from "../../policy/index.js";
 import type { Finding } from "../../scan/index.js";
 import { readSkillFile, type Skill } from "../../skill/index.js";
 
@@ -19,7 +20,7 @@ const clipped = (line: string): string =>
 /** Only a file that the digest covers is read, and only if it still has those bytes. */
 function linesOf(skill: Skill, path: string): string[] | undefined {
   for (const content of [skill, ...skill.siblings]) {
-    const inside = relative(content.root, join(skill.root, path));
+    const inside = slashedRelative(content.root, join(skill.root, path));
     const file = content.files.find((one) => one.path === inside && one.link === undefined);
     if (file === undefined || file.size > MAX_FILE_BYTES) continue;
     const text = new TextDecoder().decode(readSkillFile(content, file));
