@@ -2,7 +2,7 @@
 import { closeSync, existsSync, openSync, readdirSync, readSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { findProgram } from "../host/programs.js";
-import { coveringMount, isVisible, type SandboxPlan } from "../plan.js";
+import { coveringMount, isVisible, type Mount, type SandboxPlan } from "../plan.js";
 import { locate, STAND_INS, type View } from "./view.js";
 
 export interface Command {
@@ -23,10 +23,19 @@ const NEVER_NAMED = "/node_modules";
 
 const literally = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
+/** Each mount's real path, by that and by the name that people use for one behind the links `/tmp` and `/var`. */
+const spellings = (mounts: Mount[]): Map<string, string> =>
+  new Map(
+    mounts.flatMap(({ path }) => [
+      [path, path],
+      [path.replace(/^\/private(?=\/(tmp|var)\/)/, ""), path],
+    ]),
+  );
+
 /** Points every path in a text that starts with a mount at that mount's place, as in a shell's `-c` line. */
 function relocator(plan: SandboxPlan, view: View): (text: string) => string {
-  const paths = plan.mounts
-    .map(({ path }) => path)
+  const real = spellings(plan.mounts);
+  const paths = [...real.keys()]
     .filter((path) => path !== NEVER_NAMED)
     .sort((a, b) => b.length - a.length)
     .map(literally);
@@ -34,15 +43,17 @@ function relocator(plan: SandboxPlan, view: View): (text: string) => string {
     `(?<=^|[\\s"'=<>(;|&])(?:/run/cordon/[^\\s"']*|${paths.join("|")})(?=$|[/\\s"';|&<>)])`,
     "g",
   );
-  return (text) => text.replace(pattern, (path) => locate(path, plan, view));
+  return (text) => text.replace(pattern, (path) => locate(real.get(path) ?? path, plan, view));
 }
 
 /** In a tool's input, points each string that is a path in a copied folder at the copy. */
 export function relocateInput(json: string, { mounts }: SandboxPlan, view: View): string {
   const copied = mounts.filter((mount) => mount.kind === "layer" && mount.changes !== "drop");
   if (copied.length === 0) return json;
-  const paths = copied.map(({ path }) => literally(JSON.stringify(path).slice(1, -1)));
-  return json.replace(new RegExp(`(?<=[[:,] ?")(?=(?:${paths.join("|")})["/])`, "g"), view.alias);
+  const inJson = (path: string): string => JSON.stringify(path).slice(1, -1);
+  const real = new Map([...spellings(copied)].map(([name, path]) => [inJson(name), inJson(path)]));
+  const pattern = new RegExp(`(?<=[[:,] ?")(?:${[...real.keys()].map(literally).join("|")})(?=["/])`, "g");
+  return json.replace(pattern, (name) => view.alias + real.get(name));
 }
 
 function shebangOf(file: string): string | undefined {

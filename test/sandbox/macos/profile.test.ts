@@ -13,6 +13,7 @@ import { describe, expect, test } from "vitest";
 import { addPermissions, BASELINE } from "../../../src/policy/index.js";
 import { gatherFacts } from "../../../src/sandbox/host/facts.js";
 import { snapshotOf } from "../../../src/sandbox/index.js";
+import { commandFor, relocateInput } from "../../../src/sandbox/macos/command.js";
 import { translate } from "../../../src/sandbox/macos/open.js";
 import { buildView, takeLayersOut } from "../../../src/sandbox/macos/view.js";
 import { planSandbox } from "../../../src/sandbox/plan.js";
@@ -226,6 +227,25 @@ describe("programs", () => {
     expect(names.map(mac({ execute: true }).may)).toEqual(["r-x", "---", "---"]);
     expect(names.map(mac({ execute: ["git"] }).may)).toEqual(["r-x", "---", "r-x"]);
     expect(mac({ execute: true }).allows("process-fork")).toBe(true);
+  });
+
+  test("a shared folder may be named by way of /tmp or /var, as well as by its real path", () => {
+    const tmp = { kind: "scratch", path: "/tmp" };
+    const out = { kind: "layer", path: "/private/var/folders/out", changes: "apply" };
+    const mounts = [
+      tmp,
+      out,
+      ...["/bin", "/private/tmp/in"].map((path) => ({ kind: "read", path, source: path })),
+    ];
+    const view = { alias: "/V", placed: new Map([tmp, out].map((mount) => [mount, ""])) };
+    const command = ["/bin/cp", "/tmp/in/a", "/tmp/inner", "/var/folders/out/a"];
+    const plan = { mounts, command, cwd: "/", env: {}, programs: true };
+    expect(commandFor(plan, view).words.slice(1)).toEqual([
+      "/private/tmp/in/a",
+      "/V/.tmp/inner",
+      `/V${out.path}/a`,
+    ]);
+    expect(relocateInput('["/var/folders/out/a"]', plan, view)).toBe(`["/V${out.path}/a"]`);
   });
 
   test("only whole paths that start with a mount are rewritten in a command", () => {
