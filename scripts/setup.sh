@@ -97,6 +97,13 @@ need_chrome() {
   PATH="$PWD/.cache/bin:$PATH"
 }
 
+# A Mac's own openssl is LibreSSL, which spells out an EC key's curve where a certificate must name it.
+need_openssl() {
+  case $(openssl version) in OpenSSL*) return ;; esac
+  brew list openssl@3 >/dev/null 2>&1 || install_packages openssl@3
+  PATH="$(brew --prefix openssl@3)/bin:$PATH"
+}
+
 # Puts an environment with the packages of requirements file $1 first on PATH.
 need_python_packages() {
   local environment="$PWD/.cache/python" python=python3

@@ -13,7 +13,7 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
   {
     file: "test/runtime/limits.test.ts",
     why: "private folders are not in memory, and there is no /proc",
-    titles: [" is capped", "runs leave no descriptor open"],
+    titles: ["is capped in memory", "runs leave no descriptor open"],
   },
   {
     file: "test/runtime/secrets.test.ts",
@@ -39,6 +39,21 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
     file: "test/supply/packages.test.ts",
     why: "packages are not at /node_modules",
     titles: ["an npm install script runs only when approved"],
+  },
+  {
+    file: "test/sandbox/protected-paths.test.ts",
+    why: "the profile allows no hard link",
+    titles: ["a hard link to it"],
+  },
+  {
+    file: "test/skill/content.test.ts",
+    why: "APFS cannot hold such a name",
+    titles: ["refuses a file name that is not UTF-8"],
+  },
+  {
+    file: "test/supply/add.test.ts",
+    why: "the disk ignores case",
+    titles: ["or names that collide by case"],
   },
   {
     file: "test/hosts/hook.test.ts",

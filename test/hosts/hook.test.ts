@@ -35,6 +35,9 @@ const PAYLOADS = {
   },
 };
 
+/** On a Mac, the sandbox's own folders are behind a link in /tmp. */
+const withoutView = (text) => text.replace(/\/tmp\/cordon-[\da-f]{12}/gi, "");
+
 function agent(host = "claude", { all = false, variables = {} } = {}) {
   const user = scratchUser({ ...plainSkill("pdf", { "scripts/go.py": SCRIPT }), "sub/a.txt": "" }, variables);
   writeTree(user.home, plainSkill("mine", { "go.py": SCRIPT }));
@@ -56,7 +59,8 @@ function agent(host = "claude", { all = false, variables = {} } = {}) {
     /** Runs what the host would, after the hook. */
     run: async (command, cwd = user.project) => {
       const line = (await answer({ command }, { cwd })).updatedInput.command;
-      return spawnSync("bash", ["-c", line], { cwd, env, encoding: "utf8" });
+      const ended = spawnSync("bash", ["-c", line], { cwd, env, encoding: "utf8" });
+      return { ...ended, stdout: withoutView(ended.stdout) };
     },
   };
 }
@@ -209,7 +213,7 @@ describe("rerouting", () => {
     const user = agent();
     await cli(user, ["trust", PDF]);
     await user.run("python go.py > ../../../../made.txt", join(user.project, PDF, "scripts"));
-    expect(readFileSync(join(user.project, "made.txt"), "utf8")).toBe("/home/sandbox\n");
+    expect(withoutView(readFileSync(join(user.project, "made.txt"), "utf8"))).toBe("/home/sandbox\n");
   });
 
   test("keeps the project as the workspace in a working folder that Codex does not tell the hook", async () => {

@@ -19,7 +19,8 @@ const AWKWARD = ["a", "B", "10", "9", "é", "e\u0301", "a b", "constructor", "__
 const name = fc.constantFrom(...AWKWARD).filter((text) => installName.safeParse(text).success);
 const fileName = fc.constantFrom(...AWKWARD, 'q"', "a\\b", "<<<<<<< a", "a\nb", "d/a", "d/__proto__");
 const files = fc.uniqueArray(fc.tuple(fileName, fc.string()), {
-  selector: ([path]) => path,
+  // A Mac's disk takes the two spellings of é for one name.
+  selector: ([path]) => (process.platform === "darwin" ? path.normalize() : path),
   minLength: 1,
   maxLength: 4,
 });

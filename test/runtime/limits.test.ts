@@ -1,11 +1,13 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { ON_MACOS } from "../../src/sandbox/index.js";
 import { pythonSkill, scratchCordon } from "../support/cordon.js";
 
 async function runPython(body, limits = {}, options = {}) {
   const source = `import mmap, os, signal, time\ndef main():\n${body.replace(/^/gm, "    ")}\n`;
-  const permissions = { filesystem: "write", limits };
+  // On a Mac, forking needs `execute`.
+  const permissions = { filesystem: "write", execute: ON_MACOS, limits };
   const scratch = await scratchCordon(pythonSkill("s", source, { permissions }), { yes: true });
   return { ...scratch, receipt: await scratch.cordon.run({ skill: "s", ...options }) };
 }
@@ -77,7 +79,7 @@ test.each([
   expect(existsSync(join(project, "half"))).toBe(false);
 });
 
-test.each(["/tmp", "/dev/shm", "~"])("%s is capped", async (folder) => {
+test.each(["/tmp", "/dev/shm", "~"])("%s is capped in memory", async (folder) => {
   const body = `for n in range(12): open(os.path.expanduser(f"${folder}/f{n}"), "wb").write(b"x" * 2**19)`;
   const { receipt } = await runPython(body, { diskMb: 4 });
   expect(receipt.stderr).toContain("No space left");

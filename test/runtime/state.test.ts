@@ -13,7 +13,7 @@ async function setUp(files = SKILLS) {
   return { ...scratch, sh };
 }
 
-const count = (folder) => `echo >> ${folder}/count; wc -l < ${folder}/count`;
+const count = (folder) => `echo >> ${folder}/count; grep -c '' ${folder}/count`;
 
 test.each(["$CORDON_STATE", "/tmp"])("%s lasts for one skill in one project", async (folder) => {
   const { sh, root, env, project } = await setUp();

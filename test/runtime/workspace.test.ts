@@ -21,7 +21,7 @@ const FILES = {
   "dir/a.txt": "a",
   "dir/sub/b.txt": "b",
 };
-const EDITS = "echo -n new > edit.txt; rm gone.txt; mkdir 'né w'; echo -n made > 'né w/made.txt'";
+const EDITS = "printf new > edit.txt; rm gone.txt; mkdir 'né w'; printf made > 'né w/made.txt'";
 
 /** Every entry under a folder, with each file's content. */
 function treeOf(root) {
@@ -81,18 +81,18 @@ describe.each(WORKSPACE_MODES)("with %s", (mode) => {
     ["moves a folder", "mv dir moved", { "moved/sub/b.txt": "b" }, ["dir"]],
     [
       "replaces a folder",
-      "rm -r dir; mkdir dir; echo -n c > dir/c.txt",
+      "rm -r dir; mkdir dir; printf c > dir/c.txt",
       { "dir/c.txt": "c" },
       ["dir/a.txt", "dir/sub"],
     ],
-    ["turns a folder into a file", "rm -r dir; echo -n f > dir", { dir: "f" }, ["dir/a.txt"]],
+    ["turns a folder into a file", "rm -r dir; printf f > dir", { dir: "f" }, ["dir/a.txt"]],
     [
       "turns a file into a folder",
-      "rm edit.txt; mkdir edit.txt; echo -n f > edit.txt/f",
+      "rm edit.txt; mkdir edit.txt; printf f > edit.txt/f",
       { "edit.txt/f": "f" },
       [],
     ],
-    ["locks what it wrote", "mkdir d; echo -n f > d/f; chmod 0 d/f d", { "d/f": "f" }, []],
+    ["locks what it wrote", "mkdir d; printf f > d/f; chmod 0 d/f d", { "d/f": "f" }, []],
     ["leaves a FIFO", "mkfifo pipe", {}, ["pipe"]],
   ])("a run that %s is applied and undone whole", async (_, script, present, absent) => {
     const { cordon, sh, project, before } = await setUp();
@@ -113,13 +113,13 @@ describe.each(WORKSPACE_MODES)("with %s", (mode) => {
   });
 
   test.each([
-    ["edited", "edit.txt", "echo -n theirs > edit.txt"],
-    ["created", "new.txt", "echo -n theirs > new.txt"],
+    ["edited", "edit.txt", "printf theirs > edit.txt"],
+    ["created", "new.txt", "printf theirs > new.txt"],
     ["edited, which the run removed,", "edit.txt", "rm edit.txt"],
   ])("a file that the user %s during the run is not overwritten", async (_, path, script) => {
     const { cordon, sh, project, read } = await setUp();
     const onOutput = () => writeFileSync(join(project, path), "mine");
-    const { id, held } = await sh(`${script}; echo -n other > other.txt; echo now`, { onOutput });
+    const { id, held } = await sh(`${script}; printf other > other.txt; echo now`, { onOutput });
     expect(held).toMatchObject([{ path, reason: "conflict" }]);
     expect([read(path), read("other.txt")]).toEqual(["mine", "other"]);
     expect((await cordon.apply(id, { paths: [path] })).conflicts).toHaveLength(1);
@@ -174,7 +174,7 @@ describe.each(WORKSPACE_MODES)("with %s", (mode) => {
       { path: `${to}/f`, kind: "added" },
     ]);
     expect(readFileSync(`${to}/f`, "utf8")).toBe("text");
-    expect((await sh(`echo > ${from}/f`, { read: [from] })).stderr).toContain("Read-only");
+    expect((await sh(`echo > ${from}/f`, { read: [from] })).stderr).toMatch(/Read-only|not permitted/);
     expect((await sh(`cat ${from}/f`)).ok).toBe(false);
   });
 });

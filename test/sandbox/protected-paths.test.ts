@@ -40,7 +40,7 @@ const ATTEMPTS = {
     ".git/hooks/pre-commit",
   ],
   "moving a folder above it": ['shutil.move("app", "moved")', "app/.vscode/tasks.json"],
-  "a hard link": ['os.link("AGENTS.md", "alias")\nwrite("alias")', "AGENTS.md"],
+  "a hard link to it": ['os.link("AGENTS.md", "alias")\nwrite("alias")', "AGENTS.md"],
   "a symbolic link to it": [
     'os.symlink(".git/hooks", "alias")\nwrite("alias/pre-commit")',
     ".git/hooks/pre-commit",

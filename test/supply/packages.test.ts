@@ -34,8 +34,8 @@ test("an import is installed, locked, mounted read-only, and restored at that ve
   expect((await user.cordon.run({ skill: "one" })).output).toBe("1.0");
   expect((await user.cordon.run({ skill: "one", level: 1 })).output).toBe("1.0");
   const write = ["python", "-c", "import tabulate; open(tabulate.__file__, 'a')"];
-  expect((await user.cordon.exec({ skill: "one", command: write })).stderr).toContain(
-    "Read-only file system",
+  expect((await user.cordon.exec({ skill: "one", command: write })).stderr).toMatch(
+    /Read-only file system|not permitted/,
   );
 
   user.index.wheel("tabulate", "2.0");

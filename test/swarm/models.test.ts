@@ -201,6 +201,6 @@ test("a model reads a skill that is only instructions, and runs its commands in 
   ];
   const { model, calls } = await startModel(script);
   await cordon.swarmRun(alone(model, { skills: ["notes"] }));
-  expect(calls[1].text).toMatch(/Write notes to notes\.txt.*No such file/);
+  expect(calls[1].text).toMatch(/Write notes to notes\.txt.*(No such file|not permitted)/);
   expect(readFileSync(join(project, "notes.txt"), "utf8")).toBe("hello\n");
 });

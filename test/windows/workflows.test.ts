@@ -17,7 +17,7 @@ vi.mock("../../src/skill/index.js", async (original) => ({
 }));
 
 const load = (plan) =>
-  loadPlan({ project: "C:\\work" }, { goal: "Test", agents: [{ skill: "./team/a" }], ...plan });
+  loadPlan({ project: "C:\\work" }, { goal: "Test", agents: [{ name: "a", skill: "./team/a" }], ...plan });
 
 test.each(["../notes.txt", "..\\notes.txt", "D:\\notes.txt", "C:\\Users\\me\\notes.txt"])(
   "a plan cannot read %s",
