@@ -1,6 +1,6 @@
 // DELEGATE: one handoff through the guard, then as many attempts as the plan allows.
 import { setTimeout as sleep } from "node:timers/promises";
-import { OPERATIONS, type Space } from "../coordination/index.js";
+import { atomically, OPERATIONS, type Space } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
 import { boardKey, post } from "./board.js";
 import { failureOf } from "./failure.js";
@@ -44,11 +44,12 @@ export type Fed = Pick<Brief, "previous" | "results">;
 async function handOff({ space, runId, plan, ttl }: Swarm, member: Member, fed: Fed): Promise<Payload> {
   const { name, instruction = plan.goal, constraints, expectedOutput, input } = member;
   const value: Brief = { instruction, constraints, expectedOutput, input, ...fed };
-  const brief = await post(space, { key: boardKey(runId, name, "brief"), value, agent: ORCHESTRATOR, ttl });
-  const answer = await OPERATIONS.guard.interceptHandoff.run(space, {
-    ...{ taskId: runId, key: name, from: ORCHESTRATOR, to: name },
-    ...{ message: brief.key, artifactKey: brief.key },
-  });
+  const key = boardKey(runId, name, "brief");
+  const handoff = { taskId: runId, key: name, from: ORCHESTRATOR, to: name, message: key, artifactKey: key };
+  const { brief, answer } = await atomically(space, async (locked) => ({
+    brief: await post(locked, { key, value, agent: ORCHESTRATOR, ttl }),
+    answer: await OPERATIONS.guard.interceptHandoff.run(locked, handoff),
+  }));
   if (answer.allowed) return brief;
   throw answer.reason === "HANDOFF_TAX_EXCEEDED"
     ? new CordonError("TASK_BLOCKED", answer.message, { fix: "Raise that limit under `guard` in the plan." })

@@ -44,7 +44,13 @@ export async function validateResult(
   return atomically(outer, async (space) => {
     const task = await lockTask(space, taskId);
     if (!task) throw unknownTask(taskId);
-    const given = (await rowsOf(space, "handoffs", task)).findLast(({ receiver }) => receiver === agent);
+    const given = await space.store
+      .selectFrom("handoffs")
+      .select("timestamp")
+      .where((is) => is.and({ scope: space.scope, task_id: taskId, receiver: agent }))
+      .orderBy("seq", "desc")
+      .limit(1)
+      .executeTakeFirst();
     const health = healthOf(
       space,
       await findAgent(space, agent),
