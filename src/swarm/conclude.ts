@@ -1,8 +1,10 @@
 // VERIFY: the guard's review of the run, and the final answer if nothing blocks it.
 import { jsonValue, OPERATIONS } from "../coordination/index.js";
 import type { ErrorReport } from "../errors.js";
+import type { GuardLimits } from "../policy/index.js";
 import { boardKey, post } from "./board.js";
 import type { Swarm } from "./delegate.js";
+import type { LoadedPlan } from "./load-plan.js";
 import { ORCHESTRATOR } from "./plan-schema.js";
 import type { Conclusion } from "./runs.js";
 import { isFatal, type Outcomes } from "./schedule.js";
@@ -13,6 +15,14 @@ function blocked(issues: string[], cause: Pick<ErrorReport, "fix"> & Partial<Err
   const code = cause.code === "BUDGET_EXCEEDED" ? cause.code : "TASK_BLOCKED";
   const message = `The swarm is blocked, and has no result. ${cause.message ?? issues.join("; ")}`;
   return { verdict: "BLOCKED", result: null, issues, error: { code, message, fix: cause.fix } };
+}
+
+/** The guard would stop such a plan at its last agents, after the others had been paid for. */
+export function tooManyAgents({ members, strategy, guard }: LoadedPlan, usual: GuardLimits) {
+  const { maxHandoffs = usual.maxHandoffs } = guard;
+  if (strategy === "first-success" || members.length <= maxHandoffs) return undefined;
+  const issue = `HANDOFF_TAX: its ${members.length} agents need a handoff each, and the limit is ${maxHandoffs}`;
+  return blocked([issue], { fix: `Add to the plan: guard: { maxHandoffs: ${members.length} }` });
 }
 
 export async function conclude(swarm: Swarm, outcomes: Outcomes): Promise<Conclusion> {

@@ -4,7 +4,7 @@ import { CordonError } from "../errors.js";
 import { type Context, currentSettings, spaceOf } from "../runtime/index.js";
 import { functionNamed } from "./agents/function-agent.js";
 import { boardKey, checkFits, post } from "./board.js";
-import { conclude } from "./conclude.js";
+import { conclude, tooManyAgents } from "./conclude.js";
 import { approvePlan } from "./consent.js";
 import type { Swarm, SwarmEvent } from "./delegate.js";
 import { keepBeating } from "./heartbeat.js";
@@ -75,7 +75,9 @@ async function orchestrate(context: Context, call: SwarmCall, stop: AbortControl
   await forgetOldRuns(space, ttl);
   const { run, resumed } = await openRun(space, plan, call);
   const runId = run.id;
-  if (run.verdict) return reportOn(space, runId);
+  const foregone = resumed ? undefined : tooManyAgents(plan, settings);
+  if (foregone) await closeRun(space, run, foregone);
+  if (run.verdict || foregone) return reportOn(space, runId);
 
   const emit: Swarm["emit"] = (event) => call.onProgress?.({ runId, ...event });
   const dispatch: Dispatch = (step, signal) => {

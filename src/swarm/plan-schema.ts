@@ -43,8 +43,10 @@ export const modelSchema = z
       .optional()
       .describe("have an OpenAI-compatible server hold replies to the result's JSON Schema"),
   })
-  .superRefine(({ provider, url, secret }, { addIssue }) => {
-    const refuse = (message: string) => addIssue({ code: "custom", path: ["url"], message });
+  .superRefine(({ provider, url, secret, capField, structuredOutput }, { addIssue }) => {
+    const refuse = (message: string, field = "url") => addIssue({ code: "custom", path: [field], message });
+    for (const [field, value] of Object.entries({ capField, structuredOutput }))
+      if (value && provider === "anthropic") refuse("it goes with provider: openai-compatible", field);
     if (url === undefined && provider !== "anthropic") refuse("an OpenAI-compatible model needs a url");
     if (url === undefined || !URL.canParse(url)) return;
     const address = new URL(url);

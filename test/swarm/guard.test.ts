@@ -5,7 +5,11 @@ import { fails, never, statuses, team } from "./support.js";
 const one = () => 1;
 
 test.each([
-  ["a fourth handoff", team({ a: one, b: one, c: one, d: one }), "HANDOFF_TAX"],
+  [
+    "a fourth handoff",
+    team({ a: fails, b: fails, c: fails, d: one }, { strategy: "first-success" }),
+    "HANDOFF_TAX: handoff 4",
+  ],
   ["a limit that the plan lowers", team({ a: one }, { guard: { maxHandoffLength: 5 } }), "VERBOSE_HANDOFF"],
   ["a budget too small for a handoff", team({ a: one }, { budget: 100 }), "BUDGET_EXCEEDED"],
   ["a budget too small for the work", team({ a: one }, { budget: 200 }), "the budget has"],
@@ -30,6 +34,17 @@ test.each([
   expect(await cordon.blackboard.read({ key: `task:${report.id}:final` })).toBeNull();
   expect(report.tokens.used).toBeLessThanOrEqual(report.tokens.budget);
   expect((await cordon.guard.budgetCheck({ taskId: report.id })).reserved_tokens).toBe(0);
+});
+
+test("a plan with more agents than handoffs is blocked before any of them is paid for", async () => {
+  const { cordon } = await scratchCordon();
+  expect(await cordon.swarmRun(team({ a: one, b: one, c: one, d: one }))).toMatchObject({
+    verdict: "BLOCKED",
+    issues: [expect.stringContaining("HANDOFF_TAX")],
+    error: { fix: "Add to the plan: guard: { maxHandoffs: 4 }" },
+    tokens: { used: 0 },
+    steps: [],
+  });
 });
 
 test("a run that uses most of its budget has a warning, and its answer", async () => {

@@ -80,17 +80,25 @@ describe.each(PROVIDERS)("with an %s API", (provider) => {
     const fenced = { text: `Here:\n\`\`\`json\n${says("ok").text}\n\`\`\`` };
     const replies = [
       { text: "" },
+      { text: "\n\n" },
       { text: '{"output": "o', cutOff: true },
       { text: '{"output": 1}' },
       fenced,
     ];
     const { model, calls } = await startModel(replies, provider);
-    const report = await (await open()).swarmRun(alone(model, { retries: 3 }));
-    expect(report).toMatchObject({ verdict: "APPROVED", result: { a: "ok" }, agents: [{ tokens: 480 }] });
+    const report = await (await open()).swarmRun(alone(model, { retries: 4 }));
+    expect(report).toMatchObject({ verdict: "APPROVED", result: { a: "ok" }, agents: [{ tokens: 600 }] });
     expect(report.steps.map(({ note }) => note).join()).toMatch(
-      /not one JSON object.*cut off at 2048.*lacks/,
+      /not one JSON object.*cut off at 2048.*lacks.*It began: \{"output": 1\}/,
     );
-    expect(calls[3].text).toContain("cut off at 2048");
+    expect(calls[3].text).toContain("cut off at 2048 tokens. Give a shorter answer.");
+  });
+
+  test("a model that declines is charged, and not asked again", async () => {
+    const { model, calls } = await startModel(() => ({ declined: true }), provider);
+    const { steps } = await (await open()).swarmRun(alone(model));
+    expect(steps).toMatchObject([{ tokens: 120, note: expect.stringContaining("declined the task") }]);
+    expect(calls).toHaveLength(1);
   });
 
   test("a rejected key is not retried, charged or shown", async () => {
@@ -122,6 +130,27 @@ test.each([
     expect.stringContaining(note),
     isCharged,
   ]);
+});
+
+test.each([
+  [{ status: 429, code: "insufficient_quota" }, "Add credit"],
+  [{ status: 400, message: "The request exceeds the available context size." }, "fits its context"],
+  [{ status: 404 }, "ends in /v1"],
+])("the answer %j is final, and has its own fix", async (reply, fix) => {
+  const { model, calls } = await startModel(() => reply);
+  expect((await (await open()).swarmRun(alone(model))).error.fix).toContain(fix);
+  expect(calls).toHaveLength(1);
+});
+
+test("with structured output, a model that has tools is held to the schema once it has strayed", async () => {
+  const { model, calls } = await startModel(() => ({ text: "It is 42." }));
+  const call = alone({ ...model, structuredOutput: true }, { skills: ["double"], retries: 1 });
+  const { error } = await (await open(DOUBLE)).swarmRun(call);
+  expect(calls.map(({ body }) => [body.tools?.length, body.response_format?.type])).toEqual([
+    [1, undefined],
+    [undefined, "json_schema"],
+  ]);
+  expect(error.fix).toBe("Use a stronger model.");
 });
 
 test("a call that times out is charged all that it held, since the provider may have used it", async () => {
@@ -182,6 +211,8 @@ test("the plan can name the cap's field, and ask for structured output", async (
     response_format: { type: "json_schema" },
   });
   expect(calls[0].body).not.toHaveProperty("max_tokens");
+  const { output } = calls[0].body.response_format.json_schema.schema.properties;
+  expect(output.anyOf.map(({ type }) => type)).toEqual(["string", "number", "boolean", "object", "array"]);
 });
 
 test("a model reads a skill that is only instructions, and runs its commands in the sandbox", async () => {

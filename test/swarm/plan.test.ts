@@ -31,6 +31,7 @@ test.each([
 
 test.each([
   [{}, "needs a url"],
+  [{ provider: "anthropic", structuredOutput: true }, "goes with provider: openai-compatible"],
   [{ url: "file:///etc/hosts" }, "http or https"],
   [{ url: "https://models.invalid@other.invalid/v1" }, "no login"],
   [{ url: "http://models.invalid/v1", secret: "KEY" }, "only over https"],

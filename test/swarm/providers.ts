@@ -18,15 +18,20 @@ const OPENAI = {
       messages.flatMap(({ tool_calls = [] }) => tool_calls.map(({ id }) => id)),
       messages.flatMap(({ role, tool_call_id }) => (role === "tool" ? tool_call_id : [])),
     ),
-  error: (status, message) => ({
-    error: { message, type: status === 429 ? "tokens" : "invalid_request_error", param: null, code: null },
+  error: (status, message, code = null) => ({
+    error: {
+      message,
+      type: code ?? (status === 429 ? "tokens" : "invalid_request_error"),
+      param: null,
+      code,
+    },
   }),
-  reply: ({ text = null, calls, usage, cutOff }, model, id) => ({
+  reply: ({ text = null, calls, usage, cutOff, declined }, model, id) => ({
     ...{ id: `chatcmpl-${id}`, object: "chat.completion", created: 1, model },
     choices: [
       {
         index: 0,
-        finish_reason: calls ? "tool_calls" : cutOff ? "length" : "stop",
+        finish_reason: calls ? "tool_calls" : cutOff ? "length" : declined ? "content_filter" : "stop",
         message: {
           ...{ role: "assistant", content: text },
           tool_calls: calls?.map(([name, input], index) => ({
@@ -70,7 +75,7 @@ const ANTHROPIC = {
       message,
     },
   }),
-  reply: ({ text, calls, usage, cutOff }, model, id) => ({
+  reply: ({ text, calls, usage, cutOff, declined }, model, id) => ({
     ...{ id: `msg_${id}`, type: "message", role: "assistant", model, stop_sequence: null },
     content: [
       ...(text ? [{ type: "text", text }] : []),
@@ -81,7 +86,7 @@ const ANTHROPIC = {
         input,
       })),
     ],
-    stop_reason: calls ? "tool_use" : cutOff ? "max_tokens" : "end_turn",
+    stop_reason: calls ? "tool_use" : cutOff ? "max_tokens" : declined ? "refusal" : "end_turn",
     // Cached input is counted apart from the rest.
     usage: { input_tokens: usage[0] - 10, cache_read_input_tokens: 10, output_tokens: usage[1] },
   }),
@@ -111,7 +116,8 @@ export async function startModel(script, provider = "openai-compatible") {
       const call = { body, text, system, key: format.key(headers), agent: /^You are (\S+),/.exec(system)[1] };
       const id = calls.push(call);
       const reply = Array.isArray(script) ? script[id - 1] : await script(call);
-      if (reply.status) send(reply.status, format.error(reply.status, reply.message ?? "No."), reply.headers);
+      if (reply.status)
+        send(reply.status, format.error(reply.status, reply.message ?? "No.", reply.code), reply.headers);
       else if (!reply.silent)
         send(200, reply.raw ?? format.reply({ usage: [100, 20], ...reply }, body.model, id));
     },

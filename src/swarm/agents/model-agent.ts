@@ -3,7 +3,7 @@ import { generateText, type ModelMessage, type ToolCallPart } from "ai";
 import { budgetError } from "../../coordination/index.js";
 import { CordonError, messageOf } from "../../errors.js";
 import type { Answer } from "../answer.js";
-import { malformed } from "../failure.js";
+import { malformed, noteOf } from "../failure.js";
 import type { Endpoint } from "../step.js";
 import { REPLY_FORMAT, readReply, systemPrompt, taskPrompt, tokensAtMost } from "./prompt.js";
 import { openProvider, type Provider } from "./provider.js";
@@ -16,6 +16,7 @@ const LEAST_OUTPUT_TOKENS = 32;
 const TEMPLATE_TOKENS = 50;
 const TOOL_USE_TOKENS = 600;
 const MAX_CALLS_PER_TURN = 32;
+const QUOTED_CHARACTERS = 120;
 
 interface Transcript {
   messages: ModelMessage[];
@@ -58,8 +59,11 @@ async function answerCalls({ work, toolbox, messages }: Conversation): Promise<v
 async function ask({ work, endpoint, provider, toolbox, messages }: Conversation) {
   const { record, step, signal } = work;
   const system = systemPrompt(work);
-  const added = TEMPLATE_TOKENS + (toolbox.text ? TOOL_USE_TOKENS : 0);
-  const prompt = added + tokensAtMost(system + toolbox.text + JSON.stringify(messages));
+  // Many servers cannot hold a reply to a schema while they offer tools, so a correction goes without them.
+  const isCorrection = messages.length > 1 && messages.at(-1)?.role === "user";
+  const offered = endpoint.structuredOutput && isCorrection ? "" : toolbox.text;
+  const added = TEMPLATE_TOKENS + (offered ? TOOL_USE_TOKENS : 0);
+  const prompt = added + tokensAtMost(system + offered + JSON.stringify(messages));
   const least = prompt + Math.min(LEAST_OUTPUT_TOKENS, endpoint.maxOutputTokens);
   const terms = { operation: "model_call", reason: endpoint.name, seconds: step.timeoutSeconds };
   const held = await record.hold({ least, most: prompt + endpoint.maxOutputTokens, ...terms }, signal);
@@ -70,7 +74,7 @@ async function ask({ work, endpoint, provider, toolbox, messages }: Conversation
   record.owed = held;
   const reply = await generateText({
     ...{ model: provider.model, system, messages, maxOutputTokens: cap, temperature: endpoint.temperature },
-    ...{ tools: toolbox.text ? toolbox.tools : undefined, maxRetries: 0, abortSignal: signal },
+    ...{ tools: offered ? toolbox.tools : undefined, maxRetries: 0, abortSignal: signal },
   }).catch((thrown) => {
     const { error, unbilled } = provider.explain(thrown);
     if (unbilled) record.owed = 0;
@@ -86,12 +90,34 @@ async function ask({ work, endpoint, provider, toolbox, messages }: Conversation
   return { reply, cap };
 }
 
+/** Anthropic's API refuses a conversation that holds blank text, even the model's own. */
+function withoutBlanks(message: ModelMessage): ModelMessage[] {
+  if (message.role !== "assistant" || typeof message.content === "string") return [message];
+  const content = message.content.filter((part) => part.type !== "text" || part.text.trim() !== "");
+  return content.length > 0 ? [{ ...message, content }] : [];
+}
+
+/** Says what is wrong with a reply, how it began, and what this plan can still do about it. */
+function rejected(problem: string, text: string, isCut: boolean, endpoint: Endpoint): CordonError {
+  const start = Array.from(noteOf(text)).slice(0, QUOTED_CHARACTERS).join("");
+  const canConstrain = endpoint.provider !== "anthropic" && !endpoint.structuredOutput;
+  const fix = isCut
+    ? "Raise the model's maxOutputTokens or the budget, or ask for a shorter answer."
+    : `Use a stronger model${canConstrain ? ", or set structuredOutput: true for this one" : ""}.`;
+  return new CordonError("CHECK_FAILED", start ? `${problem} It began: ${start}` : problem, { fix });
+}
+
 async function converse(conversation: Conversation): Promise<Answer> {
   const { work, endpoint, messages } = conversation;
   for (let turn = 1; turn <= endpoint.maxTurns; turn++) {
     await answerCalls(conversation);
     const { reply, cap } = await ask(conversation);
-    messages.push(...reply.response.messages);
+    if (reply.finishReason === "content-filter") {
+      throw new CordonError("BAD_INPUT", "The model declined the task, or its provider filtered the reply.", {
+        fix: "Change the goal or the input.",
+      });
+    }
+    messages.push(...reply.response.messages.flatMap(withoutBlanks));
     if (reply.toolCalls.length > 0) {
       for (const { invalid, toolName } of reply.toolCalls)
         if (invalid) work.warnings.push(`The model made a malformed call to ${toolName}.`);
@@ -105,13 +131,12 @@ async function converse(conversation: Conversation): Promise<Answer> {
     try {
       answer = readReply(reply.text);
     } catch (thrown) {
-      const error =
-        reply.finishReason === "length" ? malformed(`the reply was cut off at ${cap} tokens`) : thrown;
-      messages.push({ role: "user", content: `${messageOf(error)} ${REPLY_FORMAT}` });
-      await work.record.checkpoint({ messages }, messageOf(error));
-      const fix =
-        "Use a stronger model, raise its maxOutputTokens or the budget, or set its structuredOutput.";
-      throw new CordonError("CHECK_FAILED", messageOf(error), { fix });
+      const isCut = reply.finishReason === "length";
+      const problem = messageOf(isCut ? malformed(`the reply was cut off at ${cap} tokens`) : thrown);
+      const advice = isCut ? "Give a shorter answer. " : "";
+      messages.push({ role: "user", content: `${problem} ${advice}${REPLY_FORMAT}` });
+      await work.record.checkpoint({ messages }, problem);
+      throw rejected(problem, reply.text, isCut, endpoint);
     }
     await work.record.checkpoint({ messages, answer }, "Answered");
     return answer;

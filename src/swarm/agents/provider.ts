@@ -4,7 +4,7 @@ import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { APICallError, type LanguageModel } from "ai";
 import { EnvHttpProxyAgent, fetch } from "undici";
 import { secretValue } from "../../egress/index.js";
-import { CordonError, messageOf, systemCodeOf } from "../../errors.js";
+import { CordonError, type ErrorCode, messageOf, systemCodeOf } from "../../errors.js";
 import { matchesHost, targetOfUrl } from "../../policy/index.js";
 import { type Context, currentSettings } from "../../runtime/index.js";
 import type { Endpoint } from "../step.js";
@@ -12,13 +12,16 @@ import type { Endpoint } from "../step.js";
 const MAX_REPLY_MB = 8;
 const NEVER_SENT =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|TLS|SSL/;
+// Spelled out, since llama.cpp takes the empty schema to mean an object.
+const ITEMS = ["string", "number", "boolean", "object"].map((type) => ({ type }));
+const ANY_OUTPUT = { anyOf: [...ITEMS, { type: "array", items: { anyOf: ITEMS } }] };
 const RESULT_FORMAT = {
   type: "json_schema",
   json_schema: {
     name: "result",
     schema: {
       type: "object",
-      properties: { output: {}, confidence: { type: "number", minimum: 0, maximum: 1 } },
+      properties: { output: ANY_OUTPUT, confidence: { type: "number", minimum: 0, maximum: 1 } },
       required: ["output", "confidence"],
       additionalProperties: false,
     },
@@ -73,17 +76,38 @@ function retryAfterMs(headers: Record<string, string> = {}): number | undefined 
 const rootOf = (error: unknown): unknown =>
   error instanceof Error && error.cause ? rootOf(error.cause) : error;
 
+/** The code decides whether the call is made again. */
+function remedyFor(call: APICallError, { secret }: Endpoint): [ErrorCode, string] {
+  const { statusCode: status = 0, responseBody = "" } = call;
+  if ([401, 403].includes(status)) {
+    const unnamed = "Name the key's variable as the model's secret in the plan.";
+    return ["API_UNAUTHORIZED", secret ? `cordon secret set ${secret}` : unnamed];
+  }
+  // OpenAI gives an account with no credit the status of a rate limit.
+  if (status === 402 || responseBody.includes('"insufficient_quota"'))
+    return ["API_UNAUTHORIZED", "Add credit to the account with the provider."];
+  if (call.isRetryable) return ["SOURCE_UNAVAILABLE", "Run the plan later, or raise its retries."];
+  if (status < 400) return ["BAD_INPUT", "Redirects are not followed. Give the final address as the url."];
+  if ([404, 405].includes(status))
+    return [
+      "BAD_INPUT",
+      "Check the model's name, and that its url is the API's base, which often ends in /v1.",
+    ];
+  return ["BAD_INPUT", "Check the model's settings, and that the input fits its context."];
+}
+
 function explain(
   thrown: unknown,
-  { url, secret }: Endpoint,
+  endpoint: Endpoint,
   key: string | undefined,
 ): ReturnType<Provider["explain"]> {
+  const { url } = endpoint;
   const { host } = new URL(url);
   // Providers quote a key that they reject.
   const said = (error: unknown) => (key ? messageOf(error).replaceAll(key, "[key]") : messageOf(error));
   const call = APICallError.isInstance(thrown) ? thrown : undefined;
   const status = call?.statusCode ?? 0;
-  if (status < 300) {
+  if (!call || status < 300) {
     const cause = rootOf(thrown);
     const message =
       systemCodeOf(cause) === "UND_ERR_RES_EXCEEDED_MAX_SIZE"
@@ -97,25 +121,13 @@ function explain(
       unbilled: NEVER_SENT.test(systemCodeOf(cause) ?? ""),
     };
   }
-  const details = { retryAfterMs: retryAfterMs(call?.responseHeaders) };
+  const details = { retryAfterMs: retryAfterMs(call.responseHeaders) };
   const wait = details.retryAfterMs
     ? `, to be tried again in ${Math.ceil(details.retryAfterMs / 1000)} s`
     : "";
   const message = `${host} answered ${status}${wait}: ${said(thrown)}`;
-  const keyFix = secret
-    ? `cordon secret set ${secret}`
-    : "Name the key's variable as the model's secret in the plan.";
-  const error = [401, 403].includes(status)
-    ? new CordonError("API_UNAUTHORIZED", message, { fix: keyFix })
-    : call?.isRetryable
-      ? new CordonError("SOURCE_UNAVAILABLE", message, {
-          fix: "Run the plan later, or raise its retries.",
-          details,
-        })
-      : new CordonError("BAD_INPUT", message, {
-          fix: "Check the model's name and url. Redirects are not followed.",
-        });
-  return { error, unbilled: true };
+  const [code, fix] = remedyFor(call, endpoint);
+  return { error: new CordonError(code, message, { fix, details }), unbilled: true };
 }
 
 /** OpenAI's newer models refuse `max_tokens`, and many other servers know no other name for it. */
