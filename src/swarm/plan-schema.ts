@@ -15,7 +15,7 @@ const skills = z.array(reference).max(32);
 
 const agentName = z
   .string()
-  .regex(/^[\p{L}\p{N}_][\p{L}\p{N}_.-]{0,63}$/u, "expected up to 64 letters, digits, _, - or .")
+  .regex(/^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.-]{0,63}$/u, "expected up to 64 letters, digits, _, - or .")
   .refine((name) => ![ORCHESTRATOR, "final", "input", "__proto__"].includes(name), "this name is reserved");
 
 export const modelSchema = z

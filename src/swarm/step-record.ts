@@ -47,18 +47,19 @@ export class StepRecord {
 
   /** Takes a step, from a performer that died with it if need be. Undefined if it has ended. */
   static async claim(space: Space, step: Step): Promise<StepRecord | undefined> {
-    const performer = randomUUID();
+    // Its clock starts again, or the hours that a run lay dead would count as the agent's.
+    const taken = { performer: randomUUID(), started_at: space.now().toISOString() };
     const row = await space.store
       .insertInto("swarm_steps")
       .values({
         ...{ scope: space.scope, run_id: step.runId, agent: step.agent.name, attempt: step.attempt },
-        ...{ performer, status: "running", started_at: space.now().toISOString() },
-        ...{ tokens: 0, charges: 0, note: "" },
+        ...taken,
+        ...{ status: "running", tokens: 0, charges: 0, note: "" },
       })
       .onConflict((conflict) =>
         conflict
           .columns(["scope", "run_id", "agent", "attempt"])
-          .doUpdateSet({ performer })
+          .doUpdateSet(taken)
           .where("swarm_steps.status", "=", "running"),
       )
       .returningAll()

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { planSchema } from "../../src/swarm/index.js";
 import { plainSkill, pythonSkill, scratchCordon } from "../support/cordon.js";
-import { DOUBLE } from "./support.js";
+import { DOUBLE, team } from "./support.js";
 
 const agents = (...lines) => `goal: Test\nagents:\n${lines.map((line) => `  - {${line}}\n`).join("")}`;
 
@@ -39,6 +39,11 @@ test.each([
   expect(planSchema.safeParse({ goal: "Test", model: { name: "m", ...model } }).error.message).toContain(
     reason,
   );
+});
+
+test("an agent can be named in a script that has combining marks", async () => {
+  const { cordon } = await scratchCordon();
+  expect((await cordon.swarmRun(team({ विश्लेषक: () => 1 }))).result).toEqual({ विश्लेषक: 1 });
 });
 
 test("a plan and a file saved on Windows work, and a tool gets only the fields that it names", async () => {

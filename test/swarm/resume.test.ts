@@ -40,7 +40,9 @@ test("after a kill, the same command goes on, and repeats no finished step, turn
   });
   expect(statuses(await cordon.swarmReport(id))).toEqual(["a succeeded", "b interrupted"]);
 
+  const resumedAt = Date.now();
   const { json } = await cli(user, RUN);
+  expect(Date.parse(json.steps[1].startedAt)).toBeGreaterThanOrEqual(resumedAt);
   expect(json).toMatchObject({ id, verdict: "APPROVED", result: "done" });
   expect(statuses(json)).toEqual(["a succeeded", "b succeeded"]);
   expect(calls[2].text).toBe(calls[1].text);
