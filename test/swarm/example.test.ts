@@ -1,7 +1,7 @@
-import { appendFileSync, cpSync } from "node:fs";
+import { appendFileSync, cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { cli, scratchUser } from "../support/cordon.js";
+import { cli, openFor, scratchUser } from "../support/cordon.js";
 
 const EXAMPLE = join(import.meta.dirname, "../../examples/swarm");
 
@@ -30,4 +30,18 @@ test("a person sees its progress and a report, and another file gives another re
   expect(stdout).toMatch(/^APPROVED +swarm-\w+, merge, \d+ of 5000 tokens/);
   expect(stdout).toMatch(/risk_assessor +skill +succeeded +1 +\d+ +[\d.]+ s/);
   expect(stdout).toContain('"needs_attention": "West"');
+});
+
+test("a spreadsheet's semicolons and a region's other spellings change nothing, and no rows is no result", async () => {
+  const user = scratchUser();
+  cpSync(EXAMPLE, user.project, { recursive: true });
+  const cordon = await openFor(user, { yes: true });
+  const clean = readFileSync(join(EXAMPLE, "sales.csv"), "utf8");
+  const runOn = (text) => {
+    writeFileSync(join(user.project, "sales.csv"), text);
+    return cordon.swarmRun({ plan: "plan.yaml" });
+  };
+  const typed = clean.replace("North", "NORTH").replace("South", "South.").replaceAll(",", ";");
+  expect((await runOn(typed)).result).toEqual((await runOn(clean)).result);
+  expect((await runOn(clean.split("\n")[0])).error.message).toContain("no sales below line 1");
 });

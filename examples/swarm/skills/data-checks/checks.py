@@ -3,7 +3,8 @@ import io
 
 
 def check(sales):
-    rows = csv.reader(io.StringIO(sales, newline=""), skipinitialspace=True)
+    delimiter = max(",;\t", key=sales.partition("\n")[0].count)
+    rows = csv.reader(io.StringIO(sales, newline=""), delimiter=delimiter, skipinitialspace=True)
     named = [index for index, name in enumerate(next(rows, [])) if name.strip()]
     seen, count, problems = set(), 0, []
     for cells in rows:

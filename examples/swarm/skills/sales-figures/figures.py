@@ -1,7 +1,8 @@
 import csv
 import io
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from decimal import Decimal
 
 COLUMNS = {
@@ -12,10 +13,11 @@ COLUMNS = {
 
 
 def read(sales):
-    rows = csv.reader(io.StringIO(sales, newline=""), skipinitialspace=True)
+    delimiter = max(",;\t", key=sales.partition("\n")[0].count)
+    rows = csv.reader(io.StringIO(sales, newline=""), delimiter=delimiter, skipinitialspace=True)
     header = [name.strip().lower() for name in next(rows, [])]
     if not set(COLUMNS) <= set(header):
-        raise ValueError(f"line 1 must name the columns {', '.join(COLUMNS)}, with commas between them")
+        raise ValueError(f"line 1 must name the columns {', '.join(COLUMNS)}")
     for cells in rows:
         row = dict(zip(header, (cell.strip() for cell in cells)))
         if not any(row.values()):
@@ -26,10 +28,21 @@ def read(sales):
         yield row["month"], row["region"], Decimal(row["amount"])
 
 
+def folded(name):
+    """North, NORTH and North. are one region."""
+    return "".join(c for c in unicodedata.normalize("NFKC", name).casefold() if unicodedata.category(c)[0] not in "PZC")
+
+
 def total(sales):
+    rows = list(read(sales))
+    if not rows:
+        raise ValueError("there are no sales below line 1")
+    usual = {}
+    for spelling, _ in Counter(region for _, region, _ in rows).most_common():
+        usual.setdefault(folded(spelling), spelling)
     by_region = defaultdict(lambda: defaultdict(Decimal))
-    for month, region, amount in read(sales):
-        by_region[region][month] += amount
+    for month, region, amount in rows:
+        by_region[usual[folded(region)]][month] += amount
     months = sorted({month for sums in by_region.values() for month in sums})
 
     def describe(sums):
