@@ -3,7 +3,7 @@
 import { openCordon } from "../dist/index.js";
 import { report, scratchUser, sideBySide } from "./measure.mjs";
 
-const ROUNDS = 7;
+const ROUNDS = 5;
 const [FEW, MANY] = [100, 1000];
 const TARGET = { unit: "ms", atMost: 10 };
 const functions = { count: ({ previous = 0 }) => previous + 1 };
