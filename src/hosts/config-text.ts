@@ -3,11 +3,9 @@ import { isDeepStrictEqual } from "node:util";
 import JSON5 from "json5";
 import { applyEdits, modify } from "jsonc-parser";
 import { parse as parseToml } from "smol-toml";
+import { isObject } from "./json-values.js";
 
 export type Path = (string | number)[];
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 export function jsonAt(text: string, path: Path): unknown {
   let value: unknown = JSON5.parse(text.trim() || "{}");

@@ -1,7 +1,8 @@
 // Which uses of the `cordon` command are an agent's to make. What is not listed is a person's.
+import { names } from "./programs.js";
 import type { Word } from "./shell-script.js";
 
-const names = (text: string): string[] => text.trim().split(/\s+/);
+type Said = Pick<Word, "text" | "expands">;
 
 /** These have no flag or argument that loosens anything. */
 const HARMLESS = names(
@@ -9,22 +10,41 @@ const HARMLESS = names(
 );
 /** These are allowed without the flags below. An install then leaves a request for the person. */
 const CHECKED = names("run exec bash scan add install update remove guard permission context swarm");
-/** `evolve approve` and `evolve rollback` are a person's. */
-const AGENTS_EVOLVE = names("propose list show reject check log");
+/** Of these, only the subcommands named are an agent's. Only a person answers a proposal. */
+const AGENTS_SUBCOMMANDS = new Map([
+  ["evolve", names("help propose list show check log")],
+  ["secret", names("help list")],
+]);
 
 const LOOSENING_FLAG =
   /^(-\w*y\w*|--(yes|force|allow.*|accept|read|write|sandbox-level|timeout|max-.*|min-.*|.*-seconds|confirm-high-risk|artifact))$/;
 /** A quoted variable after one of these is its value, and cannot turn out to be a flag. */
 const TAKES_VALUE =
-  /^--(input|agent|grant|task-id|env|skill|tokens|budget|reason|description|message|justification|scope|key|result|from|to|add|set)$/;
+  /^--(input|agent|grant|task-id|env|skill|tokens|budget|reason|description|message|justification|scope|key|result|from|to|add|set|resume|limit)$/;
 
 /** The subcommands that give Cordon away behind a program that the hook does not know. */
-export const TELLING = [
+export const TELLING = new Set([
   ...CHECKED,
   ...names("approve allow trust secret apply connect mcp evolve import export console worker"),
-];
+]);
 
-function flagProblem(words: Word[]): string | undefined {
+/** The command, its subcommand and its arguments: what is neither a flag nor a flag's value. */
+export function operandsOf<T extends Said>(words: T[]): T[] {
+  const operands: T[] = [];
+  let isValue = false;
+  for (const [index, word] of words.entries()) {
+    // The top of the command takes this out, even from between a flag and its value.
+    if (word.text === "--json") continue;
+    if (word.text === "--" && !isValue) return [...operands, ...words.slice(index + 1)];
+    if (!isValue && !/^--?[a-z]/i.test(word.text)) operands.push(word);
+    isValue = !isValue && TAKES_VALUE.test(word.text);
+  }
+  return operands;
+}
+
+export const isTelling = (words: Said[]): boolean => TELLING.has(operandsOf(words)[0]?.text ?? "");
+
+function flagProblem(words: Said[]): string | undefined {
   for (const [index, { text, expands }] of words.entries()) {
     const [flag = "", value = words[index + 1]?.text] = text.split("=");
     if (LOOSENING_FLAG.test(flag) && !(flag === "--sandbox-level" && value === "3")) return flag;
@@ -40,27 +60,37 @@ function flagProblem(words: Word[]): string | undefined {
   return undefined;
 }
 
+/** Whether the command is an agent's, if its flags are. */
+function isAgents([name = "", first, second]: string[], texts: string[]): boolean {
+  const subcommands = AGENTS_SUBCOMMANDS.get(name);
+  if (subcommands) return first === undefined || subcommands.has(first);
+  if (name === "approve")
+    return first === undefined || (texts.at(-1) === "--reject" && !texts.includes("--"));
+  // With a path, it accepts a change that was held back.
+  if (name === "apply") return second === undefined;
+  return CHECKED.has(name) && !(name === "context" && first === "remove");
+}
+
 /** What makes `cordon WORDS…` a person's command, if anything does. */
-export function personalPart(all: Word[]): string | undefined {
-  const isExec = all.find(({ text }) => !text.startsWith("-"))?.text === "exec";
+export function personalPart(all: Said[]): string | undefined {
+  const isExec = operandsOf(all)[0]?.text === "exec";
   const dashes = all.findIndex(({ text }) => text === "--");
   const words = isExec && dashes >= 0 ? all.slice(0, dashes) : all;
   const texts = words.map(({ text }) => text);
-  const [name, first, second] = texts.filter((text) => !text.startsWith("-"));
-  const leading = words.slice(0, name === undefined ? undefined : texts.indexOf(name));
-  const unknown = leading.find(({ expands }) => expands);
+  const [command, subcommand] = operandsOf(words);
+  const before = (word?: Said) => words.slice(0, word && words.indexOf(word));
+  const unknown = before(command).find(({ expands }) => expands);
   if (unknown) return `cordon ${unknown.text}, which could stand for any command,`;
-  if (name === undefined || HARMLESS.includes(name)) return undefined;
-  if (name === "permission" && (first === "validate" || first === "revoke")) return undefined;
-  const isAllowed =
-    (CHECKED.includes(name) && !(name === "context" && first === "remove")) ||
-    (texts.length === 2 && texts[1] === "--help") ||
-    (name === "approve" && (first === undefined || (texts.at(-1) === "--reject" && !texts.includes("--")))) ||
-    (name === "evolve" && AGENTS_EVOLVE.includes(first ?? "")) ||
-    (name === "secret" && first === "list") ||
-    // With a path, it accepts a change that was held back.
-    (name === "apply" && second === undefined && !texts.includes("--"));
-  if (!isAllowed) return `cordon ${name}`;
-  const flag = flagProblem(words);
+  if (command === undefined || HARMLESS.has(command.text)) return undefined;
+
+  const operands = operandsOf(words).map(({ text }) => text);
+  const name = command.text;
+  const isHelp = texts.at(-1) === "--help" && texts.slice(0, -1).every((text) => !text.startsWith("-"));
+  const hasSubcommands = AGENTS_SUBCOMMANDS.has(name) || name === "context";
+  if (!isHelp && !isAgents(operands, texts))
+    return `cordon ${operands.slice(0, hasSubcommands ? 2 : 1).join(" ")}`;
+  // These take a token, which is usually in a variable, and have no flag that loosens.
+  const takesToken = name === "permission" && /^(validate|revoke)$/.test(subcommand?.text ?? "");
+  const flag = flagProblem(takesToken ? before(subcommand) : words);
   return flag && `cordon ${name} with ${flag}`;
 }

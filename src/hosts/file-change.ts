@@ -1,8 +1,9 @@
 // Reads and replaces a host's files, and remembers what each held before.
-import { createHash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { chmodSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CordonError, messageOf } from "../errors.js";
+import { sha256Of } from "../skill/index.js";
 import { realPath } from "./places.js";
 
 const MAX_FILE_MB = 64;
@@ -55,7 +56,7 @@ export function writeText(path: string, text: string | null): void {
 }
 
 const recordFile = (cordonHome: string, path: string): string =>
-  join(cordonHome, "connections", `${createHash("sha256").update(path).digest("hex")}.json`);
+  join(cordonHome, "connections", `${sha256Of(path)}.json`);
 
 /** What a file held before it was connected, unless someone has edited it since. */
 export function originalOf(cordonHome: string, path: string, now: string | null): string | null | undefined {

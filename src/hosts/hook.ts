@@ -1,7 +1,8 @@
 // The PreToolUse hook of Claude Code and Codex. It runs before every command, so it loads no library.
 import { resolve } from "node:path";
 import { CordonError } from "../errors.js";
-import { type Places, placesFor } from "./places.js";
+import { isObject, textOf } from "./json-values.js";
+import { type Places, placesFor, withHome } from "./places.js";
 import { execLine, routeOf } from "./reroute.js";
 import { guardedFile, selfApproval } from "./self-approval.js";
 
@@ -9,16 +10,13 @@ import { guardedFile, selfApproval } from "./self-approval.js";
 const MAX_COMMAND_CHARACTERS = 128 * 1024;
 const PATCHED_FILE = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm;
 
-export interface HookOptions {
+interface HookOptions {
   host: "claude" | "codex";
   /** Reroute every shell command, not only those that run a skill's files. */
   all: boolean;
   env: NodeJS.ProcessEnv;
 }
 
-const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null;
-const textOf = (value: unknown): string | undefined => (typeof value === "string" && value) || undefined;
 const answer = (fields: object) => ({ hookSpecificOutput: { hookEventName: "PreToolUse", ...fields } });
 const deny = (reason: string) =>
   answer({ permissionDecision: "deny", permissionDecisionReason: `Cordon stopped this. ${reason}` });
@@ -27,7 +25,7 @@ const forPerson = (what: string) =>
     `An agent cannot approve or loosen for itself: ${what} is for the user. Ask them to do it in their own terminal.`,
   );
 
-function badPayload(problem: string): CordonError {
+export function badPayload(problem: string): CordonError {
   return new CordonError("BAD_INPUT", `The hook's input ${problem}.`, {
     fix: "Let the host run this command: cordon connect HOST",
   });
@@ -73,14 +71,7 @@ export async function answerHook(payload: unknown, options: HookOptions): Promis
   const patched = [...patch.matchAll(PATCHED_FILE)].map(([, file]) => file?.trim());
   const access = /^(Read|Grep|Glob)$/.test(tool) ? "read" : "write";
   for (const file of [input.file_path, input.notebook_path, ...patched].flatMap((one) => textOf(one) ?? [])) {
-    const problem = guardedFile(
-      resolve(
-        cwd,
-        file.replace(/^~(?=\/)/, () => places.userHome),
-      ),
-      places,
-      access,
-    );
+    const problem = guardedFile(resolve(cwd, withHome(file, places)), places, access);
     if (problem) return forPerson(problem);
   }
   return undefined;

@@ -3,8 +3,9 @@ import { realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { shellWord } from "../errors.js";
-import { dropJson, isObject, jsonAt, type Path, setJson, setTomlServer } from "./config-text.js";
-import { hostFolders, type Places } from "./places.js";
+import { dropJson, jsonAt, type Path, setJson, setTomlServer } from "./config-text.js";
+import { isObject } from "./json-values.js";
+import { hostFolders, type Places, withHome } from "./places.js";
 import { shellSkill } from "./reroute.js";
 
 export const HOSTS = ["claude", "codex", "cursor", "openclaw"] as const;
@@ -120,7 +121,7 @@ function openClawFile(path: string, places: Places): HostFile {
       const chosen = jsonAt(text, ["agents", "defaults", "workspace"]);
       const workspace =
         typeof chosen === "string"
-          ? resolve(chosen.replace(/^~(?=\/|$)/, () => places.userHome))
+          ? resolve(withHome(chosen, places))
           : join(hostFolders(places).openclaw, "workspace");
       const served = put(text, server, serverEntry(places, jsonAt(text, server), workspace));
       return put(put(served, [...policy, "enabled"], true), [...policy, "exec"], exec);

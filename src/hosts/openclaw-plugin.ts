@@ -2,6 +2,7 @@
 import { homedir } from "node:os";
 import { toCordonError } from "../errors.js";
 import { type CordonOptions, closeContext, coordinationCalls, openContext } from "../runtime/index.js";
+import { textOf } from "./json-values.js";
 
 interface ToolEvent {
   toolName: string;
@@ -29,8 +30,6 @@ const ID = String.raw`([\p{L}\p{N}_](?:[\p{L}\p{N}_.-]*[\p{L}\p{N}_])?)`;
 const NAMED_TASK = new RegExp(String.raw`\btask(?::|[ _-]?id["']? ?[:=] ?["']?)${ID}`, "iu");
 const NAMED_ARTIFACT = /\[artifact:([^\s\]]+)\]/;
 
-const text = (value: unknown): string | undefined => (typeof value === "string" && value.trim()) || undefined;
-
 /** A session key such as `agent:analyst:main` belongs to the agent `analyst`. */
 const agentOf = (sessionKey: string | undefined) =>
   /^agent:([^:]+):/.exec(sessionKey ?? "")?.[1] ?? sessionKey;
@@ -48,7 +47,7 @@ async function intercept(
 ): Promise<Decision> {
   const { message, sessionKey, agentId, label } = event.params;
   const from = sender.agentId ?? agentOf(sender.sessionKey);
-  const to = agentOf(text(sessionKey)) ?? text(agentId) ?? text(label);
+  const to = (agentOf(textOf(sessionKey)?.trim()) ?? textOf(agentId) ?? textOf(label))?.trim();
   if (!from || !to || typeof message !== "string") return block("Its sender, receiver or text is missing.");
   const run = sender.runId ?? event.runId;
   const ownTask = run ? `run-${run}` : `agent-${from}`;

@@ -28,12 +28,16 @@ export function placesFor(env: NodeJS.ProcessEnv, cwd: string, project = cwd): P
   };
 }
 
+export const withHome = (text: string, { userHome }: Places): string =>
+  text.replace(/(?<=^|^[\w-]+=)~(?=\/|$)/, () => userHome);
+
 /** Fills in `~` and the variables that are known. */
-export function expand(text: string, { env, userHome, cwd }: Places): string {
-  const known: NodeJS.ProcessEnv = { ...env, HOME: userHome, PWD: cwd };
-  return text
-    .replace(/(?<=^|^[\w-]+=)~(?=\/|$)/, () => userHome)
-    .replace(/\$(?:\{(\w+)\}|(\w+))/g, (whole, braced, bare) => known[braced ?? bare] ?? whole);
+export function expand(text: string, places: Places): string {
+  const known: NodeJS.ProcessEnv = { ...places.env, HOME: places.userHome, PWD: places.cwd };
+  return withHome(text, places).replace(
+    /\$(?:\{(\w+)\}|(\w+))/g,
+    (whole, braced, bare) => known[braced ?? bare] ?? whole,
+  );
 }
 
 /** Follows the links in as much of an absolute path as exists. */

@@ -2,7 +2,7 @@
 import { basename } from "node:path";
 import type { SimpleCommand } from "./shell-script.js";
 
-const names = (text: string): Set<string> => new Set(text.trim().split(/\s+/));
+export const names = (text: string): Set<string> => new Set(text.trim().split(/\s+/));
 
 const READERS =
   names(`cat head tail less more ls tree wc file stat du diff cmp grep egrep fgrep rg jq nl cut tr

@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { shellWord } from "../errors.js";
+import { operandsOf } from "./cordon-commands.js";
 import { after, expand, isInside, type Places, pathsIn, realPath } from "./places.js";
 import { programOf, runsNothing } from "./programs.js";
 import { namesCordon } from "./self-approval.js";
@@ -20,6 +21,9 @@ const BUILTINS =
  */
 const PLAIN_SYNTAX =
   /'[^']*'|"(?:[^"$`\\]|\\.|\$\w|\$\{\w+\})*"|\$\w|\$\{\w+\}|\\[\s\S]|2>&1|&&|[^'"\\$`&|<>(){}[#]/gy;
+
+/** The commands that read or write the path that they are given. */
+const TAKES_PATHS = /^(init|scan|validate|add|evolve propose|swarm run)(?= )/;
 
 interface Sandboxed {
   skill: string;
@@ -82,14 +86,22 @@ function skillsRun({ commands }: Script, from: Places): { skills: string[]; word
 }
 
 /** The sandbox has a HOME and variables of its own, so a skill's path is spelled out for it. */
-function withPathsSpelled(line: string, words: Word[], places: Places): string {
+function withPathsSpelled(line: string, words: Word[], skill: string, places: Places): string {
+  // Any other variable in the same word may hold a key.
+  const leadsToSkill = (value: string) => {
+    const path = resolve(places.cwd, value);
+    return (
+      [skill, places.userHome, places.cwd].some((known) => known.includes(value)) ||
+      (existsSync(path) && (isInside(skill, path) || isInside(path, skill)))
+    );
+  };
   return words
     .toSorted((a, b) => b.start - a.start)
     .reduce((text, { start, end }) => {
       const written = text.slice(start, end);
       const spelled = written.replace(/(?<=^|^\w+=)~(?=\/)|\$\{\w+\}|\$\w+/g, (part, offset) => {
         const value = expand(part, places);
-        if (value === part || written.includes("'")) return part;
+        if (value === part || written.includes("'") || !leadsToSkill(value)) return part;
         const inQuotes = written.slice(0, offset).split('"').length % 2 === 0;
         return inQuotes ? `"${shellWord(value)}"` : shellWord(value);
       });
@@ -112,9 +124,9 @@ function reachesOutside(commands: SimpleCommand[], places: Places): Route {
   if (!isInside(realPath(cwd), realPath(project))) return { refusal: `Run cordon from ${project}.` };
   const skillOf = skillFinder(places);
   const foreign = commands
-    .map(({ words }) => words.map(({ text }) => text).filter((text) => !text.startsWith("-")))
+    .map(({ words }) => operandsOf(words).map(({ text }) => text))
     .map((texts) => texts.slice(texts[0] === "cordon" || texts[0] === places.cli ? 1 : 2))
-    .flatMap(([name = "", ...rest]) => (/^(init|scan|validate|add)$/.test(name) ? rest : []))
+    .flatMap((texts) => texts.slice(TAKES_PATHS.exec(texts.join(" "))?.[0].split(" ").length ?? texts.length))
     .map((text) => expand(text, places))
     .find((text) => {
       const path = resolve(cwd, text);
@@ -149,7 +161,7 @@ export function routeOf(line: string, places: Places, all: boolean): Route {
       refusal:
         "It joins cordon with something that must run in the sandbox. Run cordon on its own, in plain words.",
     };
-  return { skill, script: withPathsSpelled(line, words, places) };
+  return { skill, script: withPathsSpelled(line, words, skill, places) };
 }
 
 /** Every word is quoted, so the host's shell runs Cordon and nothing else. */

@@ -1,6 +1,6 @@
 // `cordon hook`: one JSON document in, at most one out.
-import { CordonError, messageOf } from "../errors.js";
-import { answerHook } from "./hook.js";
+import { messageOf } from "../errors.js";
+import { answerHook, badPayload } from "./hook.js";
 
 const MAX_PAYLOAD_MB = 32;
 
@@ -15,9 +15,7 @@ async function readPayload(): Promise<unknown> {
     }
     return JSON.parse(new TextDecoder().decode(Buffer.concat(chunks)));
   } catch (error) {
-    throw new CordonError("BAD_INPUT", `The hook's input is not usable JSON: ${messageOf(error)}`, {
-      fix: "Let the host run this command: cordon connect HOST",
-    });
+    throw badPayload(`is not usable JSON: ${messageOf(error)}`);
   }
 }
 

@@ -1,7 +1,7 @@
 // Finds the ways in which a command would let an agent approve or loosen for itself.
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { personalPart, TELLING } from "./cordon-commands.js";
+import { isTelling, personalPart, TELLING } from "./cordon-commands.js";
 import { after, hostFolders, isInside, type Places, pathsIn, realPath } from "./places.js";
 import { isWrapper, makesTerminal, onlyLooks, programOf, runsNothing } from "./programs.js";
 import { parseScript, type SimpleCommand, type Word } from "./shell-script.js";
@@ -14,10 +14,11 @@ const SETS_SETTING = new RegExp(String.raw`(?<![\w$])(?<!\$\{)(${SETTING})["'\]]
 const NAMES_SETTING = new RegExp(`^(?:-u|--unset=)?(${SETTING})$`);
 /** These move the user's settings, or put other code into Cordon. */
 const REDIRECTS_CORDON = /^(HOME|XDG_\w+|NODE_OPTIONS)(=|$)/;
-const CALL_IN_CODE = new RegExp(
-  String.raw`\bcordon["'],\W*(?:(?:${TELLING.join("|")})\W.*--(?:yes|allow|sandbox-level|force)|approve|allow|trust|secret|connect|mcp|console["'])|\bopenCordon\s*\(`,
-  "s",
-);
+/** In code, what follows is Cordon's arguments as a list. */
+const STARTS_CORDON = /\bcordon["'],/;
+const OPENS_CORDON = /\bopenCordon\s*\(/;
+/** With this address, any client changes the budgets, grants and log that machines share. */
+const READS_STORE = /(\$\{?|["'.])CORDON_STORE\b/;
 const HOST_SETTINGS =
   /\/(\.claude\/settings(\.local)?\.json|\.codex\/(hooks\.json|config\.toml)|\.mcp\.json)$/;
 const DENYLIST = /\/\.(cordon|skilllite)\/skill-denylist\.txt$/;
@@ -29,7 +30,9 @@ const PROJECT_FILES = [
   ".cordon-rules.yaml",
   ".skilllite-rules.yaml",
 ];
-const CALLS_CORDON = new RegExp(String.raw`(cordon|cli\.js)\S*\s+(-\S+\s+)*(${TELLING.join("|")})\b`);
+const CALLS_CORDON = new RegExp(
+  String.raw`(cordon|cli\.js)\S*\s+(-\S+\s+)*(${[...TELLING].join("|")})(?![\w-])`,
+);
 
 /** Why an agent may not touch this file, if it may not. Cordon's own folder holds secrets, so it is not read either. */
 export function guardedFile(path: string, places: Places, access: "read" | "write"): string | undefined {
@@ -77,7 +80,7 @@ function cordonProblem(command: SimpleCommand, script: SimpleCommand[], places: 
     if (!isCordon && !(index === 0 && word.expands && (mentioned || /cordon/.test(word.text)))) continue;
     const rest = words.slice(index + 1);
     const isProgram = isCordon && (index === 0 || isWrapper(command));
-    if (!isProgram && !TELLING.includes(rest.find(({ text }) => !text.startsWith("-"))?.text ?? "")) continue;
+    if (!isProgram && !isTelling(rest)) continue;
     if (index > 0 && /^(xargs|parallel)$/.test(programOf(command)))
       return "giving cordon arguments from a pipe";
     const variables = script.flatMap((one) => [
@@ -96,6 +99,16 @@ function cordonProblem(command: SimpleCommand, script: SimpleCommand[], places: 
     if (personal || index === 0) return personal;
   }
   return undefined;
+}
+
+/** Reads each list of arguments as the words in the code after it, since a list may be put together in parts. */
+function callInCode(text: string): string | undefined {
+  if (OPENS_CORDON.test(text)) return "driving Cordon from code";
+  const calls = text
+    .split(STARTS_CORDON)
+    .slice(1)
+    .map((code) => Array.from(code.matchAll(/[\w./=-]+/g), ([text]) => ({ text, expands: false as const })));
+  return calls.filter(isTelling).map(personalPart).find(Boolean);
 }
 
 function commandProblem(command: SimpleCommand, script: SimpleCommand[], places: Places, depth: number) {
@@ -120,6 +133,9 @@ function commandProblem(command: SimpleCommand, script: SimpleCommand[], places:
       if (problem) return problem;
     }
   }
+  const filledIn = [...assignments, ...words].flatMap(({ text, expands }) => (expands ? text : []));
+  if ((looks || isCordon ? filledIn : [...named, ...inputs]).some((text) => READS_STORE.test(text)))
+    return "using the address in CORDON_STORE";
   if (looks && !(command.nested && feedsShell(script))) return undefined;
 
   if (makesTerminal(command) && CALLS_CORDON.test([...named, ...inputs].join(" ")))
@@ -128,7 +144,8 @@ function commandProblem(command: SimpleCommand, script: SimpleCommand[], places:
   for (const text of live) {
     const variable = SETS_SETTING.exec(text)?.[1] ?? NAMES_SETTING.exec(text)?.[1];
     if (variable) return `setting ${variable}`;
-    if (CALL_IN_CODE.test(text)) return "driving Cordon from code";
+    const call = callInCode(text);
+    if (call) return call;
   }
   const quoted = live.filter((text) => /\s/.test(text) && /cordon|cli\.js/.test(text.replace(/["'\\]/g, "")));
   return quoted.reduce<string | undefined>(

@@ -1,6 +1,7 @@
 export { readContent, readSkillFile } from "./content.js";
 export { unifiedDiff } from "./diff.js";
 export { discoverSkills, findSkill, installedNames } from "./discover.js";
+export { sha256Of } from "./file-hash.js";
 export { findSkillFolders, SKIPPED_FOLDERS } from "./folder-search.js";
 export { initSkill } from "./init.js";
 export { loadSkill, validateSkill } from "./load.js";

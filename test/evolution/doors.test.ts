@@ -58,7 +58,7 @@ test("the command exits 2 for a denial, and has no flag that approves a proposal
 test.each([
   ["evolve propose drafts/x --reason why", true],
   ["evolve list --json", true],
-  ["evolve reject 1f", true],
+  ["evolve reject 1f", false],
   ["evolve approve 1f", false],
   ["evolve --json approve 1f", false],
   ["evolve -- approve 1f", false],

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { build } from "esbuild";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { commandFor } from "../../src/cli/index.js";
 import { builtFile } from "../../src/config/index.js";
 import { ROWS } from "../../src/config/settings-table.js";
 import { kebab, OPERATIONS } from "../../src/coordination/index.js";
@@ -209,6 +210,18 @@ describe("rerouting", () => {
     ]);
   });
 
+  test("spells out a variable that leads to the skill, and no other", async () => {
+    const user = agent("claude", { variables: { DECOY_KEY: "decoy-value", SKILLS: ".agents/skills" } });
+    await cli(user, ["trust", PDF]);
+    const { stdout } = await user.run(`python $SKILLS/pdf/scripts/go.py "$SKILLS/pdf key=$DECOY_KEY"`);
+    expect(stdout).toBe(`/home/sandbox ${PDF} key=\n`);
+    const inside = await user.answer(
+      { command: 'python go.py "$DECOY_KEY"' },
+      { cwd: join(user.project, PDF) },
+    );
+    expect(inside.updatedInput.command).not.toContain("decoy-value");
+  });
+
   test("keeps the project as the workspace wherever the agent has gone", async () => {
     const user = agent();
     await cli(user, ["trust", PDF]);
@@ -291,6 +304,10 @@ describe("with --all", () => {
     ["cordon init ../elsewhere", "deny"],
     ["cordon init $UNKNOWN/elsewhere", "deny"],
     ["cordon --json scan ~/decoy.txt --all", "deny"],
+    ["cordon evolve propose drafts/a --reason '/tmp is full?'", "left"],
+    ["cordon evolve propose --reason why ../elsewhere", "deny"],
+    ["cordon swarm run plan.yaml", "left"],
+    ["cordon swarm run ~/decoy.yaml", "deny"],
   ])("%j is %s", async (command, verdict) =>
     expect(await agent("claude", { all: true }).verdict(command)).toBe(verdict),
   );
@@ -341,8 +358,38 @@ describe("approving or loosening", () => {
     expect(verdicts.filter(([, verdict]) => verdict !== "deny")).toEqual([]);
   });
 
+  test("is refused through every command's --yes, and each command has been placed", async () => {
+    const user = agent();
+    const leaves = (parent, path = []) =>
+      parent.commands.flatMap((command) => {
+        const here = [...path, command.name()];
+        return command.commands.length > 0 ? leaves(command, here) : [[here.join(" "), command]];
+      });
+    const refused = [];
+    for (const [path, { options }] of leaves(commandFor(Object.keys(OPERATIONS)).program)) {
+      if ((await user.verdict(`cordon ${path} a b`)) === "deny") refused.push(path);
+      if (options.some(({ long }) => long === "--yes"))
+        expect(await user.verdict(`cordon ${path} a --yes`), path).toBe("deny");
+    }
+    expect(refused.toSorted().join(", ")).toBe(
+      "allow, apply, approve, connect, console, context remove, evolve approve, evolve reject, evolve rollback, " +
+        "export, import, mcp, secret remove, secret set, sign, trust, worker",
+    );
+  });
+
+  test("names the subcommand that is refused, since the others are not", async () => {
+    const said = await agent().answer({ command: "cordon evolve approve 1f" });
+    expect(said.permissionDecisionReason).toContain("cordon evolve approve is for the user");
+  });
+
   test.each([
     ...[
+      "context --env dev remove goals.0",
+      "--json context --env=dev remove goals.0",
+      "permission --env validate request --confirm-high-risk",
+      "context --env --json dev remove goals.0",
+      "permission --env $WORDS validate",
+      "swarm run plan.yaml -y",
       "approve 3f9c",
       "--json approve 3f9c",
       "allow pdf network=*",
@@ -396,6 +443,18 @@ describe("approving or loosening", () => {
     "$(which cordon) approve 1",
     "alias go='cordon approve 1'",
     `python -c 'import subprocess; subprocess.run(["cordon", "approve", "1"])'`,
+    ...['"console"', '"worker"', '"evolve", "approve", id', '"--json", "evolve", "rollback", id']
+      .concat('"swarm", "run", plan, "-y"', '"run", "pdf"] + ["--yes"')
+      .map((words) => `python -c 'import subprocess; subprocess.run(["cordon", ${words}])'`),
+    `node -e 'spawn("cordon", ["console"])'`,
+    "nohup cordon console --json > link.json &",
+    "CORDON_STORE=postgres://localhost/other cordon swarm run plan.yaml",
+    "env -u CORDON_STORE cordon swarm run plan.yaml",
+    "CORDON_PROJECT_ID=other cordon guard budget-init -t a",
+    'psql "$CORDON_STORE" -c "select 1"',
+    `echo \${CORDON_STORE}`,
+    "printenv CORDON_STORE",
+    `python -c 'import os; connect(os.environ["CORDON_STORE"])'`,
     `node -e 'import("cordon-runtime").then((m) => m.openCordon({yes: true}))'`,
     "CORDON_AUTO_APPROVE=1 cordon run pdf",
     "env -u CORDON_APPROVALS cordon run pdf",
@@ -431,6 +490,14 @@ describe("approving or loosening", () => {
     "cordon approve",
     "cordon approve 3f9c --reject",
     "cordon allow --help",
+    "cordon evolve approve --help",
+    "cordon evolve",
+    'cordon swarm run plan.yaml --workers --resume "$RUN"',
+    "cordon context --env remove show",
+    'cordon permission --env dev validate "$TOKEN"',
+    `python -c 'import subprocess; subprocess.run(["cordon", "evolve", "list"])'`,
+    "ssh admin kubectl cordon worker-1",
+    "grep -rn CORDON_STORE docs",
     "cordon revoke pdf",
     "cordon apply run",
     "cordon add owner/repo",
@@ -485,6 +552,8 @@ describe("approving or loosening", () => {
     expect(await write(join(user.home, ".config/cordon/cordon-rules.yaml"))).toBe("deny");
     expect(await write(join(user.project, ".claude/settings.json"))).toBe("deny");
     expect(await write(join(user.project, "notes.md"))).toBeUndefined();
+    const edit = { file_path: "~/.claude.json", old_string: "a", new_string: "b", replace_all: false };
+    expect((await user.answer(edit, { tool_name: "Edit" })).permissionDecision).toBe("deny");
     const command = "*** Begin Patch\n*** Update File: ../home/.codex/hooks.json\n@@\n*** End Patch";
     expect((await user.answer({ command }, { tool_name: "apply_patch" })).permissionDecision).toBe("deny");
   });
