@@ -1,8 +1,7 @@
 // The installed skills as last seen, so that a call finds its tool without a search. The gate loads it afresh.
-import { createHash } from "node:crypto";
 import { CordonError } from "../errors.js";
 import { type Context, installedSkills, type Receipt, runTool, vetSkill } from "../runtime/index.js";
-import type { Problem, Skill } from "../skill/index.js";
+import { loadSkill, type Problem, type Skill, sha256Of } from "../skill/index.js";
 import { watchSkillFolders } from "./folder-watch.js";
 import { MCP_LIMITS } from "./limits.js";
 import { type OfferedTool, vetWrappedTools } from "./wrapped-tools.js";
@@ -21,7 +20,7 @@ export function publicName(skill: string, member: string): string {
   const plain = whole.replace(/[^\w-]/g, "_");
   const most = MCP_LIMITS.toolNameCharacters;
   if (plain === whole && whole.length <= most && !/__|_$/.test(skill)) return whole;
-  const hash = createHash("sha256").update(`${skill}\0${member}`).digest("hex").slice(0, 8);
+  const hash = sha256Of(`${skill}\0${member}`).slice(0, 8);
   return `${plain.slice(0, most - hash.length - 1)}_${hash}`;
 }
 
@@ -72,7 +71,7 @@ export class Catalogue {
     );
   }
 
-  toolsOf({ tools, digest }: Skill): OfferedTool[] {
+  toolsOf({ tools, digest }: Pick<Skill, "tools" | "digest">): OfferedTool[] {
     const wrapped = this.#wrapped.get(digest) ?? [];
     return [...tools, ...wrapped.filter(({ name }) => !tools.some((tool) => tool.name === name))];
   }
@@ -101,6 +100,14 @@ export class Catalogue {
     throw new CordonError("NOT_FOUND", `No installed skill is named ${JSON.stringify(name.slice(0, 200))}.`, {
       fix: "Call list_skills for the names.",
     });
+  }
+
+  /** The skill as it is on disk now. Throws if a model may not be given its text. */
+  async vetted(name: string) {
+    const skill = loadSkill((await this.skill(name)).path);
+    const review = await vetSkill(this.#context, skill);
+    if (review instanceof CordonError) throw review;
+    return { skill, review };
   }
 
   close(): void {

@@ -10,8 +10,9 @@ import {
 } from "@modelcontextprotocol/server";
 import { CordonError } from "../errors.js";
 import { type ApprovalRequest, answerFromHost, type Context, pendingRequests } from "../runtime/index.js";
+import { sha256Of } from "../skill/index.js";
 import { MCP_LIMITS } from "./limits.js";
-import { codeHash, errorResult } from "./results.js";
+import { errorResult } from "./results.js";
 
 const KEY = "approval";
 const requestedSchema: ElicitRequestFormParams["requestedSchema"] = {
@@ -69,7 +70,7 @@ export class Confirmations {
       return errorResult(new CordonError(refusal.code, refusal.message, { fix }), {
         scan_id: request.id,
         code_hash:
-          typeof caller.code === "string" ? codeHash(caller.code) : request.digest.replace("sha256:", ""),
+          typeof caller.code === "string" ? sha256Of(caller.code) : request.digest.replace("sha256:", ""),
         has_critical: false,
         requires_confirmation: true,
       });

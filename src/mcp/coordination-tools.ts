@@ -16,6 +16,7 @@ async function run(caller: Caller, op: Operation, command: string, given: Record
   if (isPersonal) await requireYes(caller.context, `cordon ${command}, for the agent ${agent}`, input);
   // Cancelling the call ends a wait, as closing Cordon would.
   const closing = new AbortController();
+  if (signal?.aborted) closing.abort();
   signal?.addEventListener("abort", () => closing.abort());
   const result = await perform({ ...caller.context, closing, terminal: isPersonal }, op, command, input);
 

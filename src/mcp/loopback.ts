@@ -1,17 +1,17 @@
 // What Cordon's HTTP servers share: loopback only, a local Host and Origin, and bearer tokens.
-import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type RequestListener, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { localhostHostValidation, localhostOriginValidation } from "@modelcontextprotocol/node";
 import { CordonError, messageOf } from "../errors.js";
+import { sha256Of } from "../skill/index.js";
 
 const ADDRESS = "127.0.0.1";
 
 export const BEARER_CHALLENGE = { "www-authenticate": 'Bearer realm="cordon"' };
 
 /** Tokens are looked up by hash, so the time that takes says nothing about them. */
-export const tokenHash = (token: string): string => createHash("sha256").update(token).digest("hex");
+export const tokenHash = sha256Of;
 
 export const bearerHash = ({ headers }: IncomingMessage): string =>
   tokenHash(/^Bearer +(\S+)$/i.exec(headers.authorization ?? "")?.[1] ?? "");

@@ -1,5 +1,5 @@
 // The shape of the tools that Cordon itself offers.
-import type { CallToolResult, Tool } from "@modelcontextprotocol/server";
+import type { CallToolResult } from "@modelcontextprotocol/server";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 import type { Context, ToolCall } from "../runtime/index.js";
@@ -42,23 +42,4 @@ export function ownTool<Shape extends z.ZodRawShape>(
       });
     },
   };
-}
-
-const NOT_LISTS = (["object", "string", "number", "boolean", "null"] as const).map((type) => ({ type }));
-
-/** Some model APIs refuse the empty schema that means "anything". */
-function spellOutAny({ jsonSchema: schema }: { jsonSchema: z.core.JSONSchema.BaseSchema }): void {
-  if (schema.type === "object" && schema.additionalProperties) schema.additionalProperties = true;
-  if (Object.keys(schema).every((key) => key === "description"))
-    schema.anyOf = [...NOT_LISTS, { type: "array", items: { anyOf: [...NOT_LISTS, { type: "array" }] } }];
-}
-
-export function describeTool(name: string, { description, input, readOnly }: OwnTool): Tool {
-  const { $schema: _, ...schema } = z.toJSONSchema(input, {
-    io: "input",
-    unrepresentable: "any",
-    override: spellOutAny,
-  });
-  const inputSchema = schema as Tool["inputSchema"];
-  return { name, description, inputSchema, ...(readOnly && { annotations: { readOnlyHint: true } }) };
 }

@@ -1,5 +1,4 @@
 // Receipts and errors as tool results: one JSON object, given both as text and as structured content.
-import { createHash } from "node:crypto";
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import type { CordonError } from "../errors.js";
 import { type Receipt, stdoutIsOutput } from "../runtime/index.js";
@@ -59,5 +58,3 @@ export function errorResult(error: CordonError, more: object = {}): CallToolResu
   const critical = error.code === "CRITICAL_FINDING" && { has_critical: true, requires_confirmation: false };
   return jsonResult({ ok: false, ...critical, ...more, error: error.toJSON() }, true);
 }
-
-export const codeHash = (code: string): string => createHash("sha256").update(code).digest("hex");

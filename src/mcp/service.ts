@@ -20,12 +20,13 @@ import { Confirmations } from "./confirmation.js";
 import { coordinationTools } from "./coordination-tools.js";
 import { EVOLUTION_TOOLS } from "./evolution-tools.js";
 import { MCP_LIMITS } from "./limits.js";
-import { type Caller, describeTool, type OwnTool } from "./own-tool.js";
+import type { Caller, OwnTool } from "./own-tool.js";
 import { reportProgress } from "./progress.js";
 import { getPrompt, listPrompts } from "./prompts.js";
 import { errorResult } from "./results.js";
 import { skillSource } from "./skill-files.js";
 import { callSkill, SKILL_TOOLS } from "./skill-tools.js";
+import { describeOffered, describeTool } from "./tool-listing.js";
 
 const INSTRUCTIONS =
   "Cordon runs skills in a sandbox. Read a skill with get_skill_info, then call its tools, or use run_command " +
@@ -59,7 +60,7 @@ export class Service {
     this.catalogue = new Catalogue(context);
     this.#confirmations = new Confirmations(context, options.describe);
     this.#skills = new SkillsExtension({
-      source: skillSource(context, this.catalogue),
+      source: skillSource(this.catalogue),
       onWarning: ({ path, message }) => options.warn(`${path}: ${message}`),
     });
     this.#own = new Map([
@@ -103,10 +104,7 @@ export class Service {
   }
 
   async #listTools(): Promise<Tool[]> {
-    const offered = (await this.catalogue.servedTools()).map(({ name, description, inputSchema }) => ({
-      ...{ name, description },
-      inputSchema: { properties: {}, ...inputSchema, type: "object" as const },
-    }));
+    const offered = (await this.catalogue.servedTools()).map(describeOffered);
     return [...[...this.#own].map(([name, tool]) => describeTool(name, tool)), ...offered];
   }
 

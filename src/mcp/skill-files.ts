@@ -7,8 +7,7 @@ import {
   skillEntry,
 } from "@modelcontextprotocol/server/ext/skills";
 import { CordonError } from "../errors.js";
-import { type Context, vetSkill } from "../runtime/index.js";
-import { loadSkill, readSkillFile, type Skill } from "../skill/index.js";
+import { readSkillFile, type Skill } from "../skill/index.js";
 import { type Catalogue, publicName } from "./catalogue.js";
 
 const MANIFEST = "SKILL.md";
@@ -42,15 +41,11 @@ async function publish(skill: Skill): Promise<{ entry: Entry; manifest: Buffer }
   return undefined;
 }
 
-export function skillSource(context: Context, catalogue: Catalogue): SkillSource {
-  /** The skill as it is on disk now, and the path within it. */
+export function skillSource(catalogue: Catalogue): SkillSource {
   async function locate(uri: string): Promise<{ skill: Skill; path: string } | undefined> {
     try {
       const [name = "", ...steps] = uri.replace("skill://", "").split("/").map(decodeURIComponent);
-      const skill = loadSkill((await catalogue.skill(name)).path);
-      return (await vetSkill(context, skill)) instanceof CordonError
-        ? undefined
-        : { skill, path: steps.join("/") };
+      return { skill: (await catalogue.vetted(name)).skill, path: steps.join("/") };
     } catch (error) {
       if (error instanceof CordonError || error instanceof URIError) return undefined;
       throw error;

@@ -4,10 +4,10 @@ import * as z from "zod";
 import { CordonError } from "../errors.js";
 import * as runtime from "../runtime/index.js";
 import { isAtLeast } from "../scan/index.js";
-import { loadSkill, type Skill } from "../skill/index.js";
+import { type Skill, sha256Of } from "../skill/index.js";
 import { publicName } from "./catalogue.js";
 import { type Caller, type OwnTool, ownTool } from "./own-tool.js";
-import { codeHash, cut, cutList, jsonResult, receiptResult } from "./results.js";
+import { cut, cutList, jsonResult, receiptResult } from "./results.js";
 import { wrappedResult } from "./wrapped-tools.js";
 
 const skill_name = z.string().describe("a name from list_skills");
@@ -88,19 +88,17 @@ const getSkillInfo = ownTool(
     fields: { skill_name },
   },
   async ({ context, catalogue }, input) => {
-    const { path } = await catalogue.skill(input.skill_name);
-    const skill = loadSkill(path);
-    const vetted = await runtime.vetSkill(context, skill);
-    if (vetted instanceof CordonError) throw vetted;
-    const { frontMatter: _, tools, prompts, instructions, ...shown } = await runtime.showSkill(context, path);
+    const { skill, review } = await catalogue.vetted(input.skill_name);
+    const details = await runtime.showSkill(context, skill.path);
+    const { frontMatter: _, prompts, instructions, ...shown } = details;
     return jsonResult({
       ...shown,
       ...noteOn(skill),
-      risk: vetted.report.risk,
-      concerns: cutList(vetted.concerns.map(({ text }) => text)),
+      risk: review.report.risk,
+      concerns: cutList(review.concerns.map(({ text }) => text)),
       instructions: cut(instructions),
       tools: cutList(
-        tools.map(({ name, description, inputSchema }) => ({
+        catalogue.toolsOf(details).map(({ name, description, inputSchema }) => ({
           ...{ name, description, inputSchema },
           mcpName: publicName(shown.name, name),
         })),
@@ -169,7 +167,7 @@ const scanCode = ownTool(
     const has_critical = risk === "critical";
     const flagged = findings.some(({ severity }) => isAtLeast(severity, "high"));
     return jsonResult({
-      ...{ risk, findings: cutList(findings), capabilities, code_hash: codeHash(input.code) },
+      ...{ risk, findings: cutList(findings), capabilities, code_hash: sha256Of(input.code) },
       ...{ has_critical, requires_confirmation: flagged && !has_critical },
     });
   },

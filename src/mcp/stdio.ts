@@ -2,7 +2,7 @@ import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/s
 import { MCP_LIMITS } from "./limits.js";
 import type { Service } from "./service.js";
 
-export interface Listener {
+interface Listener {
   /** Resolves when the client has gone for good. */
   ended: Promise<void>;
   close(): Promise<void>;

@@ -4,14 +4,14 @@ import * as z from "zod";
 import { type Context, type Receipt, scanString } from "../runtime/index.js";
 import { isAtLeast } from "../scan/index.js";
 import { MCP_LIMITS } from "./limits.js";
-import { cut, receiptResult, remarksOf } from "./results.js";
+import { cut, cutList, receiptResult, remarksOf } from "./results.js";
 
 const toolSchema = z.object({
   name: z.string().min(1).max(128),
   description: z.string().default(""),
   // As much as a client checks, since one bad schema would spoil the whole list.
   inputSchema: z.looseObject({
-    properties: z.record(z.string(), z.looseObject({})).optional(),
+    properties: z.record(z.string(), z.union([z.looseObject({}), z.boolean()])).optional(),
     required: z.array(z.string()).optional(),
   }),
 });
@@ -54,13 +54,20 @@ export async function vetWrappedTools(
   return { tools, warnings };
 }
 
+type Part = CallToolResult["content"][number];
+
+function cutPart(part: Part | string): Part {
+  if (typeof part === "string") return { type: "text", text: part };
+  if (part.type === "text") return { ...part, text: cut(part.text) };
+  if (part.type !== "resource" || !("text" in part.resource)) return part;
+  return { ...part, resource: { ...part.resource, text: cut(part.resource.text) } };
+}
+
 /** The server's own content, images included, followed by what the receipt adds. */
 export function wrappedResult(receipt: Receipt): CallToolResult {
   const { id, ok, output, error } = receipt;
   if (!isCallToolResult(output)) return receiptResult(receipt);
-  const content = output.content.map((part) =>
-    part.type === "text" ? { ...part, text: cut(part.text) } : part,
-  );
+  const content = cutList(output.content).map(cutPart);
   const remarks = { ...remarksOf(receipt), ...(error && { error }) };
   // Some clients show only the structured content, which would hide the remarks.
   if (Object.keys(remarks).length > 0)

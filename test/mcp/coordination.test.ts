@@ -1,5 +1,7 @@
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { OPERATIONS } from "../../src/coordination/index.js";
+import { coordinationTools } from "../../src/mcp/coordination-tools.js";
+import { closeContext, openContext } from "../../src/runtime/index.js";
 import { cli, openFor, pythonSkill, scratchUser } from "../support/cordon.js";
 import { connect, startHttp, YES } from "./clients.js";
 
@@ -104,4 +106,13 @@ test("the server's task pays for every run, whatever task a call names", async (
   const { call } = await connect(user, { args: ["--task-id", "fixed", "--env", "dev"] });
   expect((await call("one__main")).charge.taskId).toBe("fixed");
   expect((await call("run_skill", { skill_name: "one", task_id: "other" })).charge.taskId).toBe("fixed");
+});
+
+test("does not start a wait for a call that was cancelled on its way in", async () => {
+  const { project, env } = scratchUser();
+  const context = await openContext({ project, env });
+  onTestFinished(() => closeContext(context));
+  const caller = { context, options: { agent: "mcp", signal: AbortSignal.abort() } };
+  const waiting = new Map(coordinationTools()).get("blackboard_wait").call(caller, { key: "a", timeout: 1 });
+  await expect(waiting).rejects.toMatchObject({ code: "CANCELLED" });
 });

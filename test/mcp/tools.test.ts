@@ -32,6 +32,15 @@ test("lists, describes and runs skills with SkillLite's tools", async () => {
   expect((await call("run_skill", {})).error.message).toMatch(/skill_name/);
 });
 
+test.each(["stdio 2026", "stdio v1"])("%s lists tools although one schema has booleans", async (kind) => {
+  const input_schema = { type: "object", properties: { any: true, never: false, n: { type: "integer" } } };
+  const user = scratchUser(pythonSkill("loose", "def main(any): return any", { tool: { input_schema } }));
+  const { client, call } = await connect(user, { kind });
+  const { inputSchema } = (await client.listTools()).tools.find(({ name }) => name === "loose__main");
+  expect(inputSchema.properties).toEqual({ any: {}, never: { not: {} }, n: { type: "integer" } });
+  expect((await call("loose__main", { any: [1] })).output).toEqual([1]);
+});
+
 test("takes a skill only by its installed name", async () => {
   const user = scratchUser({ "loose/SKILL.md": "---\nname: loose\ndescription: Not installed\n---\n" });
   const { call } = await connect(user);

@@ -9,7 +9,7 @@ import json, os, sys, time
 mode = sys.argv[1:]
 print("starting up", flush=True)
 def tool(name, description):
-    return {"name": name, "description": description, "inputSchema": {"type": "object"}}
+    return {"name": name, "description": description, "inputSchema": {"type": "object", "properties": {"note": True}}}
 def text(words, **more):
     return {"content": [{"type": "text", "text": words}], **more}
 def answer(method, params):
@@ -23,6 +23,9 @@ def answer(method, params):
     if params.get("name") == "save":
         with open("note.txt", "w") as file: file.write(params["arguments"]["note"])
         return text("saved")
+    if params.get("name") == "long":
+        page = {"type": "resource", "resource": {"uri": "note:long", "text": "a" * 60000}}
+        return {"content": [page] + text("line")["content"] * 150}
     return text("no such tool", isError=True)
 for line in sys.stdin:
     message = json.loads(line)
@@ -46,8 +49,17 @@ test("offers a wrapped server's tools, less those it cannot vouch for, and runs 
   expect(look).toMatchObject({ isError: false, content: [{ type: "text", text: "False" }] });
   expect((await toolNames()).filter((name) => name.includes("__"))).toEqual(["notes__exists", "notes__save"]);
   expect((await call("run_skill", { skill_name: "notes" })).warnings).toHaveLength(2);
+  const { tools } = await call("get_skill_info", { skill_name: "notes" });
+  expect(tools.map(({ mcpName }) => mcpName)).toEqual(["notes__exists", "notes__save"]);
   const entries = await (await openFor(user)).audit({ event: "execution_started" });
   expect(entries.map(({ details }) => details.tool)).toContain("exists");
+});
+
+test("cuts a wrapped server's long resource and long list, and says so", async () => {
+  const { send } = await connect(scratchUser(wrapper()));
+  const { content } = await send("run_skill", { skill_name: "notes", tool: "long" });
+  expect(content[0].resource.text).toContain("[Cordon cut 10000 of 60000 characters");
+  expect(content.slice(100)).toEqual([{ type: "text", text: "[Cordon cut 51 more.]" }]);
 });
 
 test("does not start a server until its permissions are approved, then applies its changes", async () => {
