@@ -15,6 +15,12 @@ const MANIFEST = "SKILL.md";
 const uriOf = (skill: Skill, path: string): string =>
   `skill://${[skill.name, ...path.split("/")].map(encodeURIComponent).join("/")}`;
 
+/** No type that a client would render as a page or run, whatever the file is called. */
+function contentOf(path: string, bytes: Buffer) {
+  if (!isUtf8(bytes)) return { bytes, mimeType: "application/octet-stream" };
+  return { text: bytes.toString(), mimeType: path.endsWith(".md") ? "text/markdown" : "text/plain" };
+}
+
 /** Stands in for a `SKILL.md` that is absent, or that a strict client could not parse. */
 function standIn({ name, description, instructions, tools }: Skill): Buffer {
   const about = JSON.stringify([...(description || name)].slice(0, 1024).join(""));
@@ -72,10 +78,10 @@ export function skillSource(catalogue: Catalogue): SkillSource {
       const found = await locate(uri);
       const published = found && (await publish(found.skill));
       if (!found || !published) return undefined;
-      if (found.path === MANIFEST) return { text: published.manifest.toString(), mimeType: "text/markdown" };
+      if (found.path === MANIFEST) return contentOf(MANIFEST, published.manifest);
       const file = found.skill.files.find(({ path, link }) => path === found.path && link === undefined);
       const bytes = file && readSkillFile(found.skill, file);
-      return bytes && (isUtf8(bytes) ? { text: bytes.toString() } : { bytes });
+      return bytes && contentOf(found.path, bytes);
     },
   };
 }

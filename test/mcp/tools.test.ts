@@ -159,6 +159,13 @@ test("serves skills through the Skills extension, with digests that match the fi
       size,
     ]);
   }
+  const typeOf = async (path) =>
+    (await client.readResource({ uri: `skill://echo/${path}` })).contents[0].mimeType;
+  expect(await Promise.all(["SKILL.md", "scripts/main.py", "logo.bin"].map(typeOf))).toEqual([
+    "text/markdown",
+    "text/plain",
+    "application/octet-stream",
+  ]);
   const got = await client.request(
     { method: "skills/get", params: { uri: "skill://echo/SKILL.md" } },
     z.any(),
