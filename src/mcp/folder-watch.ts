@@ -1,7 +1,7 @@
 // Notices added, removed and redefined skills. It polls, since most of the folders do not exist yet.
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { isManifestName, SKILL_FOLDERS } from "../skill/index.js";
+import { isManifestName, SKILL_FOLDERS, SKIPPED_FOLDERS } from "../skill/index.js";
 import { MCP_LIMITS } from "./limits.js";
 
 const POLL_MS = 1000;
@@ -26,8 +26,7 @@ function fingerprint({ project, userHome }: Bases): string {
     for (const { name } of telling) stamps.push(stampOf(join(folder, name)));
     if (telling.length > 0) continue;
     for (const entry of entries) {
-      if (!entry.isFile() && !/^(\.git|node_modules)$/.test(entry.name))
-        folders.push(join(folder, entry.name));
+      if (!entry.isFile() && !SKIPPED_FOLDERS.has(entry.name)) folders.push(join(folder, entry.name));
     }
   }
   return stamps.join("\n");
