@@ -8,6 +8,12 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
   { file: "test/runtime/warm.test.ts", why: "no sandbox is kept warm" },
   { file: "test/properties/worker.test.ts", why: "no sandbox is kept warm" },
   { file: "test/faults/disk.test.ts", why: "its small disk is a mount in a namespace" },
+  { file: "test/faults/as-saved.test.ts", why: "every name is UTF-8", titles: ["named in Latin-1"] },
+  {
+    file: "test/skill/content.test.ts",
+    why: "every name is UTF-8",
+    titles: ["refuses a file name that is not UTF-8"],
+  },
   { file: "test/runtime/doctor.test.ts", why: "it swaps bubblewrap for broken ones" },
   { file: "test/runtime/interruption.test.ts", why: "it looks for survivors in /proc" },
   {

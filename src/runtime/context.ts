@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { appendAudit } from "../audit/index.js";
 import {
   homeFolders,
@@ -88,6 +88,11 @@ export async function openContext(options: CordonOptions): Promise<Context> {
   const env = home === undefined ? given : { ...given, CORDON_HOME: home };
   const { userHome, cordonHome } = homeFolders(env);
   const real = realProject(project);
+  if (real.includes("\uFFFD") && !existsSync(real)) {
+    throw new CordonError("BAD_INPUT", `The path of the project folder, ${real}, is not UTF-8.`, {
+      fix: "Rename the folder.",
+    });
+  }
   const store = await openStore(cordonHome);
   const closing = new AbortController();
   // Every call in progress listens.

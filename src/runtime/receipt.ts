@@ -169,6 +169,7 @@ export function makeReceipt(
     },
     warnings: [
       ...warnings,
+      ...settlement.warnings,
       ...(level === 1 ? ["Level 1: this ran with no sandbox, with all your files and network."] : []),
     ],
     error: failure?.toJSON(),

@@ -1,5 +1,5 @@
 // Files as editors save them, in folders as people name them, under other locales.
-import { cpSync, readFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { handoff, request } from "../coordination/support.js";
@@ -117,4 +117,23 @@ test("an awkward folder and another locale give the same lock and the same run",
   expect(plain.slice(0, 3)).toEqual(["IĞ", [{ path: "é.txt", kind: "added" }], "iğ"]);
   const turkish = { LC_ALL: "tr_TR.ISO-8859-9", TZ: "Asia/Kathmandu" };
   expect(await resultIn("Zoë's 100% #1, (a:b) e\u0301 日本", turkish)).toEqual(plain);
+});
+
+const inLatin1 = (folder, name) => Buffer.concat([Buffer.from(`${folder}/`), Buffer.from(name, "latin1")]);
+
+test("a file named in Latin-1, which a copied workspace lacks, is warned of and kept", async () => {
+  const user = scratchUser({}, { CORDON_WORKSPACE_MODE: "copy" });
+  const file = inLatin1(user.project, "café");
+  writeFileSync(file, "mine");
+  const { warnings } = await (await openFor(user, { yes: true })).exec({ command: ["touch", "a"] });
+  expect(warnings).toEqual([expect.stringMatching(/could not see .*caf.*not UTF-8/)]);
+  expect(readFileSync(file, "utf8")).toBe("mine");
+});
+
+test("a project named in Latin-1 is not called missing", async () => {
+  const user = scratchUser();
+  const project = join(user.root, "link");
+  mkdirSync(inLatin1(user.root, "café"));
+  symlinkSync(inLatin1(user.root, "café"), project);
+  await expect(openFor({ ...user, project })).rejects.toThrow(/caf.*is not UTF-8/);
 });

@@ -6,6 +6,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { parseLockedDependencies } from "../../src/dependencies/locked.js";
 import { closeContext, coordinationCalls, openContext } from "../../src/runtime/index.js";
 import { formatLock, readLock } from "../../src/skill/index.js";
+import { skillFiles } from "../evolution/support.js";
 import { openFor } from "../support/cordon.js";
 import { scratchFolder } from "../support/scratch.js";
 
@@ -128,4 +129,13 @@ test("the lock is written back byte for byte, verifies its skills and restores o
   rmSync(join(user.project, ".agents/skills/zipped"), { recursive: true });
   await cordon.install({ skipPackages: true });
   expect(readFileSync(join(user.project, ".agents/skills/zipped/données/é.txt"), "utf8")).toBe("é\n");
+});
+
+test("proposals and swarms, which came later, work on it", async () => {
+  const user = relocated(releasedUser());
+  const cordon = await openFor(user);
+  const { status } = await cordon.evolve.propose({ files: skillFiles() });
+  const plan = { goal: "Test", agents: [{ name: "a", skill: "double" }] };
+  expect([status, (await cordon.swarmRun({ plan, yes: true })).verdict]).toEqual(["applied", "APPROVED"]);
+  expect(await cordon.verifyAudit()).toMatchObject({ ok: true });
 });

@@ -26,6 +26,8 @@ export interface Layer {
   /** For a copy, each path's signature before the run. */
   copied?: Map<string, string>;
   copiedMb: number;
+  /** For a copy, the paths that it lacks because their names are not UTF-8. */
+  leftOut?: string[];
 }
 
 /** One thing that a run did to a layer. A `folder` that `replaces` keeps nothing of the one before it. */
@@ -53,6 +55,7 @@ export function prepareCopy(mount: LayerMount, base: string, limitMb: number): L
   const folder = `${base}-copy`;
   const hidden = new Set(mount.hidden);
   const copied = new Map<string, string>();
+  const leftOut: string[] = [];
   let bytes = 0;
 
   const copy = (path: string): void => {
@@ -80,11 +83,12 @@ export function prepareCopy(mount: LayerMount, base: string, limitMb: number): L
       copy(path);
     } catch (error) {
       if (!["EACCES", "ENOENT"].includes(systemCodeOf(error) ?? "")) throw error;
+      if (systemCodeOf(error) === "ENOENT" && path.includes("\uFFFD")) leftOut.push(join(mount.path, path));
     }
   };
 
   copy("");
-  return { mount, folder, copied, copiedMb: bytes / 2 ** 20 };
+  return { mount, folder, copied, leftOut, copiedMb: bytes / 2 ** 20 };
 }
 
 function unreadable(what: string): CordonError {

@@ -17,6 +17,7 @@ export interface Settlement {
   discarded: FileChange[];
   /** A file stopped exactly at the size limit, so it was cut short. */
   cutShort: boolean;
+  warnings: string[];
 }
 
 export const NOTHING_TO_SETTLE: Settlement = {
@@ -25,7 +26,16 @@ export const NOTHING_TO_SETTLE: Settlement = {
   held: [],
   discarded: [],
   cutShort: false,
+  warnings: [],
 };
+
+function leftOutWarning({ leftOut = [] }: Layer): string[] {
+  if (leftOut.length === 0) return [];
+  const others = leftOut.length > 1 ? ` and ${leftOut.length - 1} more` : "";
+  return [
+    `The run could not see ${JSON.stringify(leftOut[0])}${others}: a name that is not UTF-8 is not copied.`,
+  ];
+}
 
 /** The step that every workspace ends in, overlay or copy: record the changes, hold some back, apply the rest. */
 export function settle(options: {
@@ -83,5 +93,6 @@ export function settle(options: {
     held: describeChanges(withStatus(true), project),
     discarded,
     cutShort,
+    warnings: layers.flatMap(leftOutWarning),
   };
 }
