@@ -66,7 +66,8 @@ function inlineScriptMetadata(skill: Skill, file: SkillFile): Mention[] {
 
 function manifestFile(skill: Skill, file: SkillFile): Mention[] {
   const name = posix.basename(file.path);
-  if (name === "requirements.txt") return requirementsFile(skill, file);
+  // pip is told this file's name, so any spelling works for its author. The others are found by exact name.
+  if (name.toLowerCase() === "requirements.txt") return requirementsFile(skill, file);
   if (name.endsWith(".py") && fitsManifestLimit(file)) return inlineScriptMetadata(skill, file);
   if (name === "pyproject.toml") {
     const { project } = parsed(file, pyproject, () => parseToml(readListedFile(skill, file)));

@@ -26,6 +26,7 @@ test.each([
     { "scripts/requirements.txt": "-r ../base.txt\nrich", "base.txt": "lxml\n-r scripts/requirements.txt" },
     ["lxml", "rich"],
   ],
+  ["Requirements.TXT", { "Requirements.TXT": "rich" }, ["rich"]],
   ["pyproject.toml", { "pyproject.toml": '[project]\ndependencies = ["httpx (>=0.27)"]' }, ["httpx>=0.27"]],
   [
     "inline script metadata",
