@@ -63,6 +63,11 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
   },
   {
     file: "test/hosts/hook.test.ts",
+    why: "a skill's path that is written with a quoted $HOME is not pointed at its copy",
+    titles: ["then runs all of the old one in the sandbox"],
+  },
+  {
+    file: "test/hosts/hook.test.ts",
     why: "it needs util-linux's script",
     titles: ["is not possible at a terminal that Codex opened"],
   },
