@@ -1,4 +1,4 @@
-// What the console's page asks its server, with 1,000 skills and a million audit entries, and with one page of each.
+// What the console's page asks its server, with 1,000 skills and a million audit entries, and with a fortieth of each.
 import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
@@ -16,7 +16,7 @@ import {
   writeFiles,
 } from "./measure.mjs";
 
-const SMALL = { skills: 25, entries: 1000 };
+const SMALL = { skills: 25, entries: 25_000 };
 const FULL = { skills: 1000, entries: 1_000_000 };
 const ROUNDS = 21;
 
@@ -86,8 +86,11 @@ const VIEWS = {
   "a page of skills": listing("skills", {}, "items", 25),
   "a search of skills that matches nothing": listing("skills", { text: "absent" }, "items", 0),
   "a page of runs": listing("runs", {}, "entries", 50),
-  "one skill's runs": async ({ ask }) =>
-    check((await ask("runs", { skill: skillName(7) })).entries.length > 0, "a skill's runs"),
+  "one skill's runs": listing("runs", { skill: skillName(7) }, "entries", 50),
+  "the runs of a skill that has none": async ({ ask }) => {
+    const { entries, next } = await ask("runs", { skill: "absent" });
+    check(entries.length === 0 && next === undefined, "a skill with no runs");
+  },
   "an old run": async ({ ask }) => check((await ask("run", { id: runId(3) })).status === "ok", "a run"),
   "a page of the log": listing("audit", {}, "entries", 50),
   "an event that never occurred": listing("audit", { event: "absent" }, "entries", 0),

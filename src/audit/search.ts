@@ -1,5 +1,5 @@
 // Pages through the log from its newest entry. No request reads more than a window, however long the log is.
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import { holdsText, type Store } from "../store/index.js";
 import { labelText } from "./entry-text.js";
 import { printableJson } from "./printable-json.js";
@@ -51,25 +51,43 @@ function holdsWord(word: string) {
   return sql<boolean>`(${sql.join(tests, sql` or `)})`;
 }
 
+/** Only entries with the label count towards a window, so a rare skill's are all in the first. */
+async function windowStart(store: Store, before: number, label?: RawBuilder<boolean>): Promise<number> {
+  if (label === undefined) return before - SEARCH_WINDOW;
+  const oldest = await store
+    .selectFrom("audit_log")
+    .select("seq")
+    .where(label)
+    .where("seq", "<", before)
+    .orderBy("seq", "desc")
+    .limit(1)
+    .offset(SEARCH_WINDOW - 1)
+    .executeTakeFirst();
+  return oldest?.seq ?? 0;
+}
+
 export async function searchAudit(store: Store, search: AuditSearch): Promise<AuditPage> {
   const { event, skill, runId, text = "", since, until, limit } = search;
   const extent = await auditExtent(store);
   const before = Math.min(search.before ?? Number.POSITIVE_INFINITY, extent.last + 1);
-  const labels = Object.entries({ event, skill, run_id: runId }).flatMap(([column, value]) =>
-    value === undefined ? [] : sql<boolean>`${sql.ref(column)} = ${labelText(value)}`,
+  // The narrowest label is looked up in its index. `|| ''` keeps the database off the others' indexes.
+  const [narrowest, ...others] = Object.entries({ run_id: runId, skill, event }).flatMap(([column, value]) =>
+    value === undefined ? [] : { column: sql.ref(column), value: labelText(value) },
   );
+  const indexed = narrowest && sql<boolean>`${narrowest.column} = ${narrowest.value}`;
   const unindexed = [
+    ...others.map(({ column, value }) => sql<boolean>`${column} || '' = ${value}`),
     ...(text.match(/\S+/g) ?? []).map(holdsWord),
     ...(since ? [sql<boolean>`"time" >= ${since.toISOString()}`] : []),
     ...(until ? [sql<boolean>`"time" < ${until.toISOString()}`] : []),
   ];
-  const floor = labels.length > 1 || unindexed.length > 0 ? before - SEARCH_WINDOW : 0;
+  const floor = unindexed.length > 0 ? await windowStart(store, before, indexed) : 0;
   const rows = await store
     .selectFrom("audit_log")
     .selectAll()
     .where("seq", "<", before)
     .where("seq", ">=", floor)
-    .where(({ and }) => and([...labels, ...unindexed]))
+    .where(({ and }) => and(indexed ? [indexed, ...unindexed] : unindexed))
     .orderBy("seq", "desc")
     .limit(limit + 1)
     .execute();

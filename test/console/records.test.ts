@@ -55,6 +55,13 @@ test("a search reads a window at a time, and misses nothing at a window's edge",
   const read = (before) => searchAudit(context.shared, { text: "needle", limit: 50, before });
   expect((await read(undefined)).entries).toHaveLength(2);
   expect((await follow(read)).map(({ seq }) => seq)).toEqual(marked);
+
+  const among = (before) =>
+    searchAudit(context.shared, { text: "needle", event: "filler", limit: 50, before });
+  expect((await among(undefined)).entries).toHaveLength(2);
+  expect((await follow(among)).map(({ seq }) => seq)).toEqual(marked);
+  const rare = await searchAudit(context.shared, { skill: "needle", event: "filler", limit: 50 });
+  expect([rare.entries.map(({ seq }) => seq), rare.next]).toEqual([marked, undefined]);
 });
 
 test("verifying the chain lets a server answer others meanwhile", async () => {
