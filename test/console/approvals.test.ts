@@ -81,6 +81,13 @@ test("a finding in a command's own script keeps its line, and a redacted command
   });
 });
 
+test("a command with no skill names the project that asked, which may not be the console's", async () => {
+  const { ask, user } = await asked();
+  const project = writeTree(`${user.root}/other`, {});
+  const id = await requestOf((await openFor({ ...user, project })).exec({ command: ["ls"] }));
+  expect(await ask("request", { id })).toMatchObject({ project });
+});
+
 test("skills are listed with their integrity as it is now, and new ones appear", async () => {
   const user = scratchUser({ "vendor/notes/SKILL.md": "---\nname: notes\ndescription: Takes notes\n---\n" });
   await (await openFor(user)).add("./vendor/notes", { yes: true });

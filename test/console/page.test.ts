@@ -85,6 +85,7 @@ def main(text):
   const run = await cordon.run({ skill: "odd", input: { text }, yes: true });
   const requestOf = (refused) => refused.catch((error) => error.details.requestId);
   const request = await requestOf(cordon.run({ skill: "odd", input: { text } }));
+  const command = await requestOf(cordon.exec({ command: ["echo", MARKUP] }));
   const install = await requestOf(cordon.add(join(user.root, "new")));
   const changed = draft({ description: MARKUP, permissions: { filesystem: "read" } });
   const proposal = await cordon.evolve.propose(changed, { reason: text });
@@ -107,6 +108,7 @@ def main(text):
   await page.locator(".shell").waitFor();
   const places = [
     ["approvals", { id: request }, [name, MARKUP, "U+202E U+001B"]],
+    ["approvals", { id: command }, [`Project${user.project}`, MARKUP]],
     ["approvals", { id: install }, ["New skill", MARKUP]],
     ["approvals", { proposal: proposal.id }, ["What the agent says", MARKUP]],
     ["skills", {}, [name, MARKUP, "U+202E"]],
@@ -220,7 +222,7 @@ test("in a narrow window, no column and no file's name is squeezed out", async (
   await cordon.blackboard.write({
     key: "catalogue:draft",
     value: 1,
-    agent: "orchestrator",
+    agent: "a".repeat(120),
     ttl: 14 * 86_400,
   });
   const { url, origin } = await startConsole(user);
@@ -240,4 +242,32 @@ test("in a narrow window, no column and no file's name is squeezed out", async (
   await expectWhole(`runs?id=${id}`, "Makefile");
   await expectWhole("blackboard", "catalogue:draft");
   await shows(page, "Lasts 14 days");
+  await page.setViewportSize({ width: 1200, height: 700 });
+  await expectWhole("blackboard", "catalogue:draft");
+});
+
+test("open views follow what other processes do, and a search leaves only what matches", async () => {
+  const user = scratchUser();
+  const cordon = await openFor(user);
+  const page = await openPage((await startConsole(user)).url);
+  await follow(page, "Skills");
+  await shows(page, "No skills yet");
+  writeTree(user.project, pythonSkill("late", "def main(): return 1"));
+  await page.getByRole("link", { name: "late" }).waitFor();
+
+  await follow(page, "Budgets");
+  await shows(page, "No budgets yet");
+  await cordon.guard.budgetInit({ taskId: "report", budget: 100 });
+  await shows(page, "0 of 100");
+  await cordon.guard.budgetSpend({ taskId: "report", tokens: 7, reason: "A call", agent: "writer" });
+  await shows(page, "7 of 100");
+
+  await follow(page, "Audit");
+  await page.getByRole("searchbox").fill("Needle");
+  await shows(page, "Nothing matches");
+  await cordon.blackboard.write({ key: "needle", value: 1 });
+  await shows(page, "key=needle");
+  expect(await page.locator("main details").count()).toBe(1);
+  await press(page, "Verify the chain");
+  await shows(page, "The chain is whole");
 });

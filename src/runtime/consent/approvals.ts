@@ -117,7 +117,13 @@ function leaveRequest(context: Context, request: ApprovalRequest): Promise<strin
       const oldest = rows.length >= MAX_PENDING ? rows[0] : undefined;
       if (oldest) await transaction.deleteFrom("approval_requests").where("id", "=", oldest.id).execute();
       const shown = { ...request, action: redactSecrets(request.action), call: redactSecrets(request.call) };
-      const row = { id, fingerprint, request: JSON.stringify(shown), expires: later(context, PENDING_MS) };
+      const project = request.skill || request.install ? undefined : context.project;
+      const row = {
+        id,
+        fingerprint,
+        request: JSON.stringify({ ...shown, project }),
+        expires: later(context, PENDING_MS),
+      };
       await transaction
         .insertInto("approval_requests")
         .values({ ...row, status: "pending" })
@@ -198,7 +204,11 @@ export async function obtainApproval(
   });
 }
 
-export type PendingRequest = ApprovalRequest & { id: string };
+export type PendingRequest = ApprovalRequest & {
+  id: string;
+  /** Where a command with no skill would run. */
+  project?: string;
+};
 
 export async function pendingRequests(context: Context): Promise<PendingRequest[]> {
   const rows = await context.store

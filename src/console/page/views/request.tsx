@@ -5,7 +5,7 @@ import { useAction, useRoute } from "../live.js";
 import { Answered, Decision } from "../parts/decision.js";
 import { Await, Badge, Card, Facts, Notice, Problem, type Tone } from "../parts/layout.js";
 import { Finding, IntegrityBadge, Permissions, TrustBadge } from "../parts/standing.js";
-import { Block, Message, Path, Text } from "../parts/text.js";
+import { Block, Code, Message, Path, Text } from "../parts/text.js";
 import { linkTo } from "../place.js";
 import { Install } from "./install.js";
 
@@ -76,6 +76,7 @@ function Asked({ review }: { review: Review }) {
               Integrity: about && <IntegrityBadge of={about} />,
               Version: about?.version && <Text>{about.version}</Text>,
               Digest: <code title={digest}>{shortDigest(digest)}</code>,
+              Project: review.project && <Code>{review.project}</Code>,
               Folder: skill && <Path>{skill.root}</Path>,
             }}
           />
