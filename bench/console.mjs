@@ -3,6 +3,7 @@ import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { openCordon } from "../dist/index.js";
 import {
@@ -19,6 +20,8 @@ import {
 const SMALL = { skills: 25, entries: 25_000 };
 const FULL = { skills: 1000, entries: 1_000_000 };
 const ROUNDS = 21;
+/** Five times as often as the page, so as to meet any stall. */
+const POLL_MS = 200;
 
 const skillName = (n) => `skill-${String(n).padStart(4, "0")}`;
 const runId = (n) => `${n.toString(36).padStart(8, "0")}-abcdef`;
@@ -117,8 +120,10 @@ async function pollsDuring({ ask }, work) {
     ms = took;
   });
   const waits = [];
-  while (ms === undefined) waits.push(await timed(() => ask("pulse")));
-  await done;
+  while (ms === undefined) {
+    waits.push(await timed(() => ask("pulse")));
+    await Promise.race([done, setTimeout(POLL_MS)]);
+  }
   return { ms, wait: Math.max(...waits) };
 }
 
