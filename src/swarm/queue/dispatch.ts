@@ -85,7 +85,8 @@ function dispatcher(context: Context, client: DBOSClient, queueName: string): Di
 function attributed(outcome: StepOutcome, receipt?: Receipt): StepOutcome {
   if (outcome.status !== "failed" || !receipt) return outcome;
   const message = `${outcome.error.message} (On the worker ${receipt.worker}.)`;
-  return { ...outcome, error: { ...outcome.error, message } };
+  const fix = `On that worker's machine: ${outcome.error.fix}`;
+  return { ...outcome, error: { ...outcome.error, message, fix } };
 }
 
 /** A step that was cancelled, or whose orchestrator died, leaves its workflow behind. */

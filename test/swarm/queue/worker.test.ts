@@ -49,7 +49,7 @@ describe("skills", () => {
     const there = await openFor(user);
     const refused = await run(squares(1));
     expect(refused.verdict).toBe("BLOCKED");
-    await there.approve(/cordon approve (\w+)/.exec(refused.error.fix)[1]);
+    await there.approve(/^On that worker's machine: cordon approve (\w+)/.exec(refused.error.fix)[1]);
     expect((await run(squares(1))).verdict).toBe("APPROVED");
   });
 });
