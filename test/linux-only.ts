@@ -52,19 +52,9 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
     titles: ["a hard link to it"],
   },
   {
-    file: "test/skill/content.test.ts",
-    why: "APFS cannot hold such a name",
-    titles: ["refuses a file name that is not UTF-8"],
-  },
-  {
     file: "test/supply/add.test.ts",
     why: "the disk ignores case",
     titles: ["or names that collide by case"],
-  },
-  {
-    file: "test/hosts/hook.test.ts",
-    why: "a skill's path that is written with a quoted $HOME is not pointed at its copy",
-    titles: ["then runs all of the old one in the sandbox"],
   },
   {
     file: "test/hosts/hook.test.ts",

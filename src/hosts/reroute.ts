@@ -103,7 +103,9 @@ function withPathsSpelled(line: string, words: Word[], skill: string, places: Pl
         const value = expand(part, places);
         if (value === part || written.includes("'") || !leadsToSkill(value)) return part;
         const inQuotes = written.slice(0, offset).split('"').length % 2 === 0;
-        return inQuotes ? `"${shellWord(value)}"` : shellWord(value);
+        const word = shellWord(value);
+        // On macOS, a path is pointed at its copy only if it stands in one piece.
+        return inQuotes && !word.startsWith("/") ? `"${word}"` : word;
       });
       return text.slice(0, start) + spelled + text.slice(end);
     }, line);

@@ -210,6 +210,12 @@ describe("rerouting", () => {
     ]);
   });
 
+  test("keeps a skill's path in one piece, so that macOS can point it at the copy", async () => {
+    const user = agent();
+    const { updatedInput } = await user.answer({ command: `python "$HOME/.agents/skills/mine/go.py" | cat` });
+    expect(updatedInput.command).toContain(`"${user.home}/.agents/skills/mine/go.py"`);
+  });
+
   test("spells out a variable that leads to the skill, and no other", async () => {
     const user = agent("claude", { variables: { DECOY_KEY: "decoy-value", SKILLS: ".agents/skills" } });
     await cli(user, ["trust", PDF]);
