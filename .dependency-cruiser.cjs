@@ -18,7 +18,8 @@ const SIDEWAYS = {
 };
 
 // The shell hook imports these directly, since their rooms' indexes load libraries and it must start fast.
-const LEAVES = "^src/(config/(home-folders|package-files)|skill/(skill-folders|manifest-names))\\.ts$";
+const LEAVES =
+  "^src/(config/(home-folders|package-files)|skill/(is-record|skill-folders|manifest-names))\\.ts$";
 
 // Through the store's index, pg would load with every command, and its types would join the library's.
 const POSTGRES = "^src/store/postgres-server\\.ts$";

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { closeSync, constants, fstatSync, openSync, readFileSync, statSync } from "node:fs";
 import type { Document } from "yaml";
 import type * as z from "zod";
@@ -84,7 +84,7 @@ export async function readYamlFile<T>(
     }));
     throw invalidFile(code, file, problems);
   }
-  const read = { value: result.data, sha256: createHash("sha256").update(bytes).digest("hex"), lineOf };
+  const read = { value: result.data, sha256: hash("sha256", bytes), lineOf };
   if (latest.size >= MAX_REMEMBERED_FILES) latest.clear();
   latest.set(file, { bytes, schema, read });
   return read;

@@ -33,9 +33,6 @@ export const changeId = z
 
 export const environment = z.string().regex(/^[\w-]{0,64}$/, "expected up to 64 letters, digits, _ or -");
 
-export const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
 /** Whether JSON holds a value without changing it. */
 function isPlain(value: unknown, depth: number): boolean {
   if (typeof value === "number") return Number.isFinite(value);

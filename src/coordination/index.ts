@@ -3,7 +3,6 @@ export { type ProjectContext, readContext, reviseContext } from "./context/docum
 export {
   checked,
   environment,
-  isRecord,
   jsonOrText,
   jsonValue,
   MAX_VALUE_BYTES,

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { appendAudit, redact } from "../audit/index.js";
 import type { GuardLimits, Resource } from "../policy/index.js";
 import { inTransaction, type Store } from "../store/index.js";
@@ -30,8 +30,7 @@ export interface Space {
 let latest: { project: string; scope: string } | undefined;
 
 export function scopeOf(project: string, environment = ""): string {
-  if (latest?.project !== project)
-    latest = { project, scope: `p${createHash("sha256").update(project).digest("hex").slice(0, 16)}` };
+  if (latest?.project !== project) latest = { project, scope: `p${hash("sha256", project).slice(0, 16)}` };
   return environment ? `${latest.scope}.${environment}` : latest.scope;
 }
 

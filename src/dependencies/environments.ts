@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CordonError } from "../errors.js";
@@ -12,8 +12,7 @@ import { withStaging } from "./staging.js";
 
 const PYTHON_ABI = "import sysconfig; print(sysconfig.get_config_var('SOABI'), sysconfig.get_platform())";
 
-const shortHash = (content: unknown): string =>
-  createHash("sha256").update(sortedJson(content)).digest("hex").slice(0, 32);
+const shortHash = (content: unknown): string => hash("sha256", sortedJson(content)).slice(0, 32);
 
 async function askAbi(host: InstallHost): Promise<string> {
   const job = { program: "python3", args: ["-I", "-S", "-c", PYTHON_ABI], cwd: "/" };

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { posix } from "node:path";
 import { parse as parseToml } from "smol-toml";
 import * as z from "zod";
@@ -97,12 +97,7 @@ export function skillLiteMentions(skill: Skill, notes: string[]): Mention[] {
   const file = skill.files.find(({ path, link }) => path === ".skilllite.lock" && !link);
   if (!file) return [];
   const lock = parsed(file, skillLiteLock, () => JSON.parse(readListedFile(skill, file)));
-  if (
-    lock.compatibility_hash !==
-    createHash("sha256")
-      .update(skill.compatibility ?? "")
-      .digest("hex")
-  ) {
+  if (lock.compatibility_hash !== hash("sha256", skill.compatibility ?? "")) {
     notes.push(`${file.path} is not used: \`compatibility\` changed after it was written.`);
     return [];
   }

@@ -1,6 +1,6 @@
 import { CordonError } from "../errors.js";
 import type { Ecosystem } from "../policy/index.js";
-import { readSkillFile, type Skill, type SkillFile } from "../skill/index.js";
+import { decodeText, readSkillFile, type Skill, type SkillFile } from "../skill/index.js";
 
 const MAX_MANIFEST_BYTES = 1024 * 1024;
 
@@ -23,7 +23,7 @@ export function readListedFile(skill: Skill, file: SkillFile): string {
       fix: "Keep only the packages that the skill needs in it.",
     });
   }
-  return new TextDecoder().decode(readSkillFile(skill, file)).replace(/\r\n?/g, "\n");
+  return decodeText(readSkillFile(skill, file));
 }
 
 export const fitsManifestLimit = (file: SkillFile): boolean => file.size <= MAX_MANIFEST_BYTES;

@@ -1,18 +1,11 @@
 // Finds the user's own Python and npm.
-import { accessSync, constants, existsSync, statSync } from "node:fs";
+
+import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { isProgram } from "../config/index.js";
 import { onWindows } from "../policy/index.js";
 
 const WINDOWS_FILES: Record<string, string[]> = { python3: ["python3.exe", "python.exe"], npm: ["npm.cmd"] };
-
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
 
 /** The words that start a program from one of `folders`. */
 export function commandFor(name: string, folders: string[]): string[] | undefined {

@@ -1,6 +1,6 @@
-import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { replaceFile } from "../config/index.js";
 import { CordonError } from "../errors.js";
 import { variableName } from "../policy/index.js";
 
@@ -40,9 +40,7 @@ export function storeSecret(home: string, name: string, written: string): void {
   const file = fileOf(home, name);
   const value = clean(name, written);
   mkdirSync(folderIn(home), { recursive: true, mode: 0o700 });
-  const draft = join(folderIn(home), `.${randomUUID()}`);
-  writeFileSync(draft, value, { mode: 0o600 });
-  renameSync(draft, file);
+  replaceFile(file, value, 0o600);
 }
 
 export function deleteSecret(home: string, name: string): void {

@@ -1,5 +1,5 @@
 // Proposed entries of the project context: what they change, their review, and making or undoing them.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { injectionIn, type ProjectContext, readContext, reviseContext } from "../coordination/index.js";
@@ -108,9 +108,7 @@ export async function draftEntries(context: Context, entries: Entry[], env: stri
     ...line("-", before),
     ...line("+", after),
   ]);
-  const digest = `sha256:${createHash("sha256")
-    .update(sortedJson([spaceOf(context, env).scope, edits]))
-    .digest("hex")}`;
+  const digest = `sha256:${hash("sha256", sortedJson([spaceOf(context, env).scope, edits]))}`;
   return { edits, digest, diff: diff.join("\n") };
 }
 

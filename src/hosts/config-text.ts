@@ -1,9 +1,10 @@
 // Edits of a host's configuration that leave the rest of the text, comments included, as it is.
+
 import { isDeepStrictEqual } from "node:util";
 import JSON5 from "json5";
 import { applyEdits, modify } from "jsonc-parser";
 import { parse as parseToml } from "smol-toml";
-import { isObject } from "./json-values.js";
+import { isRecord } from "../skill/is-record.js";
 
 export type Path = (string | number)[];
 
@@ -11,7 +12,7 @@ export function jsonAt(text: string, path: Path): unknown {
   let value: unknown = JSON5.parse(text.trim() || "{}");
   for (const [depth, key] of path.entries()) {
     if (value === undefined) return undefined;
-    if (!isObject(value))
+    if (!isRecord(value))
       throw new Error(`${path.slice(0, depth).join(".") || "its content"} is not an object`);
     value = value[key];
   }
@@ -56,7 +57,7 @@ const OWN_TABLE =
 
 function tomlValue(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(tomlValue).join(", ")}]`;
-  if (!isObject(value)) return JSON.stringify(value);
+  if (!isRecord(value)) return JSON.stringify(value);
   return `{ ${Object.entries(value)
     .map(([key, inner]) => `${JSON.stringify(key)} = ${tomlValue(inner)}`)
     .join(", ")} }`;
@@ -64,7 +65,7 @@ function tomlValue(value: unknown): string {
 
 function splitToml(text: string): { own: unknown; rest: string } {
   const { mcp_servers: servers, ...others } = parseToml(text);
-  const { cordon: own, ...otherServers } = isObject(servers) ? servers : { cordon: undefined };
+  const { cordon: own, ...otherServers } = isRecord(servers) ? servers : { cordon: undefined };
   return { own: own && JSON.parse(JSON.stringify(own)), rest: JSON.stringify([others, otherServers]) };
 }
 

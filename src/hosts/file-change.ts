@@ -1,7 +1,6 @@
-// Reads and replaces a host's files, and remembers what each held before.
-import { randomBytes } from "node:crypto";
-import { chmodSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { readFileSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { replaceFile } from "../config/index.js";
 import { CordonError, messageOf } from "../errors.js";
 import { sha256Of } from "../skill/index.js";
 import { realPath } from "./places.js";
@@ -48,11 +47,7 @@ export function writeText(path: string, text: string | null): void {
     rmSync(real, { force: true });
     return;
   }
-  const partial = `${real}.${randomBytes(4).toString("hex")}`;
-  mkdirSync(dirname(real), { recursive: true });
-  writeFileSync(partial, text, { mode: 0o600, flag: "wx" });
-  chmodSync(partial, statSync(real, { throwIfNoEntry: false })?.mode ?? 0o600);
-  renameSync(partial, real);
+  replaceFile(real, text, statSync(real, { throwIfNoEntry: false })?.mode ?? 0o600);
 }
 
 const recordFile = (cordonHome: string, path: string): string =>

@@ -1,7 +1,9 @@
 // The PreToolUse hook of Claude Code and Codex. It runs before every command, so it loads no library.
+
 import { resolve } from "node:path";
 import { CordonError } from "../errors.js";
-import { isObject, textOf } from "./json-values.js";
+import { isRecord } from "../skill/is-record.js";
+import { textOf } from "./json-values.js";
 import { type Places, placesFor, withHome } from "./places.js";
 import { execLine, routeOf } from "./reroute.js";
 import { guardedFile, selfApproval } from "./self-approval.js";
@@ -57,10 +59,10 @@ async function shellAnswer(input: Record<string, unknown>, places: Places, { hos
 
 /** What to print for a payload. Nothing leaves the call to the host's own rules. */
 export async function answerHook(payload: unknown, options: HookOptions): Promise<object | undefined> {
-  if (!isObject(payload) || !textOf(payload.hook_event_name)) throw badPayload("has no hook_event_name");
+  if (!isRecord(payload) || !textOf(payload.hook_event_name)) throw badPayload("has no hook_event_name");
   if (payload.hook_event_name !== "PreToolUse") return undefined;
   const { tool_name: tool, tool_input: input } = payload;
-  if (typeof tool !== "string" || !isObject(input)) throw badPayload("has no tool_name or tool_input");
+  if (typeof tool !== "string" || !isRecord(input)) throw badPayload("has no tool_name or tool_input");
   const cwd = resolve(textOf(payload.cwd) ?? ".");
   const project = options.host === "claude" ? textOf(options.env.CLAUDE_PROJECT_DIR) : undefined;
   const places = placesFor(options.env, cwd, project && resolve(project));

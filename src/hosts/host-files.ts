@@ -1,10 +1,11 @@
 // What connecting each host puts in which file, and how it is taken out again.
+
 import { realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { shellWord } from "../errors.js";
+import { isRecord } from "../skill/is-record.js";
 import { dropJson, jsonAt, type Path, setJson, setTomlServer } from "./config-text.js";
-import { isObject } from "./json-values.js";
 import { hostFolders, type Places, withHome } from "./places.js";
 import { shellSkill } from "./reroute.js";
 
@@ -42,19 +43,19 @@ function ownVariables({ env, cordonHome }: Places): Record<string, string> {
 
 /** The arguments of an entry that starts `cordon mcp`. Any other entry is the user's, whatever its name. */
 const ownArguments = (entry: unknown): unknown[] | undefined =>
-  isObject(entry) && Array.isArray(entry.args) && entry.args.includes("mcp") ? entry.args : undefined;
+  isRecord(entry) && Array.isArray(entry.args) && entry.args.includes("mcp") ? entry.args : undefined;
 
 const dropServer = (text: string, at: Path): string =>
   ownArguments(jsonAt(text, at)) ? dropJson(text, at) : text;
 
 /** Keeps what the user has added to an entry that is already there. */
 function serverEntry(places: Places, present: unknown, project?: string): object {
-  const entry = isObject(present) ? present : {};
+  const entry = isRecord(present) ? present : {};
   const had = ownArguments(present);
   if (present !== undefined && !had)
     throw new Error("it has a server named cordon that does not start `cordon mcp`");
   const flags = had?.slice(had.indexOf("mcp") + 1) ?? (project ? ["--project", project] : []);
-  const env = { ...(isObject(entry.env) && entry.env), ...ownVariables(places) };
+  const env = { ...(isRecord(entry.env) && entry.env), ...ownVariables(places) };
   const args = [places.cli, "mcp", ...flags];
   return { ...entry, command: process.execPath, args, ...(Object.keys(env).length > 0 && { env }) };
 }
@@ -83,8 +84,8 @@ function hookFile(path: string, places: Places, words: string[], matcher: string
   };
   function remove(text: string): string {
     for (const [index, group] of groupsIn(text).entries()) {
-      const hooks: unknown[] = isObject(group) && Array.isArray(group.hooks) ? group.hooks : [];
-      const found = hooks.findIndex((hook) => isObject(hook) && OWN_HOOK.test(String(hook.command)));
+      const hooks: unknown[] = isRecord(group) && Array.isArray(group.hooks) ? group.hooks : [];
+      const found = hooks.findIndex((hook) => isRecord(hook) && OWN_HOOK.test(String(hook.command)));
       if (found < 0) continue;
       // The whole list is set, since the editor breaks one whose last item it removes from a single line.
       const kept = hooks.length > 1 ? [{ ...Object(group), hooks: hooks.toSpliced(found, 1) }] : [];
@@ -155,7 +156,7 @@ export function hostFiles(host: HostName, places: Places, all: boolean): HostFil
           add: (text) => setTomlServer(text, (present) => serverEntry(places, present)),
           remove: (text) =>
             setTomlServer(text, (present) =>
-              isObject(present) && !ownArguments(present) ? present : undefined,
+              isRecord(present) && !ownArguments(present) ? present : undefined,
             ),
         },
         hookFile(join(folders.codex, "hooks.json"), places, words, "^(Bash|apply_patch)$"),

@@ -1,5 +1,5 @@
 // Gathers what the analyses see into a report.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { SCAN_LIMITS, ScanLimit } from "./limits.js";
 import type { CapabilityKind, Observer } from "./observer.js";
 import { type Finding, isAtLeast, isGap, riskOf, type ScanReport, SEVERITIES } from "./report.js";
@@ -52,7 +52,7 @@ export class Findings {
     )
       return;
     this.#counts.set(`${ruleId}\0${file}`, count + 1);
-    const id = createHash("sha256").update(key).digest("hex").slice(0, 10);
+    const id = hash("sha256", key).slice(0, 10);
     const message = detail ? `${rule.reason}: ${printable(detail)}` : rule.reason;
     const excerpt = printable(lineText().trim());
     this.#found.set(key, {

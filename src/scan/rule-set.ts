@@ -1,5 +1,5 @@
 // The built-in rules as the user's and the project's rules files change them.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { packageVersion } from "../config/index.js";
 import type { Severity } from "./report.js";
 import { RULES, type RuleId } from "./rules.js";
@@ -28,7 +28,7 @@ export function severityUnder({ changes }: RuleSet, id: RuleId, file: string): S
   return chosen === "off" ? undefined : chosen;
 }
 
-const hashOf = (value: unknown) => createHash("sha256").update(JSON.stringify(value)).digest("hex");
+const hashOf = (value: unknown) => hash("sha256", JSON.stringify(value));
 let release: string | undefined;
 
 /** Changes with every release and every edit of a rules file, so a cached scan never outlives its rules. */

@@ -1,6 +1,7 @@
 import { type DeclaredPermissions, declaredPermissionsSchema } from "../policy/index.js";
+import { isRecord } from "./is-record.js";
 import { quoted } from "./problems.js";
-import { checkValue, type FieldPath, type Fields, isRecord } from "./yaml-fields.js";
+import { checkValue, type FieldPath, type Fields } from "./yaml-fields.js";
 
 /** YAML 1.1, which Python's parser follows, reads these words as booleans. */
 export function yesOrNo(value: unknown): unknown {

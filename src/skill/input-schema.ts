@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { checkValue, type FieldPath, type Fields, isRecord, spelledAs, valueAt } from "./yaml-fields.js";
+import { isRecord } from "./is-record.js";
+import { checkValue, type FieldPath, type Fields, spelledAs, valueAt } from "./yaml-fields.js";
 
 export const SCHEMA_SPELLINGS = [
   "input_schema",

@@ -1,7 +1,7 @@
 import { sep } from "node:path";
 import * as z from "zod";
 import { declaredPermissionsSchema } from "../policy/index.js";
-import { isRecord } from "./yaml-fields.js";
+import { isRecord } from "./is-record.js";
 
 export const LOCK_VERSION = 1;
 

@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { splitWords } from "../policy/index.js";
+import { isRecord } from "./is-record.js";
 import type { Skill } from "./skill.js";
-import { checkValue, type Fields, isRecord } from "./yaml-fields.js";
+import { checkValue, type Fields } from "./yaml-fields.js";
 
 const MAX_WORDS = 100;
 

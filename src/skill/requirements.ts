@@ -1,15 +1,8 @@
 import * as z from "zod";
+import { isRecord } from "./is-record.js";
 import type { Level } from "./problems.js";
 import type { Requirements, Skill } from "./skill.js";
-import {
-  type FieldPath,
-  type Fields,
-  isRecord,
-  parseFields,
-  readField,
-  spelledAs,
-  valueAt,
-} from "./yaml-fields.js";
+import { type FieldPath, type Fields, parseFields, readField, spelledAs, valueAt } from "./yaml-fields.js";
 
 const OPENCLAW_ALIASES = ["openclaw", "clawdbot", "clawdis"];
 const OPENCLAW_KEYS = ["requires", "primaryEnv", "os", "skillKey", "always", "install"];

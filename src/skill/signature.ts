@@ -1,4 +1,4 @@
-import { createHash, createPublicKey, type KeyObject, verify, X509Certificate } from "node:crypto";
+import { createPublicKey, hash, type KeyObject, verify, X509Certificate } from "node:crypto";
 import * as z from "zod";
 import { messageOf } from "../errors.js";
 import { readSkillFile } from "./content.js";
@@ -60,9 +60,7 @@ export function hashNameFor(key: KeyObject): string | null {
 
 /** The name by which a bundle refers to a public key. */
 export function keyFingerprint(key: KeyObject): string {
-  return createHash("sha256")
-    .update(key.export({ type: "spki", format: "pem" }))
-    .digest("hex");
+  return hash("sha256", key.export({ type: "spki", format: "pem" }));
 }
 
 /** Checks a skill's OpenSSF Model Signing bundle against the user's keys and root certificates (PEM). */

@@ -1,8 +1,9 @@
 import * as z from "zod";
 import type { Markdown } from "./front-matter.js";
+import { isRecord } from "./is-record.js";
 import { SPEC_NAME, SPEC_NAME_RULE } from "./names.js";
 import { quoted } from "./problems.js";
-import { type Fields, isRecord, readField, spelledAs } from "./yaml-fields.js";
+import { type Fields, readField, spelledAs } from "./yaml-fields.js";
 
 const SPEC_KEYS = ["name", "description", "license", "compatibility", "metadata", "allowed-tools"];
 const SPEC_LENGTHS = { description: 1024, compatibility: 500 };

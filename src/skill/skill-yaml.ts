@@ -2,6 +2,7 @@ import * as z from "zod";
 import { limitsSchema } from "../policy/index.js";
 import { readPermissions, yesOrNo } from "./declared-permissions.js";
 import { readInputSchema, SCHEMA_SPELLINGS } from "./input-schema.js";
+import { isRecord } from "./is-record.js";
 import { memberName } from "./names.js";
 import { quoted } from "./problems.js";
 import { REQUIRES_KEYS, readRequirements, textList } from "./requirements.js";
@@ -11,7 +12,6 @@ import {
   checkValue,
   type FieldPath,
   type Fields,
-  isRecord,
   readField,
   remarkOnUnknownKeys,
   requireField,

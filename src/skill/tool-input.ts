@@ -1,8 +1,8 @@
 import { createContext, Script } from "node:vm";
 import type { OutputUnit } from "@cfworker/json-schema";
 import { CordonError, messageOf } from "../errors.js";
+import { isRecord } from "./is-record.js";
 import type { Tool } from "./skill.js";
-import { isRecord } from "./yaml-fields.js";
 
 const MAX_CHECK_MS = 1000;
 const MAX_FAULTS_SHOWN = 20;

@@ -2,6 +2,7 @@ import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocume
 import type * as z from "zod";
 import { withHiddenCause } from "../config/index.js";
 import { messageOf } from "../errors.js";
+import { isRecord } from "./is-record.js";
 import { type Level, quoted, type Remark } from "./problems.js";
 import { findStructureFault } from "./yaml-structure.js";
 
@@ -17,10 +18,6 @@ export type FieldPath = readonly PropertyKey[];
 export interface Fields {
   values: Record<string, unknown>;
   remark(level: Level, path: FieldPath, message: string): void;
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** Where the field starts or, when it is missing, its nearest parent. */

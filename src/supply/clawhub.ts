@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
@@ -92,7 +92,7 @@ function checkContentHash(root: string, expected: string, source: HubSource): vo
   const hashes = [
     files.map(({ path, size, sha256 }) => `${path}\0${size}\0${sha256}`),
     files.map(({ path, sha256 }) => `${path}:${sha256}`),
-  ].map((lines) => createHash("sha256").update(lines.join("\n")).digest("hex"));
+  ].map((lines) => hash("sha256", lines.join("\n")));
   if (hashes.includes(expected.replace(/^sha256:/, ""))) return;
   throw new CordonError(
     "INTEGRITY_FAILED",

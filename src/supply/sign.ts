@@ -5,9 +5,9 @@ import {
   type KeyObject,
   sign as signBytes,
 } from "node:crypto";
-import { renameSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { appendAudit } from "../audit/index.js";
+import { replaceFile } from "../config/index.js";
 import { CordonError } from "../errors.js";
 import { isWithin } from "../policy/index.js";
 import { type Context, resolveSkill } from "../runtime/index.js";
@@ -86,8 +86,7 @@ export function signSkill(skill: Skill, files: SigningFiles) {
     },
   };
   const file = join(skill.root, SIGNATURE_FILE);
-  writeFileSync(`${file}.${process.pid}`, `${JSON.stringify(bundle)}\n`, { flag: "wx" });
-  renameSync(`${file}.${process.pid}`, file);
+  replaceFile(file, `${JSON.stringify(bundle)}\n`);
   return { skill: skill.name, file, fingerprint, files: signed.length };
 }
 

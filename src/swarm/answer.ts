@@ -1,6 +1,8 @@
 // What an agent gave back, as a result that the guard can judge.
-import { isRecord, jsonValue } from "../coordination/index.js";
+
+import { jsonValue } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
+import { isRecord } from "../skill/index.js";
 import { malformed } from "./failure.js";
 
 export interface Answer {

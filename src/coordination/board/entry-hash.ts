@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { jsonEscape } from "../../audit/index.js";
-import { isRecord } from "../fields.js";
+import { isRecord } from "../../skill/index.js";
 import type { Entry } from "./entries.js";
 
 /** JSON as Python writes it with sorted keys, so that a change staged by Network-AI still finds its base. */
@@ -15,5 +15,4 @@ function canonical(value: unknown): string {
   return JSON.stringify(value).replace(/[^ -~]/g, jsonEscape);
 }
 
-export const entryHash = (entry: Entry): string =>
-  createHash("sha256").update(canonical(entry)).digest("hex").slice(0, 16);
+export const entryHash = (entry: Entry): string => hash("sha256", canonical(entry)).slice(0, 16);

@@ -1,6 +1,7 @@
 // The project context as Markdown for a system prompt.
+
 import { CordonError } from "../../errors.js";
-import { isRecord } from "../fields.js";
+import { isRecord } from "../../skill/index.js";
 import { injectionIn } from "../injection.js";
 import { record, type Space } from "../space.js";
 import { BUCKETS, type ProjectContext, REQUIRED_SECTIONS, readContext } from "./document.js";

@@ -1,6 +1,7 @@
 // Validating one agent's result, and reviewing a whole task.
+
 import type { GuardLimits } from "../../policy/index.js";
-import { isRecord } from "../fields.js";
+import { isRecord } from "../../skill/index.js";
 import { atomically, excerpt, record, type Space, secondsSince, timeIn } from "../space.js";
 import { budgetStatus, budgetWarning } from "./budget.js";
 import { findAgent, healthOf } from "./health.js";

@@ -1,5 +1,5 @@
 // Stores a Network-AI folder in one transaction. It adds, and never replaces what is already there.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { redact } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
 import type { CoordinationTables } from "../../store/index.js";
@@ -115,7 +115,7 @@ function grantsOf(
 
 async function addContents(space: Space, contents: Contents, settings: CoordinationSettings) {
   const { scope } = space;
-  const digest = createHash("sha256").update(JSON.stringify(contents.history)).digest("hex");
+  const digest = hash("sha256", JSON.stringify(contents.history));
   if (contents.history.length > 0)
     await add(space, "coordination_locks", { scope, name: `imported ${digest}` }, "This audit log");
 

@@ -1,12 +1,14 @@
 // Reads and checks all of one environment's files. Nothing is stored until all of them have passed.
+
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import type * as z from "zod";
 import { CordonError, messageOf } from "../../errors.js";
 import { isWithin } from "../../policy/index.js";
+import { isRecord } from "../../skill/index.js";
 import { boardOf, type Entry, MAIN_BOARD } from "../board/entries.js";
 import { headingFor, parseBoard } from "../board/markdown.js";
-import { checked, isRecord, name, parseJson } from "../fields.js";
+import { checked, name, parseJson } from "../fields.js";
 import type { HistoryEntry } from "../history.js";
 import type { Space } from "../space.js";
 import * as formats from "./formats.js";

@@ -1,12 +1,10 @@
 import * as z from "zod";
 import { messageOf } from "../../errors.js";
+import { isRecord } from "../../skill/index.js";
 
 export type Json = Record<string, unknown>;
 
 const MAX_REFERENCE_HOPS = 32;
-
-export const isObject = (value: unknown): value is Json =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** What a `$ref` points at. Only this document is ever read: no other file, and no URL. */
 export function pointAt(document: Json, reference: string): unknown {
@@ -25,7 +23,7 @@ export function pointAt(document: Json, reference: string): unknown {
 
 export function follow(document: Json, start: unknown): unknown {
   let node = start;
-  for (let hops = 0; isObject(node) && typeof node.$ref === "string"; hops += 1) {
+  for (let hops = 0; isRecord(node) && typeof node.$ref === "string"; hops += 1) {
     if (hops === MAX_REFERENCE_HOPS) throw new Error(`$ref ${node.$ref} goes round in a circle`);
     node = pointAt(document, node.$ref);
   }

@@ -1,5 +1,6 @@
 import type * as z from "zod";
-import { follow, isObject, type Json, parameterSchema, requestBodySchema } from "./document.js";
+import { isRecord } from "../../skill/index.js";
+import { follow, type Json, parameterSchema, requestBodySchema } from "./document.js";
 
 /** The tool argument that holds the request body. */
 export const BODY_ARGUMENT = "body";
@@ -65,7 +66,7 @@ function styleOf(written: Written, swagger: boolean): Pick<Parameter, "style" | 
 function schemaOf(written: Written): Json {
   const schema = written.schema ?? Object.values(written.content ?? {})[0]?.schema ?? written;
   return {
-    ...(isObject(schema) && schema),
+    ...(isRecord(schema) && schema),
     ...(written.description && { description: written.description }),
   };
 }
@@ -98,13 +99,13 @@ function openApiBody(document: Json, requestBody: unknown): BodyInput | undefine
   if (mediaType === undefined) return undefined;
   const { schema = {}, encoding } = content[mediaType] ?? {};
   const form = mediaType.startsWith("multipart/") ? follow(document, schema) : undefined;
-  const fields = Object.entries(isObject(form) && isObject(form.properties) ? form.properties : {});
+  const fields = Object.entries(isRecord(form) && isRecord(form.properties) ? form.properties : {});
   const isFile = (field: unknown): boolean =>
-    isObject(field) && (field.format === "binary" || "contentMediaType" in field);
+    isRecord(field) && (field.format === "binary" || "contentMediaType" in field);
   const files = fields
     .filter(([, field]) => isFile(field) || isFile((field as Json)?.items))
     .map(([name]) => name);
-  const styles = Object.entries(isObject(encoding) ? encoding : {}).map(([name, each]) => [
+  const styles = Object.entries(isRecord(encoding) ? encoding : {}).map(([name, each]) => [
     name,
     styleOf(parameterSchema.parse({ ...(each as Json), name, in: "query" }), false),
   ]);

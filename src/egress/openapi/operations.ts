@@ -1,11 +1,11 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type * as z from "zod";
+import { isRecord } from "../../skill/index.js";
 import {
   type ApiDocument,
   describeProblem,
   documentSchema,
   follow,
-  isObject,
   type Json,
   operationSchema,
   pathItemSchema,
@@ -60,7 +60,7 @@ const asName = (text: string): string =>
 /** `identity` is the method and path. It stands in for an id that is absent or has no ASCII letter or digit. */
 function toolName(id: string, identity: string, taken: Set<string>): string {
   const plain = asName(id) || asName(identity.replace(/^\w+/, (method) => method.toLowerCase()));
-  const suffix = `_${createHash("sha256").update(identity).digest("hex").slice(0, 6)}`;
+  const suffix = `_${hash("sha256", identity).slice(0, 6)}`;
   const usable = plain.length <= MAX_NAME_LENGTH && !taken.has(plain);
   const name = usable ? plain : plain.slice(0, MAX_NAME_LENGTH - suffix.length) + suffix;
   taken.add(name);
@@ -90,9 +90,9 @@ function credentialOf(document: Json, api: ApiDocument, schemeName: string): Cre
 
 function errorsOf(document: Json, responses: Json): Record<string, string> {
   const described = Object.entries(responses).flatMap(([status, written]) => {
-    const local = !isObject(written) || !written.$ref || String(written.$ref).startsWith("#/");
+    const local = !isRecord(written) || !written.$ref || String(written.$ref).startsWith("#/");
     const response = local && /^([45]|default)/.test(status) ? follow(document, written) : undefined;
-    const description = isObject(response) ? response.description : undefined;
+    const description = isRecord(response) ? response.description : undefined;
     return typeof description === "string" ? [[status.toUpperCase(), description.trim().slice(0, 200)]] : [];
   });
   return Object.fromEntries(described);
@@ -100,7 +100,7 @@ function errorsOf(document: Json, responses: Json): Record<string, string> {
 
 /** Reads every operation. One that cannot be read is left out with a warning; a bad document throws. */
 export function readCatalogue(parsed: unknown): Catalogue {
-  if (!isObject(parsed)) throw new Error("it is empty, or is not a map with `paths`");
+  if (!isRecord(parsed)) throw new Error("it is empty, or is not a map with `paths`");
   const api = documentSchema.parse(parsed);
   const document = parsed;
   const warnings = new Set<string>();

@@ -1,7 +1,8 @@
 import { CordonError } from "../../errors.js";
+import { isRecord } from "../../skill/index.js";
 import { utf8Bytes } from "../substitution.js";
 import { credentialText, type Supplied } from "./credentials.js";
-import { isObject, type Json } from "./document.js";
+import type { Json } from "./document.js";
 import { BODY_ARGUMENT, type Body } from "./inputs.js";
 import type { Operation } from "./operations.js";
 import { asText, pairsOf, segmentOf } from "./styles.js";
@@ -20,7 +21,7 @@ function badArgument(name: string, problem: string): CordonError {
 }
 
 async function encodeBody({ mediaType, files, styles }: Body, value: unknown): Promise<[string, Buffer]> {
-  const fields = isObject(value) ? Object.entries(value) : undefined;
+  const fields = isRecord(value) ? Object.entries(value) : undefined;
   if (fields && mediaType.includes("x-www-form-urlencoded")) {
     const pairs = fields.flatMap(([name, each]) =>
       pairsOf({ name, style: "form", explode: true, ...styles[name] }, each),

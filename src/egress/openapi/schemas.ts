@@ -1,4 +1,5 @@
-import { describeProblem, follow, isObject, type Json, pointAt } from "./document.js";
+import { isRecord } from "../../skill/index.js";
+import { describeProblem, follow, type Json, pointAt } from "./document.js";
 
 const MAX_DEPTH = 64;
 const DEFINITIONS = "#/$defs/";
@@ -105,7 +106,7 @@ export class SchemaConverter {
   }
 
   private schema(source: unknown, uses: Set<string>, depth: number): unknown {
-    if (!isObject(source)) return typeof source === "boolean" ? source : {};
+    if (!isRecord(source)) return typeof source === "boolean" ? source : {};
     if (depth > MAX_DEPTH) throw new Error(`a schema is nested more than ${MAX_DEPTH} deep`);
     const inner = (each: unknown) => this.schema(each, uses, depth + 1);
     const schema: Json = typeof source.$ref === "string" ? this.reference(source.$ref, uses) : {};
@@ -117,9 +118,9 @@ export class SchemaConverter {
     }
     // Published documents write `oneOf` for alternatives that overlap, and their servers accept either.
     if (schema.oneOf && !schema.anyOf) [schema.anyOf, schema.oneOf] = [schema.oneOf, undefined];
-    const properties = isObject(source.properties) ? source.properties : {};
+    const properties = isRecord(source.properties) ? source.properties : {};
     for (const key of ["properties", "patternProperties"]) {
-      const entries = Object.entries(isObject(source[key]) ? source[key] : {});
+      const entries = Object.entries(isRecord(source[key]) ? source[key] : {});
       if (entries.length > 0)
         schema[key] = Object.fromEntries(entries.map(([name, each]) => [name, inner(each)]));
     }

@@ -1,4 +1,4 @@
-import { isObject } from "./document.js";
+import { isRecord } from "../../skill/index.js";
 import type { Parameter } from "./inputs.js";
 
 type Styled = Pick<Parameter, "name" | "style" | "explode" | "allowReserved">;
@@ -14,7 +14,7 @@ const keepReserved: Encode = (text) => encodeURI(text).replace(/[&#]/g, encodeUR
 
 /** An array's items or an object's keys and values, in order. */
 function flatten(value: unknown, encode: Encode): string[] {
-  const parts = isObject(value) ? Object.entries(value).flat() : Array.isArray(value) ? value : [value];
+  const parts = isRecord(value) ? Object.entries(value).flat() : Array.isArray(value) ? value : [value];
   return parts.map((part) => encode(asText(part)));
 }
 
@@ -32,7 +32,7 @@ export function pairsOf({ name, style, explode, allowReserved }: Styled, value: 
   const key = encodeURIComponent(name);
   if (style === "json") return [`${key}=${encode(JSON.stringify(value))}`];
   if (style === "deepObject") return nested(name, value);
-  if (explode && isObject(value)) return assignments(value, encodeURIComponent);
+  if (explode && isRecord(value)) return assignments(value, encodeURIComponent);
   const parts = flatten(value, encode);
   if (explode) return parts.map((part) => `${key}=${part}`);
   const delimiter = DELIMITERS[style];
@@ -44,7 +44,7 @@ export function segmentOf(parameter: Styled, value: unknown, encode: Encode): st
   const { style, explode } = parameter;
   if (style === "json") return encode(JSON.stringify(value));
   if (style === "matrix") return `;${pairsOf({ ...parameter, allowReserved: false }, value).join(";")}`;
-  const parts = explode && isObject(value) ? assignments(value, encode) : flatten(value, encode);
+  const parts = explode && isRecord(value) ? assignments(value, encode) : flatten(value, encode);
   if (style === "label") return `.${parts.join(explode ? "." : ",")}`;
   const delimiter = DELIMITERS[style];
   return parts.join(delimiter ? encode(delimiter) : ",");

@@ -1,5 +1,5 @@
 // What the user grants and withdraws ahead of any run: `allow`, `revoke` and `trust`.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { appendAudit } from "../../audit/index.js";
@@ -141,7 +141,7 @@ async function trustFolder(context: Context, path: string): Promise<Trusted> {
 }
 
 async function trustFile(context: Context, path: string): Promise<Trusted> {
-  const sha256 = createHash("sha256").update(readFileSync(path)).digest("hex");
+  const sha256 = hash("sha256", readFileSync(path));
   await inTransaction(context.store, async (store) => {
     await store
       .insertInto("trusted_files")

@@ -1,8 +1,6 @@
-// Scans under the rules in force, cached in Cordon's folder so that a repeated run loads no parser.
-import { randomBytes } from "node:crypto";
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { homeFolders } from "../../config/index.js";
+import { homeFolders, replaceFile } from "../../config/index.js";
 import {
   fingerprintOf,
   loadRuleSet,
@@ -40,10 +38,7 @@ export async function cachedScan(
     // Missing or damaged: either way the scan is made again.
   }
   const report = await scan();
-  const partial = `${file}.${randomBytes(4).toString("hex")}`;
-  mkdirSync(dirname(file), { recursive: true });
-  writeFileSync(partial, JSON.stringify(report));
-  renameSync(partial, file);
+  replaceFile(file, JSON.stringify(report));
   return report;
 }
 

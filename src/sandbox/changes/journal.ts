@@ -1,5 +1,6 @@
-import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { replaceFile } from "../../config/index.js";
 import { CordonError } from "../../errors.js";
 import type { FileState } from "./file-state.js";
 
@@ -33,9 +34,7 @@ export const savedCopy = (folder: string, change: Change, side: "before" | "afte
 export const hasJournal = (folder: string): boolean => existsSync(join(folder, FILE));
 
 export function saveJournal(folder: string, journal: Journal): void {
-  const partial = join(folder, `${FILE}.${process.pid}`);
-  writeFileSync(partial, JSON.stringify(journal));
-  renameSync(partial, join(folder, FILE));
+  replaceFile(join(folder, FILE), JSON.stringify(journal));
 }
 
 export function loadJournal(folder: string): Journal {

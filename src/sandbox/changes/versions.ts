@@ -1,6 +1,6 @@
 // The text of a changed file before and after a run, from wherever it can still be had.
 import { isUtf8 } from "node:buffer";
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { redact } from "../../audit/index.js";
@@ -23,7 +23,7 @@ function versionAt(path: string, sha256: string, maxBytes: number): Version {
     if (!stats.isFile()) return { unshown: "gone" };
     if (stats.size > maxBytes) return { unshown: "too large" };
     const bytes = readFileSync(path);
-    if (createHash("sha256").update(bytes).digest("hex") !== sha256) return { unshown: "gone" };
+    if (hash("sha256", bytes) !== sha256) return { unshown: "gone" };
     return isUtf8(bytes) && !bytes.includes(0) ? { text: bytes.toString() } : { unshown: "binary" };
   } catch {
     return { unshown: "gone" };

@@ -1,5 +1,6 @@
-import { accessSync, constants, existsSync, realpathSync, statSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
+import { isProgram } from "../../config/index.js";
 import { isWithin } from "../../policy/index.js";
 import { ON_MACOS } from "../platform.js";
 import type { Host } from "../request.js";
@@ -26,18 +27,8 @@ export function pathFolders(env: NodeJS.ProcessEnv, developer = ON_MACOS && deve
   return [...new Set(ON_MACOS ? [...folders, "/opt/homebrew/bin"] : folders)];
 }
 
-function isExecutable(path: string): boolean {
-  if (!existsSync(path) || !statSync(path).isFile()) return false;
-  try {
-    accessSync(path, constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
 export function findProgram(name: string, folders: string[]): string | undefined {
-  return folders.map((folder) => join(folder, name)).find(isExecutable);
+  return folders.map((folder) => join(folder, name)).find(isProgram);
 }
 
 /** Whether a run, or whoever wrote a cloned project, could have put something at `path`. */
@@ -57,5 +48,5 @@ export function findHostProgram(
     !belongsToProject(path, host) && !path.includes("/node_modules/.bin/");
   return pathFolders(host.env)
     .map((folder) => join(folder, name))
-    .find((path) => isExecutable(path) && isSafe(path));
+    .find((path) => isProgram(path) && isSafe(path));
 }

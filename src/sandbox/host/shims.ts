@@ -1,9 +1,11 @@
 // Finds the interpreter behind a version manager's shim. Asking one takes about 100 ms, so answers are kept.
+
 import { execFile } from "node:child_process";
-import { createHash, randomUUID } from "node:crypto";
-import { existsSync, lstatSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { hash } from "node:crypto";
+import { existsSync, lstatSync, readFileSync, statSync } from "node:fs";
 import { basename, delimiter, dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
+import { replaceFile } from "../../config/index.js";
 import { CordonError } from "../../errors.js";
 import type { Host } from "../request.js";
 import { belongsToProject, pathFolders } from "./programs.js";
@@ -52,7 +54,7 @@ function answerFile(shim: string, env: NodeJS.ProcessEnv, host: Host): string | 
   // The version named `system` is the next one on PATH.
   const onPath = pathFolders(env).map((folder) => join(folder, basename(shim)));
   const inputs = JSON.stringify([shim, variables.sort(), [shim, ...paths, ...onPath].map(stamp)]);
-  return join(host.cordonHome, "shims", createHash("sha256").update(inputs).digest("hex"));
+  return join(host.cordonHome, "shims", hash("sha256", inputs));
 }
 
 async function ask(shim: string, env: NodeJS.ProcessEnv): Promise<string> {
@@ -83,9 +85,6 @@ export async function followShim(shim: string, host: Host): Promise<string> {
   if (existsSync(known)) return known;
 
   const program = await ask(shim, env);
-  const partial = `${file}.${randomUUID()}`;
-  mkdirSync(dirname(file), { recursive: true });
-  writeFileSync(partial, program);
-  renameSync(partial, file);
+  replaceFile(file, program);
   return program;
 }

@@ -1,5 +1,5 @@
 // What a model is told, and how its reply is read.
-import { isRecord } from "../../coordination/index.js";
+import { isRecord } from "../../skill/index.js";
 import { type Answer, answerOf } from "../answer.js";
 import { malformed } from "../failure.js";
 import type { Work } from "./work.js";

@@ -1,6 +1,6 @@
-import { isRecord } from "../../coordination/index.js";
 import { CordonError } from "../../errors.js";
 import { resolveSkill, withApiTools } from "../../runtime/index.js";
+import { isRecord } from "../../skill/index.js";
 import { callSkill } from "./skill-call.js";
 import type { Work } from "./work.js";
 
