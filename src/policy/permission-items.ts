@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { CordonError } from "../errors.js";
+import { hostPatterns } from "./hosts.js";
 import {
   hostPattern,
   type LimitName,
@@ -33,7 +34,7 @@ export function itemsOf(permissions: Permissions): PermissionItem[] {
     for (const value of values) items.push({ key, value });
   };
   add("filesystem", filesystem === "none" ? [] : [filesystem]);
-  add("network", network === true ? ["*"] : network || []);
+  add("network", hostPatterns(network));
   add("execute", execute ? ["true", ...namedPrograms(execute)] : []);
   add("env", permissions.env);
   add(

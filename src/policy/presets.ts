@@ -1,3 +1,4 @@
+import { hostPatterns } from "./hosts.js";
 import type { DeclaredPermissions, Limits, PermissionPatch, Permissions } from "./permissions.js";
 
 export const BASELINE: Permissions = {
@@ -28,7 +29,7 @@ export const TOOLS: Permissions = {
   limits: { memoryMb: 2048, timeoutSeconds: 120, processes: 512, fileMb: 2048, diskMb: 4096, outputMb: 64 },
 };
 
-export const FILESYSTEM_ORDER = ["none", "read", "write"] as const;
+const FILESYSTEM_ORDER = ["none", "read", "write"] as const;
 
 const union = (left: string[], right: string[] = []): string[] => [...new Set([...left, ...right])].sort();
 
@@ -38,8 +39,7 @@ function addNetwork(
 ): Permissions["network"] {
   if (typeof held === "boolean" && typeof added === "boolean") return held || added;
   // `true` becomes `*` beside a list, because a list may name private addresses that `true` does not cover.
-  const patterns = (value: Permissions["network"]): string[] => (value === true ? ["*"] : value || []);
-  const all = union(patterns(held), patterns(added));
+  const all = union(hostPatterns(held), hostPatterns(added));
   return all.length > 0 && all;
 }
 

@@ -10,14 +10,9 @@ import { nearNames } from "./near-names.js";
 import { peekName } from "./peek-name.js";
 import { problemsOf, quoted } from "./problems.js";
 import type { Problem, Skill } from "./skill.js";
-import { SKILL_FOLDERS } from "./skill-folders.js";
+import { type Bases, SKILL_FOLDERS } from "./skill-folders.js";
 
 const MAX_FOLDERS_PER_PLACE = 20_000;
-
-interface Bases {
-  project: string;
-  home: string;
-}
 
 function placesOf({ project, home }: Bases): string[] {
   const places = [

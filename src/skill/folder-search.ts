@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join, resolve, sep } from "node:path";
 import { CordonError, messageOf } from "../errors.js";
 import { realFolder } from "./content.js";
 import { holdsManifest, isManifest } from "./manifest-names.js";
@@ -92,3 +92,7 @@ export function findSkillFolders(tree: string): string[] {
     },
   );
 }
+
+/** Leaves out the folders that lie inside another of them. */
+export const outermost = (folders: string[]): string[] =>
+  folders.filter((folder) => !folders.some((outer) => folder.startsWith(outer + sep)));

@@ -10,6 +10,9 @@ export const OMITTED_NAMES = new Map<string, OmittedPath["reason"]>([
   ["__pycache__", "Python cache"],
 ]);
 
+/** Any checkout or Python run leaves these, so nothing of the skill is lost with them. */
+export const isRoutine = ({ reason }: OmittedPath): boolean => [...OMITTED_NAMES.values()].includes(reason);
+
 type Resolution = { path: string } | { refused: "link that leaves the skill" | "link that loops" };
 
 export function readLink(path: string): string {

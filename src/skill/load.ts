@@ -4,6 +4,7 @@ import { messageOf } from "../errors.js";
 import { BoundedMap } from "./bounded-map.js";
 import { readContent, realFolder } from "./content.js";
 import { type Definition, readDefinition } from "./definition.js";
+import { isRoutine } from "./links.js";
 import { isManifest, isManifestName } from "./manifest-names.js";
 import { describeProblem, invalidSkill, problemsOf, type Remark } from "./problems.js";
 import { readSiblings } from "./siblings.js";
@@ -43,9 +44,8 @@ function parse(content: SkillContent, path: string): Parsed {
   if (known) return known;
   const remarks: Remark[] = [];
   const definition = readDefinition({ content, folderNames, remarks });
-  for (const { path: file, reason } of content.omitted) {
-    const expected = reason === "git data" || reason === "Python cache";
-    if (expected || isManifestName(file)) continue;
+  for (const { path: file, reason } of content.omitted.filter((omitted) => !isRoutine(omitted))) {
+    if (isManifestName(file)) continue;
     remarks.push({ level: "warning", file, line: 1, message: `a ${reason} is left out` });
   }
   remarks.sort((a, b) => (a.file === b.file ? a.line - b.line : a.file < b.file ? -1 : 1));

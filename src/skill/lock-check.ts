@@ -3,17 +3,10 @@ import { join, relative, sep } from "node:path";
 import { CordonError, shellWord } from "../errors.js";
 import { isWithin } from "../policy/index.js";
 import { readContent } from "./content.js";
-import {
-  changedFiles,
-  describeChanges,
-  type LockScope,
-  lockedContent,
-  lockedSkill,
-  lockScope,
-  readLock,
-} from "./lock.js";
+import { describeChanges, editsIn, type LockScope, lockedSkill, lockScope, readLock } from "./lock.js";
 import type { LockedSkill } from "./lock-schema.js";
 import type { Skill, SkillContent } from "./skill.js";
+import type { Bases } from "./skill-folders.js";
 
 /** A skill's entry in a lock. It may have come with a clone, so what it says is a claim. */
 export interface Locked {
@@ -21,8 +14,6 @@ export interface Locked {
   name: string;
   entry: LockedSkill;
 }
-
-type Bases = { project: string; home: string };
 
 /** The entry that covers a folder, found by where the folder is: no edit to a skill can detach it from its lock. */
 function findLocked(folder: string, { project, home }: Bases): (Locked & { nested: boolean }) | undefined {
@@ -43,7 +34,7 @@ function findLocked(folder: string, { project, home }: Bases): (Locked & { neste
 
 function requireLockedBytes({ scope, name, entry }: Locked, content: SkillContent): void {
   if (content.digest === entry.digest) return;
-  const changes = changedFiles(entry.files, lockedContent(content).files);
+  const changes = editsIn(content, entry);
   const flags = scope.global ? "--force --global" : "--force";
   throw new CordonError(
     "INTEGRITY_FAILED",

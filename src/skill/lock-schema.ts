@@ -23,7 +23,7 @@ const innerPath = z.string().refine(
   "expected a relative path with no . or ..",
 );
 const commit = z.string().regex(/^[0-9a-f]{40}$/, "expected a full commit id");
-const hubName = z.string().regex(/^\w[\w.+-]*$/);
+export const hubName = z.string().regex(/^\w[\w.+-]*$/);
 
 // A lock arrives with a clone, so nothing here may reach git as an option or a transport helper.
 const gitAddress = z.string().regex(/^((https?|ssh|git|file):\/\/|\.\/|\w[\w.-]*@\w[\w.-]*:(?!:))/);

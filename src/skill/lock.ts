@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { CordonError, messageOf } from "../errors.js";
+import { isRecord } from "./is-record.js";
 import { LOCK_VERSION, type Lock, type LockedSkill, type LockedSource, lockSchema } from "./lock-schema.js";
 import type { SkillContent } from "./skill.js";
 
@@ -87,9 +88,7 @@ export function readLock(file: string): Lock {
 /** JSON with every object's keys in code-unit order. */
 export function sortedJson(data: unknown, indent?: number): string {
   const sorted = (_: string, value: unknown) =>
-    value && typeof value === "object" && !Array.isArray(value)
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : value;
+    isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
   return JSON.stringify(data, sorted, indent);
 }
 
@@ -126,6 +125,10 @@ export function changedFiles(before: LockedSkill["files"], after: LockedSkill["f
     .sort()
     .map((path) => ({ path, kind: !was.has(path) ? "added" : is.has(path) ? "modified" : "deleted" }));
 }
+
+/** How a folder differs from its entry in a lock. */
+export const editsIn = (content: SkillContent, locked: Pick<LockedSkill, "files">): FileChange[] =>
+  changedFiles(locked.files, lockedContent(content).files);
 
 export function describeChanges(changes: FileChange[]): string {
   const named = changes.slice(0, MAX_NAMED_FILES).map(({ path, kind }) => `${path} (${kind})`);

@@ -1,8 +1,9 @@
 import { lstatSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, join, posix, sep } from "node:path";
+import { basename, dirname, join, posix } from "node:path";
 import { BoundedMap } from "./bounded-map.js";
 import { readContent, readSkillFile } from "./content.js";
+import { outermost } from "./folder-search.js";
 import { holdsManifest } from "./manifest-names.js";
 import { problemsOf } from "./problems.js";
 import type { SkillContent } from "./skill.js";
@@ -83,6 +84,6 @@ export function readSiblings(skill: SkillContent): { siblings: SkillContent[]; w
     }
   }
   const others = reached.slice(1);
-  const isCovered = ({ root }: SkillContent) => others.some((outer) => root.startsWith(outer.root + sep));
-  return { siblings: others.filter((other) => !isCovered(other)), warnings };
+  const roots = outermost(others.map(({ root }) => root));
+  return { siblings: others.filter(({ root }) => roots.includes(root)), warnings };
 }

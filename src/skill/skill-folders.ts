@@ -7,3 +7,8 @@ export const SKILL_FOLDERS: { project: string[]; home: string[] } = {
   project: [...CLIENT_FOLDERS, ".github/skills", ".opencode/skills", ".skills", "skills"],
   home: [...CLIENT_FOLDERS, ".copilot/skills", ".config/opencode/skills", ".openclaw/skills"],
 };
+
+export interface Bases {
+  project: string;
+  home: string;
+}

@@ -13,10 +13,10 @@ import {
   type FieldPath,
   type Fields,
   readField,
-  remarkOnUnknownKeys,
   requireField,
   spelledAs,
   valueAt,
+  warnOfUnknownKeys,
 } from "./yaml-fields.js";
 
 export const MAX_TOOLS = 500;
@@ -70,7 +70,7 @@ function readHandler(content: SkillContent, fields: Fields, path: FieldPath) {
 
 function readTool(content: SkillContent, fields: Fields, path: FieldPath): Tool | undefined {
   if (!checkValue(fields, path, valueAt(fields, path), z.looseObject({}))) return undefined;
-  remarkOnUnknownKeys(fields, path, TOOL_KEYS, "warning");
+  warnOfUnknownKeys(fields, path, TOOL_KEYS);
   ignoreSandboxKey(fields, path);
   if (valueAt(fields, [...path, "permissions"]) !== undefined) {
     fields.remark(
@@ -108,11 +108,11 @@ export function readTools(content: SkillContent, fields: Fields): Tool[] {
 
 /** What a `skill.yaml` asks of the machine, whether or not it has tools. */
 export function readNeeds(fields: Fields): Pick<Skill, "permissions" | "requires" | "dependencies"> {
-  remarkOnUnknownKeys(fields, [], MANIFEST_KEYS, "warning");
+  warnOfUnknownKeys(fields, [], MANIFEST_KEYS);
   ignoreSandboxKey(fields, []);
-  if (isRecord(fields.values.requires)) remarkOnUnknownKeys(fields, ["requires"], REQUIRES_KEYS, "warning");
+  if (isRecord(fields.values.requires)) warnOfUnknownKeys(fields, ["requires"], REQUIRES_KEYS);
   if (readField(fields, ["dependencies"], z.looseObject({}))) {
-    remarkOnUnknownKeys(fields, ["dependencies"], [...PYTHON, ...NODE], "warning");
+    warnOfUnknownKeys(fields, ["dependencies"], [...PYTHON, ...NODE]);
   }
   const packages = (keys: string[]) =>
     readField(fields, spelledAs(fields, ["dependencies"], keys), textList) ?? [];

@@ -164,14 +164,9 @@ export function spelledAs(fields: Fields, parent: FieldPath, spellings: readonly
   return [...parent, first ?? String(spellings[0])];
 }
 
-export function remarkOnUnknownKeys(
-  fields: Fields,
-  path: FieldPath,
-  known: readonly string[],
-  level: Level,
-): void {
+export function warnOfUnknownKeys(fields: Fields, path: FieldPath, known: readonly string[]): void {
   for (const key of Object.keys(valueAt(fields, path) ?? {})) {
     if (known.includes(key)) continue;
-    fields.remark(level, [...path, key], `unknown key ${quoted(fieldName([...path, key]))}`);
+    fields.remark("warning", [...path, key], `unknown key ${quoted(fieldName([...path, key]))}`);
   }
 }

@@ -6,14 +6,16 @@ import { isWithin, onWindows, slashedRelative } from "../policy/index.js";
 import {
   findSkillFolders,
   installName,
+  isRoutine,
   type LockedSource,
   loadSkill,
+  outermost,
   peekName,
   readContent,
   type Skill,
 } from "../skill/index.js";
 import type { Fetched } from "./fetched.js";
-import { describeSource } from "./fetcher.js";
+import { describeSource } from "./source.js";
 import { collisionFinder, LINK_ON_WINDOWS, unsafeSource } from "./tree-writer.js";
 
 const MAX_LISTED_NAMES = 40;
@@ -32,6 +34,11 @@ export interface Candidate {
   followsLock?: boolean;
 }
 
+export const noting = (candidate: Candidate, note: string): Candidate => ({
+  ...candidate,
+  notes: [...candidate.notes, note],
+});
+
 /** The folders of the skills that the user named, of every skill, or of the only one. */
 export function selectFolders(fetched: Fetched, wanted: { names: string[]; all?: boolean }): string[] {
   const top = join(fetched.root, fetched.within ?? "");
@@ -43,9 +50,8 @@ export function selectFolders(fetched: Fetched, wanted: { names: string[]; all?:
       fix: "Check the path and the ref.",
     });
   }
-  const outermost = folders.filter((folder) => !folders.some((outer) => folder.startsWith(outer + sep)));
   const nameOf = new Map(folders.map((folder) => [folder, peekName(folder)]));
-  const offered = [...new Set(outermost.map((folder) => nameOf.get(folder) ?? ""))].sort();
+  const offered = [...new Set(outermost(folders).map((folder) => nameOf.get(folder) ?? ""))].sort();
   const more = offered.length > MAX_LISTED_NAMES ? ` and ${offered.length - MAX_LISTED_NAMES} more` : "";
   const choices = offered.slice(0, MAX_LISTED_NAMES).join(", ") + more;
   if (wanted.names.length === 0 && !wanted.all && offered.length > 1) {
@@ -126,7 +132,7 @@ export function candidatesFrom(fetched: Fetched, folders: string[]): Candidate[]
 export function loadSound(fetched: Fetched, folder: string): Skill {
   requireSound(fetched, folder);
   const skill = loadSkill(folder);
-  const lost = skill.omitted.find(({ reason }) => reason !== "git data" && reason !== "Python cache");
+  const lost = skill.omitted.find((omitted) => !isRoutine(omitted));
   if (lost) throw unsafeSource(`${skill.name} cannot be installed: ${lost.path} is a ${lost.reason}.`);
   const link = onWindows() && skill.files.find((file) => file.link);
   if (link) throw unsafeSource(`${skill.name} cannot be installed: ${link.path} is ${LINK_ON_WINDOWS}.`);

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs
 import { join } from "node:path";
 import * as z from "zod";
 import { CordonError, type ErrorCode } from "../errors.js";
-import { githubHandoff, type LockedSource, readContent, sourceName } from "../skill/index.js";
+import { githubHandoff, hubName, type LockedSource, readContent, sourceName } from "../skill/index.js";
 import { unpackArchive } from "./archive.js";
 import { download, downloadFile } from "./download.js";
 import type { Fetched, FetchPlace } from "./fetched.js";
@@ -13,11 +13,10 @@ type HubSource = Extract<LockedSource, { type: "clawhub" }>;
 
 const PUBLIC_CLAWHUB = "https://clawhub.ai";
 
-const versionName = z.string().regex(/^\w[\w.+-]*$/);
 const handoffReply = githubHandoff
   .unwrap()
   .extend({ sourceRef: z.literal("public-github"), contentHash: z.string() });
-const metaFile = z.object({ version: versionName });
+const metaFile = z.object({ version: hubName });
 const skillReply = z.object({ latestVersion: metaFile });
 const verifyReply = z.object({ ok: z.boolean(), security: z.object({ status: z.string() }).nullish() });
 

@@ -2,13 +2,16 @@ import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CordonError, messageOf } from "../errors.js";
-import type { Environment } from "./git-process.js";
 import { megabytes, SOURCE_LIMITS } from "./limits.js";
 
 const MAX_REDIRECTS = 10;
 
 /** Saves the body of a GET, whatever its status. Follows the proxy variables and waits out a rate limit. */
-export async function download(address: string, file: string, env: Environment): Promise<{ status: number }> {
+export async function download(
+  address: string,
+  file: string,
+  env: NodeJS.ProcessEnv,
+): Promise<{ status: number }> {
   const { EnvHttpProxyAgent, request } = await import("undici");
   const dispatcher = new EnvHttpProxyAgent({
     httpProxy: env.http_proxy ?? env.HTTP_PROXY ?? "",
@@ -46,7 +49,7 @@ export async function download(address: string, file: string, env: Environment):
   }
 }
 
-export async function downloadFile(address: string, file: string, env: Environment): Promise<void> {
+export async function downloadFile(address: string, file: string, env: NodeJS.ProcessEnv): Promise<void> {
   const { status } = await download(address, file, env);
   if (status === 200) return;
   throw new CordonError(

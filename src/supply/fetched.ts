@@ -1,5 +1,4 @@
 import type { LockedSource } from "../skill/index.js";
-import type { Environment } from "./git-process.js";
 import type { BadEntry } from "./tree-writer.js";
 
 export interface FetchPlace {
@@ -9,7 +8,7 @@ export interface FetchPlace {
   tree: string;
   /** What `./` in a source is relative to. */
   root: string;
-  env: Environment;
+  env: NodeJS.ProcessEnv;
   clawhubUrl?: string;
 }
 

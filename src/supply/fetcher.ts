@@ -1,16 +1,16 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { basename, join, resolve } from "node:path";
+import { basename, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { CordonError } from "../errors.js";
 import { isWithin, slashedRelative } from "../policy/index.js";
-import { installName, type LockedSource, sourceName } from "../skill/index.js";
+import { installName, type LockedSource } from "../skill/index.js";
 import { unpackArchive } from "./archive.js";
 import { fetchFromClawHub } from "./clawhub.js";
 import { downloadFile } from "./download.js";
 import type { Fetched, FetchPlace } from "./fetched.js";
 import { fetchCommit, openRepository, type Repository, splitRefAndPath, unpackCommit } from "./git.js";
-import type { Source } from "./source.js";
+import { localPath, type Source } from "./source.js";
 
 type Setup = Omit<FetchPlace, "folder" | "tree">;
 
@@ -59,7 +59,7 @@ export class Fetcher {
       };
     }
     const url = source.url.startsWith("./")
-      ? pathToFileURL(resolve(this.#setup.root, source.url)).href
+      ? pathToFileURL(localPath(source.url, this.#setup.root)).href
       : source.url;
     if (source.type === "folder") return { type: "folder", folder: fileURLToPath(url) };
     if (source.type === "archive") return { type: "archive", url, path: source.path };
@@ -143,17 +143,6 @@ export class Fetcher {
     if (!this.#done.has(key)) this.#done.set(key, work());
     return this.#done.get(key) as Promise<T>;
   }
-}
-
-export function describeSource(source: LockedSource): string {
-  const pin =
-    source.type === "git"
-      ? source.commit
-      : source.type === "clawhub"
-        ? (source.github?.commit ?? source.version)
-        : "";
-  const path = source.type !== "folder" && source.path ? ` ${source.path}` : "";
-  return `${sourceName(source)}${path}${pin ? ` at ${pin.slice(0, 12)}` : ""}`;
 }
 
 function existing(path: string, kind: "file" | "folder"): string {

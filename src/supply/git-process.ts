@@ -20,9 +20,11 @@ const SETTINGS = [
 const REPOSITORY_VARIABLES =
   /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PREFIX|SHALLOW_FILE|(ALTERNATE_)?OBJECT_DIRECTOR(Y|IES))$/;
 
-export type Environment = Record<string, string | undefined>;
-
-export function startGit(args: string[], cwd: string, env: Environment): ChildProcessWithoutNullStreams {
+export function startGit(
+  args: string[],
+  cwd: string,
+  env: NodeJS.ProcessEnv,
+): ChildProcessWithoutNullStreams {
   const inherited = Object.entries(env).filter(([name]) => !REPOSITORY_VARIABLES.test(name));
   return spawn("git", [...SETTINGS, "--literal-pathspecs", "--no-replace-objects", ...args], {
     cwd,
@@ -38,7 +40,7 @@ export interface GitResult {
   complaint: string;
 }
 
-export async function runGit(args: string[], cwd: string, env: Environment): Promise<GitResult> {
+export async function runGit(args: string[], cwd: string, env: NodeJS.ProcessEnv): Promise<GitResult> {
   const git = startGit(args, cwd, env);
   git.stdin.end();
   let stopped = `no answer in ${SOURCE_LIMITS.fetchSeconds} seconds`;

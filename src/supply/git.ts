@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { CordonError } from "../errors.js";
-import { type Environment, runGit, startGit } from "./git-process.js";
+import { runGit, startGit } from "./git-process.js";
 import { SOURCE_LIMITS } from "./limits.js";
 import { type BadEntry, TreeWriter } from "./tree-writer.js";
 
@@ -10,7 +10,7 @@ import { type BadEntry, TreeWriter } from "./tree-writer.js";
 export interface Repository {
   url: string;
   folder: string;
-  env: Environment;
+  env: NodeJS.ProcessEnv;
   /** The remote's HEAD, branches and tags, with the commit of each. */
   refs: Map<string, string>;
 }
@@ -18,7 +18,11 @@ export interface Repository {
 const FULL_COMMIT = /^[0-9a-f]{40}$/;
 const SHORT_COMMIT = /^[0-9a-f]{7,40}$/;
 
-export async function openRepository(url: string, folder: string, env: Environment): Promise<Repository> {
+export async function openRepository(
+  url: string,
+  folder: string,
+  env: NodeJS.ProcessEnv,
+): Promise<Repository> {
   mkdirSync(folder, { recursive: true });
   const repository = { url, folder, env, refs: new Map<string, string>() };
   await git(repository, ["init", "--quiet", "--bare", "--template=", "."]);

@@ -3,10 +3,10 @@ import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { CordonError, messageOf } from "../errors.js";
 import type { Context } from "../runtime/index.js";
-import { findSkillFolders, installedRoot, installName, lockedSkill } from "../skill/index.js";
-import { requireDistinct } from "./add.js";
-import { type Candidate, candidatesFrom, selectFolders } from "./candidates.js";
+import { findSkillFolders, installedRoot, installName, lockedSkill, outermost } from "../skill/index.js";
+import { type Candidate, candidatesFrom, noting, selectFolders } from "./candidates.js";
 import { commit, type InstallResult } from "./commit.js";
+import { requireDistinct } from "./placement.js";
 import { type InstallOptions, orSkip, type Session, withSession } from "./session.js";
 import { type ForeignEntry, matchesHash, readSkillsLock, sourceOf } from "./skills-lock.js";
 import { type Staged, stage } from "./stage.js";
@@ -68,13 +68,8 @@ function skillFoldersIn(tree: string): string[] {
         .split(sep)
         .some((name) => name.startsWith(".")),
   );
-  return folders.filter((folder) => !folders.some((outer) => folder.startsWith(outer + sep)));
+  return outermost(folders);
 }
-
-const noting = (candidate: Candidate, note: string): Candidate => ({
-  ...candidate,
-  notes: [...candidate.notes, note],
-});
 
 /** The installed files win. They get a commit if their source still has them. */
 async function fromLock(

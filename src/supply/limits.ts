@@ -14,7 +14,6 @@ export const SOURCE_LIMITS = {
   fetchSeconds: 300,
   rateLimitRetries: 3,
   rateLimitWaitSeconds: 60,
-  /** How long to wait for another Cordon that is changing the same skills folder. */
 } as const;
 
 export const megabytes = (bytes: number): string => `${Math.round(bytes / MB)} MB`;

@@ -3,14 +3,8 @@ import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { messageOf } from "../errors.js";
 import { isWithin, slashedRelative } from "../policy/index.js";
-import {
-  changedFiles,
-  describeChanges,
-  lockedContent,
-  readSkillFile,
-  type SkillContent,
-} from "../skill/index.js";
-import { type Candidate, loadSound } from "./candidates.js";
+import { describeChanges, editsIn, lockedContent, readSkillFile, type SkillContent } from "../skill/index.js";
+import { type Candidate, loadSound, noting } from "./candidates.js";
 import type { Fetcher } from "./fetcher.js";
 import { contentAt } from "./local-edits.js";
 
@@ -28,10 +22,7 @@ export async function pinToCommit(
   if (!clone || isWithin(project, clone)) return candidates;
   const pathOf = ({ skill }: Candidate) => slashedRelative(clone, skill.root);
   const unpinned = (why: string) =>
-    candidates.map((candidate) => ({
-      ...candidate,
-      notes: [...candidate.notes, `No commit is pinned: ${why}`],
-    }));
+    candidates.map((candidate) => noting(candidate, `No commit is pinned: ${why}`));
   try {
     const paths = candidates.map(pathOf);
     const head = await fetcher.fetch(
@@ -70,7 +61,7 @@ function realDifferences(committed: SkillContent, checkedOut: SkillContent) {
       ? readSkillFile(content, file).toString("latin1").replaceAll("\r\n", "\n")
       : file;
   };
-  return changedFiles(lockedContent(committed).files, lockedContent(checkedOut).files).filter(
+  return editsIn(checkedOut, lockedContent(committed)).filter(
     ({ path }) => withLf(committed, path) !== withLf(checkedOut, path),
   );
 }

@@ -2,13 +2,11 @@ import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import { CordonError, shellWord } from "../errors.js";
 import {
-  changedFiles,
   describeChanges,
-  type FileChange,
+  editsIn,
   type LockedSkill,
   type LockScope,
   loadSkill,
-  lockedContent,
   readContent,
   type Skill,
   type SkillContent,
@@ -39,10 +37,6 @@ export function isPristine(folder: string, digest: string | undefined): boolean 
   const content = contentAt(folder);
   if (!content || content.digest !== digest) return false;
   return content.omitted.every(({ reason }) => reason === "Python cache");
-}
-
-function editsIn(content: SkillContent, locked: LockedSkill): FileChange[] {
-  return changedFiles(locked.files, lockedContent(content).files);
 }
 
 /** Refuses to replace or remove a folder that holds something the lock does not know. */

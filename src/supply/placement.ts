@@ -15,10 +15,9 @@ import {
   sourceName,
 } from "../skill/index.js";
 import type { Candidate } from "./candidates.js";
-import { describeSource } from "./fetcher.js";
 import { contentAt, requireUnedited } from "./local-edits.js";
 import type { Session } from "./session.js";
-import { localPath } from "./source.js";
+import { describeSource, localPath } from "./source.js";
 import { unsafeSource } from "./tree-writer.js";
 
 export interface Placement {
@@ -107,4 +106,28 @@ export async function place(session: Session, candidate: Candidate, restores: bo
         : skill,
     known: recorded !== undefined,
   };
+}
+
+/** Two folders that differ only by case would be one on some disks. */
+export function requireDistinct(
+  { lock }: Session,
+  { name, skill }: Candidate,
+  others: { name: string }[],
+): void {
+  const taken = [
+    ...others.map((other) => other.name),
+    ...Object.keys(lock.skills).filter((locked) => locked !== name),
+  ];
+  const rival = taken.find((other) => other.toLowerCase() === name.toLowerCase());
+  if (rival === undefined) return;
+  throw new CordonError("CONFLICT", `${skill.path} would share a folder with another skill, ${rival}.`, {
+    fix: "Keep one of the two, or rename one.",
+  });
+}
+
+/** A linked skill that is already installed with these bytes keeps the source that it has. */
+export function keepingLinked({ lock }: Session, candidate: Candidate): Candidate {
+  const before = lockedSkill(lock, candidate.name);
+  const same = candidate.indirect && before?.digest === candidate.skill.digest;
+  return same ? { ...candidate, source: before.source } : candidate;
 }

@@ -1,41 +1,34 @@
 // `install` and `update --rollback`: put back exactly what a lock entry describes.
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 import { type Context, environmentOf, originOf } from "../runtime/index.js";
 import {
-  changedFiles,
   describeChanges,
+  editsIn,
   installedRoot,
   installName,
   type LockedSkill,
-  type LockScope,
   loadSkill,
   lockedContent,
+  lockedSkill,
   lockedSkillSchema,
   type Skill,
   sortedJson,
 } from "../skill/index.js";
 import { type Candidate, loadSound } from "./candidates.js";
 import { commit, type InstallResult } from "./commit.js";
-import { describeSource } from "./fetcher.js";
 import { contentAt } from "./local-edits.js";
 import { sameModes } from "./placement.js";
-import { type InstallOptions, requireLocked, type Session, withSession } from "./session.js";
+import { type InstallOptions, requireLocked, requireLockFile, type Session, withSession } from "./session.js";
+import { describeSource } from "./source.js";
 import { type Staged, stage } from "./stage.js";
-import { lastUpdateFile, previousFolder } from "./transaction.js";
-
-export function requireLockFile({ lockFile, global }: LockScope): void {
-  if (existsSync(lockFile)) return;
-  throw new CordonError("NOT_FOUND", `There is no ${lockFile}.`, {
-    fix: `Start one with \`cordon add SOURCE\` or \`cordon import\`${global ? "" : ", or add --global for your user's"}.`,
-  });
-}
+import { lastUpdateFile, previousFolder } from "./work-folder.js";
 
 /** People review the lock's files and permissions, so those must be true as well as its digest. */
 function requireAsLocked(name: string, skill: Skill, entry: LockedSkill): void {
-  const changes = changedFiles(entry.files, lockedContent(skill).files);
+  const changes = editsIn(skill, entry);
   const sameFiles = changes.length === 0 && skill.digest === entry.digest;
   if (sameFiles && sortedJson(skill.permissions) === sortedJson(entry.permissions)) return;
   const what = sameFiles ? "its permissions" : describeChanges(changes);
@@ -118,8 +111,8 @@ function kept<T>(file: string, schema: z.ZodType<T>, what: string): T {
 export async function rollBack(session: Session, names: string[]): Promise<InstallResult> {
   const { scope, lock } = session;
   const latest = () =>
-    kept(lastUpdateFile(scope), z.array(installName), "earlier version").filter(
-      (name) => name in lock.skills,
+    kept(lastUpdateFile(scope), z.array(installName), "earlier version").filter((name) =>
+      lockedSkill(lock, name),
     );
   const staged: Staged[] = [];
   for (const name of new Set(names.length > 0 ? names : latest())) {

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { appendAudit } from "../audit/index.js";
 import type { LoadedSettings, Settings } from "../config/index.js";
 import type { BuildJob, PlanOptions } from "../dependencies/index.js";
@@ -58,6 +59,13 @@ export interface Session {
 
 export const scopeOf = (context: Context, { global }: ScopeOptions): LockScope =>
   lockScope(global ? context.userHome : context.project, context.userHome);
+
+export function requireLockFile({ lockFile, global }: LockScope): void {
+  if (existsSync(lockFile)) return;
+  throw new CordonError("NOT_FOUND", `There is no ${lockFile}.`, {
+    fix: `Start one with \`cordon add SOURCE\` or \`cordon import\`${global ? "" : ", or add --global for your user's"}.`,
+  });
+}
 
 export function requireLocked({ scope, lock }: Pick<Session, "scope" | "lock">, name: string): LockedSkill {
   const entry = lockedSkill(lock, name);

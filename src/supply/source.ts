@@ -3,6 +3,7 @@ import { basename, dirname, isAbsolute, join, resolve, sep } from "node:path";
 import querystring from "node:querystring";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { CordonError } from "../errors.js";
+import { isManifestName, type LockedSource, sourceName } from "../skill/index.js";
 
 /** Where to get skills, as the user named it. Fetching turns it into a `LockedSource`. */
 export type Source = { skill?: string; path?: string } & (
@@ -19,7 +20,6 @@ export type Source = { skill?: string; path?: string } & (
 );
 
 const ARCHIVE_NAME = /\.(zip|skill|tar|tgz|tar\.gz)$/i;
-const MANIFEST_NAME = /^skill\.(md|ya?ml)$/i;
 const CLAWHUB = /^clawhub:(?:@?(?<owner>\w[\w.-]*)\/)?(?<slug>\w[\w.-]*)(?:@(?<version>\w[\w.+-]*))?$/i;
 const SHORTHAND =
   /^(?:(?<forge>github|gitlab):)?(?<owner>\w[\w.-]*)\/(?<repo>[\w.-]+?)(?:\.git)?(?:\/(?<path>[^@]*))?(?:@(?<skill>[^@/]+))?$/;
@@ -53,8 +53,19 @@ export function parseSource(text: string, place: { cwd: string; home: string }):
 export const localPath = (url: string, root: string): string =>
   url.startsWith("./") ? resolve(root, url) : fileURLToPath(url);
 
+export function describeSource(source: LockedSource): string {
+  const pin =
+    source.type === "git"
+      ? source.commit
+      : source.type === "clawhub"
+        ? (source.github?.commit ?? source.version)
+        : "";
+  const path = source.type !== "folder" && source.path ? ` ${source.path}` : "";
+  return `${sourceName(source)}${path}${pin ? ` at ${pin.slice(0, 12)}` : ""}`;
+}
+
 function localSource(path: string): Source {
-  if (MANIFEST_NAME.test(basename(path))) return { type: "folder", folder: dirname(path) };
+  if (isManifestName(basename(path))) return { type: "folder", folder: dirname(path) };
   if (statSync(path).isFile()) return { type: "archive", url: pathToFileURL(path).href };
   const bare = ["HEAD", "objects", "refs"].every((name) => existsSync(join(path, name)));
   return bare ? localRepository(path) : { type: "folder", folder: path };
@@ -117,7 +128,7 @@ export function tidyPath(path: string | undefined): string | undefined {
       .split("/")
       .filter((segment) => segment && segment !== ".") ?? [];
   if (segments.includes("..")) throw unreadable(path ?? "");
-  if (MANIFEST_NAME.test(segments.at(-1) ?? "")) segments.pop();
+  if (isManifestName(segments.at(-1) ?? "")) segments.pop();
   return segments.join("/") || undefined;
 }
 

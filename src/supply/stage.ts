@@ -15,11 +15,11 @@ import {
 } from "../runtime/index.js";
 import { type LockedSkill, lockedContent, sortedJson } from "../skill/index.js";
 import type { Candidate } from "./candidates.js";
-import { describeSource } from "./fetcher.js";
 import { skillAt } from "./local-edits.js";
 import { type StagedPackages, stagePackages } from "./packages.js";
 import { type Placement, place } from "./placement.js";
 import type { Session } from "./session.js";
+import { describeSource } from "./source.js";
 import { compareVersions, type Version } from "./version-change.js";
 
 export interface Staged extends Placement {

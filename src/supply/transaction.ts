@@ -1,21 +1,6 @@
-import {
-  accessSync,
-  constants,
-  existsSync,
-  mkdirSync,
-  readFileSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  statSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
+import { mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
-import { makeFolder } from "../config/index.js";
-import { CordonError } from "../errors.js";
-import { isWithin } from "../policy/index.js";
 import {
   committedFolder,
   formatLock,
@@ -34,6 +19,7 @@ import {
 import { withMutex } from "../store/index.js";
 import { contentAt, isPresent, isPristine } from "./local-edits.js";
 import { localPath } from "./source.js";
+import { lastUpdateFile, ownFolder, prepareFolders, previousFolder, requireNoLink } from "./work-folder.js";
 
 /** With no `entry` the skill is removed. With no `content` its folder stays as it is. */
 export interface Change {
@@ -93,74 +79,6 @@ export async function changeSkills(scope: LockScope, decide: (lock: Lock) => Cha
 
 export async function finishInterrupted(scope: LockScope): Promise<void> {
   if (hasInterruptedInstall(scope)) await changeSkills(scope, () => []);
-}
-
-/** Holds `entry.json` and, unless it had been edited, `files`. */
-export function previousFolder(scope: LockScope, name: string): string {
-  return join(scope.workFolder, "previous", name);
-}
-
-/** Lists the skills that the latest update replaced. */
-export const lastUpdateFile = (scope: LockScope): string => join(scope.workFolder, "last-update.json");
-
-function prepareFolders(scope: LockScope): void {
-  const agents = dirname(scope.workFolder);
-  for (const folder of [agents, scope.skillsFolder]) {
-    makeFolder(folder);
-    // A cloned project could otherwise aim an install at the user's own skills, or anywhere else.
-    if (!scope.global && !isWithin(realpathSync.native(folder), realpathSync.native(scope.root)))
-      throw misplaced(folder);
-  }
-  ownFolder(scope);
-  ownFolder(scope, "previous");
-  ownFolder(scope, "edited");
-  requireEmptyMutex(scope);
-  for (const folder of [scope.skillsFolder, dirname(scope.lockFile)]) {
-    accessSync(folder, constants.W_OK);
-    if (statSync(folder).dev !== statSync(scope.workFolder).dev) {
-      throw new CordonError("CONFLICT", `${folder} and ${agents} are on different file systems.`, {
-        fix: "Move them onto one, so that an install can be a single step.",
-      });
-    }
-  }
-  createOnce(join(scope.workFolder, ".gitignore"), "*\n");
-  // Otherwise a checkout with core.autocrlf would rewrite committed skills, and they would fail their check.
-  if (!scope.global) createOnce(join(agents, ".gitattributes"), "skills/** -text\n");
-}
-
-/** Cordon never writes to it. SQLite would read one that came with a clone, and act on a journal beside it. */
-function requireEmptyMutex(scope: LockScope): void {
-  const mutex = join(scope.workFolder, "mutex");
-  if (!isPresent(mutex) || statSync(requireNoLink(scope, "mutex")).size === 0) return;
-  throw new CordonError("PROTECTED_PATH", `${mutex} is not the empty file that Cordon keeps there.`, {
-    fix: `Delete ${scope.workFolder} if it came with a clone, and otherwise that file.`,
-  });
-}
-
-function createOnce(file: string, text: string): void {
-  if (!isPresent(file)) writeFileSync(file, text);
-}
-
-function ownFolder(scope: LockScope, ...segments: string[]): string {
-  mkdirSync(join(scope.workFolder, ...segments), { recursive: true });
-  return requireNoLink(scope, ...segments);
-}
-
-function requireNoLink(scope: LockScope, ...segments: string[]): string {
-  const path = join(scope.workFolder, ...segments);
-  const expected = join(realpathSync.native(dirname(scope.workFolder)), ".cordon", ...segments);
-  if (!existsSync(path) || realpathSync.native(path) !== expected) throw misplaced(path);
-  return path;
-}
-
-function misplaced(path: string): CordonError {
-  return new CordonError(
-    "PROTECTED_PATH",
-    `${path} is a link to somewhere that Cordon will not install into.`,
-    {
-      fix: "Remove the link. To install for your user, add --global.",
-    },
-  );
 }
 
 function copyContent(content: SkillContent, folder: string): void {

@@ -2,12 +2,19 @@ import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import type { Context } from "../runtime/index.js";
 import { type LockedSkill, lockedSkill, sortedJson } from "../skill/index.js";
-import { keepingLinked, requireDistinct } from "./add.js";
 import { type Candidate, candidatesFrom, selectFolders } from "./candidates.js";
 import { commit, type InstallResult } from "./commit.js";
 import { skillAt } from "./local-edits.js";
-import { requireLockFile, rollBack } from "./restore.js";
-import { type InstallOptions, orSkip, requireLocked, type Session, withSession } from "./session.js";
+import { keepingLinked, requireDistinct } from "./placement.js";
+import { rollBack } from "./restore.js";
+import {
+  type InstallOptions,
+  orSkip,
+  requireLocked,
+  requireLockFile,
+  type Session,
+  withSession,
+} from "./session.js";
 import { type Staged, stage } from "./stage.js";
 
 export interface UpdateOptions extends InstallOptions {

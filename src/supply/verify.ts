@@ -11,8 +11,7 @@ import {
   readLock,
   type SignatureCheck,
 } from "../skill/index.js";
-import { requireLockFile } from "./restore.js";
-import { type ScopeOptions, scopeOf } from "./session.js";
+import { requireLockFile, type ScopeOptions, scopeOf } from "./session.js";
 import { finishInterrupted } from "./transaction.js";
 
 export interface Verdict {

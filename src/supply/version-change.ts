@@ -21,7 +21,7 @@ import {
   sortedJson,
   unifiedDiff,
 } from "../skill/index.js";
-import { describeSource } from "./fetcher.js";
+import { describeSource } from "./source.js";
 
 const MARKDOWN = /\.md$/i;
 

@@ -3,7 +3,8 @@ import { syncBuiltinESMExports } from "node:module";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { lockedContent, lockScope, readContent, readLock } from "../../src/skill/index.js";
-import { changeSkills, finishInterrupted, previousFolder } from "../../src/supply/transaction.js";
+import { changeSkills, finishInterrupted } from "../../src/supply/transaction.js";
+import { previousFolder } from "../../src/supply/work-folder.js";
 import { scratchFolder, writeTree } from "../support/scratch.js";
 import { filesIn } from "./sources.js";
 

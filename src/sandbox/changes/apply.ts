@@ -15,9 +15,7 @@ import {
 import { basename, dirname, join } from "node:path";
 import { CordonError, isDiskFull, systemCodeOf } from "../../errors.js";
 import { type FileState, hasRealParents, readState, sameState } from "./file-state.js";
-import { type Change, type HoldReason, type Journal, savedCopy, saveJournal } from "./journal.js";
-
-type Side = "before" | "after";
+import { type Change, type HoldReason, type Journal, type Side, savedCopy, saveJournal } from "./journal.js";
 
 /** `rmSync` with `force` throws and catches twice for a file that is not there. */
 function removeFile(path: string): void {

@@ -6,6 +6,8 @@ import type { FileState } from "./file-state.js";
 
 export type HoldReason = "protected" | "link" | "conflict" | "unwritable";
 
+export type Side = "before" | "after";
+
 export interface Change {
   /** Names the saved copies: `before-ID` and `after-ID` in the run's folder. */
   id: number;
@@ -28,7 +30,7 @@ export interface Journal {
 
 const FILE = "changes.json";
 
-export const savedCopy = (folder: string, change: Change, side: "before" | "after"): string =>
+export const savedCopy = (folder: string, change: Change, side: Side): string =>
   join(folder, `${side}-${change.id}`);
 
 export const hasJournal = (folder: string): boolean => existsSync(join(folder, FILE));

@@ -1,7 +1,6 @@
 import { dirname, join, relative } from "node:path";
 import { isRunByHost, isWithin } from "../../policy/index.js";
-import type { FileState } from "./file-state.js";
-import type { HoldReason } from "./journal.js";
+import type { Change, HoldReason } from "./journal.js";
 
 export interface FileChange {
   /** Relative to the workspace, or absolute when outside it. */
@@ -13,16 +12,8 @@ export interface FileChange {
   reason?: HoldReason;
 }
 
-interface Described {
-  root: string;
-  path: string;
-  before: FileState;
-  after: FileState;
-  reason?: HoldReason;
-}
-
 /** Changes as people read them. A folder is listed only when nothing inside it is. */
-export function describeChanges(changes: Described[], project: string): FileChange[] {
+export function describeChanges(changes: Omit<Change, "id" | "status">[], project: string): FileChange[] {
   const parents = new Set(changes.map(({ root, path }) => dirname(join(root, path))));
   return changes.flatMap(({ root, path, before, after, reason }): FileChange[] => {
     const absolute = join(root, path);

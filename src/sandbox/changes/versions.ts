@@ -4,13 +4,12 @@ import { hash } from "node:crypto";
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { redact } from "../../audit/index.js";
-import { type Change, type Journal, savedCopy } from "./journal.js";
+import { type Change, type Journal, type Side, savedCopy } from "./journal.js";
 
 const MAX_TEXT_BYTES = 512 * 1024;
 /** Applying a change gives its new version away, so a redacted copy is kept of a run's first small ones. */
 const KEPT = { files: 20, bytes: 128 * 1024 };
 
-type Side = "before" | "after";
 export type Unshown = "binary" | "too large" | "gone";
 export type Version = { text: string; redacted?: true } | { unshown: Unshown };
 
