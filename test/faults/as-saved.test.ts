@@ -3,6 +3,7 @@ import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "nod
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { handoff, request } from "../coordination/support.js";
+import { modeVariables, WORKSPACE_MODES } from "../sandbox/harness.js";
 import { filesIn } from "../supply/sources.js";
 import { cli, openFor, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
@@ -129,6 +130,24 @@ test("a file named in Latin-1, which a copied workspace lacks, is warned of and 
   expect(warnings).toEqual([expect.stringMatching(/could not see .*caf.*not UTF-8/)]);
   expect(readFileSync(file, "utf8")).toBe("mine");
 });
+
+test.each(WORKSPACE_MODES)(
+  "with %s, a folder kept by a file named in Latin-1 is no conflict",
+  async (mode) => {
+    const user = scratchUser({ "old/sub/a.txt": "a" });
+    Object.assign(user.env, modeVariables(user, mode));
+    const file = inLatin1(join(user.project, "old/sub"), "café");
+    writeFileSync(file, "mine");
+    const cordon = await openFor(user, { yes: true });
+    const { changes, held } = await cordon.exec({ command: ["sh", "-c", "rm -r old; echo new > old"] });
+    expect(changes).toEqual([{ path: "old/sub/a.txt", kind: "deleted" }]);
+    expect(held).toEqual([
+      { path: "old", kind: "modified", reason: "unwritable" },
+      { path: "old/sub", kind: "deleted", reason: "unwritable" },
+    ]);
+    expect(readFileSync(file, "utf8")).toBe("mine");
+  },
+);
 
 test("a project named in Latin-1 is not called missing", async () => {
   const user = scratchUser();

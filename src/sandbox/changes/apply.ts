@@ -6,6 +6,7 @@ import {
   lchownSync,
   lstatSync,
   mkdirSync,
+  readdirSync,
   realpathSync,
   renameSync,
   rmdirSync,
@@ -72,6 +73,22 @@ function isSavedWhole(folder: string, change: Change): boolean {
   return change.before?.type !== "file" || (saved?.type === "file" && saved.sha256 === change.before.sha256);
 }
 
+/** Whether a folder holds only what is never removed: special files, and names that are not UTF-8, which read as absent. */
+function holdsOnlyUnremovable(root: string, folder: string): boolean {
+  const isUnremovable = (name: string): boolean => {
+    const type = readState(root, join(folder, name))?.type;
+    return type === "folder"
+      ? holdsOnlyUnremovable(root, join(folder, name))
+      : type === undefined || type === "other";
+  };
+  try {
+    const names = readdirSync(join(root, folder));
+    return names.length > 0 && names.every(isUnremovable);
+  } catch {
+    return false;
+  }
+}
+
 /** Takes one path to its state on the given side. Returns why not, if it could not. */
 function move(folder: string, change: Change, to: Side, force: boolean): HoldReason | undefined {
   const { root, path } = change;
@@ -101,7 +118,9 @@ function move(folder: string, change: Change, to: Side, force: boolean): HoldRea
     return undefined;
   } catch (error) {
     if (isDiskFull(error)) throw error;
-    return systemCodeOf(error) === "ENOTEMPTY" ? "conflict" : "unwritable";
+    return systemCodeOf(error) === "ENOTEMPTY" && !holdsOnlyUnremovable(root, path)
+      ? "conflict"
+      : "unwritable";
   }
 }
 
