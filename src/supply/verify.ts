@@ -53,7 +53,7 @@ export async function verify(
   await finishInterrupted(scope);
   if (targets.length === 0) requireLockFile(scope);
   const lock = readLock(scope.lockFile);
-  const places = (targets.length > 0 ? targets : Object.keys(lock.skills)).flatMap((target) => {
+  const places = (targets.length > 0 ? targets : Object.keys(lock.skills).sort()).flatMap((target) => {
     if (lockedSkill(lock, target)) return [{ name: target, path: join(scope.skillsFolder, target) }];
     const tree = resolve(context.project, target);
     const folders = existsSync(`${tree}/`) ? findSkillFolders(tree) : [];

@@ -190,6 +190,13 @@ test("a source earns trust when this user fetched it, and not when a lock claims
   await expect(clone.cordon.run({ skill: "one" })).rejects.toThrow("trust score 56");
 });
 
+test("verify lists skills by name, whatever order a merge left in the lock", async () => {
+  const user = await installed({ ...published("one"), ...published("two") });
+  const { one, two } = user.lock();
+  writeFileSync(join(user.project, "cordon.lock"), JSON.stringify({ version: 1, skills: { two, one } }));
+  expect((await user.cordon.verify()).skills.map(({ name }) => name)).toEqual(["one", "two"]);
+});
+
 test("any command finishes an install that was killed halfway", async () => {
   const user = await installed();
   const committed = join(user.project, ".agents/.cordon/committed");
