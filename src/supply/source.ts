@@ -42,7 +42,7 @@ export function parseSource(text: string, place: { cwd: string; home: string }):
   const source =
     isAbsolute(whole) || /^(\.{1,2}\/|~\/|\.#)/.test(slashed(whole))
       ? localRepository(typedPath(address))
-      : parseAddress(address.replace(/^git\+/, ""));
+      : parseAddress(address.replace(/^git\+/, ""), place.cwd);
   if (!source) throw unreadable(text);
   if (skill) source.skill = skill;
   if (ref && source.type === "git") source.ref = ref;
@@ -56,12 +56,12 @@ export const localPath = (url: string, root: string): string =>
 export function describeSource(source: LockedSource): string {
   const pin =
     source.type === "git"
-      ? source.commit
+      ? source.commit.slice(0, 12)
       : source.type === "clawhub"
-        ? (source.github?.commit ?? source.version)
+        ? (source.github?.commit.slice(0, 12) ?? source.version)
         : "";
   const path = source.type !== "folder" && source.path ? ` ${source.path}` : "";
-  return `${sourceName(source)}${path}${pin ? ` at ${pin.slice(0, 12)}` : ""}`;
+  return `${sourceName(source)}${path}${pin ? ` at ${pin}` : ""}`;
 }
 
 function localSource(path: string): Source {
@@ -78,7 +78,7 @@ function localRepository(path: string): Source {
   });
 }
 
-function parseAddress(address: string): Source | undefined {
+function parseAddress(address: string, cwd: string): Source | undefined {
   if (SCP_ADDRESS.test(address)) return { type: "git", url: address };
   const withScheme = /^(www\.)?git(hub|lab)\.com\//i.test(address) ? `https://${address}` : address;
   if (withScheme.includes("://")) return URL.canParse(withScheme) ? parseUrl(new URL(withScheme)) : undefined;
@@ -86,7 +86,7 @@ function parseAddress(address: string): Source | undefined {
   const { forge = "github", owner, repo, path, skill } = SHORTHAND.exec(address)?.groups ?? {};
   if (!repo) return undefined;
   // A mistyped file name must not turn into a request for a stranger's repository.
-  if (ARCHIVE_NAME.test(address)) return localRepository(resolve(address));
+  if (ARCHIVE_NAME.test(address)) return localRepository(resolve(cwd, address));
   return { type: "git", url: `https://${forge}.com/${owner}/${repo}`, path: tidyPath(path), skill };
 }
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
-import { parseSource } from "../../src/supply/source.js";
+import { describeSource, parseSource } from "../../src/supply/source.js";
 import { scratchFolder } from "../support/scratch.js";
 
 const parse = (text, cwd = scratchFolder()) => parseSource(text, { cwd, home: cwd });
@@ -62,4 +62,16 @@ test.each([
   ["https://user:hunter2@git.example/a/b", /^The address holds a credential/],
 ])("refuses %j", (text, message) => {
   expect(() => parse(text)).toThrow(message);
+});
+
+test("a missing archive is looked for in the project, not in the process's folder", () => {
+  const cwd = scratchFolder();
+  expect(() => parse("downloads/missing.zip", cwd)).toThrow(join(cwd, "downloads/missing.zip"));
+});
+
+test("a commit is shortened, and a version is shown whole", () => {
+  expect(describeSource({ ...github, commit: "a".repeat(40) })).toBe(`${github.url} at ${"a".repeat(12)}`);
+  expect(describeSource({ type: "clawhub", slug: "pdf", version: "1.0.0-beta.10" })).toBe(
+    "clawhub:pdf at 1.0.0-beta.10",
+  );
 });
