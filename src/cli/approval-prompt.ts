@@ -2,7 +2,7 @@ import { relative } from "node:path";
 import { shellWord } from "../errors.js";
 import type { ApprovalRequest } from "../index.js";
 import { MEANINGS } from "../policy/index.js";
-import { describeInstall } from "./install-view.js";
+import { describeInstalls } from "./install-view.js";
 import { block, inline, json, paint, table, tell } from "./terminal.js";
 
 const MAX_SHOWN_INPUT = 2_000;
@@ -12,9 +12,6 @@ type Offer = ApprovalRequest["offers"][number];
 const meaningOf = ({ key, value }: Offer): string => MEANINGS[key]?.(value) ?? `${key}=${value}`;
 
 const ORIGINS = { declared: "declared by the skill", preset: "the tools preset", allowed: "allowed by you" };
-
-export const describeInstalls = (reviews: ApprovalRequest["install"] = []): string[] =>
-  reviews.flatMap((review) => describeInstall(review, ({ key, value }) => MEANINGS[key]?.(value)));
 
 export function describeRequest(request: ApprovalRequest): string[] {
   if (request.install) {
@@ -45,7 +42,7 @@ export function describeRequest(request: ApprovalRequest): string[] {
       (offer) => `  ? ${inline(meaningOf(offer))} (found in its code; this approval does not grant it)`,
     ),
     ...(input
-      ? ["  This tool asks before every call. Its input:", block(input.slice(0, MAX_SHOWN_INPUT), "    ")]
+      ? ["  A yes covers one call, with exactly this:", block(input.slice(0, MAX_SHOWN_INPUT), "    ")]
       : []),
     ...(input && input.length > MAX_SHOWN_INPUT
       ? [`    … and ${input.length - MAX_SHOWN_INPUT} more characters`]

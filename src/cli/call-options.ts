@@ -3,15 +3,14 @@ import type { Command } from "commander";
 import { CordonError } from "../errors.js";
 import type { Cordon, Receipt, ToolCall } from "../index.js";
 import { explainRequest } from "./approval-prompt.js";
-import { report, withCordon } from "./define.js";
+import { report, wantsJson, withCordon } from "./define.js";
+import { collect } from "./flag-values.js";
 import { offerDeniedHosts } from "./host-offers.js";
 import { receiptLines } from "./receipt-view.js";
+import { INTERRUPTED, stopSignal } from "./stop-signal.js";
 import { tell, tellError, warn } from "./terminal.js";
 
 type CallOptions = Omit<ToolCall, "skill" | "tool" | "input">;
-
-const INTERRUPTED = 130;
-const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export function withCallFlags(command: Command): Command {
   return command
@@ -45,8 +44,7 @@ export function runCall(
   const { yes, dryRun, read, write, allow, fresh, sandboxLevel, timeout, maxMemory } = command.opts();
   const { agent, grant: grants, taskId, env } = command.opts();
   const limits = { timeoutSeconds: timeout, memoryMb: maxMemory };
-  const interrupt = new AbortController();
-  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(name, () => interrupt.abort());
+  const signal = stopSignal();
 
   return withCordon(async (cordon) => {
     const options = {
@@ -62,22 +60,22 @@ export function runCall(
       env,
       level: sandboxLevel,
       limits,
-      signal: interrupt.signal,
+      signal,
     };
     const receipt = await call(cordon, options).catch(async (error: unknown) => {
-      if (!command.optsWithGlobals().json) await explainRefusal(cordon, error);
+      if (!wantsJson(command)) await explainRefusal(cordon, error);
       throw error;
     });
     if (!receipt.ok) process.exitCode = 1;
     report(command, receipt, () => forPeople(receipt));
-    if (interrupt.signal.aborted) process.exitCode = INTERRUPTED;
+    if (signal.aborted) process.exitCode = INTERRUPTED;
     else await offerDeniedHosts(cordon, command, receipt);
   });
 }
 
 /** With `--json` output is captured; without, it goes straight to this process's own streams. */
 export function passThrough(command: Command): CallOptions["onOutput"] {
-  if (command.optsWithGlobals().json) return undefined;
+  if (wantsJson(command)) return undefined;
   return (stream, chunk) =>
     new Promise((resolve, reject) =>
       process[stream].write(chunk, (error) => (error ? reject(error) : resolve())),

@@ -9,6 +9,8 @@ import { json, print, tellError } from "./terminal.js";
 
 export const atTerminal = (): boolean => isPersonPresent(process.env);
 
+export const wantsJson = (command: Command): boolean => command.optsWithGlobals().json === true;
+
 /** A subcommand with `--json` and examples in its help. */
 export function define(parent: Command, usage: string, description: string, examples: string[]): Command {
   return parent
@@ -18,11 +20,14 @@ export function define(parent: Command, usage: string, description: string, exam
     .addHelpText("after", examplesText(examples));
 }
 
-/** Opens Cordon in the current folder for the length of `work`. */
-export async function withCordon(work: (cordon: Cordon) => Promise<void>): Promise<void> {
-  const cordon = await openCordon(atTerminal() ? { ask: askAtTerminal, offer: offerAtTerminal } : {});
+/** Opens Cordon in the current folder for the length of `work`. At a terminal, questions go to `person`. */
+export async function withCordon<T>(
+  work: (cordon: Cordon) => Promise<T>,
+  person = { ask: askAtTerminal, offer: offerAtTerminal },
+): Promise<T> {
+  const cordon = await openCordon(atTerminal() ? person : {});
   try {
-    await work(cordon);
+    return await work(cordon);
   } finally {
     await cordon.close();
   }
@@ -30,7 +35,7 @@ export async function withCordon(work: (cordon: Cordon) => Promise<void>): Promi
 
 /** Prints a result as JSON, or through `forPeople`. With `error`, the command also fails. */
 export function report(command: Command, result: object, forPeople: () => void, error?: ErrorReport): void {
-  if (command.optsWithGlobals().json) print(json(error ? { ...result, error } : result));
+  if (wantsJson(command)) print(json(error ? { ...result, error } : result));
   else {
     forPeople();
     if (error) tellError(error);

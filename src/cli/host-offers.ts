@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Cordon, Receipt } from "../index.js";
 import { confirm } from "./approval-prompt.js";
-import { atTerminal } from "./define.js";
+import { atTerminal, wantsJson } from "./define.js";
 import { inline } from "./terminal.js";
 
 const MAX_OFFERS = 5;
@@ -9,7 +9,7 @@ const MAX_OFFERS = 5;
 /** After a run at a terminal: asks, one by one, whether each denied host may be reached next time. */
 export async function offerDeniedHosts(cordon: Cordon, command: Command, receipt: Receipt): Promise<void> {
   const [skill] = command.args;
-  if (!skill || !atTerminal() || command.optsWithGlobals().json) return;
+  if (!skill || !atTerminal() || wantsJson(command)) return;
   const wanted = receipt.denials.flatMap(({ kind, permission }) => (kind === "network" && permission) || []);
   for (const permission of [...new Set(wanted)].slice(0, MAX_OFFERS)) {
     const question = `Let ${receipt.skill} reach ${permission.replace("network=", "")} from now on?`;

@@ -1,6 +1,8 @@
 // The one screen on which a person judges a skill before it is installed.
 import type { ApprovalRequest } from "../index.js";
-import { block, inline, paint, table } from "./terminal.js";
+import { MEANINGS } from "../policy/index.js";
+import { clip, leftOut, sectionLines } from "./layout.js";
+import { block, inline, paint } from "./terminal.js";
 
 type Review = NonNullable<ApprovalRequest["install"]>[number];
 type Item = Review["permissions"][number];
@@ -9,13 +11,12 @@ const MAX_SHOWN_LINES = 12;
 const MAX_SHOWN_DIFF_LINES = 120;
 const MAX_LINE_CHARACTERS = 200;
 
-const clip = (text: string): string =>
-  text.length > MAX_LINE_CHARACTERS ? `${text.slice(0, MAX_LINE_CHARACTERS)}…` : text;
-
-function firstOf(lines: string[], count = MAX_SHOWN_LINES): string[] {
-  const more = lines.length > count ? [`… and ${lines.length - count} more, which --json lists`] : [];
-  return [...lines.slice(0, count), ...more];
-}
+const meaningOf = ({ key, value }: Item): string | undefined => MEANINGS[key]?.(value);
+const clipped = (text: string): string => clip(text, MAX_LINE_CHARACTERS);
+const firstOf = (lines: string[], count = MAX_SHOWN_LINES): string[] => [
+  ...lines.slice(0, count),
+  ...leftOut(lines.length - count),
+];
 
 export function describeSignature({ state, signer, reason }: Review["signature"]): string {
   if (state === "unsigned") return "unsigned";
@@ -36,7 +37,7 @@ function findingLines({ findings }: Review): string[] {
   return [...serious, ...(minor > 0 ? [`${minor} minor`] : serious.length > 0 ? [] : ["none"])];
 }
 
-export function describeInstall(review: Review, meaningOf: (item: Item) => string | undefined): string[] {
+function describeInstall(review: Review): string[] {
   const { name, version, trust, change, permissions } = review;
   const limits = permissions.filter((item) => !meaningOf(item)).map(({ key, value }) => `${key}=${value}`);
   const access = permissions.flatMap((item) => meaningOf(item) ?? []);
@@ -57,16 +58,15 @@ export function describeInstall(review: Review, meaningOf: (item: Item) => strin
     new: change?.grown ?? [],
     gone: firstOf(change?.dropped ?? []),
   };
-  const rows = Object.entries(sections).flatMap(([title, lines]) =>
-    lines.map((line, index) => [index === 0 ? title : "", line]),
-  );
-  const diff = change?.diff ? firstOf(change.diff.split("\n").map(clip), MAX_SHOWN_DIFF_LINES) : [];
+  const diff = change?.diff ? firstOf(change.diff.split("\n").map(clipped), MAX_SHOWN_DIFF_LINES) : [];
   return [
     paint("bold", inline(`${name}${version ? ` ${version}` : ""}`)) +
       (review.linked ? " (another skill links to it)" : ""),
-    `  ${inline(clip(review.description.replace(/\s+/g, " ")))}`,
-    ...table(rows, "  "),
+    `  ${inline(clipped(review.description.replace(/\s+/g, " ")))}`,
+    ...sectionLines(sections),
     ...(diff.length > 0 ? [block(diff.join("\n"), "  | ")] : []),
     "",
   ];
 }
+
+export const describeInstalls = (reviews: Review[] = []): string[] => reviews.flatMap(describeInstall);

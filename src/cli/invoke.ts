@@ -17,17 +17,19 @@ function usageFix(): string {
 }
 
 function fail(thrown: unknown): void {
-  if (thrown instanceof CommanderError && (thrown.exitCode === 0 || thrown.code === "commander.help")) {
+  const asJson = own.includes("--json");
+  const isUsage = thrown instanceof CommanderError;
+  // Help has been printed: it was asked for, or a subcommand is missing.
+  if (isUsage && (thrown.exitCode === 0 || thrown.code === "commander.help")) {
+    const error = new CordonError("BAD_INPUT", "A subcommand is missing.", { fix: usageFix() });
+    if (asJson && thrown.exitCode !== 0) print(json({ ok: false, error }));
     process.exitCode = thrown.exitCode;
     return;
   }
-  const error =
-    thrown instanceof CommanderError
-      ? new CordonError("BAD_INPUT", thrown.message.replace(/^error: /, ""), {
-          fix: usageFix(),
-        })
-      : toCordonError(thrown);
-  if (own.includes("--json")) print(json({ ok: false, error }));
+  const error = isUsage
+    ? new CordonError("BAD_INPUT", thrown.message.replace(/^error: /, ""), { fix: usageFix() })
+    : toCordonError(thrown);
+  if (asJson) print(json({ ok: false, error }));
   else tellError(error);
   // `permission` keeps 1 for a denial, so its usage errors exit 2.
   process.exitCode = error.refused || named === "permission" ? 2 : 1;

@@ -1,6 +1,7 @@
 // The screen on which a person judges what an agent proposed.
 import type { Proposal } from "../index.js";
 import { spell } from "../policy/index.js";
+import { sectionLines } from "./layout.js";
 import { block, inline, paint, table } from "./terminal.js";
 
 const statusOf = ({ status }: Proposal): string => status.replace("_", " ");
@@ -49,13 +50,10 @@ export function describeProposal(
     files: files.map((file) => `${file.kind} ${file.path}`),
     "in full": copy && diff ? [copy] : [],
   };
-  const rows = Object.entries(sections).flatMap(([title, lines]) =>
-    lines.map((line, index) => [index === 0 ? title : "", line]),
-  );
   const isOpen = status === "waiting" || status === "queued";
   return [
     paint("bold", proposalLine(proposal)),
-    ...table(rows, "  "),
+    ...sectionLines(sections),
     ...(diff ? [block(proposal.diff, "  | ")] : []),
     ...(isOpen && hint ? [`To read and apply it: cordon evolve approve ${id}`] : []),
   ];

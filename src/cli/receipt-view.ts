@@ -1,4 +1,5 @@
 import type { Receipt } from "../index.js";
+import { leftOut } from "./layout.js";
 import { inline, paint, table } from "./terminal.js";
 
 const MAX_LISTED = 20;
@@ -10,23 +11,22 @@ const REASONS = {
   unwritable: "cannot be written",
 };
 
+function listed(heading: string, rows: string[][]): string[] {
+  if (rows.length === 0) return [];
+  const shown = table(rows.slice(0, MAX_LISTED), "  ");
+  return [heading, ...shown, ...leftOut(rows.length - shown.length, "  ")];
+}
+
 export function changeLines(heading: string, changes: Receipt["changes"]): string[] {
-  if (changes.length === 0) return [];
   // What the host may later run comes first, so that a long list cannot bury it.
-  const listed = changes
+  const rows = changes
     .toSorted((a, b) => Number(b.review ?? 0) - Number(a.review ?? 0))
-    .slice(0, MAX_LISTED);
-  const rows = listed.map(({ kind, path, reason, review }) => [
-    kind,
-    path,
-    reason ? `(${REASONS[reason]})` : review ? "(your tools may run this: review it)" : "",
-  ]);
-  const more = changes.length - listed.length;
-  return [
-    heading,
-    ...table(rows, "  "),
-    ...(more > 0 ? [`  … and ${more} more; --json lists them all`] : []),
-  ];
+    .map(({ kind, path, reason, review }) => [
+      kind,
+      path,
+      reason ? `(${REASONS[reason]})` : review ? "(your tools may run this: review it)" : "",
+    ]);
+  return listed(heading, rows);
 }
 
 /** Denied connections are left to the denials, which say how to allow them. */
@@ -38,12 +38,7 @@ function connectionLines(connections: Receipt["connections"]): string[] {
       `${count}×`,
       reason ? `failed: ${reason}` : secrets ? `with ${secrets.join(", ")}` : "",
     ]);
-  const more = rows.length - MAX_LISTED;
-  return [
-    ...(rows.length > 0 ? ["Connections:"] : []),
-    ...table(rows.slice(0, MAX_LISTED), "  "),
-    ...(more > 0 ? [`  … and ${more} more; --json lists them all`] : []),
-  ];
+  return listed("Connections:", rows);
 }
 
 export function receiptLines(receipt: Receipt): string[] {

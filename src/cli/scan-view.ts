@@ -1,6 +1,7 @@
 // A scan, for people.
 import type { ScanResult } from "../runtime/index.js";
 import { type Capabilities, type Finding, isAtLeast, type Risk, type Severity } from "../scan/index.js";
+import { counted } from "./layout.js";
 import { inline, paint } from "./terminal.js";
 
 const MAX_NAMES = 12;
@@ -8,7 +9,6 @@ const RISKS: Risk[] = ["critical", "high", "medium", "low", "none"];
 
 const tinted = (level: Risk | Severity): string =>
   paint(isAtLeast(level, "high") ? "red" : level === "medium" ? "yellow" : "dim", level);
-const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export function findingLines(finding: Finding): string[] {
   const { id, ruleId, severity, file, line, message, excerpt, remedy, accepted } = finding;

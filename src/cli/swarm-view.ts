@@ -1,4 +1,5 @@
 import type { Cordon, SwarmReport } from "../index.js";
+import { clip } from "./layout.js";
 import { inline, json, paint, table } from "./terminal.js";
 
 const MAX_GOAL_CHARACTERS = 60;
@@ -13,7 +14,7 @@ export function runLines(runs: Awaited<ReturnType<Cordon["swarmRuns"]>>): string
       id,
       startedAt,
       verdict ?? status,
-      Array.from(goal).slice(0, MAX_GOAL_CHARACTERS).join(""),
+      clip(goal, MAX_GOAL_CHARACTERS),
     ]),
   );
 }

@@ -57,6 +57,10 @@ test.each([
   [["exec", "s"], 1, "BAD_INPUT"],
   [["apply", "../state"], 1, "NOT_FOUND"],
   [["frobnicate"], 1, "BAD_INPUT"],
+  [[], 1, "BAD_INPUT"],
+  [["swarm"], 1, "BAD_INPUT"],
+  [["guard"], 1, "BAD_INPUT"],
+  [["console", "--port", "65536"], 1, "BAD_INPUT"],
   [["run", "s"], 2, "APPROVAL_REQUIRED"],
 ])("%j exits %i with %s and a fix", async (args, exitCode, code) => {
   const user = scratchUser(pythonSkill("s", ECHO, { permissions: { execute: true } }));

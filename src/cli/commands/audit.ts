@@ -1,6 +1,7 @@
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
-import { define, report, withCordon } from "../define.js";
+import { define, report, wantsJson, withCordon } from "../define.js";
+import { clip } from "../layout.js";
 import { print, table, tell } from "../terminal.js";
 
 const SUMMARY_WIDTH = 100;
@@ -23,7 +24,7 @@ export function addAuditCommands(program: Command): void {
           entry.event,
           entry.skill ?? "-",
           entry.runId ?? "-",
-          JSON.stringify(entry.details).slice(0, SUMMARY_WIDTH),
+          clip(JSON.stringify(entry.details), SUMMARY_WIDTH),
         ]);
         report(command, { entries }, () => (rows.length > 0 ? print(...table(rows)) : tell("No entries.")));
       }),
@@ -48,7 +49,7 @@ export function addAuditCommands(program: Command): void {
   ]).action((_: unknown, command: Command) =>
     withCordon((cordon) => {
       const lines = cordon.exportAudit();
-      return pipeline(command.optsWithGlobals().json ? asDocument(lines) : lines, process.stdout, {
+      return pipeline(wantsJson(command) ? asDocument(lines) : lines, process.stdout, {
         end: false,
       });
     }),

@@ -1,7 +1,8 @@
 import type { Interface } from "node:readline";
 import type { Command } from "commander";
 import { atTerminal, define, report } from "../define.js";
-import { portNumber, stopSignal } from "../serving.js";
+import { portNumber } from "../flag-values.js";
+import { stopSignal } from "../stop-signal.js";
 import { paint, print, tell } from "../terminal.js";
 
 async function serve({ port = "0", env }: { port?: string; env?: string }, command: Command): Promise<void> {

@@ -4,7 +4,7 @@ import * as z from "zod";
 import { inputOf, jsonOrText, kebab, OPERATIONS, type Operation } from "../../coordination/index.js";
 import { CordonError, toCordonError } from "../../errors.js";
 import { linesFor } from "../coordination-view.js";
-import { define, withCordon } from "../define.js";
+import { define, wantsJson, withCordon } from "../define.js";
 import { examplesText } from "../help.js";
 import { json, print, tellError } from "../terminal.js";
 
@@ -72,7 +72,7 @@ function inputFrom(op: Operation, command: Command, usage: string): Record<strin
 }
 
 async function act(group: Group, name: string, op: Operation, command: Command): Promise<void> {
-  const asJson = command.optsWithGlobals().json === true;
+  const asJson = wantsJson(command);
   const fail = (error: CordonError, result: unknown) => {
     if (asJson) print(json(result && { ...result, error }));
     if (!asJson || !result) tellError(error);

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { CordonError } from "../../errors.js";
 import { loadConnect, runHook } from "../../hosts/index.js";
 import { confirm } from "../approval-prompt.js";
-import { atTerminal, define, report } from "../define.js";
+import { atTerminal, define, report, wantsJson } from "../define.js";
 import { block, print, tell } from "../terminal.js";
 
 interface Flags {
@@ -30,7 +30,7 @@ async function connectHost(host: string, flags: Flags, command: Command): Promis
       interactiveApprovals ||
       (asks && confirm("Also make --yes and every loosening flag need a terminal, which an agent lacks?")),
     async confirm(changes) {
-      if (!command.optsWithGlobals().json) print(...changes.map(({ diff }) => `${block(diff, "")}\n`));
+      if (!wantsJson(command)) print(...changes.map(({ diff }) => `${block(diff, "")}\n`));
       if (dryRun || yes) return !dryRun;
       if (asks && (await confirm("Write this?"))) return true;
       throw new CordonError(asks ? "APPROVAL_DECLINED" : "APPROVAL_REQUIRED", "Nothing was written.", {

@@ -3,7 +3,8 @@ import type { Command } from "commander";
 import { CordonError } from "../../errors.js";
 import { describeRequest } from "../approval-prompt.js";
 import { define, report } from "../define.js";
-import { portNumber, stopSignal } from "../serving.js";
+import { collect, portNumber } from "../flag-values.js";
+import { stopSignal } from "../stop-signal.js";
 import { print, table, warn } from "../terminal.js";
 
 interface Flags {
@@ -62,7 +63,7 @@ export function addMcpCommand(program: Command): void {
     .option(
       "--agent <name>",
       `who is calling; with --http, repeat it for a token each (default: ${DEFAULT_AGENT})`,
-      (name: string, earlier: string[] = []) => [...earlier, name],
+      collect,
     )
     .option("--task-id <id>", "charge every run to this task's budget")
     .option("--env <name>", "the coordination environment")

@@ -8,6 +8,7 @@ import { itemsBeyond, spell } from "../../policy/index.js";
 import { holdsManifest, type Problem, peekName, SKILL_FOLDERS } from "../../skill/index.js";
 import { define, report, withCordon } from "../define.js";
 import { pointToFolder } from "../folder-hint.js";
+import { clip, counted, leftOut } from "../layout.js";
 import { block, inline, paint, print, table, tell, warn } from "../terminal.js";
 
 const SUMMARY_WIDTH = 70;
@@ -15,12 +16,7 @@ const MAX_SHOWN_FOLDERS = 10;
 
 const problemLine = ({ file, line, message }: Problem): string => inline(`${file}:${line}: ${message}`);
 
-function shorten(text: string): string {
-  const characters = [...text.replace(/\s+/g, " ")];
-  return characters.length > SUMMARY_WIDTH
-    ? `${characters.slice(0, SUMMARY_WIDTH - 1).join("")}…`
-    : characters.join("");
-}
+const shorten = (text: string): string => clip(text.replace(/\s+/g, " "), SUMMARY_WIDTH);
 
 type Listing = Awaited<ReturnType<Cordon["list"]>>;
 
@@ -42,7 +38,7 @@ function printList({ skills, problems, warnings }: Listing, folders: string[]): 
       .slice(0, MAX_SHOWN_FOLDERS)
       .map((folder) => [folder, `cordon add ${shellWord(folder)}`]);
     tell("In this folder but not installed, so agents do not see them:", ...table(rows, "  "));
-    if (folders.length > rows.length) tell(`  … and ${folders.length - rows.length} more`);
+    tell(...leftOut(folders.length - rows.length, "  "));
   } else if (skills.length === 0)
     tell("No skills found. They live in .agents/skills; `cordon init .agents/skills/hello` makes one.");
   warn(warnings);
@@ -126,7 +122,7 @@ export function addSkillCommands(program: Command): void {
     withCordon(async (cordon) => {
       const result = await cordon.validate(path).catch(pointToFolder(cordon, "validate", path));
       const lines = result.problems.map(problemLine);
-      const message = `${path} has ${lines.length} ${lines.length === 1 ? "problem" : "problems"}.`;
+      const message = `${path} has ${counted(lines.length, "problem")}.`;
       const error = { code: "INVALID_SKILL", message, fix: "Correct the lines listed." } as const;
       report(
         command,

@@ -1,9 +1,8 @@
 import type { Command } from "commander";
 import { CordonError, type ErrorReport } from "../../errors.js";
 import type { ApprovalRequest, Cordon } from "../../index.js";
-import { describeInstalls } from "../approval-prompt.js";
-import { define, report, withCordon } from "../define.js";
-import { describeSignature } from "../install-view.js";
+import { define, report, wantsJson, withCordon } from "../define.js";
+import { describeInstalls, describeSignature } from "../install-view.js";
 import { inline, print, table, tell, tellError, warn } from "../terminal.js";
 import { importData, isNetworkAiData } from "./transfer.js";
 
@@ -59,11 +58,7 @@ function runInstall(
   const { allowPackage, skill: _, ...flags } = command.opts();
   return withCordon(async (cordon) => {
     const result = await work(cordon, { ...flags, allowPackages: allowPackage }).catch((error: unknown) => {
-      if (
-        error instanceof CordonError &&
-        error.code === "APPROVAL_REQUIRED" &&
-        !command.optsWithGlobals().json
-      ) {
+      if (error instanceof CordonError && error.code === "APPROVAL_REQUIRED" && !wantsJson(command)) {
         tell(...describeInstalls(error.details?.skills as ApprovalRequest["install"]));
       }
       throw error;

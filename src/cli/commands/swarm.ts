@@ -1,39 +1,29 @@
 import { type Command, Option } from "commander";
 import { CordonError, shellWord } from "../../errors.js";
-import { type ApprovalRequest, openCordon } from "../../index.js";
 import { askAtTerminal, offerAtTerminal } from "../approval-prompt.js";
-import { atTerminal, define, report, withCordon } from "../define.js";
+import { define, report, wantsJson, withCordon } from "../define.js";
+import { INTERRUPTED, stopSignal } from "../stop-signal.js";
 import { SwarmProgress } from "../swarm-progress.js";
 import { reportLines, runLines } from "../swarm-view.js";
 import { print } from "../terminal.js";
 
 const BLOCKED = 2;
-const INTERRUPTED = 130;
 const ENV = ["--env <name>", "a separate environment, such as dev"] as const;
 
 async function run(plan: string, _: unknown, command: Command): Promise<void> {
   const { yes, resume, fresh, env, workers } = command.opts();
-  const interrupt = new AbortController();
-  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(name, () => interrupt.abort());
-  const progress = new SwarmProgress(process.stderr.isTTY || !command.optsWithGlobals().json);
-  const ask = (request: ApprovalRequest) => progress.pausedFor(() => askAtTerminal(request));
-  const offer = (item: ApprovalRequest["offers"][number]) => progress.pausedFor(() => offerAtTerminal(item));
-  const cordon = await openCordon(atTerminal() ? { ask, offer } : {});
-  const result = await cordon
-    .swarmRun({
-      plan,
-      yes,
-      resume,
-      fresh,
-      workers,
-      env,
-      signal: interrupt.signal,
-      onProgress: (event) => progress.show(event),
-    })
-    .finally(() => {
-      progress.stop();
-      return cordon.close();
-    });
+  const options = { plan, yes, resume, fresh, workers, env, signal: stopSignal() };
+  const progress = new SwarmProgress(process.stderr.isTTY || !wantsJson(command));
+  const result = await withCordon(
+    (cordon) =>
+      cordon
+        .swarmRun({ ...options, onProgress: (event) => progress.show(event) })
+        .finally(() => progress.stop()),
+    {
+      ask: (request) => progress.pausedFor(() => askAtTerminal(request)),
+      offer: (item) => progress.pausedFor(() => offerAtTerminal(item)),
+    },
+  );
 
   const again = ["cordon swarm run", shellWord(plan), "--resume", result.id, ...(env ? ["--env", env] : [])];
   if (workers) again.push("--workers");
@@ -53,7 +43,7 @@ export function addSwarmCommands(program: Command): void {
     "cordon swarm run plan.yaml",
   ]);
   define(swarm, "run <plan>", "run a plan, or go on with its interrupted run", [
-    "cordon swarm run examples/swarm/plan.yaml --yes --json",
+    "cordon swarm run examples/swarm/plan.yaml --yes --json   # in a clone of Cordon",
     "cordon swarm run plan.yaml --fresh",
   ])
     .option("-y, --yes", "approve what the prompts would have shown")

@@ -5,20 +5,17 @@ import { closeContext, openContext } from "../../runtime/index.js";
 import { lockScope } from "../../skill/index.js";
 import { askAtTerminal } from "../approval-prompt.js";
 import { atTerminal, define, report } from "../define.js";
-import { stopSignal } from "../serving.js";
+import { wholeNumber } from "../flag-values.js";
+import { stopSignal } from "../stop-signal.js";
 import { print, tell } from "../terminal.js";
 
 const MAX_CONCURRENCY = 256;
 
-function concurrencyOf(text: string): number {
-  if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_CONCURRENCY) return Number(text);
-  throw new CordonError("BAD_INPUT", `--concurrency cannot be ${JSON.stringify(text)}.`, {
-    fix: `Give a whole number from 1 to ${MAX_CONCURRENCY}.`,
-  });
-}
-
 async function work(flags: { concurrency?: string; yes?: boolean }, command: Command): Promise<void> {
-  const concurrency = flags.concurrency === undefined ? undefined : concurrencyOf(flags.concurrency);
+  const concurrency =
+    flags.concurrency === undefined
+      ? undefined
+      : wholeNumber("--concurrency", flags.concurrency, 1, MAX_CONCURRENCY);
   const { runWorker } = await (await import("../../swarm/index.js")).loadWorker();
   const { install } = await import("../../supply/index.js");
   // With nobody to ask, a step that needs approval is refused and leaves a request on this machine.

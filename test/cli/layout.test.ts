@@ -1,0 +1,9 @@
+import { expect, test } from "vitest";
+import { clip } from "../../src/cli/layout.js";
+
+test.each([
+  ["abcd", "abcd"],
+  ["abcde", "abc…"],
+  ["😀😀😀😀", "😀😀😀😀"],
+  ["😀😀😀😀😀", "😀😀😀…"],
+])("%s is clipped to four whole characters", (text, clipped) => expect(clip(text, 4)).toBe(clipped));
