@@ -22,7 +22,7 @@ export interface Operation<Shape extends z.ZodRawShape = z.ZodRawShape, Result =
   person?: true | string[];
   run(space: Space, input: Parsed<Shape>): Promise<Result>;
   /** A "no" is a result, not an exception. This says whether a result is one, and why. */
-  problem?(result: Result, input: Parsed<Shape>): CordonError | false;
+  problem?(result: NoInfer<Result>, input: Parsed<Shape>): CordonError | false;
   /** What the command's JSON holds beside the error when the operation throws. */
   failed?: Record<string, unknown>;
 }

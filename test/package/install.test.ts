@@ -57,6 +57,7 @@ const cordon = await openCordon({ yes: true });
 const receipt: Receipt = await cordon.exec({ command: ["echo", "typed"] });
 // @ts-expect-error A skill is named by a string.
 void (() => cordon.run({ skill: 1 }));
+void (() => cordon.guard.budgetReserve({ taskId: "t", tokens: 1, reason: "r" }).then((held) => held.allowed && held.key));
 await cordon.close();
 process.stdout.write(receipt.stdout);`,
   });
