@@ -65,6 +65,11 @@ function mentionFaults(span) {
   return [];
 }
 
+const pathFaults = (span) =>
+  /^(src|test)\/[\w./-]+$/.test(span) && !existsSync(span) && !span.endsWith("/PAGE")
+    ? [`${span}: no such path`]
+    : [];
+
 function linkFaults(page, link) {
   if (/^https?:/.test(link)) return [];
   const [file, anchor] = link.split("#");
@@ -78,5 +83,6 @@ function linkFaults(page, link) {
 export const faultsOf = (page) => [
   ...page.blocks.flatMap((block) => blockFaults(block).map((fault) => `${block.place}: ${fault}`)),
   ...page.spans.filter((span) => span.startsWith("cordon ")).flatMap(mentionFaults),
+  ...page.spans.flatMap(pathFaults),
   ...page.links.flatMap((link) => linkFaults(page, link)),
 ];

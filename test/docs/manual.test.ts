@@ -16,6 +16,11 @@ test.each(named(PAGES.filter(({ blocks }) => blocks.some(isRun))))("the examples
   follow(page),
 );
 
+test.each("getting-started skills permissions commands library hosts coordination limits moving".split(" "))(
+  "docs/%s.md has an example that is run",
+  (name) => expect(pageAt(`docs/${name}.md`).blocks.some(isRun)).toBe(true),
+);
+
 test("the README links every page, and the table of commands names every command", () => {
   const linked = pageAt("README.md").links.map((link) => link.split("#")[0]);
   expect(PAGES.map(({ path }) => path).filter((path) => !linked.includes(path))).toEqual(["README.md"]);
@@ -38,6 +43,7 @@ test.each([
   [block("yaml file=a/skill.yaml", "approvals: interactive"), "approvals"],
   ["`cordon secret get NAME`", "no command get"],
   ["`cordon undo RUN --hard`", "no flag --hard"],
+  ["`src/cli/moved.ts`", "no such path"],
   ["[a](limit.md)", "no such file"],
   ["[a](limits.md#walk)", "no such heading"],
   ["# Top\n[a](#bottom)", "no such heading"],
