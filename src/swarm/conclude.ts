@@ -4,11 +4,12 @@ import type { ErrorReport } from "../errors.js";
 import type { GuardLimits } from "../policy/index.js";
 import { boardKey, post } from "./board.js";
 import type { Swarm } from "./delegate.js";
+import { isOutage } from "./failure.js";
 import type { LoadedPlan } from "./load-plan.js";
 import { ORCHESTRATOR } from "./plan-schema.js";
 import type { Conclusion } from "./runs.js";
 import { isFatal, type Outcomes } from "./schedule.js";
-import { StepRecord } from "./step-record.js";
+import { StepRecord, stepsOf } from "./step-record.js";
 import { synthesize } from "./strategies.js";
 
 function blocked(issues: string[], cause: Pick<ErrorReport, "fix"> & Partial<ErrorReport>): Conclusion {
@@ -23,6 +24,14 @@ export function tooManyAgents({ members, strategy, guard }: LoadedPlan, usual: G
   if (strategy === "first-success" || members.length <= maxHandoffs) return undefined;
   const issue = `HANDOFF_TAX: its ${members.length} agents need a handoff each, and the limit is ${maxHandoffs}`;
   return blocked([issue], { fix: `Add to the plan: guard: { maxHandoffs: ${members.length} }` });
+}
+
+/** Whether running the plan afresh would repeat a step, or a model's turn. */
+async function hasFinishedWork({ space, runId }: Swarm): Promise<boolean> {
+  const finished = stepsOf(space, runId)
+    .select("agent")
+    .where((is) => is.or([is("status", "=", "succeeded"), is("transcript", "is not", null)]));
+  return (await finished.limit(1).executeTakeFirst()) !== undefined;
 }
 
 export async function conclude(swarm: Swarm, outcomes: Outcomes): Promise<Conclusion> {
@@ -56,10 +65,15 @@ export async function conclude(swarm: Swarm, outcomes: Outcomes): Promise<Conclu
     ...(missed.length > 0 ? [`AGENTS_SKIPPED: ${missed.map(({ name }) => name).join(", ")}`] : []),
   ];
   const first = [...outcomes.values()].find((outcome) => outcome.status === "succeeded");
-  const fatal = failures.find((failure) => failure.fatal);
-  if (!first || fatal || missed.some(({ agent }) => agent.required)) {
+  const fatal = failures.filter((failure) => failure.fatal);
+  if (!first || fatal.length > 0 || missed.some(({ agent }) => agent.required)) {
     const { issues } = await guard.supervisorReview.run(space, { taskId });
-    return blocked([...own, ...issues], fatal ?? failures[0] ?? { fix: "Run the plan again." });
+    const causes = fatal.length > 0 ? fatal : failures;
+    const [cause = { fix: "Run the plan again." }] = causes;
+    if (causes.length === 0 || !causes.every(isOutage) || !(await hasFinishedWork(swarm)))
+      return blocked([...own, ...issues], cause);
+    const fix = `${cause.fix} Unchanged, the plan goes on from its finished steps.`;
+    return { ...blocked([...own, ...issues], { ...cause, fix }), resumable: true };
   }
 
   const review = await guard.completeTask.run(space, { taskId });

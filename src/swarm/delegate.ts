@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { atomically, OPERATIONS, type Space } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
 import { boardKey, post } from "./board.js";
-import { failureOf } from "./failure.js";
+import { failureOf, isOutage } from "./failure.js";
 import type { LoadedPlan, Member } from "./load-plan.js";
 import { ORCHESTRATOR } from "./plan-schema.js";
 import type { Brief, Dispatch, Payload, StepOutcome } from "./step.js";
@@ -12,7 +12,7 @@ import { stepKey } from "./step-record.js";
 const FIRST_BACKOFF_MS = 250;
 const LONGEST_BACKOFF_MS = 10_000;
 const LONGEST_WAIT_MS = 120_000;
-/** Cancelled attempts do not use up retries, so they need a bound of their own. */
+/** Cancelled attempts, and outages before a run was resumed, use up no retries. So they need a bound of their own. */
 const MAX_ATTEMPTS = 100;
 
 export interface SwarmEvent {
@@ -89,7 +89,7 @@ async function attempts(
       if (earlier) emit("kept");
       return outcome;
     }
-    if (outcome.status === "cancelled") continue;
+    if (outcome.status === "cancelled" || (earlier && isOutage(outcome.error))) continue;
 
     const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** failures, LONGEST_BACKOFF_MS) * (1 - Math.random() / 4);
     const wait = outcome.retryAfterMs ?? backoff;

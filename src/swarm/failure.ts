@@ -13,6 +13,9 @@ const PASSING: ErrorCode[] = [
   "SYSTEM_ERROR",
 ];
 
+/** A server could not be reached, or turned the call away for now. */
+export const isOutage = ({ code }: { code: ErrorCode }): boolean => code === "SOURCE_UNAVAILABLE";
+
 /** An agent's text, fit to store and show. */
 export const noteOf = (text: string): string =>
   Array.from(

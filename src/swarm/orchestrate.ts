@@ -25,7 +25,7 @@ export interface SwarmCall {
   functions?: Record<string, AgentFunction>;
   /** Approves what would have been shown about the plan and its skills. */
   yes?: boolean;
-  /** The run to go on with. By default, this plan's latest run if that was interrupted. */
+  /** The run to go on with. By default, this plan's latest run if an interruption or an outage stopped it. */
   resume?: string;
   /** Starts a new run even so. */
   fresh?: boolean;

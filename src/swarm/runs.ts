@@ -16,6 +16,8 @@ export interface Conclusion {
   result: unknown;
   issues: string[];
   error?: ErrorReport;
+  /** Only an outage blocked it, so it can be taken up as an interrupted run is. */
+  resumable?: true;
 }
 
 /** An orchestrator that has been silent this long is taken to be dead. */
@@ -28,7 +30,7 @@ const changeRun = ({ store, scope }: Space, run: RunRow) =>
     .updateTable("swarm_runs")
     .where("scope", "=", scope)
     .where("id", "=", run.id)
-    .where("verdict", "is", null)
+    .where("verdict", run.verdict === null ? "is" : "=", run.verdict)
     .where("owner", run.owner === null ? "is" : "=", run.owner);
 
 export async function findRun(space: Space, id: string): Promise<RunRow> {
@@ -47,10 +49,12 @@ export function isAlive(space: Space, { owner, alive_at }: Pick<RunRow, "owner" 
   }
 }
 
+const isOver = ({ conclusion }: RunRow): boolean => conclusion !== null && !JSON.parse(conclusion).resumable;
+
 async function takeUp(space: Space, run: RunRow, owner: string): Promise<RunRow | undefined> {
   if (isAlive(space, run)) return undefined;
   const taken = await changeRun(space, run)
-    .set({ owner, alive_at: space.now().toISOString() })
+    .set({ owner, alive_at: space.now().toISOString(), verdict: null, conclusion: null })
     .returningAll()
     .executeTakeFirst();
   if (taken) await record(space, "swarm_resumed", { task_id: run.id });
@@ -74,7 +78,7 @@ function start(outer: Space, plan: LoadedPlan, digest: string, owner: string): P
   });
 }
 
-/** The named run, or else the latest interrupted run of this very plan and input, or else a new one. */
+/** The named run, or else the latest run of this very plan and input if it can go on, or else a new one. */
 export async function openRun(
   space: Space,
   plan: LoadedPlan,
@@ -91,7 +95,7 @@ export async function openRun(
         "began with another plan or other files",
         "Restore them, or start again without --resume.",
       );
-    const run = named.verdict ? named : await takeUp(space, named, owner);
+    const run = isOver(named) ? named : await takeUp(space, named, owner);
     if (run) return { run, resumed: true };
     throw conflict("is still going", `cordon swarm report ${shellWord(resume)}`);
   }
@@ -101,7 +105,7 @@ export async function openRun(
     .orderBy("started_at", "desc")
     .limit(1);
   const earlier = fresh ? undefined : await latest.executeTakeFirst();
-  const run = earlier?.verdict === null && (await takeUp(space, earlier, owner));
+  const run = earlier && !isOver(earlier) && (await takeUp(space, earlier, owner));
   return run ? { run, resumed: true } : { run: await start(space, plan, digest, owner), resumed: false };
 }
 
@@ -121,7 +125,7 @@ export function closeRun(outer: Space, run: RunRow, ended?: Conclusion): Promise
     if (numUpdatedRows === 0n) return;
     const details = { task_id: run.id, verdict: ended?.verdict, issues: ended?.issues };
     await record(space, ended ? "swarm_finished" : "swarm_interrupted", details);
-    if (!ended) return;
+    if (!ended || ended.resumable) return;
     // Conversations are kept only to go on with them.
     await space.store
       .updateTable("swarm_steps")

@@ -146,3 +146,43 @@ test("a dispatch that fails leaves the run to be resumed", async () => {
   await expect(runSwarm(context, call, lost)).rejects.toThrow("Lost");
   expect((await runSwarm(context, call)).result).toEqual({ a: { calls: 1 } });
 });
+
+test("a run that an outage blocked goes on from its finished steps and turns, with its retries", async () => {
+  const down = { status: 503 };
+  const script = [{ calls: [["counter__main", {}]] }, down, down, down, says("done"), says("anew")];
+  const { model, calls } = await startModel(script);
+  const { cordon } = await scratchCordon(COUNTER, { yes: true });
+  const agents = [
+    { name: "a", skill: "counter" },
+    { name: "b", model, skills: ["counter"] },
+  ];
+  const call = { plan: { goal: "Test", strategy: "chain", retries: 1, agents } };
+  const blocked = await cordon.swarmRun(call);
+  expect(blocked).toMatchObject({ verdict: "BLOCKED", result: null });
+  expect(blocked.error.fix).toContain("goes on from its finished steps");
+
+  const resumed = await cordon.swarmRun(call);
+  expect(resumed).toMatchObject({ id: blocked.id, verdict: "APPROVED", result: "done" });
+  expect(resumed.tokens.used).toBe(blocked.tokens.used + 120);
+  expect(calls[4].text).toBe(calls[1].text);
+  expect((await cordon.run({ skill: "counter" })).output).toEqual({ calls: 3 });
+  expect((await cordon.swarmRun(call)).id).not.toBe(blocked.id);
+});
+
+test.each([
+  ["by an outage before any work", 503, ["b"]],
+  ["by anything else", 400, ["a", "b"]],
+])("a run that was blocked %s starts afresh", async (_, status, names) => {
+  const { model } = await startModel(({ agent }) => (agent === "a" ? says("ok") : { status }));
+  const { cordon } = await scratchCordon({}, { yes: true });
+  const plan = {
+    goal: "Test",
+    strategy: "chain",
+    retries: 0,
+    model,
+    agents: names.map((name) => ({ name })),
+  };
+  const first = await cordon.swarmRun({ plan });
+  expect(first.verdict).toBe("BLOCKED");
+  expect((await cordon.swarmRun({ plan })).id).not.toBe(first.id);
+});
