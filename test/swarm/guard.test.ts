@@ -129,3 +129,15 @@ test("environments keep their runs apart", async () => {
   expect((await cordon.swarmReport(id, { env: "dev" })).agents[0].tokens).toBeGreaterThan(0);
   await expect(cordon.swarmReport(id)).rejects.toMatchObject({ code: "NOT_FOUND" });
 });
+
+test("no agent can settle what a step holds, which would make its work free", async () => {
+  const { cordon } = await scratchCordon();
+  async function a() {
+    const [{ id: taskId }] = await cordon.swarmRuns();
+    const [{ key }] = (await cordon.guard.budgetReport({ taskId })).reservations;
+    return cordon.guard.budgetSettle({ taskId, key, tokens: 0 }).catch(({ code }) => code);
+  }
+  const report = await cordon.swarmRun(team({ a }));
+  expect(report.result).toEqual({ a: "CONFLICT" });
+  expect(report.agents[0].tokens).toBeGreaterThan(150);
+});

@@ -8,6 +8,8 @@ import { changeTask, lockTask, SHUT_DOWN, withBudget } from "./task.js";
 
 export const DEFAULT_HOLD_SECONDS = 3600;
 export const MAX_HOLD_SECONDS = 604_800;
+/** How the key of a swarm's reservation begins: with the id of its run. */
+const STEP_KEY = /^swarm-[0-9a-f]{12}:/;
 
 function findReservation({ store, scope }: Space, taskId: string, key: string) {
   return store
@@ -106,11 +108,13 @@ export function settle(outer: Space, input: { taskId: string; key: string; token
   });
 }
 
-/** As `settle`, but not for what the gate holds: an agent could otherwise settle its running call at nothing. */
+/** As `settle`, but not for what the gate or a swarm's step holds: an agent could otherwise settle its running call at nothing. */
 export async function settleOwn(space: Space, input: Parameters<typeof settle>[1]) {
   const held = await findReservation(space, input.taskId, input.key);
-  if (held?.operation !== "skill_call" || !held.key.startsWith("run-")) return settle(space, input);
-  throw new CordonError("CONFLICT", `The reservation ${held.key} is that of a skill's call.`, {
+  const isGates = held?.operation === "skill_call" && held.key.startsWith("run-");
+  if (!held || !(isGates || STEP_KEY.test(held.key))) return settle(space, input);
+  const holder = isGates ? "a skill's call" : "a swarm's step";
+  throw new CordonError("CONFLICT", `The reservation ${held.key} is that of ${holder}.`, {
     fix: "Leave it: Cordon settles it when the call ends, or it lapses.",
   });
 }
