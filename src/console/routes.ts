@@ -58,8 +58,9 @@ export const ROUTES = {
     const proposal = await evolutionCalls(context).show(id);
     return { ...proposal, words: wordsFor([...proposal.permissions.held, ...proposal.permissions.dropped]) };
   }),
-  // An id stands for one content, which is all that a yes can apply.
-  "approve-proposal": acts({ id: name }, ({ context }, { id }) => evolutionCalls(context).approve(id)),
+  "approve-proposal": acts({ id: name, shown: name }, ({ context }, { id, shown }) =>
+    evolutionCalls(context).approve(id, shown),
+  ),
   "reject-proposal": acts({ id: name }, ({ context }, { id }) => evolutionCalls(context).reject(id)),
 
   skills: reads(paged, async ({ skills }, query) => ({

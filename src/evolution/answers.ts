@@ -36,8 +36,17 @@ async function proposalThatIs(context: Context, statuses: readonly Status[], id:
   throw notNow(proposal);
 }
 
-async function stillAsReviewed(context: Context, id: string): Promise<Kept> {
+async function stillAsReviewed(context: Context, id: string, review: string | undefined): Promise<Kept> {
   const proposal = await proposalThatIs(context, OPEN, id);
+  if (review !== undefined && review !== shown(proposal).review) {
+    throw new CordonError(
+      "CONFLICT",
+      `The proposal ${id} is no longer as it was shown, so it was not applied.`,
+      {
+        fix: `cordon evolve show ${id}`,
+      },
+    );
+  }
   const instead = await overtaken(context, proposal);
   if (instead) throw notNow(instead);
   return proposal;
@@ -51,13 +60,13 @@ async function approvedTrial(context: Context, proposal: Kept): Promise<Kept["tr
   return tryExamples(context, skill, await examplesOf(skill), { permissions });
 }
 
-export async function approve(context: Context, id: string): Promise<Proposal> {
+export async function approve(context: Context, id: string, review?: string): Promise<Proposal> {
   await requirePerson(context, await currentSettings(context), ["cordon evolve approve"]);
-  const reviewed = await inTurn(context, () => stillAsReviewed(context, id));
+  const reviewed = await inTurn(context, () => stillAsReviewed(context, id, review));
   await logStep(context, reviewed, { type: "approved", reason: "a person approved it" });
   const trial = await approvedTrial(context, reviewed);
   return inTurn(context, async () => {
-    const proposal = { ...(await stillAsReviewed(context, id)), trial };
+    const proposal = { ...(await stillAsReviewed(context, id, shown(reviewed).review)), trial };
     if (trial !== reviewed.trial)
       await save(context, proposal, { type: "tried", reason: describeTrial(trial) });
     // It goes on waiting, since the cause may pass: a host that was down, or a key that was not set.

@@ -41,8 +41,8 @@ export function evolutionCalls(context: Context) {
     /** The waiting proposals with their findings, permission change and diff, best first; or the latest of `all`. */
     list: (options?: { all?: boolean }) => call(({ list }) => list(context, options)),
     show: (id: string) => call(({ show }) => show(context, id)),
-    /** Applies a waiting proposal, and approves its permissions. It speaks for the person. */
-    approve: (id: string) => call(({ approve }) => approve(context, id)),
+    /** Applies a waiting proposal, and approves its permissions. It speaks for the person, who saw `review`. */
+    approve: (id: string, review?: string) => call(({ approve }) => approve(context, id, review)),
     reject: (id: string, reason?: string) => call(({ reject }) => reject(context, id, reason)),
     /** Restores what an applied proposal replaced. It speaks for the person. */
     rollback: (id: string, reason?: string) => call(({ rollback }) => rollback(context, id, reason)),

@@ -1,5 +1,6 @@
 import type { ErrorReport } from "../errors.js";
 import type { PermissionItem } from "../policy/index.js";
+import { sha256 } from "../runtime/index.js";
 import type { Finding } from "../scan/index.js";
 import type { FileChange } from "../skill/index.js";
 
@@ -11,7 +12,7 @@ export const OPEN = ["waiting", "queued"] as const;
 export const LIVE = ["applied", "accepted"] as const;
 /** Seen only after a crash, until the next command finishes the step. */
 export const UNDER_WAY = ["applying", "rolling_back"] as const;
-export const CLOSED = ["rolled_back", "rejected", "denied", "failed", "stale"] as const;
+const CLOSED = ["rolled_back", "rejected", "denied", "failed", "stale"] as const;
 export const STATUSES = [...OPEN, ...LIVE, ...UNDER_WAY, ...CLOSED];
 
 export type Status = (typeof STATUSES)[number];
@@ -47,6 +48,8 @@ export interface Proposal {
   appliedBy: "policy" | "person" | null;
   /** Of the content that was reviewed, which is all that can be applied. */
   digest: string;
+  /** Stands for its tier, findings and permissions as shown here, which a later review can change. */
+  review: string;
   /** The digest of the version that it replaces. */
   replaces: string | null;
   /** Where the skill goes. */
@@ -81,7 +84,7 @@ export interface Tally {
 }
 
 /** A proposal as it is stored. */
-export interface Kept extends Proposal {
+export interface Kept extends Omit<Proposal, "review"> {
   internal: {
     project: string;
     /** The ids of the concerns that were shown. */
@@ -96,4 +99,7 @@ export interface Kept extends Proposal {
   };
 }
 
-export const shown = ({ internal: _, ...proposal }: Kept): Proposal => proposal;
+export function shown({ internal: _, ...proposal }: Kept): Proposal {
+  const { digest, tier, why, findings, permissions } = proposal;
+  return { ...proposal, review: sha256([digest, tier, why, findings, permissions]) };
+}

@@ -283,6 +283,17 @@ describe("what is applied", () => {
     expect((await evolve.approve(id)).permissions.held).toEqual([]);
   });
 
+  test("is nothing, if another process has reviewed it anew since the person saw it", async () => {
+    const { cordon, evolve, code } = await evolving(installed(), { settings: "evolutionsPerDay: 0" });
+    const { id, review } = await evolve.propose(draft({ code: CHANGED }));
+    await cordon.allow("double", ["env=TZ"]);
+    await expect(evolve.approve(id)).rejects.toThrow("have changed since its review");
+
+    await expect(evolve.approve(id, review)).rejects.toThrow("no longer as it was shown");
+    expect(code()).not.toBe(CHANGED);
+    expect((await evolve.approve(id, (await evolve.show(id)).review)).status).toBe("applied");
+  });
+
   test("never changes a locked skill, even one locked since it was proposed", async () => {
     const { cordon, evolve, code } = await evolving();
     const early = await evolve.propose(draft(NETWORK));

@@ -31,7 +31,7 @@ async function approve(cordon: Cordon, id: string, command: Command): Promise<vo
       });
     }
   }
-  reportStep(command, await cordon.evolve.approve(id));
+  reportStep(command, await cordon.evolve.approve(id, waiting.review));
 }
 
 const reportStep = (command: Command, proposal: Proposal): void =>

@@ -95,15 +95,27 @@ export function Proposal({ id, next }: { id: string; next?: string }) {
   const isOpen = ["waiting", "queued"].includes(loaded.data?.status ?? "waiting");
   if (result !== undefined || (!isOpen && !isBusy && !failure))
     return <Answered outcome={result} effect="The change is applied." next={next} />;
-  const answer = (yes: boolean) =>
-    run(() => call(yes ? "approve-proposal" : "reject-proposal", { id }, { method: "POST" }).then(() => yes));
+  const answer = ({ review }: Details, yes: boolean) =>
+    run(async () => {
+      await (yes
+        ? call("approve-proposal", { id, shown: review }, { method: "POST" })
+        : call("reject-proposal", { id }, { method: "POST" }));
+      return yes;
+    });
   return (
     <Await of={loaded}>
       {(proposal) => (
         <>
           <Proposed of={proposal} />
           <Problem of={failure} />
-          {isOpen && <Decision scope={SCOPE} shown={proposal.digest} isBusy={isBusy} answer={answer} />}
+          {isOpen && (
+            <Decision
+              scope={SCOPE}
+              shown={proposal.review}
+              isBusy={isBusy}
+              answer={(yes) => answer(proposal, yes)}
+            />
+          )}
         </>
       )}
     </Await>
