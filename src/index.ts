@@ -19,7 +19,7 @@ const withSupply = <T>(
 ): Promise<T> => runtime.track(context, import("./supply/index.js").then(work));
 
 const withSwarm = <T>(context: runtime.Context, work: (swarm: typeof Swarm) => Promise<T>): Promise<T> =>
-  runtime.track(context, import("./swarm/index.js").then(work));
+  runtime.whileOpen(context, () => import("./swarm/index.js").then(work));
 
 function methods(context: runtime.Context) {
   return {

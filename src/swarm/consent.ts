@@ -16,7 +16,7 @@ import {
 } from "../runtime/index.js";
 import type { Skill } from "../skill/index.js";
 import type { LoadedPlan } from "./load-plan.js";
-import type { Agent, Step } from "./step.js";
+import { type Agent, type Step, skillsOf } from "./step.js";
 
 const MAX_LISTED_TOOLS = 30;
 
@@ -62,14 +62,10 @@ function toolsFor(skill: Skill, agent: Agent): string[] {
 }
 
 /** Each skill that the plan uses, with the tools that it may call. */
-async function skillsOf(context: Context, { members }: LoadedPlan) {
+async function usedSkills(context: Context, { members }: LoadedPlan) {
   const used = new Map<string, { skill: Skill; tools: Set<string> }>();
   for (const { agent } of members) {
-    for (const reference of agent.kind === "skill"
-      ? [agent.skill]
-      : agent.kind === "model"
-        ? agent.skills
-        : []) {
+    for (const reference of skillsOf(agent)) {
       const skill =
         used.get(reference)?.skill ?? (await withApiTools(context, resolveSkill(context, reference)));
       const tools = new Set([...(used.get(reference)?.tools ?? []), ...toolsFor(skill, agent)]);
@@ -96,7 +92,7 @@ export async function approvePlan(
   call: { yes?: boolean; signal: AbortSignal },
 ): Promise<void> {
   const { settings } = await currentSettings(context);
-  const skills = await skillsOf(context, plan);
+  const skills = await usedSkills(context, plan);
   const paysModel = plan.members.some(({ agent }) => agent.kind === "model");
   const asks = [
     ...plan.members.flatMap(({ agent }) => reachOf(agent)),

@@ -2,6 +2,7 @@
 import { OPERATIONS, type Space } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
 import { type Context, currentSettings, spaceOf } from "../runtime/index.js";
+import { abortedBy, type Stop } from "./aborts.js";
 import { functionNamed } from "./agents/function-agent.js";
 import { boardKey, checkFits, post } from "./board.js";
 import { conclude, tooManyAgents } from "./conclude.js";
@@ -59,7 +60,7 @@ async function historyOf(space: Space, runId: string): Promise<Swarm["history"]>
   );
 }
 
-async function orchestrate(context: Context, call: SwarmCall, stop: AbortController, elsewhere?: Dispatch) {
+async function orchestrate(context: Context, call: SwarmCall, stop: Stop, elsewhere?: Dispatch) {
   const { functions, yes } = call;
   const plan = await loadPlan(context, call.plan);
   for (const { agent } of plan.members)
@@ -116,15 +117,12 @@ async function orchestrate(context: Context, call: SwarmCall, stop: AbortControl
 
 /** Runs a plan. `dispatch` has steps performed elsewhere; those of functions always stay in this process. */
 export async function runSwarm(context: Context, call: SwarmCall, dispatch?: Dispatch): Promise<SwarmReport> {
-  const stop = new AbortController();
-  const abort = () => stop.abort();
-  const sources = [context.closing.signal, ...(call.signal ? [call.signal] : [])];
-  if (sources.some(({ aborted }) => aborted))
-    throw new CordonError("CANCELLED", "The run was cancelled before it began.", { fix: "Run it again." });
-  for (const source of sources) source.addEventListener("abort", abort);
+  const stop = abortedBy(context.closing.signal, call.signal);
   try {
+    if (stop.signal.aborted)
+      throw new CordonError("CANCELLED", "The run was cancelled before it began.", { fix: "Run it again." });
     return await orchestrate(context, call, stop, dispatch);
   } finally {
-    for (const source of sources) source.removeEventListener("abort", abort);
+    stop.release();
   }
 }

@@ -2,6 +2,7 @@
 import { OPERATIONS, type Space } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
 import { type Context, spaceOf } from "../runtime/index.js";
+import { abortedBy } from "./aborts.js";
 import { functionNamed, runFunctionAgent } from "./agents/function-agent.js";
 import { runSkillAgent } from "./agents/skill-agent.js";
 import type { Work } from "./agents/work.js";
@@ -17,7 +18,7 @@ import { StepRecord, storedOutcome } from "./step-record.js";
 const MAX_WARNINGS = 10;
 
 /** What only the orchestrator's own process has. None of it travels with a step. */
-export interface LocalOptions {
+interface LocalOptions {
   functions?: Record<string, AgentFunction>;
   yes?: boolean;
   /** Throws to fail the step before its agent starts. */
@@ -39,12 +40,9 @@ async function attempt(
   local: LocalOptions,
 ): Promise<StepOutcome> {
   const { context, space, step } = taken;
-  const stop = new AbortController();
-  const abort = () => stop.abort();
-  const timer = setTimeout(abort, step.timeoutSeconds * 1000);
-  const sources = [cancel, context.closing.signal];
-  const isCancelled = () => sources.some(({ aborted }) => aborted);
-  for (const source of sources) source.addEventListener("abort", abort);
+  const stop = abortedBy(cancel, context.closing.signal);
+  const timer = setTimeout(stop.abort, step.timeoutSeconds * 1000);
+  const isCancelled = () => cancel.aborted || context.closing.signal.aborted;
   try {
     if (isCancelled()) return { status: "cancelled" };
     await local.check?.();
@@ -72,7 +70,7 @@ async function attempt(
     return failureOf(error);
   } finally {
     clearTimeout(timer);
-    for (const source of sources) source.removeEventListener("abort", abort);
+    stop.release();
   }
 }
 

@@ -1,5 +1,6 @@
 // Which agents work when, and when the rest are no longer wanted.
 import { setMaxListeners } from "node:events";
+import { abortedBy } from "./aborts.js";
 import { delegate, type Fed, type Swarm } from "./delegate.js";
 import type { Member } from "./load-plan.js";
 import type { StepOutcome } from "./step.js";
@@ -16,11 +17,8 @@ export function isFatal({ plan }: Swarm, member: Member, outcome: StepOutcome | 
 
 export async function schedule(swarm: Swarm, interrupt: AbortSignal): Promise<Outcomes> {
   const { strategy, members, concurrency } = swarm.plan;
-  const enough = new AbortController();
-  const stop = () => enough.abort();
+  const enough = abortedBy(interrupt);
   setMaxListeners(0, enough.signal);
-  interrupt.addEventListener("abort", stop);
-  if (interrupt.aborted) stop();
   const outcomes: Outcomes = new Map();
   const started = new Map<string, Promise<void>>();
 
@@ -43,7 +41,7 @@ export async function schedule(swarm: Swarm, interrupt: AbortSignal): Promise<Ou
     const outcome = await delegate(swarm, member, fed, enough.signal);
     outcomes.set(member.name, outcome);
     if (isFatal(swarm, member, outcome) || (strategy === "first-success" && outcome.status === "succeeded"))
-      stop();
+      enough.abort();
   }
 
   // A race that was won before an interruption is not run again.
@@ -57,13 +55,13 @@ export async function schedule(swarm: Swarm, interrupt: AbortSignal): Promise<Ou
       const taken = take(member, members[index - 1]);
       started.set(member.name, taken);
       await taken.catch((error) => {
-        stop();
+        enough.abort();
         throw error;
       });
     }
   }
   const lanes = await Promise.allSettled(Array.from({ length: concurrency }, lane));
-  interrupt.removeEventListener("abort", stop);
+  enough.release();
   for (const ended of lanes) if (ended.status === "rejected") throw ended.reason;
   return outcomes;
 }

@@ -13,6 +13,9 @@ export type Agent = Pick<PlannedAgent, "name" | "required" | "resources"> &
     | { kind: "function"; function: string }
   );
 
+export const skillsOf = (agent: Agent): string[] =>
+  agent.kind === "skill" ? [agent.skill] : agent.kind === "model" ? agent.skills : [];
+
 /** A blackboard entry, and the digest of the value that the orchestrator wrote there. */
 export interface Payload {
   key: string;

@@ -141,3 +141,9 @@ test("no agent can settle what a step holds, which would make its work free", as
   expect(report.result).toEqual({ a: "CONFLICT" });
   expect(report.agents[0].tokens).toBeGreaterThan(150);
 });
+
+test("after close, a swarm's calls say so", async () => {
+  const { cordon } = await scratchCordon();
+  await cordon.close();
+  await expect(cordon.swarmRuns()).rejects.toMatchObject({ code: "CANCELLED" });
+});

@@ -3,8 +3,7 @@
 import { jsonSchema, type ToolCallPart, type ToolResultPart, type ToolSet } from "ai";
 import { CordonError } from "../../errors.js";
 import { resolveSkill, sha256, shellCommand, vetSkill, withApiTools } from "../../runtime/index.js";
-import type { Skill } from "../../skill/index.js";
-import { isRecord } from "../../skill/index.js";
+import { isRecord, type Skill } from "../../skill/index.js";
 import { callSkill } from "./skill-call.js";
 import type { Work } from "./work.js";
 

@@ -4,7 +4,7 @@ import { checked, printableName } from "../../coordination/index.js";
 import { CordonError } from "../../errors.js";
 import { approvalDigest, type Context, resolveSkill } from "../../runtime/index.js";
 import { agentSchema, modelSchema } from "../plan-schema.js";
-import type { Agent, Step } from "../step.js";
+import { type Step, skillsOf } from "../step.js";
 
 export interface Delivery {
   step: Step;
@@ -45,9 +45,6 @@ export function readDelivery(given: unknown, queue: string): Delivery {
   if (delivery.step.scope.split(".")[0] === queue) return delivery;
   throw new CordonError("BAD_INPUT", "The step belongs to another project.", { fix });
 }
-
-export const skillsOf = (agent: Agent): string[] =>
-  agent.kind === "skill" ? [agent.skill] : agent.kind === "model" ? agent.skills : [];
 
 export const digestOf = (context: Context, reference: string): string =>
   approvalDigest(resolveSkill(context, reference));
