@@ -104,7 +104,7 @@ export async function draftEntries(context: Context, entries: Entry[], env: stri
   });
   const line = (sign: string, value: unknown) => (value === undefined ? [] : [sign + JSON.stringify(value)]);
   const diff = edits.flatMap(({ section, key, before, after }) => [
-    `--- ${section}${key === undefined ? "" : ` ${JSON.stringify(key)}`}`,
+    `--- ${section}${key === undefined ? "" : ` ${JSON.stringify(key)}`}${env ? ` (in the environment ${env})` : ""}`,
     ...line("-", before),
     ...line("+", after),
   ]);

@@ -349,6 +349,15 @@ describe("prompts and context", () => {
     "prompts/ask.yaml": `template: ${JSON.stringify(template)}\n`,
   });
 
+  test("an entry's diff names the environment whose context it changes", async () => {
+    const { cordon, evolve } = await evolving();
+    await cordon.context.init({ name: "Ledger", env: "live" });
+    const files = { "proposal.yaml": "context: [{section: goals, add: Close the books}]" };
+    expect((await evolve.propose({ files }, { env: "live" })).diff).toBe(
+      '--- goals (in the environment live)\n+"Close the books"',
+    );
+  });
+
   test("a template joins its skill, which keeps its approval", async () => {
     const { cordon, evolve } = await evolving(installed({ permissions: { network: ["api.invalid"] } }));
     await cordon.run({ skill: "double", yes: true });
