@@ -61,6 +61,12 @@ test("kept output is bounded in number, and expires with the runs while the log'
   expect(await runtime.showRun(context, id)).toMatchObject({ status: "ok", kept: undefined });
 });
 
+test("a command is shown with its words kept apart", async () => {
+  const context = await opened(scratchUser());
+  const { id } = await runtime.runCommand(context, { command: ["sh", "-c", "true; true"] });
+  expect((await runtime.showRun(context, id)).action).toBe("sh -c 'true; true'");
+});
+
 test("a diff is of the run's own versions, whatever happens to the files afterwards", async () => {
   const user = scratchUser({ "a.txt": "old\n", "gone.txt": "bye\n" });
   const context = await opened(user);

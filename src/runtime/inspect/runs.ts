@@ -1,6 +1,6 @@
 // Past and present runs, pieced together from the audit log, the kept receipts and the journals.
 import { type AuditEntry, entriesOfRuns, searchAudit } from "../../audit/index.js";
-import { CordonError } from "../../errors.js";
+import { CordonError, shellWord } from "../../errors.js";
 import type { Context } from "../context.js";
 import { RUN_ID } from "../folders.js";
 import { type KeptReceipt, keptReceipt } from "../kept-receipts.js";
@@ -61,7 +61,7 @@ function summarise(id: string, { time, skill }: AuditEntry, entries: AuditEntry[
   const ending = has("execution_failed") || ok === false ? "failed" : ok ? "ok" : "started";
   return {
     ...{ id, time, skill, changeCount },
-    action: tool ?? command?.join(" "),
+    action: tool ?? command?.map(shellWord).join(" "),
     status: has("execution_refused") ? "refused" : ending,
     problem: code === undefined ? undefined : { code, message },
     wallMs: usage?.wallMs,

@@ -17,9 +17,9 @@ const OUTCOMES = { allowed: "good", denied: "bad", failed: "warn" } as const;
 const failureOf = ({ kept }: Details) =>
   kept?.error && { ...kept.error, message: kept.error.message.replace(/(exited with code \d+): .*/s, "$1.") };
 
-function Streams({ run: { kept, logged, status } }: { run: Details }) {
+function Streams({ run: { action, kept, logged, status } }: { run: Details }) {
   const streams = Object.entries({
-    Command: logged.command?.join(" "),
+    Command: logged.command && action,
     Input: logged.input,
     Result: kept && kept.output !== null && pretty(kept.output),
     "Standard output": kept?.stdout,
