@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { CordonError } from "../../errors.js";
 import type { Cordon, Proposal } from "../../index.js";
 import { confirm } from "../approval-prompt.js";
-import { atTerminal, define, report, withCordon } from "../define.js";
+import { atTerminal, define, report, wantsJson, withCordon } from "../define.js";
 import { describeProposal, proposalLine, proposalTable } from "../proposal-view.js";
 import { print, tell } from "../terminal.js";
 
@@ -41,7 +41,7 @@ const reportList = (command: Command, proposals: Proposal[], none: string): void
   report(command, { proposals }, () => print(...(proposals.length > 0 ? proposalTable(proposals) : [none])));
 
 async function printLog(cordon: Cordon, command: Command): Promise<void> {
-  if (!command.optsWithGlobals().json) return pipeline(cordon.evolve.log(), process.stdout, { end: false });
+  if (!wantsJson(command)) return pipeline(cordon.evolve.log(), process.stdout, { end: false });
   const entries: unknown[] = [];
   for await (const line of cordon.evolve.log()) entries.push(JSON.parse(line));
   report(command, { entries }, () => {});
