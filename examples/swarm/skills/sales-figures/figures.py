@@ -24,13 +24,17 @@ def read(sales):
             continue
         for name, (pattern, example) in COLUMNS.items():
             if not re.fullmatch(pattern, row.get(name, "")):
-                raise ValueError(f"line {rows.line_num}: write the {name} {row.get(name, '')!r} like {example}")
+                raise ValueError(
+                    f"line {rows.line_num}: write the {name} {row.get(name, '')!r} like {example}"
+                )
         yield row["month"], row["region"], Decimal(row["amount"])
 
 
 def folded(name):
     """North, NORTH and North. are one region."""
-    return "".join(c for c in unicodedata.normalize("NFKC", name).casefold() if unicodedata.category(c)[0] not in "PZC")
+    return "".join(
+        c for c in unicodedata.normalize("NFKC", name).casefold() if unicodedata.category(c)[0] not in "PZC"
+    )
 
 
 def total(sales):
