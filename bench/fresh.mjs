@@ -6,18 +6,17 @@ import { openCordon } from "../dist/index.js";
 import {
   CLI,
   PEERS,
-  quantile,
   report,
   reportRatio,
   runProgram,
   scratchUser,
   sideBySide,
-  timed,
   writeFiles,
 } from "./measure.mjs";
 
 const SRT = { name: "@anthropic-ai/sandbox-runtime", version: "0.0.84", needs: ["socat", "rg"] };
 const SCRIPT_MS = 40;
+const TRIAL_WAIT_MS = 10;
 const PROJECT = { packages: 40, folders: 25, files: 20 };
 const JOB = { reads: 200, writes: 20 };
 
@@ -101,16 +100,18 @@ async function shortScript() {
   // The script takes 40 ms in all: the interpreter's start, and a wait for the rest.
   const source = (waitMs) =>
     `import json, time\ntime.sleep(${waitMs / 1000})\nprint(json.dumps({"done": True}))\n`;
-  const starts = [];
-  const env = { PATH: process.env.PATH };
-  for (let i = 0; i < 150; i++)
-    starts.push(await timed(() => runProgram([python, "-c", source(0)], { env })));
-  const ways = await waysToRun(source(Math.max(SCRIPT_MS - quantile(starts, 0.5), 0)), {});
   const check = (stdout, name) => {
     if (stdout !== '{"done": true}\n') throw new Error(`${name} printed ${stdout}`);
   };
 
-  const ms = await compare(ways, ["bare", "run", "exec", "srt"], 100, check);
+  // A start is slower between sandboxes than back to back, so the wait is found in the same company.
+  const names = ["bare", "run", "exec", "srt"];
+  const trial = await waysToRun(source(TRIAL_WAIT_MS), {});
+  const startMs = (await compare(trial, names, 40, check)).bare - TRIAL_WAIT_MS;
+  await trial.close();
+
+  const ways = await waysToRun(source(Math.max(SCRIPT_MS - startMs, 0)), {});
+  const ms = await compare(ways, names, 100, check);
   // A slower script would flatter every ratio.
   report("the bare script", ms.bare, { unit: "ms", atMost: SCRIPT_MS * 1.15 });
   reportRatio("library run, baseline preset, to bare", ms.run, ms.bare, { atMost: 1.5 });
