@@ -7,6 +7,7 @@ export {
   jsonValue,
   MAX_VALUE_BYTES,
   name as printableName,
+  wholeNumber,
 } from "./fields.js";
 export { costOf, DEFAULT_BUDGET } from "./guard/budget.js";
 export { budgetError } from "./guard/operations.js";

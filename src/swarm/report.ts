@@ -1,6 +1,5 @@
 // What a run has done so far, read from the store alone.
-import * as z from "zod";
-import { checked, OPERATIONS, type Space } from "../coordination/index.js";
+import { checked, OPERATIONS, type Space, wholeNumber } from "../coordination/index.js";
 import type { ErrorReport } from "../errors.js";
 import { type Context, spaceOf } from "../runtime/index.js";
 import { type Conclusion, findRun, isAlive, type RunRow, runsIn } from "./runs.js";
@@ -62,7 +61,7 @@ function summarise(
 }
 
 export async function swarmRuns(context: Context, options: { limit?: number; env?: string } = {}) {
-  const limit = checked(z.int().min(1).max(1000), options.limit ?? 20, "The limit", "Give 1 to 1000.");
+  const limit = checked(wholeNumber(1, 1000), options.limit ?? 20, "The limit", "Give 1 to 1000.");
   const space = spaceOf(context, options.env);
   const runs = await runsIn(space)
     .select(["id", "goal", "strategy", "started_at", "owner", "alive_at", "verdict"])

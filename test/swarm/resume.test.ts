@@ -90,6 +90,7 @@ test("only the same plan resumes a run, and only one that is neither live nor fi
   expect(a).toHaveBeenCalledTimes(2);
   const again = await cordon.swarmRun(team({ a }));
   expect((await cordon.swarmRuns({ limit: 2 })).map((run) => run.id)).toEqual([again.id, fresh.id]);
+  await expect(cordon.swarmRuns({ limit: Number("many") })).rejects.toThrow("a whole number from 1 to 1000");
 });
 
 test("a race that was won before the interruption is not run again", async () => {
