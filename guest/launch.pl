@@ -40,6 +40,11 @@ sub drop_privileges {
     install_filter(pack 'H*', one('filter'));
 }
 
+sub die_with_bubblewrap {
+    my ($SET_PARENT_DEATH_SIGNAL, $KILL) = (1, 9);
+    call('prctl', $SET_PARENT_DEATH_SIGNAL, $KILL, 0, 0, 0);
+}
+
 # Passes a socket to the host in an empty packet, and then says what it is.
 sub hand_out {
     my ($socket, $message) = @_;
@@ -72,15 +77,17 @@ sub dial {
 }
 
 # Reaps orphans and answers the host until the command ends. Returns the command's wait status.
+# This is what ends a sandbox whose host was killed, so it looks at the channel after every orphan.
 sub wait_for {
     my ($command) = @_;
     my ($NO_HANG, $requests) = (1, '');
     # The signal interrupts select. The timeout is for one that arrives just before it.
     local $SIG{CHLD} = sub { };
     while (1) {
-        while (my $ended = waitpid(-1, $NO_HANG)) { return $? if $ended == $command || $ended < 0 }
+        my $ended = waitpid(-1, $NO_HANG);
+        return $? if $ended == $command || $ended < 0;
         vec(my $readable = '', $CONTROL, 1) = 1;
-        select($readable, undef, undef, 0.1) > 0 or next;
+        select($readable, undef, undef, $ended ? 0 : 0.1) > 0 or next;
         sysread($control, $requests, 4096, length $requests) or die "the host is gone\n";
         while ($requests =~ s/^(.*)\n//) {
             dial("$1", "$2") if "$1" =~ /^\{"dial":(\d+),"id":(\d+)\}$/;
@@ -144,6 +151,7 @@ my @command_fds = (@STREAMS, all('cgroup'), one('result') ? $RESULT : (), one('r
 close_all_but(0 .. 2, $CONTROL, @command_fds);
 seal_devices() if one('sealDevices');
 drop_privileges();
+die_with_bubblewrap();
 my %listeners = map { $_ => listen_on($_) } all('listen');
 
 my $command = fork // die "fork: $!\n";

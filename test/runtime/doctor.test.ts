@@ -1,19 +1,9 @@
 import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { findHostProgram } from "../../src/sandbox/index.js";
 import { explainSetupError } from "../../src/sandbox/linux/requirements.js";
+import { userWithBubblewrap } from "../support/bubblewrap.js";
 import { cli, openFor, scratchCordon, scratchUser } from "../support/cordon.js";
-
-function userWithBubblewrap(script) {
-  const user = scratchUser();
-  const real = user.env.CORDON_BUBBLEWRAP ?? findHostProgram("bwrap", { ...user, userHome: user.home });
-  user.env.CORDON_BUBBLEWRAP = join(user.root, "bwrap");
-  const install = (text) =>
-    writeFileSync(user.env.CORDON_BUBBLEWRAP, `#!/bin/sh\n${text.replace("REAL", real)}\n`, { mode: 0o755 });
-  if (script) install(script);
-  return { ...user, install };
-}
 
 const SHARE_NETWORK = 'for w; do shift; [ "$w" = --unshare-net ] || set -- "$@" "$w"; done';
 const TOUCH = { command: ["touch", "ran"] };

@@ -1,9 +1,20 @@
+import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import {
+  closeSync,
+  constants,
+  existsSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readSync,
+  writeSync,
+} from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { userWithBubblewrap } from "../support/bubblewrap.js";
 import { cli, openFor, scratchUser, startCli } from "../support/cordon.js";
 
 function processesWith(marker) {
@@ -23,7 +34,8 @@ function stubborn() {
   return { marker, script: `echo half > out.txt; ${child} echo ready; sleep 60`, detach: child };
 }
 
-const expectNoneLeft = (marker) => expect.poll(() => processesWith(marker), { timeout: 20_000 }).toEqual([]);
+const eventually = (read) => expect.poll(read, { timeout: 20_000 });
+const expectNoneLeft = (marker) => eventually(() => processesWith(marker)).toEqual([]);
 
 test.each([
   ["SIGINT", 130],
@@ -34,7 +46,8 @@ test.each([
   const { marker, script } = stubborn();
   const child = startCli(user, ["exec", "--yes", "--", "sh", "-c", script]);
   await once(child.stdout, "data");
-  expect(processesWith(marker).length).toBeGreaterThan(2);
+  // A process has no command line while it changes from one program to another.
+  await eventually(() => processesWith(marker).length).toBeGreaterThan(2);
   child.kill(signal);
   expect((await once(child, "exit"))[0]).toBe(expectedCode);
   await expectNoneLeft(marker);
@@ -56,6 +69,48 @@ test("a host killed at any moment of starting a sandbox leaves no process", asyn
   }
   await expectNoneLeft(marker);
   await expectNoneLeft(user.root);
+});
+
+test("a host killed after bubblewrap has forked, and before it lets its child go on, leaves no process", async () => {
+  // bubblewrap writes its status between those two steps, so a full pipe holds it there.
+  const user = userWithBubblewrap('exec REAL --json-status-fd 9 --setenv MARK "$0.held" "$@" 9>"$0.status"');
+  const [status, marker] = [join(user.root, "bwrap.status"), join(user.root, "bwrap.held")];
+  execFileSync("mkfifo", [status]);
+  const pipe = openSync(status, constants.O_RDWR | constants.O_NONBLOCK);
+  onTestFinished(() => closeSync(pipe));
+  const filling = Buffer.alloc(2 ** 21);
+  expect(writeSync(pipe, filling)).toBeLessThan(filling.length);
+
+  const child = startCli(user, ["exec", "--yes", "--", "sleep", "60"]);
+  const asleep = (pid) => readFileSync(`/proc/${pid}/stat`, "utf8").includes("(bwrap) S");
+  await eventually(() => processesWith(marker).map(asleep)).toEqual([true, true]);
+  child.kill("SIGKILL");
+  await once(child, "exit");
+  readSync(pipe, filling);
+  await expectNoneLeft(marker);
+});
+
+test("a command that keeps the launcher busy with signals and orphans ends when the host is killed", async () => {
+  const marker = randomUUID();
+  const script = `(sleep 60; kill $$) & echo ready
+    while :; do kill -CHLD 1; (: &); done # ${marker}`;
+  const child = startCli(scratchUser(), ["exec", "--yes", "--", "sh", "-c", script]);
+  await once(child.stdout, "data");
+  await sleep(200);
+  await eventually(() => processesWith(marker).length).toBeGreaterThan(2);
+  child.kill("SIGKILL");
+  await expectNoneLeft(marker);
+});
+
+test("killing bubblewrap ends the run and every process", async () => {
+  const user = userWithBubblewrap('echo $$ >"$0.pid"; exec REAL "$@"');
+  const { marker, script } = stubborn();
+  const child = startCli(user, ["exec", "--yes", "--", "sh", "-c", script]);
+  await once(child.stdout, "data");
+  process.kill(Number(readFileSync(join(user.root, "bwrap.pid"), "utf8")), "SIGKILL");
+  await expectNoneLeft(marker);
+  await eventually(() => child.exitCode).toBeGreaterThan(0);
+  expect(readdirSync(user.project)).toEqual([]);
 });
 
 test("a timeout, a cancellation, closing and a plain exit each end every process", async () => {

@@ -14,6 +14,8 @@ export interface Translation {
   share: (content: string) => number;
 }
 
+// No --die-with-parent: it can kill bubblewrap just before that lets its child go on, and the child then waits
+// for ever. The launcher ends the sandbox when the host's end of the control channel closes.
 const ISOLATION = [
   ...[
     "--unshare-user",
@@ -24,7 +26,7 @@ const ISOLATION = [
     "--unshare-cgroup-try",
   ],
   ...["--uid", String(INSIDE.uid), "--gid", String(INSIDE.uid), "--hostname", INSIDE.hostname],
-  ...["--cap-drop", "ALL", "--die-with-parent", "--as-pid-1", "--chdir", "/"],
+  ...["--cap-drop", "ALL", "--as-pid-1", "--chdir", "/"],
 ];
 
 function layerArguments(layer: Layer, mode: LayerMode): string[] {
