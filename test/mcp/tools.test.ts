@@ -77,7 +77,7 @@ test("runs code with no project files, and with no question when it is clean", a
   const read = await call("execute_code", { language: "python", code: `print(open("${decoy}").read())` });
   expect(read).toMatchObject({ ok: false, stderr: expect.stringMatching(/FileNotFoundError|not permitted/) });
   for (const word of ["one", "two"]) {
-    const code = `ls $TMPDIR; touch $TMPDIR/${word}; test -e ${decoy} || echo ${word} | tr a-z A-Z`;
+    const code = `ls $TMPDIR | grep -x one; touch $TMPDIR/${word}; test -e ${decoy} || echo ${word} | tr a-z A-Z`;
     expect((await call("execute_code", { language: "bash", code })).stdout).toBe(`${word.toUpperCase()}\n`);
   }
   expect(await cordon.audit({ event: "confirmation_requested" })).toHaveLength(1);

@@ -26,7 +26,9 @@ export async function atTerminal({ root, project, env }, command, person = (_scr
     symlinkSync(builtFile("cli.js"), join(bin, "cordon"));
     symlinkSync(process.execPath, join(bin, "node"));
   }
-  const sized = ["sh", "-c", 'stty cols 200 rows 40; exec "$@"', "sh"];
+  // The driver hangs up once nothing has the terminal open, which would kill a program that closes its streams
+  // before it exits, as coreutils do. Descriptor 9 keeps it open until then.
+  const sized = ["sh", "-c", 'stty cols 200 rows 40; exec "$@" 9<&0', "sh"];
   const child = spawn("python3", ["-c", DRIVER, ...sized, ...command], {
     cwd: project,
     env: { TERM: "xterm-256color", LANG: "C.UTF-8", ...env, PATH: `${bin}:${env.PATH}` },
