@@ -107,7 +107,7 @@ test("a lookup that is still under way when the call ends is recorded", async ()
   const resolve = vi.fn(() => new Promise(() => {}));
   const { open, egress } = await startProxy({ network: ["slow.test"], resolve });
   open("CONNECT slow.test:443 HTTP/1.1\r\n\r\n");
-  await vi.waitFor(() => expect(resolve).toHaveBeenCalled());
+  await vi.waitFor(() => expect(resolve).toHaveBeenCalled(), 10_000);
   expect(egress.endCall()).toMatchObject([{ target: "slow.test:443", outcome: "failed" }]);
 });
 

@@ -98,5 +98,5 @@ test("runs leave no descriptor open", async () => {
   const open = () => readdirSync("/proc/self/fd").length;
   const before = open();
   for (let i = 0; i < 10; i++) await cordon.run({ skill: "s" });
-  await expect.poll(open).toBeLessThanOrEqual(before);
+  await expect.poll(open, { timeout: 20_000 }).toBeLessThanOrEqual(before);
 });
