@@ -1,28 +1,17 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { expect, onTestFinished, test } from "vitest";
-import { builtFile } from "../../src/config/index.js";
+import { expect, test } from "vitest";
 import { cli, pythonSkill, scratchUser } from "../support/cordon.js";
 import { startServer } from "../support/servers.js";
+import { atTerminal } from "../support/terminal.js";
 
-const IN_TERMINAL = "import pty, sys; pty.spawn(sys.argv[1:])";
-
-/** Runs the built command at a terminal, and presses `keys` once it has shown `prompt`. */
-async function atTerminal({ project, env }, args, prompt, keys) {
-  const command = ["-c", IN_TERMINAL, process.execPath, builtFile("cli.js"), ...args];
-  const child = spawn("python3", command, { cwd: project, env });
-  onTestFinished(() => void child.kill("SIGKILL"));
-  let shown = "";
-  // A terminal with no size wraps a prompt after every character.
-  const hasAsked = () =>
-    shown.replace(/\p{Cc}\[[\d;?]*\w|[^\w?]/gu, "").includes(prompt.replace(/[^\w?]/g, ""));
-  child.stdout.on("data", (chunk) => {
-    const before = hasAsked();
-    shown += chunk;
-    if (!before && hasAsked()) child.stdin.write(keys);
+/** Runs the built command at a terminal, presses `keys` once it has shown `prompt`, and says whether it did. */
+async function answerAt(user, args, prompt, keys) {
+  let asked = false;
+  await atTerminal(user, ["cordon", ...args], (screen) => {
+    if (asked) return "";
+    asked = screen.includes(prompt);
+    return asked ? keys : "";
   });
-  await once(child, "close");
-  return hasAsked();
+  return asked;
 }
 
 const SOURCE = "import urllib.request\ndef main(url):\n    return urllib.request.urlopen(url).status";
@@ -39,7 +28,7 @@ test.each([
     const run = ["run", "web", "--yes", "--input", JSON.stringify({ url: server.url })];
     const exec = ["exec", "web", "--yes", "--", "python", "-c", `import tool; tool.main("${server.url}")`];
     const prompt = `Let web reach ${server.host} from now on?`;
-    expect(await atTerminal(user, how === "run" ? run : exec, prompt, keys)).toBe(true);
+    expect(await answerAt(user, how === "run" ? run : exec, prompt, keys)).toBe(true);
     expect(server.connections).toBe(0);
     expect((await cli(user, run)).code).toBe(code);
   },
@@ -47,6 +36,6 @@ test.each([
 
 test("at a terminal, `cordon secret set` asks for the value", async () => {
   const user = scratchUser();
-  expect(await atTerminal(user, ["secret", "set", "KEY"], "Value", "decoy-value\r")).toBe(true);
+  expect(await answerAt(user, ["secret", "set", "KEY"], "Value", "decoy-value\r")).toBe(true);
   expect((await cli(user, ["secret", "list"])).stdout).toBe("KEY\n");
 });

@@ -16,16 +16,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { userWithBubblewrap } from "../support/bubblewrap.js";
 import { cli, openFor, scratchUser, startCli } from "../support/cordon.js";
-
-function processesWith(marker) {
-  return readdirSync("/proc").filter((pid) => {
-    try {
-      return readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(marker);
-    } catch {
-      return false;
-    }
-  });
-}
+import { processesWith } from "../support/processes.js";
 
 /** A command that starts a file, detaches a child that ignores SIGTERM, says so and waits. */
 function stubborn() {

@@ -1,12 +1,13 @@
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { readdirSync, readFileSync, renameSync } from "node:fs";
+import { readdirSync, renameSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { builtFile } from "../../src/config/index.js";
 import { openFor, pythonSkill, scratchUser, withoutScan } from "../support/cordon.js";
+import { processesWith } from "../support/processes.js";
 import { scratchFolder, writeTree } from "../support/scratch.js";
 
 /** Each evaluates its input, so that one worker can be asked for anything. */
@@ -54,15 +55,7 @@ async function setUp({ file = "tool.py", permissions, tool, files, variables } =
   };
 }
 
-function isRunning(marker) {
-  return readdirSync("/proc").some((pid) => {
-    try {
-      return readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(marker);
-    } catch {
-      return false;
-    }
-  });
-}
+const isRunning = (marker) => processesWith(marker).length > 0;
 
 describe("one call sees nothing that an earlier one left", () => {
   test.each([
