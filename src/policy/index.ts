@@ -4,7 +4,7 @@ export { refuseDenylisted } from "./denylist.js";
 export * from "./hosts.js";
 export * from "./package-lists.js";
 export * from "./permission-items.js";
-export { MEANINGS } from "./permission-meanings.js";
+export { describeLimits, MEANINGS } from "./permission-meanings.js";
 export * from "./permissions.js";
 export * from "./presets.js";
 export * from "./programs.js";

@@ -1,4 +1,6 @@
 // Permissions in plain words, for whoever is asked to approve them.
+import type { PermissionItem } from "./permission-items.js";
+import type { LimitName } from "./permissions.js";
 import { splitBinding } from "./secret-bindings.js";
 
 function describeSecret(spelled: string): string {
@@ -21,3 +23,34 @@ export const MEANINGS: Record<string, (value: string) => string> = {
   write: (value) => `read and change files in ${value}`,
   state: (value) => `keep what it writes to its ${value} folder`,
 };
+
+const size = (mb: number): string => (mb % 1024 === 0 ? `${mb / 1024} GB` : `${mb} MB`);
+
+function duration(seconds: number): string {
+  const [count, unit] =
+    seconds % 3600 === 0
+      ? [seconds / 3600, "hour"]
+      : seconds % 60 === 0
+        ? [seconds / 60, "minute"]
+        : [seconds, "second"];
+  return `${count} ${unit}${count === 1 ? "" : "s"}`;
+}
+
+const LIMIT_MEANINGS: Record<LimitName, (amount: number) => string> = {
+  memoryMb: (mb) => `${size(mb)} of memory`,
+  timeoutSeconds: duration,
+  // It is the one limit that can be absent, and then the time limit bounds it.
+  cpuSeconds: (seconds) =>
+    Number.isNaN(seconds) ? "full use of the CPU" : `${duration(seconds)} of CPU time`,
+  processes: (count) => `${count} processes`,
+  fileMb: (mb) => `${size(mb)} a file`,
+  diskMb: (mb) => `${size(mb)} of disk`,
+  outputMb: (mb) => `${size(mb)} of output`,
+};
+
+/** The limits among `items`, in everyday units. Each follows "up to". */
+export function describeLimits(items: PermissionItem[]): string[] {
+  return Object.entries(LIMIT_MEANINGS).flatMap(([name, describe]) =>
+    items.filter(({ key }) => key === name).map(({ value }) => describe(Number(value))),
+  );
+}
