@@ -6,7 +6,7 @@ import { build } from "esbuild";
 import { writeSchemas } from "./schemas.mjs";
 
 // Every command loads these, or every run with packages. Bundled they load several times faster; the rest stay external.
-const BUNDLED = ["commander", "kysely", "yaml", "zod", "semver", "smol-toml"];
+const BUNDLED = ["commander", "kysely", "yaml", "zod", "semver", "smol-toml", "picomatch"];
 // The command loads other packages with require(), which not every Node can do for these.
 const MODULES_ONLY = ["@clack/prompts", "@peculiar/x509"];
 const GRAMMARS = "node_modules/@vscode/tree-sitter-wasm";
@@ -76,7 +76,7 @@ writeLicences([
   }),
   await build({
     ...shared,
-    entryPoints: { index: "src/index.ts", openclaw: "src/hosts/openclaw-plugin.ts" },
+    entryPoints: { index: "src/index.ts", openclaw: "src/hosts/openclaw/plugin.ts" },
     outdir: "dist",
     splitting: true,
     chunkNames: "chunks/[name]-[hash]",

@@ -56,8 +56,11 @@ function methods(context: runtime.Context) {
     /** Accepts one finding that is not critical, until the skill changes. */
     accept: (skill: string, finding: string) => runtime.acceptFinding(context, skill, finding),
     /** Creates a small working skill. */
-    init: async (folder: string, options?: Parameters<typeof initSkill>[1]) =>
-      runtime.showSkill(context, initSkill(resolve(context.project, folder), options).path),
+    init: async (folder: string, options?: Parameters<typeof initSkill>[1]) => {
+      const { path } = initSkill(resolve(context.cwd, folder), options);
+      runtime.syncSkillLinks(context);
+      return runtime.showSkill(context, path);
+    },
 
     /** Fetches, checks, installs and locks skills, after one question. */
     add: (source: string, options?: Supply.AddOptions) =>
@@ -106,9 +109,12 @@ function methods(context: runtime.Context) {
 
     /** Runs a plan's agents. A refusal throws; a run that is blocked or interrupted gives a report that says so. */
     swarmRun: (call: Swarm.SwarmCall) =>
-      withSwarm(context, async ({ runSwarm, loadDispatcher }) =>
-        (call.workers ? (await loadDispatcher()).runOnWorkers : runSwarm)(context, call),
-      ),
+      withSwarm(context, async ({ runSwarm, loadDispatcher }) => {
+        const plan = typeof call.plan === "string" ? resolve(context.cwd, call.plan) : call.plan;
+        // A step starts at the top of the project, whichever machine takes it.
+        const atTop = { ...context, cwd: context.project };
+        return (call.workers ? (await loadDispatcher()).runOnWorkers : runSwarm)(atTop, { ...call, plan });
+      }),
     /** The project's latest swarm runs, newest first. */
     swarmRuns: (options?: { limit?: number; env?: string }) =>
       withSwarm(context, ({ swarmRuns }) => swarmRuns(context, options)),

@@ -73,22 +73,23 @@ export function runCall(
   });
 }
 
+export const writeThrough: CallOptions["onOutput"] = (stream, chunk) =>
+  new Promise((resolve, reject) =>
+    process[stream].write(chunk, (error) => (error ? reject(error) : resolve())),
+  );
+
 /** With `--json` output is captured; without, it goes straight to this process's own streams. */
-export function passThrough(command: Command): CallOptions["onOutput"] {
-  if (wantsJson(command)) return undefined;
-  return (stream, chunk) =>
-    new Promise((resolve, reject) =>
-      process[stream].write(chunk, (error) => (error ? reject(error) : resolve())),
-    );
-}
+export const passThrough = (command: Command): CallOptions["onOutput"] =>
+  wantsJson(command) ? undefined : writeThrough;
 
 /** After a command whose streams were passed through: its exit code, and the receipt if there is anything in it. */
 export function reportCommand(receipt: Receipt): void {
-  const { changes, denials, error, exitCode, stderr } = receipt;
+  const { changes, held, discarded, denials, error, exitCode, stderr } = receipt;
   warn(receipt.warnings);
   const unreached = receipt.connections.some(({ outcome }) => outcome === "failed");
-  if (changes.length + denials.length > 0 || unreached || receipt.grants) tell(...receiptLines(receipt));
-  const spokeForItself = error?.code === "RUN_FAILED" && (stderr !== "" || exitCode < 126);
+  if (changes.length + held.length + discarded.length + denials.length > 0 || unreached || receipt.grants)
+    tell(...receiptLines(receipt));
+  const spokeForItself = error?.code === "RUN_FAILED" && exitCode !== 0 && (stderr !== "" || exitCode < 126);
   if (error && !spokeForItself) tellError(error);
   process.exitCode = exitCode || (receipt.ok ? 0 : 1);
 }

@@ -1,8 +1,7 @@
 // What may come next on a command line, read from the tree of commands.
 import type { Argument, Command, Option } from "commander";
-import { homeFolders } from "../config/index.js";
 import { CordonError } from "../errors.js";
-import { findSkill, installedNames } from "../skill/index.js";
+import { currentBases, findSkill, installedNames } from "../skill/index.js";
 
 export interface Candidate {
   word: string;
@@ -17,7 +16,6 @@ interface Position {
   awaited?: Option;
 }
 
-const bases = () => ({ project: process.cwd(), home: homeFolders(process.env).userHome });
 const subcommandsOf = (command: Command): Command[] => command.createHelp().visibleCommands(command);
 
 /** A command also takes its parents' options. */
@@ -42,7 +40,7 @@ function positionAfter(program: Command, words: string[]): Position {
 
 function toolsOf(skill: string): string[] {
   try {
-    return findSkill(skill, bases()).tools.map(({ name }) => name);
+    return findSkill(skill, currentBases()).tools.map(({ name }) => name);
   } catch (error) {
     if (error instanceof CordonError) return [];
     throw error;
@@ -55,7 +53,7 @@ function valuesOf(slot: Argument | Option | undefined, { command, operands }: Po
   const isSkill = /^skills?$/.test(name) && command.name() !== "add";
   const words =
     slot?.argChoices ??
-    (isSkill ? installedNames(bases()) : name === "tool" ? toolsOf(operands[0] ?? "") : []);
+    (isSkill ? installedNames(currentBases()) : name === "tool" ? toolsOf(operands[0] ?? "") : []);
   return words.map((word) => ({ word }));
 }
 

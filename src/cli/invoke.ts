@@ -2,7 +2,7 @@
 import { type Command, CommanderError } from "commander";
 import { CordonError, systemCodeOf, toCordonError } from "../errors.js";
 import { commandFor } from "./index.js";
-import { json, print, tellError } from "./terminal.js";
+import { ignoreClosedReaders, json, print, tellError } from "./terminal.js";
 
 const { program, named, own } = commandFor(process.argv.slice(2));
 
@@ -35,12 +35,7 @@ function fail(thrown: unknown): void {
   process.exitCode = error.refused || named === "permission" ? 2 : 1;
 }
 
-// A reader that has seen enough, such as `head`, is no error.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on("error", (error) => {
-    if (systemCodeOf(error) !== "EPIPE") throw error;
-  });
-}
+ignoreClosedReaders();
 
 export const finished = program
   .parseAsync(own, { from: "user" })

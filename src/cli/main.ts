@@ -1,7 +1,12 @@
-// A host runs `cordon hook` before every shell command, so that one goes around the rest of the program.
-const [command, host = "", ...flags] = process.argv.slice(2);
+// An agent program waits for the hook and for rerouted commands, so those two go around the rest of the program.
+const [command, ...words] = process.argv.slice(2);
+const [host = "", ...flags] = words;
 
-export const finished: Promise<unknown> =
-  command === "hook" && /^\w/.test(host) && flags.every((flag) => flag === "--all")
-    ? import("../hosts/index.js").then(({ runHook }) => runHook(host, flags.length > 0))
-    : import("./invoke.js").then((program) => program.finished);
+function start(): Promise<unknown> {
+  if (command === "hook" && /^\w/.test(host) && flags.every((flag) => flag === "--all"))
+    return import("../hosts/index.js").then(({ runHook }) => runHook(host, flags.length > 0));
+  if (command === "rerouted") return import("./rerouted.js").then(({ runRerouted }) => runRerouted(words));
+  return import("./invoke.js").then((program) => program.finished);
+}
+
+export const finished = start();

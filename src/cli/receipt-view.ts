@@ -21,10 +21,16 @@ export function changeLines(heading: string, changes: Receipt["changes"]): strin
   // What the host may later run comes first, so that a long list cannot bury it.
   const rows = changes
     .toSorted((a, b) => Number(b.review ?? 0) - Number(a.review ?? 0))
-    .map(({ kind, path, reason, review }) => [
+    .map(({ kind, path, reason, review, keptAt }) => [
       kind,
       path,
-      reason ? `(${REASONS[reason]})` : review ? "(your tools may run this: review it)" : "",
+      keptAt
+        ? `(kept at ${keptAt})`
+        : reason
+          ? `(${REASONS[reason]})`
+          : review
+            ? "(your tools may run this: review it)"
+            : "",
     ]);
   return listed(heading, rows);
 }
@@ -51,7 +57,7 @@ export function receiptLines(receipt: Receipt): string[] {
       receipt.changes,
     ),
     ...changeLines("Held back:", receipt.held),
-    ...changeLines("Discarded, in the skill's own folder:", receipt.discarded),
+    ...changeLines("Not applied, in the skill's own folder:", receipt.discarded),
     ...connectionLines(receipt.connections),
     ...receipt.denials.flatMap(({ kind, target, fix, guess }) => [
       `${paint("yellow", guess ? "Probably denied" : "Denied")} ${kind}: ${inline(target)}${guess ? " (a guess from its error output)" : ""}`,

@@ -1,5 +1,6 @@
 // Everything the command prints passes through here, because much of it is a skill's own text.
 import { styleText } from "node:util";
+import { systemCodeOf } from "../errors.js";
 
 /** Control characters, and the invisible ones that reorder or hide text. Joiners stay: emoji need them. */
 const UNSAFE = /[\p{Cc}\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
@@ -63,4 +64,13 @@ export function tellError({ message, fix }: { message: string; fix: string }): v
     `${paint("red", "error")} ${block(message, "      ").trimStart()}`,
     `  ${paint("bold", "fix")} ${inline(fix)}`,
   );
+}
+
+/** A reader that has seen enough, such as `head`, is no error. */
+export function ignoreClosedReaders(): void {
+  for (const stream of [process.stdout, process.stderr]) {
+    stream.on("error", (error) => {
+      if (systemCodeOf(error) !== "EPIPE") throw error;
+    });
+  }
 }

@@ -1,3 +1,4 @@
+export { agentFolders } from "./agent-folders.js";
 export { hiddenCause, withHiddenCause } from "./hidden-causes.js";
 export { type HomeFolders, homeFolders } from "./home-folders.js";
 export { isProgram } from "./is-program.js";

@@ -2,7 +2,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { CordonError, messageOf } from "../errors.js";
-import { approvalDigest, approvedFor, type Context, recordAnswer } from "../runtime/index.js";
+import { approvalDigest, approvedFor, type Context, recordAnswer, syncSkillLinks } from "../runtime/index.js";
 import { removeTree } from "../sandbox/index.js";
 import { loadSkill, readContent } from "../skill/index.js";
 import { withMutex } from "../store/index.js";
@@ -44,12 +44,18 @@ export function isStale(context: Context, { path, target, replaces }: Kept): boo
   return installed ? installed.root !== path || installed.digest !== replaces : replaces !== null;
 }
 
-function swap(context: Context, proposal: Kept, undo: boolean): Promise<boolean> | boolean {
+async function swap(context: Context, proposal: Kept, undo: boolean): Promise<boolean> {
   const { id, path, digest, replaces } = proposal;
   if (path === null) return swapEntries(context, proposal, undo);
   const before = replaces === null ? null : { copy: copyOf(context, proposal, "before"), digest: replaces };
   const after = { copy: copyOf(context, proposal, "after"), digest };
-  return swapFolder({ id, path, ...(undo ? { from: digest, to: before } : { from: replaces, to: after }) });
+  const fits = await swapFolder({
+    id,
+    path,
+    ...(undo ? { from: digest, to: before } : { from: replaces, to: after }),
+  });
+  syncSkillLinks(context);
+  return fits;
 }
 
 /** Spares the first run a question that has been answered. The policy never approves a permission. */

@@ -3,7 +3,7 @@ import { lstatSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs
 import { dirname, join } from "node:path";
 import { CordonError } from "../errors.js";
 import { isWithin, slashedRelative } from "../policy/index.js";
-import type { Context } from "../runtime/index.js";
+import { basesOf, type Context } from "../runtime/index.js";
 import { snapshotOf } from "../sandbox/index.js";
 import {
   changedFiles,
@@ -14,10 +14,10 @@ import {
   lockedContent,
   lockScope,
   readSkillFile,
-  SKILL_FOLDERS,
   SKIPPED_FOLDERS,
   type Skill,
   type SkillContent,
+  skillFolders,
   unifiedDiff,
   validateSkill,
 } from "../skill/index.js";
@@ -28,13 +28,10 @@ import type { Proposal } from "./proposal.js";
 import { PROMPT_FILE, requireSmall, type Submission } from "./submission.js";
 
 /** The skill that runs under this name. A draft that merely lies in the project is not one. */
-export function installedSkill({ project, userHome }: Context, name: string): Skill | undefined {
-  const places = [
-    ...SKILL_FOLDERS.project.map((folder) => join(project, folder)),
-    ...SKILL_FOLDERS.home.map((folder) => join(userHome, folder)),
-  ];
+export function installedSkill(context: Context, name: string): Skill | undefined {
+  const places = skillFolders(basesOf(context));
   try {
-    const skill = findSkill(name, { project, home: userHome });
+    const skill = findSkill(name, basesOf(context));
     return skill.name === name && places.some((place) => isWithin(skill.path, place)) ? skill : undefined;
   } catch (error) {
     if (error instanceof CordonError && error.code === "NOT_FOUND") return undefined;

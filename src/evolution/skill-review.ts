@@ -15,6 +15,7 @@ import {
   allowancesOf,
   approvalDigest,
   approvedFor,
+  basesOf,
   type Context,
   currentSettings,
   provenanceOf,
@@ -119,8 +120,8 @@ function protectedMarks({ files }: Subject, root: string): Mark[] {
 }
 
 /** What a proposal would do to the other installed skills. */
-function neighbourMarks({ project, userHome }: Context, { target, replaces }: Subject, root: string): Mark[] {
-  const others = discoverSkills({ project, home: userHome }).skills.filter((other) => other.root !== root);
+function neighbourMarks(context: Context, { target, replaces }: Subject, root: string): Mark[] {
+  const others = discoverSkills(basesOf(context)).skills.filter((other) => other.root !== root);
   const isAlike = ({ name, path }: Skill) => [name, basename(path)].map(foldCase).includes(foldCase(target));
   return [
     ...others

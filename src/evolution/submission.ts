@@ -84,7 +84,7 @@ function promptOverlay(folder: string): SkillContent {
 
 /** Files that are given as text are written to `scratch`. */
 export async function readSubmission(context: Context, source: Source, scratch: string): Promise<Submission> {
-  const given = typeof source === "string" ? resolve(context.project, source) : writeFiles(source, scratch);
+  const given = typeof source === "string" ? resolve(context.cwd, source) : writeFiles(source, scratch);
   const stats = statSync(given, { throwIfNoEntry: false });
   if (!stats) {
     throw new CordonError("NOT_FOUND", `There is no folder at ${given}.`, {

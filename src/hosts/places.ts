@@ -1,15 +1,16 @@
 // Where a command runs, and the paths that its words name there.
-import { existsSync, realpathSync } from "node:fs";
+import { type Dirent, existsSync, readdirSync, realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { type HomeFolders, homeFolders } from "../config/home-folders.js";
 import { builtFile } from "../config/package-files.js";
+import { findProject } from "../skill/project.js";
 
 const MAX_CHECK_MS = 10_000;
 
 export interface Places extends HomeFolders {
   env: NodeJS.ProcessEnv;
   cwd: string;
-  /** The folder that the host was started in. */
+  /** The project of the folder that the agent program was started in. */
   project: string;
   /** The script of this Cordon's command. */
   cli: string;
@@ -17,12 +18,15 @@ export interface Places extends HomeFolders {
   deadline: number;
 }
 
-export function placesFor(env: NodeJS.ProcessEnv, cwd: string, project = cwd): Places {
+export function placesFor(env: NodeJS.ProcessEnv, cwd: string, start = cwd): Places {
+  const folders = homeFolders(env);
+  const real = realPath(resolve(start));
   return {
-    ...homeFolders(env),
+    ...folders,
     env,
     cwd,
-    project,
+    // If the agent has deleted that folder, its other commands must still run.
+    project: existsSync(real) ? findProject(real, folders.userHome) : real,
     cli: builtFile("cli.js"),
     deadline: performance.now() + MAX_CHECK_MS,
   };
@@ -55,7 +59,11 @@ export function* pathsIn(text: string, places: Places): Generator<string> {
   const parts = text.split(/[\s'"`=:,;()<>|&@]+/).filter((part) => part.includes("/"));
   for (const part of new Set([text, ...parts])) {
     if (performance.now() > places.deadline) throw new Error("Checking it took too long. Put it in a file.");
-    if (part !== "" && part.length <= MAX_PATH_CHARACTERS) yield resolve(places.cwd, expand(part, places));
+    if (part === "" || part.length > MAX_PATH_CHARACTERS) continue;
+    yield resolve(places.cwd, expand(part, places));
+    // A skill that was added from a plugin still names itself this way, and only Cordon's sandbox sets the variable.
+    const inPlugin = /^\$\{?CLAUDE_PLUGIN_ROOT\}?(\/skills\/.*)/.exec(part)?.[1];
+    if (inPlugin) yield* [places.project, places.userHome].map((root) => join(root, ".agents", inPlugin));
   }
 }
 
@@ -69,16 +77,11 @@ export function after(words: { text: string }[], places: Places): Places {
   return { ...places, cwd: resolve(places.cwd, expand(target, places)) };
 }
 
-/** Each host's own folder, where its variable can move it. */
-export function hostFolders({ env, userHome }: Pick<Places, "env" | "userHome">) {
-  const folder = (given: string | undefined, usual: string) => resolve(given || join(userHome, usual));
-  const openclaw = folder(env.OPENCLAW_STATE_DIR, ".openclaw");
-  return {
-    claude: folder(env.CLAUDE_CONFIG_DIR, ".claude"),
-    claudeState: join(folder(env.CLAUDE_CONFIG_DIR, ""), ".claude.json"),
-    codex: folder(env.CODEX_HOME, ".codex"),
-    cursor: join(userHome, ".cursor"),
-    openclaw,
-    openclawSettings: resolve(env.OPENCLAW_CONFIG_PATH || join(openclaw, "openclaw.json")),
-  };
+/** Nothing for what is not a readable folder. */
+export function entriesOf(folder: string): Dirent[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch {
+    return [];
+  }
 }

@@ -1,7 +1,7 @@
 // Notices added, removed and redefined skills. It polls, since most of the folders do not exist yet.
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { isManifestName, SKILL_FOLDERS, SKIPPED_FOLDERS } from "../skill/index.js";
+import { isManifestName, SKIPPED_FOLDERS, skillFolders } from "../skill/index.js";
 import { MCP_LIMITS } from "./limits.js";
 
 const POLL_MS = 1000;
@@ -9,14 +9,12 @@ const POLL_MS = 1000;
 interface Bases {
   project: string;
   userHome: string;
+  env: NodeJS.ProcessEnv;
 }
 
 /** The manifests' names, sizes and times. It stops at each skill's top folder and reads no file. */
-function fingerprint({ project, userHome }: Bases): string {
-  const folders = [
-    ...SKILL_FOLDERS.project.map((folder) => join(project, folder)),
-    ...SKILL_FOLDERS.home.map((folder) => join(userHome, folder)),
-  ].filter((folder) => stampOf(folder) !== "");
+function fingerprint({ project, userHome, env }: Bases): string {
+  const folders = skillFolders({ project, home: userHome, env }).filter((folder) => stampOf(folder) !== "");
   const stamps: string[] = [];
   for (let index = 0; index < Math.min(folders.length, MCP_LIMITS.watchedFolders); index++) {
     const folder = folders[index] ?? "";

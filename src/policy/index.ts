@@ -3,6 +3,7 @@ export * from "./coordination.js";
 export { refuseDenylisted } from "./denylist.js";
 export * from "./hosts.js";
 export * from "./package-lists.js";
+export { escapeGlob, pathMatcher } from "./path-matcher.js";
 export * from "./permission-items.js";
 export { describeLimits, MEANINGS } from "./permission-meanings.js";
 export * from "./permissions.js";

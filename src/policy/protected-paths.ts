@@ -23,7 +23,8 @@ const NEVER_WRITABLE = {
   secrets: ".ssh .gnupg .aws .kube .docker .netrc .ripgreprc .env",
   agents: `.mcp.json .claude .claude/commands .claude/agents .cursor .cursorrules .codex .gemini .aider.conf.yml
     .continue/config.json .copilot/config.json .codeium/config.json .github/copilot-instructions.md
-    AGENTS.md AGENTS.override.md CLAUDE.md CLAUDE.local.md GEMINI.md .agents/skills`,
+    AGENTS.md AGENTS.override.md CLAUDE.md CLAUDE.local.md GEMINI.md .agents/skills
+    .opencode opencode.json opencode.jsonc .openclaw .github/skills`,
   cordon: `cordon.yaml cordon.lock cordon-rules.yaml .cordon .cordon-rules.yaml .skilllite .skilllite.lock
     .skilllite-rules.yaml .skilllite-manifest.json skills-lock.json`,
   ci: `.github/workflows .github/actions .gitlab-ci.yml .circleci .buildkite .travis.yml .ci Jenkinsfile

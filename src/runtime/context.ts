@@ -12,7 +12,7 @@ import {
 import { CordonError } from "../errors.js";
 import type { PermissionItem } from "../policy/index.js";
 import type { Host, Interpreter } from "../sandbox/index.js";
-import type { Skill } from "../skill/index.js";
+import { type Bases, findProject, type Skill } from "../skill/index.js";
 import { openSharedStore, openStore, type Store } from "../store/index.js";
 import type { ApprovalRequest } from "./consent/approval-request.js";
 import { WorkerPool } from "./worker-pool.js";
@@ -21,8 +21,10 @@ import { WorkerPool } from "./worker-pool.js";
 export type Choices = Pick<SettingFlags, "yes" | "level" | "limits">;
 
 export interface CordonOptions extends Choices {
-  /** The workspace, and where project skills and settings are found. Default: the current folder. */
+  /** The workspace, and where project skills and settings are found. Default: the project that holds `cwd`. */
   project?: string;
+  /** Where commands start, and what relative paths start from. Default: `project`, or the current folder. */
+  cwd?: string;
   /** Cordon's own folder. Default: `CORDON_HOME`, or the XDG state folder. */
   home?: string;
   /** Default: `process.env`. */
@@ -44,6 +46,8 @@ interface Sharing {
 export interface Context {
   env: NodeJS.ProcessEnv;
   project: string;
+  /** Where commands start, and what relative paths start from. */
+  cwd: string;
   userHome: string;
   cordonHome: string;
   /** This machine's own: approvals, trust and installs. `appendAudit` takes it too, and finds the shared log. */
@@ -72,34 +76,36 @@ export interface Context {
   pending: Set<Promise<unknown>>;
 }
 
-function realProject(folder: string): string {
+function realFolder(folder: string): string {
+  let real: string;
   try {
-    return realpathSync.native(`${folder}/.`);
+    real = realpathSync.native(`${folder}/.`);
   } catch (cause) {
     throw new CordonError("NOT_FOUND", `The project folder ${folder} cannot be opened.`, {
       fix: "Change to a folder that exists.",
       cause,
     });
   }
+  if (!real.includes("\uFFFD") || existsSync(real)) return real;
+  throw new CordonError("BAD_INPUT", `The path of the project folder, ${real}, is not UTF-8.`, {
+    fix: "Rename the folder.",
+  });
 }
 
 export async function openContext(options: CordonOptions): Promise<Context> {
-  const { project = ".", home, env: given = process.env, ask, offer, ...choices } = options;
+  const { project, cwd = project ?? ".", home, env: given = process.env, ask, offer, ...choices } = options;
   const env = home === undefined ? given : { ...given, CORDON_HOME: home };
   const { userHome, cordonHome } = homeFolders(env);
-  const real = realProject(project);
-  if (real.includes("\uFFFD") && !existsSync(real)) {
-    throw new CordonError("BAD_INPUT", `The path of the project folder, ${real}, is not UTF-8.`, {
-      fix: "Rename the folder.",
-    });
-  }
+  const start = realFolder(cwd);
+  const workspace = project === undefined ? findProject(start, userHome) : realFolder(project);
   const store = await openStore(cordonHome);
   const closing = new AbortController();
   // Every call in progress listens.
   setMaxListeners(0, closing.signal);
   const context: Context = {
     env,
-    project: real,
+    project: workspace,
+    cwd: start,
     userHome,
     cordonHome: realpathSync.native(cordonHome),
     store,
@@ -183,8 +189,16 @@ export function hostOf(context: Context, { settings }: LoadedSettings): Host {
   const { env, userHome, cordonHome } = context;
   const project = context.trial?.workspace ?? context.project;
   const { bubblewrap, workspaceMode, copyLimitMb } = settings;
-  return { env, project, userHome, cordonHome, bubblewrap, workspaceMode, copyLimitMb };
+  const cwd = context.trial ? project : context.cwd;
+  return { env, project, cwd, userHome, cordonHome, bubblewrap, workspaceMode, copyLimitMb };
 }
+
+export const basesOf = ({ project, cwd, userHome, env }: Context): Bases => ({
+  project,
+  cwd,
+  home: userHome,
+  env,
+});
 
 /** Under `approvals: interactive`, whatever loosens Cordon needs a person at a terminal. */
 export async function requirePerson(

@@ -93,7 +93,7 @@ export function coordinationCalls(context: Context): Calls {
 
 export function importData(context: Context, from: string, options: { env?: string } = {}) {
   return whileOpen(context, async () => {
-    const path = resolve(context.project, from);
+    const path = resolve(context.cwd, from);
     const sources = sourcesIn(path, environmentOf(context, options.env));
     if (sources.length === 0) {
       throw new CordonError("NOT_FOUND", `${path} holds no Network-AI data.`, {
@@ -117,7 +117,7 @@ export function exportData(
     // It writes out every agent's live tokens.
     if (!redact) await requirePerson(context, await currentSettings(context), ["cordon export"]);
     return (await loadExporter()).exportData(spaceOf(context, env), {
-      folder: resolve(context.project, folder),
+      folder: resolve(context.cwd, folder),
       env,
       redact,
     });

@@ -76,6 +76,7 @@ function slotOf(tool: Tool, { request, host, terms, call }: Prepared): Slot {
       shape,
       variables,
       secrets,
+      host.cwd,
       host.bubblewrap,
       host.workspaceMode,
       viewStamp(host, request),

@@ -97,6 +97,8 @@ export async function sweep(context: Context, settings: Settings): Promise<void>
     runs: (path) => (hasJournal(path) ? keptMs : ABANDONED_MS),
     // Another project may keep its scratch longer than this one does; each run checks its own.
     scratch: () => Math.max(settings.scratchHours * HOUR_MS, keptMs) + ABANDONED_MS,
+    output: () => keptMs,
+    tickets: () => DAY_MS,
     proofs: () => keptMs,
     scans: () => keptMs,
     shims: () => keptMs,

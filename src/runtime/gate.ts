@@ -1,7 +1,9 @@
+import type { Settings } from "../config/index.js";
 import { CordonError, toCordonError } from "../errors.js";
 import { refuseToRunOnWindows } from "../policy/index.js";
-import { type Addition, removeTree } from "../sandbox/index.js";
+import { type Addition, type DeniedPaths, type Host, removeTree } from "../sandbox/index.js";
 import { type Admission, admit } from "./admit.js";
+import { type PendingRequest, pendingRequests } from "./consent/approvals.js";
 import { type Context, currentSettings, hostOf, track } from "./context.js";
 import { decide } from "./decide.js";
 import { type Execution, execute } from "./execute.js";
@@ -12,6 +14,7 @@ import { callApiTool, isApiJob } from "./jobs/api-call.js";
 import {
   type BashCall,
   bashJob,
+  type CallOptions,
   type CommandCall,
   commandJob,
   type Job,
@@ -26,6 +29,21 @@ import { precheck } from "./precheck.js";
 import { prepareRun } from "./prepare.js";
 import { makeReceipt, type Receipt } from "./receipt.js";
 import { logReceipt, logRefusal, logStart } from "./run-log.js";
+import { temporaryOutputWarnings } from "./stray-output.js";
+
+/** Verifies and scans a job, which refuses what nothing can approve. */
+async function examine(
+  context: Context,
+  job: Job,
+  { call, settings, host }: { call: CallOptions; settings: Settings; host: Host },
+) {
+  const verified = job.skill && (await verifySkill(context, job.skill));
+  const packages = await installedPackages(context, host, verified?.locks ?? []);
+  if (job.skill) checkRequirements(job.skill, { ...context, env: packages.env });
+  const scanned = await precheck(context, job, settings, verified?.provenance, call.signal);
+  scanned.concerns.push(...packages.concerns);
+  return { packages, scanned };
+}
 
 /** The one path by which a skill's code runs. A step that cannot do its job throws, and the run is refused. */
 async function gate(
@@ -44,11 +62,7 @@ async function gate(
     const host = hostOf(context, loaded);
 
     job = await load();
-    const verified = job.skill && (await verifySkill(context, job.skill));
-    const packages = await installedPackages(context, host, verified?.locks ?? []);
-    if (job.skill) checkRequirements(job.skill, { ...context, env: packages.env });
-    const scanned = await precheck(context, job, settings, verified?.provenance, call.signal);
-    scanned.concerns.push(...packages.concerns);
+    const { packages, scanned } = await examine(context, job, { call, settings, host });
     const approved = await decide(context, job, { call, loaded, host, scanned });
     admission = await admit(context, job, { id, call, permissions: approved, settings });
     const { permissions, additions, onOutput, conclude } = admission;
@@ -68,9 +82,11 @@ async function gate(
     request.additions.push(...additions);
 
     await logStart(context, id, job, permissions, settings.level);
+    const startedAt = Date.now();
     sandbox = await execute(context, job, { request, host, terms, settings, call: { ...call, onOutput } });
     const connections = await logConnections(context, run, sandbox.gateway);
     const settlement = sandbox.settle();
+    warnings.push(...temporaryOutputWarnings(job, request, host, startedAt));
 
     const ended = { ...request, ...run, outcome: sandbox.outcome, settlement, connections };
     const receipt = makeReceipt(job, ended, sandbox, host, warnings);
@@ -108,6 +124,28 @@ export const runTool = (context: Context, call: ToolCall): Promise<Receipt> =>
 
 export const runCommand = (context: Context, call: CommandCall): Promise<Receipt> =>
   enter(context, call, () => commandJob(context, call));
+
+/** For a command that an agent program's hook rerouted, with the paths that the program's own rules deny. */
+export const runRerouted = (context: Context, call: CommandCall, denied: DeniedPaths): Promise<Receipt> =>
+  enter(context, call, () => ({ ...commandJob(context, call), denied }));
+
+/**
+ * Takes a command as far as the decision and runs nothing. Gives the request that it leaves for a person, if it
+ * needs one. Any other refusal is left for the run itself to report and log.
+ */
+export async function requestFor(context: Context, call: CommandCall): Promise<PendingRequest | undefined> {
+  try {
+    const loaded = await currentSettings(context, call);
+    const host = hostOf(context, loaded);
+    const job = commandJob(context, call);
+    const { scanned } = await examine(context, job, { call, settings: loaded.settings, host });
+    await decide(context, job, { call, loaded, host, scanned });
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof CordonError)) throw error;
+    return (await pendingRequests(context)).find(({ id }) => id === error.details?.requestId);
+  }
+}
 
 export const runBash = (context: Context, call: BashCall): Promise<Receipt> =>
   enter(context, call, () => bashJob(context, call));

@@ -1,5 +1,12 @@
+export * from "./agent-connections.js";
 export type { ApprovalRequest, Concern } from "./consent/approval-request.js";
-export { answerRequest, approvedFor, pendingRequests, recordAnswer } from "./consent/approvals.js";
+export {
+  answerRequest,
+  approvedFor,
+  obtainApproval,
+  pendingRequests,
+  recordAnswer,
+} from "./consent/approvals.js";
 export * from "./consent/in-advance.js";
 export * from "./consent/install-consent.js";
 export type { InstallReview } from "./consent/install-review.js";
@@ -8,6 +15,7 @@ export { refuseInvalidSignature, signatureOf } from "./consent/signers.js";
 export { allow, distrust, revoke, trust } from "./consent/standing-consent.js";
 export { diagnose } from "./containment/doctor.js";
 export {
+  basesOf,
   type Context,
   type CordonOptions,
   closeContext,
@@ -28,7 +36,7 @@ export {
   whileOpen,
 } from "./coordination.js";
 export { allowancesOf, skillPermissions, widestPermissions } from "./decide.js";
-export { runAgentCode, runBash, runCommand, runTool } from "./gate.js";
+export { requestFor, runAgentCode, runBash, runCommand, runRerouted, runTool } from "./gate.js";
 export * from "./inspect/index.js";
 export { type Origin, originOf, provenanceOf } from "./integrity.js";
 export { type CodeLanguage, codeCommand, shellCommand } from "./jobs/agent-code.js";
@@ -60,3 +68,10 @@ export {
 export { currentRules } from "./scanning/scans.js";
 export { listSecrets, removeSecret, setSecret } from "./secrets.js";
 export * from "./serving.js";
+export {
+  leadsToSkill,
+  removeEmptyFolders,
+  rootsWithSkills,
+  syncSkillLinks,
+  wantedLinks,
+} from "./skill-links.js";

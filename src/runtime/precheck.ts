@@ -47,7 +47,7 @@ export async function precheck(
   const flaggedCode: string[] = [];
   if (job.tool === undefined) {
     const stop = AbortSignal.any([context.closing.signal, ...(signal ? [signal] : [])]);
-    const given = await codeGivenTo(job, { project: context.project, skill }, stop);
+    const given = await codeGivenTo(job, { project: context.project, cwd: context.cwd, skill }, stop);
     job.stdin = given.stdin;
     for (const code of given.code) {
       const hash = createHash("sha256").update(code.bytes).digest("hex");

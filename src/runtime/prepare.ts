@@ -1,8 +1,8 @@
 import { mkdirSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { builtFile, type Settings } from "../config/index.js";
-import { CordonError } from "../errors.js";
-import { type Permissions, writesHost } from "../policy/index.js";
+import { CordonError, shellWord } from "../errors.js";
+import { isWithin, type Permissions, writesHost } from "../policy/index.js";
 import {
   type Addition,
   type Host,
@@ -13,12 +13,13 @@ import {
   type SandboxRequest,
   snapshotOf,
 } from "../sandbox/index.js";
-import { SKILL_FOLDERS } from "../skill/index.js";
+import { pluginRootFor, skillFolders } from "../skill/index.js";
 import { folderSubject } from "./consent/approvals.js";
-import type { Context } from "./context.js";
+import { basesOf, type Context } from "./context.js";
 import { runFolder, scratchFolder, stateFolder } from "./folders.js";
 import { agentCommand, type Locations, toolCommand } from "./jobs/command-line.js";
 import type { CallOptions, Job } from "./jobs/job.js";
+import { temporaryPathsNamed } from "./stray-output.js";
 
 /** Places where a change would alter what Cordon or an agent later runs. */
 async function protectedPaths(context: Context, job: Job): Promise<string[]> {
@@ -29,8 +30,11 @@ async function protectedPaths(context: Context, job: Job): Promise<string[]> {
     .where("subject", "<", "folder;")
     .execute();
   return [
-    ...SKILL_FOLDERS.project.map((folder) => join(context.project, folder)),
-    ...SKILL_FOLDERS.home.map((folder) => join(context.userHome, folder)),
+    ...skillFolders(basesOf(context)),
+    // Either variable may put an agent program's hooks and settings in the project.
+    ...[context.env.CLAUDE_CONFIG_DIR, context.env.CODEX_HOME].flatMap((folder) =>
+      folder ? resolve(folder) : [],
+    ),
     ...byPath.flatMap((row) => row.skill_root ?? []),
     ...(job.skill ? [job.skill, ...job.skill.siblings].map(({ root }) => root) : []),
     builtFile(),
@@ -74,6 +78,20 @@ async function interpreters(
   };
 }
 
+/** Started anywhere else, a command would read other files than the caller meant, or write where nobody looks. */
+function checkWorkingFolder(
+  { project, cwd }: Host,
+  job: Job,
+  { filesystem, read, write }: Permissions,
+): void {
+  const own = job.skill ? [job.skill, ...job.skill.siblings].map(({ root }) => root) : [];
+  if (filesystem === "none" || [project, ...own, ...read, ...write].some((folder) => isWithin(cwd, folder)))
+    return;
+  throw new CordonError("PROTECTED_PATH", `Nothing was run: ${cwd} is outside the project, ${project}.`, {
+    fix: `Run it in the project, or have a person share the folder: cordon allow ${shellWord(job.reference ?? "SKILL")} ${shellWord(`write=${cwd}`)}`,
+  });
+}
+
 /** Gathers what an approved job needs on disk: its snapshot, state, scratch, interpreters and a folder of its own. */
 export async function prepareRun(
   context: Context,
@@ -82,10 +100,12 @@ export async function prepareRun(
 ): Promise<SandboxRequest> {
   const { call, permissions, settings, host } = options;
   const { level } = settings;
+  checkWorkingFolder(host, job, permissions);
   const { additions, ...programs } = await interpreters(context, host, job, permissions);
   const skill = job.skill && {
     path: job.skill.path,
     root: job.skill.root,
+    pluginRoot: pluginRootFor(job.skill),
     snapshot: snapshotOf(job.skill, context.cordonHome),
     siblings: job.skill.siblings.map((sibling) => ({
       root: sibling.root,
@@ -94,15 +114,18 @@ export async function prepareRun(
   };
   const at: Locations = {
     ...programs,
-    skill: skill && { inside: level === 1 ? skill.snapshot : skill.root, snapshot: skill.snapshot },
-    workspace: permissions.filesystem === "none" ? undefined : host.project,
+    skill: skill && { ...skill, inside: level === 1 ? skill.snapshot : skill.root },
+    workspace: permissions.filesystem === "none" ? undefined : host.cwd,
     guest: level === 1 ? builtFile("guest") : INSIDE.guest,
   };
   // Scripts import their skill as a library. A handler's runner does this itself, once its own imports are safe.
   if (at.skill && job.tool?.function === undefined)
     additions.unshift({ searchPaths: { PYTHONPATH: [at.skill.inside] } });
   const declared = job.skill?.permissions;
-  const lastingTmp = level > 1 && (declared ? declared.preset === "tools" : !job.tool && !job.asks);
+  const hasToolsPreset = declared ? declared.preset === "tools" : !job.tool && !job.asks;
+  // A path that the command names may be its result, which must outlast the run.
+  const namesTmp = temporaryPathsNamed(job, host, [...permissions.read, ...permissions.write]).length > 0;
+  const lastingTmp = level > 1 && (hasToolsPreset || namesTmp);
   const seed = skill && permissions.state && join(skill.snapshot, permissions.state);
 
   const request: SandboxRequest = {
@@ -116,6 +139,9 @@ export async function prepareRun(
       ? await scratchFolder(context, job.skill, { fresh: call.fresh === true, hours: settings.scratchHours })
       : undefined,
     protectedPaths: writesHost(permissions) ? await protectedPaths(context, job) : [],
+    outputFolder:
+      job.tool || job.exchange || context.trial ? undefined : join(context.cordonHome, "output", options.id),
+    denied: job.denied,
     additions,
     dryRun: call.dryRun === true,
   };

@@ -6,6 +6,7 @@ import { loggedDenials } from "./denials/logged.js";
 import { connectionDenials, forReceipt, type ReceiptConnection } from "./denials/network.js";
 import { type Denial, type Ended, MAX_DENIALS, observedDenials } from "./denials/observed.js";
 import type { Job } from "./jobs/job.js";
+import { misplacedOutput } from "./stray-output.js";
 
 /** What one run did, and what it was not let do. */
 export interface Receipt {
@@ -141,7 +142,7 @@ export function makeReceipt(
         all.findIndex(({ kind, target }) => kind === denial.kind && target === denial.target) === index,
     )
     .slice(0, MAX_DENIALS);
-  const failure = failureOf(job, run, denials, problem);
+  const failure = failureOf(job, run, denials, problem) ?? misplacedOutput(job, settlement, host);
   const receipt: Receipt = {
     id,
     ok: failure === undefined,

@@ -10,7 +10,7 @@ import {
   type Skill,
   validateSkill,
 } from "../skill/index.js";
-import type { Context } from "./context.js";
+import { basesOf, type Context } from "./context.js";
 import { allowancesOf, skillPermissions } from "./decide.js";
 import { apiProblems, withApiTools } from "./jobs/api-tools.js";
 import { resolveSkill } from "./jobs/job.js";
@@ -59,7 +59,7 @@ export async function listSkills(context: Context): Promise<{
   problems: Problem[];
   warnings: string[];
 }> {
-  const { skills, problems, warnings } = discoverSkills({ project: context.project, home: context.userHome });
+  const { skills, problems, warnings } = discoverSkills(basesOf(context));
   const all: Skill[] = [];
   for (const skill of [
     ...context.loaded.values(),
@@ -89,14 +89,14 @@ export async function validateFolder(
   context: Context,
   folder: string,
 ): Promise<{ ok: boolean; problems: Problem[] }> {
-  const path = resolve(context.project, folder);
+  const path = resolve(context.cwd, folder);
   const found = validateSkill(path);
   const problems = found.length > 0 ? found : await apiProblems(context, loadSkill(path));
   return { ok: problems.length === 0, problems };
 }
 
 export async function loadFolder(context: Context, folder: string): Promise<SkillSummary> {
-  const skill = await withApiTools(context, resolveSkill(context, resolve(context.project, folder)));
+  const skill = await withApiTools(context, resolveSkill(context, resolve(context.cwd, folder)));
   const taken = context.loaded.get(skill.name);
   if (taken && taken.root !== skill.root) {
     throw new CordonError(

@@ -2,7 +2,7 @@
 import { CordonError } from "../errors.js";
 import { discoverSkills, type Problem, type Skill } from "../skill/index.js";
 import { answerRequest, obtainApproval } from "./consent/approvals.js";
-import { type Context, currentSettings } from "./context.js";
+import { basesOf, type Context, currentSettings } from "./context.js";
 import { verifySkill } from "./integrity.js";
 import { apiProblems, withApiTools } from "./jobs/api-tools.js";
 import { sha256 } from "./json-hash.js";
@@ -10,7 +10,7 @@ import { type Review, refuseUnsafe, reviewSkill } from "./scanning/review.js";
 
 /** Every installed skill in full, with an OpenAPI document's operations among its tools. */
 export async function installedSkills(context: Context): Promise<{ skills: Skill[]; problems: Problem[] }> {
-  const found = discoverSkills({ project: context.project, home: context.userHome });
+  const found = discoverSkills(basesOf(context));
   const skills: Skill[] = [];
   for (const skill of found.skills) {
     const unusable = await apiProblems(context, skill);

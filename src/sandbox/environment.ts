@@ -47,6 +47,7 @@ export function environmentFor(
     NODE_PATH: list(added("NODE_PATH")),
     CORDON_STATE: places.state,
     ...Object.fromEntries(SKILL_FOLDER_VARIABLES.map((name) => [name, places.skill])),
+    CLAUDE_PLUGIN_ROOT: request.skill?.pluginRoot,
   };
   return Object.fromEntries(
     Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])),

@@ -12,7 +12,7 @@ export { isNeverReadable, shareablePath } from "./host/shared-folders.js";
 export { INSIDE, isVisible, type SandboxPlan } from "./plan.js";
 export { ON_MACOS } from "./platform.js";
 export { removeTree } from "./remove-tree.js";
-export type { Addition, Host, Outcome, SandboxRequest, Streams, Violation } from "./request.js";
+export type { Addition, DeniedPaths, Host, Outcome, SandboxRequest, Streams, Violation } from "./request.js";
 export { runInSandbox, type SandboxRun } from "./run.js";
 export { snapshotOf } from "./snapshots.js";
 export { viewStamp } from "./warm/view-stamp.js";

@@ -50,6 +50,8 @@ export function settlerOf(run: {
       startedNs,
       mountPoints: plan.mounts.map(({ path }) => path),
       protectedPaths: [...request.protectedPaths, ...facts.protectedTargets],
+      outputFolder: request.outputFolder,
+      deniedGlobs: [...(request.denied?.read ?? []), ...(request.denied?.write ?? [])],
       fileLimitBytes: plan.limits.fileMb * 2 ** 20,
       apply,
     });

@@ -180,10 +180,11 @@ export function planSandbox(request: SandboxRequest, facts: HostFacts): SandboxP
   }
   for (const entry of byDepth(facts.hidden)) hide(mounts, entry);
 
-  const inWorkspace = shared.some((mount) => isWithin(facts.project, mount.path));
+  const own = skill && permissions.filesystem !== "none" ? [skill, ...skill.siblings] : [];
+  const inView = [...shared.map(({ path }) => path), ...own.map(({ root }) => root)];
   return {
     command: request.command,
-    cwd: inWorkspace ? facts.project : (skill?.root ?? INSIDE.home),
+    cwd: inView.some((folder) => isWithin(facts.cwd, folder)) ? facts.cwd : (skill?.root ?? INSIDE.home),
     env: environmentFor(request, facts, {
       home: INSIDE.home,
       tmp: "/tmp",

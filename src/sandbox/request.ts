@@ -40,9 +40,17 @@ export interface Host {
   cordonHome: string;
   /** The workspace, as a real path. */
   project: string;
+  /** Where a command with a workspace starts, as a real path. */
+  cwd: string;
   bubblewrap?: string;
   workspaceMode: "auto" | "overlay" | "copy";
   copyLimitMb: number;
+}
+
+/** Absolute glob patterns. What matches `read` is hidden, and a change to what matches either is held back. */
+export interface DeniedPaths {
+  read: string[];
+  write: string[];
 }
 
 export interface SandboxRequest {
@@ -51,13 +59,23 @@ export interface SandboxRequest {
   command: string[];
   permissions: Permissions;
   level: 1 | 2 | 3;
-  skill?: { path: string; root: string; snapshot: string; siblings: { root: string; snapshot: string }[] };
+  skill?: {
+    path: string;
+    root: string;
+    snapshot: string;
+    /** What `$CLAUDE_PLUGIN_ROOT` names. */
+    pluginRoot: string;
+    siblings: { root: string; snapshot: string }[];
+  };
   /** Backs `CORDON_STATE`. */
   stateFolder?: string;
   /** Backs a `/tmp` that outlasts the run. */
   scratchFolder?: string;
+  /** Where to keep the files that the run writes in the skill's own folder. */
+  outputFolder?: string;
   /** Host paths that the run must not change, besides the protected names. */
   protectedPaths: string[];
+  denied?: DeniedPaths;
   additions: Addition[];
   dryRun: boolean;
 }

@@ -30,7 +30,7 @@ export async function runUnsandboxed(
   const places = { home: host.userHome, tmp: tmpdir(), skill: skill?.snapshot, state: request.stateFolder };
   const macos = ON_MACOS ? await import("./macos/processes.js") : undefined;
   const child = spawn(program, args, {
-    cwd: permissions.filesystem === "none" && skill ? skill.snapshot : host.project,
+    cwd: permissions.filesystem === "none" && skill ? skill.snapshot : host.cwd,
     env: environmentFor(
       request,
       { env: host.env, cores: availableParallelism() },

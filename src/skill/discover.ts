@@ -10,17 +10,11 @@ import { nearNames } from "./near-names.js";
 import { peekName } from "./peek-name.js";
 import { problemsOf, quoted } from "./problems.js";
 import type { Problem, Skill } from "./skill.js";
-import { type Bases, SKILL_FOLDERS } from "./skill-folders.js";
+import { type Bases, skillFolders } from "./skill-folders.js";
 
 const MAX_FOLDERS_PER_PLACE = 20_000;
 
-function placesOf({ project, home }: Bases): string[] {
-  const places = [
-    ...SKILL_FOLDERS.project.map((folder) => resolve(project, folder)),
-    ...SKILL_FOLDERS.home.map((folder) => resolve(home, folder)),
-  ];
-  return [...new Set(places)].filter((place) => existsSync(`${place}/`));
-}
+const placesOf = (bases: Bases): string[] => skillFolders(bases).filter((place) => existsSync(`${place}/`));
 
 function search(place: string): Search {
   try {
@@ -84,10 +78,10 @@ function notFound(name: string, searches: Search[]): CordonError {
   });
 }
 
-/** Loads one skill by installed name, or by a path relative to the project. Only that skill is hashed. */
+/** Loads one skill by installed name, or by its path. Only that skill is hashed. */
 export function findSkill(name: string, bases: Bases): Skill {
   if (name === "" || name.includes("\0")) throw notFound(name, []);
-  const asFolder = resolve(bases.project, name);
+  const asFolder = resolve(bases.cwd ?? bases.project, name);
   if (/^\.\.?$|[/\\]/.test(name)) return loadSkill(asFolder);
 
   const searches: Search[] = [];

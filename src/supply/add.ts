@@ -17,7 +17,7 @@ export interface AddOptions extends InstallOptions {
 export function add(context: Context, text: string, options: AddOptions = {}): Promise<InstallResult> {
   return withSession(context, options, async (session) => {
     const { scope, fetcher } = session;
-    const source = parseSource(text, { cwd: context.project, home: context.userHome });
+    const source = parseSource(text, { cwd: context.cwd, home: context.userHome });
     const fetched = await fetcher.fetch(source);
     const names = [...(options.skills ?? []), ...(source.skill ? [source.skill] : [])];
     const found = candidatesFrom(fetched, selectFolders(fetched, { names, all: options.all }));

@@ -10,6 +10,7 @@ import {
   loadResolver,
   packagesIn,
   recordInstall,
+  syncSkillLinks,
 } from "../runtime/index.js";
 import { isAtLeast } from "../scan/index.js";
 import { type Lock, lockedSkill, sortedJson } from "../skill/index.js";
@@ -159,6 +160,7 @@ export async function commit(
     const installed = { ...one, environment: environments.get(one) ?? {} };
     await recordInstall(context, installed, EVENTS[command]);
   }
+  warnings.push(...syncSkillLinks(context, [scope.root]));
   const seen = new Set(all.map(({ entry }) => entry.digest));
   const skills: InstallResult["skills"] = [];
   for (const { name, entry, review, asks } of all) {

@@ -40,7 +40,7 @@ function findPlaces({ context, scope }: Session, from: string | undefined): stri
   const wanted = tool
     ? [...(scope.global ? [] : tool.project), ...tool.user]
     : from
-      ? [resolve(context.project, from)]
+      ? [resolve(context.cwd, from)]
       : everything;
   const places = wanted.filter((place) => existsSync(place));
   if (places.length > 0) return places;

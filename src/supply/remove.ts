@@ -1,5 +1,5 @@
 import { CordonError } from "../errors.js";
-import { type Context, forgetConsent, forgetInstall } from "../runtime/index.js";
+import { type Context, forgetConsent, forgetInstall, syncSkillLinks } from "../runtime/index.js";
 import { installedRoot, type Lock, readLock } from "../skill/index.js";
 import { requireLocked, type ScopeOptions, scopeOf } from "./session.js";
 import { changeSkills, finishInterrupted } from "./transaction.js";
@@ -12,6 +12,7 @@ export interface RemoveOptions extends ScopeOptions {
 export interface RemoveResult {
   /** `setAside` is where a folder now is that held edits, or was the only copy. */
   removed: { name: string; setAside?: string }[];
+  warnings: string[];
 }
 
 /** Adds the skills that came only as a link of those that go. */
@@ -56,5 +57,6 @@ export async function remove(
     await forgetConsent(context, root);
     await forgetInstall(context, name, root);
   }
-  return { removed: leaving.map((name) => ({ name, setAside: aside.get(name) })) };
+  const warnings = syncSkillLinks(context, [scope.root]);
+  return { warnings, removed: leaving.map((name) => ({ name, setAside: aside.get(name) })) };
 }

@@ -92,8 +92,8 @@ export function signSkill(skill: Skill, files: SigningFiles) {
 
 export async function sign(context: Context, reference: string, { key, certificate }: SigningFiles) {
   const files = {
-    key: resolve(context.project, key),
-    certificate: certificate && resolve(context.project, certificate),
+    key: resolve(context.cwd, key),
+    certificate: certificate && resolve(context.cwd, certificate),
   };
   const signed = signSkill(resolveSkill(context, reference), files);
   const details = { file: signed.file, fingerprint: signed.fingerprint };

@@ -55,7 +55,7 @@ export async function verify(
   const lock = readLock(scope.lockFile);
   const places = (targets.length > 0 ? targets : Object.keys(lock.skills).sort()).flatMap((target) => {
     if (lockedSkill(lock, target)) return [{ name: target, path: join(scope.skillsFolder, target) }];
-    const tree = resolve(context.project, target);
+    const tree = resolve(context.cwd, target);
     const folders = existsSync(`${tree}/`) ? findSkillFolders(tree) : [];
     return (folders.length > 0 ? folders : [resolveSkill(context, target).path]).map((path) => ({
       name: peekName(path),

@@ -1,7 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { personalPart } from "../../src/hosts/cordon-commands.js";
+import { personalPart } from "../../src/hosts/hook/cordon-commands.js";
 import { connect, YES } from "../mcp/clients.js";
 import { cli } from "../support/cordon.js";
 import { BRITTLE, DOUBLE, draft, EXAMPLES, evolving, installed, skillFiles, under } from "./support.js";

@@ -9,8 +9,8 @@ import { builtFile } from "../../src/config/index.js";
 import { ROWS } from "../../src/config/settings-table.js";
 import { kebab, OPERATIONS } from "../../src/coordination/index.js";
 import { shellWord } from "../../src/errors.js";
+import { parseScript } from "../../src/hosts/hook/shell-script.js";
 import { answerHook } from "../../src/hosts/hook.js";
-import { parseScript } from "../../src/hosts/shell-script.js";
 import { cli, plainSkill, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 

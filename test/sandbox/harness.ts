@@ -41,7 +41,7 @@ export function scratchHost(files = {}, mode = "auto") {
   mkdirSync(join(env.CORDON_HOME, "runs"), { recursive: true });
   return {
     ...user,
-    ...{ env, project, userHome: home, cordonHome: env.CORDON_HOME },
+    ...{ env, project, cwd: project, userHome: home, cordonHome: env.CORDON_HOME },
     ...{ bubblewrap: env.CORDON_BUBBLEWRAP, workspaceMode: env.CORDON_WORKSPACE_MODE, copyLimitMb: 100 },
   };
 }

@@ -1,6 +1,6 @@
 // The tree of commands, for checking command lines without running them.
 import { commandFor } from "../../src/cli/index.js";
-import { parseScript } from "../../src/hosts/shell-script.js";
+import { parseScript } from "../../src/hosts/hook/shell-script.js";
 
 const descendants = (command) => [command, ...command.commands.flatMap(descendants)];
 

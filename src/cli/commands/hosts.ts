@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { CordonError } from "../../errors.js";
-import { loadConnect, runHook } from "../../hosts/index.js";
+import { HOOKS, HOST_NAMES, loadConnect, runHook } from "../../hosts/index.js";
 import { confirm } from "../approval-prompt.js";
 import { atTerminal, define, report, wantsJson } from "../define.js";
-import { block, print, tell } from "../terminal.js";
+import { block, print, tell, warn } from "../terminal.js";
 
 interface Flags {
   all?: boolean;
@@ -13,19 +13,12 @@ interface Flags {
   interactiveApprovals?: boolean;
 }
 
-const NEXT_STEPS = {
-  claude: "Restart Claude Code.",
-  codex: "Restart Codex and trust the hook in /hooks. Until then, Codex skips it.",
-  cursor: "Restart Cursor. It gets the MCP server only: its shell commands are not rerouted.",
-  openclaw: "Restart the gateway. `openclaw doctor --deep` tries the install policy.",
-};
-
 async function connectHost(host: string, flags: Flags, command: Command): Promise<void> {
   const { all, remove, yes, dryRun, interactiveApprovals } = flags;
   const asks = atTerminal() && !yes && !dryRun;
   const { connect } = await loadConnect();
   const result = await connect({
-    ...{ host, all, remove },
+    ...{ host, all, remove, dryRun },
     wantsInteractive: async () =>
       interactiveApprovals ||
       (asks && confirm("Also make --yes and every loosening flag need a terminal, which an agent lacks?")),
@@ -40,10 +33,11 @@ async function connectHost(host: string, flags: Flags, command: Command): Promis
     },
   });
   report(command, result, () => {
+    warn([...result.warnings, ...result.problems.map(({ problem, fix }) => `${host}: ${problem}. ${fix}`)]);
     if (!result.written)
       return tell(result.changes.length > 0 ? "Nothing was written." : "Nothing to change.");
     if (remove) return tell(`Disconnected ${result.host}.`);
-    tell(`Connected. ${NEXT_STEPS[result.host]}`, `To undo: cordon connect ${result.host} --remove`);
+    tell(`Connected. ${result.nextStep}`, `To undo: cordon connect ${result.host} --remove`);
     if (all) tell("Approve the shell's permissions once with: cordon exec cordon-shell -- true");
     if (!result.interactiveApprovals)
       tell("Add --interactive-approvals, so that no process without a terminal can approve.");
@@ -59,7 +53,7 @@ export function addHostCommands(program: Command): void {
   const connect = define(
     program,
     "connect <host>",
-    "set up claude, codex, cursor or openclaw to use Cordon",
+    `set up an agent program to use Cordon: ${HOST_NAMES.join(", ")}`,
     [
       "cordon connect claude",
       "cordon connect codex --all --interactive-approvals",
@@ -72,15 +66,12 @@ export function addHostCommands(program: Command): void {
     .option("--dry-run", "show the change and write nothing")
     .option("-y, --yes", "write without asking")
     .action(connectHost);
-  suggest(connect, Object.keys(NEXT_STEPS));
+  suggest(connect, [...HOST_NAMES]);
 
-  const hook = define(
-    program,
-    "hook <host>",
-    "answer a hook of claude or codex, or the install policy of openclaw, on stdin",
-    ["cordon hook claude < payload.json"],
-  )
+  const hook = define(program, "hook <host>", "answer an agent program's hook, on stdin", [
+    "cordon hook claude < payload.json",
+  ])
     .option("--all", "reroute every shell command")
     .action((host: string, flags: Flags) => runHook(host, flags.all === true));
-  suggest(hook, ["claude", "codex", "openclaw"]);
+  suggest(hook, [...HOOKS.keys()]);
 }

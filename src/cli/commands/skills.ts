@@ -1,11 +1,10 @@
 import { readdir } from "node:fs/promises";
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
-import { homeFolders } from "../../config/index.js";
 import { shellWord } from "../../errors.js";
 import type { Cordon, Permissions } from "../../index.js";
 import { itemsBeyond, spell } from "../../policy/index.js";
-import { holdsManifest, type Problem, peekName, SKILL_FOLDERS } from "../../skill/index.js";
+import { currentBases, holdsManifest, type Problem, peekName, skillFolders } from "../../skill/index.js";
 import { define, report, withCordon } from "../define.js";
 import { pointToFolder } from "../folder-hint.js";
 import { clip, counted, leftOut } from "../layout.js";
@@ -79,12 +78,7 @@ function printSkill(skill: Awaited<ReturnType<Cordon["show"]>>): void {
 }
 
 function printCreated({ name, path }: { name: string; path: string }, typed: string): void {
-  const { userHome } = homeFolders(process.env);
-  const places = [
-    ...SKILL_FOLDERS.project.map((place) => resolve(place)),
-    ...SKILL_FOLDERS.home.map((place) => resolve(userHome, place)),
-  ];
-  const isInstalled = places.some((place) => path.startsWith(`${place}/`));
+  const isInstalled = skillFolders(currentBases()).some((place) => path.startsWith(`${place}/`));
   // A bare name would mean an installed skill of that name, if there is one.
   const folder = shellWord(typed === name ? `./${name}` : typed);
   const steps = [

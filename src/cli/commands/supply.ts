@@ -131,7 +131,10 @@ export function addSupplyCommands(program: Command): void {
             `Removed ${name}, with its state and approvals.${setAside ? ` Its folder is kept in ${setAside}.` : ""}`,
           ),
         );
-        report(command, result, () => print(...lines));
+        report(command, result, () => {
+          warn(result.warnings);
+          print(...lines);
+        });
       }),
     );
 

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { CordonError } from "../../errors.js";
 import { closeContext, openContext } from "../../runtime/index.js";
-import { lockScope } from "../../skill/index.js";
+import { currentBases, lockScope } from "../../skill/index.js";
 import { askAtTerminal } from "../approval-prompt.js";
 import { atTerminal, define, report } from "../define.js";
 import { wholeNumber } from "../flag-values.js";
@@ -19,7 +19,7 @@ async function work(flags: { concurrency?: string; yes?: boolean }, command: Com
   const { runWorker } = await (await import("../../swarm/index.js")).loadWorker();
   const { install } = await import("../../supply/index.js");
   // With nobody to ask, a step that needs approval is refused and leaves a request on this machine.
-  const context = await openContext({});
+  const context = await openContext({ project: currentBases().project });
   const restore = async (mayAsk: boolean) => {
     const ask = mayAsk && atTerminal() ? askAtTerminal : undefined;
     if (!existsSync(lockScope(context.project, context.userHome).lockFile)) return;

@@ -117,7 +117,7 @@ function leaveRequest(context: Context, request: ApprovalRequest): Promise<strin
       const oldest = rows.length >= MAX_PENDING ? rows[0] : undefined;
       if (oldest) await transaction.deleteFrom("approval_requests").where("id", "=", oldest.id).execute();
       const shown = { ...request, action: redactSecrets(request.action), call: redactSecrets(request.call) };
-      const project = request.skill || request.install ? undefined : context.project;
+      const project = request.skill || request.install ? undefined : context.cwd;
       const row = {
         id,
         fingerprint,

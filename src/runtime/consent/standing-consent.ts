@@ -66,7 +66,7 @@ export async function revoke(
   const held = await allowancesOf(context, skill);
   const withdrawn = permissions.flatMap((text): PermissionItem[] => {
     const { key, value } = splitItem(text);
-    const path = resolve(context.project, value.replace(/^~(?=\/|$)/, context.userHome));
+    const path = resolve(context.cwd, value.replace(/^~(?=\/|$)/, context.userHome));
     const matches = held.filter(
       (item) => item.key === key && ["", item.value].some((v) => v === value || v === path),
     );
@@ -156,7 +156,7 @@ async function trustFile(context: Context, path: string): Promise<Trusted> {
 /** Trusts a project file's present content, a skill's folder by its path, a signer or a source. */
 export async function trust(context: Context, target: string): Promise<Trusted> {
   await requirePerson(context, await currentSettings(context), ["cordon trust"]);
-  const path = resolve(context.project, target);
+  const path = resolve(context.cwd, target);
   const stats = existsSync(path) ? statSync(path) : undefined;
   if (stats?.isDirectory()) return trustFolder(context, path);
   if (stats?.isFile() && namesSigner(path)) return trustSigner(context, path, true);
@@ -171,5 +171,5 @@ export async function trust(context: Context, target: string): Promise<Trusted> 
 /** Withdraws the trust in a signer or a source. */
 export const distrust = (context: Context, target: string): Promise<TrustedSigner | { source: string }> =>
   namesSigner(target)
-    ? trustSigner(context, resolve(context.project, target), false)
+    ? trustSigner(context, resolve(context.cwd, target), false)
     : distrustSource(context, target);

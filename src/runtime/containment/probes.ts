@@ -83,7 +83,7 @@ function decoyHost(real: Host, programs: BackendPrograms): Host {
   const [project, cordonHome] = [join(userHome, "project"), join(userHome, "cordon")];
   for (const folder of [project, cordonHome]) mkdirSync(folder);
   // The program is the one found for the real project, from which none may come.
-  return { ...real, userHome, project, cordonHome, bubblewrap: programs.sandbox };
+  return { ...real, userHome, project, cwd: project, cordonHome, bubblewrap: programs.sandbox };
 }
 
 /** Throws when the sandbox cannot start, or the probes cannot run in it. */

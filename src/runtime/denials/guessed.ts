@@ -32,7 +32,7 @@ const namesIn = (line: string): string[] =>
 
 export function pathDenial(scene: Scene, name: string, access: "read" | "write"): Denial | undefined {
   const { plan, host, permissions } = scene;
-  const path = resolve(host.project, name.replace(`${plan.env.HOME}/`, `${host.userHome}/`));
+  const path = resolve(host.cwd, name.replace(`${plan.env.HOME}/`, `${host.userHome}/`));
   const inProject = isWithin(path, host.project);
   if (access === "read" && (!existsSync(path) || isVisible(plan.mounts, path))) return undefined;
   if (isNeverReadable(path, host)) {

@@ -29,7 +29,7 @@ export function codeCommand(language: CodeLanguage, code: string): string[] {
 
 /** A plain command needs no shell, so it runs for a skill without `execute` and its script is found in the skill. */
 export function shellCommand(line: string): string[] {
-  const bare = expandPlaceholders(line, "").replace(/'[^']*'|"[^"$`\\]*"|\\./g, "");
+  const bare = expandPlaceholders(line, "", "").replace(/'[^']*'|"[^"$`\\]*"|\\./g, "");
   const words = SHELL_SYNTAX.test(bare) || line.includes("\0") ? undefined : splitWords(line);
   return (
     words ??

@@ -7,8 +7,8 @@ import type { Tool } from "../../skill/index.js";
 
 export interface Locations {
   /** The skill's folder as the command sees it, and the same files as the host sees them. */
-  skill?: { inside: string; snapshot: string };
-  /** The workspace, when the command starts there. */
+  skill?: { inside: string; snapshot: string; pluginRoot: string };
+  /** The folder of the workspace that the command starts in, if it has a workspace. */
   workspace?: string;
   guest: string;
   /** Throws when there is no Python. */
@@ -21,8 +21,8 @@ const INTERPRETER = /^(python[\d.]*|node|bash|sh|zsh|perl|ruby)$/;
 const NAMES = SKILL_FOLDER_VARIABLES.join("|");
 const PLACEHOLDER = new RegExp(`\\{baseDir\\}|\\$\\{(?:${NAMES})\\}|\\$(?:${NAMES})\\b`, "g");
 
-export const expandPlaceholders = (word: string, skillFolder: string): string =>
-  word.replace(PLACEHOLDER, () => skillFolder);
+export const expandPlaceholders = (word: string, skillFolder: string, pluginRoot: string): string =>
+  word.replace(PLACEHOLDER, (name) => (name.includes("PLUGIN_ROOT") ? pluginRoot : skillFolder));
 
 export function toolCommand(tool: Tool, at: Locations): string[] {
   const folder = at.skill?.inside ?? "";
@@ -68,7 +68,7 @@ function interpreterOf(script: string): string[] {
 export function agentCommand(command: string[], at: Locations): string[] {
   const { skill, workspace } = at;
   if (skill === undefined) return command;
-  const words = command.map((word) => expandPlaceholders(word, skill.inside));
+  const words = command.map((word) => expandPlaceholders(word, skill.inside, skill.pluginRoot));
   const [program = ""] = words;
   const index = INTERPRETER.test(basename(program))
     ? words.findIndex((word, i) => i > 0 && !word.startsWith("-"))

@@ -1,9 +1,18 @@
+import { relative } from "node:path";
 import type { Readable } from "node:stream";
 import { CordonError, messageOf, shellWord } from "../../errors.js";
-import { type Permissions, validateCommand } from "../../policy/index.js";
-import type { Addition, Streams } from "../../sandbox/index.js";
-import { checkToolInput, findSkill, type Skill, type Tool } from "../../skill/index.js";
-import type { Choices, Context } from "../context.js";
+import { isWithin, type Permissions, validateCommand } from "../../policy/index.js";
+import type { Addition, DeniedPaths, Streams } from "../../sandbox/index.js";
+import {
+  checkToolInput,
+  findSkill,
+  pluginRootOf,
+  readContent,
+  type Skill,
+  type Tool,
+  usesPluginFiles,
+} from "../../skill/index.js";
+import { basesOf, type Choices, type Context } from "../context.js";
 import { sha256 } from "../json-hash.js";
 import { withApiTools } from "./api-tools.js";
 import { ServerExchange } from "./wrapped-server.js";
@@ -64,6 +73,8 @@ export type Job = {
   digest: string;
   action: string;
   additions?: Addition[];
+  /** Paths that the rules of the calling agent program keep from the run. */
+  denied?: DeniedPaths;
   /** What code that belongs to no skill asks for, in place of the `tools` preset. */
   asks?: Permissions;
   /** A yes to flagged code in the command covers one run. */
@@ -75,10 +86,19 @@ export type Job = {
   | { skill?: Skill; tool?: undefined; command: string[]; stdin?: string | Readable }
 );
 
+/** A plugin's shared files run beside the skill that uses them, so they are scanned and approved with it. */
+function withPluginFiles(skill: Skill, project: string): Skill {
+  const plugin = pluginRootOf(skill.root);
+  // In a plugin that is being written, those files are the workspace.
+  if (plugin === undefined || plugin === skill.root || isWithin(project, plugin)) return skill;
+  const isUsed = usesPluginFiles(skill.instructions, relative(plugin, skill.root));
+  return isUsed ? { ...skill, siblings: [readContent(plugin)] } : skill;
+}
+
 /** Loads the skill as it is on disk now. */
 export function resolveSkill(context: Context, reference: string): Skill {
   const loaded = context.loaded.get(reference);
-  return findSkill(loaded?.path ?? reference, { project: context.project, home: context.userHome });
+  return withPluginFiles(findSkill(loaded?.path ?? reference, basesOf(context)), context.project);
 }
 
 /** Siblings run beside a skill, so they are part of what was approved. */
@@ -152,8 +172,8 @@ export function commandJob(context: Context, call: CommandCall): Job {
     });
   }
   const skill = call.skill === undefined ? undefined : resolveSkill(context, call.skill);
-  // With no skill there is no content to approve, so a yes covers this command in this project.
-  const digest = skill ? approvalDigest(skill) : `sha256:${sha256([context.project, command])}`;
+  // With no skill there is no content to approve, so a yes covers this command in this folder.
+  const digest = skill ? approvalDigest(skill) : `sha256:${sha256([context.cwd, command])}`;
   return { reference: call.skill, digest, action: command.map(shellWord).join(" "), skill, command, stdin };
 }
 

@@ -27,7 +27,7 @@ export async function runBuild(context: Context, { label, command, folder, tools
     cpSync(folder, workspace, { recursive: true, verbatimSymlinks: true });
     const call = { command, yes: true, level: 3, fresh: true, limits: { timeoutSeconds: BUILD_SECONDS } };
     const additions = [...packageAdditions(tools ? [tools] : [], call.level), nodeHeaders()];
-    const { error } = await runWith({ ...context, project: workspace }, call, additions);
+    const { error } = await runWith({ ...context, project: workspace, cwd: workspace }, call, additions);
     if (error) {
       throw new CordonError("PACKAGE_UNAVAILABLE", `The build of ${label} failed. ${error.message}`, {
         fix: "A build has no network and only this machine's compilers. Install what it names, or use a prebuilt release.",

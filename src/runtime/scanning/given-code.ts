@@ -4,7 +4,7 @@ import { basename, relative, resolve } from "node:path";
 import { addAbortSignal, Readable } from "node:stream";
 import { CordonError } from "../../errors.js";
 import { type Code, SCAN_LIMITS } from "../../scan/index.js";
-import type { Skill } from "../../skill/index.js";
+import { pluginRootFor, type Skill } from "../../skill/index.js";
 import { expandPlaceholders } from "../jobs/command-line.js";
 import type { CommandCall } from "../jobs/job.js";
 
@@ -55,6 +55,7 @@ const WRAPPER = /^(env|timeout|nice|nohup|time|stdbuf|setsid|xvfb-run|uv|poetry|
 
 interface Places {
   project: string;
+  cwd: string;
   skill?: Skill;
 }
 
@@ -70,11 +71,15 @@ export async function readBounded(stream: Readable): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-async function scriptAt(word: string, { project, skill }: Places, runner?: Interpreter): Promise<Code[]> {
-  const written = skill ? expandPlaceholders(word, skill.root) : word;
+async function scriptAt(
+  word: string,
+  { project, cwd, skill }: Places,
+  runner?: Interpreter,
+): Promise<Code[]> {
+  const written = skill ? expandPlaceholders(word, skill.root, pluginRootFor(skill)) : word;
   const found: Code[] = [];
   // Which of the two runs depends on permissions that are not decided yet.
-  for (const path of new Set([resolve(project, written), resolve(skill?.root ?? project, written)])) {
+  for (const path of new Set([resolve(cwd, written), resolve(skill?.root ?? cwd, written)])) {
     const isOwn = skill?.files.some((file) => file.path === relative(skill.root, path));
     if (isOwn && (runner === undefined || runner.extension?.test(path))) continue;
     // A program of the system is not code that the caller gave.

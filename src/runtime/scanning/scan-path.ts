@@ -55,7 +55,7 @@ function statsOf(path: string): Stats | undefined {
 }
 
 function foldersAt(context: Context, target: string, isFolder?: boolean): string[] {
-  const path = resolve(context.project, target);
+  const path = resolve(context.cwd, target);
   if (isFolder === undefined) return [resolveSkill(context, target).path];
   const folders = isFolder ? findSkillFolders(path) : [dirname(path)];
   if (folders.length > 0) return folders;
@@ -71,7 +71,7 @@ export async function scanPath(
   options: ScanOptions = {},
 ): Promise<ScanResult> {
   const { rules, warnings } = await currentRules(context);
-  const path = resolve(context.project, target);
+  const path = resolve(context.cwd, target);
   const stats = statsOf(path);
   const name = basename(path);
   const scans: SkillScan[] = [];

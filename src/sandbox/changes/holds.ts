@@ -1,6 +1,12 @@
 import { lstatSync, readlinkSync } from "node:fs";
 import { dirname, isAbsolute, join, relative } from "node:path";
-import { foldCase, isProtectedName, isWithin, steersBareRepository } from "../../policy/index.js";
+import {
+  foldCase,
+  isProtectedName,
+  isWithin,
+  pathMatcher,
+  steersBareRepository,
+} from "../../policy/index.js";
 import type { Difference } from "./collect.js";
 import { type FileState, readState } from "./file-state.js";
 import type { HoldReason } from "./journal.js";
@@ -44,14 +50,16 @@ export function findHolds(
   root: string,
   differences: Difference[],
   protectedPaths: string[],
+  deniedGlobs: string[] = [],
 ): Map<string, HoldReason> {
   const changed = new Map(differences.map((difference) => [difference.path, difference]));
+  const isDenied = pathMatcher(deniedGlobs);
   const folded = protectedPaths.map(foldCase);
   const isProtected = (path: string, type: "file" | "link" | "folder"): boolean => {
     const absolute = foldCase(join(root, path));
     const covers = (other: string): boolean =>
       isWithin(absolute, other) || (type === "link" && isWithin(other, absolute));
-    return isProtectedName(root, path, type) || folded.some(covers);
+    return isProtectedName(root, path, type) || folded.some(covers) || isDenied(join(root, path));
   };
 
   const hasHead = (folder: string): boolean => isFileLike(readState(root, join(folder, "HEAD")));

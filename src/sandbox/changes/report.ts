@@ -10,6 +10,8 @@ export interface FileChange {
   review?: true;
   /** Why the change was held back. */
   reason?: HoldReason;
+  /** Where a file that a command wrote in the skill's own folder is kept. */
+  keptAt?: string;
 }
 
 /** Changes as people read them. A folder is listed only when nothing inside it is. */

@@ -1,5 +1,5 @@
-import { lstatSync, renameSync } from "node:fs";
-import { join } from "node:path";
+import { lstatSync, mkdirSync, renameSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { applyChanges } from "./apply.js";
 import { collectDifferences } from "./collect.js";
 import { findHolds } from "./holds.js";
@@ -37,6 +37,14 @@ function leftOutWarning({ leftOut = [] }: Layer): string[] {
   ];
 }
 
+function keptAside(change: FileChange, layer: Layer, outputFolder: string | undefined): FileChange {
+  if (outputFolder === undefined) return change;
+  const keptAt = join(outputFolder, change.path);
+  mkdirSync(dirname(keptAt), { recursive: true });
+  renameSync(join(layer.folder, change.path), keptAt);
+  return { ...change, keptAt };
+}
+
 /** The step that every workspace ends in, overlay or copy: record the changes, hold some back, apply the rest. */
 export function settle(options: {
   folder: string;
@@ -46,6 +54,8 @@ export function settle(options: {
   /** The folders that the sandbox made for these, inside the skill, are no writes of the skill's. */
   mountPoints: string[];
   protectedPaths: string[];
+  deniedGlobs?: string[];
+  outputFolder?: string;
   fileLimitBytes: number;
   apply: boolean;
 }): Settlement {
@@ -57,7 +67,7 @@ export function settle(options: {
     const root = layer.mount.path;
     const differences = collectDifferences(layer, startedNs);
     const hidden = layer.mount.hidden.map((path) => join(root, path));
-    const holds = findHolds(root, differences, [...options.protectedPaths, ...hidden]);
+    const holds = findHolds(root, differences, [...options.protectedPaths, ...hidden], options.deniedGlobs);
     for (const { path, before, after } of differences) {
       const reason = holds.get(path);
       const status = reason ? "held" : "pending";
@@ -80,10 +90,11 @@ export function settle(options: {
     .filter(({ mount }) => mount.changes === "report")
     .flatMap((layer) => {
       const root = layer.mount.path;
-      return describeChanges(
-        collectDifferences(layer, startedNs).map((change) => ({ ...change, root })),
-        root,
-      ).filter(({ path, kind }) => kind !== "added" || !options.mountPoints.includes(join(root, path)));
+      const differences = collectDifferences(layer, startedNs).map((change) => ({ ...change, root }));
+      const files = new Set(differences.flatMap(({ path, after }) => (after?.type === "file" ? path : [])));
+      return describeChanges(differences, root)
+        .filter(({ path, kind }) => kind !== "added" || !options.mountPoints.includes(join(root, path)))
+        .map((change) => (files.has(change.path) ? keptAside(change, layer, options.outputFolder) : change));
     });
   const withStatus = (held: boolean): Change[] =>
     journal.changes.filter(({ status }) => (status === "held") === held);

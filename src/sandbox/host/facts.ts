@@ -14,6 +14,7 @@ import { systemMounts } from "./system-folders.js";
 export interface HostFacts {
   env: NodeJS.ProcessEnv;
   project: string;
+  cwd: string;
   cores: number;
   guestFolder: string;
   path: string[];
@@ -63,7 +64,7 @@ export function gatherFacts(host: Host, request: SandboxRequest, system = system
   checkWorkspace(host, request);
   const { permissions, level } = request;
   const masked = maskedPrograms(permissions.execute, level);
-  const hiding = { strict: level === 3, gitAllowed: !masked.includes("git") };
+  const hiding = { strict: level === 3, gitAllowed: !masked.includes("git"), denied: request.denied?.read };
   const named = [...permissions.read, ...permissions.write];
   const shared = [...(permissions.filesystem === "none" ? [] : [host.project]), ...named];
   const surveys = [...new Set(shared)].map((root) => survey(root, hiding));
@@ -71,6 +72,7 @@ export function gatherFacts(host: Host, request: SandboxRequest, system = system
   return {
     env: host.env,
     project: host.project,
+    cwd: host.cwd,
     cores: availableParallelism(),
     guestFolder: builtFile("guest"),
     path,

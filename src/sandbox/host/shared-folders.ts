@@ -16,6 +16,7 @@ import {
   isWithin,
   NEVER_READABLE_IN_HOME,
   NEVER_READABLE_SYSTEM,
+  pathMatcher,
 } from "../../policy/index.js";
 import { ON_MACOS } from "../platform.js";
 import type { Host } from "../request.js";
@@ -55,7 +56,7 @@ export function isNeverReadable(path: string, host: Pick<Host, "env" | "userHome
 
 /** Checks a path that the user wants to share with a run, and returns its real path. */
 export function shareablePath(text: string, access: "read" | "write", host: Host): string {
-  const named = resolve(host.project, text.replace(/^~(?=\/|$)/, host.userHome));
+  const named = resolve(host.cwd, text.replace(/^~(?=\/|$)/, host.userHome));
   const [entry] = realEntry(named);
   if (entry === undefined) {
     throw new CordonError("NOT_FOUND", `${named} does not exist, so it cannot be shared.`, {
@@ -89,9 +90,11 @@ export interface Survey {
 /** Walks a shared folder for what must stay out of a run's sight or reach. */
 export function survey(
   root: string,
-  { strict, gitAllowed }: { strict: boolean; gitAllowed: boolean },
+  { strict, gitAllowed, denied = [] }: { strict: boolean; gitAllowed: boolean; denied?: string[] },
 ): Survey {
-  const hides = (name: string): boolean => strict && isHiddenWhenStrict(name, gitAllowed);
+  const isDenied = pathMatcher(denied);
+  const hides = (name: string, path: string): boolean =>
+    (strict && isHiddenWhenStrict(name, gitAllowed)) || isDenied(path);
   const list = listerFor(root);
   const found: Survey = { hidden: [], protectedTargets: [] };
   const pending = statSync(root).isDirectory() ? [root] : [];
@@ -101,8 +104,8 @@ export function survey(
       found.protectedTargets.push(...linkTargets(path));
   };
   const visit = (folder: string, entry: Dirent): void => {
-    if (entry.isFile() && !hides(entry.name)) return;
     const path = `${folder}/${entry.name}`;
+    if (entry.isFile() && !hides(entry.name, path)) return;
     if (entry.isSymbolicLink()) noteLink(path);
     if (
       entry.name === ".git" &&
@@ -115,7 +118,8 @@ export function survey(
         if (lstatSync(hook).isSymbolicLink()) noteLink(hook);
       }
     }
-    if (hides(entry.name)) found.hidden.push(...realEntry(path).filter((real) => isWithin(real.path, root)));
+    if (hides(entry.name, path))
+      found.hidden.push(...realEntry(path).filter((real) => isWithin(real.path, root)));
     else if (entry.isDirectory()) pending.push(...(NOT_SEARCHED.has(entry.name) ? [] : [path]));
     // A read-only mount does not stop a run from talking to a host process through a socket or a FIFO.
     else if (!entry.isSymbolicLink()) found.hidden.push({ path, folder: false });

@@ -1,6 +1,8 @@
 // `cordon hook`: one JSON document in, at most one out.
-import { messageOf } from "../errors.js";
-import { answerHook, badPayload } from "./hook.js";
+import { messageOf } from "../../errors.js";
+import { answerClaude } from "../claude/hook.js";
+import { answerCodex } from "../codex/hook.js";
+import { badPayload, type HookOptions } from "./pre-tool-use.js";
 
 const MAX_PAYLOAD_MB = 32;
 
@@ -19,11 +21,21 @@ async function readPayload(): Promise<unknown> {
   }
 }
 
+/** Each gives what to print for a payload. Nothing leaves the call to the agent program's own rules. */
+export const HOOKS = new Map<string, (payload: unknown, options: HookOptions) => Promise<object | undefined>>(
+  [
+    ["claude", answerClaude],
+    ["codex", answerCodex],
+    ["openclaw", async (payload) => (await import("../openclaw/install-policy.js")).installDecision(payload)],
+  ],
+);
+
 async function answerFor(host: string, all: boolean): Promise<object | undefined> {
-  if (host === "claude" || host === "codex")
-    return answerHook(await readPayload(), { host, all, env: process.env });
-  if (host === "openclaw") return (await import("./install-policy.js")).installDecision(await readPayload());
-  throw new Error(`There is no hook for ${JSON.stringify(host)}. Use claude, codex or openclaw.`);
+  const hook = HOOKS.get(host);
+  if (hook) return hook(await readPayload(), { all, env: process.env, cwd: process.cwd() });
+  throw new Error(
+    `There is no hook for ${JSON.stringify(host)}. Use one of: ${[...HOOKS.keys()].join(", ")}.`,
+  );
 }
 
 /** Any failure exits 2, the one code that makes every host block the call. */

@@ -1,9 +1,9 @@
-// Decides whether a shell command goes through `cordon exec`, and writes the command that takes it there.
+// Decides whether a shell command goes into Cordon's sandbox, and under which skill.
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { shellWord } from "../errors.js";
+import { shellWord } from "../../errors.js";
+import { after, expand, isInside, type Places, pathsIn, realPath } from "../places.js";
 import { operandsOf } from "./cordon-commands.js";
-import { after, expand, isInside, type Places, pathsIn, realPath } from "./places.js";
 import { programOf, runsNothing } from "./programs.js";
 import { namesCordon } from "./self-approval.js";
 import { parseScript, type Script, type SimpleCommand, type Word } from "./shell-script.js";
@@ -22,13 +22,18 @@ const BUILTINS =
 const PLAIN_SYNTAX =
   /'[^']*'|"(?:[^"$`\\]|\\.|\$\w|\$\{\w+\})*"|\$\w|\$\{\w+\}|\\[\s\S]|2>&1|&&|[^'"\\$`&|<>(){}[#]/gy;
 
+/** A file written to the sandbox's own home would vanish, so such a word is given the user's. */
+const IN_HOME = /^([\w-]+=)?(~|\$HOME|\$\{HOME\})\//;
+
 /** The commands that read or write the path that they are given. */
 const TAKES_PATHS = /^(init|scan|validate|add|evolve propose|swarm run)(?= )/;
 
 interface Sandboxed {
   skill: string;
-  /** The line for a shell in the sandbox. */
-  script: string;
+  /** What starts in the sandbox. */
+  command: string[];
+  /** The lines that the agent program's rules should be matched against. */
+  lines: string[];
 }
 
 export type Route = { refusal: string } | Sandboxed | undefined;
@@ -56,7 +61,7 @@ function callsCordon({ words }: SimpleCommand, places: Places, strict: boolean):
   );
 }
 
-/** The skills whose files the script may run, and the words that name those files. */
+/** The skills whose files the script may run, and the words that name those files or the user's. */
 function skillsRun({ commands }: Script, from: Places): { skills: string[]; words: Word[] } {
   const skillOf = skillFinder(from);
   const skills = new Map<string, string>();
@@ -77,8 +82,9 @@ function skillsRun({ commands }: Script, from: Places): { skills: string[]; word
       return found.length > 0;
     };
     for (const word of [...command.assignments, ...command.words, ...command.reads]) {
-      if (note(pathsIn(word.text, places)) && !command.nested) words.push(word);
+      if ((note(pathsIn(word.text, places)) || IN_HOME.test(word.text)) && !command.nested) words.push(word);
     }
+    if (!command.nested) words.push(...command.writes.filter(({ text }) => IN_HOME.test(text)));
     for (const text of command.inputs) note(pathsIn(text, places));
     places = after(command.words, places);
   }
@@ -141,10 +147,24 @@ function reachesOutside(commands: SimpleCommand[], places: Places): Route {
   return readsFile ? { refusal: "Write the value of --input out." } : undefined;
 }
 
+/** The agent's own `cordon exec SKILL -- WORDS…` could not start a sandbox from inside its program's either. */
+function ownExec(line: string, { plain, commands: [only] }: Script, places: Places): Sandboxed | undefined {
+  if (!plain || only === undefined || only.words.some(({ expands }) => expands)) return undefined;
+  const [program, subcommand, skill = "-", dashes, ...command] = only.words.map(({ text }) => text);
+  if (program !== "cordon" || subcommand !== "exec" || skill.startsWith("-") || dashes !== "--")
+    return undefined;
+  const [shell = "", flag, inner] = command;
+  const forShell = /^(ba|da|z)?sh$/.test(shell) && flag === "-c" && inner ? [inner] : [];
+  const lines = [line, command.map(shellWord).join(" "), ...forShell];
+  return { skill: skill.includes("/") ? resolve(places.cwd, skill) : skill, command, lines };
+}
+
 /** Nothing means that the command stays as it is, for the host to judge. */
 export function routeOf(line: string, places: Places, all: boolean): Route {
   const script = parseScript(line);
   const { commands } = script;
+  const exec = ownExec(line, script, places);
+  if (exec) return exec;
   const isOwn = (command: SimpleCommand) => callsCordon(command, places, all);
   const staysOutside = (one: SimpleCommand) =>
     (isOwn(one) || one.words[0]?.text === "cd") &&
@@ -163,24 +183,5 @@ export function routeOf(line: string, places: Places, all: boolean): Route {
       refusal:
         "It joins cordon with something that must run in the sandbox. Run cordon on its own, in plain words.",
     };
-  return { skill, script: withPathsSpelled(line, words, skill, places) };
-}
-
-/** Every word is quoted, so the host's shell runs Cordon and nothing else. */
-export function execLine(
-  { skill, script }: Sandboxed,
-  { cli, cwd, project }: Places,
-  { level, knowsFolder }: { level: number; knowsFolder: boolean },
-): string {
-  const exec = (command: string[]) =>
-    [process.execPath, cli, "exec", "--sandbox-level", `${level}`, skill, "--", ...command]
-      .map(shellWord)
-      .join(" ");
-  // Wherever the agent has gone, the workspace stays the project.
-  const from = (folder: string) =>
-    `(cd ${shellWord(project)} && ${exec(["bash", "-c", `cd "$1" || exit; shift\n${script}`, "bash"])} ${folder})`;
-  const direct = exec(commandFor(script));
-  if (knowsFolder) return cwd === project ? direct : from(shellWord(cwd));
-  // Codex lets the model choose a command's folder, and does not tell the hook.
-  return `if [ . -ef ${shellWord(project)} ]; then ${direct}; else ${from('"$OLDPWD"')}; fi`;
+  return { skill, command: commandFor(withPathsSpelled(line, words, skill, places)), lines: [line] };
 }

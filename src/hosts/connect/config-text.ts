@@ -1,10 +1,9 @@
-// Edits of a host's configuration that leave the rest of the text, comments included, as it is.
+// Edits of a JSON or JSON5 file that leave the rest of the text, comments included, as it is.
 
 import { isDeepStrictEqual } from "node:util";
 import JSON5 from "json5";
 import { applyEdits, modify } from "jsonc-parser";
-import { parse as parseToml } from "smol-toml";
-import { isRecord } from "../skill/is-record.js";
+import { isRecord } from "../../skill/is-record.js";
 
 export type Path = (string | number)[];
 
@@ -51,42 +50,6 @@ export function dropJson(text: string, path: Path): string {
   return isDeepStrictEqual(jsonAt(edited, parent), {}) ? dropJson(edited, parent) : edited;
 }
 
-/** The table `[mcp_servers.cordon]` and those below it, without the comments before the next one. */
-const OWN_TABLE =
-  /^[ \t]*\[mcp_servers\.cordon(\.[^\]]*)?\].*\n?(?:(?:[ \t]*(?:#.*)?\r?\n)*[ \t]*[^\s#[].*\n?)*/gm;
-
-function tomlValue(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(tomlValue).join(", ")}]`;
-  if (!isRecord(value)) return JSON.stringify(value);
-  return `{ ${Object.entries(value)
-    .map(([key, inner]) => `${JSON.stringify(key)} = ${tomlValue(inner)}`)
-    .join(", ")} }`;
-}
-
-function splitToml(text: string): { own: unknown; rest: string } {
-  const { mcp_servers: servers, ...others } = parseToml(text);
-  const { cordon: own, ...otherServers } = isRecord(servers) ? servers : { cordon: undefined };
-  return { own: own && JSON.parse(JSON.stringify(own)), rest: JSON.stringify([others, otherServers]) };
-}
-
-/** Gives Cordon's server in Codex's `config.toml` the value that `change` makes of the present one. */
-export function setTomlServer(text: string, change: (present: unknown) => object | undefined): string {
-  const before = splitToml(text);
-  const server = change(before.own);
-  if (isDeepStrictEqual(before.own, server)) return text;
-  const eol = text.includes("\r\n") ? "\r\n" : "\n";
-  const lines = Object.entries(server ?? {}).map(([key, value]) => `${key} = ${tomlValue(value)}`);
-  const table = server ? ["[mcp_servers.cordon]", ...lines].join(eol) : "";
-  const parts = [
-    text
-      .replace(/\r(?=\n)/g, "")
-      .replace(OWN_TABLE, "")
-      .trimEnd()
-      .replaceAll("\n", eol),
-    table,
-  ];
-  const edited = parts.filter(Boolean).join(eol + eol) + eol;
-  const after = splitToml(edited);
-  if (after.rest === before.rest && isDeepStrictEqual(after.own, server)) return edited;
-  throw new Error("mcp_servers.cordon is not written as a table of its own");
-}
+/** Sets a value unless it is there already. */
+export const putJson = (text: string, path: Path, value: unknown): string =>
+  isDeepStrictEqual(jsonAt(text, path), value) ? text : setJson(text, path, value);

@@ -1,8 +1,8 @@
 // The OpenClaw plugin: every `sessions_send` passes handoff interception before it is delivered.
 import { homedir } from "node:os";
-import { toCordonError } from "../errors.js";
-import { type CordonOptions, closeContext, coordinationCalls, openContext } from "../runtime/index.js";
-import { textOf } from "./json-values.js";
+import { toCordonError } from "../../errors.js";
+import { type CordonOptions, closeContext, coordinationCalls, openContext } from "../../runtime/index.js";
+import { textOf } from "../json-values.js";
 
 interface ToolEvent {
   toolName: string;

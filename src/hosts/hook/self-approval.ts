@@ -1,8 +1,9 @@
 // Finds the ways in which a command would let an agent approve or loosen for itself.
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { agentFolders } from "../../config/agent-folders.js";
+import { after, isInside, type Places, pathsIn, realPath } from "../places.js";
 import { isTelling, personalPart, TELLING } from "./cordon-commands.js";
-import { after, hostFolders, isInside, type Places, pathsIn, realPath } from "./places.js";
 import { isWrapper, makesTerminal, onlyLooks, programOf, runsNothing } from "./programs.js";
 import { parseScript, type SimpleCommand, type Word } from "./shell-script.js";
 
@@ -39,15 +40,18 @@ export function guardedFile(path: string, places: Places, access: "read" | "writ
   const both = (file: string) => [file, realPath(file)];
   const spellings = both(path);
   const under = (folder: string) => both(folder).some((root) => spellings.some((one) => isInside(one, root)));
+  // What a command wrote in its skill's folder is kept there for the agent to fetch.
+  if (isInside(realPath(path), realPath(join(places.cordonHome, "output")))) return undefined;
   if (under(places.cordonHome)) return `using Cordon's own folder (${path})`;
   if (access === "read") return undefined;
-  const { claude, claudeState, codex } = hostFolders(places);
+  const { claude, claudeState, codex } = agentFolders(places);
   const files = [
     dirname(places.cli),
     join(claude, "settings.json"),
     claudeState,
     join(codex, "hooks.json"),
     join(codex, "config.toml"),
+    join(codex, "rules/cordon.rules"),
   ];
   const projectFiles = PROJECT_FILES.map((name) => join(places.project, name)).filter((file) =>
     existsSync(file),
@@ -116,6 +120,8 @@ function commandProblem(command: SimpleCommand, script: SimpleCommand[], places:
   const [program] = words;
   // What Cordon is given as data runs in the sandbox or not at all.
   const isCordon = program !== undefined && namesCordon(program, places);
+  if (basename(program?.text ?? "") === "cordon-sandbox")
+    return "starting cordon-sandbox, which only the hook does,";
   const looks = onlyLooks(command);
   const named = [...assignments, ...words].map(({ text }) => text);
   const touched = [

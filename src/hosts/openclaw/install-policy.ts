@@ -2,10 +2,10 @@
 import { statSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import * as z from "zod";
-import { toCordonError } from "../errors.js";
-import { refuseDenylisted } from "../policy/index.js";
-import { closeContext, currentRules, openContext, scanPath } from "../runtime/index.js";
-import { type Finding, isAtLeast, isGap, scanFolder } from "../scan/index.js";
+import { toCordonError } from "../../errors.js";
+import { refuseDenylisted } from "../../policy/index.js";
+import { closeContext, currentRules, openContext, scanPath } from "../../runtime/index.js";
+import { type Finding, isAtLeast, isGap, scanFolder } from "../../scan/index.js";
 
 /** OpenClaw turns a warning of more than 4,000 characters into a block. */
 const MAX_FINDINGS = 8;

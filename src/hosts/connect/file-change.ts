@@ -1,11 +1,12 @@
 import { readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { replaceFile } from "../config/index.js";
-import { CordonError, messageOf } from "../errors.js";
-import { sha256Of } from "../skill/index.js";
-import { realPath } from "./places.js";
+import { replaceFile } from "../../config/index.js";
+import { CordonError, messageOf } from "../../errors.js";
+import { sha256Of } from "../../skill/index.js";
+import { realPath } from "../places.js";
 
 const MAX_FILE_MB = 64;
+const BOM = "\ufeff";
 
 /** `null` is a file that does not exist. */
 export interface FileChange {
@@ -14,18 +15,14 @@ export interface FileChange {
   after: string | null;
 }
 
-export function unusable(path: string, cause: unknown): CordonError {
+export function unreadable(path: string, cause: unknown): CordonError {
   const [why] = messageOf(cause).split("\n");
   // The TOML parser keeps its line apart from its message.
   const line = cause instanceof Error && "line" in cause ? `:${cause.line}` : "";
-  return new CordonError(
-    "INVALID_SETTINGS",
-    `${path}${line} cannot be changed: ${why}. Nothing was written.`,
-    {
-      fix: "Correct that file, and run this again.",
-      cause,
-    },
-  );
+  return new CordonError("INVALID_SETTINGS", `${path}${line} cannot be used: ${why}.`, {
+    fix: "Correct that file, and run this again.",
+    cause,
+  });
 }
 
 export function readText(path: string): string | null {
@@ -36,18 +33,33 @@ export function readText(path: string): string | null {
       throw new Error(`it is not a file of at most ${MAX_FILE_MB} MB`);
     return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(path));
   } catch (error) {
-    throw unusable(path, error);
+    throw unreadable(path, error);
   }
 }
 
+/** A file's text after an edit, which sees no byte order mark. A file that is left empty goes. */
+export function editedText(path: string, text: string | null, edit: (text: string) => string): string | null {
+  const mark = text?.startsWith(BOM) ? BOM : "";
+  const body = text?.slice(mark.length) ?? "";
+  try {
+    const result = edit(body);
+    return result === body ? text : result === "" ? null : mark + result;
+  } catch (error) {
+    throw error instanceof CordonError ? error : unreadable(path, error);
+  }
+}
+
+/** A settings file's text for a parser. An absent file is empty. */
+export const readSettingsText = (path: string): string => readText(path)?.replace(/^\ufeff/, "") ?? "";
+
 /** Goes through a link, keeps the mode, and never leaves half a file. */
-export function writeText(path: string, text: string | null): void {
+export function writeText(path: string, text: string | null, mode?: number): void {
   const real = realPath(path);
   if (text === null) {
     rmSync(real, { force: true });
     return;
   }
-  replaceFile(real, text, statSync(real, { throwIfNoEntry: false })?.mode ?? 0o600);
+  replaceFile(real, text, mode ?? statSync(real, { throwIfNoEntry: false })?.mode ?? 0o600);
 }
 
 const recordFile = (cordonHome: string, path: string): string =>

@@ -1,0 +1,36 @@
+// What the `cordon-sandbox` launcher starts. It has no flags, and never asks at a terminal, where the agent could answer.
+import { CordonError, toCordonError } from "../errors.js";
+import { loadTicketRunner } from "../hosts/index.js";
+import { reportCommand, writeThrough } from "./call-options.js";
+import { INTERRUPTED, stopSignal } from "./stop-signal.js";
+import { ignoreClosedReaders, tellError } from "./terminal.js";
+
+export async function runRerouted(words: string[]): Promise<void> {
+  const signal = stopSignal();
+  ignoreClosedReaders();
+  try {
+    const { runTicket } = await loadTicketRunner();
+    const { receipt, dryRun } = await runTicket(words, {
+      stdin: process.stdin,
+      onOutput: writeThrough,
+      signal,
+    });
+    reportCommand(receipt);
+    if (dryRun && receipt.changes.length > 0) {
+      throw new CordonError(
+        "PERMISSION_DENIED",
+        "The agent may only read in its present mode, so no file was changed.",
+        {
+          fix: `Ask the user to run: cordon apply ${receipt.id}`,
+        },
+      );
+    }
+    if (signal.aborted) process.exitCode = INTERRUPTED;
+  } catch (thrown) {
+    const { code, message, fix, refused } = toCordonError(thrown);
+    const forUser = `Ask the user to run \`${fix}\` in their own terminal, then repeat this command.`;
+    tellError({ message, fix: code === "APPROVAL_REQUIRED" ? forUser : fix });
+    process.exitCode = refused ? 2 : 1;
+  }
+  process.stdin.destroy();
+}

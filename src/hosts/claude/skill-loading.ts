@@ -1,0 +1,143 @@
+// Claude Code itself runs a skill's !`…` lines and front-matter hooks, where no hook can reroute them. So such a
+// skill is loaded through Cordon's sandbox, unless a person has approved running that code outside it.
+import { basename, dirname, join } from "node:path";
+import { agentFolders } from "../../config/index.js";
+import { CordonError, shellWord } from "../../errors.js";
+import {
+  approvalDigest,
+  approvedFor,
+  closeContext,
+  obtainApproval,
+  openContext,
+  resolveSkill,
+} from "../../runtime/index.js";
+import { type LoadTimeCode, readLoadTimeCode, sha256Of } from "../../skill/index.js";
+import { readText } from "../connect/file-change.js";
+import { type Refusal, refuse } from "../hook/verdict.js";
+import { isInside, type Places } from "../places.js";
+import { skillFilesNamed, subagentFiles } from "./loadable.js";
+import { matchesCommand, rulesFor } from "./policy.js";
+import { type ClaudeSettings, isOn, readSettings } from "./settings.js";
+
+interface Unapproved extends LoadTimeCode {
+  file: string;
+  /** The skill's folder. A command file has none. */
+  folder?: string;
+  /** The command by which a person lets the code run outside the sandbox. */
+  approve: string;
+}
+
+/** Leaves a request for this content, and gives the command that answers it. Nothing means that it is approved. */
+async function requestOutside(code: Omit<Unapproved, "approve">, text: string, { env, project }: Places) {
+  const context = await openContext({ env, project });
+  try {
+    const skill = code.folder === undefined ? undefined : resolveSkill(context, code.folder);
+    const digest = skill ? approvalDigest(skill) : `sha256:${sha256Of(text)}`;
+    const subject = { skill: skill && { name: skill.name, root: skill.root }, digest };
+    const approved = await approvedFor(context.store, subject);
+    const concerns = [...code.commands, ...code.hooks].map((command) => {
+      // The digest is in the id, because trust in a folder lasts through edits and this must not.
+      const id = `load-time:${sha256Of(`${digest} ${command}`)}`;
+      const text = `Claude Code runs this outside the sandbox, with all your rights: ${command}`;
+      return { id, text, approved: approved.concerns.includes(id) };
+    });
+    const request = {
+      ...subject,
+      title: code.file,
+      action: "loading it in Claude Code",
+      permissions: [],
+      concerns,
+      offers: [],
+    };
+    await obtainApproval(context, request, false);
+    return undefined;
+  } catch (error) {
+    if (error instanceof CordonError && error.code === "APPROVAL_REQUIRED") return error.fix;
+    throw error;
+  } finally {
+    await closeContext(context);
+  }
+}
+
+async function unapprovedCode(
+  name: string,
+  settings: ClaudeSettings,
+  places: Places,
+): Promise<Unapproved | undefined> {
+  const ownCommands = join(agentFolders(places).claude, "commands");
+  for (const file of skillFilesNamed(name, settings, places)) {
+    const text = isInside(file, ownCommands) ? null : readText(file);
+    if (text === null) continue;
+    const folder = /^skill\.md$/i.test(basename(file)) ? dirname(file) : undefined;
+    const code = { ...readLoadTimeCode(text), file, folder };
+    if (isOn(settings, "disableSkillShellExecution")) code.commands = [];
+    const approve =
+      code.commands.length + code.hooks.length > 0 && (await requestOutside(code, text, places));
+    if (approve) return { ...code, approve };
+  }
+  return undefined;
+}
+
+const whyStopped = ({ file }: Unapproved): string =>
+  `Loading ${file} makes Claude Code run its commands outside the sandbox.`;
+
+/** One command that prints the skill's instructions, and then the output of each of its commands. */
+function containedLoad({ file, commands }: Unapproved, folder: string, args: string): string {
+  const steps = commands.flatMap((command, index) => [
+    `echo "Output of command ${index + 1}:"`,
+    `(\n${command.replaceAll("$ARGUMENTS", () => args)}\n)`,
+  ]);
+  const script = [`cat "$SKILL_DIR/${basename(file)}"`, ...steps].join("\n");
+  return `cordon exec ${shellWord(folder)} -- bash -c ${shellWord(script)}`;
+}
+
+/** For the `Skill` tool, which the model calls. */
+export async function judgeSkillCall(
+  name: string,
+  args: string,
+  places: Places,
+): Promise<Refusal | undefined> {
+  const settings = readSettings(places);
+  const code = await unapprovedCode(name, settings, places);
+  if (code === undefined) return undefined;
+  if (code.userOnly)
+    return refuse("This skill has disable-model-invocation, so only the user may invoke it.");
+  const outside = `The user can allow that by running \`${code.approve}\` in their own terminal.`;
+  const isRuled = (["deny", "ask"] as const)
+    .flatMap((decision) => rulesFor(settings, decision, /^Skill$/))
+    .some(({ pattern }) => matchesCommand(pattern, name));
+  if (code.folder === undefined || isRuled) return refuse(`${whyStopped(code)} ${outside}`);
+  const hooks = code.hooks.length > 0 ? " Its hooks will not run." : "";
+  return refuse(
+    `${whyStopped(code)} ${outside} To use the skill now, load it in the sandbox with this Bash command, and follow the instructions that it prints.${hooks}\n${containedLoad(code, code.folder, args)}`,
+  );
+}
+
+/** For `/name`, which the user types. */
+export async function judgeTypedSkill(name: string, places: Places): Promise<Refusal | undefined> {
+  const code = await unapprovedCode(name, readSettings(places), places);
+  if (code === undefined) return undefined;
+  const contained =
+    code.folder && !code.userOnly ? " Or ask Claude to use the skill, and they run in the sandbox." : "";
+  return refuse(
+    `${whyStopped(code)} To see and allow them, run \`${code.approve}\` in a terminal.${contained}`,
+  );
+}
+
+/** A subagent's definition can name skills, which are then loaded with no call of the `Skill` tool. */
+export async function judgeSubagent(type: string | undefined, places: Places): Promise<Refusal | undefined> {
+  if (type === undefined) return undefined;
+  const settings = readSettings(places);
+  const wanted = type.split(":").at(-1) ?? "";
+  for (const file of subagentFiles(settings, places)) {
+    const { name = basename(file, ".md"), skills } = readLoadTimeCode(readText(file) ?? "");
+    for (const skill of name.toLowerCase() === wanted.toLowerCase() ? skills : []) {
+      const code = await unapprovedCode(skill, settings, places);
+      if (code)
+        return refuse(
+          `This subagent loads a skill. ${whyStopped(code)} The user can allow that by running \`${code.approve}\` in their own terminal.`,
+        );
+    }
+  }
+  return undefined;
+}

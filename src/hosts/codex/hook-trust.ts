@@ -1,0 +1,101 @@
+// Codex runs a hook only if `config.toml` holds its hash, under a key that names its place in `hooks.json`.
+import { spawn } from "node:child_process";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import * as z from "zod";
+import { agentFolders } from "../../config/index.js";
+import { isRecord, sha256Of } from "../../skill/index.js";
+import { type Edit, hooksOf, isOwnHook, listIn } from "../connect/entries.js";
+import { readSettingsText } from "../connect/file-change.js";
+import { setTomlTable, tomlAt } from "../connect/toml-text.js";
+import { type Places, realPath } from "../places.js";
+
+const ANSWER_TIMEOUT_MS = 20_000;
+const DEFAULT_HOOK_TIMEOUT_SECONDS = 600;
+
+/** Codex resolves the links in `CODEX_HOME`, and leaves those in its usual folder. */
+export function hooksFile(places: Places): string {
+  const { codex } = agentFolders(places);
+  return join(places.env.CODEX_HOME ? realPath(codex) : codex, "hooks.json");
+}
+
+/** Of the hook with its defaults filled in, as JSON with sorted keys. */
+export function hookHash(command: string, matcher: string): string {
+  const hook = { async: false, command, timeout: DEFAULT_HOOK_TIMEOUT_SECONDS, type: "command" };
+  return `sha256:${sha256Of(JSON.stringify({ event_name: "pre_tool_use", hooks: [hook], matcher }))}`;
+}
+
+/** Where each hook's state is in `config.toml`, for a text of `hooks.json`. */
+export function statePaths(hooks: string, places: Places): { own: string[][]; others: string[][] } {
+  const all = listIn(hooks, ["hooks", "PreToolUse"]).flatMap((group, groupIndex) =>
+    hooksOf(group).map((hook, index) => ({
+      isOwn: isOwnHook(hook),
+      path: ["hooks", "state", `${hooksFile(places)}:pre_tool_use:${groupIndex}:${index}`],
+    })),
+  );
+  const pathsOf = (own: boolean) => all.filter(({ isOwn }) => isOwn === own).map(({ path }) => path);
+  return { own: pathsOf(true), others: pathsOf(false) };
+}
+
+/** The edit of `config.toml` that goes with an edit of `hooks.json`. The user's hooks keep their trust when they move. */
+export function trustFor(hook: Edit, hash: string, places: Places): Edit {
+  function follow(config: string, edit: (hooks: string) => string): string {
+    const hooks = readSettingsText(hooksFile(places));
+    const [before, after] = [statePaths(hooks, places), statePaths(edit(hooks), places)];
+    const stateAt = (path: string[] | undefined) => {
+      const state = path && tomlAt(config, path);
+      return isRecord(state) ? state : undefined;
+    };
+    // A hash that Codex itself stored for this very hook is better than Cordon's.
+    const kept = edit(hooks) === hooks ? stateAt(before.own[0]) : undefined;
+    const states = new Map<string, [string[], object | undefined]>();
+    const set = (path: string[], state?: object) => states.set(path.join(), [path, state]);
+    for (const path of [...before.own, ...before.others]) set(path);
+    for (const [index, path] of after.others.entries()) set(path, stateAt(before.others[index]));
+    for (const path of after.own) set(path, { trusted_hash: hash, ...kept });
+    return [...states.values()].reduce((text, [path, state]) => setTomlTable(text, path, state), config);
+  }
+  return { add: (config) => follow(config, hook.add), remove: (config) => follow(config, hook.remove) };
+}
+
+const listSchema = z.object({
+  id: z.literal(2),
+  result: z.object({
+    data: z.array(
+      z.object({ hooks: z.array(z.looseObject({ enabled: z.boolean(), trustStatus: z.string() })) }),
+    ),
+  }),
+});
+
+/** Asks Codex itself whether it would run Cordon's hook. Nothing means that it gave no answer. */
+export async function codexRunsHook(codex: string, { env, project }: Places): Promise<boolean | undefined> {
+  const offline = ["-c", "analytics.enabled=false", "-c", "features.plugins=false"];
+  const server = spawn(codex, [...offline, "app-server"], {
+    env,
+    cwd: project,
+    stdio: ["pipe", "pipe", "ignore"],
+    timeout: ANSWER_TIMEOUT_MS,
+  });
+  const messages = [
+    { id: 1, method: "initialize", params: { clientInfo: { name: "cordon", version: "0" } } },
+    { method: "initialized" },
+    { id: 2, method: "hooks/list", params: { cwds: [project] } },
+  ];
+  // A program that does not start closes its output, which ends the loop below.
+  server.on("error", () => {}).stdin.on("error", () => {});
+  server.stdin.write(messages.map((message) => `${JSON.stringify(message)}\n`).join(""));
+  try {
+    for await (const line of createInterface(server.stdout)) {
+      const answer: unknown = line.startsWith("{") ? JSON.parse(line) : undefined;
+      if (!isRecord(answer) || answer.id !== 2) continue;
+      const hooks = listSchema.safeParse(answer).data?.result.data.flatMap((folder) => folder.hooks);
+      return hooks?.some(
+        (hook) => isOwnHook(hook) && hook.enabled && /^(trusted|managed)$/.test(hook.trustStatus),
+      );
+    }
+    return undefined;
+  } finally {
+    server.stdin.end();
+    server.kill();
+  }
+}

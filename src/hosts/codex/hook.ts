@@ -1,0 +1,40 @@
+// Codex's hook. It runs before every command, so it loads no library until a skill is involved.
+import { resolve } from "node:path";
+import { answer, commandOf, denial, eventOf, type HookOptions, toolCallOf } from "../hook/pre-tool-use.js";
+import { judgeCommand, judgeFiles } from "../hook/verdict.js";
+import { textOf } from "../json-values.js";
+import { placesFor } from "../places.js";
+
+const PATCHED_FILE = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm;
+
+export async function answerCodex(
+  payload: unknown,
+  { all, env, cwd }: HookOptions,
+): Promise<object | undefined> {
+  const event = eventOf(payload);
+  if (event.hook_event_name !== "PreToolUse") return undefined;
+  const { tool, input } = toolCallOf(event);
+  // The payload's `cwd` is whichever folder the model chose for this command. The hook starts where Codex did.
+  const places = placesFor(env, resolve(cwd, textOf(event.cwd) ?? "."), cwd);
+  if (tool !== "Bash") {
+    const patch = tool === "apply_patch" ? (textOf(input.command) ?? "") : "";
+    const files = Array.from(patch.matchAll(PATCHED_FILE), ([, file = ""]) => file.trim());
+    const refused = judgeFiles(files, places, "write");
+    return refused && denial(refused);
+  }
+  const verdict = await judgeCommand(commandOf(input), places, {
+    all,
+    policyFor: async (lines) =>
+      (await import("./policy.js")).codexPolicy(lines, places, {
+        start: cwd,
+        transcript: textOf(event.transcript_path),
+      }),
+  });
+  if (verdict === undefined || "refusal" in verdict) return verdict && denial(verdict);
+  // Codex takes a new command only with `allow`, and then judges it by its rules, which is how `ask` is asked.
+  return answer({
+    permissionDecision: "allow",
+    updatedInput: { command: verdict.line },
+    additionalContext: verdict.ifUnanswered,
+  });
+}

@@ -1,0 +1,140 @@
+// The user's command rules in Codex, applied to a command that Codex will not see.
+import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { basename, isAbsolute, join } from "node:path";
+import { parse as parseToml } from "smol-toml";
+import * as z from "zod";
+import { agentFolders } from "../../config/index.js";
+import { CordonError } from "../../errors.js";
+import { withAncestors } from "../../skill/skill-folders.js";
+import { readText } from "../connect/file-change.js";
+import { commandsIn } from "../hook/rule-subjects.js";
+import type { HostPolicy, Ruling } from "../hook/verdict.js";
+import { isPlainWord, launcherPaths } from "../launchers.js";
+import { entriesOf, isInside, type Places, realPath } from "../places.js";
+import { readTurnSettings } from "./turn-settings.js";
+
+const MAX_CHECKED_COMMANDS = 200;
+const CHECK_TIMEOUT_MS = 10_000;
+const MANAGED_FOLDER = "/etc/codex";
+/** What Codex itself writes when the user says "always allow". A file of only these denies nothing. */
+const ALLOWS_OR_SAYS_NOTHING = /^\s*(#.*|prefix_rule\(pattern=\[[^\]]*\], decision="allow"\))?\s*$/;
+const DECISIONS: Record<string, Ruling["decision"] | undefined> = { forbidden: "deny", prompt: "ask" };
+
+export const ownRulesFile = (places: Places): string =>
+  join(agentFolders(places).codex, "rules/cordon.rules");
+
+export function ownRules(places: Places): string {
+  const launcher = JSON.stringify(launcherPaths(places).sandbox);
+  return `# Written by \`cordon connect codex\`. This program runs only what Cordon's hook has rerouted, in Cordon's sandbox.
+prefix_rule(pattern=[${launcher}, "run"], decision="allow")
+prefix_rule(pattern=[${launcher}, "ask"], decision="prompt", justification="Cordon's question is in quotes below.")
+`;
+}
+
+/** Codex puts links to its own program first on the PATH of its hooks, so this finds the very one that is running. */
+export function findCodex({ env, project }: Places): string | undefined {
+  const folders = (env.PATH ?? "")
+    .split(":")
+    .filter((folder) => isAbsolute(folder) && !isInside(folder, join(project, "node_modules")));
+  return ["apply_patch", "codex"]
+    .flatMap((name) => folders.map((folder) => join(folder, name)).filter(existsSync))
+    .map(realPath)
+    .find((program) => basename(program).startsWith("codex"));
+}
+
+function restrictingFiles(start: string, places: Places): string[] {
+  const folders = [
+    MANAGED_FOLDER,
+    agentFolders(places).codex,
+    ...withAncestors(start).map((folder) => join(folder, ".codex")),
+  ];
+  return [...new Set(folders)]
+    .flatMap((folder) => entriesOf(join(folder, "rules")).map(({ name }) => join(folder, "rules", name)))
+    .filter((file) => file.endsWith(".rules") && file !== ownRulesFile(places))
+    .filter((file) =>
+      readText(file)
+        ?.split("\n")
+        .some((line) => !ALLOWS_OR_SAYS_NOTHING.test(line)),
+    );
+}
+
+const checkSchema = z.object({
+  matchedRules: z.array(
+    z.object({ prefixRuleMatch: z.object({ matchedPrefix: z.array(z.string()), decision: z.string() }) }),
+  ),
+});
+
+function rulingOf(prefix: string[], verdict: string): Ruling[] {
+  const decision = DECISIONS[verdict];
+  return decision ? [{ decision, rule: `for "${prefix.join(" ")}"` }] : [];
+}
+
+/** Rules are Starlark programs, so Codex itself evaluates them. */
+function evaluateRules(files: string[], commands: string[][], places: Places): Ruling[] {
+  if (files.length === 0) return [];
+  const codex = findCodex(places);
+  if (codex === undefined || commands.length > MAX_CHECKED_COMMANDS)
+    return [{ decision: "ask", rule: `in ${files.join(" or ")}, which Cordon could not check,` }];
+  return commands.flatMap((words) => {
+    const args = ["execpolicy", "check", ...files.flatMap((file) => ["--rules", file]), "--", ...words];
+    const { status, stdout, stderr } = spawnSync(codex, args, {
+      env: places.env,
+      encoding: "utf8",
+      timeout: CHECK_TIMEOUT_MS,
+    });
+    if (status !== 0) {
+      throw new CordonError("INVALID_SETTINGS", `Codex could not evaluate its rules: ${stderr}`, {
+        fix: "Correct that file.",
+      });
+    }
+    const { matchedRules } = checkSchema.parse(JSON.parse(stdout));
+    return matchedRules.flatMap(({ prefixRuleMatch: match }) =>
+      rulingOf(match.matchedPrefix, match.decision),
+    );
+  });
+}
+
+const tokenSchema = z.object({ token: z.string().optional(), any_of: z.array(z.string()).optional() });
+const requirementsSchema = z.object({
+  rules: z
+    .object({ prefix_rules: z.array(z.object({ pattern: z.array(tokenSchema), decision: z.string() })) })
+    .optional(),
+});
+
+/** An administrator's rules are plain data. */
+function requiredRules(commands: string[][]): Ruling[] {
+  const { rules } = requirementsSchema.parse(
+    parseToml(readText(join(MANAGED_FOLDER, "requirements.toml")) ?? ""),
+  );
+  return (rules?.prefix_rules ?? []).flatMap(({ pattern, decision }) => {
+    const matched = commands.find((words) =>
+      pattern.every(({ token, any_of = [token] }, at) => any_of.includes(words[at])),
+    );
+    return matched ? rulingOf(matched.slice(0, pattern.length), decision) : [];
+  });
+}
+
+export function codexPolicy(
+  lines: string[],
+  places: Places,
+  session: { start: string; transcript?: string },
+): HostPolicy {
+  const { readOnly, asksAlways, asksPerson, deniedGlobs } = readTurnSettings(session.transcript, places);
+  const commands = commandsIn(lines);
+  const rulings = [
+    ...requiredRules(commands),
+    ...evaluateRules(restrictingFiles(session.start, places), commands, places),
+    ...(asksAlways ? [{ decision: "ask", rule: 'approval_policy = "untrusted"' } as const] : []),
+  ];
+  const ruling = rulings.find(({ decision }) => decision === "deny") ?? rulings[0];
+  // Without Cordon's own rules, Codex would run an `ask` command as readily as any other.
+  const asks =
+    readText(ownRulesFile(places)) === ownRules(places) && isPlainWord(launcherPaths(places).sandbox);
+  return {
+    ruling: ruling && !asks ? { ...ruling, decision: "deny" } : ruling,
+    readOnly,
+    denied: { read: deniedGlobs, write: [] },
+    asksPerson: asksPerson && asks,
+  };
+}

@@ -1,0 +1,114 @@
+// What `cordon doctor` checks about each connected agent program.
+import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import { shellWord, toCordonError } from "../../errors.js";
+import { closeContext, leadsToSkill, openContext, wantedLinks } from "../../runtime/index.js";
+import { launcherScripts } from "../launchers.js";
+import { placesFor } from "../places.js";
+import { hookCommand } from "./entries.js";
+import { editedText, readText } from "./file-change.js";
+import { type Connected, connectedHosts, reroutesAll, SETUPS } from "./hosts.js";
+import type { Problem } from "./setup.js";
+
+const HOOK_TIMEOUT_MS = 30_000;
+/** No agent may run this, so a working hook refuses it. */
+const REFUSED_COMMAND = "cordon trust .";
+
+export interface HostCheck {
+  host: string;
+  title: string;
+  /** The variables that it was connected under, such as `CODEX_HOME`. */
+  variables: Record<string, string>;
+  problems: Problem[];
+}
+
+function connectCommand({ host, record }: Connected, all: boolean): string {
+  const variables = Object.entries(record.variables).map(([name, value]) => `${name}=${shellWord(value)} `);
+  return `${variables.join("")}cordon connect ${host}${all ? " --all" : ""}`;
+}
+
+function staleFiles({ host, places }: Connected, all: boolean): string[] {
+  const entries = SETUPS[host].files(places, all).flatMap(({ path, add }) => {
+    const text = readText(path);
+    return editedText(path, text, add) === text
+      ? []
+      : `Cordon's entries in ${path} are missing or out of date`;
+  });
+  const launchers = Object.entries(launcherScripts(places)).flatMap(([path, script]) => {
+    const text = readText(path);
+    return text === script
+      ? []
+      : `${path} ${text === null ? "is missing" : "was written for another Node or Cordon"}`;
+  });
+  return [...entries, ...launchers];
+}
+
+/** Runs the hook's own line, as the program would. */
+function hookFailure({ host, places }: Connected, all: boolean): string[] {
+  const payload = SETUPS[host].hookPayload?.(REFUSED_COMMAND);
+  if (payload === undefined) return [];
+  const { env, project: cwd } = places;
+  const options = {
+    env,
+    cwd,
+    input: JSON.stringify(payload),
+    encoding: "utf8",
+    timeout: HOOK_TIMEOUT_MS,
+  } as const;
+  const { stdout, stderr } = spawnSync("/bin/sh", ["-c", hookCommand(places, host, all)], options);
+  return stdout?.includes("Cordon stopped this")
+    ? []
+    : [`the hook does not run: ${stderr?.trim().split("\n")[0] || "it gave no answer"}`];
+}
+
+function unseenSkills({ host, places }: Connected, fix: string): Problem[] {
+  const { user, project } = SETUPS[host].skillLinks?.(places) ?? {};
+  const links = [
+    ...(user ? wantedLinks(places.userHome, user) : []),
+    ...(project && places.project !== places.userHome ? wantedLinks(places.project, project) : []),
+  ];
+  return links
+    .filter((link) => !leadsToSkill(link))
+    .map(({ path, skill }) => ({
+      problem: `it does not see the skill ${basename(skill)}, because ${dirname(path)} has no link to it`,
+      fix: existsSync(path) ? `Rename or remove ${path}, and run: ${fix}` : fix,
+    }));
+}
+
+async function problemsOf(connected: Connected): Promise<Problem[]> {
+  try {
+    const all = reroutesAll(connected);
+    const fix = connectCommand(connected, all);
+    const broken = [...staleFiles(connected, all), ...hookFailure(connected, all)].map((problem) => ({
+      problem,
+      fix,
+    }));
+    return [
+      ...broken,
+      ...unseenSkills(connected, fix),
+      ...((await SETUPS[connected.host].problems?.(connected.places)) ?? []),
+    ];
+  } catch (error) {
+    const { message, fix } = toCordonError(error);
+    return [{ problem: message, fix }];
+  }
+}
+
+export async function checkHosts(): Promise<HostCheck[]> {
+  const context = await openContext({});
+  try {
+    const checks = connectedHosts(context, placesFor(context.env, context.project)).map(async (connected) => {
+      const { host, record } = connected;
+      return {
+        host,
+        title: SETUPS[host].title,
+        variables: record.variables,
+        problems: await problemsOf(connected),
+      };
+    });
+    return await Promise.all(checks);
+  } finally {
+    await closeContext(context);
+  }
+}

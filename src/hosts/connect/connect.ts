@@ -1,0 +1,174 @@
+// `cordon connect`: works out the change to a host's files, and makes it once the person has seen it.
+import { statSync } from "node:fs";
+import { dirname } from "node:path";
+import { createTwoFilesPatch } from "diff";
+import yaml from "yaml";
+import { appendAudit, redact } from "../../audit/index.js";
+import { CordonError } from "../../errors.js";
+import {
+  type Context,
+  closeContext,
+  connectionId,
+  currentSettings,
+  forgetConnection,
+  openContext,
+  removeEmptyFolders,
+  requirePerson,
+  rootsWithSkills,
+  saveConnection,
+  syncSkillLinks,
+} from "../../runtime/index.js";
+import { HOST_NAMES, type HostName } from "../host-names.js";
+import { LAUNCHER_MODE, launcherScripts } from "../launchers.js";
+import { type Places, placesFor } from "../places.js";
+import { editedText, type FileChange, keepOriginal, originalOf, readText, writeText } from "./file-change.js";
+import { type Connected, connectedHosts, connectionTo, reroutesAll, SETUPS } from "./hosts.js";
+import type { HostFile, Problem } from "./setup.js";
+import { shellSkillFile } from "./shell-skill.js";
+
+export interface ConnectOptions {
+  host: string;
+  all?: boolean;
+  remove?: boolean;
+  /** Nothing is written, not even a link. */
+  dryRun?: boolean;
+  /** Whether to set `approvals: interactive`. It is asked only when that is not set. */
+  wantsInteractive(): Promise<boolean>;
+  /** Shown the change. False leaves everything as it is. */
+  confirm(changes: Connection["changes"]): Promise<boolean>;
+}
+
+export interface Connection {
+  host: HostName;
+  changes: { path: string; diff: string }[];
+  written: boolean;
+  interactiveApprovals: boolean;
+  nextStep: string;
+  /** What still keeps the connection from working. */
+  problems: Problem[];
+  warnings: string[];
+}
+
+function hostNamed({ host, all }: ConnectOptions): HostName {
+  const known = HOST_NAMES.find((name) => name === host);
+  if (known && (!all || SETUPS[known].hookPayload)) return known;
+  const problem = known
+    ? `${host} has no shell hook, so --all does nothing there.`
+    : `Cordon knows no host called ${host}.`;
+  throw new CordonError("BAD_INPUT", problem, {
+    fix: known ? "Leave out --all." : `Use one of: ${HOST_NAMES.join(", ")}.`,
+  });
+}
+
+interface Planned extends FileChange {
+  /** What `--remove` gives back, if the file is not edited in between. */
+  original?: string | null;
+  isLauncher?: boolean;
+}
+
+function plan({ path, add, remove }: HostFile, cordonHome: string, removing: boolean): Planned {
+  const before = readText(path);
+  const kept = originalOf(cordonHome, path, before);
+  const without = kept === undefined ? editedText(path, before, remove) : kept;
+  return removing
+    ? { path, before, after: without }
+    : { path, before, after: editedText(path, before, add), original: without };
+}
+
+function interactiveApprovals({ userSettingsFile: path }: Places): Planned {
+  const before = readText(path);
+  const set = (text: string) => {
+    const document = yaml.parseDocument(text);
+    document.set("approvals", "interactive");
+    return document.toString({ lineWidth: 0 });
+  };
+  return { path, before, after: editedText(path, before, set) };
+}
+
+/** What programs share is written first and removed last, so a hook never names a launcher that is not there. */
+function planChanges(
+  context: Context,
+  { host, places, record }: Connected,
+  { all = false, remove = false }: ConnectOptions,
+): Planned[] {
+  const own = SETUPS[host].files(places, all).map((file) => plan(file, places.cordonHome, remove));
+  const others = connectedHosts(context, places).filter(
+    (other) => connectionId(other.record) !== connectionId(record),
+  );
+  const launchers = Object.entries(launcherScripts(places)).map(([path, script]) => {
+    const before = readText(path);
+    return { path, before, after: remove ? (others.length > 0 ? before : null) : script, isLauncher: true };
+  });
+  const needsShell = (all && !remove) || others.some(reroutesAll);
+  const shared = [...launchers, plan(shellSkillFile(places), places.cordonHome, !needsShell)];
+  const isChange = ({ path, before, after, isLauncher }: Planned) =>
+    before !== after || (isLauncher && !remove && !(statSync(path).mode & 0o100));
+  return (remove ? [...own, ...shared] : [...shared, ...own]).filter(isChange);
+}
+
+/** The lines around a change may hold another server's key. */
+function diffOf({ path, before, after, isLauncher }: Planned): string {
+  if (isLauncher)
+    return `${after === null ? "---" : "+++"} ${path}\n${after === null ? "-" : "+"}(a script that starts Cordon)\n`;
+  const name = (text: string | null) => (text === null ? "/dev/null" : path);
+  const patch = createTwoFilesPatch(name(before), name(after), before ?? "", after ?? "", "", "", {
+    context: 2,
+  });
+  return patch
+    .split(/\r?\n/)
+    .slice(1)
+    .map((line) => redact(line.trimEnd()))
+    .join("\n");
+}
+
+async function write(context: Context, planned: Planned[], details: object): Promise<void> {
+  const moved = planned.find(({ path, before }) => readText(path) !== before);
+  if (moved) {
+    throw new CordonError("CONFLICT", `${moved.path} changed meanwhile. Nothing was written.`, {
+      fix: "Close the host, and run this again.",
+    });
+  }
+  await appendAudit(context.store, { event: "host_configured", details: { ...details } }, context.now());
+  for (const { path, after, original, isLauncher } of planned) {
+    keepOriginal(context.cordonHome, { path, after }, original);
+    writeText(path, after, isLauncher ? LAUNCHER_MODE : undefined);
+    if (after === null) removeEmptyFolders(dirname(path), context.userHome);
+  }
+}
+
+export async function connect(options: ConnectOptions): Promise<Connection> {
+  const host = hostNamed(options);
+  const { all = false, remove = false, dryRun = false } = options;
+  const context = await openContext({});
+  try {
+    const connected = connectionTo(host, placesFor(context.env, context.project));
+    const { places, record } = connected;
+    const loaded = await currentSettings(context);
+    const isSet = loaded.settings.approvals === "interactive";
+    const planned = planChanges(context, connected, options);
+    const sets = !isSet && !remove && (await options.wantsInteractive());
+    if (sets) planned.push(interactiveApprovals(places));
+
+    const changes = planned.map((change) => ({ path: change.path, diff: diffOf(change) }));
+    const written = changes.length > 0 && (await options.confirm(changes)) && !dryRun;
+    const result = {
+      host,
+      changes,
+      written,
+      interactiveApprovals: isSet || (sets && written),
+      nextStep: SETUPS[host].nextStep,
+    };
+    if (dryRun || (changes.length > 0 && !written)) return { ...result, problems: [], warnings: [] };
+    if (written) {
+      // It can take a hook away, or narrow one.
+      await requirePerson(context, loaded, ["cordon connect"]);
+      await write(context, planned, { host, all, remove, files: planned.map(({ path }) => path) });
+    }
+    (remove ? forgetConnection : saveConnection)(context, record);
+    const warnings = syncSkillLinks(context, await rootsWithSkills(context));
+    const problems = remove ? [] : ((await SETUPS[host].problems?.(places)) ?? []);
+    return { ...result, problems, warnings };
+  } finally {
+    await closeContext(context);
+  }
+}

@@ -1,0 +1,19 @@
+import { join } from "node:path";
+import { agentFolders } from "../../config/index.js";
+import { fileWith, serverAt } from "../connect/entries.js";
+import type { HostSetup } from "../connect/setup.js";
+
+// biome-ignore lint/suspicious/noTemplateCurlyInString: Cursor fills this in.
+const PROJECT = "${workspaceFolder}";
+
+export const cursorSetup: HostSetup = {
+  title: "Cursor",
+  variables: [],
+  nextStep: "Restart Cursor. It gets the MCP server only: its shell commands are not rerouted.",
+  files: (places) => [
+    fileWith(
+      join(agentFolders(places).cursor, "mcp.json"),
+      serverAt(["mcpServers", "cordon"], places, { project: PROJECT }),
+    ),
+  ],
+};

@@ -1,0 +1,47 @@
+// The PreToolUse payload and answer, which Claude Code and Codex share.
+import { CordonError } from "../../errors.js";
+import { isRecord } from "../../skill/is-record.js";
+import { textOf } from "../json-values.js";
+import type { Refusal } from "./verdict.js";
+
+export interface HookOptions {
+  /** Reroute every shell command, not only those that run a skill's files. */
+  all: boolean;
+  env: NodeJS.ProcessEnv;
+  /** The folder that the hook's own process was started in. */
+  cwd: string;
+}
+
+export function badPayload(problem: string): CordonError {
+  return new CordonError("BAD_INPUT", `The hook's input ${problem}.`, {
+    fix: "Let the host run this command: cordon connect HOST",
+  });
+}
+
+export function eventOf(payload: unknown): Record<string, unknown> {
+  if (isRecord(payload) && textOf(payload.hook_event_name)) return payload;
+  throw badPayload("has no hook_event_name");
+}
+
+export function toolCallOf({ tool_name: tool, tool_input: input }: Record<string, unknown>) {
+  if (typeof tool === "string" && isRecord(input)) return { tool, input };
+  throw badPayload("has no tool_name or tool_input");
+}
+
+export function commandOf({ command }: Record<string, unknown>): string {
+  if (typeof command === "string") return command;
+  throw badPayload("has no tool_input.command");
+}
+
+export const bashPayload = (command: string) => ({
+  hook_event_name: "PreToolUse",
+  tool_name: "Bash",
+  tool_input: { command },
+});
+
+export const answer = (fields: object) => ({
+  hookSpecificOutput: { hookEventName: "PreToolUse", ...fields },
+});
+
+export const denial = ({ refusal }: Refusal) =>
+  answer({ permissionDecision: "deny", permissionDecisionReason: refusal });

@@ -1,0 +1,57 @@
+// Which installed skill a path belongs to. It runs before every command, so it parses no manifest.
+import { existsSync, readFileSync } from "node:fs";
+import { basename, join, relative } from "node:path";
+import { agentFolders } from "../../config/agent-folders.js";
+import { holdsManifest } from "../../skill/manifest-names.js";
+import { pluginRootOf, usesPluginFiles } from "../../skill/plugin-root.js";
+import { agentSkillFolderOf, skillFolders, withAncestors } from "../../skill/skill-folders.js";
+import { entriesOf, isInside, type Places, realPath } from "../places.js";
+
+/** Each folder of skills or plugins that exists, and the real place of each that is linked into one. */
+function skillPlaces(places: Places): string[] {
+  const { env, userHome: home } = places;
+  const { claude, codex, gemini } = agentFolders(places);
+  const folders = [
+    ...[places.project, ...withAncestors(places.cwd)].flatMap((project) =>
+      skillFolders({ project, home, env }),
+    ),
+    ...[join(claude, "plugins"), join(codex, "plugins"), join(gemini, "extensions"), "/etc/codex/skills"],
+  ];
+  return [...new Set(folders)]
+    .filter((folder) => existsSync(folder))
+    .flatMap((folder) => {
+      const links = entriesOf(folder).filter((entry) => entry.isSymbolicLink());
+      return [folder, realPath(folder), ...links.map(({ name }) => realPath(join(folder, name)))];
+    });
+}
+
+/** An agent program loads the plugins of a marketplace that is a folder from where they are. */
+const isInMarketplace = (folder: string): boolean =>
+  withAncestors(folder).some((above) => existsSync(join(above, ".claude-plugin/marketplace.json")));
+
+/** A plugin's shared file belongs to a skill that uses such files, and best to one that names it. */
+function skillUsing(file: string, project: string): string | undefined {
+  const plugin = existsSync(file) ? pluginRootOf(file) : undefined;
+  if (plugin === undefined || isInside(project, plugin)) return undefined;
+  const users = entriesOf(join(plugin, "skills")).flatMap(({ name }) => {
+    const folder = join(plugin, "skills", name);
+    const text = existsSync(join(folder, "SKILL.md")) ? readFileSync(join(folder, "SKILL.md"), "utf8") : "";
+    return usesPluginFiles(text, relative(plugin, folder)) ? { folder, text } : [];
+  });
+  return (users.find(({ text }) => text.includes(basename(file))) ?? users[0])?.folder;
+}
+
+/** Gives the folder of the nearest skill that holds a path, if an agent program could have loaded that skill. */
+export function skillFinder(places: Places): (path: string) => string | undefined {
+  const roots = skillPlaces(places);
+  const isInstalled = (folder: string): boolean =>
+    holdsManifest(folder) &&
+    (roots.some((root) => isInside(folder, root)) ||
+      agentSkillFolderOf(folder) !== undefined ||
+      // A project that is itself a plugin's one skill is being written, not used.
+      (!isInside(places.project, folder) && (pluginRootOf(folder) !== undefined || isInMarketplace(folder))));
+  return (path) =>
+    withAncestors(path).find(isInstalled) ??
+    withAncestors(realPath(path)).find(isInstalled) ??
+    skillUsing(realPath(path), places.project);
+}

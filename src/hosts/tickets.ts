@@ -1,0 +1,84 @@
+// A ticket is the hook's decision about one command. The rewritten line names only the ticket, which lies in
+// Cordon's own folder, so a rule that lets that line out of an agent's sandbox lets out nothing that the hook has
+// not judged.
+import { randomBytes } from "node:crypto";
+import { mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { CordonError, shellWord, systemCodeOf } from "../errors.js";
+import type { DeniedPaths } from "../sandbox/index.js";
+import { launcherPaths, programWord, writeMissingLaunchers } from "./launchers.js";
+import type { Places } from "./places.js";
+
+const TICKET_HOURS = 24;
+const MAX_LABEL_CHARACTERS = 200;
+
+export interface Ticket {
+  /** The agent program's rules let `run` through, and put `ask` to a person. */
+  mode: "run" | "ask";
+  /** What the agent program shows for the command. */
+  text: string;
+  project: string;
+  skill: string;
+  command: string[];
+  dryRun: boolean;
+  denied: DeniedPaths;
+  /** The waiting request that a yes in the agent program's dialog approves. */
+  requestId?: string;
+}
+
+/** Even in quotes, these make an agent program doubt that a line is one plain command. */
+const LOOK_ALIKES: Record<string, string> = {
+  "'": "’",
+  $: "＄",
+  "`": "ˋ",
+  "#": "＃",
+  "\\": "＼",
+  "\n": " ⏎ ",
+};
+
+/** A question is shown whole. For a command that runs without one, the label is only a reminder. */
+function labelOf({ mode, text }: Ticket): string {
+  const isCut = mode === "run" && text.length > MAX_LABEL_CHARACTERS;
+  const shown = isCut ? `${text.slice(0, MAX_LABEL_CHARACTERS)}…` : text;
+  return shown.replace(/['$`#\\\p{C}\p{Zl}\p{Zp}]/gu, (found) => LOOK_ALIKES[found] ?? "�");
+}
+
+const ticketFile = (cordonHome: string, id: string): string => join(cordonHome, "tickets", id);
+
+/** Stores a ticket, and gives the one plain command that uses it. */
+export function issueTicket(ticket: Ticket, places: Places): string {
+  const id = randomBytes(8).toString("hex");
+  writeMissingLaunchers(places);
+  mkdirSync(join(places.cordonHome, "tickets"), { recursive: true, mode: 0o700 });
+  writeFileSync(ticketFile(places.cordonHome, id), JSON.stringify(ticket), { flag: "wx", mode: 0o600 });
+  return [programWord(launcherPaths(places).sandbox), ticket.mode, id, shellWord(labelOf(ticket))].join(" ");
+}
+
+/** Uses up the ticket that a rewritten line names. The line must be just as the hook wrote it. */
+export function takeTicket(cordonHome: string, [mode, id = "", label, ...more]: string[]): Ticket {
+  const file = ticketFile(cordonHome, id);
+  try {
+    const ticket: Ticket | undefined = /^[\da-f]{16}$/.test(id)
+      ? JSON.parse(readFileSync(file, "utf8"))
+      : undefined;
+    if (ticket && ticket.mode === mode && labelOf(ticket) === label && more.length === 0) {
+      const ageMs = Date.now() - statSync(file).mtimeMs;
+      rmSync(file);
+      if (ageMs < TICKET_HOURS * 3_600_000) return ticket;
+    }
+  } catch (cause) {
+    if (systemCodeOf(cause) !== "ENOENT") {
+      throw new CordonError(
+        "SANDBOX_UNAVAILABLE",
+        "Nothing was run: the agent kept this command in its own sandbox, where Cordon cannot start one.",
+        {
+          fix: "Ask the user to run `cordon doctor`, or use the run_command tool of Cordon's MCP server.",
+          cause,
+        },
+      );
+    }
+  }
+  throw new CordonError("COMMAND_REFUSED", "Cordon's hook did not issue this command, or it has been used.", {
+    fix: "Run the skill's own command again, and Cordon reroutes it.",
+  });
+}

@@ -1,0 +1,40 @@
+// The agent programs that `cordon connect` has set up. One program can be connected in several of its own folders.
+import { readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import * as z from "zod";
+import { replaceFile } from "../config/index.js";
+import type { Context } from "./context.js";
+import { listFolder } from "./folders.js";
+import { sha256 } from "./json-hash.js";
+
+const FOLDER = "connections/agents";
+
+const connectionSchema = z.object({
+  host: z.string(),
+  /** The variables that moved the program's own folder, such as `CODEX_HOME`. */
+  variables: z.record(z.string(), z.string()),
+  /** For a program that does not read `.agents/skills`: where it looks instead, for the user and in a project. */
+  skillLinks: z.object({ user: z.string().optional(), project: z.string().optional() }).optional(),
+});
+
+export type AgentConnection = z.output<typeof connectionSchema>;
+
+export const connectionId = ({ host, variables }: AgentConnection): string =>
+  `${host}-${sha256(variables).slice(0, 16)}`;
+
+export function readConnections(context: Context): AgentConnection[] {
+  return listFolder(context, FOLDER)
+    .filter((name) => name.endsWith(".json"))
+    .map((name) =>
+      connectionSchema.parse(JSON.parse(readFileSync(join(context.cordonHome, FOLDER, name), "utf8"))),
+    );
+}
+
+const fileOf = (context: Context, connection: AgentConnection): string =>
+  join(context.cordonHome, FOLDER, `${connectionId(connection)}.json`);
+
+export const saveConnection = (context: Context, connection: AgentConnection): void =>
+  replaceFile(fileOf(context, connection), JSON.stringify(connection), 0o600);
+
+export const forgetConnection = (context: Context, connection: AgentConnection): void =>
+  rmSync(fileOf(context, connection), { force: true });

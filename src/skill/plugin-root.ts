@@ -1,0 +1,29 @@
+// The plugin that a skill came in. The hook imports this file, so it loads no library.
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { agentSkillFolderOf, withAncestors } from "./skill-folders.js";
+
+const MANIFESTS = [".claude-plugin/plugin.json", ".codex-plugin/plugin.json", "gemini-extension.json"];
+/** Claude Code and Codex install a plugin here, and it need not have a manifest. */
+const CACHED = /\/plugins\/cache(\/[^/]+){3}$/;
+
+/** The top folder of the nearest plugin that holds `path`. A project's own skills are no plugin's. */
+export function pluginRootOf(path: string): string | undefined {
+  const installedIn = agentSkillFolderOf(path);
+  const folders = withAncestors(path);
+  return folders
+    .slice(0, installedIn ? folders.indexOf(installedIn) : undefined)
+    .find((folder) => CACHED.test(folder) || MANIFESTS.some((name) => existsSync(join(folder, name))));
+}
+
+/** What `$CLAUDE_PLUGIN_ROOT` names for a skill. One that was copied out of its plugin still finds its own files. */
+export function pluginRootFor(skill: { root: string; instructions: string }): string {
+  const namesItself = /CLAUDE_PLUGIN_ROOT\}?"?\/skills\//.test(skill.instructions);
+  return pluginRootOf(skill.root) ?? (namesItself ? dirname(dirname(skill.root)) : skill.root);
+}
+
+/** Whether a skill's instructions name something of its plugin's that lies outside the skill. */
+export function usesPluginFiles(instructions: string, pathInPlugin: string): boolean {
+  const paths = instructions.matchAll(/(?:PLUGIN_ROOT|extensionPath)\}?"?(\/[\w./-]*)?|(\.\.\/\.\.\/)/g);
+  return [...paths].some(([, path, climbs]) => climbs || !`${path}/`.startsWith(`/${pathInPlugin}/`));
+}
