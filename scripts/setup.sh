@@ -126,3 +126,22 @@ need_python_packages() {
   fi
   PATH="$environment/bin:$PATH"
 }
+
+# Installs the agent programs that file $1 pins into .cache/agents, with the newer Node.js that two of them need.
+need_agents() {
+  local folder="$PWD/.cache/agents"
+  cmp -s "$1" "$folder/installed.txt" && [ -x "$folder/node/bin/node" ] && return
+  say "Installing agent programs into .cache/agents"
+  rm -rf "$folder"
+  mkdir -p "$folder"
+  if node -e 'const [a, b] = process.versions.node.split("."); process.exit(a * 100 + +b >= 2416 ? 0 : 1)'; then
+    mkdir -p "$folder/node/bin"
+    ln -s "$(node -p process.execPath)" "$folder/node/bin/node"
+  else
+    command -v micromamba >/dev/null ||
+      fail "OpenClaw needs Node.js 24.16 or later. Put that on PATH, or micromamba to install it, and run this again."
+    micromamba create --quiet --yes --prefix "$folder/node" --channel conda-forge nodejs=24.16
+  fi
+  xargs npm install --prefix "$folder" --ignore-scripts --no-audit --no-fund --loglevel error <"$1"
+  cp "$1" "$folder/installed.txt"
+}

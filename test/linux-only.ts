@@ -3,6 +3,7 @@
 
 /** Without `titles`, the whole file. A title is any part of a test's name. */
 export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
+  { file: "test/agents/*.test.ts", why: "agent programs are tested in a private network namespace" },
   { file: "test/sandbox/seccomp.test.ts", why: "Seatbelt has no system call filter" },
   { file: "test/sandbox/containment.test.ts", why: "its probes are Linux system calls and /proc" },
   { file: "test/runtime/warm.test.ts", why: "no sandbox is kept warm" },
