@@ -9,82 +9,98 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { CordonError } from "../errors.js";
-import { type ApprovalRequest, answerFromHost, type Context, pendingRequests } from "../runtime/index.js";
+import { answerFromHost, type Context, pendingRequests, summarizeInParts } from "../runtime/index.js";
 import { sha256Of } from "../skill/index.js";
 import { MCP_LIMITS } from "./limits.js";
 import { errorResult } from "./results.js";
 
 const KEY = "approval";
-const requestedSchema: ElicitRequestFormParams["requestedSchema"] = {
-  type: "object",
-  properties: { approve: { type: "boolean", title: "Approve", default: false } },
-  required: ["approve"],
-};
 
+/** A request as it is put to one agent's person. `parts[index]` is the text that they are shown now. */
 interface Question {
   requestId: string;
   agent: string;
-  expires: number;
+  parts: string[];
+  index: number;
+}
+
+/**
+ * The form needs a field, because Codex with full access accepts an empty form without showing it to anyone. The
+ * field starts at yes, so that accepting the form as it stands means yes.
+ */
+function formFor({ parts, index }: Question): ElicitRequestFormParams["requestedSchema"] {
+  const step = index + 1 < parts.length ? "Read on" : "Approve";
+  const title = parts.length > 1 ? `${step} (part ${index + 1} of ${parts.length})` : step;
+  return { type: "object", properties: { approve: { type: "boolean", title, default: true } } };
 }
 
 export class Confirmations {
   readonly #context: Context;
-  readonly #describe: (request: ApprovalRequest) => string;
   /** By a random key that goes to the client outside the tool's result, and works once. */
-  readonly #open = new Map<string, Question>();
+  readonly #open = new Map<string, Question & { askedAt: number }>();
 
-  constructor(context: Context, describe: (request: ApprovalRequest) => string) {
+  constructor(context: Context) {
     this.#context = context;
-    this.#describe = describe;
   }
 
-  /** Records the answer that a repeated call carries. False if the person was asked and gave none. */
-  async takeAnswer({ mcpReq }: ServerContext, agent: string): Promise<boolean> {
+  /**
+   * Records the answer that a repeated call carries, and throws if it is no. Returns the question's next part if
+   * it has one, and otherwise whether the call may ask: it may not if the person was just asked and gave no answer.
+   */
+  async takeAnswer(
+    { mcpReq }: ServerContext,
+    agent: string,
+  ): Promise<{ nextPart: InputRequiredResult } | { mayAsk: boolean }> {
     const key = mcpReq.requestState();
-    if (typeof key !== "string") return true;
+    if (typeof key !== "string") return { mayAsk: true };
     const question = this.#open.get(key);
-    if (question?.agent !== agent) return false;
+    if (question?.agent !== agent) return { mayAsk: false };
     this.#open.delete(key);
     const response = inputResponse(mcpReq.inputResponses, KEY);
-    if (question.expires < Date.now() || response.kind !== "elicit" || response.action === "cancel")
-      return false;
-    const approved = response.action === "accept" && response.content?.approve === true;
+    const waitedMs = performance.now() - question.askedAt;
+    const isLate = waitedMs > MCP_LIMITS.questionSeconds * 1000;
+    if (isLate || response.kind !== "elicit" || response.action === "cancel") return { mayAsk: false };
+    // A client that is set never to ask declines by itself, and only its speed tells that from a person's no.
+    if (response.action === "decline" && waitedMs < MCP_LIMITS.fastestPersonMs) return { mayAsk: false };
+
+    const approved = response.action === "accept" && (response.content?.approve ?? true) === true;
+    const index = question.index + 1;
+    if (approved && index < question.parts.length) return { nextPart: this.#put({ ...question, index }) };
     // It may have been answered elsewhere meanwhile, and then the gate knows how.
     if (await this.#waiting(question.requestId))
       await answerFromHost(this.#context, question.requestId, approved);
-    if (approved) return true;
+    if (approved) return { mayAsk: true };
     throw new CordonError("APPROVAL_DECLINED", "The person said no, so nothing was run.", {
       fix: "Do not try again unless they ask for it.",
     });
   }
 
-  /** The question for the client to show, or where it cannot, the `scan_id` for `cordon approve`. */
+  /** The question for the client to show, or where it cannot show it all, the `scan_id` for `cordon approve`. */
   async ask(
     refusal: CordonError,
     caller: { agent: string; canAsk: boolean; code: unknown },
   ): Promise<CallToolResult | InputRequiredResult> {
     const request = await this.#waiting(refusal.details?.requestId);
     if (request === undefined) return errorResult(refusal);
-    if (!caller.canAsk) {
-      const fix = `Ask the person to run \`cordon approve ${request.id}\` in their own terminal, then repeat this call.`;
-      return errorResult(new CordonError(refusal.code, refusal.message, { fix }), {
-        scan_id: request.id,
-        code_hash:
-          typeof caller.code === "string" ? sha256Of(caller.code) : request.digest.replace("sha256:", ""),
-        has_critical: false,
-        requires_confirmation: true,
-      });
-    }
+    const parts = caller.canAsk && summarizeInParts(request);
+    if (parts) return this.#put({ requestId: request.id, agent: caller.agent, parts, index: 0 });
+    const fix = `Ask the person to run \`cordon approve ${request.id}\` in their own terminal, then repeat this call.`;
+    return errorResult(new CordonError(refusal.code, refusal.message, { fix }), {
+      scan_id: request.id,
+      code_hash:
+        typeof caller.code === "string" ? sha256Of(caller.code) : request.digest.replace("sha256:", ""),
+      has_critical: false,
+      requires_confirmation: true,
+    });
+  }
+
+  #put(question: Question): InputRequiredResult {
     const key = randomUUID();
     const [oldest] = this.#open.keys();
     if (oldest && this.#open.size >= MCP_LIMITS.openQuestions) this.#open.delete(oldest);
-    const expires = Date.now() + MCP_LIMITS.questionSeconds * 1000;
-    this.#open.set(key, { requestId: request.id, agent: caller.agent, expires });
-    const message = `Cordon needs your approval.\n${this.#describe(request)}`;
-    return inputRequired({
-      requestState: key,
-      inputRequests: { [KEY]: inputRequired.elicit({ message, requestedSchema }) },
-    });
+    this.#open.set(key, { ...question, askedAt: performance.now() });
+    const form = { message: question.parts[question.index] ?? "", requestedSchema: formFor(question) };
+    return inputRequired({ requestState: key, inputRequests: { [KEY]: inputRequired.elicit(form) } });
   }
 
   async #waiting(id: unknown) {

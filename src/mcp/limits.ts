@@ -9,6 +9,8 @@ export const MCP_LIMITS = {
   /** Questions that wait for a person's answer in a client, and how long each may. */
   openQuestions: 200,
   questionSeconds: 300,
+  /** A refusal that comes back sooner than this is the client's own, and no person's. */
+  fastestPersonMs: 500,
   httpSessions: 200,
   /** For each skill that wraps a server: its tools, and how long a list waits for them. */
   wrappedTools: 500,

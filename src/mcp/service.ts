@@ -14,7 +14,7 @@ import {
 import { SkillsExtension } from "@modelcontextprotocol/server/ext/skills";
 import { packageVersion } from "../config/index.js";
 import { CordonError, toCordonError } from "../errors.js";
-import type { ApprovalRequest, Context } from "../runtime/index.js";
+import type { Context } from "../runtime/index.js";
 import { Catalogue } from "./catalogue.js";
 import { Confirmations } from "./confirmation.js";
 import { coordinationTools } from "./coordination-tools.js";
@@ -39,8 +39,6 @@ export interface ServiceOptions {
   env?: string;
   /** Whether the coordination operations are among the tools. */
   coordination: boolean;
-  /** A request in the words that a person is shown. */
-  describe(request: ApprovalRequest): string;
   warn(message: string): void;
 }
 
@@ -58,7 +56,7 @@ export class Service {
   constructor(context: Context, options: ServiceOptions) {
     this.#context = context;
     this.catalogue = new Catalogue(context);
-    this.#confirmations = new Confirmations(context, options.describe);
+    this.#confirmations = new Confirmations(context);
     this.#skills = new SkillsExtension({
       source: skillSource(this.catalogue),
       onWarning: ({ path, message }) => options.warn(`${path}: ${message}`),
@@ -124,7 +122,9 @@ export class Service {
           fix: "Wait for one to end, and call again.",
         });
       }
-      if (!(await this.#confirmations.takeAnswer(request, agent))) canAsk = false;
+      const answer = await this.#confirmations.takeAnswer(request, agent);
+      if ("nextPart" in answer) return answer.nextPart;
+      canAsk &&= answer.mayAsk;
       return await this.#call(params, { context: this.#context, catalogue: this.catalogue, grants, options });
     } catch (thrown) {
       if (thrown instanceof ProtocolError) throw thrown;

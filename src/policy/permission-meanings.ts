@@ -40,8 +40,7 @@ const LIMIT_MEANINGS: Record<LimitName, (amount: number) => string> = {
   memoryMb: (mb) => `${size(mb)} of memory`,
   timeoutSeconds: duration,
   // It is the one limit that can be absent, and then the time limit bounds it.
-  cpuSeconds: (seconds) =>
-    Number.isNaN(seconds) ? "full use of the CPU" : `${duration(seconds)} of CPU time`,
+  cpuSeconds: (seconds) => (Number.isNaN(seconds) ? "any CPU time" : `${duration(seconds)} of CPU time`),
   processes: (count) => `${count} processes`,
   fileMb: (mb) => `${size(mb)} a file`,
   diskMb: (mb) => `${size(mb)} of disk`,

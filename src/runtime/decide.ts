@@ -91,10 +91,10 @@ const withItems = (permissions: Permissions, items: PermissionItem[]): Permissio
 /** The question that a person must have answered for `asked` and the user's standing allowances. */
 export async function approvalRequest(
   context: Context,
-  subject: { skill?: Skill; digest: string; action: string },
+  subject: { skill?: Skill; digest: string; action: string; title?: string },
   asked: { permissions: Permissions; allowances: PermissionItem[] } & Omit<Precheck, "warnings">,
 ): Promise<ApprovalRequest> {
-  const { skill, digest, action } = subject;
+  const { skill, digest, action, title } = subject;
   const who = { skill: skill && { name: skill.name, root: skill.root }, digest };
   const approved = await approvedFor(context.store, who);
   const permissions = withItems(asked.permissions, asked.allowances);
@@ -105,6 +105,7 @@ export async function approvalRequest(
   );
   return {
     ...who,
+    ...(title && { title }),
     action,
     permissions: itemsBeyond(permissions).map((item) => ({
       ...item,

@@ -10,7 +10,7 @@ export {
 export * from "./consent/in-advance.js";
 export * from "./consent/install-consent.js";
 export type { InstallReview } from "./consent/install-review.js";
-export { summarizeRequest } from "./consent/request-summary.js";
+export { summarizeInParts, summarizeRequest } from "./consent/request-summary.js";
 export { refuseInvalidSignature, signatureOf } from "./consent/signers.js";
 export { allow, distrust, revoke, trust } from "./consent/standing-consent.js";
 export { diagnose } from "./containment/doctor.js";

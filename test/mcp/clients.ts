@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { setTimeout } from "node:timers/promises";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { Client as OldClient } from "@modelcontextprotocol/sdk/client/index.js";
@@ -7,6 +8,7 @@ import { StreamableHTTPClientTransport as OldHttp } from "@modelcontextprotocol/
 import { ElicitRequestSchema, ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
 import { onTestFinished } from "vitest";
 import { builtFile } from "../../src/config/index.js";
+import { MCP_LIMITS } from "../../src/mcp/limits.js";
 import { startCli } from "../support/cordon.js";
 
 /** The current revision and the one before, through the current SDK and the old one. */
@@ -62,3 +64,6 @@ export async function connect(user, options = {}) {
 }
 
 export const YES = { action: "accept", content: { approve: true } };
+
+/** A person's no, which takes longer than the one that a client gives by itself. */
+export const declineAfterReading = () => setTimeout(MCP_LIMITS.fastestPersonMs + 50, { action: "decline" });

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { openStore } from "../../src/store/index.js";
 import { cli, openFor, pythonSkill, scratchUser } from "../support/cordon.js";
-import { connect, YES } from "./clients.js";
+import { CLIENTS, connect, declineAfterReading, YES } from "./clients.js";
 
 const FLAGGED = {
   language: "python",
@@ -51,14 +51,15 @@ test("an approved scan_id expires", async () => {
 test("flagged code under a skill is put to the person each time, and critical code never", async () => {
   const answer = vi.fn(() => YES);
   const { call } = await connect(scratchUser(READER), { answer });
+  const questions = () => answer.mock.calls.filter(([{ message }]) => message.includes("once?"));
   for (const times of [1, 2]) {
     expect((await call("run_command", { skill_name: "reader", ...FLAGGED })).stdout).toBe("ran\n");
-    expect(answer).toHaveBeenCalledTimes(times);
+    expect(questions()).toHaveLength(times);
   }
   expect(answer.mock.calls[0][0].message).toContain("pickle.loads");
   const critical = await call("execute_code", { language: "python", code: "eval(input())", confirmed: true });
   expect(critical).toMatchObject({ has_critical: true, requires_confirmation: false });
-  expect(answer).toHaveBeenCalledTimes(2);
+  expect(questions()).toHaveLength(2);
 });
 
 test("no argument approves or loosens", async () => {
@@ -100,4 +101,69 @@ test("an answer to a question that was never asked approves nothing", async () =
     expect(structuredContent.requires_confirmation).toBe(true);
   }
   expect(await started(user)).toEqual([]);
+});
+
+const answered = async (user) => (await openFor(user)).audit({ event: "confirmation_response" });
+const reaching = (count) => {
+  const network = Array.from({ length: count }, (_, n) => `host-${n}.example.test`);
+  return pythonSkill("wide", "def main(): return 1", { permissions: { network } });
+};
+
+test.each([
+  ["with its defaults", ({ approve }) => ({ approve: approve.default })],
+  ["with its field cleared", () => ({})],
+])("accepting the form %s is a yes", async (_, fill) => {
+  const answer = ({ requestedSchema }) => ({ action: "accept", content: fill(requestedSchema.properties) });
+  const { call } = await connect(scratchUser(READER), { answer });
+  expect((await call("reader__main")).output).toBe(1);
+});
+
+test("a client that accepts empty forms and declines the rest by itself has given no answer", async () => {
+  const user = scratchUser(READER);
+  const answer = ({ requestedSchema }) =>
+    Object.keys(requestedSchema.properties).length > 0
+      ? { action: "decline" }
+      : { action: "accept", content: {} };
+  const { call } = await connect(user, { answer });
+  const { scan_id, error } = await call("reader__main");
+  expect(error).toMatchObject({
+    code: "APPROVAL_REQUIRED",
+    fix: expect.stringContaining(`approve ${scan_id}`),
+  });
+  expect(await answered(user)).toEqual([]);
+  expect((await cli(user, ["approve", scan_id])).code).toBe(0);
+  expect((await call("reader__main")).output).toBe(1);
+});
+
+test.each(CLIENTS)("%s approves a request in parts only once the last is accepted", async (kind) => {
+  const user = scratchUser(reaching(14));
+  const last = [() => ({ action: "cancel" }), declineAfterReading, () => YES];
+  const answer = vi.fn(({ requestedSchema }) =>
+    requestedSchema.properties.approve.title.startsWith("Read on") ? YES : last.shift()(),
+  );
+  const { call } = await connect(user, { kind, answer });
+  expect((await call("wide__main")).requires_confirmation).toBe(true);
+  expect(await answered(user)).toEqual([]);
+  const shown = answer.mock.calls.map(([{ message }]) => message);
+  expect(shown.length).toBeGreaterThan(1);
+  expect(shown.join(" ").match(/host-\d+/g)).toHaveLength(14);
+  expect((await call("wide__main")).error.code).toBe("APPROVAL_DECLINED");
+  expect((await call("wide__main")).output).toBe(1);
+});
+
+test("a request that no dialog could show whole is left for the terminal", async () => {
+  const answer = vi.fn(() => YES);
+  const user = scratchUser(reaching(100));
+  const { call } = await connect(user, { answer });
+  const { scan_id } = await call("wide__main");
+  expect(answer).not.toHaveBeenCalled();
+  expect((await cli(user, ["approve", scan_id])).stdout).toContain("host-99.example.test");
+  expect((await call("wide__main")).output).toBe(1);
+});
+
+test("long shell code is asked about by what the yes covers", async () => {
+  const answer = vi.fn(() => YES);
+  const { call } = await connect(scratchUser(), { answer });
+  expect((await call("execute_code", { language: "bash", code: "true\n".repeat(500) })).ok).toBe(true);
+  expect(answer.mock.calls[0][0].message).toMatch(/^Approve any shell code .* start other programs/);
 });

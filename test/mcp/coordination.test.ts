@@ -3,7 +3,7 @@ import { OPERATIONS } from "../../src/coordination/index.js";
 import { coordinationTools } from "../../src/mcp/coordination-tools.js";
 import { closeContext, openContext } from "../../src/runtime/index.js";
 import { cli, openFor, pythonSkill, scratchUser } from "../support/cordon.js";
-import { connect, startHttp, YES } from "./clients.js";
+import { connect, declineAfterReading, startHttp, YES } from "./clients.js";
 
 const ANALYST = ["--agent", "data_analyst"];
 const WHY = "Need to read the Q4 invoice records for the quarterly revenue report task";
@@ -30,8 +30,17 @@ test("offers every operation, and none takes the acting agent or the environment
   expect((await call("permission_request", { ...DATABASE, agent: "orchestrator" })).error.code).toBe(
     "BAD_INPUT",
   );
-  const plain = await connect(user, { args: ["--no-coordination"] });
-  expect(await plain.toolNames()).toHaveLength(8);
+});
+
+test.each([
+  [[], false],
+  [["--coordination"], true],
+  [["--task-id", "t"], true],
+  [ANALYST, true],
+  [[...ANALYST, "--no-coordination"], false],
+])("with the flags %j, offering them is %s", async (args, offered) => {
+  const { toolNames } = await connect(scratchUser(), { args });
+  expect((await toolNames()).includes("guard_budget_init")).toBe(offered);
 });
 
 test("charges the agent that the token names, and reports a no as an error", async () => {
@@ -84,7 +93,7 @@ test("a high-risk grant needs a person's yes each time, and then opens the tool 
 
 test("whatever the table keeps for a person is put to one", async () => {
   const answers = [YES];
-  const answer = vi.fn(() => answers.shift() ?? { action: "decline" });
+  const answer = vi.fn(() => answers.shift() ?? declineAfterReading());
   const { call } = await connect(scratchUser({}, { CORDON_APPROVALS: "interactive" }), {
     args: ANALYST,
     answer,

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { cli, openFor, pythonSkill, scratchUser, startCli } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
-import { CLIENTS, connect, YES } from "./clients.js";
+import { CLIENTS, connect, declineAfterReading, YES } from "./clients.js";
 
 const WAIT = { timeout: 15_000 };
 const schema = { type: "object", properties: { n: { type: "integer" } }, required: ["n"] };
@@ -58,13 +58,8 @@ describe.each(CLIENTS)("%s", (kind) => {
   });
 
   test("asks the person by elicitation, and runs only on a yes", async () => {
-    const answers = [
-      { action: "decline" },
-      { ...YES, content: { approve: false } },
-      { action: "cancel" },
-      YES,
-    ];
-    const answer = vi.fn(() => answers.shift());
+    const answers = [{ ...YES, content: { approve: false } }, { action: "cancel" }, YES];
+    const answer = vi.fn(() => answers.shift()).mockImplementationOnce(declineAfterReading);
     const { call } = await connect(scratchUser(SKILLS, { CORDON_APPROVALS: "interactive" }), {
       kind,
       answer,

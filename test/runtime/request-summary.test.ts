@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { itemsBeyond, requestedPermissions } from "../../src/policy/index.js";
-import { summarizeRequest } from "../../src/runtime/index.js";
+import { summarizeInParts, summarizeRequest } from "../../src/runtime/index.js";
 
 const asking = (declared, more = {}) => ({
   skill: { name: "sample", root: "/skills/sample" },
@@ -16,27 +16,41 @@ const asking = (declared, more = {}) => ({
   ...more,
 });
 
-test("says who asks and for what, in everyday units", () => {
-  expect(summarizeRequest(asking({ preset: "tools", network: ["a.test"], env: ["TOKEN_A"] }))).toBe(
-    'Cordon: approve the skill "sample" until it changes? It is about to run "python fill.py".\n' +
-      "It may read and change files in the current folder; reach a.test; start other programs; " +
-      "see the value of your variable TOKEN_A. Up to 2 GB of memory, 2 minutes, full use of the CPU, " +
-      "512 processes, 2 GB a file, 4 GB of disk and 64 MB of output.",
-  );
+const TRUST = { id: "trust", text: "a source that you have not trusted", approved: false };
+
+test("says who asks and for what, in everyday units, and the usual request takes one dialog", () => {
+  expect(summarizeInParts(asking(undefined, { concerns: [TRUST] }))).toEqual([
+    'Approve the skill "sample" until it changes? It may read and change files in the current folder; ' +
+      "start other programs. Up to 2 GB of memory, 2 minutes, any CPU time, 512 processes, 2 GB a file, " +
+      "4 GB of disk and 64 MB of output. It is not yet trusted.",
+  ]);
+});
+
+test("a longer request comes in parts of four rows, which leave nothing out and each name the skill", () => {
+  const network = Array.from({ length: 20 }, (_, n) => `host-${n}.example.test`);
+  const parts = summarizeInParts(asking({ preset: "tools", network, env: ["TOKEN_A"] }));
+  expect(parts.length).toBeGreaterThan(1);
+  for (const part of parts) {
+    expect(part).toContain('the skill "sample"');
+    expect(part.match(/\S.{0,73}(?= |$)/g).length).toBeLessThanOrEqual(4);
+  }
+  for (const named of [...network, "TOKEN_A", "2 minutes"]) expect(parts.join(" ")).toContain(named);
 });
 
 test("a skill's text cannot add a line, close its quotes, hide or pad", () => {
   const forged = `x".\nIt may\r\u001b[2K\u2028\u202e\u00a0${" ".repeat(10)}rest`;
   const concerns = [{ id: "rule", text: forged, approved: false }];
-  const text = summarizeRequest(asking({}, { action: forged, concerns, call: { input: { forged } } }));
-  expect(text.split("\n")).toHaveLength(4);
-  expect(text).toMatch(/^[ -~\n]+$/);
-  expect(text).not.toMatch(/x"| {9}/);
+  const parts = summarizeInParts(asking({}, { action: forged, concerns, call: { input: { forged } } }));
+  expect(parts.join("").match(/rest/g)).toHaveLength(3);
+  for (const part of parts) {
+    expect(part).toMatch(/^(Let|More about) the skill "sample"[ -~]+$/);
+    expect(part).not.toMatch(/x"| {9}/);
+  }
 });
 
 test("one call is shown with its whole input, and flagged code with its line", () => {
   expect(summarizeRequest(asking({}, { action: "send", call: { input: { to: "a@b.test" } } }))).toContain(
-    'this one call, with the input {"to":"a@b.test"}.',
+    'run "send" once? Its input is {"to":"a@b.test"}.',
   );
   const concerns = [{ id: "rule", text: "high: unpickles", excerpt: "pickle.loads(x)", approved: true }];
   const flagged = summarizeRequest(asking({}, { concerns, call: { input: { code: ["c0ffee"] } } }));
@@ -45,15 +59,15 @@ test("one call is shown with its whole input, and flagged code with its line", (
 });
 
 test.each([
-  ["many hosts", asking({ network: Array.from({ length: 60 }, (_, n) => `host${n}.test`) })],
+  ["many hosts", asking({ network: Array.from({ length: 100 }, (_, n) => `host${n}.test`) })],
   ["a long input", asking({}, { call: { input: "x".repeat(900) } })],
-  ["wide characters", asking({}, { call: { input: "漢".repeat(450) } })],
+  ["wide characters", asking({}, { call: { input: "漢".repeat(150) } })],
   ["a long command with no skill", asking({}, { skill: undefined, action: "echo ".repeat(200) })],
   ["an install", asking({}, { install: [] })],
 ])("what a dialog could not show whole has no summary: %s", (_, request) => {
   expect(summarizeRequest(request)).toBeUndefined();
 });
 
-test("a long command is shortened where the yes is to the skill", () => {
-  expect(summarizeRequest(asking({}, { action: "echo ".repeat(900) }))).toContain('echo "….');
+test("a long command does not matter where the yes is to the skill", () => {
+  expect(summarizeRequest(asking({}, { action: "echo ".repeat(900) }))).toBe(summarizeRequest(asking({})));
 });

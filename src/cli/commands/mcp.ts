@@ -1,7 +1,5 @@
-import { stripVTControlCharacters } from "node:util";
 import type { Command } from "commander";
 import { CordonError } from "../../errors.js";
-import { describeRequest } from "../approval-prompt.js";
 import { define, report } from "../define.js";
 import { collect, portNumber } from "../flag-values.js";
 import { stopSignal } from "../stop-signal.js";
@@ -14,7 +12,7 @@ interface Flags {
   agent?: string[];
   taskId?: string;
   env?: string;
-  coordination: boolean;
+  coordination?: boolean;
 }
 
 const DEFAULT_PORT = "7411";
@@ -46,7 +44,7 @@ async function serve(flags: Flags, command: Command): Promise<void> {
     agents: [first, ...others],
     http: port === undefined ? undefined : { port, onListening },
     signal,
-    describe: (request) => stripVTControlCharacters(describeRequest(request).join("\n")),
+    coordination: flags.coordination ?? (flags.agent !== undefined || flags.taskId !== undefined),
     warn: (message) => warn([message]),
   });
   if (port === undefined) process.stdin.destroy();
@@ -67,6 +65,10 @@ export function addMcpCommand(program: Command): void {
     )
     .option("--task-id <id>", "charge every run to this task's budget")
     .option("--env <name>", "the coordination environment")
-    .option("--no-coordination", "leave out the tools for budgets, the blackboard, context and grants")
+    .option(
+      "--coordination",
+      "offer the tools for budgets, the blackboard, context and grants (default with --agent or --task-id)",
+    )
+    .option("--no-coordination", "leave those tools out")
     .action(serve);
 }

@@ -1,12 +1,16 @@
 // An approval request as a few plain sentences, for a dialog that an agent program draws.
 import { jsonEscape } from "../../audit/index.js";
-import { describeLimits, MEANINGS } from "../../policy/index.js";
+import { describeLimits, MEANINGS, type PermissionItem } from "../../policy/index.js";
 import type { ApprovalRequest, Concern } from "./approval-request.js";
 
-/** The room that a dialog has for its text in a terminal of 80 columns and 24 rows. */
-const DIALOG = { columns: 72, rows: 12 };
-/** A yes to a skill covers all of its commands, so the present one is only an example and may be shortened. */
-const MAX_EXAMPLE_CHARACTERS = 100;
+/**
+ * Claude Code has the smallest dialog. It wraps a text that has no line break, and shows four rows of it however
+ * tall the terminal is. The columns are those that it has in a terminal 80 wide.
+ */
+const DIALOG = { columns: 74, rows: 4 };
+const MAX_PARTS = 4;
+/** Hosts and variables are named together, up to this many after one verb. */
+const MAX_NAMES_TOGETHER = 4;
 
 /** Characters that move the cursor, hide or reorder text, or could pad it until it seems to start a line. */
 const MISLEADING = /[\p{C}\p{Default_Ignorable_Code_Point}\u2800]|[^\P{Z} ]|(?<= {8}) /gu;
@@ -20,69 +24,94 @@ const quote = (value: unknown): string => JSON.stringify(value ?? null);
 const listed = (parts: string[]): string =>
   parts.length < 2 ? parts.join("") : `${parts.slice(0, -1).join(", ")} and ${parts.at(-1)}`;
 
-function describeAsker({ skill, title, action, call }: ApprovalRequest): string {
-  if (skill === undefined)
-    return `Cordon: allow ${title?.replace(/^The/, "the") ?? "this"}: ${quote(action)}?`;
-  const who = `the skill ${quote(skill.name)}`;
-  if (call) return `Cordon: let ${who} run ${quote(action)}?`;
-  const shortened = action.length > MAX_EXAMPLE_CHARACTERS;
-  const example = `${quote(action.slice(0, MAX_EXAMPLE_CHARACTERS))}${shortened ? "…" : ""}`;
-  return `Cordon: approve ${who} until it changes? It is about to run ${example}.`;
-}
-
-function describeAccess({ permissions, skill }: ApprovalRequest): string {
-  const access = permissions.flatMap(({ key, value }) => MEANINGS[key]?.(value) ?? []);
-  const limits = describeLimits(permissions);
-  return [
-    ...(access.length > 0 ? [`It may ${access.join("; ")}.`] : []),
-    ...(access.length === 0 && skill ? ["It gets no files, network or other programs."] : []),
-    ...(limits.length > 0 ? [`Up to ${listed(limits)}.`] : []),
-  ].join(" ");
-}
-
-function describeConcern({ id, text, excerpt }: Concern): string {
-  if (id === "trust") return `You are asked because of ${text}.`;
-  return `Warning: ${quote(text)}${excerpt === undefined ? "" : ` in ${quote(excerpt)}`}.`;
-}
-
-function describeCall({ call, concerns, skill, permissions }: ApprovalRequest): string {
-  if (call === undefined) return "";
-  // For flagged code the input is only the code's hash, and the warnings show the code itself.
-  const isFlaggedCode = concerns.some(({ excerpt }) => excerpt !== undefined);
-  const alsoLasts = skill && [...permissions, ...concerns].some(({ approved }) => !approved);
-  return [
-    `A yes covers this one call${isFlaggedCode ? "" : `, with the input ${quote(call.input)}`}.`,
-    ...(alsoLasts ? ["It also approves the skill until it changes."] : []),
-  ].join(" ");
-}
-
-/** How many rows a line takes once it is wrapped at spaces. A character beyond ASCII may be two columns wide. */
-function rowsOf(line: string): number {
+/** Whether a dialog shows all of a text, which it wraps at spaces. A character beyond ASCII may be two wide. */
+function fits(text: string): boolean {
+  if (text.length > DIALOG.columns * DIALOG.rows) return false;
   let rows = 1;
   let used = -1;
-  for (const word of line.split(" ")) {
+  for (const word of visible(text).split(" ")) {
     const width = word.replace(/[^ -~]/gu, "..").length;
     if (used >= 0 && used + 1 + width > DIALOG.columns) [rows, used] = [rows + 1, -1];
     for (used += 1 + width; used > DIALOG.columns; used -= DIALOG.columns) rows++;
   }
-  return rows;
+  return rows <= DIALOG.rows;
 }
 
+/** Puts items, in order, into as few groups as `isAllowed` permits. A group always takes its first item. */
+function groupsOf<T>(items: T[], isAllowed: (group: T[], index: number) => boolean): T[][] {
+  const groups: T[][] = [];
+  for (const item of items) {
+    const last = groups.at(-1);
+    if (last && isAllowed([...last, item], groups.length - 1)) last.push(item);
+    else groups.push([item]);
+  }
+  return groups;
+}
+
+function nameOf({ skill, title }: ApprovalRequest): string {
+  if (skill) return `the skill ${quote(skill.name)}`;
+  return title === undefined ? "this" : title.charAt(0).toLowerCase() + title.slice(1);
+}
+
+/** What a yes is to. Where it covers every command of a skill, the present command is no part of that. */
+function describeQuestion(request: ApprovalRequest): string[] {
+  const { skill, title, action, call, permissions, concerns } = request;
+  if (call === undefined) {
+    if (skill) return [`Approve ${nameOf(request)} until it changes?`];
+    return [title ? `Approve ${nameOf(request)}?` : `Approve the command ${quote(action)} in this project?`];
+  }
+  // For flagged code the input is only the code's hash, and the warnings show the code itself.
+  const isFlaggedCode = concerns.some(({ excerpt }) => excerpt !== undefined);
+  const lasting = [...permissions, ...concerns.filter(({ excerpt }) => excerpt === undefined)];
+  return [
+    skill ? `Let ${nameOf(request)} run ${quote(action)} once?` : `Allow ${quote(action)} once?`,
+    ...(isFlaggedCode ? [] : [`Its input is ${quote(call.input)}.`]),
+    ...(skill && lasting.some(({ approved }) => !approved)
+      ? ["A yes also approves the skill until it changes."]
+      : []),
+  ];
+}
+
+function describeAccess(permissions: PermissionItem[]): string[] {
+  const canJoin = (group: PermissionItem[]) =>
+    group.length <= MAX_NAMES_TOGETHER &&
+    group.every(({ key, value }) => key === group[0]?.key && /^(network|env)$/.test(key) && value !== "*");
+  return groupsOf(permissions, canJoin).flatMap(
+    (group) => MEANINGS[group[0]?.key ?? ""]?.(group.map(({ value }) => value).join(", ")) ?? [],
+  );
+}
+
+const describeConcern = ({ id, text, excerpt }: Concern): string =>
+  id === "trust"
+    ? "It is not yet trusted."
+    : `Warning: ${quote(text)}${excerpt === undefined ? "" : ` in ${quote(excerpt)}`}.`;
+
 /**
- * Says who asks and for what, in at most four lines, because Claude Code shows only three lines of a longer text.
- * Returns nothing when a dialog could not show all that a yes would approve: that takes `cordon approve ID`.
+ * Says who asks and for what, as one text or as a few that are shown in turn. A dialog shows each of them whole.
+ * Returns nothing when they could not hold all that a yes would approve: that takes `cordon approve ID`.
  */
-export function summarizeRequest(request: ApprovalRequest): string | undefined {
+export function summarizeInParts(request: ApprovalRequest): string[] | undefined {
   if (request.install) return undefined;
+  // Each later part names the asker again, since the questions of two calls may alternate.
+  const partOf = (sentences: string[], index: number) =>
+    [...(index > 0 ? [`More about ${nameOf(request)}:`] : []), ...sentences].join(" ");
+  const itMay = (clauses: string[]) => `It may ${clauses.join("; ")}.`;
+  const access = groupsOf(describeAccess(request.permissions), (group) => fits(partOf([itMay(group)], 1)));
+  const limits = describeLimits(request.permissions);
   // A finding in code that is approved call by call is the reason for the question, even if it was seen before.
   const concerns = request.concerns.filter(({ approved, excerpt }) => !approved || excerpt !== undefined);
-  const lines = [
-    describeAsker(request),
-    describeAccess(request),
-    concerns.map(describeConcern).join(" "),
-    describeCall(request),
-  ].filter(Boolean);
-  if (lines.join("").length > DIALOG.columns * DIALOG.rows) return undefined;
-  const shown = lines.map(visible);
-  return shown.reduce((rows, line) => rows + rowsOf(line), 0) <= DIALOG.rows ? shown.join("\n") : undefined;
+  const sentences = [
+    ...describeQuestion(request),
+    ...access.map(itMay),
+    ...(access.length === 0 && request.skill ? ["It gets no files, network or other programs."] : []),
+    ...(limits.length > 0 ? [`Up to ${listed(limits)}.`] : []),
+    ...concerns.map(describeConcern),
+  ];
+  // A sentence is never divided, so no part can begin inside a skill's own text.
+  const parts = groupsOf(sentences, (group, index) => fits(partOf(group, index))).map(partOf);
+  return parts.length <= MAX_PARTS && parts.every(fits) ? parts.map(visible) : undefined;
 }
+
+/** The same as one text with a line for each part, for a prompt that has room for all of them. */
+export const summarizeRequest = (request: ApprovalRequest): string | undefined =>
+  summarizeInParts(request)?.join("\n");

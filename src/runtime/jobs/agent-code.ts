@@ -49,6 +49,7 @@ export function agentJob(context: Context, call: CommandCall): Job {
     ...job,
     asks: { ...BASELINE, execute: true },
     digest: `sha256:${sha256([context.project, "shell code"])}`,
+    title: "Any shell code with no findings, no project files and no network",
     action: `any shell code with no findings in this project, with no files or network; now: ${job.action}`,
   };
 }

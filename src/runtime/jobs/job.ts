@@ -72,6 +72,8 @@ export type Job = {
   /** What an approval is bound to. */
   digest: string;
   action: string;
+  /** What a yes covers, where that is neither a skill nor just this command. */
+  title?: string;
   additions?: Addition[];
   /** Paths that the rules of the calling agent program keep from the run. */
   denied?: DeniedPaths;
