@@ -1,7 +1,15 @@
 // The installed skills as last seen, so that a call finds its tool without a search. The gate loads it afresh.
 import { CordonError } from "../errors.js";
-import { type Context, installedSkills, type Receipt, runTool, vetSkill } from "../runtime/index.js";
-import { loadSkill, type Problem, type Skill, sha256Of } from "../skill/index.js";
+import {
+  type Context,
+  installedSkills,
+  modelToolName,
+  publicName,
+  type Receipt,
+  runTool,
+  vetSkill,
+} from "../runtime/index.js";
+import { loadSkill, type Problem, type Skill } from "../skill/index.js";
 import { watchSkillFolders } from "./folder-watch.js";
 import { MCP_LIMITS } from "./limits.js";
 import { type OfferedTool, vetWrappedTools } from "./wrapped-tools.js";
@@ -12,16 +20,6 @@ interface Listing {
   skills: Map<string, Skill>;
   tools: Map<string, { skill: Skill; tool: OfferedTool }>;
   problems: Problem[];
-}
-
-/** `SKILL__MEMBER`. One that model APIs would refuse, or that two pairs could share, ends in a hash. */
-export function publicName(skill: string, member: string): string {
-  const whole = `${skill}__${member}`;
-  const plain = whole.replace(/[^\w-]/g, "_");
-  const most = MCP_LIMITS.toolNameCharacters;
-  if (plain === whole && whole.length <= most && !/__|_$/.test(skill)) return whole;
-  const hash = sha256Of(`${skill}\0${member}`).slice(0, 8);
-  return `${plain.slice(0, most - hash.length - 1)}_${hash}`;
 }
 
 export class Catalogue {
@@ -63,12 +61,11 @@ export class Catalogue {
     return skills;
   }
 
-  async servedTools(): Promise<OfferedTool[]> {
-    const skills = await this.served(({ tools, mcp }) => tools.length > 0 || mcp !== undefined);
+  /** The tools of each such skill, with those of a server that it wraps. */
+  async servedTools(wanted: (skill: Skill) => boolean): Promise<{ skill: Skill; tools: OfferedTool[] }[]> {
+    const skills = await this.served((skill) => wanted(skill) && (skill.tools.length > 0 || !!skill.mcp));
     await this.#askServers(skills);
-    return skills.flatMap((skill) =>
-      this.toolsOf(skill).map((tool) => ({ ...tool, name: publicName(skill.name, tool.name) })),
-    );
+    return skills.map((skill) => ({ skill, tools: this.toolsOf(skill) }));
   }
 
   toolsOf({ tools, digest }: Pick<Skill, "tools" | "digest">): OfferedTool[] {
@@ -89,7 +86,8 @@ export class Catalogue {
     const found = await this.#find(pick);
     if (found) return found;
     // A client may remember a wrapped tool from before this process started.
-    await this.#askServers((await this.#find(({ skills }) => [...skills.values()])) ?? []);
+    const installed = (await this.#find(({ skills }) => [...skills.values()])) ?? [];
+    await this.#askServers(installed.filter(({ modelInvocation }) => modelInvocation !== "after-person"));
     return this.#find(pick);
   }
 
@@ -143,7 +141,10 @@ export class Catalogue {
     for (const digest of this.#wrapped.keys())
       if (!skills.some((skill) => skill.digest === digest)) this.#wrapped.delete(digest);
     const tools = skills.flatMap((skill) =>
-      this.toolsOf(skill).map((tool) => [publicName(skill.name, tool.name), { skill, tool }] as const),
+      // A program may work out a tool's public name, where a model is given a shorter one.
+      this.toolsOf(skill).flatMap((tool) =>
+        [publicName, modelToolName].map((name) => [name(skill.name, tool.name), { skill, tool }] as const),
+      ),
     );
     return { skills: new Map(skills.map((skill) => [skill.name, skill])), tools: new Map(tools), problems };
   }

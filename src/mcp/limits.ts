@@ -16,6 +16,8 @@ export const MCP_LIMITS = {
   wrappedTools: 500,
   wrappedListSeconds: 15,
   watchedFolders: 5_000,
-  /** What model APIs accept. */
-  toolNameCharacters: 64,
+  /** The skills' own tools in `tools/list`. The rest are found by searching. */
+  listed: { tools: 50, bytes: 48 * 1024 },
+  /** A skill's description in `list_skills`. */
+  descriptionCharacters: 1024,
 };

@@ -11,9 +11,13 @@ export interface Caller {
   catalogue: Catalogue;
   /** The latest token that this agent was granted here, by resource. */
   grants: Map<string, string>;
+  /** The folders of the skills that this agent's person has started as prompts. */
+  invoked: Set<string>;
   /** What every run is given. */
   options: Pick<ToolCall, "signal" | "onOutput" | "agent" | "taskId" | "env">;
 }
+
+export const skill_name = z.string().describe("a name from list_skills");
 
 export interface OwnTool {
   description: string;

@@ -1,4 +1,4 @@
-// Skills' prompt templates as MCP prompts.
+// MCP prompts, which a person chooses: skills' templates, and the skills that a model is not told of.
 import {
   type GetPromptResult,
   type Prompt,
@@ -6,29 +6,63 @@ import {
   ProtocolErrorCode,
 } from "@modelcontextprotocol/server";
 import { CordonError } from "../errors.js";
-import { renderPrompt } from "../skill/index.js";
-import { type Catalogue, publicName } from "./catalogue.js";
+import { publicName } from "../runtime/index.js";
+import { renderPrompt, type Skill } from "../skill/index.js";
+import type { Catalogue } from "./catalogue.js";
+import { isListed } from "./invocation.js";
+import { cut } from "./results.js";
 
-async function templates(catalogue: Catalogue) {
-  const skills = await catalogue.served(({ prompts }) => prompts.length > 0);
-  return skills.flatMap((skill) =>
-    skill.prompts.map((prompt) => ({ ...prompt, name: publicName(skill.name, prompt.name) })),
-  );
+interface Offered {
+  skill: Skill;
+  prompt: Prompt;
+  render(args?: Record<string, string>): string;
+}
+
+function startingPrompt(skill: Skill): Offered {
+  const { name, description, instructions } = skill;
+  const request = { name: "request", description: "What you want done", required: false };
+  const opening =
+    `Use the skill ${JSON.stringify(name)} through Cordon: run_command runs the commands in its instructions, ` +
+    "and get_skill_info lists its tools.";
+  return {
+    skill,
+    prompt: { name: /^[\w-]+$/.test(name) ? name : publicName(name, ""), description, arguments: [request] },
+    render: (args) => [opening, cut(instructions.trim()), args?.request].filter(Boolean).join("\n\n"),
+  };
+}
+
+async function offeredPrompts(catalogue: Catalogue): Promise<Offered[]> {
+  const skills = await catalogue.served((skill) => skill.prompts.length > 0 || !isListed(skill));
+  return skills.flatMap((skill) => [
+    ...(isListed(skill) ? [] : [startingPrompt(skill)]),
+    ...skill.prompts.map((template): Offered => {
+      const { template: _, ...prompt } = template;
+      return {
+        skill,
+        prompt: { ...prompt, name: publicName(skill.name, prompt.name) },
+        render: (args) => renderPrompt(template, args),
+      };
+    }),
+  ]);
 }
 
 export async function listPrompts(catalogue: Catalogue): Promise<Prompt[]> {
-  return (await templates(catalogue)).map(({ template: _, ...prompt }) => prompt);
+  return (await offeredPrompts(catalogue)).map(({ prompt }) => prompt);
 }
 
+/** Choosing any of a skill's prompts starts that skill, so its folder is added to `invoked`. */
 export async function getPrompt(
   catalogue: Catalogue,
   params: { name: string; arguments?: Record<string, string> },
+  invoked: Set<string>,
 ): Promise<GetPromptResult> {
-  const prompt = (await templates(catalogue)).find(({ name }) => name === params.name);
-  if (!prompt) throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no prompt ${params.name}.`);
+  const found = (await offeredPrompts(catalogue)).find(({ prompt }) => prompt.name === params.name);
+  if (!found) throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no prompt ${params.name}.`);
   try {
-    const text = renderPrompt(prompt, params.arguments);
-    return { description: prompt.description, messages: [{ role: "user", content: { type: "text", text } }] };
+    const text = found.render(params.arguments);
+    invoked.add(found.skill.root);
+    const { description } = found.prompt;
+    return { description, messages: [{ role: "user", content: { type: "text", text } }] };
   } catch (error) {
     if (!(error instanceof CordonError)) throw error;
     throw new ProtocolError(ProtocolErrorCode.InvalidParams, `${error.message} ${error.fix}`);

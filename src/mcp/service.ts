@@ -19,6 +19,7 @@ import { Catalogue } from "./catalogue.js";
 import { Confirmations } from "./confirmation.js";
 import { coordinationTools } from "./coordination-tools.js";
 import { EVOLUTION_TOOLS } from "./evolution-tools.js";
+import { FINDING_TOOLS } from "./finding-tools.js";
 import { MCP_LIMITS } from "./limits.js";
 import type { Caller, OwnTool } from "./own-tool.js";
 import { reportProgress } from "./progress.js";
@@ -26,11 +27,12 @@ import { getPrompt, listPrompts } from "./prompts.js";
 import { errorResult } from "./results.js";
 import { skillSource } from "./skill-files.js";
 import { callSkill, SKILL_TOOLS } from "./skill-tools.js";
-import { describeOffered, describeTool } from "./tool-listing.js";
+import { describeTool, listSkillTools } from "./tool-listing.js";
 
 const INSTRUCTIONS =
   "Cordon runs skills in a sandbox. Read a skill with get_skill_info, then call its tools, or use run_command " +
-  "for the commands in its instructions. Only a person can approve a refused call or add a permission.";
+  "for the commands in its instructions. Large skills' tools are not listed: use search_tools. " +
+  "Only a person can approve a refused call or add a permission.";
 
 export interface ServiceOptions {
   /** The task that pays for every run. */
@@ -42,6 +44,9 @@ export interface ServiceOptions {
   warn(message: string): void;
 }
 
+/** What the server remembers of one agent between its calls. */
+type AgentMemory = Pick<Caller, "grants" | "invoked">;
+
 export class Service {
   readonly catalogue: Catalogue;
   readonly #context: Context;
@@ -50,7 +55,7 @@ export class Service {
   readonly #own: Map<string, OwnTool>;
   readonly #identity = { name: "cordon", version: packageVersion() };
   readonly #terms: Pick<ServiceOptions, "taskId" | "env">;
-  readonly #grants = new Map<string, Caller["grants"]>();
+  readonly #agents = new Map<string, AgentMemory>();
   #running = 0;
 
   constructor(context: Context, options: ServiceOptions) {
@@ -62,6 +67,7 @@ export class Service {
       onWarning: ({ path, message }) => options.warn(`${path}: ${message}`),
     });
     this.#own = new Map([
+      ...Object.entries(FINDING_TOOLS),
       ...Object.entries(SKILL_TOOLS),
       ...Object.entries(EVOLUTION_TOOLS),
       ...(options.coordination ? coordinationTools() : []),
@@ -83,7 +89,9 @@ export class Service {
       return this.#answerCall(params, request, { agent, hasForms });
     });
     server.setRequestHandler("prompts/list", async () => ({ prompts: await listPrompts(this.catalogue) }));
-    server.setRequestHandler("prompts/get", ({ params }) => getPrompt(this.catalogue, params));
+    server.setRequestHandler("prompts/get", ({ params }) =>
+      getPrompt(this.catalogue, params, this.#memoryOf(agent).invoked),
+    );
     return mcp;
   }
 
@@ -101,8 +109,14 @@ export class Service {
     return mcp;
   }
 
+  #memoryOf(agent: string): AgentMemory {
+    const memory = this.#agents.get(agent) ?? { grants: new Map(), invoked: new Set() };
+    this.#agents.set(agent, memory);
+    return memory;
+  }
+
   async #listTools(): Promise<Tool[]> {
-    const offered = (await this.catalogue.servedTools()).map(describeOffered);
+    const offered = await listSkillTools(this.catalogue);
     return [...[...this.#own].map(([name, tool]) => describeTool(name, tool)), ...offered];
   }
 
@@ -112,8 +126,7 @@ export class Service {
     { agent, hasForms }: { agent: string; hasForms: boolean },
   ): Promise<CallToolResult | InputRequiredResult> {
     const progress = reportProgress(request);
-    const grants = this.#grants.get(agent) ?? new Map();
-    this.#grants.set(agent, grants);
+    const memory = this.#memoryOf(agent);
     const options = { ...this.#terms, agent, signal: request.mcpReq.signal, onOutput: progress.onOutput };
     let canAsk = hasForms;
     try {
@@ -125,7 +138,12 @@ export class Service {
       const answer = await this.#confirmations.takeAnswer(request, agent);
       if ("nextPart" in answer) return answer.nextPart;
       canAsk &&= answer.mayAsk;
-      return await this.#call(params, { context: this.#context, catalogue: this.catalogue, grants, options });
+      return await this.#call(params, {
+        context: this.#context,
+        catalogue: this.catalogue,
+        ...memory,
+        options,
+      });
     } catch (thrown) {
       if (thrown instanceof ProtocolError) throw thrown;
       const error = toCordonError(thrown);

@@ -7,8 +7,12 @@ import {
   skillEntry,
 } from "@modelcontextprotocol/server/ext/skills";
 import { CordonError } from "../errors.js";
+import { modelToolName } from "../runtime/index.js";
 import { readSkillFile, type Skill } from "../skill/index.js";
-import { type Catalogue, publicName } from "./catalogue.js";
+import type { Catalogue } from "./catalogue.js";
+import { isListed } from "./invocation.js";
+import { MCP_LIMITS } from "./limits.js";
+import { searchNote } from "./tool-listing.js";
 
 const MANIFEST = "SKILL.md";
 
@@ -24,8 +28,14 @@ function contentOf(path: string, bytes: Buffer) {
 /** Stands in for a `SKILL.md` that is absent, or that a strict client could not parse. */
 function standIn({ name, description, instructions, tools }: Skill): Buffer {
   const about = JSON.stringify([...(description || name)].slice(0, 1024).join(""));
-  const listed = tools.map((tool) => `- \`${publicName(name, tool.name)}\`: ${tool.description}\n`).join("");
-  const body = instructions || `\nCall this skill's MCP tools:\n\n${listed}`;
+  const listed = tools
+    .map((tool) => `- \`${modelToolName(name, tool.name)}\`: ${tool.description}\n`)
+    .join("");
+  const usage =
+    tools.length > MCP_LIMITS.listed.tools
+      ? searchNote(tools).note
+      : `Call this skill's MCP tools:\n\n${listed}`;
+  const body = instructions || `\n${usage}`;
   return Buffer.from(`---\nname: ${JSON.stringify(name)}\ndescription: ${about}\n---\n${body}`);
 }
 
@@ -51,7 +61,8 @@ export function skillSource(catalogue: Catalogue): SkillSource {
   async function locate(uri: string): Promise<{ skill: Skill; path: string } | undefined> {
     try {
       const [name = "", ...steps] = uri.replace("skill://", "").split("/").map(decodeURIComponent);
-      return { skill: (await catalogue.vetted(name)).skill, path: steps.join("/") };
+      const { skill } = await catalogue.vetted(name);
+      return skill.modelInvocation === "after-person" ? undefined : { skill, path: steps.join("/") };
     } catch (error) {
       if (error instanceof CordonError || error instanceof URIError) return undefined;
       throw error;
@@ -59,7 +70,7 @@ export function skillSource(catalogue: Catalogue): SkillSource {
   }
 
   async function entries(): Promise<Entry[]> {
-    const published = await Promise.all((await catalogue.served()).map(publish));
+    const published = await Promise.all((await catalogue.served(isListed)).map(publish));
     return published.flatMap((one) => one?.entry ?? []);
   }
 

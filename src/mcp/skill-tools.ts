@@ -1,32 +1,28 @@
-// The tools for finding, reading and running skills and code.
+// The tools for running skills and code.
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 import * as runtime from "../runtime/index.js";
 import { isAtLeast } from "../scan/index.js";
 import { type Skill, sha256Of } from "../skill/index.js";
-import { publicName } from "./catalogue.js";
-import { type Caller, type OwnTool, ownTool } from "./own-tool.js";
-import { cut, cutList, jsonResult, receiptResult } from "./results.js";
+import { requireInvocable } from "./invocation.js";
+import { type Caller, type OwnTool, ownTool, skill_name } from "./own-tool.js";
+import { cutList, jsonResult, receiptResult } from "./results.js";
+import { listedTogether, searchNote } from "./tool-listing.js";
 import { wrappedResult } from "./wrapped-tools.js";
 
-const skill_name = z.string().describe("a name from list_skills");
 const language = z.enum(["python", "javascript", "bash"]);
 const code = z.string().min(1);
 
 /** Accepted for SkillLite's callers. The gate knows an approved call by its content, and reads neither. */
 const confirmation = {
-  confirmed: z.boolean().optional().describe("grants nothing: only a person can approve a call"),
-  scan_id: z.string().optional().describe("from the refusal that the person has since approved"),
+  confirmed: z.boolean().optional().describe("grants nothing"),
+  scan_id: z.string().optional(),
 };
 
 const charging = {
-  task_id: z.string().optional().describe("the task whose budget pays, unless the server has one"),
-  grants: z
-    .array(z.string())
-    .max(8)
-    .optional()
-    .describe("tokens for the skill's resources, if not from permission_request here"),
+  task_id: z.string().optional().describe("the task whose budget pays"),
+  grants: z.array(z.string()).max(8).optional().describe("tokens for the skill's resources"),
 };
 
 type Charging = z.output<z.ZodObject<typeof charging>>;
@@ -45,68 +41,24 @@ export async function callSkill(
   call: Pick<runtime.ToolCall, "tool" | "input">,
   given: Charging = {},
 ): Promise<CallToolResult> {
-  const { context, catalogue } = caller;
+  const { context, catalogue, invoked } = caller;
+  const offered = catalogue.toolsOf(requireInvocable(skill, invoked));
+  const tool = offered.find(({ name }) => name === call.tool) ?? (call.tool ? undefined : offered[0]);
   const receipt = await runtime.runTool(context, {
     ...runOptions(caller, given),
-    ...call,
+    tool: call.tool,
+    input: runtime.restoreArguments(tool?.inputSchema, call.input),
     skill: skill.path,
   });
   if (!skill.mcp || skill.tools.some(({ name }) => name === call.tool)) return receiptResult(receipt);
   if (call.tool !== undefined || !receipt.ok) return wrappedResult(receipt);
   const { tools, warnings } = await catalogue.learn(receipt);
-  return receiptResult({ ...receipt, output: { tools }, warnings: [...receipt.warnings, ...warnings] });
+  const output =
+    listedTogether([tools]).length > 0
+      ? { tools: tools.map((each) => ({ ...each, inputSchema: runtime.schemaForModel(each.inputSchema) })) }
+      : searchNote(tools);
+  return receiptResult({ ...receipt, output, warnings: [...receipt.warnings, ...warnings] });
 }
-
-const noteOn = ({ mcp }: Skill) =>
-  mcp && { note: "It wraps an MCP server. Call run_skill with no tool to list that server's tools." };
-
-const listSkills = ownTool(
-  {
-    description: "List the installed skills, with what each is for and its tools.",
-    readOnly: true,
-    fields: {},
-  },
-  async ({ context, catalogue }) => {
-    const { skills: installed, problems } = await catalogue.refresh();
-    const skills: object[] = [];
-    for (const skill of installed.values()) {
-      const { name, description, version } = skill;
-      const tools = catalogue.toolsOf(skill);
-      const vetted = await runtime.vetSkill(context, skill);
-      if (vetted instanceof CordonError) skills.push({ name, refused: vetted.code });
-      else
-        skills.push({ name, description, version, tools: tools.map((tool) => tool.name), ...noteOn(skill) });
-    }
-    return jsonResult({ skills, ...(problems.length > 0 && { problems: cutList(problems) }) });
-  },
-);
-
-const getSkillInfo = ownTool(
-  {
-    description: "Read a skill's instructions, tools, permissions and risk. Do this before using the skill.",
-    readOnly: true,
-    fields: { skill_name },
-  },
-  async ({ context, catalogue }, input) => {
-    const { skill, review } = await catalogue.vetted(input.skill_name);
-    const details = await runtime.showSkill(context, skill.path);
-    const { frontMatter: _, prompts, instructions, ...shown } = details;
-    return jsonResult({
-      ...shown,
-      ...noteOn(skill),
-      risk: review.report.risk,
-      concerns: cutList(review.concerns.map(({ text }) => text)),
-      instructions: cut(instructions),
-      tools: cutList(
-        catalogue.toolsOf(details).map(({ name, description, inputSchema }) => ({
-          ...{ name, description, inputSchema },
-          mcpName: publicName(shown.name, name),
-        })),
-      ),
-      prompts: prompts.map(({ name }) => publicName(shown.name, name)),
-    });
-  },
-);
 
 const runSkill = ownTool(
   {
@@ -144,8 +96,8 @@ const runCommand = ownTool(
     },
   },
   async (caller, input) => {
-    const { context, catalogue } = caller;
-    const { path } = await catalogue.skill(input.skill_name);
+    const { context, catalogue, invoked } = caller;
+    const { path } = requireInvocable(await catalogue.skill(input.skill_name), invoked);
     const { stdin, dry_run: dryRun } = input;
     const call = { ...runOptions(caller, input), skill: path, command: commandOf(input), stdin, dryRun };
     return receiptResult(await runtime.runAgentCode(context, call));
@@ -198,8 +150,6 @@ const executeCode = ownTool(
 );
 
 export const SKILL_TOOLS: Record<string, OwnTool> = {
-  list_skills: listSkills,
-  get_skill_info: getSkillInfo,
   run_skill: runSkill,
   run_command: runCommand,
   scan_code: scanCode,

@@ -1,6 +1,10 @@
 // Tools as `tools/list` gives them, in the forms that every client and model API takes.
 import type { Tool } from "@modelcontextprotocol/server";
 import * as z from "zod";
+import { groupsThatFit, modelToolName, schemaForModel } from "../runtime/index.js";
+import type { Catalogue } from "./catalogue.js";
+import { isListed } from "./invocation.js";
+import { MCP_LIMITS } from "./limits.js";
 import type { OwnTool } from "./own-tool.js";
 import type { OfferedTool } from "./wrapped-tools.js";
 
@@ -23,11 +27,28 @@ export function describeTool(name: string, { description, input, readOnly }: Own
   return { name, description, inputSchema, ...(readOnly && { annotations: { readOnlyHint: true } }) };
 }
 
-/** An older client refuses the whole list for one property whose schema is `true` or `false`. */
-const asObject = (schema: unknown) => (schema === true ? {} : schema === false ? { not: {} } : schema);
+const describeOffered = ({ name, description, inputSchema }: OfferedTool): Tool => ({
+  name,
+  description,
+  inputSchema: schemaForModel(inputSchema),
+});
 
-export function describeOffered({ name, description, inputSchema }: OfferedTool): Tool {
-  const fields = Object.entries(inputSchema?.properties ?? {}).map(([key, field]) => [key, asObject(field)]);
-  const properties = Object.fromEntries(fields);
-  return { name, description, inputSchema: { ...inputSchema, type: "object", properties } };
+/** Those of the skills' sets of tools that one list has room for. */
+export const listedTogether = (groups: OfferedTool[][]): OfferedTool[][] =>
+  groupsThatFit(groups, MCP_LIMITS.listed, describeOffered);
+
+/** What a model is told in place of tools that there is no room for. */
+export const searchNote = (tools: OfferedTool[]): { note: string } => ({
+  note: `It has ${tools.length} tools. Use search_tools, then describe_tool and run_skill.`,
+});
+
+export async function listSkillTools(catalogue: Catalogue): Promise<Tool[]> {
+  const served = await catalogue.servedTools(isListed);
+  const groups = served.map(({ skill, tools }) =>
+    // Copying a tool works out its schema, which is wasted on a skill that has too many to list.
+    tools.length > MCP_LIMITS.listed.tools
+      ? []
+      : tools.map((tool) => ({ ...tool, name: modelToolName(skill.name, tool.name) })),
+  );
+  return listedTogether(groups).flat().map(describeOffered);
 }

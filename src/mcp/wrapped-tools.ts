@@ -42,13 +42,14 @@ export async function vetWrappedTools(
   for (const [index, given] of listed.slice(0, most).entries()) {
     const tool = toolSchema.safeParse(given).data;
     const words = wordsOf(tool);
-    const usable = tool !== undefined && words.length <= outputCharacters;
+    const usable =
+      tool !== undefined && words.length <= outputCharacters && !tools.some(({ name }) => name === tool.name);
     const { findings = [] } = usable ? await scanString(context, "markdown", words) : {};
     const flagged = findings.find(({ severity }) => isAtLeast(severity, "high"));
     if (usable && !flagged) tools.push(tool);
     else
       warnings.push(
-        `Its tool number ${index + 1} is left out: ${flagged?.ruleId ?? "malformed or too long"}.`,
+        `Its tool number ${index + 1} is left out: ${flagged?.ruleId ?? "malformed, too long or named twice"}.`,
       );
   }
   return { tools, warnings };

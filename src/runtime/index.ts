@@ -46,6 +46,7 @@ export { runTrial } from "./jobs/trial.js";
 export { sha256 } from "./json-hash.js";
 export { runBuild } from "./needs/package-build.js";
 export { environmentOf, installHost, loadResolver, packagesIn } from "./needs/packages.js";
+export * from "./offering/index.js";
 export { applyRun, undoRun } from "./past-runs.js";
 export { type Receipt, stdoutIsOutput } from "./receipt.js";
 export { fillPrompt, listSkills, loadFolder, showSkill, validateFolder } from "./registry.js";

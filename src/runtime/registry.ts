@@ -14,6 +14,7 @@ import { basesOf, type Context } from "./context.js";
 import { allowancesOf, skillPermissions } from "./decide.js";
 import { apiProblems, withApiTools } from "./jobs/api-tools.js";
 import { resolveSkill } from "./jobs/job.js";
+import { withToolSchemas } from "./offering/index.js";
 
 export type SkillSummary = Pick<
   Skill,
@@ -73,7 +74,7 @@ export async function listSkills(context: Context): Promise<{
 }
 
 export async function showSkill(context: Context, reference: string): Promise<SkillDetails> {
-  const skill = await withApiTools(context, resolveSkill(context, reference));
+  const skill = await withApiTools(context, await withToolSchemas(resolveSkill(context, reference)));
   const { tools, mcp, prompts, allowedTools, requires, instructions, frontMatter } = skill;
   return {
     ...summarise(skill),

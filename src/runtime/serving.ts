@@ -6,16 +6,17 @@ import { basesOf, type Context, currentSettings } from "./context.js";
 import { verifySkill } from "./integrity.js";
 import { apiProblems, withApiTools } from "./jobs/api-tools.js";
 import { sha256 } from "./json-hash.js";
+import { withToolSchemas } from "./offering/index.js";
 import { type Review, refuseUnsafe, reviewSkill } from "./scanning/review.js";
 
-/** Every installed skill in full, with an OpenAPI document's operations among its tools. */
+/** Every installed skill in full, with an OpenAPI document's operations among its tools, and handlers' schemas. */
 export async function installedSkills(context: Context): Promise<{ skills: Skill[]; problems: Problem[] }> {
   const found = discoverSkills(basesOf(context));
   const skills: Skill[] = [];
   for (const skill of found.skills) {
     const unusable = await apiProblems(context, skill);
     found.problems.push(...unusable);
-    if (unusable.length === 0) skills.push(await withApiTools(context, skill));
+    if (unusable.length === 0) skills.push(await withApiTools(context, await withToolSchemas(skill)));
   }
   return { skills, problems: found.problems };
 }

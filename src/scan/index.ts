@@ -18,3 +18,4 @@ export { fingerprintOf, type RuleSet } from "./rule-set.js";
 export { reasonOf } from "./rules.js";
 export { loadRuleSet } from "./rules-file.js";
 export { type Code, type SkillScan, scanCode, scanFolder, scanSkill } from "./scan.js";
+export { readSignature } from "./signatures/signature.js";

@@ -3,6 +3,7 @@ import { changedWhileRead } from "./file-hash.js";
 import { type Markdown, parseMarkdown } from "./front-matter.js";
 import { manifestsAmong } from "./manifest-names.js";
 import { readMcpSource } from "./mcp-source.js";
+import { readModelInvocation } from "./model-invocation.js";
 import { readName } from "./names.js";
 import { readOpenApiSource } from "./openapi-source.js";
 import { readPrompts } from "./prompts.js";
@@ -88,6 +89,7 @@ export function readDefinition(source: Source): Definition {
     format: isYaml ? "skill.yaml" : "SKILL.md",
     instructions: markdown?.body ?? "",
     frontMatter: frontMatter.values,
+    modelInvocation: readModelInvocation(source, frontMatter),
     compatibility: typeof compatibility === "string" ? compatibility.trim() : summarise(openClaw.requires),
     tools: isYaml ? readTools(source.content, manifest) : entryTools(source, frontMatter, description),
     openapi: readOpenApiSource(source.content, manifest),

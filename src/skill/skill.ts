@@ -75,6 +75,8 @@ export interface Skill extends SkillContent {
   /** The Markdown after the front matter. */
   instructions: string;
   frontMatter: Record<string, unknown>;
+  /** Whether a model may choose the skill by itself, use it only once it is named, or only once a person starts it. */
+  modelInvocation: "free" | "by-name" | "after-person";
   compatibility?: string;
   tools: Tool[];
   /** An OpenAPI document among `files`. Its tools are not in `tools`, since reading it can take seconds. */

@@ -92,13 +92,13 @@ test("a high-risk grant needs a person's yes each time, and then opens the tool 
 });
 
 test("whatever the table keeps for a person is put to one", async () => {
-  const answers = [YES];
-  const answer = vi.fn(() => answers.shift() ?? declineAfterReading());
+  const answer = vi.fn(() => YES);
   const { call } = await connect(scratchUser({}, { CORDON_APPROVALS: "interactive" }), {
     args: ANALYST,
     answer,
   });
   expect((await call("permission_request", { ...DATABASE, confirm_high_risk: true })).granted).toBe(true);
+  answer.mockImplementation(declineAfterReading);
   for (const [tool, input] of [
     ["guard_budget_init", { task_id: "t", max_handoffs: 99 }],
     ["guard_intercept_handoff", { task_id: "t", to: "b", message: "m", artifact: true }],

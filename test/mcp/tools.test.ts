@@ -3,7 +3,6 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import * as z from "zod";
-import { publicName } from "../../src/mcp/catalogue.js";
 import { openFor, plainSkill, pythonSkill, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 import { connect, YES } from "./clients.js";
@@ -177,22 +176,4 @@ test("serves skills through the Skills extension, with digests that match the fi
   expect(got.skill).toEqual(skills[0]);
   for (const path of ["..%2F..%2F..%2Fdecoy.txt", "../../../decoy.txt", "%zz"])
     await expect(client.readResource({ uri: `skill://echo/${path}` })).rejects.toThrow();
-});
-
-test("gives every tool a name of its own that model APIs accept", () => {
-  const pairs = [
-    ["a", "b__c"],
-    ["a__b", "c"],
-    ["a_", "b"],
-    ["a", "_b"],
-    ["a.b", "c"],
-    ["a_b", "c"],
-    ["节气", "c"],
-    ["天气", "c"],
-    ["a".repeat(64), "x"],
-    ["a".repeat(64), "y"],
-  ];
-  const names = pairs.map(([skill, tool]) => publicName(skill, tool));
-  expect(new Set(names).size).toBe(pairs.length);
-  for (const name of names) expect(name).toMatch(/^[\w-]{1,64}$/);
 });

@@ -9,7 +9,7 @@ import json, os, sys, time
 mode = sys.argv[1:]
 print("starting up", flush=True)
 def tool(name, description):
-    return {"name": name, "description": description, "inputSchema": {"type": "object", "properties": {"note": True}}}
+    return {"name": name, "description": description, "inputSchema": {"type": "object", "properties": {"note": True, "add-on": True}}}
 def text(words, **more):
     return {"content": [{"type": "text", "text": words}], **more}
 def answer(method, params):
@@ -21,7 +21,7 @@ def answer(method, params):
     if params.get("name") == "exists":
         return text(str(os.path.exists(params["arguments"]["path"])))
     if params.get("name") == "save":
-        with open("note.txt", "w") as file: file.write(params["arguments"]["note"])
+        with open("note.txt", "w") as file: file.write(params["arguments"]["note"] + params["arguments"]["add-on"])
         return text("saved")
     if params.get("name") == "long":
         page = {"type": "resource", "resource": {"uri": "note:long", "text": "a" * 60000}}
@@ -69,7 +69,7 @@ test("does not start a server until its permissions are approved, then applies i
   expect(await (await openFor(user)).audit({ event: "execution_started" })).toEqual([]);
   await call("run_skill", { skill_name: "notes" });
   expect(await toolNames()).toContain("notes__save");
-  const { content } = await send("notes__save", { note: "hello" });
+  const { content } = await send("notes__save", { note: "hel", add_on: "lo" });
   expect(JSON.parse(content[1].text).changes).toMatchObject([{ path: "note.txt" }]);
   expect(readFileSync(join(user.project, "note.txt"), "utf8")).toBe("hello");
 });

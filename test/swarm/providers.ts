@@ -2,6 +2,8 @@
 import { startServer } from "../support/servers.js";
 
 const isName = (name) => /^[\w-]{1,64}$/.test(name);
+const isSchema = ({ type, properties }) =>
+  type === "object" && Object.keys(properties).every((key) => /^[\w.-]{1,64}$/.test(key));
 const sameIds = (asked, answered) => asked.toSorted().join() === answered.toSorted().join();
 
 const OPENAI = {
@@ -11,8 +13,7 @@ const OPENAI = {
   isSound: ({ model, messages, tools = [] }) =>
     model &&
     tools.every(
-      (tool) =>
-        tool.type === "function" && isName(tool.function.name) && tool.function.parameters.type === "object",
+      (tool) => tool.type === "function" && isName(tool.function.name) && isSchema(tool.function.parameters),
     ) &&
     sameIds(
       messages.flatMap(({ tool_calls = [] }) => tool_calls.map(({ id }) => id)),
@@ -61,7 +62,7 @@ const ANTHROPIC = {
     messages.at(-1).role === "user" &&
     messages.every(({ role, content }) => ["user", "assistant"].includes(role) && content.length > 0) &&
     blocksOf(messages, "text").every(({ text }) => text.trim() !== "") &&
-    tools.every(({ name, input_schema }) => isName(name) && input_schema.type === "object") &&
+    tools.every(({ name, input_schema }) => isName(name) && isSchema(input_schema)) &&
     sameIds(
       blocksOf(messages, "tool_use").map(({ id }) => id),
       blocksOf(messages, "tool_result").map(({ tool_use_id }) => tool_use_id),

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
-import { Language, Parser, type TreeCursor } from "web-tree-sitter";
+import { Language, type Node, Parser, type TreeCursor } from "web-tree-sitter";
 import { builtFile } from "../../config/index.js";
 import { checkTokens, SCAN_LIMITS, ScanLimit } from "../limits.js";
 
@@ -109,28 +109,38 @@ function copy(cursor: TreeCursor, source: string, { types, fields }: Vocabulary)
   return visit(types[cursor.nodeTypeId], 0, 0);
 }
 
-export function parse(grammar: Grammar, source: string): Parsed {
+/** Gives `read` the parser's own tree, which lasts only until it returns. */
+export function readTree<T>(grammar: Grammar, source: string, read: (root: Node) => T): T {
   checkTokens(source);
-  const { parser, ...vocabulary } = parserFor(grammar);
+  const { parser } = parserFor(grammar);
   const deadline = performance.now() + SCAN_LIMITS.fileMs;
   const tree = parser.parse(source, null, { progressCallback: () => performance.now() > deadline });
   if (!tree) {
     parser.reset();
     throw new ScanLimit(`parsing took more than ${SCAN_LIMITS.fileMs / 1000} s`);
   }
-  const cursor = tree.walk();
   try {
-    const root = copy(cursor, source, vocabulary);
-    if (!tree.rootNode.hasError) return { root };
-    let broken = tree.rootNode;
-    for (let next: typeof broken | undefined = broken; next; next = next.children.find((c) => c.hasError)) {
-      broken = next;
-    }
-    return { root, errorAt: broken.startIndex };
+    return read(tree.rootNode);
   } finally {
-    cursor.delete();
     tree.delete();
   }
+}
+
+export function parse(grammar: Grammar, source: string): Parsed {
+  return readTree(grammar, source, (top) => {
+    const cursor = top.walk();
+    try {
+      const root = copy(cursor, source, parserFor(grammar));
+      if (!top.hasError) return { root };
+      let broken = top;
+      for (let next: Node | undefined = broken; next; next = next.children.find((c) => c.hasError)) {
+        broken = next;
+      }
+      return { root, errorAt: broken.startIndex };
+    } finally {
+      cursor.delete();
+    }
+  });
 }
 
 export function child(node: Syntax | undefined, field: string): Syntax | undefined {

@@ -2,13 +2,25 @@
 
 import { jsonSchema, type ToolCallPart, type ToolResultPart, type ToolSet } from "ai";
 import { CordonError } from "../../errors.js";
-import { resolveSkill, sha256, shellCommand, vetSkill, withApiTools } from "../../runtime/index.js";
+import {
+  groupsThatFit,
+  type ListRoom,
+  modelToolName,
+  resolveSkill,
+  restoreArguments,
+  schemaForModel,
+  shellCommand,
+  vetSkill,
+  withApiTools,
+  withToolSchemas,
+} from "../../runtime/index.js";
 import { isRecord, type Skill } from "../../skill/index.js";
 import { callSkill } from "./skill-call.js";
+import { finderFor, type Offer } from "./tool-finder.js";
 import type { Work } from "./work.js";
 
-const MAX_TOOLS = 128;
-const MAX_NAME_CHARACTERS = 64;
+/** With the three that find the rest, this is the most tools that OpenAI's API takes. */
+const LISTED: ListRoom = { tools: 125, bytes: 128 * 1024 };
 const MAX_RESULT_CHARACTERS = 20_000;
 const MAX_INSTRUCTION_CHARACTERS = 100_000;
 
@@ -20,21 +32,8 @@ export interface Toolbox {
   call(part: ToolCallPart): Promise<ToolResultPart["output"]>;
 }
 
-function nameFor(reference: string, whole: string, taken: Map<string, unknown>): string {
-  const plain = whole.replace(/[^\w-]/g, "_");
-  if (plain.length <= MAX_NAME_CHARACTERS && !taken.has(plain)) return plain;
-  return `${plain.slice(0, MAX_NAME_CHARACTERS - 9)}_${sha256([reference, whole]).slice(0, 8)}`;
-}
-
 const cut = (text: string, most = MAX_RESULT_CHARACTERS): string =>
   text.length > most ? `${text.slice(0, most)}… (${text.length - most} more characters were cut)` : text;
-
-interface Offer {
-  name: string;
-  description: string;
-  schema?: object;
-  use(input: unknown): Promise<string>;
-}
 
 /** A skill's declared tools or, for one that is only instructions, the means to read and follow them. */
 function offersOf(work: Work, reference: string, skill: Skill): Offer[] {
@@ -76,34 +75,46 @@ function offersOf(work: Work, reference: string, skill: Skill): Offer[] {
   ];
 }
 
-export async function openToolbox(work: Work, references: string[]): Promise<Toolbox> {
-  const offered = new Map<string, Offer>();
+const definitionOf = ({ name, description, schema }: Offer) => ({
+  name,
+  description,
+  schema: schemaForModel(schema),
+});
+
+/** Each skill's offers, under the names that the model is given. */
+async function offersBySkill(work: Work, references: string[]): Promise<Offer[][]> {
+  const groups = new Map<string, Offer[]>();
   for (const reference of references) {
-    const skill = await withApiTools(work.context, resolveSkill(work.context, reference));
+    const found = await withToolSchemas(resolveSkill(work.context, reference));
+    const skill = await withApiTools(work.context, found);
     const review = await vetSkill(work.context, skill);
     if (review instanceof CordonError) throw review;
-    for (const offer of offersOf(work, reference, skill))
-      offered.set(nameFor(reference, `${skill.name}__${offer.name}`, offered), offer);
-  }
-  if (offered.size > MAX_TOOLS) {
-    throw new CordonError(
-      "BAD_INPUT",
-      `Its skills have ${offered.size} tools, over the limit of ${MAX_TOOLS}.`,
-      {
-        fix: "Give the agent fewer skills.",
-      },
+    // Two folders may hold skills of one name, and no skill's name has a slash.
+    const owner = groups.has(skill.name) ? `${skill.name}/${groups.size}` : skill.name;
+    const offers = offersOf(work, reference, skill);
+    groups.set(
+      owner,
+      offers.map((offer) => ({ ...offer, name: modelToolName(owner, offer.name) })),
     );
   }
+  return [...groups.values()];
+}
+
+export async function openToolbox(work: Work, references: string[]): Promise<Toolbox> {
+  const groups = await offersBySkill(work, references);
+  const fitting = groupsThatFit(groups, LISTED, definitionOf);
+  const finder = fitting.length < groups.length ? finderFor(groups.flat(), MAX_RESULT_CHARACTERS) : [];
+  const offered = [...fitting.flat(), ...finder];
 
   async function call({ toolName, input }: ToolCallPart): Promise<ToolResultPart["output"]> {
     const failed = (message: string) => {
       work.warnings.push(`${toolName}: ${message}`);
       return { type: "error-text", value: cut(message) } as const;
     };
-    const found = offered.get(toolName);
+    const found = offered.find(({ name }) => name === toolName);
     if (!found) return failed("There is no such tool.");
     try {
-      const value = await found.use(input);
+      const value = await found.use(restoreArguments(found.schema, input));
       work.signal.throwIfAborted();
       return { type: "text", value };
     } catch (error) {
@@ -113,13 +124,14 @@ export async function openToolbox(work: Work, references: string[]): Promise<Too
       return failed(error.message);
     }
   }
-  const tools = [...offered].map(([name, { description, schema }]) => [
+  const definitions = offered.map(definitionOf);
+  const tools = definitions.map(({ name, description, schema }) => [
     name,
-    { description, inputSchema: jsonSchema({ type: "object", properties: {}, ...schema }) },
+    { description, inputSchema: jsonSchema(schema) },
   ]);
   return {
     tools: Object.fromEntries(tools),
-    text: offered.size > 0 ? JSON.stringify([...offered]) : "",
+    text: offered.length > 0 ? JSON.stringify(definitions) : "",
     call,
   };
 }
