@@ -15,8 +15,8 @@ export function writeTree(root, files) {
 }
 
 /** A new folder that is removed when the current test ends. */
-export function scratchFolder(files = {}) {
-  const root = realpathSync(mkdtempSync(join(tmpdir(), "cordon-test-")));
+export function scratchFolder(files = {}, parent = tmpdir()) {
+  const root = realpathSync(mkdtempSync(join(parent, "cordon-test-")));
   onTestFinished(() => {
     execFileSync("chmod", ["-R", "u+rwX", root]);
     execFileSync("rm", ["-rf", root]);

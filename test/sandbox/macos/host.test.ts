@@ -19,6 +19,7 @@ test("the kernel's denials with this run's tag become the receipt's, with their 
     userHome: join(root, "home"),
     cordonHome: join(root, "state"),
     project: join(root, "project"),
+    cwd: join(root, "project"),
   };
   const log = [
     "Filtering the log data using …",

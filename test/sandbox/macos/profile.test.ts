@@ -50,6 +50,7 @@ function mac(permissions = {}, { project = "home/project", command = ["tool"], m
     userHome: at("home"),
     cordonHome: at("home/cordon"),
     project: at(project),
+    cwd: at(project),
   };
   const snapshot = snapshotOf(readContent(at(skillPath)), host.cordonHome);
   const request = {
