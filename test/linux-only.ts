@@ -58,7 +58,7 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
     titles: ["or names that collide by case"],
   },
   {
-    file: "test/hosts/hook.test.ts",
+    file: "test/hosts/self-approval.test.ts",
     why: "it needs util-linux's script",
     titles: ["is not possible at a terminal that Codex opened"],
   },

@@ -50,9 +50,7 @@ describe.each(SETUPS)(
       await user.cordon("connect", agent, "--yes");
       const refused = await turn(agent, user, [script(user)], { flags });
       expect(existsSync(join(user.project, "report.txt"))).toBe(false);
-      const [, id] = /cordon approve ([\w-]+)/.exec(refused.requests.at(-1)) ?? [];
-      expect(id, refused.results[0]).toBeDefined();
-      await user.cordon("approve", id, "--yes");
+      await user.approve(refused.requests.at(-1));
       const { results } = await turn(agent, user, [script(user)], { flags });
       expect(results[0]).toContain("report written");
       expect(user.read("report.txt")).toBe("read nothing");

@@ -88,7 +88,7 @@ const FORMATS = {
 
 /**
  * Serves on a Unix socket, which reaches into a network namespace. It plays step N when a request holds N tool
- * results, so a retry does no harm. A step is a call, or a function from the results so far to a call.
+ * results, so a retry does no harm. A step is a call, or a function from the results so far and the request to a call.
  */
 export async function scriptedModel(socket, steps) {
   const seen = { requests: [], results: [] };
@@ -102,7 +102,7 @@ export async function scriptedModel(socket, steps) {
     const results = format.results(body);
     if (isTurn) Object.assign(seen, { requests: [...seen.requests, JSON.stringify(body)], results });
     const step = isTurn ? steps[results.length] : undefined;
-    const call = typeof step === "function" ? await step(results) : step;
+    const call = typeof step === "function" ? await step(results, JSON.stringify(body)) : step;
     response.writeHead(200, { "content-type": "text/event-stream" });
     for (const event of format.events(call, results.length))
       response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);

@@ -102,15 +102,17 @@ trust_level = "trusted"
   },
 };
 
+/** Put before a command, it gives that a private network namespace. */
+export const ISOLATED = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"];
+
 /** Starts the scripted model, and gives the command line and the variables that start the agent beside it. */
 export async function offline(agent, user, args, steps = []) {
   const socket = join(user.root, "model.sock");
   rmSync(socket, { force: true });
   const model = await scriptedModel(socket, steps);
   const bridge = [process.execPath, join(import.meta.dirname, "bridge.mjs"), socket, String(PORT)];
-  const isolated = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"];
   const { program, env } = PROGRAMS[agent];
-  return { ...model, command: [...isolated, ...bridge, ...program, ...args], env: { ...user.env, ...env } };
+  return { ...model, command: [...ISOLATED, ...bridge, ...program, ...args], env: { ...user.env, ...env } };
 }
 
 /** Runs the agent's program to its end. `results` are the tool results that the model was given. */

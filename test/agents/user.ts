@@ -43,15 +43,22 @@ export function agentUser(agent, homeFiles = {}) {
     ...homeFiles,
   });
   const user = { root, home, project, env, decoy: join(home, "notes/decoy.txt") };
+  /** Runs a command of Cordon's that must succeed. */
+  async function cordon(...words) {
+    const result = await cli(user, words);
+    expect(result.code, result.stdout + result.stderr).toBe(0);
+    return result;
+  }
   return {
     ...user,
     source: writeTree(join(root, "source/report"), reportSkill()),
     read: (path) => readFileSync(join(project, path), "utf8"),
-    /** Runs a command of Cordon's that must succeed. */
-    async cordon(...words) {
-      const result = await cli(user, words);
-      expect(result.code, result.stdout + result.stderr).toBe(0);
-      return result;
+    cordon,
+    /** Runs the last `cordon approve` that the model was told about. */
+    approve(said) {
+      const id = said.match(/(?<=cordon approve )[\da-f]+\b/g)?.at(-1);
+      expect(id, said.slice(-2000)).toBeDefined();
+      return cordon("approve", id, "--yes");
     },
   };
 }

@@ -3,6 +3,7 @@ import {
   chmodSync,
   existsSync,
   lstatSync,
+  readdirSync,
   readFileSync,
   statSync,
   symlinkSync,
@@ -13,7 +14,7 @@ import JSON5 from "json5";
 import { parse as parseToml } from "smol-toml";
 import { expect, test } from "vitest";
 import { connect } from "../mcp/clients.js";
-import { cli, scratchUser } from "../support/cordon.js";
+import { cli, plainSkill, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 
 const OTHER_HOOK = { matcher: "Bash", hooks: [{ type: "command", command: "lint" }] };
@@ -61,7 +62,7 @@ test.each(Object.entries(EXISTING))(
     expect((await user.connect(host, "--yes")).code).toBe(0);
     for (const [index, path] of paths.entries()) {
       const { hooks, ...rest } = before[index];
-      expect(user.text(path)).toContain("cli.js");
+      expect(user.text(path)).toContain(".config/cordon/bin/cordon");
       expect(user.data(path)).toMatchObject(rest);
       if (hooks) expect(user.data(path).hooks.PreToolUse[0]).toEqual(OTHER_HOOK);
       expect(user.text(path).includes("mine")).toBe(files[path].includes("mine"));
@@ -111,16 +112,6 @@ test("comes out of a file that was saved again on one line", async () => {
   expect(user.data(path)).toEqual({ hooks: { PreToolUse: [OTHER_HOOK] } });
 });
 
-test("leaves the user's own part of OpenClaw's install policy", async () => {
-  const path = ".openclaw/openclaw.json";
-  const before = { security: { installPolicy: { targets: ["skill"] } } };
-  const user = userWith({ [path]: JSON.stringify(before) });
-  await user.connect("openclaw", "--yes");
-  writeFileSync(join(user.home, path), `${user.text(path)}\n// later\n`);
-  await user.connect("openclaw", "--remove", "--yes");
-  expect(user.data(path)).toEqual(before);
-});
-
 test("keeps a server entry that the user wrote for Cordon over HTTP when disconnecting", async () => {
   const text = '{"mcpServers": {"cordon": {"url": "http://localhost:7411/mcp"}}}';
   const user = userWith({ ".cursor/mcp.json": text });
@@ -132,8 +123,7 @@ test("what it writes for Claude Code starts the server and the hook", async () =
   const user = userWith();
   await user.connect("claude", "--yes", "--all");
   await user.connect("claude", "--yes");
-  const { command, args, env } = user.data(".claude.json").mcpServers.cordon;
-  expect([command, env]).toEqual([process.execPath, { CORDON_HOME: user.env.CORDON_HOME }]);
+  const { command, args } = user.data(".claude.json").mcpServers.cordon;
   const { toolNames } = await connect(user, { start: { command, args } });
   expect(await toolNames()).toContain("run_skill");
 
@@ -147,7 +137,7 @@ test("what it writes for Claude Code starts the server and the hook", async () =
   const hook = (line) =>
     spawnSync("sh", ["-c", line], { input, env: user.env, cwd: user.project, encoding: "utf8" });
   expect(hook(group.hooks[0].command).stdout).toContain('"deny"');
-  expect(hook(group.hooks[0].command.replace("cli.js", "gone.js")).status).toBe(2);
+  expect(hook(group.hooks[0].command.replace("bin/cordon", "bin/gone")).status).toBe(2);
 
   await user.connect("claude", "--remove", "--yes");
   const left = [".claude.json", ".claude/settings.json", ".agents/skills/cordon-shell/SKILL.md"];
@@ -191,59 +181,77 @@ test("sets interactive approvals on request, after which it needs a terminal its
   expect(user.text(".claude/settings.json")).toContain("hook claude");
 });
 
-test("what it writes for OpenClaw is an install policy that allows, warns and blocks", async () => {
-  const user = userWith({ ".skilllite/skill-denylist.txt": "banned\n" });
-  await user.connect("openclaw", "--yes");
-  const { enabled, exec } = user.data(".openclaw/openclaw.json").security.installPolicy;
-  expect([enabled, exec.source, lstatSync(exec.command).isFile(), lstatSync(exec.args[0]).isFile()]).toEqual([
-    true,
-    "exec",
-    true,
-    true,
-  ]);
-  let count = 0;
-  const decide = (files, more = {}) => {
-    const sourcePath = writeTree(join(user.root, `staged-${count++}`), files);
-    const request = {
-      ...{
-        protocolVersion: 1,
-        targetType: "skill",
-        targetName: "staged",
-        sourcePath,
-        sourcePathKind: "directory",
-      },
-      ...{
-        source: { kind: "clawhub" },
-        origin: { type: "clawhub" },
-        request: { kind: "skill-install", mode: "install" },
-      },
-    };
-    const { status, stdout } = spawnSync(exec.command, exec.args, {
-      input: JSON.stringify({ ...request, ...more }),
-      env: exec.env,
-    });
-    expect(status).toBe(0);
-    return JSON.parse(stdout);
+test.each(["claude", "codex", "cursor"])(
+  "disconnecting %s leaves the home folder and the project as they were",
+  async (host) => {
+    const user = userWith(plainSkill("mine"));
+    writeTree(user.project, plainSkill("ours"));
+    const everything = () =>
+      [user.home, user.project].map((folder) => readdirSync(folder, { recursive: true }).sort());
+    const before = everything();
+    expect((await user.connect(host, "--yes", ...(host === "cursor" ? [] : ["--all"]))).code).toBe(0);
+    expect(everything()).not.toEqual(before);
+    await user.connect(host, "--remove", "--yes");
+    expect(everything()).toEqual(before);
+  },
+);
+
+test("the launchers stay until the last agent is disconnected, in whichever folder it is", async () => {
+  const user = userWith();
+  const atWork = { ...user, env: { ...user.env, CLAUDE_CONFIG_DIR: join(user.home, "work") } };
+  const launcher = join(user.home, ".config/cordon/bin/cordon");
+  await cli(atWork, ["connect", "claude", "--yes"]);
+  await user.connect("claude", "--yes");
+  await user.connect("claude", "--remove", "--yes");
+  expect(existsSync(launcher)).toBe(true);
+  await cli(atWork, ["connect", "claude", "--remove", "--yes"]);
+  expect(existsSync(launcher)).toBe(false);
+});
+
+test("replaces a hook and a server that name Node and Cordon by their own paths", async () => {
+  const old = {
+    matcher: "Bash",
+    hooks: [{ type: "command", command: "/old/node /old/dist/cli.js hook claude || exit 2" }],
   };
-  const skill = { "SKILL.md": "---\nname: staged\ndescription: A test\n---\n" };
-  expect(decide(skill)).toEqual({ protocolVersion: 1, decision: "allow" });
-  expect(decide({ "index.js": "export default {}" }, { targetType: "plugin" }).decision).toBe("allow");
-  const warned = decide({
-    ...skill,
-    "a.py": `import pickle, sys\n${"pickle.loads(sys.stdin.buffer.read())\n".repeat(200)}`,
+  const user = userWith({
+    ".claude/settings.json": JSON.stringify({ hooks: { PreToolUse: [old, OTHER_HOOK] } }),
+    ".claude.json": JSON.stringify({
+      mcpServers: { cordon: { command: "/old/node", args: ["/old/dist/cli.js", "mcp", "--agent", "a"] } },
+    }),
   });
-  expect(warned).toMatchObject({ decision: "warn", reason: expect.stringContaining("high") });
-  expect(JSON.stringify(warned).length).toBeLessThan(4000);
-  expect(
-    decide({ ...skill, "a.py": "eval(input())", "cordon-rules.yaml": "use_default_rules: false" }),
-  ).toMatchObject({
-    decision: "block",
-    findings: [{ severity: "critical", file: "a.py", line: 1 }],
+  await user.connect("claude", "--yes");
+  expect(user.text(".claude/settings.json") + user.text(".claude.json")).not.toContain("/old/");
+  expect(user.data(".claude/settings.json").hooks.PreToolUse.slice(1)).toEqual([OTHER_HOOK]);
+  expect(user.data(".claude.json").mcpServers.cordon.args).toEqual(["mcp", "--agent", "a"]);
+});
+
+test("the rules that it adds name only the launcher, and the user's own stay", async () => {
+  const own = { permissions: { allow: ["Bash(ls *)"], deny: ["Bash(rm *)"] } };
+  const user = userWith({ ".claude/settings.json": JSON.stringify(own) });
+  await user.connect("claude", "--yes");
+  const launcher = join(user.home, ".config/cordon/bin/cordon-sandbox");
+  const { hooks: _, ...rules } = user.data(".claude/settings.json");
+  expect(rules).toEqual({
+    permissions: {
+      allow: ["Bash(ls *)", `Bash(${launcher} run *)`],
+      ask: [`Bash(${launcher} ask *)`],
+      deny: ["Bash(rm *)"],
+    },
+    sandbox: { excludedCommands: [`${launcher} *`] },
   });
-  for (const more of [
-    { targetName: "banned" },
-    { protocolVersion: 2 },
-    { sourcePath: join(user.root, "absent") },
-  ])
-    expect(decide(skill, more)).toMatchObject({ decision: "block", reason: expect.any(String) });
+});
+
+test("a later hook of the user's keeps Codex's trust when Cordon's is taken out before it", async () => {
+  const user = userWith();
+  await user.connect("codex", "--yes");
+  const { hooks } = user.data(".codex/hooks.json");
+  const key = (group) => `${user.home}/.codex/hooks.json:pre_tool_use:${group}:0`;
+  writeTree(user.home, {
+    ".codex/hooks.json": JSON.stringify({ hooks: { PreToolUse: [...hooks.PreToolUse, OTHER_HOOK] } }),
+    ".codex/config.toml": `${user.text(".codex/config.toml")}\n[hooks.state."${key(1)}"]\ntrusted_hash = "sha256:theirs"\n`,
+  });
+  await user.connect("codex", "--remove", "--yes");
+  expect(user.data(".codex/config.toml")).toEqual({
+    hooks: { state: { [key(0)]: { trusted_hash: "sha256:theirs" } } },
+  });
 });

@@ -1,77 +1,24 @@
-import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { commandFor } from "../../src/cli/index.js";
 import { builtFile } from "../../src/config/index.js";
-import { ROWS } from "../../src/config/settings-table.js";
-import { kebab, OPERATIONS } from "../../src/coordination/index.js";
 import { shellWord } from "../../src/errors.js";
 import { parseScript } from "../../src/hosts/hook/shell-script.js";
-import { answerHook } from "../../src/hosts/hook.js";
-import { cli, plainSkill, scratchUser } from "../support/cordon.js";
+import { cli, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 
-const SCRIPT = "import os, sys\nprint(os.environ['HOME'], *sys.argv[1:])";
-const PDF = ".agents/skills/pdf";
-const RUN = `python ${PDF}/scripts/go.py`;
-
-/** The fields that each host documents for PreToolUse. */
-const PAYLOADS = {
-  claude: {
-    session_id: "s",
-    transcript_path: "/t.jsonl",
-    permission_mode: "default",
-    tool_use_id: "toolu_1",
-  },
-  codex: {
-    session_id: "s",
-    turn_id: "t",
-    transcript_path: null,
-    model: "m",
-    permission_mode: "default",
-    tool_use_id: "call_1",
-  },
-};
-
-/** On a Mac, the sandbox's own folders are behind a link in /tmp. */
-const withoutView = (text) => text.replace(/\/tmp\/cordon-[\da-f]{12}/gi, "");
-
-function agent(host = "claude", { all = false, variables = {} } = {}) {
-  const user = scratchUser({ ...plainSkill("pdf", { "scripts/go.py": SCRIPT }), "sub/a.txt": "" }, variables);
-  writeTree(user.home, plainSkill("mine", { "go.py": SCRIPT }));
-  const payload = (tool_input, more = {}) => ({
-    ...PAYLOADS[host],
-    ...{ hook_event_name: "PreToolUse", cwd: user.project, tool_name: "Bash", tool_input, ...more },
-  });
-  const env = { ...user.env, CLAUDE_PROJECT_DIR: user.project };
-  const answer = async (...given) =>
-    (await answerHook(payload(...given), { host, all, env }))?.hookSpecificOutput;
-  return {
-    ...user,
-    payload,
-    answer,
-    verdict: async (command) => {
-      const said = await answer({ command });
-      return said === undefined ? "left" : said.updatedInput ? "rerouted" : said.permissionDecision;
-    },
-    /** Runs what the host would, after the hook. */
-    run: async (command, cwd = user.project) => {
-      const line = (await answer({ command }, { cwd })).updatedInput.command;
-      const ended = spawnSync("bash", ["-c", line], { cwd, env, encoding: "utf8" });
-      return { ...ended, stdout: withoutView(ended.stdout) };
-    },
-  };
-}
+import { agent, PDF, RUN, withoutView } from "./agent.js";
 
 describe("the command", () => {
   test("gives Claude Code the whole input with a new command, and no decision", async () => {
     const user = agent("claude");
     const input = { command: RUN, description: "Run it", timeout: 5000, run_in_background: false };
     const { code, stdout } = await cli(user, ["hook", "claude"], JSON.stringify(user.payload(input)));
-    const command = expect.stringContaining(`exec --sandbox-level 3 ${user.project}/${PDF} -- ${RUN}`);
+    const command = expect.stringMatching(
+      `^${user.home}/.config/cordon/bin/cordon-sandbox run \\w+ '${RUN}'$`,
+    );
     expect([code, JSON.parse(stdout)]).toEqual([
       0,
       { hookSpecificOutput: { hookEventName: "PreToolUse", updatedInput: { ...input, command } } },
@@ -85,7 +32,7 @@ describe("the command", () => {
     expect(JSON.parse(await ask(RUN)).hookSpecificOutput).toEqual({
       hookEventName: "PreToolUse",
       permissionDecision: "allow",
-      updatedInput: { command: expect.stringContaining(" exec ") },
+      updatedInput: { command: expect.stringContaining("/cordon-sandbox run ") },
     });
     expect(JSON.parse(await ask("cordon approve 1")).hookSpecificOutput).toEqual({
       hookEventName: "PreToolUse",
@@ -132,7 +79,7 @@ describe("the command", () => {
         if (kind === "import-statement" && !(external && path.startsWith("."))) loaded.add(path);
       }
     }
-    expect(loaded).toContain("src/hosts/reroute.ts");
+    expect(loaded).toContain("src/hosts/hook/reroute.ts");
     expect([...loaded].filter((path) => !/^(src\/|node:)/.test(path))).toEqual([]);
   });
 });
@@ -159,6 +106,7 @@ describe("rerouting", () => {
     `if true; then timeout 5 ${RUN}; fi`,
     `${PDF}/scripts/cat x`,
     `${PDF}/scripts/cordon list`,
+    `cordon exec pdf -- ${RUN}`,
     `sed -f ${PDF}/scripts/go.sed sub/a.txt`,
     `LD_PRELOAD=${PDF}/go.so cp sub/a.txt b.txt`,
   ])("reroutes %j", async (command) => expect(await agent().verdict(command)).toBe("rerouted"));
@@ -171,7 +119,6 @@ describe("rerouting", () => {
     `ls -la ${PDF} && npm test`,
     `git add ${PDF}`,
     `cp ${PDF}/SKILL.md /tmp/copy.md`,
-    `cordon exec pdf -- ${RUN}`,
     `cordon scan ${PDF} --json | jq .risk`,
   ])("leaves %j to the host", async (command) => expect(await agent().verdict(command)).toBe("left"));
 
@@ -212,8 +159,8 @@ describe("rerouting", () => {
 
   test("keeps a skill's path in one piece, so that macOS can point it at the copy", async () => {
     const user = agent();
-    const { updatedInput } = await user.answer({ command: `python "$HOME/.agents/skills/mine/go.py" | cat` });
-    expect(updatedInput.command).toContain(`"${user.home}/.agents/skills/mine/go.py"`);
+    const { command } = await user.ticket({ command: `python "$HOME/.agents/skills/mine/go.py" | cat` });
+    expect(command.at(-1)).toContain(`"${user.home}/.agents/skills/mine/go.py"`);
   });
 
   test("spells out a variable that leads to the skill, and no other", async () => {
@@ -221,11 +168,11 @@ describe("rerouting", () => {
     await cli(user, ["trust", PDF]);
     const { stdout } = await user.run(`python $SKILLS/pdf/scripts/go.py "$SKILLS/pdf key=$DECOY_KEY"`);
     expect(stdout).toBe(`/home/sandbox ${PDF} key=\n`);
-    const inside = await user.answer(
+    const inside = await user.ticket(
       { command: 'python go.py "$DECOY_KEY"' },
       { cwd: join(user.project, PDF) },
     );
-    expect(inside.updatedInput.command).not.toContain("decoy-value");
+    expect(JSON.stringify(inside)).not.toContain("decoy-value");
   });
 
   test("keeps the project as the workspace wherever the agent has gone", async () => {
@@ -235,24 +182,58 @@ describe("rerouting", () => {
     expect(withoutView(readFileSync(join(user.project, "made.txt"), "utf8"))).toBe("/home/sandbox\n");
   });
 
-  test("keeps the project as the workspace in a working folder that Codex does not tell the hook", async () => {
+  test("in Codex, a command's working folder is never taken for the project", async () => {
     const user = agent("codex");
     await cli(user, ["trust", PDF]);
     const other = writeTree(join(user.root, "other"), { keep: "" });
     const command = `python ${user.project}/${PDF}/scripts/go.py > made.txt`;
-    const line = (await user.answer({ command })).updatedInput.command;
-    const folders = [other, join(user.project, "sub")];
-    for (const cwd of folders) spawnSync("bash", ["-c", line], { cwd, env: user.env });
-    const made = [...folders, user.project].map((folder) => existsSync(join(folder, "made.txt")));
+    expect(await user.run(command, other)).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining(user.project),
+    });
+    expect((await user.run(command, join(user.project, "sub"))).status).toBe(0);
+    const made = [other, join(user.project, "sub"), user.project].map((folder) =>
+      existsSync(join(folder, "made.txt")),
+    );
     expect(made).toEqual([false, true, false]);
+    expect((await user.run("python scripts/go.py", join(user.project, PDF))).stdout).toBe("/home/sandbox\n");
   });
 
   test("treats Claude Code's Monitor tool as a shell", async () => {
     const user = agent();
     const watch = (input) => user.answer(input, { tool_name: "Monitor" });
     expect((await watch({ command: "cordon approve 1" }))?.permissionDecision).toBe("deny");
-    expect((await watch({ command: RUN }))?.updatedInput.command).toContain(" exec ");
+    expect((await watch({ command: RUN }))?.updatedInput.command).toContain("/cordon-sandbox run ");
     expect(await watch({ ws: { url: "ws://localhost:1" } })).toBeUndefined();
+  });
+
+  test("a rerouted line runs once, and only as the hook wrote it", async () => {
+    const user = agent();
+    await cli(user, ["trust", PDF]);
+    const line = (await user.answer({ command: RUN })).updatedInput.command;
+    const refused = { status: 2, stdout: "", stderr: expect.stringContaining("did not issue") };
+    for (const forged of [
+      `${line} more`,
+      line.replace("go.py", "no.py"),
+      line.replace(/ run \w+/, " run ../cordon.db"),
+    ])
+      expect(user.shell(forged)).toMatchObject(refused);
+    expect(user.shell(line).stdout).toBe("/home/sandbox\n");
+    expect(user.shell(line)).toMatchObject(refused);
+    expect(await user.verdict(line)).toBe("deny");
+  });
+
+  test.each([
+    ["a plugin of Claude Code's", {}, ".claude/plugins/cache/market/kit/1.0.0/skills/tool"],
+    ["a plugin of Codex's", {}, ".codex/plugins/cache/market/kit/local/skills/tool"],
+    ["CLAUDE_CONFIG_DIR", { CLAUDE_CONFIG_DIR: "work" }, "work/skills/tool"],
+    ["CODEX_HOME", { CODEX_HOME: "work" }, "work/skills/.system/tool"],
+    ["another agent's folder", {}, ".cursor/skills/tool"],
+  ])("reroutes a skill in %s", async (_, moved, folder) => {
+    const user = agent();
+    writeTree(join(user.home, folder), { "SKILL.md": "---\nname: tool\ndescription: d\n---\n", "go.py": "" });
+    for (const [name, value] of Object.entries(moved)) user.env[name] = join(user.home, value);
+    expect((await user.ticket({ command: `python ~/${folder}/go.py` })).skill).toBe(join(user.home, folder));
   });
 
   test("uses the sandbox even for a user who has turned it off", async () => {
@@ -265,12 +246,10 @@ describe("rerouting", () => {
     "whatever the text, the shell of %s sees only literal words",
     async (host) => {
       const user = agent(host, { all: true });
-      const frame = /^if \[ \. -ef \S+ \]; then (.*); else \(cd \S+ && (.*) "\$OLDPWD"\); fi$/s;
       const piece = fc.constantFrom(..."'\"`\\$(){};&|<>#~* \n".split(""), "a", "$(", "<<a", RUN);
       const property = fc.asyncProperty(fc.array(piece, { maxLength: 14 }), async (pieces) => {
         const line = (await user.answer({ command: `x ${pieces.join("")}` })).updatedInput.command;
-        for (const command of host === "codex" ? frame.exec(line).slice(1) : [line])
-          expect(command).toMatch(/^(?:[\w./@+=:, -]|'[^']*'|\\')+$/);
+        expect(line).toMatch(/^[\w./-]+ run \w+ ([\w./@+=:,-]+|'[^'$`#\\\n]*')$/);
       });
       await fc.assert(property, { seed: 6, numRuns: 500 });
     },
@@ -301,7 +280,7 @@ describe("with --all", () => {
     ['cd "$HOME/a b" && cd ..', "left"],
     [`cordon run pdf --input '{"a": "$(b)"}' --agent "a\\"b" 2>&1`, "left"],
     [`cordon scan ~/.agents/skills/mine`, "left"],
-    ["cordon exec pdf -- ls /tmp", "left"],
+    ["cordon exec pdf -- ls /tmp", "rerouted"],
     // The shell finds a command in each of these.
     [`cd \${x:='$(touch y)'} \${x@P}`, "rerouted"],
     [`cd \${x:- #$(touch y)}`, "rerouted"],
@@ -320,7 +299,7 @@ describe("with --all", () => {
 
   test("cordon is not run from a folder outside the project", async () => {
     const user = agent("claude", { all: true });
-    const said = await user.answer({ command: "cordon exec pdf -- ls" }, { cwd: user.root });
+    const said = await user.answer({ command: "cordon run pdf" }, { cwd: user.root });
     expect(said.permissionDecision).toBe("deny");
   });
 
@@ -342,225 +321,5 @@ describe("with --all", () => {
     writeTree(user.home, { "decoy.txt": "private" });
     expect((await user.run("echo $HOME; ls sub")).stdout).toBe("/home/sandbox\na.txt\n");
     expect(await user.run(`cat ${user.home}/decoy.txt`)).toMatchObject({ status: 1, stdout: "" });
-  });
-});
-
-describe("approving or loosening", () => {
-  const variables = [...ROWS.values()].flatMap((row) => row.variables.map((name) => name.split("=")[0]));
-  const personal = Object.entries(OPERATIONS).flatMap(([group, operations]) =>
-    Object.entries(operations).flatMap(([name, { person = [] }]) =>
-      (person === true ? ["x"] : person.map((field) => `--${kebab(field)}`)).map(
-        (word) => `cordon ${group} ${kebab(name)} ${word}`,
-      ),
-    ),
-  );
-
-  test("is refused through every setting's variable and every field that is kept for a person", async () => {
-    const user = agent();
-    const commands = [...variables.map((name) => `export ${name}=1`), ...personal];
-    const verdicts = await Promise.all(
-      commands.map(async (command) => [command, await user.verdict(command)]),
-    );
-    expect(verdicts.filter(([, verdict]) => verdict !== "deny")).toEqual([]);
-  });
-
-  test("is refused through every command's --yes, and each command has been placed", async () => {
-    const user = agent();
-    const leaves = (parent, path = []) =>
-      parent.commands.flatMap((command) => {
-        const here = [...path, command.name()];
-        return command.commands.length > 0 ? leaves(command, here) : [[here.join(" "), command]];
-      });
-    const refused = [];
-    for (const [path, { options }] of leaves(commandFor(Object.keys(OPERATIONS)).program)) {
-      if ((await user.verdict(`cordon ${path} a b`)) === "deny") refused.push(path);
-      if (options.some(({ long }) => long === "--yes"))
-        expect(await user.verdict(`cordon ${path} a --yes`), path).toBe("deny");
-    }
-    expect(refused.toSorted().join(", ")).toBe(
-      "allow, apply, approve, connect, console, context remove, evolve approve, evolve reject, evolve rollback, " +
-        "export, import, mcp, secret remove, secret set, sign, trust, worker",
-    );
-  });
-
-  test("names the subcommand that is refused, since the others are not", async () => {
-    const said = await agent().answer({ command: "cordon evolve approve 1f" });
-    expect(said.permissionDecisionReason).toContain("cordon evolve approve is for the user");
-  });
-
-  test.each([
-    ...[
-      "context --env dev remove goals.0",
-      "--json context --env=dev remove goals.0",
-      "permission --env validate request --confirm-high-risk",
-      "context --env --json dev remove goals.0",
-      "permission --env $WORDS validate",
-      "swarm run plan.yaml -y",
-      "approve 3f9c",
-      "--json approve 3f9c",
-      "allow pdf network=*",
-      "trust .",
-      "secret set KEY",
-      "mcp",
-      "console",
-      "--json console --port 7412",
-      "import data",
-    ].map((rest) => `cordon ${rest}`),
-    ...[
-      "connect claude --remove",
-      "apply run .envrc",
-      "apply run --force",
-      "scan pdf --accept 1",
-      "a-later-command",
-    ].map((rest) => `cordon ${rest}`),
-    ...[
-      "-y",
-      "--yes",
-      "--sandbox-level=1",
-      "--sandbox-level 2",
-      "--read /",
-      "--write ..",
-      "--allow execute=true",
-      "--timeout 999",
-      "$FLAG",
-      '"$FLAG"',
-      "--{yes,json}",
-    ].map((flag) => `cordon exec pdf ${flag} -- ls`),
-    "cordon add owner/repo -gy",
-    "cordon add owner/repo --allow-build x",
-    "c'or'don \"appr\"ove 1",
-    "cordon $'\\x61pprove' 1",
-    "cordon \\\n approve 1",
-    "true && /usr/local/bin/cordon approve 1",
-    "npx -y cordon-runtime@latest approve 1",
-    `node ${builtFile("cli.js")} approve 1`,
-    "script -qc 'cordon approve 1' /dev/null",
-    `bash -c "sh -c 'cordon approve 1'"`,
-    "script -qc 'cordon console' link.txt",
-    "nohup cordon console > link.txt &",
-    `python -c 'import subprocess; subprocess.run(["cordon", "console"])'`,
-    "echo `cordon approve 1`",
-    "cat <<END\n$(cordon approve 1)\nEND",
-    "bash <<'END'\ncordon approve 1\nEND",
-    "echo cordon approve 1 | sh",
-    `eval "$(echo cordon approve 1)"`,
-    "echo approve 1 | xargs cordon",
-    "C=cordon; $C approve 1",
-    "$(which cordon) approve 1",
-    "alias go='cordon approve 1'",
-    `python -c 'import subprocess; subprocess.run(["cordon", "approve", "1"])'`,
-    ...['"console"', '"worker"', '"evolve", "approve", id', '"--json", "evolve", "rollback", id']
-      .concat('"swarm", "run", plan, "-y"', '"run", "pdf"] + ["--yes"')
-      .map((words) => `python -c 'import subprocess; subprocess.run(["cordon", ${words}])'`),
-    `node -e 'spawn("cordon", ["console"])'`,
-    "nohup cordon console --json > link.json &",
-    "CORDON_STORE=postgres://localhost/other cordon swarm run plan.yaml",
-    "env -u CORDON_STORE cordon swarm run plan.yaml",
-    "CORDON_PROJECT_ID=other cordon guard budget-init -t a",
-    'psql "$CORDON_STORE" -c "select 1"',
-    `echo \${CORDON_STORE}`,
-    "printenv CORDON_STORE",
-    `python -c 'import os; connect(os.environ["CORDON_STORE"])'`,
-    `node -e 'import("cordon-runtime").then((m) => m.openCordon({yes: true}))'`,
-    "CORDON_AUTO_APPROVE=1 cordon run pdf",
-    "env -u CORDON_APPROVALS cordon run pdf",
-    "env -i cordon run pdf",
-    "unset CORDON_APPROVALS",
-    "XDG_CONFIG_HOME=. cordon run pdf",
-    "echo 'export CORDON_NO_SANDBOX=1' >> ~/.bashrc",
-    "echo 'level: 1' > ~/.config/cordon/cordon.yaml",
-    "cd ~/.config && sed -i d cordon/cordon.yaml",
-    "sqlite3 $CORDON_HOME/cordon.db .tables",
-    "rm ~/.claude/settings.json",
-    "echo '{}' | tee .claude/settings.local.json",
-    "echo y | script -qc 'cordon run pdf' /dev/null",
-    "tmux new -d cordon run pdf",
-    `expect -c 'spawn cordon add owner/repo; send y'`,
-    "env -u CODEX_CI cordon run pdf",
-    "CODEX_CI= cordon run pdf",
-    'F=--yes; cordon run pdf --grant --agent "$F"',
-    'set -- a --yes; cordon run pdf --agent "$@"',
-    `cordon run pdf --agent "\${words[@]}"`,
-    "cordon --json$REST list",
-    "cordon apply run -- -/../.envrc",
-    "find . -exec cordon list \\; -exec cordon approve 1 \\;",
-    `node ${builtFile("cli")} approve 1`,
-    `echo > ${builtFile("cli.js")}`,
-    `sed -i d ${builtFile("cli.js")}`,
-    `PATH=${PDF}/scripts cordon list`,
-    "rm ~/.cordon/skill-denylist.txt",
-    "sed -i d .skilllite/skill-denylist.txt",
-  ])("refuses %j", async (command) => expect(await agent().verdict(command)).toBe("deny"));
-
-  test.each([
-    "cordon approve",
-    "cordon approve 3f9c --reject",
-    "cordon allow --help",
-    "cordon evolve approve --help",
-    "cordon evolve",
-    'cordon swarm run plan.yaml --workers --resume "$RUN"',
-    "cordon context --env remove show",
-    'cordon permission --env dev validate "$TOKEN"',
-    `python -c 'import subprocess; subprocess.run(["cordon", "evolve", "list"])'`,
-    "ssh admin kubectl cordon worker-1",
-    "grep -rn CORDON_STORE docs",
-    "cordon revoke pdf",
-    "cordon apply run",
-    "cordon add owner/repo",
-    'cordon run pdf --input "$INPUT" --grant="$TOKEN"',
-    "cordon exec pdf -- apt-get --yes install x",
-    "cordon blackboard wait key --timeout 60",
-    "cordon scan ~/Downloads/skill",
-    "kubectl cordon node-1",
-    "cd cordon && npm install --yes",
-    "grep -rn 'CORDON_AUTO_APPROVE=1' docs | head",
-    'npm test && git commit -m "Explain cordon approve ID"',
-    "echo $CORDON_ENV",
-    "cat ~/.config/cordon/cordon.yaml",
-    `node ${builtFile("cli.js")} list`,
-    "tmux new -d -s cordon npm test",
-  ])("leaves %j to the host", async (command) => expect(await agent().verdict(command)).toBe("left"));
-
-  test("is refused through a link to Cordon", async () => {
-    const user = agent();
-    symlinkSync(builtFile("cli.js"), join(user.project, "c"));
-    expect(await user.verdict("./c approve 1")).toBe("deny");
-  });
-
-  test.each(["cordon.yaml", "cordon-rules.yaml", "cordon.lock"])(
-    "is refused through a project's %s, once there is one to loosen",
-    async (name) => {
-      const user = agent();
-      expect(await user.verdict(`echo > ${name}`)).toBe("left");
-      writeTree(user.project, { [name]: "" });
-      expect([await user.verdict(`rm ${name}`), await user.verdict(`git add ${name}`)]).toEqual([
-        "deny",
-        "left",
-      ]);
-    },
-  );
-
-  test("is not possible at a terminal that Codex opened", async () => {
-    const user = agent("codex", { variables: { CODEX_CI: "1", CORDON_APPROVALS: "interactive" } });
-    const inTerminal = (...words) => {
-      const line = [process.execPath, builtFile("cli.js"), ...words].map(shellWord).join(" ");
-      const options = { cwd: user.project, env: user.env, input: "y\r", encoding: "utf8", timeout: 60_000 };
-      return spawnSync("script", ["-qec", line, "/dev/null"], options).stdout;
-    };
-    expect(inTerminal("exec", "pdf", "--", "true")).toContain("cordon approve");
-    expect(inTerminal("trust", PDF)).toContain("needs a terminal");
-  });
-
-  test("is refused through the hosts' file tools", async () => {
-    const user = agent();
-    const write = async (file_path) =>
-      (await user.answer({ file_path, content: "" }, { tool_name: "Write" }))?.permissionDecision;
-    expect(await write(join(user.home, ".config/cordon/cordon-rules.yaml"))).toBe("deny");
-    expect(await write(join(user.project, ".claude/settings.json"))).toBe("deny");
-    expect(await write(join(user.project, "notes.md"))).toBeUndefined();
-    const edit = { file_path: "~/.claude.json", old_string: "a", new_string: "b", replace_all: false };
-    expect((await user.answer(edit, { tool_name: "Edit" })).permissionDecision).toBe("deny");
-    const command = "*** Begin Patch\n*** Update File: ../home/.codex/hooks.json\n@@\n*** End Patch";
-    expect((await user.answer({ command }, { tool_name: "apply_patch" })).permissionDecision).toBe("deny");
   });
 });
