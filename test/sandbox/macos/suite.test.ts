@@ -1,17 +1,23 @@
 import { readdirSync, readFileSync } from "node:fs";
+import picomatch from "picomatch";
 import { expect, test } from "vitest";
 import { allBut, LINUX_ONLY } from "../../linux-only.js";
 
+const testFiles = readdirSync("test", { recursive: true })
+  .map((path) => `test/${path}`)
+  .filter((path) => path.endsWith(".test.ts"));
+
 test.each(LINUX_ONLY)("what macOS leaves out of $file still exists", ({ file, titles = [] }) => {
-  const source = readFileSync(file, "utf8");
+  const files = testFiles.filter((path) => picomatch.isMatch(path, file));
+  expect(files).not.toEqual([]);
+  const source = files.map((path) => readFileSync(path, "utf8")).join("\n");
   expect(titles.filter((title) => !source.includes(title))).toEqual([]);
 });
 
 test("no title leaves out a test in another file", () => {
   const wholeFiles = LINUX_ONLY.filter(({ titles }) => !titles).map(({ file }) => file);
-  const caught = readdirSync("test", { recursive: true })
-    .map((path) => `test/${path}`)
-    .filter((path) => path.endsWith(".test.ts") && !wholeFiles.includes(path))
+  const caught = testFiles
+    .filter((path) => !picomatch.isMatch(path, wholeFiles))
     .flatMap((path) => {
       const source = readFileSync(path, "utf8");
       const titles = LINUX_ONLY.flatMap(({ file, titles = [] }) => (file === path ? [] : titles));
