@@ -13,7 +13,7 @@ function describeSecret(spelled: string): string {
 /** Each follows "it may". Limits have no entry. */
 export const MEANINGS: Record<string, (value: string) => string> = {
   filesystem: (value) =>
-    value === "write" ? "read and change files in the current folder" : "read the current folder",
+    value === "write" ? "read and change files in the project" : "read the project's files",
   network: (value) => (value === "*" ? "reach any public host" : `reach ${value}`),
   execute: (value) => (value === "true" ? "start other programs" : `start ${value}`),
   env: (value) => `see the value of your variable ${value}`,

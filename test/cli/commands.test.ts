@@ -73,7 +73,7 @@ test("a request left without a terminal is listed, approved and audited", async 
   const user = scratchUser(plainSkill("s"));
   const refused = await cli(user, ["exec", "s", "--", "true"]);
   const [, id] = /cordon approve (\w+)/.exec(refused.stderr);
-  expect((await cli(user, ["approve"])).stdout).toContain("read and change files in the current folder");
+  expect((await cli(user, ["approve"])).stdout).toContain("read and change files in the project");
   expect((await cli(user, ["approve", id])).code).toBe(0);
   expect((await cli(user, ["exec", "s", "--", "true"])).code).toBe(0);
   const exported = (await cli(user, ["audit", "export"])).stdout.trim().split("\n");
@@ -89,7 +89,7 @@ test.each([
 ])("at a terminal, answering %j exits %i", async (answer, exitCode) => {
   const user = scratchUser(pythonSkill("s", ECHO, { permissions: { filesystem: "read" } }));
   const { code, screen } = await atTerminal(user, ["cordon", "run", "s"], answering(answer));
-  expect(screen).toContain("read the current folder");
+  expect(screen).toContain("read the project's files");
   expect(code).toBe(exitCode);
 });
 

@@ -29,10 +29,7 @@ test("a person approves an MCP client's request, reads the run's receipt and dif
   const agent = await connect(user);
   const reprice = () => agent.call("reprice__main", { price: "4.95" });
   expect(await reprice()).toMatchObject({ error: { code: "APPROVAL_REQUIRED" } });
-  await page
-    .locator("li", { hasText: "Read and change files in the current folder" })
-    .getByText("New")
-    .waitFor();
+  await page.locator("li", { hasText: "Read and change files in the project" }).getByText("New").waitFor();
   expect(await page.locator(".flagged").innerText()).toContain('subprocess.run(f"touch {price}.done"');
   expect(await page.title()).toBe("(1) Approvals · Cordon");
   await press(page, "Approve");

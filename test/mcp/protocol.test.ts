@@ -70,7 +70,7 @@ describe.each(CLIENTS)("%s", (kind) => {
     expect((await call("reader__main")).output).toBe("hello");
     expect((await call("reader__main")).output).toBe("hello");
     expect(answer).toHaveBeenCalledTimes(4);
-    expect(answer.mock.calls[0][0].message).toContain("read the current folder");
+    expect(answer.mock.calls[0][0].message).toContain("read the project's files");
   });
 });
 

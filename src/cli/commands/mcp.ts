@@ -57,7 +57,7 @@ export function addMcpCommand(program: Command): void {
   ])
     .option("--http", "serve Streamable HTTP on loopback, in place of stdio")
     .option("--port <number>", `the HTTP port; 0 takes any free one (default: ${DEFAULT_PORT})`)
-    .option("--project <folder>", "the workspace (default: the current folder)")
+    .option("--project <folder>", "the workspace (default: the project that holds the current folder)")
     .option(
       "--agent <name>",
       `who is calling; with --http, repeat it for a token each (default: ${DEFAULT_AGENT})`,
