@@ -26,7 +26,7 @@ export function placesFor(env: NodeJS.ProcessEnv, cwd: string, start = cwd): Pla
     env,
     cwd,
     // If the agent has deleted that folder, its other commands must still run.
-    project: existsSync(real) ? findProject(real, folders.userHome) : real,
+    project: existsSync(real) ? findProject(real, folders.userHome, env) : real,
     cli: builtFile("cli.js"),
     deadline: performance.now() + MAX_CHECK_MS,
   };

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { CordonError, messageOf } from "../errors.js";
 
 const VARIABLES = ["CORDON_SKILL_DENYLIST", "SKILLLITE_SKILL_DENYLIST"];
-const FILES = [".cordon/skill-denylist.txt", ".skilllite/skill-denylist.txt"];
+export const DENYLIST_FILES = [".cordon/skill-denylist.txt", ".skilllite/skill-denylist.txt"];
 const MAX_FILE_BYTES = 1_048_576;
 
 export interface DenylistPlaces {
@@ -30,7 +30,7 @@ function namesIn(file: string): string[] {
 
 /** Throws when any denylist holds one of a skill's names. Every source counts, since a list can only tighten. */
 export function refuseDenylisted(names: string[], { env, folders }: DenylistPlaces): void {
-  const files = folders.flatMap((folder) => FILES.map((file) => join(folder, file)));
+  const files = folders.flatMap((folder) => DENYLIST_FILES.map((file) => join(folder, file)));
   const lists = [
     ...VARIABLES.map((variable) => [variable, env[variable]?.split(/[,;]/) ?? []] as const),
     ...files.map((file) => [file, namesIn(file)] as const),

@@ -76,18 +76,18 @@ export interface Context {
   pending: Set<Promise<unknown>>;
 }
 
-function realFolder(folder: string): string {
+function realFolder(folder: string, role: "project" | "working"): string {
   let real: string;
   try {
     real = realpathSync.native(`${folder}/.`);
   } catch (cause) {
-    throw new CordonError("NOT_FOUND", `The project folder ${folder} cannot be opened.`, {
+    throw new CordonError("NOT_FOUND", `The ${role} folder ${folder} cannot be opened.`, {
       fix: "Change to a folder that exists.",
       cause,
     });
   }
   if (!real.includes("\uFFFD") || existsSync(real)) return real;
-  throw new CordonError("BAD_INPUT", `The path of the project folder, ${real}, is not UTF-8.`, {
+  throw new CordonError("BAD_INPUT", `The path of the ${role} folder, ${real}, is not UTF-8.`, {
     fix: "Rename the folder.",
   });
 }
@@ -96,8 +96,9 @@ export async function openContext(options: CordonOptions): Promise<Context> {
   const { project, cwd = project ?? ".", home, env: given = process.env, ask, offer, ...choices } = options;
   const env = home === undefined ? given : { ...given, CORDON_HOME: home };
   const { userHome, cordonHome } = homeFolders(env);
-  const start = realFolder(cwd);
-  const workspace = project === undefined ? findProject(start, userHome) : realFolder(project);
+  const start = realFolder(cwd, options.cwd === undefined ? "project" : "working");
+  const workspace =
+    project === undefined ? findProject(start, userHome, env) : realFolder(project, "project");
   const store = await openStore(cordonHome);
   const closing = new AbortController();
   // Every call in progress listens.

@@ -15,7 +15,7 @@ export * from "./lock-schema.js";
 export { holdsManifest, isManifestName } from "./manifest-names.js";
 export { peekName } from "./peek-name.js";
 export { pluginRootFor, pluginRootOf, usesPluginFiles } from "./plugin-root.js";
-export { currentBases, findProject } from "./project.js";
+export { currentBases, findProject, PROJECT_RULES_FILES } from "./project.js";
 export { renderPrompt } from "./prompts.js";
 export * from "./signature.js";
 export { certificatesIn, readPem } from "./signature-keys.js";

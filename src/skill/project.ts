@@ -1,32 +1,53 @@
 // Which project a folder belongs to. The command line, the hook, the MCP server and the library all ask here.
-import { existsSync, realpathSync, statSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { homeFolders } from "../config/home-folders.js";
-import { AGENT_SKILL_FOLDERS, agentSkillFolderOf, type Bases, withAncestors } from "./skill-folders.js";
+import { DENYLIST_FILES } from "../policy/denylist.js";
+import { holdsManifest } from "./manifest-names.js";
+import { AGENT_SKILL_FOLDERS, agentSkillFolderOf, type Bases, ownFoldersFrom } from "./skill-folders.js";
 
-const MARKERS = ["cordon.yaml", "cordon.lock", ".git", ...AGENT_SKILL_FOLDERS];
-const STICKY = 0o1000;
+export const PROJECT_RULES_FILES = [".skilllite-rules.yaml", ".cordon-rules.yaml", "cordon-rules.yaml"];
+
+/** Whatever Cordon reads from the top of a project marks one, so that no such file is passed over in silence. */
+const MARKERS = [
+  ...["cordon.yaml", "cordon.lock", ".git", ".skills"],
+  ...AGENT_SKILL_FOLDERS,
+  ...PROJECT_RULES_FILES,
+  ...DENYLIST_FILES,
+];
+
+const isMarked = (folder: string): boolean => MARKERS.some((marker) => existsSync(join(folder, marker)));
+
+function holdsPlainSkills(folder: string): boolean {
+  const skills = join(folder, "skills");
+  try {
+    return (
+      agentSkillFolderOf(skills) === undefined &&
+      readdirSync(skills).some((name) => holdsManifest(join(skills, name)))
+    );
+  } catch {
+    return false;
+  }
+}
 
 /**
  * The nearest folder, from the real path `start` upwards, that holds Cordon's files, skills or a git repository.
- * With none, it is `start`. The search stops below the home folder, and below a folder that others share or own.
+ * With none, it is `start`.
  */
-export function findProject(start: string, home: string): string {
-  const homes = withAncestors(existsSync(home) ? realpathSync.native(home) : home);
-  const { uid: owner } = statSync(start);
-  // An installed skill may be a clone, with a `.git` of its own.
+export function findProject(start: string, home: string, env: NodeJS.ProcessEnv): string {
+  // An installed skill may be a clone with a `.git` of its own, and so may the agent's folder that holds it.
   const installedIn = agentSkillFolderOf(start);
-  for (const folder of withAncestors(installedIn ? dirname(installedIn) : start)) {
-    const { uid, mode } = statSync(folder);
-    if (homes.includes(folder) || mode & STICKY || (uid !== owner && uid !== process.geteuid?.())) break;
-    if (MARKERS.some((marker) => existsSync(join(folder, marker)))) return folder;
-  }
-  return start;
+  const folders = ownFoldersFrom(start, { home, env }).filter(
+    (folder) => installedIn === undefined || folder.length < dirname(installedIn).length,
+  );
+  const marked = folders.findIndex(isMarked);
+  // A folder named `skills` may be anybody's collection, so it can narrow a project but never widens one.
+  return folders.slice(0, marked + 1).find(holdsPlainSkills) ?? folders[marked] ?? start;
 }
 
 /** Where this process is, for a command that opens no store. */
 export function currentBases(): Bases {
   const { env } = process;
   const [cwd, home] = [process.cwd(), homeFolders(env).userHome];
-  return { project: findProject(cwd, home), cwd, home, env };
+  return { project: findProject(cwd, home, env), cwd, home, env };
 }

@@ -1,7 +1,9 @@
 // Where skills are installed. The hook imports this file, so it loads no library.
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { agentFolders } from "../config/agent-folders.js";
+
+const STICKY = 0o1000;
 
 const skillsOf = (...agents: string[]): string[] => agents.map((agent) => `${agent}/skills`);
 const IN_BOTH = skillsOf(".agents", ".claude", ".codex", ".cursor", ".gemini");
@@ -22,23 +24,46 @@ export interface Bases {
 export const withAncestors = (path: string): string[] =>
   dirname(path) === path ? [path] : [path, ...withAncestors(dirname(path))];
 
+const inside = (base: string, folders: string[]): string[] => folders.map((folder) => resolve(base, folder));
+const realOrSame = (path: string): string => (existsSync(path) ? realpathSync.native(path) : path);
+
+function userSkillFolders({ home, env = {} }: Pick<Bases, "home" | "env">): string[] {
+  const { claude, codex, gemini, opencode, openclaw } = agentFolders({ env, userHome: home });
+  return inside(home, [...IN_HOME, ...skillsOf(claude, codex, gemini, opencode, openclaw)]);
+}
+
+/**
+ * `start` and the folders above it that could be its project, nearest first. They end below the home folder, and
+ * below a folder that others share or own. An agent program's own folder holds its keys, so it is never one.
+ */
+export function ownFoldersFrom(start: string, user: Pick<Bases, "home" | "env">): string[] {
+  const homes = [user.home, realOrSame(user.home)].flatMap(withAncestors);
+  const folders = withAncestors(start).filter((folder) => existsSync(folder));
+  const stats = folders.map((folder) => statSync(folder));
+  const owners = [stats[0]?.uid, process.geteuid?.()];
+  const end = stats.findIndex(
+    ({ uid, mode }, index) => homes.includes(folders[index] ?? "") || mode & STICKY || !owners.includes(uid),
+  );
+  const agents = userSkillFolders(user).map((folder) => realOrSame(dirname(folder)));
+  return folders.slice(0, end < 0 ? undefined : end).filter((folder) => !agents.includes(folder));
+}
+
 /** The folders above a project, up to the top of its git repository. Agent programs load their skills too. */
-export function enclosingFolders({ project, home }: Bases): string[] {
-  const above = withAncestors(resolve(project));
-  const top = above.findIndex((folder) => folder === home || existsSync(join(folder, ".git")));
-  return above[top] === home ? [] : above.slice(1, top + 1);
+export function enclosingFolders(bases: Bases): string[] {
+  const project = resolve(bases.project);
+  const isTop = (folder: string): boolean => existsSync(join(folder, ".git"));
+  if (isTop(project) || !withAncestors(project).some(isTop)) return [];
+  const above = ownFoldersFrom(project, bases).filter((folder) => folder !== project);
+  return above.slice(0, above.findIndex(isTop) + 1);
 }
 
 /** Every folder that is searched for skills, whether it exists or not. Earlier ones win. */
 export function skillFolders(bases: Bases): string[] {
-  const { project, home, env = {} } = bases;
-  const { claude, codex, gemini, opencode, openclaw } = agentFolders({ env, userHome: home });
-  const inside = (base: string, folders: string[]) => folders.map((folder) => resolve(base, folder));
   return [
     ...new Set([
-      ...inside(project, [...AGENT_SKILL_FOLDERS, ".skills", "skills"]),
+      ...inside(bases.project, [...AGENT_SKILL_FOLDERS, ".skills", "skills"]),
       ...enclosingFolders(bases).flatMap((folder) => inside(folder, AGENT_SKILL_FOLDERS)),
-      ...inside(home, [...IN_HOME, ...skillsOf(claude, codex, gemini, opencode, openclaw)]),
+      ...userSkillFolders(bases),
     ]),
   ];
 }

@@ -94,7 +94,8 @@ function withPluginFiles(skill: Skill, project: string): Skill {
   // In a plugin that is being written, those files are the workspace.
   if (plugin === undefined || plugin === skill.root || isWithin(project, plugin)) return skill;
   const isUsed = usesPluginFiles(skill.instructions, relative(plugin, skill.root));
-  return isUsed ? { ...skill, siblings: [readContent(plugin)] } : skill;
+  const outside = skill.siblings.filter(({ root }) => !isWithin(root, plugin));
+  return isUsed ? { ...skill, siblings: [readContent(plugin), ...outside] } : skill;
 }
 
 /** Loads the skill as it is on disk now. */
@@ -174,8 +175,9 @@ export function commandJob(context: Context, call: CommandCall): Job {
     });
   }
   const skill = call.skill === undefined ? undefined : resolveSkill(context, call.skill);
-  // With no skill there is no content to approve, so a yes covers this command in this folder.
-  const digest = skill ? approvalDigest(skill) : `sha256:${sha256([context.cwd, command])}`;
+  // With no skill there is no content to approve, so a yes covers this command, in this folder of this project.
+  const place = new Set([context.project, context.cwd]);
+  const digest = skill ? approvalDigest(skill) : `sha256:${sha256([...place, command])}`;
   return { reference: call.skill, digest, action: command.map(shellWord).join(" "), skill, command, stdin };
 }
 

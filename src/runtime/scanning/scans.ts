@@ -9,11 +9,9 @@ import {
   scanSkill,
   withAccepted,
 } from "../../scan/index.js";
-import type { Skill, SkillContent } from "../../skill/index.js";
+import { PROJECT_RULES_FILES, type Skill, type SkillContent } from "../../skill/index.js";
 import { type Context, isTrustedFile } from "../context.js";
 import { sha256 } from "../json-hash.js";
-
-const PROJECT_RULES_FILES = [".skilllite-rules.yaml", ".cordon-rules.yaml", "cordon-rules.yaml"];
 
 /** The built-in rules as the user's and the project's rules files change them. */
 export function currentRules(context: Context): Promise<{ rules: RuleSet; warnings: string[] }> {

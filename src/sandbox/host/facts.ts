@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { basename } from "node:path";
+import { basename, join, relative } from "node:path";
 import { builtFile } from "../../config/index.js";
 import { CordonError } from "../../errors.js";
 import { isWithin, maskedPrograms } from "../../policy/index.js";
@@ -41,6 +41,23 @@ function checkWorkspace(host: Host, request: SandboxRequest): void {
   );
 }
 
+/** A command cannot start in a hidden folder, nor in one that a skill's snapshot leaves out. */
+function checkWorkingFolder(
+  { cwd }: Host,
+  { skill, permissions }: SandboxRequest,
+  hidden: HostEntry[],
+): void {
+  const copies = skill && permissions.filesystem !== "none" ? [skill, ...skill.siblings] : [];
+  const copy = copies.find(({ root }) => isWithin(cwd, root));
+  const isAbsent = copy
+    ? !existsSync(join(copy.snapshot, relative(copy.root, cwd)))
+    : hidden.some(({ path }) => isWithin(cwd, path));
+  if (!isAbsent) return;
+  throw new CordonError("PROTECTED_PATH", `Nothing was run: ${cwd} is not visible in the sandbox.`, {
+    fix: "Change to another folder of the project and run the command there.",
+  });
+}
+
 /** Homebrew and Xcode each keep another copy of git beside their own. */
 const gitCores = (folders: string[]): string[] =>
   folders.flatMap((folder) => [`${folder}/../libexec/git-core`, `${folder}/../opt/git/libexec/git-core`]);
@@ -68,6 +85,9 @@ export function gatherFacts(host: Host, request: SandboxRequest, system = system
   const named = [...permissions.read, ...permissions.write];
   const shared = [...(permissions.filesystem === "none" ? [] : [host.project]), ...named];
   const surveys = [...new Set(shared)].map((root) => survey(root, hiding));
+  // Naming a hidden path is how the user shows it.
+  const hidden = surveys.flatMap((found) => found.hidden).filter((entry) => !named.includes(entry.path));
+  checkWorkingFolder(host, request, hidden);
   const path = pathFolders(host.env);
   return {
     env: host.env,
@@ -80,8 +100,7 @@ export function gatherFacts(host: Host, request: SandboxRequest, system = system
     userFolders: [host.userHome, host.project].flatMap(realEntry).map((entry) => entry.path),
     hidden: [
       ...privatePaths(host),
-      // Naming a hidden path is how the user shows it.
-      ...surveys.flatMap((found) => found.hidden).filter((entry) => !named.includes(entry.path)),
+      ...hidden,
       ...(permissions.execute === false ? [] : maskedFiles(masked, path)),
     ],
     protectedTargets: surveys.flatMap((found) => found.protectedTargets),
