@@ -29,7 +29,7 @@ import { precheck } from "./precheck.js";
 import { prepareRun } from "./prepare.js";
 import { makeReceipt, type Receipt } from "./receipt.js";
 import { logReceipt, logRefusal, logStart } from "./run-log.js";
-import { temporaryOutputWarnings } from "./stray-output.js";
+import { privateOutputWarnings, temporaryFolderTime } from "./stray-output.js";
 
 /** Verifies and scans a job, which refuses what nothing can approve. */
 async function examine(
@@ -82,13 +82,13 @@ async function gate(
     request.additions.push(...additions);
 
     await logStart(context, id, job, permissions, settings.level);
-    const startedAt = Date.now();
+    const startedAt = temporaryFolderTime(request);
     sandbox = await execute(context, job, { request, host, terms, settings, call: { ...call, onOutput } });
     const connections = await logConnections(context, run, sandbox.gateway);
     const settlement = sandbox.settle();
-    warnings.push(...temporaryOutputWarnings(job, request, host, startedAt));
 
     const ended = { ...request, ...run, outcome: sandbox.outcome, settlement, connections };
+    warnings.push(...privateOutputWarnings(job, ended, host, startedAt));
     const receipt = makeReceipt(job, ended, sandbox, host, warnings);
     await logReceipt(context, receipt);
     track(context, sweep(context, settings));

@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { builtFile, type Settings } from "../config/index.js";
 import { CordonError, shellWord } from "../errors.js";
-import { isWithin, type Permissions, writesHost } from "../policy/index.js";
+import { isWithin, type Permissions, pathMatcher, writesHost } from "../policy/index.js";
 import {
   type Addition,
   type Host,
@@ -13,13 +13,13 @@ import {
   type SandboxRequest,
   snapshotOf,
 } from "../sandbox/index.js";
-import { pluginRootFor, skillFolders } from "../skill/index.js";
+import { pluginRootFor, type Skill, type SkillContent, skillFolders } from "../skill/index.js";
 import { folderSubject } from "./consent/approvals.js";
 import { basesOf, type Context } from "./context.js";
 import { runFolder, scratchFolder, stateFolder } from "./folders.js";
 import { agentCommand, type Locations, toolCommand } from "./jobs/command-line.js";
 import type { CallOptions, Job } from "./jobs/job.js";
-import { temporaryPathsNamed } from "./stray-output.js";
+import { namesTemporaryPath } from "./stray-output.js";
 
 /** Places where a change would alter what Cordon or an agent later runs. */
 async function protectedPaths(context: Context, job: Job): Promise<string[]> {
@@ -92,26 +92,37 @@ function checkWorkingFolder(
   });
 }
 
+/** A path that the calling agent program may not read is not shared, even if the user allowed it to the skill. */
+function withoutDenied(permissions: Permissions, { denied }: Job): Permissions {
+  const isDenied = pathMatcher(denied?.read ?? []);
+  const open = (paths: string[]) => paths.filter((path) => !isDenied(path));
+  return { ...permissions, read: open(permissions.read), write: open(permissions.write) };
+}
+
+function snapshotSkill({ cordonHome }: Context, skill: Skill, level: number) {
+  const copyOf = (content: SkillContent) => ({
+    root: content.root,
+    snapshot: snapshotOf(content, cordonHome),
+  });
+  const [own, siblings] = [copyOf(skill), skill.siblings.map(copyOf)];
+  const plugin = pluginRootFor(skill);
+  // Level 1 has no mounts, so the approved bytes are named where they are.
+  const copy = level === 1 ? [own, ...siblings].find(({ root }) => root === plugin) : undefined;
+  return { ...own, path: skill.path, pluginRoot: copy?.snapshot ?? plugin, siblings };
+}
+
 /** Gathers what an approved job needs on disk: its snapshot, state, scratch, interpreters and a folder of its own. */
 export async function prepareRun(
   context: Context,
   job: Job,
   options: { id: string; call: CallOptions; permissions: Permissions; settings: Settings; host: Host },
 ): Promise<SandboxRequest> {
-  const { call, permissions, settings, host } = options;
+  const { call, settings, host } = options;
+  const permissions = withoutDenied(options.permissions, job);
   const { level } = settings;
   checkWorkingFolder(host, job, permissions);
   const { additions, ...programs } = await interpreters(context, host, job, permissions);
-  const skill = job.skill && {
-    path: job.skill.path,
-    root: job.skill.root,
-    pluginRoot: pluginRootFor(job.skill),
-    snapshot: snapshotOf(job.skill, context.cordonHome),
-    siblings: job.skill.siblings.map((sibling) => ({
-      root: sibling.root,
-      snapshot: snapshotOf(sibling, context.cordonHome),
-    })),
-  };
+  const skill = job.skill && snapshotSkill(context, job.skill, level);
   const at: Locations = {
     ...programs,
     skill: skill && { ...skill, inside: level === 1 ? skill.snapshot : skill.root },
@@ -124,8 +135,9 @@ export async function prepareRun(
   const declared = job.skill?.permissions;
   const hasToolsPreset = declared ? declared.preset === "tools" : !job.tool && !job.asks;
   // A path that the command names may be its result, which must outlast the run.
-  const namesTmp = temporaryPathsNamed(job, host, [...permissions.read, ...permissions.write]).length > 0;
-  const lastingTmp = level > 1 && (hasToolsPreset || namesTmp);
+  const lastingTmp = level > 1 && (hasToolsPreset || namesTemporaryPath(job, host, permissions));
+  // The whole result of a tool that can change no file is its JSON.
+  const keepsOutput = !job.exchange && !context.trial && (!job.tool || writesHost(permissions));
   const seed = skill && permissions.state && join(skill.snapshot, permissions.state);
 
   const request: SandboxRequest = {
@@ -139,8 +151,7 @@ export async function prepareRun(
       ? await scratchFolder(context, job.skill, { fresh: call.fresh === true, hours: settings.scratchHours })
       : undefined,
     protectedPaths: writesHost(permissions) ? await protectedPaths(context, job) : [],
-    outputFolder:
-      job.tool || job.exchange || context.trial ? undefined : join(context.cordonHome, "output", options.id),
+    outputFolder: keepsOutput ? join(context.cordonHome, "output", options.id) : undefined,
     denied: job.denied,
     additions,
     dryRun: call.dryRun === true,

@@ -136,13 +136,19 @@ export function makeReceipt(
   const { output, problem } = parseOutput(job, run);
   const guesses = outcome.exitCode !== 0 && sandbox.plan ? guessedDenials(run, sandbox.plan, host) : [];
   const logged = sandbox.plan ? loggedDenials(run, sandbox.plan, host) : [];
-  const denials = [...observedDenials(run), ...connectionDenials(run, run.connections), ...logged, ...guesses]
+  const misplaced = misplacedOutput(job, run, sandbox.plan?.cwd ?? host.cwd, host);
+  const denials = [
+    ...observedDenials(run, misplaced?.fix),
+    ...connectionDenials(run, run.connections),
+    ...logged,
+    ...guesses,
+  ]
     .filter(
       (denial, index, all) =>
         all.findIndex(({ kind, target }) => kind === denial.kind && target === denial.target) === index,
     )
     .slice(0, MAX_DENIALS);
-  const failure = failureOf(job, run, denials, problem) ?? misplacedOutput(job, settlement, host);
+  const failure = failureOf(job, run, denials, problem) ?? misplaced;
   const receipt: Receipt = {
     id,
     ok: failure === undefined,

@@ -1,83 +1,150 @@
-// Output that a command put where its caller will not find it: in the skill's own folder, or in the private /tmp.
-import { lstatSync } from "node:fs";
-import { join, relative, resolve } from "node:path";
+// Output that a command put where its caller will not find it: in the skill's own folder, or in a private one.
+import { lstatSync, readdirSync, realpathSync, statSync } from "node:fs";
+import { isAbsolute, join, relative, resolve } from "node:path";
 import { CordonError, shellWord } from "../errors.js";
-import { isWithin } from "../policy/index.js";
-import type { Host, SandboxRequest, Settlement } from "../sandbox/index.js";
+import { isWithin, type Permissions } from "../policy/index.js";
+import type { Host, SandboxRequest } from "../sandbox/index.js";
+import { allowLine, type Ended } from "./denials/observed.js";
 import type { Job } from "./jobs/job.js";
 
+type EndedWithTmp = Ended & Pick<SandboxRequest, "scratchFolder">;
+
 const MAX_NAMED = 5;
-/** A file's time comes from a coarser clock than the process's. */
-const CLOCK_SLACK_MS = 50;
+const MAX_SEARCHED = 10_000;
+const TAIL_CHARACTERS = 4_000;
 
-/** Every path that a command's words may name, inside a line for a shell too. */
-function pathsNamed(job: Job, cwd: string): string[] {
-  const words = job.tool ? [] : job.command.slice(1);
-  const parts = new Set(words.flatMap((word) => [word, ...word.split(/[\s'"`=,;()<>|&]+/)]));
-  return [...parts].flatMap((part) => (part === "" ? [] : resolve(cwd, part)));
-}
+/** Every part of some words that may be a path, inside a line for a shell too. */
+const partsOf = (words: string[]): string[] =>
+  [...new Set(words.flatMap((word) => [word, ...word.split(/[\s'"`=,;()<>|&]+/)]))].filter(Boolean);
 
-/** The paths in a skill's command that the sandbox's own /tmp answers for. */
-export function temporaryPathsNamed(job: Job, { cwd, project }: Host, shared: string[]): string[] {
+const argumentsOf = (job: Job): string[] => (job.tool ? [] : partsOf(job.command.slice(1)));
+
+/** The paths among `parts` that the sandbox's own /tmp answers for. */
+function inPrivateTmp(parts: string[], job: Job, { cwd, project }: Host, { read, write }: Permissions) {
   if (job.skill === undefined) return [];
-  const inView = [project, job.skill.root, job.skill.path, ...shared];
-  return pathsNamed(job, cwd).filter(
-    (path) => isWithin(path, "/tmp") && !inView.some((folder) => isWithin(path, folder)),
-  );
+  const inView = [project, job.skill.root, job.skill.path, ...read, ...write];
+  return parts
+    .map((part) => resolve(cwd, part))
+    .filter((path) => isWithin(path, "/tmp") && !inView.some((folder) => isWithin(path, folder)));
 }
 
-function changedSince(path: string, time: number): boolean {
+export const namesTemporaryPath = (job: Job, host: Host, permissions: Permissions): boolean =>
+  inPrivateTmp(argumentsOf(job), job, host, permissions).length > 0;
+
+/** When a run's lasting /tmp was made ready, on the file system's clock. Ask before the run starts. */
+export const temporaryFolderTime = ({ scratchFolder }: SandboxRequest): number =>
+  scratchFolder === undefined ? 0 : statSync(scratchFolder).ctimeMs;
+
+/** Whether `top` is, or holds, a file that has changed. The run made what is there, so no link is followed. */
+function holdsNewFile(top: string, since: number): boolean {
+  const pending = [top];
   try {
-    return lstatSync(path).ctimeMs >= time - CLOCK_SLACK_MS;
+    if (realpathSync.native(top) !== top) return false;
+    for (const path of pending) {
+      const stats = lstatSync(path);
+      if (stats.isFile() && stats.ctimeMs >= since) return true;
+      const names = stats.isDirectory() ? readdirSync(path) : [];
+      pending.push(...names.slice(0, MAX_SEARCHED - pending.length).map((name) => join(path, name)));
+    }
   } catch {
-    return false;
+    // The run did not write there, or left nothing that can be read.
+  }
+  return false;
+}
+
+function entriesOfTmp(scratch: string): string[] {
+  try {
+    return readdirSync(scratch)
+      .filter((name) => !name.startsWith("."))
+      .slice(0, MAX_SEARCHED)
+      .map((name) => join("/tmp", name));
+  } catch {
+    // The run may have made its /tmp unreadable.
+    return [];
   }
 }
 
-/** Says which of the paths that the command named are now in the skill's /tmp, and how to get at them. */
-export function temporaryOutputWarnings(
-  job: Job,
-  request: SandboxRequest,
-  host: Host,
-  startedAt: number,
-): string[] {
-  const { scratchFolder, permissions } = request;
-  if (scratchFolder === undefined || job.reference === undefined) return [];
-  const exec = `cordon exec ${shellWord(job.reference)} --`;
-  return temporaryPathsNamed(job, host, [...permissions.read, ...permissions.write])
-    .filter((path) => changedSince(join(scratchFolder, relative("/tmp", path)), startedAt))
-    .slice(0, MAX_NAMED)
-    .map((path) => {
-      const fetch =
-        permissions.filesystem === "write" ? `cp -R ${shellWord(path)} .` : `cat ${shellWord(path)}`;
-      return `What was written to ${path} is in the skill's private /tmp, which only its own commands see. To get it: ${exec} ${fetch}`;
-    });
+/** The paths in the skill's /tmp that the run wrote, and that its command or the end of its output named. */
+function temporaryOutput(job: Job, run: EndedWithTmp, host: Host, since: number): string[] {
+  const { scratchFolder, outcome, permissions } = run;
+  if (scratchFolder === undefined) return [];
+  const scratch = realpathSync.native(scratchFolder);
+  const printed = partsOf([outcome.stdout, outcome.stderr].map((text) => text.slice(-TAIL_CHARACTERS)))
+    .filter((part) => part.startsWith("/tmp/"))
+    .map((part) => part.replace(/[.:]$/, ""));
+  const named = inPrivateTmp([...argumentsOf(job), ...printed], job, host, permissions);
+  const paths = new Set(named.flatMap((path) => (path === "/tmp" ? entriesOfTmp(scratch) : path)));
+  return [...paths].filter((path) => holdsNewFile(join(scratch, relative("/tmp", path)), since));
 }
 
+/** Says which paths of the run's are in its private /tmp or home folder, and how to get at them. */
+export function privateOutputWarnings(job: Job, run: EndedWithTmp, host: Host, since: number): string[] {
+  if (job.reference === undefined || run.level === 1) return [];
+  const exec = `cordon exec ${shellWord(job.reference)} --`;
+  const inTmp = temporaryOutput(job, run, host, since).map((path) => {
+    const fetch =
+      run.permissions.filesystem === "write" ? `cp -R ${shellWord(path)} .` : `cat ${shellWord(path)}`;
+    return `What was written to ${path} is in the skill's private /tmp, which only its own commands see. To get it: ${exec} ${fetch}`;
+  });
+  // That folder is gone with the sandbox, so there is no telling whether the command wrote there.
+  const inHome = argumentsOf(job).find((part) => /^(~|\$HOME|\$\{HOME\})\/\S+$/.test(part));
+  return [
+    ...inTmp.slice(0, MAX_NAMED),
+    ...(inHome
+      ? [
+          `In the sandbox, ${inHome} is in an empty home folder that ends with the run. For a file to keep, give a path in the project.`,
+        ]
+      : []),
+  ];
+}
+
+/** The folders that a line for a shell changes to. */
+function foldersEntered(command: string[], start: string): string[] {
+  const targets = command.join(" ").matchAll(/(?:^|[\s;&(])cd\s+(?:"([^"]+)"|'([^']+)'|([^\s;&)]+))/g);
+  return Array.from(targets, ([, double, single, bare]) => resolve(start, double ?? single ?? bare ?? "."));
+}
+
+function adviceFor(run: Ended, root: string, { project }: Host): string {
+  if (isWithin(project, root))
+    return `Copy it from there, or run the skill from the folder that should get the file, naming it as ${shellWord(root)}.`;
+  return run.permissions.filesystem === "write"
+    ? "Copy it from there, or run the command again with an output path in the project."
+    : allowLine(run, "filesystem=write");
+}
+
+/** Programs keep such files for themselves. */
+const CACHE = /(^|\/)(\.|__pycache__\/)/;
+
 /**
- * A skill's folder never changes, so what a command wrote there is kept aside. The run has failed if that was its
- * result: the command named the file, or it started in that folder and changed nothing else.
+ * A skill's folder never changes, so what a run wrote there is kept aside. The run has failed if that was its
+ * result: the command named the file, or the caller chose that folder to work in and nothing else changed.
+ * `start` is where the command started, which is the skill's folder for one with no workspace.
  */
-export function misplacedOutput(job: Job, settlement: Settlement, { cwd }: Host): CordonError | undefined {
+export function misplacedOutput(job: Job, run: Ended, start: string, host: Host): CordonError | undefined {
   const { skill } = job;
-  const kept = settlement.discarded.flatMap(({ path, keptAt }) => (keptAt ? { path, keptAt } : []));
+  const { discarded, changes } = run.settlement;
+  const kept = discarded.filter(({ keptAt }) => keptAt !== undefined);
   if (skill === undefined || kept.length === 0) return undefined;
-  const starts = job.tool || isWithin(cwd, skill.root) ? [cwd] : [cwd, ...foldersEntered(job, cwd)];
-  const named = new Set(starts.flatMap((start) => pathsNamed(job, start)));
-  const isInside = (path: string) => [skill.root, skill.path].some((root) => isWithin(path, root));
+  const inSkill = (path: string): string[] =>
+    [skill.root, skill.path].flatMap((root) => (isWithin(path, root) ? relative(root, path) : []));
+  // Unlike the job's own words, these have their placeholders filled in.
+  const command = job.tool ? [] : run.command;
+  const parts = partsOf(command.slice(1));
+  const entered = foldersEntered(command, start);
+  const named = new Set(
+    [start, ...entered].flatMap((folder) => parts.flatMap((part) => inSkill(resolve(folder, part)))),
+  );
+  // A bare word may match a folder's name by chance.
+  const folders = parts.filter((part) => isAbsolute(part)).flatMap((part) => inSkill(resolve(part)));
+  const workedInside = [host.cwd, ...entered].flatMap(inSkill).length > 0 && changes.length === 0;
+  const outputs = kept.filter(({ path }) => !CACHE.test(path));
   const result =
-    kept.find(({ path }) => named.has(join(skill.root, path)) || named.has(join(skill.path, path))) ??
-    (starts.some(isInside) && settlement.changes.length === 0 ? kept[0] : undefined);
+    kept.find(({ path }) => named.has(path)) ??
+    outputs.find(({ path }) => workedInside || folders.some((folder) => path.startsWith(`${folder}/`)));
   if (result === undefined) return undefined;
   return new CordonError(
     "RUN_FAILED",
     `${result.path} was written in the skill's own folder, which never changes. It is kept at ${result.keptAt}.`,
-    { fix: "Copy it from there, or run the command again with an output path in the project." },
+    { fix: adviceFor(run, skill.root, host) },
   );
-}
-
-/** The folders that a line for a shell changes to. */
-function foldersEntered({ command }: { command: string[] }, cwd: string): string[] {
-  const targets = command.join(" ").matchAll(/(?:^|[\s;&(])cd\s+(?:"([^"]+)"|'([^']+)'|([^\s;&)]+))/g);
-  return Array.from(targets, ([, double, single, bare]) => resolve(cwd, double ?? single ?? bare ?? "."));
 }

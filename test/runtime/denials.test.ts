@@ -53,3 +53,10 @@ test("an ordinary failure blames no permission", async () => {
   expect((await cordon.exec({ command: ["cat", "missing.txt"] })).denials).toEqual([]);
   expect(await cordon.exec({ command: ["no-such-program"] })).toMatchObject({ exitCode: 127, denials: [] });
 });
+
+test("Python's name for an error is not taken for a path", async () => {
+  const { cordon, root } = await scratchCordon({}, { yes: true });
+  const line = "echo \"OSError: [Errno 30] Read-only file system: '../out.txt'\" >&2; false";
+  const { denials } = await cordon.exec({ command: ["sh", "-c", line] });
+  expect(denials.map(({ target }) => target)).toEqual([join(root, "out.txt")]);
+});

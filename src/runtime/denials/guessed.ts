@@ -28,7 +28,10 @@ const captures = (text: string, pattern: RegExp): string[] =>
 
 /** Quoted names, and the `tool: PATH: reason` form of shell tools. */
 const namesIn = (line: string): string[] =>
-  captures(line, /['‘"]([^'’"\0]+)['’"]|(?:: |cannot (?:create|open) )(?!cannot )([^:'‘"\0]+)(?=: )/g);
+  captures(
+    line,
+    /['‘"]([^'’"\0]+)['’"]|(?:: |cannot (?:create|open) )(?!cannot |\[Errno )([^:'‘"\0]+)(?=: )/g,
+  );
 
 export function pathDenial(scene: Scene, name: string, access: "read" | "write"): Denial | undefined {
   const { plan, host, permissions } = scene;

@@ -50,18 +50,21 @@ export function programDenial(run: Ended, program: string): Denial | undefined {
   return { kind: "execute", target: name, fix: allowLine(run, `execute=${masked ? name : "true"}`) };
 }
 
-function discardedDenial(run: Ended, { path }: FileChange): Denial {
+function discardedDenial(run: Ended, { path, keptAt }: FileChange, resultFix?: string): Denial {
+  // A result that was mapped to the skill's state would be no easier to find.
+  if (keptAt && resultFix) return { kind: "write", target: path, fix: resultFix };
   const [top, ...below] = path.split("/");
   const meantForWorkspace = below.length === 0 && run.permissions.filesystem === "none";
   const fix = meantForWorkspace
     ? allowLine(run, "filesystem=write")
     : below.length > 0 && !top?.startsWith(".")
       ? allowLine(run, `state=${top}`)
-      : "A skill's own folder never changes. Run from another folder, or write to $CORDON_STATE.";
+      : "A skill's own folder never changes. Have it write to the project, or to $CORDON_STATE.";
   return { kind: "write", target: path, fix };
 }
 
-export function observedDenials(run: Ended): Denial[] {
+/** `resultFix` is the advice for a run that wrote its result in the skill's own folder. */
+export function observedDenials(run: Ended, resultFix?: string): Denial[] {
   const { outcome, settlement, id } = run;
   const limits: LimitName[] = [
     ...(outcome.stoppedBy && outcome.stoppedBy !== "cancel" ? [outcome.stoppedBy] : []),
@@ -81,6 +84,6 @@ export function observedDenials(run: Ended): Denial[] {
         fix: `cordon apply ${id}${force} ${shellWord(path.replace(/^-/, "./-"))}`,
       };
     }),
-    ...settlement.discarded.slice(0, MAX_DENIALS).map((change) => discardedDenial(run, change)),
+    ...settlement.discarded.slice(0, MAX_DENIALS).map((change) => discardedDenial(run, change, resultFix)),
   ];
 }

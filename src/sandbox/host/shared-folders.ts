@@ -95,7 +95,9 @@ export function survey(
   const isDenied = pathMatcher(denied);
   const hides = (name: string, path: string): boolean =>
     (strict && isHiddenWhenStrict(name, gitAllowed)) || isDenied(path);
-  const list = listerFor(root);
+  // The usual lister leaves out plain files, and a pattern can name any of them.
+  const list =
+    denied.length > 0 ? (folder: string) => readdirSync(folder, { withFileTypes: true }) : listerFor(root);
   const found: Survey = { hidden: [], protectedTargets: [] };
   const pending = statSync(root).isDirectory() ? [root] : [];
 

@@ -1,0 +1,116 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { cli, openFor, plainSkill, pythonSkill, scratchCordon, scratchUser } from "../support/cordon.js";
+
+const WRITER = `import os, sys
+path = sys.argv[1] if len(sys.argv) > 1 else "out.txt"
+os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+open(path, "w").write("result")
+`;
+const FILES = plainSkill("s", { "scripts/w.py": WRITER });
+const DECLARING = { ...FILES, ".agents/skills/s/skill.yaml": "permissions: {}\n" };
+
+const write = (...words) => ({ skill: "s", command: ["python", "scripts/w.py", ...words] });
+const sh = (line) => ({ skill: "s", command: ["sh", "-c", line] });
+const openInSkill = (user) => openFor(user, { cwd: join(user.project, ".agents/skills/s"), yes: true });
+
+function expectKept({ ok, error, discarded }, path) {
+  expect([ok, discarded]).toMatchObject([false, [{ path }]]);
+  expect(error.message).toContain(discarded[0].keptAt);
+  expect(readFileSync(discarded[0].keptAt, "utf8")).toBe("result");
+}
+
+test("started in the skill's folder, a command fails and says where its file is", async () => {
+  const user = scratchUser(FILES);
+  const project = join(user.project, ".agents/skills/s");
+  const { code, stderr } = await cli({ ...user, project }, ["exec", "s", "-y", "--", ...write().command]);
+  expect(code).toBe(1);
+  expect(readFileSync(/It is kept at (.*)\.\n/.exec(stderr)[1], "utf8")).toBe("result");
+  expect(existsSync(join(project, "out.txt"))).toBe(false);
+});
+
+test.each([
+  ["a placeholder", write("{baseDir}/out.txt"), "out.txt"],
+  ["a path from the project", write(".agents/skills/s/out.txt"), "out.txt"],
+  ["cd", sh('cd "$SKILL_DIR" && python scripts/w.py'), "out.txt"],
+  ["its folder", sh('d=$SKILL_DIR/out; python $SKILL_DIR/scripts/w.py "$d"/a.txt; touch log'), "out/a.txt"],
+])("a result sent to the skill's folder by %s fails the run, and is kept", async (_, call, path) => {
+  const { cordon } = await scratchCordon(FILES, { yes: true });
+  const receipt = await cordon.exec(call);
+  expectKept(receipt, path);
+  expect(receipt.denials).toEqual([{ kind: "write", target: path, fix: receipt.error.fix }]);
+});
+
+test("a skill with no workspace is told the permission that gets its result to the project", async () => {
+  const { cordon, project } = await scratchCordon(DECLARING, { yes: true });
+  const receipt = await cordon.exec(write("out/a.txt"));
+  expectKept(receipt, "out/a.txt");
+  expect(receipt.error.fix).toBe("cordon allow s filesystem=write");
+  await cordon.allow("s", ["filesystem=write"]);
+  expect((await cordon.exec(write("out/a.txt"))).ok).toBe(true);
+  expect(readFileSync(join(project, "out/a.txt"), "utf8")).toBe("result");
+});
+
+test("a skill that is itself the project is told to run from another folder", async () => {
+  const user = scratchUser({ "SKILL.md": FILES[".agents/skills/s/SKILL.md"], "scripts/w.py": WRITER });
+  const receipt = await (await openFor(user, { yes: true })).exec({ ...write(), skill: "." });
+  expectKept(receipt, "out.txt");
+  expect(receipt.error.fix).toContain(`naming it as ${user.project}`);
+});
+
+test("a tool that may write the project keeps what it wrote in the skill's folder", async () => {
+  const source = "def main():\n    open('out.txt', 'w').write('result')\n    return 1\n";
+  const user = scratchUser(pythonSkill("s", source, { permissions: { filesystem: "write" } }));
+  expectKept(await (await openInSkill(user)).run({ skill: "s" }), "out.txt");
+});
+
+test("a cache or a log beside the real result does not fail the run", async () => {
+  const cordon = await openInSkill(scratchUser(FILES));
+  expect(await cordon.exec(sh("python -c \"open('.' + 'cache', 'w')\"; echo 42"))).toMatchObject({
+    ok: true,
+    discarded: [{ path: ".cache" }],
+  });
+  const beside = "python -c \"open('a' + '.log', 'w')\"; python scripts/w.py ../../../out.txt";
+  expect(await cordon.exec(sh(beside))).toMatchObject({
+    ok: true,
+    changes: [{ path: "out.txt" }],
+    discarded: [{ path: "a.log" }],
+  });
+});
+
+test.each([
+  ["declares nothing", FILES, ({ project }) => readFileSync(join(project, "out.txt"), "utf8")],
+  ["has no workspace", DECLARING, (_, { stdout }) => stdout],
+])("for a skill that %s, a result in /tmp comes with the command that gets it", async (_, files, read) => {
+  const user = scratchUser(files);
+  const { stderr } = await cli(user, ["exec", "s", "-y", "--", ...write("/tmp/out.txt").command]);
+  const fetched = await cli(user, /To get it: cordon (.*)/.exec(stderr)[1].split(" "));
+  expect(read(user, fetched)).toBe("result");
+  expect(fetched.stderr).not.toContain("private /tmp");
+});
+
+test.each([
+  ["writes again in a folder that it names", "echo b > /tmp/old/$(echo a)", "/tmp/old"],
+  ["changes to /tmp", "cd /tmp && echo b > new", "/tmp/new"],
+  ["only prints the path", 'echo b > "$TMPDIR"/new; echo "Saved to /tm""p/new."', "/tmp/new"],
+])("a command that %s is warned about", async (_, line, path) => {
+  const { cordon } = await scratchCordon(FILES, { yes: true });
+  await cordon.exec(sh("mkdir /tmp/old; echo a > /tmp/old/a"));
+  const { warnings } = await cordon.exec(sh(`${line}; ls /tmp/old`));
+  expect(warnings).toEqual([expect.stringContaining(`written to ${path} is`)]);
+});
+
+test("reading /tmp, or leaving a link there, warns of nothing", async () => {
+  const { cordon, project } = await scratchCordon(FILES, { yes: true });
+  await cordon.exec(write("/tmp/out.txt"));
+  const receipt = await cordon.exec(sh(`cd /tmp; cat /tmp/out.txt; ln -s ${project} /tmp/l; touch /tmp/l/a`));
+  expect(receipt).toMatchObject({ stdout: "result", warnings: [], changes: [{ path: "a" }] });
+});
+
+test("a path in the sandbox's home folder is warned about", async () => {
+  const { cordon } = await scratchCordon(FILES, { yes: true });
+  expect((await cordon.exec(sh("echo a > ~/out.txt"))).warnings).toEqual([
+    expect.stringContaining("~/out.txt is in an empty home folder"),
+  ]);
+});
