@@ -32,7 +32,7 @@ const CLIENTS = {
     'curl -fsS --proxy "$(echo $https_proxy | sed s/http/socks5h/)" "$0"',
     url,
   ],
-  git: (url) => ["sh", "-c", 'git clone -q "$0/repo" /tmp/clone && cat /tmp/clone/greeting', url],
+  git: (url) => ["sh", "-c", 'git clone -q "$0/repo" "$TMPDIR/c" && cat "$TMPDIR/c/greeting"', url],
 };
 
 /** Answers `hello`, and serves a repository that holds the same word to git's plain HTTP client. */

@@ -101,6 +101,16 @@ test.each([
   expect(warnings).toEqual([expect.stringContaining(`written to ${path} is`)]);
 });
 
+test("without the tools preset, only a command that names /tmp gets the lasting one", async () => {
+  const { cordon } = await scratchCordon(DECLARING, { yes: true });
+  await cordon.exec(write("/tmp/out.txt"));
+  const found = async (folder) =>
+    (await cordon.exec({ skill: "s", command: ["python", "-c", `import os; print(os.listdir(${folder}))`] }))
+      .stdout;
+  expect(await found("'/tmp'")).toContain("out.txt");
+  expect(await found("os.environ['TMPDIR']")).not.toContain("out.txt");
+});
+
 test("reading /tmp, or leaving a link there, warns of nothing", async () => {
   const { cordon, project } = await scratchCordon(FILES, { yes: true });
   await cordon.exec(write("/tmp/out.txt"));
