@@ -43,6 +43,13 @@ test("paths that are typed start from the subfolder, and skills are installed at
   expect((await cliIn(user, "sub", read)).stdout).toBe("note");
 });
 
+test("in a subfolder, the hint for a first skill makes it at the top", async () => {
+  const user = scratchUser({ ".git/HEAD": "", "sub/a": "" });
+  const { stderr } = await cliIn(user, "sub", ["list"]);
+  await cliIn(user, "sub", /`cordon (.*)`/.exec(stderr)[1].split(" "));
+  expect((await cli(user, ["list", "--json"])).json.skills).toMatchObject([{ name: "hello" }]);
+});
+
 test("the project's settings and protected paths hold in a subfolder", async () => {
   const user = scratchUser({ ...FILES, "cordon.yaml": "limits: { timeoutSeconds: 77 }\n", ".env": "DECOY" });
   const receipt = await (await openIn(user, "sub")).exec(sh("cat ../.env; echo > ../AGENTS.md"));

@@ -1,5 +1,5 @@
 import { readdir } from "node:fs/promises";
-import { resolve } from "node:path";
+import { relative, resolve, sep } from "node:path";
 import { type Command, Option } from "commander";
 import { shellWord } from "../../errors.js";
 import type { Cordon, Permissions } from "../../index.js";
@@ -38,8 +38,13 @@ function printList({ skills, problems, warnings }: Listing, folders: string[]): 
       .map((folder) => [folder, `cordon add ${shellWord(folder)}`]);
     tell("In this folder but not installed, so agents do not see them:", ...table(rows, "  "));
     tell(...leftOut(folders.length - rows.length, "  "));
-  } else if (skills.length === 0)
-    tell("No skills found. They live in .agents/skills; `cordon init .agents/skills/hello` makes one.");
+  } else if (skills.length === 0) {
+    // One made in a subfolder would turn that folder into a project of its own.
+    const place = relative(".", resolve(currentBases().project, ".agents/skills")).replaceAll(sep, "/");
+    tell(
+      `No skills found. They live in .agents/skills; \`cordon init ${shellWord(`${place || "."}/hello`)}\` makes one.`,
+    );
+  }
   warn(warnings);
   tell(...problems.map((problem) => `${paint("red", "cannot load")} ${problemLine(problem)}`));
 }
