@@ -57,16 +57,15 @@ export class Confirmations {
     if (question?.agent !== agent) return { mayAsk: false };
     this.#open.delete(key);
     const response = inputResponse(mcpReq.inputResponses, KEY);
-    const waitedMs = performance.now() - question.askedAt;
-    const isLate = waitedMs > MCP_LIMITS.questionSeconds * 1000;
-    if (isLate || response.kind !== "elicit" || response.action === "cancel") return { mayAsk: false };
+    if (response.kind !== "elicit" || response.action === "cancel") return { mayAsk: false };
     // A client that is set never to ask declines by itself, and only its speed tells that from a person's no.
-    if (response.action === "decline" && waitedMs < MCP_LIMITS.fastestPersonMs) return { mayAsk: false };
+    const isInstant = performance.now() - question.askedAt < MCP_LIMITS.fastestPersonMs;
+    if (response.action === "decline" && isInstant) return { mayAsk: false };
 
     const approved = response.action === "accept" && (response.content?.approve ?? true) === true;
     const index = question.index + 1;
     if (approved && index < question.parts.length) return { nextPart: this.#put({ ...question, index }) };
-    // It may have been answered elsewhere meanwhile, and then the gate knows how.
+    // It may have been answered elsewhere or have expired meanwhile, and then the gate decides afresh.
     if (await this.#waiting(question.requestId))
       await answerFromHost(this.#context, question.requestId, approved);
     if (approved) return { mayAsk: true };

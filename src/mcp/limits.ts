@@ -6,9 +6,8 @@ export const MCP_LIMITS = {
   /** Each list in a result, such as changed files. */
   listItems: 100,
   callsAtOnce: 64,
-  /** Questions that wait for a person's answer in a client, and how long each may. */
+  /** Questions that wait for a person's answer in a client. */
   openQuestions: 200,
-  questionSeconds: 300,
   /** A refusal that comes back sooner than this is the client's own, and no person's. */
   fastestPersonMs: 500,
   httpSessions: 200,

@@ -14,7 +14,7 @@ import {
 import { SkillsExtension } from "@modelcontextprotocol/server/ext/skills";
 import { packageVersion } from "../config/index.js";
 import { CordonError, toCordonError } from "../errors.js";
-import type { Context } from "../runtime/index.js";
+import { type Context, PENDING_MS } from "../runtime/index.js";
 import { Catalogue } from "./catalogue.js";
 import { Confirmations } from "./confirmation.js";
 import { coordinationTools } from "./coordination-tools.js";
@@ -77,7 +77,12 @@ export class Service {
 
   /** A server for one connection or request. `agent` is who the transport found the caller to be. */
   serverFor(agent: string): McpServer {
-    const mcp = new McpServer(this.#identity, { instructions: INSTRUCTIONS, extensions: [this.#skills] });
+    const mcp = new McpServer(this.#identity, {
+      instructions: INSTRUCTIONS,
+      extensions: [this.#skills],
+      // A person may come back to a dialog much later, so it can be answered for as long as its request waits.
+      inputRequired: { roundTimeoutMs: PENDING_MS },
+    });
     const { server } = mcp;
     server.registerCapabilities({ tools: { listChanged: true }, prompts: { listChanged: true } });
     server.setRequestHandler("tools/list", async () => ({ tools: await this.#listTools() }));

@@ -79,7 +79,7 @@ const runCommand = ownTool(
   {
     description:
       "Run a command or code in the sandbox with a skill's files and permissions. Use it for whatever a " +
-      "skill's instructions say to run. It starts in the project, and $SKILL_DIR is the skill's folder.",
+      "skill's instructions say to run. It starts in the current folder, and $SKILL_DIR is the skill's folder.",
     fields: {
       skill_name,
       command: z

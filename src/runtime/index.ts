@@ -4,6 +4,7 @@ export {
   answerRequest,
   approvedFor,
   obtainApproval,
+  PENDING_MS,
   pendingRequests,
   recordAnswer,
 } from "./consent/approvals.js";

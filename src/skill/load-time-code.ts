@@ -1,5 +1,6 @@
 // What Claude Code runs by itself when it loads a skill, a command or a subagent.
 import { parseMarkdown } from "./front-matter.js";
+import { disablesModelInvocation } from "./model-invocation.js";
 
 /** A fenced block that opens with `!`, or !`command` at the start of a word. Both count inside other code too. */
 const COMMAND = /```!\s*([\s\S]*?)```|(?<=^|\s)!`([^`]+)`/gm;
@@ -32,6 +33,6 @@ export function readLoadTimeCode(file: string): LoadTimeCode {
     skills: [values?.skills]
       .flat()
       .flatMap((names) => (typeof names === "string" ? (names.match(/[^\s,]+/g) ?? []) : [])),
-    userOnly: String(values?.["disable-model-invocation"]).toLowerCase() === "true",
+    userOnly: disablesModelInvocation(values),
   };
 }

@@ -8,9 +8,13 @@ const CODEX_FILE = "agents/openai.yaml";
 const says = (value: unknown, answer: boolean): boolean =>
   String(yesOrNo(value)).toLowerCase() === String(answer);
 
+/** Whether front matter sets `disable-model-invocation`. */
+export const disablesModelInvocation = (frontMatter: Fields["values"] | undefined): boolean =>
+  says(frontMatter?.["disable-model-invocation"], true);
+
 /** Reads Claude Code's `disable-model-invocation` and Codex's `policy.allow_implicit_invocation`. */
 export function readModelInvocation(source: Source, frontMatter: Fields): Skill["modelInvocation"] {
-  if (says(frontMatter.values["disable-model-invocation"], true)) return "after-person";
+  if (disablesModelInvocation(frontMatter.values)) return "after-person";
   if (!source.content.files.some(({ path }) => path === CODEX_FILE)) return "free";
   // The file is Codex's, which passes over one that it cannot read, so its faults are not the skill's.
   const text = readText({ ...source, remarks: [] }, CODEX_FILE);

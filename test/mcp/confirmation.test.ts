@@ -1,4 +1,7 @@
-import { expect, test, vi } from "vitest";
+import { Client, InMemoryTransport } from "@modelcontextprotocol/client";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Service } from "../../src/mcp/service.js";
+import { closeContext, openContext } from "../../src/runtime/index.js";
 import { openStore } from "../../src/store/index.js";
 import { cli, openFor, pythonSkill, scratchUser } from "../support/cordon.js";
 import { CLIENTS, connect, declineAfterReading, YES } from "./clients.js";
@@ -116,6 +119,29 @@ test.each([
   const answer = ({ requestedSchema }) => ({ action: "accept", content: fill(requestedSchema.properties) });
   const { call } = await connect(scratchUser(READER), { answer });
   expect((await call("reader__main")).output).toBe(1);
+});
+
+test("accepting an hour later is still a yes", async () => {
+  const { project, env } = scratchUser(READER);
+  const context = await openContext({ project, env });
+  const service = new Service(context, { coordination: false, warn: () => {} });
+  const client = new Client({ name: "test", version: "1" }, { capabilities: { elicitation: {} } });
+  onTestFinished(async () => {
+    vi.useRealTimers();
+    await client.close();
+    service.catalogue.close();
+    await closeContext(context);
+  });
+  const hour = 3_600_000;
+  client.setRequestHandler("elicitation/create", () => {
+    vi.advanceTimersByTime(hour);
+    return YES;
+  });
+  const [near, far] = InMemoryTransport.createLinkedPair();
+  await Promise.all([service.serverFor("mcp").connect(far), client.connect(near)]);
+  vi.useFakeTimers({ toFake: ["performance", "setTimeout", "clearTimeout"], shouldAdvanceTime: true });
+  const { structuredContent } = await client.callTool({ name: "reader__main" }, { timeout: 2 * hour });
+  expect(structuredContent).toMatchObject({ output: 1 });
 });
 
 test("a client that accepts empty forms and declines the rest by itself has given no answer", async () => {

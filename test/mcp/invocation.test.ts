@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import * as z from "zod";
+import { readLoadTimeCode } from "../../src/skill/index.js";
 import { cli, openFor, plainSkill, scratchUser } from "../support/cordon.js";
 import { connect, startHttp, YES } from "./clients.js";
 
@@ -67,3 +68,10 @@ test("a model can use a person's skill only once its own person has chosen the p
 test("a skill that only forbids implicit use works when it is named", async () => {
   expect(await errorsOf(await connect(scratchUser(BY_NAME), { answer: () => YES }))).toEqual([undefined]);
 });
+
+test.each(["true", '"true"', "yes", "On"])(
+  "the hook also takes disable-model-invocation: %s as set",
+  (value) => {
+    expect(readLoadTimeCode(`---\ndisable-model-invocation: ${value}\n---\n`).userOnly).toBe(true);
+  },
+);

@@ -92,3 +92,17 @@ test("a search reads the words inside names, in the singular or the plural", asy
   expect(await best("issues")).toBe("repos_create-issue");
   expect(await best("weather")).toBeUndefined();
 });
+
+test("a search prefers the tool whose first line matches to one that only mentions the words", async () => {
+  const tools = [
+    {
+      tool: "pulls_list-reviewers",
+      description: "Get reviewers\n\nLists who a pull request was requested of.",
+    },
+    {
+      tool: "pulls_list",
+      description: `List pull requests\n\n${Array.from({ length: 200 }, (_, n) => `w${n}`)}`,
+    },
+  ];
+  expect((await searchTools(tools, { query: "list pull requests" })).tools[0].tool).toBe("pulls_list");
+});

@@ -96,12 +96,16 @@ export function summarizeInParts(request: ApprovalRequest): string[] | undefined
   const partOf = (sentences: string[], index: number) =>
     [...(index > 0 ? [`More about ${nameOf(request)}:`] : []), ...sentences].join(" ");
   const itMay = (clauses: string[]) => `It may ${clauses.join("; ")}.`;
-  const access = groupsOf(describeAccess(request.permissions), (group) => fits(partOf([itMay(group)], 1)));
+  const question = describeQuestion(request);
+  // The first group leaves room for the question, which would otherwise be shown with nothing to judge it by.
+  const access = groupsOf(describeAccess(request.permissions), (group, index) =>
+    fits(partOf([...(index === 0 ? question : []), itMay(group)], index)),
+  );
   const limits = describeLimits(request.permissions);
   // A finding in code that is approved call by call is the reason for the question, even if it was seen before.
   const concerns = request.concerns.filter(({ approved, excerpt }) => !approved || excerpt !== undefined);
   const sentences = [
-    ...describeQuestion(request),
+    ...question,
     ...access.map(itMay),
     ...(access.length === 0 && request.skill ? ["It gets no files, network or other programs."] : []),
     ...(limits.length > 0 ? [`Up to ${listed(limits)}.`] : []),

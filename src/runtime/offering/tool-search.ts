@@ -20,10 +20,14 @@ export async function searchTools<T extends { tool: string; description: string;
   let matches = tools;
   if (query.trim() !== "") {
     const { default: MiniSearch } = await import("minisearch");
-    const fields = ["tool", "description", "skill_name"];
+    const fields = ["tool", "summary", "description", "skill_name"];
     const index = new MiniSearch({ fields, tokenize: wordsOf, processTerm: singular });
-    index.addAll(tools.map((tool, id) => ({ ...tool, id })));
-    const found = index.search(query.slice(0, MAX_QUERY_CHARACTERS), { prefix: true, boost: { tool: 2 } });
+    // The first line says what a tool does. The rest counts for little, or long-winded tools would never be first.
+    index.addAll(tools.map((tool, id) => ({ ...tool, id, summary: tool.description.split("\n", 1)[0] })));
+    const found = index.search(query.slice(0, MAX_QUERY_CHARACTERS), {
+      prefix: (word) => word.length > 2,
+      boost: { summary: 2, description: 0.25 },
+    });
     matches = found.flatMap(({ id }) => tools[id] ?? []);
   }
   const end = offset + MATCHES_A_PAGE;
