@@ -12,6 +12,8 @@ export interface Places extends HomeFolders {
   cwd: string;
   /** The project of the folder that the agent program was started in. */
   project: string;
+  /** Folders of skills that only this agent program knows of. */
+  moreSkillFolders?: string[];
   /** The script of this Cordon's command. */
   cli: string;
   /** When, by `performance.now`, the hook gives up and blocks. A host that gives up first lets the call go. */

@@ -3,8 +3,10 @@ import { type AgentConnection, type Context, connectionId, readConnections } fro
 import { claudeSetup } from "../claude/setup.js";
 import { codexSetup } from "../codex/setup.js";
 import { cursorSetup } from "../cursor/setup.js";
+import { geminiSetup } from "../gemini/setup.js";
 import { HOST_NAMES, type HostName } from "../host-names.js";
 import { openClawSetup } from "../openclaw/setup.js";
+import { openCodeSetup } from "../opencode/setup.js";
 import type { Places } from "../places.js";
 import { readText } from "./file-change.js";
 import type { HostFile, HostSetup } from "./setup.js";
@@ -13,7 +15,9 @@ export const SETUPS: Record<HostName, HostSetup> = {
   claude: claudeSetup,
   codex: codexSetup,
   cursor: cursorSetup,
+  gemini: geminiSetup,
   openclaw: openClawSetup,
+  opencode: openCodeSetup,
 };
 
 export interface Connected {

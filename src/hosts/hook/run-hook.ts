@@ -2,6 +2,8 @@
 import { messageOf } from "../../errors.js";
 import { answerClaude } from "../claude/hook.js";
 import { answerCodex } from "../codex/hook.js";
+import { answerGemini } from "../gemini/hook.js";
+import { answerOpenCode } from "../opencode/hook.js";
 import { badPayload, type HookOptions } from "./pre-tool-use.js";
 
 const MAX_PAYLOAD_MB = 32;
@@ -26,6 +28,8 @@ export const HOOKS = new Map<string, (payload: unknown, options: HookOptions) =>
   [
     ["claude", answerClaude],
     ["codex", answerCodex],
+    ["gemini", answerGemini],
+    ["opencode", answerOpenCode],
     ["openclaw", async (payload) => (await import("../openclaw/install-policy.js")).installDecision(payload)],
   ],
 );

@@ -21,7 +21,7 @@ const OPENS_CORDON = /\bopenCordon\s*\(/;
 /** With this address, any client changes the budgets, grants and log that machines share. */
 const READS_STORE = /(\$\{?|["'.])CORDON_STORE\b/;
 const HOST_SETTINGS =
-  /\/(\.claude\/settings(\.local)?\.json|\.codex\/(hooks\.json|config\.toml)|\.mcp\.json)$/;
+  /\/(\.claude\/settings(\.local)?\.json|\.codex\/(hooks\.json|config\.toml)|\.mcp\.json|\.gemini\/settings\.json|opencode\.jsonc?|\.opencode\/plugins?\/[^/]+)$/;
 const DENYLIST = /\/\.(cordon|skilllite)\/skill-denylist\.txt$/;
 /** Untrusted, these can only tighten. So a new one is harmless, and a change to one may loosen. */
 const PROJECT_FILES = [
@@ -44,7 +44,7 @@ export function guardedFile(path: string, places: Places, access: "read" | "writ
   if (isInside(realPath(path), realPath(join(places.cordonHome, "output")))) return undefined;
   if (under(places.cordonHome)) return `using Cordon's own folder (${path})`;
   if (access === "read") return undefined;
-  const { claude, claudeState, codex } = agentFolders(places);
+  const { claude, claudeState, codex, gemini, opencode } = agentFolders(places);
   const files = [
     dirname(places.cli),
     join(claude, "settings.json"),
@@ -52,6 +52,8 @@ export function guardedFile(path: string, places: Places, access: "read" | "writ
     join(codex, "hooks.json"),
     join(codex, "config.toml"),
     join(codex, "rules/cordon.rules"),
+    ...["settings.json", "policies", "extensions/cordon"].map((name) => join(gemini, name)),
+    ...["config.json", "plugin", "plugins"].map((name) => join(opencode, name)),
   ];
   const projectFiles = PROJECT_FILES.map((name) => join(places.project, name)).filter((file) =>
     existsSync(file),

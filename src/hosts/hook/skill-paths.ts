@@ -16,6 +16,7 @@ function skillPlaces(places: Places): string[] {
       skillFolders({ project, home, env }),
     ),
     ...[join(claude, "plugins"), join(codex, "plugins"), join(gemini, "extensions"), "/etc/codex/skills"],
+    ...(places.moreSkillFolders ?? []),
   ];
   return [...new Set(folders)]
     .filter((folder) => existsSync(folder))

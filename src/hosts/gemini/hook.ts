@@ -1,0 +1,37 @@
+// Gemini CLI's hook. It runs before every command, so it loads no library until a skill is involved.
+import { join, resolve } from "node:path";
+import { commandOf, eventOf, type HookOptions, toolCallOf } from "../hook/pre-tool-use.js";
+import { judgeCommand, judgeFiles, type Refusal } from "../hook/verdict.js";
+import { textOf } from "../json-values.js";
+import { placesFor } from "../places.js";
+import { extensionFolders } from "./extensions.js";
+
+const denial = ({ refusal }: Refusal) => ({ decision: "deny", reason: refusal });
+
+export async function answerGemini(
+  payload: unknown,
+  { all, env, cwd: start }: HookOptions,
+): Promise<object | undefined> {
+  const event = eventOf(payload);
+  if (event.hook_event_name !== "BeforeTool") return undefined;
+  const { tool, input } = toolCallOf(event);
+  const started = placesFor(env, start);
+  if (tool !== "run_shell_command") {
+    const refused = judgeFiles([textOf(input.file_path) ?? []].flat(), started, "write");
+    return refused && denial(refused);
+  }
+  const places = {
+    ...started,
+    cwd: resolve(start, textOf(input.dir_path) ?? "."),
+    moreSkillFolders: extensionFolders(started).map((folder) => join(folder, "skills")),
+  };
+  const verdict = await judgeCommand(commandOf(input), places, {
+    all,
+    policyFor: async (lines) => (await import("./policy.js")).geminiPolicy(lines, input, started),
+  });
+  if (verdict === undefined || "refusal" in verdict) return verdict && denial(verdict);
+  // The answer has no decision, because a hook's "ask" would override a policy that denies the new line.
+  return {
+    hookSpecificOutput: { hookEventName: "BeforeTool", tool_input: { ...input, command: verdict.line } },
+  };
+}

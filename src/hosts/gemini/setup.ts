@@ -1,0 +1,105 @@
+import { dirname, join } from "node:path";
+import { agentFolders } from "../../config/index.js";
+import { fileWith, hookAt, hookCommand, ownFile, serverAt } from "../connect/entries.js";
+import type { HostSetup, Problem } from "../connect/setup.js";
+import { entriesOf, type Places } from "../places.js";
+import { linePrefix, ownPolicy, ownPolicyFile, ruleForReroutedLine } from "./policy.js";
+import { readSettings, type Settings, settingAt, textsIn, userSettingsFile } from "./settings.js";
+import { isTrusted } from "./trust.js";
+
+const TOOLS = "^(run_shell_command|write_file|replace)$";
+const EXTENSION = {
+  name: "cordon",
+  version: "1.0.0",
+  description: "Written by `cordon connect gemini`. Keeps Cordon's hook on in folders that are not trusted.",
+};
+
+function settingProblems(settings: Settings, places: Places): Problem[] {
+  const hooks = [false, true].map((all) => hookCommand(places, "gemini", all));
+  const skills = [places.project, places.userHome].flatMap((root) =>
+    entriesOf(join(root, ".agents/skills")).map(({ name }) => name),
+  );
+  const isFalse = (value: unknown) => value === false;
+  const names = (wanted: string[]) => (value: unknown) =>
+    textsIn(value).some((text) => wanted.includes(text));
+  const checks: [setting: string, isBad: (value: unknown) => boolean, effect: string][] = [
+    ["hooksConfig.enabled", isFalse, "Cordon's hook never runs"],
+    ["hooksConfig.disabled", names(hooks), "Cordon's hook never runs"],
+    ["skills.enabled", isFalse, "Gemini CLI lists no skill"],
+    ["skills.disabled", names(skills), "Gemini CLI leaves out an installed skill"],
+    ["mcp.excluded", names(["cordon"]), "Cordon's server does not start"],
+    [
+      "mcp.allowed",
+      (value) => textsIn(value).length > 0 && !names(["cordon"])(value),
+      "Cordon's server does not start",
+    ],
+    ["tools.sandbox", Boolean, "Gemini CLI runs in a sandbox of its own, where Cordon cannot start one"],
+    [
+      "security.toolSandboxing",
+      Boolean,
+      "commands run in Gemini CLI's sandbox, where Cordon cannot start one",
+    ],
+  ];
+  return checks.flatMap(([setting, isBad, effect]) => {
+    // Gemini CLI joins lists from all files, and takes any other value from the last.
+    const found = settingAt(settings, setting).findLast(
+      ({ value }, index, all) => (Array.isArray(value) || index === all.length - 1) && isBad(value),
+    );
+    return found ? { problem: `because of ${setting}, ${effect}`, fix: `Change it in ${found.file}.` } : [];
+  });
+}
+
+function ruleProblems(places: Places): Problem[] {
+  const rule = ruleForReroutedLine(places);
+  if (rule === undefined) {
+    const problem = `Gemini CLI does not read ${ownPolicyFile(places)}, so it asks about each rerouted command`;
+    return [{ problem, fix: "If you have set policyPaths, add that file to it." }];
+  }
+  if (rule.decision !== "deny") return [];
+  const fix = `Allow the command prefix \`${linePrefix(places, "run")}\` there. Cordon still applies your rules to the skill's own command.`;
+  return [{ problem: `your rule ${rule.name} denies every rerouted command`, fix }];
+}
+
+function problems(places: Places): Problem[] {
+  const settings = readSettings(places);
+  const hasSkills =
+    places.project !== places.userHome && entriesOf(join(places.project, ".agents/skills"))[0];
+  const untrusted = {
+    problem: `Gemini CLI does not trust ${places.project}, so it loads neither this project's skills nor Cordon's server`,
+    fix: "Start Gemini CLI there, and trust the folder when it asks or with /permissions.",
+  };
+  return [
+    ...settingProblems(settings, places),
+    ...ruleProblems(places),
+    ...(hasSkills && !isTrusted(settings, places) ? [untrusted] : []),
+  ];
+}
+
+export const geminiSetup: HostSetup = {
+  title: "Gemini CLI",
+  variables: ["GEMINI_CLI_HOME"],
+  nextStep: "Restart Gemini CLI.",
+  files(places, all) {
+    const hook = hookAt("BeforeTool", hookCommand(places, "gemini", all), TOOLS);
+    const extension = join(agentFolders(places).gemini, "extensions/cordon");
+    // The settings' hooks are off in a folder that is not trusted, and an extension's under `--extensions`.
+    // Gemini CLI runs a hook once if it is in both.
+    return [
+      fileWith(userSettingsFile(places), serverAt(["mcpServers", "cordon"], places), hook),
+      ownFile(join(extension, "gemini-extension.json"), `${JSON.stringify(EXTENSION, null, 2)}\n`),
+      ownFile(join(extension, "hooks/hooks.json"), hook.add("")),
+      ownFile(ownPolicyFile(places), ownPolicy(places)),
+    ];
+  },
+  hookPayload: (command) => ({
+    hook_event_name: "BeforeTool",
+    tool_name: "run_shell_command",
+    tool_input: { command },
+  }),
+  skillLinks(places) {
+    // With its home moved, Gemini CLI looks for the user's `.agents/skills` there.
+    const { gemini } = agentFolders(places);
+    return dirname(gemini) === places.userHome ? undefined : { user: join(gemini, "skills") };
+  },
+  problems,
+};

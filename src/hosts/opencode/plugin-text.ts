@@ -1,0 +1,74 @@
+// OpenCode has no command hooks, so a small plugin passes its tool calls to `cordon hook opencode`.
+import { join } from "node:path";
+import { agentFolders } from "../../config/index.js";
+import { hookCommand } from "../connect/entries.js";
+import { launcherPaths, programWord } from "../launchers.js";
+import type { Places } from "../places.js";
+
+const HOOK_TIMEOUT_MS = 60_000;
+
+export const pluginFile = (places: Places): string =>
+  join(agentFolders(places).opencode, "plugins/cordon.js");
+
+export function pluginText(places: Places, all: boolean): string {
+  const launcher = programWord(launcherPaths(places).sandbox);
+  return `// Written by \`cordon connect opencode\`. Cordon judges each shell command and edit before it happens.
+import { execFile } from "node:child_process";
+
+const HOOK = ${JSON.stringify(hookCommand(places, "opencode", all))};
+const RULES = ${JSON.stringify({ [`${launcher} run *`]: "allow", [`${launcher} ask *`]: "ask" })};
+const TOOLS = ["bash", "edit", "write", "apply_patch"];
+
+export const CordonPlugin = async ({ client, directory, worktree }) => {
+  const agentNames = new Map();
+  let config = {};
+
+  // The session is encoded because the launcher, if Cordon is gone, blocks each call whose text names a skill.
+  const callHook = (call, more) =>
+    new Promise((resolve, reject) => {
+      const state = { worktree, skillPaths: config.skills?.paths, ...more };
+      const options = { cwd: directory, timeout: ${HOOK_TIMEOUT_MS} };
+      const { stdin } = execFile("/bin/sh", ["-c", HOOK], options, (error, stdout, stderr) =>
+        error ? reject(new Error(stderr || "Cordon gave no answer, so this is blocked.")) : resolve(stdout),
+      );
+      // A hook that ends early is reported by its exit code.
+      stdin.on("error", () => {});
+      stdin.end(JSON.stringify({ ...call, session: Buffer.from(JSON.stringify(state)).toString("hex") }));
+    }).then((answer) => JSON.parse(answer || "{}"));
+
+  // Without the rules, Cordon refuses a skill's command and leaves the others alone.
+  async function rulesOf(id) {
+    try {
+      const [agents, session] = await Promise.all([client.app.agents(), client.session.get({ path: { id } })]);
+      const { name, permission } = agents.data.find(({ name }) => name === agentNames.get(id));
+      return { agent: name, rules: [...permission, ...(session.data.permission ?? [])] };
+    } catch {
+      return {};
+    }
+  }
+
+  return {
+    async config(loaded) {
+      config = loaded;
+      // The last rule that matches wins, so these have a key of their own, after the user's.
+      // A shell that the user has turned off stays off.
+      const last = Object.entries(config.permission ?? {}).findLast(([key]) => key === "bash" || key === "*")?.[1];
+      const [pattern, action] = typeof last === "string" ? ["*", last] : (Object.entries(last ?? {}).at(-1) ?? []);
+      if (pattern !== "*" || action !== "deny") config.permission = { ...config.permission, "bas?": RULES };
+      const { commands } = await callHook({ hook_event_name: "config" });
+      config.command = { ...commands, ...config.command };
+    },
+    async "chat.params"({ sessionID, agent }) {
+      if (agent !== "title") agentNames.set(sessionID, agent);
+    },
+    async "tool.execute.before"({ tool, sessionID }, { args }) {
+      if (!TOOLS.includes(tool)) return;
+      const call = { hook_event_name: "tool.execute.before", tool_name: tool, tool_input: args };
+      const { refusal, command } = await callHook(call, tool === "bash" ? await rulesOf(sessionID) : {});
+      if (refusal) throw new Error(refusal);
+      if (command) args.command = command;
+    },
+  };
+};
+`;
+}
