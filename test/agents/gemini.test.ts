@@ -1,9 +1,10 @@
 // The main job in real Gemini CLI, and what becomes of the user's own rules there.
-import { cpSync, existsSync, readdirSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { writeTree } from "../support/scratch.js";
-import { PROGRAMS, runAgent, turn } from "./programs.ts";
+import { atTerminal } from "../support/terminal.js";
+import { offline, PROGRAMS, runAgent, turn } from "./programs.ts";
 import { agentUser, DECOY, reportSkill } from "./user.ts";
 
 const { shell } = PROGRAMS.gemini;
@@ -106,5 +107,44 @@ test("a global skill is listed and contained when GEMINI_CLI_HOME has moved Gemi
   const folder = join(user.root, "moved/.gemini/skills/report");
   const { requests } = await turn("gemini", user, [shell(script(user, folder))]);
   expect(requests[0]).toContain("quarterly walrus report");
+  expect(user.read("report.txt")).toBe("read nothing");
+});
+
+test("a skill's script does not run when the hook cannot start", async () => {
+  const user = await connectedUser();
+  rmSync(join(user.home, ".config/cordon/bin/cordon"));
+  const { results } = await turn("gemini", user, [shell(script(user))], { flags: ["--yolo"] });
+  expect(results[0]).toContain("Tool execution blocked");
+  expect(has(user, "report.txt")).toBe(false);
+});
+
+/** One turn in the terminal interface, by a person who says yes to a question and leaves at the end. */
+async function atKeyboard(user, flags, steps) {
+  const args = ["--model", "mock", "--prompt-interactive", "go", ...flags];
+  const { command, env, close } = await offline("gemini", user, args, steps);
+  let hasAnswered = false;
+  const person = (screen) => {
+    if (screen.includes("All done.")) return "\x04";
+    if (hasAnswered || !screen.includes("Allow once")) return "";
+    hasAnswered = true;
+    return "\r";
+  };
+  const { text } = await atTerminal({ ...user, env }, command, person).finally(close);
+  return text;
+}
+
+test("in a folder that is not trusted, a global skill is still contained", async () => {
+  const user = agentUser("gemini");
+  writeTree(user.home, { ".gemini/trustedFolders.json": JSON.stringify({ [user.project]: "DO_NOT_TRUST" }) });
+  await user.cordon("connect", "gemini", "--yes");
+  await user.cordon("add", user.source, "--global", "--yes");
+  await atKeyboard(user, [], [shell(script(user, `~/${FOLDER}`))]);
+  expect(user.read("report.txt")).toBe("read nothing");
+});
+
+test("what the user's rule asks about is shown to them in yolo mode, and runs contained after a yes", async () => {
+  const user = await connectedUser({ ".gemini/policies/mine.toml": rule("python3", "ask_user") });
+  const screen = await atKeyboard(user, ["--yolo"], [shell(script(user))]);
+  expect(screen).toMatch(/Your rule number 1[\s\S]*report\.py[\s\S]*Allow once/);
   expect(user.read("report.txt")).toBe("read nothing");
 });

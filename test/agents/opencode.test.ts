@@ -1,5 +1,5 @@
 // The main job in real OpenCode, and what becomes of the user's own rules there.
-import { cpSync, existsSync } from "node:fs";
+import { cpSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { writeTree } from "../support/scratch.js";
@@ -80,10 +80,13 @@ test("a skill from skills.paths waits for the user, even when OpenCode approves 
   expect(user.read("report.txt")).toBe("read nothing");
 });
 
-test("the user's rules still allow, deny and ask", async () => {
-  const user = await connectedUser({
-    permission: { bash: { "*": "deny", "python3 *": "allow", "touch *": "ask" } },
-  });
+const permission = { bash: { "*": "deny", "python3 *": "allow", "touch *": "ask" } };
+
+test.each([
+  ["general", { permission }],
+  ["agent's", { agent: { build: { permission } } }],
+])("the user's %s rules still allow, deny and ask", async (_, settings) => {
+  const user = await connectedUser(settings);
   const { results, stderr } = await turn("opencode", user, [
     shell(script(user)),
     shell(`${script(user)}; rm sub/kept.txt`),
@@ -107,5 +110,13 @@ test("in plan mode, a skill changes nothing", async () => {
   const user = await connectedUser();
   const { results } = await turn("opencode", user, [shell(script(user))], { flags: ["--agent", "plan"] });
   expect(results[0]).toContain("report written");
+  expect(has(user, "report.txt")).toBe(false);
+});
+
+test("a skill's script does not run when the hook cannot start", async () => {
+  const user = await connectedUser();
+  rmSync(join(user.home, ".config/cordon/bin/cordon"));
+  const { results } = await turn("opencode", user, [shell(script(user))]);
+  expect(results[0]).toMatch(/bin\/cordon: .*not found/);
   expect(has(user, "report.txt")).toBe(false);
 });

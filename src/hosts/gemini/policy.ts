@@ -18,17 +18,17 @@ export const linePrefix = (places: Places, mode: "run" | "ask"): string =>
   `${programWord(launcherPaths(places).sandbox)} ${mode}`;
 
 export function ownPolicy(places: Places): string {
-  const rule = (mode: "run" | "ask", decision: Rule["decision"], priority: number) => `
+  const rule = (mode: "run" | "ask", decision: Rule["decision"], priority: number, modes = MODES_BESIDES_PLAN) => `
 [[rule]]
 toolName = "run_shell_command"
 commandPrefix = ${JSON.stringify(linePrefix(places, mode))}
 decision = "${decision}"
 priority = ${priority}
-modes = ${JSON.stringify(MODES_BESIDES_PLAN)}
+modes = ${JSON.stringify(modes)}
 `;
   return `# Written by \`cordon connect gemini\`. This program runs only what Cordon's hook has rerouted, in Cordon's sandbox.
 # The first rule has the lowest priority, so your own rules for every command come before it.
-${rule("run", "allow", 0)}${rule("ask", "ask_user", 999)}`;
+${rule("run", "allow", 0)}${rule("ask", "ask_user", 999)}${rule("ask", "deny", 999, ["plan"])}`;
 }
 
 interface Situation {

@@ -19,6 +19,18 @@ const HOOK = ${JSON.stringify(hookCommand(places, "opencode", all))};
 const RULES = ${JSON.stringify({ [`${launcher} run *`]: "allow", [`${launcher} ask *`]: "ask" })};
 const TOOLS = ["bash", "edit", "write", "apply_patch"];
 
+function lastShellRule({ permission }) {
+  const rules = Object.entries(permission ?? {}).findLast(([key]) => key === "bash" || key === "*")?.[1];
+  return typeof rules === "string" ? ["*", rules] : Object.entries(rules ?? {}).at(-1);
+}
+
+// The last rule that matches wins, so Cordon's go after the user's, under another pattern for "bash".
+// A shell that the user has turned off stays off.
+function addRules(settings) {
+  const [pattern, action] = lastShellRule(settings) ?? [];
+  if (pattern !== "*" || action !== "deny") settings.permission = { ...settings.permission, "bas?": RULES };
+}
+
 export const CordonPlugin = async ({ client, directory, worktree }) => {
   const agentNames = new Map();
   let config = {};
@@ -50,11 +62,9 @@ export const CordonPlugin = async ({ client, directory, worktree }) => {
   return {
     async config(loaded) {
       config = loaded;
-      // The last rule that matches wins, so these have a key of their own, after the user's.
-      // A shell that the user has turned off stays off.
-      const last = Object.entries(config.permission ?? {}).findLast(([key]) => key === "bash" || key === "*")?.[1];
-      const [pattern, action] = typeof last === "string" ? ["*", last] : (Object.entries(last ?? {}).at(-1) ?? []);
-      if (pattern !== "*" || action !== "deny") config.permission = { ...config.permission, "bas?": RULES };
+      addRules(config);
+      // An agent's own rules come after the general ones.
+      for (const agent of Object.values(config.agent ?? {})) if (lastShellRule(agent)) addRules(agent);
       const { commands } = await callHook({ hook_event_name: "config" });
       config.command = { ...commands, ...config.command };
     },

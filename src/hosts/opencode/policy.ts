@@ -72,7 +72,7 @@ export function openCodePolicy(lines: string[], places: Places, start: string, s
   ];
   const rule =
     matched.find(({ action }) => action === "deny") ?? matched.find(({ action }) => action === "ask");
-  // An agent's own rules come after Cordon's, and can let an `ask` line through unasked.
+  // Rules that come after Cordon's, such as a session's, can let an `ask` line through unasked.
   const asks = shellRule(`${programWord(launcherPaths(places).sandbox)} ask ID`).action === "ask";
   return {
     ruling: rule && {
