@@ -84,6 +84,12 @@ writeLicences([
   }),
   await build({
     ...shared,
+    entryPoints: ["src/hosts/openclaw/hook-plugin.ts"],
+    outfile: "dist/openclaw-hook.js",
+    banner: { js: "// Written by `cordon connect openclaw`." },
+  }),
+  await build({
+    ...shared,
     entryPoints: ["guest/*.mjs"],
     outdir: "dist/guest",
     outExtension: { ".js": ".mjs" },

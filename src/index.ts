@@ -58,7 +58,7 @@ function methods(context: runtime.Context) {
     /** Creates a small working skill. */
     init: async (folder: string, options?: Parameters<typeof initSkill>[1]) => {
       const { path } = initSkill(resolve(context.cwd, folder), options);
-      runtime.syncSkillLinks(context);
+      await runtime.syncSkillLinks(context);
       return runtime.showSkill(context, path);
     },
 

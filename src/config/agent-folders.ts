@@ -12,6 +12,7 @@ export function agentFolders({ env, userHome }: { env: NodeJS.ProcessEnv; userHo
     gemini: join(folder(env.GEMINI_CLI_HOME, ""), ".gemini"),
     opencode: join(folder(env.XDG_CONFIG_HOME, ".config"), "opencode"),
     openclaw,
+    openclawHook: join(openclaw, "extensions/cordon-hook"),
     openclawSettings: resolve(env.OPENCLAW_CONFIG_PATH || join(openclaw, "openclaw.json")),
   };
 }

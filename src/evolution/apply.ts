@@ -54,7 +54,7 @@ async function swap(context: Context, proposal: Kept, undo: boolean): Promise<bo
     path,
     ...(undo ? { from: digest, to: before } : { from: replaces, to: after }),
   });
-  syncSkillLinks(context);
+  await syncSkillLinks(context);
   return fits;
 }
 

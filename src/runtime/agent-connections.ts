@@ -13,8 +13,13 @@ const connectionSchema = z.object({
   host: z.string(),
   /** The variables that moved the program's own folder, such as `CODEX_HOME`. */
   variables: z.record(z.string(), z.string()),
-  /** For a program that does not read `.agents/skills`: where it looks instead, for the user and in a project. */
-  skillLinks: z.object({ user: z.string().optional(), project: z.string().optional() }).optional(),
+  /**
+   * For a program that does not read `.agents/skills`: where it looks instead, for the user and in a project. One
+   * that works in no project has a `shared` folder, which gets every skill that the user has added anywhere.
+   */
+  skillLinks: z
+    .object({ user: z.string().optional(), project: z.string().optional(), shared: z.string().optional() })
+    .optional(),
 });
 
 export type AgentConnection = z.output<typeof connectionSchema>;

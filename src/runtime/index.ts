@@ -71,6 +71,7 @@ export { currentRules } from "./scanning/scans.js";
 export { listSecrets, removeSecret, setSecret } from "./secrets.js";
 export * from "./serving.js";
 export {
+  addedLinks,
   leadsToSkill,
   removeEmptyFolders,
   rootsWithSkills,

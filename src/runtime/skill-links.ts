@@ -11,7 +11,7 @@ import {
   rmSync,
   symlinkSync,
 } from "node:fs";
-import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { replaceFile } from "../config/index.js";
 import { messageOf } from "../errors.js";
 import { readConnections } from "./agent-connections.js";
@@ -27,6 +27,8 @@ export interface SkillLink {
   root: string;
   path: string;
   skill: string;
+  /** It lies in a folder that holds the skills of every project. */
+  isShared?: boolean;
 }
 
 const skillsFolderOf = (root: string): string => join(root, ".agents", "skills");
@@ -53,6 +55,27 @@ export function wantedLinks(root: string, folder: string): SkillLink[] {
     .map((name) => ({ root, path: resolve(root, folder, name), skill: join(skills, name) }));
 }
 
+/**
+ * The links that a shared folder should hold. A skill that only came with a
+ * clone is left out, because it would reach an agent that works elsewhere.
+ */
+export async function addedLinks(context: Context, folder: string): Promise<SkillLink[]> {
+  const installs = await context.store
+    .selectFrom("installs")
+    .select("root")
+    .distinct()
+    .orderBy("root")
+    .execute();
+  const home = existsSync(context.userHome) ? realpathSync(context.userHome) : context.userHome;
+  return installs
+    .filter(({ root: skill }) => existsSync(join(skill, "SKILL.md")))
+    .map(({ root: skill }) => {
+      const root = dirname(dirname(dirname(skill)));
+      const path = join(folder, basename(skill));
+      return { root: root === home ? context.userHome : root, path, skill, isShared: true };
+    });
+}
+
 export const leadsToSkill = ({ path, skill }: SkillLink): boolean =>
   existsSync(path) && realpathSync(path) === realpathSync(skill);
 
@@ -66,7 +89,7 @@ export function removeEmptyFolders(folder: string, top: string): void {
 function removeLink(context: Context, link: SkillLink): void {
   if (isLink(link.path) && readlinkSync(link.path) === linkText(link)) {
     rmSync(link.path);
-    removeEmptyFolders(dirname(link.path), link.root);
+    removeEmptyFolders(dirname(link.path), link.isShared ? context.userHome : link.root);
   }
   rmSync(recordOf(context, link.path), { force: true });
 }
@@ -96,10 +119,34 @@ const recordedLinks = (context: Context): SkillLink[] =>
     .filter((name) => name.endsWith(".json"))
     .map((name) => JSON.parse(readFileSync(join(context.cordonHome, RECORDS, name), "utf8")));
 
+/** Of two added skills with one name, the one that is linked stays so, and the other follows once it is removed. */
+async function syncSharedLinks(context: Context, roots: string[]): Promise<string[]> {
+  const folders = new Set(readConnections(context).flatMap(({ skillLinks }) => skillLinks?.shared ?? []));
+  const wanted = (await Promise.all([...folders].map((folder) => addedLinks(context, folder)))).flat();
+  for (const link of recordedLinks(context).filter(({ isShared }) => isShared)) {
+    if (!wanted.some(({ path, skill }) => path === link.path && skill === link.skill))
+      removeLink(context, link);
+  }
+  return wanted.flatMap((link) => {
+    try {
+      if (!leadsToSkill(link)) addLink(context, link, dirname(link.path));
+      return [];
+    } catch (error) {
+      const warning = `An agent that looks in ${dirname(link.path)} will not see ${link.skill}: ${messageOf(error)}.`;
+      return roots.includes(link.root) ? warning : [];
+    }
+  });
+}
+
 /** Makes the links of each project, or of the home folder, match its skills. Gives a warning for each that failed. */
-export function syncSkillLinks(context: Context, roots = [context.project, context.userHome]): string[] {
-  const recorded = recordedLinks(context);
-  const warnings: string[] = [];
+export async function syncSkillLinks(
+  context: Context,
+  roots = [context.project, context.userHome],
+): Promise<string[]> {
+  const warnings = await syncSharedLinks(context, roots).catch((error) => [
+    `The added skills could not be linked for your agents: ${messageOf(error)}.`,
+  ]);
+  const recorded = recordedLinks(context).filter(({ isShared }) => !isShared);
   const attempt = (what: string, step: () => void): void => {
     try {
       step();

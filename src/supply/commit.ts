@@ -160,7 +160,7 @@ export async function commit(
     const installed = { ...one, environment: environments.get(one) ?? {} };
     await recordInstall(context, installed, EVENTS[command]);
   }
-  warnings.push(...syncSkillLinks(context, [scope.root]));
+  warnings.push(...(await syncSkillLinks(context, [scope.root])));
   const seen = new Set(all.map(({ entry }) => entry.digest));
   const skills: InstallResult["skills"] = [];
   for (const { name, entry, review, asks } of all) {

@@ -57,6 +57,6 @@ export async function remove(
     await forgetConsent(context, root);
     await forgetInstall(context, name, root);
   }
-  const warnings = syncSkillLinks(context, [scope.root]);
+  const warnings = await syncSkillLinks(context, [scope.root]);
   return { warnings, removed: leaving.map((name) => ({ name, setAside: aside.get(name) })) };
 }

@@ -3,7 +3,14 @@ import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { shellWord, toCordonError } from "../../errors.js";
-import { closeContext, leadsToSkill, openContext, wantedLinks } from "../../runtime/index.js";
+import {
+  addedLinks,
+  type Context,
+  closeContext,
+  leadsToSkill,
+  openContext,
+  wantedLinks,
+} from "../../runtime/index.js";
 import { launcherScripts } from "../launchers.js";
 import { placesFor } from "../places.js";
 import { hookCommand } from "./entries.js";
@@ -62,9 +69,10 @@ function hookFailure({ host, places }: Connected, all: boolean): string[] {
     : [`the hook does not run: ${stderr?.trim().split("\n")[0] || "it gave no answer"}`];
 }
 
-function unseenSkills({ host, places }: Connected, fix: string): Problem[] {
-  const { user, project } = SETUPS[host].skillLinks?.(places) ?? {};
+async function unseenSkills(context: Context, { host, places }: Connected, fix: string): Promise<Problem[]> {
+  const { user, project, shared } = SETUPS[host].skillLinks?.(places) ?? {};
   const links = [
+    ...(shared ? await addedLinks(context, shared) : []),
     ...(user ? wantedLinks(places.userHome, user) : []),
     ...(project && places.project !== places.userHome ? wantedLinks(places.project, project) : []),
   ];
@@ -76,7 +84,7 @@ function unseenSkills({ host, places }: Connected, fix: string): Problem[] {
     }));
 }
 
-async function problemsOf(connected: Connected): Promise<Problem[]> {
+async function problemsOf(context: Context, connected: Connected): Promise<Problem[]> {
   try {
     const all = reroutesAll(connected);
     const fix = connectCommand(connected, all);
@@ -86,7 +94,7 @@ async function problemsOf(connected: Connected): Promise<Problem[]> {
     }));
     return [
       ...broken,
-      ...unseenSkills(connected, fix),
+      ...(await unseenSkills(context, connected, fix)),
       ...((await SETUPS[connected.host].problems?.(connected.places)) ?? []),
     ];
   } catch (error) {
@@ -104,7 +112,7 @@ export async function checkHosts(): Promise<HostCheck[]> {
         host,
         title: SETUPS[host].title,
         variables: record.variables,
-        problems: await problemsOf(connected),
+        problems: await problemsOf(context, connected),
       };
     });
     return await Promise.all(checks);

@@ -1,5 +1,5 @@
 // `cordon connect`: works out the change to a host's files, and makes it once the person has seen it.
-import { statSync } from "node:fs";
+import { mkdirSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { createTwoFilesPatch } from "diff";
 import yaml from "yaml";
@@ -131,6 +131,8 @@ async function write(context: Context, planned: Planned[], details: object): Pro
   await appendAudit(context.store, { event: "host_configured", details: { ...details } }, context.now());
   for (const { path, after, original, isLauncher } of planned) {
     keepOriginal(context.cordonHome, { path, after }, original);
+    // OpenClaw starts no program from a folder that a group may write, which is what some umasks make.
+    if (isLauncher && after !== null) mkdirSync(dirname(path), { recursive: true, mode: LAUNCHER_MODE });
     writeText(path, after, isLauncher ? LAUNCHER_MODE : undefined);
     if (after === null) removeEmptyFolders(dirname(path), context.userHome);
   }
@@ -165,7 +167,7 @@ export async function connect(options: ConnectOptions): Promise<Connection> {
       await write(context, planned, { host, all, remove, files: planned.map(({ path }) => path) });
     }
     (remove ? forgetConnection : saveConnection)(context, record);
-    const warnings = syncSkillLinks(context, await rootsWithSkills(context));
+    const warnings = await syncSkillLinks(context, await rootsWithSkills(context));
     const problems = remove ? [] : ((await SETUPS[host].problems?.(places)) ?? []);
     return { ...result, problems, warnings };
   } finally {

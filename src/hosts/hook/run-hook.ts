@@ -4,6 +4,7 @@ import { answerClaude } from "../claude/hook.js";
 import { answerCodex } from "../codex/hook.js";
 import { answerGemini } from "../gemini/hook.js";
 import { answerOpenCode } from "../opencode/hook.js";
+import { answerOpenClaw } from "../openclaw/hook.js";
 import { badPayload, type HookOptions } from "./pre-tool-use.js";
 
 const MAX_PAYLOAD_MB = 32;
@@ -30,7 +31,7 @@ export const HOOKS = new Map<string, (payload: unknown, options: HookOptions) =>
     ["codex", answerCodex],
     ["gemini", answerGemini],
     ["opencode", answerOpenCode],
-    ["openclaw", async (payload) => (await import("../openclaw/install-policy.js")).installDecision(payload)],
+    ["openclaw", answerOpenClaw],
   ],
 );
 

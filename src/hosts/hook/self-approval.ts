@@ -10,7 +10,7 @@ import { parseScript, type SimpleCommand, type Word } from "./shell-script.js";
 const MAX_QUOTING_DEPTH = 6;
 
 /** Every setting's variable, and the one that says that no person is at the terminal. `CORDON_ENV` only names a coordination environment. */
-const SETTING = String.raw`(?:(?:CORDON|SKILLLITE)_(?!ENV\b)\w+|OSV_API_URL|PYPI_MIRROR_URL|CLAWHUB_REGISTRY|CODEX_CI)`;
+const SETTING = String.raw`(?:(?:CORDON|SKILLLITE)_(?!ENV\b)\w+|OSV_API_URL|PYPI_MIRROR_URL|CLAWHUB_REGISTRY|OPENCLAW_SHELL|CODEX_CI)`;
 const SETS_SETTING = new RegExp(String.raw`(?<![\w$])(?<!\$\{)(${SETTING})["'\]]*\s*(\+?=(?!=)|:\s)`);
 const NAMES_SETTING = new RegExp(`^(?:-u|--unset=)?(${SETTING})$`);
 /** These move the user's settings, or put other code into Cordon. */
@@ -54,6 +54,8 @@ export function guardedFile(path: string, places: Places, access: "read" | "writ
     join(codex, "rules/cordon.rules"),
     ...["settings.json", "policies", "extensions/cordon"].map((name) => join(gemini, name)),
     ...["config.json", "plugin", "plugins"].map((name) => join(opencode, name)),
+    agentFolders(places).openclawSettings,
+    agentFolders(places).openclawHook,
   ];
   const projectFiles = PROJECT_FILES.map((name) => join(places.project, name)).filter((file) =>
     existsSync(file),

@@ -47,7 +47,7 @@ export type Verdict = Refusal | Rerouted | undefined;
 
 export const refuse = (reason: string): Refusal => ({ refusal: `Cordon stopped this. ${reason}` });
 
-const forPerson = (what: string): Refusal =>
+export const forPerson = (what: string): Refusal =>
   refuse(
     `An agent cannot approve or loosen for itself: ${what} is for the user. Ask them to do it in their own terminal.`,
   );

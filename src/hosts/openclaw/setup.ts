@@ -1,59 +1,107 @@
-import { realpathSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { agentFolders } from "../../config/index.js";
+import { agentFolders, builtFile } from "../../config/index.js";
 import { dropJson, jsonAt, putJson } from "../connect/config-text.js";
-import { type Edit, fileWith, serverAt } from "../connect/entries.js";
-import type { HostSetup } from "../connect/setup.js";
+import { type Edit, fileWith, hookCommand, itemAt, listIn, ownFile, serverAt } from "../connect/entries.js";
+import { readSettingsText } from "../connect/file-change.js";
+import type { HostFile, HostSetup, Problem } from "../connect/setup.js";
+import { launcherPaths, programWord } from "../launchers.js";
 import { type Places, withHome } from "../places.js";
+import type { ToolCall } from "./call.js";
+import { distrustedPaths, policyEntry } from "./policy-entry.js";
 
-const POLICY_TIMEOUT_MS = 120_000;
-const POLICY = ["security", "installPolicy"];
+/** The handoff plugin, which the user installs, is `cordon`. */
+const PLUGIN = "cordon-hook";
+const ENTRY = ["plugins", "entries", PLUGIN];
+const ALLOWED = ["plugins", "allow"];
 const SERVER = ["mcp", "servers", "cordon"];
 
+const MANIFEST = {
+  id: PLUGIN,
+  name: "Cordon's hook",
+  description:
+    "Runs the scripts of skills in Cordon's sandbox. `cordon connect openclaw` writes this plugin.",
+  activation: { onStartup: true },
+  configSchema: {
+    type: "object",
+    required: ["hook", "rerouter"],
+    properties: { hook: { type: "string" }, rerouter: { type: "string" } },
+  },
+};
+
+function pluginFiles(places: Places): HostFile[] {
+  const json = (value: object) => `${JSON.stringify(value, null, 2)}\n`;
+  return Object.entries({
+    "index.js": readFileSync(builtFile("openclaw-hook.js"), "utf8"),
+    "package.json": json({ name: PLUGIN, type: "module", openclaw: { extensions: ["./index.js"] } }),
+    "openclaw.plugin.json": json(MANIFEST),
+  }).map(([name, text]) => ownFile(join(agentFolders(places).openclawHook, name), text));
+}
+
+function pluginEntry(places: Places, all: boolean): Edit {
+  const config = {
+    hook: hookCommand(places, "openclaw", all),
+    rerouter: programWord(launcherPaths(places).sandbox),
+  };
+  const allowed = itemAt(ALLOWED, PLUGIN);
+  return {
+    add(text) {
+      const enabled = putJson(putJson(text, [...ENTRY, "enabled"], true), [...ENTRY, "config"], config);
+      // A list that names one plugin turns off all the others, so none is started here.
+      return listIn(text, ALLOWED).length > 0 ? allowed.add(enabled) : enabled;
+    },
+    remove: (text) => dropJson(allowed.remove(text), ENTRY),
+  };
+}
+
 function server(places: Places): Edit {
+  const { openclaw } = agentFolders(places);
+  const env = places.env.OPENCLAW_STATE_DIR ? { OPENCLAW_STATE_DIR: openclaw } : undefined;
   return {
     add(text) {
       const chosen = jsonAt(text, ["agents", "defaults", "workspace"]);
       const project =
-        typeof chosen === "string"
-          ? resolve(withHome(chosen, places))
-          : join(agentFolders(places).openclaw, "workspace");
-      return serverAt(SERVER, places, { project }).add(text);
+        typeof chosen === "string" ? resolve(withHome(chosen, places)) : join(openclaw, "workspace");
+      return serverAt(SERVER, places, { project, env }).add(text);
     },
     remove: serverAt(SERVER, places).remove,
   };
 }
 
-function installPolicy(places: Places): Edit {
-  const { env, userHome, cordonHome } = places;
-  // OpenClaw refuses a program or a script that is a link, such as npm's.
-  const exec = {
-    source: "exec",
-    command: realpathSync(process.execPath),
-    args: [realpathSync(places.cli), "hook", "openclaw"],
-    env: {
-      HOME: userHome,
-      CORDON_HOME: cordonHome,
-      ...(env.XDG_CONFIG_HOME && { XDG_CONFIG_HOME: env.XDG_CONFIG_HOME }),
-    },
-    timeoutMs: POLICY_TIMEOUT_MS,
-  };
-  const isOwn = (text: string) =>
-    /cli\.js","hook","openclaw"\]/.test(JSON.stringify(jsonAt(text, POLICY) ?? null));
-  return {
-    add(text) {
-      if (jsonAt(text, [...POLICY, "exec"]) !== undefined && !isOwn(text))
-        throw new Error(`${POLICY.join(".")} already names another program, and OpenClaw runs only one`);
-      return putJson(putJson(text, [...POLICY, "enabled"], true), [...POLICY, "exec"], exec);
-    },
-    remove: (text) =>
-      (isOwn(text) ? ["exec", "enabled"] : []).reduce((rest, key) => dropJson(rest, [...POLICY, key]), text),
-  };
+function problems(places: Places): Problem[] {
+  const { openclawSettings: file } = agentFolders(places);
+  const text = readSettingsText(file);
+  const switches = [
+    jsonAt(text, ["plugins", "enabled"]) === false && "plugins.enabled is false",
+    listIn(text, ["plugins", "deny"]).includes(PLUGIN) && `plugins.deny lists ${PLUGIN}`,
+  ];
+  return [
+    ...switches.filter(Boolean).map((setting) => ({
+      problem: `${setting}, so Cordon's hook never runs`,
+      fix: `Change that in ${file}.`,
+    })),
+    ...distrustedPaths(places),
+  ];
 }
 
 export const openClawSetup: HostSetup = {
   title: "OpenClaw",
   variables: ["OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH"],
-  nextStep: "Restart the gateway. `openclaw doctor --deep` tries the install policy.",
-  files: (places) => [fileWith(agentFolders(places).openclawSettings, server(places), installPolicy(places))],
+  nextStep: "Restart the gateway.",
+  files: (places, all) => [
+    ...pluginFiles(places),
+    fileWith(
+      agentFolders(places).openclawSettings,
+      server(places),
+      pluginEntry(places, all),
+      policyEntry(places),
+    ),
+  ],
+  hookPayload: (command): ToolCall => ({
+    hook_event_name: "before_tool_call",
+    ...{ tool: "exec", params: { command }, agentId: "main", workspace: "/" },
+    ...{ extraSkillFolders: [], hasDialog: false },
+  }),
+  skillLinks: (places) => ({ shared: join(agentFolders(places).openclaw, "skills") }),
+  problems,
 };

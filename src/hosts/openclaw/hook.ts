@@ -1,0 +1,155 @@
+// `cordon hook openclaw`: answers the hook plugin about a tool call, and the install policy about an install.
+import { join, resolve } from "node:path";
+import { agentFolders } from "../../config/agent-folders.js";
+import { shellWord } from "../../errors.js";
+import { isRecord } from "../../skill/is-record.js";
+import { badPayload, commandOf, type HookOptions } from "../hook/pre-tool-use.js";
+import { routeOf } from "../hook/reroute.js";
+import { selfApproval } from "../hook/self-approval.js";
+import { forPerson, judgeCommand, judgeFiles, type Refusal, refuse } from "../hook/verdict.js";
+import { textOf } from "../json-values.js";
+import { launcherPaths } from "../launchers.js";
+import { isInside, type Places, placesFor, realPath, withHome } from "../places.js";
+import type { Decision, ToolCall } from "./call.js";
+import { execRules, targetOf } from "./exec-rules.js";
+import { personalCommand, personalRequest } from "./own-controls.js";
+
+/** OpenClaw takes no longer a text for a plugin's dialog. */
+const MAX_DIALOG_CHARACTERS = 512;
+const PATCHED_FILE = /^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm;
+
+function placesOf(
+  { workspace, sessionFolder, params, agentId, extraSkillFolders }: ToolCall,
+  env: NodeJS.ProcessEnv,
+): Places {
+  const base = placesFor(env, workspace);
+  const inFull = (path: string) => resolve(workspace, withHome(path, base));
+  const start = inFull(sessionFolder ?? ".");
+  const places = placesFor(env, resolve(start, textOf(params.workdir) ?? "."), start);
+  const own = ["plugin-skills", "skill-library", `agents/${agentId}/agent/workshop-skills`];
+  return {
+    ...places,
+    // A repository around the workspace is often OpenClaw's own folder, which holds the user's keys.
+    project: isInside(realPath(start), realPath(workspace)) ? realPath(workspace) : places.project,
+    moreSkillFolders: [
+      ...["skills", ...extraSkillFolders].map(inFull),
+      ...own.map((folder) => join(agentFolders(places).openclaw, folder)),
+    ],
+  };
+}
+
+/** The tool's `env` becomes part of the line, so that it is judged and reaches the sandbox like any other variable. */
+function lineOf(params: Record<string, unknown>): string {
+  const exports = Object.entries(isRecord(params.env) ? params.env : {}).map(
+    ([name, value]) => `export ${shellWord(`${name}=${value}`)}; `,
+  );
+  return exports.join("") + commandOf(params);
+}
+
+async function judgeExec(
+  call: ToolCall,
+  places: Places,
+  all: boolean,
+): Promise<Refusal | Decision | undefined> {
+  const { params, exec = { unreadable: "the plugin sent none" }, hasDialog } = call;
+  const typed = lineOf(params);
+  const ownControl = personalCommand(typed);
+  if (ownControl) return forPerson(ownControl);
+  /** For a command that cannot be rerouted: `outcome` applies only if it should have been. */
+  const instead = (outcome: Refusal | Decision) => {
+    const personal = selfApproval(typed, places);
+    return personal ? forPerson(personal) : routeOf(typed, places, all) && outcome;
+  };
+  if ("unreadable" in exec)
+    return instead(
+      refuse(
+        `OpenClaw's exec settings could not be read (${exec.unreadable}). Use the run_command tool of Cordon's MCP server.`,
+      ),
+    );
+  const target = targetOf(exec, params);
+  // Elevated mode could otherwise take it out of the container.
+  if (target === "sandbox") return instead({ params: { host: "sandbox", elevated: false } });
+  if (target === "node")
+    return instead(
+      refuse("Cordon's sandbox is on the gateway's machine, not on a node. Run it with host=gateway."),
+    );
+
+  const { ruling, asksItself, lacksRerouter } = execRules(exec);
+  if (lacksRerouter) {
+    const words = ["--agent", call.agentId, launcherPaths(places).sandbox].map(shellWord).join(" ");
+    return instead(
+      refuse(
+        `OpenClaw's allowlist lacks Cordon's sandbox. Ask the user to run: openclaw approvals allowlist add ${words}`,
+      ),
+    );
+  }
+  const judge = (asksPerson: boolean) =>
+    judgeCommand(typed, places, {
+      all,
+      policyFor: async () => ({ ruling, readOnly: false, denied: { read: [], write: [] }, asksPerson }),
+    });
+  const first = await judge(hasDialog);
+  const isTooLong = first && "line" in first && (first.question?.length ?? 0) > MAX_DIALOG_CHARACTERS;
+  // Without a dialog, the command itself ends with the `cordon approve` line.
+  const verdict = isTooLong ? await judge(false) : first;
+  if (verdict === undefined || "refusal" in verdict) return verdict;
+
+  const { line, question, ifUnanswered } = verdict;
+  const rerouted = { params: { command: line, env: {} } };
+  // A skill is never approved in the `exec` dialog, which a model or a fallback setting may answer.
+  if (question === undefined || (asksItself && ifUnanswered === undefined)) return rerouted;
+  if (question.length > MAX_DIALOG_CHARACTERS)
+    return refuse(
+      "The user must be asked about this command, and it is too long for OpenClaw's dialog. Shorten it.",
+    );
+  return {
+    ...rerouted,
+    requireApproval: {
+      title: "Cordon: run this in the sandbox?",
+      description: question,
+      allowedDecisions: ["allow-once", "deny"],
+      timeoutReason: ifUnanswered,
+    },
+  };
+}
+
+/** Text that is typed into a running program cannot be rerouted. */
+function judgeTyping({ data, text, literal }: Record<string, unknown>, places: Places): Refusal | undefined {
+  const typed = [data, text, literal].flatMap((part) => textOf(part) ?? []).join("\n");
+  const personal = selfApproval(typed, places) ?? personalCommand(typed);
+  if (personal) return forPerson(personal);
+  return (
+    routeOf(typed, places, false) &&
+    refuse("It would run a skill's file outside the sandbox. Use the exec tool.")
+  );
+}
+
+function judgeTool({ tool, params }: ToolCall, places: Places): Refusal | undefined {
+  if (tool === "process" || tool === "terminal") return judgeTyping(params, places);
+  if (tool === "plugins" || tool === "openclaw") {
+    const personal = personalRequest(params);
+    return personal === undefined ? undefined : forPerson(personal);
+  }
+  const patched = Array.from((textOf(params.input) ?? "").matchAll(PATCHED_FILE), ([, file]) => file);
+  // OpenClaw drops an `@` before a path.
+  const files = [params.path, ...patched].flatMap((file) => textOf(file)?.trim().replace(/^@/, "") ?? []);
+  return judgeFiles(files, places, tool === "read" ? "read" : "write");
+}
+
+const isToolCall = (payload: Record<string, unknown>): payload is Record<string, unknown> & ToolCall =>
+  [payload.tool, payload.agentId, payload.workspace].every(textOf) &&
+  isRecord(payload.params) &&
+  Array.isArray(payload.extraSkillFolders);
+
+export async function answerOpenClaw(
+  payload: unknown,
+  { all, env }: HookOptions,
+): Promise<object | undefined> {
+  if (!isRecord(payload) || payload.hook_event_name !== "before_tool_call")
+    return (await import("./install-decision.js")).installDecision(payload);
+  if (!isToolCall(payload)) throw badPayload("is not a tool call as Cordon's OpenClaw plugin describes one");
+  const places = placesOf(payload, env);
+  const outcome =
+    payload.tool === "exec" ? await judgeExec(payload, places, all) : judgeTool(payload, places);
+  return outcome && "refusal" in outcome ? { block: true, blockReason: outcome.refusal } : outcome;
+}
