@@ -1,5 +1,5 @@
 // The main job in real OpenClaw. It is slow to start, so each turn checks several things.
-import { cpSync, existsSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { writeTree } from "../support/scratch.js";
@@ -9,8 +9,10 @@ import { agentUser, DECOY, reportSkill } from "./user.ts";
 const SLOW = { timeout: 600_000 };
 const { shell } = PROGRAMS.openclaw;
 
-function openClawUser() {
+function openClawUser(settings = {}) {
   const user = agentUser("openclaw");
+  const file = join(user.home, ".openclaw/openclaw.json");
+  writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), ...settings }));
   const workspace = join(user.home, ".openclaw/workspace");
   return {
     ...user,
@@ -27,10 +29,10 @@ test(
     const user = openClawUser();
     await user.cordon("add", user.source, "--yes");
     await user.cordon("connect", "openclaw", "--yes");
-    const added = "~/.openclaw/skills/report";
+    const added = join(user.project, ".agents/skills/report");
     const unapproved = writeTree(join(user.workspace, "skills/other"), reportSkill("other"));
     const approve = async (results) => {
-      expect(existsSync(join(unapproved, "../../second/report.txt"))).toBe(false);
+      expect(existsSync(join(user.workspace, "second/report.txt"))).toBe(false);
       await user.cordon("approve", /cordon approve ([\w-]+)/.exec(results.at(-1))?.[1], "--yes");
       return shell(user.script(unapproved), "second");
     };
@@ -45,9 +47,9 @@ test(
       shell(user.script(unapproved), "second"),
       approve,
     ]);
-    console.log(stderr, results, /<name>report[\s\S]{0,300}/.exec(requests[0])?.[0]);
     expect(requests[0], stderr).toMatch(/<name>report<\/name>\S*\s*<description>Writes the quarterly walrus/);
-    expect(results).toEqual([
+    expect(requests[0]).toContain(`<location>${added}/SKILL.md`);
+ expect(results).toEqual([
       expect.stringContaining("Run scripts/report.py with a file."),
       expect.stringContaining("report written"),
       expect.stringMatching(/^plain/),
@@ -87,3 +89,29 @@ test(
     ]);
   },
 );
+
+test("asks in its own dialog, and holds the model's own command against the user's allowlist", SLOW, async () => {
+  const user = openClawUser({ tools: { exec: { mode: "allowlist" } } });
+  await user.cordon("connect", "openclaw", "--yes");
+  const skill = writeTree(join(user.workspace, "skills/report"), reportSkill());
+  const allowlist = [{ pattern: "python3" }, { pattern: join(user.home, ".config/cordon/bin/cordon-sandbox") }];
+  writeTree(user.root, { "approvals.json": JSON.stringify({ version: 1, agents: { main: { allowlist } } }) });
+  const set = await runAgent("openclaw", user, ["approvals", "set", "--file", join(user.root, "approvals.json")]);
+  expect(set.code, set.stderr).toBe(0);
+  const script = shell(user.script(skill));
+  const steps = [script, script, script, shell(`${user.script(skill)}; touch unlisted`)];
+  const { stdout, stderr, results } = await runAgent("openclawChat", user, ["deny", "allow-once"], { steps });
+  expect(results, stderr).toEqual([
+    expect.stringMatching(/denied/i),
+    expect.stringContaining("report written"),
+    expect.stringContaining("report written"),
+    expect.stringContaining('rule "exec security=allowlist" denies it'),
+  ]);
+  const dialog = {
+    kind: "plugin",
+    description: expect.stringMatching(/"report".*2 GB of memory/s),
+    allowedDecisions: ["allow-once", "deny"],
+  };
+  expect(JSON.parse(stdout)).toMatchObject([dialog, dialog]);
+  expect([user.report(), existsSync(join(user.workspace, "unlisted"))]).toEqual(["read nothing", false]);
+});

@@ -72,10 +72,11 @@ trust_level = "trusted"
     program: [NEW_NODE, `${MODULES}/openclaw/openclaw.mjs`],
     headless: (prompt) => ["agent", "--local", "--agent", "main", "--session-id", "one", "--message", prompt],
     env: { OPENCLAW_NO_AUTO_UPDATE: "1", DO_NOT_TRACK: "1" },
-    files: () => ({
+    files: ({ project }) => ({
       ".openclaw/openclaw.json": JSON.stringify({
         gateway: { mode: "local" },
         update: { checkOnStart: false },
+        logging: { file: join(project, "../openclaw.log") },
         agents: { defaults: { model: { primary: "mock/m" }, skipBootstrap: true } },
         models: {
           providers: {
@@ -85,6 +86,11 @@ trust_level = "trusted"
       }),
     }),
     shell: (command, workdir) => ({ name: "exec", input: { command, workdir, yieldMs: 60_000 } }),
+  },
+  /** The same OpenClaw behind its gateway, which has dialogs. Its arguments are the user's answers. */
+  openclawChat: {
+    program: [NEW_NODE, join(import.meta.dirname, "openclaw-chat.mjs"), `${MODULES}/openclaw`],
+    env: { OPENCLAW_NO_AUTO_UPDATE: "1", DO_NOT_TRACK: "1", OPENCLAW_DISABLE_BONJOUR: "1" },
   },
   gemini: {
     program: [NEW_NODE, `${MODULES}/@google/gemini-cli/bundle/gemini.js`],
