@@ -3,7 +3,7 @@ const LAYERS = [
   ["cli", "mcp", "hosts", "console", "index.ts"],
   ["supply", "swarm", "evolution"],
   ["runtime"],
-  ["dependencies", "sandbox", "egress", "coordination"],
+  ["dependencies", "sandbox", "workspace", "egress", "coordination"],
   ["scan", "audit"],
   ["skill", "policy", "store", "config", "errors.ts"],
 ];
@@ -11,6 +11,7 @@ const LAYERS = [
 const SIDEWAYS = {
   cli: ["mcp", "hosts", "console", "index.ts"],
   console: ["mcp"],
+  sandbox: ["workspace"],
   skill: ["policy", "config", "errors.ts"],
   policy: ["errors.ts"],
   store: ["config", "errors.ts"],

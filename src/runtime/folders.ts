@@ -14,8 +14,9 @@ import {
 import { dirname, join, sep } from "node:path";
 import { pruneAudit } from "../audit/index.js";
 import type { Settings } from "../config/index.js";
-import { hasJournal, removeTree } from "../sandbox/index.js";
+import { removeTree } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
+import { hasJournal } from "../workspace/index.js";
 import type { Context } from "./context.js";
 import { sha256 } from "./json-hash.js";
 import { expireReceipts } from "./kept-receipts.js";

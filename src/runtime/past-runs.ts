@@ -12,7 +12,7 @@ import {
   type Journal,
   loadJournal,
   undoChanges,
-} from "../sandbox/index.js";
+} from "../workspace/index.js";
 import { type Context, currentSettings, requirePerson } from "./context.js";
 import { listFolder, RUN_ID, runFolder } from "./folders.js";
 

@@ -1,6 +1,7 @@
 import { CordonError, type ErrorReport, messageOf } from "../errors.js";
 import type { Permissions } from "../policy/index.js";
-import { BACKEND, type BackendName, type FileChange, type Host, type SandboxRun } from "../sandbox/index.js";
+import { BACKEND, type BackendName, type Host, type SandboxRun } from "../sandbox/index.js";
+import type { FileChange } from "../workspace/index.js";
 import { guessedDenials } from "./denials/guessed.js";
 import { loggedDenials } from "./denials/logged.js";
 import { connectionDenials, forReceipt, type ReceiptConnection } from "./denials/network.js";

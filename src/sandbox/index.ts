@@ -1,9 +1,4 @@
 export { BACKEND, type BackendName, type BackendPrograms, backendPrograms } from "./backend.js";
-export { applyChanges, undoChanges } from "./changes/apply.js";
-export { type Change, hasJournal, type Journal, loadJournal } from "./changes/journal.js";
-export { describeChanges, type FileChange } from "./changes/report.js";
-export { NOTHING_TO_SETTLE, type Settlement } from "./changes/settle.js";
-export { readVersion, type Unshown } from "./changes/versions.js";
 export { SKILL_FOLDER_VARIABLES } from "./environment.js";
 export { type Interpreter, resolveBrowsers, resolveNode, resolvePython } from "./host/interpreters.js";
 export { isAlive } from "./host/processes.js";

@@ -2,8 +2,7 @@
 import { mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { CordonError, messageOf } from "../errors.js";
-import { hasJournal } from "./changes/journal.js";
-import { type Layer, prepareCopy, prepareOverlay } from "./changes/layers.js";
+import { hasJournal, type Layer, type LayerMount, prepareCopy, prepareOverlay } from "../workspace/index.js";
 import { gatherFacts } from "./host/facts.js";
 import type { LayerMode } from "./linux/bubblewrap.js";
 import { launch } from "./linux/launch.js";
@@ -11,7 +10,7 @@ import { guardMountPoints } from "./linux/mount-points.js";
 import { explainSetupError, findSandboxPrograms, type SandboxPrograms } from "./linux/requirements.js";
 import type { Channels } from "./linux/start.js";
 import { diskUseOf, type OpenSandbox, settlerOf } from "./opened.js";
-import { type LayerMount, planSandbox } from "./plan.js";
+import { planSandbox } from "./plan.js";
 import { ON_MACOS } from "./platform.js";
 import { removeIfEmpty, removeTree } from "./remove-tree.js";
 import type { Host, SandboxRequest } from "./request.js";

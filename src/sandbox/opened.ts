@@ -1,6 +1,6 @@
 // What every back end gives for a sandbox that has started.
-import type { Layer } from "./changes/layers.js";
-import { type Settlement, settle } from "./changes/settle.js";
+import type { Layer } from "../workspace/index.js";
+import { type Settlement, settle } from "../workspace/index.js";
 import type { HostFacts } from "./host/facts.js";
 import type { LayerMode } from "./linux/bubblewrap.js";
 import type { Launched } from "./linux/launch.js";

@@ -1,18 +1,9 @@
 import { join, relative } from "node:path";
 import { isWithin, type Limits } from "../policy/index.js";
+import type { LayerMount } from "../workspace/index.js";
 import { environmentFor } from "./environment.js";
 import type { HostFacts } from "./host/facts.js";
 import type { Addition, SandboxRequest } from "./request.js";
-
-/** A copy-on-write view of `source`. `changes` says what becomes of the writes. */
-export interface LayerMount {
-  kind: "layer";
-  path: string;
-  source: string;
-  changes: "apply" | "report" | "drop";
-  /** Relative paths that are absent from the view. */
-  hidden: string[];
-}
 
 export type Mount =
   | NonNullable<Addition["mounts"]>[number]

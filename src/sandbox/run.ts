@@ -1,4 +1,4 @@
-import { NOTHING_TO_SETTLE, type Settlement } from "./changes/settle.js";
+import { NOTHING_TO_SETTLE, type Settlement } from "../workspace/index.js";
 import type { LayerMode } from "./linux/bubblewrap.js";
 import { explainSetupError } from "./linux/requirements.js";
 import { openSandbox } from "./open.js";

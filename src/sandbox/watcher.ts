@@ -2,6 +2,7 @@ import { lstatSync, readdirSync, statfsSync } from "node:fs";
 import { join } from "node:path";
 import { systemCodeOf } from "../errors.js";
 import type { LimitName, Limits } from "../policy/index.js";
+import { chargedBytes } from "../workspace/index.js";
 import { proportionalMb, residentMb, type WatchedProcess } from "./host/processes.js";
 
 const TICK_MS = { alone: 10, besideCgroup: 100, idle: 500 };
@@ -9,17 +10,11 @@ const DISK_WALK_MS = 250;
 /** A run that has used its allowance is stopped before it leaves the host less than this. */
 const DISK_RESERVE_MB = 512;
 const MB = 2 ** 20;
-/** What an entry costs at least, so that empty files are limited too. */
-const BLOCK_BYTES = 4096;
 
 /** Host folders that a run writes to, and what they held for other reasons when it started. */
 export interface DiskUse {
   folders: string[];
   baseMb: number;
-}
-
-export function chargedBytes(stats: { size: number; blocks: number }): number {
-  return Math.max(stats.size, stats.blocks * 512, BLOCK_BYTES);
 }
 
 function measure(folders: string[], stopAtMb: number): { mb: number; complete: boolean } {

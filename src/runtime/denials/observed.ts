@@ -3,7 +3,8 @@ import { basename } from "node:path";
 import type { Connection } from "../../egress/index.js";
 import { shellWord } from "../../errors.js";
 import { type LimitName, limitsSchema, maskedPrograms, type Permissions } from "../../policy/index.js";
-import type { FileChange, Outcome, Settlement } from "../../sandbox/index.js";
+import type { Outcome } from "../../sandbox/index.js";
+import type { FileChange, Settlement } from "../../workspace/index.js";
 
 export interface Denial {
   kind: "read" | "write" | "network" | "execute" | "env" | "secret" | "limit";

@@ -9,7 +9,7 @@ import {
   loadJournal,
   readVersion,
   type Unshown,
-} from "../../sandbox/index.js";
+} from "../../workspace/index.js";
 import type { Context } from "../context.js";
 import { runFolder } from "../folders.js";
 import { isApplied, openRun } from "../past-runs.js";

@@ -1,6 +1,6 @@
 import { symlinkSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import type { Layer } from "../changes/layers.js";
+import type { Layer } from "../../workspace/index.js";
 import { INSIDE, type Mount, type SandboxPlan } from "../plan.js";
 
 /** How layers are provided: by bubblewrap 0.11 and later, mounted first under `unshare`, or as copies. */

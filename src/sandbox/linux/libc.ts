@@ -1,13 +1,11 @@
 // The few system calls that the sandbox needs and Node does not offer.
-import { constants, writeSync } from "node:fs";
+import { writeSync } from "node:fs";
 import { createRequire } from "node:module";
 import { getSystemErrorName } from "node:util";
 import type Koffi from "koffi";
-import { architecture } from "./syscalls.js";
 
 const O_CLOEXEC = 0o2000000;
 const MFD_CLOEXEC = 1;
-const AT_FDCWD = -100;
 const AF_UNIX = 1;
 const SOCKET_TYPE = { stream: 1, packets: 5 };
 const MSG_DONTWAIT = 0x40;
@@ -44,9 +42,6 @@ function bind() {
     ),
     waitpid: libc.func("int waitpid(int pid, void *status, int options)"),
     memfdCreate: libc.func("int memfd_create(const char *name, unsigned int flags)"),
-    getAttribute: libc.func("long lgetxattr(const char *path, const char *name, void *value, size_t size)"),
-    // Older C libraries export no mknod symbol.
-    makeNode: libc.func("long syscall(long number, long folder, const char *path, long mode, long device)"),
   };
 }
 
@@ -88,15 +83,4 @@ export function memoryFile(content: string): number {
   const fd = checked(libc().memfdCreate("cordon", MFD_CLOEXEC), "memfd_create");
   writeSync(fd, content, 0);
   return fd;
-}
-
-/** Whether an overlay's upper folder replaces the lower one instead of merging with it. */
-export function isOpaque(path: string): boolean {
-  const value = Buffer.alloc(1);
-  return libc().getAttribute(path, "user.overlay.opaque", value, 1) === 1 && value.toString() === "y";
-}
-
-/** Creates the marker with which an overlay hides a lower entry. */
-export function makeWhiteout(path: string): void {
-  checked(libc().makeNode(architecture().number("mknodat"), AT_FDCWD, path, constants.S_IFCHR, 0), "mknod");
 }

@@ -1,7 +1,7 @@
 import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { Socket } from "node:net";
 import { resolve } from "node:path";
-import type { Layer } from "../changes/layers.js";
+import type { Layer } from "../../workspace/index.js";
 import { INSIDE, type SandboxPlan } from "../plan.js";
 import { bubblewrapArguments, type LayerMode, premountArguments } from "./bubblewrap.js";
 import { Control } from "./control.js";

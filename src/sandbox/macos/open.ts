@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { CordonError } from "../../errors.js";
-import { hasJournal } from "../changes/journal.js";
+import { hasJournal } from "../../workspace/index.js";
 import { gatherFacts } from "../host/facts.js";
 import { diskUseOf, type OpenSandbox, settlerOf } from "../opened.js";
 import { planSandbox, type SandboxPlan } from "../plan.js";

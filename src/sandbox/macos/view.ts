@@ -16,7 +16,7 @@ import { dirname, isAbsolute, join, relative } from "node:path";
 import { builtFile } from "../../config/index.js";
 import { CordonError } from "../../errors.js";
 import { isWithin } from "../../policy/index.js";
-import { type Layer, prepareCopy } from "../changes/layers.js";
+import { type Layer, prepareCopy } from "../../workspace/index.js";
 import { coveringMount, type Mount, type SandboxPlan } from "../plan.js";
 
 export interface View {

@@ -2,7 +2,7 @@
 import type { Socket } from "node:net";
 import { setImmediate as afterPolling } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { NOTHING_TO_SETTLE } from "../changes/settle.js";
+import { NOTHING_TO_SETTLE } from "../../workspace/index.js";
 import type { Ending } from "../linux/launch.js";
 import { openSandbox } from "../open.js";
 import type { OpenSandbox } from "../opened.js";

@@ -2,8 +2,8 @@
 import { renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { findHolds } from "../../../src/sandbox/changes/holds.js";
-import { prepareCopy, readLayer } from "../../../src/sandbox/changes/layers.js";
+import { findHolds } from "../../../src/workspace/holds.js";
+import { prepareCopy, readLayer } from "../../../src/workspace/layers.js";
 import { scratchFolder } from "../../support/scratch.js";
 
 vi.mock("node:fs", async (original) => {

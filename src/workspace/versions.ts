@@ -3,7 +3,7 @@ import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { redact } from "../../audit/index.js";
+import { redact } from "../audit/index.js";
 import { type Change, type Journal, type Side, savedCopy } from "./journal.js";
 
 const MAX_TEXT_BYTES = 512 * 1024;

@@ -11,11 +11,19 @@ import {
   symlinkSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { CordonError, systemCodeOf } from "../../errors.js";
-import { isOpaque, makeWhiteout } from "../linux/libc.js";
-import type { LayerMount } from "../plan.js";
-import { chargedBytes } from "../watcher.js";
+import { CordonError, systemCodeOf } from "../errors.js";
 import { hasRealParents } from "./file-state.js";
+import { isOpaque, makeWhiteout } from "./libc.js";
+
+/** A copy-on-write view of `source`. `changes` says what becomes of the writes. */
+export interface LayerMount {
+  kind: "layer";
+  path: string;
+  source: string;
+  changes: "apply" | "report" | "drop";
+  /** Relative paths that are absent from the view. */
+  hidden: string[];
+}
 
 /** A layer on disk. The run's writes land in `folder`: an overlay's upper half, or a whole copy. */
 export interface Layer {
@@ -36,6 +44,12 @@ export type LayerEntry =
 
 const MAX_CHANGE_DEPTH = 64;
 const MAX_CHANGES = 200_000;
+/** What an entry costs at least, so that empty files are limited too. */
+const BLOCK_BYTES = 4096;
+
+export function chargedBytes(stats: { size: number; blocks: number }): number {
+  return Math.max(stats.size, stats.blocks * 512, BLOCK_BYTES);
+}
 
 const signature = (stats: BigIntStats): string =>
   stats.isDirectory() ? "folder" : `${stats.ino} ${stats.size} ${stats.mtimeNs} ${stats.ctimeNs}`;

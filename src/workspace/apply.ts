@@ -14,7 +14,7 @@ import {
   unlinkSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { CordonError, isDiskFull, systemCodeOf } from "../../errors.js";
+import { CordonError, isDiskFull, systemCodeOf } from "../errors.js";
 import { type FileState, hasRealParents, readState, sameState } from "./file-state.js";
 import { type Change, type HoldReason, type Journal, type Side, savedCopy, saveJournal } from "./journal.js";
 

@@ -1,5 +1,5 @@
 import { dirname, join, relative } from "node:path";
-import { isRunByHost, isWithin } from "../../policy/index.js";
+import { isRunByHost, isWithin } from "../policy/index.js";
 import type { Change, HoldReason } from "./journal.js";
 
 export interface FileChange {

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { replaceFile } from "../../config/index.js";
-import { CordonError } from "../../errors.js";
+import { replaceFile } from "../config/index.js";
+import { CordonError } from "../errors.js";
 import type { FileState } from "./file-state.js";
 
 export type HoldReason = "protected" | "link" | "conflict" | "unwritable";

@@ -1,12 +1,6 @@
 import { lstatSync, readlinkSync } from "node:fs";
 import { dirname, isAbsolute, join, relative } from "node:path";
-import {
-  foldCase,
-  isProtectedName,
-  isWithin,
-  pathMatcher,
-  steersBareRepository,
-} from "../../policy/index.js";
+import { foldCase, isProtectedName, isWithin, pathMatcher, steersBareRepository } from "../policy/index.js";
 import type { Difference } from "./collect.js";
 import { type FileState, readState } from "./file-state.js";
 import type { HoldReason } from "./journal.js";

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { closeSync, lstatSync, openSync, readlinkSync, readSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { systemCodeOf } from "../../errors.js";
+import { systemCodeOf } from "../errors.js";
 
 /** What is at a path; `null` is nothing. */
 export type FileState =
