@@ -5,17 +5,17 @@ const LAYERS = [
   ["runtime"],
   ["dependencies", "sandbox", "workspace", "egress", "coordination"],
   ["scan", "audit"],
-  ["skill", "policy", "store", "config", "errors.ts"],
+  ["skill", "policy", "store", "config", "errors.ts", "json.ts"],
 ];
 
 const SIDEWAYS = {
   cli: ["mcp", "hosts", "console", "index.ts"],
   console: ["mcp"],
   sandbox: ["workspace"],
-  skill: ["policy", "config", "errors.ts"],
+  skill: ["policy", "config", "errors.ts", "json.ts"],
   policy: ["errors.ts"],
   store: ["config", "errors.ts"],
-  config: ["policy", "errors.ts"],
+  config: ["policy", "errors.ts", "json.ts"],
 };
 
 // The shell hook imports these directly, since their rooms' indexes load libraries and it must start fast.
@@ -46,7 +46,7 @@ module.exports = {
       name: "the-console-page-takes-only-types",
       severity: "error",
       from: { path: "^src/console/page/" },
-      to: { path: "^src/", pathNot: "^src/console/page/", dependencyTypesNot: ["type-only"] },
+      to: { path: "^src/", pathNot: "^src/(console/page/|json\\.ts$)", dependencyTypesNot: ["type-only"] },
     },
     { name: "no-cycles", severity: "error", from: {}, to: { circular: true } },
     {

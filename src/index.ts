@@ -8,6 +8,7 @@ import type * as Swarm from "./swarm/index.js";
 
 export { CordonError, type ErrorCode } from "./errors.js";
 export type { Proposal } from "./evolution/index.js";
+export { LongDecimal, parseJson, stringifyJson } from "./json.js";
 export type { Permissions } from "./policy/index.js";
 export type { ApprovalRequest, CommandCall, CordonOptions, Receipt, ToolCall } from "./runtime/index.js";
 export type { AgentFunction, SwarmPlan, SwarmReport } from "./swarm/index.js";
