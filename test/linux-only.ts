@@ -9,6 +9,7 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
   { file: "test/runtime/warm.test.ts", why: "no sandbox is kept warm" },
   { file: "test/properties/worker.test.ts", why: "no sandbox is kept warm" },
   { file: "test/faults/disk.test.ts", why: "its small disk is a mount in a namespace" },
+  { file: "test/faults/format-1-in-use.test.ts", why: "it mounts the stored project at its old path" },
   { file: "test/faults/as-saved.test.ts", why: "every name is UTF-8", titles: ["named in Latin-1"] },
   {
     file: "test/skill/content.test.ts",
