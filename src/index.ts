@@ -96,10 +96,12 @@ function methods(context: runtime.Context) {
     approve: (id: string) => runtime.answerRequest(context, id, true),
     reject: (id: string) => runtime.answerRequest(context, id, false),
 
-    /** The names of the stored secrets. Nothing gives a value back. */
+    /** The stored secrets, and whom each is for. Nothing gives a value back. */
     secrets: async () => runtime.listSecrets(context),
-    setSecret: (name: string, value: string) => runtime.setSecret(context, name, value),
-    removeSecret: (name: string) => runtime.removeSecret(context, name),
+    /** Stores a value for the named skills or hosts; by default, for the skills in view that use its name. */
+    setSecret: (name: string, value: string, scope?: runtime.SecretScope) =>
+      runtime.setSecret(context, name, value, scope),
+    removeSecret: (name: string, scope?: runtime.SecretScope) => runtime.removeSecret(context, name, scope),
 
     ...runtime.coordinationCalls(context),
     /** Reads a Network-AI `data/` folder, with its blackboard and context, whole or not at all. */

@@ -7,9 +7,11 @@ export { Gateway } from "./gateway.js";
 export { type Connection, Refusal } from "./record.js";
 export {
   deleteSecret,
+  exportedValue,
   MAX_SECRET_BYTES,
-  secretValue,
+  readSecret,
   storedSecretNames,
+  storedValueIds,
   storeSecret,
 } from "./secret-values.js";
 export { wantedHosts } from "./wanted-hosts.js";

@@ -9,8 +9,13 @@ export const MAX_SECRET_BYTES = 16 * 1024;
 // Files rather than rows: a removed value leaves no copy in a database page, and never moves to a shared store.
 const folderIn = (home: string) => join(home, "secrets");
 
-function fileOf(home: string, name: string): string {
-  if (variableName.safeParse(name).success) return join(folderIn(home), name);
+function fileOf(home: string, name: string, id: string): string {
+  checkName(name);
+  return join(folderIn(home), id === "" ? name : `${name}@${id}`);
+}
+
+function checkName(name: string): void {
+  if (variableName.safeParse(name).success) return;
   // What was typed may be NAME=VALUE, so it is not repeated.
   throw new CordonError(
     "BAD_INPUT",
@@ -36,32 +41,36 @@ function clean(name: string, written: string): string {
   });
 }
 
-export function storeSecret(home: string, name: string, written: string): void {
-  const file = fileOf(home, name);
+export function storeSecret(home: string, name: string, id: string, written: string): void {
+  const file = fileOf(home, name, id);
   const value = clean(name, written);
   mkdirSync(folderIn(home), { recursive: true, mode: 0o700 });
   replaceFile(file, value, 0o600);
 }
 
-export function deleteSecret(home: string, name: string): void {
-  const file = fileOf(home, name);
-  if (!existsSync(file)) {
-    throw new CordonError("NOT_FOUND", `No secret named ${name} is stored.`, {
-      fix: "Run `cordon secret list`.",
-    });
-  }
-  rmSync(file);
+export const readSecret = (home: string, name: string, id: string): string =>
+  clean(name, readFileSync(fileOf(home, name, id), "utf8"));
+
+export const deleteSecret = (home: string, name: string, id: string): void => rmSync(fileOf(home, name, id));
+
+function storedFiles(home: string): { name: string; id: string }[] {
+  const files = existsSync(folderIn(home)) ? readdirSync(folderIn(home)).sort() : [];
+  return files.flatMap((file) => {
+    const [, name, id = ""] = /^(\w+)(?:@(\w+))?$/.exec(file) ?? [];
+    return name ? [{ name, id }] : [];
+  });
 }
 
-export function storedSecretNames(home: string): string[] {
-  const names = existsSync(folderIn(home)) ? readdirSync(folderIn(home)) : [];
-  return names.filter((name) => !name.startsWith(".")).sort();
+export const storedSecretNames = (home: string): string[] =>
+  [...new Set(storedFiles(home).map(({ name }) => name))].sort();
+
+/** A name has a value for each service that uses it. */
+export function storedValueIds(home: string, name: string): string[] {
+  checkName(name);
+  return storedFiles(home).flatMap((file) => (file.name === name ? [file.id] : []));
 }
 
-/** The user's environment wins over the stored value, as it does for settings. */
-export function secretValue(home: string, env: NodeJS.ProcessEnv, name: string): string | undefined {
+export function exportedValue(env: NodeJS.ProcessEnv, name: string): string | undefined {
   const given = Object.hasOwn(env, name) ? env[name] : undefined;
-  if (given?.trim()) return clean(name, given);
-  const file = fileOf(home, name);
-  return existsSync(file) ? clean(name, readFileSync(file, "utf8")) : undefined;
+  return given?.trim() ? clean(name, given) : undefined;
 }

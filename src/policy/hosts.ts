@@ -77,6 +77,15 @@ export function matchesHost(pattern: string, target: Target): boolean {
   return !isAddress(target.host) && `.${target.host}`.endsWith(host.slice(1));
 }
 
+/** Whether everything that the pattern `inner` matches is matched by `outer` too. */
+export function coversHost(outer: string, inner: string): boolean {
+  // No pattern names port 0, so only one for every port covers another for every port.
+  const { host, port = 0 } = splitPort(inner);
+  if (!host.startsWith("*."))
+    return outer === inner || matchesHost(outer, { host: canonicalHost(host) ?? host, port });
+  return outer.startsWith("*") && matchesHost(outer, { host: host.slice(2), port });
+}
+
 export function hostPatterns(network: boolean | string[]): string[] {
   if (typeof network !== "boolean") return network;
   return network ? ["*"] : [];

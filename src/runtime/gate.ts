@@ -66,7 +66,7 @@ async function gate(
     const approved = await decide(context, job, { call, loaded, host, scanned });
     admission = await admit(context, job, { id, call, permissions: approved, settings });
     const { permissions, additions, onOutput, conclude } = admission;
-    const terms = networkTerms(context, job.skill, permissions, settings);
+    const terms = await networkTerms(context, job, { id, call, permissions, settings });
     const warnings = [...loaded.warnings, ...scanned.warnings, ...(job.skill?.warnings ?? [])];
     const run = { id, reference: job.reference, skill: job.skill, permissions };
     if (isApiJob(job))

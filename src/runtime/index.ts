@@ -68,7 +68,8 @@ export {
   scanString,
 } from "./scanning/scan-path.js";
 export { currentRules } from "./scanning/scans.js";
-export { listSecrets, removeSecret, setSecret } from "./secrets.js";
+export { modelKeyFor, setLine } from "./secrets/lookup.js";
+export { listSecrets, removeSecret, type SecretScope, setSecret } from "./secrets/storing.js";
 export * from "./serving.js";
 export {
   addedLinks,

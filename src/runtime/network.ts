@@ -12,21 +12,22 @@ import type { Skill } from "../skill/index.js";
 import { inTransaction } from "../store/index.js";
 import type { Context } from "./context.js";
 import { connectionDenials, forReceipt } from "./denials/network.js";
-import { secretValuesFor } from "./secrets.js";
+import type { CallOptions, Job } from "./jobs/job.js";
+import { secretValuesFor } from "./secrets/lookup.js";
 
 const CERTIFICATE_FOLDER = "/run/cordon/certificates";
 
 /** What a call may reach. Throws if one of its secrets has no value. */
-export function networkTerms(
+export async function networkTerms(
   context: Context,
-  skill: Skill | undefined,
-  permissions: Permissions,
-  { deniedHosts }: Settings,
-): CallTerms {
+  job: Job,
+  run: { id: string; call: CallOptions; permissions: Permissions; settings: Settings },
+): Promise<CallTerms> {
+  const { call, permissions, settings } = run;
   return {
     permissions,
-    secretValues: secretValuesFor(context, skill, permissions),
-    deniedHosts,
+    secretValues: await secretValuesFor(context, job, call, permissions),
+    deniedHosts: settings.deniedHosts,
     env: context.env,
   };
 }

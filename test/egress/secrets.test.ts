@@ -6,7 +6,7 @@ import { brotliCompressSync, gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Mask } from "../../src/egress/masking.js";
-import { deleteSecret, secretValue, storedSecretNames, storeSecret } from "../../src/egress/secret-values.js";
+import { deleteSecret, readSecret, storedSecretNames, storeSecret } from "../../src/egress/secret-values.js";
 import { declaredPermissionsSchema } from "../../src/policy/index.js";
 import { scratchFolder } from "../support/scratch.js";
 import { companyAuthority, echo, startServer } from "../support/servers.js";
@@ -208,17 +208,14 @@ describe("replies are masked", () => {
 });
 
 describe("stored values", () => {
-  test("are private, lose a pasted line end, and yield to the environment", () => {
+  test("are private, and lose a pasted line end", () => {
     const home = scratchFolder();
-    storeSecret(home, "KEY", `\uFEFF${VALUE}\r\n`);
+    storeSecret(home, "KEY", "", `\uFEFF${VALUE}\r\n`);
     expect(statSync(join(home, "secrets", "KEY")).mode & 0o077).toBe(0);
-    expect([secretValue(home, {}, "KEY"), secretValue(home, { KEY: "mine" }, "KEY")]).toEqual([
-      VALUE,
-      "mine",
-    ]);
+    expect(readSecret(home, "KEY", "")).toBe(VALUE);
     expect(storedSecretNames(home)).toEqual(["KEY"]);
-    deleteSecret(home, "KEY");
-    expect(secretValue(home, {}, "KEY")).toBeUndefined();
+    deleteSecret(home, "KEY", "");
+    expect(storedSecretNames(home)).toEqual([]);
   });
 
   test.each([
@@ -229,7 +226,7 @@ describe("stored values", () => {
     ["../KEY", VALUE],
   ])("refuse bad input %# without repeating it", (name, value) => {
     const error = { code: "BAD_INPUT", message: expect.not.stringContaining(VALUE) };
-    expect(() => storeSecret(scratchFolder(), name, value)).toThrow(expect.objectContaining(error));
+    expect(() => storeSecret(scratchFolder(), name, "", value)).toThrow(expect.objectContaining(error));
   });
 });
 

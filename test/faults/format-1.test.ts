@@ -78,7 +78,7 @@ test("approvals, allowances, requests, secrets and a run's journal still hold", 
   const user = relocated(releasedUser());
   const cordon = await openFor(user);
   expect(await cordon.requests()).toMatchObject([{ skill: { name: "asking" } }]);
-  expect(await cordon.secrets()).toEqual({ secrets: ["API_KEY"] });
+  expect(await cordon.secrets()).toMatchObject({ secrets: ["API_KEY"] });
   expect((await cordon.scan("./vendor/loader")).skills[0].findings[0].accepted).toBe(true);
   expect((await cordon.undo()).changes).toEqual([{ path: "notes.txt", kind: "modified" }]);
   expect(readFileSync(join(user.project, "notes.txt"), "utf8")).toBe("before\n");

@@ -74,9 +74,12 @@ async function caller(variables = { KEY: VALUE }) {
 
 test("a value comes from `cordon secret set`, and without one the run is refused", async () => {
   const { server, user, run } = await caller({});
-  await expect(run()).rejects.toMatchObject({ code: "REQUIREMENT_MISSING", fix: "cordon secret set KEY" });
+  await expect(run()).rejects.toMatchObject({
+    code: "REQUIREMENT_MISSING",
+    fix: "cordon secret set KEY --skill caller",
+  });
   expect((await cli(user, ["secret", "set", "KEY"], `${VALUE}\n`)).stdout).toBe("Stored KEY.\n");
-  expect((await cli(user, ["secret", "list", "--json"])).json).toEqual({ secrets: ["KEY"] });
+  expect((await cli(user, ["secret", "list", "--json"])).json).toMatchObject({ secrets: ["KEY"] });
   await run();
   expect(server.requests).toMatchObject([{ headers: { authorization: VALUE } }]);
   expect((await cli(user, ["audit", "export"])).stdout).not.toContain(VALUE);

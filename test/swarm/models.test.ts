@@ -111,7 +111,7 @@ describe.each(PROVIDERS)("with an %s API", (provider) => {
     expect(report).toMatchObject({
       verdict: "BLOCKED",
       agents: [{ tokens: 0 }],
-      error: { fix: "cordon secret set MODEL_KEY" },
+      error: { fix: `cordon secret set MODEL_KEY --host ${new URL(model.url).host}` },
     });
     expect(calls).toHaveLength(1);
     expect(JSON.stringify([report, await cordon.audit()])).not.toContain(KEY);

@@ -1,8 +1,13 @@
 import type { Command } from "commander";
 import { MAX_SECRET_BYTES } from "../../egress/index.js";
 import { CordonError } from "../../errors.js";
+import type { Cordon } from "../../index.js";
 import { atTerminal, define, report, withCordon } from "../define.js";
-import { print, tell } from "../terminal.js";
+import { collect } from "../flag-values.js";
+import { print, table, tell } from "../terminal.js";
+
+type Stored = Awaited<ReturnType<Cordon["secrets"]>>;
+type ScopeFlags = { skill?: string[]; host?: string[] };
 
 /** Never from an argument, which the shell's history and other users' `ps` would show. */
 async function readValue(): Promise<string> {
@@ -22,37 +27,64 @@ async function readValue(): Promise<string> {
   return text;
 }
 
+function withScopeFlags(command: Command): Command {
+  return command
+    .option("--skill <skill>", "the skill that it is for (repeatable)", collect)
+    .option("--host <host>", "a host that it is for, such as a swarm's model (repeatable)", collect);
+}
+
+const scopeOf = ({ skill, host }: ScopeFlags) => ({ skills: skill, hosts: host });
+
+const valueLines = (values: Stored["values"]): string[] =>
+  table(
+    values.map(({ name, skills, hosts }) => [
+      name,
+      skills.join(", ") || (hosts.length > 0 ? "no skill" : "the first skill or model that uses it"),
+      hosts.join(", "),
+    ]),
+  );
+
 export function addSecretCommands(program: Command): void {
   const secret = define(program, "secret", "keep the keys that skills use but never see", [
     "cordon secret set WEATHER_KEY",
     "cordon secret list",
   ]);
 
-  define(secret, "set <name>", "store a value, typed at the prompt or read from stdin", [
-    "cordon secret set WEATHER_KEY",
-    "pass show weather | cordon secret set WEATHER_KEY",
-  ]).action((name: string, _: unknown, command: Command) =>
+  withScopeFlags(
+    define(secret, "set <name>", "store a value, typed at the prompt or read from stdin", [
+      "cordon secret set WEATHER_KEY",
+      "pass show weather | cordon secret set API_KEY --skill weather",
+    ]),
+  ).action((name: string, flags: ScopeFlags, command: Command) =>
     withCordon(async (cordon) => {
-      const result = await cordon.setSecret(name, await readValue());
-      report(command, result, () => print(`Stored ${name}.`));
-      if (process.env[name]) tell(`${name} is also set in your environment, and that value wins.`);
+      const result = await cordon.setSecret(name, await readValue(), scopeOf(flags));
+      report(command, result, () => {
+        print(`Stored ${name}.`);
+        tell(...valueLines(result.values.filter((value) => value.name === name)));
+      });
+      if (process.env[name] && !flags.skill && !flags.host)
+        tell(`${name} is also set in your environment, and that value wins.`);
     }),
   );
 
-  define(secret, "list", "list the names of stored secrets", ["cordon secret list"]).action(
+  define(secret, "list", "list the stored secrets, and whom each is for", ["cordon secret list"]).action(
     (_: unknown, command: Command) =>
       withCordon(async (cordon) => {
         const result = await cordon.secrets();
-        report(command, result, () =>
-          result.secrets.length > 0 ? print(...result.secrets) : tell("None is stored."),
-        );
+        // A program that reads the list gets one name a line.
+        const lines = process.stdout.isTTY ? valueLines(result.values) : result.secrets;
+        report(command, result, () => (lines.length > 0 ? print(...lines) : tell("None is stored.")));
       }),
   );
 
-  define(secret, "remove <name>", "delete a stored value", ["cordon secret remove WEATHER_KEY"]).action(
-    (name: string, _: unknown, command: Command) =>
-      withCordon(async (cordon) =>
-        report(command, await cordon.removeSecret(name), () => print(`Removed ${name}.`)),
-      ),
+  withScopeFlags(
+    define(secret, "remove <name>", "delete a name's values, or take it from a skill or host", [
+      "cordon secret remove WEATHER_KEY",
+      "cordon secret remove API_KEY --skill weather",
+    ]),
+  ).action((name: string, flags: ScopeFlags, command: Command) =>
+    withCordon(async (cordon) =>
+      report(command, await cordon.removeSecret(name, scopeOf(flags)), () => print(`Removed ${name}.`)),
+    ),
   );
 }

@@ -17,6 +17,7 @@ import { approvalDigest } from "../jobs/job.js";
 import { sha256 } from "../json-hash.js";
 import { packagesIn } from "../needs/packages.js";
 import { type Review, reviewSkill } from "../scanning/review.js";
+import { releaseSecrets } from "../secrets/holders.js";
 import type { ApprovalRequest } from "./approval-request.js";
 import { obtainApproval, recordAnswer } from "./approvals.js";
 import type { InstallReview } from "./install-review.js";
@@ -134,6 +135,7 @@ export async function hasBelongings(context: Context, root: string): Promise<boo
 /** Drops what the user gave the skill in `root`, and its state in every project, so the next one inherits nothing. */
 export async function forgetConsent(context: Context, root: string): Promise<void> {
   await inTransaction(context.store, async (store) => {
+    await releaseSecrets(store, root);
     await store.deleteFrom("allowances").where("skill_root", "=", root).execute();
     await store.deleteFrom("approvals").where("skill_root", "=", root).execute();
   });

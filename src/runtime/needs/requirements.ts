@@ -1,5 +1,5 @@
 import { storedSecretNames } from "../../egress/index.js";
-import { CordonError } from "../../errors.js";
+import { CordonError, shellWord } from "../../errors.js";
 import { findProgram, pathFolders } from "../../sandbox/index.js";
 import type { Skill } from "../../skill/index.js";
 import type { Context } from "../context.js";
@@ -33,7 +33,9 @@ export function unmetRequirements(skill: Skill, { env, cordonHome }: Context): U
   for (const name of requires.env.filter((variable) => !env[variable])) {
     const isSecret = name === skill.primaryEnv || Object.hasOwn(skill.permissions?.secrets ?? {}, name);
     if (isSecret && storedSecretNames(cordonHome).includes(name)) continue;
-    const fix = isSecret ? `run \`cordon secret set ${name}\`` : `set ${name}`;
+    const fix = isSecret
+      ? `run \`cordon secret set ${name} --skill ${shellWord(skill.path)}\``
+      : `set ${name}`;
     unmet.push({ problem: `the variable ${name} is not set`, fix });
   }
   return unmet;

@@ -10,6 +10,7 @@ import {
 import { createEvolutionTables, type EvolutionTables } from "./evolution.js";
 import { createReceiptTables, type ReceiptTables } from "./receipts.js";
 import { createScanTables, type ScanTables } from "./scan.js";
+import { createSecretTables, type SecretTables } from "./secrets.js";
 import { createSupplyTables, type SupplyTables } from "./supply.js";
 import { createSwarmTables, type SwarmTables } from "./swarm.js";
 import { createWorkerTables, type WorkerTables } from "./workers.js";
@@ -18,6 +19,7 @@ export type Database = AuditTables &
   ConsentTables &
   ReceiptTables &
   ScanTables &
+  SecretTables &
   SupplyTables &
   CoordinationTables &
   SwarmTables &
@@ -57,4 +59,5 @@ export const MIGRATIONS: readonly Migration[] = [
   local(createEvolutionTables),
   local(createReceiptTables),
   shared(createWorkerTables),
+  local(createSecretTables),
 ];

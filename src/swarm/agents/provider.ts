@@ -3,10 +3,9 @@ import { createAnthropic } from "@ai-sdk/anthropic";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { APICallError, type LanguageModel } from "ai";
 import { EnvHttpProxyAgent, fetch } from "undici";
-import { secretValue } from "../../egress/index.js";
 import { CordonError, type ErrorCode, messageOf, systemCodeOf } from "../../errors.js";
-import { matchesHost, targetOfUrl } from "../../policy/index.js";
-import { type Context, currentSettings } from "../../runtime/index.js";
+import { matchesHost, patternFor, targetOfUrl } from "../../policy/index.js";
+import { type Context, currentSettings, modelKeyFor, setLine } from "../../runtime/index.js";
 import type { Endpoint } from "../step.js";
 
 const MAX_REPLY_MB = 8;
@@ -55,11 +54,7 @@ async function keyFor(context: Context, { url, secret }: Endpoint): Promise<stri
       },
     );
   }
-  const key = secretValue(context.cordonHome, context.env, secret);
-  if (key !== undefined) return key;
-  throw new CordonError("REQUIREMENT_MISSING", `The secret ${secret} has no value.`, {
-    fix: `cordon secret set ${secret}`,
-  });
+  return modelKeyFor(context, secret, patternFor(target));
 }
 
 function retryAfterMs(headers: Record<string, string> = {}): number | undefined {
@@ -77,11 +72,12 @@ const rootOf = (error: unknown): unknown =>
   error instanceof Error && error.cause ? rootOf(error.cause) : error;
 
 /** The code decides whether the call is made again. */
-function remedyFor(call: APICallError, { secret }: Endpoint): [ErrorCode, string] {
+function remedyFor(call: APICallError, { url, secret }: Endpoint): [ErrorCode, string] {
   const { statusCode: status = 0, responseBody = "" } = call;
   if ([401, 403].includes(status)) {
     const unnamed = "Name the key's variable as the model's secret in the plan.";
-    return ["API_UNAUTHORIZED", secret ? `cordon secret set ${secret}` : unnamed];
+    const target = targetOfUrl(new URL(url));
+    return ["API_UNAUTHORIZED", secret && target ? setLine(secret, [patternFor(target)]) : unnamed];
   }
   // OpenAI gives an account with no credit the status of a rate limit.
   if (status === 402 || responseBody.includes('"insufficient_quota"'))

@@ -67,7 +67,7 @@ describe("two machines", () => {
     await a.setSecret("KEY", "decoy");
     expect((await a.run({ skill: "one", yes: true })).output).toBe(1);
     await expect(b.run({ skill: "one" })).rejects.toMatchObject({ code: "APPROVAL_REQUIRED" });
-    expect(await b.secrets()).toEqual({ secrets: [] });
+    expect(await b.secrets()).toEqual({ secrets: [], values: [] });
     const [answer] = await b.audit({ event: "confirmation_response" });
     expect(answer.details).toMatchObject({ approved: true, machine: hostname() });
     expect((await b.verifyAudit()).ok).toBe(true);
