@@ -3,6 +3,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { parseJson, stringifyJson } from "../src/json.ts";
 
 const RESULT_FD = 3;
 
@@ -13,7 +14,7 @@ export async function answer([skill, file, name], request) {
     console.error(`${file} exports no function named ${name}`);
     process.exit(1);
   }
-  writeFileSync(RESULT_FD, JSON.stringify(await handler(JSON.parse(request))) ?? "null");
+  writeFileSync(RESULT_FD, stringifyJson(await handler(parseJson(request))) ?? "null");
 }
 
 export const flush = () =>

@@ -49,7 +49,7 @@ const SUSPECT = /(?<![^\s:,[])-?\d(?:[\d.]{15}|[\d.]{0,14}[eE][+-]?\d{3})[\d.eE+
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 const STRING = /".*?(?<!\\)(?:\\\\)*"/gs;
 
-function mayHoldLongNumber(text: string): boolean {
+export function mayHoldLongNumber(text: string): boolean {
   for (const [found] of text.matchAll(SUSPECT))
     if (NUMBER.test(found) && isLongNumber(parseNumber(found))) return true;
   return false;
@@ -92,8 +92,8 @@ export function stringifyJson(value: unknown, indent?: number): string {
 
 /** A copy of plain data, in which `change` has replaced each value that is neither an array nor an object. */
 export function mapScalars(value: unknown, change: (scalar: unknown) => unknown): unknown {
-  if (!isCollection(value)) return change(value);
   if (Array.isArray(value)) return value.map((item) => mapScalars(item, change));
+  if (!isCollection(value) || ("toJSON" in value && typeof value.toJSON === "function")) return change(value);
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapScalars(item, change)]));
 }
 
@@ -108,16 +108,23 @@ export function numberEscapes() {
   const prefix = `${crypto.randomUUID()}:`;
   // The quotes have backslashes where JSON is itself inside a string, as a model's tool call is.
   const escapes = new RegExp(`(?<!\\\\)(\\\\*)"${prefix}([\\d.eE+-]+)\\1"`, "g");
-  const restoreText = (text: string): string => (text.includes(prefix) ? text.replace(escapes, "$2") : text);
+  const escapeOne = (scalar: unknown) => (needsOwnText(scalar) ? prefix + numberText(scalar) : scalar);
+  const restoreOne = (scalar: unknown) =>
+    typeof scalar === "string" && scalar.startsWith(prefix)
+      ? parseNumber(scalar.slice(prefix.length))
+      : scalar;
   return {
-    escape: <T>(value: T): T =>
-      mapScalars(value, (scalar) => (needsOwnText(scalar) ? prefix + numberText(scalar) : scalar)) as T,
-    restore: <T>(value: T): T =>
-      mapScalars(value, (scalar) =>
-        typeof scalar === "string" && scalar.startsWith(prefix)
-          ? parseNumber(scalar.slice(prefix.length))
-          : scalar,
-      ) as T,
-    restoreText,
+    escape: <T>(value: T): T => mapScalars(value, escapeOne) as T,
+    restore: <T>(value: T): T => mapScalars(value, restoreOne) as T,
+    escapeText(text: string): string {
+      try {
+        return mayHoldLongNumber(text) ? JSON.stringify(mapScalars(parseJson(text), escapeOne)) : text;
+      } catch (error) {
+        // The library says what is wrong with text that is not JSON.
+        if (error instanceof SyntaxError) return text;
+        throw error;
+      }
+    },
+    restoreText: (text: string): string => (text.includes(prefix) ? text.replace(escapes, "$2") : text),
   };
 }

@@ -1,4 +1,6 @@
 // Shortens a value before it is redacted, so that redacting a huge one takes no longer than a small one.
+import { isCollection } from "../json.js";
+
 const MAX_DEPTH = 24;
 /** What an item costs besides its text, so that a long list of small numbers is cut too. */
 const ITEM_CHARACTERS = 4;
@@ -23,7 +25,7 @@ export function abridge(whole: unknown, characters: number): unknown {
       left -= text.length;
       return text;
     }
-    if (typeof value !== "object" || value === null) return value;
+    if (!isCollection(value)) return value;
     if (depth >= MAX_DEPTH) return "[TOO DEEP]";
     const isList = Array.isArray(value);
     const keys = isList ? undefined : Object.keys(value);

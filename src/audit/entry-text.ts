@@ -1,3 +1,4 @@
+import { isCollection } from "../json.js";
 import { printableJson } from "./printable-json.js";
 import { redact } from "./redact.js";
 
@@ -39,7 +40,7 @@ function cutText(text: string, characters: number): string {
 
 function cut(value: unknown, limits: { characters: number; items: number }): unknown {
   if (typeof value === "string") return cutText(value, limits.characters);
-  if (typeof value !== "object" || value === null) return value;
+  if (!isCollection(value)) return value;
   const entries = Object.entries(value);
   const kept = entries.slice(0, limits.items).map(([key, item]) => [key, cut(item, limits)] as const);
   if (entries.length > kept.length) kept.push(["...", omitted(entries.length - kept.length)]);

@@ -1,4 +1,5 @@
 import { CordonError } from "../errors.js";
+import { parseJson } from "../json.js";
 import type { AuditRow, Store } from "../store/index.js";
 import { PAGE_ENTRIES } from "./chain.js";
 import { labelText } from "./entry-text.js";
@@ -71,7 +72,7 @@ export function toEntry({
   hash,
 }: AuditRow): AuditEntry {
   try {
-    return { seq, time, event, skill, runId, details: JSON.parse(details), prev, hash };
+    return { seq, time, event, skill, runId, details: parseJson(details), prev, hash };
   } catch (cause) {
     throw new CordonError("AUDIT_BROKEN", `Audit entry ${seq} was changed and cannot be read.`, {
       fix: "Run `cordon audit verify` to find the first damaged entry.",

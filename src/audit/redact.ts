@@ -1,3 +1,4 @@
+import { isLongNumber, isNumeric, type LongNumber } from "../json.js";
 import { redactCards, redactPersonalData } from "./personal-data.js";
 import { redactText } from "./redact-text.js";
 import { REDACTED, SECRET_NAME_ENDING } from "./secret-patterns.js";
@@ -9,13 +10,14 @@ const BINDING_FIELDS = ["hosts", "header", "query"];
 
 interface Cleaner {
   text(text: string): string;
-  number(number: number): number | string;
+  number(number: number | LongNumber): unknown;
 }
 
 const SECRETS: Cleaner = { text: redactText, number: (number) => number };
 const EVERYTHING: Cleaner = {
   text: (text) => redactPersonalData(redactText(text)),
-  number: (number) => (number >= 1e12 && redactCards(String(number)) === REDACTED ? REDACTED : number),
+  number: (number) =>
+    Number(number) >= 1e12 && redactCards(String(number)) === REDACTED ? REDACTED : number,
 };
 
 /** A copy of text, or of anything that JSON can hold, with secrets and personal data replaced by `[REDACTED]`. */
@@ -31,10 +33,10 @@ export const redactSecrets = (value: unknown): unknown => redactWithin([], value
 function redactWithin(parents: readonly object[], original: unknown, clean: Cleaner): unknown {
   // As numbers, bytes would carry a secret past every pattern.
   if (ArrayBuffer.isView(original)) return `[${original.byteLength} bytes]`;
+  if (isLongNumber(original)) return clean.number(original);
   const value = hasToJson(original) ? original.toJSON() : original;
   if (typeof value === "string") return clean.text(value);
-  if (typeof value === "number") return clean.number(value);
-  if (typeof value === "bigint") return String(value);
+  if (isNumeric(value)) return clean.number(value);
   if (typeof value !== "object" || value === null) return value;
   if (value instanceof Error) return clean.text(String(value));
   if (parents.length >= MAX_DEPTH || parents.includes(value)) return "[TOO DEEP]";

@@ -1,4 +1,5 @@
 // Coordination results for people: the same fields as the JSON, as an outline.
+import { isCollection, stringifyJson } from "../json.js";
 import { inline, json, table } from "./terminal.js";
 
 /** These are documents, whose shape is the point. */
@@ -11,12 +12,12 @@ const ONE_LINE: Record<string, string> = {
 /** The error that follows a refusal says these. */
 const SAID_BY_ERROR = ["message", "violations", "recommendation", "recommendations"];
 
-const isNested = (value: unknown): value is object => typeof value === "object" && value !== null;
+const isNested = (value: unknown): value is object => isCollection(value);
 
 function cell(value: unknown): string {
   if (typeof value === "number") return String(Math.round(value * 100) / 100);
   if (typeof value === "boolean") return value ? "yes" : "no";
-  return isNested(value) ? JSON.stringify(value) : String(value ?? "-");
+  return isNested(value) ? stringifyJson(value) : String(value ?? "-");
 }
 
 function outline(value: object, indent: string): string[] {
@@ -28,7 +29,7 @@ function outline(value: object, indent: string): string[] {
   return Object.entries(value).flatMap(([name, item]) => {
     const label = `${indent}${inline(name)}:`;
     // A blackboard value is the user's own, and is shown exactly.
-    if (name === "value") return `${label} ${inline(JSON.stringify(item))}`;
+    if (name === "value") return `${label} ${inline(stringifyJson(item))}`;
     if (!isNested(item)) return item === null || item === undefined ? [] : `${label} ${inline(cell(item))}`;
     const lines = outline(item, `${indent}  `);
     return lines.length > 0 ? [label, ...lines] : [];

@@ -1,6 +1,8 @@
 // Everything the command prints passes through here, because much of it is a skill's own text.
+
 import { styleText } from "node:util";
 import { systemCodeOf } from "../errors.js";
+import { stringifyJson } from "../json.js";
 
 /** Control characters, and the invisible ones that reorder or hide text. Joiners stay: emoji need them. */
 const UNSAFE = /[\p{Cc}\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
@@ -25,7 +27,7 @@ export const block = (text: string, indent = "  "): string =>
 
 /** JSON that is safe to show. The escapes are JSON's own, so it parses to the same value. */
 export const json = (value: unknown): string =>
-  JSON.stringify(value ?? null, null, 2).replace(UNSAFE, (c) => (c === "\n" ? c : escaped(c)));
+  stringifyJson(value ?? null, 2).replace(UNSAFE, (c) => (c === "\n" ? c : escaped(c)));
 
 export function paint(style: "bold" | "dim" | "red" | "green" | "yellow", text: string): string {
   const plain = process.env.NO_COLOR || !process.stdout.isTTY || !process.stderr.isTTY;

@@ -1,8 +1,10 @@
 // Serves the page to anyone on this machine, and its data only to whoever holds a token.
+
 import { readFileSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { builtFile } from "../config/index.js";
 import { CordonError, type ErrorCode, toCordonError } from "../errors.js";
+import { stringifyJson } from "../json.js";
 import { loadLoopback } from "../mcp/index.js";
 import { track } from "../runtime/index.js";
 import { Access } from "./access.js";
@@ -50,7 +52,7 @@ function send(
 }
 
 const sendJson = (response: ServerResponse, status: number, value: unknown, headers = {}): void =>
-  send(response, status, "application/json", JSON.stringify(value), headers);
+  send(response, status, "application/json", stringifyJson(value), headers);
 
 const failure = (code: ErrorCode, message: string, fix: string) => ({
   error: new CordonError(code, message, { fix }),

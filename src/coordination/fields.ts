@@ -1,6 +1,8 @@
 // The kinds of value that operations and imported files share, with their limits.
+
 import * as z from "zod";
 import { CordonError } from "../errors.js";
+import { isLongNumber, parseJson, stringifyJson } from "../json.js";
 
 const MAX_TOKENS = 1_000_000_000;
 export const MAX_VALUE_BYTES = 2 ** 20;
@@ -36,7 +38,8 @@ export const environment = z.string().regex(/^[\w-]{0,64}$/, "expected up to 64 
 /** Whether JSON holds a value without changing it. */
 function isPlain(value: unknown, depth: number): boolean {
   if (typeof value === "number") return Number.isFinite(value);
-  if (value === null || typeof value === "string" || typeof value === "boolean") return true;
+  if (value === null || typeof value === "string" || typeof value === "boolean" || isLongNumber(value))
+    return true;
   if (typeof value !== "object" || depth >= MAX_VALUE_DEPTH) return false;
   if (Array.isArray(value)) return value.every((item) => isPlain(item, depth + 1));
   const isLiteral = [Object.prototype, null].includes(Object.getPrototypeOf(value));
@@ -46,23 +49,9 @@ function isPlain(value: unknown, depth: number): boolean {
 export const jsonValue = z
   .unknown()
   .refine(
-    (value) => isPlain(value, 0) && Buffer.byteLength(JSON.stringify(value)) <= MAX_VALUE_BYTES,
+    (value) => isPlain(value, 0) && Buffer.byteLength(stringifyJson(value)) <= MAX_VALUE_BYTES,
     `expected plain JSON of at most 1 MB and ${MAX_VALUE_DEPTH} levels`,
   );
-
-/** Parses JSON, and refuses a whole number that parsing would round. */
-export function parseJson(text: string): unknown {
-  const value: unknown = JSON.parse(text);
-  if (!/\d{16}/.test(text)) return value;
-  for (const [literal] of text.replace(/\\./g, "").matchAll(/"[^"]*"|[\d.eE+-]+/g)) {
-    if (/^-?\d+$/.test(literal) && String(Number(literal)) !== literal && literal !== "-0") {
-      throw new CordonError("BAD_INPUT", `The number ${literal.slice(0, 40)} is too long to keep exactly.`, {
-        fix: "Put it in double quotes.",
-      });
-    }
-  }
-  return value;
-}
 
 /** Text that a person typed: JSON if it is JSON, and otherwise the text itself. */
 export function jsonOrText(text: string): unknown {

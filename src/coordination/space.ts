@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { appendAudit, redact } from "../audit/index.js";
+import { stringifyJson } from "../json.js";
 import type { GuardLimits, Resource } from "../policy/index.js";
 import { inTransaction, type Store } from "../store/index.js";
 
@@ -72,7 +73,7 @@ const LOGGED_CHARACTERS = 200;
 
 /** The start of a text or value, for the log. Redaction comes first: a secret cut in half is not recognised. */
 export function excerpt(value: unknown): string {
-  const text = typeof value === "string" ? redact(value) : JSON.stringify(redact(value));
+  const text = typeof value === "string" ? redact(value) : stringifyJson(redact(value));
   return Array.from(text.slice(0, 2 * LOGGED_CHARACTERS))
     .slice(0, LOGGED_CHARACTERS)
     .join("");

@@ -1,9 +1,11 @@
 // Proposed entries of the project context: what they change, their review, and making or undoing them.
+
 import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { injectionIn, type ProjectContext, readContext, reviseContext } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
+import { copyData, isCollection, stringifyJson } from "../json.js";
 import { type Context, refuseCritical, scanString, spaceOf } from "../runtime/index.js";
 import type { Finding } from "../scan/index.js";
 import { sortedJson } from "../skill/index.js";
@@ -49,7 +51,7 @@ function listIn(document: ProjectContext, section: Exclude<ContextEdit["section"
 }
 
 const titleOf = (entry: unknown): unknown =>
-  typeof entry === "object" && entry !== null && "decision" in entry ? entry.decision : entry;
+  isCollection(entry) && "decision" in entry ? entry.decision : entry;
 
 const inStack = ({ stack = {} }: ProjectContext, key: string): unknown =>
   Object.hasOwn(stack, key) ? stack[key] : undefined;
@@ -87,10 +89,9 @@ function editFor(document: ProjectContext, entry: Entry): ContextEdit {
   const { section, add, replaces } = entry;
   const list = listIn(document, section);
   if (list.some((held) => isDeepStrictEqual(held, add)))
-    throw refuse(`already has ${JSON.stringify(titleOf(add))}`);
+    throw refuse(`already has ${stringifyJson(titleOf(add))}`);
   const before = replaces === undefined ? undefined : list.find((held) => titleOf(held) === replaces);
-  if (replaces !== undefined && before === undefined)
-    throw refuse(`has no entry ${JSON.stringify(replaces)}`);
+  if (replaces !== undefined && before === undefined) throw refuse(`has no entry ${stringifyJson(replaces)}`);
   return { section, before, after: add };
 }
 
@@ -102,9 +103,9 @@ export async function draftEntries(context: Context, entries: Entry[], env: stri
     makeEdit(document, edit);
     return edit;
   });
-  const line = (sign: string, value: unknown) => (value === undefined ? [] : [sign + JSON.stringify(value)]);
+  const line = (sign: string, value: unknown) => (value === undefined ? [] : [sign + stringifyJson(value)]);
   const diff = edits.flatMap(({ section, key, before, after }) => [
-    `--- ${section}${key === undefined ? "" : ` ${JSON.stringify(key)}`}${env ? ` (in the environment ${env})` : ""}`,
+    `--- ${section}${key === undefined ? "" : ` ${stringifyJson(key)}`}${env ? ` (in the environment ${env})` : ""}`,
     ...line("-", before),
     ...line("+", after),
   ]);
@@ -117,7 +118,7 @@ export async function assessEntries(context: Context, edits: ContextEdit[]): Pro
   const findings: Finding[] = [];
   const marks: Mark[] = [];
   for (const { section, key, before, after } of edits) {
-    const parts = typeof after === "object" && after !== null ? Object.values(after) : [after];
+    const parts = isCollection(after) ? Object.values(after) : [after];
     const words = [...(key === undefined ? [] : [key]), ...parts].join("\n");
     const report = await scanString(context, "markdown", words);
     findings.push(...report.findings.map((finding) => ({ ...finding, file: section })));
@@ -145,7 +146,7 @@ export async function swapEntries(context: Context, { internal }: Kept, undo: bo
   await reviseContext(
     spaceOf({ ...context, project: internal.project, env: {} }, internal.env),
     (document) => {
-      const revised = structuredClone(document);
+      const revised = copyData(document);
       fits = (undo ? reversed : internal.edits).every((edit) => makeEdit(revised, edit));
       return fits ? revised : document;
     },

@@ -1,9 +1,11 @@
 // A skill's `examples.yaml`, and its trial against them.
+
 import { join } from "node:path";
 import * as z from "zod";
 import { redactSecrets } from "../audit/index.js";
 import { readYamlFile } from "../config/index.js";
 import { CordonError } from "../errors.js";
+import { stringifyJson } from "../json.js";
 import { type Permissions, unwritableName } from "../policy/index.js";
 import { type Context, runTrial } from "../runtime/index.js";
 import { renderPrompt, type Skill, sortedJson } from "../skill/index.js";
@@ -96,7 +98,7 @@ function mismatch({ output, contains }: Example, result: unknown): string | unde
   const trimmed = (value: unknown) => (typeof value === "string" ? value.trim() : value);
   if (output !== undefined && sortedJson(trimmed(output)) !== sortedJson(trimmed(result)))
     return `expected ${excerpt(output)}, and got ${excerpt(result)}`;
-  const text = typeof result === "string" ? result : JSON.stringify(result);
+  const text = typeof result === "string" ? result : stringifyJson(result);
   if (contains === undefined || text.includes(contains)) return undefined;
   return `expected it to contain ${excerpt(contains)}, and got ${excerpt(result)}`;
 }

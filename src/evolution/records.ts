@@ -1,6 +1,8 @@
 // Proposals in the store, and each of their steps in the audit log.
-import { appendAudit, exportAudit, printableJson } from "../audit/index.js";
+
+import { type AuditEntry, appendAudit, exportAudit, printableJson } from "../audit/index.js";
 import { CordonError } from "../errors.js";
+import { parseJson, stringifyJson } from "../json.js";
 import type { Context } from "../runtime/index.js";
 import { inTransaction } from "../store/index.js";
 import { EVOLUTION_LIMITS } from "./limits.js";
@@ -23,7 +25,7 @@ export function logStep(context: Context, proposal: Kept, { type, reason }: Step
 /** Stores a proposal together with the step that brought it to this state. */
 export async function save(context: Context, proposal: Kept, step?: Step): Promise<Kept> {
   const { id, status, createdAt, appliedAt, internal } = proposal;
-  const values = { status, applied: appliedAt, record: JSON.stringify(proposal) };
+  const values = { status, applied: appliedAt, record: stringifyJson(proposal) };
   await inTransaction(context.store, async (store) => {
     await store
       .insertInto("proposals")
@@ -53,7 +55,7 @@ export async function findProposals({ store, project }: Context, filter: Filter)
   if (filter.appliedSince) query = query.where("applied", ">=", filter.appliedSince.toISOString());
   if (filter.latest) query = query.limit(EVOLUTION_LIMITS.listed);
   const rows = await query.orderBy("created", "desc").execute();
-  return rows.map(({ record }) => JSON.parse(record));
+  return rows.map(({ record }) => parseJson(record));
 }
 
 export async function getProposal({ store, project }: Context, id: string): Promise<Kept> {
@@ -62,7 +64,7 @@ export async function getProposal({ store, project }: Context, id: string): Prom
     .select(["record", "project"])
     .where("id", "=", String(id).trim())
     .executeTakeFirst();
-  if (row?.project === project) return JSON.parse(row.record);
+  if (row?.project === project) return parseJson(row.record);
   throw new CordonError("NOT_FOUND", `This project has no proposal ${id}.`, {
     fix: row ? `Run the command in ${row.project}.` : "cordon evolve list --all",
   });
@@ -72,7 +74,7 @@ export async function getProposal({ store, project }: Context, id: string): Prom
 export async function* evolutionLog(context: Context): AsyncIterable<string> {
   for await (const line of exportAudit(context.shared)) {
     if (!line.includes(`"event":"${EVENT}"`)) continue;
-    const { time, event, runId, details } = JSON.parse(line);
+    const { time, event, runId, details } = parseJson<AuditEntry>(line);
     if (event !== EVENT || details.project !== context.project) continue;
     const { type, target, reason } = details;
     yield `${printableJson({ ts: time, type, id: target, reason, txn_id: runId })}\n`;

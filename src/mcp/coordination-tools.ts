@@ -1,6 +1,8 @@
 // The coordination operations as tools: `guard.budgetInit` is `guard_budget_init`.
+
 import * as z from "zod";
 import { kebab, OPERATIONS, type Operation, personFieldsIn } from "../coordination/index.js";
+import { isCollection } from "../json.js";
 import { perform, requireYes } from "../runtime/index.js";
 import { type Caller, type OwnTool, ownTool } from "./own-tool.js";
 import { cutValue, jsonResult } from "./results.js";
@@ -24,8 +26,7 @@ async function run(caller: Caller, op: Operation, command: string, given: Record
   if (token) caller.grants.set(String(given.resource), token);
   const error = op.problem?.(result, input);
   const shown = cutValue(result);
-  const body =
-    typeof shown === "object" && shown !== null && !Array.isArray(shown) ? shown : { result: shown };
+  const body = isCollection(shown) && !Array.isArray(shown) ? shown : { result: shown };
   return jsonResult(error ? { ...body, error: error.toJSON() } : body, Boolean(error));
 }
 

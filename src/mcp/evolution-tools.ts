@@ -1,9 +1,11 @@
 // The tools by which a model proposes a change. None of them answers a proposal: that is for a person.
+
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 import { EVOLUTION_LIMITS, evolutionCalls, type Proposal } from "../evolution/index.js";
+import { stringifyJson } from "../json.js";
 import { isWithin } from "../policy/index.js";
 import { type OwnTool, ownTool } from "./own-tool.js";
 import { cutList, jsonResult } from "./results.js";
@@ -56,9 +58,9 @@ function sourceOf(project: string, { files, folder, prompt, context }: Input) {
   }
   if (files) return { files };
   if (folder !== undefined) return projectFolder(project, folder);
-  if (!prompt) return { files: { "proposal.yaml": JSON.stringify({ context }) } };
+  if (!prompt) return { files: { "proposal.yaml": stringifyJson({ context }) } };
   const { skill, ...template } = prompt;
-  const text = (value: object) => `${JSON.stringify(value, null, 2)}\n`;
+  const text = (value: object) => `${stringifyJson(value, 2)}\n`;
   return { files: { "proposal.yaml": text({ skill }), [`prompts/${prompt.name}.yaml`]: text(template) } };
 }
 

@@ -1,6 +1,8 @@
 // The tools by which a model finds skills and their tools, and reads about them. None of their answers is unbounded.
+
 import * as z from "zod";
 import { CordonError } from "../errors.js";
+import { stringifyJson } from "../json.js";
 import * as runtime from "../runtime/index.js";
 import type { Skill } from "../skill/index.js";
 import { isListed, requireInvocable } from "./invocation.js";
@@ -51,7 +53,7 @@ const listSkills = ownTool(
     let size = 0;
     for (const skill of rest) {
       const summary = await summaryOf(caller, skill);
-      size += JSON.stringify(summary).length;
+      size += stringifyJson(summary).length;
       if (skills.length > 0 && size > MCP_LIMITS.outputCharacters) break;
       skills.push(summary);
     }

@@ -8,6 +8,7 @@ import {
   WebStandardStreamableHTTPServerTransport as SessionTransport,
 } from "@modelcontextprotocol/server";
 import { MCP_LIMITS } from "./limits.js";
+import { withLongNumbers } from "./long-numbers.js";
 import { BEARER_CHALLENGE, bearerHash, listenOnLoopback, tokenHash } from "./loopback.js";
 import type { Service } from "./service.js";
 
@@ -78,10 +79,11 @@ export async function listenOnHttp(
   const handlerFor = (agent: string) =>
     toNodeHandler(
       {
-        fetch: async (request) =>
+        fetch: withLongNumbers(async (request) =>
           (await isLegacyRequest(request, undefined, { maxRequestBodySize }))
             ? legacy.fetch(request, agent)
             : modern.fetch(request, { authInfo: { clientId: agent, token: "", scopes: [] } }),
+        ),
       },
       { maxRequestBodySize },
     );

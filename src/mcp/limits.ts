@@ -1,6 +1,8 @@
 export const MCP_LIMITS = {
   /** One message from a client. A tool's input may be 16 MB. */
   messageMb: 20,
+  /** Lines in a row on stdin that are no message. */
+  strayLines: 1000,
   /** Each of a result's output, stdout and stderr. */
   outputCharacters: 50_000,
   /** Each list in a result, such as changed files. */

@@ -1,11 +1,13 @@
 // Receipts and errors as tool results: one JSON object, given both as text and as structured content.
+
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import type { CordonError } from "../errors.js";
+import { stringifyJson } from "../json.js";
 import { type Receipt, stdoutIsOutput } from "../runtime/index.js";
 import { MCP_LIMITS } from "./limits.js";
 
 export function jsonResult(value: object, isError = false): CallToolResult {
-  return { content: [{ type: "text", text: JSON.stringify(value) }], structuredContent: value, isError };
+  return { content: [{ type: "text", text: stringifyJson(value) }], structuredContent: value, isError };
 }
 
 /** Keeps both ends, since a failure is usually explained last. */
@@ -19,7 +21,7 @@ export function cut(text: string): string {
 
 /** A value that is too long becomes the cut text of its JSON. */
 export function cutValue(value: unknown): unknown {
-  const text = typeof value === "string" ? value : (JSON.stringify(value) ?? "");
+  const text = typeof value === "string" ? value : (stringifyJson(value) ?? "");
   return text.length <= MCP_LIMITS.outputCharacters ? value : cut(text);
 }
 

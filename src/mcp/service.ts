@@ -21,6 +21,7 @@ import { coordinationTools } from "./coordination-tools.js";
 import { EVOLUTION_TOOLS } from "./evolution-tools.js";
 import { FINDING_TOOLS } from "./finding-tools.js";
 import { MCP_LIMITS } from "./limits.js";
+import { ESCAPES } from "./long-numbers.js";
 import type { Caller, OwnTool } from "./own-tool.js";
 import { reportProgress } from "./progress.js";
 import { getPrompt, listPrompts } from "./prompts.js";
@@ -85,17 +86,17 @@ export class Service {
     });
     const { server } = mcp;
     server.registerCapabilities({ tools: { listChanged: true }, prompts: { listChanged: true } });
-    server.setRequestHandler("tools/list", async () => ({ tools: await this.#listTools() }));
-    server.setRequestHandler("tools/call", ({ params }, request) => {
+    server.setRequestHandler("tools/list", async () => ({ tools: ESCAPES.escape(await this.#listTools()) }));
+    server.setRequestHandler("tools/call", async ({ params }, request) => {
       const envelope: Record<string, ClientCapabilities | undefined> = request.mcpReq.envelope ?? {};
       const client = envelope[CLIENT_CAPABILITIES_META_KEY] ?? server.getClientCapabilities();
       const { elicitation } = client ?? {};
       const hasForms = elicitation !== undefined && (elicitation.form !== undefined || !elicitation.url);
-      return this.#answerCall(params, request, { agent, hasForms });
+      return ESCAPES.escape(await this.#answerCall(ESCAPES.restore(params), request, { agent, hasForms }));
     });
     server.setRequestHandler("prompts/list", async () => ({ prompts: await listPrompts(this.catalogue) }));
     server.setRequestHandler("prompts/get", ({ params }) =>
-      getPrompt(this.catalogue, params, this.#memoryOf(agent).invoked),
+      getPrompt(this.catalogue, ESCAPES.restore(params), this.#memoryOf(agent).invoked),
     );
     return mcp;
   }

@@ -1,5 +1,6 @@
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import { MCP_LIMITS } from "./limits.js";
+import { escapedLines, restoredWrites } from "./long-numbers.js";
 import type { Service } from "./service.js";
 
 interface Listener {
@@ -10,7 +11,11 @@ interface Listener {
 
 export function listenOnStdio(service: Service, agent: string, warn: (message: string) => void): Listener {
   const maxBufferSize = MCP_LIMITS.messageMb * 2 ** 20;
-  const transport = new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize });
+  const transport = new StdioServerTransport(
+    escapedLines(process.stdin, maxBufferSize),
+    restoredWrites(process.stdout),
+    { maxBufferSize },
+  );
   const handle = serveStdio(() => service.lastingServerFor(agent), {
     transport,
     onerror: ({ message }) => warn(message),

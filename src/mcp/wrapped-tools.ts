@@ -1,6 +1,8 @@
 // The tools of a skill's own MCP server. Only running the server can say what they are.
+
 import { type CallToolResult, isCallToolResult } from "@modelcontextprotocol/server";
 import * as z from "zod";
+import { isLongNumber, stringifyJson } from "../json.js";
 import { type Context, type Receipt, scanString } from "../runtime/index.js";
 import { isAtLeast } from "../scan/index.js";
 import { MCP_LIMITS } from "./limits.js";
@@ -25,7 +27,7 @@ function wordsOf(tool: unknown): string {
   const parts: string[] = [];
   JSON.stringify(tool, (key, value) => {
     parts.push(key, typeof value === "string" ? value : "");
-    return value;
+    return isLongNumber(value) ? null : value;
   });
   return parts.filter(Boolean).join("\n\n");
 }
@@ -73,12 +75,12 @@ export function wrappedResult(receipt: Receipt): CallToolResult {
   // Some clients show only the structured content, which would hide the remarks.
   if (Object.keys(remarks).length > 0)
     return {
-      content: [...content, { type: "text", text: JSON.stringify({ id, ...remarks }) }],
+      content: [...content, { type: "text", text: stringifyJson({ id, ...remarks }) }],
       isError: !ok,
     };
   const { structuredContent } = output;
   const fits =
     z.looseObject({}).safeParse(structuredContent).success &&
-    JSON.stringify(structuredContent).length <= MCP_LIMITS.outputCharacters;
+    stringifyJson(structuredContent).length <= MCP_LIMITS.outputCharacters;
   return { content, ...(fits && { structuredContent }), isError: false };
 }

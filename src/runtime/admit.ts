@@ -20,6 +20,7 @@ import {
   sortRestrictions,
 } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
+import { stringifyJson } from "../json.js";
 import { hostPatterns, localhostGrants, type Permissions } from "../policy/index.js";
 import type { Addition } from "../sandbox/index.js";
 import type { Context } from "./context.js";
@@ -99,7 +100,7 @@ function withinCap(receipt: Receipt, cap: number): Receipt {
 
 const sizeOf = (job: Job, receipt?: Receipt): number =>
   job.tool
-    ? job.stdin.length + (receipt?.ok ? JSON.stringify(receipt.output).length : 0)
+    ? job.stdin.length + (receipt?.ok ? stringifyJson(receipt.output).length : 0)
     : job.action.length + (receipt?.stdout.length ?? 0);
 
 /** Checks grants and budget, and counts the call against both, all or nothing. */

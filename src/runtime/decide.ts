@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { LoadedSettings, Settings } from "../config/index.js";
 import { CordonError } from "../errors.js";
+import { parseJson } from "../json.js";
 import {
   addPermissions,
   allowedPrograms,
@@ -155,7 +156,7 @@ export async function decide(
   let permissions = asked();
   for (const item of allowances) checkUnmoved(item, host);
   const request = await approvalRequest(context, job, { permissions, allowances, ...scanned });
-  if (job.tool?.requiresApproval) request.call = { input: JSON.parse(job.stdin) };
+  if (job.tool?.requiresApproval) request.call = { input: parseJson(job.stdin) };
   if (job.asksEachTime && scanned.flaggedCode?.length)
     request.call = { input: { code: scanned.flaggedCode } };
   allowances.push(...(await obtainApproval(context, request, settings.yes)));

@@ -1,6 +1,8 @@
 // Keeps what the audit log leaves out of a receipt, above all its output, for a person to read later.
+
 import { sql } from "kysely";
 import { abridge, redact } from "../audit/index.js";
+import { mapScalars, parseJson, stringifyJson } from "../json.js";
 import { inTransaction } from "../store/index.js";
 import { type Context, track } from "./context.js";
 import type { Receipt } from "./receipt.js";
@@ -32,10 +34,12 @@ interface Waiting {
 const batches = new WeakMap<Context, { waiting: Waiting[]; writeNow(): void }>();
 
 function textOf({ kept, values }: Waiting): string {
-  return JSON.stringify(redact(kept), (_, item: unknown) =>
-    typeof item === "string"
-      ? values.reduce((text, value) => text.replaceAll(value, "[REDACTED]"), item)
-      : item,
+  return stringifyJson(
+    mapScalars(redact(kept), (item) =>
+      typeof item === "string"
+        ? values.reduce((text, value) => text.replaceAll(value, "[REDACTED]"), item)
+        : item,
+    ),
   );
 }
 
@@ -90,7 +94,7 @@ export function keepReceipt(context: Context, receipt: Receipt): Receipt {
 
 export async function keptReceipt({ store }: Context, id: string): Promise<KeptReceipt | undefined> {
   const row = await store.selectFrom("receipts").select("kept").where("run_id", "=", id).executeTakeFirst();
-  return row && JSON.parse(row.kept);
+  return row && parseJson(row.kept);
 }
 
 export async function expireReceipts(context: Context, keptMs: number): Promise<void> {

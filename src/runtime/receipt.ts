@@ -1,4 +1,5 @@
 import { CordonError, type ErrorReport, messageOf } from "../errors.js";
+import { isCollection, parseJson, stringifyJson } from "../json.js";
 import type { Permissions } from "../policy/index.js";
 import { BACKEND, type BackendName, type Host, type SandboxRun } from "../sandbox/index.js";
 import type { FileChange } from "../workspace/index.js";
@@ -61,7 +62,7 @@ const MAX_ERROR_CHARACTERS = 500;
 export const MAX_RESULT_DEPTH = 200;
 
 export function nestsTooDeep(value: unknown, depth = 0): boolean {
-  if (typeof value !== "object" || value === null) return false;
+  if (!isCollection(value)) return false;
   return depth >= MAX_RESULT_DEPTH || Object.values(value).some((inner) => nestsTooDeep(inner, depth + 1));
 }
 
@@ -71,7 +72,7 @@ function parseOutput(job: Job, run: Ended): { output: unknown; problem?: string 
   const text = isHandler ? run.outcome.result : run.outcome.stdout;
   if (isHandler && text === "") return { output: null, problem: "ended without returning a result" };
   try {
-    const output: unknown = JSON.parse(text);
+    const output: unknown = parseJson(text);
     return nestsTooDeep(output)
       ? { output: null, problem: `gave JSON over ${MAX_RESULT_DEPTH} levels deep` }
       : { output };
@@ -188,7 +189,7 @@ export function makeReceipt(
 /** An entry point's stdout is its result, which need not be shown twice. */
 export function stdoutIsOutput({ stdout, output }: Receipt): boolean {
   try {
-    return JSON.stringify(JSON.parse(stdout)) === JSON.stringify(output);
+    return stringifyJson(parseJson(stdout)) === stringifyJson(output);
   } catch {
     return false;
   }

@@ -1,6 +1,8 @@
 // The audit entries of a run.
+
 import { appendAudit, redact } from "../audit/index.js";
 import type { CordonError } from "../errors.js";
+import { parseJson, stringifyJson } from "../json.js";
 import { itemsBeyond, type Permissions, spell } from "../policy/index.js";
 import type { Context } from "./context.js";
 import type { Job } from "./jobs/job.js";
@@ -10,7 +12,7 @@ const PREVIEW_CHARACTERS = 300;
 const LOGGED_PATHS = 50;
 
 /** Redaction comes first: a secret cut in half would no longer be recognised. */
-const preview = (value: unknown): string => JSON.stringify(redact(value)).slice(0, PREVIEW_CHARACTERS);
+const preview = (value: unknown): string => stringifyJson(redact(value)).slice(0, PREVIEW_CHARACTERS);
 
 export function logStart(
   context: Context,
@@ -20,7 +22,7 @@ export function logStart(
   level: number,
 ): Promise<void> {
   const details = {
-    ...(job.tool ? { tool: job.tool.name, input: preview(JSON.parse(job.stdin)) } : { command: job.command }),
+    ...(job.tool ? { tool: job.tool.name, input: preview(parseJson(job.stdin)) } : { command: job.command }),
     ...(job.exchange && { tool: job.exchange.request.tool, input: preview(job.exchange.request.input) }),
     digest: job.digest,
     project: context.project,

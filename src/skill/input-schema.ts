@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { isLongNumber } from "../json.js";
 import { isRecord } from "./is-record.js";
 import { checkValue, type FieldPath, type Fields, spelledAs, valueAt } from "./yaml-fields.js";
 
@@ -39,6 +40,7 @@ const types = z
 const pattern = z
   .string()
   .refine(compiles, "expected a JavaScript regular expression, valid with the u flag");
+const bound = z.preprocess((value) => (isLongNumber(value) ? 0 : value), z.number());
 const bounds = ["minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "multipleOf"];
 
 /** The keywords whose misuse would make the validator throw, or pass everything. */
@@ -56,7 +58,7 @@ const jsonSchema: z.ZodType<Record<string, unknown>> = z.lazy(() => {
       patternProperties: z.record(pattern, inner),
       ...Object.fromEntries(["properties", "$defs", "definitions"].map((key) => [key, named])),
       ...Object.fromEntries(["allOf", "anyOf", "oneOf"].map((key) => [key, z.array(inner)])),
-      ...Object.fromEntries(bounds.map((key) => [key, z.number()])),
+      ...Object.fromEntries(bounds.map((key) => [key, bound])),
     })
     .partial();
 });

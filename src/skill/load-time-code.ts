@@ -1,4 +1,5 @@
 // What Claude Code runs by itself when it loads a skill, a command or a subagent.
+import { stringifyJson } from "../json.js";
 import { parseMarkdown } from "./front-matter.js";
 import { disablesModelInvocation } from "./model-invocation.js";
 
@@ -29,7 +30,7 @@ export function readLoadTimeCode(file: string): LoadTimeCode {
     commands: Array.from(text.matchAll(COMMAND), ([, fenced, inline]) =>
       (fenced ?? inline ?? "").trim(),
     ).filter(Boolean),
-    hooks: hooks === undefined ? [] : [JSON.stringify(hooks)],
+    hooks: hooks === undefined ? [] : [stringifyJson(hooks)],
     skills: [values?.skills]
       .flat()
       .flatMap((names) => (typeof names === "string" ? (names.match(/[^\s,]+/g) ?? []) : [])),

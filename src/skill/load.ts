@@ -1,6 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { messageOf } from "../errors.js";
+import { copyData } from "../json.js";
 import { BoundedMap } from "./bounded-map.js";
 import { readContent, realFolder } from "./content.js";
 import { type Definition, readDefinition } from "./definition.js";
@@ -73,7 +74,7 @@ export function loadSkill(location: string): Skill {
   const { siblings, warnings } = readSiblings(content);
   return {
     // A copy, so that no caller can change what the next one is given.
-    ...structuredClone(definition),
+    ...copyData(definition),
     ...content,
     path,
     siblings,

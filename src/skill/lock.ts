@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { CordonError, messageOf } from "../errors.js";
+import { stringifyJson } from "../json.js";
 import { isRecord } from "./is-record.js";
 import { LOCK_VERSION, type Lock, type LockedSkill, type LockedSource, lockSchema } from "./lock-schema.js";
 import type { SkillContent } from "./skill.js";
@@ -87,9 +88,12 @@ export function readLock(file: string): Lock {
 
 /** JSON with every object's keys in code-unit order. */
 export function sortedJson(data: unknown, indent?: number): string {
-  const sorted = (_: string, value: unknown) =>
-    isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
-  return JSON.stringify(data, sorted, indent);
+  function sorted(value: unknown): unknown {
+    if (!isRecord(value)) return Array.isArray(value) ? value.map(sorted) : value;
+    const keys = Object.keys(value).sort();
+    return Object.fromEntries(keys.map((key) => [key, sorted(value[key])]));
+  }
+  return stringifyJson(sorted(data), indent);
 }
 
 /** Sorted, with no time or machine in it, so the same skills give the same bytes anywhere. */

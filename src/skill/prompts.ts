@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
+import { stringifyJson } from "../json.js";
 import { yesOrNo } from "./declared-permissions.js";
 import { memberName } from "./names.js";
 import { quoted, type Remark } from "./problems.js";
@@ -95,7 +96,7 @@ export function renderPrompt(prompt: PromptTemplate, args: Record<string, unknow
     const name = doubled ?? single ?? "";
     if (!known.has(name)) return placeholder;
     const value = given.get(name) ?? "";
-    const text = typeof value === "string" ? value : JSON.stringify(value);
+    const text = typeof value === "string" ? value : stringifyJson(value);
     length += text.length;
     if (length <= MAX_RENDERED_CHARACTERS) return text;
     throw new CordonError(

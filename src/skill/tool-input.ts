@@ -1,7 +1,9 @@
 import { createContext, Script } from "node:vm";
 import type { OutputUnit } from "@cfworker/json-schema";
 import { CordonError, messageOf } from "../errors.js";
+import { isCollection, parseJson, stringifyJson } from "../json.js";
 import { isRecord } from "./is-record.js";
+import { checkWithStandIns } from "./number-stand-ins.js";
 import type { Tool } from "./skill.js";
 
 const MAX_CHECK_MS = 1000;
@@ -36,8 +38,9 @@ function withDeadline<T>(job: () => T): T {
 }
 
 /** The input as the tool will get it. Without prototypes, `constructor` is not taken for a given field. */
-function asPlainJson(text: string): unknown {
-  return JSON.parse(text, (_, value) => (isRecord(value) ? Object.setPrototypeOf(value, null) : value));
+function withoutPrototypes(value: unknown): unknown {
+  if (isCollection(value)) Object.values(value).forEach(withoutPrototypes);
+  return isRecord(value) ? Object.setPrototypeOf(value, null) : value;
 }
 
 function describeFaults(errors: OutputUnit[]): string[] {
@@ -77,19 +80,25 @@ export async function checkToolInput(tool: Tool, input: unknown): Promise<void> 
   let inputText: string;
   let instance: unknown;
   try {
-    inputText = JSON.stringify(input);
-    instance = asPlainJson(inputText);
+    inputText = stringifyJson(input);
+    instance = parseJson(inputText);
   } catch (error) {
     throw badInput(tool, [`input: cannot be written as JSON (${messageOf(error)})`]);
   }
-  let result: { valid: boolean; errors: OutputUnit[] };
+  let errors: OutputUnit[];
   try {
-    const schemaText = JSON.stringify(schema);
-    const check = () => new Validator(JSON.parse(schemaText), "2020-12", false).validate(instance);
+    const schemaText = stringifyJson(schema);
+    const check = () =>
+      checkWithStandIns(
+        parseJson(schemaText),
+        instance,
+        (rules, value) =>
+          new Validator(Object(rules), "2020-12", false).validate(withoutPrototypes(value)).errors,
+      );
     // A deadline starts a thread, which takes longer than a warm call.
     const isQuick =
       schemaText.length * inputText.length <= MAX_UNTIMED_WORK && !UNBOUNDED_KEYWORD.test(schemaText);
-    result = isQuick ? check() : withDeadline(check);
+    errors = isQuick ? check() : withDeadline(check);
   } catch (error) {
     if (isRecord(error) && error.code === "ERR_SCRIPT_EXECUTION_TIMEOUT") {
       throw new CordonError(
@@ -105,5 +114,5 @@ export async function checkToolInput(tool: Tool, input: unknown): Promise<void> 
       fix: "Correct the tool's schema in skill.yaml.",
     });
   }
-  if (!result.valid) throw badInput(tool, describeFaults(result.errors));
+  if (errors.length > 0) throw badInput(tool, describeFaults(errors));
 }

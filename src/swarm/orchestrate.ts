@@ -1,6 +1,8 @@
 // The whole protocol: decompose, delegate, verify, synthesize.
+
 import { OPERATIONS, type Space } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
+import { parseJson } from "../json.js";
 import { type Context, currentSettings, spaceOf } from "../runtime/index.js";
 import { abortedBy, type Stop } from "./aborts.js";
 import { functionNamed } from "./agents/function-agent.js";
@@ -55,7 +57,7 @@ async function historyOf(space: Space, runId: string): Promise<Swarm["history"]>
     .execute();
   return new Map(
     rows.flatMap(({ agent, attempt, outcome }) =>
-      outcome ? [[stepKey(runId, agent, attempt), { agent, outcome: JSON.parse(outcome) }] as const] : [],
+      outcome ? [[stepKey(runId, agent, attempt), { agent, outcome: parseJson(outcome) }] as const] : [],
     ),
   );
 }

@@ -1,6 +1,8 @@
 // What a run has done so far, read from the store alone.
+
 import { checked, OPERATIONS, type Space, wholeNumber } from "../coordination/index.js";
 import type { ErrorReport } from "../errors.js";
+import { parseJson } from "../json.js";
 import { type Context, spaceOf } from "../runtime/index.js";
 import { type Conclusion, findRun, isAlive, type RunRow, runsIn } from "./runs.js";
 import type { Agent } from "./step.js";
@@ -88,7 +90,7 @@ export async function reportOn(space: Space, id: string): Promise<SwarmReport> {
   const lasted = (span: { startedAt: string; endedAt: string | null }) =>
     Math.max(0, Date.parse(span.endedAt ?? until) - Date.parse(span.startedAt));
 
-  const members: Pick<Agent, "name" | "kind">[] = JSON.parse(run.agents);
+  const members: Pick<Agent, "name" | "kind">[] = parseJson(run.agents);
   const agents = members.map(({ name, kind }) => {
     const own = steps.filter(({ agent }) => agent === name);
     return {
@@ -102,7 +104,7 @@ export async function reportOn(space: Space, id: string): Promise<SwarmReport> {
   const ledger = await OPERATIONS.guard.budgetReport.run(space, { taskId: id });
   const { max_tokens: budget, used_tokens: used } = ledger.summary;
   const tokens = { budget, used, handoffs: ledger.by_operation.handoff ?? 0 };
-  const { result = null, issues = [], error }: Partial<Conclusion> = JSON.parse(run.conclusion ?? "{}");
+  const { result = null, issues = [], error }: Partial<Conclusion> = parseJson(run.conclusion ?? "{}");
   return {
     ...summary,
     result,

@@ -1,8 +1,10 @@
 // A run's row: starting one, taking up one that was interrupted, and ending it.
+
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { atomically, OPERATIONS, record, type Space } from "../coordination/index.js";
 import { CordonError, type ErrorReport, shellWord, systemCodeOf } from "../errors.js";
+import { stringifyJson } from "../json.js";
 import { sha256 } from "../runtime/index.js";
 import type { SwarmTables } from "../store/index.js";
 import { noteOf } from "./failure.js";
@@ -118,7 +120,7 @@ export async function renewRun(space: Space, run: RunRow): Promise<boolean> {
 /** Without a conclusion, the run is left to be resumed. */
 export function closeRun(outer: Space, run: RunRow, ended?: Conclusion): Promise<void> {
   return atomically(outer, async (space) => {
-    const verdict = ended && { verdict: ended.verdict, conclusion: JSON.stringify(ended) };
+    const verdict = ended && { verdict: ended.verdict, conclusion: stringifyJson(ended) };
     const { numUpdatedRows } = await changeRun(space, run)
       .set({ owner: null, alive_at: space.now().toISOString(), ...verdict })
       .executeTakeFirstOrThrow();

@@ -1,8 +1,10 @@
 // A step's row and its charges. They change in one transaction, so a crash can never charge without recording.
+
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { atomically, budgetError, OPERATIONS, reserve, type Space, settle } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
+import { parseJson, stringifyJson } from "../json.js";
 import type { SwarmTables } from "../store/index.js";
 import { failureOf, noteOf } from "./failure.js";
 import type { Step, StepOutcome } from "./step.js";
@@ -26,7 +28,7 @@ export async function storedOutcome(space: Space, step: Step): Promise<StepOutco
     .where("agent", "=", step.agent.name)
     .where("attempt", "=", step.attempt)
     .executeTakeFirst();
-  return row?.outcome ? JSON.parse(row.outcome) : undefined;
+  return row?.outcome ? parseJson(row.outcome) : undefined;
 }
 
 function summaryOf(outcome: StepOutcome): string {
@@ -99,7 +101,7 @@ export class StepRecord {
       .orderBy("attempt", "desc")
       .limit(1)
       .executeTakeFirst();
-    return row?.transcript ? JSON.parse(row.transcript) : undefined;
+    return row?.transcript ? parseJson(row.transcript) : undefined;
   }
 
   /**
@@ -141,7 +143,7 @@ export class StepRecord {
 
   /** Settles what is owed and keeps the conversation, so that neither is repeated after a crash. */
   async checkpoint(transcript: unknown, note: string): Promise<void> {
-    const progress = { transcript: JSON.stringify(transcript), note: noteOf(note) };
+    const progress = { transcript: stringifyJson(transcript), note: noteOf(note) };
     const overrun = await this.#commit(async (_, overrun) => [progress, overrun]);
     if (overrun) throw overrun;
   }
@@ -163,7 +165,7 @@ export class StepRecord {
         ended_at: space.now().toISOString(),
         note: noteOf(summaryOf(final)),
       };
-      return [{ ...ended, outcome: JSON.stringify(final) }, final];
+      return [{ ...ended, outcome: stringifyJson(final) }, final];
     });
   }
 

@@ -1,5 +1,6 @@
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
+import { stringifyJson } from "../../json.js";
 import { define, report, wantsJson, withCordon } from "../define.js";
 import { clip } from "../layout.js";
 import { print, table, tell } from "../terminal.js";
@@ -24,7 +25,7 @@ export function addAuditCommands(program: Command): void {
           entry.event,
           entry.skill ?? "-",
           entry.runId ?? "-",
-          clip(JSON.stringify(entry.details), SUMMARY_WIDTH),
+          clip(stringifyJson(entry.details), SUMMARY_WIDTH),
         ]);
         report(command, { entries }, () => (rows.length > 0 ? print(...table(rows)) : tell("No entries.")));
       }),

@@ -2,6 +2,7 @@ import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import { CordonError } from "../../errors.js";
 import type { Cordon, Proposal } from "../../index.js";
+import { parseJson } from "../../json.js";
 import { confirm } from "../approval-prompt.js";
 import { atTerminal, define, report, wantsJson, withCordon } from "../define.js";
 import { describeProposal, proposalLine, proposalTable } from "../proposal-view.js";
@@ -43,7 +44,7 @@ const reportList = (command: Command, proposals: Proposal[], none: string): void
 async function printLog(cordon: Cordon, command: Command): Promise<void> {
   if (!wantsJson(command)) return pipeline(cordon.evolve.log(), process.stdout, { end: false });
   const entries: unknown[] = [];
-  for await (const line of cordon.evolve.log()) entries.push(JSON.parse(line));
+  for await (const line of cordon.evolve.log()) entries.push(parseJson(line));
   report(command, { entries }, () => {});
 }
 

@@ -1,4 +1,5 @@
 // Calls the server's routes, with the token that this browser was given.
+import { parseJson } from "../../json.js";
 import type { Routes } from "../routes.js";
 
 export type RouteName = keyof Routes;
@@ -37,9 +38,10 @@ export async function call<Name extends RouteName>(
   const { token = localStorage.getItem(TOKEN_KEY), ...rest } = options;
   const headers = { authorization: `Bearer ${token}` };
   const response = await fetch(`/api/${name}${queryString(query)}`, { ...rest, headers });
-  const body = await response.json();
-  if (response.ok) return body;
-  throw new Failure(response.status, body.error.message, body.error.fix);
+  const text = await response.text();
+  if (response.ok) return parseJson<Answer<Name>>(text);
+  const { error } = parseJson<{ error: Failure }>(text);
+  throw new Failure(response.status, error.message, error.fix);
 }
 
 /** Exchanges the token in a link for one that is in no address. A used link leaves the earlier token in place. */

@@ -1,3 +1,5 @@
+import { stringifyJson } from "../../json.js";
+
 export const count = (value: number): string => value.toLocaleString();
 
 export const plural = (value: number, noun: string, many = `${noun}s`): string =>
@@ -22,7 +24,7 @@ export function moment(time: string | number): string {
 }
 
 export const pretty = (value: unknown): string =>
-  typeof value === "string" ? value : JSON.stringify(value ?? null, null, 2);
+  typeof value === "string" ? value : stringifyJson(value ?? null, 2);
 
 export const shortDigest = (digest: string): string => digest.replace(/^sha256:/, "").slice(0, 12);
 

@@ -1,5 +1,7 @@
 // Propose, validate, commit: a change applies only to the entry that its author saw.
+
 import { CordonError } from "../../errors.js";
+import { parseJson, stringifyJson } from "../../json.js";
 import { excerpt, record, type Space, timeIn } from "../space.js";
 import {
   boardOf,
@@ -31,7 +33,7 @@ export interface Change {
 
 export function changeRow(scope: string, change: Change) {
   const { change_id, status, key, board = MAIN_BOARD } = change;
-  return { scope, change_id, status, board, key, change: JSON.stringify(change) };
+  return { scope, change_id, status, board, key, change: stringifyJson(change) };
 }
 
 const changesIn = ({ store, scope }: Space) => store.selectFrom("board_changes").where("scope", "=", scope);
@@ -39,7 +41,7 @@ const changesIn = ({ store, scope }: Space) => store.selectFrom("board_changes")
 async function openChange(space: Space, id: string): Promise<Change> {
   const rows = await changesIn(space).select(["status", "change"]).where("change_id", "=", id).execute();
   const open = rows.find(({ status }) => OPEN.includes(status));
-  if (open) return JSON.parse(open.change);
+  if (open) return parseJson(open.change);
   throw new CordonError(
     "NOT_FOUND",
     `The change ${id} ${rows[0] ? `is already ${rows[0].status}` : "was never proposed"}.`,
@@ -52,7 +54,7 @@ async function openChange(space: Space, id: string): Promise<Change> {
 async function advance(space: Space, change: Change, status: Change["status"]): Promise<void> {
   await space.store
     .updateTable("board_changes")
-    .set({ status, change: JSON.stringify({ ...change, status, [`${status}_at`]: timeIn(space) }) })
+    .set({ status, change: stringifyJson({ ...change, status, [`${status}_at`]: timeIn(space) }) })
     .where("scope", "=", space.scope)
     .where("change_id", "=", change.change_id)
     .where("status", "=", change.status)
@@ -179,7 +181,7 @@ export async function listPending(space: Space, board: OnBoard) {
     .execute();
   return rows
     .map((row) => {
-      const { change_id, key, operation, source_agent, status, proposed_at }: Change = JSON.parse(row.change);
+      const { change_id, key, operation, source_agent, status, proposed_at }: Change = parseJson(row.change);
       return { change_id, key, operation, source_agent, status, proposed_at };
     })
     .sort((a, b) => (a.proposed_at + a.change_id < b.proposed_at + b.change_id ? -1 : 1));

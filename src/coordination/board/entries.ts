@@ -2,6 +2,7 @@ import { isAbsolute, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { redact } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
+import { parseJson, stringifyJson } from "../../json.js";
 import { slashedRelative } from "../../policy/index.js";
 import { excerpt, exclusively, record, type Space, timeIn } from "../space.js";
 
@@ -40,7 +41,7 @@ export const withValueRedacted = <T extends { key: string; value?: unknown }>(it
 });
 
 export function entryRow(scope: string, board: string, entry: Entry) {
-  const text = JSON.stringify(entry);
+  const text = stringifyJson(entry);
   const expires =
     entry.ttl === null ? NEVER : new Date(Date.parse(entry.timestamp) + entry.ttl * 1000).toISOString();
   return { scope, board, key: entry.key, expires_at: expires, bytes: Buffer.byteLength(text), entry: text };
@@ -55,7 +56,7 @@ const liveEntries = (space: Space, board: OnBoard) =>
 
 export async function readEntry(space: Space, input: OnBoard & { key: string }): Promise<Entry | null> {
   const row = await liveEntries(space, input).select("entry").where("key", "=", input.key).executeTakeFirst();
-  return row ? JSON.parse(row.entry) : null;
+  return row ? parseJson(row.entry) : null;
 }
 
 export async function listKeys(space: Space, board: OnBoard): Promise<string[]> {
@@ -64,7 +65,7 @@ export async function listKeys(space: Space, board: OnBoard): Promise<string[]> 
 
 export async function listEntries(space: Space, board: OnBoard): Promise<Entry[]> {
   const rows = await liveEntries(space, board).select(["key", "entry"]).execute();
-  return rows.sort((a, b) => (a.key < b.key ? -1 : 1)).map((row) => JSON.parse(row.entry));
+  return rows.sort((a, b) => (a.key < b.key ? -1 : 1)).map((row) => parseJson(row.entry));
 }
 
 /** Holds the boards for a change, and first clears out what has expired. */

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { jsonEscape } from "../../audit/index.js";
+import { stringifyJson } from "../../json.js";
 import { isRecord } from "../../skill/index.js";
 import type { Entry } from "./entries.js";
 
@@ -12,7 +13,7 @@ function canonical(value: unknown): string {
       .map((key) => `${canonical(key)}: ${canonical(value[key])}`)
       .join(", ")}}`;
   }
-  return JSON.stringify(value).replace(/[^ -~]/g, jsonEscape);
+  return stringifyJson(value).replace(/[^ -~]/g, jsonEscape);
 }
 
 export const entryHash = (entry: Entry): string => hash("sha256", canonical(entry)).slice(0, 16);

@@ -1,5 +1,7 @@
 // `swarm-blackboard.md`: one JSON entry under each heading.
+
 import { jsonEscape } from "../../audit/index.js";
+import { stringifyJson } from "../../json.js";
 import type { Entry } from "./entries.js";
 
 const ENTRIES_HEADING = "## Knowledge Cache";
@@ -10,7 +12,7 @@ const TASKS_TABLE = [
 
 /** No line of JSON can start a heading. Escaping the rest keeps HTML, images and odd line ends out too. */
 const inert = (entry: Entry): string =>
-  JSON.stringify(entry, null, 2).replace(
+  stringifyJson(entry, 2).replace(
     /[<\u007f-\u009f\u2028-\u202e\u2066-\u2069]|!(?=\[)|(?<=\])\(/g,
     jsonEscape,
   );

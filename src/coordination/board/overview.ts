@@ -1,6 +1,8 @@
 // Every board of a space, a page at a time, for someone who watches them.
+
 import { sql } from "kysely";
 import { abridge } from "../../audit/index.js";
+import { parseJson } from "../../json.js";
 import { holdsText, type Page, type PageQuery } from "../../store/index.js";
 import { type Space, timeIn } from "../space.js";
 import { type Entry, MAIN_BOARD, withValueRedacted } from "./entries.js";
@@ -20,7 +22,7 @@ export async function browseBoards(
   const { total } = await live.select(({ fn }) => fn.countAll().as("total")).executeTakeFirstOrThrow();
   const inOrder = live.select(["board", "entry"]).orderBy("board").orderBy("key");
   const items = (await inOrder.limit(limit).offset(offset).execute()).map((row) => {
-    const entry: Entry = JSON.parse(row.entry);
+    const entry: Entry = parseJson(row.entry);
     const board = row.board === MAIN_BOARD ? undefined : row.board;
     return withValueRedacted({ ...entry, board, value: abridge(entry.value, SHOWN_CHARACTERS) });
   });

@@ -1,6 +1,8 @@
 // The project's lasting memory: one JSON document for each space.
+
 import * as z from "zod";
 import { CordonError } from "../../errors.js";
+import { parseJson, stringifyJson } from "../../json.js";
 import { checked, jsonValue } from "../fields.js";
 import { exclusively, record, type Space, timeIn } from "../space.js";
 
@@ -38,7 +40,7 @@ export async function findContext({ store, scope }: Space): Promise<ProjectConte
     .select("document")
     .where("scope", "=", scope)
     .executeTakeFirst();
-  return row && JSON.parse(row.document);
+  return row && parseJson(row.document);
 }
 
 export async function readContext(space: Space): Promise<ProjectContext> {
@@ -52,7 +54,7 @@ export async function readContext(space: Space): Promise<ProjectContext> {
 export async function saveContext(space: Space, changed: ProjectContext): Promise<ProjectContext> {
   const context = { ...changed, updated_at: timeIn(space) };
   checked(jsonValue, context, "The project context", "Keep it short: it goes into every agent's prompt.");
-  const document = JSON.stringify(context);
+  const document = stringifyJson(context);
   await space.store
     .insertInto("project_contexts")
     .values({ scope: space.scope, document })

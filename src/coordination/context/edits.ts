@@ -1,6 +1,8 @@
 // What `context update` and `context remove` do to the document.
+
 import * as z from "zod";
 import { CordonError } from "../../errors.js";
+import { isCollection } from "../../json.js";
 import { checked, jsonOrText } from "../fields.js";
 import { excerpt, exclusively, record, type Space } from "../space.js";
 import { BUCKETS, type ProjectContext, REQUIRED_SECTIONS, readContext, saveContext } from "./document.js";
@@ -95,7 +97,7 @@ export function removeFromContext(outer: Space, { place }: { place: string }): P
 
 /** A key may itself hold a dot, as `node.js` does. */
 function removeAt(parent: unknown, place: string): boolean {
-  if (typeof parent !== "object" || parent === null) return false;
+  if (!isCollection(parent)) return false;
   if (!Object.keys(parent).includes(place)) {
     return Object.entries(parent).some(
       ([key, inner]) => place.startsWith(`${key}.`) && removeAt(inner, place.slice(key.length + 1)),

@@ -1,6 +1,7 @@
 // The project context as Markdown for a system prompt.
 
 import { CordonError } from "../../errors.js";
+import { isCollection, stringifyJson } from "../../json.js";
 import { isRecord } from "../../skill/index.js";
 import { injectionIn } from "../injection.js";
 import { record, type Space } from "../space.js";
@@ -13,7 +14,7 @@ const MAX_NAMED_PROBLEMS = 10;
 /** Every text in a value, keys included, with where it is. */
 function* textsIn(value: unknown, path: string[]): Generator<{ path: string[]; text: string }> {
   if (typeof value === "string") yield { path, text: value };
-  if (typeof value !== "object" || value === null) return;
+  if (!isCollection(value)) return;
   for (const [key, inner] of Object.entries(value)) {
     if (!Array.isArray(value)) yield { path, text: key };
     yield* textsIn(inner, [...path, key]);
@@ -22,7 +23,7 @@ function* textsIn(value: unknown, path: string[]): Generator<{ path: string[]; t
 
 /** On one line, so that an entry cannot start a section of its own. */
 const line = (value: unknown): string =>
-  (typeof value === "string" ? value : JSON.stringify(value ?? "")).replace(/[\s\p{Cc}]+/gu, " ").trim();
+  (typeof value === "string" ? value : stringifyJson(value ?? "")).replace(/[\s\p{Cc}]+/gu, " ").trim();
 
 function sectionsOf(context: ProjectContext): [heading: string, entries: string[]][] {
   const { goals = [], stack = {}, milestones, decisions = [], banned_approaches: banned = [] } = context;

@@ -1,5 +1,6 @@
 // Validating one agent's result, and reviewing a whole task.
 
+import { isNumeric } from "../../json.js";
 import type { GuardLimits } from "../../policy/index.js";
 import { isRecord } from "../../skill/index.js";
 import { atomically, excerpt, record, type Space, secondsSince, timeIn } from "../space.js";
@@ -25,7 +26,7 @@ const MIN_EFFICIENCY = 0.5;
 function faultsOf(result: Record<string, unknown>): string[] {
   const { status, output, confidence, error = "no reason given" } = result;
   const isEmpty = (output ?? "") === "" || (isRecord(output) && Object.keys(output).length === 0);
-  const isConfidence = typeof confidence === "number" && confidence >= 0 && confidence <= 1;
+  const isConfidence = isNumeric(confidence) && Number(confidence) >= 0 && Number(confidence) <= 1;
   return [
     ...REQUIRED_FIELDS.map(
       (field) => result[field] === undefined && `MISSING_FIELD: the result has no ${field}`,
@@ -61,7 +62,7 @@ export async function validateResult(
     const issues = [...(health.healthy ? [] : [`UNHEALTHY_AGENT: ${health.reason}`]), ...faultsOf(result)];
     const valid = issues.length === 0;
     const { confidence } = result;
-    const isUnsure = typeof confidence === "number" && confidence < MIN_CONFIDENCE;
+    const isUnsure = isNumeric(confidence) && Number(confidence) < MIN_CONFIDENCE;
 
     await changeTask(space, task, { validations: task.validations + 1 });
     await space.store

@@ -1,4 +1,5 @@
 // Writes coordination state as a Network-AI folder.
+
 import { randomBytes } from "node:crypto";
 import {
   createWriteStream,
@@ -15,6 +16,7 @@ import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { redact } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
+import { parseJson, stringifyJson } from "../../json.js";
 import { onWindows } from "../../policy/index.js";
 import { type Change, OPEN } from "../board/changes.js";
 import { listEntries, MAIN_BOARD, withValueRedacted } from "../board/entries.js";
@@ -29,7 +31,7 @@ import { hmac } from "../wall/signing.js";
 import { signedPart } from "./formats.js";
 import { FILES, isFolder } from "./layout.js";
 
-const json = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
+const json = (value: unknown): string => `${stringifyJson(value, 2)}\n`;
 
 async function budgetOf(space: Space, task: Task) {
   const { max_tokens, used_tokens, description } = task;
@@ -50,7 +52,7 @@ async function budgetOf(space: Space, task: Task) {
     },
     spending_log: await spendingLog(space, task),
     status: task.status === SHUT_DOWN ? "exhausted" : "active",
-    ...(task.limits !== "{}" && { limits: JSON.parse(task.limits) }),
+    ...(task.limits !== "{}" && { limits: parseJson(task.limits) }),
     ...(reservations.length > 0 && { reservations }),
   };
 }
@@ -74,7 +76,7 @@ async function trackingOf(space: Space, task: Task) {
       timestamp,
       agent_id,
       valid: valid === 1,
-      issues: JSON.parse(issues),
+      issues: parseJson(issues),
     })),
   };
 }
@@ -130,7 +132,7 @@ async function memoryFiles(space: Space, redacted: boolean): Promise<[string, st
     const file = OPEN.includes(row.status)
       ? `${row.change_id}.pending.json`
       : `archive/${row.change_id}.${row.status}.json`;
-    files.push([`${FILES.changes}/${file}`, json(shown<Change>(JSON.parse(row.change)))]);
+    files.push([`${FILES.changes}/${file}`, json(shown<Change>(parseJson(row.change)))]);
   }
   const context = await findContext(space);
   return context ? [...files, [FILES.context, json(redacted ? redact(context) : context)]] : files;
@@ -162,7 +164,7 @@ async function writeSpace(outer: Space, folder: string, redacted: boolean): Prom
   }
   await pipeline(
     async function* () {
-      for await (const entry of historyOf(outer)) yield `${JSON.stringify(entry)}\n`;
+      for await (const entry of historyOf(outer)) yield `${stringifyJson(entry)}\n`;
     },
     createWriteStream(join(folder, FILES.history), { mode: 0o600 }),
   );

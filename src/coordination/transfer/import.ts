@@ -1,7 +1,9 @@
 // Stores a Network-AI folder in one transaction. It adds, and never replaces what is already there.
+
 import { hash } from "node:crypto";
 import { redact } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
+import { stringifyJson } from "../../json.js";
 import type { CoordinationTables } from "../../store/index.js";
 import { changeRow, OPEN } from "../board/changes.js";
 import { changingBoards, checkRoom, entryRow } from "../board/entries.js";
@@ -55,7 +57,7 @@ async function addTask(space: Space, contents: Contents, id: string): Promise<vo
       ...{
         budget_at: budget.created_at,
         description: redact(budget.description),
-        limits: JSON.stringify(budget.limits),
+        limits: stringifyJson(budget.limits),
       },
       ...{ max_tokens: budget.max_tokens, used_tokens: budget.used_tokens, reserved_tokens: budget.reserved },
       spends: budget.spending_log.length,
@@ -87,7 +89,7 @@ async function addTask(space: Space, contents: Contents, id: string): Promise<vo
   }
   for (const [index, { valid, issues, ...rest }] of validations.entries()) {
     const after_handoff = handoffs.findLastIndex(({ timestamp }) => timestamp <= rest.timestamp) + 1;
-    const verdict = { valid: Number(valid), issues: JSON.stringify(redact(issues)), after_handoff };
+    const verdict = { valid: Number(valid), issues: stringifyJson(redact(issues)), after_handoff };
     await add(space, "validations", { ...of, ...rest, ...verdict, seq: index + 1 }, what);
   }
 }
@@ -115,7 +117,7 @@ function grantsOf(
 
 async function addContents(space: Space, contents: Contents, settings: CoordinationSettings) {
   const { scope } = space;
-  const digest = hash("sha256", JSON.stringify(contents.history));
+  const digest = hash("sha256", stringifyJson(contents.history));
   if (contents.history.length > 0)
     await add(space, "coordination_locks", { scope, name: `imported ${digest}` }, "This audit log");
 
@@ -155,7 +157,7 @@ async function addContents(space: Space, contents: Contents, settings: Coordinat
     await add(
       space,
       "project_contexts",
-      { scope, document: JSON.stringify(contents.context) },
+      { scope, document: stringifyJson(contents.context) },
       "A project context",
     );
   const grants = grantsOf(space, contents, settings);

@@ -1,3 +1,4 @@
+import { isCollection } from "../../json.js";
 import { RATE_LIMIT, RECORD_CAP } from "../../policy/index.js";
 
 const WINDOW_MS = { second: 1000, minute: 60_000, hour: 3_600_000 };
@@ -29,7 +30,7 @@ export const recordCapOf = (restrictions: string[]): number =>
 export function capRecords(value: unknown, cap: number): { value: unknown; dropped: number } {
   let dropped = 0;
   const cut = (inner: unknown): unknown => {
-    if (typeof inner !== "object" || inner === null) return inner;
+    if (!isCollection(inner)) return inner;
     if (!Array.isArray(inner))
       return Object.fromEntries(Object.entries(inner).map(([key, item]) => [key, cut(item)]));
     dropped += Math.max(0, inner.length - cap);

@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { CordonError, type ErrorCode } from "../../errors.js";
+import { parseJson } from "../../json.js";
 import { targetOfUrl } from "../../policy/index.js";
 import type { Egress } from "../egress.js";
 import type { Reply } from "../exchange.js";
@@ -76,7 +77,7 @@ async function readResult({ status, headers, body }: Reply, maxBytes: number): P
   if (!isUtf8(bytes)) return { status, headers, body: bytes.toString("base64"), encoding: "base64" };
   const text = new TextDecoder().decode(bytes);
   try {
-    return { status, headers, body: headers["content-type"]?.includes("json") ? JSON.parse(text) : text };
+    return { status, headers, body: headers["content-type"]?.includes("json") ? parseJson(text) : text };
   } catch {
     // Error pages are often labelled JSON without being so, and the caller still needs to read them.
     return { status, headers, body: text };

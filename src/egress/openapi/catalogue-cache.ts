@@ -2,9 +2,12 @@ import { randomUUID } from "node:crypto";
 import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { packageVersion } from "../../config/index.js";
+import { parseJson } from "../../json.js";
 import type { SkillContent, SkillFile } from "../../skill/index.js";
 import type { Catalogue } from "./operations.js";
 
+/** Change this when the same document would give another catalogue. */
+const FORMAT = 2;
 const MAX_IN_MEMORY = 8;
 const MAX_ON_DISK = 32;
 
@@ -30,16 +33,16 @@ export async function loadCatalogue(
   const known = inMemory.get(file.sha256);
   if (known) return known;
   const folder = join(home, "cache", "openapi");
-  const name = `${file.sha256}-${packageVersion()}.json`;
+  const name = `${file.sha256}-${packageVersion()}-${FORMAT}.json`;
   // A cache that cannot be read or written costs only time.
   let catalogue: Catalogue | undefined = await readFile(join(folder, name), "utf8")
-    .then(JSON.parse)
+    .then(parseJson<Catalogue>)
     .catch(() => undefined);
   if (!catalogue) {
     const { convert } = await import("./convert.js");
     const text = await convert(content, file);
     await keep(folder, name, text).catch(() => {});
-    catalogue = JSON.parse(text) as Catalogue;
+    catalogue = parseJson<Catalogue>(text);
   }
   if (inMemory.size >= MAX_IN_MEMORY) inMemory.clear();
   inMemory.set(file.sha256, catalogue);

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { Type } from "js-yaml";
 import { CordonError } from "../../errors.js";
+import { parseJson, stringifyJson } from "../../json.js";
 import { readSkillFile, type SkillContent, type SkillFile } from "../../skill/index.js";
 import { describeProblem } from "./document.js";
 import { readCatalogue } from "./operations.js";
@@ -8,7 +9,7 @@ import { sizeLimit } from "./size.js";
 
 async function parse(bytes: Buffer, path: string): Promise<unknown> {
   const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  if (/\.json$/i.test(path)) return JSON.parse(text);
+  if (/\.json$/i.test(path)) return parseJson(text);
   // Not the `yaml` package: that is several times slower, and rejects the loose indentation of published documents.
   const { default: yaml } = await import("js-yaml");
   const { merge } = (yaml as unknown as { types: { merge: Type } }).types;
@@ -21,7 +22,7 @@ async function parse(bytes: Buffer, path: string): Promise<unknown> {
 export async function convert(content: SkillContent, file: SkillFile): Promise<string> {
   const bytes = readSkillFile(content, file);
   try {
-    return JSON.stringify(readCatalogue(await parse(bytes, file.path)));
+    return stringifyJson(readCatalogue(await parse(bytes, file.path)));
   } catch (error) {
     const path = join(content.root, file.path);
     const [problem] = describeProblem(error).split("\n");

@@ -1,4 +1,5 @@
 import { CordonError } from "../../errors.js";
+import { isCollection, stringifyJson } from "../../json.js";
 import { isRecord } from "../../skill/index.js";
 import { utf8Bytes } from "../substitution.js";
 import { credentialText, type Supplied } from "./credentials.js";
@@ -40,8 +41,9 @@ async function encodeBody({ mediaType, files, styles }: Body, value: unknown): P
     return [encoded.headers.get("content-type") ?? mediaType, Buffer.from(await encoded.arrayBuffer())];
   }
   const type = mediaType.includes("*") ? "application/json" : mediaType;
-  if (type.includes("json")) return [type, Buffer.from(JSON.stringify(value))];
-  if (typeof value === "object") throw badArgument(BODY_ARGUMENT, `must be text, to be sent as ${type}`);
+  if (type.includes("json")) return [type, Buffer.from(stringifyJson(value))];
+  if (value === null || isCollection(value))
+    throw badArgument(BODY_ARGUMENT, `must be text, to be sent as ${type}`);
   return [type, Buffer.from(asText(value))];
 }
 

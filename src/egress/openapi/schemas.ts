@@ -1,3 +1,4 @@
+import { isLongNumber, parseNumber } from "../../json.js";
 import { isRecord } from "../../skill/index.js";
 import { describeProblem, follow, type Json, pointAt } from "./document.js";
 
@@ -34,9 +35,11 @@ function compiles(pattern: unknown): boolean {
 }
 
 /** Documents quote numbers and leave bounds empty. An empty bound is none, not zero. */
-function numberOf(written: unknown): number | undefined {
+function numberOf(written: unknown): unknown {
+  if (isLongNumber(written)) return written;
+  if (typeof written === "string" && /^-?[1-9]\d*$/.test(written)) return parseNumber(written);
   const number = typeof written === "string" && written.trim() ? Number(written) : written;
-  return typeof number === "number" && Number.isFinite(number) ? number : undefined;
+  return Number.isFinite(number) ? number : undefined;
 }
 
 function typesOf(source: Json): Json {
@@ -55,7 +58,7 @@ function typesOf(source: Json): Json {
 function exclusiveBounds(source: Json): Json {
   const pairs = Object.entries({ exclusiveMinimum: source.minimum, exclusiveMaximum: source.maximum });
   const bounds = pairs.map(([key, bound]) => [key, numberOf(source[key] === true ? bound : source[key])]);
-  return Object.fromEntries(bounds.filter(([, bound]) => typeof bound === "number"));
+  return Object.fromEntries(bounds.filter(([, bound]) => bound !== undefined));
 }
 
 /** Rewrites a document's schemas as JSON Schema 2020-12, converting each `$ref` target once. */

@@ -1,3 +1,4 @@
+import { isCollection, stringifyJson } from "../../json.js";
 import { isRecord } from "../../skill/index.js";
 import type { Parameter } from "./inputs.js";
 
@@ -7,7 +8,7 @@ type Encode = (text: string) => string;
 const DELIMITERS: Record<string, string> = { spaceDelimited: " ", pipeDelimited: "|", tabDelimited: "\t" };
 
 export const asText = (value: unknown): string =>
-  typeof value === "object" && value !== null ? JSON.stringify(value) : String(value ?? "");
+  isCollection(value) || typeof value === "number" ? stringifyJson(value) : String(value ?? "");
 
 /** `&` and `#` stay encoded even so: an argument must not be able to add a parameter or end the query. */
 const keepReserved: Encode = (text) => encodeURI(text).replace(/[&#]/g, encodeURIComponent);
@@ -22,7 +23,7 @@ const assignments = (value: object, encode: Encode): string[] =>
   Object.entries(value).map(([key, each]) => `${encode(key)}=${encode(asText(each))}`);
 
 function nested(name: string, value: unknown): string[] {
-  if (typeof value !== "object" || value === null) return assignments({ [name]: value }, encodeURIComponent);
+  if (!isCollection(value)) return assignments({ [name]: value }, encodeURIComponent);
   return Object.entries(value).flatMap(([key, each]) => nested(`${name}[${key}]`, each));
 }
 
@@ -30,7 +31,7 @@ function nested(name: string, value: unknown): string[] {
 export function pairsOf({ name, style, explode, allowReserved }: Styled, value: unknown): string[] {
   const encode = allowReserved ? keepReserved : encodeURIComponent;
   const key = encodeURIComponent(name);
-  if (style === "json") return [`${key}=${encode(JSON.stringify(value))}`];
+  if (style === "json") return [`${key}=${encode(stringifyJson(value))}`];
   if (style === "deepObject") return nested(name, value);
   if (explode && isRecord(value)) return assignments(value, encodeURIComponent);
   const parts = flatten(value, encode);
@@ -42,7 +43,7 @@ export function pairsOf({ name, style, explode, allowReserved }: Styled, value: 
 /** The text of a path or header parameter. */
 export function segmentOf(parameter: Styled, value: unknown, encode: Encode): string {
   const { style, explode } = parameter;
-  if (style === "json") return encode(JSON.stringify(value));
+  if (style === "json") return encode(stringifyJson(value));
   if (style === "matrix") return `;${pairsOf({ ...parameter, allowReserved: false }, value).join(";")}`;
   const parts = explode && isRecord(value) ? assignments(value, encode) : flatten(value, encode);
   if (style === "label") return `.${parts.join(explode ? "." : ",")}`;

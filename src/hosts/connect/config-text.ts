@@ -3,12 +3,22 @@
 import { isDeepStrictEqual } from "node:util";
 import JSON5 from "json5";
 import { applyEdits, modify } from "jsonc-parser";
+import { mayHoldLongNumber, numberEscapes } from "../../json.js";
 import { isRecord } from "../../skill/is-record.js";
 
 export type Path = (string | number)[];
 
+function parseJson5(text: string): unknown {
+  const value: unknown = JSON5.parse(text.trim() || "{}");
+  if (!mayHoldLongNumber(text)) return value;
+  const { escapeText, restore } = numberEscapes();
+  return restore(
+    JSON5.parse(text.replace(JSON5_TOKEN, (token) => (/^-?\d/.test(token) ? escapeText(token) : token))),
+  );
+}
+
 export function jsonAt(text: string, path: Path): unknown {
-  let value: unknown = JSON5.parse(text.trim() || "{}");
+  let value = parseJson5(text);
   for (const [depth, key] of path.entries()) {
     if (value === undefined) return undefined;
     if (!isRecord(value))
@@ -19,7 +29,7 @@ export function jsonAt(text: string, path: Path): unknown {
 }
 
 const JSON5_TOKEN =
-  /\/\/.*|\/\*[\s\S]*?\*\/|"(?:[^"\\]|\\[\s\S])*"|('(?:[^'\\]|\\[\s\S])*')|([\p{L}_$][\p{L}\p{N}_$]*)(?=\s*:)/gu;
+  /\/\/.*|\/\*[\s\S]*?\*\/|"(?:[^"\\]|\\[\s\S])*"|('(?:[^'\\]|\\[\s\S])*')|([\p{L}_$][\p{L}\p{N}_$]*)(?=\s*:)|[\w.+-]+/gu;
 
 /** JSON5's bare keys and single quotes in their JSON spelling, which is what the editor can follow. */
 const withJsonQuotes = (text: string): string =>
@@ -35,7 +45,9 @@ export function setJson(text: string, path: Path, value: unknown): string {
     insertSpaces: indent[0] === " ",
     tabSize: indent[0] === " " ? indent.length : 4,
   };
-  const edited = applyEdits(source, modify(source, path, value, { formattingOptions }));
+  const escapes = numberEscapes();
+  const edits = modify(source, path, escapes.escape(value), { formattingOptions });
+  const edited = escapes.restoreText(applyEdits(source, edits));
   // With a repeated key, the editor and the host would each take a different one.
   if (typeof path.at(-1) === "string" && !isDeepStrictEqual(jsonAt(edited, path), value))
     throw new Error(`${path.join(".")} cannot be set; look for a repeated key`);

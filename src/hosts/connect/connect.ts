@@ -78,7 +78,8 @@ function plan({ path, add, remove }: HostFile, cordonHome: string, removing: boo
 function interactiveApprovals({ userSettingsFile: path }: Places): Planned {
   const before = readText(path);
   const set = (text: string) => {
-    const document = yaml.parseDocument(text);
+    // With this schema every value is text, and so is written back as it was.
+    const document = yaml.parseDocument(text, { schema: "failsafe" });
     document.set("approvals", "interactive");
     return document.toString({ lineWidth: 0 });
   };

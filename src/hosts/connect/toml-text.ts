@@ -1,17 +1,15 @@
 // Edits of a TOML file that leave the rest of the text, comments included, as it is.
+
 import { isDeepStrictEqual } from "node:util";
 import { parse as parseToml } from "smol-toml";
+import { parseJson, stringifyJson } from "../../json.js";
 import { isRecord } from "../../skill/is-record.js";
 
 /** A table's header and its lines, without the comments before the next one. */
 const TABLE = /^[ \t]*(\[[^[].*)\n?(?:(?:[ \t]*(?:#.*)?\n)*[ \t]*[^\s#[].*\n?)*/gm;
 
 const plain = (text: string): unknown =>
-  JSON.parse(
-    JSON.stringify(parseToml(text, { integersAsBigInt: "asNeeded" }), (_, value) =>
-      typeof value === "bigint" ? String(value) : value,
-    ),
-  );
+  parseJson(stringifyJson(parseToml(text, { integersAsBigInt: "asNeeded" })));
 
 export const tomlAt = (text: string, path: string[]): unknown =>
   path.reduce((value, key) => (isRecord(value) ? value[key] : undefined), plain(text));
@@ -32,7 +30,7 @@ const pairsOf = (table: object): string[] =>
 
 function valueText(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(valueText).join(", ")}]`;
-  return isRecord(value) ? `{ ${pairsOf(value).join(", ")} }` : JSON.stringify(value);
+  return isRecord(value) ? `{ ${pairsOf(value).join(", ")} }` : stringifyJson(value);
 }
 
 function isHeaderOf(header: string, path: string[]): boolean {

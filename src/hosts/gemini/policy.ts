@@ -1,6 +1,8 @@
 // The user's rules in Gemini CLI, applied to a command that Gemini CLI will not see.
+
 import { basename, join } from "node:path";
 import { agentFolders } from "../../config/index.js";
+import { stringifyJson } from "../../json.js";
 import { agentArguments } from "../hook/agent-arguments.js";
 import { commandTexts } from "../hook/command-texts.js";
 import type { HostPolicy, Ruling } from "../hook/verdict.js";
@@ -61,7 +63,7 @@ const appliesIn = ({ modes = [], interactive, subagent }: Rule, situation: Situa
 function rulesMatching(rules: Rule[], input: Record<string, unknown>): Rule[] {
   const pairs = Object.keys(input)
     .sort()
-    .map((key) => `\0${JSON.stringify(key)}:${JSON.stringify(input[key])}\0`);
+    .map((key) => `\0${stringifyJson(key)}:${stringifyJson(input[key])}\0`);
   const text = `{${pairs.join(",")}}`;
   return rules.filter(({ pattern }) => pattern?.matcher(text).find() ?? true);
 }

@@ -1,5 +1,7 @@
 // `cordon hook`: one JSON document in, at most one out.
+
 import { messageOf } from "../../errors.js";
+import { parseJson, stringifyJson } from "../../json.js";
 import { answerClaude } from "../claude/hook.js";
 import { answerCodex } from "../codex/hook.js";
 import { answerGemini } from "../gemini/hook.js";
@@ -18,7 +20,7 @@ async function readPayload(): Promise<unknown> {
       if (size > MAX_PAYLOAD_MB * 2 ** 20) throw new Error(`it is over ${MAX_PAYLOAD_MB} MB`);
       chunks.push(chunk);
     }
-    return JSON.parse(new TextDecoder().decode(Buffer.concat(chunks)));
+    return parseJson(new TextDecoder().decode(Buffer.concat(chunks)));
   } catch (error) {
     throw badPayload(`is not usable JSON: ${messageOf(error)}`);
   }
@@ -39,7 +41,7 @@ async function answerFor(host: string, all: boolean): Promise<object | undefined
   const hook = HOOKS.get(host);
   if (hook) return hook(await readPayload(), { all, env: process.env, cwd: process.cwd() });
   throw new Error(
-    `There is no hook for ${JSON.stringify(host)}. Use one of: ${[...HOOKS.keys()].join(", ")}.`,
+    `There is no hook for ${stringifyJson(host)}. Use one of: ${[...HOOKS.keys()].join(", ")}.`,
   );
 }
 
@@ -47,7 +49,7 @@ async function answerFor(host: string, all: boolean): Promise<object | undefined
 export async function runHook(host: string, all: boolean): Promise<void> {
   try {
     const answer = await answerFor(host, all);
-    if (answer) process.stdout.write(`${JSON.stringify(answer)}\n`);
+    if (answer) process.stdout.write(`${stringifyJson(answer)}\n`);
   } catch (error) {
     process.stderr.write(`Cordon could not check this call, so it is blocked. ${messageOf(error)}\n`);
     process.exitCode = 2;

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { appendAudit, redactSecrets } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
+import { copyData, parseJson, stringifyJson } from "../../json.js";
 import { type PermissionItem, spell } from "../../policy/index.js";
 import { inTransaction, type Store } from "../../store/index.js";
 import { type Context, currentSettings, requirePerson } from "../context.js";
@@ -121,7 +122,7 @@ function leaveRequest(context: Context, request: ApprovalRequest): Promise<strin
       const row = {
         id,
         fingerprint,
-        request: JSON.stringify({ ...shown, project }),
+        request: stringifyJson({ ...shown, project }),
         expires: later(context, PENDING_MS),
       };
       await transaction
@@ -189,7 +190,7 @@ export async function obtainApproval(
 
   const who = request.skill?.name ?? request.title ?? "This command";
   if (context.ask) {
-    const approved = (await context.ask(structuredClone(request))) === true;
+    const approved = (await context.ask(copyData(request))) === true;
     await recordAnswer(context, request, { approved, by: "prompt" });
     if (approved) return takeOffers(context, request);
     throw new CordonError("APPROVAL_DECLINED", `${who} was not approved, so nothing was run.`, {
@@ -218,7 +219,7 @@ export async function pendingRequests(context: Context): Promise<PendingRequest[
     .where("expires", ">=", context.now().toISOString())
     .orderBy("expires")
     .execute();
-  return rows.map(({ id, request }) => ({ id, ...JSON.parse(request) }));
+  return rows.map(({ id, request }) => ({ id, ...parseJson<Omit<PendingRequest, "id">>(request) }));
 }
 
 export const noSuchRequest = (id: string): CordonError =>

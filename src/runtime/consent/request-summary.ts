@@ -1,5 +1,7 @@
 // An approval request as a few plain sentences, for a dialog that an agent program draws.
+
 import { jsonEscape } from "../../audit/index.js";
+import { stringifyJson } from "../../json.js";
 import { describeLimits, MEANINGS, type PermissionItem } from "../../policy/index.js";
 import type { ApprovalRequest, Concern } from "./approval-request.js";
 
@@ -19,7 +21,7 @@ const visible = (text: string): string =>
   text.replace(MISLEADING, (found) => found.split("").map(jsonEscape).join(""));
 
 /** Text that a skill or a model wrote goes in quotes that it cannot close. */
-const quote = (value: unknown): string => JSON.stringify(value ?? null);
+const quote = (value: unknown): string => stringifyJson(value ?? null);
 
 const listed = (parts: string[]): string =>
   parts.length < 2 ? parts.join("") : `${parts.slice(0, -1).join(", ")} and ${parts.at(-1)}`;

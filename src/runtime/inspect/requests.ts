@@ -1,5 +1,7 @@
 // A waiting request with all that a person needs to judge it, and a yes that holds only for what they saw.
+
 import { CordonError } from "../../errors.js";
+import { parseJson, stringifyJson } from "../../json.js";
 import { type PermissionItem, spell } from "../../policy/index.js";
 import { loadSkill, type Skill } from "../../skill/index.js";
 import {
@@ -87,7 +89,7 @@ export async function reviewRequest(context: Context, id: string): Promise<Reque
     .select(["subject", "items"])
     .where("skill_root", "=", root)
     .execute();
-  const earlier = approvals.flatMap(({ items }): PermissionItem[] => JSON.parse(items)).map(spell);
+  const earlier = approvals.flatMap(({ items }): PermissionItem[] => parseJson(items)).map(spell);
   const review = {
     ...request,
     permissions: request.permissions.map((item) => ({
@@ -103,7 +105,7 @@ export async function reviewRequest(context: Context, id: string): Promise<Reque
     about,
     outdated: request.skill !== undefined && skill === undefined,
     extendsToFolder: approvals.some(({ subject }) => subject === folderSubject(root)),
-    partlyHidden: JSON.stringify([request.action, request.call]).includes("[REDACTED]"),
+    partlyHidden: stringifyJson([request.action, request.call]).includes("[REDACTED]"),
   };
   return { ...review, shown: sha256(review) };
 }

@@ -1,6 +1,8 @@
 // Calls a tool of an OpenAPI skill. It holds no code, so the host sends its request, under the same policy.
+
 import { type Api, type CallTerms, type Gateway, loadApi, Refusal } from "../../egress/index.js";
 import { CordonError, messageOf } from "../../errors.js";
+import { parseJson } from "../../json.js";
 import type { Permissions } from "../../policy/index.js";
 import type { Tool } from "../../skill/index.js";
 import type { Context } from "../context.js";
@@ -56,7 +58,7 @@ async function send(context: Context, job: ApiJob, run: ApiRun, gateway: Gateway
   for (const signal of signals) signal.addEventListener("abort", cancel);
   if (signals.some(({ aborted }) => aborted)) cancel();
   try {
-    const input = JSON.parse(job.stdin);
+    const input = parseJson<Record<string, unknown>>(job.stdin);
     const sent = api.call(job.tool.name, { egress, permissions, input, signal: stop.signal });
     const answer = await Promise.race([stopped, sent]);
     if (!nestsTooDeep(answer.result)) return answer;

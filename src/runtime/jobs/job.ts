@@ -1,6 +1,7 @@
 import { relative } from "node:path";
 import type { Readable } from "node:stream";
 import { CordonError, messageOf, shellWord } from "../../errors.js";
+import { parseJson, stringifyJson } from "../../json.js";
 import { isWithin, type Permissions, validateCommand } from "../../policy/index.js";
 import type { Addition, DeniedPaths, Streams } from "../../sandbox/index.js";
 import {
@@ -136,7 +137,7 @@ function pickTool(skill: Skill, call: ToolCall): Tool {
 function inputText(input: unknown): string {
   let text: string | undefined;
   try {
-    text = JSON.stringify(input);
+    text = stringifyJson(input);
   } catch (error) {
     throw new CordonError("BAD_INPUT", `The input is not JSON: ${messageOf(error)}`, {
       fix: "Pass plain data.",
@@ -149,7 +150,7 @@ function inputText(input: unknown): string {
 }
 
 function serverJob(skill: Skill, command: string[], call: ToolCall): Job {
-  const input = JSON.parse(inputText(call.input ?? {}));
+  const input = parseJson(inputText(call.input ?? {}));
   const exchange = new ServerExchange({ tool: call.tool, input }, call.onOutput);
   const action = `${command.map(shellWord).join(" ")} (${call.tool ?? "to list its tools"})`;
   const { stdin } = exchange;

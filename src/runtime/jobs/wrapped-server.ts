@@ -1,9 +1,11 @@
 // One exchange with a skill's own MCP server. Each call starts it afresh as a command in the sandbox, so each
 // has its own decision, limits, file changes and receipt.
+
 import { PassThrough } from "node:stream";
 import * as z from "zod";
 import { packageVersion } from "../../config/index.js";
 import { CordonError, type ErrorReport } from "../../errors.js";
+import { parseJson, stringifyJson } from "../../json.js";
 import type { Streams } from "../../sandbox/index.js";
 
 /** How long a server may take to end once its input has. */
@@ -109,13 +111,13 @@ export class ServerExchange {
   }
 
   #send(message: object): void {
-    if (!this.stdin.writableEnded) this.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
+    if (!this.stdin.writableEnded) this.stdin.write(`${stringifyJson({ jsonrpc: "2.0", ...message })}\n`);
   }
 
   #receive(line: string): void {
     let message: Reply;
     try {
-      message = messageSchema.parse(JSON.parse(line));
+      message = messageSchema.parse(parseJson(line));
     } catch {
       // A notification, or a banner that the server should have put on stderr.
       return;

@@ -1,5 +1,7 @@
 // One argument named `include[]` makes a model API refuse the whole request, so such a name is offered under an alias.
+
 import { CordonError } from "../../errors.js";
+import { isCollection } from "../../json.js";
 import { isRecord, sha256Of } from "../../skill/index.js";
 import {
   ALTERNATIVES,
@@ -71,7 +73,7 @@ export function restoreArguments(root: Schema | undefined, input: unknown): unkn
   const realNames = new Map([...aliasesIn(root ?? {})].map(([name, alias]) => [alias, name]));
   if (root === undefined || realNames.size === 0) return input;
   const restore = (value: unknown, described: unknown[], depth: number): unknown => {
-    if (typeof value !== "object" || value === null || depth > MAX_SCHEMA_DEPTH) return value;
+    if (!isCollection(value) || depth > MAX_SCHEMA_DEPTH) return value;
     const schemas = schemasInPlay(root, described, ["allOf", ...ALTERNATIVES]);
     if (Array.isArray(value)) {
       const items = schemas.flatMap(({ items, prefixItems }) => [items, prefixItems].flat());

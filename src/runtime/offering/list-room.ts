@@ -1,3 +1,5 @@
+import { stringifyJson } from "../../json.js";
+
 /** How much a list of tools may hold. */
 export interface ListRoom {
   tools: number;
@@ -13,7 +15,7 @@ export function groupsThatFit<T>(groups: T[][], room: ListRoom, definitionOf: (t
   let { tools, bytes } = room;
   for (const group of groups.toSorted((a, b) => a.length - b.length)) {
     if (group.length > tools) break;
-    const size = Buffer.byteLength(JSON.stringify(group.map(definitionOf)));
+    const size = Buffer.byteLength(stringifyJson(group.map(definitionOf)));
     if (size > bytes) continue;
     taken.add(group);
     tools -= group.length;

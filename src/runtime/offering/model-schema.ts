@@ -1,5 +1,7 @@
 // A tool's schema as a model is given it. The gate checks each call against the tool's own schema, not this one.
+
 import { CordonError } from "../../errors.js";
+import { isCollection, stringifyJson } from "../../json.js";
 import { withAcceptedNames } from "./argument-names.js";
 import {
   ALTERNATIVES,
@@ -50,7 +52,7 @@ export function schemaForModel(schema: Schema = {}): Schema & { type: "object" }
 }
 
 function shortened(value: unknown, depth: number): unknown {
-  if (typeof value !== "object" || value === null) return value;
+  if (!isCollection(value)) return value;
   if (depth === 0) return "…";
   if (Array.isArray(value)) return value.map((item) => shortened(item, depth - 1));
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, shortened(item, depth - 1)]));
@@ -68,7 +70,7 @@ export function schemaPart(
       fix: "Leave out part, or give a JSON Pointer such as /properties/body.",
     });
   }
-  const fits = (value: unknown) => JSON.stringify(value).length <= most;
+  const fits = (value: unknown) => stringifyJson(value).length <= most;
   if (fits(part)) return { inputSchema: part };
   let depth = MAX_SHORTENED_DEPTH;
   while (depth > 0 && !fits(shortened(part, depth))) depth--;

@@ -1,3 +1,4 @@
+import { copyData } from "../../json.js";
 import { BoundedMap, decodeText, readSkillFile, type SkillContent, type Tool } from "../../skill/index.js";
 import type { Schema } from "./parameters.js";
 
@@ -21,5 +22,5 @@ export async function readSignature(skill: SkillContent, tool: Tool): Promise<Sc
     schemas = await schemasIn(language, decodeText(readSkillFile(skill, file)));
     known.set(key, schemas);
   }
-  return structuredClone(schemas.get(tool.function ?? ""));
+  return copyData(schemas.get(tool.function ?? ""));
 }

@@ -1,5 +1,6 @@
 import { costOf } from "../../coordination/index.js";
 import { CordonError, messageOf } from "../../errors.js";
+import { stringifyJson } from "../../json.js";
 import { type Answer, answerOf } from "../answer.js";
 import type { AgentFunction } from "../step.js";
 import type { Work } from "./work.js";
@@ -15,7 +16,7 @@ export function functionNamed(functions: Record<string, AgentFunction> = {}, nam
 export async function runFunctionAgent(work: Work, call: AgentFunction): Promise<Answer> {
   const { shared, brief, step, record, signal } = work;
   const task = { ...shared, ...brief, input: { ...shared.input, ...brief.input } };
-  const size = JSON.stringify([task.input, task.previous, task.results]).length;
+  const size = stringifyJson([task.input, task.previous, task.results]).length;
   const tokens = costOf(size);
   const terms = { operation: "function_call", reason: step.agent.name, seconds: step.timeoutSeconds };
   await record.hold({ least: tokens, most: tokens, ...terms }, signal);
@@ -32,6 +33,6 @@ export async function runFunctionAgent(work: Work, call: AgentFunction): Promise
     });
   });
   const answer = answerOf(value);
-  record.owed = costOf(size + JSON.stringify(answer.output).length);
+  record.owed = costOf(size + stringifyJson(answer.output).length);
   return answer;
 }

@@ -1,10 +1,13 @@
 // A model's conversation. It is kept after every call, so a retry goes on from there and repeats no tool call.
+
 import { generateText, type ModelMessage, type ToolCallPart } from "ai";
 import { budgetError } from "../../coordination/index.js";
 import { CordonError, messageOf } from "../../errors.js";
+import { stringifyJson } from "../../json.js";
 import type { Answer } from "../answer.js";
 import { malformed, noteOf } from "../failure.js";
 import type { Endpoint } from "../step.js";
+import { ESCAPES } from "./long-numbers.js";
 import { REPLY_FORMAT, readReply, systemPrompt, taskPrompt, tokensAtMost } from "./prompt.js";
 import { openProvider, type Provider } from "./provider.js";
 import { openToolbox, type Toolbox } from "./toolbox.js";
@@ -63,7 +66,7 @@ async function ask({ work, endpoint, provider, toolbox, messages }: Conversation
   const isCorrection = messages.length > 1 && messages.at(-1)?.role === "user";
   const offered = endpoint.structuredOutput && isCorrection ? "" : toolbox.text;
   const added = TEMPLATE_TOKENS + (offered ? TOOL_USE_TOKENS : 0);
-  const prompt = added + tokensAtMost(system + offered + JSON.stringify(messages));
+  const prompt = added + tokensAtMost(system + offered + stringifyJson(messages));
   const least = prompt + Math.min(LEAST_OUTPUT_TOKENS, endpoint.maxOutputTokens);
   const terms = { operation: "model_call", reason: endpoint.name, seconds: step.timeoutSeconds };
   const held = await record.hold({ least, most: prompt + endpoint.maxOutputTokens, ...terms }, signal);
@@ -73,7 +76,13 @@ async function ask({ work, endpoint, provider, toolbox, messages }: Conversation
   // Until the provider says otherwise, it may have used all of it.
   record.owed = held;
   const reply = await generateText({
-    ...{ model: provider.model, system, messages, maxOutputTokens: cap, temperature: endpoint.temperature },
+    ...{
+      model: provider.model,
+      system,
+      messages: ESCAPES.escape(messages),
+      maxOutputTokens: cap,
+      temperature: endpoint.temperature,
+    },
     ...{ tools: offered ? toolbox.tools : undefined, maxRetries: 0, abortSignal: signal },
   }).catch((thrown) => {
     const { error, unbilled } = provider.explain(thrown);
@@ -84,7 +93,7 @@ async function ask({ work, endpoint, provider, toolbox, messages }: Conversation
   const isReported = inputTokens > 0 && outputTokens >= 0 && Number.isSafeInteger(inputTokens + outputTokens);
   if (isReported) record.owed = inputTokens + outputTokens;
   else {
-    record.owed = prompt + Math.min(cap, tokensAtMost(JSON.stringify(reply.content)));
+    record.owed = prompt + Math.min(cap, tokensAtMost(stringifyJson(reply.content)));
     work.warnings.push("The provider reported no usage, so an estimate was charged.");
   }
   return { reply, cap };
@@ -117,7 +126,7 @@ async function converse(conversation: Conversation): Promise<Answer> {
         fix: "Change the goal or the input.",
       });
     }
-    messages.push(...reply.response.messages.flatMap(withoutBlanks));
+    messages.push(...ESCAPES.restore(reply.response.messages).flatMap(withoutBlanks));
     if (reply.toolCalls.length > 0) {
       for (const { invalid, toolName } of reply.toolCalls)
         if (invalid) work.warnings.push(`The model made a malformed call to ${toolName}.`);

@@ -1,4 +1,5 @@
 // What a model is told, and how its reply is read.
+import { parseJson, stringifyJson } from "../../json.js";
 import { isRecord } from "../../skill/index.js";
 import { type Answer, answerOf } from "../answer.js";
 import { malformed } from "../failure.js";
@@ -25,9 +26,9 @@ export function taskPrompt({ shared, brief }: Work): string {
     brief.instruction,
     brief.constraints.length > 0 && ["Constraints:", ...brief.constraints].join("\n- "),
     brief.expectedOutput && `Expected output: ${brief.expectedOutput}`,
-    Object.keys(input).length > 0 && `Input: ${JSON.stringify(input)}`,
-    brief.previous !== undefined && `Output of the previous agent: ${JSON.stringify(brief.previous)}`,
-    brief.results && `Results of other agents: ${JSON.stringify(brief.results)}`,
+    Object.keys(input).length > 0 && `Input: ${stringifyJson(input)}`,
+    brief.previous !== undefined && `Output of the previous agent: ${stringifyJson(brief.previous)}`,
+    brief.results && `Results of other agents: ${stringifyJson(brief.results)}`,
   ]
     .filter(Boolean)
     .join("\n\n");
@@ -38,7 +39,7 @@ export function readReply(reply: string): Answer {
   const text = reply.replace(/^\s*<think>.*?<\/think>/s, "");
   let value: unknown;
   try {
-    value = JSON.parse(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));
+    value = parseJson(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));
   } catch {
     throw malformed("the reply is not one JSON object");
   }

@@ -7,6 +7,7 @@ import { CordonError, type ErrorCode, messageOf, systemCodeOf } from "../../erro
 import { matchesHost, patternFor, targetOfUrl } from "../../policy/index.js";
 import { type Context, currentSettings, modelKeyFor, setLine } from "../../runtime/index.js";
 import type { Endpoint } from "../step.js";
+import { ESCAPES, withEscapedCalls } from "./long-numbers.js";
 
 const MAX_REPLY_MB = 8;
 const NEVER_SENT =
@@ -148,8 +149,10 @@ export async function openProvider(context: Context, endpoint: Endpoint): Promis
     ...{ maxResponseSize: MAX_REPLY_MB * 2 ** 20, headersTimeout: 0, bodyTimeout: 0 },
   });
   // A redirect would take the key and the prompt to an address that nobody approved.
-  const send = (address: string, init: Parameters<typeof fetch>[1]) =>
-    fetch(address, { ...init, dispatcher, redirect: "manual" });
+  const send = async (address: string, init: Parameters<typeof fetch>[1]) => {
+    const body = ESCAPES.restoreText(String(init?.body));
+    return withEscapedCalls(await fetch(address, { ...init, body, dispatcher, redirect: "manual" }));
+  };
   const settings = { baseURL: endpoint.url, fetch: send as unknown as typeof globalThis.fetch };
   const model =
     endpoint.provider === "anthropic"

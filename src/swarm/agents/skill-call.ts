@@ -1,6 +1,8 @@
 // One call of a skill's tool or command, through the gate and at the run's cost.
+
 import { costOf, OPERATIONS } from "../../coordination/index.js";
 import { CordonError } from "../../errors.js";
+import { stringifyJson } from "../../json.js";
 import { type Receipt, runAgentCode, runTool } from "../../runtime/index.js";
 import type { Work } from "./work.js";
 
@@ -31,7 +33,7 @@ export async function callSkill(
 ): Promise<Receipt> {
   const { context, step, record, signal } = work;
   const isCommand = "command" in call;
-  const size = JSON.stringify(isCommand ? call.command : (call.input ?? {})).length;
+  const size = stringifyJson(isCommand ? call.command : (call.input ?? {})).length;
   const reason = [call.skill, isCommand ? "command" : call.tool].filter(Boolean).join(": ");
   const tokens = costOf(size);
   await record.hold(
@@ -44,7 +46,7 @@ export async function callSkill(
       ? runAgentCode(context, { ...call, ...caller, grants })
       : runTool(context, { ...call, ...caller, grants }),
   );
-  const given = isCommand ? receipt.stdout : receipt.ok ? JSON.stringify(receipt.output) : "";
+  const given = isCommand ? receipt.stdout : receipt.ok ? stringifyJson(receipt.output) : "";
   record.owed = costOf(size + Math.min(given.length, mostPassedOn));
   work.warnings.push(
     ...receipt.denials.map(({ kind, target }) => `Denied ${kind}: ${target}`),

@@ -1,6 +1,8 @@
 // Three tools that stand in for any number that do not fit in a model's list.
+
 import * as z from "zod";
 import { CordonError } from "../../errors.js";
+import { stringifyJson } from "../../json.js";
 import { restoreArguments, schemaPart, searchTools } from "../../runtime/index.js";
 
 /** One tool as a model is offered it. `use` takes input that has the names in `schema`. */
@@ -46,7 +48,7 @@ export function finderFor(offers: Offer[], most: number): Offer[] {
         description: `Search your ${offers.length} tools, most of which are not listed.`,
       },
       z.object({ query: z.string().optional(), offset: z.int().min(0).optional() }),
-      async (input) => JSON.stringify(await searchTools(summaries, input)),
+      async (input) => stringifyJson(await searchTools(summaries, input)),
     ),
     offerOf(
       { name: "describe_tool", description: "Read the input schema of a tool that search_tools found." },
@@ -54,7 +56,7 @@ export function finderFor(offers: Offer[], most: number): Offer[] {
       async ({ tool, part = "" }) => {
         const { description, schema } = named(tool);
         const shown = schemaPart(schema, part, most - DESCRIPTION_CHARACTERS);
-        return JSON.stringify({ description: description.slice(0, DESCRIPTION_CHARACTERS / 2), ...shown });
+        return stringifyJson({ description: description.slice(0, DESCRIPTION_CHARACTERS / 2), ...shown });
       },
     ),
     offerOf(

@@ -2,6 +2,7 @@
 
 import { jsonSchema, type ToolCallPart, type ToolResultPart, type ToolSet } from "ai";
 import { CordonError } from "../../errors.js";
+import { stringifyJson } from "../../json.js";
 import {
   groupsThatFit,
   type ListRoom,
@@ -15,6 +16,7 @@ import {
   withToolSchemas,
 } from "../../runtime/index.js";
 import { isRecord, type Skill } from "../../skill/index.js";
+import { ESCAPES } from "./long-numbers.js";
 import { callSkill } from "./skill-call.js";
 import { finderFor, type Offer } from "./tool-finder.js";
 import type { Work } from "./work.js";
@@ -48,7 +50,7 @@ function offersOf(work: Work, reference: string, skill: Skill): Offer[] {
         MAX_RESULT_CHARACTERS,
       );
       if (error) throw new CordonError(error.code, error.message, error);
-      return cut(JSON.stringify(output));
+      return cut(stringifyJson(output));
     },
   }));
   if (declared.length > 0) return declared;
@@ -58,7 +60,7 @@ function offersOf(work: Work, reference: string, skill: Skill): Offer[] {
       throw new CordonError("BAD_INPUT", "There is no command.", { fix: "Give one." });
     const receipt = await callSkill(work, { ...common, command: shellCommand(line) }, MAX_RESULT_CHARACTERS);
     const { exitCode, changes, stdout, stderr, error } = receipt;
-    return cut(JSON.stringify({ exitCode, error: error?.message, changes, stdout, stderr }));
+    return cut(stringifyJson({ exitCode, error: error?.message, changes, stdout, stderr }));
   }
   return [
     {
@@ -127,11 +129,11 @@ export async function openToolbox(work: Work, references: string[]): Promise<Too
   const definitions = offered.map(definitionOf);
   const tools = definitions.map(({ name, description, schema }) => [
     name,
-    { description, inputSchema: jsonSchema(schema) },
+    { description, inputSchema: jsonSchema(ESCAPES.escape(schema)) },
   ]);
   return {
     tools: Object.fromEntries(tools),
-    text: offered.length > 0 ? JSON.stringify(definitions) : "",
+    text: offered.length > 0 ? stringifyJson(definitions) : "",
     call,
   };
 }

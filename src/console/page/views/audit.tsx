@@ -1,3 +1,4 @@
+import { isCollection } from "../../../json.js";
 import { type Answer, call } from "../api.js";
 import { count, plural, pretty } from "../format.js";
 import { useAction, useRoute, useSearch } from "../live.js";
@@ -13,7 +14,7 @@ function toneOf(event: string): Tone {
 
 const gist = (details: object): string =>
   Object.entries(details)
-    .filter(([name, value]) => typeof value !== "object" && name !== "digest")
+    .filter(([name, value]) => value !== null && !isCollection(value) && name !== "digest")
     .map(([name, value]) => `${name}=${value}`)
     .join("  ")
     .slice(0, 200);

@@ -1,3 +1,4 @@
+import { stringifyJson } from "../../../json.js";
 import { duration, pretty } from "../format.js";
 import { useRoute } from "../live.js";
 import { Pager, SearchBox } from "../parts/browsing.js";
@@ -27,7 +28,7 @@ export function Blackboard() {
                         <Code>{key}</Code>
                       </strong>
                       <span className="grow clip muted">
-                        <Code>{JSON.stringify(value ?? null).slice(0, 200)}</Code>
+                        <Code>{stringifyJson(value ?? null).slice(0, 200)}</Code>
                       </span>
                       {board && (
                         <Badge tone="info">
