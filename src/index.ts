@@ -140,8 +140,12 @@ function methods(context: runtime.Context) {
 
 export type Cordon = ReturnType<typeof methods>;
 
-export async function openCordon(options: runtime.CordonOptions = {}): Promise<Cordon> {
-  const context = watchRuns(await runtime.openContext(options));
+/** `channel` is how the log says that decisions arrived. Only the `cordon` command needs to give it. */
+export async function openCordon(
+  options: runtime.CordonOptions = {},
+  channel: "library" | "cli" = "library",
+): Promise<Cordon> {
+  const context = watchRuns(await runtime.openContext(options, channel));
   for (const scope of [context.project, context.userHome].map((root) => lockScope(root, context.userHome))) {
     // If this fails, the gate refuses the half-changed skills, and the next install says why.
     if (hasInterruptedInstall(scope))

@@ -1,5 +1,5 @@
 export { abridge } from "./abridge.js";
-export { appendAudit } from "./append.js";
+export { type AuditEvent, appendAudit } from "./append.js";
 export { exportAudit } from "./export.js";
 export { jsonEscape, printableJson } from "./printable-json.js";
 export { pruneAudit } from "./prune.js";

@@ -25,7 +25,7 @@ export async function withCordon<T>(
   work: (cordon: Cordon) => Promise<T>,
   person = { ask: askAtTerminal, offer: offerAtTerminal },
 ): Promise<T> {
-  const cordon = await openCordon(atTerminal() ? person : {});
+  const cordon = await openCordon(atTerminal() ? person : {}, "cli");
   try {
     return await work(cordon);
   } finally {

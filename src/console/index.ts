@@ -25,7 +25,7 @@ export async function serveConsole({
   signal,
 }: ConsoleOptions): Promise<void> {
   const stopped = once(signal, "abort");
-  const context = watchRuns(await openContext({}));
+  const context = watchRuns(await openContext({}, "console"));
   const skills = new SkillList(context);
   try {
     // Whoever reads the link can approve, so starting the console is as good as approving.

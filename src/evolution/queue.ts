@@ -92,7 +92,7 @@ async function holdUp(context: Context, { evolutionsPerDay }: Settings): Promise
 }
 
 const applyByPolicy = (context: Context, proposal: Kept) =>
-  apply(context, proposal, "policy", "low risk, within the daily budget");
+  apply({ ...context, channel: "policy" }, proposal, "policy", "low risk, within the daily budget");
 
 /** Applies a new proposal, or says what it waits for. Call it in turn. */
 export async function place(context: Context, proposal: Kept, policy: Settings): Promise<Kept> {

@@ -3,12 +3,14 @@
 import { type AuditEntry, appendAudit, exportAudit, printableJson } from "../audit/index.js";
 import { CordonError } from "../errors.js";
 import { parseJson, stringifyJson } from "../json.js";
-import type { Context } from "../runtime/index.js";
+import { type Context, logDecision } from "../runtime/index.js";
 import { inTransaction } from "../store/index.js";
 import { EVOLUTION_LIMITS } from "./limits.js";
 import type { Kept, Status } from "./proposal.js";
 
 const EVENT = "evolution";
+/** The steps that somebody chose. The others follow from them, or from the review. */
+const DECISIONS = ["approved", "rejected", "snapshot", "rolling_back"];
 
 export interface Step {
   type: string;
@@ -19,7 +21,10 @@ export function logStep(context: Context, proposal: Kept, { type, reason }: Step
   const { id, kind, target, tier, digest, agent, internal } = proposal;
   const details = { type, reason, kind, target, tier, digest, agent, project: internal.project };
   const skill = kind === "context" ? undefined : target;
-  return appendAudit(context.store, { event: EVENT, skill, runId: id, details }, context.now());
+  const entry = { event: EVENT, skill, runId: id, details };
+  return DECISIONS.includes(type)
+    ? logDecision(context, entry)
+    : appendAudit(context.store, entry, context.now());
 }
 
 /** Stores a proposal together with the step that brought it to this state. */

@@ -46,7 +46,7 @@ async function carryOut(context: Context, id: string, { status, note }: Verdict)
     if (error instanceof CordonError) return [];
     throw error;
   }
-  return [await rollBack(context, proposal, note)];
+  return [await rollBack({ ...context, channel: "policy" }, proposal, note)];
 }
 
 /** A skill in the user's home fails in any project, so skills are judged wherever they were proposed. */

@@ -27,7 +27,7 @@ async function callFor(context: Context, { skill, command }: Command): Promise<C
 
 /** The request that the command leaves for a person, with its text if a dialog can show all of it. */
 export async function approvalNeeded(command: Command, { env, project, cwd }: Places) {
-  const context = await openContext({ env, project, cwd });
+  const context = await openContext({ env, project, cwd }, "hook");
   try {
     const request = await requestFor(context, await callFor(context, command));
     return request && { id: request.id, summary: summarizeRequest(request) };
@@ -43,7 +43,7 @@ export async function runTicket(
 ): Promise<{ receipt: Receipt; dryRun: boolean }> {
   const ticket = takeTicket(homeFolders(process.env).cordonHome, words);
   const { project, requestId, dryRun, denied } = ticket;
-  const context = watchRuns(await openContext({ project, cwd: "." }));
+  const context = watchRuns(await openContext({ project, cwd: "." }, "hook"));
   try {
     // It may have been answered elsewhere meanwhile, and then the gate knows how.
     if (requestId && (await pendingRequests(context)).some(({ id }) => id === requestId))

@@ -26,7 +26,7 @@ export async function serveMcp(options: McpOptions): Promise<void> {
     checked(printableName, name, "A name", "Correct --agent or --task-id.");
   checked(environment.optional(), options.env, "The environment's name", "Correct --env.");
   const stopped = once(signal, "abort");
-  const context = watchRuns(await openContext({ project }));
+  const context = watchRuns(await openContext({ project }, "mcp"));
   const service = new Service(context, options);
   try {
     if (http) {

@@ -42,6 +42,10 @@ interface Sharing {
   projectId?: string | CordonError;
 }
 
+/** The way by which a call reached Cordon. `policy` is Cordon acting on a proposal by its own rules. */
+export type Channel =
+  "cli" | "console" | "library" | "mcp" | "mcp-dialog" | "hook" | "agent-dialog" | "policy";
+
 /** What every operation shares for as long as Cordon is open. */
 export interface Context {
   env: NodeJS.ProcessEnv;
@@ -59,6 +63,7 @@ export interface Context {
   choices: Choices;
   ask?: CordonOptions["ask"];
   offer?: CordonOptions["offer"];
+  channel: Channel;
   /** Whether a person is at this process's terminal. */
   terminal: boolean;
   now(): Date;
@@ -92,7 +97,7 @@ function realFolder(folder: string, role: "project" | "working"): string {
   });
 }
 
-export async function openContext(options: CordonOptions): Promise<Context> {
+export async function openContext(options: CordonOptions, channel: Channel = "library"): Promise<Context> {
   const { project, cwd = project ?? ".", home, env: given = process.env, ask, offer, ...choices } = options;
   const env = home === undefined ? given : { ...given, CORDON_HOME: home };
   const { userHome, cordonHome } = homeFolders(env);
@@ -114,6 +119,7 @@ export async function openContext(options: CordonOptions): Promise<Context> {
     choices,
     ask,
     offer,
+    channel,
     terminal: isPersonPresent(env),
     now: () => new Date(),
     loaded: new Map(),

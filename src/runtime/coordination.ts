@@ -16,6 +16,7 @@ import {
   sourcesIn,
 } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
+import { logDecision } from "./consent/decisions.js";
 import { type Context, currentSettings, requirePerson, track } from "./context.js";
 
 type Table = typeof OPERATIONS;
@@ -75,7 +76,10 @@ export function perform(
         ? [`cordon ${command}`]
         : personFieldsIn(op, input).map((field) => `--${kebab(field)}`);
     if (personal.length > 0) await requirePerson(context, await currentSettings(context), personal);
-    return op.run(spaceOf(context, env as string | undefined), input);
+    const result = await op.run(spaceOf(context, env as string | undefined), input);
+    const details = { command, loosening: personal, project: context.project };
+    if (personal.length > 0) await logDecision(context, { event: "loosening_allowed", details });
+    return result;
   });
 }
 

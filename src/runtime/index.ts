@@ -8,6 +8,7 @@ export {
   pendingRequests,
   recordAnswer,
 } from "./consent/approvals.js";
+export { type Decider, logDecision } from "./consent/decisions.js";
 export * from "./consent/in-advance.js";
 export * from "./consent/install-consent.js";
 export type { InstallReview } from "./consent/install-review.js";
@@ -17,6 +18,7 @@ export { allow, distrust, revoke, trust } from "./consent/standing-consent.js";
 export { diagnose } from "./containment/doctor.js";
 export {
   basesOf,
+  type Channel,
   type Context,
   type CordonOptions,
   closeContext,

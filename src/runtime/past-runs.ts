@@ -1,6 +1,6 @@
 // `apply` and `undo`: acting on the changes that a finished run recorded.
+
 import { join, resolve } from "node:path";
-import { appendAudit } from "../audit/index.js";
 import { CordonError } from "../errors.js";
 import { isWithin } from "../policy/index.js";
 import {
@@ -13,6 +13,7 @@ import {
   loadJournal,
   undoChanges,
 } from "../workspace/index.js";
+import { logDecision } from "./consent/decisions.js";
 import { type Context, currentSettings, requirePerson } from "./context.js";
 import { listFolder, RUN_ID, runFolder } from "./folders.js";
 
@@ -58,7 +59,7 @@ function select(journal: Journal, id: string, path: string): Change[] {
 
 async function conclude(context: Context, event: string, result: ChangeResult): Promise<ChangeResult> {
   const { id, ...details } = result;
-  await appendAudit(context.store, { event, runId: id, details }, context.now());
+  await logDecision(context, { event, runId: id, details });
   return result;
 }
 

@@ -36,8 +36,10 @@ export async function vetSkill(context: Context, skill: Skill): Promise<Review |
 }
 
 /** Records the answer that a person gave in their host's own dialog, which stands for a terminal. */
-export const answerFromHost = (context: Context, id: string, approved: boolean): Promise<unknown> =>
-  answerRequest({ ...context, terminal: true }, id, approved);
+export function answerFromHost(context: Context, id: string, approved: boolean): Promise<unknown> {
+  const channel = context.channel === "mcp" ? "mcp-dialog" : "agent-dialog";
+  return answerRequest({ ...context, channel, terminal: true }, id, approved);
+}
 
 /** Uses up a person's yes to exactly this action and input, or leaves a request and throws. */
 export async function requireYes(context: Context, action: string, input: unknown): Promise<void> {

@@ -8,6 +8,7 @@ import {
   currentSettings,
   hostOf,
   installHost,
+  logDecision,
   requirePerson,
   runBuild,
 } from "../runtime/index.js";
@@ -93,7 +94,16 @@ function packageOptions(context: Context, options: InstallOptions, loaded: Loade
       offers: [],
       install: [],
     };
-    return (await ask?.(request)) === true;
+    if (ask === undefined) return false;
+    const approved = (await ask(request)) === true;
+    const details = {
+      action: request.action,
+      concerns: concerns.map(({ id }) => id),
+      approved,
+      by: "prompt",
+    };
+    await logDecision(context, { event: "confirmation_response", details });
+    return approved;
   };
   return {
     host: { ...installHost(context, hostOf(context, loaded)), builds },

@@ -19,7 +19,7 @@ async function work(flags: { concurrency?: string; yes?: boolean }, command: Com
   const { runWorker } = await (await import("../../swarm/index.js")).loadWorker();
   const { install } = await import("../../supply/index.js");
   // With nobody to ask, a step that needs approval is refused and leaves a request on this machine.
-  const context = await openContext({ project: currentBases().project });
+  const context = await openContext({ project: currentBases().project }, "cli");
   const restore = async (mayAsk: boolean) => {
     const ask = mayAsk && atTerminal() ? askAtTerminal : undefined;
     if (!existsSync(lockScope(context.project, context.userHome).lockFile)) return;

@@ -29,7 +29,7 @@ interface Unapproved extends LoadTimeCode {
 
 /** Leaves a request for this content, and gives the command that answers it. Nothing means that it is approved. */
 async function requestOutside(code: Omit<Unapproved, "approve">, text: string, { env, project }: Places) {
-  const context = await openContext({ env, project });
+  const context = await openContext({ env, project }, "hook");
   try {
     const skill = code.folder === undefined ? undefined : resolveSkill(context, code.folder);
     const digest = skill ? approvalDigest(skill) : `sha256:${sha256Of(text)}`;

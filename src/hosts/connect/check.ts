@@ -104,7 +104,7 @@ async function problemsOf(context: Context, connected: Connected): Promise<Probl
 }
 
 export async function checkHosts(): Promise<HostCheck[]> {
-  const context = await openContext({});
+  const context = await openContext({}, "cli");
   try {
     const checks = connectedHosts(context, placesFor(context.env, context.project)).map(async (connected) => {
       const { host, record } = connected;

@@ -1,9 +1,10 @@
 // `cordon connect`: works out the change to a host's files, and makes it once the person has seen it.
+
 import { mkdirSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { createTwoFilesPatch } from "diff";
 import yaml from "yaml";
-import { appendAudit, redact } from "../../audit/index.js";
+import { redact } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
 import {
   type Context,
@@ -11,6 +12,7 @@ import {
   connectionId,
   currentSettings,
   forgetConnection,
+  logDecision,
   openContext,
   removeEmptyFolders,
   requirePerson,
@@ -129,7 +131,7 @@ async function write(context: Context, planned: Planned[], details: object): Pro
       fix: "Close the host, and run this again.",
     });
   }
-  await appendAudit(context.store, { event: "host_configured", details: { ...details } }, context.now());
+  await logDecision(context, { event: "host_configured", details: { ...details } });
   for (const { path, after, original, isLauncher } of planned) {
     keepOriginal(context.cordonHome, { path, after }, original);
     // OpenClaw starts no program from a folder that a group may write, which is what some umasks make.
@@ -142,7 +144,7 @@ async function write(context: Context, planned: Planned[], details: object): Pro
 export async function connect(options: ConnectOptions): Promise<Connection> {
   const host = hostNamed(options);
   const { all = false, remove = false, dryRun = false } = options;
-  const context = await openContext({});
+  const context = await openContext({}, "cli");
   try {
     const connected = connectionTo(host, placesFor(context.env, context.project));
     const { places, record } = connected;

@@ -23,7 +23,7 @@ const short = (text: string): string => text.slice(0, MAX_FIELD_CHARACTERS);
 async function findingsFor(request: z.output<typeof requestSchema>): Promise<Finding[]> {
   const { targetType, targetName, sourcePath } = request;
   // The staged folder is a stranger's, so it is never taken as the project whose rules count.
-  const context = await openContext({ project: "/" });
+  const context = await openContext({ project: "/" }, "hook");
   try {
     refuseDenylisted([targetName], { env: context.env, folders: [context.userHome, context.cordonHome] });
     if (statSync(sourcePath).isFile())

@@ -54,7 +54,7 @@ async function intercept(
   const taskId = NAMED_TASK.exec(message)?.[1] ?? (run && ownTask);
   if (!taskId) return block("It belongs to no run, so it has to name its task, as in [task:ID].");
 
-  const context = await openContext(options);
+  const context = await openContext(options, "hook");
   try {
     const handoff = { env, taskId, from, to, message, artifactKey: NAMED_ARTIFACT.exec(message)?.[1] };
     const { guard } = coordinationCalls(context);

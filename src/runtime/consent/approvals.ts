@@ -7,6 +7,7 @@ import { inTransaction, type Store } from "../../store/index.js";
 import { type Context, currentSettings, requirePerson } from "../context.js";
 import { sha256 } from "../json-hash.js";
 import type { ApprovalRequest } from "./approval-request.js";
+import { type Deciding, logDecision } from "./decisions.js";
 
 export const PENDING_MS = 24 * 3_600_000;
 /** How long a yes to a single call stays usable. */
@@ -73,7 +74,7 @@ function auditDetails({ digest, action, permissions, concerns }: ApprovalRequest
 
 /** Records a person's answer, and on a yes, the approval, in one transaction. */
 export function recordAnswer(
-  context: Pick<Context, "store" | "now">,
+  context: Deciding,
   request: ApprovalRequest,
   answer: { approved: boolean; by: string; byPath?: boolean },
 ): Promise<void> {
@@ -81,10 +82,9 @@ export function recordAnswer(
     const added = { items: request.permissions, concerns: request.concerns.map(({ id }) => id) };
     if (answer.approved) await remember(transaction, request, added, answer.byPath);
     const details = { ...auditDetails(request), ...answer };
-    await appendAudit(
-      transaction,
+    await logDecision(
+      { ...context, store: transaction },
       { event: "confirmation_response", skill: request.skill?.name, details },
-      context.now(),
     );
   });
 }
@@ -166,7 +166,7 @@ async function takeOffers(context: Context, request: ApprovalRequest): Promise<P
       .execute();
     await remember(store, request, { items, concerns: [] });
     const details = { root: skill.root, permissions: items.map(spell) };
-    await appendAudit(store, { event: "permission_allowed", skill: skill.name, details }, context.now());
+    await logDecision({ ...context, store }, { event: "permission_allowed", skill: skill.name, details });
   });
   return items;
 }

@@ -1,8 +1,8 @@
 // A person's yes to an install, and what the user's store keeps about the skills that Cordon installed.
+
 import { existsSync, mkdtempSync, readdirSync, renameSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { sql } from "kysely";
-import { appendAudit } from "../../audit/index.js";
 import type { Settings } from "../../config/index.js";
 import type { Environment, PackageConcern } from "../../dependencies/index.js";
 import { BASELINE } from "../../policy/index.js";
@@ -20,6 +20,7 @@ import { type Review, reviewSkill } from "../scanning/review.js";
 import { releaseSecrets } from "../secrets/holders.js";
 import type { ApprovalRequest } from "./approval-request.js";
 import { obtainApproval, recordAnswer } from "./approvals.js";
+import { logDecision } from "./decisions.js";
 import type { InstallReview } from "./install-review.js";
 
 const MAX_NAMED_SKILLS = 5;
@@ -108,7 +109,7 @@ export function recordInstall(
       .values({ root, digest: entry.digest, ...values })
       .execute();
     const details = { root, digest: entry.digest, source: entry.source };
-    await appendAudit(store, { event, skill: name, details }, context.now());
+    await logDecision({ ...context, store }, { event, skill: name, details });
   });
 }
 
@@ -155,7 +156,7 @@ export async function forgetInstall(context: Context, name: string, root: string
       .returning("environments")
       .execute();
     const used = foldersOf(await store.selectFrom("installs").select("environments").execute());
-    await appendAudit(store, { event: "skill_removed", skill: name, details: { root } }, context.now());
+    await logDecision({ ...context, store }, { event: "skill_removed", skill: name, details: { root } });
     return foldersOf(own).filter((folder) => !used.includes(folder));
   });
   for (const folder of new Set(unused))

@@ -1,6 +1,6 @@
 // The signers that the user trusts, and what a skill's signature is worth in their light.
+
 import { createPublicKey, type KeyObject } from "node:crypto";
-import { appendAudit } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
 import {
   certificatesIn,
@@ -14,6 +14,7 @@ import {
 import { inTransaction } from "../../store/index.js";
 import type { Context } from "../context.js";
 import { sha256 } from "../json-hash.js";
+import { logDecision } from "./decisions.js";
 
 const MAX_REMEMBERED_CHECKS = 512;
 
@@ -79,7 +80,7 @@ export async function trustSigner(context: Context, path: string, trusted: boole
         .execute();
     }
     const event = trusted ? "signer_trusted" : "signer_distrusted";
-    await appendAudit(store, { event, details: { path, fingerprints } }, context.now());
+    await logDecision({ ...context, store }, { event, details: { path, fingerprints } });
   });
   return { kind: "signer", path, fingerprints };
 }

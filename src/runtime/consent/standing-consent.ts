@@ -1,8 +1,8 @@
 // What the user grants and withdraws ahead of any run: `allow`, `revoke` and `trust`.
+
 import { hash } from "node:crypto";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { appendAudit } from "../../audit/index.js";
 import { CordonError, shellWord } from "../../errors.js";
 import { type PermissionItem, replaces, repositoryOf, spell, splitItem } from "../../policy/index.js";
 import { inTransaction } from "../../store/index.js";
@@ -11,6 +11,7 @@ import { allowancesOf, approvalRequest, userItem, widestPermissions } from "../d
 import { approvalDigest, resolveSkill } from "../jobs/job.js";
 import { refuseUnsafe, reviewSkill } from "../scanning/review.js";
 import { folderSubject, recordAnswer, remember } from "./approvals.js";
+import { logDecision } from "./decisions.js";
 import { namesSigner, type TrustedSigner, trustSigner } from "./signers.js";
 import { distrustSource, trustSource } from "./trusted-sources.js";
 
@@ -50,7 +51,7 @@ export async function allow(context: Context, reference: string, permissions: st
       // The yes is to the skill as it is now. Once it changes, these are shown and asked again.
       await remember(store, { skill, digest: approvalDigest(skill) }, { items, concerns: [] });
       const details = { root: skill.root, permissions: items.map(spell) };
-      await appendAudit(store, { event: "permission_allowed", skill: skill.name, details }, context.now());
+      await logDecision({ ...context, store }, { event: "permission_allowed", skill: skill.name, details });
     });
   }
   return { skill: skill.name, allowed: (await allowancesOf(context, skill)).map(spell) };
@@ -105,7 +106,7 @@ export async function revoke(
           .execute();
     }
     const details = { root: skill.root, permissions: permissions.length > 0 ? withdrawn.map(spell) : "all" };
-    await appendAudit(store, { event: "permission_withdrawn", skill: skill.name, details }, context.now());
+    await logDecision({ ...context, store }, { event: "permission_withdrawn", skill: skill.name, details });
   });
   return { skill: skill.name, allowed: (await allowancesOf(context, skill)).map(spell) };
 }
@@ -148,7 +149,7 @@ async function trustFile(context: Context, path: string): Promise<Trusted> {
       .values({ path, sha256 })
       .onConflict((conflict) => conflict.column("path").doUpdateSet({ sha256 }))
       .execute();
-    await appendAudit(store, { event: "file_trusted", details: { path, sha256 } }, context.now());
+    await logDecision({ ...context, store }, { event: "file_trusted", details: { path, sha256 } });
   });
   return { kind: "file", path, sha256 };
 }

@@ -1,10 +1,11 @@
 // The owners and repositories that the user trusts: the `trustedSources` setting, and what `cordon trust` adds.
-import { appendAudit } from "../../audit/index.js";
+
 import type { Settings } from "../../config/index.js";
 import { CordonError } from "../../errors.js";
 import { repositoryOf } from "../../policy/index.js";
 import { inTransaction } from "../../store/index.js";
 import type { Context } from "../context.js";
+import { logDecision } from "./decisions.js";
 
 export async function trustedSources(context: Context, settings: Settings): Promise<string[]> {
   const rows = await context.store.selectFrom("trusted_sources").select("source").execute();
@@ -22,7 +23,7 @@ export async function trustSource(
       .values({ source })
       .onConflict((conflict) => conflict.doNothing())
       .execute();
-    await appendAudit(store, { event: "source_trusted", details: { source } }, context.now());
+    await logDecision({ ...context, store }, { event: "source_trusted", details: { source } });
   });
   return { kind: "source", source };
 }
@@ -40,7 +41,7 @@ export function distrustSource(context: Context, target: string): Promise<{ sour
         fix: "The other trusted sources are the `trustedSources` setting in your own cordon.yaml.",
       });
     }
-    await appendAudit(store, { event: "source_distrusted", details: { source } }, context.now());
+    await logDecision({ ...context, store }, { event: "source_distrusted", details: { source } });
     return { source };
   });
 }

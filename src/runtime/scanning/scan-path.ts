@@ -1,8 +1,8 @@
 // `cordon scan`: reports on a skill, a tree of them or loose code, and lets the user accept a finding.
+
 import { createReadStream, type Stats, statSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { appendAudit } from "../../audit/index.js";
 import { CordonError, messageOf, shellWord } from "../../errors.js";
 import {
   ADVICE,
@@ -17,6 +17,7 @@ import {
 } from "../../scan/index.js";
 import { findSkillFolders, isManifestName } from "../../skill/index.js";
 import { inTransaction } from "../../store/index.js";
+import { logDecision } from "../consent/decisions.js";
 import { type Context, currentSettings, requirePerson } from "../context.js";
 import { resolveSkill } from "../jobs/job.js";
 import { readBounded } from "./given-code.js";
@@ -127,7 +128,7 @@ export async function acceptFinding(context: Context, reference: string, id: str
       .execute();
     const { ruleId, file, line } = finding;
     const details = { digest: skill.digest, id, ruleId, file, line };
-    await appendAudit(store, { event: "finding_accepted", skill: skill.name, details }, context.now());
+    await logDecision({ ...context, store }, { event: "finding_accepted", skill: skill.name, details });
   });
   return { ...finding, accepted: true };
 }
