@@ -16,6 +16,8 @@ export interface CallTerms {
   env: Record<string, string | undefined>;
   resolve?: Resolver;
   limits?: Partial<EgressLimits>;
+  /** Is told of each connection. Nothing is sent on an allowed one until this resolves. */
+  onConnection?: UpstreamOptions["onConnection"];
 }
 
 /** The traffic of one call. */

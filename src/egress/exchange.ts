@@ -118,7 +118,7 @@ export function exchange(
       throw new Refusal("denied", target, `${head.used.join(" and ")} would travel unencrypted; use https`);
     }
     const socket = await openFor(upstream, route, scheme);
-    if (!route.inside) upstream.record.allowed(target, head.used, misplacedSecret(head, bound));
+    if (!route.inside) await upstream.recordAllowed(socket, target, head.used, misplacedSecret(head, bound));
     const viaProxy = scheme === "http" ? route.proxy : undefined;
     const path = viaProxy ? `http://${hostHeader(outbound)}${head.path}` : head.path;
     const headers = { ...head.headers, ...viaProxy?.headers };

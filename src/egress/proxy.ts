@@ -125,7 +125,7 @@ export class EgressProxy {
         // Node tunnels even plain HTTP, and company proxies commonly refuse a tunnel to its port.
         if (hasSecret || (route.proxy && scheme === "http")) return undefined;
         const socket = await upstream.open(route, client);
-        upstream.record.allowed(target);
+        await upstream.recordAllowed(socket, target);
         return socket;
       })
       .catch((refusal: Refusal) => refusal);

@@ -1,4 +1,4 @@
-import { formatTarget, type Target } from "../policy/index.js";
+import { formatTarget, isLocalhost, type Target } from "../policy/index.js";
 
 /** The connections of one call that went to one place with one outcome. */
 export interface Connection {
@@ -36,7 +36,10 @@ export class ConnectionRecord {
   private readonly entries = new Map<string, Connection>();
   private readonly targets = new Set<string>();
 
-  constructor(private readonly maxTargets: number) {}
+  constructor(
+    private readonly maxTargets: number,
+    private readonly log?: (connection: Connection) => Promise<void>,
+  ) {}
 
   /** Makes room for a target, or says that there is none. */
   reserve(target: Target): boolean {
@@ -44,15 +47,24 @@ export class ConnectionRecord {
     return this.targets.has(formatTarget(target));
   }
 
-  allowed(target: Target, secrets: string[] = [], misplaced?: string): void {
-    const entry = this.count({ target: formatTarget(target), outcome: "allowed" });
+  /** Await this before sending anything: it throws if the connection cannot be logged. */
+  async allowed(target: Target, secrets: string[] = [], misplaced?: string): Promise<void> {
+    const connection = { target: formatTarget(target), outcome: "allowed" } as const;
+    await this.log?.({ ...connection, count: 1, misplaced, ...(secrets.length > 0 && { secrets }) });
+    const entry = this.count(connection);
     if (misplaced) entry.misplaced ??= misplaced;
     if (secrets.length > 0) entry.secrets = [...new Set([...(entry.secrets ?? []), ...secrets])];
   }
 
-  refused({ target, outcome, reason, pattern }: Refusal): void {
-    if (this.reserve(target)) this.count({ target: formatTarget(target), outcome, reason, pattern });
-    else this.count({ target: OVERFLOW, outcome, reason });
+  async refused({ target, outcome, reason, pattern }: Refusal): Promise<void> {
+    const connection = this.reserve(target)
+      ? { target: formatTarget(target), outcome, reason, pattern }
+      : { target: OVERFLOW, outcome, reason };
+    this.count(connection);
+    // The skill may be waiting for a server of its own, which only the end of the call shows.
+    if (outcome === "denied" && isLocalhost(target.host)) return;
+    // The refusal stands whether or not it can be logged now.
+    await this.log?.({ ...connection, count: 1 }).catch(() => {});
   }
 
   /** Forgets a target that has turned out to be inside the sandbox. */

@@ -19,7 +19,7 @@ import {
 import type { CompanyProxy } from "./company-proxy.js";
 import { readsInto } from "./direct-reads.js";
 import type { EgressLimits } from "./limits.js";
-import { ConnectionRecord, Refusal } from "./record.js";
+import { type Connection, ConnectionRecord, Refusal } from "./record.js";
 import { trustedRoots } from "./trusted-roots.js";
 
 const NEXT_ADDRESS_MS = 1000;
@@ -39,6 +39,7 @@ export interface UpstreamOptions extends NetworkPolicy {
   env: Record<string, string | undefined>;
   limits: EgressLimits;
   resolve?: Resolver;
+  onConnection?: (connection: Connection) => Promise<void>;
   /** Connects to a port on the sandbox's own loopback, if anything listens there. */
   connectInside: (port: number) => Promise<Socket | undefined>;
 }
@@ -56,7 +57,7 @@ export class Upstream {
   closed = false;
 
   constructor(private readonly options: UpstreamOptions) {
-    this.record = new ConnectionRecord(options.limits.targets);
+    this.record = new ConnectionRecord(options.limits.targets, options.onConnection);
   }
 
   /** Whether the policy is to block all. */
@@ -71,7 +72,7 @@ export class Upstream {
     } catch (error) {
       const reason = messageOf(error) || (systemCodeOf(error) ?? "unknown error");
       const refusal = error instanceof Refusal ? error : new Refusal("failed", target, reason);
-      this.record.refused(refusal);
+      await this.record.refused(refusal);
       throw refusal;
     }
   }
@@ -125,6 +126,16 @@ export class Upstream {
     // Nothing may reach the client before the proxy's own answer.
     if (pipedTo) socket.pause();
     return this.established(socket, "connect");
+  }
+
+  /** A connection that cannot be logged is closed unused. */
+  async recordAllowed(socket: Socket, target: Target, secrets?: string[], misplaced?: string): Promise<void> {
+    try {
+      await this.record.allowed(target, secrets, misplaced);
+    } catch (error) {
+      socket.destroy();
+      throw error;
+    }
   }
 
   async openTls(route: Route): Promise<Socket> {

@@ -24,7 +24,7 @@ import {
 import { keepReceipt } from "./kept-receipts.js";
 import { installedPackages, packageAdditions } from "./needs/packages.js";
 import { checkRequirements } from "./needs/requirements.js";
-import { logConnections, networkTerms } from "./network.js";
+import { endConnections, networkTerms } from "./network.js";
 import { precheck } from "./precheck.js";
 import { prepareRun } from "./prepare.js";
 import { makeReceipt, type Receipt } from "./receipt.js";
@@ -84,7 +84,7 @@ async function gate(
     await logStart(context, id, job, permissions, settings.level);
     const startedAt = temporaryFolderTime(request);
     sandbox = await execute(context, job, { request, host, terms, settings, call: { ...call, onOutput } });
-    const connections = await logConnections(context, run, sandbox.gateway);
+    const connections = await endConnections(terms, sandbox.gateway);
     const settlement = sandbox.settle();
 
     const ended = { ...request, ...run, outcome: sandbox.outcome, settlement, connections };

@@ -3,32 +3,34 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
-import { appendAudit } from "../audit/index.js";
 import { builtFile, type Settings } from "../config/index.js";
 import { type CallTerms, type Connection, Gateway } from "../egress/index.js";
 import type { Permissions } from "../policy/index.js";
 import { type Addition, INSIDE, ON_MACOS, type SandboxRequest } from "../sandbox/index.js";
-import type { Skill } from "../skill/index.js";
-import { inTransaction } from "../store/index.js";
+import { ConnectionLog } from "./connection-log.js";
 import type { Context } from "./context.js";
-import { connectionDenials, forReceipt } from "./denials/network.js";
 import type { CallOptions, Job } from "./jobs/job.js";
 import { secretValuesFor } from "./secrets/lookup.js";
 
 const CERTIFICATE_FOLDER = "/run/cordon/certificates";
+
+export type RunTerms = CallTerms & { log: ConnectionLog };
 
 /** What a call may reach. Throws if one of its secrets has no value. */
 export async function networkTerms(
   context: Context,
   job: Job,
   run: { id: string; call: CallOptions; permissions: Permissions; settings: Settings },
-): Promise<CallTerms> {
-  const { call, permissions, settings } = run;
+): Promise<RunTerms> {
+  const { id, call, permissions, settings } = run;
+  const log = new ConnectionLog(context, id, job);
   return {
     permissions,
     secretValues: await secretValuesFor(context, job, call, permissions),
     deniedHosts: settings.deniedHosts,
     env: context.env,
+    log,
+    onConnection: log.add,
   };
 }
 
@@ -101,20 +103,9 @@ export async function attachGateway(request: SandboxRequest, terms: CallTerms): 
   }
 }
 
-/** Ends a call's traffic and writes it to the audit log. */
-export async function logConnections(
-  context: Context,
-  run: { id: string; reference?: string; skill?: Skill },
-  gateway: Gateway | undefined,
-): Promise<Connection[]> {
+/** Ends a call's traffic, and completes its part of the audit log. */
+export async function endConnections({ log }: RunTerms, gateway: Gateway | undefined): Promise<Connection[]> {
   const connections = gateway?.endCall() ?? [];
-  if (connections.length === 0) return connections;
-  await inTransaction(context.store, async (store) => {
-    for (const connection of connections) {
-      const event = `connection_${connection.outcome}`;
-      const details = { ...forReceipt(connection), fix: connectionDenials(run, [connection])[0]?.fix };
-      await appendAudit(store, { event, skill: run.skill?.name, runId: run.id, details }, context.now());
-    }
-  });
+  await log.finish(connections);
   return connections;
 }

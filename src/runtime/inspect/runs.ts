@@ -55,6 +55,18 @@ function loggedIn(entries: AuditEntry[]): Logged {
   return Object.assign({}, ...own.map(({ details }) => details));
 }
 
+/** The log has an entry for the first connection to a target, and more for the repeats. */
+function connectionsIn(entries: AuditEntry[]): Receipt["connections"] {
+  const merged = new Map<string, Receipt["connections"][number]>();
+  for (const { details } of entries.filter(({ event }) => event.startsWith("connection_"))) {
+    const one = details as Receipt["connections"][number];
+    const key = `${one.outcome} ${one.target}`;
+    const earlier = merged.get(key);
+    merged.set(key, { ...earlier, ...one, count: (earlier?.count ?? 0) + one.count });
+  }
+  return [...merged.values()];
+}
+
 function summarise(id: string, { time, skill }: AuditEntry, entries: AuditEntry[]): RunSummary {
   const has = (name: string) => entries.some(({ event }) => event === name);
   const { tool, command, ok, usage, changeCount = 0, denials = [], code, message = "" } = loggedIn(entries);
@@ -108,9 +120,7 @@ export async function showRun(context: Context, id: string): Promise<RunDetails>
     ...summarise(id, opening, entries),
     logged: loggedIn(entries),
     kept: await keptReceipt(context, id),
-    connections: entries
-      .filter(({ event }) => event.startsWith("connection_"))
-      .map(({ details }) => details as Receipt["connections"][number]),
+    connections: connectionsIn(entries),
     files: runChanges(context, id),
   };
 }

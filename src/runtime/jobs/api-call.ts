@@ -1,6 +1,6 @@
 // Calls a tool of an OpenAPI skill. It holds no code, so the host sends its request, under the same policy.
 
-import { type Api, type CallTerms, type Gateway, loadApi, Refusal } from "../../egress/index.js";
+import { type Api, type Gateway, loadApi, Refusal } from "../../egress/index.js";
 import { CordonError, messageOf } from "../../errors.js";
 import { parseJson } from "../../json.js";
 import type { Permissions } from "../../policy/index.js";
@@ -8,7 +8,7 @@ import type { Tool } from "../../skill/index.js";
 import type { Context } from "../context.js";
 import { connectionDenials, forReceipt } from "../denials/network.js";
 import { allowLine, type Denial } from "../denials/observed.js";
-import { gatewayFor, logConnections } from "../network.js";
+import { endConnections, gatewayFor, type RunTerms } from "../network.js";
 import { MAX_RESULT_DEPTH, nestsTooDeep, type Receipt } from "../receipt.js";
 import { logReceipt, logStart } from "../run-log.js";
 import type { CallOptions, Job } from "./job.js";
@@ -23,7 +23,7 @@ interface ApiRun {
   reference?: string;
   call: CallOptions;
   permissions: Permissions;
-  terms: CallTerms;
+  terms: RunTerms;
   level: number;
   warnings: string[];
 }
@@ -87,7 +87,7 @@ export async function callApiTool(context: Context, job: ApiJob, run: ApiRun): P
   gateway.beginCall(terms);
   const answer = await send(context, job, run, gateway);
   const wallMs = Math.round(performance.now() - started);
-  const connections = await logConnections(context, { ...run, skill }, gateway);
+  const connections = await endConnections(terms, gateway);
 
   const denials = connectionDenials(run, connections);
   const error = answer.result ? answer.error : explain(answer.thrown, denials);
