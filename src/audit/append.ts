@@ -1,8 +1,9 @@
 import { hostname } from "node:os";
 import { sql } from "kysely";
 import { CordonError } from "../errors.js";
-import { type AuditRow, inTransaction, type Store, sharedStoreOf } from "../store/index.js";
+import { type AuditRow, afterCommit, inTransaction, type Store, sharedStoreOf } from "../store/index.js";
 import { hashOf, type Link } from "./chain.js";
+import { noteCommitted } from "./end-marker.js";
 import { detailsText, labelText } from "./entry-text.js";
 
 export interface AuditEvent {
@@ -54,6 +55,7 @@ async function extendChain(
   `.execute(transaction);
   if (!inserted.numAffectedRows) throw brokenHead();
   await sql`update audit_head set seq = ${seq}, hash = ${hash}`.execute(transaction);
+  afterCommit(transaction, "end of the log", (store) => noteCommitted(store, { seq, hash }));
 }
 
 /** Writes before it reads, which makes writers queue even on a database that locks only rows. */

@@ -48,12 +48,16 @@ function redactWithin(parents: readonly object[], original: unknown, clean: Clea
     return value.map((item, index) => redactItem(item, isSecretFlag(value[index - 1]) && !isLongFlag(item)));
   }
   const isSecretPair = "name" in value && isSecretName(value.name);
-  return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [
-      clean.text(key),
+  const fields = new Map<string, unknown>();
+  for (const [key, item] of Object.entries(value)) {
+    const shown = clean.text(key);
+    // Two keys that differ only in a secret must not become one.
+    fields.set(
+      fields.has(shown) ? `${shown} (${fields.size + 1})` : shown,
       redactItem(item, isSecretName(key) || (isSecretPair && key === "value")),
-    ]),
-  );
+    );
+  }
+  return Object.fromEntries(fields);
 }
 
 function hasToJson(value: unknown): value is { toJSON(): unknown } {

@@ -1,15 +1,32 @@
 import type { Store } from "../store/index.js";
 import { breakBetween, type ChainBreak, chainStart, type Link, readPages } from "./chain.js";
+import { holdsEntry, readMarkedEnd } from "./end-marker.js";
 
 export interface AuditVerdict {
   ok: boolean;
   /** How many entries were found intact, up to the first break. */
   entries: number;
   firstBroken?: ChainBreak;
+  /** When entries that this machine wrote are gone: the file that says where the log ended. */
+  endMarker?: string;
 }
 
 /** Checks the log as it stands when called. Others may append and prune meanwhile. */
 export async function verifyAudit(store: Store): Promise<AuditVerdict> {
+  const verdict = await verifyChain(store);
+  if (!verdict.ok) return verdict;
+  const { entries } = verdict;
+  const marked = readMarkedEnd(store);
+  if (marked && !(await holdsEntry(store, marked))) {
+    const reason = "the entry is gone, so the store was emptied, deleted or put back to an older copy";
+    return { ok: false, entries, firstBroken: { seq: marked.seq, reason }, endMarker: marked.file };
+  }
+  if (entries > 0) return verdict;
+  const reason = "the log is empty, so either nothing has been recorded yet or it was deleted";
+  return { ok: false, entries, firstBroken: { seq: 1, reason } };
+}
+
+async function verifyChain(store: Store): Promise<AuditVerdict> {
   for (;;) {
     const start = await chainStart(store);
     if (start.damagedRecord) return { ok: false, entries: 0, firstBroken: start.damagedRecord };

@@ -1,3 +1,4 @@
+import { redactedStart } from "../audit/index.js";
 import { CordonError } from "../errors.js";
 import type { Skill } from "../skill/index.js";
 import { manifestMentions, openClawMentions, skillLiteMentions } from "./manifests.js";
@@ -40,7 +41,7 @@ export function findPackages(skill: Skill, imports: Imports): WantedPackages {
     for (const { ecosystem, text, from } of mentions) {
       const found = parseRequirement(ecosystem, text);
       if (!found) {
-        const quoted = JSON.stringify(text.slice(0, MAX_QUOTED_LENGTH));
+        const quoted = JSON.stringify(redactedStart(text, MAX_QUOTED_LENGTH));
         if (!suggested)
           notes.push(`${from}: ${quoted} is not used; only a package name and version range can be.`);
         continue;

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { existsSync, realpathSync } from "node:fs";
-import { appendAudit } from "../audit/index.js";
+import { appendAudit, markEndIn, writeEndMarker } from "../audit/index.js";
 import {
   homeFolders,
   isPersonPresent,
@@ -105,6 +105,7 @@ export async function openContext(options: CordonOptions, channel: Channel = "li
   const workspace =
     project === undefined ? findProject(start, userHome, env) : realFolder(project, "project");
   const store = await openStore(cordonHome);
+  markEndIn(store, cordonHome);
   const closing = new AbortController();
   // Every call in progress listens.
   setMaxListeners(0, closing.signal);
@@ -154,6 +155,8 @@ async function joinSharedStore(context: Context): Promise<void> {
       : undefined;
   context.sharing = { url, projectId: untrusted ?? projectId };
   context.shared = await openSharedStore(context.store, url);
+  // A new password or option must not make it another store.
+  markEndIn(context.shared, context.cordonHome, url.replace(/^[^/]*\/\/(.*@)?|\?.*/g, ""));
 }
 
 /** Makes `close` wait for some work. Its failure is for whoever awaits it to handle. */
@@ -168,6 +171,7 @@ export async function closeContext(context: Context): Promise<void> {
   context.closing.abort();
   track(context, context.workers.close());
   while (context.pending.size > 0) await Promise.all(context.pending);
+  await writeEndMarker(context.shared);
   if (context.sharing) await context.shared.destroy();
   await context.store.destroy();
 }

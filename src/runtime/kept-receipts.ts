@@ -1,8 +1,8 @@
 // Keeps what the audit log leaves out of a receipt, above all its output, for a person to read later.
 
 import { sql } from "kysely";
-import { abridge, redact } from "../audit/index.js";
-import { mapScalars, parseJson, stringifyJson } from "../json.js";
+import { abridge, redact, valuesToMask } from "../audit/index.js";
+import { parseJson, stringifyJson } from "../json.js";
 import { inTransaction } from "../store/index.js";
 import { type Context, track } from "./context.js";
 import type { Receipt } from "./receipt.js";
@@ -14,8 +14,6 @@ const NOTES = { count: 8, characters: 512 };
 const MAX_KEPT_RECEIPTS = 5000;
 /** Receipts are written in batches, after their callers have their answers. */
 const BATCH = { receipts: 32, waitMs: 100 };
-/** A shorter value, such as a time zone, would blank out ordinary words. */
-const MIN_MASKED_VALUE = 12;
 
 export type KeptReceipt = Pick<Receipt, "output" | "stdout" | "stderr"> & {
   error?: { message: string; fix: string };
@@ -27,24 +25,12 @@ interface Waiting {
   id: string;
   time: string;
   kept: KeptReceipt;
-  /** The values of the variables that the skill was let see. They need not look like secrets. */
-  values: string[];
 }
 
 const batches = new WeakMap<Context, { waiting: Waiting[]; writeNow(): void }>();
 
-function textOf({ kept, values }: Waiting): string {
-  return stringifyJson(
-    mapScalars(redact(kept), (item) =>
-      typeof item === "string"
-        ? values.reduce((text, value) => text.replaceAll(value, "[REDACTED]"), item)
-        : item,
-    ),
-  );
-}
-
 async function write(context: Context, waiting: Waiting[]): Promise<void> {
-  const rows = waiting.map((one) => ({ ...one, text: textOf(one) }));
+  const rows = waiting.map((one) => ({ ...one, text: stringifyJson(redact(one.kept)) }));
   return inTransaction(context.store, async (store) => {
     for (const { id, time, text } of rows)
       await sql`insert or replace into receipts values (${id}, ${time}, ${text})`.execute(store);
@@ -72,20 +58,18 @@ function startBatch(context: Context, first: Waiting): Promise<void> {
 
 /** Only copies what is to be kept. Redacting and writing it come later, and `close` waits for them. */
 export function keepReceipt(context: Context, receipt: Receipt): Receipt {
-  const short = (text: string) => abridge(text, NOTES.characters);
   const { id, output, stdout, stderr, error, denials, warnings, permissions } = receipt;
+  const values = valuesToMask(permissions.env, context.env);
+  const short = (text: string) => abridge(text, NOTES.characters, values);
   const kept = {
-    output: abridge(output, KEPT_CHARACTERS),
-    stdout: abridge(stdout, KEPT_CHARACTERS),
-    stderr: abridge(stderr, KEPT_CHARACTERS),
-    error: error && { message: abridge(error.message, 2 * NOTES.characters), fix: short(error.fix) },
+    output: abridge(output, KEPT_CHARACTERS, values),
+    stdout: abridge(stdout, KEPT_CHARACTERS, values),
+    stderr: abridge(stderr, KEPT_CHARACTERS, values),
+    error: error && { message: abridge(error.message, 2 * NOTES.characters, values), fix: short(error.fix) },
     fixes: denials.slice(0, NOTES.count).map(({ fix }) => short(fix)),
     warnings: warnings.slice(0, NOTES.count).map(short),
   };
-  const values = permissions.env
-    .map((name) => context.env[name] ?? "")
-    .filter((value) => value.length >= MIN_MASKED_VALUE);
-  const one = { id, time: context.now().toISOString(), kept, values };
+  const one = { id, time: context.now().toISOString(), kept };
   const batch = batches.get(context);
   if (batch === undefined) track(context, startBatch(context, one));
   else if (batch.waiting.push(one) >= BATCH.receipts) batch.writeNow();

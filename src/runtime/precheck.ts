@@ -26,6 +26,9 @@ export interface Precheck {
   warnings: string[];
 }
 
+/** The scanner has already cut a long line, perhaps inside a secret, so the word at the cut goes too. */
+const redactCut = (text = ""): string => String(redactSecrets(text.replace(/[\w.~+=-]+…/g, "…")));
+
 /** Refuses what nothing can approve, and returns what a person must. A job's stdin is replaced if it was code. */
 export async function precheck(
   context: Context,
@@ -56,7 +59,11 @@ export async function precheck(
       refuseCritical("The command's code", findings, "Rewrite the code without it.");
       const open = findings.filter((finding) => needsApproval(finding, settings.level, "high"));
       for (const [index, concern] of concernsAbout(open, hash).entries())
-        concerns.push({ ...concern, excerpt: String(redactSecrets(open[index]?.excerpt)) });
+        concerns.push({
+          ...concern,
+          text: redactCut(concern.text),
+          excerpt: redactCut(open[index]?.excerpt),
+        });
       if (open.length > 0) flaggedCode.push(hash);
     }
   }

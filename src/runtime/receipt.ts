@@ -1,3 +1,4 @@
+import { redactedEnd, valuesToMask } from "../audit/index.js";
 import { CordonError, type ErrorReport, messageOf } from "../errors.js";
 import { isCollection, parseJson, stringifyJson } from "../json.js";
 import type { Permissions } from "../policy/index.js";
@@ -86,6 +87,7 @@ function failureOf(
   run: Ended,
   denials: Denial[],
   problem: string | undefined,
+  masked: string[],
 ): CordonError | undefined {
   const { outcome, settlement } = run;
   const name = job.tool ? `The tool ${job.tool.name}` : "The command";
@@ -111,7 +113,7 @@ function failureOf(
     });
   }
   if (outcome.exitCode !== 0) {
-    const said = outcome.stderr.trim().slice(-MAX_ERROR_CHARACTERS);
+    const said = redactedEnd(outcome.stderr.trim(), MAX_ERROR_CHARACTERS, masked);
     const fix = cause && (cause.guess ? `${cause.fix}  # a guess from its error output` : cause.fix);
     return new CordonError(
       "RUN_FAILED",
@@ -150,7 +152,8 @@ export function makeReceipt(
         all.findIndex(({ kind, target }) => kind === denial.kind && target === denial.target) === index,
     )
     .slice(0, MAX_DENIALS);
-  const failure = failureOf(job, run, denials, problem) ?? misplaced;
+  const masked = valuesToMask(permissions.env, host.env);
+  const failure = failureOf(job, run, denials, problem, masked) ?? misplaced;
   const receipt: Receipt = {
     id,
     ok: failure === undefined,
@@ -183,7 +186,7 @@ export function makeReceipt(
     ],
     error: failure?.toJSON(),
   };
-  return job.exchange?.conclude(receipt) ?? receipt;
+  return job.exchange?.conclude(receipt, masked) ?? receipt;
 }
 
 /** An entry point's stdout is its result, which need not be shown twice. */

@@ -1,3 +1,4 @@
+export { eraseDeleted } from "./erase.js";
 export type { AuditRow } from "./migrations/audit.js";
 export type { CoordinationTables } from "./migrations/coordination.js";
 export type { Database, Store } from "./migrations/list.js";
@@ -5,4 +6,4 @@ export type { SwarmTables } from "./migrations/swarm.js";
 export { withMutex } from "./mutex.js";
 export { openSharedStore, openStore } from "./open.js";
 export { holdsText, type Page, type PageQuery } from "./paging.js";
-export { inTransaction, sharedStoreOf } from "./transaction.js";
+export { afterCommit, inTransaction, sharedStoreOf } from "./transaction.js";

@@ -28,6 +28,7 @@ export async function openStore(home: string): Promise<Store> {
     makePrivate(file, 0o600);
     await sql`pragma journal_mode = wal`.execute(store);
     await sql`pragma synchronous = normal`.execute(store);
+    await sql`pragma secure_delete = on`.execute(store);
     await sql`pragma wal_autocheckpoint = ${sql.lit(CHECKPOINT_PAGES)}`.execute(store);
     if (version < MIGRATIONS.length) await migrate(store, file);
     return store;

@@ -2,6 +2,9 @@ import type { Store } from "./migrations/list.js";
 
 type Transact = <T>(work: (transaction: Store) => Promise<T>) => Promise<T>;
 
+type FollowUp = (store: Store) => unknown;
+
+const followUpsOf = new WeakMap<Store, Map<string, FollowUp>>();
 const transactors = new WeakMap<Store, Transact>();
 const sharedStores = new WeakMap<Store, Store>();
 
@@ -9,10 +12,23 @@ const sharedStores = new WeakMap<Store, Store>();
  * Runs `work` in the caller's transaction if `store` is one, and in a new one otherwise. When a connection to
  * PostgreSQL breaks, `work` is undone and run again, so it must change nothing but the store.
  */
-export function inTransaction<T>(store: Store, work: (transaction: Store) => Promise<T>): Promise<T> {
+export async function inTransaction<T>(store: Store, work: (transaction: Store) => Promise<T>): Promise<T> {
   if (store.isTransaction) return work(store);
+  const followUps = new Map<string, FollowUp>();
+  const attempt = (transaction: Store): Promise<T> => {
+    followUps.clear();
+    followUpsOf.set(transaction, followUps);
+    return work(transaction);
+  };
   const transact = transactors.get(store);
-  return transact ? transact(work) : store.transaction().execute(work);
+  const result = await (transact ? transact(attempt) : store.transaction().execute(attempt));
+  for (const followUp of followUps.values()) await followUp(store);
+  return result;
+}
+
+/** Runs `followUp` with the whole store once this transaction has committed. Of several with one name, the last runs. */
+export function afterCommit(transaction: Store, name: string, followUp: FollowUp): void {
+  followUpsOf.get(transaction)?.set(name, followUp);
 }
 
 export function transactWith(store: Store, transact: Transact): void {

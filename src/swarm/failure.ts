@@ -1,8 +1,9 @@
 // Why an attempt failed, and whether another is worth making.
-import { redact } from "../audit/index.js";
+import { abridge, redact } from "../audit/index.js";
 import { CordonError, type ErrorCode, toCordonError } from "../errors.js";
 import type { StepOutcome } from "./step.js";
 
+const READ_CHARACTERS = 100_000;
 const MAX_MESSAGE_CHARACTERS = 600;
 /** Anything else, such as a refusal or bad input, would only happen again. */
 const PASSING: ErrorCode[] = [
@@ -19,7 +20,7 @@ export const isOutage = ({ code }: { code: ErrorCode }): boolean => code === "SO
 /** An agent's text, fit to store and show. */
 export const noteOf = (text: string): string =>
   Array.from(
-    redact(text.slice(0, 100_000))
+    redact(abridge(text, READ_CHARACTERS))
       .replace(/[\s\0]+/g, " ")
       .trim(),
   )

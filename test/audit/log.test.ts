@@ -136,8 +136,8 @@ describe("querying", () => {
 });
 
 describe("verifying", () => {
-  test("an empty log is intact", async () => {
-    expect(await verifyAudit(await scratchStore())).toEqual({ ok: true, entries: 0 });
+  test("an empty log is not intact, since it may have been deleted", async () => {
+    expect(await verifyAudit(await scratchStore())).toMatchObject({ ok: false, entries: 0 });
   });
 
   test.each([

@@ -78,13 +78,13 @@ test("no key or value can add a heading, link or image to the Markdown view", as
   expect(html.match(/<(h\d|a|img)\b/g)).toEqual(["<h1", "<h2", "<h2", "<h3", "<h2", "<h2"]);
 });
 
-test("a value is kept whole, and redacted in the log and the view", async () => {
+test("a value is kept whole, left out of the log, and redacted in the view", async () => {
   const { cordon } = await scratchCordon();
   const value = { to: "ann@example.com", card: "4111 1111 1111 1111", password: "hunter2" };
   await cordon.blackboard.write({ key: "order", value });
   await cordon.blackboard.propose({ id: "c", key: "api_key", value: "hunter2" });
   expect((await cordon.blackboard.read({ key: "order" })).value).toEqual(value);
-  expect(await logText(cordon)).toMatch(/order.*REDACTED/);
+  expect(await logText(cordon)).toContain("order");
   expect(await logText(cordon)).not.toMatch(/ann@|4111 1111|hunter2/);
   await cordon.blackboard.write({ key: "api_key", value: "hunter2" });
   const { markdown } = await cordon.blackboard.view();

@@ -1,5 +1,6 @@
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
+import { shellWord } from "../../errors.js";
 import { stringifyJson } from "../../json.js";
 import { define, report, wantsJson, withCordon } from "../define.js";
 import { clip } from "../layout.js";
@@ -35,13 +36,15 @@ export function addAuditCommands(program: Command): void {
     (_: unknown, command: Command) =>
       withCordon(async (cordon) => {
         const verdict = await cordon.verifyAudit();
-        const { firstBroken, entries } = verdict;
+        const { firstBroken, entries, endMarker } = verdict;
         const error = firstBroken && {
           code: "AUDIT_BROKEN" as const,
           message: `The log breaks at entry ${firstBroken.seq}: ${firstBroken.reason}.`,
-          fix: "Keep the evidence with `cordon audit export`, and compare it with a backup.",
+          fix: endMarker
+            ? `Restore the store from a backup, or accept the loss with: rm ${shellWord(endMarker)}`
+            : "Keep the evidence with `cordon audit export`, and compare it with a backup.",
         };
-        report(command, verdict, () => print(`${entries} entries are intact.`), error);
+        report(command, verdict, () => verdict.ok && print(`${entries} entries are intact.`), error);
       }),
   );
 

@@ -32,7 +32,7 @@ export function addExportCommand(program: Command): void {
     "cordon export for-review --redact",
   ])
     .option("--env <name>", "only this environment")
-    .option("--redact", "redact secrets and personal data in values, and leave out grants")
+    .option("--redact", "redact secrets and personal data, and leave out grants")
     .action((folder: string | undefined, flags: { env?: string; redact?: boolean }, command: Command) =>
       withCordon(async (cordon) => {
         const result = await cordon.exportData(folder ?? "data", flags);

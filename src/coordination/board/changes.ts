@@ -2,7 +2,7 @@
 
 import { CordonError } from "../../errors.js";
 import { parseJson, stringifyJson } from "../../json.js";
-import { excerpt, record, type Space, timeIn } from "../space.js";
+import { record, type Space, timeIn } from "../space.js";
 import {
   boardOf,
   changingBoards,
@@ -106,12 +106,7 @@ export function propose(
       ...{ proposed_at: timeIn(space), status: "pending", base_hash: hash, board },
     };
     await space.store.insertInto("board_changes").values(changeRow(space.scope, change)).execute();
-    await record(space, "blackboard_propose", {
-      change_id: id,
-      key,
-      agent_id: agent,
-      value: excerpt({ [key]: value }),
-    });
+    await record(space, "blackboard_propose", { change_id: id, key, agent_id: agent });
     return { success: true, change_id: id, key, status: "proposed", base_hash: hash };
   });
 }
@@ -167,7 +162,7 @@ export function commitChange(outer: Space, { id }: { id: string }) {
 export function abortChange(outer: Space, { id, agent }: { id: string; agent: string }) {
   return changingBoards(outer, async (space) => {
     const change = await openChange(space, id);
-    await advance(space, change, "aborted");
+    await advance(space, { ...change, value: null }, "aborted");
     await record(space, "blackboard_abort", { change_id: id, key: change.key, agent_id: agent });
     return { aborted: true, change_id: id, key: change.key };
   });

@@ -1,10 +1,11 @@
 import { isAbsolute, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { redact } from "../../audit/index.js";
+import { redact, redactNames } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
 import { parseJson, stringifyJson } from "../../json.js";
 import { slashedRelative } from "../../policy/index.js";
-import { excerpt, exclusively, record, type Space, timeIn } from "../space.js";
+import { exclusively, record, type Space, timeIn } from "../space.js";
+import { eraseAfterCommit, forgetFinishedChanges } from "./erasure.js";
 
 export const MAIN_BOARD = "swarm-blackboard.md";
 export const MAX_TTL_SECONDS = 315_360_000;
@@ -35,8 +36,8 @@ export function boardOf({ project }: Space, { path = MAIN_BOARD }: OnBoard): str
 }
 
 /** The value is redacted under its key, so that the value of `api_key` is seen to be a secret. */
-export const withValueRedacted = <T extends { key: string; value?: unknown }>(item: T): T => ({
-  ...item,
+export const redactEntry = <T extends { key: string; value?: unknown }>(item: T): T => ({
+  ...redactNames({ ...item, value: null }),
   value: Object.values(redact({ [item.key]: item.value }) as object)[0],
 });
 
@@ -71,12 +72,14 @@ export async function listEntries(space: Space, board: OnBoard): Promise<Entry[]
 /** Holds the boards for a change, and first clears out what has expired. */
 export function changingBoards<T>(outer: Space, work: (space: Space) => Promise<T>): Promise<T> {
   return exclusively(outer, "board", async (space) => {
-    const { numDeletedRows } = await space.store
+    const expired = await space.store
       .deleteFrom("board_entries")
       .where("scope", "=", space.scope)
       .where("expires_at", "<", timeIn(space))
-      .executeTakeFirstOrThrow();
-    if (numDeletedRows > 0) await record(space, "ttl_cleanup", { expired_entries: Number(numDeletedRows) });
+      .returning(["board", "key"])
+      .execute();
+    for (const { board, key } of expired) await forgetFinishedChanges(space, board, key);
+    if (expired.length > 0) await record(space, "ttl_cleanup", { expired_entries: expired.length });
     return work(space);
   });
 }
@@ -111,14 +114,9 @@ export async function putEntry(space: Space, board: string, entry: Entry): Promi
     )
     .execute();
   await checkRoom(space);
-  const { key, source_agent: agent_id, committed_from, value } = entry;
-  // Under its key, so that the value of `api_key` is seen to be a secret.
-  await record(space, "blackboard_write", {
-    key,
-    agent_id,
-    committed_from,
-    value: excerpt({ [key]: value }),
-  });
+  const { key, source_agent: agent_id, committed_from } = entry;
+  // Nothing can be taken out of the log again, so it never gets the value.
+  await record(space, "blackboard_write", { key, agent_id, committed_from, bytes: row.bytes });
 }
 
 export async function removeEntry(space: Space, board: string, key: string, agent: string): Promise<boolean> {
@@ -128,6 +126,9 @@ export async function removeEntry(space: Space, board: string, key: string, agen
     .where("board", "=", board)
     .where("key", "=", key)
     .executeTakeFirstOrThrow();
+  // Also with no entry: one that expired or was never committed can have left copies.
+  await forgetFinishedChanges(space, board, key);
+  eraseAfterCommit(space, key);
   if (numDeletedRows > 0) await record(space, "blackboard_delete", { key, agent_id: agent });
   return numDeletedRows > 0;
 }

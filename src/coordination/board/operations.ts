@@ -10,8 +10,8 @@ import {
   listKeys,
   MAX_TTL_SECONDS,
   readEntry,
+  redactEntry,
   waitForEntry,
-  withValueRedacted,
   writeEntry,
 } from "./entries.js";
 import { boardMarkdown } from "./markdown.js";
@@ -102,7 +102,7 @@ export const BLACKBOARD = {
     fields: board,
     identity,
     run: async (space, input) => ({
-      markdown: boardMarkdown((await listEntries(space, input)).map(withValueRedacted), timeIn(space)),
+      markdown: boardMarkdown((await listEntries(space, input)).map(redactEntry), timeIn(space)),
     }),
   }),
   propose: operation({

@@ -5,11 +5,11 @@ import { abridge } from "../../audit/index.js";
 import { parseJson } from "../../json.js";
 import { holdsText, type Page, type PageQuery } from "../../store/index.js";
 import { type Space, timeIn } from "../space.js";
-import { type Entry, MAIN_BOARD, withValueRedacted } from "./entries.js";
+import { type Entry, MAIN_BOARD, redactEntry } from "./entries.js";
 
 const SHOWN_CHARACTERS = 8192;
 
-/** `board` is absent for the main one. Values are shortened and redacted, and only keys are searched. */
+/** `board` is absent for the main one. Entries are shortened and redacted, and only keys are searched. */
 export async function browseBoards(
   space: Space,
   { text, offset, limit }: PageQuery,
@@ -24,7 +24,7 @@ export async function browseBoards(
   const items = (await inOrder.limit(limit).offset(offset).execute()).map((row) => {
     const entry: Entry = parseJson(row.entry);
     const board = row.board === MAIN_BOARD ? undefined : row.board;
-    return withValueRedacted({ ...entry, board, value: abridge(entry.value, SHOWN_CHARACTERS) });
+    return redactEntry({ ...entry, board, value: abridge(entry.value, SHOWN_CHARACTERS) });
   });
   return { items, total: Number(total) };
 }

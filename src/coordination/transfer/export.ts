@@ -14,12 +14,12 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { redact } from "../../audit/index.js";
+import { redact, redactName, redactNames } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
 import { parseJson, stringifyJson } from "../../json.js";
 import { onWindows } from "../../policy/index.js";
 import { type Change, OPEN } from "../board/changes.js";
-import { listEntries, MAIN_BOARD, withValueRedacted } from "../board/entries.js";
+import { listEntries, MAIN_BOARD, redactEntry } from "../board/entries.js";
 import { boardMarkdown } from "../board/markdown.js";
 import { findContext } from "../context/document.js";
 import { spendingLog } from "../guard/budget.js";
@@ -81,7 +81,8 @@ async function trackingOf(space: Space, task: Task) {
   };
 }
 
-async function guardFiles(space: Space): Promise<[string, string][]> {
+async function guardFiles(space: Space, redacted: boolean): Promise<[string, string][]> {
+  const shown = (value: unknown) => json(redacted ? redactNames(value) : value);
   const { store, scope } = space;
   const [budgets, tracking] = [new Map(), new Map()];
   for (const task of await store
@@ -100,11 +101,11 @@ async function guardFiles(space: Space): Promise<[string, string][]> {
     .orderBy("agent_id")
     .execute();
   return [
-    [FILES.budgets, json(Object.fromEntries(budgets))],
-    [FILES.tasks, json(Object.fromEntries(tracking))],
+    [FILES.budgets, shown(Object.fromEntries(budgets))],
+    [FILES.tasks, shown(Object.fromEntries(tracking))],
     [
       FILES.agents,
-      json(Object.fromEntries(agents.map(({ scope: _scope, agent_id, ...agent }) => [agent_id, agent]))),
+      shown(Object.fromEntries(agents.map(({ scope: _scope, agent_id, ...agent }) => [agent_id, agent]))),
     ],
   ];
 }
@@ -112,7 +113,8 @@ async function guardFiles(space: Space): Promise<[string, string][]> {
 async function memoryFiles(space: Space, redacted: boolean): Promise<[string, string][]> {
   const { store, scope } = space;
   const shown = <T extends { key: string; value?: unknown }>(item: T): T =>
-    redacted ? withValueRedacted(item) : item;
+    redacted ? redactEntry(item) : item;
+  const named = (name: string): string => (redacted ? redactName(name) : name);
   const files: [string, string][] = [];
   const boards = await store
     .selectFrom("board_entries")
@@ -121,7 +123,7 @@ async function memoryFiles(space: Space, redacted: boolean): Promise<[string, st
     .where("scope", "=", scope)
     .execute();
   for (const path of new Set([MAIN_BOARD, ...boards.map(({ board }) => board)])) {
-    const file = path === MAIN_BOARD ? path : `${FILES.boards}/${encodeURIComponent(path)}`;
+    const file = path === MAIN_BOARD ? path : `${FILES.boards}/${encodeURIComponent(named(path))}`;
     files.push([file, boardMarkdown((await listEntries(space, { path })).map(shown), timeIn(space))]);
   }
   for (const row of await store
@@ -130,8 +132,8 @@ async function memoryFiles(space: Space, redacted: boolean): Promise<[string, st
     .where("scope", "=", scope)
     .execute()) {
     const file = OPEN.includes(row.status)
-      ? `${row.change_id}.pending.json`
-      : `archive/${row.change_id}.${row.status}.json`;
+      ? `${named(row.change_id)}.pending.json`
+      : `archive/${named(row.change_id)}.${row.status}.json`;
     files.push([`${FILES.changes}/${file}`, json(shown<Change>(parseJson(row.change)))]);
   }
   const context = await findContext(space);
@@ -153,7 +155,7 @@ async function grantFiles(space: Space): Promise<[string, string][]> {
 
 async function writeSpace(outer: Space, folder: string, redacted: boolean): Promise<string[]> {
   const files = await atomically(outer, async (space) => [
-    ...(await guardFiles(space)),
+    ...(await guardFiles(space, redacted)),
     ...(await memoryFiles(space, redacted)),
     ...(redacted ? [] : await grantFiles(space)),
   ]);

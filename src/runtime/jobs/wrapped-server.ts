@@ -3,6 +3,7 @@
 
 import { PassThrough } from "node:stream";
 import * as z from "zod";
+import { redactedStart } from "../../audit/index.js";
 import { packageVersion } from "../../config/index.js";
 import { CordonError, type ErrorReport } from "../../errors.js";
 import { parseJson, stringifyJson } from "../../json.js";
@@ -75,7 +76,7 @@ export class ServerExchange {
   };
 
   /** The command's receipt as a tool's: `output` is the server's result. */
-  conclude<Receipt extends Ended>(command: Receipt): Receipt {
+  conclude<Receipt extends Ended>(command: Receipt, masked: string[]): Receipt {
     const { result = null, error: refusal } = this.#answer ?? {};
     const lingered = this.signal.aborted && command.error?.code === "CANCELLED";
     const lost = lingered && command.changes.length > 0;
@@ -83,7 +84,7 @@ export class ServerExchange {
       ? (firstText.safeParse(result).data?.content[0].text ?? "")
       : refusal?.message;
     const failure = (message: string, fix: string) =>
-      new CordonError("RUN_FAILED", message.slice(0, MAX_MESSAGE_CHARACTERS), { fix }).toJSON();
+      new CordonError("RUN_FAILED", redactedStart(message, MAX_MESSAGE_CHARACTERS, masked), { fix }).toJSON();
     let error = lingered ? undefined : command.error;
     if (said !== undefined)
       error ??= failure(
