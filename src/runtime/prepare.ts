@@ -1,5 +1,5 @@
 import { mkdirSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join, relative, resolve } from "node:path";
 import { builtFile, type Settings } from "../config/index.js";
 import { CordonError, shellWord } from "../errors.js";
 import { isWithin, type Permissions, pathMatcher, writesHost } from "../policy/index.js";
@@ -127,6 +127,10 @@ export async function prepareRun(
     ...programs,
     skill: skill && { ...skill, inside: level === 1 ? skill.snapshot : skill.root },
     workspace: permissions.filesystem === "none" ? undefined : host.cwd,
+    pathsToSkill:
+      skill && permissions.filesystem === "none"
+        ? [skill.root, skill.path].flatMap((folder) => relative(host.cwd, folder) || [])
+        : [],
     guest: level === 1 ? builtFile("guest") : INSIDE.guest,
   };
   // Scripts import their skill as a library. A handler's runner does this itself, once its own imports are safe.

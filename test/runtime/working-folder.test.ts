@@ -160,3 +160,14 @@ test.each(["CLAUDE_CONFIG_DIR", "CODEX_HOME"])("the folder that %s names is prot
   const receipt = await (await openIn(user, ".")).exec(sh("touch agent/settings.json b"));
   expect(receipt).toMatchObject({ held: [{ path: "agent/settings.json" }], changes: [{ path: "b" }] });
 });
+
+test("a skill with no workspace is reached by its path from the current folder", async () => {
+  const manifest = { "skill.yaml": "permissions: {execute: true}", "go.sh": 'echo ran "$1"' };
+  const cordon = await openIn(scratchUser({ ...FILES, ...plainSkill("s", manifest) }), "sub");
+  for (const command of [
+    ["sh", "../.agents/skills/s/go.sh", "s"],
+    ["sh", "-c", "true && sh '../.agents/skills/s/go.sh' s | cat"],
+    ["sh", "-c", "cd ../.agents/skills/s; sh go.sh s"],
+  ])
+    expect(await cordon.exec({ skill: "s", command })).toMatchObject({ ok: true, stdout: "ran s\n" });
+});

@@ -1,6 +1,7 @@
 // Turns a job into the command that starts in the sandbox.
 import { closeSync, existsSync, openSync, readSync, statSync } from "node:fs";
 import { basename, isAbsolute, join, resolve } from "node:path";
+import { shellWord } from "../../errors.js";
 import { isWithin } from "../../policy/index.js";
 import { INSIDE, SKILL_FOLDER_VARIABLES, type WorkerMode } from "../../sandbox/index.js";
 import type { Tool } from "../../skill/index.js";
@@ -8,6 +9,8 @@ import type { Tool } from "../../skill/index.js";
 export interface Locations {
   /** The skill's folder as the command sees it, and the same files as the host sees them. */
   skill?: { inside: string; snapshot: string; pluginRoot: string };
+  /** For a command with no workspace, the relative paths from the caller's folder to the skill. */
+  pathsToSkill?: string[];
   /** The folder of the workspace that the command starts in, if it has a workspace. */
   workspace?: string;
   guest: string;
@@ -64,11 +67,22 @@ function interpreterOf(script: string): string[] {
   return words?.trim().split(/\s+/) ?? [];
 }
 
+/** With no workspace a command starts in the skill's folder, where a path from the caller's folder leads nowhere. */
+function withSkillPathInFull(word: string, path: string, folder: string): string {
+  // A bare name could be an ordinary argument. Inside a shell's script, the folder must need no quotes.
+  const end = path.includes("/") ? String.raw`[/\s;"']|$` : "/";
+  const start = shellWord(folder) === folder ? String.raw`^|[\s=;&|("']` : "^";
+  const literal = path.replace(/\W/g, "\\$&");
+  return word.replace(new RegExp(`(?<=${start})(\\./)?${literal}(?=${end})`, "g"), () => folder);
+}
+
 /** An agent's command, as skills' instructions write them: with placeholders, and scripts relative to the skill. */
 export function agentCommand(command: string[], at: Locations): string[] {
-  const { skill, workspace } = at;
+  const { skill, workspace, pathsToSkill = [] } = at;
   if (skill === undefined) return command;
-  const words = command.map((word) => expandPlaceholders(word, skill.inside, skill.pluginRoot));
+  const words = command
+    .map((word) => pathsToSkill.reduce((text, path) => withSkillPathInFull(text, path, skill.inside), word))
+    .map((word) => expandPlaceholders(word, skill.inside, skill.pluginRoot));
   const [program = ""] = words;
   const index = INTERPRETER.test(basename(program))
     ? words.findIndex((word, i) => i > 0 && !word.startsWith("-"))
