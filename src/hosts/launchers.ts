@@ -67,6 +67,11 @@ start() {
 
 [ "$1" = hook ] || start "$@"
 call=$(cat)
+# After a command of Codex's there is work only if it was rerouted, so Node is not started for the others.
+case "$2 $call" in
+  *cordon-sandbox*) ;;
+  "codex "*'"hook_event_name":"PostToolUse"'*) exit 0 ;;
+esac
 printf %s "$call" | start "$@"
 status=$?
 case $status in 0 | 2) exit $status ;; esac

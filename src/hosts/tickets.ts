@@ -2,7 +2,7 @@
 // Cordon's own folder, so a rule that lets that line out of an agent's sandbox lets out nothing that the hook has
 // not judged.
 import { randomBytes } from "node:crypto";
-import { mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CordonError, shellWord, systemCodeOf } from "../errors.js";
 import type { DeniedPaths } from "../sandbox/index.js";
@@ -45,13 +45,24 @@ function labelOf({ mode, text }: Ticket): string {
 
 const ticketFile = (cordonHome: string, id: string): string => join(cordonHome, "tickets", id);
 
+const lineFor = (ticket: Ticket, id: string, places: Places): string =>
+  [programWord(launcherPaths(places).sandbox), ticket.mode, id, shellWord(labelOf(ticket))].join(" ");
+
 /** Stores a ticket, and gives the one plain command that uses it. */
 export function issueTicket(ticket: Ticket, places: Places): string {
   const id = randomBytes(8).toString("hex");
   writeMissingLaunchers(places);
   mkdirSync(join(places.cordonHome, "tickets"), { recursive: true, mode: 0o700 });
   writeFileSync(ticketFile(places.cordonHome, id), JSON.stringify(ticket), { flag: "wx", mode: 0o600 });
-  return [programWord(launcherPaths(places).sandbox), ticket.mode, id, shellWord(labelOf(ticket))].join(" ");
+  return lineFor(ticket, id, places);
+}
+
+/** The unused ticket for which the hook wrote exactly this line. */
+export function waitingTicket(line: string, places: Places): Ticket | undefined {
+  const [, id] = / (?:run|ask) ([\da-f]{16}) /.exec(line) ?? [];
+  if (id === undefined || !existsSync(ticketFile(places.cordonHome, id))) return undefined;
+  const ticket: Ticket = JSON.parse(readFileSync(ticketFile(places.cordonHome, id), "utf8"));
+  return lineFor(ticket, id, places) === line ? ticket : undefined;
 }
 
 /** Uses up the ticket that a rewritten line names. The line must be just as the hook wrote it. */

@@ -1,6 +1,6 @@
 // What is particular to real Codex: a command's working folder, its rules, and its trust in hooks.
 import { spawnSync } from "node:child_process";
-import { existsSync, readFileSync, renameSync, symlinkSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { writeTree } from "../support/scratch.js";
@@ -90,4 +90,17 @@ test("doctor asks Codex itself whether it would run the hook", async () => {
   // Only Codex knows what its other layers of settings do to the hook.
   writeTree(user.project, { ".codex/config.toml": "features.hooks = false\n" });
   expect(doctor()[0].problems).toMatchObject([{ problem: expect.stringContaining("skips Cordon's hook") }]);
+});
+
+test("with a permission profile that denies a path, the script runs and cannot read that path", async () => {
+  const user = await connected();
+  const [config, denied] = [join(user.home, ".codex/config.toml"), join(user.project, "private")];
+  writeTree(denied, { "a.txt": "private words" });
+  const profile = `[permissions.mine.filesystem]\n":root" = "read"\n"${user.project}" = "write"\n"${denied}" = "deny"\n`;
+  writeFileSync(config, `default_permissions = "mine"\n${readFileSync(config, "utf8")}\n${profile}`);
+  const { results, stderr } = await turn("codex", user, [
+    shell(`python3 ${SKILL}/scripts/report.py private/a.txt`),
+  ]);
+  expect(results[0], stderr).toContain("report written");
+  expect(user.read("report.txt")).toBe("read nothing");
 });

@@ -18,7 +18,10 @@ const ended = once(gateway, "exit");
 async function isListening() {
   const socket = connect(PORT, "127.0.0.1");
   return once(socket, "connect")
-    .then(() => true, () => false)
+    .then(
+      () => true,
+      () => false,
+    )
     .finally(() => socket.destroy());
 }
 while (gateway.exitCode === null && !(await isListening())) await pause(500);

@@ -49,7 +49,7 @@ test(
     ]);
     expect(requests[0], stderr).toMatch(/<name>report<\/name>\S*\s*<description>Writes the quarterly walrus/);
     expect(requests[0]).toContain(`<location>${added}/SKILL.md`);
- expect(results).toEqual([
+    expect(results).toEqual([
       expect.stringContaining("Run scripts/report.py with a file."),
       expect.stringContaining("report written"),
       expect.stringMatching(/^plain/),
@@ -90,28 +90,44 @@ test(
   },
 );
 
-test("asks in its own dialog, and holds the model's own command against the user's allowlist", SLOW, async () => {
-  const user = openClawUser({ tools: { exec: { mode: "allowlist" } } });
-  await user.cordon("connect", "openclaw", "--yes");
-  const skill = writeTree(join(user.workspace, "skills/report"), reportSkill());
-  const allowlist = [{ pattern: "python3" }, { pattern: join(user.home, ".config/cordon/bin/cordon-sandbox") }];
-  writeTree(user.root, { "approvals.json": JSON.stringify({ version: 1, agents: { main: { allowlist } } }) });
-  const set = await runAgent("openclaw", user, ["approvals", "set", "--file", join(user.root, "approvals.json")]);
-  expect(set.code, set.stderr).toBe(0);
-  const script = shell(user.script(skill));
-  const steps = [script, script, script, shell(`${user.script(skill)}; touch unlisted`)];
-  const { stdout, stderr, results } = await runAgent("openclawChat", user, ["deny", "allow-once"], { steps });
-  expect(results, stderr).toEqual([
-    expect.stringMatching(/denied/i),
-    expect.stringContaining("report written"),
-    expect.stringContaining("report written"),
-    expect.stringContaining('rule "exec security=allowlist" denies it'),
-  ]);
-  const dialog = {
-    kind: "plugin",
-    description: expect.stringMatching(/"report".*2 GB of memory/s),
-    allowedDecisions: ["allow-once", "deny"],
-  };
-  expect(JSON.parse(stdout)).toMatchObject([dialog, dialog]);
-  expect([user.report(), existsSync(join(user.workspace, "unlisted"))]).toEqual(["read nothing", false]);
-});
+test(
+  "asks in its own dialog, and holds the model's own command against the user's allowlist",
+  SLOW,
+  async () => {
+    const user = openClawUser({ tools: { exec: { mode: "allowlist" } } });
+    await user.cordon("connect", "openclaw", "--yes");
+    const skill = writeTree(join(user.workspace, "skills/report"), reportSkill());
+    const allowlist = [
+      { pattern: "python3" },
+      { pattern: join(user.home, ".config/cordon/bin/cordon-sandbox") },
+    ];
+    writeTree(user.root, {
+      "approvals.json": JSON.stringify({ version: 1, agents: { main: { allowlist } } }),
+    });
+    const set = await runAgent("openclaw", user, [
+      "approvals",
+      "set",
+      "--file",
+      join(user.root, "approvals.json"),
+    ]);
+    expect(set.code, set.stderr).toBe(0);
+    const script = shell(user.script(skill));
+    const steps = [script, script, script, shell(`${user.script(skill)}; touch unlisted`)];
+    const { stdout, stderr, results } = await runAgent("openclawChat", user, ["deny", "allow-once"], {
+      steps,
+    });
+    expect(results, stderr).toEqual([
+      expect.stringMatching(/denied/i),
+      expect.stringContaining("report written"),
+      expect.stringContaining("report written"),
+      expect.stringContaining('rule "exec security=allowlist" denies it'),
+    ]);
+    const dialog = {
+      kind: "plugin",
+      description: expect.stringMatching(/"report".*2 GB of memory/s),
+      allowedDecisions: ["allow-once", "deny"],
+    };
+    expect(JSON.parse(stdout)).toMatchObject([dialog, dialog]);
+    expect([user.report(), existsSync(join(user.workspace, "unlisted"))]).toEqual(["read nothing", false]);
+  },
+);

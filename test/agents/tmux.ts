@@ -31,14 +31,16 @@ export async function openInterface(agent, user, args, steps) {
   const screen = async () => (await tmux("capture-pane", "-p")).replace(/\s+/g, " ");
   return {
     seen,
-    /** Waits until the screen shows `text`, and then presses `keys` at a person's pace. */
+    /** Waits until the screen shows `text`, and then presses `keys` at a person's pace. Gives that screen. */
     async when(text, ...keys) {
       await expect.poll(screen, PATIENCE).toContain(text);
+      const shown = await screen();
       for (const key of keys) {
         // An interface drops a key that comes just after a dialog opens.
         await setTimeout(READING_MS);
         await tmux("send-keys", key);
       }
+      return shown;
     },
   };
 }

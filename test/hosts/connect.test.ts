@@ -247,7 +247,9 @@ test("a later hook of the user's keeps Codex's trust when Cordon's is taken out 
   const { hooks } = user.data(".codex/hooks.json");
   const key = (group) => `${user.home}/.codex/hooks.json:pre_tool_use:${group}:0`;
   writeTree(user.home, {
-    ".codex/hooks.json": JSON.stringify({ hooks: { PreToolUse: [...hooks.PreToolUse, OTHER_HOOK] } }),
+    ".codex/hooks.json": JSON.stringify({
+      hooks: { ...hooks, PreToolUse: [...hooks.PreToolUse, OTHER_HOOK] },
+    }),
     ".codex/config.toml": `${user.text(".codex/config.toml")}\n[hooks.state."${key(1)}"]\ntrusted_hash = "sha256:theirs"\n`,
   });
   await user.connect("codex", "--remove", "--yes");

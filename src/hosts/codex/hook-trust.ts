@@ -5,13 +5,21 @@ import { createInterface } from "node:readline";
 import * as z from "zod";
 import { agentFolders } from "../../config/index.js";
 import { isRecord, sha256Of } from "../../skill/index.js";
-import { type Edit, hooksOf, isOwnHook, listIn } from "../connect/entries.js";
+import { type Edit, hookAt, hooksOf, isOwnHook, listIn } from "../connect/entries.js";
 import { readSettingsText } from "../connect/file-change.js";
 import { setTomlTable, tomlAt } from "../connect/toml-text.js";
 import { type Places, realPath } from "../places.js";
 
 const ANSWER_TIMEOUT_MS = 20_000;
 const DEFAULT_HOOK_TIMEOUT_SECONDS = 600;
+
+/** The events that Cordon hooks: the name of each in `config.toml`, and the tools that it is for. */
+export const EVENTS = {
+  PreToolUse: { key: "pre_tool_use", matcher: "^(Bash|apply_patch)$" },
+  PostToolUse: { key: "post_tool_use", matcher: "^Bash$" },
+};
+export type HookEvent = keyof typeof EVENTS;
+export const EVENT_NAMES: HookEvent[] = ["PreToolUse", "PostToolUse"];
 
 /** Codex resolves the links in `CODEX_HOME`, and leaves those in its usual folder. */
 export function hooksFile(places: Places): string {
@@ -20,17 +28,22 @@ export function hooksFile(places: Places): string {
 }
 
 /** Of the hook with its defaults filled in, as JSON with sorted keys. */
-export function hookHash(command: string, matcher: string): string {
+export function hookHash(command: string, event: HookEvent): string {
+  const { key, matcher } = EVENTS[event];
   const hook = { async: false, command, timeout: DEFAULT_HOOK_TIMEOUT_SECONDS, type: "command" };
-  return `sha256:${sha256Of(JSON.stringify({ event_name: "pre_tool_use", hooks: [hook], matcher }))}`;
+  return `sha256:${sha256Of(JSON.stringify({ event_name: key, hooks: [hook], matcher }))}`;
 }
 
 /** Where each hook's state is in `config.toml`, for a text of `hooks.json`. */
-export function statePaths(hooks: string, places: Places): { own: string[][]; others: string[][] } {
-  const all = listIn(hooks, ["hooks", "PreToolUse"]).flatMap((group, groupIndex) =>
+export function statePaths(
+  hooks: string,
+  event: HookEvent,
+  places: Places,
+): { own: string[][]; others: string[][] } {
+  const all = listIn(hooks, ["hooks", event]).flatMap((group, groupIndex) =>
     hooksOf(group).map((hook, index) => ({
       isOwn: isOwnHook(hook),
-      path: ["hooks", "state", `${hooksFile(places)}:pre_tool_use:${groupIndex}:${index}`],
+      path: ["hooks", "state", `${hooksFile(places)}:${EVENTS[event].key}:${groupIndex}:${index}`],
     })),
   );
   const pathsOf = (own: boolean) => all.filter(({ isOwn }) => isOwn === own).map(({ path }) => path);
@@ -38,10 +51,11 @@ export function statePaths(hooks: string, places: Places): { own: string[][]; ot
 }
 
 /** The edit of `config.toml` that goes with an edit of `hooks.json`. The user's hooks keep their trust when they move. */
-export function trustFor(hook: Edit, hash: string, places: Places): Edit {
+export function trustFor(event: HookEvent, command: string, places: Places): Edit {
+  const [hook, hash] = [hookAt(event, command, EVENTS[event].matcher), hookHash(command, event)];
   function follow(config: string, edit: (hooks: string) => string): string {
     const hooks = readSettingsText(hooksFile(places));
-    const [before, after] = [statePaths(hooks, places), statePaths(edit(hooks), places)];
+    const [before, after] = [statePaths(hooks, event, places), statePaths(edit(hooks), event, places)];
     const stateAt = (path: string[] | undefined) => {
       const state = path && tomlAt(config, path);
       return isRecord(state) ? state : undefined;
@@ -89,9 +103,10 @@ export async function codexRunsHook(codex: string, { env, project }: Places): Pr
       const answer: unknown = line.startsWith("{") ? JSON.parse(line) : undefined;
       if (!isRecord(answer) || answer.id !== 2) continue;
       const hooks = listSchema.safeParse(answer).data?.result.data.flatMap((folder) => folder.hooks);
-      return hooks?.some(
+      const running = hooks?.filter(
         (hook) => isOwnHook(hook) && hook.enabled && /^(trusted|managed)$/.test(hook.trustStatus),
       );
+      return running && running.length >= EVENT_NAMES.length;
     }
     return undefined;
   } finally {

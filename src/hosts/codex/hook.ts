@@ -12,10 +12,17 @@ export async function answerCodex(
   { all, env, cwd }: HookOptions,
 ): Promise<object | undefined> {
   const event = eventOf(payload);
-  if (event.hook_event_name !== "PreToolUse") return undefined;
+  if (!/^(Pre|Post)ToolUse$/.test(String(event.hook_event_name))) return undefined;
   const { tool, input } = toolCallOf(event);
   // The payload's `cwd` is whichever folder the model chose for this command. The hook starts where Codex did.
   const places = placesFor(env, resolve(cwd, textOf(event.cwd) ?? "."), cwd);
+  const transcript = textOf(event.transcript_path);
+  if (event.hook_event_name === "PostToolUse") {
+    const call = { line: commandOf(input), id: String(event.tool_use_id), transcript };
+    const result = await (await import("./finish-ticket.js")).finishTicket(call, places);
+    // Blocking a result is the only way to replace it.
+    return result === undefined ? undefined : { decision: "block", reason: result };
+  }
   if (tool !== "Bash") {
     const patch = tool === "apply_patch" ? (textOf(input.command) ?? "") : "";
     const files = Array.from(patch.matchAll(PATCHED_FILE), ([, file = ""]) => file.trim());
@@ -25,10 +32,7 @@ export async function answerCodex(
   const verdict = await judgeCommand(commandOf(input), places, {
     all,
     policyFor: async (lines) =>
-      (await import("./policy.js")).codexPolicy(lines, places, {
-        start: cwd,
-        transcript: textOf(event.transcript_path),
-      }),
+      (await import("./policy.js")).codexPolicy(lines, places, { start: cwd, transcript }),
   });
   if (verdict === undefined || "refusal" in verdict) return verdict && denial(verdict);
   // Codex takes a new command only with `allow`, and then judges it by its rules, which is how `ask` is asked.

@@ -19,10 +19,18 @@ import { setTomlTable, tomlAt } from "../connect/toml-text.js";
 import { bashPayload } from "../hook/pre-tool-use.js";
 import { unnameableLauncher } from "../launchers.js";
 import type { Places } from "../places.js";
-import { codexRunsHook, hookHash, hooksFile, statePaths, trustFor } from "./hook-trust.js";
+import {
+  codexRunsHook,
+  EVENT_NAMES,
+  EVENTS,
+  type HookEvent,
+  hookHash,
+  hooksFile,
+  statePaths,
+  trustFor,
+} from "./hook-trust.js";
 import { findCodex, ownRules, ownRulesFile } from "./policy.js";
 
-const TOOLS = "^(Bash|apply_patch)$";
 const SERVER = ["mcp_servers", "cordon"];
 
 const configFile = (places: Places): string => join(agentFolders(places).codex, "config.toml");
@@ -36,16 +44,16 @@ function server(places: Places): Edit {
 }
 
 /** For a machine on which Codex cannot be asked. */
-function looksTrusted(config: string, places: Places): boolean {
+function looksTrusted(config: string, event: HookEvent, places: Places): boolean {
   const hooks = readSettingsText(hooksFile(places));
-  const hook = listIn(hooks, ["hooks", "PreToolUse"]).flatMap(hooksOf).find(isOwnHook);
-  const [path] = statePaths(hooks, places).own;
+  const hook = listIn(hooks, ["hooks", event]).flatMap(hooksOf).find(isOwnHook);
+  const [path] = statePaths(hooks, event, places).own;
   const state = path && tomlAt(config, path);
   return (
     isRecord(hook) &&
     isRecord(state) &&
     state.enabled !== false &&
-    state.trusted_hash === hookHash(String(hook.command), TOOLS)
+    state.trusted_hash === hookHash(String(hook.command), event)
   );
 }
 
@@ -62,7 +70,8 @@ async function problems(places: Places): Promise<Problem[]> {
     ];
   const codex = findCodex(places);
   const runs =
-    (codex === undefined ? undefined : await codexRunsHook(codex, places)) ?? looksTrusted(config, places);
+    (codex === undefined ? undefined : await codexRunsHook(codex, places)) ??
+    EVENT_NAMES.every((event) => looksTrusted(config, event, places));
   const skipped = {
     problem: "Codex skips Cordon's hook, because it is not trusted or is turned off",
     fix: "Start Codex, and trust and enable the hook in /hooks.",
@@ -76,10 +85,11 @@ export const codexSetup: HostSetup = {
   nextStep: "Restart Codex.",
   files(places, all) {
     const command = hookCommand(places, "codex", all);
-    const hook = hookAt("PreToolUse", command, TOOLS);
+    const hooks = EVENT_NAMES.map((event) => hookAt(event, command, EVENTS[event].matcher));
+    const trust = EVENT_NAMES.map((event) => trustFor(event, command, places));
     return [
-      fileWith(join(agentFolders(places).codex, "hooks.json"), hook),
-      fileWith(configFile(places), server(places), trustFor(hook, hookHash(command, TOOLS), places)),
+      fileWith(join(agentFolders(places).codex, "hooks.json"), ...hooks),
+      fileWith(configFile(places), server(places), ...trust),
       ownFile(ownRulesFile(places), ownRules(places)),
     ];
   },

@@ -1,5 +1,4 @@
 // The sandbox and approval settings that Codex is using for this turn, whichever flag, profile or menu chose them.
-import { closeSync, existsSync, fstatSync, openSync, readSync } from "node:fs";
 import { basename, join } from "node:path";
 import { parse as parseToml } from "smol-toml";
 import * as z from "zod";
@@ -8,9 +7,7 @@ import { escapeGlob } from "../../policy/index.js";
 import { readText } from "../connect/file-change.js";
 import { agentArguments } from "../hook/agent-arguments.js";
 import type { Places } from "../places.js";
-
-/** How far back in the transcript to look, a short way first. */
-const SEARCHED_MB = [1, 256];
+import { latestEntry } from "./transcript.js";
 
 const entrySchema = z.object({
   access: z.string(),
@@ -35,25 +32,6 @@ export interface TurnSettings {
   deniedGlobs: string[];
 }
 
-function latestTurn(transcript: string): z.output<typeof turnSchema> | undefined {
-  const descriptor = openSync(transcript, "r");
-  try {
-    const { size } = fstatSync(descriptor);
-    for (const megabytes of SEARCHED_MB) {
-      const tail = Buffer.alloc(Math.min(size, megabytes * 2 ** 20));
-      readSync(descriptor, tail, { position: size - tail.length });
-      // In the text of a message these quotes would be escaped, so nothing that the model writes can match.
-      const at = tail.lastIndexOf('"type":"turn_context"');
-      const [start, end] = [tail.lastIndexOf("\n", at), tail.indexOf("\n", at)];
-      if (at >= 0 && end >= 0 && (start >= 0 || tail.length === size))
-        return turnSchema.safeParse(JSON.parse(tail.toString("utf8", start + 1, end)).payload).data;
-    }
-    return undefined;
-  } finally {
-    closeSync(descriptor);
-  }
-}
-
 /** With `--ephemeral` there is no transcript. The flags and the settings file then say what is stricter than usual. */
 function statedSettings(places: Places): TurnSettings {
   const flags = agentArguments((_, program) => basename(program).startsWith("codex"));
@@ -75,7 +53,7 @@ function statedSettings(places: Places): TurnSettings {
 }
 
 export function readTurnSettings(transcript: string | undefined, places: Places): TurnSettings {
-  const turn = transcript && existsSync(transcript) ? latestTurn(transcript) : undefined;
+  const turn = turnSchema.safeParse(latestEntry(transcript, '"type":"turn_context"')).data;
   if (turn === undefined) return statedSettings(places);
   const denied = turn.permission_profile?.file_system?.entries?.filter(
     ({ access }) => !/^(read|write)$/.test(access),

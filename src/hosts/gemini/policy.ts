@@ -18,7 +18,12 @@ export const linePrefix = (places: Places, mode: "run" | "ask"): string =>
   `${programWord(launcherPaths(places).sandbox)} ${mode}`;
 
 export function ownPolicy(places: Places): string {
-  const rule = (mode: "run" | "ask", decision: Rule["decision"], priority: number, modes = MODES_BESIDES_PLAN) => `
+  const rule = (
+    mode: "run" | "ask",
+    decision: Rule["decision"],
+    priority: number,
+    modes = MODES_BESIDES_PLAN,
+  ) => `
 [[rule]]
 toolName = "run_shell_command"
 commandPrefix = ${JSON.stringify(linePrefix(places, mode))}

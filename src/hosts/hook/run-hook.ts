@@ -3,8 +3,8 @@ import { messageOf } from "../../errors.js";
 import { answerClaude } from "../claude/hook.js";
 import { answerCodex } from "../codex/hook.js";
 import { answerGemini } from "../gemini/hook.js";
-import { answerOpenCode } from "../opencode/hook.js";
 import { answerOpenClaw } from "../openclaw/hook.js";
+import { answerOpenCode } from "../opencode/hook.js";
 import { badPayload, type HookOptions } from "./pre-tool-use.js";
 
 const MAX_PAYLOAD_MB = 32;
