@@ -29,6 +29,9 @@ jobs:
           node-version: 20
           check-latest: true
           cache: npm
+      - name: Install micromamba, which fetches the newer Node.js that two agent programs need
+        if: runner.os == 'Linux'
+        uses: mamba-org/setup-micromamba@v2
       - name: Allow the user namespaces that AppArmor forbids by default
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0

@@ -101,7 +101,7 @@ describe("the user's rules", () => {
     [`${RUN}; rm x`, [rm("deny", { subagent: "helper" })], "deny"],
     // Gemini CLI itself stops the new line in plan mode, and when nobody can be asked.
     [`${RUN}; rm x`, [rm("deny", { modes: ["plan"] })], "run"],
-    [`${RUN}; rm x`, [rm("deny", { modes: ["plan"] }), allowAll], "deny"],
+    [`${RUN}; rm x`, [rm("deny", { modes: ["plan"] }), allowAll], "ask"],
     [`${RUN}; rm x`, [rm("deny", { interactive: false })], "ask"],
     // A rule for every command applies to the new line as well.
     [RUN, [{ decision: "ask_user" }], "run"],
