@@ -20,7 +20,7 @@ const SIDEWAYS = {
 
 // The shell hook imports these directly, since their rooms' indexes load libraries and it must start fast.
 const LEAVES =
-  "^src/(config/(home-folders|agent-folders|package-files)|policy/denylist|skill/(is-record|skill-folders|manifest-names|plugin-root|project))\\.ts$";
+  "^src/(config/(home-folders|agent-folders|package-files|read-bounded|yaml-names)|policy/denylist|skill/(is-record|skill-folders|manifest-names|plugin-root|project))\\.ts$";
 
 // Through the store's index, pg would load with every command, and its types would join the library's.
 const POSTGRES = "^src/store/postgres-server\\.ts$";

@@ -1,7 +1,7 @@
 // A line for each thing that happens and, at a terminal, a last line that shows who is at work.
 import type { Cordon } from "../index.js";
 import { seconds } from "./swarm-view.js";
-import { inline, paint, tell } from "./terminal.js";
+import { inline, paint, tell, warn } from "./terminal.js";
 
 type SwarmEvent = Parameters<NonNullable<Parameters<Cordon["swarmRun"]>[0]["onProgress"]>>[0];
 
@@ -25,7 +25,8 @@ export class SwarmProgress {
   constructor(private readonly shown: boolean) {}
 
   show({ runId, type, agent, attempt = 1, note }: SwarmEvent): void {
-    if (!this.shown) return;
+    if (type === "warning") warn([note]);
+    if (type === "warning" || !this.shown) return;
     const now = performance.now();
     if (agent === undefined) this.#began = now;
     else if (type === "started") this.#working.set(agent, now);

@@ -3,6 +3,7 @@ import { shellWord } from "../errors.js";
 import { homeFolders, SETTINGS_FILE } from "./home-folders.js";
 import { type Choice, fileChoices, flagChoices, variableChoices } from "./setting-choices.js";
 import { ROWS, SETTINGS, type SettingFlags, type Settings, type Source } from "./settings-table.js";
+import { findYamlFile } from "./yaml-names.js";
 
 export interface SettingsSources {
   flags: SettingFlags;
@@ -37,8 +38,8 @@ export async function loadSettings({
   project,
   isTrusted,
 }: SettingsSources): Promise<LoadedSettings> {
-  const { userSettingsFile } = homeFolders(env);
-  const projectFile = resolve(project, SETTINGS_FILE);
+  const userSettingsFile = findYamlFile(homeFolders(env).userSettingsFile);
+  const projectFile = findYamlFile(resolve(project, SETTINGS_FILE));
   const fromUser = await fileChoices(userSettingsFile, "user");
   const fromProject =
     projectFile === userSettingsFile ? undefined : await fileChoices(projectFile, "project");
@@ -54,7 +55,10 @@ export async function loadSettings({
     [...choices.inFiles, ...choices.given].map(({ row: _, ...choice }) => choice),
   ]);
   if (latest?.sources !== sources) latest = { sources, loaded: combine(choices, projectFile, trusted) };
-  return { ...latest.loaded, warnings: [...latest.loaded.warnings] };
+  return {
+    ...latest.loaded,
+    warnings: [...(fromUser?.warnings ?? []), ...(fromProject?.warnings ?? []), ...latest.loaded.warnings],
+  };
 }
 
 function combine(

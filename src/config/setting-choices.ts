@@ -64,14 +64,14 @@ function parseTyped(
 export async function fileChoices(
   file: string,
   source: Source,
-): Promise<{ choices: Choice[]; sha256: string } | undefined> {
+): Promise<{ choices: Choice[]; sha256: string; warnings: string[] } | undefined> {
   const read = await readYamlFile(file, fileSchema);
   if (!read) return undefined;
   const choices = flatten(read.value).map(([key, value]) => {
     const origin = `${file}:${read.lineOf(key.split("."))}`;
     return { key, row: rowOf(key), value, source, origin };
   });
-  return { choices, sha256: read.sha256 };
+  return { choices, sha256: read.sha256, warnings: read.warnings };
 }
 
 const VARIABLES = [...ROWS].flatMap(([key, row]) =>

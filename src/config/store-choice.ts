@@ -1,11 +1,12 @@
 import { readFileSync, statSync } from "node:fs";
 import { homeFolders } from "./home-folders.js";
+import { findYamlFile } from "./yaml-names.js";
 
 /** Whether the user may have chosen a shared store. Every command asks, and most need no other setting. */
 export function mayChooseStore(env: NodeJS.ProcessEnv): boolean {
   if (env.CORDON_STORE?.trim()) return true;
-  const file = homeFolders(env).userSettingsFile;
   try {
+    const file = findYamlFile(homeFolders(env).userSettingsFile);
     const isFile = statSync(file, { throwIfNoEntry: false })?.isFile() ?? false;
     return isFile && readFileSync(file).includes("store");
   } catch {

@@ -1,9 +1,11 @@
 import { hash } from "node:crypto";
-import { closeSync, constants, fstatSync, openSync, readFileSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import type { Document } from "yaml";
 import type * as z from "zod";
 import { CordonError, type ErrorCode, messageOf, systemCodeOf } from "../errors.js";
 import { withHiddenCause } from "./hidden-causes.js";
+import { readBoundedFile } from "./read-bounded.js";
+import { readAsMeant, type ValueKinds } from "./yaml-values.js";
 
 const DEFAULT_MAX_BYTES = 65_536;
 const MAX_REPORTED_PROBLEMS = 20;
@@ -12,6 +14,8 @@ export interface YamlFile<T> {
   value: T;
   /** Of the very bytes that gave `value`, in hex. */
   sha256: string;
+  /** About values that can be read in two ways. */
+  warnings: string[];
   /** The line of a key, or of its nearest parent that is present. */
   lineOf(path: readonly PropertyKey[]): number;
 }
@@ -20,11 +24,9 @@ export interface YamlFile<T> {
 const latest = new Map<string, { bytes: Buffer; schema: unknown; read: YamlFile<unknown> }>();
 const MAX_REMEMBERED_FILES = 32;
 
-interface Reading {
+interface Reading extends ValueKinds {
   code?: ErrorCode;
   maxBytes?: number;
-  /** Matches the keys, joined by dots, under which `3.10` or `007` is text and must keep its digits. */
-  textAt?: RegExp;
 }
 
 interface Problem {
@@ -39,7 +41,7 @@ interface Problem {
 export async function readYamlFile<T>(
   file: string,
   schema: z.ZodType<T>,
-  { code = "INVALID_SETTINGS", maxBytes = DEFAULT_MAX_BYTES, textAt }: Reading = {},
+  { code = "INVALID_SETTINGS", maxBytes = DEFAULT_MAX_BYTES, ...kinds }: Reading = {},
 ): Promise<YamlFile<T> | undefined> {
   const attempt = <R>(step: () => R): R => {
     try {
@@ -48,7 +50,7 @@ export async function readYamlFile<T>(
       throw invalidFile(code, file, [{ message: messageOf(error) }]);
     }
   };
-  const bytes = attempt(() => readBounded(file, maxBytes));
+  const bytes = attempt(() => readIfPresent(file, maxBytes));
   if (!bytes) return undefined;
   const known = latest.get(file);
   if (known?.schema === schema && known.bytes.equals(bytes)) return known.read as YamlFile<T>;
@@ -74,7 +76,20 @@ export async function readYamlFile<T>(
     throw invalidFile(code, file, problems);
   }
 
-  if (textAt) keepDigits(yaml, document, textAt);
+  const doubts = readAsMeant(yaml, document, text, kinds).map((doubt) => ({
+    ...doubt,
+    line: lineAt(doubt.offset),
+  }));
+  const losses = doubts.filter(({ losesData }) => losesData);
+  if (losses.length > 0)
+    throw invalidFile(
+      code,
+      file,
+      losses.map(({ line, message }) => ({ line, message })),
+    );
+  const warnings = doubts
+    .slice(0, MAX_REPORTED_PROBLEMS)
+    .map(({ line, message }) => `${file}:${line}: ${message}.`);
   const lineOf = (path: readonly PropertyKey[]) => lineAt(offsetOf(yaml, document, path));
   const result = schema.safeParse(attempt(() => document.toJS()) ?? {});
   if (!result.success) {
@@ -84,41 +99,20 @@ export async function readYamlFile<T>(
     }));
     throw invalidFile(code, file, problems);
   }
-  const read = { value: result.data, sha256: hash("sha256", bytes), lineOf };
+  const read = { value: result.data, sha256: hash("sha256", bytes), warnings, lineOf };
   if (latest.size >= MAX_REMEMBERED_FILES) latest.clear();
   latest.set(file, { bytes, schema, read });
   return read;
 }
 
-function readBounded(file: string, maxBytes: number): Buffer | undefined {
-  let descriptor: number;
+function readIfPresent(file: string, maxBytes: number): Buffer | undefined {
   try {
     // Most of these files do not exist, and an exception is slow.
-    if (!statSync(file, { throwIfNoEntry: false })) return undefined;
-    // Opening a named pipe would otherwise wait for ever.
-    descriptor = openSync(file, constants.O_RDONLY | constants.O_NONBLOCK);
+    return statSync(file, { throwIfNoEntry: false }) && readBoundedFile(file, maxBytes);
   } catch (error) {
     if (["ENOENT", "ENOTDIR"].includes(systemCodeOf(error) ?? "")) return undefined;
     throw error;
   }
-  try {
-    const stats = fstatSync(descriptor);
-    if (!stats.isFile()) throw new Error("it is not a regular file");
-    if (stats.size > maxBytes) throw new Error(`it is larger than the limit of ${maxBytes} bytes`);
-    return readFileSync(descriptor);
-  } finally {
-    closeSync(descriptor);
-  }
-}
-
-function keepDigits(yaml: typeof import("yaml"), document: Document, textAt: RegExp): void {
-  yaml.visit(document, {
-    Scalar(_, node, parents) {
-      if (typeof node.value !== "number" || String(node.value) === node.source) return;
-      const keys = parents.filter(yaml.isPair).map(({ key }) => String(key));
-      if (textAt.test(keys.join("."))) node.value = node.source;
-    },
-  });
 }
 
 function splitIssue(issue: z.core.$ZodIssue): { path: PropertyKey[]; message: string }[] {

@@ -1,6 +1,7 @@
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { createSecureContext, rootCertificates, type SecureContext } from "node:tls";
+import { readBoundedFile } from "../config/index.js";
 import { CordonError, messageOf } from "../errors.js";
 
 /** The variables by which common clients are told of certificate authorities. */
@@ -37,10 +38,12 @@ function hashedFilesIn(folder: string): string[] {
   return names.map((name) => join(folder, name)).filter((file) => existsSync(file));
 }
 
+const MAX_BUNDLE_BYTES = 16 * 2 ** 20;
+
 function readBundle(path: string): string[] {
   try {
     const files = statSync(path).isDirectory() ? hashedFilesIn(path) : [path];
-    return files.flatMap((file) => certificatesIn(readFileSync(file, "utf8")));
+    return files.flatMap((file) => certificatesIn(readBoundedFile(file, MAX_BUNDLE_BYTES).toString()));
   } catch (error) {
     throw new CordonError("INVALID_SETTINGS", `Cannot read certificate authorities: ${messageOf(error)}`, {
       fix: `Correct or unset the variable that names ${path}.`,

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import * as z from "zod";
 import { redactSecrets } from "../audit/index.js";
-import { readYamlFile } from "../config/index.js";
+import { readYamlFile, yamlSpellings } from "../config/index.js";
 import { CordonError } from "../errors.js";
 import { stringifyJson } from "../json.js";
 import { type Permissions, unwritableName } from "../policy/index.js";
@@ -13,6 +13,7 @@ import { EVOLUTION_LIMITS } from "./limits.js";
 import type { TrialResult } from "./proposal.js";
 
 export const EXAMPLES_FILE = "examples.yaml";
+export const isExamplesFile = (path: string): boolean => yamlSpellings(EXAMPLES_FILE).includes(path);
 const MAX_SHOWN_CHARACTERS = 300;
 /** These are the example's own fault. Any other error says that it could not be tried. */
 const FAULTS = ["BAD_INPUT", "NOT_FOUND", "COMMAND_REFUSED", "CRITICAL_FINDING"];
@@ -36,7 +37,11 @@ export const textFiles = z
 /** YAML reads `8080` as a number, though a person means text. */
 const word = z.union([z.string(), z.number().transform(String)]);
 
-const WORDS = /^examples\.(name|command|contains)$/;
+const VALUE_KINDS = {
+  textAt: /^examples\.(name|command|contains|files\..*)$/,
+  proseAt: /^examples\.name$/,
+  dataAt: /^examples\.(command|contains|files|input|output)\b/,
+};
 
 /** A key with nothing after it counts as left out. */
 export const blankOr = <T extends z.ZodType>(schema: T) =>
@@ -65,24 +70,25 @@ export type Example = z.output<typeof example>;
 
 export async function examplesOf(skill: Skill | undefined): Promise<Example[]> {
   const names = skill?.files.map(({ path }) => path).filter((path) => /^examples\.ya?ml$/i.test(path)) ?? [];
-  const misnamed = names.find((name) => name !== EXAMPLES_FILE);
+  const misnamed = names.find((name, index) => index > 0 || !isExamplesFile(name));
   if (misnamed) {
     throw new CordonError("BAD_INPUT", `The examples in ${misnamed} would not be run.`, {
-      fix: `Name it ${EXAMPLES_FILE}.`,
+      fix: `Keep the examples in one file, named ${EXAMPLES_FILE}.`,
     });
   }
-  if (!skill || names.length === 0) return [];
+  const [name] = names;
+  if (!skill || !name) return [];
   try {
-    const file = await readYamlFile(join(skill.root, EXAMPLES_FILE), examplesFile, {
+    const file = await readYamlFile(join(skill.root, name), examplesFile, {
       code: "BAD_INPUT",
-      textAt: WORDS,
+      ...VALUE_KINDS,
     });
     return file?.value.examples ?? [];
   } catch (error) {
     if (!(error instanceof CordonError)) throw error;
     // The file that was read is Cordon's copy, which is not the one to correct.
     throw new CordonError(error.code, error.message.replaceAll(`${skill.root}/`, ""), {
-      fix: `Correct ${EXAMPLES_FILE}.`,
+      fix: `Correct ${name}.`,
     });
   }
 }

@@ -22,7 +22,7 @@ import {
   validateSkill,
 } from "../skill/index.js";
 import { copyContent, copyOf, folderOf } from "./copies.js";
-import { EXAMPLES_FILE, examplesOf, newExamples } from "./examples.js";
+import { EXAMPLES_FILE, examplesOf, isExamplesFile, newExamples } from "./examples.js";
 import { EVOLUTION_LIMITS } from "./limits.js";
 import type { Proposal } from "./proposal.js";
 import { PROMPT_FILE, requireSmall, type Submission } from "./submission.js";
@@ -140,7 +140,7 @@ export async function draftSkill(
       },
     );
   }
-  const isData = (path: string) => path === EXAMPLES_FILE || PROMPT_FILE.test(path);
+  const isData = (path: string) => isExamplesFile(path) || PROMPT_FILE.test(path);
   // A link would let a template be run under another name.
   const onlyPrompts = prompts.length > 0 && paths.every(isData) && skill.files.every(({ link }) => !link);
   return {

@@ -2,16 +2,17 @@
 import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import * as z from "zod";
-import { readYamlFile } from "../config/index.js";
+import { findYamlFile, readYamlFile, yamlSpellings } from "../config/index.js";
 import { checked } from "../coordination/index.js";
 import { CordonError, messageOf } from "../errors.js";
 import type { Context } from "../runtime/index.js";
 import { isManifestName, loadSkill, readContent, type Skill, type SkillContent } from "../skill/index.js";
 import { contextEntry, type Entry } from "./context-entries.js";
-import { blankOr, EXAMPLES_FILE, textFiles } from "./examples.js";
+import { blankOr, EXAMPLES_FILE, isExamplesFile, textFiles } from "./examples.js";
 import { EVOLUTION_LIMITS } from "./limits.js";
 
 const PROPOSAL_FILE = "proposal.yaml";
+const isProposalFile = (path: string): boolean => yamlSpellings(PROPOSAL_FILE).includes(path);
 export const PROMPT_FILE = /^prompts\/[^/.][^/]*\.ya?ml$/;
 
 /** A folder, or the text of the files that it would hold. */
@@ -73,8 +74,8 @@ export function requireSmall({ files }: SkillContent): void {
 function promptOverlay(folder: string): SkillContent {
   const content = readContent(folder);
   requireSmall(content);
-  const files = content.files.filter(({ path }) => path !== PROPOSAL_FILE && !/(^|\/)\./.test(path));
-  const stray = files.find(({ path, link }) => link || !(PROMPT_FILE.test(path) || path === EXAMPLES_FILE));
+  const files = content.files.filter(({ path }) => !isProposalFile(path) && !/(^|\/)\./.test(path));
+  const stray = files.find(({ path, link }) => link || !(PROMPT_FILE.test(path) || isExamplesFile(path)));
   if (!stray && files.some(({ path }) => PROMPT_FILE.test(path))) return { ...content, files };
   const problem = stray ? `${stray.path} is not a prompt template` : "there is no prompts/NAME.yaml";
   throw new CordonError("BAD_INPUT", `In ${folder}, ${problem}.`, {
@@ -95,10 +96,12 @@ export async function readSubmission(context: Context, source: Source, scratch: 
   const folder = stats.isDirectory() ? given : dirname(given);
   const names = readdirSync(folder).filter((name) => folder === given || join(folder, name) === given);
   if (names.some(isManifestName)) return { skill: loadSkill(folder) };
-  const file = names.includes(PROPOSAL_FILE)
-    ? await readYamlFile(join(folder, PROPOSAL_FILE), proposalFile, {
+  const file = names.some(isProposalFile)
+    ? await readYamlFile(findYamlFile(join(folder, PROPOSAL_FILE)), proposalFile, {
         code: "BAD_INPUT",
         textAt: /^context\./,
+        proseAt: /^(reason$|context\.(add|replaces))/,
+        dataAt: /^context\.set/,
       })
     : undefined;
   if (!file) {

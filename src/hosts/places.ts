@@ -1,5 +1,5 @@
 // Where a command runs, and the paths that its words name there.
-import { type Dirent, existsSync, readdirSync, realpathSync } from "node:fs";
+import { type Dirent, existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { type HomeFolders, homeFolders } from "../config/home-folders.js";
 import { builtFile } from "../config/package-files.js";
@@ -87,3 +87,12 @@ export function entriesOf(folder: string): Dirent[] {
     return [];
   }
 }
+
+/** A skill's instructions. One that is missing or is no regular file must not keep the others from being looked at. */
+export const textOrNothing = (file: string): string => {
+  try {
+    return statSync(file).isFile() ? readFileSync(file, "utf8") : "";
+  } catch {
+    return "";
+  }
+};

@@ -37,8 +37,7 @@ export async function serveMcp(options: McpOptions): Promise<void> {
       await close();
     } else {
       const { ended, close } = listenOnStdio(service, agents[0], options.warn);
-      await Promise.race([stopped, ended]);
-      await close();
+      await Promise.race([stopped, ended]).finally(close);
     }
   } finally {
     service.catalogue.close();

@@ -26,7 +26,8 @@ const NEVER_WRITABLE = {
     AGENTS.md AGENTS.override.md CLAUDE.md CLAUDE.local.md GEMINI.md .agents/skills
     .opencode opencode.json opencode.jsonc .openclaw .github/skills`,
   cordon: `cordon.yaml cordon.lock cordon-rules.yaml .cordon .cordon-rules.yaml .skilllite .skilllite.lock
-    .skilllite-rules.yaml .skilllite-manifest.json skills-lock.json`,
+    .skilllite-rules.yaml .skilllite-manifest.json skills-lock.json
+    cordon.yml cordon-rules.yml .cordon-rules.yml .skilllite-rules.yml`,
   ci: `.github/workflows .github/actions .gitlab-ci.yml .circleci .buildkite .travis.yml .ci Jenkinsfile
     azure-pipelines.yml bitbucket-pipelines.yml`,
 };

@@ -44,7 +44,14 @@ export * from "./inspect/index.js";
 export { type Origin, originOf, provenanceOf } from "./integrity.js";
 export { type CodeLanguage, codeCommand, shellCommand } from "./jobs/agent-code.js";
 export { withApiTools } from "./jobs/api-tools.js";
-export { approvalDigest, type BashCall, type CommandCall, resolveSkill, type ToolCall } from "./jobs/job.js";
+export {
+  approvalDigest,
+  type BashCall,
+  type CommandCall,
+  MAX_INPUT_MB,
+  resolveSkill,
+  type ToolCall,
+} from "./jobs/job.js";
 export { runTrial } from "./jobs/trial.js";
 export { sha256 } from "./json-hash.js";
 export { runBuild } from "./needs/package-build.js";

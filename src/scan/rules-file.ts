@@ -9,6 +9,12 @@ import { isRuleId, RULES, type RuleId } from "./rules.js";
 const MAX_USER_RULES = 500;
 const MAX_PATTERN = 1000;
 
+const VALUE_KINDS = {
+  textAt: /^(disabled_rules|rules\.(id|pattern|description|remedy))$/,
+  proseAt: /^rules\.(description|remedy)$/,
+  dataAt: /^rules\.pattern$/,
+};
+
 const severity = z.string().toLowerCase().pipe(z.enum(SEVERITIES));
 const userRule = z.lazy(() =>
   z.strictObject({
@@ -107,8 +113,9 @@ export async function loadRuleSet({
   const rules: RuleSet = { changes: {}, added: [] };
   const warnings: string[] = [];
   for (const file of new Set([userFile, ...projectFiles])) {
-    const read = await readYamlFile(file, rulesFile);
+    const read = await readYamlFile(file, rulesFile, VALUE_KINDS);
     if (!read) continue;
+    warnings.push(...read.warnings);
     const { use_default_rules, disabled_rules, severities, rules: added } = read.value;
     await checkPatterns(file, added, read.lineOf);
     rules.added.push(...added.filter(({ id, enabled }) => enabled && !disabled_rules.includes(id)));

@@ -49,12 +49,32 @@ function parseLeniently(
   return fields;
 }
 
+/** The first block between `---` lines, if it has a skill's fields and is no example inside a code block. */
+function findLateFrontMatter(lines: string[]): { line: number; followsComments: boolean } | undefined {
+  const line = lines.findIndex((each) => FENCE.test(each));
+  const end = lines.findIndex((each, index) => index > line && FENCE.test(each));
+  if (end < 0 || !/^([\w-]+:|#)/.test(lines[line + 1] ?? "")) return undefined;
+  const above = lines.slice(0, line).join("\n");
+  const hasFields = lines.slice(line, end).some((each) => /^(name|description):/.test(each));
+  if (!hasFields || /^(```|~~~)/m.test(above)) return undefined;
+  const followsComments =
+    above.length <= MAX_RECOVERED_CHARACTERS && above.replace(/<!--[\s\S]*?-->|^#.*/gm, "").trim() === "";
+  return { line, followsComments };
+}
+
 /** Splits Markdown into its front matter, which may be absent, and the rest. */
 export function parseMarkdown(text: string, file: string, remarks: Remark[]): Markdown | undefined {
   const fail = (line: number, message: string) => void remarks.push({ level: "error", file, line, message });
   const lines = text.split("\n");
-  const open = lines.findIndex((line) => line.trim() !== "");
-  if (open < 0) return fail(1, "the file is empty");
+  const first = lines.findIndex((line) => line.trim() !== "");
+  if (first < 0) return fail(1, "the file is empty");
+  const late = FENCE.test(lines[first] ?? "") ? undefined : findLateFrontMatter(lines);
+  const open = late?.followsComments ? late.line : first;
+  if (late && !late.followsComments) {
+    const message =
+      "this looks like front matter, but text comes before it, so it is not read; move it to the top";
+    remarks.push({ level: "warning", file, line: late.line + 1, message });
+  }
   const fenced = FENCE.test(lines[open] ?? "");
   const close = fenced ? lines.findIndex((line, index) => index > open && FENCE.test(line)) : -1;
   if (fenced && close < 0) return fail(open + 1, "the front matter has no closing `---` line");

@@ -2,15 +2,20 @@
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { homeFolders } from "../config/home-folders.js";
+import { yamlSpellings } from "../config/yaml-names.js";
 import { DENYLIST_FILES } from "../policy/denylist.js";
 import { holdsManifest } from "./manifest-names.js";
 import { AGENT_SKILL_FOLDERS, agentSkillFolderOf, type Bases, ownFoldersFrom } from "./skill-folders.js";
 
-export const PROJECT_RULES_FILES = [".skilllite-rules.yaml", ".cordon-rules.yaml", "cordon-rules.yaml"];
+export const PROJECT_RULES_FILES = [
+  ".skilllite-rules.yaml",
+  ".cordon-rules.yaml",
+  "cordon-rules.yaml",
+].flatMap(yamlSpellings);
 
 /** Whatever Cordon reads from the top of a project marks one, so that no such file is passed over in silence. */
 const MARKERS = [
-  ...["cordon.yaml", "cordon.lock", ".git", ".skills"],
+  ...["cordon.yaml", "cordon.yml", "cordon.lock", ".git", ".skills"],
   ...AGENT_SKILL_FOLDERS,
   ...PROJECT_RULES_FILES,
   ...DENYLIST_FILES,

@@ -62,8 +62,10 @@ export function readPrompts(source: Source): PromptTemplate[] {
     }
     const remarks: Remark[] = [];
     const prompt = readPrompt({ ...source, remarks }, file);
-    for (const { message, line } of remarks) warn(`${message}; the prompt is left out`, line);
-    if (!prompt || remarks.length > 0) continue;
+    const isFaulty = !prompt || remarks.some(({ level }) => level === "error");
+    for (const { message, line } of remarks)
+      warn(isFaulty ? `${message}; the prompt is left out` : message, line);
+    if (isFaulty) continue;
     if (prompts.has(prompt.name)) warn(`two prompts are named ${quoted(prompt.name)}; this one is left out`);
     else prompts.set(prompt.name, prompt);
   }

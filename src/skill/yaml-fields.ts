@@ -1,6 +1,16 @@
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import {
+  type Document,
+  isMap,
+  isNode,
+  isPair,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseDocument,
+  visit,
+} from "yaml";
 import type * as z from "zod";
-import { withHiddenCause } from "../config/index.js";
+import { readAsMeant, type ValueKinds, withHiddenCause } from "../config/index.js";
 import { messageOf } from "../errors.js";
 import { isRecord } from "./is-record.js";
 import { type Level, quoted, type Remark } from "./problems.js";
@@ -9,7 +19,14 @@ import { findStructureFault } from "./yaml-structure.js";
 const MAX_YAML_CHARACTERS = 256 * 1024;
 const MAX_SYNTAX_ERRORS = 10;
 
-/** YAML would read `1.10` as the number 1.1, and `007` as 7. */
+const VALUE_KINDS: ValueKinds = {
+  textAt: /^(name|description|(metadata\.)?version|(mcp|dependencies)(\..*)?)$/,
+  proseAt:
+    /(^|\.)(description|short-description|summary|title)$|^(when[-_]to[-_]use|argument-hint|template|prompt|content)$/,
+  dataAt: /^(tools|metadata)\./,
+};
+
+/** These are text even where YAML reads `2` or `true`. */
 const TEXT_FIELDS = [["name"], ["description"], ["version"], ["metadata", "version"]];
 
 export type FieldPath = readonly PropertyKey[];
@@ -84,6 +101,9 @@ export function parseFields(
     if (document.errors.length > 0) return undefined;
     const fault = findStructureFault(document);
     if (fault) return fail(fault.message, lineAt(fault.offset));
+    const doubts = readAsMeant({ visit, isPair, isMap }, document, text, VALUE_KINDS);
+    for (const { offset, message } of doubts.slice(0, MAX_SYNTAX_ERRORS))
+      remarks.push({ level: "warning", file, line: lineAt(offset), message });
     return {
       values: valuesOf(document),
       remark: (level, path, message) =>

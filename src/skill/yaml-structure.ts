@@ -43,7 +43,7 @@ export function findStructureFault(document: Document): Fault | undefined {
       if (isPair(item) && isNode(item.key)) {
         if (!isScalar(item.key))
           return fault("a key must be plain text; put a value with `{{` in quotes", item.key);
-        const key = String(item.key.value);
+        const key = String(typeof item.key.value === "number" ? item.key.source : item.key.value);
         if (keys.has(key)) return fault(`the key ${quoted(key)} is given twice`, item.key);
         keys.add(key);
       }

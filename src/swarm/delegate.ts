@@ -17,8 +17,8 @@ const MAX_ATTEMPTS = 100;
 
 export interface SwarmEvent {
   runId: string;
-  /** `begun` and `resumed` are of the run, and have no agent. */
-  type: "begun" | "resumed" | "started" | "working" | "waiting" | "kept" | StepOutcome["status"];
+  /** `begun`, `resumed` and `warning` are of the run, and have no agent. */
+  type: "begun" | "resumed" | "warning" | "started" | "working" | "waiting" | "kept" | StepOutcome["status"];
   agent?: string;
   attempt?: number;
   note: string;

@@ -12,6 +12,12 @@ import { defaultRoles } from "./roles.js";
 import type { Agent, Endpoint } from "./step.js";
 
 const MAX_PLAN_BYTES = 2 ** 20;
+const PROSE =
+  /^(goal|agents\.(instruction|constraints|expectedOutput|resources\.\w+\.(justification|scope)))$/;
+const VALUE_KINDS = {
+  proseAt: PROSE,
+  dataAt: /^((agents\.)?input|files)\./,
+};
 const ANTHROPIC = { url: "https://api.anthropic.com/v1", secret: "ANTHROPIC_API_KEY" };
 
 export type Member = PlannedAgent & { agent: Agent };
@@ -24,6 +30,8 @@ export interface LoadedPlan extends Omit<Plan, "agents"> {
   paths: string[];
   /** Covers the project, the plan and which files it reads, but not what they hold. */
   digest: string;
+  /** About values in the file that can be read in two ways. */
+  warnings: string[];
 }
 
 function endpointOf(model: Model): Endpoint {
@@ -62,15 +70,19 @@ async function readPlan(context: Context, given: string | SwarmPlan) {
   if (typeof given !== "string")
     return { plan: checked(planSchema, given, "The plan is invalid", "Correct it; see docs/swarm.md.") };
   const path = resolve(context.project, given);
-  const read = await readYamlFile(path, planSchema, { code: "BAD_INPUT", maxBytes: MAX_PLAN_BYTES });
-  if (read) return { plan: read.value, file: { path, sha256: read.sha256 } };
+  const read = await readYamlFile(path, planSchema, {
+    code: "BAD_INPUT",
+    maxBytes: MAX_PLAN_BYTES,
+    ...VALUE_KINDS,
+  });
+  if (read) return { plan: read.value, file: { path, sha256: read.sha256 }, warnings: read.warnings };
   throw new CordonError("NOT_FOUND", `There is no plan at ${path}.`, {
     fix: "Give the path of a YAML file.",
   });
 }
 
 export async function loadPlan(context: Context, given: string | SwarmPlan): Promise<LoadedPlan> {
-  const { plan, file } = await readPlan(context, given);
+  const { plan, file, warnings = [] } = await readPlan(context, given);
   const folder = file ? realpathSync(dirname(file.path)) : context.project;
   const place = (skill: string) =>
     /^\.\.?$|\//.test(skill) ? `./${slashedRelative(context.project, resolve(folder, skill))}` : skill;
@@ -85,5 +97,5 @@ export async function loadPlan(context: Context, given: string | SwarmPlan): Pro
   const paths = files.map(({ path }) => shareablePath(path, "read", host));
   const input = { ...plan.input, ...Object.fromEntries(files.map(({ field, text }) => [field, text])) };
   const digest = `sha256:${sha256([context.project, rest, members, paths])}`;
-  return { ...rest, input, members, file, paths, digest };
+  return { ...rest, input, members, file, paths, digest, warnings };
 }

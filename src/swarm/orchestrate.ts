@@ -97,6 +97,7 @@ async function orchestrate(context: Context, call: SwarmCall, stop: Stop, elsewh
   try {
     await beat();
     emit({ type: resumed ? "resumed" : "begun", note: run.goal });
+    for (const note of plan.warnings) emit({ type: "warning", note });
     const shared = await post(space, {
       key: boardKey(runId, "input"),
       value: input,

@@ -1,4 +1,5 @@
 // Loopback stand-ins for the Chat Completions and Messages APIs. Like the real ones, they refuse a bad request.
+import { stringifyJson } from "../../src/json.js";
 import { startServer } from "../support/servers.js";
 
 const isName = (name) => /^[\w-]{1,64}$/.test(name);
@@ -37,7 +38,7 @@ const OPENAI = {
           ...{ role: "assistant", content: text },
           tool_calls: calls?.map(([name, input], index) => ({
             ...{ id: `call_${id}_${index}`, type: "function" },
-            function: { name, arguments: typeof input === "string" ? input : JSON.stringify(input) },
+            function: { name, arguments: typeof input === "string" ? input : stringifyJson(input) },
           })),
         },
       },
@@ -96,7 +97,7 @@ const ANTHROPIC = {
 const FORMATS = { "openai-compatible": OPENAI, anthropic: ANTHROPIC };
 export const PROVIDERS = Object.keys(FORMATS);
 
-export const says = (output, confidence = 0.9) => ({ text: JSON.stringify({ output, confidence }) });
+export const says = (output, confidence = 0.9) => ({ text: stringifyJson({ output, confidence }) });
 /** The request is left open. */
 export const SILENCE = { silent: true };
 
@@ -107,9 +108,7 @@ export async function startModel(script, provider = "openai-compatible") {
   const server = await startServer({
     async reply({ method, url, headers, body: text }, response) {
       const send = (status, json, extra = {}) =>
-        response
-          .writeHead(status, { "content-type": "application/json", ...extra })
-          .end(JSON.stringify(json));
+        response.writeHead(status, { "content-type": "application/json", ...extra }).end(stringifyJson(json));
       const body = JSON.parse(text);
       if (method !== "POST" || url !== format.path || !format.isSound(body, headers))
         return send(400, format.error(400, "The request does not follow the API."));

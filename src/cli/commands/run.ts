@@ -1,9 +1,9 @@
-import { readFile } from "node:fs/promises";
-import { buffer } from "node:stream/consumers";
 import type { Command } from "commander";
+import { readBoundedFile, readBoundedStream } from "../../config/index.js";
 import { CordonError, messageOf, shellWord } from "../../errors.js";
 import type { Receipt } from "../../index.js";
-import { stdoutIsOutput } from "../../runtime/index.js";
+import { parseJson } from "../../json.js";
+import { MAX_INPUT_MB, stdoutIsOutput } from "../../runtime/index.js";
 import { passThrough, reportCommand, runCall, withCallFlags } from "../call-options.js";
 import { define } from "../define.js";
 import { receiptLines } from "../receipt-view.js";
@@ -14,11 +14,11 @@ async function readInput(given: string | undefined): Promise<unknown> {
   try {
     const bytes =
       given === "-"
-        ? await buffer(process.stdin)
+        ? await readBoundedStream(process.stdin, MAX_INPUT_MB * 2 ** 20)
         : given.startsWith("@")
-          ? await readFile(given.slice(1))
+          ? readBoundedFile(given.slice(1), MAX_INPUT_MB * 2 ** 20, { pipes: true })
           : undefined;
-    return JSON.parse(bytes ? new TextDecoder("utf-8", { fatal: true }).decode(bytes) : given);
+    return parseJson(bytes ? new TextDecoder("utf-8", { fatal: true }).decode(bytes) : given);
   } catch (error) {
     throw new CordonError("BAD_INPUT", `--input is not usable JSON: ${messageOf(error)}`, {
       fix: `Quote it, as in --input '{"text": "hello"}', or give a UTF-8 file with --input @FILE.`,

@@ -1,3 +1,5 @@
+import { isCollection, isLongNumber } from "../../json.js";
+
 const MAX_EXPANDED_MIB = 64;
 
 export class TooLarge extends Error {}
@@ -8,8 +10,8 @@ export function sizeLimit(what: string): (value: unknown) => void {
   return (value) => {
     for (const waiting = [value]; waiting.length > 0; ) {
       const next = waiting.pop();
-      for (const [key, inner] of typeof next === "object" && next !== null ? Object.entries(next) : []) {
-        size += key.length + (typeof inner === "string" ? inner.length : 16);
+      for (const [key, inner] of isCollection(next) ? Object.entries(next) : []) {
+        size += key.length + (typeof inner === "string" || isLongNumber(inner) ? String(inner).length : 16);
         if (size > MAX_EXPANDED_MIB * 2 ** 20)
           throw new TooLarge(`its ${what} expand past ${MAX_EXPANDED_MIB} MiB`);
         waiting.push(inner);

@@ -5,6 +5,7 @@ import { dirname } from "node:path";
 import { createTwoFilesPatch } from "diff";
 import yaml from "yaml";
 import { redact } from "../../audit/index.js";
+import { findYamlFile } from "../../config/index.js";
 import { CordonError } from "../../errors.js";
 import {
   type Context,
@@ -77,7 +78,8 @@ function plan({ path, add, remove }: HostFile, cordonHome: string, removing: boo
     : { path, before, after: editedText(path, before, add), original: without };
 }
 
-function interactiveApprovals({ userSettingsFile: path }: Places): Planned {
+function interactiveApprovals({ userSettingsFile }: Places): Planned {
+  const path = findYamlFile(userSettingsFile);
   const before = readText(path);
   const set = (text: string) => {
     // With this schema every value is text, and so is written back as it was.

@@ -1,13 +1,16 @@
 // The hook imports this file, so it loads no library.
-import { readFileSync } from "node:fs";
+
 import { join, resolve } from "node:path";
 import { agentFolders } from "../../config/agent-folders.js";
+import { readBoundedFile } from "../../config/read-bounded.js";
 import { entriesOf, type Places } from "../places.js";
 
 /** `gemini extensions link` leaves the files where they are, and only notes their folder. */
 function contentOf(folder: string): string {
   try {
-    const { type, source } = JSON.parse(readFileSync(join(folder, ".gemini-extension-install.json"), "utf8"));
+    const { type, source } = JSON.parse(
+      readBoundedFile(join(folder, ".gemini-extension-install.json"), 2 ** 20).toString(),
+    );
     return type === "link" ? resolve(source) : folder;
   } catch {
     // Gemini CLI also takes an extension with no usable note to be in its own folder.

@@ -1,5 +1,6 @@
 // `cordon hook`: one JSON document in, at most one out.
 
+import { readBoundedStream } from "../../config/read-bounded.js";
 import { messageOf } from "../../errors.js";
 import { parseJson, stringifyJson } from "../../json.js";
 import { answerClaude } from "../claude/hook.js";
@@ -12,15 +13,10 @@ import { badPayload, type HookOptions } from "./pre-tool-use.js";
 const MAX_PAYLOAD_MB = 32;
 
 async function readPayload(): Promise<unknown> {
-  const chunks: Buffer[] = [];
-  let size = 0;
   try {
-    for await (const chunk of process.stdin) {
-      size += chunk.length;
-      if (size > MAX_PAYLOAD_MB * 2 ** 20) throw new Error(`it is over ${MAX_PAYLOAD_MB} MB`);
-      chunks.push(chunk);
-    }
-    return parseJson(new TextDecoder().decode(Buffer.concat(chunks)));
+    return parseJson(
+      new TextDecoder().decode(await readBoundedStream(process.stdin, MAX_PAYLOAD_MB * 2 ** 20)),
+    );
   } catch (error) {
     throw badPayload(`is not usable JSON: ${messageOf(error)}`);
   }

@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { agentFolders } from "../../config/agent-folders.js";
+import { yamlSpellings } from "../../config/yaml-names.js";
 import { after, isInside, type Places, pathsIn, realPath } from "../places.js";
 import { isTelling, personalPart, TELLING } from "./cordon-commands.js";
 import { isWrapper, makesTerminal, onlyLooks, programOf, runsNothing } from "./programs.js";
@@ -30,7 +31,7 @@ const PROJECT_FILES = [
   "cordon-rules.yaml",
   ".cordon-rules.yaml",
   ".skilllite-rules.yaml",
-];
+].flatMap(yamlSpellings);
 const CALLS_CORDON = new RegExp(
   String.raw`(cordon|cli\.js)\S*\s+(-\S+\s+)*(${[...TELLING].join("|")})(?![\w-])`,
 );

@@ -1,11 +1,11 @@
 // Which installed skill a path belongs to. It runs before every command, so it parses no manifest.
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import { agentFolders } from "../../config/agent-folders.js";
 import { holdsManifest } from "../../skill/manifest-names.js";
 import { pluginRootOf, usesPluginFiles } from "../../skill/plugin-root.js";
 import { agentSkillFolderOf, skillFolders, withAncestors } from "../../skill/skill-folders.js";
-import { entriesOf, isInside, type Places, realPath } from "../places.js";
+import { entriesOf, isInside, type Places, realPath, textOrNothing } from "../places.js";
 
 /** Each folder of skills or plugins that exists, and the real place of each that is linked into one. */
 function skillPlaces(places: Places): string[] {
@@ -36,7 +36,7 @@ function skillUsing(file: string, project: string): string | undefined {
   if (plugin === undefined || isInside(project, plugin)) return undefined;
   const users = entriesOf(join(plugin, "skills")).flatMap(({ name }) => {
     const folder = join(plugin, "skills", name);
-    const text = existsSync(join(folder, "SKILL.md")) ? readFileSync(join(folder, "SKILL.md"), "utf8") : "";
+    const text = textOrNothing(join(folder, "SKILL.md"));
     return usesPluginFiles(text, relative(plugin, folder)) ? { folder, text } : [];
   });
   return (users.find(({ text }) => text.includes(basename(file))) ?? users[0])?.folder;

@@ -1,9 +1,9 @@
 // When the user types `/name`, OpenCode runs the skill's !`…` lines itself, before any plugin hears of it. A command
 // of the same name takes precedence, so such a skill gets one that has the model load it, which runs nothing.
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { readLoadTimeCode } from "../../skill/index.js";
-import { entriesOf, realPath } from "../places.js";
+import { entriesOf, realPath, textOrNothing } from "../places.js";
 
 /** OpenCode first fills in `$1` and `$ARGUMENTS`, which can leave a `!` next to a backtick. */
 const MAY_RUN_COMMAND = /![`$]/;
@@ -25,15 +25,6 @@ const nameOf = (file: string, text: string): string =>
   readLoadTimeCode(text).name ??
   /^name\s*:\s*["']?(.+?)["']?\s*$/m.exec(text)?.[1] ??
   basename(dirname(file));
-
-function textOrNothing(file: string): string {
-  try {
-    return readFileSync(file, "utf8");
-  } catch {
-    // OpenCode cannot load it either, and the other skills must still be looked at.
-    return "";
-  }
-}
 
 /** Entries for OpenCode's `command` setting. */
 export function replacedCommands(roots: string[]): Record<string, { description: string; template: string }> {

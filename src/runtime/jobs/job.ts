@@ -18,7 +18,7 @@ import { sha256 } from "../json-hash.js";
 import { withApiTools } from "./api-tools.js";
 import { ServerExchange } from "./wrapped-server.js";
 
-const MAX_INPUT_MB = 16;
+export const MAX_INPUT_MB = 16;
 const MAX_LISTED_TOOLS = 30;
 
 export interface CallOptions extends Choices {

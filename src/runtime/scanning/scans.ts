@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { homeFolders, replaceFile } from "../../config/index.js";
+import { findYamlFile, homeFolders, replaceFile } from "../../config/index.js";
 import {
   fingerprintOf,
   loadRuleSet,
@@ -16,7 +16,7 @@ import { sha256 } from "../json-hash.js";
 /** The built-in rules as the user's and the project's rules files change them. */
 export function currentRules(context: Context): Promise<{ rules: RuleSet; warnings: string[] }> {
   return loadRuleSet({
-    userFile: join(dirname(homeFolders(context.env).userSettingsFile), "cordon-rules.yaml"),
+    userFile: findYamlFile(join(dirname(homeFolders(context.env).userSettingsFile), "cordon-rules.yaml")),
     projectFiles: PROJECT_RULES_FILES.map((name) => join(context.project, name)),
     isTrusted: (path, hash) => isTrustedFile(context, path, hash),
   });

@@ -8,7 +8,7 @@ import {
   statSync,
 } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { homeFolders } from "../../config/index.js";
+import { homeFolders, yamlSpellings } from "../../config/index.js";
 import { CordonError, systemCodeOf } from "../../errors.js";
 import {
   isHiddenWhenStrict,
@@ -44,9 +44,12 @@ export function privatePaths(host: Pick<Host, "env" | "userHome" | "cordonHome">
   const inHome = NEVER_READABLE_IN_HOME.map((name) => join(host.userHome, name));
   // It may hold the store's password, and XDG_CONFIG_HOME or a link may put it outside `.config`.
   const { userSettingsFile } = homeFolders({ ...host.env, HOME: host.userHome });
-  return [host.cordonHome, userSettingsFile, ...inHome, ...(ON_MACOS ? PRIVATE_ON_MACOS : [])].flatMap(
-    realEntry,
-  );
+  return [
+    host.cordonHome,
+    ...yamlSpellings(userSettingsFile),
+    ...inHome,
+    ...(ON_MACOS ? PRIVATE_ON_MACOS : []),
+  ].flatMap(realEntry);
 }
 
 export function isNeverReadable(path: string, host: Pick<Host, "env" | "userHome" | "cordonHome">): boolean {
