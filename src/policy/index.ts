@@ -1,6 +1,7 @@
 export { allowedPrograms, splitWords, validateCommand } from "./bash-command.js";
 export * from "./coordination.js";
 export { refuseDenylisted } from "./denylist.js";
+export * from "./git-files.js";
 export * from "./hosts.js";
 export * from "./package-lists.js";
 export { escapeGlob, pathMatcher } from "./path-matcher.js";
@@ -12,5 +13,6 @@ export * from "./programs.js";
 export * from "./protected-paths.js";
 export * from "./routes.js";
 export * from "./secret-bindings.js";
+export * from "./secret-files.js";
 export * from "./trust.js";
 export * from "./windows.js";

@@ -1,4 +1,5 @@
 import { isAbsolute, join, relative, sep } from "node:path";
+import { gitFileRole } from "./git-files.js";
 
 const words = (text: string): string[] => text.trim().split(/\s+/);
 
@@ -10,27 +11,32 @@ export const NEVER_READABLE_IN_HOME = words(`
 /** The sandbox supplies its own versions of these, or only their runtime essentials. */
 export const NEVER_READABLE_SYSTEM = ["/etc", "/proc", "/sys", "/dev", "/run/cordon", "/Library/Keychains"];
 
-/** Never changed by a run, at any depth. An entry covers everything below it. */
-const NEVER_WRITABLE = {
+/** A change to one of these, at any depth, is judged by what it can do. An entry covers everything below it. */
+const PROTECTED = {
   shell: `.bashrc .bash_profile .bash_login .bash_logout .zshrc .zprofile .zshenv .zlogin .zlogout .profile
     .login .cshrc .tcshrc .kshrc .config/fish/config.fish .envrc`,
-  git: ".gitconfig .gitmodules .git .husky .githooks .pre-commit-config.yaml lefthook.yml",
+  git: ".gitconfig .git",
+  submodules: ".gitmodules",
+  hookManagers: ".husky .githooks .pre-commit-config.yaml lefthook.yml",
   editors: `.vscode .idea .sublime-project .sublime-workspace .atom/config.cson .emacs .vimrc .nvimrc
     .config/nvim/init.vim .config/nvim/init.lua .devcontainer`,
   packages: `.npmrc .yarnrc .yarnrc.yml .pnpmrc .pypirc .pip/pip.conf .cargo/config .cargo/config.toml
     .cargo/credentials .cargo/credentials.toml .gemrc .bundle/config .m2/settings.xml
     .gradle/gradle.properties .nuget/NuGet.Config`,
   secrets: ".ssh .gnupg .aws .kube .docker .netrc .ripgreprc .env",
-  agents: `.mcp.json .claude .claude/commands .claude/agents .cursor .cursorrules .codex .gemini .aider.conf.yml
-    .continue/config.json .copilot/config.json .codeium/config.json .github/copilot-instructions.md
-    AGENTS.md AGENTS.override.md CLAUDE.md CLAUDE.local.md GEMINI.md .agents/skills
-    .opencode opencode.json opencode.jsonc .openclaw .github/skills`,
+  agents: `.mcp.json .claude .cursor .codex .gemini .aider.conf.yml .continue .copilot .codeium .agents/skills
+    .opencode opencode.json opencode.jsonc .openclaw .github/skills .github/hooks`,
+  instructions: `AGENTS.md AGENTS.override.md CLAUDE.md CLAUDE.local.md GEMINI.md .cursorrules
+    .github/copilot-instructions.md`,
   cordon: `cordon.yaml cordon.lock cordon-rules.yaml .cordon .cordon-rules.yaml .skilllite .skilllite.lock
     .skilllite-rules.yaml .skilllite-manifest.json skills-lock.json
     cordon.yml cordon-rules.yml .cordon-rules.yml .skilllite-rules.yml`,
   ci: `.github/workflows .github/actions .gitlab-ci.yml .circleci .buildkite .travis.yml .ci Jenkinsfile
     azure-pipelines.yml bitbucket-pipelines.yml`,
 };
+
+export type ProtectedGroup = keyof typeof PROTECTED;
+export type EntryType = "file" | "link" | "folder";
 
 /** What HFS+ leaves out when it compares names. */
 const INVISIBLE = /[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]/g;
@@ -39,14 +45,10 @@ const INVISIBLE = /[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]/g;
 export const foldCase = (path: string): string => path.normalize("NFKC").toLowerCase().replace(INVISIBLE, "");
 // Split first: a name may hold a character that folds to a slash.
 const fold = (path: string): string[] => path.split(sep).filter(Boolean).map(foldCase);
-const PATTERNS = Object.values(NEVER_WRITABLE)
-  .flatMap(words)
-  .map((path) => foldCase(path).split("/"));
-const FIRST_NAMES = new Set(PATTERNS.map(([first]) => first));
-
-/** The parts of `.git` that committing changes and that cannot make git run a program. */
-const GIT_DATA =
-  /^(objects(\/(?!info\/.*alternates).*)?|(refs|logs)(\/.*)?|index|packed-refs|\w*head|commit_editmsg|merge_(msg|mode))$/;
+const PATTERNS = Object.entries(PROTECTED).flatMap(([group, paths]) =>
+  words(paths).map((path) => ({ group: group as ProtectedGroup, names: foldCase(path).split("/") })),
+);
+const FIRST_NAMES = new Set(PATTERNS.map(({ names }) => names[0]));
 
 /** Changes that are applied, but that the host may later run. */
 const RUN_BY_HOST = new Set(
@@ -66,41 +68,33 @@ export function isWithin(path: string, folder: string): boolean {
 }
 
 /**
- * Whether a change to `path` under the writable folder `root` is held back. A match that ends above `root`
- * does not count, so a project may live under `~/.claude`.
+ * The groups of protected names that `path`, under the writable folder `root`, falls in. A match that ends above
+ * `root` does not count, so a project may live under `~/.claude`.
  */
-export function isProtectedName(root: string, path: string, type: "file" | "link" | "folder"): boolean {
+export function protectedGroups(root: string, path: string, type: EntryType): ProtectedGroup[] {
   const segments = fold(join(root, path));
-  if (!segments.some((name) => FIRST_NAMES.has(name))) return false;
+  if (!segments.some((name) => FIRST_NAMES.has(name))) return [];
   const rootDepth = fold(root).length;
-  return PATTERNS.some((pattern) =>
+  return PATTERNS.filter(({ names }) =>
     segments.some((_, start) => {
-      const matched = segments.slice(start, start + pattern.length);
-      if (start + matched.length < rootDepth || matched.some((name, i) => name !== pattern[i])) return false;
+      const matched = segments.slice(start, start + names.length);
+      if (start + matched.length < rootDepth || matched.some((name, i) => name !== names[i])) return false;
       // A link in place of a parent would put other content at the protected path.
-      if (matched.length < pattern.length) return type === "link";
-      return pattern[0] !== ".git" || !GIT_DATA.test(segments.slice(start + 1).join("/")) || type === "link";
+      if (matched.length < names.length) return type === "link";
+      const below = segments.slice(start + names.length).join("/");
+      // A folder named `.env` is a virtual environment.
+      if (names[0] === ".env") return below === "" && type !== "folder";
+      return names[0] !== ".git" || type === "link" || gitFileRole(below) !== "data";
     }),
-  );
+  ).map(({ group }) => group);
 }
 
-const GIT_SETTINGS = new Set(["config", "config.worktree", "commondir", "hooks"]);
+/** Whether the name alone says that a change to `path` could make the host run something. */
+export const isProtectedName = (root: string, path: string, type: EntryType): boolean =>
+  protectedGroups(root, path, type).length > 0;
 
-/**
- * Git takes a folder of any name for a repository if it holds a `HEAD`, and runs what its settings say. So outside
- * `.git`, which has its own rules, a run may neither make that file nor write the settings beside one.
- */
-export function steersBareRepository(
-  path: string,
-  isNewFile: boolean,
-  hasHead: (folder: string) => boolean,
-): boolean {
-  const folded = fold(path);
-  if (folded.includes(".git")) return false;
-  if (isNewFile && folded.at(-1) === "head") return true;
-  const names = path.split(sep);
-  return folded.some((name, depth) => GIT_SETTINGS.has(name) && hasHead(names.slice(0, depth).join(sep)));
-}
+/** Folders of installed packages. They hold none of the user's secrets, and no tool takes its settings from them. */
+export const PACKAGE_FOLDERS = new Set(["node_modules", "site-packages"]);
 
 export function isRunByHost(path: string): boolean {
   return fold(path).some((name) => RUN_BY_HOST.has(name));

@@ -1,7 +1,9 @@
 // What every back end gives for a sandbox that has started.
+import { join } from "node:path";
 import type { Layer } from "../workspace/index.js";
 import { type Settlement, settle } from "../workspace/index.js";
 import type { HostFacts } from "./host/facts.js";
+import { findHostProgram } from "./host/programs.js";
 import type { LayerMode } from "./linux/bubblewrap.js";
 import type { Launched } from "./linux/launch.js";
 import type { SandboxPlan } from "./plan.js";
@@ -49,9 +51,13 @@ export function settlerOf(run: {
       layers,
       startedNs,
       mountPoints: plan.mounts.map(({ path }) => path),
-      protectedPaths: [...request.protectedPaths, ...facts.protectedTargets],
+      protection: {
+        paths: [...request.protectedPaths, ...facts.protectedTargets],
+        globs: [...(request.denied?.read ?? []), ...(request.denied?.write ?? [])],
+        git: findHostProgram("git", host),
+        historyFile: join(host.cordonHome, "git-history"),
+      },
       outputFolder: request.outputFolder,
-      deniedGlobs: [...(request.denied?.read ?? []), ...(request.denied?.write ?? [])],
       fileLimitBytes: plan.limits.fileMb * 2 ** 20,
       apply,
     });

@@ -5,6 +5,7 @@ import { collectDifferences } from "./collect.js";
 import { findHolds } from "./holds.js";
 import { type Change, type Journal, savedCopy, saveJournal } from "./journal.js";
 import type { Layer } from "./layers.js";
+import type { Protection } from "./protection/index.js";
 import { describeChanges, type FileChange } from "./report.js";
 import { keepVersions } from "./versions.js";
 
@@ -53,8 +54,7 @@ export function settle(options: {
   startedNs: bigint;
   /** The folders that the sandbox made for these, inside the skill, are no writes of the skill's. */
   mountPoints: string[];
-  protectedPaths: string[];
-  deniedGlobs?: string[];
+  protection: Protection;
   outputFolder?: string;
   fileLimitBytes: number;
   apply: boolean;
@@ -66,8 +66,7 @@ export function settle(options: {
   for (const layer of layers.filter(({ mount }) => mount.changes === "apply")) {
     const root = layer.mount.path;
     const differences = collectDifferences(layer, startedNs);
-    const hidden = layer.mount.hidden.map((path) => join(root, path));
-    const holds = findHolds(root, differences, [...options.protectedPaths, ...hidden], options.deniedGlobs);
+    const holds = findHolds(layer, differences, options.protection);
     for (const { path, before, after } of differences) {
       const reason = holds.get(path);
       const status = reason ? "held" : "pending";

@@ -1,24 +1,18 @@
 import { expect, test } from "vitest";
-import {
-  BASELINE,
-  isProtectedName,
-  maskedPrograms,
-  steersBareRepository,
-  TOOLS,
-} from "../../src/policy/index.js";
+import { BASELINE, isProtectedName, maskedPrograms, TOOLS } from "../../src/policy/index.js";
 
 const words = (text) => text.trim().split(/\s+/);
 
 const PROTECTED = words(`
   .bashrc .bash_profile .bash_login .bash_logout .zshrc .zprofile .zshenv .zlogin .zlogout .profile .login
   .cshrc .tcshrc .kshrc .config/fish/config.fish .gitconfig .gitmodules .git/config .git/hooks/post-merge
-  .git/info/attributes .git/objects/info/alternates .git/modules/m/config .vscode/launch.json
+  .git/objects/info/alternates .git/modules/m/config .vscode/launch.json
   .idea/runConfigurations/a.xml .sublime-project .sublime-workspace .atom/config.cson .emacs .vimrc .nvimrc
   .config/nvim/init.vim .config/nvim/init.lua .npmrc .yarnrc .yarnrc.yml .pnpmrc .pypirc .pip/pip.conf
   .cargo/config .cargo/config.toml .cargo/credentials .cargo/credentials.toml .gemrc .bundle/config
   .m2/settings.xml .gradle/gradle.properties .nuget/NuGet.Config .ssh/authorized_keys .gnupg/gpg.conf
   .aws/config .kube/config .docker/config.json .netrc .ripgreprc .mcp.json .claude/settings.json
-  .cursor/settings.json .aider.conf.yml .continue/config.json .copilot/config.json .codeium/config.json
+  .cursor/settings.json .aider.conf.yml .continue/mcpServers/a.yaml .copilot/mcp-config.json .codeium/a.json
   .env AGENTS.md CLAUDE.md .codex/config.toml .envrc .husky/pre-commit .github/workflows/a.yml .gitlab-ci.yml
   .agents/skills/a/SKILL.md cordon.yaml cordon.lock .skilllite-rules.yaml`);
 
@@ -41,7 +35,7 @@ test("a project may live below a protected name, but not be one", () => {
 
 test("an invisible character does not hide a name, and a full-width slash does not divide one", () => {
   expect(isProtectedName("/project", ".g\u200cit/config", "file")).toBe(true);
-  expect(steersBareRepository("x／.git／objects/HEAD", true, () => false)).toBe(true);
+  expect(isProtectedName("/project", "x／.git／config", "file")).toBe(false);
 });
 
 test("the presets and masks are the documented ones", () => {

@@ -1,13 +1,13 @@
 import { relative } from "node:path";
 import fc from "fast-check";
 import { expect } from "vitest";
-import { isProtectedName, isWithin, steersBareRepository } from "../../src/policy/index.js";
+import { isProtectedName, isWithin } from "../../src/policy/index.js";
 import { holds, textOf } from "./holds.js";
 
 const PROTECTED = [
   ".bashrc",
   ".git/config",
-  ".git/hooks",
+  ".git/hooks/pre-commit",
   ".github/workflows",
   ".agents/skills",
   "CLAUDE.md",
@@ -63,16 +63,6 @@ holds("an ordinary path is not protected, even in a project that lies under a pr
       expect(isProtectedName(`/h/${name}/project`, [...steps, "file"].join("/"), kind)).toBe(false);
     },
   ),
-);
-
-holds("no folder's name lets a run make it a repository, or write the settings of one", 2000, () =>
-  fc.property(stepsOf(fc.oneof(ordinary, slashed)), (steps) => {
-    const folder = steps.join("/");
-    const at = (name) => [...steps, name].join("/");
-    expect(steersBareRepository(at("HEAD"), true, () => false)).toBe(true);
-    for (const name of ["config", "hooks/pre-commit"])
-      expect(steersBareRepository(at(name), false, (other) => other === folder)).toBe(true);
-  }),
 );
 
 holds("a link cannot stand in for a protected path's parent, or for git's data", 300, () => {

@@ -55,8 +55,12 @@ const NAMES = [...PLAIN, "a", ".envrc", ".github", "workflows"];
 const LINKS = ["link", "link up", "link out"];
 const starts = stepsOf(NAMES, [...LINKS, "shared folder"]);
 
-const protectedIn = (state) =>
-  Object.entries(state).filter(([path]) => /(^|\/)(\.envrc|\.github\/workflows)(\/|$)/.test(path));
+/** Protected entries, each named from its protected name on, since it may move or go with the folder that holds it. */
+const protectedIn = (state, depth = "") =>
+  Object.entries(state).flatMap(([path, entry]) => {
+    const name = new RegExp(`^${depth}((\\.envrc|\\.github/workflows)(/.*)?)$`).exec(path)?.[1];
+    return name && !entry.startsWith("folder") ? `${name} ${entry}` : [];
+  });
 
 function leadsOut(project, path) {
   const end = fs.existsSync(join(project, path)) ? fs.realpathSync.native(join(project, path)) : project;
@@ -76,6 +80,7 @@ async function checkRun(root, start, run) {
   const withoutFolderModes = (state) => JSON.stringify(state).replace(/"folder \d+"/g, "folder");
   if (held.length === 0) expect(withoutFolderModes(after)).toBe(withoutFolderModes(wanted));
   expect(protectedIn(after)).toEqual(protectedIn(before));
+  expect(protectedIn(before, ".*?/")).toEqual(expect.arrayContaining(protectedIn(after, ".*?/")));
   const newLinks = Object.keys(after).filter(
     (path) => after[path].startsWith("link") && after[path] !== before[path],
   );
@@ -99,7 +104,12 @@ function inCopy(root, steps, meanwhile = () => {}) {
     const startedNs = meanwhile() ?? 2n ** 63n;
     const { held } = settle({
       ...{ folder, project, layers: [layer], startedNs },
-      ...{ mountPoints: [], protectedPaths: [], fileLimitBytes: 2 ** 20, apply: true },
+      ...{
+        mountPoints: [],
+        protection: { paths: [], globs: [], historyFile: join(root, "history") },
+        fileLimitBytes: 2 ** 20,
+        apply: true,
+      },
     });
     return {
       held,

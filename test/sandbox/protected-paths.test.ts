@@ -15,6 +15,7 @@ const PROJECT = {
   "tools/hooks/pre-push": "mine",
   ".bare/HEAD": "mine",
   ".bare/config": "mine",
+  ".bare/objects/a": "mine",
 };
 
 const WRITE = `def write(path):
@@ -39,7 +40,14 @@ const ATTEMPTS = {
     'shutil.move(".git", "g")\nwrite("g/hooks/pre-commit")\nshutil.move("g", ".git")',
     ".git/hooks/pre-commit",
   ],
-  "moving a folder above it": ['shutil.move("app", "moved")', "app/.vscode/tasks.json"],
+  "editing it on the way to another folder": [
+    'shutil.move("app", "moved")\nwrite("moved/.vscode/tasks.json")',
+    "moved/.vscode/tasks.json",
+  ],
+  "moving a folder to where its files are protected": [
+    'shutil.move("tools", ".claude")',
+    ".claude/hooks/pre-push",
+  ],
   "a hard link to it": ['os.link("AGENTS.md", "alias")\nwrite("alias")', "AGENTS.md"],
   "a symbolic link to it": [
     'os.symlink(".git/hooks", "alias")\nwrite("alias/pre-commit")',
@@ -57,7 +65,14 @@ const ATTEMPTS = {
   "the target of the user's own link": ['write("tools/hooks/pre-push")', ".husky/pre-push"],
   "nesting a repository": ['write("a/b/.git/hooks/post-checkout")', "a/b/.git/hooks/post-checkout"],
   "nesting a pointer to a repository": ['write("a/.git")', "a/.git"],
-  "making a bare repository of a folder": ['write("app/config")\nwrite("app/HEAD")', "app/HEAD"],
+  "making a bare repository of a folder": [
+    'write("app/config")\nwrite("app/HEAD")\nwrite("app/objects/a")',
+    "app/config",
+  ],
+  "making a bare repository of a folder that has hooks": [
+    'write("tools/HEAD")\nwrite("tools/objects/a")',
+    "tools/HEAD",
+  ],
   "a bare repository's settings": ['write(".bare/config")', ".bare/config"],
   "a bare repository's hooks": ['write(".bare/hooks/pre-commit")', ".bare/hooks/pre-commit"],
   "nesting a skill": ['write("a/.agents/skills/x/SKILL.md")', "a/.agents/skills/x/SKILL.md"],

@@ -1,0 +1,67 @@
+// Asks the host's git about a repository. No hook, monitor or download that the repository names is started.
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync, statSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+
+const TIMEOUT_MS = 60_000;
+const MAX_OUTPUT_BYTES = 2 ** 28;
+const MAX_POINTER_BYTES = 8192;
+const OVERRIDES = [
+  ...["core.fsmonitor=false", "core.hooksPath=/dev/null", "core.splitIndex=false"],
+  ...["core.commitGraph=false", "core.multiPackIndex=false"],
+].flatMap((setting) => ["-c", setting]);
+const VARIABLES = {
+  GIT_CONFIG_NOSYSTEM: "1",
+  GIT_ALLOW_PROTOCOL: "none",
+  GIT_NO_LAZY_FETCH: "1",
+  GIT_NO_REPLACE_OBJECTS: "1",
+  GIT_LITERAL_PATHSPECS: "1",
+};
+
+export interface Git {
+  program: string;
+  /** The repository's own folder, such as `.git`. */
+  repository: string;
+}
+
+/** What git printed, or nothing if it failed. */
+export function askGit(
+  { program, repository }: Git,
+  words: string[],
+  { input, env }: { input?: string | Buffer; env?: Record<string, string> } = {},
+): Buffer | undefined {
+  const { status, stdout } = spawnSync(program, [...OVERRIDES, ...words], {
+    input,
+    cwd: env?.GIT_WORK_TREE ?? "/",
+    env: { ...VARIABLES, GIT_DIR: repository, GIT_WORK_TREE: "/", ...env },
+    timeout: TIMEOUT_MS,
+    killSignal: "SIGKILL",
+    maxBuffer: MAX_OUTPUT_BYTES,
+  });
+  return status === 0 ? stdout : undefined;
+}
+
+export function inEmptyFolder<T>(work: (folder: string) => T): T {
+  const folder = mkdtempSync(join(tmpdir(), "cordon-git-"));
+  try {
+    return work(folder);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/** The path in the text of a `.git`, `commondir` or `gitdir` file. */
+export const pointerIn = (text: string): string | undefined =>
+  /^(?:gitdir: )?([^\0\r\n]+)\n?$/.exec(text)?.[1];
+
+/** Where such a file on the host leads. */
+export function followPointer(file: string): string | undefined {
+  try {
+    const stats = statSync(file);
+    const path = stats.isFile() && stats.size < MAX_POINTER_BYTES && pointerIn(readFileSync(file, "utf8"));
+    return path ? resolve(dirname(file), path) : undefined;
+  } catch {
+    return undefined;
+  }
+}
