@@ -32,8 +32,16 @@ const withExactTls = (url: string): string =>
     ? url
     : url.replace(/(?<=[?&]sslmode=)(prefer|require|verify-ca)(?=&|$)/, "verify-full");
 
+/** A connection that leaves the machine is encrypted, unless the address or `PGSSLMODE` says otherwise. */
+function tlsByDefault(url: string): pg.PoolConfig {
+  const { host } = new pg.Client(url);
+  const isLocal = /^(\/|localhost$|127(\.\d+){3}$|\[?::1\]?$)/.test(host);
+  return isLocal || process.env.PGSSLMODE ? {} : { ssl: true };
+}
+
 export function poolFor(url: string, config: pg.PoolConfig = {}, setUp = ""): pg.Pool {
   const pool = new pg.Pool({
+    ...tlsByDefault(withExactTls(url)),
     connectionString: withExactTls(url),
     fallback_application_name: "cordon",
     max: MAX_CONNECTIONS,
@@ -110,7 +118,7 @@ export class PostgresServer {
         throw unusable(
           this.name,
           reason,
-          "Check the server's TLS, and `sslmode` and `sslrootcert` in its URL.",
+          "Check the server's TLS, and `sslrootcert` in its URL. On a network that you trust, `sslmode=disable` does without.",
         );
       if (state === undefined || PASSING_STATES.test(state)) {
         throw new ConnectionLost("STORE_UNUSABLE", `The store ${this.name} cannot be reached: ${reason}.`, {

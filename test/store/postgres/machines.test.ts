@@ -104,7 +104,7 @@ describe("choosing the store", () => {
     const env = { ...user.env, CORDON_STORE: `${user.env.CORDON_STORE}?sslmode=require` };
     const { code, stderr } = await cli({ ...user, env }, ["audit"]);
     expect(code).toBe(1);
-    expect(stderr).toMatch(/^error .*does not support SSL.*\n.*`sslmode`.*\n$/);
+    expect(stderr).toMatch(/^error .*does not support SSL.*\n.*`sslmode=disable`.*\n$/);
   });
 
   test("doctor fails if the store cannot be used", async () => {
