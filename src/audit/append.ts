@@ -13,6 +13,9 @@ export interface AuditEvent {
   details: object;
 }
 
+/** A run does not wait for its own entries to reach the disk. They are flushed before the end marker is written. */
+const OF_A_RUN = /^(execution|connection)_/;
+
 /** Appends within one transaction share its lock, so they have to take turns here. */
 const latestAppend = new WeakMap<Store, Promise<unknown>>();
 
@@ -31,12 +34,16 @@ export async function appendAudit(store: Store, entry: AuditEvent, now: Date = n
     run_id: entry.runId === undefined ? null : labelText(entry.runId),
     details: detailsText(entry.details),
   };
-  await inTransaction(store, (transaction) => {
-    const extend = () => extendChain(transaction, fields);
-    const append = latestAppend.get(transaction)?.then(extend, extend) ?? extend();
-    latestAppend.set(transaction, append);
-    return append;
-  });
+  await inTransaction(
+    store,
+    (transaction) => {
+      const extend = () => extendChain(transaction, fields);
+      const append = latestAppend.get(transaction)?.then(extend, extend) ?? extend();
+      latestAppend.set(transaction, append);
+      return append;
+    },
+    { flush: !OF_A_RUN.test(entry.event) },
+  );
 }
 
 // These statements run for every entry. As plain SQL without `returning` they cost much less than built queries.

@@ -4,7 +4,7 @@ import { hash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { replaceFile } from "../config/index.js";
-import type { Store } from "../store/index.js";
+import { flushStore, type Store } from "../store/index.js";
 import { chainStart, type Link } from "./chain.js";
 
 /** The marker follows the log this closely, so that a busy log does not write a file for each entry. */
@@ -57,6 +57,8 @@ export async function writeEndMarker(store: Store): Promise<void> {
   clearTimeout(timer);
   marker.timer = marker.latest = undefined;
   async function advanceTo(end: Link): Promise<void> {
+    // A power cut must not leave the marker ahead of the log.
+    await flushStore(store);
     const marked = readMarkedEnd(store);
     if (marked && (marked.seq >= end.seq || !(await holdsEntry(store, marked)))) return;
     replaceFile(file, `${end.seq} ${end.hash}\n`, 0o600);

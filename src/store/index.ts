@@ -1,3 +1,4 @@
+export { flushStore } from "./durability.js";
 export { eraseDeleted } from "./erase.js";
 export type { AuditRow } from "./migrations/audit.js";
 export type { CoordinationTables } from "./migrations/coordination.js";

@@ -3,6 +3,7 @@ import { dirname, resolve } from "node:path";
 import { Kysely, sql } from "kysely";
 import { makeFolder } from "../config/index.js";
 import { CordonError, isDiskFull, messageOf, systemCodeOf, toCordonError } from "../errors.js";
+import { flushWith } from "./durability.js";
 import { accessFix, moveAsideFix, unusable } from "./failures.js";
 import { type Database, MIGRATIONS, type Store } from "./migrations/list.js";
 import { pairStores } from "./transaction.js";
@@ -28,6 +29,7 @@ export async function openStore(home: string): Promise<Store> {
     makePrivate(file, 0o600);
     await sql`pragma journal_mode = wal`.execute(store);
     await sql`pragma synchronous = normal`.execute(store);
+    flushWith(store, file);
     await sql`pragma secure_delete = on`.execute(store);
     await sql`pragma wal_autocheckpoint = ${sql.lit(CHECKPOINT_PAGES)}`.execute(store);
     if (version < MIGRATIONS.length) await migrate(store, file);

@@ -1,3 +1,4 @@
+import { flushStore } from "./durability.js";
 import type { Store } from "./migrations/list.js";
 
 type Transact = <T>(work: (transaction: Store) => Promise<T>) => Promise<T>;
@@ -10,9 +11,14 @@ const sharedStores = new WeakMap<Store, Store>();
 
 /**
  * Runs `work` in the caller's transaction if `store` is one, and in a new one otherwise. When a connection to
- * PostgreSQL breaks, `work` is undone and run again, so it must change nothing but the store.
+ * PostgreSQL breaks, `work` is undone and run again, so it must change nothing but the store. With `flush: false`, it
+ * does not wait for the commit to reach the disk.
  */
-export async function inTransaction<T>(store: Store, work: (transaction: Store) => Promise<T>): Promise<T> {
+export async function inTransaction<T>(
+  store: Store,
+  work: (transaction: Store) => Promise<T>,
+  { flush = true } = {},
+): Promise<T> {
   if (store.isTransaction) return work(store);
   const followUps = new Map<string, FollowUp>();
   const attempt = (transaction: Store): Promise<T> => {
@@ -22,6 +28,7 @@ export async function inTransaction<T>(store: Store, work: (transaction: Store) 
   };
   const transact = transactors.get(store);
   const result = await (transact ? transact(attempt) : store.transaction().execute(attempt));
+  if (flush) await flushStore(store);
   for (const followUp of followUps.values()) await followUp(store);
   return result;
 }
