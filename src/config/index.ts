@@ -1,6 +1,6 @@
 export { agentFolders } from "./agent-folders.js";
 export { hiddenCause, withHiddenCause } from "./hidden-causes.js";
-export { type HomeFolders, homeFolders } from "./home-folders.js";
+export { type HomeFolders, homeFolders, SETTINGS_FILE } from "./home-folders.js";
 export { isProgram } from "./is-program.js";
 export { type LoadedSettings, loadSettings } from "./load-settings.js";
 export { makeFolder } from "./make-folder.js";

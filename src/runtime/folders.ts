@@ -20,6 +20,7 @@ import { hasJournal } from "../workspace/index.js";
 import type { Context } from "./context.js";
 import { sha256 } from "./json-hash.js";
 import { expireReceipts } from "./kept-receipts.js";
+import { longestRetention, noteRetention } from "./retention.js";
 
 const HOUR_MS = 3_600_000;
 const DAY_MS = 24 * HOUR_MS;
@@ -90,10 +91,12 @@ export async function scratchFolder(
 
 /** Removes what has expired, at most once an hour across all processes. */
 export async function sweep(context: Context, settings: Settings): Promise<void> {
+  await noteRetention(context, settings);
   const marker = join(context.cordonHome, "swept");
   if (ageMs(context, marker) < HOUR_MS) return;
   writeFileSync(marker, "");
-  const keptMs = settings.runRetentionDays * DAY_MS;
+  const { auditRetentionDays, runRetentionDays } = await longestRetention(context, settings);
+  const keptMs = runRetentionDays * DAY_MS;
   const lifetimes: Record<string, (path: string) => number> = {
     runs: (path) => (hasJournal(path) ? keptMs : ABANDONED_MS),
     // Another project may keep its scratch longer than this one does; each run checks its own.
@@ -112,5 +115,5 @@ export async function sweep(context: Context, settings: Settings): Promise<void>
     }
   }
   await expireReceipts(context, keptMs);
-  await pruneAudit(context.shared, { retentionDays: settings.auditRetentionDays, now: context.now() });
+  await pruneAudit(context.shared, { retentionDays: auditRetentionDays, now: context.now() });
 }

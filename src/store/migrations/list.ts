@@ -9,6 +9,7 @@ import {
 } from "./coordination.js";
 import { createEvolutionTables, type EvolutionTables } from "./evolution.js";
 import { createReceiptTables, type ReceiptTables } from "./receipts.js";
+import { createRetentionTables, type RetentionTables } from "./retention.js";
 import { createScanTables, type ScanTables } from "./scan.js";
 import { createSecretTables, type SecretTables } from "./secrets.js";
 import { createSupplyTables, type SupplyTables } from "./supply.js";
@@ -18,6 +19,7 @@ import { createWorkerTables, type WorkerTables } from "./workers.js";
 export type Database = AuditTables &
   ConsentTables &
   ReceiptTables &
+  RetentionTables &
   ScanTables &
   SecretTables &
   SupplyTables &
@@ -60,4 +62,5 @@ export const MIGRATIONS: readonly Migration[] = [
   local(createReceiptTables),
   shared(createWorkerTables),
   local(createSecretTables),
+  shared(createRetentionTables),
 ];
