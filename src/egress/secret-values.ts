@@ -31,8 +31,8 @@ function clean(name: string, written: string): string {
   const value = written.trim();
   const problems = {
     "is empty": value === "",
-    "has a line break or control character, which a header cannot carry": /\p{Cc}/u.test(value),
     [`is over the limit of ${MAX_SECRET_BYTES} bytes`]: Buffer.byteLength(value) > MAX_SECRET_BYTES,
+    "has a line break or control character, which a header cannot carry": /\p{Cc}/u.test(value),
   };
   const [problem] = Object.entries(problems).find(([, found]) => found) ?? [];
   if (!problem) return value;

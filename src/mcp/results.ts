@@ -2,12 +2,20 @@
 
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import type { CordonError } from "../errors.js";
-import { stringifyJson } from "../json.js";
+import { mapScalars, stringifyJson } from "../json.js";
 import { type Receipt, stdoutIsOutput } from "../runtime/index.js";
 import { MCP_LIMITS } from "./limits.js";
 
+/** A client written in JavaScript would round a long integer, and show the model another record's id. */
+export const forAnyClient = (value: unknown): unknown =>
+  mapScalars(value, (scalar) => (typeof scalar === "bigint" ? String(scalar) : scalar));
+
 export function jsonResult(value: object, isError = false): CallToolResult {
-  return { content: [{ type: "text", text: stringifyJson(value) }], structuredContent: value, isError };
+  return {
+    content: [{ type: "text", text: stringifyJson(value) }],
+    structuredContent: forAnyClient(value),
+    isError,
+  };
 }
 
 /** Keeps both ends, since a failure is usually explained last. */

@@ -47,7 +47,10 @@ export async function callSkill(
   const receipt = await runtime.runTool(context, {
     ...runOptions(caller, given),
     tool: call.tool,
-    input: runtime.restoreArguments(tool?.inputSchema, call.input),
+    input: runtime.withExactIntegers(
+      tool?.inputSchema,
+      runtime.restoreArguments(tool?.inputSchema, call.input),
+    ),
     skill: skill.path,
   });
   if (!skill.mcp || skill.tools.some(({ name }) => name === call.tool)) return receiptResult(receipt);

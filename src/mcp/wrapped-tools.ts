@@ -6,7 +6,7 @@ import { isLongNumber, stringifyJson } from "../json.js";
 import { type Context, type Receipt, scanString } from "../runtime/index.js";
 import { isAtLeast } from "../scan/index.js";
 import { MCP_LIMITS } from "./limits.js";
-import { cut, cutList, receiptResult, remarksOf } from "./results.js";
+import { cut, cutList, forAnyClient, receiptResult, remarksOf } from "./results.js";
 
 const toolSchema = z.object({
   name: z.string().min(1).max(128),
@@ -82,5 +82,5 @@ export function wrappedResult(receipt: Receipt): CallToolResult {
   const fits =
     z.looseObject({}).safeParse(structuredContent).success &&
     stringifyJson(structuredContent).length <= MCP_LIMITS.outputCharacters;
-  return { content, ...(fits && { structuredContent }), isError: false };
+  return { content, ...(fits && { structuredContent: forAnyClient(structuredContent) }), isError: false };
 }

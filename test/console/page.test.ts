@@ -15,7 +15,7 @@ def main(price):
     text = open("prices.csv").read()
     open("prices.csv", "w").write(text.replace("4.50", price))
     print("one price moved")
-    return {"updated": 1}
+    return {"updated": 1, "id": 1234567890123456789}
 `;
 const PRICES = "mug,4.50\nplate,6.00\n";
 
@@ -43,6 +43,7 @@ test("a person approves an MCP client's request, reads the run's receipt and dif
   await page.locator("tr", { hasText: "Succeeded" }).getByRole("link").click();
   await shows(page, "one price moved");
   await shows(page, '"updated": 1');
+  await shows(page, '"id": 1234567890123456789');
   await page.locator(".removed", { hasText: "mug,4.50" }).waitFor();
   await page.locator(".added", { hasText: "mug,4.95" }).waitFor();
 

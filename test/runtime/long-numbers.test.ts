@@ -5,7 +5,7 @@ import { dropJson, jsonAt, setJson } from "../../src/hosts/connect/config-text.j
 import { setTomlTable, tomlAt } from "../../src/hosts/connect/toml-text.js";
 import { parseJson, stringifyJson } from "../../src/index.js";
 import { checkToolInput } from "../../src/skill/tool-input.js";
-import { startHttp } from "../mcp/clients.js";
+import { connect, startHttp } from "../mcp/clients.js";
 import { cli, openFor, pythonSkill, scratchUser, startCli } from "../support/cordon.js";
 import { startServer } from "../support/servers.js";
 import { PROVIDERS, says, startModel } from "../swarm/providers.js";
@@ -122,6 +122,7 @@ for line in sys.stdin:
     if id: print('{"jsonrpc":"2.0","id":%d,"result":%s}' % (id, result), flush=True)
 `,
   };
+  const STRUCTURED = `"output":${stringifyJson({ ...VALUE, id: ID })}`;
   const hello = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}`;
   const call = (name, meta = "") =>
     `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"${name}","arguments":${TEXT}${meta}}}`;
@@ -138,12 +139,27 @@ for line in sys.stdin:
     }
     await ask(hello);
     const { content, structuredContent } = await ask(call("echo__main"));
-    expect(structuredContent.output).toEqual(VALUE);
+    expect(structuredContent.output).toEqual({ ...VALUE, id: ID });
     expect(content[0].text).toContain(TEXT);
-    expect((await ask(call("inner__main"))).structuredContent).toEqual(VALUE);
+    expect((await ask(call("inner__main"))).structuredContent).toEqual({ ...VALUE, id: ID });
     expect(stringifyJson(await ask('{"jsonrpc":"2.0","id":3,"method":"tools/list"}'))).toContain(
       `"const":${ID}`,
     );
+  });
+
+  test("a client that rounds is refused, and can send and read the id as text", async () => {
+    const ids = { type: "array", items: { $ref: "#/$defs/id" } };
+    const input_schema = { properties: { ids }, $defs: { id: { type: "integer" } } };
+    const source = "def main(ids): return [id + 1 for id in ids]";
+    const { send, call } = await connect(
+      scratchUser(pythonSkill("next", source, { tool: { input_schema } })),
+    );
+    expect((await call("next__main", { ids: [Number(ID)] })).error).toMatchObject({
+      message: expect.stringContaining("ids.0 arrived as 1234567890123456800"),
+      fix: expect.stringContaining("as a string"),
+    });
+    const { structuredContent } = await send("next__main", { ids: [ID, 7, 1e18] });
+    expect(structuredContent.output).toEqual(["1234567890123456790", 8, "1000000000000000001"]);
   });
 
   test("keeps them over HTTP, with and without a session", async () => {
@@ -156,14 +172,14 @@ for line in sys.stdin:
     const post = (body, more = {}) => fetch(url, { method: "POST", body, headers: { ...headers, ...more } });
     const session = (await post(hello)).headers.get("mcp-session-id");
     const old = await post(call("echo__main"), { "mcp-session-id": session });
-    expect(await old.text()).toContain(`"output":${TEXT}`);
+    expect(await old.text()).toContain(STRUCTURED);
     const meta = `,"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`;
     const named = {
       "mcp-protocol-version": "2026-07-28",
       "mcp-method": "tools/call",
       "mcp-name": "echo__main",
     };
-    expect(await (await post(call("echo__main", meta), named)).text()).toContain(`"output":${TEXT}`);
+    expect(await (await post(call("echo__main", meta), named)).text()).toContain(STRUCTURED);
   });
 });
 
