@@ -3,9 +3,10 @@ import type { Command } from "commander";
 import { CordonError } from "../errors.js";
 import type { Cordon, Receipt, ToolCall } from "../index.js";
 import { explainRequest } from "./approval-prompt.js";
-import { report, wantsJson, withCordon } from "./define.js";
+import { wantsJson, withCordon } from "./define.js";
 import { collect } from "./flag-values.js";
 import { offerDeniedHosts } from "./host-offers.js";
+import { printLongJson } from "./long-output.js";
 import { receiptLines } from "./receipt-view.js";
 import { INTERRUPTED, stopSignal } from "./stop-signal.js";
 import { tell, tellError, warn } from "./terminal.js";
@@ -39,7 +40,7 @@ async function explainRefusal(cordon: Cordon, error: unknown): Promise<void> {
 export function runCall(
   command: Command,
   call: (cordon: Cordon, options: CallOptions) => Promise<Receipt>,
-  forPeople: (receipt: Receipt) => void,
+  forPeople: (receipt: Receipt) => void | Promise<void>,
 ): Promise<void> {
   const { yes, dryRun, read, write, allow, fresh, sandboxLevel, timeout, maxMemory } = command.opts();
   const { agent, grant: grants, taskId, env } = command.opts();
@@ -67,7 +68,7 @@ export function runCall(
       throw error;
     });
     if (!receipt.ok) process.exitCode = 1;
-    report(command, receipt, () => forPeople(receipt));
+    await (wantsJson(command) ? printLongJson(receipt) : forPeople(receipt));
     if (signal.aborted) process.exitCode = INTERRUPTED;
     else await offerDeniedHosts(cordon, command, receipt);
   });

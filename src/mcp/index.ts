@@ -27,6 +27,7 @@ export async function serveMcp(options: McpOptions): Promise<void> {
   checked(environment.optional(), options.env, "The environment's name", "Correct --env.");
   const stopped = once(signal, "abort");
   const context = watchRuns(await openContext({ project }, "mcp"));
+  context.cutsOutput = true;
   const service = new Service(context, options);
   try {
     if (http) {

@@ -73,6 +73,8 @@ export interface Context {
   workers: WorkerPool;
   /** Set for the run of one example of a proposed skill. Its workspace, if it has one, stands in for the project. */
   trial?: { workspace?: string };
+  /** Set where only the start and end of a long output are ever shown. */
+  cutsOutput?: true;
   /** Called once a run has failed or been undone, and never for one that succeeds. Gives warnings, and never throws. */
   afterSetback?: (skill?: string | null) => Promise<string[]>;
   /** Aborted when Cordon closes. */

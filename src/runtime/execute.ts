@@ -148,7 +148,10 @@ async function runWarm(
 export async function execute(context: Context, job: Job, prepared: Prepared): Promise<Execution> {
   const { onOutput } = job.exchange ?? prepared.call;
   const signals = [context.closing.signal, prepared.call.signal ?? [], job.exchange?.signal ?? []].flat();
-  const streams = { result: job.tool?.function !== undefined, onOutput, signals };
+  const result = job.tool?.function !== undefined;
+  // An entry point's stdout is its result, and has to be parsed whole.
+  const endsSuffice = context.cutsOutput && (result || job.tool === undefined);
+  const streams = { result, endsSuffice, onOutput, signals };
   if (job.tool && streams.result && canBeWarm(prepared)) {
     const warm = await runWarm(context, job.tool, prepared, { ...streams, stdin: job.stdin });
     if (warm) return warm;

@@ -67,6 +67,9 @@ export function nestsTooDeep(value: unknown, depth = 0): boolean {
   return depth >= MAX_RESULT_DEPTH || Object.values(value).some((inner) => nestsTooDeep(inner, depth + 1));
 }
 
+/** Spares `stdoutIsOutput` from parsing a large result again. */
+const readFromStdout = new WeakSet<object>();
+
 function parseOutput(job: Job, run: Ended): { output: unknown; problem?: string } {
   if (job.tool === undefined || run.outcome.exitCode !== 0) return { output: null };
   const isHandler = job.tool.function !== undefined;
@@ -74,6 +77,7 @@ function parseOutput(job: Job, run: Ended): { output: unknown; problem?: string 
   if (isHandler && text === "") return { output: null, problem: "ended without returning a result" };
   try {
     const output: unknown = parseJson(text);
+    if (!isHandler && isCollection(output)) readFromStdout.add(output);
     return nestsTooDeep(output)
       ? { output: null, problem: `gave JSON over ${MAX_RESULT_DEPTH} levels deep` }
       : { output };
@@ -191,8 +195,10 @@ export function makeReceipt(
 
 /** An entry point's stdout is its result, which need not be shown twice. */
 export function stdoutIsOutput({ stdout, output }: Receipt): boolean {
+  if (isCollection(output) && readFromStdout.has(output)) return true;
   try {
-    return stringifyJson(parseJson(stdout)) === stringifyJson(output);
+    const printed = parseJson(stdout);
+    return printed === output || stringifyJson(printed) === stringifyJson(output);
   } catch {
     return false;
   }

@@ -87,6 +87,8 @@ export interface Streams {
   /** Gives the command descriptor 3 for its result. */
   result?: boolean;
   onOutput?: (stream: "stdout" | "stderr", chunk: Buffer) => void | Promise<void>;
+  /** The caller shows only the start and end of a long stdout or stderr. */
+  endsSuffice?: boolean;
   /** Any one of these cancels the run. */
   signals?: AbortSignal[];
 }

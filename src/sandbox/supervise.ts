@@ -1,10 +1,9 @@
 import type { Readable, Writable } from "node:stream";
 import type { Limits } from "../policy/index.js";
+import { OutputBuffer } from "./output-buffer.js";
 import type { Outcome, Streams } from "./request.js";
 
 const GRACE_MS = 2_000;
-/** A chunk costs the host some hundred bytes however short it is, so this many are joined into one. */
-const MAX_LOOSE_CHUNKS = 1_024;
 
 export const OUTPUTS = ["stdout", "stderr", "result"] as const;
 export type OutputName = (typeof OUTPUTS)[number];
@@ -23,7 +22,7 @@ export interface Supervision {
   take(name: OutputName, chunk: Buffer): Promise<void> | undefined;
   /** Call once the command has ended. */
   end(): void;
-  /** Call once all its output has been taken. */
+  /** Call it once, when all the output has been taken. */
   collected(): Pick<Outcome, OutputName | "stoppedBy">;
 }
 
@@ -33,11 +32,14 @@ export function supervise(
   streams: Streams,
   signal: (name: "SIGTERM" | "SIGKILL") => void,
 ): Supervision {
-  const chunks: Record<OutputName, Buffer[]> = { stdout: [], stderr: [], result: [] };
-  const joined = { stdout: 0, stderr: 0, result: 0 };
   let stoppedBy: Outcome["stoppedBy"];
   let running = true;
   let room = limits.outputMb * 2 ** 20;
+  const kept = {
+    stdout: new OutputBuffer(room),
+    stderr: new OutputBuffer(room),
+    result: new OutputBuffer(room),
+  };
   let release = (): void => {};
   const released = new Promise<void>((resolve) => {
     release = resolve;
@@ -58,7 +60,7 @@ export function supervise(
   for (const abort of signals) abort.addEventListener("abort", cancel);
   if (signals.some(({ aborted }) => aborted)) cancel();
 
-  const text = (name: OutputName): string => Buffer.concat(chunks[name]).toString();
+  const text = (name: OutputName): string => kept[name].takeText(streams.endsSuffice && name !== "result");
   return {
     stop,
     take(name, whole) {
@@ -66,9 +68,7 @@ export function supervise(
       room -= whole.length;
       if (room < 0) stop("outputMb");
       if (chunk.length === 0) return undefined;
-      const kept = chunks[name];
-      if (kept.push(chunk) - joined[name] >= MAX_LOOSE_CHUNKS)
-        kept.push(Buffer.concat(kept.splice(joined[name]++)));
+      kept[name].add(chunk);
       const written = name === "result" ? undefined : streams.onOutput?.(name, chunk);
       return written instanceof Promise ? Promise.race([written, released]) : undefined;
     },

@@ -130,6 +130,16 @@ test("cuts long output, and says so", async () => {
   expect(output.length).toBeLessThan(51_000);
 });
 
+test("gives both ends of a huge output, and its true size", async () => {
+  const source = "def main():\n  print('START' + 'a' * 20_000_000 + 'END')\n  return 1";
+  const permissions = { limits: { outputMb: 32 } };
+  const { call } = await connect(
+    scratchUser(pythonSkill("huge", source, { permissions }), { CORDON_AUTO_APPROVE: "1" }),
+  );
+  const { stdout } = await call("huge__main");
+  expect(stdout).toMatch(/^STARTa+\n\[Cordon cut \d+ of 20000009 bytes here.*\]\na+END\n$/);
+});
+
 test("serves prompt templates", async () => {
   const files = {
     ...pythonSkill("stock", ""),

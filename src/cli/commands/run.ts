@@ -6,8 +6,9 @@ import { parseJson } from "../../json.js";
 import { MAX_INPUT_MB, stdoutIsOutput } from "../../runtime/index.js";
 import { passThrough, reportCommand, runCall, withCallFlags } from "../call-options.js";
 import { define } from "../define.js";
+import { printLongJson, tellLongBlock } from "../long-output.js";
 import { receiptLines } from "../receipt-view.js";
-import { block, json, print, tell, tellError, warn } from "../terminal.js";
+import { tell, tellError, warn } from "../terminal.js";
 
 async function readInput(given: string | undefined): Promise<unknown> {
   if (given === undefined) return undefined;
@@ -26,15 +27,15 @@ async function readInput(given: string | undefined): Promise<unknown> {
   }
 }
 
-function reportTool(receipt: Receipt): void {
+async function reportTool(receipt: Receipt): Promise<void> {
   const { ok, stdout, stderr, output, error } = receipt;
   warn(receipt.warnings);
   // An entry point's stdout is its result, which is printed below.
-  if (stdout !== "" && !(ok && stdoutIsOutput(receipt))) tell(block(stdout, "| "));
-  if (stderr !== "") tell(block(stderr, "| "));
+  if (stdout !== "" && !(ok && stdoutIsOutput(receipt))) await tellLongBlock(stdout, "| ");
+  if (stderr !== "") await tellLongBlock(stderr, "| ");
   tell(...receiptLines(receipt));
   // An API that refuses a request says why in its reply.
-  if (ok || output !== null) print(json(output));
+  if (ok || output !== null) await printLongJson(output);
   // The error output has just been shown in full.
   if (error) tellError({ ...error, message: error.message.replace(/(exited with code \d+):.*/s, "$1.") });
 }
