@@ -35,6 +35,13 @@ export const newRunId = (context: Context): string =>
 
 export const runFolder = (context: Context, id: string): string => join(context.cordonHome, "runs", id);
 
+/** Makes the folder behind one run's private `$HOME`. */
+export function homeFolder(context: Context, id: string): string {
+  const folder = join(context.cordonHome, "homes", id);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  return folder;
+}
+
 export function listFolder(context: Context, name: string): string[] {
   const folder = join(context.cordonHome, name);
   return existsSync(folder) ? readdirSync(folder).sort() : [];
@@ -102,6 +109,7 @@ export async function sweep(context: Context, settings: Settings): Promise<void>
     // Another project may keep its scratch longer than this one does; each run checks its own.
     scratch: () => Math.max(settings.scratchHours * HOUR_MS, keptMs) + ABANDONED_MS,
     output: () => keptMs,
+    homes: () => ABANDONED_MS,
     tickets: () => DAY_MS,
     proofs: () => keptMs,
     scans: () => keptMs,

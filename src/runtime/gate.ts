@@ -8,6 +8,7 @@ import { type Context, currentSettings, hostOf, track } from "./context.js";
 import { decide } from "./decide.js";
 import { type Execution, execute } from "./execute.js";
 import { newRunId, runFolder, sweep } from "./folders.js";
+import { keepHomeFiles } from "./home-output.js";
 import { verifySkill } from "./integrity.js";
 import { agentJob } from "./jobs/agent-code.js";
 import { callApiTool, isApiJob } from "./jobs/api-call.js";
@@ -55,6 +56,7 @@ async function gate(
   let job: Job | undefined;
   let admission: Admission | undefined;
   let sandbox: Execution | undefined;
+  let home: string | undefined;
   try {
     refuseToRunOnWindows();
     const loaded = await currentSettings(context, call);
@@ -75,6 +77,7 @@ async function gate(
       );
 
     const request = await prepareRun(context, job, { id, call, permissions, settings, host });
+    home = request.homeFolder;
     request.additions.unshift(
       ...packageAdditions(packages.environments, settings.level, job.skill),
       ...(job.additions ?? []),
@@ -87,7 +90,14 @@ async function gate(
     const connections = await endConnections(terms, sandbox.gateway);
     const settlement = sandbox.settle();
 
-    const ended = { ...request, ...run, outcome: sandbox.outcome, settlement, connections };
+    const ended = {
+      ...request,
+      ...run,
+      outcome: sandbox.outcome,
+      settlement,
+      connections,
+      homeFiles: keepHomeFiles(request),
+    };
     warnings.push(...privateOutputWarnings(job, ended, host, startedAt));
     const receipt = makeReceipt(job, ended, sandbox, host, warnings);
     await logReceipt(context, receipt);
@@ -101,6 +111,7 @@ async function gate(
     throw error;
   } finally {
     track(context, sandbox ? sandbox.dispose() : removeTree(runFolder(context, id)));
+    if (home) track(context, removeTree(home));
   }
 }
 

@@ -16,7 +16,7 @@ import {
 import { pluginRootFor, type Skill, type SkillContent, skillFolders } from "../skill/index.js";
 import { folderSubject } from "./consent/approvals.js";
 import { basesOf, type Context } from "./context.js";
-import { runFolder, scratchFolder, stateFolder } from "./folders.js";
+import { homeFolder, runFolder, scratchFolder, stateFolder } from "./folders.js";
 import { agentCommand, type Locations, toolCommand } from "./jobs/command-line.js";
 import type { CallOptions, Job } from "./jobs/job.js";
 import { namesTemporaryPath } from "./stray-output.js";
@@ -154,6 +154,7 @@ export async function prepareRun(
     scratchFolder: lastingTmp
       ? await scratchFolder(context, job.skill, { fresh: call.fresh === true, hours: settings.scratchHours })
       : undefined,
+    homeFolder: keepsOutput && level > 1 && !call.dryRun ? homeFolder(context, options.id) : undefined,
     protectedPaths: writesHost(permissions) ? await protectedPaths(context, job) : [],
     outputFolder: keepsOutput ? join(context.cordonHome, "output", options.id) : undefined,
     denied: job.denied,

@@ -8,8 +8,9 @@ import { guessedDenials } from "./denials/guessed.js";
 import { loggedDenials } from "./denials/logged.js";
 import { connectionDenials, forReceipt, type ReceiptConnection } from "./denials/network.js";
 import { type Denial, type Ended, MAX_DENIALS, observedDenials } from "./denials/observed.js";
+import { reportHomeFiles } from "./home-output.js";
 import type { Job } from "./jobs/job.js";
-import { misplacedOutput } from "./stray-output.js";
+import { mentionedPaths, misplacedOutput } from "./stray-output.js";
 
 /** What one run did, and what it was not let do. */
 export interface Receipt {
@@ -157,7 +158,8 @@ export function makeReceipt(
     )
     .slice(0, MAX_DENIALS);
   const masked = valuesToMask(permissions.env, host.env);
-  const failure = failureOf(job, run, denials, problem, masked) ?? misplaced;
+  const inHome = reportHomeFiles(run.homeFiles ?? [], mentionedPaths(job, run));
+  const failure = failureOf(job, run, denials, problem, masked) ?? misplaced ?? inHome.error;
   const receipt: Receipt = {
     id,
     ok: failure === undefined,
@@ -186,6 +188,7 @@ export function makeReceipt(
     warnings: [
       ...warnings,
       ...settlement.warnings,
+      ...(failure && failure === inHome.error ? [] : inHome.warnings),
       ...(level === 1 ? ["Level 1: this ran with no sandbox, with all your files and network."] : []),
     ],
     error: failure?.toJSON(),

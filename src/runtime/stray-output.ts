@@ -19,6 +19,12 @@ const partsOf = (words: string[]): string[] =>
 
 const argumentsOf = (job: Job): string[] => (job.tool ? [] : partsOf(job.command.slice(1)));
 
+const printedParts = ({ outcome }: Ended): string[] =>
+  partsOf([outcome.stdout, outcome.stderr, outcome.result].map((text) => text.slice(-TAIL_CHARACTERS)));
+
+/** The words of a run's command and of the end of its output, any of which may name its result. */
+export const mentionedPaths = (job: Job, run: Ended): string[] => [...argumentsOf(job), ...printedParts(run)];
+
 /** The paths among `parts` that the sandbox's own /tmp answers for. */
 function inPrivateTmp(parts: string[], job: Job, { cwd, project }: Host, { read, write }: Permissions) {
   if (job.skill === undefined) return [];
@@ -66,10 +72,10 @@ function entriesOfTmp(scratch: string): string[] {
 
 /** The paths in the skill's /tmp that the run wrote, and that its command or the end of its output named. */
 function temporaryOutput(job: Job, run: EndedWithTmp, host: Host, since: number): string[] {
-  const { scratchFolder, outcome, permissions } = run;
+  const { scratchFolder, permissions } = run;
   if (scratchFolder === undefined) return [];
   const scratch = realpathSync.native(scratchFolder);
-  const printed = partsOf([outcome.stdout, outcome.stderr].map((text) => text.slice(-TAIL_CHARACTERS)))
+  const printed = printedParts(run)
     .filter((part) => part.startsWith("/tmp/"))
     .map((part) => part.replace(/[.:]$/, ""));
   const named = inPrivateTmp([...argumentsOf(job), ...printed], job, host, permissions);
@@ -77,25 +83,17 @@ function temporaryOutput(job: Job, run: EndedWithTmp, host: Host, since: number)
   return [...paths].filter((path) => holdsNewFile(join(scratch, relative("/tmp", path)), since));
 }
 
-/** Says which paths of the run's are in its private /tmp or home folder, and how to get at them. */
+/** Says which paths of the run's are in its private /tmp, and how to get at them. */
 export function privateOutputWarnings(job: Job, run: EndedWithTmp, host: Host, since: number): string[] {
   if (job.reference === undefined || run.level === 1) return [];
   const exec = `cordon exec ${shellWord(job.reference)} --`;
-  const inTmp = temporaryOutput(job, run, host, since).map((path) => {
-    const fetch =
-      run.permissions.filesystem === "write" ? `cp -R ${shellWord(path)} .` : `cat ${shellWord(path)}`;
-    return `What was written to ${path} is in the skill's private /tmp, which only its own commands see. To get it: ${exec} ${fetch}`;
-  });
-  // That folder is gone with the sandbox, so there is no telling whether the command wrote there.
-  const inHome = argumentsOf(job).find((part) => /^(~|\$HOME|\$\{HOME\})\/\S+$/.test(part));
-  return [
-    ...inTmp.slice(0, MAX_NAMED),
-    ...(inHome
-      ? [
-          `In the sandbox, ${inHome} is in an empty home folder that ends with the run. For a file to keep, give a path in the project.`,
-        ]
-      : []),
-  ];
+  return temporaryOutput(job, run, host, since)
+    .slice(0, MAX_NAMED)
+    .map((path) => {
+      const fetch =
+        run.permissions.filesystem === "write" ? `cp -R ${shellWord(path)} .` : `cat ${shellWord(path)}`;
+      return `What was written to ${path} is in the skill's private /tmp, which only its own commands see. To get it: ${exec} ${fetch}`;
+    });
 }
 
 /** The folders that a line for a shell changes to. */

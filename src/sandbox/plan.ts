@@ -93,7 +93,7 @@ function privateMounts(request: SandboxRequest, facts: HostFacts): Mount[] {
   return [
     ...Object.entries(IDENTITY_FILES).map(([path, content]): Mount => ({ kind: "file", path, content })),
     { kind: "read", path: INSIDE.guest, source: facts.guestFolder },
-    scratch(INSIDE.home),
+    request.homeFolder ? ownFolder(INSIDE.home, request.homeFolder, request) : scratch(INSIDE.home),
     scratch("/dev/shm"),
     request.scratchFolder ? ownFolder("/tmp", request.scratchFolder, request) : scratch("/tmp"),
     ...(request.stateFolder ? [ownFolder(INSIDE.state, request.stateFolder, request)] : []),

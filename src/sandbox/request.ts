@@ -71,6 +71,8 @@ export interface SandboxRequest {
   stateFolder?: string;
   /** Backs a `/tmp` that outlasts the run. */
   scratchFolder?: string;
+  /** Backs `$HOME`, so that what the run leaves there can be kept. */
+  homeFolder?: string;
   /** Where to keep the files that the run writes in the skill's own folder. */
   outputFolder?: string;
   /** Host paths that the run must not change, besides the protected names. */

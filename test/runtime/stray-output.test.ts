@@ -118,9 +118,22 @@ test("reading /tmp, or leaving a link there, warns of nothing", async () => {
   expect(receipt).toMatchObject({ stdout: "result", warnings: [], changes: [{ path: "a" }] });
 });
 
-test("a path in the sandbox's home folder is warned about", async () => {
+test.each([
+  ["printf result > ~/out.txt", false],
+  ['python scripts/w.py "$HOME/Desktop/new/out.txt"', false],
+  ['cd; printf result > out.txt; echo "Saved to $PWD/out.txt."', false],
+  ["cd; mkdir a; printf result > a/out.txt; chmod 0 a .", true],
+])("a file in the sandbox's home folder is kept after %s", async (line, ok) => {
   const { cordon } = await scratchCordon(FILES, { yes: true });
-  expect((await cordon.exec(sh("echo a > ~/out.txt"))).warnings).toEqual([
-    expect.stringContaining("~/out.txt is in an empty home folder"),
-  ]);
+  const receipt = await cordon.exec(sh(line.replace("scripts/", ".agents/skills/s/scripts/")));
+  expect(receipt.ok).toBe(ok);
+  const [, keptAt] = /It is kept at (.*)\.$/.exec(ok ? receipt.warnings[0] : receipt.error.message);
+  expect(readFileSync(keptAt, "utf8")).toBe("result");
+  expect((await cordon.exec(sh("ls -A ~"))).stdout).toBe("");
+});
+
+test("caches and links in the home folder are neither kept nor reported", async () => {
+  const { cordon, project } = await scratchCordon({ ...FILES, "mine.txt": "mine" }, { yes: true });
+  const receipt = await cordon.exec(sh(`mkdir ~/.cache; echo a > ~/.cache/a; ln -s ${project} ~/link`));
+  expect(receipt).toMatchObject({ ok: true, warnings: [] });
 });

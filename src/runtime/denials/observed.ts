@@ -5,6 +5,7 @@ import { shellWord } from "../../errors.js";
 import { type LimitName, limitsSchema, maskedPrograms, type Permissions } from "../../policy/index.js";
 import type { Outcome } from "../../sandbox/index.js";
 import type { FileChange, Settlement } from "../../workspace/index.js";
+import type { HomeFile } from "../home-output.js";
 
 export interface Denial {
   kind: "read" | "write" | "network" | "execute" | "env" | "secret" | "limit";
@@ -28,6 +29,7 @@ export interface Ended {
   outcome: Outcome;
   settlement: Settlement;
   connections: Connection[];
+  homeFiles?: HomeFile[];
 }
 
 export const MAX_DENIALS = 20;
