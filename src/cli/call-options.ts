@@ -10,6 +10,7 @@ import { printLongJson } from "./long-output.js";
 import { receiptLines } from "./receipt-view.js";
 import { INTERRUPTED, stopSignal } from "./stop-signal.js";
 import { tell, tellError, warn } from "./terminal.js";
+import { TerminalFilter } from "./terminal-filter.js";
 
 type CallOptions = Omit<ToolCall, "skill" | "tool" | "input">;
 
@@ -74,10 +75,16 @@ export function runCall(
   });
 }
 
-export const writeThrough: CallOptions["onOutput"] = (stream, chunk) =>
-  new Promise((resolve, reject) =>
-    process[stream].write(chunk, (error) => (error ? reject(error) : resolve())),
-  );
+const filters = { stdout: new TerminalFilter(), stderr: new TerminalFilter() };
+
+/** A pipe or a file gets the exact bytes. */
+export const writeThrough: CallOptions["onOutput"] = (name, chunk) =>
+  new Promise((resolve, reject) => {
+    const stream = process[name];
+    stream.write(stream.isTTY ? filters[name].push(chunk) : chunk, (error) =>
+      error ? reject(error) : resolve(),
+    );
+  });
 
 /** With `--json` output is captured; without, it goes straight to this process's own streams. */
 export const passThrough = (command: Command): CallOptions["onOutput"] =>
@@ -86,6 +93,8 @@ export const passThrough = (command: Command): CallOptions["onOutput"] =>
 /** After a command whose streams were passed through: its exit code, and the receipt if there is anything in it. */
 export function reportCommand(receipt: Receipt): void {
   const { changes, held, discarded, denials, error, exitCode, stderr } = receipt;
+  for (const name of ["stdout", "stderr"] as const)
+    if (process[name].isTTY) process[name].write(filters[name].end());
   warn(receipt.warnings);
   const unreached = receipt.connections.some(({ outcome }) => outcome === "failed");
   if (changes.length + held.length + discarded.length + denials.length > 0 || unreached || receipt.grants)
