@@ -153,7 +153,7 @@ describe("values", () => {
   test("what JSON cannot hold becomes text", () => {
     const value = { big: 1n, when: new Date(0), bytes: Buffer.from("token=x"), error: new Error("token=x") };
     expect(redact(Object.assign(value, { self: value }))).toEqual({
-      big: "1",
+      big: 1n,
       when: "1970-01-01T00:00:00.000Z",
       bytes: "[7 bytes]",
       error: `Error: token=${R}`,

@@ -30,7 +30,7 @@ test.each([
 test.each([
   ["run echo --input -", "y\n", "limit of 16 MB"],
   ["hook claude", "y\n", "limit of 32 MB"],
-  ["secret set KEY --any-host", "y\n", "limit of 16384 bytes"],
+  ["secret set KEY --host example.invalid", "y\n", "limit of 16384 bytes"],
   ["mcp", "y\n", "Over 1000 lines"],
   ["mcp", "\0", "limit of 20 MB"],
 ])("cordon %s refuses an endless stream of %j", async (command, unit, cause) => {
