@@ -18,6 +18,9 @@ const firstOf = (lines: string[], count = MAX_SHOWN_LINES): string[] => [
   ...leftOut(lines.length - count),
 ];
 
+export const describeTrust = ({ tier, reason }: Review["trust"]): string =>
+  reason ? `${tier}: ${reason}` : tier;
+
 export function describeSignature({ state, signer, reason }: Review["signature"]): string {
   if (state === "unsigned") return "unsigned";
   if (state === "invalid") return `invalid signature: ${reason}`;
@@ -43,7 +46,10 @@ function describeInstall(review: Review): string[] {
   const access = permissions.flatMap((item) => meaningOf(item) ?? []);
   const sections: Record<string, string[]> = {
     source: [review.source, ...(change && change.from !== review.source ? [`was ${change.from}`] : [])],
-    trust: [`${trust.score}, ${trust.tier}; ${describeSignature(review.signature)}`],
+    trust: [
+      describeTrust(trust),
+      ...(review.signature.state === "unsigned" ? [] : [describeSignature(review.signature)]),
+    ],
     findings: findingLines(review),
     packages: review.packages,
     "it may": [

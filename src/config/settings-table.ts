@@ -5,7 +5,6 @@ import {
   BASELINE,
   DEFAULT_RESOURCES,
   DEFAULT_TRUST,
-  DEFAULT_TRUSTED_SOURCES,
   type GuardLimits,
   guardLimitsSchema,
   hostPattern,
@@ -137,7 +136,7 @@ export const SETTINGS = {
   }),
   trustedSources: setting({
     schema: z.array(trustedSource).max(1000),
-    default: DEFAULT_TRUSTED_SOURCES,
+    default: [],
     variables: [],
     sources: ["user"],
   }),

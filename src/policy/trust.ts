@@ -2,12 +2,8 @@ import { isAbsolute, resolve } from "node:path";
 import * as z from "zod";
 import { isWithin } from "./protected-paths.js";
 
-/** Sources that are trusted until the user says otherwise, as `host/owner` or `host/owner/repository`. */
-export const DEFAULT_TRUSTED_SOURCES = [
-  "github.com/openclaw",
-  "github.com/openclaw-skills",
-  "github.com/exboys/skilllite",
-];
+/** In `trustedSources`, this stands for every ClawHub version whose verification passes. */
+const CLAWHUB = "clawhub";
 
 export interface TrustFacts {
   /** Where the skill came from: a URL, `git@host:path`, `clawhub:slug` or a path. Absent when nobody knows. */
@@ -26,6 +22,8 @@ export interface Trust {
   score: number;
   tier: "Trusted" | "Reviewed" | "Community" | "Unknown";
   decision: "Allow" | "RequireConfirm" | "Deny";
+  /** Why it has this tier, as a clause that can follow "because". It holds none of the skill's own text. */
+  reason: string;
   sourceTrusted: boolean;
   /** The risk that decisions use: from a source that is not trusted, medium counts as high. */
   risk: TrustFacts["risk"];
@@ -51,40 +49,54 @@ export function repositoryOf(source: string): string | undefined {
   return path === "" ? undefined : `${url.host}${path}`.toLowerCase();
 }
 
-/** An owner, a repository or an absolute folder, in the form in which sources are compared with it. */
+/** An owner, a repository, an absolute folder or ClawHub, in the form in which sources are compared with it. */
 export const trustedSource = z
   .string()
-  .transform((text) => (isAbsolute(text) ? resolve(text) : repositoryOf(text)))
-  .pipe(z.string("expected host/owner, host/owner/repository or an absolute folder"));
+  .transform((text) => (text === CLAWHUB ? text : isAbsolute(text) ? resolve(text) : repositoryOf(text)))
+  .pipe(z.string("expected host/owner, host/owner/repository, an absolute folder or clawhub"));
 
-function sourceKind({ source, confirmed, trustedSources }: TrustFacts): keyof typeof POINTS.source {
-  if (!source) return "none";
-  if (source.startsWith("clawhub:")) return confirmed ? "trusted" : "repository";
-  if (isAbsolute(source)) {
-    const isTrusted = trustedSources.some(
-      (trusted) => isAbsolute(trusted) && isWithin(resolve(source), trusted),
-    );
-    return confirmed && isTrusted ? "trusted" : "other";
-  }
+function isListed(source: string, trustedSources: readonly string[]): boolean {
+  if (source.startsWith(`${CLAWHUB}:`)) return trustedSources.includes(CLAWHUB);
+  if (isAbsolute(source))
+    return trustedSources.some((trusted) => isAbsolute(trusted) && isWithin(resolve(source), trusted));
   const repository = repositoryOf(source);
-  if (!repository) return "other";
-  return confirmed && trustedSources.some((trusted) => `${repository}/`.startsWith(`${trusted}/`))
-    ? "trusted"
-    : "repository";
+  return trustedSources.some((trusted) => repository && `${repository}/`.startsWith(`${trusted}/`));
+}
+
+/** `origin` completes "it comes from…". */
+function assessSource(facts: TrustFacts): { kind: keyof typeof POINTS.source; origin: string } {
+  const { source, confirmed, trustedSources } = facts;
+  if (!source) return { kind: "none", origin: "an unknown source" };
+  const kind = source.startsWith(`${CLAWHUB}:`) || repositoryOf(source) ? "repository" : "other";
+  const place = isAbsolute(source) ? "a folder" : "a source";
+  if (!isListed(source, trustedSources)) return { kind, origin: `${place} that you have not trusted` };
+  return confirmed
+    ? { kind: "trusted", origin: `${place} that you trust` }
+    : { kind, origin: `${place} that you trust, but which does not vouch for this version` };
+}
+
+function reasonToDeny({ signature, intact, risk }: TrustFacts): string | undefined {
+  if (signature === "invalid") return "its signature is invalid";
+  if (!intact) return "its files do not match its lock or its signature";
+  return risk === "critical" ? "it has a critical finding" : undefined;
 }
 
 export function assessTrust(facts: TrustFacts): Trust {
-  const kind = sourceKind(facts);
+  const { kind, origin } = assessSource(facts);
   const sourceTrusted = kind === "trusted";
   const risk = facts.risk === "medium" && !sourceTrusted ? "high" : facts.risk;
-  if (!facts.intact || facts.signature === "invalid" || risk === "critical") {
-    return { score: 0, tier: "Unknown", decision: "Deny", sourceTrusted, risk };
-  }
+  const denial = reasonToDeny(facts);
+  if (denial) return { score: 0, tier: "Unknown", decision: "Deny", reason: denial, sourceTrusted, risk };
+
+  const isSigned = facts.signature === "valid";
   const score =
     POINTS.source[kind] +
-    POINTS.signature[facts.signature] +
+    POINTS.signature[isSigned ? "valid" : "unsigned"] +
     POINTS.intact +
     POINTS.findings[risk === "high" ? "high" : "clean"];
   const tier = score >= 85 ? "Trusted" : score >= 65 ? "Reviewed" : score >= 40 ? "Community" : "Unknown";
-  return { score, tier, decision: score >= 65 ? "Allow" : "RequireConfirm", sourceTrusted, risk };
+  const signature = isSigned ? "a trusted signature" : "no trusted signature";
+  const findings = risk === "high" ? `a ${facts.risk} finding and ` : "";
+  const reason = `it comes from ${origin}, and has ${findings}${signature}`;
+  return { score, tier, decision: score >= 65 ? "Allow" : "RequireConfirm", reason, sourceTrusted, risk };
 }

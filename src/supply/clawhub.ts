@@ -111,7 +111,7 @@ async function verification(
   if (status === "malicious") throw refusal(403, source);
   if (verdict?.ok) return { confirmed: true, notes: ["ClawHub's verification passed."] };
   const outcome = verdict ? `did not pass${status ? ` (${status})` : ""}` : "could not be checked";
-  return { confirmed: false, notes: [`ClawHub's verification ${outcome}, so the source is not trusted.`] };
+  return { confirmed: false, notes: [`ClawHub's verification ${outcome}.`] };
 }
 
 /** For what can only add trust or detail: no answer leaves the skill with less of both. */

@@ -89,7 +89,7 @@ export async function stage(session: Session, candidate: Candidate, pinned?: Loc
   const allowNames = [...(session.packages.allowNames ?? []), ...packages.concerns.map(({ name }) => name)];
   const accepting = { ...session, packages: { ...session.packages, allowNames } };
 
-  const { score, tier, decision } = review.trust;
+  const { score, tier, decision, reason } = review.trust;
   return {
     ...placement,
     entry,
@@ -102,7 +102,7 @@ export async function stage(session: Session, candidate: Candidate, pinned?: Loc
       linked: entry.indirect === true,
       ...{
         signature,
-        trust: { score, tier, decision },
+        trust: { score, tier, decision, reason },
         risk: review.report.risk,
         findings: review.report.findings,
       },

@@ -1,7 +1,14 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { CordonError, type ErrorReport, toCordonError } from "../errors.js";
-import { type Context, refuseInvalidSignature, resolveSkill, signatureOf } from "../runtime/index.js";
+import type { Trust } from "../policy/index.js";
+import {
+  type Context,
+  refuseInvalidSignature,
+  resolveSkill,
+  signatureOf,
+  skillStanding,
+} from "../runtime/index.js";
 import {
   checkLock,
   findSkillFolders,
@@ -20,7 +27,19 @@ export interface Verdict {
   /** `unlocked`: no lock covers it, so only its signature was checked. */
   files: "intact" | "changed" | "missing" | "unlocked";
   signature?: SignatureCheck;
+  /** Absent if the check failed, or the folder does not load as a skill. */
+  trust?: Trust;
   error?: ErrorReport;
+}
+
+/** A fault in a manifest is no fault of the lock or the signature, so it does not fail the check. */
+async function findTrust(context: Context, path: string): Promise<Trust | undefined> {
+  try {
+    return (await skillStanding(context, path)).trust;
+  } catch (error) {
+    if (error instanceof CordonError) return undefined;
+    throw error;
+  }
 }
 
 async function check(context: Context, name: string, path: string, install: string): Promise<Verdict> {
@@ -37,7 +56,7 @@ async function check(context: Context, name: string, path: string, install: stri
     );
     verdict.files = own ? "intact" : "unlocked";
     refuseInvalidSignature(name, verdict.signature);
-    return verdict;
+    return { ...verdict, trust: await findTrust(context, path) };
   } catch (error) {
     return { ...verdict, error: toCordonError(error).toJSON() };
   }

@@ -61,7 +61,7 @@ describe("precedence", () => {
         },
         agentTrust: expect.objectContaining({ orchestrator: 0.9 }),
         resources: expect.objectContaining({ EMAIL: expect.anything() }),
-        trustedSources: ["github.com/openclaw", "github.com/openclaw-skills", "github.com/exboys/skilllite"],
+        trustedSources: [],
       },
       warnings: [],
       loosenedBy: [],

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { assessTrust, DEFAULT_TRUSTED_SOURCES } from "../../src/policy/index.js";
+import { assessTrust } from "../../src/policy/index.js";
 
 const assess = (facts) =>
   assessTrust({
     source: "https://github.com/someone/skills",
     confirmed: true,
-    trustedSources: [...DEFAULT_TRUSTED_SOURCES, "/opt/skills"],
+    trustedSources: ["github.com/openclaw", "github.com/exboys/skilllite", "clawhub", "/opt/skills"],
     signature: "unsigned",
     intact: true,
     risk: "none",
@@ -46,3 +46,30 @@ test.each([
   ["https://host.invalid/github.com/openclaw/skills", false],
   ["http://github.com/openclaw/skills", false],
 ])("%s is trusted: %s", (source, trusted) => expect(assess({ source }).sourceTrusted).toBe(trusted));
+
+test.each([
+  [{}, "it comes from a source that you have not trusted, and has no trusted signature"],
+  [
+    { source: "clawhub:pdf", trustedSources: [] },
+    "it comes from a source that you have not trusted, and has no trusted signature",
+  ],
+  [
+    { source: "/opt/skills/pdf", signature: "valid" },
+    "it comes from a folder that you trust, and has a trusted signature",
+  ],
+  [
+    { source: "clawhub:pdf", confirmed: false },
+    "it comes from a source that you trust, but which does not vouch for this version, and has no trusted signature",
+  ],
+  [
+    { source: "clawhub:pdf", risk: "high" },
+    "it comes from a source that you trust, and has a high finding and no trusted signature",
+  ],
+  [
+    { source: undefined, risk: "medium" },
+    "it comes from an unknown source, and has a medium finding and no trusted signature",
+  ],
+  [{ risk: "critical" }, "it has a critical finding"],
+  [{ signature: "invalid" }, "its signature is invalid"],
+  [{ intact: false }, "its files do not match its lock or its signature"],
+])("%j is explained", (facts, reason) => expect(assess(facts).reason).toBe(reason));

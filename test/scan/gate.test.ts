@@ -45,7 +45,7 @@ describe("findings", () => {
 
   test("medium counts as high from a source that is not trusted", async () => {
     const { cordon } = await open(pythonSkill("s", MEDIUM), { trusted: false });
-    await expect(cordon.run({ skill: "s" })).rejects.toThrow(/dynamic-import.*trust score 44/);
+    await expect(cordon.run({ skill: "s" })).rejects.toThrow(/dynamic-import.*has a medium finding/);
     await cordon.approve((await cordon.requests())[0].id);
     expect(await outcome(cordon.run({ skill: "s" }))).toBe("ran");
   });

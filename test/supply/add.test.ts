@@ -36,7 +36,7 @@ test("with nobody to ask, it shows the screen, exits 2 and leaves a request", as
   });
   const refused = await cli(user, ["add", url]);
   expect(refused.code).toBe(2);
-  for (const shown of [url, "high: SKILL.md:8", "reach api.example.com", "Community"])
+  for (const shown of [url, "high: SKILL.md:8", "reach api.example.com", "Community: it comes from"])
     expect(refused.stderr).toContain(shown);
   expect(readdirSync(user.project)).toEqual([]);
 

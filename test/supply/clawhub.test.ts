@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { sha256 } from "../support/package-index.js";
+import { writeTree } from "../support/scratch.js";
 import { archive, filesIn, skillMd, webServer } from "./sources.js";
 import { newUser, YES } from "./user.js";
 
@@ -27,7 +28,7 @@ test("a zip is locked at its version, without the registry's own file", async ()
   );
   const { skills } = await user.cordon.add("clawhub:ada/weather", YES);
   expect(user.hub.requests[0]).toBe("/api/v1/download?slug=weather&ownerHandle=ada");
-  expect(skills[0].trust.score).toBe(73);
+  expect(skills[0].trust).toMatchObject({ score: 63, decision: "RequireConfirm" });
   expect(Object.keys(user.lock().weather.files)).toEqual(["SKILL.md"]);
 
   latest = "2.0.0";
@@ -38,11 +39,16 @@ test("a zip is locked at its version, without the registry's own file", async ()
   expect(user.lock().weather.source.version).toBe("2.0.0");
 });
 
-test.each([[{ ok: false }], [undefined]])("a verification of %j earns no trust", async (verdict) => {
-  const { cordon } = await withHub(({ pathname }) =>
+test.each([
+  [{ ok: true }, 73],
+  [{ ok: false }, 63],
+  [undefined, 63],
+])("once the user trusts ClawHub, a verification of %j scores %i", async (verdict, score) => {
+  const { cordon, home } = await withHub(({ pathname }) =>
     pathname === "/api/v1/download" ? release("1.0.0") : verdict,
   );
-  expect((await cordon.add("clawhub:weather", YES)).skills[0].trust.score).toBe(63);
+  writeTree(home, { ".config/cordon/cordon.yaml": "trustedSources: [clawhub]\n" });
+  expect((await cordon.add("clawhub:weather", YES)).skills[0].trust.score).toBe(score);
 });
 
 test("a GitHub hand-off is held to its content hash, and restored from its commit", async () => {

@@ -109,7 +109,12 @@ test("the lock covers exactly the installed files, and a fresh or used install i
   expect(Object.keys(user.lock().one.files)).toEqual(Object.keys(filesIn(join(user.skills, "one"))));
   await user.cordon.exec({ skill: "one", command: ["touch", "{baseDir}/scratch"] });
   writeTree(user.skills, { "one/scripts/__pycache__/main.pyc": "" });
-  expect(await cli(user, ["verify"])).toMatchObject({ code: 0, stdout: "one  intact  unsigned\n" });
+  expect(await cli(user, ["verify"])).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(
+      /^one {2}intact {2}unsigned {2}Community: it comes from .* not trusted.*\n$/,
+    ),
+  });
 });
 
 test("verify, install and every run name the files that changed", async () => {
@@ -173,21 +178,25 @@ test("a cloned lock cannot understate permissions, or restore a high finding una
   expect(existsSync(second.skills)).toBe(false);
 });
 
-test("a source earns trust when this user fetched it, and not when a lock claims it", async () => {
+test("a source earns trust when this user trusts it and fetched it, and not when a lock claims it", async () => {
   const upstream = repository(published("one"));
   // git itself maps the trusted address to the local repository.
   const mirror = `[url "${upstream.url}"]\ninsteadOf = https://github.com/openclaw/skills\n[protocol "https"]\nallow = never\n`;
   const first = await newUser({}, { GIT_CONFIG_GLOBAL: join(scratchFolder({ mirror }), "mirror") });
   const { skills } = await first.cordon.add("openclaw/skills@one", YES);
-  expect(skills[0].trust).toEqual({ score: 73, tier: "Reviewed", decision: "Allow" });
+  expect(skills[0].trust).toMatchObject({ score: 63, tier: "Community", decision: "RequireConfirm" });
   await first.cordon.revoke("one");
+  await expect(first.cordon.run({ skill: "one" })).rejects.toThrow("a source that you have not trusted");
+  await first.cordon.trust("github.com/openclaw");
+  expect((await first.cordon.verify()).skills[0].trust).toMatchObject({ score: 73, tier: "Reviewed" });
   expect((await first.cordon.run({ skill: "one" })).output).toBe(1);
 
   const clone = await newUser();
+  await clone.cordon.trust("github.com/openclaw");
   cpSync(first.project, clone.project, { recursive: true });
-  await expect(clone.cordon.run({ skill: "one" })).rejects.toThrow("trust score 56");
+  await expect(clone.cordon.run({ skill: "one" })).rejects.toThrow("a folder that you have not trusted");
   await clone.cordon.install();
-  await expect(clone.cordon.run({ skill: "one" })).rejects.toThrow("trust score 56");
+  await expect(clone.cordon.run({ skill: "one" })).rejects.toThrow("a folder that you have not trusted");
 });
 
 test("verify lists skills by name, whatever order a merge left in the lock", async () => {

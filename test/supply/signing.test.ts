@@ -22,7 +22,7 @@ async function signed() {
 test("a signature earns points only while its signer is trusted", async () => {
   const user = await signed();
   const run = () => user.cordon.run({ skill: "./one" });
-  await expect(run()).rejects.toThrow("trust score 56");
+  await expect(run()).rejects.toThrow("has no trusted signature");
   expect((await cli(user, ["trust", "signer.pem"])).code).toBe(0);
   expect((await run()).output).toBe(1);
   expect((await user.cordon.add("./one", YES)).skills[0]).toMatchObject({
@@ -30,7 +30,7 @@ test("a signature earns points only while its signer is trusted", async () => {
     signature: { state: "trusted" },
   });
   expect((await cli(user, ["trust", "signer.pem", "--remove"])).code).toBe(0);
-  await expect(run()).rejects.toThrow("trust score 56");
+  await expect(run()).rejects.toThrow("has no trusted signature");
 });
 
 test("an invalid signature is refused by add, verify and every run", async () => {

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { CordonError, type ErrorReport } from "../../errors.js";
 import type { ApprovalRequest, Cordon } from "../../index.js";
 import { define, report, wantsJson, withCordon } from "../define.js";
-import { describeInstalls, describeSignature } from "../install-view.js";
+import { describeInstalls, describeSignature, describeTrust } from "../install-view.js";
 import { inline, print, table, tell, tellError, warn } from "../terminal.js";
 import { importData, isNetworkAiData } from "./transfer.js";
 
@@ -146,10 +146,11 @@ export function addSupplyCommands(program: Command): void {
   ).action((targets: string[], flags: Options, command: Command) =>
     withCordon(async (cordon) => {
       const result = await cordon.verify(targets, flags);
-      const rows = result.skills.map(({ name, files, signature }) => [
+      const rows = result.skills.map(({ name, files, signature, trust }) => [
         name,
         files,
         signature ? describeSignature(signature) : "",
+        trust ? describeTrust(trust) : "",
       ]);
       const errors = result.skills.flatMap(({ error }) => error ?? []);
       reportAll(command, result, errors, () =>

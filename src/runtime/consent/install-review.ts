@@ -15,7 +15,8 @@ export interface InstallReview {
   /** It comes along because another skill links to it. */
   linked: boolean;
   signature: SignatureCheck;
-  trust: Pick<Trust, "score" | "tier" | "decision">;
+  /** A waiting request that version 0.1 stored has no `reason`. */
+  trust: Pick<Trust, "score" | "tier" | "decision"> & { reason?: string };
   risk: Risk;
   findings: Finding[];
   /** Everything beyond the baseline that it will run with. */

@@ -85,8 +85,7 @@ export async function reviewSkill(
   const floor = trust.sourceTrusted ? "high" : "medium";
   const concerns = concernsAbout(report.findings.filter((one) => needsApproval(one, settings.level, floor)));
   if (trust.decision === "RequireConfirm" && settings.level !== 2) {
-    const why = trust.sourceTrusted ? "its findings" : "a source that you have not trusted";
-    concerns.push({ id: "trust", text: `${why} (trust score ${trust.score}, ${trust.tier})` });
+    concerns.push({ id: "trust", text: `its trust level (${trust.tier}: ${trust.reason})` });
   }
   return { report, trust, concerns, rules, warnings };
 }

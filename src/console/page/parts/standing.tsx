@@ -23,10 +23,11 @@ export const spell = ({ key, value }: Item): string => `${key}=${value}`;
 
 export const RiskBadge = ({ of }: { of: string }) => <Badge tone={RISKS[of]}>{sentence(of)}</Badge>;
 
-export const TrustBadge = ({ of }: { of: Pick<Skill["trust"], "tier" | "score"> }) => (
-  <Badge tone={TIERS[of.tier]}>
-    {of.tier} · {of.score}
-  </Badge>
+export const TrustLevel = ({ of }: { of: { tier: string; reason?: string } }) => (
+  <>
+    <Badge tone={TIERS[of.tier]}>{of.tier}</Badge>
+    {of.reason && <small>Because {of.reason}.</small>}
+  </>
 );
 
 export function IntegrityBadge({ of }: { of: Pick<Skill, "integrity" | "signature"> }) {

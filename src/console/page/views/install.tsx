@@ -3,7 +3,7 @@ import type { Answer } from "../api.js";
 import { shortDigest } from "../format.js";
 import { Badge, Card, Facts } from "../parts/layout.js";
 import { Listing, unifiedLines } from "../parts/listing.js";
-import { Finding, Permissions, RiskBadge, signatureText, spell, TrustBadge } from "../parts/standing.js";
+import { Finding, Permissions, RiskBadge, signatureText, spell, TrustLevel } from "../parts/standing.js";
 import { Block, Code, Path, Text } from "../parts/text.js";
 
 type Review = Answer<"request">;
@@ -37,7 +37,7 @@ export function Install({
         </p>
         <Facts
           of={{
-            Trust: <TrustBadge of={of.trust} />,
+            Trust: <TrustLevel of={of.trust} />,
             Risk: <RiskBadge of={of.risk} />,
             Signature: <Text>{signatureText(of.signature)}</Text>,
             Digest: <code title={of.digest}>{shortDigest(of.digest)}</code>,

@@ -4,7 +4,7 @@ import { pretty, shortDigest } from "../format.js";
 import { useAction, useRoute } from "../live.js";
 import { Answered, Decision } from "../parts/decision.js";
 import { Await, Badge, Card, Facts, Notice, Problem, type Tone } from "../parts/layout.js";
-import { Finding, IntegrityBadge, Permissions, TrustBadge } from "../parts/standing.js";
+import { Finding, IntegrityBadge, Permissions, TrustLevel } from "../parts/standing.js";
 import { Block, Code, Message, Path, Text } from "../parts/text.js";
 import { linkTo } from "../place.js";
 import { Install } from "./install.js";
@@ -72,7 +72,7 @@ function Asked({ review }: { review: Review }) {
           )}
           <Facts
             of={{
-              Trust: about && <TrustBadge of={about.trust} />,
+              Trust: about && <TrustLevel of={about.trust} />,
               Integrity: about && <IntegrityBadge of={about} />,
               Version: about?.version && <Text>{about.version}</Text>,
               Digest: <code title={digest}>{shortDigest(digest)}</code>,

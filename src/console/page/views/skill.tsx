@@ -7,7 +7,7 @@ import {
   Permissions,
   RiskBadge,
   signatureText,
-  TrustBadge,
+  TrustLevel,
 } from "../parts/standing.js";
 import { Block, Code, Path, Text } from "../parts/text.js";
 import { linkTo } from "../place.js";
@@ -37,7 +37,7 @@ export function Skill({ id }: { id: string }) {
           <div className="card body">
             <Facts
               of={{
-                Trust: <TrustBadge of={skill.trust} />,
+                Trust: <TrustLevel of={skill.trust} />,
                 Risk: <RiskBadge of={skill.risk} />,
                 Integrity: <IntegrityBadge of={skill} />,
                 Signature: <Text>{signatureText(skill.signature)}</Text>,

@@ -3,7 +3,7 @@ import { plural } from "../format.js";
 import { useRoute } from "../live.js";
 import { Pager, SearchBox } from "../parts/browsing.js";
 import { Await, Badge, Card, Empty, Heading, NoMatch, Table } from "../parts/layout.js";
-import { IntegrityBadge, RiskBadge, TrustBadge } from "../parts/standing.js";
+import { IntegrityBadge, RiskBadge, TrustLevel } from "../parts/standing.js";
 import { Path, Text } from "../parts/text.js";
 import { linkTo, usePlace } from "../place.js";
 
@@ -43,7 +43,7 @@ export function Skills() {
         {({ items, problems, ...page }) => (
           <>
             {items.length > 0 ? (
-              <Table columns={{ Skill: "", Trust: "w3", Risk: "w1", Integrity: "w2", Permissions: "w4" }}>
+              <Table columns={{ Skill: "", Trust: "w5", Risk: "w1", Integrity: "w2", Permissions: "w4" }}>
                 {items.map((skill) => (
                   <tr key={skill.path}>
                     <td>
@@ -55,7 +55,7 @@ export function Skills() {
                       </small>
                     </td>
                     <td>
-                      <TrustBadge of={skill.trust} />
+                      <TrustLevel of={skill.trust} />
                     </td>
                     <td>
                       <RiskBadge of={skill.risk} />
