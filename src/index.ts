@@ -94,6 +94,7 @@ function methods(context: runtime.Context) {
     /** The requests that refused calls have left for a person. */
     requests: () => runtime.pendingRequests(context),
     approve: (id: string) => runtime.answerRequest(context, id, true),
+    /** Says no to a request, which is remembered, and takes back any yes that it has had. */
     reject: (id: string) => runtime.answerRequest(context, id, false),
 
     /** The stored secrets, and whom each is for. Nothing gives a value back. */

@@ -1,11 +1,9 @@
-import { relative } from "node:path";
 import { shellWord } from "../errors.js";
 import type { ApprovalRequest } from "../index.js";
 import { MEANINGS } from "../policy/index.js";
+import { describeRejection, isPartlyHidden } from "../runtime/index.js";
 import { describeInstalls } from "./install-view.js";
 import { block, inline, json, paint, table, tell } from "./terminal.js";
-
-const MAX_SHOWN_INPUT = 2_000;
 
 type Offer = ApprovalRequest["offers"][number];
 
@@ -13,15 +11,26 @@ const meaningOf = ({ key, value }: Offer): string => MEANINGS[key]?.(value) ?? `
 
 const ORIGINS = { declared: "declared by the skill", preset: "the tools preset", allowed: "allowed by you" };
 
+const rejectedNote = (rejected?: true): string => (rejected ? "; rejected before" : "");
+
+/** Nothing here is shortened, since a yes covers all of it. */
 export function describeRequest(request: ApprovalRequest): string[] {
+  const earlierNo = request.rejection
+    ? [`  ${paint("yellow", inline(describeRejection(request.rejection)))}`]
+    : [];
   if (request.install) {
     const asked = request.concerns.map(({ text }) => `  ! ${inline(text)}`);
-    return [...describeInstalls(request.install), paint("bold", `To ${inline(request.action)}:`), ...asked];
+    return [
+      ...describeInstalls(request.install),
+      paint("bold", `To ${inline(request.action)}:`),
+      ...asked,
+      ...earlierNo,
+    ];
   }
   const { skill, permissions, concerns, offers, call } = request;
-  const access = permissions.flatMap(({ key, value, origin, approved }) => {
+  const access = permissions.flatMap(({ key, value, origin, approved, rejected }) => {
     const meaning = MEANINGS[key]?.(value);
-    return meaning ? [[approved ? " " : "+", meaning, `(${ORIGINS[origin]})`]] : [];
+    return meaning ? [[approved ? " " : "+", meaning, `(${ORIGINS[origin]}${rejectedNote(rejected)})`]] : [];
   });
   const limits = permissions
     .filter(({ key }) => !(key in MEANINGS))
@@ -35,35 +44,39 @@ export function describeRequest(request: ApprovalRequest): string[] {
         : inline(request.title ?? "A command with no skill"),
     ),
     `  runs: ${inline(request.action)}`,
+    ...(request.project ? [`  in: ${inline(request.project)}`] : []),
     ...table(access, "  "),
     ...(limits.length > 0 ? [`    limits: ${inline(limits.join(", "))}`] : []),
-    ...concerns.map(({ text, approved }) => `  ${approved ? " " : "!"} ${inline(text)}`),
+    ...concerns.flatMap(({ text, excerpt, approved, rejected }) => [
+      `  ${approved ? " " : "!"} ${inline(text)}${rejectedNote(rejected)}`,
+      ...(excerpt ? [block(excerpt, "      ")] : []),
+    ]),
     ...offers.map(
       (offer) => `  ? ${inline(meaningOf(offer))} (found in its code; this approval does not grant it)`,
     ),
-    ...(input
-      ? ["  A yes covers one call, with exactly this:", block(input.slice(0, MAX_SHOWN_INPUT), "    ")]
+    ...(input ? ["  A yes covers one call, with exactly this:", block(input, "    ")] : []),
+    ...(isPartlyHidden(request)
+      ? ["  What is [REDACTED] looked like a secret and was not stored. A yes covers it too."]
       : []),
-    ...(input && input.length > MAX_SHOWN_INPUT
-      ? [`    … and ${input.length - MAX_SHOWN_INPUT} more characters`]
-      : []),
+    ...(skill && !call ? ["  A yes covers the skill's other tools and commands too, with this access."] : []),
+    ...(request.extendsToFolder ? ["  You trust this folder, so a yes also holds through later edits."] : []),
+    ...earlierNo,
   ];
 }
 
 /** Why a skill that asks for nothing is asked about at all, and how its author stops being asked. */
-export function explainRequest({ skill, install, call, permissions, concerns }: ApprovalRequest): string[] {
-  if (!skill || install || call) return [];
+export function explainRequest(request: ApprovalRequest): string[] {
+  const { skill, install, call, permissions, concerns, rejection } = request;
+  if (!skill || install || call || rejection) return [];
   const open = concerns.filter(({ approved }) => !approved);
   if (open.length !== 1 || open[0]?.id !== "trust" || concerns.length > 1) return [];
-  const inside = relative(".", skill.root);
-  const folder = shellWord(inside.startsWith("..") ? skill.root : `./${inside}`);
   return [
     ...(permissions.length === 0
       ? [
           "It asks for no files, network or programs, but even a clean skill needs approval unless you trust its source.",
         ]
       : []),
-    `A yes lasts until the skill changes. If you are its author, approve it through your edits: cordon trust ${inline(folder)}`,
+    `A yes lasts until the skill changes. If you are its author, approve it through your edits: cordon trust ${inline(shellWord(skill.root))}`,
   ];
 }
 

@@ -5,7 +5,7 @@ const HEADINGS: Record<string, string> = {
   "Run:": "run exec bash apply undo doctor",
   "Inspect and write:": "list show validate init scan audit",
   "Install:": "add install update import remove verify sign",
-  "Consent:": "allow revoke approve trust secret",
+  "Consent:": "allow revoke approve reject trust secret",
   "Serve agents:": "mcp connect hook console",
   "Coordinate agents:": "guard blackboard context permission export swarm worker evolve",
 };

@@ -32,6 +32,12 @@ function trialLines({ trial, permissions }: Proposal): string[] {
   ];
 }
 
+function marked(item: string, { rejected, added, unapproved }: Proposal["permissions"]): string {
+  const lists = { "rejected before": rejected, new: added, "not yet approved": unapproved };
+  const [mark] = Object.entries(lists).find(([, items]) => items.map(spell).includes(item)) ?? [];
+  return mark ? `${item} (${mark})` : item;
+}
+
 /** The diff is never shortened here: it is what a yes applies. */
 export function describeProposal(
   proposal: Proposal,
@@ -41,9 +47,7 @@ export function describeProposal(
   const sections: Record<string, string[]> = {
     risk: [proposal.tier, ...proposal.why],
     reason: reason || agent ? [[agent, reason].filter(Boolean).join(": ")] : [],
-    "it may": permissions.held
-      .map(spell)
-      .map((item) => (permissions.added.map(spell).includes(item) ? `${item} (new)` : item)),
+    "it may": permissions.held.map(spell).map((item) => marked(item, permissions)),
     "gives up": permissions.dropped.map(spell),
     trial: trialLines(proposal),
     path: path ? [path] : [],

@@ -4,21 +4,22 @@ import { type Context, currentSettings, requirePerson } from "../runtime/index.j
 import { apply, close, inTurn, rollBack } from "./apply.js";
 import { describeTrial, examplesOf, tryExamples } from "./examples.js";
 import { EVOLUTION_LIMITS } from "./limits.js";
-import { isAmong, type Kept, LIVE, OPEN, type Proposal, STATUSES, type Status, shown } from "./proposal.js";
+import { isAmong, type Kept, LIVE, OPEN, type Proposal, STATUSES, type Status } from "./proposal.js";
 import { trialError } from "./propose.js";
 import { openProposals, overtaken } from "./queue.js";
 import { findProposals, getProposal, logStep, save } from "./records.js";
+import { shown } from "./shown.js";
 import { declaredPermissions, proposedSkill } from "./skill-review.js";
 
 export async function list(context: Context, { all = false } = {}): Promise<Proposal[]> {
   const proposals = all
     ? findProposals(context, { statuses: STATUSES, latest: true })
     : openProposals(context);
-  return (await proposals).map(shown);
+  return Promise.all((await proposals).map((one) => shown(context, one)));
 }
 
 export const show = async (context: Context, id: string): Promise<Proposal> =>
-  shown(await getProposal(context, id));
+  shown(context, await getProposal(context, id));
 
 function notNow({ id, status, note, error }: Kept): CordonError {
   if (status === "denied" && error) return new CordonError(error.code, error.message, error);
@@ -36,9 +37,9 @@ async function proposalThatIs(context: Context, statuses: readonly Status[], id:
   throw notNow(proposal);
 }
 
-async function stillAsReviewed(context: Context, id: string, review: string | undefined): Promise<Kept> {
+async function stillAsReviewed(context: Context, id: string, review: string): Promise<Kept> {
   const proposal = await proposalThatIs(context, OPEN, id);
-  if (review !== undefined && review !== shown(proposal).review) {
+  if (review !== (await shown(context, proposal)).review) {
     throw new CordonError(
       "CONFLICT",
       `The proposal ${id} is no longer as it was shown, so it was not applied.`,
@@ -62,18 +63,19 @@ async function approvedTrial(context: Context, proposal: Kept): Promise<Kept["tr
 
 export async function approve(context: Context, id: string, review?: string): Promise<Proposal> {
   await requirePerson(context, await currentSettings(context), ["cordon evolve approve"]);
-  const reviewed = await inTurn(context, () => stillAsReviewed(context, id, review));
+  const seen = review ?? (await show(context, id)).review;
+  const reviewed = await inTurn(context, () => stillAsReviewed(context, id, seen));
   await logStep(context, reviewed, { type: "approved", reason: "a person approved it" });
   const trial = await approvedTrial(context, reviewed);
   return inTurn(context, async () => {
-    const proposal = { ...(await stillAsReviewed(context, id, shown(reviewed).review)), trial };
+    const proposal = { ...(await stillAsReviewed(context, id, seen)), trial };
     if (trial !== reviewed.trial)
       await save(context, proposal, { type: "tried", reason: describeTrial(trial) });
     // It goes on waiting, since the cause may pass: a host that was down, or a key that was not set.
     if (trial.status === "failed") throw trialError(proposal);
     const applied = await apply(context, proposal, "person", "a person approved it");
     if (applied.status !== "applied") throw notNow(applied);
-    return shown(applied);
+    return shown(context, applied);
   });
 }
 
@@ -83,6 +85,7 @@ const noteFor = (what: string, reason: string | undefined): string =>
 export function reject(context: Context, id: string, reason?: string): Promise<Proposal> {
   return inTurn(context, async () =>
     shown(
+      context,
       await close(
         context,
         await proposalThatIs(context, OPEN, id),
@@ -98,6 +101,7 @@ export async function rollback(context: Context, id: string, reason?: string): P
   await requirePerson(context, await currentSettings(context), ["cordon evolve rollback"]);
   return inTurn(context, async () =>
     shown(
+      context,
       await rollBack(
         context,
         await proposalThatIs(context, LIVE, id),

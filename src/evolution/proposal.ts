@@ -1,6 +1,5 @@
 import type { ErrorReport } from "../errors.js";
 import type { PermissionItem } from "../policy/index.js";
-import { sha256 } from "../runtime/index.js";
 import type { Finding } from "../scan/index.js";
 import type { FileChange } from "../skill/index.js";
 
@@ -24,6 +23,13 @@ export interface TrialResult {
   /** `deferred`: its examples need a person's approval first, and run again as part of it. */
   status: "passed" | "failed" | "deferred" | "no examples" | "not run";
   examples: { name: string; ok: boolean; runId?: string; problem?: string }[];
+}
+
+/** `held` is all that a skill would have beyond the baseline, which is what approving it approves. */
+export interface PermissionChange {
+  added: PermissionItem[];
+  dropped: PermissionItem[];
+  held: PermissionItem[];
 }
 
 /** A change that an agent asked for. Much of its text is the agent's own. */
@@ -55,8 +61,8 @@ export interface Proposal {
   /** Where the skill goes. */
   path: string | null;
   findings: Finding[];
-  /** `held` is all that it would have beyond the baseline, which is what approving it approves. */
-  permissions: { added: PermissionItem[]; dropped: PermissionItem[]; held: PermissionItem[] };
+  /** While it waits, `unapproved` is what a yes would newly grant, and `rejected` what of that has had a no. */
+  permissions: PermissionChange & { unapproved: PermissionItem[]; rejected: PermissionItem[] };
   files: FileChange[];
   /** A unified diff of its text files, cut at a limit. */
   diff: string;
@@ -84,7 +90,8 @@ export interface Tally {
 }
 
 /** A proposal as it is stored. */
-export interface Kept extends Omit<Proposal, "review"> {
+export interface Kept extends Omit<Proposal, "review" | "permissions"> {
+  permissions: PermissionChange;
   internal: {
     project: string;
     /** The ids of the concerns that were shown. */
@@ -97,9 +104,4 @@ export interface Kept extends Omit<Proposal, "review"> {
     /** Its snapshot has made way for newer ones. */
     pruned?: true;
   };
-}
-
-export function shown({ internal: _, ...proposal }: Kept): Proposal {
-  const { digest, tier, why, findings, permissions } = proposal;
-  return { ...proposal, review: sha256([digest, tier, why, findings, permissions]) };
 }

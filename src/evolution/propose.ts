@@ -12,11 +12,12 @@ import { draftEntries } from "./context-entries.js";
 import { discardCopies, folderOf } from "./copies.js";
 import { describeTrial, examplesOf, tryExamples } from "./examples.js";
 import { EVOLUTION_LIMITS } from "./limits.js";
-import { type Kept, type Proposal, shown, type TrialResult } from "./proposal.js";
+import type { Kept, Proposal, TrialResult } from "./proposal.js";
 import { assess, deny, drainQueue, openProposals, place, policyOf, refusalOf } from "./queue.js";
 import { failureMarks, runsBefore, tally } from "./receipts.js";
 import { findProposals, logStep } from "./records.js";
 import { dropSpent } from "./retention.js";
+import { shown } from "./shown.js";
 import { draftSkill } from "./skill-draft.js";
 import { declaredPermissions, proposedSkill } from "./skill-review.js";
 import { readSubmission, reasonText, type Source } from "./submission.js";
@@ -176,7 +177,7 @@ export async function propose(
 ): Promise<Proposal> {
   const id = randomBytes(6).toString("hex");
   try {
-    return shown(await decide(context, id, source, options));
+    return await shown(context, await decide(context, id, source, options));
   } finally {
     const stored = await context.store.selectFrom("proposals").select("id").where("id", "=", id).execute();
     if (stored.length === 0) await discardCopies(context, id);

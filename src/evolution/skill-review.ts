@@ -42,6 +42,7 @@ import {
 import { copyOf, requireDigest } from "./copies.js";
 import { examplesOf, newExamples } from "./examples.js";
 import type { Proposal } from "./proposal.js";
+import { consentFor } from "./shown.js";
 import { installedSkill } from "./skill-draft.js";
 import { type Assessment, findingMarks, type Mark, permissionMark } from "./tier.js";
 
@@ -208,7 +209,11 @@ export async function assessSkill(context: Context, proposal: Subject): Promise<
 
   const added = permissions.added.map(spell);
   const kept = permissions.held.map(spell).filter((item) => !added.includes(item));
+  const { unapproved, isRejected } = await consentFor(context, proposal, permissions.held);
+  // A change to templates alone may be applied by the policy, which approves no permission.
+  const granted = proposal.kind === "skill" ? unapproved.filter((item) => kept.includes(spell(item))) : [];
   const medium = [
+    isRejected && "a request of the installed version was rejected",
     kept.length > 0 && proposal.kind === "skill" && `changed content would hold ${kept.join(", ")}`,
     (!isWithin(root, context.project) || context.project === context.userHome) &&
       `it writes ${root}, which other projects use`,
@@ -219,7 +224,8 @@ export async function assessSkill(context: Context, proposal: Subject): Promise<
     permissions,
     marks: [
       ...findingMarks(findings),
-      ...permissions.added.map(permissionMark),
+      ...permissions.added.map((item) => permissionMark(item)),
+      ...granted.map((item) => permissionMark(item, "would be granted the unapproved permission")),
       ...hostMarks(skill, installed),
       ...protectedMarks(proposal, root),
       ...neighbourMarks(context, proposal, root),

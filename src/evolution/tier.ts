@@ -2,7 +2,7 @@
 import { type PermissionItem, spell } from "../policy/index.js";
 import { describeFinding } from "../runtime/index.js";
 import { type Finding, isGap } from "../scan/index.js";
-import type { Proposal, Tally, Tier } from "./proposal.js";
+import type { Kept, Tally, Tier } from "./proposal.js";
 
 const TIERS: Tier[] = ["low", "medium", "high", "critical"];
 const WEIGHTS: Record<Tier, number> = { low: 1, medium: 0.8, high: 0.55, critical: 0.3 };
@@ -16,7 +16,7 @@ export interface Mark {
   text: string;
 }
 
-export interface Assessment extends Pick<Proposal, "findings" | "permissions"> {
+export interface Assessment extends Pick<Kept, "findings" | "permissions"> {
   marks: Mark[];
   /** The ids of what the gate would ask a person about. */
   concerns: string[];
@@ -39,13 +39,13 @@ export function findingMarks(findings: Finding[]): Mark[] {
 }
 
 /** Reading the workspace, a named host and a higher limit are medium. The rest can change or give away what is the user's. */
-export function permissionMark(item: PermissionItem): Mark {
+export function permissionMark(item: PermissionItem, verb = "adds the permission"): Mark {
   const { key, value } = item;
   const isHigh =
     ["execute", "env", "secrets", "resource"].includes(key) ||
     (key === "filesystem" && value === "write") ||
     (key === "network" && value.startsWith("*"));
-  return { tier: isHigh ? "high" : "medium", text: `it adds the permission ${spell(item)}` };
+  return { tier: isHigh ? "high" : "medium", text: `it ${verb} ${spell(item)}` };
 }
 
 /** Weight × gain / effort, where gain is the share of recent runs that failed, and effort the size of the diff. */

@@ -3,10 +3,11 @@ import { CordonError } from "../errors.js";
 import type { Context } from "../runtime/index.js";
 import { inTurn, requireRestorable, rollBack } from "./apply.js";
 import { DAY_MS, WATCHED_DAYS } from "./limits.js";
-import { isAmong, type Kept, LIVE, type Proposal, shown } from "./proposal.js";
+import { isAmong, type Kept, LIVE, type Proposal } from "./proposal.js";
 import { drainQueue, policyOf } from "./queue.js";
 import { ago, type Run, runsOf, tally } from "./receipts.js";
 import { findProposals, getProposal, moveTo } from "./records.js";
+import { shown } from "./shown.js";
 import { declineIn, describeRates, meetsTheBar, PROBATION_DAYS, ratesOf } from "./trend.js";
 
 type Verdict = { status: "rolled_back" | "accepted"; note: string };
@@ -74,5 +75,6 @@ export async function afterSetback(context: Context, skill?: string | null): Pro
 export async function check(context: Context): Promise<Proposal[]> {
   const policy = await policyOf(context);
   const judged = await judge(context);
-  return [...judged, ...(await inTurn(context, () => drainQueue(context, policy)))].map(shown);
+  const changed = [...judged, ...(await inTurn(context, () => drainQueue(context, policy)))];
+  return Promise.all(changed.map((one) => shown(context, one)));
 }

@@ -8,7 +8,6 @@ import {
   closeContext,
   currentSettings,
   openContext,
-  pendingRequests,
   type Receipt,
   requestFor,
   runRerouted,
@@ -42,12 +41,10 @@ export async function runTicket(
   streams: Pick<CommandCall, "stdin" | "onOutput" | "signal">,
 ): Promise<{ receipt: Receipt; dryRun: boolean }> {
   const ticket = takeTicket(homeFolders(process.env).cordonHome, words);
-  const { project, requestId, dryRun, denied } = ticket;
+  const { project, request, dryRun, denied } = ticket;
   const context = watchRuns(await openContext({ project, cwd: "." }, "hook"));
   try {
-    // It may have been answered elsewhere meanwhile, and then the gate knows how.
-    if (requestId && (await pendingRequests(context)).some(({ id }) => id === requestId))
-      await answerFromHost(context, requestId, true);
+    if (request) await answerFromHost(context, request, true);
     const call = { ...(await callFor(context, ticket)), ...streams, dryRun };
     return { receipt: await runRerouted(context, call, denied), dryRun };
   } finally {

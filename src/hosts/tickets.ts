@@ -22,8 +22,8 @@ export interface Ticket {
   command: string[];
   dryRun: boolean;
   denied: DeniedPaths;
-  /** The waiting request that a yes in the agent program's dialog approves. */
-  requestId?: string;
+  /** The waiting request that a yes in the agent program's dialog approves, and the words that it was put in. */
+  request?: { id: string; showed: string };
 }
 
 /** Even in quotes, these make an agent program doubt that a line is one plain command. */

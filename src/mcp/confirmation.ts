@@ -65,9 +65,11 @@ export class Confirmations {
     const approved = response.action === "accept" && (response.content?.approve ?? true) === true;
     const index = question.index + 1;
     if (approved && index < question.parts.length) return { nextPart: this.#put({ ...question, index }) };
-    // It may have been answered elsewhere or have expired meanwhile, and then the gate decides afresh.
-    if (await this.#waiting(question.requestId))
-      await answerFromHost(this.#context, question.requestId, approved);
+    await answerFromHost(
+      this.#context,
+      { id: question.requestId, showed: question.parts.join("\n") },
+      approved,
+    );
     if (approved) return { mayAsk: true };
     throw new CordonError("APPROVAL_DECLINED", "The person said no, so nothing was run.", {
       fix: "Do not try again unless they ask for it.",
@@ -79,7 +81,9 @@ export class Confirmations {
     refusal: CordonError,
     caller: { agent: string; canAsk: boolean; code: unknown },
   ): Promise<CallToolResult | InputRequiredResult> {
-    const request = await this.#waiting(refusal.details?.requestId);
+    const request = (await pendingRequests(this.#context)).find(
+      ({ id }) => id === refusal.details?.requestId,
+    );
     if (request === undefined) return errorResult(refusal);
     const parts = caller.canAsk && summarizeInParts(request);
     if (parts) return this.#put({ requestId: request.id, agent: caller.agent, parts, index: 0 });
@@ -100,9 +104,5 @@ export class Confirmations {
     this.#open.set(key, { ...question, askedAt: performance.now() });
     const form = { message: question.parts[question.index] ?? "", requestedSchema: formFor(question) };
     return inputRequired({ requestState: key, inputRequests: { [KEY]: inputRequired.elicit(form) } });
-  }
-
-  async #waiting(id: unknown) {
-    return (await pendingRequests(this.#context)).find((request) => request.id === id);
   }
 }

@@ -57,10 +57,13 @@ function covers(held: PermissionItem, wanted: PermissionItem): boolean {
   return held.value === wanted.value;
 }
 
+export const isCoveredBy = (wanted: PermissionItem, held: PermissionItem[]): boolean =>
+  held.some((item) => covers(item, wanted));
+
 /** What `permissions` holds beyond the baseline and beyond `held`. */
 export function itemsBeyond(permissions: Permissions, held: PermissionItem[] = []): PermissionItem[] {
   const all = [...itemsOf(BASELINE), ...held];
-  return itemsOf(permissions).filter((wanted) => !all.some((item) => covers(item, wanted)));
+  return itemsOf(permissions).filter((wanted) => !isCoveredBy(wanted, all));
 }
 
 const subfolder = z.lazy(() =>

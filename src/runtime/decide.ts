@@ -19,8 +19,10 @@ import {
 } from "../policy/index.js";
 import { type Host, shareablePath } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
+import { advanceYes, obtainApproval } from "./consent/answers.js";
 import type { ApprovalRequest } from "./consent/approval-request.js";
-import { approvedFor, obtainApproval } from "./consent/approvals.js";
+import { approvedFor } from "./consent/approvals.js";
+import { logDecision } from "./consent/decisions.js";
 import { offersFrom } from "./consent/offers.js";
 import { type Context, requirePerson } from "./context.js";
 import type { CallOptions, Job } from "./jobs/job.js";
@@ -159,12 +161,17 @@ export async function decide(
   if (job.tool?.requiresApproval) request.call = { input: parseJson(job.stdin) };
   if (job.asksEachTime && scanned.flaggedCode?.length)
     request.call = { input: { code: scanned.flaggedCode } };
-  allowances.push(...(await obtainApproval(context, request, settings.yes)));
+  const yes = advanceYes(context, settings, call);
+  allowances.push(...(await obtainApproval(context, request, yes)));
   // A host that was taken just now is one more place for the main credential, which needs a yes of its own.
   if (!isDeepStrictEqual(asked().secrets, permissions.secrets)) {
     permissions = asked();
     const binding = await approvalRequest(context, job, { permissions, allowances, concerns: [] });
-    await obtainApproval(context, binding, settings.yes);
+    await obtainApproval(context, binding, yes);
+  }
+  if (added.length > 0) {
+    const details = { action: job.action, project: context.project, loosening: added.map(spell) };
+    await logDecision(context, { event: "loosening_allowed", skill: job.skill?.name, details });
   }
 
   // Flags and settings are the user's own word, so they need no approval.

@@ -3,7 +3,7 @@ import { CordonError, toCordonError } from "../errors.js";
 import { refuseToRunOnWindows } from "../policy/index.js";
 import { type Addition, type DeniedPaths, type Host, removeTree } from "../sandbox/index.js";
 import { type Admission, admit } from "./admit.js";
-import { type PendingRequest, pendingRequests } from "./consent/approvals.js";
+import { type PendingRequest, pendingRequests } from "./consent/waiting-requests.js";
 import { type Context, currentSettings, hostOf, track } from "./context.js";
 import { decide } from "./decide.js";
 import { type Execution, execute } from "./execute.js";

@@ -1,20 +1,21 @@
 export * from "./agent-connections.js";
-export type { ApprovalRequest, Concern } from "./consent/approval-request.js";
+export { advanceYes, answerRequest, obtainApproval, recordAnswer } from "./consent/answers.js";
 export {
-  answerRequest,
-  approvedFor,
-  obtainApproval,
-  PENDING_MS,
-  pendingRequests,
-  recordAnswer,
-} from "./consent/approvals.js";
+  type ApprovalRequest,
+  type Concern,
+  describeRejection,
+  isPartlyHidden,
+} from "./consent/approval-request.js";
+export { approvedFor } from "./consent/approvals.js";
 export { type Decider, logDecision } from "./consent/decisions.js";
 export * from "./consent/in-advance.js";
 export * from "./consent/install-consent.js";
 export type { InstallReview } from "./consent/install-review.js";
+export { rejectedFor } from "./consent/rejections.js";
 export { summarizeInParts, summarizeRequest } from "./consent/request-summary.js";
 export { refuseInvalidSignature, signatureOf } from "./consent/signers.js";
 export { allow, distrust, revoke, trust } from "./consent/standing-consent.js";
+export { PENDING_MS, pendingRequests } from "./consent/waiting-requests.js";
 export { diagnose } from "./containment/doctor.js";
 export {
   basesOf,

@@ -1,7 +1,9 @@
 // What a server needs besides the gate: the skills it may show to a model, and a person's answers.
 import { CordonError } from "../errors.js";
 import { discoverSkills, type Problem, type Skill } from "../skill/index.js";
-import { answerRequest, obtainApproval } from "./consent/approvals.js";
+import { answerRequest, obtainApproval } from "./consent/answers.js";
+import { summarizeRequest } from "./consent/request-summary.js";
+import { storedRequests } from "./consent/waiting-requests.js";
 import { basesOf, type Context, currentSettings } from "./context.js";
 import { verifySkill } from "./integrity.js";
 import { apiProblems, withApiTools } from "./jobs/api-tools.js";
@@ -35,15 +37,25 @@ export async function vetSkill(context: Context, skill: Skill): Promise<Review |
   }
 }
 
-/** Records the answer that a person gave in their host's own dialog, which stands for a terminal. */
-export function answerFromHost(context: Context, id: string, approved: boolean): Promise<unknown> {
+/**
+ * Records the answer that a person gave in their host's own dialog, which stands for a terminal. A yes counts only
+ * if the dialog `showed` what it would show now. Otherwise, and if the request is gone, the gate decides afresh.
+ */
+export async function answerFromHost(
+  context: Context,
+  { id, showed }: { id: string; showed: string },
+  approved: boolean,
+): Promise<void> {
+  const [stored] = await storedRequests(context, id);
+  if (stored === undefined) return;
+  if (approved && !(stored.isWaiting && summarizeRequest(stored.request) === showed)) return;
   const channel = context.channel === "mcp" ? "mcp-dialog" : "agent-dialog";
-  return answerRequest({ ...context, channel, terminal: true }, id, approved);
+  await answerRequest({ ...context, channel, terminal: true }, id, approved);
 }
 
 /** Uses up a person's yes to exactly this action and input, or leaves a request and throws. */
 export async function requireYes(context: Context, action: string, input: unknown): Promise<void> {
   const digest = `sha256:${sha256([context.project, action])}`;
   const request = { digest, action, permissions: [], concerns: [], offers: [], call: { input } };
-  await obtainApproval(context, request, false);
+  await obtainApproval(context, request);
 }

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import type { Environment } from "../dependencies/index.js";
 import { CordonError } from "../errors.js";
 import {
+  advanceYes,
   approveRuns,
   askToInstall,
   forgetConsent,
@@ -56,7 +57,7 @@ function withTheirSiblings(session: Session, all: Staged[]): Staged[] {
 
 /** Returns whether the skills that needed a yes got one. */
 async function ask(
-  { context, settings }: Session,
+  { context, settings, options }: Session,
   command: keyof typeof EVENTS,
   all: Staged[],
 ): Promise<boolean> {
@@ -72,7 +73,7 @@ async function ask(
     entries: all.map(({ entry }) => entry),
     packages: all.flatMap(({ packages }) => packages.concerns),
   };
-  await askToInstall(context, batch, settings.yes).catch((error: unknown) => {
+  await askToInstall(context, batch, advanceYes(context, settings, options)).catch((error: unknown) => {
     if (!(error instanceof CordonError) || error.code !== "APPROVAL_REQUIRED") throw error;
     const fix = `${error.fix}  # then repeat this command; or repeat it with --yes`;
     throw new CordonError(error.code, error.message, { fix, details: { ...error.details, skills: reviews } });
@@ -168,8 +169,10 @@ export async function commit(
     // A neighbour that was not shown would run under this approval too, so then the first run asks.
     const shown = skill?.digest === entry.digest && skill.siblings.every(({ digest }) => seen.has(digest));
     const offer = asks && all.length === 1 && !settings.yes;
-    if (shown) await approveRuns(context, skill, settings, { by: `cordon ${command}`, offer });
-    skills.push({ ...review, approved: shown || !asks, setAside: aside?.get(name) });
+    const overrules = asks && advanceYes(context, settings, options) !== "auto-approval";
+    const answer = { by: `cordon ${command}`, offer, overrules };
+    const mayRun = shown ? await approveRuns(context, skill, settings, answer) : !asks;
+    skills.push({ ...review, approved: mayRun, setAside: aside?.get(name) });
   }
   const prompted = context.ask !== undefined && !settings.yes && onScreen.some(({ asks }) => asks);
   return {

@@ -25,7 +25,7 @@ test.each([
 
 test("a yes needs the hash of what was shown, and fails once that has changed", async () => {
   const { ask, id, cordon, run } = await asked();
-  await run({ yes: true });
+  await cordon.allow("loader", ["filesystem=read"]);
   const first = await ask("request", { id });
   expect(first.permissions).toMatchObject([{ key: "filesystem", approved: true }]);
   await cordon.revoke("loader");

@@ -80,6 +80,13 @@ test("each waiting request can be approved, and then its call runs", async () =>
   expect(await cordon("exec", "--", "echo", "waiting")).toMatchObject({ stdout: "waiting\n" });
 });
 
+test("a waiting request can be rejected, and that is remembered", async () => {
+  const { cordon } = releasedUser();
+  const [asking] = (await cordon("approve")).requests;
+  expect(await cordon("reject", asking.id)).toMatchObject({ approved: false });
+  expect((await cordon("run", "asking")).error.message).toContain("This was rejected");
+});
+
 test("a declared secret and an allowed one reach their hosts, and an unused one is kept", async () => {
   const { cordon } = releasedUser();
   const server = await startServer();

@@ -85,7 +85,7 @@ describe("in Claude Code", () => {
 
   test("a yes approves the skill only where Claude Code has the rule that puts it to a person", async () => {
     const user = agent();
-    expect((await user.ticket({ command: RUN })).requestId).toBeUndefined();
+    expect((await user.ticket({ command: RUN })).request).toBeUndefined();
     await cli(user, ["connect", "claude", "--yes"]);
     const { command } = (await user.answer({ command: RUN })).updatedInput;
     expect(user.shell(command.replace(" ask ", " run ")).status).toBe(2);

@@ -16,28 +16,33 @@ async function listRequests(cordon: Cordon, command: Command): Promise<void> {
   const requests = await cordon.requests();
   const lines = requests.flatMap((request) => [
     ...describeRequest(request),
-    `  cordon approve ${request.id}`,
+    `  cordon approve ${request.id}  # or: cordon reject ${request.id}`,
     "",
   ]);
   report(command, { requests }, () => print(...(requests.length > 0 ? lines : ["No request is waiting."])));
 }
 
-async function answer(cordon: Cordon, command: Command, id: string): Promise<void> {
-  const { yes, reject } = command.opts();
+async function reject(cordon: Cordon, command: Command, id: string): Promise<void> {
+  const request = await cordon.reject(id);
+  const rejected = `Rejected: ${request.skill?.name ?? request.action}. It needs a new approval to run.`;
+  report(command, { ...request, approved: false }, () => print(inline(rejected)));
+}
+
+async function approve(cordon: Cordon, command: Command, id: string): Promise<void> {
   const waiting = (await cordon.requests()).find((request) => request.id === id);
-  const asked = waiting !== undefined && atTerminal() && !yes && !reject;
+  const asked = waiting !== undefined && atTerminal() && !command.opts().yes;
   if (asked && !(await askAtTerminal(waiting))) {
     throw new CordonError("APPROVAL_DECLINED", "Not approved. The request is still waiting.", {
-      fix: `To drop it: cordon approve ${id} --reject`,
+      fix: `To reject it: cordon reject ${id}`,
     });
   }
-  const request = await (reject ? cordon.reject(id) : cordon.approve(id));
+  const request = await cordon.approve(id);
   for (const offer of asked ? request.offers : []) {
     if (request.skill && (await offerAtTerminal(offer)))
       await cordon.allow(request.skill.root, [spell(offer)]);
   }
-  const verdict = reject ? "Rejected." : "Approved. Run the command again.";
-  report(command, { ...request, approved: !reject }, () =>
+  const verdict = `${waiting ? "Approved" : "It is already approved"}. Run the command again.`;
+  report(command, { ...request, approved: true }, () =>
     print(...(asked ? [] : describeRequest(request)), verdict),
   );
 }
@@ -67,12 +72,20 @@ export function addConsentCommands(program: Command): void {
     "cordon approve 3f9c1b7a02de",
   ])
     .option("-y, --yes", "do not ask again at the terminal")
-    .option("--reject", "say no, and drop the request")
-    .action((id: string | undefined, _: unknown, command: Command) =>
+    .option("--reject", "the same as `cordon reject`")
+    .action((id: string | undefined, flags: { reject?: boolean }, command: Command) =>
       withCordon((cordon) =>
-        id === undefined ? listRequests(cordon, command) : answer(cordon, command, id),
+        id === undefined
+          ? listRequests(cordon, command)
+          : (flags.reject ? reject : approve)(cordon, command, id),
       ),
     );
+
+  define(program, "reject <id>", "say no to a request, and take back any yes that it has had", [
+    "cordon reject 3f9c1b7a02de",
+  ]).action((id: string, _: unknown, command: Command) =>
+    withCordon((cordon) => reject(cordon, command, id)),
+  );
 
   define(
     program,

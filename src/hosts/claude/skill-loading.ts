@@ -49,7 +49,7 @@ async function requestOutside(code: Omit<Unapproved, "approve">, text: string, {
       concerns,
       offers: [],
     };
-    await obtainApproval(context, request, false);
+    await obtainApproval(context, request);
     return undefined;
   } catch (error) {
     if (error instanceof CordonError && error.code === "APPROVAL_REQUIRED") return error.fix;

@@ -6,7 +6,7 @@ type Said = Pick<Word, "text" | "expands">;
 
 /** These have no flag or argument that loosens anything. */
 const HARMLESS = names(
-  "help list show validate verify audit doctor init revoke undo blackboard hook completion",
+  "help list show validate verify audit doctor init reject revoke undo blackboard hook completion",
 );
 /** These are allowed without the flags below. An install then leaves a request for the person. */
 const CHECKED = names("run exec bash scan add install update remove guard permission context swarm");

@@ -73,17 +73,25 @@ export async function judgeCommand(typed: string, places: Places, options: Shell
   ]
     .filter(Boolean)
     .join("\n");
-  const requestId = request?.summary && request.id;
+  const asked = request?.summary ? { id: request.id, showed: request.summary } : undefined;
   const shown = question
     ? ({ mode: "ask", text: question } as const)
     : ({ mode: "run", text: typed } as const);
-  const ticket = { ...shown, project: places.project, skill, command, dryRun: readOnly, denied, requestId };
+  const ticket = {
+    ...shown,
+    project: places.project,
+    skill,
+    command,
+    dryRun: readOnly,
+    denied,
+    request: asked,
+  };
   return {
     line: issueTicket(ticket, places),
     question: question || undefined,
     ifUnanswered:
-      requestId &&
-      `Cordon asks the user to approve this skill. If nobody could be asked, have them run \`cordon approve ${requestId}\` in their own terminal, then repeat the command.`,
+      asked &&
+      `Cordon asks the user to approve this skill. If nobody could be asked, have them run \`cordon approve ${asked.id}\` in their own terminal, then repeat the command.`,
   };
 }
 

@@ -6,8 +6,9 @@ import { verifySkill } from "../integrity.js";
 import { approvalDigest, type Job } from "../jobs/job.js";
 import { installedPackages } from "../needs/packages.js";
 import { precheck } from "../precheck.js";
+import { advanceYes, obtainApproval } from "./answers.js";
 import type { Concern } from "./approval-request.js";
-import { approvedFor, obtainApproval } from "./approvals.js";
+import { approvedFor } from "./approvals.js";
 
 /** Returns once a person has approved these concerns for this content, now or earlier, and throws otherwise. */
 export async function approveConcerns(
@@ -20,7 +21,8 @@ export async function approveConcerns(
   const approved = await approvedFor(context.store, asked);
   const concerns = asked.concerns.map((one) => ({ ...one, approved: approved.concerns.includes(one.id) }));
   const request = { ...asked, permissions: [], concerns, offers: [] };
-  await obtainApproval(context, request, loaded.settings.yes || choices.trusted === true);
+  const yes = advanceYes(context, loaded.settings, choices);
+  await obtainApproval(context, request, yes ?? (choices.trusted ? "a trusted file" : undefined));
 }
 
 /** The gate as far as its decision, for the named tools. A tool that asks before each call still does. */

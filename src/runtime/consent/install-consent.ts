@@ -18,10 +18,12 @@ import { sha256 } from "../json-hash.js";
 import { packagesIn } from "../needs/packages.js";
 import { type Review, reviewSkill } from "../scanning/review.js";
 import { releaseSecrets } from "../secrets/holders.js";
+import { type AdvanceYes, obtainApproval, recordAnswer } from "./answers.js";
 import type { ApprovalRequest } from "./approval-request.js";
-import { obtainApproval, recordAnswer } from "./approvals.js";
 import { logDecision } from "./decisions.js";
 import type { InstallReview } from "./install-review.js";
+import { rejectedFor } from "./rejections.js";
+import { dropAnswered } from "./waiting-requests.js";
 
 const MAX_NAMED_SKILLS = 5;
 
@@ -54,7 +56,7 @@ export const isApproved = ({ permissions, concerns }: ApprovalRequest): boolean 
 export async function askToInstall(
   context: Context,
   batch: { action: string; reviews: InstallReview[]; entries: LockedSkill[]; packages: PackageConcern[] },
-  yes: boolean,
+  yes: AdvanceYes | undefined,
 ): Promise<void> {
   const { action, reviews, entries, packages } = batch;
   const names = reviews.slice(0, MAX_NAMED_SKILLS).map(({ name }) => name);
@@ -71,22 +73,28 @@ export async function askToInstall(
   const asked = { permissions: BASELINE, allowances: [], concerns };
   const request = await approvalRequest(context, { digest, action }, asked);
   await obtainApproval(context, { ...request, install: reviews }, yes);
+  await dropAnswered(context, (other) => other.digest === digest);
   await context.store.deleteFrom("approvals").where("subject", "=", digest).execute();
 }
 
-/** Approves the runs of an installed skill that the person has just seen, and with `offer`, puts its offers. */
+/**
+ * Approves the runs of an installed skill that the person has just seen, and with `offer`, puts its offers.
+ * Content that was rejected is approved only if the answer `overrules` that. Returns whether it was.
+ */
 export async function approveRuns(
   context: Context,
   skill: Skill,
   settings: Settings,
-  answer: { by: string; offer: boolean },
-): Promise<void> {
+  answer: { by: string; offer: boolean; overrules: boolean },
+): Promise<boolean> {
   const { provenance, locks } = await verifySkill(context, skill);
   const review = await reviewSkill(context, skill, settings, provenance);
   const entries = locks.map(({ entry }) => entry);
   const request = await runRequest(context, { skill, root: skill.root }, review, entries);
-  if (answer.offer) await obtainApproval({ ...context, ask: async () => true }, request, false);
+  if (!answer.overrules && (await rejectedFor(context.store, request)).asItIs) return false;
+  if (answer.offer) await obtainApproval({ ...context, ask: async () => true }, request);
   else if (!isApproved(request)) await recordAnswer(context, request, { approved: true, by: answer.by });
+  return true;
 }
 
 export function recordInstall(
@@ -137,6 +145,8 @@ export async function hasBelongings(context: Context, root: string): Promise<boo
 export async function forgetConsent(context: Context, root: string): Promise<void> {
   await inTransaction(context.store, async (store) => {
     await releaseSecrets(store, root);
+    await dropAnswered({ ...context, store }, ({ skill }) => skill?.root === root);
+    await store.updateTable("rejections").set({ skill_root: null }).where("skill_root", "=", root).execute();
     await store.deleteFrom("allowances").where("skill_root", "=", root).execute();
     await store.deleteFrom("approvals").where("skill_root", "=", root).execute();
   });

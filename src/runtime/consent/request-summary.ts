@@ -3,7 +3,7 @@
 import { jsonEscape } from "../../audit/index.js";
 import { stringifyJson } from "../../json.js";
 import { describeLimits, MEANINGS, type PermissionItem } from "../../policy/index.js";
-import type { ApprovalRequest, Concern } from "./approval-request.js";
+import { type ApprovalRequest, type Concern, describeRejection, isPartlyHidden } from "./approval-request.js";
 
 /**
  * Claude Code has the smallest dialog. It wraps a text that has no line break, and shows four rows of it however
@@ -58,9 +58,12 @@ function nameOf({ skill, title }: ApprovalRequest): string {
 /** What a yes is to. Where it covers every command of a skill, the present command is no part of that. */
 function describeQuestion(request: ApprovalRequest): string[] {
   const { skill, title, action, call, permissions, concerns } = request;
+  const howLong = request.extendsToFolder ? "through later edits" : "until it changes";
+  const hidden = isPartlyHidden(request) ? ["A yes also covers what is redacted."] : [];
   if (call === undefined) {
-    if (skill) return [`Approve ${nameOf(request)} until it changes?`];
-    return [title ? `Approve ${nameOf(request)}?` : `Approve the command ${quote(action)} in this project?`];
+    if (skill) return [`Approve ${nameOf(request)} ${howLong}?`];
+    if (title) return [`Approve ${nameOf(request)}?`];
+    return [`Approve the command ${quote(action)} in this project?`, ...hidden];
   }
   // For flagged code the input is only the code's hash, and the warnings show the code itself.
   const isFlaggedCode = concerns.some(({ excerpt }) => excerpt !== undefined);
@@ -68,10 +71,18 @@ function describeQuestion(request: ApprovalRequest): string[] {
   return [
     skill ? `Let ${nameOf(request)} run ${quote(action)} once?` : `Allow ${quote(action)} once?`,
     ...(isFlaggedCode ? [] : [`Its input is ${quote(call.input)}.`]),
+    ...hidden,
     ...(skill && lasting.some(({ approved }) => !approved)
-      ? ["A yes also approves the skill until it changes."]
+      ? [`A yes also approves the skill ${howLong}.`]
       : []),
   ];
+}
+
+function describeEarlierNo({ rejection, permissions, concerns }: ApprovalRequest): string[] {
+  if (rejection) return [describeRejection(rejection)];
+  return [...permissions, ...concerns].some(({ rejected }) => rejected)
+    ? ["Part of this was rejected before."]
+    : [];
 }
 
 function describeAccess(permissions: PermissionItem[]): string[] {
@@ -98,7 +109,7 @@ export function summarizeInParts(request: ApprovalRequest): string[] | undefined
   const partOf = (sentences: string[], index: number) =>
     [...(index > 0 ? [`More about ${nameOf(request)}:`] : []), ...sentences].join(" ");
   const itMay = (clauses: string[]) => `It may ${clauses.join("; ")}.`;
-  const question = describeQuestion(request);
+  const question = [...describeQuestion(request), ...describeEarlierNo(request)];
   // The first group leaves room for the question, which would otherwise be shown with nothing to judge it by.
   const access = groupsOf(describeAccess(request.permissions), (group, index) =>
     fits(partOf([...(index === 0 ? question : []), itMay(group)], index)),

@@ -10,10 +10,12 @@ import { type Context, currentSettings, hostOf, requirePerson } from "../context
 import { allowancesOf, approvalRequest, userItem, widestPermissions } from "../decide.js";
 import { approvalDigest, resolveSkill } from "../jobs/job.js";
 import { refuseUnsafe, reviewSkill } from "../scanning/review.js";
-import { folderSubject, recordAnswer, remember } from "./approvals.js";
+import { recordAnswer } from "./answers.js";
+import { folderSubject, remember } from "./approvals.js";
 import { logDecision } from "./decisions.js";
 import { namesSigner, type TrustedSigner, trustSigner } from "./signers.js";
 import { distrustSource, trustSource } from "./trusted-sources.js";
+import { dropAnswered } from "./waiting-requests.js";
 
 const MAX_TRUSTED_FILE_BYTES = 2 ** 24;
 
@@ -78,6 +80,10 @@ export async function revoke(
   });
 
   await inTransaction(context.store, async (store) => {
+    await dropAnswered(
+      { ...context, store },
+      (request) => request.skill?.root === skill.root || request.digest === approvalDigest(skill),
+    );
     const allowances = store.deleteFrom("allowances").where("skill_root", "=", skill.root);
     for (const { key, value } of withdrawn)
       await allowances.where("key", "=", key).where("value", "=", value).execute();

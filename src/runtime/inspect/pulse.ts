@@ -2,6 +2,7 @@
 import { sql } from "kysely";
 import { auditExtent } from "../../audit/index.js";
 import { ledgerStamp, type Space } from "../../coordination/index.js";
+import { pendingRequests } from "../consent/waiting-requests.js";
 import type { Context } from "../context.js";
 
 /** `stamp` differs after any process has written the store. `waiting` counts the requests. */
@@ -9,12 +10,7 @@ export async function pulse(context: Context, space: Space): Promise<{ stamp: st
   const { store, shared } = context;
   // This counts other processes' commits to the local store. What this one does, it logs.
   const { rows } = await sql<{ data_version: number }>`pragma data_version`.execute(store);
-  const { waiting } = await store
-    .selectFrom("approval_requests")
-    .select(({ fn }) => fn.countAll<number>().as("waiting"))
-    .where("status", "=", "pending")
-    .where("expires", ">=", context.now().toISOString())
-    .executeTakeFirstOrThrow();
+  const waiting = (await pendingRequests(context)).length;
   const { last } = await auditExtent(shared);
   const ledger = shared === store ? "" : await ledgerStamp(space);
   return { stamp: [rows[0]?.data_version, last, waiting, ledger].join(" "), waiting };

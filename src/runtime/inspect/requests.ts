@@ -1,18 +1,17 @@
 // A waiting request with all that a person needs to judge it, and a yes that holds only for what they saw.
 
 import { CordonError } from "../../errors.js";
-import { parseJson, stringifyJson } from "../../json.js";
+import { parseJson } from "../../json.js";
 import { type PermissionItem, spell } from "../../policy/index.js";
 import { loadSkill, type Skill } from "../../skill/index.js";
+import { answerRequest } from "../consent/answers.js";
+import { isPartlyHidden } from "../consent/approval-request.js";
 import {
-  answerRequest,
-  approvedFor,
-  folderSubject,
   noSuchRequest,
   PENDING_MS,
   type PendingRequest,
   pendingRequests,
-} from "../consent/approvals.js";
+} from "../consent/waiting-requests.js";
 import type { Context } from "../context.js";
 import { approvalDigest } from "../jobs/job.js";
 import { sha256 } from "../json-hash.js";
@@ -22,7 +21,7 @@ import { assess, type Standing } from "./standing.js";
 
 const LISTED_CHARACTERS = 200;
 
-export interface RequestReview extends Omit<PendingRequest, "permissions" | "concerns"> {
+export interface RequestReview extends Omit<PendingRequest, "permissions" | "concerns" | "extendsToFolder"> {
   /** `earlier`: a person approved it for another version of the skill. */
   permissions: (PendingRequest["permissions"][number] & { earlier: boolean })[];
   concerns: (PendingRequest["concerns"][number] & { finding?: FindingWithCode })[];
@@ -81,12 +80,10 @@ export async function reviewRequest(context: Context, id: string): Promise<Reque
   const skill = skillThatAsked(request);
   const { findings, about } = skill ? await evidence(context, skill, request) : {};
 
-  // What was approved when the request was left may have been revoked since.
-  const held = await approvedFor(context.store, request);
   const root = request.skill?.root ?? "";
   const approvals = await context.store
     .selectFrom("approvals")
-    .select(["subject", "items"])
+    .select("items")
     .where("skill_root", "=", root)
     .execute();
   const earlier = approvals.flatMap(({ items }): PermissionItem[] => parseJson(items)).map(spell);
@@ -94,18 +91,16 @@ export async function reviewRequest(context: Context, id: string): Promise<Reque
     ...request,
     permissions: request.permissions.map((item) => ({
       ...item,
-      approved: held.items.map(spell).includes(spell(item)),
       earlier: earlier.includes(spell(item)),
     })),
     concerns: request.concerns.map((concern) => ({
       ...concern,
-      approved: held.concerns.includes(concern.id),
       finding: findings?.get(concern.id),
     })),
     about,
     outdated: request.skill !== undefined && skill === undefined,
-    extendsToFolder: approvals.some(({ subject }) => subject === folderSubject(root)),
-    partlyHidden: stringifyJson([request.action, request.call]).includes("[REDACTED]"),
+    extendsToFolder: request.extendsToFolder === true,
+    partlyHidden: isPartlyHidden(request),
   };
   return { ...review, shown: sha256(review) };
 }

@@ -1,11 +1,11 @@
 // `cordon secret`: storing a value for skills and hosts, listing and removing.
 import { randomBytes } from "node:crypto";
-import { appendAudit } from "../../audit/index.js";
 import { deleteSecret, storedSecretNames, storeSecret } from "../../egress/index.js";
 import { CordonError, shellWord } from "../../errors.js";
 import { isWithin, patchOf, spellBinding, splitBinding } from "../../policy/index.js";
 import { discoverSkills, type Skill } from "../../skill/index.js";
 import { inTransaction } from "../../store/index.js";
+import { logDecision } from "../consent/decisions.js";
 import { basesOf, type Context, currentSettings, requirePerson } from "../context.js";
 import { allowancesOf, skillPermissions } from "../decide.js";
 import { resolveSkill } from "../jobs/job.js";
@@ -147,7 +147,7 @@ export async function setSecret(
     const value = named.length > 0 ? newValue(named) : impliedValue(context.project, name, users, stored);
     await writeHolders(store, name, value);
     const holders = value.holders.map(({ root, hosts }) => ({ root, hosts }));
-    await appendAudit(store, { event: "secret_set", details: { name, holders } }, context.now());
+    await logDecision(context, { event: "secret_set", details: { name, holders } });
     storeSecret(context.cordonHome, name, value.id, text);
     await takeFrom(context, name, stored, named);
     // With nobody named, the new value also takes the place of one that nothing has used yet.
@@ -175,7 +175,7 @@ export async function removeSecret(
         fix: "Run `cordon secret list`.",
       });
     }
-    await appendAudit(store, { event: "secret_removed", details: { name, ...scope } }, context.now());
+    await logDecision(context, { event: "secret_removed", details: { name, ...scope } });
     if (named.length > 0) return takeFrom(context, name, stored, named);
     for (const { id } of stored) {
       deleteSecret(context.cordonHome, name, id);

@@ -9,6 +9,7 @@ import {
 } from "./coordination.js";
 import { createEvolutionTables, type EvolutionTables } from "./evolution.js";
 import { createReceiptTables, type ReceiptTables } from "./receipts.js";
+import { createRejectionTables, type RejectionTables } from "./rejections.js";
 import { createRetentionTables, type RetentionTables } from "./retention.js";
 import { createScanTables, type ScanTables } from "./scan.js";
 import { createSecretTables, type SecretTables } from "./secrets.js";
@@ -20,6 +21,7 @@ export type Database = AuditTables &
   ConsentTables &
   ReceiptTables &
   RetentionTables &
+  RejectionTables &
   ScanTables &
   SecretTables &
   SupplyTables &
@@ -63,4 +65,5 @@ export const MIGRATIONS: readonly Migration[] = [
   shared(createWorkerTables),
   local(createSecretTables),
   shared(createRetentionTables),
+  local(createRejectionTables),
 ];

@@ -43,7 +43,11 @@ export function Answered({ outcome, effect, next }: { outcome?: boolean; effect:
       ? (["info", "No longer waiting", "This was answered, or has expired."] as const)
       : outcome
         ? (["good", "Approved", effect] as const)
-        : (["bad", "Rejected", "Nothing was granted."] as const);
+        : ([
+            "bad",
+            "Rejected",
+            "Nothing was granted, and the next request for this will say that you rejected it.",
+          ] as const);
   const onward = useRef<HTMLAnchorElement>(null);
   // The button that had the focus is gone.
   useEffect(() => {

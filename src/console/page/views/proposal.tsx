@@ -3,7 +3,7 @@ import { type Answer, call } from "../api.js";
 import { sentence, shortDigest } from "../format.js";
 import { useAction, useRoute } from "../live.js";
 import { Answered, Decision } from "../parts/decision.js";
-import { Await, Badge, Card, Facts, Problem } from "../parts/layout.js";
+import { Await, Badge, Card, Facts, Problem, type Tone } from "../parts/layout.js";
 import { Listing, unifiedLines } from "../parts/listing.js";
 import { Finding, Permissions, RiskBadge, spell } from "../parts/standing.js";
 import { Block, Code, Path, Text } from "../parts/text.js";
@@ -13,9 +13,20 @@ type Details = Answer<"proposal">;
 const SCOPE =
   "A yes tries any examples that had to wait, applies exactly this change, and approves its permissions.";
 
+const among = (items: Details["permissions"]["held"], spelled: string) => items.map(spell).includes(spelled);
+
+function stateOf(
+  { rejected, added, unapproved, held }: Details["permissions"],
+  item: string,
+): [string, Tone] {
+  if (among(rejected, item)) return ["Rejected before", "bad"];
+  if (among(added, item)) return ["New", "warn"];
+  if (among(unapproved, item)) return ["Not yet approved", "warn"];
+  return among(held, item) ? ["As before", "plain"] : ["Dropped", "good"];
+}
+
 function Proposed({ of }: { of: Details }) {
   const { permissions, words, findings, why, reason, files, copy } = of;
-  const among = (items: typeof permissions.held, spelled: string) => items.map(spell).includes(spelled);
   return (
     <>
       <Card
@@ -51,13 +62,7 @@ function Proposed({ of }: { of: Details }) {
             ]}
             offers={[]}
             words={words}
-            stateOf={(item) =>
-              among(permissions.added, spell(item))
-                ? ["New", "warn"]
-                : among(permissions.held, spell(item))
-                  ? ["As before", "plain"]
-                  : ["Dropped", "good"]
-            }
+            stateOf={(item) => stateOf(permissions, spell(item))}
           />
         </Card>
       )}

@@ -11,8 +11,9 @@ import { Install } from "./install.js";
 
 type Review = Answer<"request">;
 
-function stateOf({ approved, earlier }: Review["permissions"][number]): [string, Tone] {
+function stateOf({ approved, rejected, earlier }: Review["permissions"][number]): [string, Tone] {
   if (approved) return ["Already approved", "plain"];
+  if (rejected) return ["Rejected before", "bad"];
   return earlier ? ["As in an earlier version", "info"] : ["New", "warn"];
 }
 
@@ -20,8 +21,12 @@ function Concerns({ of }: { of: Review["concerns"] }) {
   return (
     <Card title="Concerns">
       <ul className="rows">
-        {of.map(({ id, text, finding, excerpt, approved }) => {
-          const badge = approved && <Badge>Already approved</Badge>;
+        {of.map(({ id, text, finding, excerpt, approved, rejected }) => {
+          const badge = approved ? (
+            <Badge>Already approved</Badge>
+          ) : (
+            rejected && <Badge tone="bad">Rejected before</Badge>
+          );
           if (finding) return <Finding key={id} of={finding} aside={badge} />;
           return (
             <li key={id} className="finding">
@@ -133,6 +138,11 @@ export function Request({ id, next }: { id: string; next?: string }) {
             <Notice tone="warn">
               The skill has changed or gone since it asked, so its code cannot be shown or approved. Its next
               call leaves a new request.
+            </Notice>
+          )}
+          {review.rejection && (
+            <Notice tone="warn">
+              <Text>{`This was rejected by ${review.rejection.account} on ${review.rejection.time.slice(0, 10)}.`}</Text>
             </Notice>
           )}
           <Problem of={review.about?.refusal} />
