@@ -113,3 +113,7 @@ export function toCordonError(error: unknown): CordonError {
 export function shellWord(word: string): string {
   return /^[\w./@+=:,-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
+
+/** For a command that acts on the current project. A fix is often pasted in a terminal that is in another one. */
+export const inProject = (project: string, command: string): string =>
+  `cd ${shellWord(project)} && ${command}`;

@@ -1,6 +1,7 @@
 // The one screen on which a person judges a skill before it is installed.
+import { shellWord } from "../errors.js";
 import type { ApprovalRequest } from "../index.js";
-import { MEANINGS } from "../policy/index.js";
+import { MEANINGS, spell } from "../policy/index.js";
 import { clip, leftOut, sectionLines } from "./layout.js";
 import { block, inline, paint } from "./terminal.js";
 
@@ -57,7 +58,7 @@ function describeInstall(review: Review): string[] {
       ...(limits.length > 0 ? [limits.join(", ")] : []),
     ],
     "not given": review.offers.map(
-      (offer) => `${meaningOf(offer)} (cordon allow ${name} ${offer.key}=${offer.value})`,
+      (offer) => `${meaningOf(offer)} (cordon allow ${shellWord(review.path)} ${shellWord(spell(offer))})`,
     ),
     notes: firstOf(review.notes),
     files: firstOf(change?.files.map(({ path, kind }) => `${kind} ${path}`) ?? []),

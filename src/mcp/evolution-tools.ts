@@ -3,7 +3,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import * as z from "zod";
-import { CordonError } from "../errors.js";
+import { CordonError, inProject } from "../errors.js";
 import { EVOLUTION_LIMITS, evolutionCalls, type Proposal } from "../evolution/index.js";
 import { stringifyJson } from "../json.js";
 import { isWithin } from "../policy/index.js";
@@ -90,7 +90,8 @@ export const EVOLUTION_TOOLS: Record<string, OwnTool> = {
         signal,
       });
       const { id, status, why, findings, permissions, trial, error } = proposal;
-      const next = status === "waiting" && { next: `Ask the person to run: cordon evolve approve ${id}` };
+      const approve = inProject(context.project, `cordon evolve approve ${id}`);
+      const next = status === "waiting" && { next: `Ask the person to run: ${approve}` };
       const details = { why: cutList(why), findings: cutList(findings), permissions, trial };
       return jsonResult({ ok: !error, ...summaryOf(proposal), ...details, ...next, error }, Boolean(error));
     },

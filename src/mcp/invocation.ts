@@ -11,7 +11,7 @@ export function requireInvocable(skill: Skill, invoked: ReadonlySet<string>): Sk
     "COMMAND_REFUSED",
     `${skill.name} sets disable-model-invocation, so only a person can start it.`,
     {
-      fix: `The person can choose this server's prompt for it, or run: cordon exec ${shellWord(skill.name)} -- COMMAND`,
+      fix: `The person can choose this server's prompt for it, or run: cordon exec ${shellWord(skill.path)} -- COMMAND`,
     },
   );
 }

@@ -24,7 +24,7 @@ import { stringifyJson } from "../json.js";
 import { hostPatterns, localhostGrants, type Permissions } from "../policy/index.js";
 import type { Addition } from "../sandbox/index.js";
 import type { Context } from "./context.js";
-import { spaceOf } from "./coordination.js";
+import { rethrowInSpace, spaceOf } from "./coordination.js";
 import type { CallOptions, Job } from "./jobs/job.js";
 import type { Receipt } from "./receipt.js";
 
@@ -152,7 +152,7 @@ export async function admit(context: Context, job: Job, approved: Approved): Pro
         tool: job.tool?.name,
       });
     return held;
-  });
+  }).catch((error: unknown) => rethrowInSpace(context, call.env, error));
 
   const restrictions = grants.flatMap((grant) => grant.restrictions);
   const cap = recordCapOf(restrictions);

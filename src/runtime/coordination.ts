@@ -15,7 +15,7 @@ import {
   scopeOf,
   sourcesIn,
 } from "../coordination/index.js";
-import { CordonError } from "../errors.js";
+import { CordonError, inProject, shellWord } from "../errors.js";
 import { logDecision } from "./consent/decisions.js";
 import { type Context, currentSettings, requirePerson, track } from "./context.js";
 
@@ -50,6 +50,18 @@ export function spaceOf(context: Context, env?: string): Space {
   };
 }
 
+const COORDINATION_COMMAND = new RegExp(`cordon (${Object.keys(OPERATIONS).join("|")}) [a-z-]+`);
+
+/** Throws the error, with the command in its fix pointed at the project and environment that it is about. */
+export function rethrowInSpace(context: Context, env: string | undefined, error: unknown): never {
+  if (!(error instanceof CordonError) || !COORDINATION_COMMAND.test(error.fix)) throw error;
+  const name = environmentOf(context, env);
+  const fix = error.fix.replace(COORDINATION_COMMAND, (command) =>
+    inProject(context.project, name ? `${command} --env ${shellWord(name)}` : command),
+  );
+  throw new CordonError(error.code, error.message, { fix, details: error.details, cause: error });
+}
+
 export function whileOpen<T>(context: Context, work: () => Promise<T>): Promise<T> {
   if (!context.closing.signal.aborted) return track(context, work());
   return Promise.reject(
@@ -76,7 +88,13 @@ export function perform(
         ? [`cordon ${command}`]
         : personFieldsIn(op, input).map((field) => `--${kebab(field)}`);
     if (personal.length > 0) await requirePerson(context, await currentSettings(context), personal);
-    const result = await op.run(spaceOf(context, env as string | undefined), input);
+    const chosen = env as string | undefined;
+    let result: unknown;
+    try {
+      result = await op.run(spaceOf(context, chosen), input);
+    } catch (error) {
+      rethrowInSpace(context, chosen, error);
+    }
     const details = { command, loosening: personal, project: context.project };
     if (personal.length > 0) await logDecision(context, { event: "loosening_allowed", details });
     return result;

@@ -3,7 +3,15 @@ import { join, relative, sep } from "node:path";
 import { CordonError, shellWord } from "../errors.js";
 import { isWithin } from "../policy/index.js";
 import { readContent } from "./content.js";
-import { describeChanges, editsIn, type LockScope, lockedSkill, lockScope, readLock } from "./lock.js";
+import {
+  commandForLock,
+  describeChanges,
+  editsIn,
+  type LockScope,
+  lockedSkill,
+  lockScope,
+  readLock,
+} from "./lock.js";
 import type { LockedSkill } from "./lock-schema.js";
 import type { Skill, SkillContent } from "./skill.js";
 import type { Bases } from "./skill-folders.js";
@@ -35,12 +43,13 @@ function findLocked(folder: string, { project, home }: Bases): (Locked & { neste
 function requireLockedBytes({ scope, name, entry }: Locked, content: SkillContent): void {
   if (content.digest === entry.digest) return;
   const changes = editsIn(content, entry);
-  const flags = scope.global ? "--force --global" : "--force";
+  const restore = commandForLock(scope, "install --force");
+  const relock = commandForLock(scope, `add ${shellWord(content.root)} --force`);
   throw new CordonError(
     "INTEGRITY_FAILED",
     `${name} differs from ${scope.lockFile}: ${describeChanges(changes)}.`,
     {
-      fix: `Restore it with \`cordon install ${flags}\`, or lock the edits with \`cordon add ${shellWord(content.root)} ${flags}\`.`,
+      fix: `Restore it with \`${restore}\`, or lock the edits with \`${relock}\`.`,
       details: { skill: name, changes },
     },
   );

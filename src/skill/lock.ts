@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
-import { CordonError, messageOf } from "../errors.js";
+import { CordonError, inProject, messageOf } from "../errors.js";
 import { stringifyJson } from "../json.js";
 import { isRecord } from "./is-record.js";
 import { LOCK_VERSION, type Lock, type LockedSkill, type LockedSource, lockSchema } from "./lock-schema.js";
@@ -31,6 +31,10 @@ export function lockScope(root: string, home: string): LockScope {
     workFolder: join(agents, ".cordon"),
   };
 }
+
+/** The command with these words that acts on this lock, from whichever folder it is run. */
+export const commandForLock = ({ root, global }: LockScope, words: string): string =>
+  global ? `cordon ${words} --global` : inProject(root, `cordon ${words}`);
 
 /** The real path that a skill has, or will have, once it is installed. */
 export function installedRoot({ root, skillsFolder }: LockScope, name: string): string {

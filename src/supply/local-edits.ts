@@ -2,6 +2,7 @@ import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import { CordonError, shellWord } from "../errors.js";
 import {
+  commandForLock,
   describeChanges,
   editsIn,
   type LockedSkill,
@@ -47,12 +48,13 @@ export function requireUnedited(scope: LockScope, name: string, locked: LockedSk
   if (content && (content.digest === locked?.digest || content.files.length === 0)) return;
   if (!locked) {
     throw new CordonError("ALREADY_EXISTS", `${folder} exists, and Cordon did not install it.`, {
-      fix: "Adopt it with `cordon import`, or add --force to set it aside and continue.",
+      fix: `Adopt it with \`${commandForLock(scope, "import")}\`, or add --force to set it aside and continue.`,
     });
   }
+  const relock = commandForLock(scope, `add ${shellWord(folder)} --force`);
   const changes = content ? editsIn(content, locked) : [];
   throw new CordonError("INTEGRITY_FAILED", `${name} has local edits: ${describeChanges(changes)}.`, {
-    fix: `Add --force to set the edited copy aside and continue, or lock the edits with \`cordon add ${shellWord(folder)} --force${scope.global ? " --global" : ""}\`.`,
+    fix: `Add --force to set the edited copy aside and continue, or lock the edits with \`${relock}\`.`,
     details: { skill: name, changes },
   });
 }

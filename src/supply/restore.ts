@@ -5,6 +5,7 @@ import * as z from "zod";
 import { CordonError } from "../errors.js";
 import { type Context, environmentOf, originOf } from "../runtime/index.js";
 import {
+  commandForLock,
   describeChanges,
   editsIn,
   installedRoot,
@@ -27,14 +28,14 @@ import { type Staged, stage } from "./stage.js";
 import { lastUpdateFile, previousFolder } from "./work-folder.js";
 
 /** People review the lock's files and permissions, so those must be true as well as its digest. */
-function requireAsLocked(name: string, skill: Skill, entry: LockedSkill): void {
+function requireAsLocked({ scope }: Session, name: string, skill: Skill, entry: LockedSkill): void {
   const changes = editsIn(skill, entry);
   const sameFiles = changes.length === 0 && skill.digest === entry.digest;
   if (sameFiles && sortedJson(skill.permissions) === sortedJson(entry.permissions)) return;
   const what = sameFiles ? "its permissions" : describeChanges(changes);
   const message = `${name} from ${describeSource(entry.source)} differs from the lock: ${what}.`;
   throw new CordonError("INTEGRITY_FAILED", message, {
-    fix: `Nothing was installed. To review what the source holds now and lock that: cordon update ${name}`,
+    fix: `Nothing was installed. To review what the source holds now and lock that: ${commandForLock(scope, `update ${name}`)}`,
     details: { skill: name, changes },
   });
 }
@@ -51,7 +52,7 @@ async function restore(
   const skill = fetched
     ? loadSound(fetched, join(fetched.root, fetched.within ?? ""))
     : loadSkill(copy ?? "");
-  requireAsLocked(name, skill, entry);
+  requireAsLocked(session, name, skill, entry);
   // Archives and some checkouts lose the executable bits, and the lock has them.
   const files = skill.files.map((file) => ({
     ...file,

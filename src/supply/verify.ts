@@ -11,6 +11,7 @@ import {
 } from "../runtime/index.js";
 import {
   checkLock,
+  commandForLock,
   findSkillFolders,
   lockedSkill,
   peekName,
@@ -82,7 +83,7 @@ export async function verify(
     }));
   });
   const skills: Verdict[] = [];
-  const install = `cordon install${scope.global ? " --global" : ""}`;
+  const install = commandForLock(scope, "install");
   for (const { name, path } of places) skills.push(await check(context, name, path, install));
   return { ok: skills.every(({ error }) => error === undefined), skills };
 }

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { abridge, redact } from "../../src/audit/index.js";
 import { sweep } from "../../src/runtime/folders.js";
 import * as runtime from "../../src/runtime/index.js";
-import { cli, pythonSkill, scratchUser } from "../support/cordon.js";
+import { cli, fixFor, pythonSkill, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 
 const KEY = `ghp_${"a1B2".repeat(9)}`;
@@ -106,6 +106,6 @@ def main():
   await settled(context);
   expect(await runtime.showRun(context, id)).toMatchObject({
     connections: [{ target: "other.invalid:443", outcome: "denied" }],
-    kept: { fixes: ["cordon allow caller network=other.invalid"] },
+    kept: { fixes: [fixFor("caller", "network=other.invalid")] },
   });
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { cli, openFor, scratchUser } from "../support/cordon.js";
+import { cli, fixFor, openFor, scratchUser } from "../support/cordon.js";
 import { companyAuthority, echo, startServer } from "../support/servers.js";
 
 const VALUE = "decoy7f3a9cWordsOfNoKnownShape";
@@ -78,7 +78,7 @@ test("a server that no permission names is denied, also after a redirect", async
   const unnamed = await pets({ network: [] });
   expect((await unnamed.run()).error).toMatchObject({
     code: "NETWORK_DENIED",
-    fix: `cordon allow pets network=${unnamed.server.host}`,
+    fix: fixFor("pets", `network=${unnamed.server.host}`),
   });
   const other = await startServer();
   const { run } = await pets({

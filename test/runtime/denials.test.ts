@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { openFor, plainSkill, pythonSkill, scratchCordon, scratchUser } from "../support/cordon.js";
+import { fixFor, openFor, plainSkill, pythonSkill, scratchCordon, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 
 test.each([
@@ -18,7 +18,7 @@ test.each([
   const allowed = permission.replace("HOME", user.home);
 
   const { denials, error } = await cordon.run(call);
-  expect(denials).toMatchObject([{ fix: `cordon allow s ${allowed}`, guess: true }]);
+  expect(denials).toMatchObject([{ fix: fixFor("s", `${allowed}`), guess: true }]);
   expect(error.fix).toContain("a guess");
   await cordon.allow("s", [allowed]);
   expect((await cordon.run(call)).error).toBeUndefined();
@@ -26,7 +26,7 @@ test.each([
 
 test.each(["curl", "git"])("%s is masked until it is named", async (program) => {
   const { cordon } = await scratchCordon(plainSkill("s"), { yes: true });
-  const fix = `cordon allow s execute=${program}`;
+  const fix = fixFor("s", `execute=${program}`);
   const direct = { skill: "s", command: [program, "--version"] };
   expect((await cordon.exec(direct)).denials).toEqual([{ kind: "execute", target: program, fix }]);
   const inShell = await cordon.exec({ skill: "s", command: ["sh", "-c", `${program} --version`] });

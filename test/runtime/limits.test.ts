@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ON_MACOS } from "../../src/sandbox/index.js";
-import { pythonSkill, scratchCordon } from "../support/cordon.js";
+import { fixFor, pythonSkill, scratchCordon } from "../support/cordon.js";
 
 async function runPython(body, limits = {}, options = {}) {
   const source = `import mmap, os, signal, time\ndef main():\n${body.replace(/^/gm, "    ")}\n`;
@@ -52,7 +52,7 @@ test.each([
     expect.objectContaining({
       kind: "limit",
       target: `${limit}=${value}`,
-      fix: `cordon allow s ${limit}=${Math.ceil(value * 2)}`,
+      fix: fixFor("s", `${limit}=${Math.ceil(value * 2)}`),
     }),
   );
 });

@@ -4,7 +4,7 @@ import { createServer as createHttpServer } from "node:http";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { cli, openFor, plainSkill, pythonSkill, scratchUser } from "../support/cordon.js";
+import { cli, fixFor, openFor, plainSkill, pythonSkill, scratchUser } from "../support/cordon.js";
 import { scratchFolder } from "../support/scratch.js";
 import { companyAuthority, listenOnLoopback, startServer } from "../support/servers.js";
 
@@ -75,7 +75,7 @@ describe.each(["http", "https", "https with a secret"])("over %s", (how) => {
     expect(refused).toMatchObject({
       ok: false,
       connections: [{ target: other.host, outcome: "denied" }],
-      denials: [{ kind: "network", target: other.host, fix: `cordon allow web network=${other.host}` }],
+      denials: [{ kind: "network", target: other.host, fix: fixFor("web", `network=${other.host}`) }],
     });
     expect(other.connections).toBe(0);
   });
@@ -90,7 +90,7 @@ describe("with no network permission", () => {
         expect(await exec(CLIENTS[client](`${scheme}://api.invalid/`))).toMatchObject({
           ok: false,
           connections: [{ target: `api.invalid:${scheme === "http" ? 80 : 443}`, outcome: "denied" }],
-          denials: [{ kind: "network", fix: "cordon allow web network=api.invalid" }],
+          denials: [{ kind: "network", fix: fixFor("web", "network=api.invalid") }],
         });
       }
     },

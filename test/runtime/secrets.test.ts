@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { describeRequest } from "../../src/cli/approval-prompt.js";
-import { cli, openFor, plainSkill, pythonSkill, scratchUser } from "../support/cordon.js";
+import { cli, fixFor, openFor, plainSkill, pythonSkill, scratchUser } from "../support/cordon.js";
 import { companyAuthority, startServer } from "../support/servers.js";
 
 const VALUE = "decoy7f3a9cWordsOfNoKnownShape";
@@ -76,7 +76,7 @@ test("a value comes from `cordon secret set`, and without one the run is refused
   const { server, user, run } = await caller({});
   await expect(run()).rejects.toMatchObject({
     code: "REQUIREMENT_MISSING",
-    fix: "cordon secret set KEY --skill caller",
+    fix: fixFor("caller", "", "cordon secret set KEY --skill"),
   });
   expect((await cli(user, ["secret", "set", "KEY"], `${VALUE}\n`)).stdout).toBe("Stored KEY.\n");
   expect((await cli(user, ["secret", "list", "--json"])).json).toMatchObject({ secrets: ["KEY"] });

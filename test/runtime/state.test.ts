@@ -1,7 +1,7 @@
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { openFor, plainSkill, scratchCordon } from "../support/cordon.js";
+import { fixFor, openFor, plainSkill, scratchCordon } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 
 const SKILLS = { ...plainSkill("a", { "data/seed": "seed" }), ...plainSkill("b") };
@@ -62,7 +62,7 @@ test("writes to the skill's folder are discarded, until the user maps that subfo
   expect(await sh("a", script)).toMatchObject({
     stdout: "seed1\n",
     discarded: [{ path: "data/count", kind: "added" }],
-    denials: [{ fix: "cordon allow a state=data" }],
+    denials: [{ fix: fixFor("a", "state=data") }],
   });
   await cordon.allow("a", ["state=data"]);
   await sh("a", script);

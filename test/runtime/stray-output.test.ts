@@ -1,7 +1,15 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { cli, openFor, plainSkill, pythonSkill, scratchCordon, scratchUser } from "../support/cordon.js";
+import {
+  cli,
+  fixFor,
+  openFor,
+  plainSkill,
+  pythonSkill,
+  scratchCordon,
+  scratchUser,
+} from "../support/cordon.js";
 
 const WRITER = `import os, sys
 path = sys.argv[1] if len(sys.argv) > 1 else "out.txt"
@@ -46,7 +54,7 @@ test("a skill with no workspace is told the permission that gets its result to t
   const { cordon, project } = await scratchCordon(DECLARING, { yes: true });
   const receipt = await cordon.exec(write("out/a.txt"));
   expectKept(receipt, "out/a.txt");
-  expect(receipt.error.fix).toBe("cordon allow s filesystem=write");
+  expect(receipt.error.fix).toEqual(fixFor("s", "filesystem=write"));
   await cordon.allow("s", ["filesystem=write"]);
   expect((await cordon.exec(write("out/a.txt"))).ok).toBe(true);
   expect(readFileSync(join(project, "out/a.txt"), "utf8")).toBe("result");

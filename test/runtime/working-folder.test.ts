@@ -119,7 +119,7 @@ test("a working folder outside the project is refused until it is shared", async
   const cordon = await openFor(user, { cwd, yes: true });
   await expect(cordon.exec(sh("touch a"))).rejects.toMatchObject({
     code: "PROTECTED_PATH",
-    fix: expect.stringContaining(`cordon allow s write=${cwd}`),
+    fix: expect.stringContaining(`/skills/s write=${cwd}`),
   });
   await cordon.allow("s", [`write=${cwd}`]);
   await cordon.exec(sh("touch a"));

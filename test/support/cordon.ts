@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { builtFile } from "../../src/config/index.js";
 import { openCordon } from "../../src/index.js";
 import { storeVariable } from "./postgres.js";
@@ -83,4 +83,10 @@ export async function cli(user, args, input = "") {
     once(child, "close"),
   ]);
   return { code, stdout, stderr, json: args.includes("--json") ? JSON.parse(stdout) : undefined };
+}
+
+/** Matches a fix that names this skill by its folder, between `before` and `after`. */
+export function fixFor(skill, after, before = "cordon allow") {
+  const literal = (text) => text.replace(/[^\w\s]/g, "\\$&");
+  return expect.stringMatching(new RegExp(`^${before} /\\S+/${skill}${literal(after && ` ${after}`)}$`));
 }

@@ -75,7 +75,7 @@ export async function revoke(
     );
     if (matches.length > 0) return matches;
     throw new CordonError("NOT_FOUND", `You have not allowed ${text} for ${skill.name}.`, {
-      fix: `To withdraw what the skill itself declares, withdraw its approval: cordon revoke ${shellWord(reference)}`,
+      fix: `To withdraw what the skill itself declares, withdraw its approval: cordon revoke ${shellWord(skill.path)}`,
     });
   });
 

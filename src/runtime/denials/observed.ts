@@ -21,7 +21,7 @@ export interface Denial {
 /** The facts about a finished run that explain its denials. */
 export interface Ended {
   id: string;
-  /** How the caller named the skill, if there was one. */
+  /** The skill's folder, if there was a skill. */
   reference?: string;
   command: string[];
   permissions: Permissions;

@@ -68,7 +68,7 @@ export interface BashCall extends CallOptions {
 
 /** What a call asks to run, with its skill loaded. */
 export type Job = {
-  /** How the caller named the skill, for the commands in messages. */
+  /** The skill's folder, for the commands in messages. In another project, its name may be another skill's. */
   reference?: string;
   /** What an approval is bound to. */
   digest: string;
@@ -115,7 +115,7 @@ function pickTool(skill: Skill, call: ToolCall): Tool {
   const [only] = skill.tools.length === 1 ? skill.tools : [];
   const tool = call.tool === undefined ? only : skill.tools.find(({ name }) => name === call.tool);
   if (tool) return tool;
-  const reference = shellWord(call.skill);
+  const reference = shellWord(skill.path);
   if (skill.tools.length === 0) {
     throw new CordonError(
       "NOT_FOUND",
@@ -154,7 +154,7 @@ function serverJob(skill: Skill, command: string[], call: ToolCall): Job {
   const exchange = new ServerExchange({ tool: call.tool, input }, call.onOutput);
   const action = `${command.map(shellWord).join(" ")} (${call.tool ?? "to list its tools"})`;
   const { stdin } = exchange;
-  return { reference: call.skill, digest: approvalDigest(skill), action, skill, command, stdin, exchange };
+  return { reference: skill.path, digest: approvalDigest(skill), action, skill, command, stdin, exchange };
 }
 
 export async function toolJob(context: Context, call: ToolCall): Promise<Job> {
@@ -165,7 +165,7 @@ export async function toolJob(context: Context, call: ToolCall): Promise<Job> {
   const input = call.input === undefined ? {} : call.input;
   const stdin = inputText(input);
   await checkToolInput(tool, input);
-  return { reference: call.skill, digest: approvalDigest(skill), action: tool.name, skill, tool, stdin };
+  return { reference: skill.path, digest: approvalDigest(skill), action: tool.name, skill, tool, stdin };
 }
 
 export function commandJob(context: Context, call: CommandCall): Job {
@@ -179,12 +179,12 @@ export function commandJob(context: Context, call: CommandCall): Job {
   // With no skill there is no content to approve, so a yes covers this command, in this folder of this project.
   const place = new Set([context.project, context.cwd]);
   const digest = skill ? approvalDigest(skill) : `sha256:${sha256([...place, command])}`;
-  return { reference: call.skill, digest, action: command.map(shellWord).join(" "), skill, command, stdin };
+  return { reference: skill?.path, digest, action: command.map(shellWord).join(" "), skill, command, stdin };
 }
 
 export function bashJob(context: Context, call: BashCall): Job {
   const skill = resolveSkill(context, call.skill);
   const command = validateCommand(String(call.command), skill.allowedTools);
   const action = command.map(shellWord).join(" ");
-  return { reference: call.skill, digest: approvalDigest(skill), action, skill, command, stdin: call.stdin };
+  return { reference: skill.path, digest: approvalDigest(skill), action, skill, command, stdin: call.stdin };
 }

@@ -42,7 +42,8 @@ export async function runTrial(outer: Context, skill: Skill, trial: Trial): Prom
 
   async function load(): Promise<Job> {
     const job = command ? commandJob(context, { ...call, command }) : await toolJob(context, call);
-    if (job.digest === skill.digest) return { ...job, reference: skill.name, asks: permissions };
+    // No fix may name the skill: this copy is about to vanish, and the installed one is not what failed.
+    if (job.digest === skill.digest) return { ...job, reference: undefined, asks: permissions };
     throw new CordonError("INTEGRITY_FAILED", `The copy of ${skill.name} for its trial has changed.`, {
       fix: "Propose it again.",
     });

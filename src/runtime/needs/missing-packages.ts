@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, mkdtempSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { Environment, PackageRequest } from "../../dependencies/index.js";
-import { CordonError, shellWord } from "../../errors.js";
+import { CordonError, inProject, shellWord } from "../../errors.js";
 import { BASELINE } from "../../policy/index.js";
 import {
   findProgram,
@@ -13,7 +13,7 @@ import {
   resolvePython,
   runInSandbox,
 } from "../../sandbox/index.js";
-import { checkLock, type Locked, type Skill } from "../../skill/index.js";
+import { checkLock, commandForLock, type Locked, type Skill } from "../../skill/index.js";
 import type { Context } from "../context.js";
 import { currentRules, reportOn } from "../scanning/scans.js";
 import { installedPackages, loadResolver, packageAdditions } from "./packages.js";
@@ -58,10 +58,10 @@ async function absent(host: Host, skill: Skill, environments: Environment[], req
   );
 }
 
-function howToGet({ name }: PackageRequest, skill: Skill, own: Locked | undefined): string {
+function howToGet({ name }: PackageRequest, skill: Skill, own: Locked | undefined, project: string): string {
   const command = own
-    ? `cordon update ${shellWord(own.name)}${own.scope.global ? " --global" : ""}`
-    : `cordon add ${shellWord(skill.path)}`;
+    ? commandForLock(own.scope, `update ${shellWord(own.name)}`)
+    : inProject(project, `cordon add ${shellWord(skill.path)}`);
   return `${command} --allow-package=${name}`;
 }
 
@@ -81,7 +81,7 @@ export async function missingFor(
     const warnings = [...notes];
     for (const request of await absent(host, skill, environments, requests)) {
       const problem = `the ${request.ecosystem} package ${request.name} is not installed (${request.from})`;
-      const fix = howToGet(request, skill, own);
+      const fix = howToGet(request, skill, own, context.project);
       if (!request.suggested || request.from.startsWith("imported")) missing.push({ problem, fix });
       else warnings.push(`${problem}. If you need it: ${fix}`);
     }

@@ -3,7 +3,7 @@ import { delimiter, join } from "node:path";
 import type { Environment, InstallHost, LockedDependencies } from "../../dependencies/index.js";
 import { CordonError } from "../../errors.js";
 import { type Addition, type Host, resolvePython } from "../../sandbox/index.js";
-import { type Locked, type LockedSkill, type Skill, sortedJson } from "../../skill/index.js";
+import { commandForLock, type Locked, type LockedSkill, type Skill, sortedJson } from "../../skill/index.js";
 import type { Concern } from "../consent/approval-request.js";
 import type { Context } from "../context.js";
 import { sha256 } from "../json-hash.js";
@@ -59,9 +59,6 @@ export interface Packages {
   env: NodeJS.ProcessEnv;
 }
 
-export const installCommand = ({ scope }: Locked): string =>
-  `cordon install${scope.global ? " --global" : ""}`;
-
 const programFolders = ({ python, node }: Environment): string[] => [
   ...(python ? [join(python, "bin")] : []),
   ...(node ? [join(node, ".bin")] : []),
@@ -76,7 +73,7 @@ export async function installedPackages(context: Context, host: Host, locks: Loc
     const environment = await environmentOf(lock.entry, installHost(context, host));
     if (environment === undefined) {
       const message = `The locked packages of ${lock.name} are not installed for this machine's Python and Node.js.`;
-      throw new CordonError("REQUIREMENT_MISSING", message, { fix: installCommand(lock) });
+      throw new CordonError("REQUIREMENT_MISSING", message, { fix: commandForLock(lock.scope, "install") });
     }
     found.environments.push(environment);
     found.concerns.push(packages.concern);

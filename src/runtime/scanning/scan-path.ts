@@ -112,7 +112,7 @@ export async function acceptFinding(context: Context, reference: string, id: str
   const finding = findings.find((candidate) => candidate.id === id);
   if (finding === undefined) {
     throw new CordonError("NOT_FOUND", `${skill.name} has no finding ${id}.`, {
-      fix: `List its findings with: cordon scan ${shellWord(reference)} --all`,
+      fix: `List its findings with: cordon scan ${shellWord(skill.path)} --all`,
     });
   }
   if (finding.severity === "critical") {
