@@ -84,6 +84,12 @@ writeLicences([
   }),
   await build({
     ...shared,
+    entryPoints: ["src/workspace/process.ts"],
+    outfile: "dist/workspace.js",
+    external: allBut(BUNDLED),
+  }),
+  await build({
+    ...shared,
     entryPoints: ["src/hosts/openclaw/hook-plugin.ts"],
     outfile: "dist/openclaw-hook.js",
     banner: { js: "// Written by `cordon connect openclaw`." },

@@ -5,6 +5,7 @@ import * as runtime from "./runtime/index.js";
 import { hasInterruptedInstall, initSkill, lockScope } from "./skill/index.js";
 import type * as Supply from "./supply/index.js";
 import type * as Swarm from "./swarm/index.js";
+import type { ApplyOptions } from "./workspace/index.js";
 
 export { CordonError, type ErrorCode } from "./errors.js";
 export type { Proposal } from "./evolution/index.js";
@@ -31,10 +32,17 @@ function methods(context: runtime.Context) {
     /** Runs one command of a bash-tool skill, if its `allowed-tools` permits it. */
     bash: (call: runtime.BashCall) => runtime.runBash(context, call),
     /** Applies what a run left waiting, or the named paths even if they were held back. */
-    apply: (run: string, options?: { paths?: string[]; force?: boolean }) =>
-      runtime.applyRun(context, run, options),
-    /** Reverts a run's changes; by default, those of the project's latest run that made any. */
-    undo: (run?: string) => runtime.undoRun(context, run),
+    apply: (run: string, options?: ApplyOptions) =>
+      runtime.track(context, runtime.applyRun(context, run, options)),
+    /** Reverts all of a run's changes, or none; by default, those of the project's latest run that made any. */
+    undo: (run?: string, options?: { force?: boolean }) =>
+      runtime.track(context, runtime.undoRun(context, run, options)),
+    /** Applies a run that was undone again; by default, the project's latest. */
+    redo: (run?: string, options?: { force?: boolean }) =>
+      runtime.track(context, runtime.redoRun(context, run, options)),
+    /** Removes what is stored to undo the project's runs. Work that has not been applied stays, unless `waiting`. */
+    clean: (options?: { run?: string; everywhere?: boolean; waiting?: boolean }) =>
+      runtime.cleanRuns(context, options),
     /** Proves containment on this machine, and checks what a skill requires. */
     doctor: (skill?: string) => runtime.diagnose(context, skill),
 

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 
 /** A command that is not listed appears under "Commands:". */
 const HEADINGS: Record<string, string> = {
-  "Run:": "run exec bash apply undo doctor",
+  "Run:": "run exec bash apply undo redo clean doctor",
   "Inspect and write:": "list show validate init scan audit",
   "Install:": "add install update import remove verify sign",
   "Consent:": "allow revoke approve reject trust secret",

@@ -8,6 +8,8 @@ const REASONS = {
   protected: "protected",
   link: "a link out of the workspace or to a protected path",
   conflict: "changed by someone else meanwhile",
+  together: "belongs with another held change",
+  busy: "another program is writing it",
   unwritable: "cannot be written",
 };
 

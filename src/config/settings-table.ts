@@ -115,6 +115,14 @@ export const SETTINGS = {
     variables: ["CORDON_COPY_LIMIT_MB"],
     loosens: whenHigher,
   }),
+  undoLimitMb: setting({
+    schema: z.number().int().min(1).max(1_048_576),
+    default: 2048,
+    variables: ["CORDON_UNDO_LIMIT_MB"],
+    // It covers every project's runs.
+    sources: ["user", "variable"],
+    loosens: (value, current) => value < current,
+  }),
   warmSandboxes: setting({
     schema: z.number().int().min(0).max(1024),
     default: 64,

@@ -78,6 +78,7 @@ export const ROUTES = {
     runtime.fileDiff(context, id, change),
   ),
   undo: acts({ id: name }, ({ context }, { id }) => runtime.undoRun(context, id)),
+  redo: acts({ id: name }, ({ context }, { id }) => runtime.redoRun(context, id)),
 
   budgets: reads(paged, async ({ space }, query) => ({
     ...(await listBudgets(space, { ...query, limit: budgetsOnPage })),

@@ -14,6 +14,7 @@ import type { PermissionItem } from "../policy/index.js";
 import type { Host, Interpreter } from "../sandbox/index.js";
 import { type Bases, findProject, type Skill } from "../skill/index.js";
 import { openSharedStore, openStore, type Store } from "../store/index.js";
+import { recover } from "../workspace/index.js";
 import type { ApprovalRequest } from "./consent/approval-request.js";
 import { WorkerPool } from "./worker-pool.js";
 
@@ -132,11 +133,25 @@ export async function openContext(options: CordonOptions, channel: Channel = "li
   };
   try {
     if (mayChooseStore(env)) await joinSharedStore(context);
+    // What cannot be put right now stops the next change to its project, and need not stop every command.
+    await recoverWorkspaces(context).catch(() => {});
     return context;
   } catch (error) {
     await store.destroy();
     throw error;
   }
+}
+
+/** Finishes or takes back each apply or undo that a killed process left half done, and says what it did. */
+export async function recoverWorkspaces(context: Context): Promise<string[]> {
+  const notes: string[] = [];
+  for (const { run, to, finished } of await recover(context.cordonHome)) {
+    const action = to === "after" ? "apply" : "undo";
+    const details = { action, outcome: finished ? "finished" : "taken back" };
+    await appendAudit(context.store, { event: "changes_recovered", runId: run, details }, context.now());
+    notes.push(`An interrupted \`cordon ${action} ${run}\` was ${details.outcome}.`);
+  }
+  return notes;
 }
 
 async function joinSharedStore(context: Context): Promise<void> {

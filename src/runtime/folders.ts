@@ -11,12 +11,12 @@ import {
   utimesSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join, sep } from "node:path";
+import { basename, dirname, join, sep } from "node:path";
 import { pruneAudit } from "../audit/index.js";
 import type { Settings } from "../config/index.js";
 import { removeTree } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
-import { hasJournal } from "../workspace/index.js";
+import { hasJournal, type RunSummary, readSummary, runsWithIntents } from "../workspace/index.js";
 import type { Context } from "./context.js";
 import { sha256 } from "./json-hash.js";
 import { expireReceipts } from "./kept-receipts.js";
@@ -26,6 +26,8 @@ const HOUR_MS = 3_600_000;
 const DAY_MS = 24 * HOUR_MS;
 /** Longer than any run may take. */
 const ABANDONED_MS = DAY_MS + HOUR_MS;
+/** A run that stores more than this part of `undoLimitMb` does not wait for the hourly sweep. */
+const TRIMS_PER_LIMIT = 1000;
 
 export const RUN_ID = /^[0-9a-z]{8,9}-[0-9a-f]{6}$/;
 
@@ -96,16 +98,39 @@ export async function scratchFolder(
   return folder;
 }
 
-/** Removes what has expired, at most once an hour across all processes. */
-export async function sweep(context: Context, settings: Settings): Promise<void> {
+/** The runs that have changes on record, oldest first, without those that are being applied or undone. */
+export function recordedRuns(context: Context): (RunSummary & { id: string })[] {
+  const underWay = runsWithIntents(context.cordonHome);
+  return listFolder(context, "runs")
+    .filter((id) => !underWay.includes(id) && hasJournal(runFolder(context, id)))
+    .map((id) => ({ id, ...readSummary(runFolder(context, id)) }));
+}
+
+/** Forgets the oldest runs until the rest fit. The latest run, and work that has not been applied, always stay. */
+async function trimRuns(context: Context, limitBytes: number): Promise<void> {
+  const runs = recordedRuns(context).toSorted((a, b) => a.changedAt - b.changedAt);
+  let bytes = runs.reduce((sum, run) => sum + run.bytes, 0);
+  for (const run of runs.slice(0, -1)) {
+    if (bytes <= limitBytes || run.isWaiting) continue;
+    await removeTree(runFolder(context, run.id));
+    bytes -= run.bytes;
+  }
+}
+
+/** Removes what has expired, at most once an hour across all processes. `storedBytes` is what the last run added. */
+export async function sweep(context: Context, settings: Settings, storedBytes = 0): Promise<void> {
   await noteRetention(context, settings);
   const marker = join(context.cordonHome, "swept");
+  const limitBytes = settings.undoLimitMb * 2 ** 20;
+  if (storedBytes > limitBytes / TRIMS_PER_LIMIT) await trimRuns(context, limitBytes);
   if (ageMs(context, marker) < HOUR_MS) return;
   writeFileSync(marker, "");
   const { auditRetentionDays, runRetentionDays } = await longestRetention(context, settings);
   const keptMs = runRetentionDays * DAY_MS;
+  const underWay = runsWithIntents(context.cordonHome);
   const lifetimes: Record<string, (path: string) => number> = {
-    runs: (path) => (hasJournal(path) ? keptMs : ABANDONED_MS),
+    runs: (path) =>
+      underWay.includes(basename(path)) ? Number.POSITIVE_INFINITY : hasJournal(path) ? keptMs : ABANDONED_MS,
     // Another project may keep its scratch longer than this one does; each run checks its own.
     scratch: () => Math.max(settings.scratchHours * HOUR_MS, keptMs) + ABANDONED_MS,
     output: () => keptMs,
@@ -124,4 +149,5 @@ export async function sweep(context: Context, settings: Settings): Promise<void>
   }
   await expireReceipts(context, keptMs);
   await pruneAudit(context.shared, { retentionDays: auditRetentionDays, now: context.now() });
+  await trimRuns(context, limitBytes);
 }

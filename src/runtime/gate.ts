@@ -4,7 +4,7 @@ import { refuseToRunOnWindows } from "../policy/index.js";
 import { type Addition, type DeniedPaths, type Host, removeTree } from "../sandbox/index.js";
 import { type Admission, admit } from "./admit.js";
 import { type PendingRequest, pendingRequests } from "./consent/waiting-requests.js";
-import { type Context, currentSettings, hostOf, track } from "./context.js";
+import { type Context, currentSettings, hostOf, recoverWorkspaces, track } from "./context.js";
 import { decide } from "./decide.js";
 import { type Execution, execute } from "./execute.js";
 import { newRunId, runFolder, sweep } from "./folders.js";
@@ -84,11 +84,12 @@ async function gate(
     );
     request.additions.push(...additions);
 
+    warnings.push(...(await recoverWorkspaces(context).catch(() => [])));
     await logStart(context, id, job, permissions, settings.level);
     const startedAt = temporaryFolderTime(request);
     sandbox = await execute(context, job, { request, host, terms, settings, call: { ...call, onOutput } });
     const connections = await endConnections(terms, sandbox.gateway);
-    const settlement = sandbox.settle();
+    const settlement = await sandbox.settle();
 
     const ended = {
       ...request,
@@ -101,7 +102,7 @@ async function gate(
     warnings.push(...privateOutputWarnings(job, ended, host, startedAt));
     const receipt = makeReceipt(job, ended, sandbox, host, warnings);
     await logReceipt(context, receipt);
-    track(context, sweep(context, settings));
+    track(context, sweep(context, settings, settlement.storedBytes));
     return await conclude(receipt);
   } catch (thrown) {
     const error = toCordonError(thrown);

@@ -58,7 +58,7 @@ export { sha256 } from "./json-hash.js";
 export { runBuild } from "./needs/package-build.js";
 export { environmentOf, installHost, loadResolver, packagesIn } from "./needs/packages.js";
 export * from "./offering/index.js";
-export { applyRun, undoRun } from "./past-runs.js";
+export { applyRun, cleanRuns, redoRun, undoRun } from "./past-runs.js";
 export { type Receipt, stdoutIsOutput } from "./receipt.js";
 export { fillPrompt, listSkills, loadFolder, showSkill, validateFolder } from "./registry.js";
 export {

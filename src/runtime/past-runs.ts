@@ -1,34 +1,27 @@
-// `apply` and `undo`: acting on the changes that a finished run recorded.
-
-import { join, resolve } from "node:path";
+// `apply`, `undo`, `redo` and `clean`: acting on the changes that a finished run recorded.
 import { CordonError } from "../errors.js";
-import { isWithin } from "../policy/index.js";
+import { removeTree } from "../sandbox/index.js";
 import {
-  applyChanges,
-  type Change,
-  describeChanges,
-  type FileChange,
+  type ApplyOptions,
   hasJournal,
-  type Journal,
-  loadJournal,
-  undoChanges,
+  type Revisited,
+  type RunSummary,
+  revisit,
 } from "../workspace/index.js";
 import { logDecision } from "./consent/decisions.js";
-import { type Context, currentSettings, requirePerson } from "./context.js";
-import { listFolder, RUN_ID, runFolder } from "./folders.js";
+import { type Context, currentSettings, recoverWorkspaces, requirePerson } from "./context.js";
+import { RUN_ID, recordedRuns, runFolder } from "./folders.js";
 
-export interface ChangeResult {
+export interface ChangeResult extends Revisited {
   /** The run. */
   id: string;
-  /** What was applied, or reverted. */
-  changes: FileChange[];
-  /** What was asked for and left alone, because it has changed since the run or cannot be written. */
-  conflicts: FileChange[];
 }
 
-export function openRun(context: Context, id: string): { folder: string; journal: Journal } {
+const EVENTS = { apply: "changes_applied", undo: "changes_undone", redo: "changes_redone" };
+
+export function recordedFolder(context: Context, id: string): string {
   const folder = runFolder(context, id);
-  if (RUN_ID.test(id) && hasJournal(folder)) return { folder, journal: loadJournal(folder) };
+  if (RUN_ID.test(id) && hasJournal(folder)) return folder;
   throw new CordonError(
     "NOT_FOUND",
     `There are no changes on record for ${id}: it made none, or they have expired.`,
@@ -38,77 +31,94 @@ export function openRun(context: Context, id: string): { folder: string; journal
   );
 }
 
-export const isApplied = ({ status }: Change): boolean => status === "applied" || status === "applying";
-
-/** The waiting changes at or below a path, with the new folders above it. */
-function select(journal: Journal, id: string, path: string): Change[] {
-  const target = resolve(journal.project, path);
-  const waiting = journal.changes.filter(({ status }) => status !== "applied" && status !== "undone");
-  const named = waiting.filter((change) => isWithin(join(change.root, change.path), target));
-  // Naming the workspace, or a folder that the run did not make, must not accept whatever is held below it.
-  if (!named.some((change) => join(change.root, change.path) === target)) {
-    throw new CordonError("NOT_FOUND", `Run ${id} has no waiting change to ${path}.`, {
-      fix: "Name a path as the run's receipt lists it.",
-    });
-  }
-  const parents = waiting.filter(
-    (change) => change.after?.type === "folder" && isWithin(target, join(change.root, change.path)),
-  );
-  return [...parents, ...named];
-}
-
-async function conclude(context: Context, event: string, result: ChangeResult): Promise<ChangeResult> {
-  const { id, ...details } = result;
-  await logDecision(context, { event, runId: id, details });
-  return result;
-}
-
-/** Applies what a dry or interrupted run left waiting, or the named paths even if they were held back. */
-export async function applyRun(
+async function act(
   context: Context,
+  action: keyof typeof EVENTS,
   id: string,
-  { paths = [], force = false }: { paths?: string[]; force?: boolean } = {},
+  options: ApplyOptions,
 ): Promise<ChangeResult> {
-  const { folder, journal } = openRun(context, id);
-  const chosen =
-    paths.length > 0
-      ? [...new Set(paths.flatMap((path) => select(journal, id, path)))]
-      : journal.changes.filter(({ status }) => status === "pending" || status === "applying");
-  const loosens = force || chosen.some(({ status }) => status === "held");
-  await requirePerson(context, await currentSettings(context), loosens ? ["applying a held change"] : []);
-
-  const accepted = chosen.filter(({ reason }) => force || reason !== "conflict");
-  applyChanges(folder, journal, accepted, force);
-  const describe = (done: boolean): FileChange[] =>
-    describeChanges(
-      chosen.filter(({ status }) => (status === "applied") === done),
-      journal.project,
-    );
-  return conclude(context, "changes_applied", { id, changes: describe(true), conflicts: describe(false) });
+  const { paths, all, force, skipConflicts } = options;
+  const request = {
+    home: context.cordonHome,
+    folder: recordedFolder(context, id),
+    action,
+    paths,
+    all,
+    force,
+    skipConflicts,
+  };
+  let result = force ? "needs a person" : await revisit({ ...request, mayAccept: false });
+  while (typeof result === "string") {
+    const loosening = action === "undo" ? "overwriting later edits" : "applying a held change";
+    await requirePerson(context, await currentSettings(context), [loosening]);
+    result = await revisit({ ...request, mayAccept: true });
+  }
+  const isRefused = result.changes.length === 0 && result.conflicts.length > 0;
+  const event = isRefused ? `${action}_refused` : EVENTS[action];
+  await logDecision(context, { event, runId: id, details: { ...result } });
+  if (action === "undo" && !isRefused) await context.afterSetback?.();
+  return { id, ...result };
 }
 
-function latestUndoable(context: Context): string {
-  const id = listFolder(context, "runs").findLast((name) => {
-    const journal = hasJournal(runFolder(context, name)) ? loadJournal(runFolder(context, name)) : undefined;
-    return journal?.project === context.project && journal.changes.some(isApplied);
-  });
-  if (id) return id;
-  throw new CordonError("NOT_FOUND", `No run in ${context.project} has changes to undo.`, {
-    fix: "To undo a run of another project, give its id: cordon undo RUN",
+async function latest(context: Context, action: "undo" | "redo"): Promise<string> {
+  await recoverWorkspaces(context);
+  const runs = recordedRuns(context).filter(
+    ({ project, canUndo, canRedo }) => project === context.project && (action === "undo" ? canUndo : canRedo),
+  );
+  const last = runs.toSorted((a, b) => a.changedAt - b.changedAt).at(-1);
+  if (last) return last.id;
+  throw new CordonError("NOT_FOUND", `No run in ${context.project} has changes to ${action}.`, {
+    fix: `To ${action} a run of another project, give its id: cordon ${action} RUN`,
   });
 }
 
-/** Reverts a run, by default the project's latest that changed something. */
-export async function undoRun(context: Context, run?: string): Promise<ChangeResult> {
-  const id = run ?? latestUndoable(context);
-  const { folder, journal } = openRun(context, id);
-  const { undone, kept } = undoChanges(folder, journal);
-  const describe = (changes: Change[]): FileChange[] => describeChanges(changes, journal.project);
-  const result = await conclude(context, "changes_undone", {
-    id,
-    changes: describe(undone),
-    conflicts: describe(kept),
+/** Applies what a run left waiting, or the named paths even if they were held back. */
+export const applyRun = (context: Context, id: string, options: ApplyOptions = {}): Promise<ChangeResult> =>
+  act(context, "apply", id, options);
+
+/** Reverts a run, by default the one whose changes reached the project last. */
+export const undoRun = async (
+  context: Context,
+  run?: string,
+  { force }: { force?: boolean } = {},
+): Promise<ChangeResult> => act(context, "undo", run ?? (await latest(context, "undo")), { force });
+
+/** Applies a run again, by default the one that was undone last. */
+export const redoRun = async (
+  context: Context,
+  run?: string,
+  { force }: { force?: boolean } = {},
+): Promise<ChangeResult> => act(context, "redo", run ?? (await latest(context, "redo")), { force });
+
+export interface CleanResult {
+  removed: string[];
+  /** The runs that stay because some of their work has not been applied. */
+  waiting: string[];
+  freedBytes: number;
+}
+
+/** Removes what is stored to undo one run, or this project's runs. */
+export async function cleanRuns(
+  context: Context,
+  { run, everywhere, waiting }: { run?: string; everywhere?: boolean; waiting?: boolean } = {},
+): Promise<CleanResult> {
+  if (run !== undefined) recordedFolder(context, run);
+  await requirePerson(context, await currentSettings(context), ["removing what undo needs"]);
+  await recoverWorkspaces(context);
+  const runs = recordedRuns(context).filter(({ id, project }) =>
+    run ? id === run : everywhere || project === context.project,
+  );
+  const stays = ({ isWaiting }: RunSummary): boolean => isWaiting && !waiting;
+  const removed = runs.filter((one) => !stays(one));
+  for (const { id } of removed) await removeTree(runFolder(context, id));
+  const result = {
+    removed: removed.map(({ id }) => id),
+    waiting: runs.filter(stays).map(({ id }) => id),
+    freedBytes: removed.reduce((sum, { bytes }) => sum + bytes, 0),
+  };
+  await logDecision(context, {
+    event: "runs_cleaned",
+    details: { runs: removed.length, freedBytes: result.freedBytes },
   });
-  await context.afterSetback?.();
   return result;
 }

@@ -28,7 +28,7 @@ export interface Receipt {
   /** Made, or when `applied` is false, waiting for `cordon apply`. */
   changes: FileChange[];
   applied: boolean;
-  /** Waiting for the person to accept them one by one. */
+  /** Waiting for a person to accept them, or standing in the way of `changes`. Unless it was a dry run, `ok` is false. */
   held: FileChange[];
   /** Writes to the skill's own folder, relative to it. */
   discarded: FileChange[];
@@ -128,6 +128,8 @@ function failureOf(
       },
     );
   }
+  const { shortfall } = settlement;
+  if (shortfall) return new CordonError(shortfall.code, shortfall.message, shortfall);
   if (problem === undefined) return undefined;
   return new CordonError("RUN_FAILED", `${name} ${problem}.`, {
     fix: "A handler must return a value, and an entry point print one JSON document. Use `cordon exec` for other scripts.",
@@ -160,6 +162,7 @@ export function makeReceipt(
   const masked = valuesToMask(permissions.env, host.env);
   const inHome = reportHomeFiles(run.homeFiles ?? [], mentionedPaths(job, run));
   const failure = failureOf(job, run, denials, problem, masked) ?? misplaced ?? inHome.error;
+  const { shortfall } = settlement;
   const receipt: Receipt = {
     id,
     ok: failure === undefined,
@@ -189,6 +192,10 @@ export function makeReceipt(
       ...warnings,
       ...settlement.warnings,
       ...(failure && failure === inHome.error ? [] : inHome.warnings),
+      // A failure of the command's own is the error, and must not hide that its changes are waiting.
+      ...(shortfall && failure?.message !== shortfall.message && settlement.held.length === 0
+        ? [`${shortfall.message} ${shortfall.fix}`]
+        : []),
       ...(level === 1 ? ["Level 1: this ran with no sandbox, with all your files and network."] : []),
     ],
     error: failure?.toJSON(),

@@ -60,13 +60,16 @@ export async function openSandbox(
   const prepared: Layer[] = [];
 
   const attempt = async (mode: LayerMode): Promise<OpenSandbox | { setupError: string }> => {
-    const layers = mounts.map((mount) => {
+    const layers: Layer[] = [];
+    for (const mount of mounts) {
       const base = join(folder, `layer-${prepared.length}`);
       const layer =
-        mode === "copy" ? prepareCopy(mount, base, host.copyLimitMb) : prepareOverlay(mount, base);
+        mode === "copy"
+          ? await prepareCopy(mount, base, host.copyLimitMb)
+          : prepareOverlay(mount, base, facts.listings.get(mount.source));
       prepared.push(layer);
-      return layer;
-    });
+      layers.push(layer);
+    }
     const launched = await launch({ plan, layers, mode, programs, channels, loopback });
     if ("setupError" in launched) return launched;
     return {

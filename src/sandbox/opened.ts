@@ -17,7 +17,7 @@ export interface OpenSandbox {
   layers: Layer[];
   disk: DiskUse;
   /** Records the file changes, and applies them if asked. Call it only once the sandbox has ended. */
-  settle(apply: boolean): Settlement;
+  settle(apply: boolean): Promise<Settlement>;
   /** Present when folders are not at their own paths. */
   relocateInput?(json: string): string;
   /** Present when the kernel reports what it refused. */
@@ -46,6 +46,7 @@ export function settlerOf(run: {
   const { host, request, facts, plan, layers, startedNs } = run;
   return (apply) =>
     settle({
+      home: host.cordonHome,
       folder: request.folder,
       project: host.project,
       layers,

@@ -18,7 +18,7 @@ export interface SandboxRun {
   /** A sandbox that was kept ready served it. */
   warm?: true;
   /** Records the run's file changes, and applies them unless it was a dry run or was cut off. */
-  settle(): Settlement;
+  settle(): Promise<Settlement>;
   /** Frees what the run alone used. Call it once, last. */
   dispose(): Promise<void>;
 }
@@ -31,7 +31,7 @@ export async function runInSandbox(
 ): Promise<SandboxRun> {
   if (request.level === 1) {
     const outcome = await runUnsandboxed(host, request, streams);
-    return { outcome, settle: () => NOTHING_TO_SETTLE, dispose: () => removeTree(request.folder) };
+    return { outcome, settle: async () => NOTHING_TO_SETTLE, dispose: () => removeTree(request.folder) };
   }
 
   const since = performance.now();
@@ -55,7 +55,7 @@ export async function runInSandbox(
   const outcome = outcomeOf(launched, ending, supervision.collected(), watched);
   if (sandbox.violations) outcome.violations = await sandbox.violations(outcome);
   const apply = !request.dryRun && ranToItsEnd(outcome);
-  const settle = (): Settlement =>
+  const settle = async (): Promise<Settlement> =>
     outcome.stoppedBy === "diskMb" ? NOTHING_TO_SETTLE : sandbox.settle(apply);
   return { outcome, plan, layerMode, settle, dispose };
 }

@@ -1,7 +1,11 @@
-import { chmodSync, lstatSync, readdirSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { type FileState, hasRealParents, readState, sameState } from "./file-state.js";
-import { type Layer, type LayerEntry, readLayer } from "./layers.js";
+// Compares a layer with the host.
+import { basename, dirname, join } from "node:path";
+import { type AfterState, findAfterStates, type HostEntry } from "./after-states.js";
+import { dateOf, type FileState, hasRealParents, inodeOf, inspect, sameState } from "./file-state.js";
+import { hashIndexEntries } from "./git-index.js";
+import { GIT_INDEX, type Layer } from "./layers.js";
+import { listNames, statsAt, walk } from "./names.js";
+import { isCopiedUp, type LayerEntry, type Written } from "./read-layer.js";
 
 /** A difference between a layer and the folder below it. */
 export interface Difference {
@@ -12,58 +16,173 @@ export interface Difference {
   touched: boolean;
   /** For a removal, the outermost path that the run removed with it. */
   removedWith?: string;
+  /** Only the date differs. */
+  dated?: boolean;
+  /** For a hard link that the layer lacks, the name under which the run changed the file. */
+  changedAs?: string;
 }
 
-function afterState(layer: Layer, entry: LayerEntry, before: FileState): FileState {
-  if (entry.type === "gone") return null;
-  const file = join(layer.folder, entry.path);
-  if (entry.type !== "link") {
-    // No set-id bits, readable by its owner, and no more open to others' writes than it was.
-    const { mode } = lstatSync(file);
-    const wasOpen = before?.type === "file" ? before.mode : 0;
-    const allowed = (mode & (0o755 | wasOpen)) | 0o400;
-    if (allowed !== (mode & 0o7777)) chmodSync(file, allowed);
-  }
-  return readState(layer.folder, entry.path);
+export interface Comparison {
+  /** Parents come first. */
+  differences: Difference[];
+  /** Git's indexes that were rewritten with the same files staged, and so need not be applied. */
+  refreshed: Difference[];
+  /** The folders in which nothing else differs. */
+  folderDates: { path: string; before: string; after: string }[];
+  /** The paths whose mode is narrower than the run made it. */
+  narrowed: string[];
 }
 
-/** Compares a layer with the host, parents first. `startedNs` is on the file system's clock. */
-export function collectDifferences(layer: Layer, startedNs: bigint): Difference[] {
-  const { source } = layer.mount;
-  const hidden = new Set(layer.mount.hidden);
-  const entries = readLayer(layer);
-  const written = new Set(entries.map((entry) => entry.path));
-  const found = new Map<string, Difference>();
-
+/** The host's entries at the paths that a run wrote or removed, and what each removal was a part of. */
+function readHost({ mount, folder: layerFolder }: Layer, entries: LayerEntry[]) {
+  const host = new Map<string, HostEntry>();
+  const removed = new Map<string, string>();
+  const hidden = new Set(mount.hidden);
+  const written = new Set(entries.map(({ path }) => path));
   const isHidden = (path: string): boolean => path !== "." && (hidden.has(path) || isHidden(dirname(path)));
-  const record = (path: string, before: FileState, after: FileState, removedWith?: string): void => {
-    if (sameState(before, after) || (after === null && before?.type === "other")) return;
-    const comparable = before?.type === "file" || before?.type === "link";
-    const touched = comparable
-      ? lstatSync(join(source, path), { bigint: true }).ctimeNs > startedNs
-      : before === null && after?.type !== "folder" && layer.copied?.has(path) === true;
-    found.set(path, { path, before, after, touched, removedWith });
-  };
+
   const removeChildren = (folder: string, removedWith: string | undefined): void => {
-    for (const name of readdirSync(join(source, folder)).sort()) {
+    for (const name of listNames(join(mount.source, folder))) {
       const path = join(folder, name);
       // A hidden entry that has a marker of its own is still there; one whose folder went, went with it.
-      if (removedWith === undefined && written.has(path)) continue;
-      const before = readState(source, path);
-      record(path, before, null, removedWith ?? path);
-      if (before?.type === "folder") removeChildren(path, removedWith ?? path);
+      const isMarked = hidden.has(path) && statsAt(join(layerFolder, path));
+      if (removedWith === undefined && (written.has(path) || isMarked)) continue;
+      remove(path, removedWith ?? path);
     }
+  };
+  const remove = (path: string, removedWith: string): void => {
+    const entry = host.get(path) ?? inspect(mount.source, path);
+    host.set(path, entry);
+    removed.set(path, removedWith);
+    if (entry.state?.type === "folder") removeChildren(path, removedWith);
   };
 
   for (const entry of entries) {
-    if (entry.type === "gone" && (isHidden(entry.path) || !hasRealParents(source, entry.path))) continue;
-    const before = readState(source, entry.path);
-    const wasFolder = before?.type === "folder";
-    const removes = entry.type === "gone" || (wasFolder && entry.type !== "folder");
-    record(entry.path, before, afterState(layer, entry, before), removes ? entry.path : undefined);
-    if (!wasFolder || isHidden(entry.path)) continue;
-    if (entry.type !== "folder") removeChildren(entry.path, entry.path);
-    else if (entry.replaces) removeChildren(entry.path, undefined);
+    const { path } = entry;
+    if (entry.type === "gone") {
+      if (!isHidden(path) && hasRealParents(mount.source, path)) remove(path, path);
+      continue;
+    }
+    host.set(path, inspect(mount.source, path));
+    if (host.get(path)?.state?.type !== "folder") continue;
+    if (entry.type !== "folder") remove(path, path);
+    else if (entry.replaces && !isHidden(path)) removeChildren(path, undefined);
   }
-  return [...found.values()];
+  return { host, removed };
+}
+
+/** Whether a path was there when the run started, if that is known. */
+function wasThere({ mount, work, made, listings }: Layer, path: string): boolean | undefined {
+  if (path === ".") return true;
+  if (work === undefined) return made.has(path) || undefined;
+  const names = listings?.get(dirname(join(mount.source, path)));
+  // A listing has no exact form of a name that is not UTF-8.
+  return names?.includes("\uFFFD") ? undefined : names?.includes(`/${basename(path)}/`);
+}
+
+/** Gives the other names of a changed file the same change, and notes a name from which it can be linked again. */
+function followHardLinks(
+  { mount }: Layer,
+  { differences }: Comparison,
+  host: Map<string, HostEntry>,
+  afters: Map<string, AfterState>,
+  startedNs: bigint,
+): void {
+  const names = new Map<string, string[]>();
+  for (const [path, { state, stats }] of host)
+    if (stats && state?.type === "file")
+      names.set(inodeOf(stats), [...(names.get(inodeOf(stats)) ?? []), path]);
+  const incomplete = new Set(
+    [...names].flatMap(([inode, [path = "", ...rest]]) =>
+      (host.get(path)?.stats?.nlink ?? 0) > rest.length + 1 ? inode : [],
+    ),
+  );
+  const continued = new Map<string | undefined, [string, FileState]>();
+  for (const [path, { source, state }] of afters) {
+    const original = source === undefined ? undefined : host.get(source)?.state;
+    if (original?.type === "file" && state?.type === "file" && state.inode !== original.inode)
+      continued.set(original.inode, [path, state]);
+  }
+
+  for (const [file, stats] of incomplete.size > 0 ? walk(mount.source) : []) {
+    const path = file.slice(mount.source.length + 1);
+    if (!incomplete.has(inodeOf(stats)) || host.has(path)) continue;
+    names.get(inodeOf(stats))?.push(path);
+    const [changedAs, after] = continued.get(inodeOf(stats)) ?? [];
+    const touched = stats.ctimeNs > startedNs;
+    if (after)
+      differences.push({ path, before: inspect(mount.source, path).state, after, touched, changedAs });
+  }
+
+  const changed = new Set(differences.map(({ path }) => path));
+  for (const state of differences.flatMap(({ before, after }) => [before, after]))
+    if (state?.type === "file") state.twin = names.get(state.inode ?? "")?.find((path) => !changed.has(path));
+}
+
+/** `startedNs` is on the file system's clock. */
+export function compareLayer(layer: Layer, entries: LayerEntry[], startedNs: bigint): Comparison {
+  const { host, removed } = readHost(layer, entries);
+  const written = new Map(
+    entries.flatMap((entry): [string, Written][] => (entry.type === "gone" ? [] : [[entry.path, entry]])),
+  );
+  const afters = findAfterStates(layer, [...written.values()], host, startedNs);
+  const sources = new Set([...afters].flatMap(([path, { source }]) => (source === path ? [] : source)));
+  const comparison: Comparison = { differences: [], refreshed: [], folderDates: [], narrowed: [] };
+
+  const isTouched = (path: string, { state: before, stats }: HostEntry, after: FileState): boolean => {
+    const was = wasThere(layer, path);
+    // Without a listing, a file that was copied up and has no original was either moved or deleted by someone else.
+    if (!stats)
+      return was ?? (removed.size === 0 && !afters.get(path)?.source && isCopiedUp(join(layer.folder, path)));
+    if (was === false) return true;
+    if (before?.type === "folder" && after?.type !== "folder") return stats.birthtimeNs > startedNs;
+    // The date is read again, since a write may have come while the file was being read.
+    return (statsAt(join(layer.mount.source, path))?.ctimeNs ?? startedNs + 1n) > startedNs;
+  };
+  const compare = (path: string, entry: HostEntry): Difference | undefined => {
+    const { state: before, stats } = entry;
+    const after = afters.get(path)?.state ?? null;
+    if (
+      !(written.has(path) || removed.has(path)) ||
+      (after === null && (before?.type ?? "other") === "other")
+    )
+      return;
+    const difference = {
+      path,
+      before,
+      after,
+      touched: isTouched(path, entry, after),
+      removedWith: removed.get(path),
+    };
+
+    if (before?.type === "file" && after?.type === "file" && after.staged) {
+      const atStart = path === GIT_INDEX && layer.gitIndex && hashIndexEntries(Buffer.from(layer.gitIndex));
+      if (after.staged === before.staged || after.staged === atStart)
+        return void comparison.refreshed.push(difference);
+      return { ...difference, touched: difference.touched && before.staged !== atStart };
+    }
+    if (!sameState(before, after)) return difference;
+    const dates = { path, before: dateOf(before) ?? "", after: dateOf(after) ?? "" };
+    if (after?.type === "folder") return void (difference.touched || comparison.folderDates.push(dates));
+    // Two runs that add the same line leave the same content, and one of the lines would be lost.
+    if (difference.touched && BigInt(dates.after) >= startedNs) return difference;
+    const isLinked =
+      (stats?.nlink ?? 0) > 1 || (written.get(path)?.stats.nlink ?? 0) > 1 || sources.has(path);
+    if (before?.type === "file" && after?.type === "file" && isLinked)
+      return before.inode === after.inode ? undefined : difference;
+    return dates.before === dates.after || difference.touched ? undefined : { ...difference, dated: true };
+  };
+
+  for (const [path, entry] of host) {
+    const difference = compare(path, entry);
+    if (difference) comparison.differences.push(difference);
+    if (afters.get(path)?.narrowed) comparison.narrowed.push(path);
+  }
+  followHardLinks(layer, comparison, host, afters, startedNs);
+  for (const { path, changedAs } of comparison.differences) {
+    const date =
+      changedAs && !host.has(dirname(path)) && dateOf(inspect(layer.mount.source, dirname(path)).state);
+    if (date) comparison.folderDates.push({ path: dirname(path), before: date, after: date });
+  }
+  return comparison;
 }

@@ -11,13 +11,11 @@ export function findHolds(
   protection: Protection,
 ): Map<string, HoldReason> {
   const guarded = findProtected(layer, differences, protection);
-  const reasonFor = ({ path, before, touched }: Difference): HoldReason | undefined =>
-    guarded.get(path) ?? (before?.type === "other" ? "unwritable" : touched ? "conflict" : undefined);
 
   const holds = new Map<string, HoldReason>();
   const keptWhole = new Set<string>();
   for (const difference of differences) {
-    const reason = reasonFor(difference);
+    const reason = guarded.get(difference.path);
     if (reason) holds.set(difference.path, reason);
     if (reason === "protected" && difference.removedWith) keptWhole.add(difference.removedWith);
   }

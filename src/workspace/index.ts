@@ -1,6 +1,9 @@
-export { applyChanges, undoChanges } from "./apply.js";
-export { type Change, hasJournal, type Journal, loadJournal } from "./journal.js";
-export { chargedBytes, type Layer, type LayerMount, prepareCopy, prepareOverlay } from "./layers.js";
-export { describeChanges, type FileChange } from "./report.js";
-export { NOTHING_TO_SETTLE, type Settlement, settle } from "./settle.js";
+export { runsWithIntents } from "./intent.js";
+export { type Change, hasJournal, isApplied, type Journal, loadJournal } from "./journal.js";
+export { chargedBytes, type Layer, type LayerMount, type Listings, prepareOverlay } from "./layers.js";
+export { prepareCopy, recover, revisit, settle } from "./off-loop.js";
+export { describeChanges, explainObstacles, type FileChange, obstacleFix } from "./report.js";
+export type { ApplyOptions, Revisited } from "./revisit.js";
+export { NOTHING_TO_SETTLE, type Settlement } from "./settle.js";
+export { type RunSummary, readSummary } from "./summary.js";
 export { readVersion, type Unshown } from "./versions.js";

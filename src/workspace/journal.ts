@@ -1,12 +1,21 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { replaceFile } from "../config/index.js";
 import { CordonError } from "../errors.js";
+import { writeDurably } from "./durable.js";
 import type { FileState } from "./file-state.js";
 
-export type HoldReason = "protected" | "link" | "conflict" | "unwritable";
+/** What stops all of a run's changes. `busy` is a file that another program has open for writing. */
+export type Obstacle = "conflict" | "busy" | "unwritable";
+
+/** `together` is a change that belongs with one that is held back. */
+export type HoldReason = "protected" | "link" | "together" | Obstacle;
+
+export const isObstacle = (reason: HoldReason | undefined): reason is Obstacle =>
+  reason === "conflict" || reason === "busy" || reason === "unwritable";
 
 export type Side = "before" | "after";
+
+export const otherSide = (side: Side): Side => (side === "after" ? "before" : "after");
 
 export interface Change {
   /** Names the saved copies: `before-ID` and `after-ID` in the run's folder. */
@@ -16,31 +25,67 @@ export interface Change {
   path: string;
   before: FileState;
   after: FileState;
-  /** `applying` is recorded before any file is touched, so an interrupted apply can be finished or undone. */
+  /** Only format 1 has `applying`: an apply was interrupted, and the path may be on either side. */
   status: "pending" | "held" | "applying" | "applied" | "undone";
   reason?: HoldReason;
+  /** Someone else changed the path during the run, so `before` is not what the run started from. */
+  touched?: boolean;
+  /** Only the date differs. */
+  dated?: boolean;
+  /** Changes with the same number arrive together or not at all. */
+  group?: number;
+  /** It was held back until a person accepted it. */
+  accepted?: boolean;
+}
+
+/** The date of a folder that is otherwise unchanged. */
+export interface FolderDate extends Record<Side, string> {
+  root: string;
+  path: string;
+}
+
+/** A repository or a database that the changes fit only while it stays as Cordon last saw it. */
+export interface Guard {
+  kind: "repository" | "database";
+  root: string;
+  path: string;
+  /** The group of the changes to it. */
+  group: number;
+  fingerprint: string;
 }
 
 /** The record of what one run changed, kept in its folder. */
 export interface Journal {
-  format: 1;
+  format: 1 | 2;
   project: string;
   changes: Change[];
+  folderDates?: FolderDate[];
+  guards?: Guard[];
+  /** The last transaction that was completed. */
+  transaction?: string;
+  /** The changes are still in the run's layers, which `cordon apply` reads. */
+  unread?: boolean;
 }
 
 const FILE = "changes.json";
 
-export const savedCopy = (folder: string, change: Change, side: Side): string =>
+export const journalFile = (folder: string): string => join(folder, FILE);
+
+export const savedCopy = (folder: string, change: Pick<Change, "id">, side: Side): string =>
   join(folder, `${side}-${change.id}`);
 
-export const hasJournal = (folder: string): boolean => existsSync(join(folder, FILE));
+export const hasJournal = (folder: string): boolean => existsSync(journalFile(folder));
 
-export function saveJournal(folder: string, journal: Journal): void {
-  replaceFile(join(folder, FILE), JSON.stringify(journal));
+export const isApplied = ({ status }: Change): boolean => status === "applied" || status === "applying";
+
+export const isWaiting = ({ status }: Change): boolean => status !== "applied" && status !== "undone";
+
+export function saveJournal(folder: string, journal: Journal, meanwhile?: () => void): void {
+  writeDurably(journalFile(folder), JSON.stringify({ ...journal, format: 2 }), meanwhile);
 }
 
 export function loadJournal(folder: string): Journal {
-  const file = join(folder, FILE);
+  const file = journalFile(folder);
   const damaged = (cause?: unknown) =>
     new CordonError("STORE_UNUSABLE", `The record of a run's changes, ${file}, is damaged.`, {
       fix: `Move ${folder} aside. Its before-* files are the versions that the run replaced.`,
@@ -53,11 +98,13 @@ export function loadJournal(folder: string): Journal {
   } catch (error) {
     throw damaged(error);
   }
-  if (Number(journal?.format) > 1) {
+  if (Number(journal?.format) > 2) {
     throw new CordonError("STORE_UNUSABLE", "A newer version of Cordon recorded this run.", {
       fix: "Upgrade Cordon.",
     });
   }
-  if (journal?.format === 1 && Array.isArray(journal.changes)) return journal;
-  throw damaged();
+  if (!(journal?.format === 1 || journal?.format === 2) || !Array.isArray(journal.changes)) throw damaged();
+  if (journal.format === 1)
+    for (const change of journal.changes) change.touched = change.reason === "conflict";
+  return journal;
 }

@@ -1,19 +1,13 @@
-import {
-  type BigIntStats,
-  chmodSync,
-  constants,
-  copyFileSync,
-  lstatSync,
-  lutimesSync,
-  mkdirSync,
-  readdirSync,
-  readlinkSync,
-  symlinkSync,
-} from "node:fs";
+// Makes the layer that takes a run's writes: an overlay's upper half, or a whole copy.
+import { type BigIntStats, linkSync, mkdirSync, readFileSync, readlinkSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CordonError, systemCodeOf } from "../errors.js";
-import { hasRealParents } from "./file-state.js";
-import { isOpaque, makeWhiteout } from "./libc.js";
+import { type Attributes, copyContent, readAttributes, setAttributes } from "./attributes.js";
+import { type LogPosition, readLogPosition } from "./databases.js";
+import { inodeOf, statsIn } from "./file-state.js";
+import { MAX_INDEX_BYTES } from "./git-index.js";
+import { makeWhiteout } from "./libc.js";
+import { listNames, onDisk, statsAt } from "./names.js";
 
 /** A copy-on-write view of `source`. `changes` says what becomes of the writes. */
 export interface LayerMount {
@@ -25,129 +19,148 @@ export interface LayerMount {
   hidden: string[];
 }
 
-/** A layer on disk. The run's writes land in `folder`: an overlay's upper half, or a whole copy. */
+/** The names in folders before a run, by absolute path. Each name has a slash on both sides: `/a/b/`. */
+export type Listings = Map<string, string>;
+
+/** An entry that Cordon put in a layer, as it was before the run. */
+export interface Made {
+  signature: string;
+  identity: string;
+  attributes: Attributes;
+}
+
+/** A layer on disk. The run's writes land in `folder`. */
 export interface Layer {
   mount: LayerMount;
   folder: string;
   /** An overlay's work folder. */
   work?: string;
-  /** For a copy, each path's signature before the run. */
-  copied?: Map<string, string>;
+  /** All of a copy, or the folders of an overlay that lead to what it hides. The layer's own folder is `.`. */
+  made: Map<string, Made>;
   copiedMb: number;
-  /** For a copy, the paths that it lacks because their names are not UTF-8. */
-  leftOut?: string[];
+  /** What an overlay would otherwise not know of the host at the start, since it shows the host as it is now. */
+  listings?: Listings;
+  gitIndex?: Uint8Array;
+  /** By the database's path. */
+  logs: Map<string, LogPosition>;
 }
 
-/** One thing that a run did to a layer. A `folder` that `replaces` keeps nothing of the one before it. */
-export type LayerEntry =
-  { path: string; type: "file" | "link" | "gone" } | { path: string; type: "folder"; replaces: boolean };
-
-const MAX_CHANGE_DEPTH = 64;
-const MAX_CHANGES = 200_000;
+export const GIT_INDEX = ".git/index";
 /** What an entry costs at least, so that empty files are limited too. */
 const BLOCK_BYTES = 4096;
 
-export function chargedBytes(stats: { size: number; blocks: number }): number {
-  return Math.max(stats.size, stats.blocks * 512, BLOCK_BYTES);
+export function chargedBytes(stats: { size: number | bigint; blocks: number | bigint }): number {
+  return Math.max(Number(stats.size), Number(stats.blocks) * 512, BLOCK_BYTES);
 }
 
-const signature = (stats: BigIntStats): string =>
-  stats.isDirectory() ? "folder" : `${stats.ino} ${stats.size} ${stats.mtimeNs} ${stats.ctimeNs}`;
+export const signatureOf = (stats: BigIntStats): string =>
+  `${stats.ino} ${stats.size} ${stats.mode} ${stats.mtimeNs} ${stats.ctimeNs}`;
 
-export function prepareOverlay(mount: LayerMount, base: string): Layer {
-  const layer = { mount, folder: `${base}-upper`, work: `${base}-work`, copiedMb: 0 };
-  mkdirSync(layer.folder);
-  mkdirSync(layer.work);
-  for (const path of mount.hidden) {
-    mkdirSync(dirname(join(layer.folder, path)), { recursive: true });
-    makeWhiteout(join(layer.folder, path));
+/** Stays the same through renames and edits. An inode's number alone is used again after a removal. */
+export const identityOf = (stats: BigIntStats): string => `${stats.ino} ${stats.birthtimeNs}`;
+
+function noteMade(layer: Layer, paths: Iterable<string>): Layer {
+  for (const path of paths) {
+    const file = join(layer.folder, path);
+    const stats = statsAt(file);
+    if (stats === undefined) continue;
+    const attributes = readAttributes(file, stats);
+    layer.made.set(path, { signature: signatureOf(stats), identity: identityOf(stats), attributes });
   }
   return layer;
 }
 
-export function prepareCopy(mount: LayerMount, base: string, limitMb: number): Layer {
-  const folder = `${base}-copy`;
+/** The sandbox has a name for no other user, so the entries of a layer stay this user's. */
+function imitate({ mount, folder, work }: Layer, path: string, stats: BigIntStats): void {
+  const { mode, gid, mtime, xattrs } = readAttributes(join(mount.source, path), stats);
+  const isOpened = stats.isDirectory() && (path === "." || mount.changes !== "apply");
+  const wanted = { mode: isOpened ? mode | 0o700 : mode, gid: work ? undefined : gid, mtime, xattrs };
+  setAttributes(join(folder, path), wanted, stats.atimeNs);
+}
+
+/** What cannot be read here is treated later as having changed. */
+function noteStart(layer: Layer, source: string, logs: string[]): void {
+  const { changes, hidden } = layer.mount;
+  if (changes !== "apply") return;
+  try {
+    for (const log of logs) layer.logs.set(log.slice(0, -"-wal".length), readLogPosition(join(source, log)));
+    const index = hidden.includes(".git") ? undefined : statsIn(source, GIT_INDEX);
+    if (index?.isFile() && index.size < MAX_INDEX_BYTES)
+      layer.gitIndex = readFileSync(join(source, GIT_INDEX));
+  } catch (error) {
+    if (!["EACCES", "ENOENT"].includes(systemCodeOf(error) ?? "")) throw error;
+  }
+}
+
+export function prepareOverlay(mount: LayerMount, base: string, listings?: Listings): Layer {
+  const [folder, work] = [`${base}-upper`, `${base}-work`];
+  const layer: Layer = { mount, folder, work, made: new Map(), copiedMb: 0, listings, logs: new Map() };
+  mkdirSync(folder);
+  mkdirSync(work);
+  const folders = new Set(["."]);
+  for (const path of mount.hidden) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    makeWhiteout(join(folder, path));
+    for (let parent = dirname(path); !folders.has(parent); parent = dirname(parent)) folders.add(parent);
+  }
+  // An overlay shows the upper folder's attributes, and new files inherit from them.
+  for (const path of mount.changes === "apply" ? folders : []) {
+    const stats = statsAt(join(mount.source, path));
+    if (stats?.isDirectory()) imitate(layer, path, stats);
+  }
+  const logs = [...(listings ?? [])].flatMap(([parent, names]) =>
+    names.includes("-wal/")
+      ? names.split("/").flatMap((name) => (name.endsWith("-wal") ? join(parent, name) : []))
+      : [],
+  );
+  noteStart(
+    layer,
+    mount.source,
+    logs.map((log) => log.slice(mount.source.length + 1)),
+  );
+  return noteMade(layer, [...folders, ...mount.hidden]);
+}
+
+export function copyFolder(mount: LayerMount, base: string, limitMb: number): Layer {
+  const layer: Layer = { mount, folder: `${base}-copy`, made: new Map(), copiedMb: 0, logs: new Map() };
   const hidden = new Set(mount.hidden);
-  const copied = new Map<string, string>();
-  const leftOut: string[] = [];
-  let bytes = 0;
+  const firstNames = new Map<string, string>();
+  const copied: string[] = [];
 
   const copy = (path: string): void => {
-    const [from, to] = [join(mount.source, path), join(folder, path)];
-    const stats = lstatSync(from);
-    bytes += chargedBytes(stats);
-    if (bytes > limitMb * 2 ** 20) {
+    const [from, to] = [join(mount.source, path), join(layer.folder, path)];
+    const stats = statsAt(from);
+    if (stats === undefined) return;
+    layer.copiedMb += chargedBytes(stats) / 2 ** 20;
+    if (layer.copiedMb > limitMb) {
       const message = `${mount.path} is over ${limitMb} MB, and without an overlay it has to be copied for each run.`;
       throw new CordonError("LIMIT_EXCEEDED", message, {
         fix: "Run from a smaller folder, raise copyLimitMb in your settings, or see `cordon doctor` about overlays.",
       });
     }
+    const firstName = firstNames.get(inodeOf(stats));
     if (stats.isDirectory()) {
-      const names = readdirSync(from);
-      mkdirSync(to, { mode: stats.mode | 0o700 });
+      const names = listNames(from);
+      mkdirSync(onDisk(to));
       for (const name of names) if (!hidden.has(join(path, name))) copyIfReadable(join(path, name));
-    } else if (stats.isSymbolicLink()) symlinkSync(readlinkSync(from), to);
-    else if (stats.isFile()) copyFileSync(from, to, constants.COPYFILE_FICLONE);
-    else return;
-    lutimesSync(to, stats.atimeMs / 1000, stats.mtimeMs / 1000);
-    if (path !== "") copied.set(path, signature(lstatSync(to, { bigint: true })));
+    } else if (stats.isSymbolicLink()) symlinkSync(readlinkSync(onDisk(from), "buffer"), onDisk(to));
+    else if (!stats.isFile()) return;
+    else if (firstName) linkSync(onDisk(firstName), onDisk(to));
+    else copyContent(from, to);
+    if (stats.isFile() && stats.nlink > 1) firstNames.set(inodeOf(stats), to);
+    imitate(layer, path, stats);
+    copied.push(path);
   };
   const copyIfReadable = (path: string): void => {
     try {
       copy(path);
     } catch (error) {
       if (!["EACCES", "ENOENT"].includes(systemCodeOf(error) ?? "")) throw error;
-      if (systemCodeOf(error) === "ENOENT" && path.includes("\uFFFD")) leftOut.push(join(mount.path, path));
     }
   };
 
-  copy("");
-  return { mount, folder, copied, leftOut, copiedMb: bytes / 2 ** 20 };
-}
-
-function unreadable(what: string): CordonError {
-  return new CordonError("LIMIT_EXCEEDED", `The run's changes were dropped: ${what}.`, {
-    fix: "Nothing was changed. Have the skill write fewer files, with ordinary names.",
-  });
-}
-
-/** What a run did to a layer, parents first. Call it only once every process of the run has ended. */
-export function readLayer(layer: Layer): LayerEntry[] {
-  const entries: LayerEntry[] = [];
-  const unseen = new Set(layer.copied?.keys());
-
-  const walk = (parent: string, depth: number, replaced: boolean): void => {
-    if (depth > MAX_CHANGE_DEPTH) throw unreadable(`it nested folders more than ${MAX_CHANGE_DEPTH} deep`);
-    for (const name of readdirSync(join(layer.folder, parent)).sort()) {
-      const path = join(parent, name);
-      const file = join(layer.folder, path);
-      const stats = lstatSync(file, { bigint: true, throwIfNoEntry: false });
-      if (stats === undefined) throw unreadable(`the name ${JSON.stringify(path)} is not UTF-8`);
-      if (entries.length > MAX_CHANGES) throw unreadable(`it changed more than ${MAX_CHANGES} paths`);
-      unseen.delete(path);
-      const unchanged = layer.copied?.get(path) === signature(stats);
-
-      if (stats.isDirectory()) {
-        if ((stats.mode & 0o700n) !== 0o700n) chmodSync(file, Number(stats.mode) | 0o700);
-        const replaces = replaced || (layer.work !== undefined && isOpaque(file));
-        if (!unchanged) entries.push({ path, type: "folder", replaces });
-        walk(path, depth + 1, replaces);
-      } else if (unchanged) continue;
-      else if (stats.isFile()) entries.push({ path, type: "file" });
-      else if (stats.isSymbolicLink()) entries.push({ path, type: "link" });
-      // A whiteout. A socket or a FIFO is never carried over either, and stands for the loss of what it replaced.
-      else entries.push({ path, type: "gone" });
-    }
-  };
-
-  chmodSync(layer.folder, 0o700);
-  walk("", 0, false);
-  // Where case is ignored, a name that only changed its case is still there. Removing it would remove the file.
-  for (const path of unseen) {
-    const isThere =
-      hasRealParents(layer.folder, path) && lstatSync(join(layer.folder, path), { throwIfNoEntry: false });
-    if (isThere) unseen.delete(path);
-  }
-  const gone = [...unseen].filter((path) => !unseen.has(dirname(path)));
-  return [...entries, ...gone.map((path): LayerEntry => ({ path, type: "gone" }))];
+  copy(".");
+  const logs = copied.filter((path) => path.endsWith("-wal"));
+  noteStart(layer, layer.folder, logs);
+  return noteMade(layer, copied);
 }

@@ -1,38 +1,126 @@
-// The system calls on files that Node does not offer.
+// The system calls on files that Node does not offer. None follows a link at the end of a path.
 import { constants } from "node:fs";
 import { createRequire } from "node:module";
+import { constants as system } from "node:os";
 import { getSystemErrorName } from "node:util";
 import type Koffi from "koffi";
+import { onDisk } from "./names.js";
 
-const AT_FDCWD = -100;
+export const IS_MAC = process.platform === "darwin";
+
+const AT_FDCWD = IS_MAC ? -2 : -100;
+const AT_SYMLINK_NOFOLLOW = IS_MAC ? 0x20 : 0x100;
 const MKNODAT = process.arch === "x64" ? 259 : 33;
+const LOCK = { shared: 1, exclusive: 2, withoutWaiting: 4 };
+const LEASE = { setSignal: 10, set: 1024, read: 0 };
+const XATTR_NOFOLLOW = 1;
+const COPYFILE_ACL = 1;
 
-function bind() {
-  const koffi: typeof Koffi = createRequire(import.meta.url)("koffi");
-  const libc = koffi.load(null);
-  return {
-    errno: (): number => koffi.errno(),
-    getAttribute: libc.func("long lgetxattr(const char *path, const char *name, void *value, size_t size)"),
-    // Older C libraries export no mknod symbol.
-    makeNode: libc.func("long syscall(long number, long folder, const char *path, long mode, long device)"),
+/** A Mac's calls on attributes take more arguments, which Linux ignores. */
+const CALLS = {
+  list: `long ${IS_MAC ? "" : "l"}listxattr(const char *path, void *names, size_t size, int options)`,
+  get: `long ${IS_MAC ? "" : "l"}getxattr(const char *path, const char *name, void *value, size_t size, int at, int options)`,
+  set: `int ${IS_MAC ? "" : "l"}setxattr(const char *path, const char *name, void *value, size_t size, int at, int options)`,
+  remove: `int ${IS_MAC ? "" : "l"}removexattr(const char *path, const char *name, int options)`,
+  utimensat: "int utimensat(int folder, const char *path, void *times, int flags)",
+  flock: "int flock(int fd, int operation)",
+  fsync: "int fsync(int fd)",
+  syncfs: "int syncfs(int fd)",
+  fcntl: "int fcntl(int fd, int command, long argument)",
+  // Older C libraries export no mknod symbol.
+  mknodat: "long syscall(long number, long folder, const char *path, long mode, long device)",
+  copyfile: "int copyfile(const char *from, const char *to, void *state, uint32_t flags)",
+  listProcesses: "int proc_listallpids(void *pids, int size)",
+  processInfo: "int proc_pidinfo(int pid, int flavor, uint64_t argument, void *info, int size)",
+  descriptorInfo: "int proc_pidfdinfo(int pid, int fd, int flavor, void *info, int size)",
+};
+
+let koffi: typeof Koffi | undefined;
+const bound = new Map<string, (...values: unknown[]) => number>();
+
+export function call(name: keyof typeof CALLS, ...values: unknown[]): number {
+  const loaded: typeof Koffi = koffi ?? createRequire(import.meta.url)("koffi");
+  koffi = loaded;
+  const work = bound.get(name) ?? loaded.load(null).func(CALLS[name]);
+  bound.set(name, work);
+  return work(...values);
+}
+
+const lastError = (): string => getSystemErrorName(-(koffi?.errno() ?? 0));
+
+function checked(result: number, what: string): void {
+  if (result >= 0) return;
+  const code = lastError();
+  throw Object.assign(new Error(`${what} failed: ${code}`), { code });
+}
+
+function cString(path: string): string | Buffer {
+  const bytes = onDisk(path);
+  return typeof bytes === "string" ? bytes : Buffer.concat([bytes, Buffer.alloc(1)]);
+}
+
+/** These calls give the size when they are given no room. */
+function sized(read: (room: Buffer | null, size: number) => number): Buffer | undefined {
+  const size = read(null, 0);
+  if (size <= 0) return size === 0 ? Buffer.alloc(0) : undefined;
+  const room = Buffer.alloc(size);
+  const filled = read(room, size);
+  return filled < 0 ? undefined : room.subarray(0, filled);
+}
+
+export const listXattrs = (path: string): string[] =>
+  (sized((room, size) => call("list", cString(path), room, size, XATTR_NOFOLLOW)) ?? "")
+    .toString()
+    .split("\0")
+    .filter(Boolean);
+
+export const getXattr = (path: string, name: string): Buffer | undefined =>
+  sized((room, size) => call("get", cString(path), name, room, size, 0, XATTR_NOFOLLOW));
+
+export const setXattr = (path: string, name: string, value: Buffer): void =>
+  checked(call("set", cString(path), name, value, value.length, 0, XATTR_NOFOLLOW), `Setting ${name}`);
+
+export const removeXattr = (path: string, name: string): void =>
+  checked(call("remove", cString(path), name, XATTR_NOFOLLOW), `Removing ${name}`);
+
+/** Node's own call rounds to a microsecond. */
+export function setTimes(path: string, atimeNs: bigint, mtimeNs: bigint): void {
+  const second = 1_000_000_000n;
+  const split = (ns: bigint): bigint[] => {
+    const rest = ((ns % second) + second) % second;
+    return [(ns - rest) / second, rest];
   };
+  const times = BigInt64Array.from([...split(atimeNs), ...split(mtimeNs)]);
+  checked(call("utimensat", AT_FDCWD, cString(path), times, AT_SYMLINK_NOFOLLOW), "Setting a date");
 }
 
-let bound: ReturnType<typeof bind> | undefined;
-function libc(): ReturnType<typeof bind> {
-  bound ??= bind();
-  return bound;
-}
-
-/** Whether an overlay's upper folder replaces the lower one instead of merging with it. */
-export function isOpaque(path: string): boolean {
-  const value = Buffer.alloc(1);
-  return libc().getAttribute(path, "user.overlay.opaque", value, 1) === 1 && value.toString() === "y";
+/** A Mac's access lists are not extended attributes. */
+export function copyMacAccessList(from: string, to: string): void {
+  if (IS_MAC) call("copyfile", cString(from), cString(to), null, COPYFILE_ACL);
 }
 
 /** Creates the marker with which an overlay hides a lower entry. */
-export function makeWhiteout(path: string): void {
-  if (libc().makeNode(MKNODAT, AT_FDCWD, path, constants.S_IFCHR, 0) >= 0) return;
-  const code = getSystemErrorName(-libc().errno());
-  throw Object.assign(new Error(`mknod failed: ${code}`), { code });
+export const makeWhiteout = (path: string): void =>
+  checked(call("mknodat", MKNODAT, AT_FDCWD, cString(path), constants.S_IFCHR, 0), "mknod");
+
+/** The kernel drops the lock when the descriptor is closed, or its process is killed. */
+export function tryLock(fd: number, kind: "shared" | "exclusive"): boolean {
+  const result = call("flock", fd, LOCK[kind] | LOCK.withoutWaiting);
+  if (result < 0 && lastError() === "EAGAIN") return false;
+  checked(result, "Locking");
+  return true;
+}
+
+/** Linux refuses a read lease on a file that is open for writing. Gives nothing where leases cannot be had. */
+export function isLeaseRefused(fd: number): boolean | undefined {
+  // Whoever opens the file during the lease sends this process a signal, and the default one would end it.
+  if (IS_MAC || call("fcntl", fd, LEASE.setSignal, system.signals.SIGURG) < 0) return undefined;
+  if (call("fcntl", fd, LEASE.set, LEASE.read) === 0) return false;
+  return lastError() === "EAGAIN" ? true : undefined;
+}
+
+/** On a Mac, Node's own `fsync` also empties the drive's cache, which is too slow to do for every file. */
+export function flush(fd: number, extent: "fsync" | "syncfs"): void {
+  const result = call(extent, fd);
+  if (result < 0 && !["EINVAL", "ENOTSUP"].includes(lastError())) checked(result, "Writing to disk");
 }

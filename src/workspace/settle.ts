@@ -1,23 +1,35 @@
-import { lstatSync, mkdirSync, renameSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { applyChanges } from "./apply.js";
-import { collectDifferences } from "./collect.js";
-import { findHolds } from "./holds.js";
+// The step that every workspace ends in, overlay or copy: record the changes, hold some back, apply the rest.
+import { mkdirSync, renameSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { type ErrorReport, toCordonError } from "../errors.js";
+import type { Blocked } from "./check.js";
+import { compareLayer } from "./collect.js";
+import { flushAll } from "./durable.js";
 import { type Change, type Journal, savedCopy, saveJournal } from "./journal.js";
 import type { Layer } from "./layers.js";
-import type { Protection } from "./protection/index.js";
-import { describeChanges, type FileChange } from "./report.js";
-import { keepVersions } from "./versions.js";
+import { onDisk, shownName } from "./names.js";
+import { type LayerEntry, MAX_CHANGES, readLayer } from "./read-layer.js";
+import { type EndedRun, recordChanges } from "./record.js";
+import { acceptCommands, describeChanges, type FileChange, shortfallOf } from "./report.js";
+import { setDate } from "./steps.js";
+import { readSummary } from "./summary.js";
+import { transact, withFolders } from "./transaction.js";
 
 export interface Settlement {
   /** Applied, or waiting for `cordon apply` when `applied` is false. */
   changes: FileChange[];
   applied: boolean;
   held: FileChange[];
+  /** The command that applies each of the first held changes. */
+  fixes: { path: string; fix: string }[];
+  /** Why something that was to be applied was not. */
+  shortfall?: ErrorReport;
   /** Writes to the skill's own folder, relative to it. */
   discarded: FileChange[];
   /** A file stopped exactly at the size limit, so it was cut short. */
   cutShort: boolean;
+  /** What is kept in the run's folder. */
+  storedBytes: number;
   warnings: string[];
 }
 
@@ -25,84 +37,99 @@ export const NOTHING_TO_SETTLE: Settlement = {
   changes: [],
   applied: false,
   held: [],
+  fixes: [],
   discarded: [],
   cutShort: false,
+  storedBytes: 0,
   warnings: [],
 };
 
-function leftOutWarning({ leftOut = [] }: Layer): string[] {
-  if (leftOut.length === 0) return [];
-  const others = leftOut.length > 1 ? ` and ${leftOut.length - 1} more` : "";
-  return [
-    `The run could not see ${JSON.stringify(leftOut[0])}${others}: a name that is not UTF-8 is not copied.`,
-  ];
-}
-
-function keptAside(change: FileChange, layer: Layer, outputFolder: string | undefined): FileChange {
-  if (outputFolder === undefined) return change;
-  const keptAt = join(outputFolder, change.path);
-  mkdirSync(dirname(keptAt), { recursive: true });
-  renameSync(join(layer.folder, change.path), keptAt);
-  return { ...change, keptAt };
-}
-
-/** The step that every workspace ends in, overlay or copy: record the changes, hold some back, apply the rest. */
-export function settle(options: {
-  folder: string;
-  project: string;
-  layers: Layer[];
-  startedNs: bigint;
+export interface SettleOptions extends EndedRun {
   /** The folders that the sandbox made for these, inside the skill, are no writes of the skill's. */
   mountPoints: string[];
-  protection: Protection;
   outputFolder?: string;
   fileLimitBytes: number;
   apply: boolean;
-}): Settlement {
-  const { folder, project, layers, startedNs } = options;
-  const journal: Journal = { format: 1, project, changes: [] };
-  let cutShort = false;
+}
 
-  for (const layer of layers.filter(({ mount }) => mount.changes === "apply")) {
-    const root = layer.mount.path;
-    const differences = collectDifferences(layer, startedNs);
-    const holds = findHolds(layer, differences, options.protection);
-    for (const { path, before, after } of differences) {
-      const reason = holds.get(path);
-      const status = reason ? "held" : "pending";
-      const change: Change = { id: journal.changes.length, root, path, before, after, status, reason };
-      journal.changes.push(change);
-      if (after?.type !== "file") continue;
-      const { size } = lstatSync(join(layer.folder, path));
-      cutShort ||= size === options.fileLimitBytes;
-      renameSync(join(layer.folder, path), savedCopy(folder, change, "after"));
-    }
+function setAside(layer: Layer, { startedNs, mountPoints, outputFolder }: SettleOptions): FileChange[] {
+  const root = layer.mount.path;
+  const entries = readLayer(layer, MAX_CHANGES);
+  const differences = compareLayer(layer, entries, startedNs).differences.flatMap((change) => {
+    const isWritten =
+      !change.dated &&
+      !change.changedAs &&
+      !(change.before?.type === "folder" && change.after?.type === "folder");
+    return isWritten ? { ...change, root } : [];
+  });
+  const files = new Map(
+    differences.flatMap(({ path, after }) => (after?.type === "file" ? [[shownName(path), path]] : [])),
+  );
+  return describeChanges(differences, root)
+    .filter(({ path, kind }) => kind !== "added" || !mountPoints.includes(join(root, path)))
+    .map((change) => {
+      const path = files.get(change.path);
+      if (outputFolder === undefined || path === undefined) return change;
+      mkdirSync(onDisk(dirname(join(outputFolder, path))), { recursive: true });
+      renameSync(onDisk(join(layer.folder, path)), onDisk(join(outputFolder, path)));
+      return { ...change, keptAt: join(outputFolder, change.path) };
+    });
+}
+
+/** Notes in the journal which changes stand in the way of the others. */
+function markBlocked(folder: string, journal: Journal, blocked: (Blocked & { id?: number })[]): void {
+  const reasons = new Map(blocked.map(({ id, reason }) => [id, reason]));
+  for (const change of journal.changes)
+    if (reasons.has(change.id)) Object.assign(change, { status: "held", reason: reasons.get(change.id) });
+  if (blocked.length > 0) saveJournal(folder, journal);
+}
+
+function settleChanges(options: SettleOptions, read: Map<Layer, LayerEntry[]>): Settlement {
+  const { folder, project, fileLimitBytes } = options;
+  const { journal, warnings } = recordChanges(options, read);
+  const cutShort = journal.changes.some(
+    ({ after }) => after?.type === "file" && after.size === fileLimitBytes,
+  );
+  const applies = options.apply && !cutShort;
+  const pending = journal.changes.filter(({ status }) => status === "pending");
+  if (applies && journal.changes.length === 0)
+    for (const date of journal.folderDates ?? []) setDate(date, date.after);
+
+  let failure: ErrorReport | undefined;
+  let blocked = pending.flatMap((change): Blocked[] =>
+    change.touched ? [{ ...change, reason: "conflict" }] : [],
+  );
+  try {
+    if (applies) blocked = transact(options, journal, { changes: pending, to: "after", fresh: true });
+    markBlocked(folder, journal, blocked);
+  } catch (error) {
+    failure = toCordonError(error).toJSON();
   }
 
-  keepVersions(folder, journal);
-  const applied = options.apply && !cutShort;
-  const pending = journal.changes.filter(({ status }) => status === "pending");
-  if (applied && pending.length > 0) applyChanges(folder, journal, pending);
-  else if (journal.changes.length > 0) saveJournal(folder, journal);
-
-  const discarded = layers
-    .filter(({ mount }) => mount.changes === "report")
-    .flatMap((layer) => {
-      const root = layer.mount.path;
-      const differences = collectDifferences(layer, startedNs).map((change) => ({ ...change, root }));
-      const files = new Set(differences.flatMap(({ path, after }) => (after?.type === "file" ? path : [])));
-      return describeChanges(differences, root)
-        .filter(({ path, kind }) => kind !== "added" || !options.mountPoints.includes(join(root, path)))
-        .map((change) => (files.has(change.path) ? keptAside(change, layer, options.outputFolder) : change));
-    });
-  const withStatus = (held: boolean): Change[] =>
-    journal.changes.filter(({ status }) => (status === "held") === held);
+  const having = (...statuses: Change["status"][]) =>
+    journal.changes.filter(({ status }) => statuses.includes(status));
+  flushAll(having("pending", "held").map((change) => savedCopy(folder, change, "after")));
+  const held = describeChanges([...having("held"), ...blocked.filter((one) => !("id" in one))], project);
+  const run = basename(folder);
   return {
-    changes: describeChanges(withStatus(false), project),
-    applied,
-    held: describeChanges(withStatus(true), project),
-    discarded,
+    ...NOTHING_TO_SETTLE,
+    changes: describeChanges(having("pending", "applied"), project),
+    applied: applies && blocked.length === 0 && !failure,
+    held,
+    fixes: acceptCommands(run, journal, held),
+    shortfall: applies ? (failure ?? shortfallOf(run, journal, held)) : undefined,
     cutShort,
-    warnings: layers.flatMap(leftOutWarning),
+    storedBytes: journal.changes.length > 0 ? readSummary(folder).bytes : 0,
+    warnings,
   };
+}
+
+export async function settle(options: SettleOptions): Promise<Settlement> {
+  const layersThat = (changes: string): Layer[] =>
+    options.layers.filter(({ mount }) => mount.changes === changes);
+  const read = new Map(layersThat("apply").map((layer) => [layer, readLayer(layer, MAX_CHANGES)]));
+  const discarded = layersThat("report").flatMap((layer) => setAside(layer, options));
+  const roots = [...read].flatMap(([{ mount }, entries]) => (entries.length > 0 ? mount.path : []));
+  if (roots.length === 0) return { ...NOTHING_TO_SETTLE, applied: options.apply, discarded };
+  return { ...(await withFolders(options.home, roots, () => settleChanges(options, read))), discarded };
 }

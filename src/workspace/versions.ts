@@ -5,6 +5,7 @@ import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { redact } from "../audit/index.js";
 import { type Change, type Journal, type Side, savedCopy } from "./journal.js";
+import { onDisk } from "./names.js";
 
 const MAX_TEXT_BYTES = 512 * 1024;
 /** Applying a change gives its new version away, so a redacted copy is kept of a run's first small ones. */
@@ -18,10 +19,10 @@ const keptCopy = (folder: string, change: Change): string => join(folder, `redac
 /** The hash proves that this is the run's version, whatever has happened to the path since. */
 function versionAt(path: string, sha256: string, maxBytes: number): Version {
   try {
-    const stats = statSync(path);
+    const stats = statSync(onDisk(path));
     if (!stats.isFile()) return { unshown: "gone" };
     if (stats.size > maxBytes) return { unshown: "too large" };
-    const bytes = readFileSync(path);
+    const bytes = readFileSync(onDisk(path));
     if (hash("sha256", bytes) !== sha256) return { unshown: "gone" };
     return isUtf8(bytes) && !bytes.includes(0) ? { text: bytes.toString() } : { unshown: "binary" };
   } catch {

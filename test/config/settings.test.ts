@@ -47,6 +47,7 @@ describe("precedence", () => {
         warmSandboxes: 64,
         warmIdleSeconds: 120,
         copyLimitMb: 1024,
+        undoLimitMb: 2048,
         auditRetentionDays: 90,
         runRetentionDays: 14,
         scratchHours: 24,

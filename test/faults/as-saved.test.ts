@@ -122,32 +122,18 @@ test("an awkward folder and another locale give the same lock and the same run",
 
 const inLatin1 = (folder, name) => Buffer.concat([Buffer.from(`${folder}/`), Buffer.from(name, "latin1")]);
 
-test("a file named in Latin-1, which a copied workspace lacks, is warned of and kept", async () => {
-  const user = scratchUser({}, { CORDON_WORKSPACE_MODE: "copy" });
-  const file = inLatin1(user.project, "café");
+test.each(WORKSPACE_MODES)("with %s, a file named in Latin-1 is read, removed and restored", async (mode) => {
+  const user = scratchUser({ "old/sub/a.txt": "a" });
+  Object.assign(user.env, modeVariables(user, mode));
+  const file = inLatin1(join(user.project, "old/sub"), "café");
   writeFileSync(file, "mine");
-  const { warnings } = await (await openFor(user, { yes: true })).exec({ command: ["touch", "a"] });
-  expect(warnings).toEqual([expect.stringMatching(/could not see .*caf.*not UTF-8/)]);
+  const cordon = await openFor(user, { yes: true });
+  const receipt = await cordon.exec({ command: ["sh", "-c", "cat old/sub/c*; rm -r old; echo new > old"] });
+  expect(receipt).toMatchObject({ ok: true, stdout: "mine", held: [], warnings: [] });
+  expect(readFileSync(join(user.project, "old"), "utf8")).toBe("new\n");
+  await cordon.undo();
   expect(readFileSync(file, "utf8")).toBe("mine");
 });
-
-test.each(WORKSPACE_MODES)(
-  "with %s, a folder kept by a file named in Latin-1 is no conflict",
-  async (mode) => {
-    const user = scratchUser({ "old/sub/a.txt": "a" });
-    Object.assign(user.env, modeVariables(user, mode));
-    const file = inLatin1(join(user.project, "old/sub"), "café");
-    writeFileSync(file, "mine");
-    const cordon = await openFor(user, { yes: true });
-    const { changes, held } = await cordon.exec({ command: ["sh", "-c", "rm -r old; echo new > old"] });
-    expect(changes).toEqual([{ path: "old/sub/a.txt", kind: "deleted" }]);
-    expect(held).toEqual([
-      { path: "old", kind: "modified", reason: "unwritable" },
-      { path: "old/sub", kind: "deleted", reason: "unwritable" },
-    ]);
-    expect(readFileSync(file, "utf8")).toBe("mine");
-  },
-);
 
 test("a project named in Latin-1 is not called missing", async () => {
   const user = scratchUser();

@@ -75,7 +75,7 @@ test("a run's journal that is damaged or newer is named as such", async () => {
   for (const [text, cause] of [
     ["", /changes.json, is damaged/],
     ["null", /damaged/],
-    ['{"format":2}', /newer/],
+    ['{"format":3}', /newer/],
   ]) {
     damage("changes.json", text);
     await expect(cordon.undo()).rejects.toMatchObject({

@@ -35,27 +35,22 @@ async function withSmall(folderOf, files = {}) {
 const project = (user) => user.project;
 const cordonHome = ({ env }) => env.CORDON_HOME;
 
-test.each(["apply", "undo"])(
-  "a workspace that fills during a run's apply is put right by `%s`",
-  async (way) => {
-    const { disk, cordon, workspace } = await withSmall(project, FILES);
-    const before = workspace();
-    disk.fill(16);
-    const stopped = await cordon("exec", ...BIG_CHANGE);
-    expect(stopped).toMatchObject(FULL);
-    const { run } = stopped.error.details;
-    expect(stopped.error.fix).toContain(`cordon ${way} ${run}`);
-    expect(Object.keys(workspace()).filter((path) => /big|\.cordon/.test(path))).toEqual([]);
+test("a workspace that is too full for a run's changes gets none, and all once there is room", async () => {
+  const { disk, cordon, workspace } = await withSmall(project, FILES);
+  const before = workspace();
+  disk.fill(16);
+  const stopped = await cordon("exec", ...BIG_CHANGE);
+  expect(stopped).toMatchObject(FULL);
+  const { run } = stopped.error.details;
+  expect(stopped.error.fix).toContain(`cordon apply ${run}`);
+  expect(workspace()).toEqual(before);
 
-    if (way === "apply") {
-      disk.empty();
-      expect(await cordon("apply", run)).toMatchObject({ code: 0, conflicts: [] });
-      expect(workspace().big).toContain("y\n".repeat(50_000));
-    }
-    expect(await cordon("undo", run)).toMatchObject({ code: 0 });
-    expect(workspace()).toEqual(before);
-  },
-);
+  disk.empty();
+  expect(await cordon("apply", run)).toMatchObject({ code: 0, conflicts: [] });
+  expect(workspace().big).toContain("y\n".repeat(50_000));
+  expect(await cordon("undo", run)).toMatchObject({ code: 0 });
+  expect(workspace()).toEqual(before);
+});
 
 test("however little room Cordon's folder has, a run says so and the workspace can be had back", async () => {
   const { disk, cordon, workspace, env } = await withSmall(cordonHome, {

@@ -24,8 +24,7 @@ test.each(["finished", "undone"])(
         look: workspaceOf,
       },
       check: async (user, after) => {
-        for (const [path, state] of Object.entries(workspaceOf(user)))
-          expect([before[path], after[path]]).toContain(state);
+        expect([before, after]).toContainEqual(workspaceOf(user));
         const run = journalledRun(user);
         if (run && way === "finished") {
           expect((await user.cordon.apply(run)).conflicts).toEqual([]);
@@ -44,7 +43,7 @@ test("a file that was to become a folder is not lost between the two steps", asy
     args: ["exec", "--yes", "--", "sh", "-c", "rm swap; mkdir swap"],
     ...{ within: "/project/swap", kills: 10, look: workspaceOf },
     check: async (user) => {
-      await user.cordon.undo();
+      await user.cordon.undo(journalledRun(user));
       expect(workspaceOf(user)).toEqual({ swap: expect.stringMatching(/^file \d+ mine$/) });
     },
   });

@@ -6,7 +6,8 @@ import { cli, openFor } from "../support/cordon.js";
 
 const SEED = Number(process.env.FUZZ_SEED ?? 1);
 const KILLS = Number(process.env.FUZZ_KILLS ?? 4);
-const NODE_OPTIONS = `--require ${JSON.stringify(join(import.meta.dirname, "kill-at.cjs"))}`;
+/** As `NODE_OPTIONS`. */
+export const KILLER = `--require ${JSON.stringify(join(import.meta.dirname, "kill-at.cjs"))}`;
 
 /**
  * Runs a command whole, and then killed at some of its writes, each time for a new user from `prepare`.
@@ -24,7 +25,7 @@ export async function killing({
 }) {
   const attempt = async (variables) => {
     const user = await prepare();
-    const env = { ...user.env, TMPDIR: user.root, NODE_OPTIONS, KILL_IN: within, ...variables };
+    const env = { ...user.env, TMPDIR: user.root, NODE_OPTIONS: KILLER, KILL_IN: within, ...variables };
     const ended = await run({ ...user, env });
     return { ...user, ...ended, cordon: await openFor(user, { yes: true }) };
   };

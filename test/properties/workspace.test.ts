@@ -3,8 +3,9 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect } from "vitest";
-import { hasJournal, loadJournal, undoChanges } from "../../src/workspace/index.js";
-import { prepareCopy } from "../../src/workspace/layers.js";
+import { hasJournal } from "../../src/workspace/index.js";
+import { copyFolder } from "../../src/workspace/layers.js";
+import { revisit } from "../../src/workspace/revisit.js";
 import { settle } from "../../src/workspace/settle.js";
 import { openFor, scratchUser, withoutScan } from "../support/cordon.js";
 import { scratchFolder, writeTree } from "../support/scratch.js";
@@ -77,8 +78,7 @@ async function checkRun(root, start, run) {
 
   const { held, wanted, undo } = await run(project);
   const after = treeState(project);
-  const withoutFolderModes = (state) => JSON.stringify(state).replace(/"folder \d+"/g, "folder");
-  if (held.length === 0) expect(withoutFolderModes(after)).toBe(withoutFolderModes(wanted));
+  if (held.length === 0) expect(after).toEqual(wanted);
   expect(protectedIn(after)).toEqual(protectedIn(before));
   expect(protectedIn(before, ".*?/")).toEqual(expect.arrayContaining(protectedIn(after, ".*?/")));
   const newLinks = Object.keys(after).filter(
@@ -94,16 +94,16 @@ async function checkRun(root, start, run) {
 
 /** `meanwhile` is what the person does in the project before the run's changes are applied. */
 function inCopy(root, steps, meanwhile = () => {}) {
-  return (project) => {
+  return async (project) => {
     const folder = join(root, "run");
     fs.rmSync(folder, { recursive: true, force: true });
     const mount = { kind: "layer", path: project, source: project, changes: "apply", hidden: [] };
-    const layer = prepareCopy(mount, join(writeTree(folder, {}), "layer"), 10);
+    const layer = copyFolder(mount, join(writeTree(folder, {}), "layer"), 10);
     edit(fs, layer.folder, steps);
     const wanted = treeState(layer.folder);
     const startedNs = meanwhile() ?? 2n ** 63n;
-    const { held } = settle({
-      ...{ folder, project, layers: [layer], startedNs },
+    const { held } = await settle({
+      ...{ home: root, folder, project, layers: [layer], startedNs },
       ...{
         mountPoints: [],
         protection: { paths: [], globs: [], historyFile: join(root, "history") },
@@ -114,7 +114,8 @@ function inCopy(root, steps, meanwhile = () => {}) {
     return {
       held,
       wanted,
-      undo: () => (hasJournal(folder) ? undoChanges(folder, loadJournal(folder)).kept : []),
+      undo: async () =>
+        hasJournal(folder) ? (await revisit({ home: root, folder, action: "undo" })).conflicts : [],
     };
   };
 }
@@ -123,7 +124,7 @@ holds("ordinary changes are all applied, and undone", 100, () => {
   const root = scratchFolder();
   return fc.asyncProperty(stepsOf(PLAIN, LINKS), stepsOf(PLAIN, []), async (start, steps) => {
     const held = await checkRun(root, start, inCopy(root, steps));
-    expect(held.filter(({ reason }) => reason !== "link")).toEqual([]);
+    expect(held.filter(({ reason }) => reason !== "link" && reason !== "together")).toEqual([]);
   });
 });
 
@@ -138,7 +139,7 @@ holds("a file that the person writes, during a run or after it, is not lost to a
   const root = scratchFolder();
   const project = join(root, "project");
   const plain = stepsOf(PLAIN, []);
-  return fc.property(plain, plain, pathOf(PLAIN), fc.boolean(), (start, steps, path, during) => {
+  return fc.asyncProperty(plain, plain, pathOf(PLAIN), fc.boolean(), async (start, steps, path, during) => {
     fs.rmSync(project, { recursive: true, force: true });
     edit(fs, writeTree(project, {}), start);
     const mine = () => treeState(project)[path.join("/")];
@@ -147,22 +148,22 @@ holds("a file that the person writes, during a run or after it, is not lost to a
       fc.pre(mine() !== undefined);
       return fs.statSync(join(project, ...path), { bigint: true }).ctimeNs - 1n;
     };
-    const { undo } = inCopy(root, steps, during ? write : undefined)(project);
+    const { undo } = await inCopy(root, steps, during ? write : undefined)(project);
     if (!during) write();
     expect(mine()).toBe("file 644 mine");
-    undo();
+    await undo();
     expect(mine()).toBe("file 644 mine");
   });
 });
 
 holds("no mode that a run sets makes a file set-id, or writable by others", 100, () => {
   const root = scratchFolder();
-  return fc.property(fc.nat(0o7777), (mode) => {
+  return fc.asyncProperty(fc.nat(0o7777), async (mode) => {
     const project = writeTree(join(root, "project"), {});
     fs.rmSync(join(project, "a"), { force: true });
     const steps = ["write", "chmod"].map((verb) => ({ verb, path: ["a"], other: [], mode: mode | 0o400 }));
-    inCopy(root, steps)(project);
-    expect(fs.statSync(join(project, "a")).mode & 0o7777).toBe((mode & 0o755) | 0o400);
+    await inCopy(root, steps)(project);
+    expect(fs.statSync(join(project, "a")).mode & 0o7777).toBe((mode & 0o1775) | 0o400);
   });
 });
 
@@ -173,7 +174,7 @@ holds("a sandbox's own layer is applied, held back and undone as a copy is", 15,
     await checkRun(user.root, start, async () => {
       const script = `(${edit})(require("fs"), ".", ${JSON.stringify(steps)});`;
       const { id, ok, stderr, held, changes } = await cordon.exec({ command: ["node", "-e", script] });
-      expect(ok, stderr).toBe(true);
+      expect(ok, stderr).toBe(held.length === 0);
       const twin = join(user.root, "twin");
       fs.rmSync(twin, { recursive: true, force: true });
       edit(fs, writeTree(twin, {}), [...start, ...steps]);

@@ -71,7 +71,7 @@ describe.each(WORKSPACE_MODES)("with %s", (mode) => {
 
   test("a run that changes nothing leaves nothing, in the project or in Cordon's folder", async () => {
     const { cordon, sh, project, before, env } = await setUp();
-    expect((await sh("cat keep.txt; touch edit.txt; echo x > t; rm t")).changes).toEqual([]);
+    expect((await sh("cat keep.txt; echo x > t; rm t")).changes).toEqual([]);
     await cordon.close();
     expect(treeOf(project)).toEqual(before);
     expect(readdirSync(join(env.CORDON_HOME, "runs"))).toEqual([]);
@@ -119,11 +119,14 @@ describe.each(WORKSPACE_MODES)("with %s", (mode) => {
   ])("a file that the user %s during the run is not overwritten", async (_, path, script) => {
     const { cordon, sh, project, read } = await setUp();
     const onOutput = () => writeFileSync(join(project, path), "mine");
-    const { id, held } = await sh(`${script}; printf other > other.txt; echo now`, { onOutput });
+    const { id, held, ok, applied, error } = await sh(`${script}; printf other > other.txt; echo now`, {
+      onOutput,
+    });
+    expect([ok, applied, error.code]).toEqual([false, false, "CONFLICT"]);
     expect(held).toMatchObject([{ path, reason: "conflict" }]);
-    expect([read(path), read("other.txt")]).toEqual(["mine", "other"]);
+    expect([read(path), existsSync(join(project, "other.txt"))]).toEqual(["mine", false]);
     expect((await cordon.apply(id, { paths: [path] })).conflicts).toHaveLength(1);
-    expect((await cordon.apply(id, { paths: [path], force: true })).changes).toHaveLength(1);
+    expect((await cordon.apply(id, { paths: [path], force: true })).changes).toHaveLength(2);
     await cordon.undo(id);
     expect(read(path)).toBe("mine");
   });

@@ -82,7 +82,7 @@ export async function sandboxed(
     },
     { stdin: JSON.stringify(given), result: true, onOutput },
   );
-  const settlement = run.settle();
+  const settlement = await run.settle();
   await run.dispose();
   return { ...run.outcome, ...settlement, layerMode: run.layerMode };
 }

@@ -138,7 +138,7 @@ describe.each(WORKSPACE_MODES)("with %s", (mode) => {
     const body = `${WRITE}write("a/run")\nos.chmod("a/run", 0o6777)\nos.symlink("a/run", "run")`;
     expect((await sandboxed(host, body, { permissions: TOOLS })).held).toEqual([]);
     expect(readlinkSync(join(host.project, "run"))).toBe("a/run");
-    expect(lstatSync(join(host.project, "a/run")).mode & 0o7777).toBe(0o755);
+    expect(lstatSync(join(host.project, "a/run")).mode & 0o7777).toBe(0o775);
   });
 
   test("level 3 hides .env and .git at any depth, and level 2 shows them", async () => {

@@ -1,43 +1,92 @@
 import type { Command } from "commander";
+import type { ErrorReport } from "../../errors.js";
 import type { Cordon } from "../../index.js";
+import { explainObstacles, obstacleFix } from "../../workspace/index.js";
 import { define, report, withCordon } from "../define.js";
 import { changeLines } from "../receipt-view.js";
 import { print } from "../terminal.js";
 
-function reportChanges(
-  command: Command,
-  result: Awaited<ReturnType<Cordon["undo"]>>,
-  done: string,
-  fix: string,
-): void {
-  const { changes, conflicts } = result;
-  const message = `${conflicts.length} of the run's paths changed since, or cannot be written, and were left alone.`;
-  const lines = [...changeLines(`${done}:`, changes), ...changeLines("Left alone:", conflicts)];
+type Action = "apply" | "undo" | "redo";
+type Result = Awaited<ReturnType<Cordon["undo"]>>;
+type Flags = { force?: boolean; all?: boolean; skipConflicts?: boolean };
+
+const DONE = { apply: "Applied", undo: "Reverted", redo: "Applied again" };
+
+function fixFor(action: Action, id: string, reason: string | undefined, { force }: Flags): string {
+  // Force passes every conflict but one: objects that a later commit may need are never removed.
+  if (reason === "conflict" && force)
+    return action === "undo"
+      ? "Undo later runs first, or use `git revert`."
+      : `cordon apply ${id} --skip-conflicts`;
+  if (reason === undefined) return `cordon apply ${id} --all`;
+  if (reason === "conflict" && action !== "apply")
+    return `cordon ${action} ${id} --force  # overwrites the later edits, and cordon ${action === "undo" ? "redo" : "undo"} brings them back`;
+  if (action === "apply")
+    return obstacleFix(id, reason === "busy" || reason === "conflict" ? reason : "unwritable");
+  return `cordon ${action} ${id}  # once ${reason === "busy" ? "the program has closed it" : "it can be written"}`;
+}
+
+function reportChanges(command: Command, action: Action, result: Result, flags: Flags): void {
+  const { id, changes, conflicts } = result;
+  const obstacle = explainObstacles(conflicts);
+  const outcome = changes.length > 0 ? "Some changes are still waiting" : "Nothing was changed";
+  const error: ErrorReport = {
+    code: "CONFLICT",
+    message: `${outcome}: ${obstacle?.text ?? "they are held back"}.`,
+    fix: fixFor(action, id, obstacle?.reason, flags),
+  };
+  const lines = [...changeLines(`${DONE[action]}:`, changes), ...changeLines("Left alone:", conflicts)];
   const forPeople = (): void => print(...(lines.length > 0 ? lines : ["Nothing to do."]));
-  report(command, result, forPeople, conflicts.length > 0 ? { code: "CONFLICT", message, fix } : undefined);
+  const isAsAsked = conflicts.length === 0 || (flags.skipConflicts && changes.length > 0);
+  report(command, result, forPeople, isAsAsked ? undefined : error);
 }
 
 export function addChangeCommands(program: Command): void {
   define(
     program,
     "apply <run> [paths...]",
-    "apply a dry run's changes, or accept a change that was held back",
+    "apply a run's waiting changes, or accept a change that was held back",
     ["cordon apply mjl2k0aa-3f9c1b", "cordon apply mjl2k0aa-3f9c1b .github/workflows/test.yml"],
   )
+    .option("--all", "also accept every change that was held back")
     .option("--force", "overwrite a file that has changed since; `cordon undo` brings it back")
-    .action((run: string, paths: string[], { force }: { force?: boolean }, command: Command) =>
-      withCordon(async (cordon) => {
-        const result = await cordon.apply(run, { paths, force });
-        reportChanges(command, result, "Applied", `cordon apply ${result.id} --force PATH`);
-      }),
+    .option("--skip-conflicts", "leave out what stands in the way, and apply the rest")
+    .action((run: string, paths: string[], flags: Flags, command: Command) =>
+      withCordon(async (cordon) =>
+        reportChanges(command, "apply", await cordon.apply(run, { ...flags, paths }), flags),
+      ),
     );
 
-  define(program, "undo [run]", "revert a run's changes; by default, this project's latest", [
-    "cordon undo",
-  ]).action((run: string | undefined, _: unknown, command: Command) =>
-    withCordon(async (cordon) => {
-      const fix = "Undo later runs first, or move your edited files aside.";
-      reportChanges(command, await cordon.undo(run), "Reverted", fix);
-    }),
-  );
+  const summaries = {
+    undo: "revert all of a run's changes, or none; by default, this project's latest",
+    redo: "apply a run that was undone again; by default, this project's latest",
+  };
+  for (const action of ["undo", "redo"] as const) {
+    define(program, `${action} [run]`, summaries[action], [`cordon ${action}`])
+      .option(
+        "--force",
+        `overwrite a file that has changed since; \`cordon ${action === "undo" ? "redo" : "undo"}\` brings it back`,
+      )
+      .action((run: string | undefined, flags: Flags, command: Command) =>
+        withCordon(async (cordon) => reportChanges(command, action, await cordon[action](run, flags), flags)),
+      );
+  }
+
+  define(program, "clean [run]", "remove what is stored to undo this project's runs", ["cordon clean"])
+    .option("--everywhere", "for every project")
+    .option("--waiting", "also remove work that has not been applied")
+    .action((run: string | undefined, flags: { everywhere?: boolean; waiting?: boolean }, command: Command) =>
+      withCordon(async (cordon) => {
+        const result = await cordon.clean({ ...flags, run });
+        const { removed, waiting, freedBytes } = result;
+        report(command, result, () =>
+          print(
+            `Runs removed: ${removed.length} (${Math.ceil(freedBytes / 2 ** 20)} MB).`,
+            ...(waiting.length > 0
+              ? [`Kept, since their work has not been applied: ${waiting.join(" ")}`]
+              : []),
+          ),
+        );
+      }),
+    );
 }

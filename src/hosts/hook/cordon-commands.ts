@@ -6,10 +6,10 @@ type Said = Pick<Word, "text" | "expands">;
 
 /** These have no flag or argument that loosens anything. */
 const HARMLESS = names(
-  "help list show validate verify audit doctor init reject revoke undo blackboard hook completion",
+  "help list show validate verify audit doctor init reject revoke blackboard hook completion",
 );
 /** These are allowed without the flags below. An install then leaves a request for the person. */
-const CHECKED = names("run exec bash scan add install update remove guard permission context swarm");
+const CHECKED = names("run exec bash undo scan add install update remove guard permission context swarm");
 /** Of these, only the subcommands named are an agent's. Only a person answers a proposal. */
 const AGENTS_SUBCOMMANDS = new Map([
   ["evolve", names("help propose list show check log")],
@@ -25,7 +25,7 @@ const TAKES_VALUE =
 /** The subcommands that give Cordon away behind a program that the hook does not know. */
 export const TELLING = new Set([
   ...CHECKED,
-  ...names("approve allow trust secret apply connect mcp evolve import export console worker"),
+  ...names("approve allow trust secret apply redo connect mcp evolve import export console worker"),
 ]);
 
 /** The command, its subcommand and its arguments: what is neither a flag nor a flag's value. */
@@ -66,8 +66,8 @@ function isAgents([name = "", first, second]: string[], texts: string[]): boolea
   if (subcommands) return first === undefined || subcommands.has(first);
   if (name === "approve")
     return first === undefined || (texts.at(-1) === "--reject" && !texts.includes("--"));
-  // With a path, it accepts a change that was held back.
-  if (name === "apply") return second === undefined;
+  // With a path or --all, it accepts a change that was held back.
+  if (name === "apply") return second === undefined && !texts.includes("--all");
   return CHECKED.has(name) && !(name === "context" && first === "remove");
 }
 

@@ -68,7 +68,7 @@ function discardedDenial(run: Ended, { path, keptAt }: FileChange, resultFix?: s
 
 /** `resultFix` is the advice for a run that wrote its result in the skill's own folder. */
 export function observedDenials(run: Ended, resultFix?: string): Denial[] {
-  const { outcome, settlement, id } = run;
+  const { outcome, settlement } = run;
   const limits: LimitName[] = [
     ...(outcome.stoppedBy && outcome.stoppedBy !== "cancel" ? [outcome.stoppedBy] : []),
     ...(outcome.outOfProcesses ? (["processes"] as const) : []),
@@ -79,14 +79,7 @@ export function observedDenials(run: Ended, resultFix?: string): Denial[] {
   return [
     ...[...new Set(limits)].map((limit) => limitDenial(run, limit)),
     ...(masked ? [masked] : []),
-    ...settlement.held.slice(0, MAX_DENIALS).map(({ path, reason }): Denial => {
-      const force = reason === "conflict" ? " --force" : "";
-      return {
-        kind: "write",
-        target: path,
-        fix: `cordon apply ${id}${force} ${shellWord(path.replace(/^-/, "./-"))}`,
-      };
-    }),
+    ...settlement.fixes.map(({ path, fix }): Denial => ({ kind: "write", target: path, fix })),
     ...settlement.discarded.slice(0, MAX_DENIALS).map((change) => discardedDenial(run, change, resultFix)),
   ];
 }

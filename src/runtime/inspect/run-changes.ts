@@ -6,13 +6,14 @@ import {
   describeChanges,
   type FileChange,
   hasJournal,
+  isApplied,
   loadJournal,
   readVersion,
   type Unshown,
 } from "../../workspace/index.js";
 import type { Context } from "../context.js";
 import { runFolder } from "../folders.js";
-import { isApplied, openRun } from "../past-runs.js";
+import { recordedFolder } from "../past-runs.js";
 
 const MAX_LISTED_CHANGES = 200;
 const MAX_DIFF_EDITS = 2000;
@@ -24,6 +25,7 @@ export interface RunChanges {
   changes: (FileChange & Pick<Change, "id" | "status">)[];
   total: number;
   canUndo: boolean;
+  canRedo: boolean;
 }
 
 export interface FileDiff {
@@ -48,7 +50,14 @@ export function runChanges(context: Context, id: string): RunChanges | undefined
   );
   described.sort((a, b) => Number(b.status === "held") - Number(a.status === "held"));
   const canUndo = changes.some(isApplied);
-  return { project, changes: described.slice(0, MAX_LISTED_CHANGES), total: described.length, canUndo };
+  const canRedo = changes.some(({ status }) => status === "undone");
+  return {
+    project,
+    changes: described.slice(0, MAX_LISTED_CHANGES),
+    total: described.length,
+    canUndo,
+    canRedo,
+  };
 }
 
 function modeChange({ before, after }: Change): FileDiff["mode"] {
@@ -57,8 +66,8 @@ function modeChange({ before, after }: Change): FileDiff["mode"] {
 }
 
 export async function fileDiff(context: Context, id: string, changeId: number): Promise<FileDiff> {
-  const { folder, journal } = openRun(context, id);
-  const change = journal.changes.find((one) => one.id === changeId);
+  const folder = recordedFolder(context, id);
+  const change = loadJournal(folder).changes.find((one) => one.id === changeId);
   if (change === undefined) {
     throw new CordonError("NOT_FOUND", `Run ${id} has no change ${changeId}.`, {
       fix: "Open the run again.",

@@ -78,10 +78,11 @@ function summarise(id: string, { time, skill }: AuditEntry, entries: AuditEntry[
     problem: code === undefined ? undefined : { code, message },
     wallMs: usage?.wallMs,
     denialCount: denials.length,
-    undone: entries.some(
-      ({ event, details }) =>
-        event === "changes_undone" && Array.isArray(details.changes) && details.changes.length > 0,
-    ),
+    undone:
+      entries.findLast(
+        ({ event, details }) =>
+          /^changes_(un|re)done$/.test(event) && Array.isArray(details.changes) && details.changes.length > 0,
+      )?.event === "changes_undone",
   };
 }
 

@@ -4,6 +4,7 @@ import { basename, join, relative } from "node:path";
 import { builtFile } from "../../config/index.js";
 import { CordonError } from "../../errors.js";
 import { isWithin, maskedPrograms } from "../../policy/index.js";
+import type { Listings } from "../../workspace/index.js";
 import { ON_MACOS } from "../platform.js";
 import type { Addition, Host, SandboxRequest } from "../request.js";
 import { pathFolders } from "./programs.js";
@@ -24,6 +25,8 @@ export interface HostFacts {
   /** Hidden wherever a mount would show them. */
   hidden: HostEntry[];
   protectedTargets: string[];
+  /** By shared folder. */
+  listings: Map<string, Listings | undefined>;
 }
 
 function checkWorkspace(host: Host, request: SandboxRequest): void {
@@ -84,7 +87,8 @@ export function gatherFacts(host: Host, request: SandboxRequest, system = system
   const hiding = { strict: level === 3, gitAllowed: !masked.includes("git"), denied: request.denied?.read };
   const named = [...permissions.read, ...permissions.write];
   const shared = [...(permissions.filesystem === "none" ? [] : [host.project]), ...named];
-  const surveys = [...new Set(shared)].map((root) => survey(root, hiding));
+  const roots = [...new Set(shared)];
+  const surveys = roots.map((root) => survey(root, hiding));
   // Naming a hidden path is how the user shows it.
   const hidden = surveys.flatMap((found) => found.hidden).filter((entry) => !named.includes(entry.path));
   checkWorkingFolder(host, request, hidden);
@@ -104,5 +108,6 @@ export function gatherFacts(host: Host, request: SandboxRequest, system = system
       ...(permissions.execute === false ? [] : maskedFiles(masked, path)),
     ],
     protectedTargets: surveys.flatMap((found) => found.protectedTargets),
+    listings: new Map(roots.map((root, index) => [root, surveys[index]?.listings])),
   };
 }

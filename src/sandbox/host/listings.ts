@@ -2,11 +2,16 @@
 import { type Dirent, readdirSync, statfsSync, statSync } from "node:fs";
 import { isHiddenWhenStrict } from "../../policy/index.js";
 
-interface Listing {
+export interface Entries {
+  entries: Dirent[];
+  /** Of all the folder's entries, as `Listings` has them. */
+  names: string;
+}
+
+interface Listing extends Entries {
   dev: number;
   ino: number;
   ctimeMs: number;
-  entries: Dirent[];
 }
 
 const MAX_ROOTS = 8;
@@ -18,13 +23,21 @@ const KEEPS_TIME = new Set([0xef53, 0x58465342, 0x9123683e, 0x2fc12fc1, 0xf2f520
 
 const lastWalks = new Map<string, Map<string, Listing>>();
 
-const notableEntries = (folder: string): Dirent[] =>
-  readdirSync(folder, { withFileTypes: true }).filter(
-    (entry) => !entry.isFile() || isHiddenWhenStrict(entry.name, false),
-  );
+export function allEntries(folder: string): Entries {
+  const entries = readdirSync(folder, { withFileTypes: true });
+  return { entries, names: `/${entries.map(({ name }) => name).join("/")}/` };
+}
+
+function notableEntries(folder: string): Entries {
+  const { entries, names } = allEntries(folder);
+  return {
+    names,
+    entries: entries.filter((entry) => !entry.isFile() || isHiddenWhenStrict(entry.name, false)),
+  };
+}
 
 /** For one walk of `root`: gives a folder's entries, less the plain files that no level hides. */
-export function listerFor(root: string): (folder: string) => Dirent[] {
+export function listerFor(root: string): (folder: string) => Entries {
   const earlier = lastWalks.get(root);
   const listings = new Map<string, Listing>();
   if (!earlier && lastWalks.size >= MAX_ROOTS) lastWalks.clear();
@@ -38,10 +51,10 @@ export function listerFor(root: string): (folder: string) => Dirent[] {
     const { dev, ino, ctimeMs } = statSync(folder);
     const known = earlier.get(folder);
     const isSame = known?.dev === dev && known.ino === ino && known.ctimeMs === ctimeMs;
-    const listing = isSame ? known : { dev, ino, ctimeMs, entries: notableEntries(folder) };
+    const listing = isSame ? known : { dev, ino, ctimeMs, ...notableEntries(folder) };
     if (!keepsTime.has(dev)) keepsTime.set(dev, KEEPS_TIME.has(statfsSync(folder).type));
     if (keepsTime.get(dev) && ctimeMs < settledMs && listings.size < MAX_LISTINGS)
       listings.set(folder, listing);
-    return listing.entries;
+    return listing;
   };
 }

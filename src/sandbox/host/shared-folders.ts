@@ -18,9 +18,10 @@ import {
   NEVER_READABLE_SYSTEM,
   pathMatcher,
 } from "../../policy/index.js";
+import type { Listings } from "../../workspace/index.js";
 import { ON_MACOS } from "../platform.js";
 import type { Host } from "../request.js";
-import { listerFor } from "./listings.js";
+import { allEntries, listerFor } from "./listings.js";
 
 export interface HostEntry {
   path: string;
@@ -88,6 +89,7 @@ export interface Survey {
   hidden: HostEntry[];
   /** Ordinary-looking paths that a link with a protected name leads to. */
   protectedTargets: string[];
+  listings: Listings;
 }
 
 /** Walks a shared folder for what must stay out of a run's sight or reach. */
@@ -99,9 +101,8 @@ export function survey(
   const hides = (name: string, path: string): boolean =>
     (strict && isHiddenWhenStrict(name, gitAllowed)) || isDenied(path);
   // The usual lister leaves out plain files, and a pattern can name any of them.
-  const list =
-    denied.length > 0 ? (folder: string) => readdirSync(folder, { withFileTypes: true }) : listerFor(root);
-  const found: Survey = { hidden: [], protectedTargets: [] };
+  const list = denied.length > 0 ? allEntries : listerFor(root);
+  const found: Survey = { hidden: [], protectedTargets: [], listings: new Map() };
   const pending = statSync(root).isDirectory() ? [root] : [];
 
   const noteLink = (path: string): void => {
@@ -136,7 +137,9 @@ export function survey(
       throw new CordonError("LIMIT_EXCEEDED", message, { fix: "Run from, or share, a smaller folder." });
     }
     try {
-      for (const entry of list(folder)) visit(folder, entry);
+      const { entries, names } = list(folder);
+      found.listings.set(folder, names);
+      for (const entry of entries) visit(folder, entry);
     } catch (error) {
       // A folder that cannot be checked cannot be shown.
       if (systemCodeOf(error) !== "ENOENT") found.hidden.push({ path: folder, folder: true });

@@ -46,7 +46,7 @@ export async function openSeatbelt(
   const plan = planSandbox(request, facts);
   const tag = `cordon-${randomBytes(12).toString("hex")}`;
   const alias = `/tmp/cordon-${randomBytes(6).toString("hex")}`;
-  const view = buildView(plan, folder, alias, host.copyLimitMb);
+  const view = await buildView(plan, folder, alias, host.copyLimitMb);
   const { layers } = view;
   const dispose = async (): Promise<void> => {
     rmSync(alias, { force: true });

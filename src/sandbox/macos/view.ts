@@ -72,7 +72,12 @@ function clearWay(root: string, path: string): void {
   }
 }
 
-export function buildView(plan: SandboxPlan, folder: string, alias: string, copyLimitMb: number): View {
+export async function buildView(
+  plan: SandboxPlan,
+  folder: string,
+  alias: string,
+  copyLimitMb: number,
+): Promise<View> {
   const root = join(realpathSync.native(folder), "view");
   const moved = plan.mounts.filter((mount) => isMoved(mount, plan.mounts));
   const placed = new Map(moved.map((mount) => [mount, root + inView(mount, mount.path)]));
@@ -87,7 +92,7 @@ export function buildView(plan: SandboxPlan, folder: string, alias: string, copy
     else if (mount.kind === "layer") {
       const inner = [...placed.values()].filter((other) => other !== at && isWithin(other, at));
       const hidden = [...mount.hidden, ...inner.map((other) => relative(at, other))];
-      const layer = prepareCopy(
+      const layer = await prepareCopy(
         { ...mount, hidden },
         join(folder, `layer-${view.layers.length}`),
         copyLimitMb,

@@ -118,7 +118,7 @@ export class Worker {
       plan: sandbox.plan,
       layerMode: sandbox.layerMode,
       warm: true,
-      settle: () =>
+      settle: async () =>
         wrote && outcome.stoppedBy !== "diskMb"
           ? sandbox.settle(whole)
           : { ...NOTHING_TO_SETTLE, applied: whole },

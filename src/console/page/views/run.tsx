@@ -101,26 +101,35 @@ function Reach({ run: { connections, logged, kept } }: { run: Details }) {
   );
 }
 
-function Undone({ result: { changes, conflicts } }: { result: Answer<"undo"> }) {
+const ACTIONS = {
+  undo: { label: "Undo", done: "Reverted" },
+  redo: { label: "Redo", done: "Applied again:" },
+};
+
+type Acted = Answer<"undo"> & { action: keyof typeof ACTIONS };
+
+function Undone({ result: { action, changes, conflicts } }: { result: Acted }) {
+  if (conflicts.length === 0)
+    return (
+      <Notice tone="good">
+        {ACTIONS[action].done} {plural(changes.length, "change")}.
+      </Notice>
+    );
   return (
-    <Notice tone={conflicts.length > 0 ? "warn" : "good"}>
-      <p>Reverted {plural(changes.length, "change")}.</p>
-      {conflicts.length > 0 && (
-        <p>
-          Left alone, because they have changed since:{" "}
-          <Code>{conflicts.map(({ path }) => path).join(", ")}</Code>
-        </p>
-      )}
+    <Notice tone="warn">
+      Nothing was changed, because these have changed since, are in use or cannot be written:{" "}
+      <Code>{conflicts.map(({ path }) => path).join(", ")}</Code>
     </Notice>
   );
 }
 
 export function Run({ id }: { id: string }) {
-  const undo = useAction<Answer<"undo">>();
+  const undo = useAction<Acted>();
   return (
     <Await of={useRoute("run", { id })}>
       {(run) => {
         const { tool, exitCode, usage, sandbox, digest, project } = run.logged;
+        const action = run.files?.canUndo ? "undo" : run.files?.canRedo && "redo";
         const title = [run.skill ?? "A command with no skill", tool].filter(Boolean).join(" · ");
         return (
           <>
@@ -128,15 +137,19 @@ export function Run({ id }: { id: string }) {
               <a className="button" href={linkTo("audit", { runId: id })}>
                 Its audit entries
               </a>
-              {run.files?.canUndo && (
+              {action && (
                 <button
                   type="button"
                   className="button primary"
                   disabled={undo.isBusy}
-                  onClick={() => undo.run(() => call("undo", { id }, { method: "POST" }))}
+                  onClick={() =>
+                    undo.run(() =>
+                      call(action, { id }, { method: "POST" }).then((result) => ({ ...result, action })),
+                    )
+                  }
                 >
                   <Icon name="undo" />
-                  Undo
+                  {ACTIONS[action].label}
                 </button>
               )}
             </Heading>
