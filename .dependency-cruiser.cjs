@@ -1,66 +1,99 @@
-// Imports point down this list. Within a layer only the pairs in SIDEWAYS are allowed.
+// The table in docs/architecture.md. Imports point down this list. Within a layer only the pairs in SIDEWAYS are allowed.
+const ENTRY_POINTS = ["cli", "mcp", "hosts", "console", "index.ts"];
+const BASE = ["scan", "audit", "skill", "policy", "store", "config"];
+/** Single files that any module may import. */
+const COMMON = ["errors.ts", "json.ts", "hash.ts", "loopback.ts"];
 const LAYERS = [
-  ["cli", "mcp", "hosts", "console", "index.ts"],
+  ENTRY_POINTS,
+  ["api"],
   ["supply", "swarm", "evolution"],
-  ["runtime"],
-  ["dependencies", "sandbox", "workspace", "egress", "coordination"],
+  ["gate"],
+  ["run"],
+  ["consent", "dependencies", "sandbox", "workspace", "egress", "coordination", "links"],
   ["scan", "audit"],
-  ["skill", "policy", "store", "config", "errors.ts", "json.ts"],
+  ["skill", "policy", "store", "config"],
+  COMMON,
 ];
 
 const SIDEWAYS = {
-  cli: ["mcp", "hosts", "console", "index.ts"],
-  console: ["mcp"],
+  // The servers and the hooks are subcommands, so the command line starts them.
+  cli: ["mcp", "hosts", "console"],
+  consent: ["egress"],
+  coordination: ["consent"],
+  links: ["consent"],
   sandbox: ["workspace"],
-  skill: ["policy", "config", "errors.ts", "json.ts"],
-  policy: ["errors.ts"],
-  store: ["config", "errors.ts"],
-  config: ["policy", "errors.ts", "json.ts"],
+  skill: ["policy", "config"],
+  store: ["config"],
+  config: ["policy"],
+  "hash.ts": ["json.ts"],
+  "loopback.ts": ["errors.ts", "hash.ts"],
 };
 
-// The shell hook imports these directly, since their rooms' indexes load libraries and it must start fast.
-const LEAVES =
-  "^src/(config/(home-folders|agent-folders|package-files|read-bounded|yaml-names)|policy/denylist|skill/(is-record|skill-folders|manifest-names|plugin-root|project))\\.ts$";
+const modules = (names) => `^src/(${names.map((name) => name.replace(".", "\\.")).join("|")})(/|$)`;
 
-// Through the store's index, pg would load with every command, and its types would join the library's.
-const POSTGRES = "^src/store/postgres-server\\.ts$";
+/** The files that are imported directly, and not through their module's index. */
+const DIRECT = [
+  // The hook must start fast, and the indexes load libraries.
+  "^src/api/early\\.ts$",
+  "^src/(config/(home-folders|agent-folders|package-files|read-bounded|yaml-names)|policy/denylist|skill/(is-record|skill-folders|manifest-names|plugin-root|project))\\.ts$",
+  // Through the store's index, pg would load with every command, and its types would join the library's.
+  "^src/store/postgres-server\\.ts$",
+  // The indexes give only the types of these two, and the rules below say who may make one.
+  "^src/(consent/caller|run/authorization)\\.ts$",
+];
 
-const rooms = (names) => `^src/(${names.map((name) => name.replace(".", "\\.")).join("|")})(/|$)`;
+const rule = (name, from, to) => ({ name, severity: "error", from, to });
+const VALUES = { dependencyTypesNot: ["type-only"] };
 
 const layerRules = LAYERS.flatMap((layer, depth) =>
-  layer.map((room) => ({
-    name: `${room}-imports-point-down`,
-    severity: "error",
-    from: { path: rooms([room]) },
-    to: {
-      path: "^src/",
-      pathNot: rooms([room, ...(SIDEWAYS[room] ?? []), ...LAYERS.slice(depth + 1).flat()]),
-    },
-  })),
+  layer.map((name) =>
+    rule(
+      `${name}-imports-point-down`,
+      { path: modules([name]) },
+      {
+        path: "^src/",
+        pathNot: modules([name, ...(SIDEWAYS[name] ?? []), ...LAYERS.slice(depth + 1).flat()]),
+      },
+    ),
+  ),
 );
 
 module.exports = {
   forbidden: [
     ...layerRules,
-    {
-      name: "the-console-page-takes-only-types",
-      severity: "error",
-      from: { path: "^src/console/page/" },
-      to: { path: "^src/", pathNot: "^src/(console/page/|json\\.ts$)", dependencyTypesNot: ["type-only"] },
-    },
-    { name: "no-cycles", severity: "error", from: {}, to: { circular: true } },
-    {
-      name: "every-module-has-a-room",
-      severity: "error",
-      from: { path: "^src/", pathNot: rooms(LAYERS.flat()) },
-      to: {},
-    },
-    {
-      name: "rooms-are-entered-through-their-index",
-      severity: "error",
-      from: { path: "^src/([^/]+)" },
-      to: { path: "^src/[^/]+/", pathNot: ["^src/$1/", "^src/[^/]+/index\\.ts$", LEAVES, POSTGRES] },
-    },
+    rule(
+      "entry-points-go-through-the-api",
+      { path: modules(ENTRY_POINTS) },
+      { path: "^src/", pathNot: modules([...ENTRY_POINTS, "api", ...BASE, ...COMMON]) },
+    ),
+    rule(
+      "entry-points-take-only-types-from-the-base",
+      { path: modules(ENTRY_POINTS) },
+      { path: modules(BASE), ...VALUES },
+    ),
+    rule(
+      "only-the-api-makes-a-caller",
+      { pathNot: "^src/api/open\\.ts$" },
+      { path: "^src/consent/caller\\.ts$", ...VALUES },
+    ),
+    rule(
+      "only-the-gate-issues-an-authorization",
+      { pathNot: "^src/(gate/authorize\\.ts$|run/)" },
+      { path: "^src/run/authorization\\.ts$" },
+    ),
+    rule("a-run-reads-no-approvals", { path: modules(["run"]) }, { path: modules(["consent"]), ...VALUES }),
+    rule(
+      "the-console-page-takes-only-types",
+      { path: "^src/console/page/" },
+      { path: "^src/", pathNot: "^src/(console/page/|json\\.ts$)", ...VALUES },
+    ),
+    rule("no-cycles", {}, { circular: true, viaOnly: VALUES }),
+    rule("every-file-is-in-a-layer", { path: "^src/", pathNot: modules(LAYERS.flat()) }, {}),
+    rule(
+      "modules-are-entered-through-their-index",
+      { path: "^src/([^/]+)" },
+      { path: "^src/[^/]+/", pathNot: ["^src/$1/", "^src/[^/]+/index\\.ts$", ...DIRECT] },
+    ),
   ],
   options: { doNotFollow: { path: "node_modules" }, tsPreCompilationDeps: true },
 };

@@ -1,7 +1,5 @@
+import { type ApprovalRequest, describeRejection, isPartlyHidden, MEANINGS } from "../api/index.js";
 import { shellWord } from "../errors.js";
-import type { ApprovalRequest } from "../index.js";
-import { MEANINGS } from "../policy/index.js";
-import { describeRejection, isPartlyHidden } from "../runtime/index.js";
 import { describeInstalls } from "./install-view.js";
 import { block, inline, json, paint, table, tell } from "./terminal.js";
 

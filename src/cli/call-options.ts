@@ -1,7 +1,7 @@
 // The flags that every way of running something shares, and how such a run is reported.
 import type { Command } from "commander";
+import type { Cordon, Receipt, ToolCall } from "../api/index.js";
 import { CordonError } from "../errors.js";
-import type { Cordon, Receipt, ToolCall } from "../index.js";
 import { explainRequest } from "./approval-prompt.js";
 import { wantsJson, withCordon } from "./define.js";
 import { collect } from "./flag-values.js";

@@ -1,7 +1,7 @@
 // What may come next on a command line, read from the tree of commands.
 import type { Argument, Command, Option } from "commander";
+import { currentBases, findSkill, installedNames } from "../api/index.js";
 import { CordonError } from "../errors.js";
-import { currentBases, findSkill, installedNames } from "../skill/index.js";
 
 export interface Candidate {
   word: string;

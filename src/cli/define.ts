@@ -1,8 +1,7 @@
 // How every subcommand is declared, opens Cordon and reports.
 import type { Command } from "commander";
-import { isPersonPresent } from "../config/index.js";
+import { type Cordon, isPersonPresent, openApi } from "../api/index.js";
 import type { ErrorReport } from "../errors.js";
-import { type Cordon, openCordon } from "../index.js";
 import { askAtTerminal, offerAtTerminal } from "./approval-prompt.js";
 import { examplesText } from "./help.js";
 import { json, print, tellError } from "./terminal.js";
@@ -25,12 +24,8 @@ export async function withCordon<T>(
   work: (cordon: Cordon) => Promise<T>,
   person = { ask: askAtTerminal, offer: offerAtTerminal },
 ): Promise<T> {
-  const cordon = await openCordon(atTerminal() ? person : {}, "cli");
-  try {
-    return await work(cordon);
-  } finally {
-    await cordon.close();
-  }
+  await using api = await openApi(atTerminal() ? person : {}, "cli");
+  return await work(api);
 }
 
 /** Prints a result as JSON, or through `forPeople`. With `error`, the command also fails. */

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
+import type { Cordon } from "../api/index.js";
 import { CordonError, shellWord } from "../errors.js";
-import type { Cordon } from "../index.js";
 
 /** For a command that takes a folder and failed on an installed skill's name: the fix gives that skill's folder. */
 export const pointToFolder =

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Cordon, Receipt } from "../index.js";
+import type { Cordon, Receipt } from "../api/index.js";
 import { confirm } from "./approval-prompt.js";
 import { atTerminal, wantsJson } from "./define.js";
 import { inline } from "./terminal.js";

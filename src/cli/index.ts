@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { packageVersion } from "../config/index.js";
+import { packageVersion } from "../api/index.js";
 import { addAuditCommands } from "./commands/audit.js";
 import { addChangeCommands } from "./commands/changes.js";
 import { addCompletionCommand } from "./commands/completion.js";

@@ -1,7 +1,7 @@
 // The one screen on which a person judges a skill before it is installed.
+
+import { type ApprovalRequest, formatPermission, MEANINGS } from "../api/index.js";
 import { shellWord } from "../errors.js";
-import type { ApprovalRequest } from "../index.js";
-import { MEANINGS, spell } from "../policy/index.js";
 import { clip, leftOut, sectionLines } from "./layout.js";
 import { block, inline, paint } from "./terminal.js";
 
@@ -58,7 +58,8 @@ function describeInstall(review: Review): string[] {
       ...(limits.length > 0 ? [limits.join(", ")] : []),
     ],
     "not given": review.offers.map(
-      (offer) => `${meaningOf(offer)} (cordon allow ${shellWord(review.path)} ${shellWord(spell(offer))})`,
+      (offer) =>
+        `${meaningOf(offer)} (cordon allow ${shellWord(review.path)} ${shellWord(formatPermission(offer))})`,
     ),
     notes: firstOf(review.notes),
     files: firstOf(change?.files.map(({ path, kind }) => `${kind} ${path}`) ?? []),

@@ -1,6 +1,5 @@
 // The screen on which a person judges what an agent proposed.
-import type { Proposal } from "../index.js";
-import { spell } from "../policy/index.js";
+import { formatPermission, type Proposal } from "../api/index.js";
 import { sectionLines } from "./layout.js";
 import { block, inline, paint, table } from "./terminal.js";
 
@@ -34,7 +33,7 @@ function trialLines({ trial, permissions }: Proposal): string[] {
 
 function marked(item: string, { rejected, added, unapproved }: Proposal["permissions"]): string {
   const lists = { "rejected before": rejected, new: added, "not yet approved": unapproved };
-  const [mark] = Object.entries(lists).find(([, items]) => items.map(spell).includes(item)) ?? [];
+  const [mark] = Object.entries(lists).find(([, items]) => items.map(formatPermission).includes(item)) ?? [];
   return mark ? `${item} (${mark})` : item;
 }
 
@@ -47,8 +46,8 @@ export function describeProposal(
   const sections: Record<string, string[]> = {
     risk: [proposal.tier, ...proposal.why],
     reason: reason || agent ? [[agent, reason].filter(Boolean).join(": ")] : [],
-    "it may": permissions.held.map(spell).map((item) => marked(item, permissions)),
-    "gives up": permissions.dropped.map(spell),
+    "it may": permissions.held.map(formatPermission).map((item) => marked(item, permissions)),
+    "gives up": permissions.dropped.map(formatPermission),
     trial: trialLines(proposal),
     path: path ? [path] : [],
     files: files.map((file) => `${file.kind} ${file.path}`),

@@ -1,4 +1,4 @@
-import type { Receipt } from "../index.js";
+import type { Receipt } from "../api/index.js";
 import { leftOut } from "./layout.js";
 import { inline, paint, table } from "./terminal.js";
 

@@ -1,10 +1,8 @@
 // A scan as a SARIF 2.1.0 log, for code-scanning services and editors.
 import { join, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
-import { packageVersion } from "../config/index.js";
-import { isWithin } from "../policy/index.js";
-import type { ScanResult } from "../runtime/index.js";
-import { type Finding, reasonOf, type Severity } from "../scan/index.js";
+import { isWithin, packageVersion, reasonOf, type ScanResult } from "../api/index.js";
+import type { Finding, Severity } from "../scan/index.js";
 
 /** `score` is the `security-severity` by which GitHub ranks a rule. */
 const LEVELS: Record<Severity, { level: string; score: string }> = {

@@ -1,6 +1,6 @@
 // A scan, for people.
-import type { ScanResult } from "../runtime/index.js";
-import { type Capabilities, type Finding, isAtLeast, type Risk, type Severity } from "../scan/index.js";
+import { isAtLeast, type ScanResult } from "../api/index.js";
+import type { Capabilities, Finding, Risk, Severity } from "../scan/index.js";
 import { counted } from "./layout.js";
 import { inline, paint } from "./terminal.js";
 

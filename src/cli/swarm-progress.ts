@@ -1,5 +1,5 @@
 // A line for each thing that happens and, at a terminal, a last line that shows who is at work.
-import type { Cordon } from "../index.js";
+import type { Cordon } from "../api/index.js";
 import { seconds } from "./swarm-view.js";
 import { inline, paint, tell, warn } from "./terminal.js";
 

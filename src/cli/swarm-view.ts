@@ -1,4 +1,4 @@
-import type { Cordon, SwarmReport } from "../index.js";
+import type { Cordon, SwarmReport } from "../api/index.js";
 import { clip } from "./layout.js";
 import { inline, json, paint, table } from "./terminal.js";
 

@@ -1,7 +1,5 @@
 import { once } from "node:events";
-import { appendAudit } from "../audit/index.js";
-import { watchRuns } from "../evolution/index.js";
-import { closeContext, currentSettings, openContext, requirePerson, spaceOf } from "../runtime/index.js";
+import { openApi } from "../api/index.js";
 import { listenForPeople } from "./server.js";
 import { SkillList } from "./skill-list.js";
 
@@ -25,26 +23,15 @@ export async function serveConsole({
   signal,
 }: ConsoleOptions): Promise<void> {
   const stopped = once(signal, "abort");
-  const context = watchRuns(await openContext({}, "console"));
-  const skills = new SkillList(context);
+  await using api = await openApi({}, "console");
+  await api.allowConsole(env);
+  const skills = new SkillList(api);
+  const server = await listenForPeople({ api, env, skills }, port, onOpened);
   try {
-    // Whoever reads the link can approve, so starting the console is as good as approving.
-    await requirePerson(context, await currentSettings(context), ["cordon console"]);
-    const server = await listenForPeople(
-      { context, env, skills, space: spaceOf(context, env) },
-      port,
-      onOpened,
-    );
-    try {
-      const details = { project: context.project, terminal: context.terminal };
-      await appendAudit(context.store, { event: "console_started", details }, context.now());
-      onListening(server.newLink);
-      await stopped;
-    } finally {
-      server.close();
-    }
+    onListening(server.newLink);
+    await stopped;
   } finally {
+    server.close();
     skills.close();
-    await closeContext(context);
   }
 }

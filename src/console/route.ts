@@ -1,13 +1,11 @@
 // How a data route is declared, and the fields that several take.
 import * as z from "zod";
-import { checked, type Space } from "../coordination/index.js";
-import type { Context } from "../runtime/index.js";
+import { type Api, checked } from "../api/index.js";
 import { CONSOLE_LIMITS } from "./limits.js";
 import type { SkillList } from "./skill-list.js";
 
 export interface Served {
-  context: Context;
-  space: Space;
+  api: Api;
   env?: string;
   skills: SkillList;
 }

@@ -2,11 +2,10 @@
 
 import { readFileSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { builtFile } from "../config/index.js";
+import { builtFile } from "../api/index.js";
 import { CordonError, type ErrorCode, toCordonError } from "../errors.js";
 import { stringifyJson } from "../json.js";
-import { loadLoopback } from "../mcp/index.js";
-import { track } from "../runtime/index.js";
+import { BEARER_CHALLENGE, bearerHash, listenOnLoopback, tokenHash } from "../loopback.js";
 import { Access } from "./access.js";
 import type { Route, Served } from "./route.js";
 import { ROUTES } from "./routes.js";
@@ -63,7 +62,6 @@ const isOwnOrigin = ({ headers }: IncomingMessage): boolean =>
   headers.origin === undefined || headers.origin === `http://${headers.host}`;
 
 export async function listenForPeople(served: Served, port: number, onOpened: () => void) {
-  const { BEARER_CHALLENGE, bearerHash, listenOnLoopback, tokenHash } = await loadLoopback();
   const access = new Access(tokenHash);
   const routes = new Map<string, Route>(Object.entries(ROUTES));
   const files = new Map(
@@ -111,7 +109,7 @@ export async function listenForPeople(served: Served, port: number, onOpened: ()
   }
 
   const { server, origin } = await listenOnLoopback(port, (request, response) => {
-    track(served.context, respond(request, response)).catch((thrown: unknown) => {
+    served.api.track(respond(request, response)).catch((thrown: unknown) => {
       const error = toCordonError(thrown);
       sendJson(response, STATUSES[error.code] ?? (error.refused ? 403 : 500), { error });
     });

@@ -1,28 +1,28 @@
 // The installed skills as last seen, so that turning a page does not read every one of them again.
+
+import { type Api, type listSkills, watchSkillFolders } from "../api/index.js";
 import { toCordonError } from "../errors.js";
-import { watchSkillFolders } from "../mcp/index.js";
-import { type Context, listSkills, skillStanding } from "../runtime/index.js";
 import type { PageQuery } from "../store/index.js";
 import { CONSOLE_LIMITS } from "./limits.js";
 
 export class SkillList {
   /** Goes up whenever a skill is added, removed or redefined. */
   version = 0;
-  readonly #context: Context;
+  readonly #api: Api;
   #watch?: ReturnType<typeof watchSkillFolders>;
   #listing?: ReturnType<typeof listSkills>;
 
-  constructor(context: Context) {
-    this.#context = context;
+  constructor(api: Api) {
+    this.#api = api;
   }
 
   /** Only the names come from memory. Each skill on the page is judged as it is on disk now. */
   async page({ text, offset, limit }: PageQuery) {
-    this.#watch ??= watchSkillFolders(this.#context, () => {
+    this.#watch ??= watchSkillFolders(this.#api, () => {
       this.#listing = undefined;
       this.version++;
     });
-    this.#listing ??= listSkills(this.#context);
+    this.#listing ??= this.#api.list();
     const listing = await this.#listing.catch((error: unknown) => {
       this.#listing = undefined;
       throw error;
@@ -34,7 +34,7 @@ export class SkillList {
     const problems: { file: string; message: string }[] = [];
     for (const { path } of found.slice(offset, offset + limit)) {
       try {
-        items.push(await skillStanding(this.#context, path));
+        items.push(await this.#api.skillStatus(path));
       } catch (error) {
         problems.push({ file: path, message: toCordonError(error).message });
       }

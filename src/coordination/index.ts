@@ -25,3 +25,4 @@ export { callerSchema, countUse, grantsFor } from "./wall/use.js";
 // The file formats' schemas take longer to build than most commands take in all.
 export const loadImporter = () => import("./transfer/import.js");
 export const loadExporter = () => import("./transfer/export.js");
+export { environmentNameOf, perform, rethrowInSpace, spaceOf } from "./perform.js";

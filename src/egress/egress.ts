@@ -8,7 +8,7 @@ import type { Secret } from "./substitution.js";
 import { Upstream, type UpstreamOptions } from "./upstream.js";
 
 /** What one call may reach, and with which secrets. */
-export interface CallTerms {
+export interface CallNetworkPolicy {
   permissions: Pick<Permissions, "network" | "secrets">;
   secretValues: Record<string, string>;
   deniedHosts: string[];
@@ -26,7 +26,7 @@ export class Egress {
   private readonly proxy: EgressProxy;
 
   constructor(
-    { permissions, secretValues, ...terms }: CallTerms,
+    { permissions, secretValues, ...terms }: CallNetworkPolicy,
     readonly placeholders: Record<string, string>,
     connectInside: UpstreamOptions["connectInside"],
     password?: string,

@@ -1,13 +1,13 @@
 import { randomBytes } from "node:crypto";
 import type { Server, Socket } from "node:net";
 import { hostPatterns, type Permissions } from "../policy/index.js";
-import type { CallTerms, Egress } from "./egress.js";
+import type { CallNetworkPolicy, Egress } from "./egress.js";
 import { type GuestSetup, type Places, type Ports, proxyVariables, sandboxPorts } from "./guest-setup.js";
 import { EGRESS_LIMITS } from "./limits.js";
 import type { Connection } from "./record.js";
 
 interface Call {
-  terms: CallTerms;
+  terms: CallNetworkPolicy;
   loading?: Promise<Egress>;
   egress?: Egress;
 }
@@ -37,7 +37,7 @@ export class Gateway {
   }
 
   /** The variables and files that the sandbox needs. `env` is the user's. */
-  async guest(places: Places, env: CallTerms["env"]): Promise<GuestSetup> {
+  async guest(places: Places, env: CallNetworkPolicy["env"]): Promise<GuestSetup> {
     const hasSecrets = Object.keys(this.placeholders).length > 0;
     // With nothing to reach, the proxy is there only to name what it refuses.
     if (!hasSecrets && hostPatterns(this.network).length === 0)
@@ -77,7 +77,7 @@ export class Gateway {
     this.dial = async (port) => (port === proxy || forwarded.includes(port) ? undefined : dial(port));
   }
 
-  beginCall(terms: CallTerms): void {
+  beginCall(terms: CallNetworkPolicy): void {
     if (this.call) throw new Error("a gateway serves one call at a time");
     this.call = { terms };
   }

@@ -3,10 +3,18 @@
 import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
-import { injectionIn, type ProjectContext, readContext, reviseContext } from "../coordination/index.js";
+import type { Caller } from "../consent/index.js";
+import {
+  injectionIn,
+  type ProjectContext,
+  readContext,
+  reviseContext,
+  spaceOf,
+} from "../coordination/index.js";
 import { CordonError } from "../errors.js";
+import { refuseCritical, scanString } from "../gate/index.js";
 import { copyData, isCollection, stringifyJson } from "../json.js";
-import { type Context, refuseCritical, scanString, spaceOf } from "../runtime/index.js";
+import type { Services } from "../run/index.js";
 import type { Finding } from "../scan/index.js";
 import { sortedJson } from "../skill/index.js";
 import type { ContextEdit, Kept } from "./proposal.js";
@@ -96,8 +104,13 @@ function editFor(document: ProjectContext, entry: Entry): ContextEdit {
 }
 
 /** What the entries would change in the context as it is now. */
-export async function draftEntries(context: Context, entries: Entry[], env: string | undefined) {
-  const document = await readContext(spaceOf(context, env));
+export async function draftEntries(
+  services: Services,
+  caller: Caller,
+  entries: Entry[],
+  env: string | undefined,
+) {
+  const document = await readContext(spaceOf(services, caller, env));
   const edits = entries.map((entry) => {
     const edit = editFor(document, entry);
     makeEdit(document, edit);
@@ -109,18 +122,22 @@ export async function draftEntries(context: Context, entries: Entry[], env: stri
     ...line("-", before),
     ...line("+", after),
   ]);
-  const digest = `sha256:${hash("sha256", sortedJson([spaceOf(context, env).scope, edits]))}`;
+  const digest = `sha256:${hash("sha256", sortedJson([spaceOf(services, caller, env).scope, edits]))}`;
   return { edits, digest, diff: diff.join("\n") };
 }
 
 /** Every agent's prompt holds the context, so an entry is scanned as instructions. */
-export async function assessEntries(context: Context, edits: ContextEdit[]): Promise<Assessment> {
+export async function assessEntries(
+  services: Services,
+  caller: Caller,
+  edits: ContextEdit[],
+): Promise<Assessment> {
   const findings: Finding[] = [];
   const marks: Mark[] = [];
   for (const { section, key, before, after } of edits) {
     const parts = isCollection(after) ? Object.values(after) : [after];
     const words = [...(key === undefined ? [] : [key]), ...parts].join("\n");
-    const report = await scanString(context, "markdown", words);
+    const report = await scanString(services, caller, "markdown", words);
     findings.push(...report.findings.map((finding) => ({ ...finding, file: section })));
     const kind = await injectionIn(words, { mayNamePractices: section === "banned" });
     if (kind)
@@ -138,13 +155,18 @@ export async function assessEntries(context: Context, edits: ContextEdit[]): Pro
 }
 
 /** Makes a proposal's edits, or undoes them, and leaves other entries alone. False if one no longer fits. */
-export async function swapEntries(context: Context, { internal }: Kept, undo: boolean): Promise<boolean> {
+export async function swapEntries(
+  services: Services,
+  caller: Caller,
+  { internal }: Kept,
+  undo: boolean,
+): Promise<boolean> {
   const reversed = internal.edits
     .map((edit) => ({ ...edit, before: edit.after, after: edit.before }))
     .reverse();
   let fits = false;
   await reviseContext(
-    spaceOf({ ...context, project: internal.project, env: {} }, internal.env),
+    spaceOf(services, caller.at({ project: internal.project, env: {} }), internal.env),
     (document) => {
       const revised = copyData(document);
       fits = (undo ? reversed : internal.edits).every((edit) => makeEdit(revised, edit));

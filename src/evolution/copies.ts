@@ -3,22 +3,22 @@ import { cpSync, existsSync, lstatSync, mkdirSync, renameSync, rmSync } from "no
 import { basename, dirname, join } from "node:path";
 import { CordonError } from "../errors.js";
 import { slashedRelative } from "../policy/index.js";
-import type { Context } from "../runtime/index.js";
+import type { Services } from "../run/index.js";
 import { removeTree } from "../sandbox/index.js";
 import { readContent, type SkillContent } from "../skill/index.js";
 
-export const evolutionFolder = (context: Context): string => join(context.cordonHome, "evolution");
-export const folderOf = (context: Context, id: string): string => join(evolutionFolder(context), id);
+export const evolutionFolder = (services: Services): string => join(services.cordonHome, "evolution");
+export const folderOf = (services: Services, id: string): string => join(evolutionFolder(services), id);
 
 /** Named for the skill, since one with no stated name takes its folder's. */
 export const copyOf = (
-  context: Context,
+  services: Services,
   of: { id: string; target: string },
   side: "before" | "after",
-): string => join(folderOf(context, of.id), side, of.target);
+): string => join(folderOf(services, of.id), side, of.target);
 
-export const discardCopies = (context: Context, id: string): Promise<void> =>
-  removeTree(folderOf(context, id));
+export const discardCopies = (services: Services, id: string): Promise<void> =>
+  removeTree(folderOf(services, id));
 
 const COPY = { recursive: true, verbatimSymlinks: true };
 const isPresent = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false }) !== undefined;

@@ -4,11 +4,13 @@ import { join } from "node:path";
 import * as z from "zod";
 import { redactSecrets } from "../audit/index.js";
 import { readYamlFile, yamlSpellings } from "../config/index.js";
+import type { Caller } from "../consent/index.js";
 import { CordonError } from "../errors.js";
 import { stringifyJson } from "../json.js";
 import { type Permissions, unwritableName } from "../policy/index.js";
-import { type Context, runTrial } from "../runtime/index.js";
+import type { Services } from "../run/index.js";
 import { renderPrompt, type Skill, sortedJson } from "../skill/index.js";
+import { runTrial } from "./example-run.js";
 import { EVOLUTION_LIMITS } from "./limits.js";
 import type { TrialResult } from "./proposal.js";
 
@@ -114,7 +116,7 @@ interface Terms {
   signal?: AbortSignal;
 }
 
-async function attempt(context: Context, skill: Skill, one: Example, terms: Terms) {
+async function attempt(services: Services, caller: Caller, skill: Skill, one: Example, terms: Terms) {
   const { tool, command, prompt, input, files } = one;
   try {
     if (prompt !== undefined) {
@@ -122,7 +124,7 @@ async function attempt(context: Context, skill: Skill, one: Example, terms: Term
       if (!template) return { problem: `there is no prompt named ${prompt}` };
       return { problem: mismatch(one, renderPrompt(template, Object(input ?? {}))) };
     }
-    const receipt = await runTrial(context, skill, { ...terms, tool, command, input, files });
+    const receipt = await runTrial(services, caller, skill, { ...terms, tool, command, input, files });
     const { id: runId, error } = receipt;
     if (error?.code === "CANCELLED") throw new CordonError(error.code, error.message, error);
     return {
@@ -139,14 +141,15 @@ async function attempt(context: Context, skill: Skill, one: Example, terms: Term
 
 /** Stops at the first example that fails. */
 export async function tryExamples(
-  context: Context,
+  services: Services,
+  caller: Caller,
   skill: Skill,
   examples: Example[],
   terms: Terms,
 ): Promise<TrialResult> {
   const results: TrialResult["examples"] = [];
   for (const [index, one] of examples.entries()) {
-    const result = await attempt(context, skill, one, terms);
+    const result = await attempt(services, caller, skill, one, terms);
     results.push({ name: one.name ?? `example ${index + 1}`, ok: !result.problem, ...result });
     if (result.problem) return { status: "failed", examples: results };
   }

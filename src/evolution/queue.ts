@@ -1,7 +1,8 @@
 // What the policy does with a proposal that has been reviewed, and with those that wait for its budget.
 import type { Settings } from "../config/index.js";
+import { type Caller, currentSettings, requirePerson } from "../consent/index.js";
 import { CordonError } from "../errors.js";
-import { type Context, currentSettings, requirePerson } from "../runtime/index.js";
+import type { Services } from "../run/index.js";
 import { apply, close, closeAsStale, isStale } from "./apply.js";
 import { assessEntries } from "./context-entries.js";
 import { DAY_MS } from "./limits.js";
@@ -15,10 +16,10 @@ import { PROBATION_DAYS } from "./trend.js";
 const MOST_ROLLED_BACK = 0.2;
 const LEAST_APPLIED = 5;
 
-export const assess = (context: Context, proposal: Kept): Promise<Assessment> =>
+export const assess = (services: Services, caller: Caller, proposal: Kept): Promise<Assessment> =>
   proposal.kind === "context"
-    ? assessEntries(context, proposal.internal.edits)
-    : assessSkill(context, proposal);
+    ? assessEntries(services, caller, proposal.internal.edits)
+    : assessSkill(services, caller, proposal);
 
 export async function refusalOf({ refuse }: Assessment): Promise<CordonError | undefined> {
   try {
@@ -30,7 +31,12 @@ export async function refusalOf({ refuse }: Assessment): Promise<CordonError | u
   }
 }
 
-export function deny(context: Context, proposal: Kept, refusal: CordonError): Promise<Kept> {
+export function deny(
+  services: Services,
+  caller: Caller,
+  proposal: Kept,
+  refusal: CordonError,
+): Promise<Kept> {
   const isCritical = refusal.code === "CRITICAL_FINDING";
   const fix = isCritical ? "Remove the cause, and propose it again." : refusal.fix;
   const denied = {
@@ -38,13 +44,13 @@ export function deny(context: Context, proposal: Kept, refusal: CordonError): Pr
     tier: isCritical ? "critical" : proposal.tier,
     error: { ...refusal.toJSON(), fix },
   };
-  return close(context, denied, "denied", refusal.message);
+  return close(services, caller, denied, "denied", refusal.message);
 }
 
 /** The settings that govern proposals. A variable that loosens them is for a person to set. */
-export async function policyOf(context: Context): Promise<Settings> {
-  const loaded = await currentSettings(context, { yes: false, level: 3 });
-  await requirePerson(context, loaded, loaded.loosenedBy);
+export async function policyOf(services: Services, caller: Caller): Promise<Settings> {
+  const loaded = await currentSettings(services, caller, { yes: false, level: 3 });
+  await requirePerson(services, caller, loaded.loosenedBy, loaded);
   return loaded.settings;
 }
 
@@ -52,11 +58,15 @@ export async function policyOf(context: Context): Promise<Settings> {
  * Reviews a waiting proposal again, since rules, locks and allowances change. Gives what has become of it if it
  * cannot go ahead on the strength of its earlier review.
  */
-export async function overtaken(context: Context, proposal: Kept): Promise<Kept | undefined> {
-  if (isStale(context, proposal)) return closeAsStale(context, proposal);
-  const assessment = await assess(context, proposal);
+export async function overtaken(
+  services: Services,
+  caller: Caller,
+  proposal: Kept,
+): Promise<Kept | undefined> {
+  if (isStale(caller, proposal)) return closeAsStale(services, caller, proposal);
+  const assessment = await assess(services, caller, proposal);
   const refusal = await refusalOf(assessment);
-  if (refusal) return deny(context, proposal, refusal);
+  if (refusal) return deny(services, caller, proposal, refusal);
   const { marks, findings, permissions, concerns } = assessment;
   const grown = marks.filter(({ text }) => !proposal.why.includes(text));
   const tier = isAbove(tierOf(marks), proposal.tier) ? tierOf(marks) : proposal.tier;
@@ -72,16 +82,26 @@ export async function overtaken(context: Context, proposal: Kept): Promise<Kept 
     permissions,
     internal: { ...proposal.internal, concerns },
   };
-  return moveTo(context, revised, "waiting", "its findings or permissions have changed since its review");
+  return moveTo(
+    services,
+    caller,
+    revised,
+    "waiting",
+    "its findings or permissions have changed since its review",
+  );
 }
 
 /** Why no low-risk proposal can be applied just now. */
-async function holdUp(context: Context, { evolutionsPerDay }: Settings): Promise<string | undefined> {
-  const recent = await findProposals(context, {
+async function holdUp(
+  services: Services,
+  caller: Caller,
+  { evolutionsPerDay }: Settings,
+): Promise<string | undefined> {
+  const recent = await findProposals(services, caller, {
     statuses: STATUSES,
-    appliedSince: ago(context, PROBATION_DAYS * DAY_MS),
+    appliedSince: ago(services, PROBATION_DAYS * DAY_MS),
   });
-  const today = context.now().toISOString().slice(0, 10);
+  const today = services.now().toISOString().slice(0, 10);
   const spent = recent.filter(
     ({ appliedBy, appliedAt }) => appliedBy === "policy" && appliedAt?.startsWith(today),
   );
@@ -91,38 +111,49 @@ async function holdUp(context: Context, { evolutionsPerDay }: Settings): Promise
   return `${undone} of the ${recent.length} changes of the last three days were rolled back`;
 }
 
-const applyByPolicy = (context: Context, proposal: Kept) =>
-  apply({ ...context, channel: "policy" }, proposal, "policy", "low risk, within the daily budget");
+const applyByPolicy = (services: Services, caller: Caller, proposal: Kept) =>
+  apply(services, caller.asPolicy(), proposal, "policy", "low risk, within the daily budget");
 
 /** Applies a new proposal, or says what it waits for. Call it in turn. */
-export async function place(context: Context, proposal: Kept, policy: Settings): Promise<Kept> {
+export async function place(
+  services: Services,
+  caller: Caller,
+  proposal: Kept,
+  policy: Settings,
+): Promise<Kept> {
   const needsPerson =
     (proposal.tier !== "low" && `${proposal.tier} risk needs a person`) ||
     (proposal.trial.status === "deferred" && "its examples need a person's approval") ||
     (policy.evolution === "off" && "the policy is off, so it needs a person");
-  if (needsPerson) return moveTo(context, proposal, "waiting", needsPerson);
-  const held = await holdUp(context, policy);
-  if (held) return moveTo(context, proposal, "queued", held);
-  return (await overtaken(context, proposal)) ?? applyByPolicy(context, proposal);
+  if (needsPerson) return moveTo(services, caller, proposal, "waiting", needsPerson);
+  const held = await holdUp(services, caller, policy);
+  if (held) return moveTo(services, caller, proposal, "queued", held);
+  return (await overtaken(services, caller, proposal)) ?? applyByPolicy(services, caller, proposal);
 }
 
 /** Highest rank first, then oldest. */
-export async function openProposals(context: Context): Promise<Kept[]> {
-  return (await findProposals(context, { statuses: OPEN })).reverse().sort((a, b) => b.rank - a.rank);
+export async function openProposals(services: Services, caller: Caller): Promise<Kept[]> {
+  return (await findProposals(services, caller, { statuses: OPEN }))
+    .reverse()
+    .sort((a, b) => b.rank - a.rank);
 }
 
 /** Applies queued proposals for as long as the budget lasts, and gives those that changed. Call it in turn. */
-export async function drainQueue(context: Context, policy: Settings): Promise<Kept[]> {
+export async function drainQueue(services: Services, caller: Caller, policy: Settings): Promise<Kept[]> {
   const changed: Kept[] = [];
-  for (const proposal of await openProposals(context)) {
+  for (const proposal of await openProposals(services, caller)) {
     if (!isAmong(["queued"], proposal)) continue;
-    if (policy.evolution === "off" || (await holdUp(context, policy))) break;
+    if (policy.evolution === "off" || (await holdUp(services, caller, policy))) break;
     try {
-      changed.push((await overtaken(context, proposal)) ?? (await applyByPolicy(context, proposal)));
+      changed.push(
+        (await overtaken(services, caller, proposal)) ?? (await applyByPolicy(services, caller, proposal)),
+      );
     } catch (error) {
       if (!(error instanceof CordonError)) throw error;
       // One that cannot be applied must not hold up the rest.
-      changed.push(await moveTo(context, proposal, "waiting", `it could not be applied: ${error.message}`));
+      changed.push(
+        await moveTo(services, caller, proposal, "waiting", `it could not be applied: ${error.message}`),
+      );
     }
   }
   return changed;

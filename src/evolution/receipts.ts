@@ -1,6 +1,8 @@
 // What the audit log's receipts say about a skill or a project, whichever door the runs came through.
 import { queryAudit } from "../audit/index.js";
-import { type Context, spaceOf } from "../runtime/index.js";
+import type { Caller } from "../consent/index.js";
+import { spaceOf } from "../coordination/index.js";
+import type { Services } from "../run/index.js";
 import { DAY_MS, EVOLUTION_LIMITS, HOUR_MS } from "./limits.js";
 import type { Proposal, Tally } from "./proposal.js";
 import type { Mark } from "./tier.js";
@@ -17,18 +19,18 @@ export interface Run {
 /** One version of a skill in any project, or every run of one project. */
 export type Runs = { skill: string; digest: string } | { project: string };
 
-export const ago = (context: Context, ms: number): Date => new Date(context.now().getTime() - ms);
+export const ago = (services: Services, ms: number): Date => new Date(services.now().getTime() - ms);
 
 /** Oldest first. A trial or a cancelled run says nothing about how a skill does in use. */
 export async function runsOf(
-  context: Context,
+  services: Services,
   which: Runs,
   since: Date,
 ): Promise<{ runs: Run[]; complete: boolean }> {
   const limit = EVOLUTION_LIMITS.receipts;
   const skill = "skill" in which ? which.skill : undefined;
-  const entries = await queryAudit(context.shared, { event: "execution_completed", skill, since, limit });
-  const undos = await queryAudit(context.shared, { event: "changes_undone", since, limit });
+  const entries = await queryAudit(services.shared, { event: "execution_completed", skill, since, limit });
+  const undos = await queryAudit(services.shared, { event: "changes_undone", since, limit });
   const undone = new Set(undos.map(({ runId }) => runId));
   const runs = entries
     .filter(({ details }) => !details.trial && details.error !== "CANCELLED")
@@ -53,33 +55,42 @@ export const tally = (runs: Run[]): Tally => ({
 type Subject = Pick<Proposal, "kind" | "target" | "replaces">;
 
 /** The last week's runs of what a proposal would replace. */
-export async function runsBefore(context: Context, { kind, target, replaces }: Subject): Promise<Run[]> {
+export async function runsBefore(
+  services: Services,
+  caller: Caller,
+  { kind, target, replaces }: Subject,
+): Promise<Run[]> {
   const which =
-    kind === "context" ? { project: context.project } : replaces && { skill: target, digest: replaces };
-  return which ? (await runsOf(context, which, ago(context, BASELINE_DAYS * DAY_MS))).runs : [];
+    kind === "context" ? { project: caller.project } : replaces && { skill: target, digest: replaces };
+  return which ? (await runsOf(services, which, ago(services, BASELINE_DAYS * DAY_MS))).runs : [];
 }
 
 /** A swarm can fail with no failed receipt in this folder: through a model, its budget, or a worker elsewhere. */
-async function blockedSwarm(context: Context): Promise<string | undefined> {
-  const [project] = spaceOf(context).scope.split(".");
-  const run = await context.shared
+async function blockedSwarm(services: Services, caller: Caller): Promise<string | undefined> {
+  const [project] = spaceOf(services, caller).scope.split(".");
+  const run = await services.shared
     .selectFrom("swarm_runs")
     .select("id")
     .where("scope", "like", `${project}%`)
     .where("verdict", "=", "BLOCKED")
-    .where("alive_at", ">=", ago(context, HOUR_MS).toISOString())
+    .where("alive_at", ">=", ago(services, HOUR_MS).toISOString())
     .executeTakeFirst();
   return run?.id;
 }
 
 /** A success since does not clear a failure, or one trivial run would. */
-export async function failureMarks(context: Context, subject: Subject, before: Run[]): Promise<Mark[]> {
-  const inProject = await runsOf(context, { project: context.project }, ago(context, HOUR_MS));
-  const yesterday = ago(context, DAY_MS).toISOString();
+export async function failureMarks(
+  services: Services,
+  caller: Caller,
+  subject: Subject,
+  before: Run[],
+): Promise<Mark[]> {
+  const inProject = await runsOf(services, { project: caller.project }, ago(services, HOUR_MS));
+  const yesterday = ago(services, DAY_MS).toISOString();
   const own =
     subject.kind === "context" ? [] : before.filter((run) => run.time >= yesterday || run === before.at(-1));
   const failed = [...inProject.runs, ...own].findLast(({ ok }) => !ok);
-  const id = failed?.id ?? (await blockedSwarm(context));
+  const id = failed?.id ?? (await blockedSwarm(services, caller));
   if (id !== undefined) return [{ tier: "medium", text: `it follows the failed run ${id}` }];
   return inProject.complete
     ? []

@@ -1,14 +1,15 @@
 // What is dropped so that proposals, which any agent can make, do not fill the disk.
 import { readdirSync, statSync } from "node:fs";
-import type { Context } from "../runtime/index.js";
+import type { Caller } from "../consent/index.js";
+import type { Services } from "../run/index.js";
 import { discardCopies, evolutionFolder, folderOf } from "./copies.js";
 import { DAY_MS, EVOLUTION_LIMITS } from "./limits.js";
 import { LIVE, OPEN, UNDER_WAY } from "./proposal.js";
 import { ago } from "./receipts.js";
 
 /** Rejected and rolled-back proposals stay, since they raise the tier of the same content. Call it in turn. */
-export async function dropSpent(context: Context): Promise<void> {
-  const { store, project } = context;
+export async function dropSpent(services: Services, caller: Caller): Promise<void> {
+  const [{ store }, { project }] = [services, caller];
   const spent = await store
     .selectFrom("proposals")
     .select("id")
@@ -26,8 +27,8 @@ export async function dropSpent(context: Context): Promise<void> {
     .where("status", "in", [...OPEN, ...LIVE, ...UNDER_WAY])
     .execute();
   const owned = new Set(inUse.map(({ id }) => id));
-  for (const name of readdirSync(evolutionFolder(context)).filter((entry) => !owned.has(entry))) {
-    const stats = statSync(folderOf(context, name), { throwIfNoEntry: false });
-    if (stats?.isDirectory() && stats.mtime < ago(context, DAY_MS)) await discardCopies(context, name);
+  for (const name of readdirSync(evolutionFolder(services)).filter((entry) => !owned.has(entry))) {
+    const stats = statSync(folderOf(services, name), { throwIfNoEntry: false });
+    if (stats?.isDirectory() && stats.mtime < ago(services, DAY_MS)) await discardCopies(services, name);
   }
 }

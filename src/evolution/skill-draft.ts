@@ -1,9 +1,10 @@
 // Turns a proposed skill or prompt template into a copy that nothing else can change, beside the version it replaces.
 import { lstatSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { basesOf, type Caller } from "../consent/index.js";
 import { CordonError } from "../errors.js";
 import { isWithin, slashedRelative } from "../policy/index.js";
-import { basesOf, type Context } from "../runtime/index.js";
+import type { Services } from "../run/index.js";
 import { snapshotOf } from "../sandbox/index.js";
 import {
   changedFiles,
@@ -28,10 +29,10 @@ import type { Proposal } from "./proposal.js";
 import { PROMPT_FILE, requireSmall, type Submission } from "./submission.js";
 
 /** The skill that runs under this name. A draft that merely lies in the project is not one. */
-export function installedSkill(context: Context, name: string): Skill | undefined {
-  const places = skillFolders(basesOf(context));
+export function installedSkill(caller: Caller, name: string): Skill | undefined {
+  const places = skillFolders(basesOf(caller));
   try {
-    const skill = findSkill(name, basesOf(context));
+    const skill = findSkill(name, basesOf(caller));
     return skill.name === name && places.some((place) => isWithin(skill.path, place)) ? skill : undefined;
   } catch (error) {
     if (error instanceof CordonError && error.code === "NOT_FOUND") return undefined;
@@ -39,7 +40,7 @@ export function installedSkill(context: Context, name: string): Skill | undefine
   }
 }
 
-function newPlace({ project, userHome }: Context, name: string): string {
+function newPlace({ project, userHome }: Caller, name: string): string {
   if (SKIPPED_FOLDERS.has(name)) {
     throw new CordonError("BAD_INPUT", `No search for skills enters a folder named ${name}.`, {
       fix: "Give the skill another name.",
@@ -92,20 +93,21 @@ function checkPrompts(skill: Skill, changed: string[]): void {
 type Draft = Pick<Proposal, "kind" | "target" | "digest" | "replaces" | "path" | "files" | "diff" | "copy">;
 
 export async function draftSkill(
-  context: Context,
+  services: Services,
+  caller: Caller,
   id: string,
   submission: Exclude<Submission, { entries: unknown }>,
 ): Promise<Draft> {
   const target = "skill" in submission ? submission.skill.name : submission.promptsFor;
-  const installed = installedSkill(context, target);
-  const copy = copyOf(context, { id, target }, "after");
+  const installed = installedSkill(caller, target);
+  const copy = copyOf(services, { id, target }, "after");
   for (const one of [installed, "skill" in submission ? submission.skill : undefined]) {
     if (!one) continue;
     requireSmall(one);
     requireOneSkill(one);
   }
   mkdirSync(dirname(copy), { recursive: true });
-  if ("skill" in submission) renameSync(snapshotOf(submission.skill, folderOf(context, id)), copy);
+  if ("skill" in submission) renameSync(snapshotOf(submission.skill, folderOf(services, id)), copy);
   else if (installed?.format === "skill.yaml") {
     copyContent(installed, copy);
     overlay(submission.overlay, copy);
@@ -148,7 +150,7 @@ export async function draftSkill(
     target,
     digest: skill.digest,
     replaces: installed?.digest ?? null,
-    path: installed?.root ?? newPlace(context, target),
+    path: installed?.root ?? newPlace(caller, target),
     files,
     diff: await unifiedDiff(files, installed, skill),
     copy,

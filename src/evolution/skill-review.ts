@@ -1,34 +1,37 @@
 // Judges a proposed skill against the installed one: its findings, its permissions and its integrity.
 import { basename } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { CordonError } from "../errors.js";
-import {
-  foldCase,
-  isProtectedName,
-  isWithin,
-  itemsBeyond,
-  itemsOf,
-  type PermissionItem,
-  spell,
-} from "../policy/index.js";
 import {
   allowancesOf,
-  approvalDigest,
   approvedFor,
   basesOf,
-  type Context,
+  type Caller,
   currentSettings,
+  refuseInvalidSignature,
+  signatureOf,
+} from "../consent/index.js";
+import { withApiTools } from "../egress/index.js";
+import { CordonError } from "../errors.js";
+import {
+  approvalDigest,
   provenanceOf,
   refuseCritical,
-  refuseInvalidSignature,
   refuseUnsafe,
   reviewSkill,
   scanString,
-  signatureOf,
+} from "../gate/index.js";
+import {
+  foldCase,
+  formatPermission,
+  isProtectedName,
+  isWithin,
+  itemsOf,
+  type PermissionItem,
+  permissionsNotCoveredBy,
   skillPermissions,
   widestPermissions,
-  withApiTools,
-} from "../runtime/index.js";
+} from "../policy/index.js";
+import type { Services } from "../run/index.js";
 import type { Finding } from "../scan/index.js";
 import {
   checkLock,
@@ -52,8 +55,8 @@ type Subject = Pick<Proposal, "id" | "kind" | "target" | "digest" | "replaces" |
 const PLUGIN_FILE = /(^|\/)(\.\w+-plugin\/|openclaw\.plugin\.json$|gemini-extension\.json$)/;
 
 /** The reviewed copy, proven unchanged. */
-export function proposedSkill(context: Context, proposal: Subject): Skill {
-  const copy = copyOf(context, proposal, "after");
+export function proposedSkill(services: Services, proposal: Subject): Skill {
+  const copy = copyOf(services, proposal, "after");
   requireDigest(copy, proposal.digest);
   return loadSkill(copy);
 }
@@ -66,8 +69,8 @@ export function declaredPermissions(skill: Skill, allowances: PermissionItem[] =
 }
 
 /** A lock is a person's word on what a skill's bytes are, so no proposal and no rollback changes them. */
-export function refuseLocked(context: Context, name: string, installed: Skill | undefined): void {
-  const { project, userHome: home } = context;
+export function refuseLocked(caller: Caller, name: string, installed: Skill | undefined): void {
+  const { project, userHome: home } = caller;
   const isLocked = installed
     ? checkLock(installed, { project, home }).own
     : lockedSkill(readLock(lockScope(project, home).lockFile), name.normalize("NFC"));
@@ -77,13 +80,13 @@ export function refuseLocked(context: Context, name: string, installed: Skill | 
   });
 }
 
-async function refuseUnsigned(context: Context, skill: Skill, installed: Skill | undefined): Promise<void> {
-  const signature = await signatureOf(context, skill);
+async function refuseUnsigned(services: Services, skill: Skill, installed: Skill | undefined): Promise<void> {
+  const signature = await signatureOf(services, skill);
   refuseInvalidSignature(skill.name, signature);
   if (
     !installed ||
     signature.state === "trusted" ||
-    (await signatureOf(context, installed)).state === "unsigned"
+    (await signatureOf(services, installed)).state === "unsigned"
   )
     return;
   throw new CordonError(
@@ -121,8 +124,8 @@ function protectedMarks({ files }: Subject, root: string): Mark[] {
 }
 
 /** What a proposal would do to the other installed skills. */
-function neighbourMarks(context: Context, { target, replaces }: Subject, root: string): Mark[] {
-  const others = discoverSkills(basesOf(context)).skills.filter((other) => other.root !== root);
+function neighbourMarks(caller: Caller, { target, replaces }: Subject, root: string): Mark[] {
+  const others = discoverSkills(basesOf(caller)).skills.filter((other) => other.root !== root);
   const isAlike = ({ name, path }: Skill) => [name, basename(path)].map(foldCase).includes(foldCase(target));
   return [
     ...others
@@ -136,7 +139,8 @@ function neighbourMarks(context: Context, { target, replaces }: Subject, root: s
 
 /** Templates and descriptions as a model gets them, since in the file YAML's quotes and escapes can disguise them. */
 async function spokenFindings(
-  context: Context,
+  services: Services,
+  caller: Caller,
   skill: Skill,
   installed: Skill | undefined,
 ): Promise<Finding[]> {
@@ -147,12 +151,12 @@ async function spokenFindings(
       `${template}\n\n${description}`,
     ]),
   ];
-  const earlier = installed && (await withApiTools(context, installed).catch(() => installed));
+  const earlier = installed && (await withApiTools(services, installed).catch(() => installed));
   const known = textsOf(earlier).map(([, text]) => text);
   const found: Finding[] = [];
-  for (const [file, text] of textsOf(await withApiTools(context, skill))) {
+  for (const [file, text] of textsOf(await withApiTools(services, skill))) {
     if (known.includes(text)) continue;
-    const { findings } = await scanString(context, "markdown", text);
+    const { findings } = await scanString(services, caller, "markdown", text);
     found.push(...findings.map((finding) => ({ ...finding, file })));
   }
   return found;
@@ -176,46 +180,60 @@ async function safeguardMarks(skill: Skill, installed: Skill | undefined): Promi
   ].map((text) => ({ tier: "medium", text }));
 }
 
-async function permissionChange(context: Context, skill: Skill, installed: Skill | undefined, root: string) {
-  const allowances = await allowancesOf(context, { ...skill, root });
+async function permissionChange(
+  services: Services,
+  skill: Skill,
+  installed: Skill | undefined,
+  root: string,
+) {
+  const allowances = await allowancesOf(services, { ...skill, root });
   const [asked, before] = [skill, installed].map((one) => one && declaredPermissions(one, allowances));
   const beyond = (one: typeof asked, other: typeof asked) =>
-    one ? itemsBeyond(one, other && itemsOf(other)) : [];
+    one ? permissionsNotCoveredBy(one, other && itemsOf(other)) : [];
   // The user may have approved the `tools` preset for the installed version, or for whatever its folder holds.
   const subject = {
     skill: { name: skill.name, root },
     digest: installed ? approvalDigest(installed) : skill.digest,
   };
   const widest = widestPermissions(skill, allowances);
-  const unapproved = itemsBeyond(widest, (await approvedFor(context.store, subject)).items).map(spell);
-  const inherited = itemsBeyond(widest).filter((item) => !unapproved.includes(spell(item)));
+  const unapproved = permissionsNotCoveredBy(widest, (await approvedFor(services.store, subject)).items).map(
+    formatPermission,
+  );
+  const inherited = permissionsNotCoveredBy(widest).filter(
+    (item) => !unapproved.includes(formatPermission(item)),
+  );
   const held = [...beyond(asked, undefined), ...inherited, ...allowances];
   return {
     added: beyond(asked, before),
     dropped: beyond(before, asked),
-    held: [...new Map(held.map((item) => [spell(item), item])).values()],
+    held: [...new Map(held.map((item) => [formatPermission(item), item])).values()],
   };
 }
 
-export async function assessSkill(context: Context, proposal: Subject): Promise<Assessment> {
-  const skill = proposedSkill(context, proposal);
-  const installed = installedSkill(context, proposal.target);
+export async function assessSkill(
+  services: Services,
+  caller: Caller,
+  proposal: Subject,
+): Promise<Assessment> {
+  const skill = proposedSkill(services, proposal);
+  const installed = installedSkill(caller, proposal.target);
   const root = proposal.path ?? skill.root;
-  const { settings } = await currentSettings(context, { level: 3 });
-  const provenance = provenanceOf({ source: root, confirmed: true }, await signatureOf(context, skill));
-  const review = await reviewSkill(context, skill, settings, provenance);
-  const findings = [...review.report.findings, ...(await spokenFindings(context, skill, installed))];
-  const permissions = await permissionChange(context, skill, installed, root);
+  const { settings } = await currentSettings(services, caller, { level: 3 });
+  const provenance = provenanceOf({ source: root, confirmed: true }, await signatureOf(services, skill));
+  const review = await reviewSkill(services, caller, skill, settings, provenance);
+  const findings = [...review.report.findings, ...(await spokenFindings(services, caller, skill, installed))];
+  const permissions = await permissionChange(services, skill, installed, root);
 
-  const added = permissions.added.map(spell);
-  const kept = permissions.held.map(spell).filter((item) => !added.includes(item));
-  const { unapproved, isRejected } = await consentFor(context, proposal, permissions.held);
+  const added = permissions.added.map(formatPermission);
+  const kept = permissions.held.map(formatPermission).filter((item) => !added.includes(item));
+  const { unapproved, isRejected } = await consentFor(services, caller, proposal, permissions.held);
   // A change to templates alone may be applied by the policy, which approves no permission.
-  const granted = proposal.kind === "skill" ? unapproved.filter((item) => kept.includes(spell(item))) : [];
+  const granted =
+    proposal.kind === "skill" ? unapproved.filter((item) => kept.includes(formatPermission(item))) : [];
   const medium = [
     isRejected && "a request of the installed version was rejected",
     kept.length > 0 && proposal.kind === "skill" && `changed content would hold ${kept.join(", ")}`,
-    (!isWithin(root, context.project) || context.project === context.userHome) &&
+    (!isWithin(root, caller.project) || caller.project === caller.userHome) &&
       `it writes ${root}, which other projects use`,
   ];
   return {
@@ -228,15 +246,15 @@ export async function assessSkill(context: Context, proposal: Subject): Promise<
       ...granted.map((item) => permissionMark(item, "would be granted the unapproved permission")),
       ...hostMarks(skill, installed),
       ...protectedMarks(proposal, root),
-      ...neighbourMarks(context, proposal, root),
+      ...neighbourMarks(caller, proposal, root),
       ...medium.flatMap((text): Mark[] => (text ? [{ tier: "medium", text }] : [])),
       ...(await safeguardMarks(skill, installed)),
     ],
     async refuse() {
-      await refuseUnsigned(context, skill, installed);
-      refuseUnsafe(context, skill, review);
+      await refuseUnsigned(services, skill, installed);
+      refuseUnsafe(services, caller, skill, review);
       refuseCritical(skill.name, findings, "Propose it without that.");
-      refuseLocked(context, skill.name, installed);
+      refuseLocked(caller, skill.name, installed);
     },
   };
 }

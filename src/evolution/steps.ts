@@ -2,4 +2,4 @@
 export { approve, list, reject, rollback, show } from "./answers.js";
 export { propose } from "./propose.js";
 export { evolutionLog } from "./records.js";
-export { afterSetback, check } from "./watch.js";
+export { check, rollBackFailing } from "./watch.js";

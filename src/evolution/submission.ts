@@ -3,9 +3,9 @@ import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import * as z from "zod";
 import { findYamlFile, readYamlFile, yamlSpellings } from "../config/index.js";
+import type { Caller } from "../consent/index.js";
 import { checked } from "../coordination/index.js";
 import { CordonError, messageOf } from "../errors.js";
-import type { Context } from "../runtime/index.js";
 import { isManifestName, loadSkill, readContent, type Skill, type SkillContent } from "../skill/index.js";
 import { contextEntry, type Entry } from "./context-entries.js";
 import { blankOr, EXAMPLES_FILE, isExamplesFile, textFiles } from "./examples.js";
@@ -84,8 +84,8 @@ function promptOverlay(folder: string): SkillContent {
 }
 
 /** Files that are given as text are written to `scratch`. */
-export async function readSubmission(context: Context, source: Source, scratch: string): Promise<Submission> {
-  const given = typeof source === "string" ? resolve(context.cwd, source) : writeFiles(source, scratch);
+export async function readSubmission(caller: Caller, source: Source, scratch: string): Promise<Submission> {
+  const given = typeof source === "string" ? resolve(caller.cwd, source) : writeFiles(source, scratch);
   const stats = statSync(given, { throwIfNoEntry: false });
   if (!stats) {
     throw new CordonError("NOT_FOUND", `There is no folder at ${given}.`, {

@@ -1,6 +1,7 @@
 // A proposal's risk tier and rank. Pure.
-import { type PermissionItem, spell } from "../policy/index.js";
-import { describeFinding } from "../runtime/index.js";
+
+import { describeFinding } from "../gate/index.js";
+import { formatPermission, type PermissionItem } from "../policy/index.js";
 import { type Finding, isGap } from "../scan/index.js";
 import type { Kept, Tally, Tier } from "./proposal.js";
 
@@ -45,7 +46,7 @@ export function permissionMark(item: PermissionItem, verb = "adds the permission
     ["execute", "env", "secrets", "resource"].includes(key) ||
     (key === "filesystem" && value === "write") ||
     (key === "network" && value.startsWith("*"));
-  return { tier: isHigh ? "high" : "medium", text: `it ${verb} ${spell(item)}` };
+  return { tier: isHigh ? "high" : "medium", text: `it ${verb} ${formatPermission(item)}` };
 }
 
 /** Weight × gain / effort, where gain is the share of recent runs that failed, and effort the size of the diff. */

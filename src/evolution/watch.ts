@@ -1,6 +1,8 @@
 // Follows applied changes through their receipts, and rolls back those that make runs worse.
+
+import type { Caller } from "../consent/index.js";
 import { CordonError } from "../errors.js";
-import type { Context } from "../runtime/index.js";
+import type { Services } from "../run/index.js";
 import { inTurn, requireRestorable, rollBack } from "./apply.js";
 import { DAY_MS, WATCHED_DAYS } from "./limits.js";
 import { isAmong, type Kept, LIVE, type Proposal } from "./proposal.js";
@@ -12,17 +14,17 @@ import { declineIn, describeRates, meetsTheBar, PROBATION_DAYS, ratesOf } from "
 
 type Verdict = { status: "rolled_back" | "accepted"; note: string };
 
-async function verdictOn(context: Context, proposal: Kept): Promise<Verdict | undefined> {
+async function verdictOn(services: Services, proposal: Kept): Promise<Verdict | undefined> {
   const { kind, target, digest, appliedAt, status, internal } = proposal;
   // Any run may fail for reasons of its own, so the context is judged only against how runs went before.
   if (kind === "context" && !(internal.baseline && ratesOf(internal.baseline))) return undefined;
   const since = new Date(appliedAt ?? 0);
   const which = kind === "context" ? { project: internal.project } : { skill: target, digest };
-  const { runs } = await runsOf(context, which, since);
+  const { runs } = await runsOf(services, which, since);
   const decline = declineIn(runs, internal.baseline, status === "applied" && !hasPassed(runs, since));
   if (decline) return { status: "rolled_back", note: decline };
   const rates = ratesOf(tally(runs));
-  const isDue = status === "applied" && since <= ago(context, PROBATION_DAYS * DAY_MS);
+  const isDue = status === "applied" && since <= ago(services, PROBATION_DAYS * DAY_MS);
   return isDue && rates && meetsTheBar(rates)
     ? { status: "accepted", note: describeRates(rates) }
     : undefined;
@@ -35,46 +37,63 @@ function hasPassed(runs: Run[], appliedAt: Date): boolean {
   return runs.some(({ time }) => Date.parse(time) >= end) && rates !== undefined && meetsTheBar(rates);
 }
 
-async function carryOut(context: Context, id: string, { status, note }: Verdict): Promise<Kept[]> {
-  const proposal = await getProposal(context, id);
+async function carryOut(
+  services: Services,
+  caller: Caller,
+  id: string,
+  { status, note }: Verdict,
+): Promise<Kept[]> {
+  const proposal = await getProposal(services, caller, id);
   // Another process may have come to the same verdict first.
   if (!isAmong(LIVE, proposal) || proposal.status === status) return [];
-  if (status === "accepted") return [await moveTo(context, proposal, status, note)];
+  if (status === "accepted") return [await moveTo(services, caller, proposal, status, note)];
   try {
-    requireRestorable(context, proposal);
+    requireRestorable(caller, proposal);
   } catch (error) {
     // Something else has taken its place, or a person has locked it.
     if (error instanceof CordonError) return [];
     throw error;
   }
-  return [await rollBack({ ...context, channel: "policy" }, proposal, note)];
+  return [await rollBack(services, caller.asPolicy(), proposal, note)];
 }
 
 /** A skill in the user's home fails in any project, so skills are judged wherever they were proposed. */
-async function judge(context: Context, skill?: string | null): Promise<Kept[]> {
-  const appliedSince = ago(context, WATCHED_DAYS * DAY_MS);
+async function judge(services: Services, caller: Caller, skill?: string | null): Promise<Kept[]> {
+  const appliedSince = ago(services, WATCHED_DAYS * DAY_MS);
   const changed: Kept[] = [];
-  for (const proposal of await findProposals(context, { statuses: LIVE, appliedSince, everyProject: true })) {
+  for (const proposal of await findProposals(services, caller, {
+    statuses: LIVE,
+    appliedSince,
+    everyProject: true,
+  })) {
     const { project } = proposal.internal;
-    const isOwn = project === context.project;
+    const isOwn = project === caller.project;
     if (!(proposal.kind === "context" || skill === undefined ? isOwn : proposal.target === skill)) continue;
-    const verdict = await verdictOn(context, proposal);
-    const there = { ...context, project };
-    if (verdict) changed.push(...(await inTurn(there, () => carryOut(there, proposal.id, verdict))));
+    const verdict = await verdictOn(services, proposal);
+    const there = caller.at({ project });
+    if (verdict)
+      changed.push(...(await inTurn(services, there, () => carryOut(services, there, proposal.id, verdict))));
   }
   return changed;
 }
 
 /** Gives warnings for the receipt of the run that failed. `skill` is null for a run of no skill. */
-export async function afterSetback(context: Context, skill?: string | null): Promise<string[]> {
-  const undone = (await judge(context, skill)).filter(({ status }) => status === "rolled_back");
+export async function rollBackFailing(
+  services: Services,
+  caller: Caller,
+  skill?: string | null,
+): Promise<string[]> {
+  const undone = (await judge(services, caller, skill)).filter(({ status }) => status === "rolled_back");
   return undone.map(({ id, target, note }) => `The change ${id} to ${target} was rolled back: ${note}.`);
 }
 
 /** Does whatever is due, and gives the proposals that changed. */
-export async function check(context: Context): Promise<Proposal[]> {
-  const policy = await policyOf(context);
-  const judged = await judge(context);
-  const changed = [...judged, ...(await inTurn(context, () => drainQueue(context, policy)))];
-  return Promise.all(changed.map((one) => shown(context, one)));
+export async function check(services: Services, caller: Caller): Promise<Proposal[]> {
+  const policy = await policyOf(services, caller);
+  const judged = await judge(services, caller);
+  const changed = [
+    ...judged,
+    ...(await inTurn(services, caller, () => drainQueue(services, caller, policy))),
+  ];
+  return Promise.all(changed.map((one) => shown(services, caller, one)));
 }

@@ -1,9 +1,8 @@
 // Where a command runs, and the paths that its words name there.
 import { type Dirent, existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { type HomeFolders, homeFolders } from "../config/home-folders.js";
-import { builtFile } from "../config/package-files.js";
-import { findProject } from "../skill/project.js";
+import { builtFile, findProject, homeFolders } from "../api/early.js";
+import type { HomeFolders } from "../config/home-folders.js";
 
 const MAX_CHECK_MS = 10_000;
 

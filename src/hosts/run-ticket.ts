@@ -1,38 +1,28 @@
 // Takes a rerouted command through the gate: once to learn whether it needs approval, and once to run it.
-import { homeFolders } from "../config/index.js";
-import { watchRuns } from "../evolution/index.js";
 import {
-  answerFromHost,
+  type Api,
   type CommandCall,
-  type Context,
-  closeContext,
-  currentSettings,
-  openContext,
+  homeFolders,
+  openApi,
   type Receipt,
-  requestFor,
-  runRerouted,
   summarizeRequest,
-} from "../runtime/index.js";
+} from "../api/index.js";
 import type { Places } from "./places.js";
 import { type Ticket, takeTicket } from "./tickets.js";
 
 type Command = Pick<Ticket, "skill" | "command">;
 
 /** A rerouted command has left the agent program's sandbox, so it always gets Cordon's. */
-async function callFor(context: Context, { skill, command }: Command): Promise<CommandCall> {
-  const { settings } = await currentSettings(context);
+async function callFor(api: Api, { skill, command }: Command): Promise<CommandCall> {
+  const settings = await api.settings();
   return { skill, command, ...(settings.level === 1 && { level: 2 }) };
 }
 
 /** The request that the command leaves for a person, with its text if a dialog can show all of it. */
 export async function approvalNeeded(command: Command, { env, project, cwd }: Places) {
-  const context = await openContext({ env, project, cwd }, "hook");
-  try {
-    const request = await requestFor(context, await callFor(context, command));
-    return request && { id: request.id, summary: summarizeRequest(request) };
-  } finally {
-    await closeContext(context);
-  }
+  await using api = await openApi({ env, project, cwd }, "hook");
+  const request = await api.requestFor(await callFor(api, command));
+  return request && { id: request.id, summary: summarizeRequest(request) };
 }
 
 /** `words` are those after the launcher's name. The command starts in this process's folder. */
@@ -42,12 +32,8 @@ export async function runTicket(
 ): Promise<{ receipt: Receipt; dryRun: boolean }> {
   const ticket = takeTicket(homeFolders(process.env).cordonHome, words);
   const { project, request, dryRun, denied } = ticket;
-  const context = watchRuns(await openContext({ project, cwd: "." }, "hook"));
-  try {
-    if (request) await answerFromHost(context, request, true);
-    const call = { ...(await callFor(context, ticket)), ...streams, dryRun };
-    return { receipt: await runRerouted(context, call, denied), dryRun };
-  } finally {
-    await closeContext(context);
-  }
+  await using api = await openApi({ project, cwd: "." }, "hook");
+  if (request) await api.answerFromDialog(request, true);
+  const call = { ...(await callFor(api, ticket)), ...streams, dryRun };
+  return { receipt: await api.runRerouted(call, denied), dryRun };
 }

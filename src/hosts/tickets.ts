@@ -4,8 +4,8 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import type { DeniedPaths } from "../api/index.js";
 import { CordonError, shellWord, systemCodeOf } from "../errors.js";
-import type { DeniedPaths } from "../sandbox/index.js";
 import { launcherPaths, programWord, writeMissingLaunchers } from "./launchers.js";
 import type { Places } from "./places.js";
 

@@ -1,16 +1,15 @@
 // The installed skills as last seen, so that a call finds its tool without a search. The gate loads it afresh.
-import { CordonError } from "../errors.js";
+
 import {
-  type Context,
-  installedSkills,
+  type Api,
+  loadSkill,
   modelToolName,
   publicName,
   type Receipt,
-  runTool,
-  vetSkill,
-} from "../runtime/index.js";
-import { loadSkill, type Problem, type Skill } from "../skill/index.js";
-import { watchSkillFolders } from "./folder-watch.js";
+  watchSkillFolders,
+} from "../api/index.js";
+import { CordonError } from "../errors.js";
+import type { Problem, Skill } from "../skill/index.js";
 import { MCP_LIMITS } from "./limits.js";
 import { type OfferedTool, vetWrappedTools } from "./wrapped-tools.js";
 
@@ -23,16 +22,16 @@ interface Listing {
 }
 
 export class Catalogue {
-  readonly #context: Context;
+  readonly #api: Api;
   readonly #watch: ReturnType<typeof watchSkillFolders>;
   readonly #listeners = new Set<() => void>();
   /** What each wrapped server offers, by its skill's digest. None, if it failed to say. */
   readonly #wrapped = new Map<string, OfferedTool[]>();
   #listing?: Promise<Listing>;
 
-  constructor(context: Context) {
-    this.#context = context;
-    this.#watch = watchSkillFolders(context, () => this.#changed());
+  constructor(api: Api) {
+    this.#api = api;
+    this.#watch = watchSkillFolders(api, () => this.#changed());
   }
 
   /** Returns the function that ends the subscription. */
@@ -55,8 +54,7 @@ export class Catalogue {
   async served(wanted: (skill: Skill) => boolean = () => true): Promise<Skill[]> {
     const skills: Skill[] = [];
     for (const skill of (await this.refresh()).skills.values()) {
-      if (wanted(skill) && !((await vetSkill(this.#context, skill)) instanceof CordonError))
-        skills.push(skill);
+      if (wanted(skill) && !((await this.#api.vetSkill(skill)) instanceof CordonError)) skills.push(skill);
     }
     return skills;
   }
@@ -75,7 +73,7 @@ export class Catalogue {
 
   /** Takes in the receipt of a call that listed a wrapped server's tools, and tells the clients. */
   async learn(receipt: Receipt): ReturnType<typeof vetWrappedTools> {
-    const vetted = await vetWrappedTools(this.#context, receipt);
+    const vetted = await vetWrappedTools(this.#api, receipt);
     this.#wrapped.set(String(receipt.digest), vetted.tools);
     this.#changed();
     return vetted;
@@ -103,7 +101,7 @@ export class Catalogue {
   /** The skill as it is on disk now. Throws if a model may not be given its text. */
   async vetted(name: string) {
     const skill = loadSkill((await this.skill(name)).path);
-    const review = await vetSkill(this.#context, skill);
+    const review = await this.#api.vetSkill(skill);
     if (review instanceof CordonError) throw review;
     return { skill, review };
   }
@@ -124,7 +122,7 @@ export class Catalogue {
     const unknown = skills.filter(({ mcp, digest }) => mcp && !this.#wrapped.has(digest));
     const ask = async ({ path, digest }: Skill) => {
       const signal = AbortSignal.timeout(MCP_LIMITS.wrappedListSeconds * 1000);
-      const receipt = await runTool(this.#context, { skill: path, signal, dryRun: true });
+      const receipt = await this.#api.run({ skill: path, signal, dryRun: true });
       if (receipt.ok) await this.learn(receipt);
       else this.#wrapped.set(digest, []);
     };
@@ -137,7 +135,7 @@ export class Catalogue {
   }
 
   async #read(): Promise<Listing> {
-    const { skills, problems } = await installedSkills(this.#context);
+    const { skills, problems } = await this.#api.installedSkills();
     for (const digest of this.#wrapped.keys())
       if (!skills.some((skill) => skill.digest === digest)) this.#wrapped.delete(digest);
     const tools = skills.flatMap((skill) =>

@@ -8,9 +8,9 @@ import {
   inputResponse,
   type ServerContext,
 } from "@modelcontextprotocol/server";
+import { type Api, summarizeInParts } from "../api/index.js";
 import { CordonError } from "../errors.js";
-import { answerFromHost, type Context, pendingRequests, summarizeInParts } from "../runtime/index.js";
-import { sha256Of } from "../skill/index.js";
+import { sha256Hex } from "../hash.js";
 import { MCP_LIMITS } from "./limits.js";
 import { errorResult } from "./results.js";
 
@@ -35,12 +35,12 @@ function formFor({ parts, index }: Question): ElicitRequestFormParams["requested
 }
 
 export class Confirmations {
-  readonly #context: Context;
+  readonly #api: Api;
   /** By a random key that goes to the client outside the tool's result, and works once. */
   readonly #open = new Map<string, Question & { askedAt: number }>();
 
-  constructor(context: Context) {
-    this.#context = context;
+  constructor(api: Api) {
+    this.#api = api;
   }
 
   /**
@@ -65,11 +65,7 @@ export class Confirmations {
     const approved = response.action === "accept" && (response.content?.approve ?? true) === true;
     const index = question.index + 1;
     if (approved && index < question.parts.length) return { nextPart: this.#put({ ...question, index }) };
-    await answerFromHost(
-      this.#context,
-      { id: question.requestId, showed: question.parts.join("\n") },
-      approved,
-    );
+    await this.#api.answerFromDialog({ id: question.requestId, showed: question.parts.join("\n") }, approved);
     if (approved) return { mayAsk: true };
     throw new CordonError("APPROVAL_DECLINED", "The person said no, so nothing was run.", {
       fix: "Do not try again unless they ask for it.",
@@ -81,9 +77,7 @@ export class Confirmations {
     refusal: CordonError,
     caller: { agent: string; canAsk: boolean; code: unknown },
   ): Promise<CallToolResult | InputRequiredResult> {
-    const request = (await pendingRequests(this.#context)).find(
-      ({ id }) => id === refusal.details?.requestId,
-    );
+    const request = (await this.#api.requests()).find(({ id }) => id === refusal.details?.requestId);
     if (request === undefined) return errorResult(refusal);
     const parts = caller.canAsk && summarizeInParts(request);
     if (parts) return this.#put({ requestId: request.id, agent: caller.agent, parts, index: 0 });
@@ -91,7 +85,7 @@ export class Confirmations {
     return errorResult(new CordonError(refusal.code, refusal.message, { fix }), {
       scan_id: request.id,
       code_hash:
-        typeof caller.code === "string" ? sha256Of(caller.code) : request.digest.replace("sha256:", ""),
+        typeof caller.code === "string" ? sha256Hex(caller.code) : request.digest.replace("sha256:", ""),
       has_critical: false,
       requires_confirmation: true,
     });

@@ -1,26 +1,19 @@
 // The coordination operations as tools: `guard.budgetInit` is `guard_budget_init`.
 
 import * as z from "zod";
-import { kebab, OPERATIONS, type Operation, personFieldsIn } from "../coordination/index.js";
+import { kebab, OPERATIONS, type Operation } from "../api/index.js";
 import { isCollection } from "../json.js";
-import { perform, requireYes } from "../runtime/index.js";
-import { type Caller, type OwnTool, ownTool } from "./own-tool.js";
+import { type OwnTool, ownTool, type ToolCaller } from "./own-tool.js";
 import { cutValue, jsonResult } from "./results.js";
 
 const snake = (name: string): string => kebab(name).replace(/[- ]/g, "_");
 const granted = z.object({ granted: z.literal(true), token: z.string() });
 
 /** Runs an operation as the caller. Whatever in it is for a person needs their yes to exactly this input. */
-async function run(caller: Caller, op: Operation, command: string, given: Record<string, unknown>) {
+async function run(caller: ToolCaller, op: Operation, command: string, given: Record<string, unknown>) {
   const { agent, env, signal } = caller.options;
   const input = { ...given, ...(op.identity && { [op.identity]: agent }), env };
-  const isPersonal = op.person === true || personFieldsIn(op, input).length > 0;
-  if (isPersonal) await requireYes(caller.context, `cordon ${command}, for the agent ${agent}`, input);
-  // Cancelling the call ends a wait, as closing Cordon would.
-  const closing = new AbortController();
-  if (signal?.aborted) closing.abort();
-  signal?.addEventListener("abort", () => closing.abort());
-  const result = await perform({ ...caller.context, closing, terminal: isPersonal }, op, command, input);
+  const result = await caller.api.perform(op, command, { agent, input, signal });
 
   const token = op === OPERATIONS.permission.request && granted.safeParse(result).data?.token;
   if (token) caller.grants.set(String(given.resource), token);

@@ -3,10 +3,9 @@
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import * as z from "zod";
+import { EVOLUTION_LIMITS, isWithin, type Proposal } from "../api/index.js";
 import { CordonError, inProject } from "../errors.js";
-import { EVOLUTION_LIMITS, evolutionCalls, type Proposal } from "../evolution/index.js";
 import { stringifyJson } from "../json.js";
-import { isWithin } from "../policy/index.js";
 import { type OwnTool, ownTool } from "./own-tool.js";
 import { cutList, jsonResult } from "./results.js";
 
@@ -81,16 +80,16 @@ export const EVOLUTION_TOOLS: Record<string, OwnTool> = {
         "run against its examples. Low risk is applied within a daily budget; anything else waits for a person.",
       fields: FIELDS,
     },
-    async ({ context, options: { agent, env, signal } }, input) => {
-      const source = sourceOf(context.project, input);
-      const proposal = await evolutionCalls(context).propose(source, {
+    async ({ api, options: { agent, env, signal } }, input) => {
+      const source = sourceOf(api.project, input);
+      const proposal = await api.evolve.propose(source, {
         reason: input.reason,
         agent,
         env,
         signal,
       });
       const { id, status, why, findings, permissions, trial, error } = proposal;
-      const approve = inProject(context.project, `cordon evolve approve ${id}`);
+      const approve = inProject(api.project, `cordon evolve approve ${id}`);
       const next = status === "waiting" && { next: `Ask the person to run: ${approve}` };
       const details = { why: cutList(why), findings: cutList(findings), permissions, trial };
       return jsonResult({ ok: !error, ...summaryOf(proposal), ...details, ...next, error }, Boolean(error));
@@ -102,8 +101,8 @@ export const EVOLUTION_TOOLS: Record<string, OwnTool> = {
       readOnly: true,
       fields: {},
     },
-    async ({ context }) => {
-      const proposals = await evolutionCalls(context).list({ all: true });
+    async ({ api }) => {
+      const proposals = await api.evolve.list({ all: true });
       return jsonResult({ proposals: cutList(proposals.map(summaryOf)) });
     },
   ),

@@ -1,13 +1,13 @@
 // The tools by which a model finds skills and their tools, and reads about them. None of their answers is unbounded.
 
 import * as z from "zod";
+import { modelToolName, publicName, schemaForModel, schemaPart, searchTools } from "../api/index.js";
 import { CordonError } from "../errors.js";
 import { stringifyJson } from "../json.js";
-import * as runtime from "../runtime/index.js";
 import type { Skill } from "../skill/index.js";
 import { isListed, requireInvocable } from "./invocation.js";
 import { MCP_LIMITS } from "./limits.js";
-import { type Caller, type OwnTool, ownTool, skill_name } from "./own-tool.js";
+import { type OwnTool, ownTool, skill_name, type ToolCaller } from "./own-tool.js";
 import { cut, cutList, jsonResult } from "./results.js";
 import { listedTogether, searchNote } from "./tool-listing.js";
 import type { OfferedTool } from "./wrapped-tools.js";
@@ -22,15 +22,15 @@ function noteOn({ mcp }: Skill, tools: OfferedTool[], isWhole: boolean): { note?
     : {};
 }
 
-async function readableSkill({ catalogue, invoked }: Caller, name: string) {
+async function readableSkill({ catalogue, invoked }: ToolCaller, name: string) {
   const vetted = await catalogue.vetted(name);
   requireInvocable(vetted.skill, invoked);
   return vetted;
 }
 
-async function summaryOf({ context, catalogue }: Caller, skill: Skill): Promise<object> {
+async function summaryOf({ api, catalogue }: ToolCaller, skill: Skill): Promise<object> {
   const { name, description, version } = skill;
-  const vetted = await runtime.vetSkill(context, skill);
+  const vetted = await api.vetSkill(skill);
   if (vetted instanceof CordonError) return { name, refused: vetted.code };
   const tools = catalogue.toolsOf(skill);
   const named = tools.length <= MCP_LIMITS.listed.tools ? tools.map((tool) => tool.name) : undefined;
@@ -73,7 +73,7 @@ const getSkillInfo = ownTool(
   },
   async (caller, input) => {
     const { skill, review } = await readableSkill(caller, input.skill_name);
-    const details = await runtime.showSkill(caller.context, skill.path);
+    const details = await caller.api.show(skill.path);
     const { frontMatter: _, prompts, instructions, ...shown } = details;
     const tools = caller.catalogue.toolsOf(details);
     const isWhole = listedTogether([tools]).length > 0;
@@ -87,16 +87,16 @@ const getSkillInfo = ownTool(
         name: tool.name,
         ...(isWhole && {
           description: tool.description,
-          inputSchema: runtime.schemaForModel(tool.inputSchema),
+          inputSchema: schemaForModel(tool.inputSchema),
         }),
-        mcpName: runtime.modelToolName(shown.name, tool.name),
+        mcpName: modelToolName(shown.name, tool.name),
       })),
-      prompts: prompts.map(({ name }) => runtime.publicName(shown.name, name)),
+      prompts: prompts.map(({ name }) => publicName(shown.name, name)),
     });
   },
 );
 
-const searchTools = ownTool(
+const searchTool = ownTool(
   {
     description:
       "Search the skills' tools and API operations by keywords. Those of large skills are found only here.",
@@ -109,7 +109,7 @@ const searchTools = ownTool(
     const tools = served.flatMap(({ skill, tools }) =>
       tools.map(({ name, description }) => ({ skill_name: skill.name, tool: name, description })),
     );
-    return jsonResult(await runtime.searchTools(tools, input));
+    return jsonResult(await searchTools(tools, input));
   },
 );
 
@@ -132,7 +132,7 @@ const describeTool = ownTool(
         fix: "Call search_tools for the names.",
       });
     }
-    const schema = runtime.schemaPart(tool.inputSchema, input.part ?? "", MCP_LIMITS.outputCharacters);
+    const schema = schemaPart(tool.inputSchema, input.part ?? "", MCP_LIMITS.outputCharacters);
     return jsonResult({ description: cut(tool.description), ...schema });
   },
 );
@@ -140,6 +140,6 @@ const describeTool = ownTool(
 export const FINDING_TOOLS: Record<string, OwnTool> = {
   list_skills: listSkills,
   get_skill_info: getSkillInfo,
-  search_tools: searchTools,
+  search_tools: searchTool,
   describe_tool: describeTool,
 };

@@ -7,9 +7,9 @@ import {
   isLegacyRequest,
   WebStandardStreamableHTTPServerTransport as SessionTransport,
 } from "@modelcontextprotocol/server";
+import { BEARER_CHALLENGE, bearerHash, listenOnLoopback, tokenHash } from "../loopback.js";
 import { MCP_LIMITS } from "./limits.js";
 import { withLongNumbers } from "./long-numbers.js";
-import { BEARER_CHALLENGE, bearerHash, listenOnLoopback, tokenHash } from "./loopback.js";
 import type { Service } from "./service.js";
 
 const PATH = "/mcp";

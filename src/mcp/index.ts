@@ -1,14 +1,8 @@
 import { once } from "node:events";
-import { checked, environment, printableName } from "../coordination/index.js";
-import { watchRuns } from "../evolution/index.js";
-import { closeContext, openContext } from "../runtime/index.js";
+import { checked, environment, openApi, printableName } from "../api/index.js";
 import { Service, type ServiceOptions } from "./service.js";
 import { listenOnStdio } from "./stdio.js";
 import { tokensFor } from "./tokens.js";
-
-export { watchSkillFolders } from "./folder-watch.js";
-/** A stdio server needs none of it. */
-export const loadLoopback = () => import("./loopback.js");
 
 export interface McpOptions extends ServiceOptions {
   project?: string;
@@ -26,12 +20,11 @@ export async function serveMcp(options: McpOptions): Promise<void> {
     checked(printableName, name, "A name", "Correct --agent or --task-id.");
   checked(environment.optional(), options.env, "The environment's name", "Correct --env.");
   const stopped = once(signal, "abort");
-  const context = watchRuns(await openContext({ project }, "mcp"));
-  context.cutsOutput = true;
-  const service = new Service(context, options);
+  await using api = await openApi({ project }, "mcp");
+  const service = new Service(api, options);
   try {
     if (http) {
-      const tokens = tokensFor(agents, context.env.CORDON_MCP_TOKEN);
+      const tokens = tokensFor(agents, api.env.CORDON_MCP_TOKEN);
       const { url, close } = await (await import("./http.js")).listenOnHttp(service, { ...http, tokens });
       http.onListening({ url, tokens });
       await stopped;
@@ -42,6 +35,5 @@ export async function serveMcp(options: McpOptions): Promise<void> {
     }
   } finally {
     service.catalogue.close();
-    await closeContext(context);
   }
 }

@@ -16,7 +16,6 @@ export const MCP_LIMITS = {
   /** For each skill that wraps a server: its tools, and how long a list waits for them. */
   wrappedTools: 500,
   wrappedListSeconds: 15,
-  watchedFolders: 5_000,
   /** The skills' own tools in `tools/list`. The rest are found by searching. */
   listed: { tools: 50, bytes: 48 * 1024 },
   /** A skill's description in `list_skills`. */

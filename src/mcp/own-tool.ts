@@ -1,13 +1,13 @@
 // The shape of the tools that Cordon itself offers.
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import * as z from "zod";
+import type { Api, ToolCall } from "../api/index.js";
 import { CordonError } from "../errors.js";
-import type { Context, ToolCall } from "../runtime/index.js";
 import type { Catalogue } from "./catalogue.js";
 
 /** One call's surroundings. All of it comes from the server's configuration and the connection. */
-export interface Caller {
-  context: Context;
+export interface ToolCaller {
+  api: Api;
   catalogue: Catalogue;
   /** The latest token that this agent was granted here, by resource. */
   grants: Map<string, string>;
@@ -23,13 +23,13 @@ export interface OwnTool {
   description: string;
   input: z.ZodObject;
   readOnly?: true;
-  call(caller: Caller, input: unknown): Promise<CallToolResult>;
+  call(caller: ToolCaller, input: unknown): Promise<CallToolResult>;
 }
 
 /** An unknown argument is an error, so that a model learns that it had no effect. */
 export function ownTool<Shape extends z.ZodRawShape>(
   about: Pick<OwnTool, "description" | "readOnly"> & { fields: Shape },
-  call: (caller: Caller, input: z.output<z.ZodObject<Shape>>) => Promise<CallToolResult>,
+  call: (caller: ToolCaller, input: z.output<z.ZodObject<Shape>>) => Promise<CallToolResult>,
 ): OwnTool {
   const input = z.strictObject(about.fields);
   return {

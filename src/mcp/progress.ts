@@ -1,5 +1,5 @@
 import type { ServerContext } from "@modelcontextprotocol/server";
-import type { ToolCall } from "../runtime/index.js";
+import type { ToolCall } from "../api/index.js";
 
 const EVERY_MS = 500;
 const MAX_MESSAGE_BYTES = 200;

@@ -5,9 +5,9 @@ import {
   ProtocolError,
   ProtocolErrorCode,
 } from "@modelcontextprotocol/server";
+import { publicName, renderPrompt } from "../api/index.js";
 import { CordonError } from "../errors.js";
-import { publicName } from "../runtime/index.js";
-import { renderPrompt, type Skill } from "../skill/index.js";
+import type { Skill } from "../skill/index.js";
 import type { Catalogue } from "./catalogue.js";
 import { isListed } from "./invocation.js";
 import { cut } from "./results.js";

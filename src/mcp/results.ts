@@ -1,9 +1,9 @@
 // Receipts and errors as tool results: one JSON object, given both as text and as structured content.
 
 import type { CallToolResult } from "@modelcontextprotocol/server";
+import { type Receipt, stdoutIsOutput } from "../api/index.js";
 import type { CordonError } from "../errors.js";
 import { mapScalars, stringifyJson } from "../json.js";
-import { type Receipt, stdoutIsOutput } from "../runtime/index.js";
 import { MCP_LIMITS } from "./limits.js";
 
 /** A client written in JavaScript would round a long integer, and show the model another record's id. */

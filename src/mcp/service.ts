@@ -12,9 +12,8 @@ import {
   type Tool,
 } from "@modelcontextprotocol/server";
 import { SkillsExtension } from "@modelcontextprotocol/server/ext/skills";
-import { packageVersion } from "../config/index.js";
+import { type Api, PENDING_MS, packageVersion } from "../api/index.js";
 import { CordonError, toCordonError } from "../errors.js";
-import { type Context, PENDING_MS } from "../runtime/index.js";
 import { Catalogue } from "./catalogue.js";
 import { Confirmations } from "./confirmation.js";
 import { coordinationTools } from "./coordination-tools.js";
@@ -22,7 +21,7 @@ import { EVOLUTION_TOOLS } from "./evolution-tools.js";
 import { FINDING_TOOLS } from "./finding-tools.js";
 import { MCP_LIMITS } from "./limits.js";
 import { ESCAPES } from "./long-numbers.js";
-import type { Caller, OwnTool } from "./own-tool.js";
+import type { OwnTool, ToolCaller } from "./own-tool.js";
 import { reportProgress } from "./progress.js";
 import { getPrompt, listPrompts } from "./prompts.js";
 import { errorResult } from "./results.js";
@@ -46,11 +45,11 @@ export interface ServiceOptions {
 }
 
 /** What the server remembers of one agent between its calls. */
-type AgentMemory = Pick<Caller, "grants" | "invoked">;
+type AgentMemory = Pick<ToolCaller, "grants" | "invoked">;
 
 export class Service {
   readonly catalogue: Catalogue;
-  readonly #context: Context;
+  readonly #api: Api;
   readonly #confirmations: Confirmations;
   readonly #skills: SkillsExtension;
   readonly #own: Map<string, OwnTool>;
@@ -59,10 +58,10 @@ export class Service {
   readonly #agents = new Map<string, AgentMemory>();
   #running = 0;
 
-  constructor(context: Context, options: ServiceOptions) {
-    this.#context = context;
-    this.catalogue = new Catalogue(context);
-    this.#confirmations = new Confirmations(context);
+  constructor(api: Api, options: ServiceOptions) {
+    this.#api = api;
+    this.catalogue = new Catalogue(api);
+    this.#confirmations = new Confirmations(api);
     this.#skills = new SkillsExtension({
       source: skillSource(this.catalogue),
       onWarning: ({ path, message }) => options.warn(`${path}: ${message}`),
@@ -145,7 +144,7 @@ export class Service {
       if ("nextPart" in answer) return answer.nextPart;
       canAsk &&= answer.mayAsk;
       return await this.#call(params, {
-        context: this.#context,
+        api: this.#api,
         catalogue: this.catalogue,
         ...memory,
         options,
@@ -161,7 +160,7 @@ export class Service {
     }
   }
 
-  async #call(params: CallToolRequest["params"], caller: Caller): Promise<CallToolResult> {
+  async #call(params: CallToolRequest["params"], caller: ToolCaller): Promise<CallToolResult> {
     const { name, arguments: input = {} } = params;
     const own = this.#own.get(name);
     if (own) return own.call(caller, input);

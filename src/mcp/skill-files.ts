@@ -6,9 +6,9 @@ import {
   type SkillSource,
   skillEntry,
 } from "@modelcontextprotocol/server/ext/skills";
+import { modelToolName, readSkillFile } from "../api/index.js";
 import { CordonError } from "../errors.js";
-import { modelToolName } from "../runtime/index.js";
-import { readSkillFile, type Skill } from "../skill/index.js";
+import type { Skill } from "../skill/index.js";
 import type { Catalogue } from "./catalogue.js";
 import { isListed } from "./invocation.js";
 import { MCP_LIMITS } from "./limits.js";

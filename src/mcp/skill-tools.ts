@@ -1,12 +1,21 @@
 // The tools for running skills and code.
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import * as z from "zod";
+import {
+  type CodeLanguage,
+  codeCommand,
+  isAtLeast,
+  restoreArguments,
+  schemaForModel,
+  shellCommand,
+  type ToolCall,
+  withExactIntegers,
+} from "../api/index.js";
 import { CordonError } from "../errors.js";
-import * as runtime from "../runtime/index.js";
-import { isAtLeast } from "../scan/index.js";
-import { type Skill, sha256Of } from "../skill/index.js";
+import { sha256Hex } from "../hash.js";
+import type { Skill } from "../skill/index.js";
 import { requireInvocable } from "./invocation.js";
-import { type Caller, type OwnTool, ownTool, skill_name } from "./own-tool.js";
+import { type OwnTool, ownTool, skill_name, type ToolCaller } from "./own-tool.js";
 import { cutList, jsonResult, receiptResult } from "./results.js";
 import { listedTogether, searchNote } from "./tool-listing.js";
 import { wrappedResult } from "./wrapped-tools.js";
@@ -27,7 +36,7 @@ const charging = {
 
 type Charging = z.output<z.ZodObject<typeof charging>>;
 
-function runOptions({ options, grants }: Caller, given: Charging) {
+function runOptions({ options, grants }: ToolCaller, given: Charging) {
   return {
     ...options,
     taskId: options.taskId ?? given.task_id,
@@ -36,21 +45,18 @@ function runOptions({ options, grants }: Caller, given: Charging) {
 }
 
 export async function callSkill(
-  caller: Caller,
+  caller: ToolCaller,
   skill: Skill,
-  call: Pick<runtime.ToolCall, "tool" | "input">,
+  call: Pick<ToolCall, "tool" | "input">,
   given: Charging = {},
 ): Promise<CallToolResult> {
-  const { context, catalogue, invoked } = caller;
+  const { api, catalogue, invoked } = caller;
   const offered = catalogue.toolsOf(requireInvocable(skill, invoked));
   const tool = offered.find(({ name }) => name === call.tool) ?? (call.tool ? undefined : offered[0]);
-  const receipt = await runtime.runTool(context, {
+  const receipt = await api.run({
     ...runOptions(caller, given),
     tool: call.tool,
-    input: runtime.withExactIntegers(
-      tool?.inputSchema,
-      runtime.restoreArguments(tool?.inputSchema, call.input),
-    ),
+    input: withExactIntegers(tool?.inputSchema, restoreArguments(tool?.inputSchema, call.input)),
     skill: skill.path,
   });
   if (!skill.mcp || skill.tools.some(({ name }) => name === call.tool)) return receiptResult(receipt);
@@ -58,7 +64,7 @@ export async function callSkill(
   const { tools, warnings } = await catalogue.learn(receipt);
   const output =
     listedTogether([tools]).length > 0
-      ? { tools: tools.map((each) => ({ ...each, inputSchema: runtime.schemaForModel(each.inputSchema) })) }
+      ? { tools: tools.map((each) => ({ ...each, inputSchema: schemaForModel(each.inputSchema) })) }
       : searchNote(tools);
   return receiptResult({ ...receipt, output, warnings: [...receipt.warnings, ...warnings] });
 }
@@ -99,17 +105,17 @@ const runCommand = ownTool(
     },
   },
   async (caller, input) => {
-    const { context, catalogue, invoked } = caller;
+    const { api, catalogue, invoked } = caller;
     const { path } = requireInvocable(await catalogue.skill(input.skill_name), invoked);
     const { stdin, dry_run: dryRun } = input;
     const call = { ...runOptions(caller, input), skill: path, command: commandOf(input), stdin, dryRun };
-    return receiptResult(await runtime.runAgentCode(context, call));
+    return receiptResult(await api.runModelCommand(call));
   },
 );
 
-function commandOf(given: { command?: string; language?: runtime.CodeLanguage; code?: string }): string[] {
-  if (given.command && !given.code) return runtime.shellCommand(given.command);
-  if (given.code && given.language && !given.command) return runtime.codeCommand(given.language, given.code);
+function commandOf(given: { command?: string; language?: CodeLanguage; code?: string }): string[] {
+  if (given.command && !given.code) return shellCommand(given.command);
+  if (given.code && given.language && !given.command) return codeCommand(given.language, given.code);
   throw new CordonError("BAD_INPUT", "There must be one thing to run.", {
     fix: "Give either command, or language and code.",
   });
@@ -117,12 +123,12 @@ function commandOf(given: { command?: string; language?: runtime.CodeLanguage; c
 
 const scanCode = ownTool(
   { description: "Scan code for dangers, without running it.", readOnly: true, fields: { language, code } },
-  async ({ context }, input) => {
-    const { risk, findings, capabilities } = await runtime.scanString(context, input.language, input.code);
+  async ({ api }, input) => {
+    const { risk, findings, capabilities } = await api.scanCode(input.language, input.code);
     const has_critical = risk === "critical";
     const flagged = findings.some(({ severity }) => isAtLeast(severity, "high"));
     return jsonResult({
-      ...{ risk, findings: cutList(findings), capabilities, code_hash: sha256Of(input.code) },
+      ...{ risk, findings: cutList(findings), capabilities, code_hash: sha256Hex(input.code) },
       ...{ has_critical, requires_confirmation: flagged && !has_critical },
     });
   },
@@ -138,12 +144,12 @@ const executeCode = ownTool(
       ...confirmation,
     },
   },
-  async ({ context, options }, input) => {
-    const standing = (await runtime.currentSettings(context)).settings.level;
+  async ({ api, options }, input) => {
+    const standing = (await api.settings()).level;
     const asked = input.sandbox_level ?? standing;
-    const receipt = await runtime.runAgentCode(context, {
+    const receipt = await api.runModelCommand({
       ...options,
-      command: runtime.codeCommand(input.language, input.code),
+      command: codeCommand(input.language, input.code),
       level: asked > standing ? asked : undefined,
     });
     if (asked < standing)

@@ -1,7 +1,7 @@
 // Tools as `tools/list` gives them, in the forms that every client and model API takes.
 import type { Tool } from "@modelcontextprotocol/server";
 import * as z from "zod";
-import { groupsThatFit, modelToolName, schemaForModel } from "../runtime/index.js";
+import { groupsThatFit, modelToolName, schemaForModel } from "../api/index.js";
 import type { Catalogue } from "./catalogue.js";
 import { isListed } from "./invocation.js";
 import { MCP_LIMITS } from "./limits.js";

@@ -2,9 +2,8 @@
 
 import { type CallToolResult, isCallToolResult } from "@modelcontextprotocol/server";
 import * as z from "zod";
+import { type Api, isAtLeast, type Receipt } from "../api/index.js";
 import { isLongNumber, stringifyJson } from "../json.js";
-import { type Context, type Receipt, scanString } from "../runtime/index.js";
-import { isAtLeast } from "../scan/index.js";
 import { MCP_LIMITS } from "./limits.js";
 import { cut, cutList, forAnyClient, receiptResult, remarksOf } from "./results.js";
 
@@ -34,7 +33,7 @@ function wordsOf(tool: unknown): string {
 
 /** The skill's digest does not cover what its server says, so that text is scanned before a model sees it. */
 export async function vetWrappedTools(
-  context: Context,
+  api: Api,
   { output }: Receipt,
 ): Promise<{ tools: OfferedTool[]; warnings: string[] }> {
   const listed = z.object({ tools: z.array(z.unknown()) }).parse(output).tools;
@@ -46,7 +45,7 @@ export async function vetWrappedTools(
     const words = wordsOf(tool);
     const usable =
       tool !== undefined && words.length <= outputCharacters && !tools.some(({ name }) => name === tool.name);
-    const { findings = [] } = usable ? await scanString(context, "markdown", words) : {};
+    const { findings = [] } = usable ? await api.scanCode("markdown", words) : {};
     const flagged = findings.find(({ severity }) => isAtLeast(severity, "high"));
     if (usable && !flagged) tools.push(tool);
     else

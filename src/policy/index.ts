@@ -1,6 +1,7 @@
 export { allowedPrograms, splitWords, validateCommand } from "./bash-command.js";
 export * from "./coordination.js";
-export { refuseDenylisted } from "./denylist.js";
+export { decide, skillPermissions, widestPermissions, withItems } from "./decision.js";
+export { DENYLIST_FILES, refuseDenylisted } from "./denylist.js";
 export * from "./git-files.js";
 export * from "./hosts.js";
 export * from "./package-lists.js";

@@ -22,7 +22,7 @@ export interface PermissionItem {
 const LIMIT_NAMES = Object.keys(limitsSchema.shape) as LimitName[];
 const UNLIMITED = "unlimited";
 
-export const spell = ({ key, value }: PermissionItem): string => `${key}=${value}`;
+export const formatPermission = ({ key, value }: PermissionItem): string => `${key}=${value}`;
 
 const isLimit = (key: string): key is LimitName => LIMIT_NAMES.some((name) => name === key);
 const amount = (value: string): number => (value === UNLIMITED ? Number.POSITIVE_INFINITY : Number(value));
@@ -61,7 +61,10 @@ export const isCoveredBy = (wanted: PermissionItem, held: PermissionItem[]): boo
   held.some((item) => covers(item, wanted));
 
 /** What `permissions` holds beyond the baseline and beyond `held`. */
-export function itemsBeyond(permissions: Permissions, held: PermissionItem[] = []): PermissionItem[] {
+export function permissionsNotCoveredBy(
+  permissions: Permissions,
+  held: PermissionItem[] = [],
+): PermissionItem[] {
   const all = [...itemsOf(BASELINE), ...held];
   return itemsOf(permissions).filter((wanted) => !isCoveredBy(wanted, all));
 }
@@ -102,7 +105,7 @@ const ALLOWABLE: Record<string, (value: string) => PermissionPatch> = {
 export function patchOf(item: PermissionItem): PermissionPatch {
   const toPatch = Object.hasOwn(ALLOWABLE, item.key) ? ALLOWABLE[item.key] : undefined;
   if (toPatch === undefined || item.value === "") {
-    throw new CordonError("BAD_INPUT", `"${spell(item)}" is not a permission.`, {
+    throw new CordonError("BAD_INPUT", `"${formatPermission(item)}" is not a permission.`, {
       fix: `Write KEY=VALUE, where KEY is one of ${Object.keys(ALLOWABLE).join(", ")}.`,
     });
   }
@@ -110,9 +113,13 @@ export function patchOf(item: PermissionItem): PermissionPatch {
     return toPatch(item.value);
   } catch (error) {
     if (!(error instanceof z.ZodError)) throw error;
-    throw new CordonError("BAD_INPUT", `"${spell(item)}" is not valid: ${error.issues[0]?.message}.`, {
-      fix: "Run `cordon allow --help` for examples.",
-    });
+    throw new CordonError(
+      "BAD_INPUT",
+      `"${formatPermission(item)}" is not valid: ${error.issues[0]?.message}.`,
+      {
+        fix: "Run `cordon allow --help` for examples.",
+      },
+    );
   }
 }
 

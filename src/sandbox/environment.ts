@@ -1,11 +1,9 @@
+import { SKILL_FOLDER_VARIABLES } from "../skill/index.js";
 import { ON_MACOS } from "./platform.js";
 import type { SandboxRequest } from "./request.js";
 
 /** More threads than this would use up a small process limit on a large machine. */
 const MAX_LIBRARY_THREADS = 4;
-
-/** The names by which skills' instructions refer to their own folder. */
-export const SKILL_FOLDER_VARIABLES = ["SKILL_DIR", "CLAUDE_SKILL_DIR", "CLAUDE_PLUGIN_ROOT"];
 
 export interface Places {
   home: string;

@@ -1,11 +1,12 @@
 export { BACKEND, type BackendName, type BackendPrograms, backendPrograms } from "./backend.js";
-export { SKILL_FOLDER_VARIABLES } from "./environment.js";
 export { type Interpreter, resolveBrowsers, resolveNode, resolvePython } from "./host/interpreters.js";
 export { isAlive } from "./host/processes.js";
 export { findHostProgram, findProgram, pathFolders, STANDARD_PATH } from "./host/programs.js";
 export { isNeverReadable, shareablePath } from "./host/shared-folders.js";
 export { INSIDE, isVisible, type SandboxPlan } from "./plan.js";
 export { ON_MACOS } from "./platform.js";
+export type { Probe } from "./probes.js";
+export { prove, requireProof } from "./proof.js";
 export { removeTree } from "./remove-tree.js";
 export type { Addition, DeniedPaths, Host, Outcome, SandboxRequest, Streams, Violation } from "./request.js";
 export { runInSandbox, type SandboxRun } from "./run.js";

@@ -1,4 +1,6 @@
 export { coversHost } from "./declarations.js";
+export { codeGivenTo, readBounded } from "./given-code.js";
+export { withToolSchemas } from "./handler-schemas.js";
 export { visible } from "./hidden-characters.js";
 export { SCAN_LIMITS } from "./limits.js";
 export {

@@ -2,7 +2,8 @@ import { isUtf8 } from "node:buffer";
 import { type BigIntStats, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { CordonError, messageOf, systemCodeOf } from "../errors.js";
-import { changedWhileRead, hashFile, sha256Of, withRegularFile } from "./file-hash.js";
+import { sha256Hex } from "../hash.js";
+import { changedWhileRead, hashFile, withRegularFile } from "./file-hash.js";
 import { OMITTED_NAMES, readLink, resolveInside } from "./links.js";
 import { invalidSkill } from "./problems.js";
 import type { OmittedPath, SkillContent, SkillFile } from "./skill.js";
@@ -63,7 +64,7 @@ function listEntry(listing: Listing, path: string, depth: number): void {
 function describeFile(root: string, path: string, stats: BigIntStats): SkillFile {
   if (stats.isSymbolicLink()) {
     const link = readLink(`${root}/${path}`);
-    return { path, size: Buffer.byteLength(link), sha256: sha256Of(link), executable: false, link };
+    return { path, size: Buffer.byteLength(link), sha256: sha256Hex(link), executable: false, link };
   }
   const sha256 = hashFile(`${root}/${path}`, stats);
   return { path, size: Number(stats.size), sha256, executable: (stats.mode & 0o100n) !== 0n };
@@ -72,7 +73,7 @@ function describeFile(root: string, path: string, stats: BigIntStats): SkillFile
 /** No path holds a NUL, so the fields cannot run together. Windows has no executable bit to cover. */
 function digestOf(files: SkillFile[]): string {
   const records = files.map((file) => `${file.link ? "link" : "file"}\0${file.path}\0${file.sha256}\0`);
-  return `sha256:${sha256Of(records.join(""))}`;
+  return `sha256:${sha256Hex(records.join(""))}`;
 }
 
 const byPath = (a: { path: string }, b: { path: string }) => (a.path < b.path ? -1 : 1);
@@ -111,6 +112,6 @@ export function readSkillFile(content: Pick<SkillContent, "root">, file: SkillFi
   const bytes = withRegularFile(path, (descriptor, stats) =>
     Number(stats.size) === file.size ? readFileSync(descriptor) : undefined,
   );
-  if (!bytes || sha256Of(bytes) !== file.sha256) throw changedWhileRead(path);
+  if (!bytes || sha256Hex(bytes) !== file.sha256) throw changedWhileRead(path);
   return bytes;
 }

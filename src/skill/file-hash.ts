@@ -1,4 +1,4 @@
-import { createHash, hash as oneShot } from "node:crypto";
+import { createHash } from "node:crypto";
 import { type BigIntStats, closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
 import { CordonError } from "../errors.js";
 import { onWindows } from "../policy/index.js";
@@ -10,8 +10,6 @@ const CHUNK_BYTES = 1024 * 1024;
 const SETTLE_MS = { fineClock: 100, wholeSeconds: 3000 };
 
 const hashes = new BoundedMap<{ stamp: string; sha256: string }>(MAX_CACHED_HASHES);
-
-export const sha256Of = (data: string | Uint8Array): string => oneShot("sha256", data);
 
 export function changedWhileRead(path: string): CordonError {
   return new CordonError("CONFLICT", `${path} changed while it was being read.`, {

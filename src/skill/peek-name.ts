@@ -1,8 +1,9 @@
 import { lstatSync, readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { sha256Hex } from "../hash.js";
 import { BoundedMap } from "./bounded-map.js";
 import { namingFields } from "./definition.js";
-import { sha256Of, withRegularFile } from "./file-hash.js";
+import { withRegularFile } from "./file-hash.js";
 import { parseMarkdown } from "./front-matter.js";
 import { resolveInside } from "./links.js";
 import { manifestsAmong } from "./manifest-names.js";
@@ -43,7 +44,7 @@ export function peekName(folder: string, wanted = ""): string {
     const yamlText = peekText(folder, files.yaml[0]);
     const both = `${markdownText ?? ""}\n${yamlText ?? ""}`;
     if (fallback !== wanted && !both.includes(wanted) && !/^name:.*\\/m.test(both)) return fallback;
-    const key = sha256Of(JSON.stringify([markdownText, yamlText, fallback]));
+    const key = sha256Hex(JSON.stringify([markdownText, yamlText, fallback]));
     const name = namesByText.get(key) ?? nameIn(markdownText, yamlText, fallback);
     namesByText.set(key, name);
     return name;

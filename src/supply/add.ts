@@ -1,4 +1,5 @@
-import type { Context } from "../runtime/index.js";
+import type { Caller } from "../consent/index.js";
+import type { Services } from "../run/index.js";
 import { installedRoot } from "../skill/index.js";
 import { candidatesFrom, selectFolders } from "./candidates.js";
 import { commit, type InstallResult } from "./commit.js";
@@ -14,10 +15,15 @@ export interface AddOptions extends InstallOptions {
   all?: boolean;
 }
 
-export function add(context: Context, text: string, options: AddOptions = {}): Promise<InstallResult> {
-  return withSession(context, options, async (session) => {
+export function add(
+  services: Services,
+  caller: Caller,
+  text: string,
+  options: AddOptions = {},
+): Promise<InstallResult> {
+  return withSession(services, caller, options, async (session) => {
     const { scope, fetcher } = session;
-    const source = parseSource(text, { cwd: context.cwd, home: context.userHome });
+    const source = parseSource(text, { cwd: caller.cwd, home: caller.userHome });
     const fetched = await fetcher.fetch(source);
     const names = [...(options.skills ?? []), ...(source.skill ? [source.skill] : [])];
     const found = candidatesFrom(fetched, selectFolders(fetched, { names, all: options.all }));

@@ -1,20 +1,13 @@
 // The end that every installing command shares: one question, the packages, one transaction, then the records.
 import { join } from "node:path";
+import { advanceYes, type InstallReview } from "../consent/index.js";
 import type { Environment } from "../dependencies/index.js";
 import { CordonError } from "../errors.js";
-import {
-  advanceYes,
-  approveRuns,
-  askToInstall,
-  forgetConsent,
-  type InstallReview,
-  loadResolver,
-  packagesIn,
-  recordInstall,
-  syncSkillLinks,
-} from "../runtime/index.js";
+import { loadResolver, packagesIn } from "../gate/index.js";
+import { syncSkillLinks } from "../links/index.js";
 import { isAtLeast } from "../scan/index.js";
 import { type Lock, lockedSkill, sortedJson } from "../skill/index.js";
+import { approveRuns, askToInstall, forgetConsent, recordInstall } from "./install-consent.js";
 import { contentAt, requireUnedited, skillAt } from "./local-edits.js";
 import { orSkip, type Session } from "./session.js";
 import type { Staged } from "./stage.js";
@@ -57,14 +50,14 @@ function withTheirSiblings(session: Session, all: Staged[]): Staged[] {
 
 /** Returns whether the skills that needed a yes got one. */
 async function ask(
-  { context, settings, options }: Session,
+  { services, caller, settings, options }: Session,
   command: keyof typeof EVENTS,
   all: Staged[],
 ): Promise<boolean> {
   const asking = all.filter(({ asks }) => asks);
   if (asking.length === 0) return true;
   // Restoring a lock grants nothing, so with nobody to ask it goes ahead, and each skill's first run asks.
-  const unattended = command === "install" && !settings.yes && !context.ask;
+  const unattended = command === "install" && !settings.yes && !caller.approver.isInteractive;
   if (unattended && !asking.some(({ review }) => isAtLeast(review.risk, "high"))) return false;
   const reviews = all.map(({ review }) => review);
   const batch = {
@@ -73,11 +66,16 @@ async function ask(
     entries: all.map(({ entry }) => entry),
     packages: all.flatMap(({ packages }) => packages.concerns),
   };
-  await askToInstall(context, batch, advanceYes(context, settings, options)).catch((error: unknown) => {
-    if (!(error instanceof CordonError) || error.code !== "APPROVAL_REQUIRED") throw error;
-    const fix = `${error.fix}  # then repeat this command; or repeat it with --yes`;
-    throw new CordonError(error.code, error.message, { fix, details: { ...error.details, skills: reviews } });
-  });
+  await askToInstall(services, caller, batch, advanceYes(caller, settings, options)).catch(
+    (error: unknown) => {
+      if (!(error instanceof CordonError) || error.code !== "APPROVAL_REQUIRED") throw error;
+      const fix = `${error.fix}  # then repeat this command; or repeat it with --yes`;
+      throw new CordonError(error.code, error.message, {
+        fix,
+        details: { ...error.details, skills: reviews },
+      });
+    },
+  );
   return true;
 }
 
@@ -136,7 +134,7 @@ export async function commit(
   staged: Staged[],
   unchanged: string[] = [],
 ): Promise<InstallResult> {
-  const { context, scope, settings, options, skipped, warnings } = session;
+  const { services, caller, scope, settings, options, skipped, warnings } = session;
   const onScreen = withTheirSiblings(session, staged);
   const approved = await ask(session, command, onScreen);
   const all = await withResolved(session, command, onScreen);
@@ -151,7 +149,7 @@ export async function commit(
       );
   }
   // First, so that no kill can leave the new skill with what was the old one's.
-  for (const { root, supplants } of all) if (supplants) await forgetConsent(context, root);
+  for (const { root, supplants } of all) if (supplants) await forgetConsent(services, root);
   const aside =
     all.length > 0
       ? await changeSkills(scope, (lock) => all.flatMap((one) => changeFor(session, lock, one)))
@@ -159,9 +157,9 @@ export async function commit(
 
   for (const one of all) {
     const installed = { ...one, environment: environments.get(one) ?? {} };
-    await recordInstall(context, installed, EVENTS[command]);
+    await recordInstall(services, caller, installed, EVENTS[command]);
   }
-  warnings.push(...(await syncSkillLinks(context, [scope.root])));
+  warnings.push(...(await syncSkillLinks(services, caller, [scope.root])));
   const seen = new Set(all.map(({ entry }) => entry.digest));
   const skills: InstallResult["skills"] = [];
   for (const { name, entry, review, asks } of all) {
@@ -169,12 +167,12 @@ export async function commit(
     // A neighbour that was not shown would run under this approval too, so then the first run asks.
     const shown = skill?.digest === entry.digest && skill.siblings.every(({ digest }) => seen.has(digest));
     const offer = asks && all.length === 1 && !settings.yes;
-    const overrules = asks && advanceYes(context, settings, options) !== "auto-approval";
+    const overrules = asks && advanceYes(caller, settings, options) !== "auto-approval";
     const answer = { by: `cordon ${command}`, offer, overrules };
-    const mayRun = shown ? await approveRuns(context, skill, settings, answer) : !asks;
+    const mayRun = shown ? await approveRuns(services, caller, skill, settings, answer) : !asks;
     skills.push({ ...review, approved: mayRun, setAside: aside?.get(name) });
   }
-  const prompted = context.ask !== undefined && !settings.yes && onScreen.some(({ asks }) => asks);
+  const prompted = caller.approver.isInteractive && !settings.yes && onScreen.some(({ asks }) => asks);
   return {
     ok: skipped.length === 0,
     lockFile: scope.lockFile,

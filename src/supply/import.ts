@@ -1,8 +1,9 @@
 // Adopts the skills that another tool installed: the same files, now scanned and locked.
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import type { Caller } from "../consent/index.js";
 import { CordonError, messageOf } from "../errors.js";
-import type { Context } from "../runtime/index.js";
+import type { Services } from "../run/index.js";
 import { findSkillFolders, installedRoot, installName, lockedSkill, outermost } from "../skill/index.js";
 import { type Candidate, candidatesFrom, noting, selectFolders } from "./candidates.js";
 import { commit, type InstallResult } from "./commit.js";
@@ -12,11 +13,7 @@ import { type ForeignEntry, matchesHash, readSkillsLock, sourceOf } from "./skil
 import { type Staged, stage } from "./stage.js";
 
 /** Each tool's folders and lock files, in the project and for the user. */
-function placesOf({
-  project,
-  userHome,
-  env,
-}: Context): Record<string, { project: string[]; user: string[] }> {
+function placesOf({ project, userHome, env }: Caller): Record<string, { project: string[]; user: string[] }> {
   const places = (inProject: string[], user: string[]) => ({
     project: inProject.map((path) => join(project, path)),
     user: user.map((path) => resolve(userHome, path)),
@@ -33,14 +30,14 @@ function placesOf({
   };
 }
 
-function findPlaces({ context, scope }: Session, from: string | undefined): string[] {
-  const tools = new Map(Object.entries(placesOf(context)));
+function findPlaces({ caller, scope }: Session, from: string | undefined): string[] {
+  const tools = new Map(Object.entries(placesOf(caller)));
   const tool = from === undefined || from === "skills" ? undefined : tools.get(from);
   const everything = [...tools.values()].flatMap(({ project, user }) => (scope.global ? user : project));
   const wanted = tool
     ? [...(scope.global ? [] : tool.project), ...tool.user]
     : from
-      ? [resolve(context.cwd, from)]
+      ? [resolve(caller.cwd, from)]
       : everything;
   const places = wanted.filter((place) => existsSync(place));
   if (places.length > 0) return places;
@@ -78,15 +75,15 @@ async function fromLock(
   name: string,
   entry: ForeignEntry,
 ): Promise<Candidate[]> {
-  const { context, fetcher } = session;
-  const base = basename(file) === ".skill-lock.json" ? context.userHome : dirname(file);
+  const { caller, fetcher } = session;
+  const base = basename(file) === ".skill-lock.json" ? caller.userHome : dirname(file);
   const folders = installName.safeParse(name).success
     ? [".agents", ".claude"].map((tool) => join(base, tool, "skills", name))
     : [];
   const folder = folders.find((place) => existsSync(place));
   const [installed, ...linked] = folder ? await fromFolder(session, folder) : [];
   try {
-    const fetched = await fetcher.fetch(sourceOf(entry, file, context.userHome));
+    const fetched = await fetcher.fetch(sourceOf(entry, file, caller.userHome));
     const [upstream, ...neighbours] = candidatesFrom(
       fetched,
       selectFolders(fetched, { names: fetched.within ? [] : [name] }),
@@ -120,11 +117,12 @@ async function candidatesAt(session: Session, place: string): Promise<Candidate[
 
 /** `from` is a tool's name, a folder or a lock file. Without it, every known place of the scope is searched. */
 export function importSkills(
-  context: Context,
+  services: Services,
+  caller: Caller,
   from?: string,
   options: InstallOptions = {},
 ): Promise<InstallResult> {
-  return withSession(context, options, async (session) => {
+  return withSession(services, caller, options, async (session) => {
     const found: Candidate[] = [];
     for (const place of findPlaces(session, from)) found.push(...(await candidatesAt(session, place)));
 

@@ -1,6 +1,6 @@
 // A staged skill's packages: what the screen says of them, and which names its yes accepts.
 import type { DependencyPlan, PackageConcern } from "../dependencies/index.js";
-import { environmentOf, loadResolver, packagesIn } from "../runtime/index.js";
+import { environmentOf, loadResolver, packagesIn } from "../gate/index.js";
 import type { ScanReport } from "../scan/index.js";
 import type { LockedSkill, Skill } from "../skill/index.js";
 import type { Session } from "./session.js";
@@ -22,7 +22,7 @@ interface Subject {
   pinned?: LockedSkill;
 }
 
-const hasPerson = ({ context, settings }: Session): boolean => context.ask !== undefined && !settings.yes;
+const hasPerson = ({ caller, settings }: Session): boolean => caller.approver.isInteractive && !settings.yes;
 
 /** What this user has already let be installed for the skill needs no second answer, and may not quietly go. */
 async function resolved(session: Session, { skill, report, earlier }: Subject): Promise<StagedPackages> {

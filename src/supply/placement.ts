@@ -2,8 +2,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { CordonError } from "../errors.js";
+import { type Origin, originOf } from "../gate/index.js";
 import { isWithin, onWindows, unwritableName } from "../policy/index.js";
-import { hasBelongings, lastFetched, type Origin, originOf } from "../runtime/index.js";
 import {
   installedRoot,
   type LockedSkill,
@@ -15,6 +15,7 @@ import {
   sourceName,
 } from "../skill/index.js";
 import type { Candidate } from "./candidates.js";
+import { hasBelongings, lastFetched } from "./install-consent.js";
 import { contentAt, requireUnedited } from "./local-edits.js";
 import type { Session } from "./session.js";
 import { describeSource, localPath } from "./source.js";
@@ -64,7 +65,7 @@ export const sameModes = (one: string[] | undefined, other: string[] | undefined
 
 /** `restores` is true for a candidate that comes from a lock entry. Without `force`, it displaces nothing of value. */
 export async function place(session: Session, candidate: Candidate, restores: boolean): Promise<Placement> {
-  const { context, scope, options } = session;
+  const { services, scope, options } = session;
   const { name, skill, source } = candidate;
   const unwritable = unwritableName(name);
   if (unwritable) throw unsafeSource(`${name} cannot be installed: ${unwritable}.`);
@@ -72,20 +73,20 @@ export async function place(session: Session, candidate: Candidate, restores: bo
   const before = lockedSkill(session.lock, name);
   const present = contentAt(join(scope.skillsFolder, name));
   const hasBytes = present?.digest === skill.digest;
-  const recorded = await originOf(context, root, skill.digest);
+  const recorded = await originOf(services, root, skill.digest);
   const origin = (restores && recorded) || originFor(session, candidate);
-  const earlier = present && !hasBytes ? (await originOf(context, root, present.digest))?.source : undefined;
+  const earlier = present && !hasBytes ? (await originOf(services, root, present.digest))?.source : undefined;
   const fetchedFrom = earlier === root ? undefined : earlier;
   const replaces = before !== undefined && before.digest !== skill.digest;
 
   const lockedElsewhere =
     replaces && !restores && !candidate.followsLock && identityOf(before.source) !== identityOf(source);
   // State and allowances outlive a folder or lock that was deleted by hand, so the store says whose they are.
-  const last = await lastFetched(context, root);
+  const last = await lastFetched(services, root);
   const fetchedElsewhere =
     last !== undefined && last.digest !== skill.digest && !sameOrigin(last.source, origin.source);
   const supplants = origin.source !== root && (lockedElsewhere || fetchedElsewhere);
-  if (supplants && !options.force && (present || lockedElsewhere || (await hasBelongings(context, root)))) {
+  if (supplants && !options.force && (present || lockedElsewhere || (await hasBelongings(services, root)))) {
     const was = lockedElsewhere ? describeSource(before.source) : last?.source;
     throw new CordonError(
       "ALREADY_EXISTS",

@@ -1,6 +1,9 @@
+import type { Caller } from "../consent/index.js";
 import { CordonError } from "../errors.js";
-import { type Context, forgetConsent, forgetInstall, syncSkillLinks } from "../runtime/index.js";
+import { syncSkillLinks } from "../links/index.js";
+import type { Services } from "../run/index.js";
 import { installedRoot, type Lock, readLock } from "../skill/index.js";
+import { forgetConsent, forgetInstall } from "./install-consent.js";
 import { requireLocked, type ScopeOptions, scopeOf } from "./session.js";
 import { changeSkills, finishInterrupted } from "./transaction.js";
 
@@ -37,11 +40,12 @@ function requireUnlinked({ skills }: Lock, leaving: string[]): void {
 }
 
 export async function remove(
-  context: Context,
+  services: Services,
+  caller: Caller,
   names: string[],
   options: RemoveOptions = {},
 ): Promise<RemoveResult> {
-  const scope = scopeOf(context, options);
+  const scope = scopeOf(caller, options);
   await finishInterrupted(scope);
   // Before anything is created in a project that has no such skill.
   for (const name of names) requireLocked({ scope, lock: readLock(scope.lockFile) }, name);
@@ -54,9 +58,9 @@ export async function remove(
   });
   for (const name of leaving) {
     const root = installedRoot(scope, name);
-    await forgetConsent(context, root);
-    await forgetInstall(context, name, root);
+    await forgetConsent(services, root);
+    await forgetInstall(services, caller, name, root);
   }
-  const warnings = await syncSkillLinks(context, [scope.root]);
+  const warnings = await syncSkillLinks(services, caller, [scope.root]);
   return { warnings, removed: leaving.map((name) => ({ name, setAside: aside.get(name) })) };
 }

@@ -2,8 +2,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
+import type { Caller } from "../consent/index.js";
 import { CordonError } from "../errors.js";
-import { type Context, environmentOf, originOf } from "../runtime/index.js";
+import { environmentOf, originOf } from "../gate/index.js";
+import type { Services } from "../run/index.js";
 import {
   commandForLock,
   describeChanges,
@@ -72,20 +74,28 @@ async function restore(
   return stage(session, candidate, entry);
 }
 
-async function isInstalled({ context, scope, packages, options }: Session, name: string, entry: LockedSkill) {
+async function isInstalled(
+  { services, scope, packages, options }: Session,
+  name: string,
+  entry: LockedSkill,
+) {
   const content = contentAt(join(scope.skillsFolder, name));
   const found = content && lockedContent(content);
   return (
     found?.digest === entry.digest &&
     sortedJson(found.files) === sortedJson(entry.files) &&
     sameModes(found.executable, entry.executable) &&
-    (await originOf(context, installedRoot(scope, name), entry.digest)) !== undefined &&
+    (await originOf(services, installedRoot(scope, name), entry.digest)) !== undefined &&
     (options.skipPackages || (await environmentOf(entry, packages.host)) !== undefined)
   );
 }
 
-export function install(context: Context, options: InstallOptions = {}): Promise<InstallResult> {
-  return withSession(context, options, async (session) => {
+export function install(
+  services: Services,
+  caller: Caller,
+  options: InstallOptions = {},
+): Promise<InstallResult> {
+  return withSession(services, caller, options, async (session) => {
     requireLockFile(session.scope);
     const staged: Staged[] = [];
     const unchanged: string[] = [];

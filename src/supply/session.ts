@@ -1,17 +1,11 @@
 import { existsSync } from "node:fs";
 import { appendAudit } from "../audit/index.js";
 import type { LoadedSettings, Settings } from "../config/index.js";
+import { type Caller, currentSettings, logDecision, requirePerson } from "../consent/index.js";
 import type { BuildJob, PlanOptions } from "../dependencies/index.js";
 import { CordonError, type ErrorReport } from "../errors.js";
-import {
-  type Context,
-  currentSettings,
-  hostOf,
-  installHost,
-  logDecision,
-  requirePerson,
-  runBuild,
-} from "../runtime/index.js";
+import { installHost } from "../gate/index.js";
+import { hostOf, type Services } from "../run/index.js";
 import {
   type Lock,
   type LockedSkill,
@@ -21,6 +15,7 @@ import {
   readLock,
 } from "../skill/index.js";
 import { Fetcher } from "./fetcher.js";
+import { runBuild } from "./package-build.js";
 import { finishInterrupted } from "./transaction.js";
 
 export interface ScopeOptions {
@@ -45,7 +40,8 @@ export interface InstallOptions extends ScopeOptions {
 
 /** What one command that changes skills works with. */
 export interface Session {
-  context: Context;
+  services: Services;
+  caller: Caller;
   options: InstallOptions;
   settings: Settings;
   scope: LockScope;
@@ -58,8 +54,8 @@ export interface Session {
   warnings: string[];
 }
 
-export const scopeOf = (context: Context, { global }: ScopeOptions): LockScope =>
-  lockScope(global ? context.userHome : context.project, context.userHome);
+export const scopeOf = (caller: Caller, { global }: ScopeOptions): LockScope =>
+  lockScope(global ? caller.userHome : caller.project, caller.userHome);
 
 export function requireLockFile({ lockFile, global }: LockScope): void {
   if (existsSync(lockFile)) return;
@@ -76,9 +72,16 @@ export function requireLocked({ scope, lock }: Pick<Session, "scope" | "lock">, 
   });
 }
 
-function packageOptions(context: Context, options: InstallOptions, loaded: LoadedSettings): PlanOptions {
-  const { ask } = context;
-  const builds = { allowed: options.allowBuild ?? [], run: (job: BuildJob) => runBuild(context, job) };
+function packageOptions(
+  services: Services,
+  caller: Caller,
+  options: InstallOptions,
+  loaded: LoadedSettings,
+): PlanOptions {
+  const builds = {
+    allowed: options.allowBuild ?? [],
+    run: (job: BuildJob) => runBuild(services, caller, job),
+  };
   // For a reported name deep in a tree, which only resolving brings to light.
   const confirm: PlanOptions["confirm"] = async (open) => {
     const concerns = open.map(({ name, message }) => ({
@@ -94,19 +97,20 @@ function packageOptions(context: Context, options: InstallOptions, loaded: Loade
       offers: [],
       install: [],
     };
-    if (ask === undefined) return false;
-    const approved = (await ask(request)) === true;
+    const answer = await caller.approver.ask({ kind: "request", request });
+    if (answer === "pending") return false;
+    const approved = answer === "yes";
     const details = {
       action: request.action,
       concerns: concerns.map(({ id }) => id),
       approved,
       by: "prompt",
     };
-    await logDecision(context, { event: "confirmation_response", details });
+    await logDecision(services, caller, { event: "confirmation_response", details });
     return approved;
   };
   return {
-    host: { ...installHost(context, hostOf(context, loaded)), builds },
+    host: { ...installHost(services, caller, hostOf(services, caller, loaded)), builds },
     services: loaded.settings,
     allowUnknown: options.allowUnknownPackages,
     allowNames: options.allowPackages,
@@ -115,42 +119,54 @@ function packageOptions(context: Context, options: InstallOptions, loaded: Loade
 }
 
 async function logRefusal(
-  context: Context,
+  services: Services,
   { refused, code, message }: CordonError,
   skill?: string,
 ): Promise<void> {
   if (refused)
     await appendAudit(
-      context.store,
+      services.store,
       { event: "install_refused", skill, details: { code, message } },
-      context.now(),
+      services.now(),
     );
 }
 
 export async function withSession<T>(
-  context: Context,
+  services: Services,
+  caller: Caller,
   options: InstallOptions,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
-  const loaded = await currentSettings(context, { yes: options.yes });
+  const loaded = await currentSettings(services, caller, { yes: options.yes });
   const flags = {
     "--allow-unknown-packages": options.allowUnknownPackages,
     "--allow-package": options.allowPackages?.length,
     "--allow-build": options.allowBuild?.length,
   };
   const given = Object.entries(flags).flatMap(([flag, value]) => (value ? flag : []));
-  await requirePerson(context, loaded, [...loaded.loosenedBy, ...given]);
+  await requirePerson(services, caller, [...loaded.loosenedBy, ...given], loaded);
 
-  const scope = scopeOf(context, options);
+  const scope = scopeOf(caller, options);
   await finishInterrupted(scope);
   const { settings, warnings } = loaded;
   const lock = readLock(scope.lockFile);
-  const fetcher = new Fetcher({ root: scope.root, env: context.env, clawhubUrl: settings.clawhubUrl });
-  const packages = packageOptions(context, options, loaded);
+  const fetcher = new Fetcher({ root: scope.root, env: caller.env, clawhubUrl: settings.clawhubUrl });
+  const packages = packageOptions(services, caller, options, loaded);
   try {
-    return await work({ context, options, settings, scope, lock, fetcher, packages, skipped: [], warnings });
+    return await work({
+      services,
+      caller,
+      options,
+      settings,
+      scope,
+      lock,
+      fetcher,
+      packages,
+      skipped: [],
+      warnings,
+    });
   } catch (error) {
-    if (error instanceof CordonError) await logRefusal(context, error);
+    if (error instanceof CordonError) await logRefusal(services, error);
     throw error;
   } finally {
     fetcher.close();
@@ -167,7 +183,7 @@ export async function orSkip<T>(
     return await work();
   } catch (error) {
     if (!(error instanceof CordonError)) throw error;
-    await logRefusal(session.context, error, name);
+    await logRefusal(session.services, error, name);
     session.skipped.push({ name, error: error.toJSON() });
     return [];
   }

@@ -8,9 +8,11 @@ import {
 import { join, resolve } from "node:path";
 import { appendAudit } from "../audit/index.js";
 import { replaceFile } from "../config/index.js";
+import type { Caller } from "../consent/index.js";
 import { CordonError } from "../errors.js";
+import { resolveSkill } from "../gate/index.js";
 import { isWithin } from "../policy/index.js";
-import { type Context, resolveSkill } from "../runtime/index.js";
+import type { Services } from "../run/index.js";
 import {
   certificatesIn,
   hashNameFor,
@@ -90,14 +92,19 @@ export function signSkill(skill: Skill, files: SigningFiles) {
   return { skill: skill.name, file, fingerprint, files: signed.length };
 }
 
-export async function sign(context: Context, reference: string, { key, certificate }: SigningFiles) {
+export async function sign(
+  services: Services,
+  caller: Caller,
+  reference: string,
+  { key, certificate }: SigningFiles,
+) {
   const files = {
-    key: resolve(context.cwd, key),
-    certificate: certificate && resolve(context.cwd, certificate),
+    key: resolve(caller.cwd, key),
+    certificate: certificate && resolve(caller.cwd, certificate),
   };
-  const signed = signSkill(resolveSkill(context, reference), files);
+  const signed = signSkill(resolveSkill(services, caller, reference), files);
   const details = { file: signed.file, fingerprint: signed.fingerprint };
-  await appendAudit(context.store, { event: "skill_signed", skill: signed.skill, details }, context.now());
+  await appendAudit(services.store, { event: "skill_signed", skill: signed.skill, details }, services.now());
   return signed;
 }
 

@@ -1,18 +1,16 @@
 // Judges one fetched skill: its signature, scan, trust, packages and permissions. Nothing is installed yet.
 
+import { type InstallReview, refuseInvalidSignature, signatureOf } from "../consent/index.js";
 import type { DependencyPlan } from "../dependencies/index.js";
-import { onWindows } from "../policy/index.js";
 import {
   approvalDigest,
-  type InstallReview,
   isApproved,
   provenanceOf,
-  refuseInvalidSignature,
   refuseUnsafe,
+  requestForAnyRun,
   reviewSkill,
-  runRequest,
-  signatureOf,
-} from "../runtime/index.js";
+} from "../gate/index.js";
+import { onWindows } from "../policy/index.js";
 import { type LockedSkill, lockedContent, sortedJson } from "../skill/index.js";
 import type { Candidate } from "./candidates.js";
 import { skillAt } from "./local-edits.js";
@@ -51,24 +49,24 @@ function entryFor(candidate: Candidate, plan: DependencyPlan | undefined, before
 }
 
 async function installedVersion(session: Session, root: string, entry: LockedSkill): Promise<Version> {
-  const { context, settings } = session;
+  const { services, caller, settings } = session;
   const skill = skillAt(root);
   if (skill?.digest !== entry.digest) return { entry };
-  const { report } = await reviewSkill(context, skill, settings);
-  return { entry, judged: { skill, report, signature: await signatureOf(context, skill) } };
+  const { report } = await reviewSkill(services, caller, skill, settings);
+  return { entry, judged: { skill, report, signature: await signatureOf(services, skill) } };
 }
 
 /** With `pinned`, the candidate restores that entry and its packages; otherwise they are resolved now. */
 export async function stage(session: Session, candidate: Candidate, pinned?: LockedSkill): Promise<Staged> {
-  const { context, settings } = session;
+  const { services, caller, settings } = session;
   const { name, skill } = candidate;
   const placement = await place(session, candidate, pinned !== undefined);
   const { root, before, present, origin, known, supplants } = placement;
 
-  const signature = await signatureOf(context, skill);
+  const signature = await signatureOf(services, skill);
   refuseInvalidSignature(name, signature);
-  const review = await reviewSkill(context, skill, settings, provenanceOf(origin, signature));
-  refuseUnsafe(context, skill, review);
+  const review = await reviewSkill(services, caller, skill, settings, provenanceOf(origin, signature));
+  refuseUnsafe(services, caller, skill, review);
 
   const earlier = supplants ? undefined : before;
   const packages = await stagePackages(session, { skill, report: review.report, earlier, pinned });
@@ -82,9 +80,10 @@ export async function stage(session: Session, candidate: Candidate, pinned?: Loc
 
   // An approval carries over to a version in which nothing grew, if this user gave it.
   const carried = change?.grown.length === 0 ? old?.judged?.skill : undefined;
-  const request = await runRequest(context, { skill, root, supplants }, review, [entry]);
+  const request = await requestForAnyRun(services, { skill, root, supplants }, review, [entry]);
   const inherited =
-    carried && (await runRequest(context, { skill, root, digest: approvalDigest(carried) }, review, [entry]));
+    carried &&
+    (await requestForAnyRun(services, { skill, root, digest: approvalDigest(carried) }, review, [entry]));
   const approved = (known && isApproved(request)) || (inherited && isApproved(inherited));
   const allowNames = [...(session.packages.allowNames ?? []), ...packages.concerns.map(({ name }) => name)];
   const accepting = { ...session, packages: { ...session.packages, allowNames } };

@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
-import type { Context } from "../runtime/index.js";
+import type { Caller } from "../consent/index.js";
+import type { Services } from "../run/index.js";
 import { type LockedSkill, lockedSkill, sortedJson } from "../skill/index.js";
 import { type Candidate, candidatesFrom, selectFolders } from "./candidates.js";
 import { commit, type InstallResult } from "./commit.js";
@@ -42,8 +43,12 @@ async function latest({ fetcher }: Session, name: string, entry: LockedSkill): P
 /** A commit that leaves a skill as it was is no reason to touch its entry. */
 const withoutSource = (entry: LockedSkill | undefined): string => sortedJson({ ...entry, source: undefined });
 
-export function update(context: Context, options: UpdateOptions = {}): Promise<InstallResult> {
-  return withSession(context, options, async (session) => {
+export function update(
+  services: Services,
+  caller: Caller,
+  options: UpdateOptions = {},
+): Promise<InstallResult> {
+  return withSession(services, caller, options, async (session) => {
     const { skills: named = [] } = options;
     requireLockFile(session.scope);
     if (options.rollback) return rollBack(session, named);

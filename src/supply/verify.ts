@@ -1,14 +1,10 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { type Caller, refuseInvalidSignature, signatureOf } from "../consent/index.js";
 import { CordonError, type ErrorReport, toCordonError } from "../errors.js";
+import { resolveSkill, skillStatus } from "../gate/index.js";
 import type { Trust } from "../policy/index.js";
-import {
-  type Context,
-  refuseInvalidSignature,
-  resolveSkill,
-  signatureOf,
-  skillStanding,
-} from "../runtime/index.js";
+import type { Services } from "../run/index.js";
 import {
   checkLock,
   commandForLock,
@@ -34,30 +30,36 @@ export interface Verdict {
 }
 
 /** A fault in a manifest is no fault of the lock or the signature, so it does not fail the check. */
-async function findTrust(context: Context, path: string): Promise<Trust | undefined> {
+async function findTrust(services: Services, caller: Caller, path: string): Promise<Trust | undefined> {
   try {
-    return (await skillStanding(context, path)).trust;
+    return (await skillStatus(services, caller, path)).trust;
   } catch (error) {
     if (error instanceof CordonError) return undefined;
     throw error;
   }
 }
 
-async function check(context: Context, name: string, path: string, install: string): Promise<Verdict> {
+async function check(
+  services: Services,
+  caller: Caller,
+  name: string,
+  path: string,
+  install: string,
+): Promise<Verdict> {
   const verdict: Verdict = { name, path, files: existsSync(path) ? "changed" : "missing" };
   try {
     if (verdict.files === "missing") {
       throw new CordonError("INTEGRITY_FAILED", `${name} is locked and not installed.`, { fix: install });
     }
     const content = readContent(path);
-    verdict.signature = await signatureOf(context, content);
+    verdict.signature = await signatureOf(services, content);
     const { own } = checkLock(
       { ...content, path, siblings: [] },
-      { project: context.project, home: context.userHome },
+      { project: caller.project, home: caller.userHome },
     );
     verdict.files = own ? "intact" : "unlocked";
     refuseInvalidSignature(name, verdict.signature);
-    return { ...verdict, trust: await findTrust(context, path) };
+    return { ...verdict, trust: await findTrust(services, caller, path) };
   } catch (error) {
     return { ...verdict, error: toCordonError(error).toJSON() };
   }
@@ -65,25 +67,26 @@ async function check(context: Context, name: string, path: string, install: stri
 
 /** Checks files against the lock, and signatures. A target is a name, or a folder with any number of skills. */
 export async function verify(
-  context: Context,
+  services: Services,
+  caller: Caller,
   targets: string[] = [],
   options: ScopeOptions = {},
 ): Promise<{ ok: boolean; skills: Verdict[] }> {
-  const scope = scopeOf(context, options);
+  const scope = scopeOf(caller, options);
   await finishInterrupted(scope);
   if (targets.length === 0) requireLockFile(scope);
   const lock = readLock(scope.lockFile);
   const places = (targets.length > 0 ? targets : Object.keys(lock.skills).sort()).flatMap((target) => {
     if (lockedSkill(lock, target)) return [{ name: target, path: join(scope.skillsFolder, target) }];
-    const tree = resolve(context.cwd, target);
+    const tree = resolve(caller.cwd, target);
     const folders = existsSync(`${tree}/`) ? findSkillFolders(tree) : [];
-    return (folders.length > 0 ? folders : [resolveSkill(context, target).path]).map((path) => ({
+    return (folders.length > 0 ? folders : [resolveSkill(services, caller, target).path]).map((path) => ({
       name: peekName(path),
       path,
     }));
   });
   const skills: Verdict[] = [];
   const install = commandForLock(scope, "install");
-  for (const { name, path } of places) skills.push(await check(context, name, path, install));
+  for (const { name, path } of places) skills.push(await check(services, caller, name, path, install));
   return { ok: skills.every(({ error }) => error === undefined), skills };
 }

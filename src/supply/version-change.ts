@@ -1,14 +1,15 @@
 // What differs between the installed version of a skill and the one that would replace it.
 import { existsSync, realpathSync } from "node:fs";
 import { join } from "node:path";
-import { itemsBeyond, itemsOf, slashedRelative, spell } from "../policy/index.js";
+import type { InstallReview } from "../consent/index.js";
+import { concernsAbout, loadResolver, packagesIn } from "../gate/index.js";
 import {
-  concernsAbout,
-  type InstallReview,
-  loadResolver,
-  packagesIn,
+  formatPermission,
+  itemsOf,
+  permissionsNotCoveredBy,
+  slashedRelative,
   widestPermissions,
-} from "../runtime/index.js";
+} from "../policy/index.js";
 import type { ScanReport } from "../scan/index.js";
 import {
   changedFiles,
@@ -65,9 +66,11 @@ async function traitsOf({ entry, judged }: Version): Promise<Map<string, string>
 async function beyond(version: Version, other: Version): Promise<string[]> {
   const [own, others] = [await traitsOf(version), await traitsOf(other)];
   const held = other.judged ? itemsOf(widestPermissions(other.judged.skill)) : [];
-  const permissions = version.judged ? itemsBeyond(widestPermissions(version.judged.skill), held) : [];
+  const permissions = version.judged
+    ? permissionsNotCoveredBy(widestPermissions(version.judged.skill), held)
+    : [];
   return [
-    ...permissions.map((item) => `permission ${spell(item)}`),
+    ...permissions.map((item) => `permission ${formatPermission(item)}`),
     ...[...own].flatMap(([key, text]) => (others.has(key) ? [] : text)),
   ];
 }

@@ -1,7 +1,7 @@
 // A run's entries on the blackboard.
 import { checked, jsonValue, OPERATIONS, type Space } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
-import { sha256 } from "../runtime/index.js";
+import { hashJson } from "../hash.js";
 import type { Payload } from "./step.js";
 
 export const boardKey = (runId: string, ...parts: string[]): string => ["task", runId, ...parts].join(":");
@@ -17,13 +17,13 @@ export async function post(
 ): Promise<Payload> {
   checkFits(entry.value, entry.key);
   await OPERATIONS.blackboard.write.run(space, entry);
-  return { key: entry.key, digest: sha256(entry.value) };
+  return { key: entry.key, digest: hashJson(entry.value) };
 }
 
 /** Any agent can write to the blackboard, so a payload counts only as the orchestrator wrote it. */
 export async function collect<T>(space: Space, { key, digest }: Payload, agent: string): Promise<T> {
   const entry = await OPERATIONS.blackboard.read.run(space, { key, agent });
-  if (entry && sha256(entry.value) === digest) return entry.value as T;
+  if (entry && hashJson(entry.value) === digest) return entry.value as T;
   throw new CordonError(
     "INTEGRITY_FAILED",
     `The blackboard entry ${key} was changed after it was handed off.`,

@@ -1,26 +1,32 @@
 // A plan may have come with a clone, so it only asks. A person's yes covers that plan in that project.
-import { DEFAULT_BUDGET } from "../coordination/index.js";
-import { CordonError } from "../errors.js";
-import { type GuardLimits, itemsBeyond, spell } from "../policy/index.js";
+
 import {
+  allowancesOf,
   approveConcerns,
-  approveTools,
+  type Caller,
   type Concern,
-  type Context,
   currentSettings,
   isTrustedFile,
-  resolveSkill,
-  sha256,
-  showSkill,
-  withApiTools,
-} from "../runtime/index.js";
+} from "../consent/index.js";
+import { DEFAULT_BUDGET } from "../coordination/index.js";
+import { withApiTools } from "../egress/index.js";
+import { CordonError } from "../errors.js";
+import { approveTools, resolveSkill } from "../gate/index.js";
+import { hashJson } from "../hash.js";
+import {
+  formatPermission,
+  type GuardLimits,
+  permissionsNotCoveredBy,
+  skillPermissions,
+} from "../policy/index.js";
+import type { Services } from "../run/index.js";
 import type { Skill } from "../skill/index.js";
 import type { LoadedPlan } from "./load-plan.js";
 import { type Agent, type Step, skillsOf } from "./step.js";
 
 const MAX_LISTED_TOOLS = 30;
 
-const concern = (text: string): Concern => ({ id: `swarm:${sha256(text)}`, text });
+const concern = (text: string): Concern => ({ id: `swarm:${hashJson(text)}`, text });
 
 /** What an agent does outside any sandbox, with the rights of whoever performs its step. */
 function reachOf(agent: Agent): string[] {
@@ -62,12 +68,13 @@ function toolsFor(skill: Skill, agent: Agent): string[] {
 }
 
 /** Each skill that the plan uses, with the tools that it may call. */
-async function usedSkills(context: Context, { members }: LoadedPlan) {
+async function usedSkills(services: Services, caller: Caller, { members }: LoadedPlan) {
   const used = new Map<string, { skill: Skill; tools: Set<string> }>();
   for (const { agent } of members) {
     for (const reference of skillsOf(agent)) {
       const skill =
-        used.get(reference)?.skill ?? (await withApiTools(context, resolveSkill(context, reference)));
+        used.get(reference)?.skill ??
+        (await withApiTools(services, resolveSkill(services, caller, reference)));
       const tools = new Set([...(used.get(reference)?.tools ?? []), ...toolsFor(skill, agent)]);
       used.set(reference, { skill, tools });
     }
@@ -76,23 +83,24 @@ async function usedSkills(context: Context, { members }: LoadedPlan) {
 }
 
 /** The user may have approved a skill for their own calls. A plan chooses other input for it. */
-async function borrowedRights(context: Context, reference: string): Promise<string[]> {
-  const { name, mcp, tools, permissions, commandPermissions, allowed } = await showSkill(context, reference);
+async function borrowedRights(services: Services, skill: Skill): Promise<string[]> {
+  const { name, mcp, tools } = skill;
   const rights = [
-    ...itemsBeyond(mcp || tools.length === 0 ? commandPermissions : permissions).map(spell),
-    ...allowed,
-  ];
+    ...permissionsNotCoveredBy(skillPermissions(skill, mcp || tools.length === 0 ? "command" : "tool")),
+    ...(await allowancesOf(services, skill)),
+  ].map(formatPermission);
   return rights.length > 0 ? [`choose the input of ${name}, which has ${rights.join(", ")}`] : [];
 }
 
 /** Asks about the plan and then about each of its skills, before anything is sent, run or charged. */
 export async function approvePlan(
-  context: Context,
+  services: Services,
+  caller: Caller,
   plan: LoadedPlan,
   call: { yes?: boolean; signal: AbortSignal },
 ): Promise<void> {
-  const { settings } = await currentSettings(context);
-  const skills = await usedSkills(context, plan);
+  const { settings } = await currentSettings(services, caller);
+  const skills = await usedSkills(services, caller, plan);
   const paysModel = plan.members.some(({ agent }) => agent.kind === "model");
   const asks = [
     ...plan.members.flatMap(({ agent }) => reachOf(agent)),
@@ -100,20 +108,30 @@ export async function approvePlan(
     ...(paysModel || plan.budget > DEFAULT_BUDGET ? [`spend up to ${plan.budget} tokens a run`] : []),
     ...raisedLimits(plan, settings),
   ];
-  for (const reference of skills.keys()) asks.push(...(await borrowedRights(context, reference)));
+  for (const { skill } of skills.values()) asks.push(...(await borrowedRights(services, skill)));
 
   const { file, digest } = plan;
-  const trusted = file !== undefined && (await isTrustedFile(context, file.path, file.sha256));
+  const trusted = file !== undefined && (await isTrustedFile(services, file.path, file.sha256));
   const concerns = [...new Set(asks)].map(concern);
   const request = { title: "The swarm plan", digest, action: file?.path ?? "a program's plan", concerns };
-  await approveConcerns(context, request, { yes: call.yes, trusted });
-  for (const { skill, tools } of skills.values()) await approveTools(context, skill, [...tools], call);
+  await approveConcerns(services, caller, request, { yes: call.yes, trusted });
+  for (const { skill, tools } of skills.values())
+    await approveTools(services, caller, skill, [...tools], call);
 }
 
 /** A step may come from another machine, and secrets and approvals belong to this one. */
-export async function approveStep(context: Context, { agent, planDigest, runId }: Step): Promise<void> {
+export async function approveStep(
+  services: Services,
+  caller: Caller,
+  { agent, planDigest, runId }: Step,
+): Promise<void> {
   const concerns = reachOf(agent).map(concern);
   if (concerns.length === 0) return;
   const action = `the agent ${agent.name} of the run ${runId}`;
-  await approveConcerns(context, { title: "The swarm plan", digest: planDigest, action, concerns }, {});
+  await approveConcerns(
+    services,
+    caller,
+    { title: "The swarm plan", digest: planDigest, action, concerns },
+    {},
+  );
 }

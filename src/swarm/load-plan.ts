@@ -2,10 +2,12 @@
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { readYamlFile } from "../config/index.js";
+import { type Caller, currentSettings } from "../consent/index.js";
 import { checked, MAX_VALUE_BYTES } from "../coordination/index.js";
 import { CordonError, messageOf } from "../errors.js";
+import { hashJson } from "../hash.js";
 import { isWithin, slashedRelative } from "../policy/index.js";
-import { type Context, currentSettings, hostOf, sha256 } from "../runtime/index.js";
+import { hostOf, type Services } from "../run/index.js";
 import { shareablePath } from "../sandbox/index.js";
 import { type Model, type Plan, type PlannedAgent, planSchema, type SwarmPlan } from "./plan-schema.js";
 import { defaultRoles } from "./roles.js";
@@ -66,10 +68,10 @@ function readInputFile(folder: string, name: string): { path: string; text: stri
   }
 }
 
-async function readPlan(context: Context, given: string | SwarmPlan) {
+async function readPlan(caller: Caller, given: string | SwarmPlan) {
   if (typeof given !== "string")
     return { plan: checked(planSchema, given, "The plan is invalid", "Correct it; see docs/swarm.md.") };
-  const path = resolve(context.project, given);
+  const path = resolve(caller.project, given);
   const read = await readYamlFile(path, planSchema, {
     code: "BAD_INPUT",
     maxBytes: MAX_PLAN_BYTES,
@@ -81,21 +83,25 @@ async function readPlan(context: Context, given: string | SwarmPlan) {
   });
 }
 
-export async function loadPlan(context: Context, given: string | SwarmPlan): Promise<LoadedPlan> {
-  const { plan, file, warnings = [] } = await readPlan(context, given);
-  const folder = file ? realpathSync(dirname(file.path)) : context.project;
+export async function loadPlan(
+  services: Services,
+  caller: Caller,
+  given: string | SwarmPlan,
+): Promise<LoadedPlan> {
+  const { plan, file, warnings = [] } = await readPlan(caller, given);
+  const folder = file ? realpathSync(dirname(file.path)) : caller.project;
   const place = (skill: string) =>
-    /^\.\.?$|\//.test(skill) ? `./${slashedRelative(context.project, resolve(folder, skill))}` : skill;
+    /^\.\.?$|\//.test(skill) ? `./${slashedRelative(caller.project, resolve(folder, skill))}` : skill;
   const { agents = defaultRoles(plan), ...rest } = plan;
   const members = agents.map((planned) => ({ ...planned, agent: agentOf(planned, plan, place) }));
 
-  const host = hostOf(context, await currentSettings(context));
+  const host = hostOf(services, caller, await currentSettings(services, caller));
   const files = Object.entries(plan.files).map(([field, name]) => ({
     field,
     ...readInputFile(folder, name),
   }));
   const paths = files.map(({ path }) => shareablePath(path, "read", host));
   const input = { ...plan.input, ...Object.fromEntries(files.map(({ field, text }) => [field, text])) };
-  const digest = `sha256:${sha256([context.project, rest, members, paths])}`;
+  const digest = `sha256:${hashJson([caller.project, rest, members, paths])}`;
   return { ...rest, input, members, file, paths, digest, warnings };
 }

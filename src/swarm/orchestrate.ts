@@ -1,9 +1,10 @@
 // The whole protocol: decompose, delegate, verify, synthesize.
 
-import { OPERATIONS, type Space } from "../coordination/index.js";
+import { type Caller, currentSettings } from "../consent/index.js";
+import { OPERATIONS, type Space, spaceOf } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
 import { parseJson } from "../json.js";
-import { type Context, currentSettings, spaceOf } from "../runtime/index.js";
+import type { Services } from "../run/index.js";
 import { abortedBy, type Stop } from "./aborts.js";
 import { functionNamed } from "./agents/function-agent.js";
 import { boardKey, checkFits, post } from "./board.js";
@@ -62,17 +63,23 @@ async function historyOf(space: Space, runId: string): Promise<Swarm["history"]>
   );
 }
 
-async function orchestrate(context: Context, call: SwarmCall, stop: Stop, elsewhere?: Dispatch) {
+async function orchestrate(
+  services: Services,
+  caller: Caller,
+  call: SwarmCall,
+  stop: Stop,
+  elsewhere?: Dispatch,
+) {
   const { functions, yes } = call;
-  const plan = await loadPlan(context, call.plan);
+  const plan = await loadPlan(services, caller, call.plan);
   for (const { agent } of plan.members)
     if (agent.kind === "function") functionNamed(functions, agent.function);
-  const space = await withSettings(spaceOf(context, call.env));
+  const space = await withSettings(spaceOf(services, caller, call.env));
   const input: Shared = { goal: plan.goal, input: plan.input, projectContext: await projectContextOf(space) };
   checkFits(input, "The plan's input, with its files,");
-  await approvePlan(context, plan, { yes, signal: stop.signal });
+  await approvePlan(services, caller, plan, { yes, signal: stop.signal });
 
-  const { settings } = await currentSettings(context);
+  const { settings } = await currentSettings(services, caller);
   const ttl = Math.min(settings.runRetentionDays, 3650) * 86_400;
   const { heartbeatSeconds = settings.heartbeatSeconds } = plan.guard;
   await forgetOldRuns(space, ttl);
@@ -87,7 +94,7 @@ async function orchestrate(context: Context, call: SwarmCall, stop: Stop, elsewh
     if (elsewhere && step.agent.kind !== "function") return elsewhere(step, signal);
     const onNote = (note: string) =>
       emit({ type: "working", agent: step.agent.name, attempt: step.attempt, note });
-    return performStep(context, step, signal, { functions, yes, onNote });
+    return performStep(services, caller, step, signal, { functions, yes, onNote });
   };
   const beat = async () => {
     if (!(await renewRun(space, run))) stop.abort();
@@ -119,12 +126,17 @@ async function orchestrate(context: Context, call: SwarmCall, stop: Stop, elsewh
 }
 
 /** Runs a plan. `dispatch` has steps performed elsewhere; those of functions always stay in this process. */
-export async function runSwarm(context: Context, call: SwarmCall, dispatch?: Dispatch): Promise<SwarmReport> {
-  const stop = abortedBy(context.closing.signal, call.signal);
+export async function runSwarm(
+  services: Services,
+  caller: Caller,
+  call: SwarmCall,
+  dispatch?: Dispatch,
+): Promise<SwarmReport> {
+  const stop = abortedBy(services.closing, call.signal);
   try {
     if (stop.signal.aborted)
       throw new CordonError("CANCELLED", "The run was cancelled before it began.", { fix: "Run it again." });
-    return await orchestrate(context, call, stop, dispatch);
+    return await orchestrate(services, caller, call, stop, dispatch);
   } finally {
     stop.release();
   }

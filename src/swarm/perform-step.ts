@@ -1,7 +1,9 @@
 // One agent's work and its charging, on whichever machine takes the step.
-import { OPERATIONS, type Space } from "../coordination/index.js";
+
+import type { Caller } from "../consent/index.js";
+import { OPERATIONS, type Space, spaceOf } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
-import { type Context, spaceOf } from "../runtime/index.js";
+import type { Services } from "../run/index.js";
 import { abortedBy } from "./aborts.js";
 import { functionNamed, runFunctionAgent } from "./agents/function-agent.js";
 import { runSkillAgent } from "./agents/skill-agent.js";
@@ -35,18 +37,18 @@ async function answer(work: Work, { functions, yes }: LocalOptions): Promise<Ans
 }
 
 async function attempt(
-  taken: Pick<Work, "context" | "space" | "step" | "record">,
+  taken: Pick<Work, "services" | "caller" | "space" | "step" | "record">,
   cancel: AbortSignal,
   local: LocalOptions,
 ): Promise<StepOutcome> {
-  const { context, space, step } = taken;
-  const stop = abortedBy(cancel, context.closing.signal);
+  const { services, caller, space, step } = taken;
+  const stop = abortedBy(cancel, services.closing);
   const timer = setTimeout(stop.abort, step.timeoutSeconds * 1000);
-  const isCancelled = () => cancel.aborted || context.closing.signal.aborted;
+  const isCancelled = () => cancel.aborted || services.closing.aborted;
   try {
     if (isCancelled()) return { status: "cancelled" };
     await local.check?.();
-    await approveStep(context, step);
+    await approveStep(services, caller, step);
     const shared = await collect<Shared>(space, step.shared, step.agent.name);
     const brief = await collect<Brief>(space, step.brief, step.agent.name);
     const warnings: string[] = [];
@@ -88,12 +90,13 @@ function resultOf({ agent }: Step, outcome: StepOutcome) {
  * the same reservation. It rejects only if the store fails, or another performer has taken the step over.
  */
 export async function performStep(
-  context: Context,
+  services: Services,
+  caller: Caller,
   step: Step,
   signal: AbortSignal,
   local: LocalOptions = {},
 ): Promise<StepOutcome> {
-  const space: Space = { ...(await withSettings(spaceOf(context))), scope: step.scope };
+  const space: Space = { ...(await withSettings(spaceOf(services, caller))), scope: step.scope };
   const record = await StepRecord.claim(space, step);
   if (!record) return (await storedOutcome(space, step)) ?? { status: "cancelled" };
 
@@ -101,7 +104,9 @@ export async function performStep(
     OPERATIONS.guard.heartbeat.run(space, { agent: step.agent.name, taskId: step.runId, status });
   await beat();
   const stopBeating = keepBeating(step.heartbeatSeconds, beat);
-  const outcome = await attempt({ context, space, step, record }, signal, local).finally(stopBeating);
+  const outcome = await attempt({ services, caller, space, step, record }, signal, local).finally(
+    stopBeating,
+  );
   await beat({ succeeded: "completed", failed: "failed", cancelled: "finished" }[outcome.status]);
   try {
     return await record.end(outcome, resultOf(step, outcome));

@@ -1,9 +1,10 @@
 // What a run has done so far, read from the store alone.
 
-import { checked, OPERATIONS, type Space, wholeNumber } from "../coordination/index.js";
+import type { Caller } from "../consent/index.js";
+import { checked, OPERATIONS, type Space, spaceOf, wholeNumber } from "../coordination/index.js";
 import type { ErrorReport } from "../errors.js";
 import { parseJson } from "../json.js";
-import { type Context, spaceOf } from "../runtime/index.js";
+import type { Services } from "../run/index.js";
 import { type Conclusion, findRun, isAlive, type RunRow, runsIn } from "./runs.js";
 import type { Agent } from "./step.js";
 import { stepsOf } from "./step-record.js";
@@ -62,9 +63,13 @@ function summarise(
   return { id, goal, strategy, status, verdict, startedAt: run.started_at, endedAt };
 }
 
-export async function swarmRuns(context: Context, options: { limit?: number; env?: string } = {}) {
+export async function swarmRuns(
+  services: Services,
+  caller: Caller,
+  options: { limit?: number; env?: string } = {},
+) {
   const limit = checked(wholeNumber(1, 1000), options.limit ?? 20, "The limit", "Give 1 to 1000.");
-  const space = spaceOf(context, options.env);
+  const space = spaceOf(services, caller, options.env);
   const runs = await runsIn(space)
     .select(["id", "goal", "strategy", "started_at", "owner", "alive_at", "verdict"])
     .orderBy("started_at", "desc")
@@ -117,5 +122,5 @@ export async function reportOn(space: Space, id: string): Promise<SwarmReport> {
   };
 }
 
-export const swarmReport = (context: Context, id: string, options: { env?: string } = {}) =>
-  reportOn(spaceOf(context, options.env), id);
+export const swarmReport = (services: Services, caller: Caller, id: string, options: { env?: string } = {}) =>
+  reportOn(spaceOf(services, caller, options.env), id);

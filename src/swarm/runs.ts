@@ -4,8 +4,8 @@ import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { atomically, OPERATIONS, record, type Space } from "../coordination/index.js";
 import { CordonError, type ErrorReport, shellWord, systemCodeOf } from "../errors.js";
+import { hashJson } from "../hash.js";
 import { stringifyJson } from "../json.js";
-import { sha256 } from "../runtime/index.js";
 import type { SwarmTables } from "../store/index.js";
 import { noteOf } from "./failure.js";
 import type { LoadedPlan } from "./load-plan.js";
@@ -86,7 +86,7 @@ export async function openRun(
   plan: LoadedPlan,
   { resume, fresh }: { resume?: string; fresh?: boolean },
 ): Promise<{ run: RunRow; resumed: boolean }> {
-  const digest = sha256([plan.digest, plan.input]);
+  const digest = hashJson([plan.digest, plan.input]);
   const owner = [randomBytes(6).toString("hex"), process.pid, hostname()].join(" ");
   if (resume !== undefined) {
     const named = await findRun(space, resume);

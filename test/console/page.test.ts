@@ -2,10 +2,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { appendAudit } from "../../src/audit/index.js";
-import { closeContext, openContext } from "../../src/runtime/index.js";
 import { draft } from "../evolution/support.js";
 import { connect } from "../mcp/clients.js";
-import { openFor, pythonSkill, scratchUser } from "../support/cordon.js";
+import { openFor, pythonSkill, scratchUser, servicesFor } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 import { follow, openPage, press, shows, startConsole } from "./browser.js";
 
@@ -92,14 +91,14 @@ def main(text):
   await cordon.blackboard.write({ key: "found", value: run.output, agent: MARKUP });
   const plan = { goal: text, agents: [{ name: "one", function: "one" }] };
   const swarm = await cordon.swarmRun({ plan, functions: { one: async () => run.output }, yes: true });
-  const context = await openContext({ project: user.project, env: user.env });
+  const { services } = await servicesFor(user);
   const older = {
     event: "execution_started",
     skill: MARKUP,
     runId: "00000000-abcdef",
     details: { tool: text },
   };
-  await appendAudit(context.store, older, new Date()).finally(() => closeContext(context));
+  await appendAudit(services.store, older, new Date());
 
   const { url, origin } = await startConsole(user);
   const page = await openPage(url);

@@ -1,19 +1,20 @@
 // What the console reads from the shared store. This file runs on PostgreSQL too.
 import { sql } from "kysely";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
+import { listRuns } from "../../src/api/inspect/runs.js";
+import { storeRevision } from "../../src/api/inspect/store-revision.js";
 import { appendAudit, auditEventNames, searchAudit, verifyAudit } from "../../src/audit/index.js";
 import { SEARCH_WINDOW } from "../../src/audit/search.js";
 import { browseBoards, budgetHistory, listBudgets } from "../../src/coordination/index.js";
-import * as runtime from "../../src/runtime/index.js";
-import { openFor, scratchUser } from "../support/cordon.js";
+import { spaceOf } from "../../src/coordination/perform.js";
+import { openFor, scratchUser, servicesFor } from "../support/cordon.js";
 
 async function opened() {
   const user = scratchUser();
-  const context = await runtime.openContext({ project: user.project, env: user.env });
-  onTestFinished(() => runtime.closeContext(context));
+  const { services, caller } = await servicesFor(user);
   const log = (event, fields = {}, time = new Date()) =>
-    appendAudit(context.shared, { event, details: {}, ...fields }, time);
-  return { context, log, space: runtime.spaceOf(context), cordon: await openFor(user) };
+    appendAudit(services.shared, { event, details: {}, ...fields }, time);
+  return { services, log, space: spaceOf(services, caller), cordon: await openFor(user) };
 }
 
 /** Every entry, from however many pages. */
@@ -24,12 +25,12 @@ async function follow(read) {
 }
 
 test("a search finds words in either case, takes wildcards literally, and filters by label and time", async () => {
-  const { context, log } = await opened();
+  const { services, log } = await opened();
   await log("one", { skill: "Pdf", details: { note: 'C:\\docs "Q4" 100%' } }, new Date("2026-03-01"));
   await log("two", { skill: "pdf", details: { note: "1000 pages" } }, new Date("2026-01-01"));
   await log("two", { runId: "r-1", details: { ok: false } }, new Date("2026-02-01"));
   const found = async (search) =>
-    (await follow((before) => searchAudit(context.shared, { limit: 1, before, ...search }))).map(
+    (await follow((before) => searchAudit(services.shared, { limit: 1, before, ...search }))).map(
       ({ seq }) => seq,
     );
   expect(await found({})).toEqual([3, 2, 1]);
@@ -42,41 +43,45 @@ test("a search finds words in either case, takes wildcards literally, and filter
   expect(await found({ runId: "r-1" })).toEqual([3]);
   expect(await found({ since: new Date("2026-02-01") })).toEqual([3, 1]);
   expect(await found({ until: new Date("2026-02-01") })).toEqual([2]);
-  expect(await auditEventNames(context.shared)).toEqual(["one", "two"]);
+  expect(await auditEventNames(services.shared)).toEqual(["one", "two"]);
 });
 
 test("a search reads a window at a time, and misses nothing at a window's edge", async () => {
-  const { context } = await opened();
+  const { services } = await opened();
   const last = 2 * SEARCH_WINDOW + 2;
   const marked = [last, SEARCH_WINDOW + 3, SEARCH_WINDOW + 2, 3, 2, 1];
   await sql`with recursive n(i) as (select 1 union all select i + 1 from n where i < ${sql.lit(last)})
-    insert into audit_log select i, '', 'filler', null, null, '{}', '', '' from n`.execute(context.shared);
-  await context.shared.updateTable("audit_log").set({ skill: "needle" }).where("seq", "in", marked).execute();
-  const read = (before) => searchAudit(context.shared, { text: "needle", limit: 50, before });
+    insert into audit_log select i, '', 'filler', null, null, '{}', '', '' from n`.execute(services.shared);
+  await services.shared
+    .updateTable("audit_log")
+    .set({ skill: "needle" })
+    .where("seq", "in", marked)
+    .execute();
+  const read = (before) => searchAudit(services.shared, { text: "needle", limit: 50, before });
   expect((await read(undefined)).entries).toHaveLength(2);
   expect((await follow(read)).map(({ seq }) => seq)).toEqual(marked);
 
   const among = (before) =>
-    searchAudit(context.shared, { text: "needle", event: "filler", limit: 50, before });
+    searchAudit(services.shared, { text: "needle", event: "filler", limit: 50, before });
   expect((await among(undefined)).entries).toHaveLength(2);
   expect((await follow(among)).map(({ seq }) => seq)).toEqual(marked);
-  const rare = await searchAudit(context.shared, { skill: "needle", event: "filler", limit: 50 });
+  const rare = await searchAudit(services.shared, { skill: "needle", event: "filler", limit: 50 });
   expect([rare.entries.map(({ seq }) => seq), rare.next]).toEqual([marked, undefined]);
 });
 
 test("verifying the chain lets a server answer others meanwhile", async () => {
-  const { context, log } = await opened();
+  const { services, log } = await opened();
   await log("filler");
   let hasHadTurn = false;
   setImmediate(() => {
     hasHadTurn = true;
   });
-  expect(await verifyAudit(context.shared)).toMatchObject({ ok: true, entries: 1 });
+  expect(await verifyAudit(services.shared)).toMatchObject({ ok: true, entries: 1 });
   expect(hasHadTurn).toBe(true);
 });
 
 test("each run is listed once, newest first, at any page size", async () => {
-  const { context, log } = await opened();
+  const { services, log } = await opened();
   const story =
     "a started, b refused, c started, d started, c failed, a completed, e failed, f refused, g started, g completed";
   for (const [runId, step] of story.split(", ").map((pair) => pair.split(" ")))
@@ -86,17 +91,17 @@ test("each run is listed once, newest first, at any page size", async () => {
       details: step === "completed" ? { ok: runId === "a" } : {},
     });
   for (const limit of [1, 2, 3, 50]) {
-    const runs = await follow((before) => runtime.listRuns(context, { limit, before }));
+    const runs = await follow((before) => listRuns(services, { limit, before }));
     expect(runs.map(({ id, status }) => `${id} ${status}`).join(", ")).toBe(
       "g failed, f refused, e failed, d started, c failed, b refused, a ok",
     );
   }
-  expect((await runtime.listRuns(context, { skill: "c", limit: 50 })).entries).toMatchObject([{ id: "c" }]);
+  expect((await listRuns(services, { skill: "c", limit: 50 })).entries).toMatchObject([{ id: "c" }]);
 });
 
-test("budgets are listed with their shares, and a spend changes the pulse", async () => {
-  const { context, space, cordon } = await opened();
-  const stamp = async () => (await runtime.pulse(context, space)).stamp;
+test("budgets are listed with their shares, and a spend changes the store's revision", async () => {
+  const { services, space, cordon } = await opened();
+  const stamp = async () => (await storeRevision(services, space)).stamp;
   await cordon.guard.budgetInit({ taskId: "report", budget: 100, description: "Quarterly" });
   await cordon.guard.budgetInit({ taskId: "elsewhere", env: "staging" });
   const before = await stamp();

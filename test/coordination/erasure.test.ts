@@ -3,9 +3,7 @@ import { execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { browseBoards } from "../../src/coordination/index.js";
-import { closeContext, openContext, spaceOf } from "../../src/runtime/index.js";
-import { cli, openFor, scratchCordon, scratchUser } from "../support/cordon.js";
+import { apiFor, cli, openFor, scratchCordon, scratchUser } from "../support/cordon.js";
 
 const MARK = "a-value-with-no-telling-shape";
 const TOKEN = `sk-${"madeup".repeat(5)}`;
@@ -54,9 +52,8 @@ test("keys and names are redacted in the view, the console and a redacted export
   await cordon.blackboard.propose({ id: TOKEN, key: TOKEN, value: 1 });
   await cordon.guard.budgetInit({ taskId: TOKEN });
 
-  const context = await openContext({ project: user.project, env: user.env });
-  const { items } = await browseBoards(spaceOf(context), { text: "", offset: 0, limit: 10 });
-  await closeContext(context);
+  const api = await apiFor(user);
+  const { items } = await api.browseBoards({ text: "", offset: 0, limit: 10 });
   expect(new Set(items.map(({ key }) => key)).size).toBe(3);
   const { folder, files } = await cordon.exportData(join(user.project, "out"), { redact: true });
   expect(JSON.stringify([items, await cordon.blackboard.view(), files])).not.toContain(TOKEN);

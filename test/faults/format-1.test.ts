@@ -3,11 +3,11 @@ import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:f
 import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { coordinationCalls } from "../../src/api/coordination.js";
 import { parseLockedDependencies } from "../../src/dependencies/locked.js";
-import { closeContext, coordinationCalls, openContext } from "../../src/runtime/index.js";
 import { formatLock, readLock } from "../../src/skill/index.js";
 import { skillFiles } from "../evolution/support.js";
-import { openFor } from "../support/cordon.js";
+import { openFor, servicesFor } from "../support/cordon.js";
 import { scratchFolder } from "../support/scratch.js";
 
 const FIXTURE = join(import.meta.dirname, "../fixtures/format-1");
@@ -91,15 +91,14 @@ test("approvals, allowances, requests, secrets and a run's journal still hold", 
 });
 
 test("budgets, the blackboard, the context and grants carry on", async () => {
-  const context = await openContext(releasedUser());
-  onTestFinished(() => closeContext(context));
+  const { services, caller } = await servicesFor(releasedUser());
   // Grants are signed for their project's path, which need not exist.
   const {
     guard,
     blackboard,
     permission,
     context: notes,
-  } = coordinationCalls({ ...context, project: PROJECT });
+  } = coordinationCalls(services, caller.at({ project: PROJECT }));
   const taskId = "report";
   expect(await guard.budgetCheck({ taskId })).toMatchObject({ used_tokens: 1155, reserved_tokens: 2000 });
   await guard.budgetSettle({ taskId, key: "open", tokens: 45 });

@@ -1,9 +1,8 @@
 import { Client, InMemoryTransport } from "@modelcontextprotocol/client";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Service } from "../../src/mcp/service.js";
-import { closeContext, openContext } from "../../src/runtime/index.js";
 import { openStore } from "../../src/store/index.js";
-import { cli, openFor, pythonSkill, scratchUser } from "../support/cordon.js";
+import { apiFor, cli, openFor, pythonSkill, scratchUser } from "../support/cordon.js";
 import { CLIENTS, connect, declineAfterReading, YES } from "./clients.js";
 
 const FLAGGED = {
@@ -123,14 +122,13 @@ test.each([
 
 test("accepting an hour later is still a yes", async () => {
   const { project, env } = scratchUser(READER);
-  const context = await openContext({ project, env });
-  const service = new Service(context, { coordination: false, warn: () => {} });
+  const api = await apiFor({ project, env }, {}, "mcp");
+  const service = new Service(api, { coordination: false, warn: () => {} });
   const client = new Client({ name: "test", version: "1" }, { capabilities: { elicitation: {} } });
   onTestFinished(async () => {
     vi.useRealTimers();
     await client.close();
     service.catalogue.close();
-    await closeContext(context);
   });
   const hour = 3_600_000;
   client.setRequestHandler("elicitation/create", () => {

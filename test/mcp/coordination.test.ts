@@ -1,8 +1,7 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { OPERATIONS } from "../../src/coordination/index.js";
 import { coordinationTools } from "../../src/mcp/coordination-tools.js";
-import { closeContext, openContext } from "../../src/runtime/index.js";
-import { cli, openFor, pythonSkill, scratchUser } from "../support/cordon.js";
+import { apiFor, cli, openFor, pythonSkill, scratchUser } from "../support/cordon.js";
 import { connect, declineAfterReading, startHttp, YES } from "./clients.js";
 
 const ANALYST = ["--agent", "data_analyst"];
@@ -119,9 +118,8 @@ test("the server's task pays for every run, whatever task a call names", async (
 
 test("does not start a wait for a call that was cancelled on its way in", async () => {
   const { project, env } = scratchUser();
-  const context = await openContext({ project, env });
-  onTestFinished(() => closeContext(context));
-  const caller = { context, options: { agent: "mcp", signal: AbortSignal.abort() } };
+  const api = await apiFor({ project, env }, {}, "mcp");
+  const caller = { api, options: { agent: "mcp", signal: AbortSignal.abort() } };
   const waiting = new Map(coordinationTools()).get("blackboard_wait").call(caller, { key: "a", timeout: 1 });
   await expect(waiting).rejects.toMatchObject({ code: "CANCELLED" });
 });

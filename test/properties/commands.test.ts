@@ -2,8 +2,8 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect } from "vitest";
+import { shellCommand } from "../../src/gate/model-code.js";
 import { allowedPrograms, validateCommand } from "../../src/policy/index.js";
-import { shellCommand } from "../../src/runtime/jobs/agent-code.js";
 import { readAllowedTools } from "../../src/skill/skill-md.js";
 import { scratchFolder } from "../support/scratch.js";
 import { holds, textOf } from "./holds.js";

@@ -2,8 +2,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test, vi } from "vitest";
-import { closeContext, openContext, showRun } from "../../src/runtime/index.js";
-import { openFor, pythonSkill, scratchUser, startCli } from "../support/cordon.js";
+import { apiFor, openFor, pythonSkill, scratchUser, startCli } from "../support/cordon.js";
 import { startServer } from "../support/servers.js";
 
 const CALLER = `import socket, time, urllib.request
@@ -52,9 +51,8 @@ test("repeats are logged together while the run goes on, and add up to the recei
   const { id, connections } = await running;
   expect(await logged()).toBe(40);
   expect((await connectionsIn(cordon)).length).toBeLessThan(10);
-  const context = await openContext({ project: user.project, env: user.env });
-  expect((await showRun(context, id)).connections).toEqual(connections);
-  await closeContext(context);
+  const api = await apiFor(user);
+  expect((await api.showRun(id)).connections).toEqual(connections);
 });
 
 test("nothing is sent on a connection that cannot be logged", async () => {

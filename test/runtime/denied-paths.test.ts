@@ -1,20 +1,18 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { escapeGlob, pathMatcher } from "../../src/policy/index.js";
-import { closeContext, openContext, runRerouted } from "../../src/runtime/index.js";
-import { plainSkill, scratchUser } from "../support/cordon.js";
+import { apiFor, plainSkill, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 
 const FILES = { ...plainSkill("s"), "open.txt": "open", "keys/a.pem": "DECOY", "locked/a": "kept" };
 
 /** Runs a line for a shell as an agent program would whose rules deny these patterns, from the project's top. */
 async function runDenying({ project, env }, line, { read = [], write = [] }, options = {}) {
-  const context = await openContext({ project, env, yes: true });
-  onTestFinished(() => closeContext(context));
+  const api = await apiFor({ project, env }, { yes: true }, "hook");
   const absolute = (globs) => globs.map((glob) => join(escapeGlob(project), glob));
   const call = { skill: "s", command: ["sh", "-c", line], ...options };
-  return runRerouted(context, call, { read: absolute(read), write: absolute(write) });
+  return api.runRerouted(call, { read: absolute(read), write: absolute(write) });
 }
 
 test.each(["keys", "keys/a.pem", "**/*.pem"])("what the pattern %s denies cannot be read", async (glob) => {

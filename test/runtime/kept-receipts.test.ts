@@ -1,8 +1,7 @@
 // What is kept of a run is redacted before it is cut.
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { redact } from "../../src/audit/index.js";
-import { closeContext, openContext, showRun } from "../../src/runtime/index.js";
-import { openFor, pythonSkill, scratchUser } from "../support/cordon.js";
+import { apiFor, openFor, pythonSkill, scratchUser } from "../support/cordon.js";
 
 const TOKEN = `ghp_${"madeup".repeat(6)}`;
 const PHRASE = "correct horse battery staple";
@@ -13,9 +12,8 @@ async function keptOf(body, input = {}) {
   const cordon = await openFor(user, { yes: true });
   const { id } = await cordon.run({ skill: "one", input });
   await cordon.close();
-  const context = await openContext({ project: user.project, env: user.env });
-  onTestFinished(() => closeContext(context));
-  return (await showRun(context, id)).kept;
+  const api = await apiFor(user);
+  return (await api.showRun(id)).kept;
 }
 
 test.each([

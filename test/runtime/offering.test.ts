@@ -1,5 +1,8 @@
 import { expect, test } from "vitest";
-import { modelToolName, restoreArguments, schemaForModel, searchTools } from "../../src/runtime/index.js";
+import { restoreArguments } from "../../src/skill/offering/argument-names.js";
+import { schemaForModel } from "../../src/skill/offering/model-schema.js";
+import { modelToolName } from "../../src/skill/offering/tool-names.js";
+import { searchTools } from "../../src/skill/offering/tool-search.js";
 
 test("gives every tool a name of its own that model APIs accept, with an agent's prefix or without", () => {
   const pairs = [

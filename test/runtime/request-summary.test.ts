@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
-import { itemsBeyond, requestedPermissions } from "../../src/policy/index.js";
-import { summarizeInParts, summarizeRequest } from "../../src/runtime/index.js";
+import { summarizeInParts, summarizeRequest } from "../../src/consent/request-summary.js";
+import { permissionsNotCoveredBy, requestedPermissions } from "../../src/policy/index.js";
 
 const asking = (declared, more = {}) => ({
   skill: { name: "sample", root: "/skills/sample" },
   digest: "sha256:0",
   action: "python fill.py",
-  permissions: itemsBeyond(requestedPermissions(declared, "command")).map((item) => ({
+  permissions: permissionsNotCoveredBy(requestedPermissions(declared, "command")).map((item) => ({
     ...item,
     origin: "declared",
     approved: false,

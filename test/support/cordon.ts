@@ -3,6 +3,8 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished } from "vitest";
+import { openApi } from "../../src/api/api.js";
+import { openServices } from "../../src/api/open.js";
 import { builtFile } from "../../src/config/index.js";
 import { openCordon } from "../../src/index.js";
 import { storeVariable } from "./postgres.js";
@@ -89,4 +91,18 @@ export async function cli(user, args, input = "") {
 export function fixFor(skill, after, before = "cordon allow") {
   const literal = (text) => text.replace(/[^\w\s]/g, "\\$&");
   return expect.stringMatching(new RegExp(`^${before} /\\S+/${skill}${literal(after && ` ${after}`)}$`));
+}
+
+/** Cordon's own services and a caller, for tests of what lies below the API. They are closed after the test. */
+export async function servicesFor({ project, env }, options = {}) {
+  const opened = await openServices({ project, env, ...options });
+  onTestFinished(opened.close);
+  return opened;
+}
+
+/** What an entry point holds. */
+export async function apiFor({ project, env }, options = {}, channel = "console") {
+  const api = await openApi({ project, env, ...options }, channel);
+  onTestFinished(api.close);
+  return api;
 }

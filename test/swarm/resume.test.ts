@@ -1,10 +1,9 @@
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import { expect, onTestFinished, test, vi } from "vitest";
-import { closeContext, openContext } from "../../src/runtime/index.js";
+import { expect, test, vi } from "vitest";
 import { runSwarm } from "../../src/swarm/index.js";
 import { performStep } from "../../src/swarm/perform-step.js";
-import { cli, openFor, scratchCordon, scratchUser, startCli } from "../support/cordon.js";
+import { cli, openFor, scratchCordon, scratchUser, servicesFor, startCli } from "../support/cordon.js";
 import { SILENCE, says, startModel } from "./providers.js";
 import { COUNTER, never, statuses, team } from "./support.js";
 
@@ -104,23 +103,18 @@ test("a race that was won before the interruption is not run again", async () =>
   expect(again).not.toHaveBeenCalled();
 });
 
-async function contextFor({ project, env }, options = {}) {
-  const context = await openContext({ project, env, ...options });
-  onTestFinished(() => closeContext(context));
-  return context;
-}
-
 test("a step that is sent as JSON and delivered again, even at the same time, has one outcome and one charge", async () => {
-  const context = await contextFor(scratchUser(COUNTER));
+  const { services, caller } = await servicesFor(scratchUser(COUNTER));
   const outcomes = [];
   async function dispatch(step, signal) {
-    const deliver = () => performStep(context, JSON.parse(JSON.stringify(step)), signal);
+    const deliver = () => performStep(services, caller, JSON.parse(JSON.stringify(step)), signal);
     const together = await Promise.allSettled([deliver(), deliver()]);
     outcomes.push(...together.flatMap((one) => one.value ?? []), await deliver());
     return outcomes[0];
   }
   const report = await runSwarm(
-    context,
+    services,
+    caller,
     { plan: { goal: "Test", agents: [{ name: "a", skill: "counter" }] } },
     dispatch,
   );
@@ -131,22 +125,24 @@ test("a step that is sent as JSON and delivered again, even at the same time, ha
 test("another machine sends no key until its own user approves", async () => {
   const { model, calls } = await startModel([says("ok")]);
   const user = scratchUser({}, { MODEL_KEY: "decoy" });
-  const context = await contextFor(user, { yes: true });
-  const other = await contextFor(scratchUser({}, { MODEL_KEY: "decoy" }));
-  const worker = { ...other, shared: context.shared };
+  const { services, caller } = await servicesFor(user, { yes: true });
+  const other = await servicesFor(scratchUser({}, { MODEL_KEY: "decoy" }));
+  const worker = { ...other.services, shared: services.shared };
   const plan = { goal: "Test", model: { ...model, secret: "MODEL_KEY" }, agents: [{ name: "a" }] };
-  const report = await runSwarm(context, { plan }, (step, signal) => performStep(worker, step, signal));
+  const report = await runSwarm(services, caller, { plan }, (step, signal) =>
+    performStep(worker, other.caller, step, signal),
+  );
   expect(report.error.message).toContain("needs a person's approval");
   expect(calls).toEqual([]);
 });
 
 test("a dispatch that fails leaves the run to be resumed", async () => {
-  const context = await contextFor(scratchUser(COUNTER));
+  const { services, caller } = await servicesFor(scratchUser(COUNTER));
   const call = { plan: { goal: "Test", agents: [{ name: "a", skill: "counter" }] } };
   const lost = (step, signal) =>
-    performStep(context, step, signal).then(() => Promise.reject(new Error("Lost")));
-  await expect(runSwarm(context, call, lost)).rejects.toThrow("Lost");
-  expect((await runSwarm(context, call)).result).toEqual({ a: { calls: 1 } });
+    performStep(services, caller, step, signal).then(() => Promise.reject(new Error("Lost")));
+  await expect(runSwarm(services, caller, call, lost)).rejects.toThrow("Lost");
+  expect((await runSwarm(services, caller, call)).result).toEqual({ a: { calls: 1 } });
 });
 
 test("a run that an outage blocked goes on from its finished steps and turns, with its retries", async () => {

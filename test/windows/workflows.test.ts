@@ -1,23 +1,28 @@
 // Windows' path rules in swarms, proposals and the console, with stand-ins for the files that they would read.
 import { cpSync } from "node:fs";
 import { expect, test, vi } from "vitest";
+import { withCode } from "../../src/api/inspect/finding-code.js";
 import { copyContent } from "../../src/evolution/copies.js";
-import { withCode } from "../../src/runtime/inspect/finding-code.js";
 import { loadPlan } from "../../src/swarm/load-plan.js";
 
 vi.mock("node:path", async (original) => (await original()).win32);
 vi.mock("node:fs", async (original) => ({ ...(await original()), cpSync: vi.fn() }));
-vi.mock("../../src/runtime/index.js", async (original) => ({
+vi.mock("../../src/consent/index.js", async (original) => ({
   ...(await original()),
-  ...{ currentSettings: vi.fn(), hostOf: vi.fn() },
+  currentSettings: vi.fn(),
 }));
+vi.mock("../../src/run/index.js", async (original) => ({ ...(await original()), hostOf: vi.fn() }));
 vi.mock("../../src/skill/index.js", async (original) => ({
   ...(await original()),
   readSkillFile: () => Buffer.from("eval(text)\n"),
 }));
 
 const load = (plan) =>
-  loadPlan({ project: "C:\\work" }, { goal: "Test", agents: [{ name: "a", skill: "./team/a" }], ...plan });
+  loadPlan(
+    {},
+    { project: "C:\\work" },
+    { goal: "Test", agents: [{ name: "a", skill: "./team/a" }], ...plan },
+  );
 
 test.each(["../notes.txt", "..\\notes.txt", "D:\\notes.txt", "C:\\Users\\me\\notes.txt"])(
   "a plan cannot read %s",

@@ -1,7 +1,6 @@
 import type { Command } from "commander";
+import { type Cordon, explainObstacles, obstacleFix } from "../../api/index.js";
 import type { ErrorReport } from "../../errors.js";
-import type { Cordon } from "../../index.js";
-import { explainObstacles, obstacleFix } from "../../workspace/index.js";
 import { define, report, withCordon } from "../define.js";
 import { changeLines } from "../receipt-view.js";
 import { print } from "../terminal.js";

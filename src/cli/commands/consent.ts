@@ -1,7 +1,6 @@
 import type { Command } from "commander";
+import { type Cordon, formatPermission } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
-import type { Cordon } from "../../index.js";
-import { spell } from "../../policy/index.js";
 import { askAtTerminal, describeRequest, offerAtTerminal } from "../approval-prompt.js";
 import { atTerminal, define, report, withCordon } from "../define.js";
 import { pointToFolder } from "../folder-hint.js";
@@ -39,7 +38,7 @@ async function approve(cordon: Cordon, command: Command, id: string): Promise<vo
   const request = await cordon.approve(id);
   for (const offer of asked ? request.offers : []) {
     if (request.skill && (await offerAtTerminal(offer)))
-      await cordon.allow(request.skill.root, [spell(offer)]);
+      await cordon.allow(request.skill.root, [formatPermission(offer)]);
   }
   const verdict = `${waiting ? "Approved" : "It is already approved"}. Run the command again.`;
   report(command, { ...request, approved: true }, () =>

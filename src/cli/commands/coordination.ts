@@ -1,7 +1,7 @@
 // `cordon guard`, `blackboard`, `context` and `permission`, made from the table of operations.
 import { type Command, Option } from "commander";
 import * as z from "zod";
-import { inputOf, jsonOrText, kebab, OPERATIONS, type Operation } from "../../coordination/index.js";
+import { inputOf, jsonOrText, kebab, OPERATIONS, type Operation } from "../../api/index.js";
 import { CordonError, toCordonError } from "../../errors.js";
 import { linesFor } from "../coordination-view.js";
 import { define, wantsJson, withCordon } from "../define.js";

@@ -1,7 +1,7 @@
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
+import type { Cordon, Proposal } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
-import type { Cordon, Proposal } from "../../index.js";
 import { parseJson } from "../../json.js";
 import { confirm } from "../approval-prompt.js";
 import { atTerminal, define, report, wantsJson, withCordon } from "../define.js";

@@ -1,9 +1,13 @@
 import type { Command } from "commander";
-import { readBoundedFile, readBoundedStream } from "../../config/index.js";
+import {
+  MAX_INPUT_MB,
+  type Receipt,
+  readBoundedFile,
+  readBoundedStream,
+  stdoutIsOutput,
+} from "../../api/index.js";
 import { CordonError, messageOf, shellWord } from "../../errors.js";
-import type { Receipt } from "../../index.js";
 import { parseJson } from "../../json.js";
-import { MAX_INPUT_MB, stdoutIsOutput } from "../../runtime/index.js";
 import { passThrough, reportCommand, runCall, withCallFlags } from "../call-options.js";
 import { define } from "../define.js";
 import { printLongJson, tellLongBlock } from "../long-output.js";

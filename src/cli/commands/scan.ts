@@ -1,8 +1,8 @@
 import { realpathSync } from "node:fs";
 import { type Command, Option } from "commander";
+import { isAtLeast, type ScanResult, SEVERITIES } from "../../api/index.js";
 import type { ErrorReport } from "../../errors.js";
-import type { ScanResult } from "../../runtime/index.js";
-import { isAtLeast, SEVERITIES, type Severity } from "../../scan/index.js";
+import type { Severity } from "../../scan/index.js";
 import { define, report, withCordon } from "../define.js";
 import { sarifOf } from "../sarif.js";
 import { findingLines, scanLines } from "../scan-view.js";

@@ -1,7 +1,6 @@
 import type { Command } from "commander";
-import { MAX_SECRET_BYTES } from "../../egress/index.js";
+import { type Cordon, MAX_SECRET_BYTES } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
-import type { Cordon } from "../../index.js";
 import { atTerminal, define, report, withCordon } from "../define.js";
 import { collect } from "../flag-values.js";
 import { print, table, tell } from "../terminal.js";

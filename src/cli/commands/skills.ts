@@ -1,10 +1,18 @@
 import { readdir } from "node:fs/promises";
 import { relative, resolve, sep } from "node:path";
 import { type Command, Option } from "commander";
+import {
+  type Cordon,
+  currentBases,
+  formatPermission,
+  holdsManifest,
+  peekName,
+  permissionsNotCoveredBy,
+  skillFolders,
+} from "../../api/index.js";
 import { shellWord } from "../../errors.js";
-import type { Cordon, Permissions } from "../../index.js";
-import { itemsBeyond, spell } from "../../policy/index.js";
-import { currentBases, holdsManifest, type Problem, peekName, skillFolders } from "../../skill/index.js";
+import type { Permissions } from "../../policy/index.js";
+import type { Problem } from "../../skill/index.js";
 import { define, report, withCordon } from "../define.js";
 import { pointToFolder } from "../folder-hint.js";
 import { clip, counted, leftOut } from "../layout.js";
@@ -52,7 +60,7 @@ function printList({ skills, problems, warnings }: Listing, folders: string[]): 
 function printSkill(skill: Awaited<ReturnType<Cordon["show"]>>): void {
   const { requires } = skill;
   const beyond = (permissions: Permissions): string =>
-    itemsBeyond(permissions).map(spell).join(", ") || "baseline";
+    permissionsNotCoveredBy(permissions).map(formatPermission).join(", ") || "baseline";
   const facts = {
     version: skill.version ?? "",
     format: skill.format,

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
+import type { ApprovalRequest, Cordon } from "../../api/index.js";
 import { CordonError, type ErrorReport } from "../../errors.js";
-import type { ApprovalRequest, Cordon } from "../../index.js";
 import { define, report, wantsJson, withCordon } from "../define.js";
 import { describeInstalls, describeSignature, describeTrust } from "../install-view.js";
 import { inline, print, table, tell, tellError, warn } from "../terminal.js";

@@ -1,7 +1,7 @@
 // Moving coordination state in from Network-AI's files, and back out.
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { sourcesIn } from "../../coordination/index.js";
+import { sourcesIn } from "../../api/index.js";
 import { define, report, withCordon } from "../define.js";
 import { inline, print, warn } from "../terminal.js";
 

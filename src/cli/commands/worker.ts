@@ -1,8 +1,5 @@
-import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import { CordonError } from "../../errors.js";
-import { closeContext, openContext } from "../../runtime/index.js";
-import { currentBases, lockScope } from "../../skill/index.js";
+import { currentBases, openApi } from "../../api/index.js";
 import { askAtTerminal } from "../approval-prompt.js";
 import { atTerminal, define, report } from "../define.js";
 import { wholeNumber } from "../flag-values.js";
@@ -16,36 +13,20 @@ async function work(flags: { concurrency?: string; yes?: boolean }, command: Com
     flags.concurrency === undefined
       ? undefined
       : wholeNumber("--concurrency", flags.concurrency, 1, MAX_CONCURRENCY);
-  const { runWorker } = await (await import("../../swarm/index.js")).loadWorker();
-  const { install } = await import("../../supply/index.js");
-  // With nobody to ask, a step that needs approval is refused and leaves a request on this machine.
-  const context = await openContext({ project: currentBases().project }, "cli");
-  const restore = async (mayAsk: boolean) => {
-    const ask = mayAsk && atTerminal() ? askAtTerminal : undefined;
-    if (!existsSync(lockScope(context.project, context.userHome).lockFile)) return;
-    await install({ ...context, ask }, { yes: flags.yes }).catch((error: unknown) => {
-      if (!(error instanceof CordonError) || !error.fix.includes("--force")) throw error;
-      // That flag is the install's, and this command has none.
-      const fix = `Run \`cordon install\` in the worker's ${context.project}. ${error.fix}`;
-      throw new CordonError(error.code, error.message, { fix, cause: error });
-    });
-  };
-  try {
-    await runWorker(context, {
-      concurrency,
-      restore,
-      onReady: (worker) =>
-        report(command, worker, () =>
-          print(
-            `Worker ${worker.id} is taking up to ${worker.concurrency} steps at once from queue ${worker.queue}.`,
-          ),
+  const ask = atTerminal() ? askAtTerminal : undefined;
+  await using api = await openApi({ project: currentBases().project, ask }, "cli");
+  await api.runWorker({
+    concurrency,
+    yes: flags.yes,
+    onReady: (worker) =>
+      report(command, worker, () =>
+        print(
+          `Worker ${worker.id} is taking up to ${worker.concurrency} steps at once from queue ${worker.queue}.`,
         ),
-      tell,
-      signal: stopSignal(),
-    });
-  } finally {
-    await closeContext(context);
-  }
+      ),
+    tell,
+    signal: stopSignal(),
+  });
 }
 
 export function addWorkerCommand(program: Command): void {

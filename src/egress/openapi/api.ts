@@ -19,7 +19,7 @@ export interface ApiCall {
 }
 
 /** An OpenAPI skill's operations. They have no code: the host builds each request and sends it under the policy. */
-export interface Api {
+export interface OpenApi {
   tools: Tool[];
   warnings: string[];
   call(tool: string, call: ApiCall): Promise<{ result: ApiResult; error?: CordonError }>;
@@ -85,7 +85,7 @@ async function callOperation(operation: Operation, server: string | undefined, c
   return { result, error: errorOf(operation, result) };
 }
 
-export async function readApi(home: string, skill: Skill): Promise<Api> {
+export async function readApi(home: string, skill: Skill): Promise<OpenApi> {
   const file = skill.files.find(({ path }) => path === skill.openapi?.file);
   if (!file) throw new Error(`${skill.name} has no OpenAPI document`);
   const catalogue = await loadCatalogue(home, skill, file);

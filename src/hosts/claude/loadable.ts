@@ -1,10 +1,9 @@
 // Finds the files that Claude Code may load for the name of a skill or a subagent.
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { agentFolders } from "../../config/index.js";
+import { withAncestors } from "../../api/early.js";
+import { agentFolders, isRecord, peekName, SKIPPED_FOLDERS } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
-import { isRecord, peekName, SKIPPED_FOLDERS } from "../../skill/index.js";
-import { withAncestors } from "../../skill/skill-folders.js";
 import { flagValues } from "../hook/agent-arguments.js";
 import { entriesOf, type Places, withHome } from "../places.js";
 import { type ClaudeSettings, listAt, MANAGED_FOLDERS, readJson, valueAt } from "./settings.js";

@@ -1,6 +1,6 @@
 // The user's permission rules in Claude Code, applied to a command that Claude Code will not see.
 import { join, resolve } from "node:path";
-import { escapeGlob, pathMatcher } from "../../policy/index.js";
+import { escapeGlob, pathMatcher } from "../../api/index.js";
 import { commandsIn, filesIn } from "../hook/rule-subjects.js";
 import type { HostPolicy, Ruling } from "../hook/verdict.js";
 import { launcherPaths, programWord } from "../launchers.js";

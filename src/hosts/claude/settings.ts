@@ -1,7 +1,6 @@
 // Claude Code's settings, from every place that it reads them.
 import { dirname, join, resolve } from "node:path";
-import { agentFolders } from "../../config/agent-folders.js";
-import { isRecord } from "../../skill/is-record.js";
+import { agentFolders, isRecord } from "../../api/early.js";
 import { jsonAt } from "../connect/config-text.js";
 import { readText, unreadable } from "../connect/file-change.js";
 import { agentArguments, flagValues } from "../hook/agent-arguments.js";

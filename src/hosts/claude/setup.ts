@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { agentFolders } from "../../config/index.js";
+import { agentFolders } from "../../api/index.js";
 import { fileWith, hookAt, hookCommand, itemAt, serverAt } from "../connect/entries.js";
 import type { HostSetup, Problem } from "../connect/setup.js";
 import { bashPayload } from "../hook/pre-tool-use.js";

@@ -1,17 +1,9 @@
 // Claude Code itself runs a skill's !`…` lines and front-matter hooks, where no hook can reroute them. So such a
 // skill is loaded through Cordon's sandbox, unless a person has approved running that code outside it.
 import { basename, dirname, join } from "node:path";
-import { agentFolders } from "../../config/index.js";
+import { agentFolders, openApi, readLoadTimeCode } from "../../api/index.js";
 import { CordonError, shellWord } from "../../errors.js";
-import {
-  approvalDigest,
-  approvedFor,
-  closeContext,
-  obtainApproval,
-  openContext,
-  resolveSkill,
-} from "../../runtime/index.js";
-import { type LoadTimeCode, readLoadTimeCode, sha256Of } from "../../skill/index.js";
+import type { LoadTimeCode } from "../../skill/index.js";
 import { readText } from "../connect/file-change.js";
 import { type Refusal, refuse } from "../hook/verdict.js";
 import { isInside, type Places } from "../places.js";
@@ -29,33 +21,13 @@ interface Unapproved extends LoadTimeCode {
 
 /** Leaves a request for this content, and gives the command that answers it. Nothing means that it is approved. */
 async function requestOutside(code: Omit<Unapproved, "approve">, text: string, { env, project }: Places) {
-  const context = await openContext({ env, project }, "hook");
+  await using api = await openApi({ env, project }, "hook");
   try {
-    const skill = code.folder === undefined ? undefined : resolveSkill(context, code.folder);
-    const digest = skill ? approvalDigest(skill) : `sha256:${sha256Of(text)}`;
-    const subject = { skill: skill && { name: skill.name, root: skill.root }, digest };
-    const approved = await approvedFor(context.store, subject);
-    const concerns = [...code.commands, ...code.hooks].map((command) => {
-      // The digest is in the id, because trust in a folder lasts through edits and this must not.
-      const id = `load-time:${sha256Of(`${digest} ${command}`)}`;
-      const text = `Claude Code runs this outside the sandbox, with all your rights: ${command}`;
-      return { id, text, approved: approved.concerns.includes(id) };
-    });
-    const request = {
-      ...subject,
-      title: code.file,
-      action: "loading it in Claude Code",
-      permissions: [],
-      concerns,
-      offers: [],
-    };
-    await obtainApproval(context, request);
+    await api.approveLoadTimeCode({ ...code, text, commands: [...code.commands, ...code.hooks] });
     return undefined;
   } catch (error) {
     if (error instanceof CordonError && error.code === "APPROVAL_REQUIRED") return error.fix;
     throw error;
-  } finally {
-    await closeContext(context);
   }
 }
 

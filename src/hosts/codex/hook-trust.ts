@@ -3,8 +3,8 @@ import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import * as z from "zod";
-import { agentFolders } from "../../config/index.js";
-import { isRecord, sha256Of } from "../../skill/index.js";
+import { agentFolders, isRecord } from "../../api/index.js";
+import { sha256Hex } from "../../hash.js";
 import { type Edit, hookAt, hooksOf, isOwnHook, listIn } from "../connect/entries.js";
 import { readSettingsText } from "../connect/file-change.js";
 import { setTomlTable, tomlAt } from "../connect/toml-text.js";
@@ -31,7 +31,7 @@ export function hooksFile(places: Places): string {
 export function hookHash(command: string, event: HookEvent): string {
   const { key, matcher } = EVENTS[event];
   const hook = { async: false, command, timeout: DEFAULT_HOOK_TIMEOUT_SECONDS, type: "command" };
-  return `sha256:${sha256Of(JSON.stringify({ event_name: key, hooks: [hook], matcher }))}`;
+  return `sha256:${sha256Hex(JSON.stringify({ event_name: key, hooks: [hook], matcher }))}`;
 }
 
 /** Where each hook's state is in `config.toml`, for a text of `hooks.json`. */

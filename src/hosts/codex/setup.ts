@@ -1,6 +1,5 @@
 import { join } from "node:path";
-import { agentFolders } from "../../config/index.js";
-import { isRecord } from "../../skill/index.js";
+import { agentFolders, isRecord } from "../../api/index.js";
 import {
   type Edit,
   fileWith,

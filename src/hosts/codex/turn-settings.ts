@@ -2,8 +2,7 @@
 import { basename, join } from "node:path";
 import { parse as parseToml } from "smol-toml";
 import * as z from "zod";
-import { agentFolders } from "../../config/index.js";
-import { escapeGlob } from "../../policy/index.js";
+import { agentFolders, escapeGlob } from "../../api/index.js";
 import { readText } from "../connect/file-change.js";
 import { agentArguments } from "../hook/agent-arguments.js";
 import type { Places } from "../places.js";

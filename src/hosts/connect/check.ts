@@ -2,15 +2,8 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { basename, dirname } from "node:path";
+import { type Api, leadsToSkill, openApi, wantedLinks } from "../../api/index.js";
 import { shellWord, toCordonError } from "../../errors.js";
-import {
-  addedLinks,
-  type Context,
-  closeContext,
-  leadsToSkill,
-  openContext,
-  wantedLinks,
-} from "../../runtime/index.js";
 import { launcherScripts } from "../launchers.js";
 import { placesFor } from "../places.js";
 import { hookCommand } from "./entries.js";
@@ -69,10 +62,10 @@ function hookFailure({ host, places }: Connected, all: boolean): string[] {
     : [`the hook does not run: ${stderr?.trim().split("\n")[0] || "it gave no answer"}`];
 }
 
-async function unseenSkills(context: Context, { host, places }: Connected, fix: string): Promise<Problem[]> {
+async function unseenSkills(api: Api, { host, places }: Connected, fix: string): Promise<Problem[]> {
   const { user, project, shared } = SETUPS[host].skillLinks?.(places) ?? {};
   const links = [
-    ...(shared ? await addedLinks(context, shared) : []),
+    ...(shared ? await api.addedLinks(shared) : []),
     ...(user ? wantedLinks(places.userHome, user) : []),
     ...(project && places.project !== places.userHome ? wantedLinks(places.project, project) : []),
   ];
@@ -84,7 +77,7 @@ async function unseenSkills(context: Context, { host, places }: Connected, fix: 
     }));
 }
 
-async function problemsOf(context: Context, connected: Connected): Promise<Problem[]> {
+async function problemsOf(api: Api, connected: Connected): Promise<Problem[]> {
   try {
     const all = reroutesAll(connected);
     const fix = connectCommand(connected, all);
@@ -94,7 +87,7 @@ async function problemsOf(context: Context, connected: Connected): Promise<Probl
     }));
     return [
       ...broken,
-      ...(await unseenSkills(context, connected, fix)),
+      ...(await unseenSkills(api, connected, fix)),
       ...((await SETUPS[connected.host].problems?.(connected.places)) ?? []),
     ];
   } catch (error) {
@@ -104,19 +97,15 @@ async function problemsOf(context: Context, connected: Connected): Promise<Probl
 }
 
 export async function checkHosts(): Promise<HostCheck[]> {
-  const context = await openContext({}, "cli");
-  try {
-    const checks = connectedHosts(context, placesFor(context.env, context.project)).map(async (connected) => {
-      const { host, record } = connected;
-      return {
-        host,
-        title: SETUPS[host].title,
-        variables: record.variables,
-        problems: await problemsOf(context, connected),
-      };
-    });
-    return await Promise.all(checks);
-  } finally {
-    await closeContext(context);
-  }
+  await using api = await openApi({}, "cli");
+  const checks = connectedHosts(api, placesFor(api.env, api.project)).map(async (connected) => {
+    const { host, record } = connected;
+    return {
+      host,
+      title: SETUPS[host].title,
+      variables: record.variables,
+      problems: await problemsOf(api, connected),
+    };
+  });
+  return await Promise.all(checks);
 }

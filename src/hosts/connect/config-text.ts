@@ -3,8 +3,8 @@
 import { isDeepStrictEqual } from "node:util";
 import JSON5 from "json5";
 import { applyEdits, modify } from "jsonc-parser";
+import { isRecord } from "../../api/early.js";
 import { mayHoldLongNumber, numberEscapes } from "../../json.js";
-import { isRecord } from "../../skill/is-record.js";
 
 export type Path = (string | number)[];
 

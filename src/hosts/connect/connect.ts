@@ -4,23 +4,15 @@ import { mkdirSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { createTwoFilesPatch } from "diff";
 import yaml from "yaml";
-import { redact } from "../../audit/index.js";
-import { findYamlFile } from "../../config/index.js";
-import { CordonError } from "../../errors.js";
 import {
-  type Context,
-  closeContext,
+  type Api,
   connectionId,
-  currentSettings,
-  forgetConnection,
-  logDecision,
-  openContext,
+  findYamlFile,
+  openApi,
+  redact,
   removeEmptyFolders,
-  requirePerson,
-  rootsWithSkills,
-  saveConnection,
-  syncSkillLinks,
-} from "../../runtime/index.js";
+} from "../../api/index.js";
+import { CordonError } from "../../errors.js";
 import { HOST_NAMES, type HostName } from "../host-names.js";
 import { LAUNCHER_MODE, launcherScripts } from "../launchers.js";
 import { type Places, placesFor } from "../places.js";
@@ -92,12 +84,12 @@ function interactiveApprovals({ userSettingsFile }: Places): Planned {
 
 /** What programs share is written first and removed last, so a hook never names a launcher that is not there. */
 function planChanges(
-  context: Context,
+  api: Api,
   { host, places, record }: Connected,
   { all = false, remove = false }: ConnectOptions,
 ): Planned[] {
   const own = SETUPS[host].files(places, all).map((file) => plan(file, places.cordonHome, remove));
-  const others = connectedHosts(context, places).filter(
+  const others = connectedHosts(api, places).filter(
     (other) => connectionId(other.record) !== connectionId(record),
   );
   const launchers = Object.entries(launcherScripts(places)).map(([path, script]) => {
@@ -126,56 +118,48 @@ function diffOf({ path, before, after, isLauncher }: Planned): string {
     .join("\n");
 }
 
-async function write(context: Context, planned: Planned[], details: object): Promise<void> {
+async function write(api: Api, planned: Planned[], details: object): Promise<void> {
   const moved = planned.find(({ path, before }) => readText(path) !== before);
   if (moved) {
     throw new CordonError("CONFLICT", `${moved.path} changed meanwhile. Nothing was written.`, {
       fix: "Close the host, and run this again.",
     });
   }
-  await logDecision(context, { event: "host_configured", details: { ...details } });
+  await api.allowConfiguring(details);
   for (const { path, after, original, isLauncher } of planned) {
-    keepOriginal(context.cordonHome, { path, after }, original);
+    keepOriginal(api.cordonHome, { path, after }, original);
     // OpenClaw starts no program from a folder that a group may write, which is what some umasks make.
     if (isLauncher && after !== null) mkdirSync(dirname(path), { recursive: true, mode: LAUNCHER_MODE });
     writeText(path, after, isLauncher ? LAUNCHER_MODE : undefined);
-    if (after === null) removeEmptyFolders(dirname(path), context.userHome);
+    if (after === null) removeEmptyFolders(dirname(path), api.userHome);
   }
 }
 
 export async function connect(options: ConnectOptions): Promise<Connection> {
   const host = hostNamed(options);
   const { all = false, remove = false, dryRun = false } = options;
-  const context = await openContext({}, "cli");
-  try {
-    const connected = connectionTo(host, placesFor(context.env, context.project));
-    const { places, record } = connected;
-    const loaded = await currentSettings(context);
-    const isSet = loaded.settings.approvals === "interactive";
-    const planned = planChanges(context, connected, options);
-    const sets = !isSet && !remove && (await options.wantsInteractive());
-    if (sets) planned.push(interactiveApprovals(places));
+  await using api = await openApi({}, "cli");
+  const connected = connectionTo(host, placesFor(api.env, api.project));
+  const { places, record } = connected;
+  const isSet = (await api.settings()).approvals === "interactive";
+  const planned = planChanges(api, connected, options);
+  const sets = !isSet && !remove && (await options.wantsInteractive());
+  if (sets) planned.push(interactiveApprovals(places));
 
-    const changes = planned.map((change) => ({ path: change.path, diff: diffOf(change) }));
-    const written = changes.length > 0 && (await options.confirm(changes)) && !dryRun;
-    const result = {
-      host,
-      changes,
-      written,
-      interactiveApprovals: isSet || (sets && written),
-      nextStep: SETUPS[host].nextStep,
-    };
-    if (dryRun || (changes.length > 0 && !written)) return { ...result, problems: [], warnings: [] };
-    if (written) {
-      // It can take a hook away, or narrow one.
-      await requirePerson(context, loaded, ["cordon connect"]);
-      await write(context, planned, { host, all, remove, files: planned.map(({ path }) => path) });
-    }
-    (remove ? forgetConnection : saveConnection)(context, record);
-    const warnings = await syncSkillLinks(context, await rootsWithSkills(context));
-    const problems = remove ? [] : ((await SETUPS[host].problems?.(places)) ?? []);
-    return { ...result, problems, warnings };
-  } finally {
-    await closeContext(context);
+  const changes = planned.map((change) => ({ path: change.path, diff: diffOf(change) }));
+  const written = changes.length > 0 && (await options.confirm(changes)) && !dryRun;
+  const result = {
+    host,
+    changes,
+    written,
+    interactiveApprovals: isSet || (sets && written),
+    nextStep: SETUPS[host].nextStep,
+  };
+  if (dryRun || (changes.length > 0 && !written)) return { ...result, problems: [], warnings: [] };
+  if (written) {
+    await write(api, planned, { host, all, remove, files: planned.map(({ path }) => path) });
   }
+  const warnings = await api.setConnection(record, !remove);
+  const problems = remove ? [] : ((await SETUPS[host].problems?.(places)) ?? []);
+  return { ...result, problems, warnings };
 }

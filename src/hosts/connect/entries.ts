@@ -1,6 +1,6 @@
 // The entries that agent programs' settings have in common: an MCP server, a hook, and an item in a list of rules.
 import { isDeepStrictEqual } from "node:util";
-import { isRecord } from "../../skill/is-record.js";
+import { isRecord } from "../../api/early.js";
 import { launcherPaths, programWord } from "../launchers.js";
 import type { Places } from "../places.js";
 import { dropJson, jsonAt, type Path, putJson, setJson } from "./config-text.js";

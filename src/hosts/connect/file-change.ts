@@ -1,8 +1,8 @@
 import { readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { replaceFile } from "../../config/index.js";
+import { replaceFile } from "../../api/index.js";
 import { CordonError, messageOf } from "../../errors.js";
-import { sha256Of } from "../../skill/index.js";
+import { sha256Hex } from "../../hash.js";
 import { realPath } from "../places.js";
 
 const MAX_FILE_MB = 64;
@@ -63,7 +63,7 @@ export function writeText(path: string, text: string | null, mode?: number): voi
 }
 
 const recordFile = (cordonHome: string, path: string): string =>
-  join(cordonHome, "connections", `${sha256Of(path)}.json`);
+  join(cordonHome, "connections", `${sha256Hex(path)}.json`);
 
 /** What a file held before it was connected, unless someone has edited it since. */
 export function originalOf(cordonHome: string, path: string, now: string | null): string | null | undefined {

@@ -1,5 +1,5 @@
 // The agent programs that Cordon can be connected to, and which of them it is connected to.
-import { type AgentConnection, type Context, connectionId, readConnections } from "../../runtime/index.js";
+import { type AgentConnection, type Api, connectionId } from "../../api/index.js";
 import { claudeSetup } from "../claude/setup.js";
 import { codexSetup } from "../codex/setup.js";
 import { cursorSetup } from "../cursor/setup.js";
@@ -46,8 +46,8 @@ function holdsEntry({ path, remove }: HostFile): boolean {
 }
 
 /** Those on record, and those whose settings name Cordon all the same, as when they were copied from another machine. */
-export function connectedHosts(context: Context, places: Places): Connected[] {
-  const records = readConnections(context);
+export function connectedHosts(api: Api, places: Places): Connected[] {
+  const records = api.connections();
   return HOST_NAMES.flatMap((host) => {
     const { variables, files } = SETUPS[host];
     const unset = Object.fromEntries(variables.map((name) => [name, undefined]));

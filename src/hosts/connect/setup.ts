@@ -1,5 +1,5 @@
 // What `cordon connect` and `cordon doctor` need to know about one agent program.
-import type { AgentConnection } from "../../runtime/index.js";
+import type { AgentConnection } from "../../api/index.js";
 import type { Places } from "../places.js";
 
 /** Both functions take and give the file's whole text. An absent file is empty. */

@@ -2,8 +2,8 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { parse as parseToml } from "smol-toml";
+import { isRecord } from "../../api/early.js";
 import { parseJson, stringifyJson } from "../../json.js";
-import { isRecord } from "../../skill/is-record.js";
 
 /** A table's header and its lines, without the comments before the next one. */
 const TABLE = /^[ \t]*(\[[^[].*)\n?(?:(?:[ \t]*(?:#.*)?\n)*[ \t]*[^\s#[].*\n?)*/gm;

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { agentFolders } from "../../config/index.js";
+import { agentFolders } from "../../api/index.js";
 import { fileWith, serverAt } from "../connect/entries.js";
 import type { HostSetup } from "../connect/setup.js";
 

@@ -1,8 +1,7 @@
 // The hook imports this file, so it loads no library.
 
 import { join, resolve } from "node:path";
-import { agentFolders } from "../../config/agent-folders.js";
-import { readBoundedFile } from "../../config/read-bounded.js";
+import { agentFolders, readBoundedFile } from "../../api/early.js";
 import { entriesOf, type Places } from "../places.js";
 
 /** `gemini extensions link` leaves the files where they are, and only notes their folder. */

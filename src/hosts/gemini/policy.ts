@@ -1,7 +1,7 @@
 // The user's rules in Gemini CLI, applied to a command that Gemini CLI will not see.
 
 import { basename, join } from "node:path";
-import { agentFolders } from "../../config/index.js";
+import { agentFolders } from "../../api/index.js";
 import { stringifyJson } from "../../json.js";
 import { agentArguments } from "../hook/agent-arguments.js";
 import { commandTexts } from "../hook/command-texts.js";

@@ -3,7 +3,7 @@ import { basename, join, resolve } from "node:path";
 import { RE2JS } from "re2js";
 import { parse as parseToml } from "smol-toml";
 import * as z from "zod";
-import { agentFolders } from "../../config/index.js";
+import { agentFolders } from "../../api/index.js";
 import { readSettingsText, unreadable } from "../connect/file-change.js";
 import { flagValues } from "../hook/agent-arguments.js";
 import { entriesOf, expand, type Places } from "../places.js";

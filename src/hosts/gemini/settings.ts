@@ -1,7 +1,6 @@
 // Gemini CLI's settings, from every place that it reads them.
 import { dirname, join } from "node:path";
-import { agentFolders } from "../../config/index.js";
-import { isRecord } from "../../skill/index.js";
+import { agentFolders, isRecord } from "../../api/index.js";
 import { jsonAt } from "../connect/config-text.js";
 import { readSettingsText, unreadable } from "../connect/file-change.js";
 import type { Places } from "../places.js";

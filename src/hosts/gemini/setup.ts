@@ -1,5 +1,5 @@
 import { dirname, join } from "node:path";
-import { agentFolders } from "../../config/index.js";
+import { agentFolders } from "../../api/index.js";
 import { fileWith, hookAt, hookCommand, ownFile, serverAt } from "../connect/entries.js";
 import type { HostSetup, Problem } from "../connect/setup.js";
 import { entriesOf, type Places } from "../places.js";

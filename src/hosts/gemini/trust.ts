@@ -1,6 +1,5 @@
 import { dirname, join, resolve } from "node:path";
-import { agentFolders } from "../../config/index.js";
-import { isRecord } from "../../skill/index.js";
+import { agentFolders, isRecord } from "../../api/index.js";
 import { isInside, type Places, realPath } from "../places.js";
 import { readJsonFile, type Settings, settingAt } from "./settings.js";
 

@@ -1,6 +1,7 @@
 // The PreToolUse payload and answer, which Claude Code and Codex share.
+
+import { isRecord } from "../../api/early.js";
 import { CordonError } from "../../errors.js";
-import { isRecord } from "../../skill/is-record.js";
 import { textOf } from "../json-values.js";
 import type { Refusal } from "./verdict.js";
 

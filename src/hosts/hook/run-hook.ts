@@ -1,6 +1,6 @@
 // `cordon hook`: one JSON document in, at most one out.
 
-import { readBoundedStream } from "../../config/read-bounded.js";
+import { readBoundedStream } from "../../api/early.js";
 import { messageOf } from "../../errors.js";
 import { parseJson, stringifyJson } from "../../json.js";
 import { answerClaude } from "../claude/hook.js";

@@ -1,8 +1,7 @@
 // Finds the ways in which a command would let an agent approve or loosen for itself.
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { agentFolders } from "../../config/agent-folders.js";
-import { yamlSpellings } from "../../config/yaml-names.js";
+import { agentFolders, yamlSpellings } from "../../api/early.js";
 import { after, isInside, type Places, pathsIn, realPath } from "../places.js";
 import { isTelling, personalPart, TELLING } from "./cordon-commands.js";
 import { isWrapper, makesTerminal, onlyLooks, programOf, runsNothing } from "./programs.js";

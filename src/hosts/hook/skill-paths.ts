@@ -1,10 +1,15 @@
 // Which installed skill a path belongs to. It runs before every command, so it parses no manifest.
 import { existsSync } from "node:fs";
 import { basename, join, relative } from "node:path";
-import { agentFolders } from "../../config/agent-folders.js";
-import { holdsManifest } from "../../skill/manifest-names.js";
-import { pluginRootOf, usesPluginFiles } from "../../skill/plugin-root.js";
-import { agentSkillFolderOf, skillFolders, withAncestors } from "../../skill/skill-folders.js";
+import {
+  agentFolders,
+  agentSkillFolderOf,
+  holdsManifest,
+  pluginRootOf,
+  skillFolders,
+  usesPluginFiles,
+  withAncestors,
+} from "../../api/early.js";
 import { entriesOf, isInside, type Places, realPath, textOrNothing } from "../places.js";
 
 /** Each folder of skills or plugins that exists, and the real place of each that is linked into one. */

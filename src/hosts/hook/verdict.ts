@@ -1,6 +1,6 @@
 // What becomes of one shell command, for any agent program: it is left alone, refused or rerouted.
 import { resolve } from "node:path";
-import type { DeniedPaths } from "../../sandbox/index.js";
+import type { DeniedPaths } from "../../api/index.js";
 import { type Places, withHome } from "../places.js";
 import { issueTicket } from "../tickets.js";
 import { routeOf } from "./reroute.js";

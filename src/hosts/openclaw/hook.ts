@@ -1,8 +1,7 @@
 // `cordon hook openclaw`: answers the hook plugin about a tool call, and the install policy about an install.
 import { join, resolve } from "node:path";
-import { agentFolders } from "../../config/agent-folders.js";
+import { agentFolders, isRecord } from "../../api/early.js";
 import { shellWord } from "../../errors.js";
-import { isRecord } from "../../skill/is-record.js";
 import { badPayload, commandOf, type HookOptions } from "../hook/pre-tool-use.js";
 import { routeOf } from "../hook/reroute.js";
 import { selfApproval } from "../hook/self-approval.js";

@@ -1,11 +1,9 @@
 // OpenClaw's `security.installPolicy` program: scans what is about to be installed.
-import { statSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import * as z from "zod";
+import { isAtLeast, isGap, openApi } from "../../api/index.js";
 import { toCordonError } from "../../errors.js";
-import { refuseDenylisted } from "../../policy/index.js";
-import { closeContext, currentRules, openContext, scanPath } from "../../runtime/index.js";
-import { type Finding, isAtLeast, isGap, scanFolder } from "../../scan/index.js";
+import type { Finding } from "../../scan/index.js";
 
 /** OpenClaw turns a warning of more than 4,000 characters into a block. */
 const MAX_FINDINGS = 8;
@@ -23,16 +21,9 @@ const short = (text: string): string => text.slice(0, MAX_FIELD_CHARACTERS);
 async function findingsFor(request: z.output<typeof requestSchema>): Promise<Finding[]> {
   const { targetType, targetName, sourcePath } = request;
   // The staged folder is a stranger's, so it is never taken as the project whose rules count.
-  const context = await openContext({ project: "/" }, "hook");
-  try {
-    refuseDenylisted([targetName], { env: context.env, folders: [context.userHome, context.cordonHome] });
-    if (statSync(sourcePath).isFile())
-      return (await scanPath(context, sourcePath)).skills.flatMap(({ findings }) => findings);
-    const { findings } = await scanFolder(sourcePath, (await currentRules(context)).rules);
-    return findings.filter(({ ruleId }) => targetType === "skill" || ruleId !== "invalid-skill");
-  } finally {
-    await closeContext(context);
-  }
+  await using api = await openApi({ project: "/" }, "hook");
+  const findings = await api.scanStaged(targetName, sourcePath);
+  return findings.filter(({ ruleId }) => targetType === "skill" || ruleId !== "invalid-skill");
 }
 
 /** A critical finding blocks, as does any failure. Medium and high ones, and files not scanned, warn. */

@@ -1,7 +1,7 @@
 // The OpenClaw plugin: every `sessions_send` passes handoff interception before it is delivered.
 import { homedir } from "node:os";
+import { type CordonOptions, openApi } from "../../api/index.js";
 import { toCordonError } from "../../errors.js";
-import { type CordonOptions, closeContext, coordinationCalls, openContext } from "../../runtime/index.js";
 import { textOf } from "../json-values.js";
 
 interface ToolEvent {
@@ -54,24 +54,20 @@ async function intercept(
   const taskId = NAMED_TASK.exec(message)?.[1] ?? (run && ownTask);
   if (!taskId) return block("It belongs to no run, so it has to name its task, as in [task:ID].");
 
-  const context = await openContext(options, "hook");
-  try {
-    const handoff = { env, taskId, from, to, message, artifactKey: NAMED_ARTIFACT.exec(message)?.[1] };
-    const { guard } = coordinationCalls(context);
-    // A new task has fresh limits, so opening one is itself a handoff. Otherwise new names would never run out.
-    if (taskId !== ownTask && !(await guard.checkHandoff({ env, taskId })).exists) {
-      const opening = await guard.recordHandoff({ ...handoff, taskId: ownTask });
-      if (!opening.allowed) {
-        return block(
-          `Opening the task ${taskId} counts as a handoff of ${ownTask}. ${opening.reason}: ${opening.message}`,
-        );
-      }
+  await using api = await openApi(options, "hook");
+  const handoff = { env, taskId, from, to, message, artifactKey: NAMED_ARTIFACT.exec(message)?.[1] };
+  const { guard } = api;
+  // A new task has fresh limits, so opening one is itself a handoff. Otherwise new names would never run out.
+  if (taskId !== ownTask && !(await guard.checkHandoff({ env, taskId })).exists) {
+    const opening = await guard.recordHandoff({ ...handoff, taskId: ownTask });
+    if (!opening.allowed) {
+      return block(
+        `Opening the task ${taskId} counts as a handoff of ${ownTask}. ${opening.reason}: ${opening.message}`,
+      );
     }
-    const result = await guard.interceptHandoff(handoff);
-    return result.allowed ? undefined : block(`${result.reason} (task ${taskId}): ${result.message}`);
-  } finally {
-    await closeContext(context);
   }
+  const result = await guard.interceptHandoff(handoff);
+  return result.allowed ? undefined : block(`${result.reason} (task ${taskId}): ${result.message}`);
 }
 
 export default {

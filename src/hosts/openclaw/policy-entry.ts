@@ -1,7 +1,7 @@
 // The `security.installPolicy` entry. OpenClaw blocks every install if it distrusts the program that this names.
 import { statSync } from "node:fs";
+import { withAncestors } from "../../api/early.js";
 import { shellWord } from "../../errors.js";
-import { withAncestors } from "../../skill/skill-folders.js";
 import { dropJson, jsonAt, putJson } from "../connect/config-text.js";
 import type { Edit } from "../connect/entries.js";
 import type { Problem } from "../connect/setup.js";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { agentFolders, builtFile } from "../../config/index.js";
+import { agentFolders, builtFile } from "../../api/index.js";
 import { dropJson, jsonAt, putJson } from "../connect/config-text.js";
 import { type Edit, fileWith, hookCommand, itemAt, listIn, ownFile, serverAt } from "../connect/entries.js";
 import { readSettingsText } from "../connect/file-change.js";

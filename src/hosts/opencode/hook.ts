@@ -1,6 +1,6 @@
 // What Cordon's plugin in OpenCode calls. It runs before every command, so it loads no library until a skill is involved.
 import { resolve } from "node:path";
-import { isRecord } from "../../skill/is-record.js";
+import { isRecord } from "../../api/early.js";
 import { badPayload, commandOf, eventOf, type HookOptions, toolCallOf } from "../hook/pre-tool-use.js";
 import { judgeCommand, judgeFiles } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";

@@ -1,6 +1,6 @@
 // OpenCode has no command hooks, so a small plugin passes its tool calls to `cordon hook opencode`.
 import { join } from "node:path";
-import { agentFolders } from "../../config/index.js";
+import { agentFolders } from "../../api/index.js";
 import { hookCommand } from "../connect/entries.js";
 import { launcherPaths, programWord } from "../launchers.js";
 import type { Places } from "../places.js";

@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { agentFolders } from "../../config/index.js";
-import { isRecord } from "../../skill/index.js";
+import { agentFolders, isRecord } from "../../api/index.js";
 import { dropJson, jsonAt, putJson } from "../connect/config-text.js";
 import { ownFile } from "../connect/entries.js";
 import { readSettingsText, unreadable } from "../connect/file-change.js";

@@ -2,7 +2,7 @@
 // of the same name takes precedence, so such a skill gets one that has the model load it, which runs nothing.
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { readLoadTimeCode } from "../../skill/index.js";
+import { readLoadTimeCode } from "../../api/index.js";
 import { entriesOf, realPath, textOrNothing } from "../places.js";
 
 /** OpenCode first fills in `$1` and `$ARGUMENTS`, which can leave a `!` next to a backtick. */

@@ -1,6 +1,5 @@
 import { join, resolve } from "node:path";
-import { agentFolders } from "../../config/agent-folders.js";
-import { withAncestors } from "../../skill/skill-folders.js";
+import { agentFolders, withAncestors } from "../../api/early.js";
 import { textOf } from "../json-values.js";
 import { type Places, withHome } from "../places.js";
 

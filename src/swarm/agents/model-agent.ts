@@ -163,6 +163,6 @@ export async function runModelAgent(
   if (earlier?.answer) return earlier.answer;
   const messages = earlier?.messages ?? [{ role: "user", content: taskPrompt(work) }];
   const toolbox = await openToolbox(work, agent.skills);
-  const provider = await openProvider(work.context, agent.model);
+  const provider = await openProvider(work.services, work.caller, agent.model);
   return converse({ work, endpoint: agent.model, provider, toolbox, messages }).finally(provider.close);
 }

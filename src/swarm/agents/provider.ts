@@ -3,9 +3,10 @@ import { createAnthropic } from "@ai-sdk/anthropic";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { APICallError, type LanguageModel } from "ai";
 import { EnvHttpProxyAgent, fetch } from "undici";
+import { type Caller, currentSettings, modelKeyFor, setLine } from "../../consent/index.js";
 import { CordonError, type ErrorCode, messageOf, systemCodeOf } from "../../errors.js";
 import { matchesHost, patternFor, targetOfUrl } from "../../policy/index.js";
-import { type Context, currentSettings, modelKeyFor, setLine } from "../../runtime/index.js";
+import type { Services } from "../../run/index.js";
 import type { Endpoint } from "../step.js";
 import { ESCAPES, withEscapedCalls } from "./long-numbers.js";
 
@@ -35,8 +36,12 @@ export interface Provider {
   close(): Promise<void>;
 }
 
-async function keyFor(context: Context, { url, secret }: Endpoint): Promise<string | undefined> {
-  const { settings } = await currentSettings(context);
+async function keyFor(
+  services: Services,
+  caller: Caller,
+  { url, secret }: Endpoint,
+): Promise<string | undefined> {
+  const { settings } = await currentSettings(services, caller);
   const target = targetOfUrl(new URL(url));
   if (!target || settings.deniedHosts.some((pattern) => matchesHost(pattern, target))) {
     throw new CordonError("NETWORK_DENIED", `${url} is on a host that your settings deny.`, {
@@ -55,7 +60,7 @@ async function keyFor(context: Context, { url, secret }: Endpoint): Promise<stri
       },
     );
   }
-  return modelKeyFor(context, secret, patternFor(target));
+  return modelKeyFor(services, caller, secret, patternFor(target));
 }
 
 function retryAfterMs(headers: Record<string, string> = {}): number | undefined {
@@ -138,9 +143,13 @@ function chatRequest(endpoint: Endpoint, { max_tokens: cap, ...body }: Record<st
   };
 }
 
-export async function openProvider(context: Context, endpoint: Endpoint): Promise<Provider> {
-  const key = await keyFor(context, endpoint);
-  const { env } = context;
+export async function openProvider(
+  services: Services,
+  caller: Caller,
+  endpoint: Endpoint,
+): Promise<Provider> {
+  const key = await keyFor(services, caller, endpoint);
+  const { env } = caller;
   const dispatcher = new EnvHttpProxyAgent({
     httpProxy: env.http_proxy ?? env.HTTP_PROXY ?? "",
     httpsProxy: env.https_proxy ?? env.HTTPS_PROXY ?? "",

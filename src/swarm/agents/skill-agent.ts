@@ -1,5 +1,6 @@
+import { withApiTools } from "../../egress/index.js";
 import { CordonError } from "../../errors.js";
-import { resolveSkill, withApiTools } from "../../runtime/index.js";
+import { resolveSkill } from "../../gate/index.js";
 import { isRecord } from "../../skill/index.js";
 import { callSkill } from "./skill-call.js";
 import type { Work } from "./work.js";
@@ -26,7 +27,7 @@ function inputFor({ shared, brief }: Work, schema: Record<string, unknown> | und
 }
 
 export async function runSkillAgent(work: Work, call: { skill: string; tool?: string; yes?: boolean }) {
-  const { tools } = await withApiTools(work.context, resolveSkill(work.context, call.skill));
+  const { tools } = await withApiTools(work.services, resolveSkill(work.services, work.caller, call.skill));
   const tool = tools.find(({ name }) => name === (call.tool ?? name));
   const { output, error } = await callSkill(work, { ...call, input: inputFor(work, tool?.inputSchema) });
   if (error) throw new CordonError(error.code, error.message, error);

@@ -2,8 +2,9 @@
 
 import { costOf, OPERATIONS } from "../../coordination/index.js";
 import { CordonError } from "../../errors.js";
+import { authorizeAndRun } from "../../gate/index.js";
 import { stringifyJson } from "../../json.js";
-import { type Receipt, runAgentCode, runTool } from "../../runtime/index.js";
+import type { Receipt } from "../../run/index.js";
 import type { Work } from "./work.js";
 
 /** Grants last minutes, so each call gets its own and gives them back. */
@@ -31,7 +32,7 @@ export async function callSkill(
   call: { skill: string; yes?: boolean } & ({ tool?: string; input: unknown } | { command: string[] }),
   mostPassedOn = Number.POSITIVE_INFINITY,
 ): Promise<Receipt> {
-  const { context, step, record, signal } = work;
+  const { services, caller, step, record, signal } = work;
   const isCommand = "command" in call;
   const size = stringifyJson(isCommand ? call.command : (call.input ?? {})).length;
   const reason = [call.skill, isCommand ? "command" : call.tool].filter(Boolean).join(": ");
@@ -40,11 +41,11 @@ export async function callSkill(
     { least: tokens, most: tokens, operation: "skill_call", reason, seconds: step.timeoutSeconds },
     signal,
   );
-  const caller = { agent: step.agent.name, env: step.scope.split(".")[1], signal };
+  const asAgent = { agent: step.agent.name, env: step.scope.split(".")[1], signal };
   const receipt = await withGrants(work, (grants) =>
     isCommand
-      ? runAgentCode(context, { ...call, ...caller, grants })
-      : runTool(context, { ...call, ...caller, grants }),
+      ? authorizeAndRun(services, caller, { kind: "model-command", call: { ...call, ...asAgent, grants } })
+      : authorizeAndRun(services, caller, { kind: "tool", call: { ...call, ...asAgent, grants } }),
   );
   const given = isCommand ? receipt.stdout : receipt.ok ? stringifyJson(receipt.output) : "";
   record.owed = costOf(size + Math.min(given.length, mostPassedOn));

@@ -3,7 +3,7 @@
 import * as z from "zod";
 import { CordonError } from "../../errors.js";
 import { stringifyJson } from "../../json.js";
-import { restoreArguments, schemaPart, searchTools } from "../../runtime/index.js";
+import { restoreArguments, schemaPart, searchTools } from "../../skill/index.js";
 
 /** One tool as a model is offered it. `use` takes input that has the names in `schema`. */
 export interface Offer {

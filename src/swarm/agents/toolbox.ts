@@ -1,21 +1,20 @@
 // A model's skills, as the tools that it is offered.
 
 import { jsonSchema, type ToolCallPart, type ToolResultPart, type ToolSet } from "ai";
+import { withApiTools } from "../../egress/index.js";
 import { CordonError } from "../../errors.js";
+import { resolveSkill, shellCommand, vetSkill } from "../../gate/index.js";
 import { stringifyJson } from "../../json.js";
+import { withToolSchemas } from "../../scan/index.js";
 import {
   groupsThatFit,
+  isRecord,
   type ListRoom,
   modelToolName,
-  resolveSkill,
   restoreArguments,
+  type Skill,
   schemaForModel,
-  shellCommand,
-  vetSkill,
-  withApiTools,
-  withToolSchemas,
-} from "../../runtime/index.js";
-import { isRecord, type Skill } from "../../skill/index.js";
+} from "../../skill/index.js";
 import { ESCAPES } from "./long-numbers.js";
 import { callSkill } from "./skill-call.js";
 import { finderFor, type Offer } from "./tool-finder.js";
@@ -87,9 +86,9 @@ const definitionOf = ({ name, description, schema }: Offer) => ({
 async function offersBySkill(work: Work, references: string[]): Promise<Offer[][]> {
   const groups = new Map<string, Offer[]>();
   for (const reference of references) {
-    const found = await withToolSchemas(resolveSkill(work.context, reference));
-    const skill = await withApiTools(work.context, found);
-    const review = await vetSkill(work.context, skill);
+    const found = await withToolSchemas(resolveSkill(work.services, work.caller, reference));
+    const skill = await withApiTools(work.services, found);
+    const review = await vetSkill(work.services, work.caller, skill);
     if (review instanceof CordonError) throw review;
     // Two folders may hold skills of one name, and no skill's name has a slash.
     const owner = groups.has(skill.name) ? `${skill.name}/${groups.size}` : skill.name;

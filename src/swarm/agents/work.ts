@@ -1,11 +1,13 @@
+import type { Caller } from "../../consent/index.js";
 import type { Space } from "../../coordination/index.js";
-import type { Context } from "../../runtime/index.js";
+import type { Services } from "../../run/index.js";
 import type { Brief, Shared, Step } from "../step.js";
 import type { StepRecord } from "../step-record.js";
 
 /** What an agent of any kind works with, for one attempt. */
 export interface Work {
-  context: Context;
+  services: Services;
+  caller: Caller;
   space: Space;
   step: Step;
   record: StepRecord;

@@ -1,8 +1,10 @@
 // What travels on the queue: a step, and the digest that each of its skills has at the orchestrator.
 import * as z from "zod";
+import type { Caller } from "../../consent/index.js";
 import { checked, printableName } from "../../coordination/index.js";
 import { CordonError } from "../../errors.js";
-import { approvalDigest, type Context, resolveSkill } from "../../runtime/index.js";
+import { approvalDigest, resolveSkill } from "../../gate/index.js";
+import type { Services } from "../../run/index.js";
 import { agentSchema, modelSchema } from "../plan-schema.js";
 import { type Step, skillsOf } from "../step.js";
 
@@ -46,14 +48,14 @@ export function readDelivery(given: unknown, queue: string): Delivery {
   throw new CordonError("BAD_INPUT", "The step belongs to another project.", { fix });
 }
 
-export const digestOf = (context: Context, reference: string): string =>
-  approvalDigest(resolveSkill(context, reference));
+export const digestOf = (services: Services, caller: Caller, reference: string): string =>
+  approvalDigest(resolveSkill(services, caller, reference));
 
 /** Throws unless this machine has each of the step's skills, byte for byte as the orchestrator does. */
-export function requireSameSkills(context: Context, { step, skills }: Delivery): void {
+export function requireSameSkills(services: Services, caller: Caller, { step, skills }: Delivery): void {
   const wanted = new Map(skills);
   for (const reference of skillsOf(step.agent)) {
-    const digest = digestOf(context, reference);
+    const digest = digestOf(services, caller, reference);
     if (digest === wanted.get(reference)) continue;
     throw new CordonError(
       "INTEGRITY_FAILED",

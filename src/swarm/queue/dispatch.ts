@@ -1,9 +1,10 @@
 // An orchestrator's side of the queue: it sees each step through to an outcome, whatever becomes of a worker.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { DBOSClient } from "@dbos-inc/dbos-sdk";
-import { record, type Space } from "../../coordination/index.js";
+import { type Caller, currentSettings } from "../../consent/index.js";
+import { record, type Space, spaceOf } from "../../coordination/index.js";
 import { CordonError, type ErrorReport } from "../../errors.js";
-import { type Context, currentSettings, spaceOf } from "../../runtime/index.js";
+import type { Services } from "../../run/index.js";
 import { runSwarm, type SwarmCall } from "../orchestrate.js";
 import { performStep } from "../perform-step.js";
 import type { SwarmReport } from "../report.js";
@@ -31,14 +32,14 @@ async function waitFor<T>(find: () => Promise<T>, ms: number, signal?: AbortSign
   }
 }
 
-function dispatcher(context: Context, client: DBOSClient, queueName: string): Dispatch {
-  const watch = new Watch(client, context.shared, queueName);
+function dispatcher(services: Services, caller: Caller, client: DBOSClient, queueName: string): Dispatch {
+  const watch = new Watch(client, services.shared, queueName);
   /** Read once, so that all of a run's steps use the same version. */
   const digests = new Map<string, string>();
 
   function deliveryOf(step: Step): Delivery {
     const skills = skillsOf(step.agent).map((reference): [string, string] => {
-      const digest = digests.get(reference) ?? digestOf(context, reference);
+      const digest = digests.get(reference) ?? digestOf(services, caller, reference);
       digests.set(reference, digest);
       return [reference, digest];
     });
@@ -50,11 +51,11 @@ function dispatcher(context: Context, client: DBOSClient, queueName: string): Di
     await bounded(client.cancelWorkflow(id));
     if (wasTaken) await waitFor(() => storedOutcome(space, step), CANCEL_WAIT_MS);
     // This runs nothing. It ends the step if no worker has, so that none can start or charge it later.
-    return performStep(context, step, AbortSignal.abort());
+    return performStep(services, caller, step, AbortSignal.abort());
   }
 
   return async (step, signal) => {
-    const space = { ...spaceOf(context), scope: step.scope };
+    const space = { ...spaceOf(services, caller), scope: step.scope };
     // Enqueueing an id again changes nothing, so a resumed run finds the steps that it left behind.
     const workflowID = `${step.scope}:${step.key}`;
     const options = { queueName, workflowID, workflowName: WORKFLOW, appVersion: VERSION };
@@ -90,24 +91,33 @@ function attributed(outcome: StepOutcome, receipt?: Receipt): StepOutcome {
 }
 
 /** A step that was cancelled, or whose orchestrator died, leaves its workflow behind. */
-async function forgetOldWorkflows(context: Context, client: DBOSClient, queue: string): Promise<void> {
-  const { runRetentionDays } = (await currentSettings(context)).settings;
-  const endTime = new Date(context.now().getTime() - runRetentionDays * 86_400_000).toISOString();
+async function forgetOldWorkflows(
+  services: Services,
+  caller: Caller,
+  client: DBOSClient,
+  queue: string,
+): Promise<void> {
+  const { runRetentionDays } = (await currentSettings(services, caller)).settings;
+  const endTime = new Date(services.now().getTime() - runRetentionDays * 86_400_000).toISOString();
   const old = { workflow_id_prefix: queue, endTime, limit: MAX_SWEPT, loadInput: false, loadOutput: false };
   const ids = (await client.listWorkflows(old)).map(({ workflowID }) => workflowID);
   if (ids.length > 0) await client.deleteWorkflows(ids);
 }
 
 /** As `runSwarm`, with the steps of skills and models performed by the project's workers. */
-export async function runOnWorkers(context: Context, call: SwarmCall): Promise<SwarmReport> {
-  const queue = queueOf(context);
-  const anyWorker = async () => (await liveWorkers(context.shared, queue)).count > 0;
+export async function runOnWorkers(
+  services: Services,
+  caller: Caller,
+  call: SwarmCall,
+): Promise<SwarmReport> {
+  const queue = queueOf(services, caller);
+  const anyWorker = async () => (await liveWorkers(services.shared, queue)).count > 0;
   if (!(await waitFor(anyWorker, FIRST_WORKER_WAIT_MS, call.signal))) throw noWorker(queue);
-  const { DBOSClient, options } = await loadDbos(context);
+  const { DBOSClient, options } = await loadDbos(services);
   const client = await DBOSClient.create({ ...options, applicationName: APPLICATION });
   try {
-    await bounded(forgetOldWorkflows(context, client, queue));
-    return await runSwarm(context, call, dispatcher(context, client, queue));
+    await bounded(forgetOldWorkflows(services, caller, client, queue));
+    return await runSwarm(services, caller, call, dispatcher(services, caller, client, queue));
   } finally {
     await client.destroy();
     await options.systemDatabasePool.end();

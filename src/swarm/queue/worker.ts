@@ -5,8 +5,9 @@ import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Pool } from "pg";
 import { appendAudit } from "../../audit/index.js";
+import type { Caller } from "../../consent/index.js";
 import { CordonError, type ErrorReport, messageOf, toCordonError } from "../../errors.js";
-import type { Context } from "../../runtime/index.js";
+import type { Services } from "../../run/index.js";
 import { keepBeating } from "../heartbeat.js";
 import { performStep } from "../perform-step.js";
 import { APPLICATION, loadDbos, queueOf, VERSION, WORKFLOW } from "./dbos.js";
@@ -52,35 +53,35 @@ async function oneAtATime(pool: Pool, launch: () => Promise<void>): Promise<void
   }
 }
 
-function skillChecker(context: Context, { restore }: WorkerOptions) {
+function skillChecker(services: Services, caller: Caller, { restore }: WorkerOptions) {
   let restoring: Promise<unknown> | undefined;
   return async (delivery: Delivery): Promise<void> => {
     try {
-      requireSameSkills(context, delivery);
+      requireSameSkills(services, caller, delivery);
     } catch {
       // The lock may have changed since this worker started.
       restoring ??= restore(false).finally(() => (restoring = undefined));
       await restoring;
-      requireSameSkills(context, delivery);
+      requireSameSkills(services, caller, delivery);
     }
   };
 }
 
-export async function runWorker(context: Context, options: WorkerOptions): Promise<void> {
+export async function runWorker(services: Services, caller: Caller, options: WorkerOptions): Promise<void> {
   const { concurrency, tell, signal } = options;
   const id = `${hostname()}-${process.pid}-${randomBytes(3).toString("hex")}`;
-  const queue = queueOf(context);
+  const queue = queueOf(services, caller);
   await options.restore(true);
-  const checkSkills = skillChecker(context, options);
+  const checkSkills = skillChecker(services, caller, options);
   const running: string[] = [];
   const log = (event: string, details = {}) =>
-    appendAudit(context.store, { event, details: { worker: id, ...details } }, context.now());
+    appendAudit(services.store, { event, details: { worker: id, ...details } }, services.now());
 
   async function take(given: unknown, workflow: string, cancel: AbortSignal): Promise<Receipt> {
     running.push(workflow);
     try {
       const delivery = readDelivery(given, queue);
-      const outcome = await performStep(context, delivery.step, cancel, {
+      const outcome = await performStep(services, caller, delivery.step, cancel, {
         check: () => checkSkills(delivery),
       });
       const why = outcome.status === "failed" ? `: ${outcome.error.message} ${outcome.error.fix}` : "";
@@ -95,7 +96,7 @@ export async function runWorker(context: Context, options: WorkerOptions): Promi
   }
 
   await log("worker_started", { queue });
-  const { DBOS, options: connection } = await loadDbos(context);
+  const { DBOS, options: connection } = await loadDbos(services);
   DBOS.setConfig({
     ...connection,
     name: APPLICATION,
@@ -106,11 +107,11 @@ export async function runWorker(context: Context, options: WorkerOptions): Promi
     enableOTLP: false,
   });
   const asStep = (given: unknown) =>
-    take(given, DBOS.workflowID ?? "", DBOS.stepStatus?.cancelSignal ?? context.closing.signal);
+    take(given, DBOS.workflowID ?? "", DBOS.stepStatus?.cancelSignal ?? services.closing);
   DBOS.registerWorkflow((given: unknown) => DBOS.runStep(() => asStep(given), { name: WORKFLOW }), {
     name: WORKFLOW,
   });
-  const beat = () => announce(context.shared, id, queue, running);
+  const beat = () => announce(services.shared, id, queue, running);
   let stopBeating: (() => Promise<unknown>) | undefined;
   try {
     await oneAtATime(connection.systemDatabasePool, () => DBOS.launch()).catch((error: unknown) => {
@@ -132,6 +133,6 @@ export async function runWorker(context: Context, options: WorkerOptions): Promi
     await stopBeating?.();
     await connection.systemDatabasePool.end();
   }
-  await withdraw(context.shared, id);
+  await withdraw(services.shared, id);
   await log("worker_stopped");
 }

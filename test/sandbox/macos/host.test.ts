@@ -3,7 +3,7 @@ import { chmodSync, mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { BASELINE } from "../../../src/policy/index.js";
-import { loggedDenials } from "../../../src/runtime/denials/logged.js";
+import { loggedDenials } from "../../../src/run/denials/logged.js";
 import { developerFolder, pathFolders } from "../../../src/sandbox/host/programs.js";
 import { resolvePython } from "../../../src/sandbox/index.js";
 import { parseViolations } from "../../../src/sandbox/macos/violations.js";

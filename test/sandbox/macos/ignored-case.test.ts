@@ -3,7 +3,8 @@ import { renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { findHolds } from "../../../src/workspace/holds.js";
-import { prepareCopy, readLayer } from "../../../src/workspace/layers.js";
+import { prepareCopy } from "../../../src/workspace/off-loop.js";
+import { readLayer } from "../../../src/workspace/read-layer.js";
 import { scratchFolder } from "../../support/scratch.js";
 
 vi.mock("node:fs", async (original) => {

@@ -10,7 +10,7 @@ import { writeTree } from "../../support/scratch.js";
 import { companyAuthority, startServer } from "../../support/servers.js";
 
 // The stand-in confines only files, so it would rightly fail the probes.
-vi.mock("../../../src/runtime/containment/proof.js", async (original) => {
+vi.mock("../../../src/sandbox/proof.js", async (original) => {
   const { isStandIn } = await import("./stand-in.js");
   return { ...(await original()), ...(isStandIn && { requireProof: async () => {} }) };
 });

@@ -19,7 +19,7 @@ const ORIGINS = {
 
 const NOT_GRANTED: [string, Tone] = ["In its code, not granted", "plain"];
 
-export const spell = ({ key, value }: Item): string => `${key}=${value}`;
+export const formatPermission = ({ key, value }: Item): string => `${key}=${value}`;
 
 export const RiskBadge = ({ of }: { of: string }) => <Badge tone={RISKS[of]}>{sentence(of)}</Badge>;
 
@@ -88,7 +88,7 @@ export function Permissions<T extends Item & { origin?: keyof typeof ORIGINS }>(
   ];
   const rows = new Map<string, typeof stated>();
   for (const item of stated) {
-    const key = words[spell(item)] ? spell(item) : item.state[0];
+    const key = words[formatPermission(item)] ? formatPermission(item) : item.state[0];
     rows.set(key, [...(rows.get(key) ?? []), item]);
   }
   return (
@@ -99,13 +99,13 @@ export function Permissions<T extends Item & { origin?: keyof typeof ORIGINS }>(
       {[...rows].map(([key, [item, ...others]]) => {
         if (item === undefined) return null;
         const [label, tone] = item.state;
-        const meaning = words[spell(item)] ?? "run with higher limits";
+        const meaning = words[formatPermission(item)] ?? "run with higher limits";
         return (
           <li key={key} className="row">
             <div className="grow">
               <Text>{meaning.charAt(0).toUpperCase() + meaning.slice(1)}</Text>
               <small>
-                <Code>{[item, ...others].map(spell).join(" ")}</Code>
+                <Code>{[item, ...others].map(formatPermission).join(" ")}</Code>
                 {item.origin && others.length === 0 && ` · ${ORIGINS[item.origin]}`}
               </small>
             </div>

@@ -3,7 +3,14 @@ import type { Answer } from "../api.js";
 import { shortDigest } from "../format.js";
 import { Badge, Card, Facts } from "../parts/layout.js";
 import { Listing, unifiedLines } from "../parts/listing.js";
-import { Finding, Permissions, RiskBadge, signatureText, spell, TrustLevel } from "../parts/standing.js";
+import {
+  Finding,
+  formatPermission,
+  Permissions,
+  RiskBadge,
+  signatureText,
+  TrustLevel,
+} from "../parts/standing.js";
 import { Block, Code, Path, Text } from "../parts/text.js";
 
 type Review = Answer<"request">;
@@ -64,7 +71,7 @@ export function Install({
         offers={offers}
         items={permissions}
         words={words}
-        stateOf={(item) => (isNew(spell(item)) ? ["New", "warn"] : ["As before", "plain"])}
+        stateOf={(item) => (isNew(formatPermission(item)) ? ["New", "warn"] : ["As before", "plain"])}
       />
       {findings.length > 0 && (
         <ul className="rows">

@@ -5,7 +5,7 @@ import { useAction, useRoute } from "../live.js";
 import { Answered, Decision } from "../parts/decision.js";
 import { Await, Badge, Card, Facts, Problem, type Tone } from "../parts/layout.js";
 import { Listing, unifiedLines } from "../parts/listing.js";
-import { Finding, Permissions, RiskBadge, spell } from "../parts/standing.js";
+import { Finding, formatPermission, Permissions, RiskBadge } from "../parts/standing.js";
 import { Block, Code, Path, Text } from "../parts/text.js";
 
 type Details = Answer<"proposal">;
@@ -13,7 +13,8 @@ type Details = Answer<"proposal">;
 const SCOPE =
   "A yes tries any examples that had to wait, applies exactly this change, and approves its permissions.";
 
-const among = (items: Details["permissions"]["held"], spelled: string) => items.map(spell).includes(spelled);
+const among = (items: Details["permissions"]["held"], spelled: string) =>
+  items.map(formatPermission).includes(spelled);
 
 function stateOf(
   { rejected, added, unapproved, held }: Details["permissions"],
@@ -58,11 +59,11 @@ function Proposed({ of }: { of: Details }) {
           <Permissions
             items={[
               ...permissions.held,
-              ...permissions.dropped.filter((item) => !among(permissions.held, spell(item))),
+              ...permissions.dropped.filter((item) => !among(permissions.held, formatPermission(item))),
             ]}
             offers={[]}
             words={words}
-            stateOf={(item) => stateOf(permissions, spell(item))}
+            stateOf={(item) => stateOf(permissions, formatPermission(item))}
           />
         </Card>
       )}

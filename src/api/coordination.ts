@@ -1,0 +1,69 @@
+// Serves the coordination operations for an open Cordon.
+import { resolve } from "node:path";
+import { type Caller, requirePerson } from "../consent/index.js";
+import {
+  type Call,
+  environmentNameOf,
+  kebab,
+  loadExporter,
+  loadImporter,
+  OPERATIONS,
+  type Operation,
+  perform,
+  sourcesIn,
+  spaceOf,
+} from "../coordination/index.js";
+import { CordonError } from "../errors.js";
+import { type Services, whileOpen } from "../run/index.js";
+
+type Table = typeof OPERATIONS;
+type Calls = { [Group in keyof Table]: { [Name in keyof Table[Group]]: Call<Table[Group][Name]> } };
+
+/** The table of operations as library calls: `guard.budgetInit({ taskId })` and so on. */
+export function coordinationCalls(services: Services, caller: Caller): Calls {
+  const groups = Object.entries(OPERATIONS).map(([group, operations]) => {
+    const calls = Object.entries<Operation>(operations).map(([name, op]) => {
+      const command = `${group} ${kebab(name)}`;
+      return [
+        name,
+        (input: unknown) => whileOpen(services, () => perform(services, caller, op, command, input)),
+      ];
+    });
+    return [group, Object.fromEntries(calls)];
+  });
+  return Object.fromEntries(groups);
+}
+
+export function importData(services: Services, caller: Caller, from: string, options: { env?: string } = {}) {
+  return whileOpen(services, async () => {
+    const path = resolve(caller.cwd, from);
+    const sources = sourcesIn(path, environmentNameOf(caller, options.env));
+    if (sources.length === 0) {
+      throw new CordonError("NOT_FOUND", `${path} holds no Network-AI data.`, {
+        fix: "Name its data folder: cordon import data",
+      });
+    }
+    // It can bring grants and raised limits with it.
+    await requirePerson(services, caller, ["cordon import"]);
+    return (await loadImporter()).importData(spaceOf(services, caller), sources);
+  });
+}
+
+export function exportData(
+  services: Services,
+  caller: Caller,
+  folder: string,
+  options: { env?: string; redact?: boolean } = {},
+) {
+  return whileOpen(services, async () => {
+    const env = environmentNameOf(caller, options.env);
+    const redact = options.redact === true;
+    // It writes out every agent's live tokens.
+    if (!redact) await requirePerson(services, caller, ["cordon export"]);
+    return (await loadExporter()).exportData(spaceOf(services, caller, env), {
+      folder: resolve(caller.cwd, folder),
+      env,
+      redact,
+    });
+  });
+}

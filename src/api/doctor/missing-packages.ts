@@ -1,0 +1,114 @@
+// For `doctor SKILL`: the packages and programs that a skill uses and its sandbox would lack.
+import { existsSync, mkdirSync, mkdtempSync } from "node:fs";
+import { basename, join } from "node:path";
+import type { Caller } from "../../consent/index.js";
+import type { Environment, PackageRequest } from "../../dependencies/index.js";
+import { CordonError, inProject, shellWord } from "../../errors.js";
+import {
+  currentRules,
+  installedPackages,
+  loadResolver,
+  packageAdditions,
+  reportOn,
+  type Unmet,
+  unmetRequirements,
+} from "../../gate/index.js";
+import { BASELINE } from "../../policy/index.js";
+import type { Services } from "../../run/index.js";
+import {
+  findProgram,
+  type Host,
+  pathFolders,
+  removeTree,
+  resolveNode,
+  resolvePython,
+  runInSandbox,
+} from "../../sandbox/index.js";
+import { checkLock, commandForLock, type Locked, type Skill } from "../../skill/index.js";
+
+const LIST_DISTRIBUTIONS = `
+import importlib.metadata, re
+for found in importlib.metadata.distributions():
+    print(re.sub(r"[-_.]+", "-", found.metadata["Name"] or "").lower())`;
+
+/** Asked in a sandbox, because the interpreter may be a project's and runs its start-up files. */
+async function pythonPackages(host: Host, environments: Environment[]): Promise<string[]> {
+  const python = await resolvePython(host);
+  if (python === undefined) return [];
+  mkdirSync(join(host.cordonHome, "runs"), { recursive: true });
+  const folder = mkdtempSync(join(host.cordonHome, "runs", "probe-"));
+  try {
+    const additions = [...packageAdditions(environments, 3), python];
+    const command = [python.program, "-c", LIST_DISTRIBUTIONS];
+    const request = { folder, command, permissions: BASELINE, protectedPaths: [], additions, dryRun: true };
+    const run = await runInSandbox(host, { ...request, level: 3 }, {});
+    await run.dispose();
+    return run.outcome.stdout.split("\n");
+  } finally {
+    await removeTree(folder);
+  }
+}
+
+async function absent(host: Host, skill: Skill, environments: Environment[], requests: PackageRequest[]) {
+  const python = requests.some(({ ecosystem }) => ecosystem === "python")
+    ? await pythonPackages(host, environments)
+    : [];
+  const modules = [
+    ...environments.flatMap(({ node }) => node ?? []),
+    ...[skill.root, host.project].map((folder) => join(folder, "node_modules")),
+    ...(resolveNode(host).searchPaths?.NODE_PATH ?? []),
+  ];
+  return requests.filter(({ ecosystem, name }) =>
+    ecosystem === "python"
+      ? !python.includes(name)
+      : !modules.some((folder) => existsSync(join(folder, name))),
+  );
+}
+
+function howToGet({ name }: PackageRequest, skill: Skill, own: Locked | undefined, project: string): string {
+  const command = own
+    ? commandForLock(own.scope, `update ${shellWord(own.name)}`)
+    : inProject(project, `cordon add ${shellWord(skill.path)}`);
+  return `${command} --allow-package=${name}`;
+}
+
+/** What the skill declares or imports is `missing`. What only its prose or commands suggest is a warning. */
+export async function missingFor(
+  services: Services,
+  caller: Caller,
+  host: Host,
+  skill: Skill,
+): Promise<{ missing: Unmet[]; warnings: string[] }> {
+  try {
+    const { own, all } = checkLock(skill, { project: caller.project, home: caller.userHome });
+    const { environments, env } = await installedPackages(services, caller, host, all);
+    const { capabilities } = await reportOn(services, skill, (await currentRules(services, caller)).rules);
+    const { requests, notes } = (await loadResolver()).findPackages(skill, capabilities.imports);
+
+    const missing = unmetRequirements(skill, services, env);
+    const warnings = [...notes];
+    for (const request of await absent(host, skill, environments, requests)) {
+      const problem = `the ${request.ecosystem} package ${request.name} is not installed (${request.from})`;
+      const fix = howToGet(request, skill, own, caller.project);
+      if (!request.suggested || request.from.startsWith("imported")) missing.push({ problem, fix });
+      else warnings.push(`${problem}. If you need it: ${fix}`);
+    }
+    const provided = ["python", ...skill.requires.bins, ...skill.files.map(({ path }) => basename(path))];
+    for (const program of capabilities.programs) {
+      if (
+        !/^\w[\w.+-]*$/.test(program) ||
+        provided.includes(program) ||
+        findProgram(program, pathFolders(env))
+      )
+        continue;
+      warnings.push(
+        `it may start ${program}, which is not on PATH. Install it with your system's package manager.`,
+      );
+    }
+    return { missing, warnings };
+  } catch (error) {
+    if (!(error instanceof CordonError)) throw error;
+    const stopped = { problem: error.message.replace(/\.$/, ""), fix: error.fix };
+    return { missing: [stopped, ...unmetRequirements(skill, services, caller.env)], warnings: [] };
+  }
+}

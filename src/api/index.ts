@@ -1,0 +1,87 @@
+// All that the entry points may use: the operations, and what they need to parse input and present results.
+
+export { abridge, redact } from "../audit/index.js";
+export {
+  agentFolders,
+  builtFile,
+  findYamlFile,
+  homeFolders,
+  isPersonPresent,
+  packageVersion,
+  readBoundedFile,
+  readBoundedStream,
+  replaceFile,
+} from "../config/index.js";
+export type { ApprovalRequest } from "../consent/index.js";
+export {
+  describeRejection,
+  isPartlyHidden,
+  PENDING_MS,
+  summarizeInParts,
+  summarizeRequest,
+} from "../consent/index.js";
+export {
+  checked,
+  environment,
+  inputOf,
+  jsonOrText,
+  kebab,
+  OPERATIONS,
+  type Operation,
+  printableName,
+  sourcesIn,
+} from "../coordination/index.js";
+export { MAX_SECRET_BYTES } from "../egress/index.js";
+export type { Proposal } from "../evolution/index.js";
+export { EVOLUTION_LIMITS } from "../evolution/index.js";
+export type { CommandCall, ToolCall } from "../gate/index.js";
+export { type CodeLanguage, codeCommand, MAX_INPUT_MB, shellCommand } from "../gate/index.js";
+export {
+  type AgentConnection,
+  connectionId,
+  leadsToSkill,
+  removeEmptyFolders,
+  wantedLinks,
+} from "../links/index.js";
+export {
+  escapeGlob,
+  formatPermission,
+  isWithin,
+  MEANINGS,
+  pathMatcher,
+  permissionsNotCoveredBy,
+} from "../policy/index.js";
+export type { Receipt } from "../run/index.js";
+export { stdoutIsOutput } from "../run/index.js";
+export type { DeniedPaths } from "../sandbox/index.js";
+export { isAtLeast, isGap, reasonOf, SEVERITIES } from "../scan/index.js";
+export {
+  currentBases,
+  findSkill,
+  groupsThatFit,
+  holdsManifest,
+  installedNames,
+  isRecord,
+  loadSkill,
+  modelToolName,
+  peekName,
+  publicName,
+  readLoadTimeCode,
+  readSkillFile,
+  renderPrompt,
+  restoreArguments,
+  SKIPPED_FOLDERS,
+  schemaForModel,
+  schemaPart,
+  searchTools,
+  skillFolders,
+  withExactIntegers,
+} from "../skill/index.js";
+export type { AgentFunction, SwarmPlan, SwarmReport } from "../swarm/index.js";
+export { explainObstacles, obstacleFix } from "../workspace/index.js";
+export { type Api, openApi } from "./api.js";
+export { watchSkillFolders } from "./folder-watch.js";
+export { type Cordon, openCordon } from "./library.js";
+export type { CordonOptions } from "./open.js";
+export type { ScanResult } from "./scan.js";
+export { listSkills } from "./skills.js";

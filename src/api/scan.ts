@@ -1,0 +1,106 @@
+// `cordon scan`: reports on a skill, a tree of them or loose code, and lets the user accept a finding.
+
+import { createReadStream, type Stats, statSync } from "node:fs";
+import { basename, dirname, resolve } from "node:path";
+import { setImmediate } from "node:timers/promises";
+import { type Caller, recordAcceptedFinding, requirePerson } from "../consent/index.js";
+import { CordonError, messageOf, shellWord } from "../errors.js";
+import { currentRules, reportOn, resolveSkill, withAcceptances } from "../gate/index.js";
+import type { Services } from "../run/index.js";
+import {
+  ADVICE,
+  type Finding,
+  type Risk,
+  readBounded,
+  riskOf,
+  type SkillScan,
+  scanCode,
+  scanFolder,
+} from "../scan/index.js";
+import { findSkillFolders, isManifestName } from "../skill/index.js";
+
+export interface ScanResult {
+  /** The worst of the skills' risks. */
+  risk: Risk;
+  skills: (SkillScan & { advice: string })[];
+  warnings: string[];
+}
+
+export interface ScanOptions {
+  /** Called before each skill. */
+  onProgress?(done: number, total: number): void;
+}
+
+function statsOf(path: string): Stats | undefined {
+  try {
+    return statSync(path, { throwIfNoEntry: false });
+  } catch (error) {
+    throw new CordonError("BAD_INPUT", `${path} cannot be scanned: ${messageOf(error)}.`, {
+      fix: "Give a skill, a folder of skills or one file that you can read.",
+    });
+  }
+}
+
+function foldersAt(services: Services, caller: Caller, target: string, isFolder?: boolean): string[] {
+  const path = resolve(caller.cwd, target);
+  if (isFolder === undefined) return [resolveSkill(services, caller, target).path];
+  const folders = isFolder ? findSkillFolders(path) : [dirname(path)];
+  if (folders.length > 0) return folders;
+  throw new CordonError("NOT_FOUND", `There is no SKILL.md or skill.yaml in ${path} or below it.`, {
+    fix: "Give a skill, a folder of skills, or one file.",
+  });
+}
+
+/** `target` is a folder, a file or an installed skill's name. */
+export async function scanPath(
+  services: Services,
+  caller: Caller,
+  target: string,
+  options: ScanOptions = {},
+): Promise<ScanResult> {
+  const { rules, warnings } = await currentRules(services, caller);
+  const path = resolve(caller.cwd, target);
+  const stats = statsOf(path);
+  const name = basename(path);
+  const scans: SkillScan[] = [];
+  if (stats?.isFile() && !isManifestName(name)) {
+    const bytes = await readBounded(createReadStream(path));
+    scans.push({ name, path: dirname(path), digest: null, ...(await scanCode({ name, bytes }, rules)) });
+  } else {
+    const folders = foldersAt(services, caller, target, stats && !stats.isFile());
+    for (const folder of folders) {
+      options.onProgress?.(scans.length, folders.length);
+      const scan = await scanFolder(folder, rules);
+      scans.push(await withAcceptances(services, scan.digest, scan));
+      // A host that scans a large tree goes on serving its other calls.
+      await setImmediate();
+    }
+  }
+  const skills = scans.map((scan) => ({ ...scan, advice: ADVICE[scan.risk] }));
+  return { risk: riskOf(skills.flatMap(({ findings }) => findings)), skills, warnings };
+}
+
+/** Accepts one finding for the skill's present content, until that changes or `revoke`. */
+export async function acceptFinding(
+  services: Services,
+  caller: Caller,
+  reference: string,
+  id: string,
+): Promise<Finding> {
+  await requirePerson(services, caller, ["accepting a finding"]);
+  const skill = resolveSkill(services, caller, reference);
+  const { findings } = await reportOn(services, skill, (await currentRules(services, caller)).rules);
+  const finding = findings.find((candidate) => candidate.id === id);
+  if (finding === undefined) {
+    throw new CordonError("NOT_FOUND", `${skill.name} has no finding ${id}.`, {
+      fix: `List its findings with: cordon scan ${shellWord(skill.path)} --all`,
+    });
+  }
+  if (finding.severity === "critical") {
+    throw new CordonError("CRITICAL_FINDING", `The finding ${id} is critical, so it cannot be accepted.`, {
+      fix: finding.remedy,
+    });
+  }
+  await recordAcceptedFinding(services, caller, skill, finding);
+  return { ...finding, accepted: true };
+}

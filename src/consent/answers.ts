@@ -1,0 +1,183 @@
+// Gets a person's answer to a request, and makes it take effect.
+import type { Settings } from "../config/index.js";
+import { CordonError } from "../errors.js";
+import { formatPermission, type PermissionItem } from "../policy/index.js";
+import { type Stores, transact } from "../store/index.js";
+import { addAllowances } from "./allowances.js";
+import { type ApprovalRequest, type Concern, describeRejection } from "./approval-request.js";
+import { approvedFor, remember, withdraw } from "./approvals.js";
+import type { Caller, Choices } from "./caller.js";
+import { logDecision } from "./decisions.js";
+import { forgetRejection, rejectionOf, rememberRejection } from "./rejections.js";
+import { currentSettings, requirePerson } from "./settings.js";
+import { isEmpty, openTerms, type Terms } from "./terms.js";
+import {
+  auditDetails,
+  dropAnswered,
+  dropRequests,
+  leaveRequest,
+  markApproved,
+  noSuchRequest,
+  type PendingRequest,
+  questionOf,
+  spendCallApproval,
+  storedRequests,
+  withMarks,
+} from "./waiting-requests.js";
+
+/** A yes that was given before the question. Only the flag and an install's prompt overrule a rejection. */
+export type AdvanceYes = "prompt" | "--yes" | "auto-approval" | "a trusted file";
+
+export function advanceYes(caller: Caller, settings: Settings, call: Choices): AdvanceYes | undefined {
+  if (!settings.yes) return undefined;
+  return (call.yes ?? caller.choices.yes) === undefined ? "auto-approval" : "--yes";
+}
+
+interface RecordedAnswer {
+  approved: boolean;
+  by: string;
+  byPath?: boolean;
+}
+
+/** Records an answer and its effect in one transaction. A no is to the `refused` terms. */
+export function recordAnswer(
+  outer: Stores,
+  caller: Caller,
+  request: ApprovalRequest,
+  answer: RecordedAnswer,
+  {
+    question = questionOf(request),
+    refused = openTerms(request),
+  }: { question?: string; refused?: Terms } = {},
+): Promise<void> {
+  return transact(outer, async (stores) => {
+    const { store } = stores;
+    const overrules = answer.approved ? await rejectionOf(store, question) : undefined;
+    if (answer.approved) {
+      const terms = { items: request.permissions, concerns: request.concerns.map(({ id }) => id) };
+      await remember(store, request, terms, answer.byPath);
+      await forgetRejection(store, question);
+    } else {
+      await dropRequests(stores, (other) => other.question === question);
+      if (!isEmpty(refused))
+        await dropAnswered(stores, ({ digest, call }) => !call && digest === request.digest);
+      await withdraw(store, request, refused);
+      await rememberRejection(stores, caller, request, question, refused);
+    }
+    const details = { ...auditDetails(request), ...answer, overrules };
+    await logDecision(stores, caller, {
+      event: "confirmation_response",
+      skill: request.skill?.name,
+      details,
+    });
+  });
+}
+
+/** Each offer that the person takes becomes an allowance of the skill. */
+async function takeOffers(
+  stores: Stores,
+  caller: Caller,
+  { skill, digest, offers }: ApprovalRequest,
+): Promise<void> {
+  const items: PermissionItem[] = [];
+  for (const item of offers)
+    if ((await caller.approver.ask({ kind: "offer", item })) === "yes") items.push(item);
+  if (skill && items.length > 0) await addAllowances(stores, caller, { skill, digest }, items);
+}
+
+const nameOf = ({ skill, title }: ApprovalRequest): string => skill?.name ?? title ?? "This command";
+
+function approvalRequired(request: ApprovalRequest, id: string): CordonError {
+  const needs = [
+    ...openTerms(request).items.map(formatPermission),
+    ...request.concerns.filter(({ approved }) => !approved).map(({ text }) => text),
+    ...(request.call ? [`each call of ${request.action}`] : []),
+  ];
+  const message = [
+    `${nameOf(request)} needs a person's approval${needs.length > 0 ? ` for: ${needs.join(", ")}` : ""}.`,
+    ...(request.rejection ? [describeRejection(request.rejection)] : []),
+  ];
+  return new CordonError("APPROVAL_REQUIRED", message.join(" "), {
+    fix: `cordon approve ${id}`,
+    details: { requestId: id },
+  });
+}
+
+const placedFor = ({ project, cwd }: Caller, request: ApprovalRequest): ApprovalRequest => ({
+  ...request,
+  project: request.skill || request.install ? project : cwd,
+});
+
+/** Whether the latest answer to this same question was no. */
+export const isRejected = async (
+  stores: Stores,
+  caller: Caller,
+  request: ApprovalRequest,
+): Promise<boolean> =>
+  (await rejectionOf(stores.store, questionOf(placedFor(caller, request)))) !== undefined;
+
+/** Returns once a person has approved the request, now or earlier, and throws otherwise. */
+export async function obtainApproval(
+  stores: Stores,
+  caller: Caller,
+  asked: ApprovalRequest,
+  yes?: AdvanceYes,
+): Promise<void> {
+  const placed = placedFor(caller, asked);
+  const question = questionOf(placed);
+  const isSettled = isEmpty(openTerms(placed)) && !(await rejectionOf(stores.store, question));
+  if (isSettled && (placed.call === undefined || (await spendCallApproval(stores, placed)))) return;
+
+  const request = await withMarks(stores.store, placed, question);
+  const wasRejected =
+    request.rejection || [...request.permissions, ...request.concerns].some((one) => one.rejected);
+  const given = yes === "--yes" || yes === "prompt" || !wasRejected ? yes : undefined;
+  const answer = given ? "yes" : await caller.approver.ask({ kind: "request", request });
+  if (answer === "pending") throw approvalRequired(request, await leaveRequest(stores, request));
+  const [approved, by] = [answer === "yes", given ?? "prompt"];
+  await recordAnswer(stores, caller, request, { approved, by });
+  if (!approved) {
+    throw new CordonError("APPROVAL_DECLINED", `${nameOf(request)} was not approved, so nothing was run.`, {
+      fix: "Run the command again to be asked again.",
+    });
+  }
+  // The call is about to run, so a request that it left earlier must not let it through a second time.
+  if (request.call) await dropRequests(stores, (other) => other.question === question);
+  if (by === "prompt") await takeOffers(stores, caller, request);
+}
+
+/** Answers a request that a refused call left. A no also takes back a yes that the request has had since. */
+export async function answerRequest(
+  outer: Stores,
+  caller: Caller,
+  id: string,
+  approved: boolean,
+): Promise<PendingRequest> {
+  await requirePerson(outer, caller, approved ? ["cordon approve"] : []);
+  return transact(outer, async (stores) => {
+    const [stored] = await storedRequests(stores, String(id));
+    if (stored === undefined || (approved && stored.isApproved)) throw noSuchRequest(id);
+    const { asked, request, question, isWaiting } = stored;
+    if (approved && !isWaiting) return request;
+    const refused = openTerms(isWaiting ? request : asked);
+    await recordAnswer(stores, caller, request, { approved, by: `request ${id}` }, { question, refused });
+    if (approved) await markApproved(stores, request);
+    return request;
+  });
+}
+
+/** Returns once a person has approved these concerns for this content, now or earlier, and throws otherwise. */
+export async function approveConcerns(
+  stores: Stores,
+  caller: Caller,
+  asked: { title: string; digest: string; action: string; concerns: Concern[] },
+  choices: Choices & { trusted?: boolean },
+): Promise<void> {
+  const loaded = await currentSettings(stores, caller, choices);
+  await requirePerson(stores, caller, loaded.loosenedBy, loaded);
+  const approved = await approvedFor(stores.store, asked);
+  const concerns = asked.concerns.map((one) => ({ ...one, approved: approved.concerns.includes(one.id) }));
+  const request = { ...asked, permissions: [], concerns, offers: [] };
+  const yes = advanceYes(caller, loaded.settings, choices);
+  await obtainApproval(stores, caller, request, yes ?? (choices.trusted ? "a trusted file" : undefined));
+}

@@ -1,0 +1,41 @@
+// How a question reaches a person.
+
+import { copyData } from "../json.js";
+import type { PermissionItem } from "../policy/index.js";
+import type { ApprovalRequest } from "./approval-request.js";
+
+/** A request needs a yes before anything runs. An offer is one more permission, which the person may take or leave. */
+export type Question =
+  { kind: "request"; request: ApprovalRequest } | { kind: "offer"; item: PermissionItem };
+
+/** `pending` means that nobody can answer now. A request then waits in the store, and its call is refused. */
+export type Answer = "yes" | "no" | "pending";
+
+export interface Approver {
+  /** Whether it can get an answer while the call waits. */
+  readonly isInteractive: boolean;
+  ask(question: Question): Promise<Answer>;
+}
+
+/** Leaves every request in the store, where `cordon approve`, the console or an agent's dialog answers it. */
+export const STORED_QUEUE: Approver = { isInteractive: false, ask: async () => "pending" };
+
+export interface Prompts {
+  /** Puts a request to a person. Without it, a call that needs approval is refused and leaves the request. */
+  ask?: (request: ApprovalRequest) => Promise<boolean>;
+  /** After a yes from `ask`, puts each of the request's `offers` to the person. Without it, none is taken. */
+  offer?: (item: PermissionItem) => Promise<boolean>;
+}
+
+/** For a terminal, or a program's own prompts. They get copies, and anything but `true` is a no. */
+export function approverFor({ ask, offer }: Prompts): Approver {
+  if (ask === undefined) return STORED_QUEUE;
+  return {
+    isInteractive: true,
+    async ask(question) {
+      const answer =
+        question.kind === "request" ? ask(copyData(question.request)) : offer?.({ ...question.item });
+      return (await answer) === true ? "yes" : "no";
+    },
+  };
+}

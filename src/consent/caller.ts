@@ -1,0 +1,83 @@
+// Who is calling Cordon, from where, and who can answer for them.
+import type { SettingFlags } from "../config/index.js";
+import type { CordonError } from "../errors.js";
+import { type Approver, STORED_QUEUE } from "./approver.js";
+
+/** The way by which a call reached Cordon. `policy` is Cordon acting on a proposal by its own rules. */
+export type Channel =
+  "cli" | "console" | "library" | "mcp" | "mcp-dialog" | "hook" | "agent-dialog" | "policy";
+
+/** The settings that a caller may choose, for every call or for one. They rank as flags. */
+export type Choices = Pick<SettingFlags, "yes" | "level" | "limits">;
+
+export interface Place {
+  env: NodeJS.ProcessEnv;
+  userHome: string;
+  project: string;
+  /** Where commands start, and what relative paths start from. */
+  cwd: string;
+  /** The name by which machines that share a store know the project, or why the name that it gives does not count. */
+  projectId?: string | CordonError;
+}
+
+interface Authority {
+  channel: Channel;
+  choices: Choices;
+  /** A person is at this process's terminal, or has just answered in an agent's dialog. */
+  hasTerminal: boolean;
+  approver: Approver;
+}
+
+/**
+ * Only `api/` may construct one, which the layer check enforces. Its authority is in a private field, so a copy
+ * made with `{ ...caller }` has none. The methods give callers with the same authority or less.
+ */
+export class Caller implements Place {
+  readonly env: NodeJS.ProcessEnv;
+  readonly userHome: string;
+  readonly project: string;
+  readonly cwd: string;
+  readonly projectId?: string | CordonError;
+  readonly #authority: Authority;
+
+  constructor(place: Place, authority: Authority) {
+    this.env = place.env;
+    this.userHome = place.userHome;
+    this.project = place.project;
+    this.cwd = place.cwd;
+    this.projectId = place.projectId;
+    this.#authority = authority;
+    Object.freeze(this);
+  }
+
+  get channel(): Channel {
+    return this.#authority.channel;
+  }
+
+  get choices(): Choices {
+    return this.#authority.choices;
+  }
+
+  get hasTerminal(): boolean {
+    return this.#authority.hasTerminal;
+  }
+
+  get approver(): Approver {
+    return this.#authority.approver;
+  }
+
+  /** The same caller in another place. */
+  at(place: Partial<Place>): Caller {
+    return new Caller({ ...this, ...place }, this.#authority);
+  }
+
+  /** Cordon itself, acting by its own rules with nobody to ask. */
+  asPolicy(): Caller {
+    return new Caller(this, {
+      ...this.#authority,
+      channel: "policy",
+      hasTerminal: false,
+      approver: STORED_QUEUE,
+    });
+  }
+}

@@ -1,0 +1,37 @@
+// Who made a decision, for the audit log.
+import { userInfo } from "node:os";
+import { type AuditEvent, appendAudit } from "../audit/index.js";
+import type { Stores } from "../store/index.js";
+import type { Caller, Channel } from "./caller.js";
+
+export interface Decider {
+  /** The operating system's account that Cordon ran as. */
+  account: string;
+  channel: Channel;
+  /** Cordon saw a person's terminal, or an agent program put the question to a person. */
+  personPresent: boolean;
+}
+
+/** Through these, calls come from an agent or from Cordon itself, even if the process has a terminal. */
+const UNATTENDED: Channel[] = ["mcp", "hook", "policy"];
+
+/** In a container, a user may have a number and no name. */
+function account(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    return `uid ${process.geteuid?.()}`;
+  }
+}
+
+export const deciderOf = ({ channel, hasTerminal }: Caller): Decider => ({
+  account: account(),
+  channel,
+  personPresent: hasTerminal && !UNATTENDED.includes(channel),
+});
+
+/** Logs something that was approved, refused, granted or withdrawn, with who did it. */
+export function logDecision(stores: Stores, caller: Caller, entry: AuditEvent): Promise<void> {
+  const details = { decidedBy: deciderOf(caller), ...entry.details };
+  return appendAudit(stores.store, { ...entry, details }, stores.now());
+}

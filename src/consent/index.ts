@@ -1,0 +1,53 @@
+export {
+  acceptedFindings,
+  addAllowances,
+  allowancesOf,
+  forgetSkillConsent,
+  recordAcceptedFinding,
+  withdrawConsent,
+} from "./allowances.js";
+export {
+  type AdvanceYes,
+  advanceYes,
+  answerRequest,
+  approveConcerns,
+  isRejected,
+  obtainApproval,
+  recordAnswer,
+} from "./answers.js";
+export { type ApprovalRequest, type Concern, describeRejection, isPartlyHidden } from "./approval-request.js";
+export { approvedFor, everApproved, forgetApproval, trustedFolders } from "./approvals.js";
+export { approverFor, type Prompts, STORED_QUEUE } from "./approver.js";
+export type { Caller, Channel, Choices, Place } from "./caller.js";
+export { logDecision } from "./decisions.js";
+export { describeRequest } from "./describe-request.js";
+export type { InstallReview } from "./install-review.js";
+export { rejectedFor } from "./rejections.js";
+export { summarizeInParts, summarizeRequest } from "./request-summary.js";
+export {
+  describeHolders,
+  FIRST_VALUE,
+  type HeldValue,
+  type Holder,
+  hostsOf,
+  readStoredValues,
+  writeHolders,
+} from "./secret-holders.js";
+export { findSecretValue, modelKeyFor, type SecretUse, secretRefusal, setLine } from "./secret-lookup.js";
+export { basesOf, currentSettings, isTrustedFile, requirePerson, trustFile } from "./settings.js";
+export {
+  namesSigner,
+  refuseInvalidSignature,
+  signatureOf,
+  type TrustedSigner,
+  trustSigner,
+} from "./signers.js";
+export { distrustSource, trustedSources, trustSource } from "./trusted-sources.js";
+export {
+  dropAnswered,
+  noSuchRequest,
+  PENDING_MS,
+  type PendingRequest,
+  pendingRequests,
+  storedRequests,
+} from "./waiting-requests.js";

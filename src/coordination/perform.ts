@@ -1,0 +1,81 @@
+// Finds a caller's coordination space, and performs operations in it.
+
+import { type Caller, currentSettings, logDecision, requirePerson } from "../consent/index.js";
+import { CordonError, inProject, shellWord } from "../errors.js";
+import type { Stores } from "../store/index.js";
+import { checked, environment } from "./fields.js";
+import { inputOf, kebab, type Operation, personFieldsIn } from "./operation.js";
+import { OPERATIONS } from "./operations.js";
+import { type Space, scopeOf } from "./space.js";
+
+export function environmentNameOf({ env }: Caller, chosen: string | undefined): string {
+  const name = chosen || env.CORDON_ENV || env.NETWORK_AI_ENV;
+  return name
+    ? checked(environment, name, "The environment's name", "Correct --env, CORDON_ENV or NETWORK_AI_ENV.")
+    : "";
+}
+
+export function spaceOf(stores: Stores, caller: Caller, env?: string): Space {
+  const { shared: store, cordonHome, now, closing } = stores;
+  const { project, projectId } = caller;
+  if (projectId instanceof CordonError) throw projectId;
+  // A path starts with a slash, so no id can pass for one.
+  const projectKey = projectId === undefined ? project : `id:${projectId}`;
+  const scope = scopeOf(projectKey, environmentNameOf(caller, env));
+  const settings = async () => (await currentSettings(stores, caller)).settings;
+  return {
+    store,
+    scope,
+    project,
+    projectKey,
+    isShared: stores.sharedUrl !== undefined,
+    cordonHome,
+    now,
+    settings,
+    signal: closing,
+  };
+}
+
+const COORDINATION_COMMAND = new RegExp(`cordon (${Object.keys(OPERATIONS).join("|")}) [a-z-]+`);
+
+/** Throws the error, with the command in its fix pointed at the project and environment that it is about. */
+export function rethrowInSpace(caller: Caller, env: string | undefined, error: unknown): never {
+  if (!(error instanceof CordonError) || !COORDINATION_COMMAND.test(error.fix)) throw error;
+  const name = environmentNameOf(caller, env);
+  const fix = error.fix.replace(COORDINATION_COMMAND, (command) =>
+    inProject(caller.project, name ? `${command} --env ${shellWord(name)}` : command),
+  );
+  throw new CordonError(error.code, error.message, { fix, details: error.details, cause: error });
+}
+
+/** Checks the input and runs one operation. `command` is its name as typed, such as `guard budget-init`. `confirm` throws unless a person allows the parts that are for one. */
+export async function perform(
+  stores: Stores,
+  caller: Caller,
+  op: Operation,
+  command: string,
+  given: unknown = {},
+  confirm = (personal: string[]) => requirePerson(stores, caller, personal),
+): Promise<unknown> {
+  const { env, ...input } = checked(
+    inputOf(op),
+    given,
+    `Bad input for ${command}`,
+    `cordon ${command} --help`,
+  );
+  const personal =
+    op.person === true
+      ? [`cordon ${command}`]
+      : personFieldsIn(op, input).map((field) => `--${kebab(field)}`);
+  if (personal.length > 0) await confirm(personal);
+  const chosen = env as string | undefined;
+  let result: unknown;
+  try {
+    result = await op.run(spaceOf(stores, caller, chosen), input);
+  } catch (error) {
+    rethrowInSpace(caller, chosen, error);
+  }
+  const details = { command, loosening: personal, project: caller.project };
+  if (personal.length > 0) await logDecision(stores, caller, { event: "loosening_allowed", details });
+  return result;
+}

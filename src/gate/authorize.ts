@@ -1,0 +1,136 @@
+// The one path by which a skill's code runs.
+
+import {
+  type Caller,
+  type Choices,
+  currentSettings,
+  type PendingRequest,
+  pendingRequests,
+} from "../consent/index.js";
+import { CordonError, toCordonError } from "../errors.js";
+import { refuseToRunOnWindows } from "../policy/index.js";
+import { issueAuthorization } from "../run/authorization.js";
+import {
+  type Authorization,
+  hostOf,
+  logFailure,
+  newRunId,
+  type Receipt,
+  type Services,
+  whileOpen,
+} from "../run/index.js";
+import type { Skill } from "../skill/index.js";
+import { openAccount } from "./account.js";
+import { type CommandCall, loadWorkload, type RunRequest } from "./load.js";
+import { installedPackages, packageAdditions } from "./packages.js";
+import { checkWorkingFolder, type Examined, obtainPermissions, protectedPathsFor } from "./permissions.js";
+import { scanWorkload } from "./scan.js";
+import { secretValuesFor } from "./secrets.js";
+import { checkRequirements, verifySkill } from "./verify.js";
+
+/** A refusal throws. A run that starts and then fails gives a receipt with `ok: false`. */
+export function authorizeAndRun(services: Services, caller: Caller, request: RunRequest): Promise<Receipt> {
+  return whileOpen(services, async () => {
+    const authorization = await authorize(services, caller, request);
+    await using run = await services.runs.open(authorization);
+    const exit = await run.spawn(authorization.workload).exited;
+    return await run.finish(exit);
+  });
+}
+
+/** Loads, verifies, scans, decides, asks and reserves. A step that cannot do its job throws, and that is logged. */
+async function authorize(services: Services, caller: Caller, request: RunRequest): Promise<Authorization> {
+  const { call } = request;
+  const id = newRunId(services);
+  const known: { skill?: string } = { skill: call.skill };
+  try {
+    const examined = await examine(services, caller, request, known);
+    const { workload, host, settings, packages } = examined;
+    const approved = await obtainPermissions(services, caller, examined);
+    if (workload.kind !== "http") checkWorkingFolder(host, workload, approved);
+    const protectedPaths = await protectedPathsFor(services, caller, workload, approved);
+    const account = await openAccount(services, caller, { ...examined, id, permissions: approved });
+    const { permissions } = account;
+    const secretValues = await secretValuesFor(services, caller, examined, permissions).catch(
+      async (error) => {
+        await account.release(false).catch(() => {});
+        throw error;
+      },
+    );
+    return issueAuthorization({
+      ...{ id, caller, call, workload, host, settings, permissions, protectedPaths, secretValues, account },
+      additions: [
+        ...packageAdditions(packages.environments, settings.level, workload.skill),
+        ...(request.additions ?? []),
+      ],
+      warnings: [...examined.loaded.warnings, ...examined.scan.warnings, ...(workload.skill?.warnings ?? [])],
+    });
+  } catch (thrown) {
+    const error = toCordonError(thrown);
+    await logFailure(services, id, known.skill, error);
+    throw error;
+  }
+}
+
+/** The steps that refuse what no person could approve. `known` gets the skill's name as soon as it is loaded. */
+async function examine(
+  services: Services,
+  caller: Caller,
+  request: RunRequest,
+  known: { skill?: string } = {},
+): Promise<Examined> {
+  const { call } = request;
+  refuseToRunOnWindows();
+  const loaded = await currentSettings(services, caller, call);
+  const { settings } = loaded;
+  const standIn = request.trial && { project: request.trial.workspace ?? caller.project };
+  const host = { ...hostOf(services, caller, loaded), ...(standIn && { ...standIn, cwd: standIn.project }) };
+
+  const unscanned = await loadWorkload(services, caller, request);
+  const { skill } = unscanned;
+  known.skill = skill?.name ?? known.skill;
+  const verified = skill && (await verifySkill(services, caller, skill));
+  const packages = await installedPackages(services, caller, host, verified?.locks ?? []);
+  if (skill) checkRequirements(skill, services, packages.env);
+  const { workload, ...scan } = await scanWorkload(
+    services,
+    caller,
+    unscanned,
+    settings,
+    verified?.provenance,
+    call.signal,
+  );
+  return { call, loaded, settings, host, workload, packages, scan };
+}
+
+/**
+ * Takes a command as far as the decision and runs nothing. Gives the request that it leaves for a person, if it
+ * needs one. Any other refusal is left for the run itself to report and log.
+ */
+export async function requestFor(
+  services: Services,
+  caller: Caller,
+  call: CommandCall,
+): Promise<PendingRequest | undefined> {
+  try {
+    await obtainPermissions(services, caller, await examine(services, caller, { kind: "command", call }));
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof CordonError)) throw error;
+    return (await pendingRequests(services)).find(({ id }) => id === error.details?.requestId);
+  }
+}
+
+/** Asks a swarm's questions about a skill's tools before any agent starts. A tool that asks before each call still does. */
+export async function approveTools(
+  services: Services,
+  caller: Caller,
+  skill: Skill,
+  names: string[],
+  choices: Choices & { signal?: AbortSignal },
+): Promise<void> {
+  for (const tool of names) {
+    const request = { kind: "tool-in-advance", call: { ...choices, skill: skill.path, tool } } as const;
+    await obtainPermissions(services, caller, await examine(services, caller, request));
+  }
+}

@@ -1,0 +1,209 @@
+// Gathers the facts for `decide`, and asks a person when it says to.
+import { join, resolve } from "node:path";
+import { builtFile, type LoadedSettings, type Settings } from "../config/index.js";
+import {
+  type ApprovalRequest,
+  advanceYes,
+  allowancesOf,
+  approvedFor,
+  basesOf,
+  type Caller,
+  describeRequest,
+  isRejected,
+  logDecision,
+  obtainApproval,
+  requirePerson,
+  trustedFolders,
+} from "../consent/index.js";
+import { CordonError, shellWord } from "../errors.js";
+import { parseJson } from "../json.js";
+import {
+  decide,
+  formatPermission,
+  isWithin,
+  type PermissionItem,
+  type Permissions,
+  patchOf,
+  pathMatcher,
+  skillPermissions,
+  splitItem,
+  widestPermissions,
+  writesHost,
+} from "../policy/index.js";
+import type { CallOptions, Services, Workload } from "../run/index.js";
+import { type Host, shareablePath } from "../sandbox/index.js";
+import { type LockedSkill, type Skill, skillFolders } from "../skill/index.js";
+import { approvalDigest } from "./load.js";
+import { type Packages, packagesIn } from "./packages.js";
+import type { Review } from "./review.js";
+import type { Scanned } from "./scan.js";
+
+/** A host that the person takes with a yes can bind the main credential there, which needs a second yes. */
+const MAX_QUESTIONS = 3;
+
+/** All that is known about a request before anyone is asked. */
+export interface Examined {
+  call: CallOptions;
+  loaded: LoadedSettings;
+  settings: Settings;
+  host: Host;
+  workload: Workload;
+  packages: Packages;
+  scan: Omit<Scanned, "workload">;
+}
+
+/** The permissions that a workload runs with, once a person has approved all that needs it. */
+export async function obtainPermissions(
+  services: Services,
+  caller: Caller,
+  examined: Examined,
+): Promise<Permissions> {
+  const { call, loaded, settings, host, workload, scan } = examined;
+  const concerns = [...scan.concerns, ...examined.packages.concerns];
+  const given = [
+    ...(call.read ?? []).map((path) => `read=${path}`),
+    ...(call.write ?? []).map((path) => `write=${path}`),
+    ...(call.allow ?? []),
+  ];
+  await requirePerson(services, caller, [...loaded.loosenedBy, ...given], loaded);
+  const flags = given.map((text) => parseUserPermission(text, host));
+  const isTrial = workload.trial === true;
+
+  for (let asks = 0; asks <= MAX_QUESTIONS; asks++) {
+    const allowances = await allowancesOf(services, workload.skill);
+    for (const item of allowances) checkUnmoved(item, host);
+    const use = workload.tool ? "tool" : "command";
+    const asked =
+      workload.asks ??
+      skillPermissions(workload.skill, use, workload.tool?.timeoutSeconds, [...allowances, ...flags]);
+    const approved = await approvedFor(services.store, workload);
+    const isFirst = asks === 0;
+    const request = {
+      ...describeRequest(
+        workload,
+        { permissions: asked, allowances, concerns, capabilities: isFirst ? scan.capabilities : undefined },
+        approved,
+      ),
+      ...(isFirst && callToApprove(examined)),
+    };
+    const decision = decide({
+      ...{ asked, allowances, flags, settings, approved, isTrial },
+      concerns: concerns.map(({ id }) => id),
+      wasRejected: await isRejected(services, caller, request),
+      needsCallApproval: request.call !== undefined,
+      hasFlaggedCode: scan.flaggedCode.length > 0,
+    });
+    if (decision.verdict === "refuse") throw new CordonError("COMMAND_REFUSED", decision.reason, decision);
+    if (decision.verdict === "allow") {
+      const details = {
+        action: workload.action,
+        project: caller.project,
+        loosening: flags.map(formatPermission),
+      };
+      if (flags.length > 0)
+        await logDecision(services, caller, {
+          event: "loosening_allowed",
+          skill: workload.skill?.name,
+          details,
+        });
+      return withoutDenied(decision.permissions, workload);
+    }
+    await obtainApproval(services, caller, request, advanceYes(caller, settings, call));
+  }
+  throw new CordonError(
+    "CONFLICT",
+    "The approval was withdrawn while it was being given, so nothing was run.",
+    { fix: "Run the command again." },
+  );
+}
+
+/** A tool with `requires_approval`, and flagged code from a model, must be approved on every call. */
+function callToApprove({ workload, scan }: Examined): Pick<ApprovalRequest, "call"> {
+  if (workload.tool?.requiresApproval) return { call: { input: parseJson(workload.input) } };
+  const isFlagged = workload.kind === "command" && workload.fromModel && scan.flaggedCode.length > 0;
+  return isFlagged ? { call: { input: { code: scan.flaggedCode } } } : {};
+}
+
+/** A path that the calling agent program may not read is not shared, even if the user allowed it to the skill. */
+function withoutDenied(permissions: Permissions, { denied }: Workload): Permissions {
+  if (denied === undefined) return permissions;
+  const isDenied = pathMatcher(denied.read);
+  const open = (paths: string[]) => paths.filter((path) => !isDenied(path));
+  return { ...permissions, read: open(permissions.read), write: open(permissions.write) };
+}
+
+/** Checks a `KEY=VALUE` from the user, and makes a path in it real. */
+export function parseUserPermission(text: string, host: Host): PermissionItem {
+  const item = splitItem(text);
+  const { state } = patchOf(item);
+  if (item.key === "read" || item.key === "write")
+    return { ...item, value: shareablePath(item.value, item.key, host) };
+  return state === undefined ? item : { ...item, value: state };
+}
+
+/** A path is checked again for each run: a link put in its place since must not widen it. */
+function checkUnmoved(item: PermissionItem, host: Host): void {
+  if (item.key !== "read" && item.key !== "write") return;
+  if (parseUserPermission(formatPermission(item), host).value === item.value) return;
+  throw new CordonError("PROTECTED_PATH", `${item.value} has become a link since you allowed it.`, {
+    fix: "Revoke it with `cordon revoke SKILL KEY=VALUE`, and allow the real path if you mean to.",
+  });
+}
+
+/** Places where a change would alter what Cordon or an agent later runs. */
+export async function protectedPathsFor(
+  services: Services,
+  caller: Caller,
+  { skill }: Workload,
+  permissions: Permissions,
+): Promise<string[]> {
+  if (!writesHost(permissions)) return [];
+  const { env, project } = caller;
+  return [
+    ...skillFolders(basesOf(caller)),
+    // Either variable may put an agent program's hooks and settings in the project.
+    ...[env.CLAUDE_CONFIG_DIR, env.CODEX_HOME].flatMap((folder) => (folder ? resolve(folder) : [])),
+    ...(await trustedFolders(services.store)),
+    ...(skill ? [skill, ...skill.siblings].map(({ root }) => root) : []),
+    builtFile(),
+    join(project, "node_modules/cordon-runtime"),
+    join(project, "node_modules/.bin/cordon"),
+  ];
+}
+
+/** All that any run of a skill in `root` would ask, marked by what is approved for `digest`. */
+export async function requestForAnyRun(
+  services: Services,
+  subject: { skill: Skill; root: string; digest?: string; supplants?: boolean },
+  review: Review,
+  entries: LockedSkill[],
+): Promise<ApprovalRequest> {
+  const skill = { ...subject.skill, root: subject.root };
+  const who = { skill, digest: subject.digest ?? approvalDigest(skill), action: "any tool or command" };
+  const packages = await Promise.all(entries.map(packagesIn));
+  const allowances = subject.supplants ? [] : await allowancesOf(services, skill);
+  const asked = {
+    permissions: widestPermissions(skill, allowances),
+    allowances,
+    concerns: [...review.concerns, ...packages.flatMap((found) => found?.concern ?? [])],
+    capabilities: review.report.capabilities,
+  };
+  return describeRequest(who, asked, await approvedFor(services.store, who));
+}
+
+/** Started anywhere else, a command would read other files than the caller meant, or write where nobody looks. */
+export function checkWorkingFolder(
+  { project, cwd }: Host,
+  workload: Workload,
+  { filesystem, read, write }: Permissions,
+): void {
+  const own = workload.skill ? [workload.skill, ...workload.skill.siblings].map(({ root }) => root) : [];
+  if (filesystem === "none" || [project, ...own, ...read, ...write].some((folder) => isWithin(cwd, folder)))
+    return;
+  throw new CordonError("PROTECTED_PATH", `Nothing was run: ${cwd} is outside the project, ${project}.`, {
+    fix: `Run it in the project, or have a person share the folder: cordon allow ${shellWord(workload.reference ?? "SKILL")} ${shellWord(`write=${cwd}`)}`,
+  });
+}
+
+export const isApproved = ({ permissions, concerns }: ApprovalRequest): boolean =>
+  [...permissions, ...concerns].every(({ approved }) => approved);

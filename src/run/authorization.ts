@@ -1,0 +1,52 @@
+// What the gate hands to `run/`. The layer check lets only `gate/` import `issueAuthorization`.
+
+import type { Settings } from "../config/index.js";
+import type { Caller } from "../consent/index.js";
+import type { Permissions } from "../policy/index.js";
+import type { Addition, Host } from "../sandbox/index.js";
+import type { Receipt } from "./receipt.js";
+import type { CallOptions, Workload } from "./workload.js";
+
+/** The grants and the budget that a call is held to. */
+export interface Account {
+  /** The approved permissions, narrowed by the grants' restrictions. */
+  permissions: Permissions;
+  additions: Addition[];
+  /** Output that is passed on as it is written cannot be cut afterwards, so a grant that caps records holds it back. */
+  holdsOutput: boolean;
+  /** Applies the record cap to the receipt and settles the charge. */
+  conclude(receipt: Receipt): Promise<Receipt>;
+  /** Settles a call that gave no receipt. If it never ran, it costs nothing. */
+  release(ran: boolean): Promise<unknown>;
+}
+
+export interface Authorization {
+  /** The id of its run. */
+  readonly id: string;
+  readonly caller: Caller;
+  readonly call: CallOptions;
+  readonly workload: Workload;
+  readonly permissions: Permissions;
+  /** Host paths that the run must not change, besides the protected names. */
+  readonly protectedPaths: string[];
+  readonly secretValues: Record<string, string>;
+  /** What the sandbox gets besides the skill, such as its packages. */
+  readonly additions: Addition[];
+  readonly account: Account;
+  readonly host: Host;
+  readonly settings: Settings;
+  readonly warnings: string[];
+}
+
+const unused = new WeakSet<Authorization>();
+
+export function issueAuthorization(authorization: Authorization): Authorization {
+  unused.add(Object.freeze(authorization));
+  return authorization;
+}
+
+/** An authorization opens one run. A copy of it opens none. */
+export function useAuthorization(authorization: Authorization): void {
+  if (!unused.delete(authorization))
+    throw new Error("this authorization was not issued by the gate, or has been used");
+}

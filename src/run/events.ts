@@ -1,0 +1,50 @@
+// What happens in a run, in order. The audit log and the receipt are both made from these.
+
+import type { Connection, Gateway } from "../egress/index.js";
+import type { CordonError } from "../errors.js";
+import type { SandboxRequest, SandboxRun } from "../sandbox/index.js";
+import type { Settlement } from "../workspace/index.js";
+import type { HomeFile } from "./home-output.js";
+import type { ServerExchange } from "./mcp-server.js";
+import type { Receipt } from "./receipt.js";
+import type { Workload } from "./workload.js";
+
+export interface ProcessExit {
+  kind: "process";
+  sandbox: SandboxRun;
+  request: SandboxRequest;
+  /** When the lasting /tmp was made ready, on the file system's clock. */
+  tmpReadyAt: number;
+  exchange?: ServerExchange;
+}
+
+/** An OpenAPI operation has been answered, or has `thrown`. */
+export interface HttpExit {
+  kind: "http";
+  wallMs: number;
+  result?: unknown;
+  error?: CordonError;
+  thrown?: unknown;
+}
+
+export type Exit = ProcessExit | HttpExit;
+
+/** A workload that has ended, with what it still holds. */
+export interface Execution {
+  exit: Exit;
+  gateway?: Gateway;
+  dispose(): Promise<void>;
+}
+
+export type RunEvent =
+  | { type: "warning"; text: string }
+  | { type: "started"; workload: Workload }
+  /** Sent as each connection is made. These are not kept, since `exited` has their totals. */
+  | { type: "connection"; connection: Connection }
+  | { type: "exited"; exit: Exit; connections: Connection[] }
+  | { type: "changes-applied"; settlement: Settlement; homeFiles: HomeFile[] }
+  | { type: "finished"; receipt: Receipt }
+  | { type: "failed"; error: CordonError };
+
+export const eventsOfType = <T extends RunEvent["type"]>(events: RunEvent[], type: T) =>
+  events.filter((event): event is Extract<RunEvent, { type: T }> => event.type === type);

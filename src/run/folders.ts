@@ -1,0 +1,118 @@
+// Cordon's folders for runs, state and scratch.
+import { randomBytes, randomUUID } from "node:crypto";
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  renameSync,
+  statSync,
+  utimesSync,
+} from "node:fs";
+import { dirname, join, sep } from "node:path";
+import { appendAudit } from "../audit/index.js";
+import type { Caller } from "../consent/index.js";
+import { hashJson } from "../hash.js";
+import { removeTree } from "../sandbox/index.js";
+import type { Skill } from "../skill/index.js";
+import { listFolder } from "../store/index.js";
+import { hasJournal, type RunSummary, readSummary, recover, runsWithIntents } from "../workspace/index.js";
+import type { Services } from "./services.js";
+
+const HOUR_MS = 3_600_000;
+
+export const RUN_ID = /^[0-9a-z]{8,9}-[0-9a-f]{6}$/;
+
+/** Ids sort by time. */
+export const newRunId = (services: Services): string =>
+  `${services.now().getTime().toString(36)}-${randomUUID().slice(0, 6)}`;
+
+export const runFolder = (services: Services, id: string): string => join(services.cordonHome, "runs", id);
+
+/** Makes the folder behind one run's private `$HOME`. */
+export function homeFolder(services: Services, id: string): string {
+  const folder = join(services.cordonHome, "homes", id);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  return folder;
+}
+
+const prefixFor = (root: string | undefined): string => `${hashJson([root]).slice(0, 24)}-`;
+
+/**
+ * A skill's folder stands for its source: an install that gives the folder to another source first drops all
+ * that has its prefix. An installed skill is known by that folder, whatever an update makes it call itself.
+ */
+function keyed(
+  services: Services,
+  caller: Caller,
+  kind: "state" | "scratch",
+  skill: Skill | undefined,
+): string {
+  const installed = skill && dirname(skill.root).endsWith(join(sep, ".agents", "skills"));
+  const key = hashJson([installed || skill?.name, caller.project]).slice(0, 24);
+  return join(services.cordonHome, kind, prefixFor(skill?.root) + key);
+}
+
+/** The state or scratch folders of the skill in `root`, one for each project that has run it. */
+export function foldersOfSkill(services: Services, kind: "state" | "scratch", root: string): string[] {
+  const prefix = prefixFor(root);
+  return listFolder(services, kind)
+    .filter((name) => name.startsWith(prefix))
+    .map((name) => join(services.cordonHome, kind, name));
+}
+
+/** `seed` is the skill's own copy of a subfolder mapped to state, which empty state starts from. */
+export function stateFolder(services: Services, caller: Caller, skill: Skill, seed?: string): string {
+  const folder = keyed(services, caller, "state", skill);
+  mkdirSync(folder, { recursive: true });
+  if (seed && existsSync(seed) && readdirSync(folder).length === 0) {
+    const partial = `${folder}.${randomBytes(4).toString("hex")}`;
+    cpSync(seed, partial, { recursive: true, verbatimSymlinks: true });
+    renameSync(partial, folder);
+  }
+  return folder;
+}
+
+export const ageMs = (services: Services, path: string): number =>
+  services.now().getTime() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0);
+
+export async function scratchFolder(
+  services: Services,
+  caller: Caller,
+  skill: Skill | undefined,
+  options: { fresh: boolean; hours: number },
+): Promise<string> {
+  const folder = keyed(services, caller, "scratch", skill);
+  if (existsSync(folder) && (options.fresh || ageMs(services, folder) > options.hours * HOUR_MS))
+    await removeTree(folder);
+  mkdirSync(folder, { recursive: true });
+  chmodSync(folder, 0o700);
+  utimesSync(folder, services.now(), services.now());
+  return folder;
+}
+
+/** The runs that have changes on record, oldest first, without those that are being applied or undone. */
+export function recordedRuns(services: Services): (RunSummary & { id: string })[] {
+  const underWay = runsWithIntents(services.cordonHome);
+  return listFolder(services, "runs")
+    .filter((id) => !underWay.includes(id) && hasJournal(runFolder(services, id)))
+    .map((id) => ({ id, ...readSummary(runFolder(services, id)) }));
+}
+
+/** Finishes or takes back each apply or undo that a killed process left half done, and says what it did. */
+export async function recoverWorkspaces(services: Services): Promise<string[]> {
+  const notes: string[] = [];
+  for (const { run, to, finished } of await recover(services.cordonHome)) {
+    const action = to === "after" ? "apply" : "undo";
+    const details = { action, outcome: finished ? "finished" : "taken back" };
+    await appendAudit(services.store, { event: "changes_recovered", runId: run, details }, services.now());
+    notes.push(`An interrupted \`cordon ${action} ${run}\` was ${details.outcome}.`);
+  }
+  return notes;
+}
+
+export const removeHomeFolder = (services: Services, id: string): Promise<void> | undefined => {
+  const folder = join(services.cordonHome, "homes", id);
+  return existsSync(folder) ? removeTree(folder) : undefined;
+};

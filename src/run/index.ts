@@ -1,0 +1,10 @@
+export type { Account, Authorization } from "./authorization.js";
+export { allowLine } from "./denials/observed.js";
+export { foldersOfSkill, newRunId, RUN_ID, recordedRuns, recoverWorkspaces, runFolder } from "./folders.js";
+export { type KeptReceipt, keptReceipt } from "./kept-receipts.js";
+export { stdoutIsOutput } from "./make-receipt.js";
+export type { Receipt } from "./receipt.js";
+export { RunTable } from "./run.js";
+export { logFailure } from "./run-log.js";
+export { emit, hostOf, type ServiceEvent, type Services, track, whileOpen } from "./services.js";
+export type { CallOptions, CommandWorkload, Workload } from "./workload.js";

@@ -1,0 +1,216 @@
+// Makes a run's receipt from its events.
+
+import { redactedEnd, valuesToMask } from "../audit/index.js";
+import { Refusal } from "../egress/index.js";
+import { CordonError, messageOf } from "../errors.js";
+import { isCollection, parseJson, stringifyJson } from "../json.js";
+import { BACKEND, type SandboxRequest } from "../sandbox/index.js";
+import { NOTHING_TO_SETTLE } from "../workspace/index.js";
+import type { Authorization } from "./authorization.js";
+import { guessedDenials } from "./denials/guessed.js";
+import { loggedDenials } from "./denials/logged.js";
+import { connectionDenials, forReceipt } from "./denials/network.js";
+import { type Denial, type Ended, MAX_DENIALS, observedDenials } from "./denials/observed.js";
+import { eventsOfType, type ProcessExit, type RunEvent } from "./events.js";
+import { reportHomeFiles } from "./home-output.js";
+import { MAX_RESULT_DEPTH, nestsTooDeep, type Receipt } from "./receipt.js";
+import { mentionedPaths, misplacedOutput, privateOutputWarnings } from "./stray-output.js";
+import type { Workload } from "./workload.js";
+
+const MAX_ERROR_CHARACTERS = 500;
+
+/** Spares `stdoutIsOutput` from parsing a large result again. */
+const readFromStdout = new WeakSet<object>();
+
+function parseOutput(workload: Workload, run: Ended): { output: unknown; problem?: string } {
+  if (workload.tool === undefined || run.outcome.exitCode !== 0) return { output: null };
+  const isHandler = workload.tool.function !== undefined;
+  const text = isHandler ? run.outcome.result : run.outcome.stdout;
+  if (isHandler && text === "") return { output: null, problem: "ended without returning a result" };
+  try {
+    const output: unknown = parseJson(text);
+    if (!isHandler && isCollection(output)) readFromStdout.add(output);
+    return nestsTooDeep(output)
+      ? { output: null, problem: `gave JSON over ${MAX_RESULT_DEPTH} levels deep` }
+      : { output };
+  } catch (error) {
+    return { output: null, problem: `did not print JSON (${messageOf(error)})` };
+  }
+}
+
+function failureOf(
+  workload: Workload,
+  run: Ended,
+  denials: Denial[],
+  problem: string | undefined,
+  masked: string[],
+): CordonError | undefined {
+  const { outcome, settlement } = run;
+  const name = workload.tool ? `The tool ${workload.tool.name}` : "The command";
+  const [cause] = denials.filter((denial) => denial.kind !== "write" || denial.guess);
+  const untouched = settlement.changes.length > 0 ? " Its changes were not applied." : "";
+  if (outcome.stoppedBy === "cancel") {
+    return new CordonError("CANCELLED", `${name} was cancelled.${untouched}`, { fix: "Run it again." });
+  }
+  if (cause && (outcome.stoppedBy || settlement.cutShort)) {
+    return new CordonError(
+      "LIMIT_EXCEEDED",
+      `${name} was stopped at its limit, ${cause.target}.${untouched}`,
+      cause,
+    );
+  }
+  if (outcome.unstartable) {
+    const why =
+      outcome.unstartable === "ENOENT"
+        ? "was not found in the sandbox"
+        : `cannot be run (${outcome.unstartable})`;
+    return new CordonError("RUN_FAILED", `${run.command[0]} ${why}.`, {
+      fix: cause?.fix ?? "Install it, or correct its name.",
+    });
+  }
+  if (outcome.exitCode !== 0) {
+    const said = redactedEnd(outcome.stderr.trim(), MAX_ERROR_CHARACTERS, masked);
+    const fix = cause && (cause.guess ? `${cause.fix}  # a guess from its error output` : cause.fix);
+    return new CordonError(
+      "RUN_FAILED",
+      `${name} exited with code ${outcome.exitCode}${said ? `: ${said}` : "."}`,
+      {
+        fix: fix ?? "Cordon saw nothing denied; its error output may say why.",
+      },
+    );
+  }
+  const { shortfall } = settlement;
+  if (shortfall) return new CordonError(shortfall.code, shortfall.message, shortfall);
+  if (problem === undefined) return undefined;
+  return new CordonError("RUN_FAILED", `${name} ${problem}.`, {
+    fix: "A handler must return a value, and an entry point print one JSON document. Use `cordon exec` for other scripts.",
+  });
+}
+
+function processReceipt(
+  { workload, host }: Authorization,
+  run: Ended & SandboxRequest,
+  { sandbox, tmpReadyAt, exchange }: ProcessExit,
+  warnings: string[],
+): Receipt {
+  const { id, outcome, settlement, permissions, level } = run;
+  const { output, problem } = parseOutput(workload, run);
+  const guesses = outcome.exitCode !== 0 && sandbox.plan ? guessedDenials(run, sandbox.plan, host) : [];
+  const logged = sandbox.plan ? loggedDenials(run, sandbox.plan, host) : [];
+  const misplaced = misplacedOutput(workload, run, sandbox.plan?.cwd ?? host.cwd, host);
+  const denials = [
+    ...observedDenials(run, misplaced?.fix),
+    ...connectionDenials(run, run.connections),
+    ...logged,
+    ...guesses,
+  ]
+    .filter(
+      (denial, index, all) =>
+        all.findIndex(({ kind, target }) => kind === denial.kind && target === denial.target) === index,
+    )
+    .slice(0, MAX_DENIALS);
+  const masked = valuesToMask(permissions.env, host.env);
+  const inHome = reportHomeFiles(run.homeFiles ?? [], mentionedPaths(workload, run));
+  const failure = failureOf(workload, run, denials, problem, masked) ?? misplaced ?? inHome.error;
+  const { shortfall } = settlement;
+  const receipt: Receipt = {
+    id,
+    ok: failure === undefined,
+    skill: workload.skill?.name ?? null,
+    tool: workload.tool?.name ?? null,
+    digest: workload.skill?.digest ?? null,
+    exitCode: outcome.exitCode,
+    output,
+    stdout: outcome.stdout,
+    stderr: outcome.stderr,
+    changes: settlement.changes,
+    applied: settlement.applied,
+    held: settlement.held,
+    discarded: settlement.discarded,
+    denials,
+    connections: run.connections.map(forReceipt),
+    usage: outcome.usage,
+    permissions,
+    sandbox: {
+      backend: sandbox.plan ? BACKEND : "none",
+      level,
+      workspace: sandbox.layerMode ?? "direct",
+      limitsBy: outcome.limitsBy,
+      ...(sandbox.warm && { warm: true }),
+    },
+    warnings: [
+      ...warnings,
+      ...privateOutputWarnings(workload, run, host, tmpReadyAt),
+      ...settlement.warnings,
+      ...(failure && failure === inHome.error ? [] : inHome.warnings),
+      // A failure of the command's own is the error, and must not hide that its changes are waiting.
+      ...(shortfall && failure?.message !== shortfall.message && settlement.held.length === 0
+        ? [`${shortfall.message} ${shortfall.fix}`]
+        : []),
+      ...(level === 1 ? ["Level 1: this ran with no sandbox, with all your files and network."] : []),
+    ],
+    error: failure?.toJSON(),
+  };
+  return exchange?.conclude(receipt, masked) ?? receipt;
+}
+
+/** An entry point's stdout is its result, which need not be shown twice. */
+export function stdoutIsOutput({ stdout, output }: Receipt): boolean {
+  if (isCollection(output) && readFromStdout.has(output)) return true;
+  try {
+    const printed = parseJson(stdout);
+    return printed === output || stringifyJson(printed) === stringifyJson(output);
+  } catch {
+    return false;
+  }
+}
+
+function httpFailure(thrown: unknown, [denial]: Denial[]): CordonError {
+  if (thrown instanceof CordonError) return thrown;
+  if (thrown instanceof Refusal && denial)
+    return new CordonError("NETWORK_DENIED", `${thrown.message}.`, { fix: denial.fix });
+  return new CordonError("RUN_FAILED", `The request failed: ${messageOf(thrown)}.`, {
+    fix: "Check the API's address and your connection, then try again.",
+  });
+}
+
+export function receiptFrom(authorization: Authorization, events: RunEvent[]): Receipt {
+  const { id, workload, permissions, settings } = authorization;
+  const warnings = [...authorization.warnings, ...eventsOfType(events, "warning").map(({ text }) => text)];
+  const [exited] = eventsOfType(events, "exited");
+  if (exited === undefined) throw new Error("the run has not ended");
+  const { exit, connections } = exited;
+  if (exit.kind === "process") {
+    const { settlement = NOTHING_TO_SETTLE, homeFiles } = eventsOfType(events, "changes-applied")[0] ?? {};
+    const run = {
+      ...exit.request,
+      id,
+      reference: workload.reference,
+      outcome: exit.sandbox.outcome,
+      settlement,
+      connections,
+      homeFiles,
+    };
+    return processReceipt(authorization, run, exit, warnings);
+  }
+  const { skill, tool } = workload;
+  const denials = connectionDenials(workload, connections);
+  const error = exit.result ? exit.error : httpFailure(exit.thrown, denials);
+  return {
+    ...{
+      id,
+      ok: !error,
+      skill: skill?.name ?? null,
+      tool: tool?.name ?? null,
+      digest: skill?.digest ?? null,
+    },
+    ...{ exitCode: error ? 1 : 0, output: exit.result ?? null, stdout: "", stderr: "" },
+    ...{ changes: [], applied: true, held: [], discarded: [], denials },
+    connections: connections.map(forReceipt),
+    usage: { wallMs: exit.wallMs, peakMemoryMb: 0 },
+    permissions,
+    sandbox: { backend: "openapi", level: settings.level, workspace: "direct", limitsBy: "watcher" },
+    warnings,
+    error: error?.toJSON(),
+  };
+}

@@ -1,0 +1,82 @@
+// Gives a run its way out to the network.
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
+import { join } from "node:path";
+import { builtFile } from "../config/index.js";
+import { type CallNetworkPolicy, Gateway } from "../egress/index.js";
+import { type Addition, INSIDE, ON_MACOS, type SandboxRequest } from "../sandbox/index.js";
+
+const CERTIFICATE_FOLDER = "/run/cordon/certificates";
+
+export const gatewayFor = ({ permissions, secretValues }: CallNetworkPolicy): Gateway =>
+  new Gateway(permissions.network, Object.keys(secretValues));
+
+async function clientSetup(
+  gateway: Gateway,
+  network: CallNetworkPolicy,
+  proxy: { port: number; password?: string },
+): Promise<Addition> {
+  const places = { ...proxy, folder: CERTIFICATE_FOLDER, guestFolder: INSIDE.guest };
+  const { files, env } = await gateway.guest(places, network.env);
+  return {
+    env,
+    mounts: Object.entries(files).map(([name, content]) => ({
+      kind: "file",
+      path: join(CERTIFICATE_FOLDER, name),
+      content,
+    })),
+  };
+}
+
+async function onOwnLoopback(gateway: Gateway, network: CallNetworkPolicy): Promise<Addition> {
+  const { proxy, forwarded } = gateway.ports;
+  return {
+    ...(await clientSetup(gateway, network, { port: proxy })),
+    loopback: {
+      ports: [proxy, ...forwarded],
+      accept: (listener, port) => gateway.serve(listener, port),
+      dialWith: (dial) => gateway.reachInsideWith(dial),
+    },
+  };
+}
+
+async function listenOnHost(gateway: Gateway): Promise<number> {
+  const listener = createServer();
+  gateway.serve(listener);
+  await once(listener.listen(0, "127.0.0.1"), "listening");
+  return (listener.address() as AddressInfo).port;
+}
+
+/** Under Seatbelt the loopback is the machine's, where any program could use what this run was allowed. */
+async function onSharedLoopback(gateway: Gateway, network: CallNetworkPolicy): Promise<Addition> {
+  const password = gateway.requirePassword();
+  const port = await listenOnHost(gateway);
+  return { ...(await clientSetup(gateway, network, { port, password })), proxyPort: port };
+}
+
+/** Level 1 has no loopback of its own. Another user who finds this port still lacks the placeholders. */
+async function onHost(gateway: Gateway, network: CallNetworkPolicy, folder: string): Promise<Addition> {
+  const port = await listenOnHost(gateway);
+  const { files, env } = await gateway.guest({ folder, guestFolder: builtFile("guest"), port }, network.env);
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
+  return { env };
+}
+
+/** Adds a gateway to a request, for the caller to close. With no sandbox, only secrets need one. */
+export async function attachGateway(
+  request: SandboxRequest,
+  network: CallNetworkPolicy,
+): Promise<Gateway | undefined> {
+  const { level, folder, additions } = request;
+  if (level === 1 && Object.keys(network.secretValues).length === 0) return undefined;
+  const gateway = gatewayFor(network);
+  const insideSandbox = ON_MACOS ? onSharedLoopback : onOwnLoopback;
+  try {
+    additions.push(await (level > 1 ? insideSandbox(gateway, network) : onHost(gateway, network, folder)));
+    return gateway;
+  } catch (error) {
+    gateway.close();
+    throw error;
+  }
+}

@@ -1,0 +1,62 @@
+import type { ErrorReport } from "../errors.js";
+import { isCollection } from "../json.js";
+import type { Permissions } from "../policy/index.js";
+import type { BackendName } from "../sandbox/index.js";
+import type { FileChange } from "../workspace/index.js";
+import type { ReceiptConnection } from "./denials/network.js";
+import type { Denial } from "./denials/observed.js";
+
+/** What one run did, and what it was not let do. */
+export interface Receipt {
+  id: string;
+  ok: boolean;
+  skill: string | null;
+  tool: string | null;
+  digest: string | null;
+  /** 128 plus the signal's number when a signal ended the command. */
+  exitCode: number;
+  /** A tool's JSON result. */
+  output: unknown;
+  stdout: string;
+  stderr: string;
+  /** Made, or when `applied` is false, waiting for `cordon apply`. */
+  changes: FileChange[];
+  applied: boolean;
+  /** Waiting for a person to accept them, or standing in the way of `changes`. Unless it was a dry run, `ok` is false. */
+  held: FileChange[];
+  /** Writes to the skill's own folder, relative to it. */
+  discarded: FileChange[];
+  denials: Denial[];
+  /** Where it connected or tried to, by target and outcome. */
+  connections: ReceiptConnection[];
+  usage: { wallMs: number; peakMemoryMb: number };
+  permissions: Permissions;
+  sandbox: {
+    /** `openapi` means that no code ran: Cordon itself sent the request. */
+    backend: BackendName | "openapi" | "none";
+    level: number;
+    workspace: "overlay" | "premounted overlay" | "copy" | "direct";
+    limitsBy: "cgroup" | "watcher";
+    /** A sandbox that was kept ready served the call. */
+    warm?: true;
+  };
+  /** The grants that let the call use its resources, with their restrictions. */
+  grants?: {
+    resource: string;
+    agent: string;
+    scope: string | null;
+    enforced: string[];
+    passed_to_tool: string[];
+  }[];
+  /** What the call cost its task, in tokens. */
+  charge?: { taskId: string; tokens: number; remaining: number };
+  warnings: string[];
+  error?: ErrorReport;
+}
+
+export const MAX_RESULT_DEPTH = 200;
+
+export function nestsTooDeep(value: unknown, depth = 0): boolean {
+  if (!isCollection(value)) return false;
+  return depth >= MAX_RESULT_DEPTH || Object.values(value).some((inner) => nestsTooDeep(inner, depth + 1));
+}

@@ -1,0 +1,100 @@
+// Writes a run's events to the audit log as they happen.
+
+import { appendAudit, redact } from "../audit/index.js";
+import type { CordonError } from "../errors.js";
+import { parseJson, stringifyJson } from "../json.js";
+import { formatPermission, permissionsNotCoveredBy } from "../policy/index.js";
+import type { Authorization } from "./authorization.js";
+import { ConnectionLog } from "./connection-log.js";
+import type { RunEvent } from "./events.js";
+import type { Receipt } from "./receipt.js";
+import type { Services } from "./services.js";
+import type { Workload } from "./workload.js";
+
+const PREVIEW_CHARACTERS = 300;
+const LOGGED_PATHS = 50;
+
+/** Redaction comes first: a secret cut in half would no longer be recognised. */
+const preview = (value: unknown): string => stringifyJson(redact(value)).slice(0, PREVIEW_CHARACTERS);
+
+function whatStarted(workload: Workload): object {
+  if (workload.tool) return { tool: workload.tool.name, input: preview(parseJson(workload.input)) };
+  const { command } = workload;
+  return workload.kind === "mcp"
+    ? { command, tool: workload.serverTool, input: preview(workload.input) }
+    : { command };
+}
+
+function whatFinished({
+  ok,
+  exitCode,
+  error,
+  digest,
+  usage,
+  sandbox,
+  applied,
+  changes,
+  held,
+  denials,
+}: Receipt): object {
+  return {
+    ...{ ok, exitCode, error: error?.code, digest, usage, sandbox, applied },
+    changeCount: changes.length,
+    changes: changes.slice(0, LOGGED_PATHS),
+    held: held.slice(0, LOGGED_PATHS),
+    denials: denials.map(({ fix: _, ...denial }) => denial),
+  };
+}
+
+/** For a run that was refused or could not go on. If the log itself is what failed, `error` already says so. */
+export function logFailure(
+  services: Services,
+  runId: string,
+  skill: string | undefined,
+  { refused, code, message }: CordonError,
+): Promise<void> {
+  const event = refused ? "execution_refused" : "execution_failed";
+  return appendAudit(
+    services.store,
+    { event, skill, runId, details: { code, message } },
+    services.now(),
+  ).catch(() => {});
+}
+
+export class RunLog {
+  readonly #services: Services;
+  readonly #authorization: Authorization;
+  readonly #connections: ConnectionLog;
+
+  constructor(services: Services, authorization: Authorization) {
+    this.#services = services;
+    this.#authorization = authorization;
+    this.#connections = new ConnectionLog(services, authorization.id, authorization.workload);
+  }
+
+  async write(event: RunEvent): Promise<void> {
+    const { id: runId, workload, permissions, settings, caller } = this.#authorization;
+    const services = this.#services;
+    const [skill, project] = [workload.skill?.name, caller.project];
+    const append = (name: string, details: object) =>
+      appendAudit(services.store, { event: name, skill, runId, details }, services.now());
+    switch (event.type) {
+      case "started":
+        return append("execution_started", {
+          ...{ ...whatStarted(event.workload), digest: workload.digest, project, level: settings.level },
+          permissions: permissionsNotCoveredBy(permissions).map(formatPermission),
+        });
+      case "connection":
+        return this.#connections.add(event.connection);
+      case "exited":
+        return this.#connections.finish(event.connections);
+      case "finished":
+        return append("execution_completed", {
+          ...whatFinished(event.receipt),
+          ...(workload.trial ? { trial: true } : { project }),
+        });
+      case "failed":
+        return logFailure(services, runId, skill, event.error);
+    }
+  }
+}

@@ -1,0 +1,119 @@
+// One run, from its authorization to its receipt. Nothing in `run/` decides a permission or reads an approval.
+
+import type { CallNetworkPolicy } from "../egress/index.js";
+import { toCordonError } from "../errors.js";
+import { removeTree } from "../sandbox/index.js";
+import { type Authorization, useAuthorization } from "./authorization.js";
+import type { Execution, Exit, RunEvent } from "./events.js";
+import { recoverWorkspaces, removeHomeFolder, runFolder } from "./folders.js";
+import { keepHomeFiles } from "./home-output.js";
+import { prepareHttpOperation } from "./http-operation.js";
+import { keepReceipt } from "./kept-receipts.js";
+import { receiptFrom } from "./make-receipt.js";
+import { prepareProcess } from "./process.js";
+import type { Receipt } from "./receipt.js";
+import { sweep } from "./retention.js";
+import { RunLog } from "./run-log.js";
+import { emit, type Services, track } from "./services.js";
+import { WorkerPool } from "./worker-pool.js";
+import type { Workload } from "./workload.js";
+
+export class Run implements AsyncDisposable {
+  readonly #services: Services;
+  readonly #authorization: Authorization;
+  readonly #log: RunLog;
+  readonly #events: RunEvent[] = [];
+  #execution?: Execution;
+
+  constructor(services: Services, authorization: Authorization) {
+    this.#services = services;
+    this.#authorization = authorization;
+    this.#log = new RunLog(services, authorization);
+  }
+
+  /** Starts the workload. When `exited` resolves, none of its code is still running for this call. */
+  spawn(workload: Workload): { exited: Promise<Exit> } {
+    return { exited: this.#orFail(() => this.#execute(workload)) };
+  }
+
+  /** Applies the run's changes, writes its log entry and charges its budget. */
+  finish(exit: Exit): Promise<Receipt> {
+    return this.#orFail(async () => {
+      const { caller, workload, account, settings } = this.#authorization;
+      const services = this.#services;
+      if (exit.kind === "process") {
+        const settlement = await exit.sandbox.settle();
+        await this.#emit({ type: "changes-applied", settlement, homeFiles: keepHomeFiles(exit.request) });
+        track(services, sweep(services, caller, settings, settlement.storedBytes));
+      }
+      const receipt = receiptFrom(this.#authorization, this.#events);
+      await this.#emit({ type: "finished", receipt });
+      if (!receipt.ok && !workload.trial)
+        receipt.warnings.push(
+          ...(await emit(services, { type: "run-failed", caller, skill: receipt.skill })),
+        );
+      return keepReceipt(services, caller, await account.conclude(receipt));
+    });
+  }
+
+  /** Frees what the run used. The caller need not wait for that, unless it is about to remove a trial's folders. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    const { id, workload } = this.#authorization;
+    const services = this.#services;
+    const sandbox = this.#execution?.dispose() ?? removeTree(runFolder(services, id));
+    const freed = track(services, Promise.all([sandbox, removeHomeFolder(services, id)]));
+    if (workload.trial) await freed;
+  }
+
+  #emit(event: RunEvent): Promise<void> {
+    if (event.type !== "connection") this.#events.push(event);
+    return this.#log.write(event);
+  }
+
+  async #execute(workload: Workload): Promise<Exit> {
+    const [services, authorization] = [this.#services, this.#authorization];
+    const { permissions, secretValues, settings, caller } = authorization;
+    const network: CallNetworkPolicy = {
+      ...{ permissions, secretValues, deniedHosts: settings.deniedHosts, env: caller.env },
+      onConnection: (connection) => this.#emit({ type: "connection", connection }),
+    };
+    const recovered = await recoverWorkspaces(services).catch(() => []);
+    for (const text of recovered) await this.#emit({ type: "warning", text });
+    const start =
+      workload.kind === "http"
+        ? prepareHttpOperation(services, authorization, workload, network)
+        : await prepareProcess(services, authorization, workload, network);
+    await this.#emit({ type: "started", workload });
+    this.#execution = await start();
+    const { exit, gateway } = this.#execution;
+    await this.#emit({ type: "exited", exit, connections: gateway?.endCall() ?? [] });
+    return exit;
+  }
+
+  /** A run that gives no receipt still settles its budget and ends its part of the log. */
+  async #orFail<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (thrown) {
+      const error = toCordonError(thrown);
+      await this.#authorization.account.release(this.#execution !== undefined).catch(() => {});
+      await this.#emit({ type: "failed", error });
+      throw error;
+    }
+  }
+}
+
+/** Opens runs, and holds the sandboxes that stay up between them. */
+export class RunTable {
+  readonly workers = new WorkerPool();
+  readonly #services: () => Services;
+
+  constructor(services: () => Services) {
+    this.#services = services;
+  }
+
+  async open(authorization: Authorization): Promise<Run> {
+    useAuthorization(authorization);
+    return new Run(this.#services(), authorization);
+  }
+}

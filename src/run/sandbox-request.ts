@@ -1,0 +1,127 @@
+// Turns an authorization into what the sandbox is asked for.
+import { mkdirSync } from "node:fs";
+import { join, relative } from "node:path";
+import { builtFile } from "../config/index.js";
+import { CordonError } from "../errors.js";
+import { type Permissions, writesHost } from "../policy/index.js";
+import {
+  type Addition,
+  type Host,
+  INSIDE,
+  resolveBrowsers,
+  resolveNode,
+  resolvePython,
+  type SandboxRequest,
+  snapshotOf,
+} from "../sandbox/index.js";
+import { pluginRootFor, type Skill, type SkillContent } from "../skill/index.js";
+import type { Authorization } from "./authorization.js";
+import { agentCommand, type Locations, toolCommand } from "./command-line.js";
+import { homeFolder, runFolder, scratchFolder, stateFolder } from "./folders.js";
+import type { Services } from "./services.js";
+import { namesTemporaryPath } from "./stray-output.js";
+import type { ProcessWorkload, Workload } from "./workload.js";
+
+async function interpreters(
+  services: Services,
+  host: Host,
+  workload: Workload,
+  permissions: Permissions,
+): Promise<Pick<Locations, "python" | "node"> & { additions: Addition[] }> {
+  const anyProgram = workload.tool === undefined || permissions.execute !== false;
+  const language = workload.tool?.language;
+  if (anyProgram || language === "python") services.python ??= resolvePython(host);
+  // A broken Python must not stop a command that may never use it.
+  const python = await (language === "python"
+    ? services.python
+    : anyProgram
+      ? services.python?.catch(() => {})
+      : undefined);
+  const node =
+    anyProgram || language === "javascript" || language === "typescript" ? resolveNode(host) : undefined;
+  // Instructions say `python`, which some systems do not have.
+  const alias: Addition | undefined = python
+    ? { mounts: [{ kind: "link", path: join(INSIDE.bin, "python"), target: python.program }] }
+    : undefined;
+  return {
+    additions: [python, alias, node, anyProgram && resolveBrowsers(host)].flatMap(
+      (addition) => addition || [],
+    ),
+    node: process.execPath,
+    python() {
+      if (python) return python.program;
+      throw new CordonError("REQUIREMENT_MISSING", "This tool needs python3, which was not found.", {
+        fix: "Install Python 3 and put it on PATH.",
+      });
+    },
+  };
+}
+
+function snapshotSkill({ cordonHome }: Services, skill: Skill, level: number) {
+  const copyOf = (content: SkillContent) => ({
+    root: content.root,
+    snapshot: snapshotOf(content, cordonHome),
+  });
+  const [own, siblings] = [copyOf(skill), skill.siblings.map(copyOf)];
+  const plugin = pluginRootFor(skill);
+  // Level 1 has no mounts, so the approved bytes are named where they are.
+  const copy = level === 1 ? [own, ...siblings].find(({ root }) => root === plugin) : undefined;
+  return { ...own, path: skill.path, pluginRoot: copy?.snapshot ?? plugin, siblings };
+}
+
+/** Gathers what a workload needs on disk: its snapshot, state, scratch, interpreters and a folder of its own. */
+export async function sandboxRequestFor(
+  services: Services,
+  authorization: Authorization,
+  workload: ProcessWorkload,
+): Promise<SandboxRequest> {
+  const { id, caller, call, settings, host, permissions, protectedPaths } = authorization;
+  const { level } = settings;
+  const { additions, ...programs } = await interpreters(services, host, workload, permissions);
+  const skill = workload.skill && snapshotSkill(services, workload.skill, level);
+  const at: Locations = {
+    ...programs,
+    skill: skill && { ...skill, inside: level === 1 ? skill.snapshot : skill.root },
+    workspace: permissions.filesystem === "none" ? undefined : host.cwd,
+    pathsToSkill:
+      skill && permissions.filesystem === "none"
+        ? [skill.root, skill.path].flatMap((folder) => relative(host.cwd, folder) || [])
+        : [],
+    guest: level === 1 ? builtFile("guest") : INSIDE.guest,
+  };
+  // Scripts import their skill as a library. A handler's runner does this itself, once its own imports are safe.
+  if (at.skill && workload.tool?.function === undefined)
+    additions.unshift({ searchPaths: { PYTHONPATH: [at.skill.inside] } });
+  const declared = workload.skill?.permissions;
+  const hasToolsPreset = declared ? declared.preset === "tools" : !workload.tool && !workload.asks;
+  // A path that the command names may be its result, which must outlast the run.
+  const lastingTmp = level > 1 && (hasToolsPreset || namesTemporaryPath(workload, host, permissions));
+  // The whole result of a tool that can change no file is its JSON.
+  const keepsOutput =
+    workload.kind !== "mcp" && !workload.trial && (!workload.tool || writesHost(permissions));
+  const seed = skill && permissions.state && join(skill.snapshot, permissions.state);
+
+  const request: SandboxRequest = {
+    folder: runFolder(services, id),
+    command: workload.tool ? toolCommand(workload.tool, at) : agentCommand(workload.command, at),
+    permissions,
+    level,
+    skill,
+    stateFolder: workload.skill && stateFolder(services, caller, workload.skill, seed),
+    scratchFolder: lastingTmp
+      ? await scratchFolder(services, caller, workload.skill, {
+          fresh: call.fresh === true,
+          hours: settings.scratchHours,
+        })
+      : undefined,
+    homeFolder: keepsOutput && level > 1 && !call.dryRun ? homeFolder(services, id) : undefined,
+    protectedPaths,
+    outputFolder: keepsOutput ? join(services.cordonHome, "output", id) : undefined,
+    denied: workload.denied,
+    additions: [...authorization.additions, ...additions, ...authorization.account.additions],
+    dryRun: call.dryRun === true,
+  };
+  // A sandbox makes its own, and a warm one needs none.
+  if (level === 1) mkdirSync(request.folder, { recursive: true });
+  return request;
+}

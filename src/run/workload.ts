@@ -1,0 +1,76 @@
+// What a call asks to run, and how.
+import type { Readable } from "node:stream";
+import type { Choices } from "../consent/index.js";
+import type { Permissions } from "../policy/index.js";
+import type { DeniedPaths, Streams } from "../sandbox/index.js";
+import type { Skill, Tool } from "../skill/index.js";
+
+export interface CallOptions extends Choices {
+  /** Host paths to make readable, for this run only. */
+  read?: string[];
+  /** Host folders to make writable, for this run only. */
+  write?: string[];
+  /** `KEY=VALUE` permissions, for this run only. */
+  allow?: string[];
+  /** Report the file changes and leave them for `apply`. */
+  dryRun?: boolean;
+  /** Start with an empty `/tmp`. */
+  fresh?: boolean;
+  /** The calling agent, whose grants count and who is charged. */
+  agent?: string;
+  /** Tokens from `permission.request`, one for each resource that the skill uses. */
+  grants?: string[];
+  /** The task whose budget pays for the call. */
+  taskId?: string;
+  /** The coordination environment that holds the grants and the task. */
+  env?: string;
+  signal?: AbortSignal;
+  /** Receives output as it is written. While a returned promise is pending, the command's writes wait. */
+  onOutput?: Streams["onOutput"];
+}
+
+interface Loaded {
+  /** The skill's folder, for the commands in messages. In another project, its name may be another skill's. */
+  reference?: string;
+  /** What an approval is bound to. */
+  digest: string;
+  action: string;
+  /** What a yes covers, where that is neither a skill nor just this command. */
+  title?: string;
+  /** Paths that the rules of the calling agent program keep from the run. */
+  denied?: DeniedPaths;
+  /** What it asks for, where that does not follow from a skill. */
+  asks?: Permissions;
+  /** It is one example of a proposed skill. */
+  trial?: true;
+}
+
+/** A handler or an entry point. `input` is JSON. */
+export type ToolWorkload = Loaded & { kind: "tool"; skill: Skill; tool: Tool; input: string };
+
+/** An operation of an OpenAPI skill. It has no code, so Cordon sends its request. */
+export type HttpWorkload = Omit<ToolWorkload, "kind"> & { kind: "http" };
+
+export type CommandWorkload = Loaded & {
+  kind: "command";
+  skill?: Skill;
+  tool?: undefined;
+  command: string[];
+  stdin?: string | Readable;
+  /** A model sent it to a server, with no person at the call. */
+  fromModel?: true;
+};
+
+/** A call to a skill's own MCP server, which `command` starts. With no `serverTool`, it lists the server's tools. */
+export type McpWorkload = Loaded & {
+  kind: "mcp";
+  skill: Skill;
+  tool?: undefined;
+  command: string[];
+  serverTool?: string;
+  input: unknown;
+};
+
+export type ProcessWorkload = ToolWorkload | CommandWorkload | McpWorkload;
+
+export type Workload = ProcessWorkload | HttpWorkload;

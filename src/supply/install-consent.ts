@@ -1,0 +1,167 @@
+// A person's yes to an install, and what the user's store keeps about the skills that Cordon installed.
+
+import { existsSync, mkdtempSync, readdirSync, renameSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { sql } from "kysely";
+import type { Settings } from "../config/index.js";
+import {
+  type AdvanceYes,
+  allowancesOf,
+  approvedFor,
+  type Caller,
+  describeRequest,
+  dropAnswered,
+  forgetApproval,
+  forgetSkillConsent,
+  type InstallReview,
+  logDecision,
+  obtainApproval,
+  recordAnswer,
+  rejectedFor,
+} from "../consent/index.js";
+import type { Environment, PackageConcern } from "../dependencies/index.js";
+import { isApproved, type Origin, requestForAnyRun, reviewSkill, verifySkill } from "../gate/index.js";
+import { hashJson } from "../hash.js";
+import { BASELINE } from "../policy/index.js";
+import { foldersOfSkill, type Services } from "../run/index.js";
+import { removeTree } from "../sandbox/index.js";
+import type { LockedSkill, Skill } from "../skill/index.js";
+import { inTransaction } from "../store/index.js";
+
+const MAX_NAMED_SKILLS = 5;
+
+/** One question for the whole batch. Its yes is used up at once; what lasts is each skill's own approval. */
+export async function askToInstall(
+  services: Services,
+  caller: Caller,
+  batch: { action: string; reviews: InstallReview[]; entries: LockedSkill[]; packages: PackageConcern[] },
+  yes: AdvanceYes | undefined,
+): Promise<void> {
+  const { action, reviews, entries, packages } = batch;
+  const names = reviews.slice(0, MAX_NAMED_SKILLS).map(({ name }) => name);
+  const more = reviews.length > names.length ? ` and ${reviews.length - names.length} more` : "";
+  const shown = reviews.map(({ path, permissions, findings }) => [path, permissions, findings]);
+  const digest = `sha256:${hashJson([shown, entries])}`;
+  const concerns = [
+    { id: "install", text: `installing ${names.join(", ")}${more}` },
+    ...packages.map(({ ecosystem, name, message }) => ({
+      id: `package:${ecosystem}:${name}`,
+      text: message,
+    })),
+  ];
+  const asked = { permissions: BASELINE, allowances: [], concerns };
+  const request = describeRequest({ digest, action }, asked, await approvedFor(services.store, { digest }));
+  await obtainApproval(services, caller, { ...request, install: reviews }, yes);
+  await dropAnswered(services, (other) => other.digest === digest);
+  await forgetApproval(services.store, digest);
+}
+
+/**
+ * Approves the runs of an installed skill that the person has just seen, and with `offer`, puts its offers.
+ * Content that was rejected is approved only if the answer `overrules` that. Returns whether it was.
+ */
+export async function approveRuns(
+  services: Services,
+  caller: Caller,
+  skill: Skill,
+  settings: Settings,
+  answer: { by: string; offer: boolean; overrules: boolean },
+): Promise<boolean> {
+  const { provenance, locks } = await verifySkill(services, caller, skill);
+  const review = await reviewSkill(services, caller, skill, settings, provenance);
+  const entries = locks.map(({ entry }) => entry);
+  const request = await requestForAnyRun(services, { skill, root: skill.root }, review, entries);
+  if (!answer.overrules && (await rejectedFor(services.store, request)).asItIs) return false;
+  if (answer.offer) await obtainApproval(services, caller, request, "prompt");
+  else if (!isApproved(request))
+    await recordAnswer(services, caller, request, { approved: true, by: answer.by });
+  return true;
+}
+
+export function recordInstall(
+  services: Services,
+  caller: Caller,
+  installed: { name: string; root: string; entry: LockedSkill; origin: Origin; environment: Environment },
+  event: string,
+): Promise<void> {
+  const { name, root, entry, origin, environment } = installed;
+  const folders = [environment.python, environment.node && dirname(environment.node)];
+  const values = {
+    source: origin.source,
+    confirmed: Number(origin.confirmed),
+    environments: JSON.stringify(folders.flatMap((folder) => (folder ? basename(folder) : []))),
+  };
+  return inTransaction(services.store, async (store) => {
+    // A new row, so that `lastFetched` finds it last.
+    await store.deleteFrom("installs").where("root", "=", root).where("digest", "=", entry.digest).execute();
+    await store
+      .insertInto("installs")
+      .values({ root, digest: entry.digest, ...values })
+      .execute();
+    const details = { root, digest: entry.digest, source: entry.source };
+    await logDecision({ ...services, store }, caller, { event, skill: name, details });
+  });
+}
+
+/** The latest version that this user's Cordon fetched into `root`. The state and allowances there are its source's. */
+export function lastFetched(services: Services, root: string) {
+  return services.store
+    .selectFrom("installs")
+    .select(["source", "digest"])
+    .where("root", "=", root)
+    .where("source", "!=", root)
+    .orderBy(sql`rowid`, "desc")
+    .executeTakeFirst();
+}
+
+/** Whether `forgetConsent` would drop something that the user cannot simply approve again. */
+export async function hasBelongings(services: Services, root: string): Promise<boolean> {
+  return (
+    (await allowancesOf(services, { root })).length > 0 ||
+    foldersOfSkill(services, "state", root).some((folder) => readdirSync(folder).length > 0)
+  );
+}
+
+/** Drops what the user gave the skill in `root`, and its state in every project, so the next one inherits nothing. */
+export async function forgetConsent(services: Services, root: string): Promise<void> {
+  await forgetSkillConsent(services, root);
+  for (const [name, loaded] of services.loadedSkills)
+    if (loaded.root === root) services.loadedSkills.delete(name);
+  for (const kind of ["state", "scratch"] as const)
+    for (const folder of foldersOfSkill(services, kind, root)) await removeTree(folder);
+}
+
+/** Unregisters a removed skill, and deletes the environments that no other installed skill uses. */
+export async function forgetInstall(
+  services: Services,
+  caller: Caller,
+  name: string,
+  root: string,
+): Promise<void> {
+  const foldersOf = (rows: { environments: string }[]) =>
+    rows.flatMap(({ environments }): string[] => JSON.parse(environments));
+  const unused = await inTransaction(services.store, async (store) => {
+    const own = await store
+      .deleteFrom("installs")
+      .where("root", "=", root)
+      .returning("environments")
+      .execute();
+    const used = foldersOf(await store.selectFrom("installs").select("environments").execute());
+    await logDecision({ ...services, store }, caller, {
+      event: "skill_removed",
+      skill: name,
+      details: { root },
+    });
+    return foldersOf(own).filter((folder) => !used.includes(folder));
+  });
+  for (const folder of new Set(unused))
+    await discardEnvironment(join(services.cordonHome, "environments", folder));
+}
+
+/** Renamed first, since a half-deleted environment would pass for an installed one. */
+async function discardEnvironment(folder: string): Promise<void> {
+  if (!existsSync(folder)) return;
+  const doomed = mkdtempSync(join(dirname(folder), ".staging-"));
+  renameSync(folder, doomed);
+  await removeTree(doomed);
+}
