@@ -5,9 +5,8 @@ import type { CordonError } from "../errors.js";
 import type { SandboxRequest, SandboxRun } from "../sandbox/index.js";
 import type { Settlement } from "../workspace/index.js";
 import type { HomeFile } from "./home-output.js";
-import type { ServerExchange } from "./mcp-server.js";
 import type { Receipt } from "./receipt.js";
-import type { Workload } from "./workload.js";
+import type { ServerAnswer, Workload } from "./workload.js";
 
 export interface ProcessExit {
   kind: "process";
@@ -15,7 +14,7 @@ export interface ProcessExit {
   request: SandboxRequest;
   /** When the lasting /tmp was made ready, on the file system's clock. */
   tmpReadyAt: number;
-  exchange?: ServerExchange;
+  answer?: ServerAnswer;
 }
 
 /** An OpenAPI operation has been answered, or has `thrown`. */

@@ -1,10 +1,11 @@
 // Makes a run's receipt from its events.
+import * as z from "zod";
 
-import { redactedEnd, valuesToMask } from "../audit/index.js";
+import { redactedEnd, redactedStart, valuesToMask } from "../audit/index.js";
 import { Refusal } from "../egress/index.js";
 import { CordonError, messageOf } from "../errors.js";
 import { isCollection, parseJson, stringifyJson } from "../json.js";
-import { BACKEND, type SandboxRequest } from "../sandbox/index.js";
+import { backendFor, type SandboxRequest } from "../sandbox/index.js";
 import { NOTHING_TO_SETTLE } from "../workspace/index.js";
 import type { Authorization } from "./authorization.js";
 import { guessedDenials } from "./denials/guessed.js";
@@ -15,7 +16,7 @@ import { eventsOfType, type ProcessExit, type RunEvent } from "./events.js";
 import { reportHomeFiles } from "./home-output.js";
 import { MAX_RESULT_DEPTH, nestsTooDeep, type Receipt } from "./receipt.js";
 import { mentionedPaths, misplacedOutput, privateOutputWarnings } from "./stray-output.js";
-import type { Workload } from "./workload.js";
+import type { McpWorkload, ServerAnswer, Workload } from "./workload.js";
 
 const MAX_ERROR_CHARACTERS = 500;
 
@@ -90,7 +91,7 @@ function failureOf(
 function processReceipt(
   { workload, host }: Authorization,
   run: Ended & SandboxRequest,
-  { sandbox, tmpReadyAt, exchange }: ProcessExit,
+  { sandbox, tmpReadyAt, answer }: ProcessExit,
   warnings: string[],
 ): Receipt {
   const { id, outcome, settlement, permissions, level } = run;
@@ -132,7 +133,7 @@ function processReceipt(
     usage: outcome.usage,
     permissions,
     sandbox: {
-      backend: sandbox.plan ? BACKEND : "none",
+      backend: backendFor(level).name,
       level,
       workspace: sandbox.layerMode ?? "direct",
       limitsBy: outcome.limitsBy,
@@ -151,7 +152,7 @@ function processReceipt(
     ],
     error: failure?.toJSON(),
   };
-  return exchange?.conclude(receipt, masked) ?? receipt;
+  return workload.kind === "mcp" ? asServerReceipt(receipt, workload, answer ?? {}, masked) : receipt;
 }
 
 /** An entry point's stdout is its result, which need not be shown twice. */
@@ -213,4 +214,37 @@ export function receiptFrom(authorization: Authorization, events: RunEvent[]): R
     warnings,
     error: error?.toJSON(),
   };
+}
+
+const firstText = z.lazy(() => z.object({ content: z.tuple([z.object({ text: z.string() })], z.unknown()) }));
+
+/** The receipt of a server's process as that of a tool call, whose `output` is the server's result. */
+function asServerReceipt(
+  command: Receipt,
+  { serverTool }: McpWorkload,
+  answer: ServerAnswer,
+  masked: string[],
+): Receipt {
+  const { result = null, refusal } = answer;
+  const lingered = answer.lingered && command.error?.code === "CANCELLED";
+  const said = result?.isError ? (firstText.safeParse(result).data?.content[0].text ?? "") : refusal;
+  const failure = (message: string, fix: string) =>
+    new CordonError("RUN_FAILED", redactedStart(message, MAX_ERROR_CHARACTERS, masked), { fix }).toJSON();
+  let error = lingered ? undefined : command.error;
+  if (said !== undefined)
+    error ??= failure(
+      `The server answered with an error: ${said}`,
+      command.denials[0]?.fix ?? "Check the tool's name and input.",
+    );
+  if (result === null)
+    error ??= failure(
+      "The server ended without an answer.",
+      "Check that `mcp` in skill.yaml starts a stdio MCP server.",
+    );
+  if (lingered && command.changes.length > 0)
+    error ??= failure(
+      "The server did not end with its input, so its changes were not applied.",
+      `cordon apply ${command.id}`,
+    );
+  return { ...command, tool: serverTool ?? "tools/list", ok: !error, output: result, stdout: "", error };
 }

@@ -5,7 +5,7 @@ import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { builtFile } from "../config/index.js";
 import { type CallNetworkPolicy, Gateway } from "../egress/index.js";
-import { type Addition, INSIDE, ON_MACOS, type SandboxRequest } from "../sandbox/index.js";
+import { type Addition, INSIDE, SANDBOX, type SandboxRequest } from "../sandbox/index.js";
 
 const CERTIFICATE_FOLDER = "/run/cordon/certificates";
 
@@ -71,7 +71,7 @@ export async function attachGateway(
   const { level, folder, additions } = request;
   if (level === 1 && Object.keys(network.secretValues).length === 0) return undefined;
   const gateway = gatewayFor(network);
-  const insideSandbox = ON_MACOS ? onSharedLoopback : onOwnLoopback;
+  const insideSandbox = SANDBOX.hasOwnLoopback ? onOwnLoopback : onSharedLoopback;
   try {
     additions.push(await (level > 1 ? insideSandbox(gateway, network) : onHost(gateway, network, folder)));
     return gateway;

@@ -121,7 +121,7 @@ export async function sandboxRequestFor(
     additions: [...authorization.additions, ...additions, ...authorization.account.additions],
     dryRun: call.dryRun === true,
   };
-  // A sandbox makes its own, and a warm one needs none.
+  // With no sandbox, the proxy's files are put there before the command starts.
   if (level === 1) mkdirSync(request.folder, { recursive: true });
   return request;
 }

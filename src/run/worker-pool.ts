@@ -1,11 +1,14 @@
 // Which warm sandboxes are kept, and for how long.
 import type { Gateway } from "../egress/index.js";
 import type { Worker } from "../sandbox/index.js";
+import type { ServerSession } from "./mcp-server.js";
 
 /** A worker with its way out to the network, which is closed when it has gone. */
 export interface WarmSandbox {
   worker: Worker;
   gateway?: Gateway;
+  /** The session with a skill's MCP server, if that is what the worker is. */
+  server?: ServerSession;
 }
 
 type Start = () => Promise<WarmSandbox | undefined>;
@@ -40,6 +43,8 @@ export class WorkerPool {
   private size = 0;
   /** The key of each tool's latest call, and whether its worker failed to start. */
   private readonly latest = new Map<string, { key: string; unfit?: true }>();
+  /** The latest call of each server. */
+  private readonly turns = new Map<string, Promise<void>>();
   private closed = false;
 
   /** Notes a call. True if it repeats the tool's last one, which is when a worker starts to pay. */
@@ -49,6 +54,21 @@ export class WorkerPool {
     if (this.latest.size >= MAX_REMEMBERED_TOOLS) this.latest.clear();
     this.latest.set(tool, { key });
     return false;
+  }
+
+  /** A server keeps state, so its calls take turns at one worker. Call the result to end the turn. */
+  async takeTurn({ tool }: Slot): Promise<() => void> {
+    const earlier = this.turns.get(tool);
+    let end = (): void => {};
+    const turn = new Promise<void>((resolve) => {
+      end = resolve;
+    });
+    this.turns.set(tool, turn);
+    await earlier;
+    return () => {
+      if (this.turns.get(tool) === turn) this.turns.delete(tool);
+      end();
+    };
   }
 
   /** An idle worker for the slot, or a new one if there is room. Give it back with `release`. */
@@ -117,6 +137,6 @@ export class WorkerPool {
     this.idle.delete(entry);
     this.size--;
     clearTimeout(entry.eviction);
-    entry.worker.end();
+    entry.worker.retire();
   }
 }

@@ -71,6 +71,14 @@ export type McpWorkload = Loaded & {
   input: unknown;
 };
 
+/** With neither, the server ended without an answer. */
+export interface ServerAnswer {
+  result?: Record<string, unknown>;
+  refusal?: string;
+  /** It answered, and then had to be stopped because it did not end with its input. */
+  lingered?: boolean;
+}
+
 export type ProcessWorkload = ToolWorkload | CommandWorkload | McpWorkload;
 
 export type Workload = ProcessWorkload | HttpWorkload;

@@ -1,36 +1,86 @@
-import { existsSync } from "node:fs";
+// The three ways to start a command: bubblewrap, Seatbelt and no sandbox. Other modules ask these what the machine can do.
+import { existsSync, mkdirSync, statSync } from "node:fs";
 import { CordonError } from "../errors.js";
+import { openBubblewrap } from "./linux/open.js";
 import { findSandboxPrograms } from "./linux/requirements.js";
+import type { Channels } from "./linux/start.js";
+import type { OpenSandbox, StartOptions } from "./opened.js";
 import { ON_MACOS, SEATBELT_PROGRAMS } from "./platform.js";
-import type { Host } from "./request.js";
+import type { Host, SandboxRequest } from "./request.js";
+import { openUnsandboxed } from "./unsandboxed.js";
 
-export type BackendName = "bubblewrap" | "seatbelt";
+export type BackendName = "bubblewrap" | "seatbelt" | "none";
 
-export const BACKEND: BackendName = ON_MACOS ? "seatbelt" : "bubblewrap";
+export interface Backend {
+  name: BackendName;
+  /** A sandbox can stay up between calls, since it has its own process and mount namespaces. */
+  canStayUp: boolean;
+  /** The command has a loopback of its own, which no other program can reach. */
+  hasOwnLoopback: boolean;
+  /** The request's folder exists. With no working sandbox this throws, having run nothing. */
+  start(host: Host, request: SandboxRequest, options: StartOptions): Promise<OpenSandbox>;
+}
 
 /** The programs on which a back end's containment rests. */
 export interface BackendPrograms {
-  backend: BackendName;
   sandbox: string;
   perl: string;
 }
 
-function seatbeltPrograms(): BackendPrograms {
-  const { sandbox, perl } = SEATBELT_PROGRAMS;
-  const missing = [sandbox, perl].find((program) => !existsSync(program));
-  if (missing === undefined) return { backend: "seatbelt", sandbox, perl };
-  throw new CordonError(
-    "SANDBOX_UNAVAILABLE",
-    `The sandbox needs ${missing}, which this macOS lacks. Nothing was run.`,
-    {
-      fix: "Run Cordon in a Linux virtual machine.",
-    },
-  );
+interface SandboxBackend extends Backend {
+  /** Throws, with the fix, on a machine that lacks them. */
+  programs(host: Host): BackendPrograms;
+  /** A path that is out of view gives "Operation not permitted", where otherwise it does not exist. */
+  refusesWithEperm: boolean;
+  /** The table in docs/sandbox.md, for `doctor`. */
+  guarantees(workspace: string): string[];
 }
 
-/** Throws, with the fix, on a machine that has no sandbox. */
-export function backendPrograms(host: Host): BackendPrograms {
-  if (ON_MACOS) return seatbeltPrograms();
-  const { bubblewrap, perl } = findSandboxPrograms(host);
-  return { backend: "bubblewrap", sandbox: bubblewrap, perl };
+const BUBBLEWRAP: SandboxBackend = {
+  ...{ name: "bubblewrap", canStayUp: true, hasOwnLoopback: true, refusesWithEperm: false },
+  start: openBubblewrap,
+  programs(host) {
+    const { bubblewrap, perl } = findSandboxPrograms(host);
+    return { sandbox: bubblewrap, perl };
+  },
+  guarantees: (workspace) => [
+    "Files: only system folders, the interpreter, the skill and what you shared are visible.",
+    "Network: a private namespace.",
+    "Processes: a private namespace and a system call filter; all end with the run.",
+    workspace === "copy"
+      ? "Workspace: copied for each run. bubblewrap 0.11, with CORDON_HOME on a local disk, gives an overlay."
+      : "Workspace: an overlay, which costs the same at any size.",
+  ],
+};
+
+const SEATBELT: SandboxBackend = {
+  ...{ name: "seatbelt", canStayUp: false, hasOwnLoopback: false, refusesWithEperm: true },
+  start: async (...given) => (await import("./macos/open.js")).openSeatbelt(...given),
+  programs() {
+    const { sandbox, perl } = SEATBELT_PROGRAMS;
+    const missing = [sandbox, perl].find((program) => !existsSync(program));
+    if (missing === undefined) return { sandbox, perl };
+    const message = `The sandbox needs ${missing}, which this macOS lacks. Nothing was run.`;
+    throw new CordonError("SANDBOX_UNAVAILABLE", message, { fix: "Run Cordon in a Linux virtual machine." });
+  },
+  guarantees: () => [
+    "Files: only system folders, the interpreter, the skill and what you shared can be opened. Other names can be guessed at.",
+    "Network: only Cordon's proxy, with a password for each run. A run cannot listen on a port.",
+    "Processes: others cannot be signalled, and there is no system call filter. All end with the run; if Cordon is killed, one that left its group stays, confined.",
+    "Identity: your user name and the machine's are visible.",
+    "Workspace: copied for each run, to another path. No sandbox is kept warm.",
+  ],
+};
+
+const NO_SANDBOX: Backend = { name: "none", canStayUp: false, hasOwnLoopback: false, start: openUnsandboxed };
+
+/** This machine's sandbox. */
+export const SANDBOX: SandboxBackend = ON_MACOS ? SEATBELT : BUBBLEWRAP;
+
+export const backendFor = (level: number): Backend => (level === 1 ? NO_SANDBOX : SANDBOX);
+
+export function openSandbox(host: Host, request: SandboxRequest, channels: Channels): Promise<OpenSandbox> {
+  mkdirSync(request.folder, { recursive: true });
+  const startedNs = statSync(request.folder, { bigint: true }).ctimeNs;
+  return backendFor(request.level).start(host, request, { ...channels, startedNs });
 }

@@ -1,10 +1,9 @@
-export { BACKEND, type BackendName, type BackendPrograms, backendPrograms } from "./backend.js";
+export { type BackendName, backendFor, SANDBOX } from "./backend.js";
 export { type Interpreter, resolveBrowsers, resolveNode, resolvePython } from "./host/interpreters.js";
 export { isAlive } from "./host/processes.js";
 export { findHostProgram, findProgram, pathFolders, STANDARD_PATH } from "./host/programs.js";
 export { isNeverReadable, shareablePath } from "./host/shared-folders.js";
 export { INSIDE, isVisible, type SandboxPlan } from "./plan.js";
-export { ON_MACOS } from "./platform.js";
 export type { Probe } from "./probes.js";
 export { prove, requireProof } from "./proof.js";
 export { removeTree } from "./remove-tree.js";
@@ -12,4 +11,4 @@ export type { Addition, DeniedPaths, Host, Outcome, SandboxRequest, Streams, Vio
 export { runInSandbox, type SandboxRun } from "./run.js";
 export { snapshotOf } from "./snapshots.js";
 export { viewStamp } from "./warm/view-stamp.js";
-export { Worker, type WorkerMode } from "./warm/worker.js";
+export { SERVER_EXIT_MS, Worker, type WorkerMode } from "./warm/worker.js";

@@ -1,19 +1,25 @@
 // What every back end gives for a sandbox that has started.
 import { join } from "node:path";
-import type { Layer } from "../workspace/index.js";
-import { type Settlement, settle } from "../workspace/index.js";
+import { type Layer, type Settlement, settle } from "../workspace/index.js";
 import type { HostFacts } from "./host/facts.js";
 import { findHostProgram } from "./host/programs.js";
 import type { LayerMode } from "./linux/bubblewrap.js";
 import type { Launched } from "./linux/launch.js";
+import type { Channels } from "./linux/start.js";
 import type { SandboxPlan } from "./plan.js";
 import type { Host, Outcome, SandboxRequest, Violation } from "./request.js";
 import type { DiskUse } from "./watcher.js";
 
+export interface StartOptions extends Channels {
+  /** When the request's folder was made, on the file system's clock. */
+  startedNs: bigint;
+}
+
 export interface OpenSandbox {
   launched: Launched;
-  plan: SandboxPlan;
-  layerMode: LayerMode;
+  /** Both are absent with no sandbox. */
+  plan?: SandboxPlan;
+  layerMode?: LayerMode;
   layers: Layer[];
   disk: DiskUse;
   /** Records the file changes, and applies them if asked. Call it only once the sandbox has ended. */

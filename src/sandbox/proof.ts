@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { builtFile } from "../config/index.js";
 import { CordonError } from "../errors.js";
 import { hashJson } from "../hash.js";
-import { type BackendPrograms, backendPrograms } from "./backend.js";
+import { type BackendPrograms, SANDBOX } from "./backend.js";
 import type { Probe } from "./probes.js";
 import type { Host } from "./request.js";
 import type { SandboxRun } from "./run.js";
@@ -26,17 +26,17 @@ function stamp(path: string): string {
 }
 
 /** Its name changes with the back end, its programs, the kernel, the user and Cordon's build. */
-function passFile(host: Host, { backend, sandbox, perl }: BackendPrograms): string {
+function passFile(host: Host, { sandbox, perl }: BackendPrograms): string {
   const files = [sandbox, perl, builtFile("command.js")].map(stamp);
   return join(
     host.cordonHome,
     "proofs",
-    hashJson([backend, release(), version(), process.getuid?.(), files]),
+    hashJson([SANDBOX.name, release(), version(), process.getuid?.(), files]),
   );
 }
 
 /** Runs the probes, and keeps a pass or withdraws an earlier one. Throws when they cannot run. */
-export async function prove(host: Host, programs = backendPrograms(host)): Promise<Proof> {
+export async function prove(host: Host, programs = SANDBOX.programs(host)): Promise<Proof> {
   const file = passFile(host, programs);
   rmSync(file, { force: true });
   const { probes, run } = await (await import("./probes.js")).runProbes(host, programs);
@@ -58,7 +58,7 @@ export async function prove(host: Host, programs = backendPrograms(host)): Promi
 
 /** Call before starting any sandbox. */
 export async function requireProof(host: Host): Promise<void> {
-  const programs = backendPrograms(host);
+  const programs = SANDBOX.programs(host);
   const file = passFile(host, programs);
   if (existsSync(file)) return;
   const proof = underway.get(file) ?? prove(host, programs).finally(() => underway.delete(file));

@@ -1,14 +1,10 @@
 import { NOTHING_TO_SETTLE, type Settlement } from "../workspace/index.js";
+import { openSandbox } from "./backend.js";
 import type { LayerMode } from "./linux/bubblewrap.js";
-import { explainSetupError } from "./linux/requirements.js";
-import { openSandbox } from "./open.js";
-import { outcomeOf, ranToItsEnd } from "./outcome.js";
 import type { SandboxPlan } from "./plan.js";
-import { removeTree } from "./remove-tree.js";
 import type { Host, Outcome, SandboxRequest, Streams } from "./request.js";
-import { connectPipes, supervise } from "./supervise.js";
-import { runUnsandboxed } from "./unsandboxed.js";
-import { watch } from "./watcher.js";
+import { connectPipes } from "./supervise.js";
+import { ranToItsEnd, superviseCall } from "./supervisor.js";
 
 export interface SandboxRun {
   outcome: Outcome;
@@ -29,31 +25,22 @@ export async function runInSandbox(
   request: SandboxRequest,
   streams: Streams,
 ): Promise<SandboxRun> {
-  if (request.level === 1) {
-    const outcome = await runUnsandboxed(host, request, streams);
-    return { outcome, settle: async () => NOTHING_TO_SETTLE, dispose: () => removeTree(request.folder) };
-  }
-
   const since = performance.now();
   const sandbox = await openSandbox(host, request, { result: streams.result === true, reports: false });
-  const { launched, plan, layerMode, disk, dispose } = sandbox;
-  const supervision = supervise(plan.limits, streams, launched.signal);
+  const { launched, plan, layerMode, dispose } = sandbox;
   const { stdin, isInput } = streams;
   const relocated = isInput && typeof stdin === "string" ? sandbox.relocateInput?.(stdin) : undefined;
-  const readRest = connectPipes(launched.openPipes(), relocated ?? stdin, supervision);
-  const watcher = watch({ ...launched, limits: plan.limits, disk, since, exceeded: supervision.stop });
-
-  const ending = await launched.ended;
-  supervision.end();
-  const watched = watcher.finish();
-  await readRest();
-  if (ending.broken) {
+  const outcome = await superviseCall(sandbox, streams, {
+    limits: request.permissions.limits,
+    since,
+    begin: (supervision) => ({
+      ended: launched.ended,
+      drain: connectPipes(launched.openPipes(), relocated ?? stdin, supervision),
+    }),
+  }).catch(async (error: unknown) => {
     await dispose();
-    throw explainSetupError(ending.broken, "bwrap");
-  }
-
-  const outcome = outcomeOf(launched, ending, supervision.collected(), watched);
-  if (sandbox.violations) outcome.violations = await sandbox.violations(outcome);
+    throw error;
+  });
   const apply = !request.dryRun && ranToItsEnd(outcome);
   const settle = async (): Promise<Settlement> =>
     outcome.stoppedBy === "diskMb" ? NOTHING_TO_SETTLE : sandbox.settle(apply);

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-
-import { BACKEND } from "../../src/sandbox/index.js";
+import { SANDBOX } from "../../src/sandbox/backend.js";
 import { cli, plainSkill, pythonSkill, scratchUser } from "../support/cordon.js";
 import { answering, atTerminal } from "../support/terminal.js";
 
@@ -12,7 +11,7 @@ test("run prints the result on stdout and the receipt on stderr", async () => {
   const user = scratchUser({ ...pythonSkill("s", ECHO), "in.json": '\ufeff{"from": "fïle"}\r\n' });
   const { code, stdout, stderr } = await cli(user, ["run", "s", "--input", '{"a": 1}']);
   expect([code, JSON.parse(stdout)]).toEqual([0, { a: 1 }]);
-  expect(stderr).toContain(`${BACKEND}, level 3`);
+  expect(stderr).toContain(`${SANDBOX.name}, level 3`);
   expect((await cli(user, ["run", "s", "--json", "--input", "@in.json"])).json.output).toEqual({
     from: "fïle",
   });

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { cli, openFor, scratchCordon, scratchUser } from "../support/cordon.js";
@@ -12,7 +12,18 @@ def tool(name, description):
     return {"name": name, "description": description, "inputSchema": {"type": "object", "properties": {"note": True, "add-on": True}}}
 def text(words, **more):
     return {"content": [{"type": "text", "text": words}], **more}
+calls = 0
 def answer(method, params):
+    global calls
+    if method == "initialize":
+        return {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}, "serverInfo": {"name": "notes", "version": "1"}}
+    if method == "server/discover":
+        return {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+    if params.get("name") == "count":
+        calls += 1
+        return text(str(calls))
+    if params.get("name") == "hang": time.sleep(25)
+    if params.get("name") == "crash": sys.exit("it broke")
     if method == "tools/list" and "cursor" not in params:
         return {"tools": [tool("exists", "Looks for a path"), {"name": 3}], "nextCursor": "2"}
     if method == "tools/list":
@@ -32,8 +43,9 @@ for line in sys.stdin:
     if "id" not in message: continue
     params = message.get("params", {})
     if "modern" in mode and "_meta" not in params: reply = {"error": {"code": -32601, "message": "no"}}
-    else: reply = {"result": answer(message["method"], params)}
+    else: reply = {"result": {**answer(message["method"], params), **({"resultType": "complete"} if "modern" in mode else {})}}
     print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}), flush=True)
+if "CORDON_STATE" in os.environ: open(os.environ["CORDON_STATE"] + "/calls", "w").write(str(calls))
 if "linger" in mode: time.sleep(25)
 `;
 
@@ -72,6 +84,42 @@ test("does not start a server until its permissions are approved, then applies i
   const { content } = await send("notes__save", { note: "hel", add_on: "lo" });
   expect(JSON.parse(content[1].text).changes).toMatchObject([{ path: "note.txt" }]);
   expect(readFileSync(join(user.project, "note.txt"), "utf8")).toBe("hello");
+});
+
+const count = async (cordon, call) =>
+  (await cordon.run({ skill: "notes", tool: "count", ...call })).output.content[0].text;
+
+test("a server stays up between calls, which take turns, and each agent has its own", async () => {
+  const { cordon } = await scratchCordon(wrapper());
+  expect(await count(cordon)).toBe("1");
+  expect((await Promise.all([count(cordon), count(cordon), count(cordon)])).sort()).toEqual(["2", "3", "4"]);
+  expect(await count(cordon, { agent: "other" })).toBe("1");
+  expect(await cordon.audit({ event: "execution_completed" })).toHaveLength(5);
+});
+
+test.each([
+  ["hang", "LIMIT_EXCEEDED", /timeoutSeconds/],
+  ["crash", "RUN_FAILED", /it broke/],
+])("after a server's %s, the next call gets a new one", async (tool, code, message) => {
+  const { cordon } = await scratchCordon(wrapper("permissions: {limits: {timeoutSeconds: 3}}"), {
+    yes: true,
+  });
+  await count(cordon);
+  expect((await cordon.run({ skill: "notes", tool })).error).toMatchObject({
+    code,
+    message: expect.stringMatching(message),
+  });
+  expect(await count(cordon)).toBe("1");
+});
+
+test("a server is replaced when its skill changes, and may save its state when Cordon closes", async () => {
+  const { cordon, project, env } = await scratchCordon(wrapper(), { yes: true });
+  await count(cordon);
+  writeFileSync(join(project, ".agents/skills/notes/README.md"), "New");
+  expect([await count(cordon), await count(cordon)]).toEqual(["1", "2"]);
+  await cordon.close();
+  const [state] = readdirSync(join(env.CORDON_HOME, "state"));
+  expect(readFileSync(join(env.CORDON_HOME, "state", state, "calls"), "utf8")).toBe("2");
 });
 
 test("the command lists and calls a wrapped server's tools", async () => {

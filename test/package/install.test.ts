@@ -4,7 +4,7 @@ import { chmodSync, cpSync, existsSync, readdirSync, symlinkSync } from "node:fs
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { BACKEND } from "../../src/sandbox/index.js";
+import { SANDBOX } from "../../src/sandbox/backend.js";
 import { scratchUser } from "../support/cordon.js";
 import { scratchFolder, writeTree } from "../support/scratch.js";
 
@@ -37,7 +37,7 @@ async function expectMainJob(command) {
   expect(JSON.parse(await run(project, [command, ...args], env))).toMatchObject({
     output: { total: "5" },
     changes: [{ path: "spent.md", kind: "added" }],
-    sandbox: { backend: BACKEND },
+    sandbox: { backend: SANDBOX.name },
   });
 }
 

@@ -1,7 +1,7 @@
 import { appendFileSync, renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { BACKEND } from "../../src/sandbox/index.js";
+import { SANDBOX } from "../../src/sandbox/backend.js";
 import { openFor, plainSkill, pythonSkill, scratchCordon, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 
@@ -95,7 +95,7 @@ test("a trusted folder stays approved through edits, until its permissions grow"
 test("sandbox: false in a manifest is ignored with a warning", async () => {
   const { cordon } = await scratchCordon(pythonSkill("s", SOURCE, { tool: { sandbox: false } }));
   const { sandbox, warnings } = await cordon.run({ skill: "s" });
-  expect(sandbox.backend).toBe(BACKEND);
+  expect(sandbox.backend).toBe(SANDBOX.name);
   expect(warnings.join()).toContain("sandbox");
 });
 

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ON_MACOS } from "../../src/sandbox/index.js";
+import { ON_MACOS } from "../../src/sandbox/platform.js";
 import { fixFor, pythonSkill, scratchCordon } from "../support/cordon.js";
 
 async function runPython(body, limits = {}, options = {}) {

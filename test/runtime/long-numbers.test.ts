@@ -119,7 +119,8 @@ for line in sys.stdin:
     given = re.search(r'"arguments":(.*?})', line)
     tools = '{"tools":[{"name":"main","inputSchema":{"properties":{"id":{"const":${ID}}}}}]}'
     result = '{"content":[],"structuredContent":%s}' % given[1] if given else tools
-    if id: print('{"jsonrpc":"2.0","id":%d,"result":%s}' % (id, result), flush=True)
+    if '"initialize"' in line: result = '{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}'
+    if id is not None: print('{"jsonrpc":"2.0","id":%d,"result":%s}' % (id, result), flush=True)
 `,
   };
   const STRUCTURED = `"output":${stringifyJson({ ...VALUE, id: ID })}`;

@@ -8,8 +8,8 @@ import {
   type Host,
   isNeverReadable,
   isVisible,
-  ON_MACOS,
   pathFolders,
+  SANDBOX,
   type SandboxPlan,
 } from "../../sandbox/index.js";
 import { guessedNetworkDenials } from "./network.js";
@@ -74,7 +74,7 @@ const CLUES: [RegExp, (scene: Scene, line: string) => (Denial | undefined)[]][] 
   ],
   [
     new RegExp(
-      `No such file|ENOENT|Directory nonexistent|Permission denied|EACCES${ON_MACOS ? "|EPERM|not permitted" : ""}`,
+      `No such file|ENOENT|Directory nonexistent|Permission denied|EACCES${SANDBOX.refusesWithEperm ? "|EPERM|not permitted" : ""}`,
     ),
     (scene, line) =>
       namesIn(line).map((name) => {

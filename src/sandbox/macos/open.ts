@@ -4,7 +4,7 @@ import { rmSync } from "node:fs";
 import { CordonError } from "../../errors.js";
 import { hasJournal } from "../../workspace/index.js";
 import { gatherFacts } from "../host/facts.js";
-import { diskUseOf, type OpenSandbox, settlerOf } from "../opened.js";
+import { diskUseOf, type OpenSandbox, type StartOptions, settlerOf } from "../opened.js";
 import { planSandbox, type SandboxPlan } from "../plan.js";
 import { removeTree } from "../remove-tree.js";
 import type { Host, SandboxRequest } from "../request.js";
@@ -30,11 +30,10 @@ export function translate(
   };
 }
 
-/** The request's folder must exist. */
 export async function openSeatbelt(
   host: Host,
   request: SandboxRequest,
-  options: { result: boolean; startedNs: bigint },
+  options: StartOptions,
 ): Promise<OpenSandbox> {
   if (host.workspaceMode === "overlay") {
     throw new CordonError("SANDBOX_UNAVAILABLE", "macOS has no overlays, so nothing was run.", {

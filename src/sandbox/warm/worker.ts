@@ -1,16 +1,17 @@
-// The host's half of guest/worker.py and guest/worker.mjs: a sandbox that waits for calls.
+// A sandbox that waits for calls: the host's half of guest/worker.py and guest/worker.mjs, or a skill's MCP server.
 import type { Socket } from "node:net";
 import { setImmediate as afterPolling } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
+import type { Limits } from "../../policy/index.js";
 import { NOTHING_TO_SETTLE } from "../../workspace/index.js";
+import { openSandbox } from "../backend.js";
 import type { Ending } from "../linux/launch.js";
-import { openSandbox } from "../open.js";
 import type { OpenSandbox } from "../opened.js";
-import { outcomeOf, ranToItsEnd } from "../outcome.js";
 import { removeTree } from "../remove-tree.js";
 import type { Host, SandboxRequest, Streams } from "../request.js";
 import type { SandboxRun } from "../run.js";
-import { OUTPUTS, type Supervision, supervise } from "../supervise.js";
+import { OUTPUTS, type Supervision } from "../supervise.js";
+import { ranToItsEnd, superviseCall } from "../supervisor.js";
 import { type Watcher, watch } from "../watcher.js";
 import { layerStamp } from "./view-stamp.js";
 
@@ -20,8 +21,11 @@ const REPORT = /^(\d{1,5}) (\d{1,12}) ([01])\n$/;
 const IDLE_CPU_SECONDS = 1;
 const NO_DISK = { folders: [], baseMb: 0 };
 
-/** One process for one call, a process forked for each, or one process for them all. */
-export type WorkerMode = "once" | "fork" | "reuse";
+/** How long a server may take to end once its input has. */
+export const SERVER_EXIT_MS = 2_000;
+
+/** One process for one call, a process forked for each, one process for them all, or a server that speaks for itself. */
+export type WorkerMode = "once" | "fork" | "reuse" | "server";
 
 type Report = Ending & { more: boolean };
 
@@ -30,7 +34,7 @@ export class Worker {
   usable = true;
   /** Resolves when it has ended and left nothing behind. */
   readonly gone: Promise<void>;
-  private readonly stdin: Socket;
+  readonly stdin: Socket;
   private readonly pipes: Socket[];
   private listener?: { supervision: Supervision; reported(report: Report): void };
   private ending?: Ending;
@@ -42,11 +46,12 @@ export class Worker {
   private constructor(
     private readonly sandbox: OpenSandbox,
     private readonly mode: WorkerMode,
+    private readonly limits: Limits,
   ) {
     const { launched } = sandbox;
     const pipes = launched.openPipes();
     this.stdin = pipes.stdin;
-    this.pipes = Object.values(pipes).map((pipe) => pipe.on("error", () => {}));
+    this.pipes = Object.values(pipes).flatMap((pipe) => pipe?.on("error", () => {}) ?? []);
     // What is written between calls belongs to none. A slow reader holds nothing up: output is capped anyway.
     for (const name of OUTPUTS)
       pipes[name]?.on("data", (chunk) => this.listener?.supervision.take(name, chunk)?.catch(() => {}));
@@ -73,12 +78,20 @@ export class Worker {
     mode: WorkerMode,
     signals: AbortSignal[],
   ): Promise<Worker | undefined> {
-    const sandbox = await openSandbox(host, request, { result: true, reports: true }).catch(async (error) => {
-      await removeTree(request.folder);
-      throw error;
-    });
-    const worker = new Worker(sandbox, mode);
-    const { more } = await worker.untilReport({ signals });
+    const isHandler = mode !== "server";
+    const sandbox = await openSandbox(host, request, { result: isHandler, reports: isHandler }).catch(
+      async (error) => {
+        await removeTree(request.folder);
+        throw error;
+      },
+    );
+    const worker = new Worker(sandbox, mode, request.permissions.limits);
+    const more =
+      !isHandler ||
+      (await worker.untilReport({ signals }).then(
+        ({ more }) => more,
+        () => false,
+      ));
     try {
       if (more)
         worker.cleanLayers = sandbox.layers.map(({ folder }) => layerStamp(folder, Number.POSITIVE_INFINITY));
@@ -91,8 +104,11 @@ export class Worker {
     return undefined;
   }
 
-  /** Makes one call, whose input is `streams.stdin`. The caller must dispose of the run before the next. */
-  async call(streams: Streams & { stdin: string }): Promise<SandboxRun> {
+  /**
+   * Makes one call. A handler gets `streams.stdin` and reports its own end, and a server's call is over once it has
+   * `answered`. The caller must dispose of the run before the next.
+   */
+  async call(streams: Streams, answered?: Promise<unknown>): Promise<SandboxRun> {
     const { sandbox } = this;
     let dispose = (): void => {};
     this.inUse = new Promise<void>((resolve) => {
@@ -100,15 +116,16 @@ export class Worker {
     });
     this.wake();
     // JSON may hold these two as they are, and newer versions of Node's readline end a line at them.
-    this.stdin.write(`${streams.stdin.replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029")}\n`);
-    const { more, outcome } = await this.untilReport(streams).catch((error: unknown) => {
+    if (typeof streams.stdin === "string")
+      this.stdin.write(`${streams.stdin.replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029")}\n`);
+    const { more, outcome } = await this.untilReport(streams, answered).catch((error: unknown) => {
       dispose();
       throw error;
     });
 
     const wrote = this.hasWrittenToLayers();
     // A call that shares the worker's process can report what it likes.
-    if (!more || wrote || this.mode === "once") this.end();
+    if (!more || wrote || this.mode === "once") this.retire();
     else this.rest();
     // The layers are read, and a stopped call is reported, only when nothing of it is alive.
     if (wrote || outcome.stoppedBy) await sandbox.launched.ended;
@@ -126,6 +143,15 @@ export class Worker {
     };
   }
 
+  /** Ends it. A server is first given time to save its state, as it would be by any client. */
+  retire(): void {
+    if (this.mode !== "server" || this.ending) return void this.end();
+    this.usable = false;
+    this.sandbox.launched.holdHost(true);
+    this.stdin.end();
+    setTimeout(() => this.end(), SERVER_EXIT_MS).unref();
+  }
+
   /** Kills it. */
   end(): void {
     this.usable = false;
@@ -133,23 +159,33 @@ export class Worker {
     this.sandbox.launched.signal("SIGKILL");
   }
 
-  private async untilReport(streams: Streams): Promise<Pick<SandboxRun, "outcome"> & { more: boolean }> {
-    const { launched, plan, disk } = this.sandbox;
-    const { limits } = plan;
-    const supervision = supervise(limits, streams, launched.signal);
-    const since = performance.now();
-    const watcher = watch({ ...launched, limits, disk, since, worker: "busy", exceeded: supervision.stop });
-    const report = await new Promise<Report>((reported) => {
-      this.listener = { supervision, reported };
-      if (this.ending) reported({ ...this.ending, more: false });
+  private async untilReport(
+    streams: Streams,
+    answered?: Promise<unknown>,
+  ): Promise<Pick<SandboxRun, "outcome"> & { more: boolean }> {
+    let reported = (_: Report): void => {};
+    const report = new Promise<Report>((resolve) => {
+      reported = resolve;
     });
-    supervision.end();
-    // The call's output was written before its report, so this turn of the event loop has the rest of it.
-    await afterPolling();
-    this.listener = undefined;
-    const outcome = outcomeOf(launched, report, supervision.collected(), watcher.finish());
+    if (this.ending) reported({ ...this.ending, more: false });
+    answered?.then(() => reported({ status: 0, peakKb: 0, more: true }));
+    const begin = (supervision: Supervision) => {
+      this.listener = { supervision, reported };
+      // The call's output was written before its report, so this turn of the event loop has the rest of it.
+      const drain = () =>
+        afterPolling().then(() => {
+          this.listener = undefined;
+        });
+      return { ended: report, drain };
+    };
+    const outcome = await superviseCall(this.sandbox, streams, {
+      limits: this.limits,
+      since: performance.now(),
+      staysUp: true,
+      begin,
+    });
     const troubled = outcome.stoppedBy !== undefined || outcome.signalled || outcome.outOfProcesses;
-    return { outcome, more: report.more && !troubled && this.usable };
+    return { outcome, more: (await report).more && !troubled && this.usable };
   }
 
   private hasWrittenToLayers(): boolean {
@@ -165,12 +201,12 @@ export class Worker {
 
   /** An idle worker is still held to its limits, and does not keep the host from exiting. */
   private rest(): this {
-    const { launched, plan, disk } = this.sandbox;
+    const { launched, disk } = this.sandbox;
     this.idleWatcher = watch({
       ...launched,
-      limits: { ...plan.limits, cpuSeconds: IDLE_CPU_SECONDS },
-      // Only there is the skill's code alive between calls.
-      disk: this.mode === "reuse" ? disk : NO_DISK,
+      limits: { ...this.limits, cpuSeconds: IDLE_CPU_SECONDS },
+      // Only these run a skill's code while idle, so only they need disk checks.
+      disk: this.mode === "reuse" || this.mode === "server" ? disk : NO_DISK,
       since: 0,
       worker: "idle",
       exceeded: () => this.end(),

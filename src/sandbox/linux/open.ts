@@ -1,19 +1,23 @@
 // Opens a sandbox with the first kind of layer that works on this host.
-import { mkdirSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { join } from "node:path";
-import { CordonError, messageOf } from "../errors.js";
-import { hasJournal, type Layer, type LayerMount, prepareCopy, prepareOverlay } from "../workspace/index.js";
-import { gatherFacts } from "./host/facts.js";
-import type { LayerMode } from "./linux/bubblewrap.js";
-import { launch } from "./linux/launch.js";
-import { guardMountPoints } from "./linux/mount-points.js";
-import { explainSetupError, findSandboxPrograms, type SandboxPrograms } from "./linux/requirements.js";
-import type { Channels } from "./linux/start.js";
-import { diskUseOf, type OpenSandbox, settlerOf } from "./opened.js";
-import { planSandbox } from "./plan.js";
-import { ON_MACOS } from "./platform.js";
-import { removeIfEmpty, removeTree } from "./remove-tree.js";
-import type { Host, SandboxRequest } from "./request.js";
+import { CordonError, messageOf } from "../../errors.js";
+import {
+  hasJournal,
+  type Layer,
+  type LayerMount,
+  prepareCopy,
+  prepareOverlay,
+} from "../../workspace/index.js";
+import { gatherFacts } from "../host/facts.js";
+import { diskUseOf, type OpenSandbox, type StartOptions, settlerOf } from "../opened.js";
+import { planSandbox } from "../plan.js";
+import { removeIfEmpty, removeTree } from "../remove-tree.js";
+import type { Host, SandboxRequest } from "../request.js";
+import type { LayerMode } from "./bubblewrap.js";
+import { launch } from "./launch.js";
+import { guardMountPoints } from "./mount-points.js";
+import { explainSetupError, findSandboxPrograms, type SandboxPrograms } from "./requirements.js";
 
 /** The mode that last worked, by bubblewrap and workspace, so that a long-lived host fails a mode only once. */
 const workingMode = new Map<string, LayerMode>();
@@ -42,16 +46,12 @@ async function disposeFolder(folder: string, layers: Layer[], gone: Promise<void
 }
 
 /** Starts a request's command. With no working sandbox it throws, having run nothing. */
-export async function openSandbox(
+export async function openBubblewrap(
   host: Host,
   request: SandboxRequest,
-  channels: Channels,
+  { startedNs, ...channels }: StartOptions,
 ): Promise<OpenSandbox> {
   const { folder } = request;
-  mkdirSync(folder, { recursive: true });
-  const startedNs = statSync(folder, { bigint: true }).ctimeNs;
-  if (ON_MACOS)
-    return (await import("./macos/open.js")).openSeatbelt(host, request, { ...channels, startedNs });
   const programs = findSandboxPrograms(host);
   const facts = gatherFacts(host, request);
   const plan = guardMountPoints(planSandbox(request, facts));

@@ -1,0 +1,78 @@
+// The one supervisor: it holds a command, or one call of a sandbox that stays up, to its limits.
+import { constants } from "node:os";
+import type { Limits } from "../policy/index.js";
+import type { Ending, Launched } from "./linux/launch.js";
+import { explainSetupError } from "./linux/requirements.js";
+import type { OpenSandbox } from "./opened.js";
+import type { Outcome, Streams } from "./request.js";
+import { type Supervision, supervise } from "./supervise.js";
+import { type Watcher, watch } from "./watcher.js";
+
+const LIMIT_SIGNALS: Record<number, Outcome["stoppedBy"]> = {
+  [constants.signals.SIGXCPU]: "cpuSeconds",
+  [constants.signals.SIGXFSZ]: "fileMb",
+};
+
+/** How a sandboxed command ended, from what the launcher, the kernel, the supervision and the watcher saw. */
+function outcomeOf(
+  { cgroup }: Launched,
+  { status, peakKb, unstartable }: Ending,
+  { stoppedBy, ...output }: ReturnType<Supervision["collected"]>,
+  { peakMemoryMb, overDisk, wallMs }: ReturnType<Watcher["finish"]>,
+): Outcome {
+  const signal = status & 0x7f;
+  const reached = cgroup?.reached() ?? [];
+  return {
+    ...output,
+    exitCode: signal ? 128 + signal : status >> 8,
+    signalled: signal !== 0,
+    stoppedBy:
+      stoppedBy ??
+      (reached.includes("memoryMb") ? "memoryMb" : undefined) ??
+      LIMIT_SIGNALS[signal] ??
+      (overDisk ? "diskMb" : undefined),
+    outOfProcesses: reached.includes("processes"),
+    unstartable,
+    usage: { wallMs, peakMemoryMb: Math.ceil(Math.max(peakMemoryMb, peakKb / 1024)) },
+    limitsBy: cgroup ? "cgroup" : "watcher",
+  };
+}
+
+/** A command that was cut off may have left files half-written. */
+export const ranToItsEnd = ({ signalled, stoppedBy }: Outcome): boolean =>
+  !signalled && stoppedBy === undefined;
+
+interface Supervised {
+  limits: Limits;
+  /** When the call began, by `performance.now()`. */
+  since: number;
+  /** The sandbox's processes were already running before this call. */
+  staysUp?: true;
+  /** Joins the pipes to the supervision. `drain` is called at the end, to read the rest of the output. */
+  begin(supervision: Supervision): { ended: Promise<Ending>; drain(): Promise<unknown> };
+}
+
+export async function superviseCall(
+  sandbox: OpenSandbox,
+  streams: Streams,
+  { limits, since, staysUp, begin }: Supervised,
+): Promise<Outcome> {
+  const { launched, disk } = sandbox;
+  const supervision = supervise(limits, streams, launched.signal);
+  const { ended, drain } = begin(supervision);
+  const watcher = watch({
+    ...launched,
+    limits,
+    disk,
+    since,
+    worker: staysUp && "busy",
+    exceeded: supervision.stop,
+  });
+  const ending = await ended;
+  supervision.end();
+  const watched = watcher.finish();
+  await drain();
+  if (ending.broken) throw explainSetupError(ending.broken, "bwrap");
+  const outcome = outcomeOf(launched, ending, supervision.collected(), watched);
+  return sandbox.violations ? { ...outcome, violations: await sandbox.violations(outcome) } : outcome;
+}
