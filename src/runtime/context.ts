@@ -16,6 +16,7 @@ import { type Bases, findProject, type Skill } from "../skill/index.js";
 import { openSharedStore, openStore, type Store } from "../store/index.js";
 import { recover } from "../workspace/index.js";
 import type { ApprovalRequest } from "./consent/approval-request.js";
+import type { Channel } from "./consent/decider.js";
 import { WorkerPool } from "./worker-pool.js";
 
 /** The settings that a caller may choose, for every call or for one. They rank as flags. */
@@ -42,10 +43,6 @@ interface Sharing {
   /** The name by which machines know this project, or why the name that it gives itself does not count. */
   projectId?: string | CordonError;
 }
-
-/** The way by which a call reached Cordon. `policy` is Cordon acting on a proposal by its own rules. */
-export type Channel =
-  "cli" | "console" | "library" | "mcp" | "mcp-dialog" | "hook" | "agent-dialog" | "policy";
 
 /** What every operation shares for as long as Cordon is open. */
 export interface Context {

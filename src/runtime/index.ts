@@ -7,7 +7,8 @@ export {
   isPartlyHidden,
 } from "./consent/approval-request.js";
 export { approvedFor } from "./consent/approvals.js";
-export { type Decider, logDecision } from "./consent/decisions.js";
+export type { Channel, Decider } from "./consent/decider.js";
+export { logDecision } from "./consent/decisions.js";
 export * from "./consent/in-advance.js";
 export * from "./consent/install-consent.js";
 export type { InstallReview } from "./consent/install-review.js";
@@ -19,7 +20,6 @@ export { PENDING_MS, pendingRequests } from "./consent/waiting-requests.js";
 export { diagnose } from "./containment/doctor.js";
 export {
   basesOf,
-  type Channel,
   type Context,
   type CordonOptions,
   closeContext,

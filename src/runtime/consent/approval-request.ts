@@ -1,6 +1,6 @@
 import { stringifyJson } from "../../json.js";
 import type { PermissionItem } from "../../policy/index.js";
-import type { Decider } from "./decisions.js";
+import type { Decider } from "./decider.js";
 import type { InstallReview } from "./install-review.js";
 
 /** Something other than a permission that a person must accept. `id` is what the approval remembers. */

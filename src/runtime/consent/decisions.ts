@@ -1,15 +1,8 @@
-// Who made a decision, for the audit log.
+// Logs each decision with who made it.
 import { userInfo } from "node:os";
 import { type AuditEvent, appendAudit } from "../../audit/index.js";
-import type { Channel, Context } from "../context.js";
-
-export interface Decider {
-  /** The operating system's account that Cordon ran as. */
-  account: string;
-  channel: Channel;
-  /** Cordon saw a person's terminal, or an agent program put the question to a person. */
-  personPresent: boolean;
-}
+import type { Context } from "../context.js";
+import type { Channel, Decider } from "./decider.js";
 
 export type Deciding = Pick<Context, "store" | "now" | "channel" | "terminal">;
 
