@@ -6,7 +6,17 @@ import { build } from "esbuild";
 import { writeSchemas } from "./schemas.mjs";
 
 // Every command loads these, or every run with packages. Bundled they load several times faster; the rest stay external.
-const BUNDLED = ["commander", "kysely", "lossless-json", "yaml", "zod", "semver", "smol-toml", "picomatch"];
+const BUNDLED = [
+  "commander",
+  "kysely",
+  "lossless-json",
+  "lru-cache",
+  "yaml",
+  "zod",
+  "semver",
+  "smol-toml",
+  "picomatch",
+];
 // The command loads other packages with require(), which not every Node can do for these.
 const MODULES_ONLY = ["@clack/prompts", "@peculiar/x509"];
 const GRAMMARS = "node_modules/@vscode/tree-sitter-wasm";

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { statSync } from "node:fs";
+import { LRUCache } from "lru-cache";
 import type { Document } from "yaml";
 import type * as z from "zod";
 import { CordonError, type ErrorCode, messageOf, systemCodeOf } from "../errors.js";
@@ -20,9 +21,12 @@ export interface YamlFile<T> {
   lineOf(path: readonly PropertyKey[]): number;
 }
 
-/** A long-lived host reads its few settings files for every call, and parses one only when it has changed. */
-const latest = new Map<string, { bytes: Buffer; schema: unknown; read: YamlFile<unknown> }>();
 const MAX_REMEMBERED_FILES = 32;
+
+/** A long-lived host reads its few settings files for every call, and parses one only when it has changed. */
+const latest = new LRUCache<string, { bytes: Buffer; schema: unknown; read: YamlFile<unknown> }>({
+  max: MAX_REMEMBERED_FILES,
+});
 
 interface Reading extends ValueKinds {
   code?: ErrorCode;
@@ -100,7 +104,6 @@ export async function readYamlFile<T>(
     throw invalidFile(code, file, problems);
   }
   const read = { value: result.data, sha256: hash("sha256", bytes), warnings, lineOf };
-  if (latest.size >= MAX_REMEMBERED_FILES) latest.clear();
   latest.set(file, { bytes, schema, read });
   return read;
 }

@@ -1,9 +1,11 @@
 // The tokens that open the console. They live only in this process, as hashes.
+
 import { randomBytes } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import { CONSOLE_LIMITS } from "./limits.js";
 
 export class Access {
-  readonly #hashes = new Set<string>();
+  readonly #hashes = new LRUCache<string, true>({ max: CONSOLE_LIMITS.tokens });
   readonly #hashOf: (token: string) => string;
 
   constructor(hashOf: (token: string) => string) {
@@ -12,9 +14,7 @@ export class Access {
 
   issue(): string {
     const token = randomBytes(32).toString("base64url");
-    const [oldest = ""] = this.#hashes;
-    if (this.#hashes.size >= CONSOLE_LIMITS.tokens) this.#hashes.delete(oldest);
-    this.#hashes.add(this.#hashOf(token));
+    this.#hashes.set(this.#hashOf(token), true);
     return token;
   }
 

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import "reflect-metadata";
 import { KeyObject, webcrypto } from "node:crypto";
 import { createSecureContext, type SecureContext } from "node:tls";
@@ -59,11 +60,10 @@ export async function createAuthority(): Promise<Authority> {
       await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
     ],
   });
-  const issued = new Map<string, Promise<SecureContext>>();
+  const issued = new LRUCache<string, Promise<SecureContext>>({ max: MAX_CACHED_CERTIFICATES });
   return {
     certificate: `${root.toString("pem")}\n`,
     contextFor(host) {
-      if (issued.size >= MAX_CACHED_CERTIFICATES) issued.clear();
       const context = issued.get(host) ?? issue(host, root, keys.privateKey);
       issued.set(host, context);
       return context;

@@ -1,4 +1,5 @@
 // Puts a refused call to a person. The answer travels beside a tool's arguments, never among them.
+
 import { randomUUID } from "node:crypto";
 import {
   type CallToolResult,
@@ -8,6 +9,7 @@ import {
   inputResponse,
   type ServerContext,
 } from "@modelcontextprotocol/server";
+import { LRUCache } from "lru-cache";
 import { CordonError } from "../errors.js";
 import { answerFromHost, type Context, pendingRequests, summarizeInParts } from "../runtime/index.js";
 import { sha256Of } from "../skill/index.js";
@@ -37,7 +39,7 @@ function formFor({ parts, index }: Question): ElicitRequestFormParams["requested
 export class Confirmations {
   readonly #context: Context;
   /** By a random key that goes to the client outside the tool's result, and works once. */
-  readonly #open = new Map<string, Question & { askedAt: number }>();
+  readonly #open = new LRUCache<string, Question & { askedAt: number }>({ max: MCP_LIMITS.openQuestions });
 
   constructor(context: Context) {
     this.#context = context;
@@ -99,8 +101,6 @@ export class Confirmations {
 
   #put(question: Question): InputRequiredResult {
     const key = randomUUID();
-    const [oldest] = this.#open.keys();
-    if (oldest && this.#open.size >= MCP_LIMITS.openQuestions) this.#open.delete(oldest);
     this.#open.set(key, { ...question, askedAt: performance.now() });
     const form = { message: question.parts[question.index] ?? "", requestedSchema: formFor(question) };
     return inputRequired({ requestState: key, inputRequests: { [KEY]: inputRequired.elicit(form) } });

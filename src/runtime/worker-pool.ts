@@ -1,4 +1,5 @@
 // Which warm sandboxes are kept, and for how long.
+import { LRUCache } from "lru-cache";
 import type { Gateway } from "../egress/index.js";
 import type { Worker } from "../sandbox/index.js";
 
@@ -39,14 +40,15 @@ export class WorkerPool {
   /** Workers that are starting, busy or idle. */
   private size = 0;
   /** The key of each tool's latest call, and whether its worker failed to start. */
-  private readonly latest = new Map<string, { key: string; unfit?: true }>();
+  private readonly latest = new LRUCache<string, { key: string; unfit?: true }>({
+    max: MAX_REMEMBERED_TOOLS,
+  });
   private closed = false;
 
   /** Notes a call. True if it repeats the tool's last one, which is when a worker starts to pay. */
   repeats({ tool, key }: Slot): boolean {
     if (this.latest.get(tool)?.key === key) return true;
     for (const entry of this.idle) if (entry.slot.tool === tool) this.evict(entry);
-    if (this.latest.size >= MAX_REMEMBERED_TOOLS) this.latest.clear();
     this.latest.set(tool, { key });
     return false;
   }

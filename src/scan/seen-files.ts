@@ -1,4 +1,5 @@
 // Publishers copy the same scripts into many skills. What a file's analysis said is kept, and said again.
+import { LRUCache } from "lru-cache";
 import type { Observer } from "./observer.js";
 
 const MAX_FILES = 2000;
@@ -6,7 +7,7 @@ const MAX_EVENTS = 200;
 
 type Event = ["report", Parameters<Observer["report"]>] | ["use", Parameters<Observer["use"]>];
 
-const seen = new Map<string, Event[]>();
+const seen = new LRUCache<string, Event[]>({ max: MAX_FILES });
 
 /** `key` must hold everything that `analyse` depends on. An analysis that throws is not kept. */
 export function analyseOnce(key: string, observer: Observer, analyse: (observer: Observer) => void): void {
@@ -28,7 +29,6 @@ export function analyseOnce(key: string, observer: Observer, analyse: (observer:
     },
   });
   if (events.size > MAX_EVENTS) return;
-  if (seen.size >= MAX_FILES) seen.delete(seen.keys().next().value ?? "");
   // A slice of the file's text would keep the whole file alive.
   seen.set(key, structuredClone([...events.values()]));
 }

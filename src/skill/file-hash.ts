@@ -1,15 +1,19 @@
 import { createHash, hash as oneShot } from "node:crypto";
 import { type BigIntStats, closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
+import { LRUCache } from "lru-cache";
 import { CordonError } from "../errors.js";
 import { onWindows } from "../policy/index.js";
-import { BoundedMap } from "./bounded-map.js";
 
 const MAX_CACHED_HASHES = 100_000;
 const CHUNK_BYTES = 1024 * 1024;
 /** Longer than one tick of a file system's clock: most tick every few milliseconds, FAT every 2 s. */
 const SETTLE_MS = { fineClock: 100, wholeSeconds: 3000 };
 
-const hashes = new BoundedMap<{ stamp: string; sha256: string }>(MAX_CACHED_HASHES);
+// With `max`, the cache would allocate room for every entry as each command starts.
+const hashes = new LRUCache<string, { stamp: string; sha256: string }>({
+  maxSize: MAX_CACHED_HASHES,
+  sizeCalculation: () => 1,
+});
 
 export const sha256Of = (data: string | Uint8Array): string => oneShot("sha256", data);
 

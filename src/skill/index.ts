@@ -1,4 +1,3 @@
-export { BoundedMap } from "./bounded-map.js";
 export { readContent, readSkillFile } from "./content.js";
 export { unifiedDiff } from "./diff.js";
 export { discoverSkills, findSkill, installedNames } from "./discover.js";

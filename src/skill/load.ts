@@ -1,8 +1,8 @@
 import { readdirSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { LRUCache } from "lru-cache";
 import { messageOf } from "../errors.js";
 import { copyData } from "../json.js";
-import { BoundedMap } from "./bounded-map.js";
 import { readContent, realFolder } from "./content.js";
 import { type Definition, readDefinition } from "./definition.js";
 import { isRoutine } from "./links.js";
@@ -19,7 +19,7 @@ interface Parsed {
   remarks: Remark[];
 }
 
-const parsedSkills = new BoundedMap<Parsed>(MAX_CACHED_SKILLS);
+const parsedSkills = new LRUCache<string, Parsed>({ max: MAX_CACHED_SKILLS });
 
 /** People often give the manifest's path for the skill's. */
 function folderOf(path: string): string {

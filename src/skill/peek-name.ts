@@ -1,6 +1,6 @@
 import { lstatSync, readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { BoundedMap } from "./bounded-map.js";
+import { LRUCache } from "lru-cache";
 import { namingFields } from "./definition.js";
 import { sha256Of, withRegularFile } from "./file-hash.js";
 import { parseMarkdown } from "./front-matter.js";
@@ -11,7 +11,7 @@ import { decodeText, MAX_TEXT_BYTES } from "./source.js";
 import { parseFields } from "./yaml-fields.js";
 
 const MAX_CACHED_NAMES = 1000;
-const namesByText = new BoundedMap<string>(MAX_CACHED_NAMES);
+const namesByText = new LRUCache<string, string>({ max: MAX_CACHED_NAMES });
 
 function peekText(folder: string, file: string | undefined): string | undefined {
   const target = file === undefined ? undefined : resolveInside(folder, file);

@@ -1,7 +1,7 @@
 import { lstatSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, posix } from "node:path";
-import { BoundedMap } from "./bounded-map.js";
+import { LRUCache } from "lru-cache";
 import { readContent, readSkillFile } from "./content.js";
 import { outermost } from "./folder-search.js";
 import { holdsManifest } from "./manifest-names.js";
@@ -17,7 +17,7 @@ const MAX_CACHED_SKILLS = 256;
 const REFERENCE =
   /(?:(?<=(\}|_DIR|_ROOT)\/)|(?<![\w./-])(?:\.\/)?)((?:\.\.\/){1,40}[\p{L}\p{N}_.@+%-]{0,255})/gu;
 
-const referencesByDigest = new BoundedMap<string[]>(MAX_CACHED_SKILLS);
+const referencesByDigest = new LRUCache<string, string[]>({ max: MAX_CACHED_SKILLS });
 
 /** The paths outside a skill that its Markdown mentions, relative to it and cut after the first name. */
 function referencesOf(content: SkillContent): string[] {

@@ -1,4 +1,6 @@
 import { createPublicKey, hash, type KeyObject, verify, X509Certificate } from "node:crypto";
+import type { Bundle, Envelope } from "@sigstore/bundle";
+import type { Bundle as Parsed } from "@sigstore/protobuf-specs";
 import * as z from "zod";
 import { messageOf } from "../errors.js";
 import { readSkillFile } from "./content.js";
@@ -20,22 +22,6 @@ export interface SignatureCheck {
   reason?: string;
 }
 
-const base64 = z.string().transform((text) => Buffer.from(text, "base64"));
-const certificate = z.lazy(() => z.object({ rawBytes: base64 }));
-const bundleSchema = z.lazy(() =>
-  z.object({
-    verificationMaterial: z.object({
-      x509CertificateChain: z.object({ certificates: z.array(certificate).max(MAX_CHAIN_LENGTH) }).optional(),
-      certificate: certificate.optional(),
-      publicKey: z.object({ hint: z.string().optional() }).optional(),
-    }),
-    dsseEnvelope: z.object({
-      payload: base64,
-      payloadType: z.literal(SIGNED_PAYLOAD_TYPE),
-      signatures: z.tuple([z.object({ sig: base64 })]),
-    }),
-  }),
-);
 const statementSchema = z.lazy(() =>
   z.object({
     predicateType: z.literal(SIGNED_PREDICATE_TYPE),
@@ -45,6 +31,24 @@ const statementSchema = z.lazy(() =>
     }),
   }),
 );
+
+/**
+ * `bundleFromJSON` is stricter than Model Signing: it refuses a certificate chain in a version 0.3 bundle, which is
+ * what signers write. `assertBundle` makes its other checks.
+ */
+async function parseBundle(text: string): Promise<{ bundle: Bundle; envelope: Envelope }> {
+  const specs = await import("@sigstore/protobuf-specs");
+  const assertBundle: (bundle: Parsed) => asserts bundle is Bundle = (await import("@sigstore/bundle"))
+    .assertBundle;
+  const bundle = specs.Bundle.fromJSON(JSON.parse(text));
+  assertBundle(bundle);
+  if (
+    bundle.content.$case !== "dsseEnvelope" ||
+    bundle.content.dsseEnvelope.payloadType !== SIGNED_PAYLOAD_TYPE
+  )
+    throw new Error("it holds no in-toto statement");
+  return { bundle, envelope: bundle.content.dsseEnvelope };
+}
 
 /** The bytes that a DSSE signature covers. */
 export function signedBytes(payload: Buffer): Buffer {
@@ -64,20 +68,25 @@ export function keyFingerprint(key: KeyObject): string {
 }
 
 /** Checks a skill's OpenSSF Model Signing bundle against the user's keys and root certificates (PEM). */
-export function checkSignature(content: SkillContent, signers: string[], now = new Date()): SignatureCheck {
+export async function checkSignature(
+  content: SkillContent,
+  signers: string[],
+  now = new Date(),
+): Promise<SignatureCheck> {
   const file = content.files.find(({ path }) => path === SIGNATURE_FILE);
   if (!file) return { state: "unsigned" };
   try {
     if (file.size > MAX_SIGNATURE_BYTES) throw new Error("it is too large");
-    const bundle = bundleSchema.parse(JSON.parse(new TextDecoder().decode(readSkillFile(content, file))));
-    const identity = identifySigner(
-      bundle,
-      signers.map((pem) => createPublicKey(pem)),
-      now,
-    );
+    const { bundle, envelope } = await parseBundle(new TextDecoder().decode(readSkillFile(content, file)));
+    const signedBy = (key: KeyObject) =>
+      envelope.signatures.some(({ sig }) =>
+        verify(hashNameFor(key), signedBytes(envelope.payload), key, sig),
+      );
+    const trusted = signers.map((pem) => createPublicKey(pem));
+    const identity = identifySigner(bundle, signedBy, trusted, now);
     if (identity.state === "invalid") return identity;
 
-    const { predicate } = statementSchema.parse(JSON.parse(bundle.dsseEnvelope.payload.toString()));
+    const { predicate } = statementSchema.parse(JSON.parse(envelope.payload.toString()));
     const { differing, exempt } = compareWithSigned(content, predicate);
     if (differing.length > 0) {
       return {
@@ -98,17 +107,20 @@ export function checkSignature(content: SkillContent, signers: string[], now = n
 }
 
 function identifySigner(
-  bundle: z.infer<typeof bundleSchema>,
+  { verificationMaterial: { content: material } }: Bundle,
+  signedBy: (key: KeyObject) => boolean,
   trusted: KeyObject[],
   now: Date,
 ): SignatureCheck {
-  const { verificationMaterial: material, dsseEnvelope: envelope } = bundle;
-  const signedBy = (key: KeyObject) =>
-    verify(hashNameFor(key), signedBytes(envelope.payload), key, envelope.signatures[0].sig);
   const forged = { state: "invalid", reason: "the signature was not made by the key that it names" } as const;
 
   const listed =
-    material.x509CertificateChain?.certificates ?? (material.certificate ? [material.certificate] : []);
+    material.$case === "x509CertificateChain"
+      ? material.x509CertificateChain.certificates
+      : material.$case === "certificate"
+        ? [material.certificate]
+        : [];
+  if (listed.length > MAX_CHAIN_LENGTH) throw new Error(`it has over ${MAX_CHAIN_LENGTH} certificates`);
   const chain = listed.map(({ rawBytes }) => new X509Certificate(rawBytes));
   const [leaf] = chain;
   if (leaf) {
@@ -118,10 +130,10 @@ function identifySigner(
     return reason ? { state: "untrusted", signer, reason } : { state: "trusted", signer };
   }
 
-  if (!material.publicKey) throw new Error("it names no key or certificate");
+  if (material.$case !== "publicKey") throw new Error("it names no key or certificate");
   const key = trusted.find(signedBy);
   if (key) return { state: "trusted", signer: keyFingerprint(key) };
-  const signer = material.publicKey.hint;
+  const signer = material.publicKey.hint || undefined;
   if (trusted.some((known) => keyFingerprint(known) === signer)) return { ...forged, signer };
   return { state: "untrusted", signer, reason: "you have not trusted its key" };
 }

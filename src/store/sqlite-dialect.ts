@@ -10,6 +10,7 @@ import {
   SqliteDriver,
   type SqliteStatement,
 } from "kysely";
+import { LRUCache } from "lru-cache";
 import { explainFailure, isLocked, refuseNul } from "./failures.js";
 
 /**
@@ -101,7 +102,7 @@ function checkpointAndClose(database: DatabaseSyncInstance): void {
 }
 
 function withStatementCache(database: DatabaseSyncInstance): SqliteDatabase {
-  const statements = new Map<string, SqliteStatement>();
+  const statements = new LRUCache<string, SqliteStatement>({ max: MAX_CACHED_STATEMENTS });
   return {
     get inTransaction() {
       return database.isTransaction;
@@ -113,7 +114,6 @@ function withStatementCache(database: DatabaseSyncInstance): SqliteDatabase {
     prepare(sql) {
       const cached = statements.get(sql);
       if (cached) return cached;
-      if (statements.size >= MAX_CACHED_STATEMENTS) statements.clear();
       const statement = prepare(database, sql);
       statements.set(sql, statement);
       return statement;

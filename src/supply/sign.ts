@@ -32,7 +32,7 @@ export interface SigningFiles {
 }
 
 /** Writes an OpenSSF Model Signing bundle over every file of the skill. Paths are absolute. */
-export function signSkill(skill: Skill, files: SigningFiles) {
+export async function signSkill(skill: Skill, files: SigningFiles) {
   const key = readPem(files.key, "an unencrypted private key", (pem) => createPrivateKey(pem));
   if (key.asymmetricKeyType !== "ec") {
     throw new CordonError("BAD_INPUT", `${files.key} is not an elliptic-curve key.`, { fix: MAKE_A_KEY });
@@ -71,22 +71,20 @@ export function signSkill(skill: Skill, files: SigningFiles) {
     }),
   );
   const fingerprint = keyFingerprint(createPublicKey(key));
-  const identity = files.certificate
-    ? { x509CertificateChain: { certificates: chainFor(key, files.certificate) } }
-    : { publicKey: { hint: fingerprint } };
-  const bundle = {
-    mediaType: "application/vnd.dev.sigstore.bundle.v0.3+json",
-    verificationMaterial: { ...identity, tlogEntries: [] },
-    dsseEnvelope: {
-      payload: payload.toString("base64"),
-      payloadType: SIGNED_PAYLOAD_TYPE,
-      signatures: [
-        { sig: signBytes(hashNameFor(key), signedBytes(payload), key).toString("base64"), keyid: "" },
-      ],
-    },
-  };
+  const { bundleToJSON, toDSSEBundle } = await import("@sigstore/bundle");
+  const signature = signBytes(hashNameFor(key), signedBytes(payload), key);
+  const bundle = toDSSEBundle({
+    artifact: payload,
+    artifactType: SIGNED_PAYLOAD_TYPE,
+    signature,
+    keyHint: fingerprint,
+  });
+  if (files.certificate) {
+    const x509CertificateChain = { certificates: chainFor(key, files.certificate) };
+    bundle.verificationMaterial.content = { $case: "x509CertificateChain", x509CertificateChain };
+  }
   const file = join(skill.root, SIGNATURE_FILE);
-  replaceFile(file, `${JSON.stringify(bundle)}\n`);
+  replaceFile(file, `${JSON.stringify(bundleToJSON(bundle))}\n`);
   return { skill: skill.name, file, fingerprint, files: signed.length };
 }
 
@@ -95,18 +93,18 @@ export async function sign(context: Context, reference: string, { key, certifica
     key: resolve(context.cwd, key),
     certificate: certificate && resolve(context.cwd, certificate),
   };
-  const signed = signSkill(resolveSkill(context, reference), files);
+  const signed = await signSkill(resolveSkill(context, reference), files);
   const details = { file: signed.file, fingerprint: signed.fingerprint };
   await appendAudit(context.store, { event: "skill_signed", skill: signed.skill, details }, context.now());
   return signed;
 }
 
-function chainFor(key: KeyObject, file: string): { rawBytes: string }[] {
+function chainFor(key: KeyObject, file: string): { rawBytes: Buffer }[] {
   const chain = readPem(file, "a certificate chain", certificatesIn);
   if (!chain[0]?.checkPrivateKey(key)) {
     throw new CordonError("BAD_INPUT", `The first certificate in ${file} is not that of the key.`, {
       fix: "Put the signing certificate first, followed by its issuers.",
     });
   }
-  return chain.map(({ raw }) => ({ rawBytes: raw.toString("base64") }));
+  return chain.map(({ raw }) => ({ rawBytes: raw }));
 }

@@ -31,9 +31,9 @@ function certified(name, issuer, ...extensions) {
 
 const AUTHORITY = "basicConstraints=CA:TRUE";
 
-function signed(signer) {
+async function signed(signer) {
   const folder = scratchFolder({ "SKILL.md": skillMd("demo"), "scripts/a.py": "print(1)\n" });
-  signSkill(loadSkill(folder), signer);
+  await signSkill(loadSkill(folder), signer);
   return folder;
 }
 
@@ -53,68 +53,84 @@ function editBundle(folder, edit) {
 
 test.each(["prime256v1", "secp384r1", "secp521r1"])(
   "a %s signature is trusted only with its key",
-  (curve) => {
+  async (curve) => {
     const signer = keyPair(curve);
-    const folder = signed(signer);
-    expect(check(folder, [keyPair(), signer]).state).toBe("trusted");
-    expect(check(folder, [keyPair()]).state).toBe("untrusted");
-    expect(check(scratchFolder(), [signer]).state).toBe("unsigned");
+    const folder = await signed(signer);
+    expect((await check(folder, [keyPair(), signer])).state).toBe("trusted");
+    expect((await check(folder, [keyPair()])).state).toBe("untrusted");
+    expect((await check(scratchFolder(), [signer])).state).toBe("unsigned");
   },
 );
 
-test("a changed, added or deleted file makes it invalid, whoever signed", () => {
+test("a changed, added or deleted file makes it invalid, whoever signed", async () => {
   const signer = keyPair();
-  const folder = writeTree(signed(signer), { "SKILL.md": "other", "extra.py": "" });
+  const folder = writeTree(await signed(signer), { "SKILL.md": "other", "extra.py": "" });
   rmSync(join(folder, "scripts/a.py"));
   for (const signers of [[signer], []]) {
-    expect(check(folder, signers)).toMatchObject({
+    expect(await check(folder, signers)).toMatchObject({
       state: "invalid",
       reason: expect.stringContaining("SKILL.md, extra.py, scripts/a.py"),
     });
   }
 });
 
-test("an edited statement or a damaged bundle is invalid", () => {
+test("an edited statement or a damaged bundle is invalid", async () => {
   for (const signer of [keyPair(), certified("Leaf")]) {
-    const folder = editBundle(signed(signer), ({ dsseEnvelope }) => {
+    const folder = editBundle(await signed(signer), ({ dsseEnvelope }) => {
       dsseEnvelope.payload = btoa(`${atob(dsseEnvelope.payload)} `);
     });
-    expect(check(folder, [signer])).toMatchObject({
+    expect(await check(folder, [signer])).toMatchObject({
       state: "invalid",
       reason: expect.stringMatching(/not made by/),
     });
   }
   for (const text of ["", "{}", "null"]) {
-    expect(check(scratchFolder({ "skill.oms.sig": text }), []).state).toBe("invalid");
+    expect((await check(scratchFolder({ "skill.oms.sig": text }), [])).state).toBe("invalid");
   }
 });
 
-test("a certificate counts when it leads to a trusted root through authorities, in date, for code", () => {
+test("a certificate counts when it leads to a trusted root through authorities, in date, for code", async () => {
   const root = certified("Root", undefined, AUTHORITY);
   const middle = certified("Middle", root, AUTHORITY);
   const leaf = certified("Publisher", middle);
-  const folder = signed(leaf);
-  expect(check(folder, [root])).toEqual({ state: "trusted", signer: "Publisher" });
-  expect(check(folder, [certified("Root", undefined, AUTHORITY)]).state).toBe("untrusted");
-  expect(check(folder, [root], new Date(Date.now() + 3 * 86_400_000)).reason).toMatch(/holds only/);
-  expect(check(signed(certified("Issued by a leaf", leaf)), [root]).state).toBe("untrusted");
-  expect(check(signed(certified("Web", root, "extendedKeyUsage=serverAuth")), [root]).reason).toMatch(
-    /not for signing/,
-  );
+  const folder = await signed(leaf);
+  expect(await check(folder, [root])).toEqual({ state: "trusted", signer: "Publisher" });
+  expect((await check(folder, [certified("Root", undefined, AUTHORITY)])).state).toBe("untrusted");
+  expect((await check(folder, [root], new Date(Date.now() + 3 * 86_400_000))).reason).toMatch(/holds only/);
+  expect((await check(await signed(certified("Issued by a leaf", leaf)), [root])).state).toBe("untrusted");
+  expect(
+    (await check(await signed(certified("Web", root, "extendedKeyUsage=serverAuth")), [root])).reason,
+  ).toMatch(/not for signing/);
 });
 
-test("listing a trusted root beside one's own certificate earns nothing", () => {
+test("listing a trusted root beside one's own certificate earns nothing", async () => {
   const root = certified("Root", undefined, AUTHORITY);
   const stranger = certified("Publisher");
   writeFileSync(stranger.certificate, stranger.pem + root.pem);
-  expect(check(signed(stranger), [root]).state).toBe("untrusted");
+  expect((await check(await signed(stranger), [root])).state).toBe("untrusted");
 });
 
-test("signing refuses a key inside the skill, a public key and another key's certificate", () => {
+test("signing refuses a key inside the skill, a public key and another key's certificate", async () => {
   const { key, pem } = keyPair();
   const folder = scratchFolder({ "SKILL.md": skillMd("demo"), "key.pem": readFileSync(key), "key.pub": pem });
-  const sign = (files) => () => signSkill(loadSkill(folder), files);
-  expect(sign({ key: join(folder, "key.pem") })).toThrow(/inside the skill/);
-  expect(sign({ key: join(folder, "key.pub") })).toThrow(/not an unencrypted private key/);
-  expect(sign({ key, certificate: certified("Other").certificate })).toThrow(/not that of the key/);
+  const sign = (files) => signSkill(loadSkill(folder), files);
+  await expect(sign({ key: join(folder, "key.pem") })).rejects.toThrow(/inside the skill/);
+  await expect(sign({ key: join(folder, "key.pub") })).rejects.toThrow(/not an unencrypted private key/);
+  await expect(sign({ key, certificate: certified("Other").certificate })).rejects.toThrow(
+    /not that of the key/,
+  );
+});
+
+test.each([
+  ["cordon-0.1-key.sig", "signer.pem"],
+  ["cordon-0.1-chain.sig", "root.pem"],
+  ["model-signing-1.1-key.sig", "signer.pem"],
+  ["model-signing-1.1-chain.sig", "root.pem"],
+])("%s, as that program wrote it, verifies with %s", async (signature, signer) => {
+  const read = (name) => readFileSync(join("test/fixtures/signatures", name), "utf8");
+  const folder = scratchFolder({ "SKILL.md": read("skill/SKILL.md"), "skill.oms.sig": read(signature) });
+  const state = async (signers) => (await check(folder, signers)).state;
+  expect([await state([{ pem: read(signer) }]), await state([])]).toEqual(["trusted", "untrusted"]);
+  writeTree(folder, { "SKILL.md": "changed" });
+  expect(await state([{ pem: read(signer) }])).toBe("invalid");
 });

@@ -1,7 +1,7 @@
-import { randomUUID } from "node:crypto";
-import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { packageVersion } from "../../config/index.js";
+import { LRUCache } from "lru-cache";
+import { packageVersion, replaceFile } from "../../config/index.js";
 import { parseJson } from "../../json.js";
 import type { SkillContent, SkillFile } from "../../skill/index.js";
 import type { Catalogue } from "./operations.js";
@@ -11,13 +11,11 @@ const FORMAT = 2;
 const MAX_IN_MEMORY = 8;
 const MAX_ON_DISK = 32;
 
-const inMemory = new Map<string, Catalogue>();
+const inMemory = new LRUCache<string, Catalogue>({ max: MAX_IN_MEMORY });
 
 async function keep(folder: string, name: string, text: string): Promise<void> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
-  const draft = join(folder, randomUUID());
-  await writeFile(draft, text);
-  await rename(draft, join(folder, name));
+  replaceFile(join(folder, name), text);
   const paths = (await readdir(folder)).map((each) => join(folder, each));
   const dated = await Promise.all(paths.map(async (path) => ({ path, time: (await stat(path)).mtimeMs })));
   const oldest = dated.sort((a, b) => b.time - a.time).slice(MAX_ON_DISK);
@@ -44,7 +42,6 @@ export async function loadCatalogue(
     await keep(folder, name, text).catch(() => {});
     catalogue = parseJson<Catalogue>(text);
   }
-  if (inMemory.size >= MAX_IN_MEMORY) inMemory.clear();
   inMemory.set(file.sha256, catalogue);
   return catalogue;
 }

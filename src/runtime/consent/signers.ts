@@ -1,6 +1,7 @@
 // The signers that the user trusts, and what a skill's signature is worth in their light.
 
 import { createPublicKey, type KeyObject } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import { CordonError } from "../../errors.js";
 import {
   certificatesIn,
@@ -19,7 +20,7 @@ import { logDecision } from "./decisions.js";
 const MAX_REMEMBERED_CHECKS = 512;
 
 /** Checking a certificate chain takes several milliseconds. */
-const checks = new Map<string, SignatureCheck>();
+const checks = new LRUCache<string, SignatureCheck>({ max: MAX_REMEMBERED_CHECKS });
 
 export async function signatureOf(context: Context, content: SkillContent): Promise<SignatureCheck> {
   if (!content.files.some(({ path }) => path === SIGNATURE_FILE)) return { state: "unsigned" };
@@ -27,8 +28,7 @@ export async function signatureOf(context: Context, content: SkillContent): Prom
   const signers = rows.map(({ pem }) => pem);
   // The minute is in the key because certificates expire.
   const key = sha256([content.digest, signers, context.now().toISOString().slice(0, 16)]);
-  const check = checks.get(key) ?? checkSignature(content, signers, context.now());
-  if (checks.size >= MAX_REMEMBERED_CHECKS) checks.clear();
+  const check = checks.get(key) ?? (await checkSignature(content, signers, context.now()));
   checks.set(key, check);
   return check;
 }

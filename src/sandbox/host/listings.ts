@@ -1,5 +1,7 @@
 // Lets a long-lived host walk a shared folder again without reading the folders that have not changed.
+
 import { type Dirent, readdirSync, statfsSync, statSync } from "node:fs";
+import { LRUCache } from "lru-cache";
 import { isHiddenWhenStrict } from "../../policy/index.js";
 
 export interface Entries {
@@ -21,7 +23,7 @@ const SETTLING_MS = 2_000;
 /** ext4, XFS, Btrfs, ZFS, F2FS, tmpfs and overlayfs. A network or FUSE folder's time can lag behind its entries. */
 const KEEPS_TIME = new Set([0xef53, 0x58465342, 0x9123683e, 0x2fc12fc1, 0xf2f52010, 0x01021994, 0x794c7630]);
 
-const lastWalks = new Map<string, Map<string, Listing>>();
+const lastWalks = new LRUCache<string, Map<string, Listing>>({ max: MAX_ROOTS });
 
 export function allEntries(folder: string): Entries {
   const entries = readdirSync(folder, { withFileTypes: true });
@@ -40,7 +42,6 @@ function notableEntries(folder: string): Entries {
 export function listerFor(root: string): (folder: string) => Entries {
   const earlier = lastWalks.get(root);
   const listings = new Map<string, Listing>();
-  if (!earlier && lastWalks.size >= MAX_ROOTS) lastWalks.clear();
   lastWalks.set(root, listings);
   // A command walks once, and would gain nothing.
   if (!earlier) return notableEntries;

@@ -1,12 +1,13 @@
+import { LRUCache } from "lru-cache";
 import { copyData } from "../../json.js";
-import { BoundedMap, decodeText, readSkillFile, type SkillContent, type Tool } from "../../skill/index.js";
+import { decodeText, readSkillFile, type SkillContent, type Tool } from "../../skill/index.js";
 import type { Schema } from "./parameters.js";
 
 const MAX_SOURCE_BYTES = 1024 * 1024;
 const MAX_CACHED_FILES = 256;
 
 /** The schemas of a file's functions, by the file's language and hash. */
-const known = new BoundedMap<Map<string, Schema>>(MAX_CACHED_FILES);
+const known = new LRUCache<string, Map<string, Schema>>({ max: MAX_CACHED_FILES });
 
 /** The input that a tool's handler takes, as JSON Schema, if its source says. None of the skill's code runs. */
 export async function readSignature(skill: SkillContent, tool: Tool): Promise<Schema | undefined> {
