@@ -76,6 +76,14 @@ sub dial {
     report(qq({"event":"dialled","id":$id,"connected":false}));
 }
 
+# Removes a file of the host's from the overlay. Making it first covers one that the overlay remembers as absent.
+sub hide {
+    my ($hex, $CREATE_ONLY, $NOT_FOUND) = ($_[0], 0301, 2);
+    my $path = pack 'H*', $hex;
+    sysopen(my $file, $path, $CREATE_ONLY);
+    unlink $path or $! == $NOT_FOUND or report(qq({"event":"unhidden","hex":"$hex"}));
+}
+
 # Reaps orphans and answers the host until the command ends. Returns the command's wait status.
 # This is what ends a sandbox whose host was killed, so it looks at the channel after every orphan.
 sub wait_for {
@@ -90,7 +98,9 @@ sub wait_for {
         select($readable, undef, undef, $ended ? 0 : 0.1) > 0 or next;
         sysread($control, $requests, 4096, length $requests) or die "the host is gone\n";
         while ($requests =~ s/^(.*)\n//) {
-            dial("$1", "$2") if "$1" =~ /^\{"dial":(\d+),"id":(\d+)\}$/;
+            my $request = $1;
+            dial("$1", "$2") if $request =~ /^\{"dial":(\d+),"id":(\d+)\}$/;
+            hide("$1")       if $request =~ /^\{"hide":"([0-9a-f]+)"\}$/;
         }
     }
 }

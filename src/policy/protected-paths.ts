@@ -99,8 +99,3 @@ export const PACKAGE_FOLDERS = new Set(["node_modules", "site-packages"]);
 export function isRunByHost(path: string): boolean {
   return fold(path).some((name) => RUN_BY_HOST.has(name));
 }
-
-/** Names that level 3 hides in every folder the user shares, in any case: on a Mac, `.ENV` is `.env`. */
-export function isHiddenWhenStrict(name: string, gitAllowed: boolean): boolean {
-  return /^\.env(\.|$)/i.test(name) || (!gitAllowed && /^\.git$/i.test(name));
-}

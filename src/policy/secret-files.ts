@@ -29,6 +29,9 @@ const ACCOUNT_FIELD = /"(private_key|client_secret|(refresh|access|identity)_?to
 /** A `.key` that is longer is a document. A shorter one in no known format is taken for a raw key, as Rails' is. */
 const MAX_RAW_KEY_BYTES = 8192;
 
+/** Only this much of a file is searched for secrets. Longer settings are hidden whole. */
+export const MAX_SECRET_FILE_BYTES = 2 ** 20;
+
 /** Names that are kept out of view before they exist, since a person or a tool may add one during a run. */
 export const USUAL_SECRET_NAMES = `.env .env.local .env.development .env.development.local .env.production
   .env.production.local .env.staging .env.test .env.test.local .envrc prod.env secrets.env .netrc .npmrc .pypirc
@@ -61,6 +64,8 @@ function maskLines(lines: string[]): string[] {
   );
 }
 
+export const hasMask = (text: string): boolean => /cordon-hidden-\d/.test(text);
+
 /**
  * Puts the secrets of `original` back into a run's edit of its masked version. Only a whole line is restored, so a
  * password cannot be moved to another host or into another setting.
@@ -79,7 +84,8 @@ export function concealmentOf(path: string, read: () => string): Concealment | u
   if (TOOL_CREDENTIALS.test(path)) return {};
   if (IS_SETTINGS.test(name)) {
     const text = read();
-    if (name === "config" && !/^\[(core|remote)\b/m.test(text)) return undefined;
+    if (name === "config" && !path.includes(".git/") && !/^\[(core|remote)\b/m.test(text)) return undefined;
+    if (text.length >= MAX_SECRET_FILE_BYTES) return {};
     const masked = maskLines(text.split("\n")).join("\n");
     return masked === text ? undefined : { masked };
   }

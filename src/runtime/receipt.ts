@@ -101,6 +101,10 @@ function failureOf(
   if (outcome.stoppedBy === "cancel") {
     return new CordonError("CANCELLED", `${name} was cancelled.${untouched}`, { fix: "Run it again." });
   }
+  if (outcome.exposed) {
+    const message = `${name} was stopped because ${outcome.exposed} came into its view and could not be hidden.`;
+    return new CordonError("PROTECTED_PATH", message + untouched, { fix: "Run it again." });
+  }
   if (cause && (outcome.stoppedBy || settlement.cutShort)) {
     return new CordonError(
       "LIMIT_EXCEEDED",

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { CordonError, messageOf } from "../errors.js";
 import { hasJournal, type Layer, type LayerMount, prepareCopy, prepareOverlay } from "../workspace/index.js";
 import { gatherFacts } from "./host/facts.js";
+import { watchForSecrets } from "./host/late-secrets.js";
 import type { LayerMode } from "./linux/bubblewrap.js";
 import { launch } from "./linux/launch.js";
 import { guardMountPoints } from "./linux/mount-points.js";
@@ -18,7 +19,16 @@ import type { Host, SandboxRequest } from "./request.js";
 /** The mode that last worked, by bubblewrap and workspace, so that a long-lived host fails a mode only once. */
 const workingMode = new Map<string, LayerMode>();
 
-function modesToTry(host: Host, programs: SandboxPrograms, mounts: LayerMount[]): LayerMode[] {
+/** An overlay cannot rename a folder, and renumbers a file that is linked. Git fails on both, where other programs cope. */
+const NEEDS_COPY =
+  /\bgit\s([^;&|\n]{0,200}\s)?(mv|worktree\s+move|(clone|submodule\s+add)(?![^;&|\n]{0,500}(:\/\/|@)))\s/;
+
+function modesToTry(
+  host: Host,
+  programs: SandboxPrograms,
+  mounts: LayerMount[],
+  command: string[],
+): LayerMode[] {
   const overlays: LayerMode[] =
     programs.premount && mounts.length > 0 ? ["overlay", "premounted overlay"] : ["overlay"];
   if (host.workspaceMode === "overlay") return overlays;
@@ -28,6 +38,7 @@ function modesToTry(host: Host, programs: SandboxPrograms, mounts: LayerMount[])
     return uid !== process.getuid?.() || gid !== process.getgid?.();
   });
   if (host.workspaceMode === "copy" || foreign) return ["copy"];
+  if (NEEDS_COPY.test(command.join(" "))) return ["copy", ...overlays];
   const modes: LayerMode[] = [...overlays, "copy"];
   const known = workingMode.get(`${programs.bubblewrap}\0${host.project}`);
   return known ? modes.slice(Math.max(modes.indexOf(known), 0)) : modes;
@@ -82,14 +93,18 @@ export async function openSandbox(
         layers,
         layers.map((layer) => layer.folder),
       ),
+      exposed: watchForSecrets({ facts, plan, layers, launched, startedNs }),
       settle: settlerOf({ host, request, facts, plan, layers, startedNs }),
       dispose: () => disposeFolder(folder, prepared, launched.gone),
     };
   };
 
   let said = "";
-  for (const mode of modesToTry(host, programs, mounts)) {
+  const modes = modesToTry(host, programs, mounts, request.command);
+  for (const mode of modes) {
     const opened = await attempt(mode).catch((error: unknown) => {
+      const isTooLarge = error instanceof CordonError && error.code === "LIMIT_EXCEEDED";
+      if (isTooLarge && mode !== modes.at(-1)) return { setupError: error.message };
       if (error instanceof CordonError || mode === "copy") throw error;
       return { setupError: `overlay: ${messageOf(error)}` };
     });

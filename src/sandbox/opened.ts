@@ -18,6 +18,8 @@ export interface OpenSandbox {
   disk: DiskUse;
   /** Records the file changes, and applies them if asked. Call it only once the sandbox has ended. */
   settle(apply: boolean): Promise<Settlement>;
+  /** The secret that came into view and could not be hidden, for which the sandbox was killed. */
+  exposed(): string | undefined;
   /** Present when folders are not at their own paths. */
   relocateInput?(json: string): string;
   /** Present when the kernel reports what it refused. */

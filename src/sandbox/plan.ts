@@ -1,7 +1,8 @@
 import { join, relative } from "node:path";
-import { isWithin, type Limits } from "../policy/index.js";
+import { isWithin, type Limits, USUAL_SECRET_NAMES } from "../policy/index.js";
 import type { LayerMount } from "../workspace/index.js";
 import { environmentFor } from "./environment.js";
+import type { HostEntry } from "./host/concealment.js";
 import type { HostFacts } from "./host/facts.js";
 import type { Addition, SandboxRequest } from "./request.js";
 
@@ -11,7 +12,7 @@ export type Mount =
   /** A folder of Cordon's own, written directly. */
   | { kind: "write"; path: string; source: string }
   | { kind: "scratch"; path: string; sizeMb: number }
-  | { kind: "hide"; path: string; folder: boolean };
+  | ({ kind: "hide" } & HostEntry);
 
 /** All that a sandbox allows. A back end translates it and decides nothing. */
 export interface SandboxPlan {
@@ -101,8 +102,9 @@ function privateMounts(request: SandboxRequest, facts: HostFacts): Mount[] {
 }
 
 /** The workspace and the paths that the user added, without those that another already covers. */
-function sharedMounts({ permissions, skill }: SandboxRequest, project: string): Mount[] {
+function sharedMounts({ permissions, skill }: SandboxRequest, facts: HostFacts): Mount[] {
   const { filesystem } = permissions;
+  const workspace = [facts.project, facts.repository ?? []].flat();
   const outermost = (paths: string[], wider: string[]): string[] =>
     [...new Set(paths)].filter(
       (path, _, all) =>
@@ -112,15 +114,19 @@ function sharedMounts({ permissions, skill }: SandboxRequest, project: string): 
   // Nothing live is mounted inside the skill: what runs is what was checked.
   const skillRoots = skill ? [skill.root, ...skill.siblings.map(({ root }) => root)] : [];
   const writable = outermost(
-    [...(filesystem === "write" ? [project] : []), ...permissions.write],
+    [...(filesystem === "write" ? workspace : []), ...permissions.write],
     skillRoots,
   );
   const readable = outermost(
-    [...(filesystem === "read" ? [project] : []), ...permissions.read],
+    [...(filesystem === "read" ? workspace : []), ...permissions.read],
     [...skillRoots, ...writable],
   );
+  const reservedIn = (folder: string): string[] => {
+    const names = facts.hiding.strict ? facts.listings.get(folder)?.get(folder) : undefined;
+    return USUAL_SECRET_NAMES.filter((name) => names?.includes(`/${name}/`) === false);
+  };
   return [
-    ...writable.map((path) => layer(path, path, "apply")),
+    ...writable.map((path) => ({ ...layer(path, path, "apply"), reserved: reservedIn(path) })),
     ...readable.map((path): Mount => ({ kind: "read", path, source: path })),
   ];
 }
@@ -141,17 +147,20 @@ function skillMounts(request: SandboxRequest, others: Mount[]): Mount[] {
 }
 
 /** Takes an entry out of view, unless it is out of view already. */
-function hide(mounts: Mount[], entry: { path: string; folder: boolean }): void {
+function hide(mounts: Mount[], entry: HostEntry): void {
   const mount = coveringMount(mounts, entry.path);
   if (!showsHost(mount) || !isVisible(mounts, entry.path)) return;
-  if (mount?.kind === "layer") mount.hidden.push(relative(mount.path, entry.path));
-  else mounts.push({ kind: "hide", ...entry });
+  if (mount?.kind !== "layer") return void mounts.push({ kind: "hide", ...entry });
+  const path = relative(mount.path, entry.path);
+  const others = mount.standIns?.filter((other) => other.path !== path) ?? [];
+  mount.standIns = entry.standIn ? [...others, { ...entry.standIn, path }] : others;
+  if (!entry.standIn) mount.hidden.push(path);
 }
 
 /** Turns permissions and facts about the host into a sandbox. Pure. */
 export function planSandbox(request: SandboxRequest, facts: HostFacts): SandboxPlan {
   const { permissions, skill, additions } = request;
-  const shared = sharedMounts(request, facts.project);
+  const shared = sharedMounts(request, facts);
   const mounts: Mount[] = [...facts.system, ...privateMounts(request, facts)];
 
   // A project under /usr/src or a home under /opt is not a system folder.

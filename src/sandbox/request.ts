@@ -111,6 +111,8 @@ export interface Outcome {
   result: string;
   /** Why Cordon stopped it. */
   stoppedBy?: LimitName | "cancel";
+  /** It was killed because this secret came into view and could not be hidden. */
+  exposed?: string;
   /** The kernel refused it a new process or thread. */
   outOfProcesses: boolean;
   /** The error code of a command that could not start. */

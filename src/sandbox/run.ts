@@ -53,6 +53,7 @@ export async function runInSandbox(
   }
 
   const outcome = outcomeOf(launched, ending, supervision.collected(), watched);
+  if (outcome.signalled) outcome.exposed = sandbox.exposed();
   if (sandbox.violations) outcome.violations = await sandbox.violations(outcome);
   const apply = !request.dryRun && ranToItsEnd(outcome);
   const settle = async (): Promise<Settlement> =>

@@ -1,6 +1,7 @@
 // Asks the host's git about a repository. No hook, monitor or download that the repository names is started.
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, statSync } from "node:fs";
+import { hash } from "node:crypto";
+import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 
@@ -49,6 +50,26 @@ export function inEmptyFolder<T>(work: (folder: string) => T): T {
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }
+}
+
+/** An id of 64 characters is from a repository that uses SHA-256. */
+export const objectId = (type: string, bytes: Buffer, length = 40): string =>
+  hash(length === 64 ? "sha256" : "sha1", Buffer.concat([Buffer.from(`${type} ${bytes.length}\0`), bytes]));
+
+/** An index in which git is told, or no longer told, to leave alone those of the files that it lists. */
+export function withSkipBits(git: Git, index: Buffer, names: string[], skip: boolean): Buffer | undefined {
+  return inEmptyFolder((folder) => {
+    const env = { GIT_INDEX_FILE: join(folder, "index"), GIT_WORK_TREE: mkdtempSync(join(folder, "tree")) };
+    writeFileSync(env.GIT_INDEX_FILE, index);
+    const wanted = new Set(names);
+    const listed = askGit(git, ["ls-files", "-t", "-z"], { env })?.toString().split("\0");
+    const input = listed?.flatMap((line) =>
+      line[0] === (skip ? "H" : "S") && wanted.has(line.slice(2)) ? `${line.slice(2)}\0` : [],
+    );
+    if (!input?.length) return input && index;
+    const words = ["update-index", skip ? "--skip-worktree" : "--no-skip-worktree", "-z", "--stdin"];
+    return askGit(git, words, { env, input: input.join("") }) && readFileSync(env.GIT_INDEX_FILE);
+  });
 }
 
 /** The path in the text of a `.git`, `commondir` or `gitdir` file. */

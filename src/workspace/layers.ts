@@ -1,12 +1,21 @@
 // Makes the layer that takes a run's writes: an overlay's upper half, or a whole copy.
-import { type BigIntStats, linkSync, mkdirSync, readFileSync, readlinkSync, symlinkSync } from "node:fs";
+import {
+  type BigIntStats,
+  linkSync,
+  mkdirSync,
+  readFileSync,
+  readlinkSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { CordonError, systemCodeOf } from "../errors.js";
 import { type Attributes, copyContent, readAttributes, setAttributes } from "./attributes.js";
 import { type LogPosition, readLogPosition } from "./databases.js";
 import { inodeOf, statsIn } from "./file-state.js";
 import { MAX_INDEX_BYTES } from "./git-index.js";
-import { makeWhiteout } from "./libc.js";
+import { makeWhiteout, setTimes } from "./libc.js";
 import { listNames, onDisk, statsAt } from "./names.js";
 
 /** A copy-on-write view of `source`. `changes` says what becomes of the writes. */
@@ -17,6 +26,18 @@ export interface LayerMount {
   changes: "apply" | "report" | "drop";
   /** Relative paths that are absent from the view. */
   hidden: string[];
+  standIns?: StandIn[];
+  /** Names that the folder lacks, and that stay absent from the view if it gains them. */
+  reserved?: string[];
+}
+
+/** What a run gets in place of a file: settings with their secrets masked, or git's index. */
+export interface StandIn {
+  path: string;
+  /** One character for each byte. */
+  content: string;
+  /** For git's index, the hidden files that it tells git to leave alone. */
+  skipped?: string[];
 }
 
 /** The names in folders before a run, by absolute path. Each name has a slash on both sides: `/a/b/`. */
@@ -78,6 +99,15 @@ function imitate({ mount, folder, work }: Layer, path: string, stats: BigIntStat
   setAttributes(join(folder, path), wanted, stats.atimeNs);
 }
 
+function placeStandIn(layer: Layer, { path, content }: StandIn): void {
+  const [file, stats] = [join(layer.folder, path), statsIn(layer.mount.source, path)];
+  const folder = statsAt(dirname(file));
+  rmSync(file, { force: true });
+  writeFileSync(file, content, { encoding: "latin1", flag: "wx" });
+  if (stats) imitate(layer, path, stats);
+  if (folder) setTimes(dirname(file), folder.atimeNs, folder.mtimeNs);
+}
+
 /** What cannot be read here is treated later as having changed. */
 function noteStart(layer: Layer, source: string, logs: string[]): void {
   const { changes, hidden } = layer.mount;
@@ -98,9 +128,13 @@ export function prepareOverlay(mount: LayerMount, base: string, listings?: Listi
   mkdirSync(folder);
   mkdirSync(work);
   const folders = new Set(["."]);
-  for (const path of mount.hidden) {
+  const standIns = new Map(mount.standIns?.map((standIn) => [standIn.path, standIn]));
+  const covered = [...mount.hidden, ...(mount.reserved ?? []), ...standIns.keys()];
+  for (const path of new Set(covered)) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
-    makeWhiteout(join(folder, path));
+    const standIn = standIns.get(path);
+    if (standIn) placeStandIn(layer, standIn);
+    else makeWhiteout(join(folder, path));
     for (let parent = dirname(path); !folders.has(parent); parent = dirname(parent)) folders.add(parent);
   }
   // An overlay shows the upper folder's attributes, and new files inherit from them.
@@ -118,12 +152,12 @@ export function prepareOverlay(mount: LayerMount, base: string, listings?: Listi
     mount.source,
     logs.map((log) => log.slice(mount.source.length + 1)),
   );
-  return noteMade(layer, [...folders, ...mount.hidden]);
+  return noteMade(layer, [...folders, ...covered]);
 }
 
 export function copyFolder(mount: LayerMount, base: string, limitMb: number): Layer {
   const layer: Layer = { mount, folder: `${base}-copy`, made: new Map(), copiedMb: 0, logs: new Map() };
-  const hidden = new Set(mount.hidden);
+  const hidden = new Set([...mount.hidden, ...(mount.reserved ?? [])]);
   const firstNames = new Map<string, string>();
   const copied: string[] = [];
 
@@ -162,5 +196,6 @@ export function copyFolder(mount: LayerMount, base: string, limitMb: number): La
   copy(".");
   const logs = copied.filter((path) => path.endsWith("-wal"));
   noteStart(layer, layer.folder, logs);
+  for (const standIn of mount.standIns ?? []) if (copied.includes(standIn.path)) placeStandIn(layer, standIn);
   return noteMade(layer, copied);
 }

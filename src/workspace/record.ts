@@ -3,13 +3,14 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { isProtectedName, isWithin, pathMatcher } from "../policy/index.js";
 import { copyContent, tryLink } from "./attributes.js";
-import { type Comparison, compareLayer, type Difference } from "./collect.js";
+import type { Comparison, Difference } from "./collect.js";
 import { findWholes, fingerprintOf, type Whole } from "./guards.js";
 import { findHolds } from "./holds.js";
 import { type Change, type Journal, savedCopy, saveJournal } from "./journal.js";
 import type { Layer } from "./layers.js";
 import { onDisk, shownName } from "./names.js";
 import type { Protection } from "./protection/index.js";
+import { compareUnmasked } from "./protection/unseen.js";
 import type { LayerEntry } from "./read-layer.js";
 import { editedMoves, groupBy, holdTogether, joinGroups, movesAndLinks } from "./together.js";
 import { keepVersions } from "./versions.js";
@@ -64,9 +65,9 @@ export function recordChanges(
   const removals: Change[][] = [];
   const warnings: string[] = [];
 
-  for (const [layer, entries] of read) {
+  for (const [written, entries] of read) {
+    const { layer, comparison, kept } = compareUnmasked(written, entries, startedNs, run.protection.git);
     const root = layer.mount.path;
-    const comparison = compareLayer(layer, entries, startedNs);
     const found = findWholes(layer, comparison.differences, startedNs);
     const { holds, counts } = judge(run, layer, comparison);
     const differences = found.differences.filter(counts);
@@ -91,6 +92,8 @@ export function recordChanges(
 
     const special = entries.flatMap((entry) => (entry.type === "gone" && entry.special ? entry.path : []));
     if (special.length > 0) warnings.push(`A socket or a FIFO is not carried over: ${listed(special)}.`);
+    if (kept.length > 0)
+      warnings.push(`A file that the run could not see stays in its folder: ${listed(kept)}.`);
     if (comparison.narrowed.length > 0)
       warnings.push(
         `A run cannot make a file set-id, or writable by everyone: ${listed(comparison.narrowed)}.`,

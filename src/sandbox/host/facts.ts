@@ -3,12 +3,14 @@ import { availableParallelism } from "node:os";
 import { basename, join, relative } from "node:path";
 import { builtFile } from "../../config/index.js";
 import { CordonError } from "../../errors.js";
-import { isWithin, maskedPrograms } from "../../policy/index.js";
+import { isWithin, maskedPrograms, namedPrograms } from "../../policy/index.js";
 import type { Listings } from "../../workspace/index.js";
 import { ON_MACOS } from "../platform.js";
 import type { Addition, Host, SandboxRequest } from "../request.js";
-import { pathFolders } from "./programs.js";
-import { type HostEntry, isNeverReadable, privatePaths, realEntry, survey } from "./shared-folders.js";
+import type { Hiding, HostEntry } from "./concealment.js";
+import { findHostProgram, pathFolders } from "./programs.js";
+import { accountForTracked, linkedRepository } from "./repositories.js";
+import { isNeverReadable, privatePaths, realEntry, survey } from "./shared-folders.js";
 import { systemMounts } from "./system-folders.js";
 
 /** Everything about this machine that planning a sandbox depends on. */
@@ -24,6 +26,11 @@ export interface HostFacts {
   userFolders: string[];
   /** Hidden wherever a mount would show them. */
   hidden: HostEntry[];
+  hiding: Hiding;
+  /** The paths that the user shared by name. */
+  named: string[];
+  /** The repository of a project that is a worktree or a submodule. It is shared as the project is. */
+  repository?: string;
   protectedTargets: string[];
   /** By shared folder. */
   listings: Map<string, Listings | undefined>;
@@ -86,11 +93,20 @@ export function gatherFacts(host: Host, request: SandboxRequest, system = system
   const masked = maskedPrograms(permissions.execute, level);
   const hiding = { strict: level === 3, gitAllowed: !masked.includes("git"), denied: request.denied?.read };
   const named = [...permissions.read, ...permissions.write];
-  const shared = [...(permissions.filesystem === "none" ? [] : [host.project]), ...named];
+  const usesGit = permissions.filesystem !== "none" && namedPrograms(permissions.execute).includes("git");
+  const linked = usesGit ? linkedRepository(host.project) : undefined;
+  const repository = linked && !isNeverReadable(linked, host) ? linked : undefined;
+  const shared = [
+    ...(permissions.filesystem === "none" ? [] : [host.project, repository ?? []].flat()),
+    ...named,
+  ];
   const roots = [...new Set(shared)];
   const surveys = roots.map((root) => survey(root, hiding));
   // Naming a hidden path is how the user shows it.
-  const hidden = surveys.flatMap((found) => found.hidden).filter((entry) => !named.includes(entry.path));
+  const concealed = surveys.flatMap((found) => found.hidden).filter((entry) => !named.includes(entry.path));
+  const mayRunGit = hiding.gitAllowed && permissions.execute !== false && concealed.length > 0;
+  const git = mayRunGit ? findHostProgram("git", host) : undefined;
+  const hidden = git ? accountForTracked(concealed, roots, git) : concealed;
   checkWorkingFolder(host, request, hidden);
   const path = pathFolders(host.env);
   return {
@@ -107,6 +123,9 @@ export function gatherFacts(host: Host, request: SandboxRequest, system = system
       ...hidden,
       ...(permissions.execute === false ? [] : maskedFiles(masked, path)),
     ],
+    hiding,
+    named,
+    repository,
     protectedTargets: surveys.flatMap((found) => found.protectedTargets),
     listings: new Map(roots.map((root, index) => [root, surveys[index]?.listings])),
   };

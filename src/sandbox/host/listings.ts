@@ -2,7 +2,7 @@
 
 import { type Dirent, readdirSync, statfsSync, statSync } from "node:fs";
 import { LRUCache } from "lru-cache";
-import { isHiddenWhenStrict } from "../../policy/index.js";
+import { mayHoldSecrets } from "../../policy/index.js";
 
 export interface Entries {
   entries: Dirent[];
@@ -34,7 +34,9 @@ function notableEntries(folder: string): Entries {
   const { entries, names } = allEntries(folder);
   return {
     names,
-    entries: entries.filter((entry) => !entry.isFile() || isHiddenWhenStrict(entry.name, false)),
+    entries: entries.filter(
+      (entry) => !entry.isFile() || mayHoldSecrets(folder, entry.name) || /^\.git$/i.test(entry.name),
+    ),
   };
 }
 

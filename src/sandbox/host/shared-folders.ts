@@ -11,27 +11,20 @@ import { dirname, join, relative, resolve } from "node:path";
 import { homeFolders, yamlSpellings } from "../../config/index.js";
 import { CordonError, systemCodeOf } from "../../errors.js";
 import {
-  isHiddenWhenStrict,
   isProtectedName,
   isWithin,
   NEVER_READABLE_IN_HOME,
   NEVER_READABLE_SYSTEM,
-  pathMatcher,
+  PACKAGE_FOLDERS,
 } from "../../policy/index.js";
 import type { Listings } from "../../workspace/index.js";
 import { ON_MACOS } from "../platform.js";
 import type { Host } from "../request.js";
+import { concealerFor, type Hiding, type HostEntry } from "./concealment.js";
 import { allEntries, listerFor } from "./listings.js";
-
-export interface HostEntry {
-  path: string;
-  folder: boolean;
-}
 
 const MAX_FOLDERS = 200_000;
 const MAX_HIDDEN = 1_500;
-/** Installed packages hold none of the user's secrets, and most of a project's folders. */
-const NOT_SEARCHED = new Set(["node_modules", "site-packages"]);
 
 /** `/etc` by its real path, and the data volume, which has every private folder again under another path. */
 const PRIVATE_ON_MACOS = ["/private/etc", "/Library/Keychains", "/System/Volumes/Data"];
@@ -93,15 +86,10 @@ export interface Survey {
 }
 
 /** Walks a shared folder for what must stay out of a run's sight or reach. */
-export function survey(
-  root: string,
-  { strict, gitAllowed, denied = [] }: { strict: boolean; gitAllowed: boolean; denied?: string[] },
-): Survey {
-  const isDenied = pathMatcher(denied);
-  const hides = (name: string, path: string): boolean =>
-    (strict && isHiddenWhenStrict(name, gitAllowed)) || isDenied(path);
+export function survey(root: string, hiding: Hiding): Survey {
+  const concealer = concealerFor(root, hiding);
   // The usual lister leaves out plain files, and a pattern can name any of them.
-  const list = denied.length > 0 ? allEntries : listerFor(root);
+  const list = hiding.denied?.length ? allEntries : listerFor(root);
   const found: Survey = { hidden: [], protectedTargets: [], listings: new Map() };
   const pending = statSync(root).isDirectory() ? [root] : [];
 
@@ -111,7 +99,6 @@ export function survey(
   };
   const visit = (folder: string, entry: Dirent): void => {
     const path = `${folder}/${entry.name}`;
-    if (entry.isFile() && !hides(entry.name, path)) return;
     if (entry.isSymbolicLink()) noteLink(path);
     if (
       entry.name === ".git" &&
@@ -124,11 +111,9 @@ export function survey(
         if (lstatSync(hook).isSymbolicLink()) noteLink(hook);
       }
     }
-    if (hides(entry.name, path))
-      found.hidden.push(...realEntry(path).filter((real) => isWithin(real.path, root)));
-    else if (entry.isDirectory()) pending.push(...(NOT_SEARCHED.has(entry.name) ? [] : [path]));
-    // A read-only mount does not stop a run from talking to a host process through a socket or a FIFO.
-    else if (!entry.isSymbolicLink()) found.hidden.push({ path, folder: false });
+    const hidden = concealer(path, entry);
+    if (hidden) found.hidden.push(hidden);
+    else if (entry.isDirectory() && !PACKAGE_FOLDERS.has(entry.name)) pending.push(path);
   };
 
   for (const [index, folder] of pending.entries()) {

@@ -11,7 +11,7 @@ export interface Translation {
   layers: Layer[];
   mode: LayerMode;
   /** Passes `content` to bubblewrap and returns its descriptor there. */
-  share: (content: string) => number;
+  share: (content: string | Buffer) => number;
 }
 
 // No --die-with-parent: it can kill bubblewrap just before that lets its child go on, and the child then waits
@@ -52,6 +52,8 @@ function mountArguments(mount: Mount, { layers, mode, share }: Translation): str
     case "file":
       return ["--file", String(share(mount.content)), mount.path];
     case "hide":
+      if (mount.standIn)
+        return ["--ro-bind-data", String(share(Buffer.from(mount.standIn.content, "latin1"))), mount.path];
       // Mounted without device access, /dev/null can be neither opened nor run.
       return mount.folder ? ["--tmpfs", mount.path] : ["--ro-bind", "/dev/null", mount.path];
   }

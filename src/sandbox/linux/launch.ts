@@ -23,6 +23,8 @@ export interface Launched extends Pick<Started, "openPipes"> {
   /** The launcher passes SIGTERM on to every process, and when it is killed the kernel kills the rest. */
   signal(name: "SIGTERM" | "SIGKILL"): void;
   sample(): WatchedProcess[];
+  /** Takes a file out of an overlay's view, by removing it there. */
+  hide?(path: string, onFailure: () => void): void;
   /** Present when the kernel enforces memory and processes. */
   cgroup?: { reached(): KernelLimit[] };
   /** Resolves when no process that ran the command's code is alive. */
@@ -105,6 +107,11 @@ export async function launch(
   return {
     openPipes: started.openPipes,
     signal: (name) => void (reachedAtEnd ?? signalProcess(pid, name)),
+    hide(path, onFailure) {
+      const hex = Buffer.from(path).toString("hex");
+      control.onMessage((message) => message.event === "unhidden" && message.hex === hex && onFailure());
+      control.socket.write(`${JSON.stringify({ hide: hex })}\n`);
+    },
     sample: () =>
       sampleProcesses(`/proc/${pid}/root/proc`).filter(({ folder }) => !folder.endsWith("/proc/1")),
     cgroup: cgroup && { reached: () => reachedAtEnd ?? cgroup.reached() },

@@ -9,6 +9,7 @@ export type LauncherMessage =
   | { event: "ready" }
   | { event: "listener"; port: number }
   | { event: "dialled"; id: number; connected: boolean }
+  | { event: "unhidden"; hex: string }
   | { event: "broken"; hex: string }
   | { event: "unstartable"; errno: number }
   | { event: "exit"; status: number; peakKb: number };

@@ -79,8 +79,9 @@ export function receiveDescriptor(socket: number): number | undefined {
 }
 
 /** A descriptor from which `content` can be read, with no file on disk. */
-export function memoryFile(content: string): number {
+export function memoryFile(content: string | Buffer): number {
   const fd = checked(libc().memfdCreate("cordon", MFD_CLOEXEC), "memfd_create");
-  writeSync(fd, content, 0);
+  const bytes = Buffer.from(content);
+  writeSync(fd, bytes, 0, bytes.length, 0);
   return fd;
 }

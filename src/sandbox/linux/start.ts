@@ -73,7 +73,7 @@ export function startBubblewrap(options: Start): Started {
       theirs,
       memoryFile(launcherSettings(plan, { ...channels, sealDevices, cgroupFds })),
     );
-    const share = (content: string): number => pass(owned(theirs, memoryFile(content)));
+    const share = (content: string | Buffer): number => pass(owned(theirs, memoryFile(content)));
     const command = [
       ...bubblewrapArguments({ plan, layers, mode, share }),
       ...(sealDevices ? ["--cap-add", "CAP_SYS_ADMIN"] : []),

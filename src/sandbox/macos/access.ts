@@ -62,7 +62,8 @@ export function accessFor({ mounts }: SandboxPlan, view: View): Access {
   for (const mount of mounts) {
     const at = view.placed.get(mount);
     if (at !== undefined) pinned.push(...withParents(at, view.root));
-    if (mount.kind === "hide") add(mount.path, "none");
+    // Seatbelt cannot put one file in place of another, and git's own index holds no secret.
+    if (mount.kind === "hide" && !mount.standIn?.skipped) add(mount.path, "none");
     if (mount.kind === "link" && at === undefined) reached.push(mount.path);
     if (at !== undefined && (mount.kind === "layer" || mount.kind === "scratch")) add(at, "write");
     if (mount.kind === "read" || mount.kind === "write") {

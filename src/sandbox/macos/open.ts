@@ -4,6 +4,7 @@ import { rmSync } from "node:fs";
 import { CordonError } from "../../errors.js";
 import { hasJournal } from "../../workspace/index.js";
 import { gatherFacts } from "../host/facts.js";
+import { watchForSecrets } from "../host/late-secrets.js";
 import { diskUseOf, type OpenSandbox, settlerOf } from "../opened.js";
 import { planSandbox, type SandboxPlan } from "../plan.js";
 import { removeTree } from "../remove-tree.js";
@@ -68,6 +69,7 @@ export async function openSeatbelt(
       layerMode: "copy",
       layers,
       disk: diskUseOf(plan, layers, [view.root]),
+      exposed: watchForSecrets({ facts, plan, layers, launched, startedNs: options.startedNs }),
       settle(apply) {
         takeLayersOut(view);
         return settle(apply);

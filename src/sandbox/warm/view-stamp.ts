@@ -16,9 +16,9 @@ export function viewStamp(host: Host, request: SandboxRequest): string {
   const hidden = shared.length > 0 ? gatherFacts(host, request).hidden : [];
   return [
     ...mounted.map((path) => statsOf(path)?.ino),
-    ...hidden.map(({ path }) => {
+    ...hidden.map(({ path, standIn }) => {
       const stats = statsOf(path);
-      return `${path}\0${stats?.ino}\0${stats?.birthtimeNs || stats?.ctimeNs}`;
+      return `${path}\0${stats?.ino}\0${(!standIn && stats?.birthtimeNs) || stats?.ctimeNs}`;
     }),
   ].join("\0");
 }

@@ -148,6 +148,7 @@ export class Worker {
     await afterPolling();
     this.listener = undefined;
     const outcome = outcomeOf(launched, report, supervision.collected(), watcher.finish());
+    if (outcome.signalled) outcome.exposed = this.sandbox.exposed();
     const troubled = outcome.stoppedBy !== undefined || outcome.signalled || outcome.outOfProcesses;
     return { outcome, more: report.more && !troubled && this.usable };
   }

@@ -4,11 +4,13 @@ import { basename, dirname, join, relative } from "node:path";
 import { foldCase, isWithin } from "../../policy/index.js";
 import type { Difference } from "../collect.js";
 import type { FileState } from "../file-state.js";
+import { objectId } from "../host-git.js";
 import type { GitJudge } from "./git-changes.js";
-import { addedCommits, addToList, historyOf, objectId, readList } from "./history.js";
+import { addedCommits, addToList, historyOf, readList } from "./history.js";
 import { memoized, type Outcome } from "./outcome.js";
 
 const PACK = /^(.*\/objects\/pack\/[^/]+)\.(idx|pack)$/is;
+const REPLAYING = /\t(merge|pull|rebase|cherry-pick|revert)\b/;
 
 function versionOf(state: FileState, bytes: Buffer | undefined): string | undefined {
   if (state?.type === "link") return `120000 ${objectId("blob", Buffer.from(state.target))}`;
@@ -48,17 +50,15 @@ export function checkoutTester(outcome: Outcome, judge: GitJudge, program: strin
   const history = memoized((repository) =>
     historyOf({ program, repository }, (id) => listed(list)?.has(id) ?? true),
   );
-  /** The commits to which the run moved a `HEAD`, or that were there to begin with. */
-  const visited = memoized((repository) =>
+  /** What the run added to the log of each `HEAD`. */
+  const logged = memoized((repository) =>
     differences
       .filter(
         ({ path, after }) =>
           after && isWithin(join(root, path), repository) && /(^|\/)logs\/HEAD$/.test(path),
       )
-      .flatMap(({ path }) => {
-        const added = bytesAfter(path)?.subarray(bytesBefore(path)?.length ?? 0);
-        return added?.toString().match(/(?<=^\w{40} )\w{40}/gm) ?? [];
-      }),
+      .map(({ path }) => bytesAfter(path)?.subarray(bytesBefore(path)?.length ?? 0))
+      .join("\n"),
   );
 
   return ({ path, before, after }: Difference): boolean => {
@@ -71,7 +71,17 @@ export function checkoutTester(outcome: Outcome, judge: GitJudge, program: strin
     // The version that is replaced was in the user's folder, so a later run may bring it back, as `git stash pop` does.
     if (earlier && !listed(list)?.has(lineFor(earlier))) addToList(list, [lineFor(earlier)]);
 
-    if (after === null) return visited(repository).some((id) => history(repository).userLacks(name, id));
+    if (after === null) {
+      const visited = logged(repository).match(/(?<=^\w{40} )\w{40}/gm) ?? [];
+      if (visited.some((id) => history(repository).userLacks(name, id))) return true;
+      // These make a new commit, which takes the file's absence from an earlier one.
+      const isReplayed = REPLAYING.test(logged(repository)) && earlier !== undefined;
+      return (
+        isReplayed &&
+        history(repository).userCommitted(name, earlier) &&
+        history(repository).userCommitted(name, "")
+      );
+    }
     if (later === undefined) return false;
     const main = basename(repository) === ".git" ? relative(root, join(dirname(repository), name)) : path;
     const isCopy = main !== path && !main.startsWith("../") && after.type === "file" && bytesBefore(main);

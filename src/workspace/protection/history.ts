@@ -1,17 +1,13 @@
 // A checkout may bring back a version of a protected file that the user committed. A run can commit too, so Cordon
 // keeps a list of the commits that runs added, and checks every object that it reads against its id.
-import { hash } from "node:crypto";
 import { appendFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { askGit, type Git, inEmptyFolder } from "../host-git.js";
+import { askGit, type Git, inEmptyFolder, objectId } from "../host-git.js";
 import { memoized } from "./outcome.js";
 
 const MAX_COMMITS = 2_000;
 const MAX_LIST_BYTES = 2 ** 26;
 const ID_BYTES = 20;
-
-export const objectId = (type: string, bytes: Buffer): string =>
-  hash("sha1", Buffer.concat([Buffer.from(`${type} ${bytes.length}\0`), bytes]));
 
 /** Gives nothing once the list is too long to read, so that nothing is trusted on its word. */
 export function readList(file: string): Set<string> | undefined {

@@ -31,10 +31,10 @@ function statsOf(path: string) {
 }
 
 /** A plain file's bytes. Gives nothing for a link, a very large file or one that cannot be read. */
-export function readBytes(root: string, path: string): Buffer | undefined {
+export function readBytes(root: string, path: string, most = MAX_TEXT_BYTES): Buffer | undefined {
   try {
     const stats = hasRealParents(root, path) ? statsOf(join(root, path)) : undefined;
-    return stats?.isFile() && stats.size <= MAX_TEXT_BYTES ? readFileSync(join(root, path)) : undefined;
+    return stats?.isFile() && stats.size <= most ? readFileSync(join(root, path)) : undefined;
   } catch {
     return undefined;
   }
