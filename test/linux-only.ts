@@ -54,6 +54,26 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
     titles: ["a hard link to it"],
   },
   {
+    file: "test/workspace/real-commands.test.ts",
+    why: "the workspace is a copy at another path, which these commands write into their files",
+    titles: [
+      "too large to copy",
+      "git worktree add -q",
+      "git worktree move",
+      "git worktree remove",
+      "git clone -q library",
+      "git submodule add",
+      "git submodule update",
+      ".venv does what",
+      ".venv/bin/",
+    ],
+  },
+  {
+    file: "test/workspace/hidden-files.test.ts",
+    why: "the profile allows no hard link, and the workspace is a copy at another path",
+    titles: ["a second name of the file", "a worktree of a repository elsewhere"],
+  },
+  {
     file: "test/supply/add.test.ts",
     why: "the disk ignores case",
     titles: ["or names that collide by case"],

@@ -120,3 +120,11 @@ test.each(COMMANDS)("%s does what it does outside, and is undone", async (comman
   expect(stateOf(user)).toEqual(start);
   host(user, "if [ -e .git ]; then git fsck --full --strict; fi");
 });
+
+test("git mv of a file still works in a workspace that is too large to copy", async () => {
+  const user = gitUser({ ...FILES, large: "x".repeat(2 ** 21) }, { CORDON_COPY_LIMIT_MB: "1" });
+  host(user, HISTORY);
+  const run = await inside(user, "git mv a.txt c.txt");
+  expect(run.code, run.stderr).toBe(0);
+  expect(host(user, "git status -s")).toBe("R  a.txt -> c.txt\n");
+});
