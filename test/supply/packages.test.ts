@@ -43,7 +43,7 @@ test("an import is installed, locked, mounted read-only, and restored at that ve
   const skipping = await second.cordon.install({ ...YES, skipPackages: true });
   expect(skipping.skills[0].packages).toEqual(["tabulate (python; locked, not installed now)"]);
   await expect(second.cordon.run({ skill: "one" })).rejects.toMatchObject({
-    fix: `cd ${second.project} && cordon install`,
+    fix: `cd '${second.project}' && cordon install`,
   });
   await second.cordon.install();
   expect((await second.cordon.run({ skill: "one" })).output).toBe("1.0");
@@ -232,7 +232,7 @@ test("doctor names what is missing, with a command that gets it", async () => {
   expect(missing).toEqual([
     {
       problem: "the python package obscure is not installed (imported by scripts/main.py)",
-      fix: expect.stringMatching(/^cd \S+ && cordon update one --allow-package=obscure$/),
+      fix: expect.stringMatching(/^cd .+ && cordon update one --allow-package=obscure$/),
     },
   ]);
   await cli(user, [...missing[0].fix.split("&& cordon ")[1].split(" "), "--yes"]);
