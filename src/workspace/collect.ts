@@ -3,9 +3,10 @@ import { basename, dirname, join } from "node:path";
 import { type AfterState, findAfterStates, type HostEntry } from "./after-states.js";
 import { dateOf, type FileState, hasRealParents, inodeOf, inspect, sameState } from "./file-state.js";
 import { hashIndexEntries } from "./git-index.js";
-import { GIT_INDEX, type Layer } from "./layers.js";
+import { GIT_INDEX, type Layer, signatureOf } from "./layers.js";
 import { listNames, statsAt, walk } from "./names.js";
 import { isCopiedUp, type LayerEntry, type Written } from "./read-layer.js";
+import { respellingFinder } from "./spelling.js";
 
 /** A difference between a layer and the folder below it. */
 export interface Difference {
@@ -16,8 +17,10 @@ export interface Difference {
   touched: boolean;
   /** For a removal, the outermost path that the run removed with it. */
   removedWith?: string;
-  /** Only the date differs. */
+  /** Only the date, or the case of the name, differs. */
   dated?: boolean;
+  /** The name before the run, if only its case changed on a disk that ignores case. */
+  oldName?: string;
   /** For a hard link that the layer lacks, the name under which the run changed the file. */
   changedAs?: string;
 }
@@ -39,6 +42,18 @@ function readHost({ mount, folder: layerFolder }: Layer, entries: LayerEntry[]) 
   const removed = new Map<string, string>();
   const hidden = new Set(mount.hidden);
   const written = new Set(entries.map(({ path }) => path));
+  const respellingOf = respellingFinder(
+    mount.source,
+    entries.flatMap(({ path, type }) => (type === "gone" ? [] : path)),
+  );
+  const oldNames = new Map<string, string>();
+  const isRespelled = (path: string): boolean => {
+    const renamed = respellingOf(path);
+    if (renamed !== undefined) oldNames.set(renamed, basename(path));
+    return renamed !== undefined;
+  };
+  const isInRespelled = (path: string): boolean =>
+    path !== "." && (oldNames.has(path) || isInRespelled(dirname(path)));
   const isHidden = (path: string): boolean => path !== "." && (hidden.has(path) || isHidden(dirname(path)));
 
   const removeChildren = (folder: string, removedWith: string | undefined): void => {
@@ -46,7 +61,7 @@ function readHost({ mount, folder: layerFolder }: Layer, entries: LayerEntry[]) 
       const path = join(folder, name);
       // A hidden entry that has a marker of its own is still there; one whose folder went, went with it.
       const isMarked = hidden.has(path) && statsAt(join(layerFolder, path));
-      if (removedWith === undefined && (written.has(path) || isMarked)) continue;
+      if (removedWith === undefined && (written.has(path) || isMarked || isRespelled(path))) continue;
       remove(path, removedWith ?? path);
     }
   };
@@ -57,7 +72,7 @@ function readHost({ mount, folder: layerFolder }: Layer, entries: LayerEntry[]) 
     if (entry.state?.type === "folder") removeChildren(path, removedWith);
   };
 
-  for (const entry of entries) {
+  for (const entry of entries.filter(({ path, type }) => type !== "gone" || !isRespelled(path))) {
     const { path } = entry;
     if (entry.type === "gone") {
       if (!isHidden(path) && hasRealParents(mount.source, path)) remove(path, path);
@@ -66,9 +81,9 @@ function readHost({ mount, folder: layerFolder }: Layer, entries: LayerEntry[]) 
     host.set(path, inspect(mount.source, path));
     if (host.get(path)?.state?.type !== "folder") continue;
     if (entry.type !== "folder") remove(path, path);
-    else if (entry.replaces && !isHidden(path)) removeChildren(path, undefined);
+    else if ((entry.replaces || isInRespelled(path)) && !isHidden(path)) removeChildren(path, undefined);
   }
-  return { host, removed };
+  return { host, removed, oldNames };
 }
 
 /** Whether a path was there when the run started, if that is known. */
@@ -121,7 +136,7 @@ function followHardLinks(
 
 /** `startedNs` is on the file system's clock. */
 export function compareLayer(layer: Layer, entries: LayerEntry[], startedNs: bigint): Comparison {
-  const { host, removed } = readHost(layer, entries);
+  const { host, removed, oldNames } = readHost(layer, entries);
   const written = new Map(
     entries.flatMap((entry): [string, Written][] => (entry.type === "gone" ? [] : [[entry.path, entry]])),
   );
@@ -134,10 +149,13 @@ export function compareLayer(layer: Layer, entries: LayerEntry[], startedNs: big
     // Without a listing, a file that was copied up and has no original was either moved or deleted by someone else.
     if (!stats)
       return was ?? (removed.size === 0 && !afters.get(path)?.source && isCopiedUp(join(layer.folder, path)));
-    if (was === false) return true;
+    if (was === false && !oldNames.has(path)) return true;
     if (before?.type === "folder" && after?.type !== "folder") return stats.birthtimeNs > startedNs;
     // The date is read again, since a write may have come while the file was being read.
-    return (statsAt(join(layer.mount.source, path))?.ctimeNs ?? startedNs + 1n) > startedNs;
+    const now = statsAt(join(layer.mount.source, path));
+    // A copy knows each file's original, which is more exact than a clock that may tick only once a second.
+    const original = stats.isDirectory() ? undefined : layer.made.get(path)?.original;
+    return !now || (original ? signatureOf(now) !== original : now.ctimeNs > startedNs);
   };
   const compare = (path: string, entry: HostEntry): Difference | undefined => {
     const { state: before, stats } = entry;
@@ -153,6 +171,7 @@ export function compareLayer(layer: Layer, entries: LayerEntry[], startedNs: big
       after,
       touched: isTouched(path, entry, after),
       removedWith: removed.get(path),
+      oldName: oldNames.get(path),
     };
 
     if (before?.type === "file" && after?.type === "file" && after.staged) {
@@ -162,6 +181,7 @@ export function compareLayer(layer: Layer, entries: LayerEntry[], startedNs: big
       return { ...difference, touched: difference.touched && before.staged !== atStart };
     }
     if (!sameState(before, after)) return difference;
+    if (difference.oldName) return after?.type === "folder" ? difference : { ...difference, dated: true };
     const dates = { path, before: dateOf(before) ?? "", after: dateOf(after) ?? "" };
     if (after?.type === "folder") return void (difference.touched || comparison.folderDates.push(dates));
     // Two runs that add the same line leave the same content, and one of the lines would be lost.

@@ -103,7 +103,8 @@ export function findWholes(
   const gitPathOf = gitPathFinder(root, new Set(all.flatMap(({ path, after }) => (after ? path : []))));
   const isObject = (path: string): boolean => gitPathOf(path)?.kind === "object";
   const needless = new Set(
-    all.filter(({ path, before, after, touched, dated }) => {
+    all.filter(({ path, before, after, touched, dated, oldName }) => {
+      if (oldName) return false;
       const bothWrote = touched && before !== null && before.type === after?.type;
       // An object is named by its content, and git renews its date only so that it is not pruned.
       return (

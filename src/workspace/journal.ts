@@ -30,8 +30,10 @@ export interface Change {
   reason?: HoldReason;
   /** Someone else changed the path during the run, so `before` is not what the run started from. */
   touched?: boolean;
-  /** Only the date differs. */
+  /** Only the date, or the case of the name, differs. */
   dated?: boolean;
+  /** The name before the run, if only its case changed on a disk that ignores case. */
+  oldName?: string;
   /** Changes with the same number arrive together or not at all. */
   group?: number;
   /** It was held back until a person accepted it. */

@@ -48,6 +48,8 @@ export interface Made {
   signature: string;
   identity: string;
   attributes: Attributes;
+  /** In a copy, the signature of the host's entry when it was copied. */
+  original?: string;
 }
 
 /** A layer on disk. The run's writes land in `folder`. */
@@ -80,13 +82,18 @@ export const signatureOf = (stats: BigIntStats): string =>
 /** Stays the same through renames and edits. An inode's number alone is used again after a removal. */
 export const identityOf = (stats: BigIntStats): string => `${stats.ino} ${stats.birthtimeNs}`;
 
-function noteMade(layer: Layer, paths: Iterable<string>): Layer {
+function noteMade(layer: Layer, paths: Iterable<string>, originals?: Map<string, string>): Layer {
   for (const path of paths) {
     const file = join(layer.folder, path);
     const stats = statsAt(file);
     if (stats === undefined) continue;
     const attributes = readAttributes(file, stats);
-    layer.made.set(path, { signature: signatureOf(stats), identity: identityOf(stats), attributes });
+    layer.made.set(path, {
+      signature: signatureOf(stats),
+      identity: identityOf(stats),
+      attributes,
+      original: originals?.get(path),
+    });
   }
   return layer;
 }
@@ -159,7 +166,7 @@ export function copyFolder(mount: LayerMount, base: string, limitMb: number): La
   const layer: Layer = { mount, folder: `${base}-copy`, made: new Map(), copiedMb: 0, logs: new Map() };
   const hidden = new Set([...mount.hidden, ...(mount.reserved ?? [])]);
   const firstNames = new Map<string, string>();
-  const copied: string[] = [];
+  const copied = new Map<string, string>();
 
   const copy = (path: string): void => {
     const [from, to] = [join(mount.source, path), join(layer.folder, path)];
@@ -183,7 +190,7 @@ export function copyFolder(mount: LayerMount, base: string, limitMb: number): La
     else copyContent(from, to);
     if (stats.isFile() && stats.nlink > 1) firstNames.set(inodeOf(stats), to);
     imitate(layer, path, stats);
-    copied.push(path);
+    copied.set(path, signatureOf(stats));
   };
   const copyIfReadable = (path: string): void => {
     try {
@@ -194,8 +201,8 @@ export function copyFolder(mount: LayerMount, base: string, limitMb: number): La
   };
 
   copy(".");
-  const logs = copied.filter((path) => path.endsWith("-wal"));
+  const logs = [...copied.keys()].filter((path) => path.endsWith("-wal"));
   noteStart(layer, layer.folder, logs);
-  for (const standIn of mount.standIns ?? []) if (copied.includes(standIn.path)) placeStandIn(layer, standIn);
-  return noteMade(layer, copied);
+  for (const standIn of mount.standIns ?? []) if (copied.has(standIn.path)) placeStandIn(layer, standIn);
+  return noteMade(layer, copied.keys(), copied);
 }

@@ -2,7 +2,6 @@ import { type BigIntStats, chmodSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CordonError } from "../errors.js";
 import { type Attributes, readAttributes } from "./attributes.js";
-import { statsIn } from "./file-state.js";
 import { type Layer, signatureOf } from "./layers.js";
 import { getXattr } from "./libc.js";
 import { listNames, onDisk, statsAt } from "./names.js";
@@ -65,8 +64,6 @@ export function readLayer(layer: Layer, most = Number.POSITIVE_INFINITY): LayerE
   };
 
   visit(".", false);
-  // Where case is ignored, a name that only changed its case is still there. Removing it would remove the file.
-  for (const path of unseen) if (statsIn(layer.folder, path)) unseen.delete(path);
   const gone = [...unseen].filter((path) => !unseen.has(dirname(path)));
   return [...entries, ...gone.map((path): LayerEntry => ({ path, type: "gone" }))];
 }

@@ -27,10 +27,16 @@ export interface EndedRun {
   protection: Protection;
 }
 
+const isOnlyDate = ({ dated, oldName }: Difference): boolean => dated === true && oldName === undefined;
+
 /** Why some differences wait for a person, and which are not worth recording. */
 function judge({ protection }: EndedRun, layer: Layer, { differences, refreshed }: Comparison) {
   const root = layer.mount.path;
-  const holds = findHolds(layer, [...differences.filter(({ dated }) => !dated), ...refreshed], protection);
+  const holds = findHolds(
+    layer,
+    [...differences.filter((one) => !isOnlyDate(one)), ...refreshed],
+    protection,
+  );
   const isDenied = pathMatcher(protection.globs);
   const protectedPaths = [...protection.paths, ...layer.mount.hidden.map((path) => join(root, path))];
   const isProtected = (path: string): boolean =>
@@ -45,7 +51,7 @@ function judge({ protection }: EndedRun, layer: Layer, { differences, refreshed 
       holds.set(path, "link");
   }
   // A protected file that was written with what it already held is not worth a question.
-  return { holds, counts: ({ path, dated }: Difference) => !(dated && isProtected(path)) };
+  return { holds, counts: (one: Difference) => !(isOnlyDate(one) && isProtected(one.path)) };
 }
 
 function listed(paths: string[]): string {
@@ -73,11 +79,11 @@ export function recordChanges(
     const differences = found.differences.filter(counts);
     const changeOf = new Map<Difference, Change>();
     for (const difference of differences) {
-      const { path, before, after, touched, dated, changedAs } = difference;
+      const { path, before, after, touched, dated, oldName, changedAs } = difference;
       const reason = holds.get(path);
       const change: Change = {
         ...{ id: changes.length, root, path, before, after, status: reason ? "held" : "pending", reason },
-        ...{ touched: touched || undefined, dated },
+        ...{ touched: touched || undefined, dated, oldName },
       };
       changes.push(change);
       changeOf.set(difference, change);

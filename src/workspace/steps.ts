@@ -10,6 +10,7 @@ import { type Obstacle, otherSide, type Side } from "./journal.js";
 import { setTimes } from "./libc.js";
 import { listNames, onDisk, statsAt } from "./names.js";
 import { writerFinder } from "./open-files.js";
+import { respell } from "./spelling.js";
 import { Stopped, staged } from "./stage.js";
 import { absolute, type Placed } from "./together.js";
 
@@ -29,6 +30,7 @@ export function setDate(entry: Placed, date: string): void {
 
 /** Folders get their attributes last, since filling one changes its date and may need another mode. */
 function completeFolders(plan: Plan, side: Side): void {
+  for (const change of plan.changes) respell(change, side);
   setModes(plan, 0);
   for (const change of plan.changes.toSorted((a, b) => b.path.length - a.path.length)) {
     const wanted = change[side];
