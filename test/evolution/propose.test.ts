@@ -436,7 +436,7 @@ test.each([
     skillFiles({ files: { "examples.yaml": "examples:\n  - inptu: 1\n" } }),
     /^examples.yaml:2: examples.0.inptu: unknown key/,
   ],
-  [skillFiles({ files: { "examples.yml": "examples: []" } }), /would not be run/],
+  [skillFiles({ files: { "Examples.yaml": "examples: []" } }), /would not be run/],
   [skillFiles({ examples: [1, 2, 3, 4].map((n) => ({ input: { n } })) }), /at most 3 examples/],
   [{ "proposal.yaml": JSON.stringify({ context: Array(6).fill({ section: "goals", add: "x" }) }) }, /<=5/],
   [{ "proposal.yaml": "skill: double", "prompts/a.yaml": "description: x" }, /prompts\/a.yaml:1: template/],
