@@ -2,27 +2,16 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { isBuiltin } from "node:module";
 import { build } from "esbuild";
 import { writeSchemas } from "./schemas.mjs";
 
-// Every command loads these, or every run with packages. Bundled they load several times faster; the rest stay external.
-const BUNDLED = [
-  "commander",
-  "kysely",
-  "lossless-json",
-  "lru-cache",
-  "yaml",
-  "zod",
-  "semver",
-  "smol-toml",
-  "picomatch",
-];
-// The command loads other packages with require(), which not every Node can do for these.
-const MODULES_ONLY = ["@clack/prompts", "@peculiar/x509"];
 const GRAMMARS = "node_modules/@vscode/tree-sitter-wasm";
 
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
-const allBut = (bundled) => Object.keys(dependencies).filter((name) => !bundled.includes(name));
+// A package in `devDependencies` is bundled, and one in `dependencies` is installed beside Cordon. Only zod is both:
+// the MCP and AI SDKs need it installed, and every command loads it, which is several times faster from the bundle.
+const external = Object.keys(dependencies).filter((name) => name !== "zod");
 const shared = {
   bundle: true,
   format: "esm",
@@ -49,6 +38,26 @@ function writeLicences(builds) {
   writeFileSync("dist/THIRD-PARTY-LICENCES.txt", notices.join("\n\n"));
 }
 
+/** One file with only the types that the library's exports need, including those of bundled packages. */
+async function writeTypes() {
+  const [{ rollup }, { dts }] = await Promise.all([import("rollup"), import("rollup-plugin-dts")]);
+  const flags = ["--declaration", "--emitDeclarationOnly", "--outDir", "dist/types"];
+  const whole = ["--composite", "false", "--incremental", "false", "--tsBuildInfoFile", "null"];
+  execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", ...flags, ...whole], {
+    stdio: "inherit",
+  });
+  const types = await rollup({
+    input: "dist/types/index.d.ts",
+    plugins: [dts({ respectExternal: true })],
+    external: (id) =>
+      isBuiltin(id) || Object.keys(dependencies).some((name) => `${id}/`.startsWith(`${name}/`)),
+    treeshake: { moduleSideEffects: false },
+    logLevel: "silent",
+  });
+  await types.write({ file: "dist/index.d.ts" });
+  rmSync("dist/types", { recursive: true });
+}
+
 rmSync("dist", { recursive: true, force: true });
 cpSync("guest", "dist/guest", { recursive: true, filter: (path) => !/\.mjs$|__pycache__/.test(path) });
 for (const grammar of ["bash", "javascript", "python", "tsx", "typescript"]) {
@@ -68,7 +77,7 @@ const command = await build({
   banner: { js: '(function (module, require, __url) { "use strict";' },
   footer: { js: "})" },
   minify: true,
-  external: allBut([...BUNDLED, ...MODULES_ONLY]),
+  external,
 });
 // esbuild escapes all but regular expressions. In ASCII, the script needs no decoding and half the memory.
 const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
@@ -90,13 +99,13 @@ writeLicences([
     outdir: "dist",
     splitting: true,
     chunkNames: "chunks/[name]-[hash]",
-    external: allBut(BUNDLED),
+    external,
   }),
   await build({
     ...shared,
     entryPoints: ["src/workspace/process.ts"],
     outfile: "dist/workspace.js",
-    external: allBut(BUNDLED),
+    external,
   }),
   await build({
     ...shared,
@@ -124,10 +133,4 @@ writeLicences([
 chmodSync("dist/cli.js", 0o755);
 await writeSchemas("dist/schemas");
 
-if (!process.argv.includes("--no-types")) {
-  const flags = ["--declaration", "--emitDeclarationOnly", "--outDir", "dist/types"];
-  const whole = ["--composite", "false", "--incremental", "false", "--tsBuildInfoFile", "null"];
-  execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", ...flags, ...whole], {
-    stdio: "inherit",
-  });
-}
+if (!process.argv.includes("--no-types")) await writeTypes();

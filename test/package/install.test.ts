@@ -1,6 +1,6 @@
 // Installs Cordon as users do, away from the checkout and with every compiler broken, and runs a skill.
 import { execFile } from "node:child_process";
-import { chmodSync, cpSync, existsSync, readdirSync, symlinkSync } from "node:fs";
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
@@ -62,6 +62,11 @@ await cordon.close();
 process.stdout.write(receipt.stdout);`,
   });
   await run(app, ["npm", "install", "--no-audit", "--no-fund", tarball, "@types/node@20"], env);
+  const installed = join(app, "node_modules/cordon-runtime");
+  const { dependencies } = JSON.parse(readFileSync(join(installed, "package.json"), "utf8"));
+  const notices = readFileSync(join(installed, "dist/THIRD-PARTY-LICENCES.txt"), "utf8").split("\n");
+  const bundledToo = Object.keys(dependencies).filter((name) => notices.includes(`# ${name}`));
+  expect(bundledToo, "only what the MCP and AI SDKs need installed").toEqual(["zod"]);
   await expectMainJob(join(app, "node_modules/.bin/cordon"));
   await run(app, [
     resolve("node_modules/.bin/tsc"),
