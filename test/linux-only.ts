@@ -56,17 +56,7 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
   {
     file: "test/workspace/real-commands.test.ts",
     why: "the workspace is a copy at another path, which these commands write into their files",
-    titles: [
-      "too large to copy",
-      "git worktree add -q",
-      "git worktree move",
-      "git worktree remove",
-      "git clone -q library",
-      "git submodule add",
-      "git submodule update",
-      ".venv does what",
-      ".venv/bin/",
-    ],
+    titles: ["too large to copy", "records the paths that it would outside"],
   },
   {
     file: "test/workspace/hidden-files.test.ts",

@@ -79,7 +79,7 @@ export function inspect(root: string, path: string): { state: FileState; stats?:
     }
     if (!stats.isFile()) return { stats, state: { type: "other" } };
     const content = { sha256: hashFile(file), size: Number(stats.size), inode: inodeOf(stats) };
-    const isIndex = basename(path) === "index" && file.includes(".git/") && stats.size < MAX_INDEX_BYTES;
+    const isIndex = basename(path) === "index" && stats.size < MAX_INDEX_BYTES;
     const staged = isIndex ? hashIndexEntries(readFileSync(onDisk(file))) : undefined;
     return { stats, state: { type: "file", ...attributes, ...content, staged } };
   } catch (error) {

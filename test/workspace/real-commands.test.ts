@@ -104,7 +104,7 @@ const stateOf = (user) => ({
     .stdout,
 });
 
-test.each(COMMANDS)("%s does what it does outside, and is undone", async (command, before = "") => {
+async function compare(command, before = "") {
   const user = gitUser(FILES);
   host(user, `${HISTORY}\n${before}\ncp -Rp . ../start`);
   const { status } = outside(user, command);
@@ -119,7 +119,19 @@ test.each(COMMANDS)("%s does what it does outside, and is undone", async (comman
   if (run.changes.length > 0) expect(await cli(user, ["undo", run.id])).toMatchObject({ code: 0 });
   expect(stateOf(user)).toEqual(start);
   host(user, "if [ -e .git ]; then git fsck --full --strict; fi");
-});
+}
+
+const recordsPath = (row) => /venv|git (worktree|clone|submodule)/.test(row.join(" "));
+
+test.each(COMMANDS.filter((row) => !recordsPath(row)))(
+  "%s does what it does outside, and is undone",
+  (command, before) => compare(command, before),
+);
+
+test.each(COMMANDS.filter(recordsPath))(
+  "%s records the paths that it would outside, and is undone",
+  (command, before) => compare(command, before),
+);
 
 test("git mv of a file still works in a workspace that is too large to copy", async () => {
   const user = gitUser({ ...FILES, large: "x".repeat(2 ** 21) }, { CORDON_COPY_LIMIT_MB: "1" });

@@ -27,7 +27,10 @@ const PROGRAMS = ["bin/tool", "bin/other", "bin/curl", "bin/git"].map((path) => 
 const PYTHON = [`${FRAMEWORK}/bin/python3.13`, `${FRAMEWORK}/Resources/Python.app/Contents/MacOS/Python`];
 
 /** A small Mac in a scratch folder, and the translation of one request on it. */
-function mac(permissions = {}, { project = "home/project", command = ["tool"], more = (_at) => ({}) } = {}) {
+async function mac(
+  permissions = {},
+  { project = "home/project", command = ["tool"], more = (_at) => ({}) } = {},
+) {
   const skillPath = `${project}/.agents/skills/kit`;
   const root = scratchFolder({
     ...Object.fromEntries([...PROGRAMS, ...PYTHON].map((path) => [path, ""])),
@@ -69,7 +72,7 @@ function mac(permissions = {}, { project = "home/project", command = ["tool"], m
   };
   const system = () => [{ kind: "read", path: at("system"), source: at("system") }];
   const plan = planSandbox(request, gatherFacts(host, request, system));
-  const view = buildView(plan, request.folder, at("alias"), 10);
+  const view = await buildView(plan, request.folder, at("alias"), 10);
   const translated = translate(plan, view, TAG);
   const { allows, decide } = loadProfile(translated.profile);
   /** `r`, `w` and `x`, as `ls` shows them. */
@@ -83,8 +86,8 @@ function mac(permissions = {}, { project = "home/project", command = ["tool"], m
 }
 
 describe("files", () => {
-  test("a baseline run reads the system, and writes only folders of its own", () => {
-    const { may, env, snapshot } = mac();
+  test("a baseline run reads the system, and writes only folders of its own", async () => {
+    const { may, env, snapshot } = await mac();
     expect(may("system/bin/other")).toBe("r--");
     for (const name of ["HOME", "TMPDIR", "CORDON_STATE", "SKILL_DIR"])
       expect(may(`${env[name]}/new`)).toBe("rw-");
@@ -100,21 +103,21 @@ describe("files", () => {
     expect([may(`${snapshot}/SKILL.md`), may("/dev/null"), may("/dev/tty")]).toEqual(["---", "rw-", "---"]);
   });
 
-  test("a readable workspace hides its secrets in any case, and the live skill", () => {
-    const { may, cwd, at } = mac({ filesystem: "read" });
+  test("a readable workspace hides its secrets in any case, and the live skill", async () => {
+    const { may, cwd, at } = await mac({ filesystem: "read" });
     expect([cwd, may("home/project/a.txt")]).toEqual([at("home/project"), "r--"]);
     for (const path of [".env", "sub/.ENV.local", ".git/hooks/pre-commit", ".agents/skills/kit/SKILL.md"])
       expect([path, may(`home/project/${path}`)]).toEqual([path, "---"]);
   });
 
-  test("a file that can be read can be cloned, but no folder, which would bring its hidden files along", () => {
-    const { allows, at } = mac({ filesystem: "read" });
+  test("a file that can be read can be cloned, but no folder, which would bring its hidden files along", async () => {
+    const { allows, at } = await mac({ filesystem: "read" });
     const paths = ["project/a.txt", "project", "project/sub", "project/.env", "diary"];
     expect(paths.filter((path) => allows("file-clone", at(`home/${path}`)))).toEqual(["project/a.txt"]);
   });
 
-  test("sharing the home folder shows neither its keys, Cordon's folder, nor the original of a copy", () => {
-    const { may, env, cwd } = mac((at) => ({ filesystem: "write", read: [at("home")] }));
+  test("sharing the home folder shows neither its keys, Cordon's folder, nor the original of a copy", async () => {
+    const { may, env, cwd } = await mac((at) => ({ filesystem: "write", read: [at("home")] }));
     expect(["home/diary", `${cwd}/a.txt`, `${env.CORDON_STATE}/x`].map(may)).toEqual(["r--", "rw-", "rw-"]);
     expect(["home/.ssh/id", "home/cordon/secrets/KEY", "home/project/a.txt"].map(may)).toEqual([
       "---",
@@ -124,8 +127,8 @@ describe("files", () => {
     expect(existsSync(`${cwd}/.env`)).toBe(false);
   });
 
-  test("no protected path, nor any folder above one, can be written, moved, replaced or linked to", () => {
-    const { allows, at } = mac((at) => ({ filesystem: "write", execute: true, read: [at("home")] }));
+  test("no protected path, nor any folder above one, can be written, moved, replaced or linked to", async () => {
+    const { allows, at } = await mac((at) => ({ filesystem: "write", execute: true, read: [at("home")] }));
     for (const start of [
       "home/.ssh/id",
       "home/.zshrc",
@@ -137,8 +140,8 @@ describe("files", () => {
           expect([path, operation, allows(operation, path)]).toEqual([path, operation, false]);
   });
 
-  test("what would be a mount point stays where it is, with the folders above it", () => {
-    const { allows, cwd, env, at } = mac({ filesystem: "write" });
+  test("what would be a mount point stays where it is, with the folders above it", async () => {
+    const { allows, cwd, env, at } = await mac({ filesystem: "write" });
     const movable = (path) => allows("file-write-unlink", path, { follow: false });
     expect([cwd, `${cwd}/.agents`, env.SKILL_DIR, env.HOME, at("home/cordon/state")].filter(movable)).toEqual(
       [],
@@ -146,14 +149,14 @@ describe("files", () => {
     expect([`${cwd}/a.txt`, `${env.CORDON_STATE}/x`].every(movable)).toBe(true);
   });
 
-  test("a link in the copy leads to nothing more, and no hard link can be made", () => {
-    const { may, allows, cwd, at } = mac({ filesystem: "write" });
+  test("a link in the copy leads to nothing more, and no hard link can be made", async () => {
+    const { may, allows, cwd, at } = await mac({ filesystem: "write" });
     symlinkSync(at("home/diary"), `${cwd}/link`);
     expect([may(`${cwd}/link`), allows("file-link", `${cwd}/a.txt`)]).toEqual(["---", false]);
   });
 
-  test("a path behind a link, as /tmp and /var are, is allowed by its real name, and the link can be passed", () => {
-    const { may, allows, at } = mac(
+  test("a path behind a link, as /tmp and /var are, is allowed by its real name, and the link can be passed", async () => {
+    const { may, allows, at } = await mac(
       {},
       {
         more(at) {
@@ -181,9 +184,9 @@ describe("files", () => {
     "a=b; #|.*[",
     "-p",
     "caf\u00e9 \u65e5\u672c",
-  ])("a folder called %j changes no rule", (name) => {
-    const odd = mac({ filesystem: "read" }, { project: `home/${name}` });
-    expect(odd.profile.text).toBe(mac({ filesystem: "read" }).profile.text);
+  ])("a folder called %j changes no rule", async (name) => {
+    const odd = await mac({ filesystem: "read" }, { project: `home/${name}` });
+    expect(odd.profile.text).toBe((await mac({ filesystem: "read" })).profile.text);
     expect(["/a.txt", "/.env", "2/a.txt"].map((rest) => odd.may(`home/${name}${rest}`))).toEqual([
       "r--",
       "---",
@@ -191,8 +194,8 @@ describe("files", () => {
     ]);
   });
 
-  test("a folder above a layer that became a link is not followed when the layers are read", () => {
-    const { view, cwd, at } = mac({ filesystem: "write" });
+  test("a folder above a layer that became a link is not followed when the layers are read", async () => {
+    const { view, cwd, at } = await mac({ filesystem: "write" });
     mkdirSync(at("home/decoy/skills/kit"), { recursive: true });
     renameSync(`${cwd}/.agents`, `${cwd}/moved`);
     symlinkSync(at("home/decoy"), `${cwd}/.agents`);
@@ -200,16 +203,16 @@ describe("files", () => {
     expect(existsSync(at("home/decoy/skills/kit"))).toBe(true);
   });
 
-  test("the layers are out of the profile's reach by the time they are read", () => {
-    const { view, may } = mac({ filesystem: "write" });
+  test("the layers are out of the profile's reach by the time they are read", async () => {
+    const { view, may } = await mac({ filesystem: "write" });
     takeLayersOut(view);
     expect(view.layers.map(({ folder }) => may(realpathSync(folder)))).toEqual(["---", "---"]);
   });
 });
 
 describe("programs", () => {
-  test("without execute only the command itself starts, and it cannot fork", () => {
-    const { may, allows, env } = mac();
+  test("without execute only the command itself starts, and it cannot fork", async () => {
+    const { may, allows, env } = await mac();
     expect(["system/bin/tool", "system/bin/other", `${env.TMPDIR}/dropped`].map(may)).toEqual([
       "r-x",
       "r--",
@@ -218,16 +221,16 @@ describe("programs", () => {
     expect(allows("process-fork")).toBe(false);
   });
 
-  test("a framework's Python may become its real interpreter", () => {
-    const { may } = mac({}, { command: ["python3"] });
+  test("a framework's Python may become its real interpreter", async () => {
+    const { may } = await mac({}, { command: ["python3"] });
     expect([...PYTHON, "system/bin/tool"].map(may)).toEqual(["r-x", "r-x", "r--"]);
   });
 
-  test("with execute, a masked program can be neither run nor copied until it is named", () => {
+  test("with execute, a masked program can be neither run nor copied until it is named", async () => {
     const names = ["other", "curl", "git"].map((name) => `system/bin/${name}`);
-    expect(names.map(mac({ execute: true }).may)).toEqual(["r-x", "---", "---"]);
-    expect(names.map(mac({ execute: ["git"] }).may)).toEqual(["r-x", "---", "r-x"]);
-    expect(mac({ execute: true }).allows("process-fork")).toBe(true);
+    expect(names.map((await mac({ execute: true })).may)).toEqual(["r-x", "---", "---"]);
+    expect(names.map((await mac({ execute: ["git"] })).may)).toEqual(["r-x", "---", "r-x"]);
+    expect((await mac({ execute: true })).allows("process-fork")).toBe(true);
   });
 
   test("a shared folder may be named by way of /tmp or /var, as well as by its real path", () => {
@@ -249,7 +252,7 @@ describe("programs", () => {
     expect(relocateInput('["/var/folders/out/a"]', plan, view)).toBe(`["/V${out.path}/a"]`);
   });
 
-  test("only whole paths that start with a mount are rewritten in a command", () => {
+  test("only whole paths that start with a mount are rewritten in a command", async () => {
     const command = [
       "tool",
       "/tmp/a",
@@ -260,7 +263,7 @@ describe("programs", () => {
       "https://h/tmp",
       "/node_modules",
     ];
-    const { words, env } = mac({}, { command });
+    const { words, env } = await mac({}, { command });
     expect(words.slice(1).map((word) => word.replaceAll(env.TMPDIR, "T"))).toEqual([
       ...["T/a", "--out=T", "cat 'T/b'>T/c"],
       ...command.slice(4),
@@ -272,8 +275,8 @@ describe("everything else", () => {
   const widest = () =>
     mac({ filesystem: "write", execute: true }, { more: () => ({ additions: [{ proxyPort: 50123 }] }) });
 
-  test("the network is the proxy's port, and Unix sockets in the run's own folders", () => {
-    const { allows, env, at } = widest();
+  test("the network is the proxy's port, and Unix sockets in the run's own folders", async () => {
+    const { allows, env, at } = await widest();
     expect(allows("network-outbound", "tcp 127.0.0.1:50123")).toBe(true);
     const elsewhere = [
       "tcp 127.0.0.1:50124",
@@ -286,7 +289,7 @@ describe("everything else", () => {
     expect(allows("network-bind", "tcp 127.0.0.1:8000")).toBe(false);
     for (const operation of ["network-bind", "network-outbound"]) {
       expect(allows(operation, `${env.TMPDIR}/s`)).toBe(true);
-      const baseline = mac();
+      const baseline = await mac();
       expect(baseline.allows(operation, `${baseline.env.TMPDIR}/s`)).toBe(false);
     }
   });
@@ -312,16 +315,16 @@ describe("everything else", () => {
     ["sysctl-read", "kern.procargs2"],
     ["sysctl-read", "kern.proc.all"],
     ["ipc-posix-shm-read-data", "apple.cfprefs"],
-  ])("%s %s is denied, with the run's tag", (operation, target) => {
-    expect(widest().decide(operation, target)).toMatchObject({ allowed: false, tag: TAG });
+  ])("%s %s is denied, with the run's tag", async (operation, target) => {
+    expect((await widest()).decide(operation, target)).toMatchObject({ allowed: false, tag: TAG });
   });
 
-  test("Python's process pool can ask how many semaphores there are", () => {
-    expect(widest().allows("sysctl-read", "kern.sysv.semmns")).toBe(true);
+  test("Python's process pool can ask how many semaphores there are", async () => {
+    expect((await widest()).allows("sysctl-read", "kern.sysv.semmns")).toBe(true);
   });
 
-  test("a run can signal its own processes and count the cores, but not write through a read-only descriptor", () => {
-    const { allows } = widest();
+  test("a run can signal its own processes and count the cores, but not write through a read-only descriptor", async () => {
+    const { allows } = await widest();
     expect([
       allows("signal", "same-sandbox"),
       allows("sysctl-read", "hw.ncpu"),
