@@ -3,7 +3,7 @@
 export { describeAdvisories } from "./advisories.js";
 export type { PackageConcern } from "./checks.js";
 export { findEnvironment, installPackages } from "./environments.js";
-export type { BuildJob, Environment, InstallHost } from "./installer.js";
+export type { BuildJob, Environment, InstallHost, PipJob, PipResult } from "./installer.js";
 export {
   type LockedDependencies,
   lockedPackages,

@@ -27,6 +27,30 @@ export interface BuildJob {
   tools?: Environment;
 }
 
+/** One pip command, for a sandbox. */
+export interface PipJob {
+  /** The arguments of `guest/run_pip.py`. Paths in them are relative to `folder`. */
+  args: string[];
+  /** The only folder that pip may write. */
+  folder: string;
+  /** Absent if the Python that sandboxes use is the project's. The one on the `PATH` of `userEnv` then runs pip. */
+  python?: string;
+  /** pip's variables, and the host's files that they name. */
+  env: Record<string, string>;
+  files: { path: string; source: string }[];
+  /** The indexes and other addresses in the user's settings. */
+  urls: URL[];
+  /** The user's variables, for their proxy and certificate authorities. pip does not get them. */
+  userEnv: NodeJS.ProcessEnv;
+}
+
+export interface PipResult {
+  ok: boolean;
+  stderr: string;
+  /** The first host that pip could not reach, and why. */
+  unreached?: string;
+}
+
 export interface InstallHost {
   /** Where environments are cached. */
   folder: string;
@@ -36,6 +60,8 @@ export interface InstallHost {
   project: string;
   /** The Python that sandboxes use, which the packages must fit. */
   python?: () => Promise<string | undefined>;
+  /** Without this, Python packages can be found but not resolved or installed. */
+  runPip?: (job: PipJob) => Promise<PipResult>;
   /** The packages whose build or install scripts the user has approved, and what runs those in the sandbox. */
   builds?: { allowed: readonly string[]; run: (job: BuildJob) => Promise<void> };
 }
@@ -59,7 +85,7 @@ function searchPath(host: InstallHost): string[] {
     );
 }
 
-function installerVariables(host: InstallHost): NodeJS.ProcessEnv {
+export function installerVariables(host: InstallHost): NodeJS.ProcessEnv {
   // `npx` and `npm run` export the settings of the project's .npmrc as lower-case variables.
   const launchedIn = host.env.npm_config_local_prefix;
   const inherited = launchedIn && launchedIn !== host.env.HOME && existsSync(join(launchedIn, ".npmrc"));
@@ -77,7 +103,7 @@ export async function sandboxPython(host: InstallHost): Promise<string | undefin
   return isProjects(program, host) ? realpathSync(program) : program;
 }
 
-/** Runs the user's own `python3` or `npm` in a folder of Cordon's. */
+/** Runs the user's own `python3`, `npm` or `keyring` on the host, in a folder of Cordon's. */
 export async function runInstaller(
   host: InstallHost,
   job: { program: string; args: string[]; cwd: string; env?: NodeJS.ProcessEnv },

@@ -1,13 +1,13 @@
 import { createHash } from "node:crypto";
 import { createReadStream, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, join, relative } from "node:path";
 import { pipeline } from "node:stream/promises";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 import { normalisePackageName } from "../policy/index.js";
-import { type InstallHost, installError, runInstaller } from "./installer.js";
+import { type InstallHost, installError, type PipResult, runInstaller, sandboxPython } from "./installer.js";
 import type { LockedPython } from "./locked.js";
-import { PIP_DRIVER } from "./pip-driver.js";
+import { type PipSettings, readPipSettings } from "./pip-settings.js";
 
 const WHEELS_ONLY = ["--only-binary", ":all:"];
 
@@ -33,15 +33,15 @@ function wheelRelease(file: string): { name: string; version: string } {
   return { name: normalisePackageName("python", name), version };
 }
 
-function pipError(stderr: string): CordonError {
+function pipError({ stderr, unreached }: Omit<PipResult, "ok">): CordonError {
   const lines = stderr.trim().split("\n");
   const errors = lines.filter(
     (line) => line.startsWith("ERROR: ") && !/\(from versions:|Ignored the following/.test(line),
   );
   const said = (errors.length > 0 ? errors : lines.slice(-1)).join(" ").replaceAll("ERROR: ", "");
-  if (/Retrying \(Retry\(total=0|Max retries exceeded/.test(stderr)) {
+  if (unreached || /Retrying \(Retry\(total=0|Max retries exceeded/.test(stderr)) {
     return installError(
-      "pip could not reach the package index.",
+      `pip could not reach the package index${unreached ? ` (${unreached})` : ""}.`,
       "Check the network and `pip config list`, then try again.",
       {
         unreachable: true,
@@ -61,27 +61,28 @@ function pipError(stderr: string): CordonError {
   return installError(`pip: ${said}`, fix, { culprit, unreachable: false });
 }
 
+/** Asking pip for its settings takes about a second, so each install asks once. */
+const knownSettings = new WeakMap<object, PipSettings>();
+
+/** Runs pip in a sandbox where it can write only `folder`. Paths in `args` are relative to that. */
 export async function runPip(
   host: InstallHost,
-  cwd: string,
+  folder: string,
   mode: "plain" | "portable" | "source",
   args: string[],
 ): Promise<void> {
-  const { ok, stderr } = await runInstaller(host, {
-    program: "python3",
-    args: ["-I", "-c", PIP_DRIVER, mode, ...args],
-    cwd,
-    // The user's settings say where packages come from. Where they go, and what comes with them, is not theirs to set here.
-    env: {
-      TMPDIR: cwd,
-      PIP_REQUIRE_VIRTUALENV: "0",
-      PIP_USER: "0",
-      PIP_NO_INPUT: "1",
-      PIP_NO_COLOR: "1",
-      PIP_DISABLE_PIP_VERSION_CHECK: "1",
-    },
+  if (!host.runPip) throw new Error("pip was given no sandbox");
+  const settings = knownSettings.get(host) ?? (await readPipSettings(host, folder));
+  if (typeof settings === "string") throw pipError({ stderr: settings });
+  knownSettings.set(host, settings);
+  const quiet = ["--no-input", "--no-color", "--no-cache-dir", "--disable-pip-version-check"];
+  const job = { ...settings, args: [mode, ...quiet, ...args], folder, python: await sandboxPython(host) };
+  const result = await host.runPip(job).catch((error: unknown) => {
+    if (!(error instanceof CordonError && error.code === "SANDBOX_UNAVAILABLE")) throw error;
+    const fix = `${error.fix} To do without the packages, use --skip-packages.`;
+    throw installError(`pip runs only in the sandbox. ${error.message}`, fix, { unreachable: true });
   });
-  if (!ok) throw pipError(stderr);
+  if (!result.ok) throw pipError(result);
 }
 
 /** `built` is a folder of wheels that were made in the sandbox. */
@@ -91,7 +92,14 @@ export async function resolveWheels(
   specs: string[],
   built: string,
 ): Promise<LockedPython> {
-  const options = ["--dry-run", "--ignore-installed", "--report", "report.json", "--find-links", built];
+  const options = [
+    "--dry-run",
+    "--ignore-installed",
+    "--report",
+    "report.json",
+    "--find-links",
+    relative(staging, built),
+  ];
   const args = ["install", ...options, ...WHEELS_ONLY, "--", ...specs];
   await runPip(host, staging, "portable", args).catch((error: unknown) => {
     // What another platform needs may have no wheel for this one. The lock then covers this platform only.
@@ -138,7 +146,14 @@ export async function installWheels(
   writeFileSync(join(staging, "pins.txt"), pins.join(""));
   const [wheels, target] = [join(staging, "wheels"), join(staging, "site-packages")];
   for (const folder of [wheels, target]) mkdirSync(folder);
-  const options = ["--dest", wheels, "--constraint", "pins.txt", "--find-links", built];
+  const options = [
+    "--dest",
+    basename(wheels),
+    "--constraint",
+    "pins.txt",
+    "--find-links",
+    relative(staging, built),
+  ];
   await runPip(host, staging, "plain", ["download", ...options, ...WHEELS_ONLY, "--", ...locked.requested]);
 
   const files = readdirSync(wheels);
@@ -148,7 +163,7 @@ export async function installWheels(
     const accepted = entry?.build ? builtHere : (entry?.hashes ?? []);
     if (!accepted.includes(await fileHash(join(wheels, file)))) throw notLocked(file, entry !== undefined);
   }
-  const paths = files.map((file) => join(wheels, file));
+  const paths = files.map((file) => join(basename(wheels), file));
   if (paths.length === 0) return target;
   await runPip(host, staging, "plain", [
     "install",
@@ -156,7 +171,7 @@ export async function installWheels(
     "--no-deps",
     "--no-compile",
     "--target",
-    target,
+    basename(target),
     ...paths,
   ]);
   // The folder will be read-only, so bytecode is made now. Unlike pip, this uses every core and skips test

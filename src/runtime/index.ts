@@ -18,6 +18,7 @@ export { refuseInvalidSignature, signatureOf } from "./consent/signers.js";
 export { allow, distrust, revoke, trust } from "./consent/standing-consent.js";
 export { PENDING_MS, pendingRequests } from "./consent/waiting-requests.js";
 export { diagnose } from "./containment/doctor.js";
+export { requireProof } from "./containment/proof.js";
 export {
   basesOf,
   type Context,
@@ -57,6 +58,7 @@ export { runTrial } from "./jobs/trial.js";
 export { sha256 } from "./json-hash.js";
 export { runBuild } from "./needs/package-build.js";
 export { environmentOf, installHost, loadResolver, packagesIn } from "./needs/packages.js";
+export { attachGateway } from "./network.js";
 export * from "./offering/index.js";
 export { applyRun, cleanRuns, redoRun, undoRun } from "./past-runs.js";
 export { type Receipt, stdoutIsOutput } from "./receipt.js";

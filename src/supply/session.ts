@@ -21,6 +21,7 @@ import {
   readLock,
 } from "../skill/index.js";
 import { Fetcher } from "./fetcher.js";
+import { runPipInSandbox } from "./pip-sandbox.js";
 import { finishInterrupted } from "./transaction.js";
 
 export interface ScopeOptions {
@@ -78,6 +79,7 @@ export function requireLocked({ scope, lock }: Pick<Session, "scope" | "lock">, 
 
 function packageOptions(context: Context, options: InstallOptions, loaded: LoadedSettings): PlanOptions {
   const { ask } = context;
+  const host = hostOf(context, loaded);
   const builds = { allowed: options.allowBuild ?? [], run: (job: BuildJob) => runBuild(context, job) };
   // For a reported name deep in a tree, which only resolving brings to light.
   const confirm: PlanOptions["confirm"] = async (open) => {
@@ -106,7 +108,7 @@ function packageOptions(context: Context, options: InstallOptions, loaded: Loade
     return approved;
   };
   return {
-    host: { ...installHost(context, hostOf(context, loaded)), builds },
+    host: { ...installHost(context, host), builds, runPip: (job) => runPipInSandbox(host, job) },
     services: loaded.settings,
     allowUnknown: options.allowUnknownPackages,
     allowNames: options.allowPackages,

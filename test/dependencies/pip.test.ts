@@ -2,7 +2,9 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { describePlan, findEnvironment, installPackages } from "../../src/dependencies/index.js";
+import { runPip } from "../../src/dependencies/pip.js";
 import { serve } from "../support/package-index.js";
+import { scratchFolder } from "../support/scratch.js";
 import { installing } from "./setup.js";
 
 const touch = (marker) => `import pathlib; pathlib.Path(${JSON.stringify(marker)}).touch()\n`;
@@ -105,6 +107,28 @@ test("a wheel cannot name a program so that pip writes it outside the environmen
   const scripts = `[console_scripts]\n${marker} = tiny:main\n`;
   index.wheel("tiny", "1.0", { files: { "tiny.py": "", "tiny-1.0.dist-info/entry_points.txt": scripts } });
   const { locked } = await plan({ "requirements.txt": "tiny" });
-  const outcome = await installPackages(locked, host).catch((error) => error.message);
-  expect([existsSync(marker), outcome]).toEqual([false, expect.stringContaining("is a path")]);
+  // Some releases of pip refuse the name, and the others write the program inside their sandbox.
+  await installPackages(locked, host).catch((error) => expect(error.message).toMatch(/^pip: /));
+  expect(index.requests.filter(({ path }) => path.endsWith(".whl")).length).toBeGreaterThan(1);
+  expect(existsSync(marker)).toBe(false);
+});
+
+test("pip can start no program, so even a source archive that reaches it runs no code", async () => {
+  const { index, host, marker } = await installing();
+  index.source("tiny", "1.0", { "setup.py": touch(marker) });
+  const download = runPip(host, scratchFolder(), "plain", ["download", "tiny"]);
+  await expect(download).rejects.toThrow("Operation not permitted");
+  expect(existsSync(marker)).toBe(false);
+});
+
+test("with no sandbox pip does not run: suggestions are left out, and declared packages are an error", async () => {
+  const { index, machine, plan } = await installing();
+  machine.bubblewrap = join(machine.project, "absent");
+  index.wheel("pypdf", "5.0");
+  const planned = await plan({ "a.py": "import pypdf" }, { imports: { python: ["pypdf"] } });
+  expect(planned).toMatchObject({ locked: {}, notes: [expect.stringContaining("only in the sandbox")] });
+  await expect(plan({ "requirements.txt": "pypdf" })).rejects.toMatchObject({
+    fix: expect.stringContaining("--skip-packages"),
+  });
+  expect(index.requests.filter(({ path }) => path.includes("pypdf"))).toEqual([]);
 });

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { findPackages, planDependencies } from "../../src/dependencies/index.js";
 import { loadSkill } from "../../src/skill/index.js";
+import { runPipInSandbox } from "../../src/supply/pip-sandbox.js";
 import { packageIndex } from "../support/package-index.js";
 import { scratchFolder, writeTree } from "../support/scratch.js";
 
@@ -18,7 +19,17 @@ export async function packagesOf(files, imports = {}) {
 export async function installing() {
   const index = await packageIndex();
   const project = scratchFolder();
-  const host = { folder: join(scratchFolder(), "my envs é"), env: index.env, project };
+  const { env } = index;
+  const folders = { userHome: env.HOME, cordonHome: scratchFolder(), project, cwd: project };
+  const machine = {
+    env,
+    ...folders,
+    bubblewrap: process.env.CORDON_BUBBLEWRAP,
+    workspaceMode: "auto",
+    copyLimitMb: 1,
+  };
+  const runPip = (job) => runPipInSandbox(machine, job);
+  const host = { folder: join(folders.cordonHome, "my envs é"), env, project, runPip };
   const plan = async (files, options = {}) =>
     planDependencies(await packagesOf(files, options.imports), {
       host,
@@ -26,5 +37,5 @@ export async function installing() {
       allowUnknown: true,
       ...options,
     });
-  return { index, host, plan, marker: join(project, "ran") };
+  return { index, host, machine, plan, marker: join(project, "ran") };
 }

@@ -1,0 +1,89 @@
+"""Starts the user's own pip, as `python -I run_pip.py MODE ARGS...`, in the temporary folder.
+
+The sandbox keeps pip from starting programs and from writing anywhere else. This script adds what no option of
+pip's provides. If a later pip moves one of the names below, the script fails before pip starts.
+
+- A requirement of the form `name @ URL` is an error, because a lock holds only what the index serves.
+- pip reports the hash of one wheel. `hashes.json` gets those of all the files that the index lists.
+- Mode `portable` counts a dependency that any supported platform or Python version needs.
+- Mode `source` saves a source archive as `source.tar.gz`, and stops before pip unpacks it.
+"""
+
+import importlib.util
+import json
+import os
+import shutil
+import sys
+
+mode = sys.argv.pop(1)
+os.chdir(os.environ["TMPDIR"])
+if importlib.util.find_spec("pip") is None:
+    import ensurepip
+    import glob
+
+    sys.path += glob.glob(os.path.join(os.path.dirname(ensurepip.__file__), "_bundled", "pip-*.whl"))
+
+from pip._internal.cli.main import main
+from pip._internal.commands import create_command
+
+# pip's modules import each other in a circle, which works only in the order in which a command loads them.
+create_command("install")
+
+from pip._internal.exceptions import InstallationError
+from pip._internal.index.package_finder import LinkEvaluator
+from pip._internal.operations import prepare
+from pip._internal.req.req_install import InstallRequirement
+from pip._vendor.packaging.markers import Marker
+
+hashes = {}
+
+
+def wrap(owner, name):
+    original = getattr(owner, name)
+    return lambda hook: setattr(owner, name, lambda *args, **named: hook(original, *args, **named))
+
+
+@wrap(InstallRequirement, "__init__")
+def refuse_urls(original, self, req, *args, **named):
+    original(self, req, *args, **named)
+    if req is not None and req.url and self.comes_from is not None and self.match_markers():
+        raise InstallationError(f"a package requires {req.name} from a URL, and not from the index")
+
+
+@wrap(LinkEvaluator, "evaluate_link")
+def record_hash(original, self, link):
+    if link.hash_name == "sha256":
+        hashes[link.filename] = link.hash
+    return original(self, link)
+
+
+if mode == "portable":
+
+    @wrap(Marker, "evaluate")
+    def on_any_platform(original, self, environment=None, *args, **named):
+        others = (
+            dict(
+                environment or {},
+                sys_platform=system.lower(),
+                platform_system=system,
+                python_version=f"3.{minor}",
+                python_full_version=f"3.{minor}.0",
+            )
+            for system in ("Linux", "Darwin")
+            for minor in range(10, 15)
+        )
+        return any(original(self, each, *args, **named) for each in (environment, *others))
+
+
+if mode == "source":
+
+    @wrap(prepare, "unpack_file")
+    def keep_archive(original, path, *args, **named):
+        shutil.copyfile(path, "source.tar.gz")
+        os._exit(0)
+
+
+status = main()
+with open("hashes.json", "w") as file:
+    json.dump(hashes, file)
+sys.exit(status)

@@ -1,0 +1,84 @@
+// pip reads archives that strangers made, so it runs in a sandbox where it can start no program.
+import { lookup } from "node:dns/promises";
+import { mkdirSync, mkdtempSync } from "node:fs";
+import { join } from "node:path";
+import type { PipJob, PipResult } from "../dependencies/index.js";
+import { CordonError } from "../errors.js";
+import {
+  BASELINE,
+  bareHost,
+  canonicalHost,
+  formatTarget,
+  refuseToRunOnWindows,
+  targetOfUrl,
+} from "../policy/index.js";
+import { attachGateway, requireProof } from "../runtime/index.js";
+import {
+  type Host,
+  INSIDE,
+  removeTree,
+  resolvePython,
+  runInSandbox,
+  type SandboxRequest,
+} from "../sandbox/index.js";
+
+const LIMITS = {
+  timeoutSeconds: 1200,
+  memoryMb: 8192,
+  processes: 64,
+  fileMb: 16_384,
+  diskMb: 65_536,
+  outputMb: 64,
+};
+
+/** An index may be on a private network, which the proxy reaches only at addresses that a permission names. */
+async function patternsFor(url: URL): Promise<string[]> {
+  const target = targetOfUrl(url);
+  if (!target) return [];
+  const found = await lookup(bareHost(target.host), { all: true }).catch(() => []);
+  const hosts = [target.host, ...found.flatMap(({ address }) => canonicalHost(address) ?? [])];
+  return hosts.map((host) => formatTarget({ ...target, host }));
+}
+
+export async function runPipInSandbox(host: Host, job: PipJob): Promise<PipResult> {
+  refuseToRunOnWindows();
+  await requireProof(host);
+  const python = await resolvePython(job.python ? host : { ...host, env: job.userEnv });
+  if (!python) {
+    throw new CordonError("REQUIREMENT_MISSING", "This skill's packages need python3, which was not found.", {
+      fix: "Install Python 3 outside this project, and add it to PATH.",
+    });
+  }
+  // An index sends pip to other public hosts for the files themselves.
+  const network = ["*", ...(await Promise.all(job.urls.map(patternsFor))).flat()];
+  const permissions = { ...BASELINE, network, limits: LIMITS };
+  mkdirSync(join(host.cordonHome, "runs"), { recursive: true });
+  const request: SandboxRequest = {
+    folder: mkdtempSync(join(host.cordonHome, "runs", "pip-")),
+    command: [job.python ?? python.program, "-I", join(INSIDE.guest, "run_pip.py"), ...job.args],
+    permissions,
+    level: 3,
+    scratchFolder: job.folder,
+    protectedPaths: [],
+    additions: [python],
+    dryRun: false,
+  };
+  const terms = { permissions, secretValues: {}, deniedHosts: [], env: job.userEnv };
+  let gateway: Awaited<ReturnType<typeof attachGateway>>;
+  try {
+    gateway = await attachGateway(request, terms);
+    gateway?.beginCall(terms);
+    request.additions.push({ env: job.env, mounts: job.files.map((file) => ({ kind: "read", ...file })) });
+    const { outcome, dispose } = await runInSandbox(host, request, {});
+    await dispose();
+    const missed = gateway?.endCall().find((connection) => connection.outcome !== "allowed");
+    return {
+      ok: outcome.exitCode === 0 && !outcome.stoppedBy,
+      stderr: outcome.stoppedBy ? `it ran past its limit, ${outcome.stoppedBy}` : outcome.stderr,
+      unreached: missed && `${missed.target}: ${missed.reason}`,
+    };
+  } finally {
+    gateway?.close();
+    await removeTree(request.folder);
+  }
+}
