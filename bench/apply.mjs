@@ -32,8 +32,12 @@ const otherCall = () =>
   });
 
 const idle = [];
-for (let count = 0; count < 200; count++) idle.push(await otherCall());
+for (let count = -20; count < 200; count++) {
+  const ms = await otherCall();
+  if (count >= 0) idle.push(ms);
+}
 const usualMs = quantile(idle, 0.5);
+report("With nothing else to do, the longest delay to a call", Math.max(...idle) - usualMs, { unit: "ms" });
 
 /** Makes calls until `work` ends, and gives how much longer than usual the slowest took. */
 async function during(work, filesAfter) {

@@ -11,6 +11,7 @@ import {
 import { logDecision } from "./consent/decisions.js";
 import { type Context, currentSettings, recoverWorkspaces, requirePerson } from "./context.js";
 import { RUN_ID, recordedRuns, runFolder } from "./folders.js";
+import { LOGGED_PATHS } from "./run-log.js";
 
 export interface ChangeResult extends Revisited {
   /** The run. */
@@ -55,7 +56,12 @@ async function act(
   }
   const isRefused = result.changes.length === 0 && result.conflicts.length > 0;
   const event = isRefused ? `${action}_refused` : EVENTS[action];
-  await logDecision(context, { event, runId: id, details: { ...result } });
+  const details = {
+    changeCount: result.changes.length,
+    changes: result.changes.slice(0, LOGGED_PATHS),
+    conflicts: result.conflicts.slice(0, LOGGED_PATHS),
+  };
+  await logDecision(context, { event, runId: id, details });
   if (action === "undo" && !isRefused) await context.afterSetback?.();
   return { id, ...result };
 }

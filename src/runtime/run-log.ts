@@ -9,7 +9,7 @@ import type { Job } from "./jobs/job.js";
 import type { Receipt } from "./receipt.js";
 
 const PREVIEW_CHARACTERS = 300;
-const LOGGED_PATHS = 50;
+export const LOGGED_PATHS = 50;
 
 /** Redaction comes first: a secret cut in half would no longer be recognised. */
 const preview = (value: unknown): string => stringifyJson(redact(value)).slice(0, PREVIEW_CHARACTERS);

@@ -14,7 +14,7 @@ export function outcomeOf(
   { cgroup }: Launched,
   { status, peakKb, unstartable }: Ending,
   { stoppedBy, ...output }: ReturnType<Supervision["collected"]>,
-  { peakMemoryMb, overDisk, wallMs }: ReturnType<Watcher["finish"]>,
+  { peakMemoryMb, overDisk, wallMs }: Awaited<ReturnType<Watcher["finish"]>>,
 ): Outcome {
   const signal = status & 0x7f;
   const reached = cgroup?.reached() ?? [];

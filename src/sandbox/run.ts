@@ -45,7 +45,7 @@ export async function runInSandbox(
 
   const ending = await launched.ended;
   supervision.end();
-  const watched = watcher.finish();
+  const watched = await watcher.finish();
   await readRest();
   if (ending.broken) {
     await dispose();

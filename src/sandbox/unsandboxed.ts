@@ -68,7 +68,7 @@ export async function runUnsandboxed(
   });
   signal("SIGKILL");
   supervision.end();
-  const { peakMemoryMb, wallMs } = watcher.finish();
+  const { peakMemoryMb, wallMs } = await watcher.finish();
   const drain = setTimeout(() => Object.values(pipes).map((pipe) => pipe.destroy()), DRAIN_MS);
   await readRest();
   clearTimeout(drain);

@@ -1,5 +1,6 @@
 import { lstatSync, readdirSync, statfsSync } from "node:fs";
 import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { systemCodeOf } from "../errors.js";
 import type { LimitName, Limits } from "../policy/index.js";
 import { chargedBytes } from "../workspace/index.js";
@@ -7,6 +8,8 @@ import { proportionalMb, residentMb, type WatchedProcess } from "./host/processe
 
 const TICK_MS = { alone: 10, besideCgroup: 100, idle: 500 };
 const DISK_WALK_MS = 250;
+/** After this many entries, a walk lets the host's other calls go on. */
+const ENTRIES_PER_TURN = 500;
 /** A run that has used its allowance is stopped before it leaves the host less than this. */
 const DISK_RESERVE_MB = 512;
 const MB = 2 ** 20;
@@ -17,12 +20,13 @@ export interface DiskUse {
   baseMb: number;
 }
 
-function measure(folders: string[], stopAtMb: number): { mb: number; complete: boolean } {
+async function measure(folders: string[], stopAtMb: number): Promise<{ mb: number; complete: boolean }> {
   const pending = [...folders];
-  let [bytes, complete] = [0, true];
+  let [bytes, entries, complete] = [0, 0, true];
   for (let folder = pending.pop(); folder !== undefined && bytes <= stopAtMb * MB; folder = pending.pop()) {
     try {
       for (const name of readdirSync(folder, "buffer")) {
+        if (++entries % ENTRIES_PER_TURN === 0) await nextTurn();
         const stats = lstatSync(Buffer.concat([Buffer.from(`${folder}/`), name]), { throwIfNoEntry: false });
         bytes += stats ? chargedBytes(stats) : 0;
         if (stats?.isDirectory()) pending.push(join(folder, name.toString()));
@@ -35,9 +39,9 @@ function measure(folders: string[], stopAtMb: number): { mb: number; complete: b
   return { mb: bytes / MB, complete };
 }
 
-function diskChecker({ folders, baseMb }: DiskUse, limitMb: number): () => boolean {
+function diskChecker({ folders, baseMb }: DiskUse, limitMb: number): () => Promise<boolean> {
   const [first] = folders;
-  if (first === undefined) return () => false;
+  if (first === undefined) return async () => false;
   const freeMb = (): number => {
     try {
       const { bavail, bsize } = statfsSync(first);
@@ -48,8 +52,8 @@ function diskChecker({ folders, baseMb }: DiskUse, limitMb: number): () => boole
     }
   };
   const freeAtStart = freeMb();
-  return () => {
-    const { mb, complete } = measure(folders, baseMb + limitMb);
+  return async () => {
+    const { mb, complete } = await measure(folders, baseMb + limitMb);
     const free = freeMb();
     // Unreadable folders and deleted files that are still open escape the walk, but not the free space.
     const hiddenUse = freeAtStart - free > limitMb && (!complete || free < DISK_RESERVE_MB);
@@ -61,7 +65,7 @@ export interface Watcher {
   /** Stops watching, with no last look. */
   stop(): void;
   /** Stops watching. `overDisk` is a last look, which catches a run that was quicker than the walks. */
-  finish(): { peakMemoryMb: number; overDisk: boolean; wallMs: number };
+  finish(): Promise<{ peakMemoryMb: number; overDisk: boolean; wallMs: number }>;
 }
 
 /** Polls a process tree and its folders, and calls `exceeded` when the whole passes a limit. */
@@ -82,6 +86,15 @@ export function watch(options: {
   let peakMemoryMb = 0;
   let nextWalk = 0;
   let earlierCpuMs = options.worker ? undefined : 0;
+  let isStopped = false;
+
+  const walk = async (): Promise<void> => {
+    const started = performance.now();
+    nextWalk = Number.POSITIVE_INFINITY;
+    if ((await overDisk()) && !isStopped) exceeded("diskMb");
+    // A large tree is walked less often, so that walking takes a tenth of the host's time at most.
+    nextWalk = started + Math.max(DISK_WALK_MS, 10 * (performance.now() - started));
+  };
 
   const tick = (): void => {
     const processes = options.sample();
@@ -99,11 +112,7 @@ export function watch(options: {
     if ((cpuMs - earlierCpuMs) / 1000 > (limits.cpuSeconds ?? Number.POSITIVE_INFINITY))
       exceeded("cpuSeconds");
 
-    const now = performance.now();
-    if (now < nextWalk) return;
-    if (overDisk()) exceeded("diskMb");
-    // A large tree is walked less often, so that walking takes a tenth of the host's time at most.
-    nextWalk = now + Math.max(DISK_WALK_MS, 10 * (performance.now() - now));
+    if (performance.now() >= nextWalk) void walk();
   };
 
   nextWalk = performance.now() + DISK_WALK_MS;
@@ -111,12 +120,16 @@ export function watch(options: {
     options.worker === "idle"
       ? setInterval(tick, TICK_MS.idle).unref()
       : setInterval(tick, cgroup ? TICK_MS.besideCgroup : TICK_MS.alone);
+  const stop = (): void => {
+    isStopped = true;
+    clearInterval(timer);
+  };
   return {
-    stop: () => clearInterval(timer),
-    finish() {
-      clearInterval(timer);
+    stop,
+    async finish() {
+      stop();
       const wallMs = Math.round(performance.now() - options.since);
-      return { peakMemoryMb, overDisk: overDisk(), wallMs };
+      return { peakMemoryMb, overDisk: await overDisk(), wallMs };
     },
   };
 }

@@ -72,6 +72,10 @@ function scenarios(mode) {
     .map(([start, steps, extra]) => ({ start: [...start, ...SPECIAL], steps: [...steps, ...(extra ?? [])] }));
 }
 
+/** A link whose name or target is not UTF-8 is held back. */
+const hasUncheckableLink = (tree) =>
+  Object.entries(tree).some(([name, { target }]) => target && `${name}${target}`.includes("\\udcff"));
+
 describe.each(WORKSPACE_MODES)("with %s", (mode) => {
   function arranger() {
     const user = withoutScan(scratchUser());
@@ -94,9 +98,13 @@ describe.each(WORKSPACE_MODES)("with %s", (mode) => {
     return fc.asyncProperty(scenarios(mode), async (scenario) => {
       const { user, before, after } = arrange(scenario);
       const cordon = await openFor(user, { yes: true });
-      const { id, error, changes } = await cordon.exec({ command: command("change", scenario.steps) });
-      expect([error, treeOf(user.project)]).toEqual([undefined, after]);
-      for (const [action, wanted] of changes.length > 0 ? Object.entries({ undo: before, redo: after }) : [])
+      const { id, error, changes, held } = await cordon.exec({ command: command("change", scenario.steps) });
+      const waits = hasUncheckableLink(after) && error?.code === "PROTECTED_PATH";
+      if (waits) await cordon.apply(id, { all: true });
+      expect([waits ? undefined : error, treeOf(user.project)]).toEqual([undefined, after]);
+      for (const [action, wanted] of changes.length + held.length > 0
+        ? Object.entries({ undo: before, redo: after })
+        : [])
         expect([(await cordon[action](id)).conflicts, treeOf(user.project)]).toEqual([[], wanted]);
       await cordon.close();
     });
@@ -118,7 +126,7 @@ describe.each(WORKSPACE_MODES)("with %s", (mode) => {
       const cordon = await openFor(user, { yes: true });
       const { id, changes } = await cordon.exec({ command: command("change", scenario.steps), dryRun: true });
       await cordon.close();
-      fc.pre(changes.length > 0);
+      fc.pre(changes.length > 0 && !hasUncheckableLink(after));
 
       const ways = [
         ["apply", after, whileApplying],

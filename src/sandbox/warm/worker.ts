@@ -147,7 +147,7 @@ export class Worker {
     // The call's output was written before its report, so this turn of the event loop has the rest of it.
     await afterPolling();
     this.listener = undefined;
-    const outcome = outcomeOf(launched, report, supervision.collected(), watcher.finish());
+    const outcome = outcomeOf(launched, report, supervision.collected(), await watcher.finish());
     if (outcome.signalled) outcome.exposed = this.sandbox.exposed();
     const troubled = outcome.stoppedBy !== undefined || outcome.signalled || outcome.outOfProcesses;
     return { outcome, more: report.more && !troubled && this.usable };
