@@ -3,18 +3,17 @@ import { CordonError, toCordonError } from "../errors.js";
 import { loadTicketRunner } from "../hosts/index.js";
 import { reportCommand, writeThrough } from "./call-options.js";
 import { INTERRUPTED, stopSignal } from "./stop-signal.js";
-import { ignoreClosedReaders, tellError } from "./terminal.js";
+import { ignoreClosedReaders, inline, tell, tellError } from "./terminal.js";
 
 export async function runRerouted(words: string[]): Promise<void> {
   const signal = stopSignal();
   ignoreClosedReaders();
   try {
     const { runTicket } = await loadTicketRunner();
-    const { receipt, dryRun } = await runTicket(words, {
-      stdin: process.stdin,
-      onOutput: writeThrough,
-      signal,
-    });
+    const streams = { stdin: process.stdin, onOutput: writeThrough, signal };
+    const { receipt, dryRun } = await runTicket(words, streams, (notice) =>
+      tell(inline(`Cordon: ${notice}`)),
+    );
     reportCommand(receipt);
     if (dryRun && receipt.changes.length > 0) {
       throw new CordonError(

@@ -67,10 +67,10 @@ start() {
 
 [ "$1" = hook ] || start "$@"
 call=$(cat)
-# After a command of Codex's there is work only if it was rerouted, so Node is not started for the others.
-case "$2 $call" in
-  *cordon-sandbox*) ;;
-  "codex "*'"hook_event_name":"PostToolUse"'*) exit 0 ;;
+# After a command there is work only if it was rerouted or lacked a package, so Node is not started for the others.
+case $call in
+  *cordon-sandbox* | *"No module named"* | *"Cannot find "[mp]* | *"command not found"*) ;;
+  *'"hook_event_name":"PostToolUse'*) exit 0 ;;
 esac
 printf %s "$call" | start "$@"
 status=$?

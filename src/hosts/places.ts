@@ -14,6 +14,8 @@ export interface Places extends HomeFolders {
   project: string;
   /** Folders of skills that only this agent program knows of. */
   moreSkillFolders?: string[];
+  /** The agent program's name for the present conversation. */
+  session?: string;
   /** The script of this Cordon's command. */
   cli: string;
   /** When, by `performance.now`, the hook gives up and blocks. A host that gives up first lets the call go. */

@@ -39,13 +39,15 @@ export async function approvalNeeded(command: Command, { env, project, cwd }: Pl
 export async function runTicket(
   words: string[],
   streams: Pick<CommandCall, "stdin" | "onOutput" | "signal">,
+  onNotice: (notice: string) => void,
 ): Promise<{ receipt: Receipt; dryRun: boolean }> {
   const ticket = takeTicket(homeFolders(process.env).cordonHome, words);
-  const { project, request, dryRun, denied } = ticket;
+  const { project, request, dryRun, denied, notice, stdin = streams.stdin } = ticket;
+  if (notice) onNotice(notice);
   const context = watchRuns(await openContext({ project, cwd: "." }, "hook"));
   try {
     if (request) await answerFromHost(context, request, true);
-    const call = { ...(await callFor(context, ticket)), ...streams, dryRun };
+    const call = { ...(await callFor(context, ticket)), ...streams, stdin, dryRun };
     return { receipt: await runRerouted(context, call, denied), dryRun };
   } finally {
     await closeContext(context);

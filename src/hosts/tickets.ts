@@ -20,6 +20,10 @@ export interface Ticket {
   project: string;
   skill: string;
   command: string[];
+  /** The text of a here-document, in place of the line's own input. */
+  stdin?: string;
+  /** Why the command is rerouted, if its words do not show that. */
+  notice?: string;
   dryRun: boolean;
   denied: DeniedPaths;
   /** The waiting request that a yes in the agent program's dialog approves, and the words that it was put in. */

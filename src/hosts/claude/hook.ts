@@ -1,6 +1,14 @@
 // Claude Code's hook. It runs before every command, so it loads no library until a skill is involved.
 import { resolve } from "node:path";
-import { answer, commandOf, denial, eventOf, type HookOptions, toolCallOf } from "../hook/pre-tool-use.js";
+import {
+  answer,
+  answerFailure,
+  commandOf,
+  denial,
+  eventOf,
+  type HookOptions,
+  toolCallOf,
+} from "../hook/pre-tool-use.js";
 import { judgeCommand, judgeFiles } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
 import { placesFor } from "../places.js";
@@ -16,7 +24,9 @@ export async function answerClaude(
 ): Promise<object | undefined> {
   const event = eventOf(payload);
   const cwd = resolve(own, textOf(event.cwd) ?? ".");
-  const places = placesFor(env, cwd, WORKTREE.exec(cwd)?.[0] ?? textOf(env.CLAUDE_PROJECT_DIR) ?? own);
+  const start = WORKTREE.exec(cwd)?.[0] ?? textOf(env.CLAUDE_PROJECT_DIR) ?? own;
+  const places = { ...placesFor(env, cwd, start), session: textOf(event.session_id) };
+  if (event.hook_event_name === "PostToolUseFailure") return answerFailure(event, event.error, places);
   if (event.hook_event_name === "UserPromptExpansion") {
     const refused = await (await loadSkillCheck()).judgeTypedSkill(String(event.command_name), places);
     return refused && { decision: "block", reason: refused.refusal };

@@ -40,6 +40,7 @@ export const claudeSetup: HostSetup = {
       fileWith(
         join(claude, "settings.json"),
         hookAt("PreToolUse", command, TOOLS),
+        hookAt("PostToolUseFailure", command, "Bash"),
         hookAt("UserPromptExpansion", command),
         ...Object.entries(ownRules(places)).map(([list, rule]) => itemAt(list.split("."), rule)),
       ),

@@ -13,6 +13,7 @@ import {
 } from "../../runtime/index.js";
 import { type LoadTimeCode, readLoadTimeCode, sha256Of } from "../../skill/index.js";
 import { readText } from "../connect/file-change.js";
+import { noteLoaded } from "../hook/loaded-skills.js";
 import { type Refusal, refuse } from "../hook/verdict.js";
 import { isInside, type Places } from "../places.js";
 import { skillFilesNamed, subagentFiles } from "./loadable.js";
@@ -69,6 +70,7 @@ async function unapprovedCode(
     const text = isInside(file, ownCommands) ? null : readText(file);
     if (text === null) continue;
     const folder = /^skill\.md$/i.test(basename(file)) ? dirname(file) : undefined;
+    if (folder) noteLoaded([folder], places);
     const code = { ...readLoadTimeCode(text), file, folder };
     if (isOn(settings, "disableSkillShellExecution")) code.commands = [];
     const approve =

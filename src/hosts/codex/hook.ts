@@ -1,6 +1,14 @@
 // Codex's hook. It runs before every command, so it loads no library until a skill is involved.
 import { resolve } from "node:path";
-import { answer, commandOf, denial, eventOf, type HookOptions, toolCallOf } from "../hook/pre-tool-use.js";
+import {
+  answer,
+  answerFailure,
+  commandOf,
+  denial,
+  eventOf,
+  type HookOptions,
+  toolCallOf,
+} from "../hook/pre-tool-use.js";
 import { judgeCommand, judgeFiles } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
 import { placesFor } from "../places.js";
@@ -15,13 +23,17 @@ export async function answerCodex(
   if (!/^(Pre|Post)ToolUse$/.test(String(event.hook_event_name))) return undefined;
   const { tool, input } = toolCallOf(event);
   // The payload's `cwd` is whichever folder the model chose for this command. The hook starts where Codex did.
-  const places = placesFor(env, resolve(cwd, textOf(event.cwd) ?? "."), cwd);
+  const places = {
+    ...placesFor(env, resolve(cwd, textOf(event.cwd) ?? "."), cwd),
+    session: textOf(event.session_id),
+  };
   const transcript = textOf(event.transcript_path);
   if (event.hook_event_name === "PostToolUse") {
     const call = { line: commandOf(input), id: String(event.tool_use_id), transcript };
     const result = await (await import("./finish-ticket.js")).finishTicket(call, places);
+    if (result === undefined) return answerFailure(event, event.tool_response, places);
     // Blocking a result is the only way to replace it.
-    return result === undefined ? undefined : { decision: "block", reason: result };
+    return { decision: "block", reason: result };
   }
   if (tool !== "Bash") {
     const patch = tool === "apply_patch" ? (textOf(input.command) ?? "") : "";

@@ -1,5 +1,6 @@
 // Gemini CLI's hook. It runs before every command, so it loads no library until a skill is involved.
 import { join, resolve } from "node:path";
+import { noteLoadedByName } from "../hook/loaded-skills.js";
 import { commandOf, eventOf, type HookOptions, toolCallOf } from "../hook/pre-tool-use.js";
 import { judgeCommand, judgeFiles, type Refusal } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
@@ -15,7 +16,8 @@ export async function answerGemini(
   const event = eventOf(payload);
   if (event.hook_event_name !== "BeforeTool") return undefined;
   const { tool, input } = toolCallOf(event);
-  const started = placesFor(env, start);
+  const started = { ...placesFor(env, start), session: textOf(event.session_id) };
+  if (tool === "activate_skill") return void noteLoadedByName(input.name, started);
   if (tool !== "run_shell_command") {
     const refused = judgeFiles([textOf(input.file_path) ?? []].flat(), started, "write");
     return refused && denial(refused);

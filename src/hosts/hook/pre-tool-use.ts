@@ -2,6 +2,7 @@
 import { CordonError } from "../../errors.js";
 import { isRecord } from "../../skill/is-record.js";
 import { textOf } from "../json-values.js";
+import type { Places } from "../places.js";
 import type { Refusal } from "./verdict.js";
 
 export interface HookOptions {
@@ -42,6 +43,12 @@ export const bashPayload = (command: string) => ({
 export const answer = (fields: object) => ({
   hookSpecificOutput: { hookEventName: "PreToolUse", ...fields },
 });
+
+/** The answer to an event that follows a command. `output` is what the command printed. */
+export async function answerFailure(event: Record<string, unknown>, output: unknown, places: Places) {
+  const additionalContext = await (await import("./failure-hint.js")).hintAfter(textOf(output) ?? "", places);
+  return additionalContext ? answer({ hookEventName: event.hook_event_name, additionalContext }) : undefined;
+}
 
 export const denial = ({ refusal }: Refusal) =>
   answer({ permissionDecision: "deny", permissionDecisionReason: refusal });

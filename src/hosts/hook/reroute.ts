@@ -4,6 +4,7 @@ import { join, resolve } from "node:path";
 import { shellWord } from "../../errors.js";
 import { after, expand, isInside, type Places, pathsIn, realPath } from "../places.js";
 import { operandsOf } from "./cordon-commands.js";
+import { impliedSkill } from "./implied-skill.js";
 import { programOf, runsNothing } from "./programs.js";
 import { namesCordon } from "./self-approval.js";
 import { parseScript, type Script, type SimpleCommand, type Word } from "./shell-script.js";
@@ -28,12 +29,20 @@ const IN_HOME = /^([\w-]+=)?(~|\$HOME|\$\{HOME\})\//;
 /** The commands that read or write the path that they are given. */
 const TAKES_PATHS = /^(init|scan|validate|add|evolve propose|swarm run)(?= )/;
 
+/** What may follow the words of `cordon exec`: `2>&1`, and one here-document. */
+const AFTER_EXEC =
+  /^(?:[ \t]+2>&1)?(?:\s*(?:#.*\s*)?$|[ \t]*<<[ \t]*(?<quote>['"]?)\w+\k<quote>(?:[ \t]+2>&1)?[ \t]*\n)/;
+
 interface Sandboxed {
   skill: string;
   /** What starts in the sandbox. */
   command: string[];
   /** The lines that the agent program's rules should be matched against. */
   lines: string[];
+  /** The text of a here-document. */
+  stdin?: string;
+  /** Why it is rerouted, if the line does not show that. */
+  notice?: string;
 }
 
 export type Route = { refusal: string } | Sandboxed | undefined;
@@ -148,19 +157,32 @@ function reachesOutside(commands: SimpleCommand[], places: Places): Route {
 }
 
 /** The agent's own `cordon exec SKILL -- WORDS…` could not start a sandbox from inside its program's either. */
-function ownExec(line: string, { plain, commands: [only] }: Script, places: Places): Sandboxed | undefined {
-  if (!plain || only === undefined || only.words.some(({ expands }) => expands)) return undefined;
+function ownExec(line: string, { commands }: Script, places: Places): Sandboxed | undefined {
+  const [only, other] = commands;
+  if (only === undefined || other || only.words.some(({ expands }) => expands)) return undefined;
+  const [first, last] = [only.words[0], only.words.at(-1)];
+  const ending = AFTER_EXEC.exec(line.slice(last?.end));
+  const isAlone = line.slice(0, first?.start).trim() === "" && ending !== null;
+  if (!isAlone || [only.reads, only.writes].flat().length > 0 || only.inputs.length > 1) return undefined;
   const [program, subcommand, skill = "-", dashes, ...command] = only.words.map(({ text }) => text);
   if (program !== "cordon" || subcommand !== "exec" || skill.startsWith("-") || dashes !== "--")
     return undefined;
   const [shell = "", flag, inner] = command;
   const forShell = /^(ba|da|z)?sh$/.test(shell) && flag === "-c" && inner ? [inner] : [];
-  const lines = [line, command.map(shellWord).join(" "), ...forShell];
-  return { skill: skill.includes("/") ? resolve(places.cwd, skill) : skill, command, lines };
+  const [document] = only.inputs;
+  const bare = line.slice(only.words[4]?.start);
+  const isShell = /^(ba|da|z)?sh$/.test(shell);
+  const lines = [line, bare, command.map(shellWord).join(" "), ...forShell, ...(isShell ? only.inputs : [])];
+  const route = { skill: skill.includes("/") ? resolve(places.cwd, skill) : skill, command, lines };
+  if (document === undefined) return route;
+  if (ending.groups?.quote) return { ...route, stdin: `${document}\n` };
+  // Only the agent's own shell can fill in its variables.
+  if (/[$`]/.test(document)) return undefined;
+  return { ...route, stdin: `${document}\n`.replace(/\\(?:(\\)|\n)/g, "$1") };
 }
 
-/** Nothing means that the command stays as it is, for the host to judge. */
-export function routeOf(line: string, places: Places, all: boolean): Route {
+/** Nothing means that the command stays as it is. `implied` is the skill for a line that runs no skill's files. */
+export function routeOf(line: string, places: Places, all: boolean, implied?: string): Route {
   const script = parseScript(line);
   const { commands } = script;
   const exec = ownExec(line, script, places);
@@ -175,7 +197,7 @@ export function routeOf(line: string, places: Places, all: boolean): Route {
     return commands.some(isOwn) ? reachesOutside(commands, places) : undefined;
 
   const { skills, words } = skillsRun(script, places);
-  const [skill = all ? shellSkill(places.userHome) : undefined, other] = skills;
+  const [skill = implied ?? (all ? shellSkill(places.userHome) : undefined), other] = skills;
   if (skill === undefined) return undefined;
   if (other) return { refusal: `It runs files of two skills, ${skill} and ${other}. Run one at a time.` };
   if (commands.some(isOwn))
@@ -184,4 +206,16 @@ export function routeOf(line: string, places: Places, all: boolean): Route {
         "It joins cordon with something that must run in the sandbox. Run cordon on its own, in plain words.",
     };
   return { skill, command: commandFor(withPathsSpelled(line, words, skill, places)), lines: [line] };
+}
+
+/** As `routeOf`, and also for a line that needs a skill without naming its files. */
+export async function findRoute(line: string, places: Places, all: boolean): Promise<Route> {
+  const named = routeOf(line, places, all);
+  const isUnclaimed =
+    named === undefined || ("skill" in named && named.skill === shellSkill(places.userHome));
+  const implied = isUnclaimed ? await impliedSkill(line, parseScript(line), places) : undefined;
+  if (implied === undefined) return named;
+  const route = routeOf(implied.line, places, all, implied.skill);
+  if (route === undefined || "refusal" in route) return route;
+  return { ...route, lines: [...new Set([line, ...route.lines])], notice: implied.notice };
 }

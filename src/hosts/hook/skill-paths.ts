@@ -26,6 +26,12 @@ function skillPlaces(places: Places): string[] {
     });
 }
 
+/** The skills that lie directly in those folders. */
+export const installedSkills = (places: Places): string[] =>
+  [...new Set(skillPlaces(places))]
+    .flatMap((folder) => entriesOf(folder).map(({ name }) => join(folder, name)))
+    .filter(holdsManifest);
+
 /** An agent program loads the plugins of a marketplace that is a folder from where they are. */
 const isInMarketplace = (folder: string): boolean =>
   withAncestors(folder).some((above) => existsSync(join(above, ".claude-plugin/marketplace.json")));

@@ -3,7 +3,8 @@ import { resolve } from "node:path";
 import type { DeniedPaths } from "../../sandbox/index.js";
 import { type Places, withHome } from "../places.js";
 import { issueTicket } from "../tickets.js";
-import { routeOf } from "./reroute.js";
+import { noteFilesReadBy } from "./loaded-skills.js";
+import { findRoute } from "./reroute.js";
 import { guardedFile, selfApproval } from "./self-approval.js";
 
 /** Linux passes at most 128 KiB as one argument, which is how a shell gets its command. */
@@ -57,11 +58,12 @@ export async function judgeCommand(typed: string, places: Places, options: Shell
     return refuse("The command is too long to check. Put it in a file.");
   const personal = selfApproval(typed, places);
   if (personal) return forPerson(personal);
-  const route = routeOf(typed, places, options.all);
+  noteFilesReadBy(typed, places);
+  const route = await findRoute(typed, places, options.all);
   if (route === undefined) return undefined;
   if ("refusal" in route) return refuse(route.refusal);
 
-  const { skill, command, lines } = route;
+  const { lines, ...job } = route;
   const { ruling, readOnly, denied, asksPerson } = await options.policyFor(lines);
   if (ruling?.decision === "deny") return refuse(`The user's rule ${ruling.rule} denies it.`);
   const { approvalNeeded } = await import("../run-ticket.js");
@@ -79,9 +81,8 @@ export async function judgeCommand(typed: string, places: Places, options: Shell
     : ({ mode: "run", text: typed } as const);
   const ticket = {
     ...shown,
+    ...job,
     project: places.project,
-    skill,
-    command,
     dryRun: readOnly,
     denied,
     request: asked,

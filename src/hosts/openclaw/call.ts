@@ -29,6 +29,7 @@ export interface ToolCall {
   tool: string;
   params: Record<string, unknown>;
   agentId: string;
+  sessionId?: string;
   workspace: string;
   /** Where the session's commands start, if that is not the workspace. */
   sessionFolder?: string;

@@ -28,6 +28,7 @@ interface Session {
 interface Caller {
   agentId?: string;
   sessionKey?: string;
+  sessionId?: string;
   requester?: { channel?: string };
 }
 
@@ -140,6 +141,7 @@ async function describeCall(
     tool: event.toolName,
     params,
     agentId,
+    sessionId: from.sessionId ?? sessionKey,
     workspace: session?.spawnedWorkspaceDir ?? api.runtime.agent.resolveAgentWorkspaceDir(config, agentId),
     sessionFolder:
       session?.spawnedCwd ?? config.agents?.entries?.[agentId]?.cwd ?? config.agents?.defaults?.cwd,

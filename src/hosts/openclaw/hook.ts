@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import { agentFolders } from "../../config/agent-folders.js";
 import { shellWord } from "../../errors.js";
 import { isRecord } from "../../skill/is-record.js";
+import { noteFileRead } from "../hook/loaded-skills.js";
 import { badPayload, commandOf, type HookOptions } from "../hook/pre-tool-use.js";
 import { routeOf } from "../hook/reroute.js";
 import { selfApproval } from "../hook/self-approval.js";
@@ -19,7 +20,7 @@ const MAX_DIALOG_CHARACTERS = 512;
 const PATCHED_FILE = /^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm;
 
 function placesOf(
-  { workspace, sessionFolder, params, agentId, extraSkillFolders }: ToolCall,
+  { workspace, sessionFolder, params, agentId, sessionId, extraSkillFolders }: ToolCall,
   env: NodeJS.ProcessEnv,
 ): Places {
   const base = placesFor(env, workspace);
@@ -29,6 +30,7 @@ function placesOf(
   const own = ["plugin-skills", "skill-library", `agents/${agentId}/agent/workshop-skills`];
   return {
     ...places,
+    session: sessionId,
     // A repository around the workspace is often OpenClaw's own folder, which holds the user's keys.
     project: isInside(realPath(start), realPath(workspace)) ? realPath(workspace) : places.project,
     moreSkillFolders: [
@@ -133,6 +135,7 @@ function judgeTool({ tool, params }: ToolCall, places: Places): Refusal | undefi
   const patched = Array.from((textOf(params.input) ?? "").matchAll(PATCHED_FILE), ([, file]) => file);
   // OpenClaw drops an `@` before a path.
   const files = [params.path, ...patched].flatMap((file) => textOf(file)?.trim().replace(/^@/, "") ?? []);
+  if (tool === "read") for (const file of files) noteFileRead(file, places);
   return judgeFiles(files, places, tool === "read" ? "read" : "write");
 }
 

@@ -1,6 +1,7 @@
 // What Cordon's plugin in OpenCode calls. It runs before every command, so it loads no library until a skill is involved.
 import { resolve } from "node:path";
 import { isRecord } from "../../skill/is-record.js";
+import { noteLoadedByName } from "../hook/loaded-skills.js";
 import { badPayload, commandOf, eventOf, type HookOptions, toolCallOf } from "../hook/pre-tool-use.js";
 import { judgeCommand, judgeFiles } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
@@ -26,12 +27,13 @@ export async function answerOpenCode(
 ): Promise<object | undefined> {
   const event = eventOf(payload);
   const session = sessionOf(event);
-  const started = placesFor(env, start);
+  const started = { ...placesFor(env, start), session: textOf(event.session_id) };
   const moreSkillFolders = skillRoots(started, session.skillPaths);
   if (event.hook_event_name === "config")
     return { commands: (await import("./skill-commands.js")).replacedCommands(moreSkillFolders) };
 
   const { tool, input } = toolCallOf(event);
+  if (tool === "skill") return void noteLoadedByName(input.name, started);
   if (tool !== "bash") {
     const patched = Array.from((textOf(input.patchText) ?? "").matchAll(PATCHED_FILE), ([, file]) => file);
     const files = [input.filePath, ...patched].flatMap((file) => textOf(file)?.trim() ?? []);
