@@ -1,3 +1,4 @@
+export { readCallLimits } from "./call-limits.js";
 export type { HostCheck } from "./connect/check.js";
 export { HOOKS, runHook } from "./hook/run-hook.js";
 

@@ -3,7 +3,15 @@ import type { CallToolResult } from "@modelcontextprotocol/server";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 import type { Context, ToolCall } from "../runtime/index.js";
+import type { DeniedPaths } from "../sandbox/index.js";
 import type { Catalogue } from "./catalogue.js";
+
+/** What the user's rules in the agent program keep from one call. */
+export interface CallLimits {
+  /** The agent may not change files in its present mode. */
+  dryRun: boolean;
+  denied: DeniedPaths;
+}
 
 /** One call's surroundings. All of it comes from the server's configuration and the connection. */
 export interface Caller {
@@ -15,6 +23,7 @@ export interface Caller {
   invoked: Set<string>;
   /** What every run is given. */
   options: Pick<ToolCall, "signal" | "onOutput" | "agent" | "taskId" | "env">;
+  limits?: CallLimits;
 }
 
 export const skill_name = z.string().describe("a name from list_skills");

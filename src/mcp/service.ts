@@ -22,7 +22,7 @@ import { EVOLUTION_TOOLS } from "./evolution-tools.js";
 import { FINDING_TOOLS } from "./finding-tools.js";
 import { MCP_LIMITS } from "./limits.js";
 import { ESCAPES } from "./long-numbers.js";
-import type { Caller, OwnTool } from "./own-tool.js";
+import type { Caller, CallLimits, OwnTool } from "./own-tool.js";
 import { reportProgress } from "./progress.js";
 import { getPrompt, listPrompts } from "./prompts.js";
 import { errorResult } from "./results.js";
@@ -42,6 +42,8 @@ export interface ServiceOptions {
   env?: string;
   /** Whether the coordination operations are among the tools. */
   coordination: boolean;
+  /** Finds what the agent program's hook has left for a request with this `_meta`. */
+  limitsFor?(cordonHome: string, meta?: Record<string, unknown>): CallLimits | undefined;
   warn(message: string): void;
 }
 
@@ -56,6 +58,7 @@ export class Service {
   readonly #own: Map<string, OwnTool>;
   readonly #identity = { name: "cordon", version: packageVersion() };
   readonly #terms: Pick<ServiceOptions, "taskId" | "env">;
+  readonly #limitsFor: ServiceOptions["limitsFor"];
   readonly #agents = new Map<string, AgentMemory>();
   #running = 0;
 
@@ -73,6 +76,7 @@ export class Service {
       ...Object.entries(EVOLUTION_TOOLS),
       ...(options.coordination ? coordinationTools() : []),
     ]);
+    this.#limitsFor = options.limitsFor;
     this.#terms = { taskId: options.taskId, env: options.env };
   }
 
@@ -149,6 +153,7 @@ export class Service {
         catalogue: this.catalogue,
         ...memory,
         options,
+        limits: this.#limitsFor?.(this.#context.cordonHome, params._meta),
       });
     } catch (thrown) {
       if (thrown instanceof ProtocolError) throw thrown;

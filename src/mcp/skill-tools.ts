@@ -27,9 +27,10 @@ const charging = {
 
 type Charging = z.output<z.ZodObject<typeof charging>>;
 
-function runOptions({ options, grants }: Caller, given: Charging) {
+function runOptions({ options, grants, limits }: Caller, given: Charging) {
   return {
     ...options,
+    dryRun: limits?.dryRun,
     taskId: options.taskId ?? given.task_id,
     grants: given.grants ?? [...grants.values()],
   };
@@ -44,15 +45,19 @@ export async function callSkill(
   const { context, catalogue, invoked } = caller;
   const offered = catalogue.toolsOf(requireInvocable(skill, invoked));
   const tool = offered.find(({ name }) => name === call.tool) ?? (call.tool ? undefined : offered[0]);
-  const receipt = await runtime.runTool(context, {
-    ...runOptions(caller, given),
-    tool: call.tool,
-    input: runtime.withExactIntegers(
-      tool?.inputSchema,
-      runtime.restoreArguments(tool?.inputSchema, call.input),
-    ),
-    skill: skill.path,
-  });
+  const receipt = await runtime.runTool(
+    context,
+    {
+      ...runOptions(caller, given),
+      tool: call.tool,
+      input: runtime.withExactIntegers(
+        tool?.inputSchema,
+        runtime.restoreArguments(tool?.inputSchema, call.input),
+      ),
+      skill: skill.path,
+    },
+    caller.limits?.denied,
+  );
   if (!skill.mcp || skill.tools.some(({ name }) => name === call.tool)) return receiptResult(receipt);
   if (call.tool !== undefined || !receipt.ok) return wrappedResult(receipt);
   const { tools, warnings } = await catalogue.learn(receipt);
@@ -99,11 +104,11 @@ const runCommand = ownTool(
     },
   },
   async (caller, input) => {
-    const { context, catalogue, invoked } = caller;
+    const { context, catalogue, invoked, limits } = caller;
     const { path } = requireInvocable(await catalogue.skill(input.skill_name), invoked);
-    const { stdin, dry_run: dryRun } = input;
+    const [stdin, dryRun] = [input.stdin, input.dry_run || limits?.dryRun];
     const call = { ...runOptions(caller, input), skill: path, command: commandOf(input), stdin, dryRun };
-    return receiptResult(await runtime.runAgentCode(context, call));
+    return receiptResult(await runtime.runAgentCode(context, call, limits?.denied));
   },
 );
 

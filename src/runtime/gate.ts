@@ -131,8 +131,8 @@ export function enter(
   );
 }
 
-export const runTool = (context: Context, call: ToolCall): Promise<Receipt> =>
-  enter(context, call, () => toolJob(context, call));
+export const runTool = (context: Context, call: ToolCall, denied?: DeniedPaths): Promise<Receipt> =>
+  enter(context, call, async () => ({ ...(await toolJob(context, call)), denied }));
 
 export const runCommand = (context: Context, call: CommandCall): Promise<Receipt> =>
   enter(context, call, () => commandJob(context, call));
@@ -162,8 +162,8 @@ export async function requestFor(context: Context, call: CommandCall): Promise<P
 export const runBash = (context: Context, call: BashCall): Promise<Receipt> =>
   enter(context, call, () => bashJob(context, call));
 
-export const runAgentCode = (context: Context, call: CommandCall): Promise<Receipt> =>
-  enter(context, call, () => agentJob(context, call));
+export const runAgentCode = (context: Context, call: CommandCall, denied?: DeniedPaths): Promise<Receipt> =>
+  enter(context, call, () => ({ ...agentJob(context, call), denied }));
 
 /** For a package's build, which brings its own tools. */
 export const runWith = (context: Context, call: CommandCall, additions: Addition[]): Promise<Receipt> =>

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { CordonError } from "../../errors.js";
+import { readCallLimits } from "../../hosts/index.js";
 import { define, report } from "../define.js";
 import { collect, portNumber } from "../flag-values.js";
 import { stopSignal } from "../stop-signal.js";
@@ -44,6 +45,7 @@ async function serve(flags: Flags, command: Command): Promise<void> {
     agents: [first, ...others],
     http: port === undefined ? undefined : { port, onListening },
     signal,
+    limitsFor: readCallLimits,
     coordination: flags.coordination ?? (flags.agent !== undefined || flags.taskId !== undefined),
     warn: (message) => warn([message]),
   });

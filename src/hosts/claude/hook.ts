@@ -7,8 +7,10 @@ import {
   denial,
   eventOf,
   type HookOptions,
+  SERVER_PREFIX,
   toolCallOf,
 } from "../hook/pre-tool-use.js";
+import { judgeServerCall } from "../hook/server-calls.js";
 import { judgeCommand, judgeFiles } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
 import { placesFor } from "../places.js";
@@ -34,6 +36,18 @@ export async function answerClaude(
   if (event.hook_event_name !== "PreToolUse") return undefined;
 
   const { tool, input } = toolCallOf(event);
+  if (tool.startsWith(SERVER_PREFIX)) {
+    const call = { tool: tool.slice(SERVER_PREFIX.length), input, id: textOf(event.tool_use_id) };
+    // The server stays in the folder in which Claude Code was started.
+    const server = { ...places, cwd: textOf(env.CLAUDE_PROJECT_DIR) ?? own };
+    const verdict = await judgeServerCall(call, server, {
+      canAsk: true,
+      policyFor: async (lines, texts) =>
+        (await import("./policy.js")).claudePolicy(lines, server, event.permission_mode, texts),
+    });
+    if (verdict === undefined || "refusal" in verdict) return verdict && denial(verdict);
+    return answer({ permissionDecision: "ask", permissionDecisionReason: verdict.question });
+  }
   if (tool === "Bash" || (tool === "Monitor" && "command" in input)) {
     const verdict = await judgeCommand(commandOf(input), places, {
       all,

@@ -73,13 +73,19 @@ function sandboxGlobs(settings: ClaudeSettings, list: "denyRead" | "denyWrite", 
 
 const [READ, EDIT] = [/^Read$/, /^(Edit|Write)$/];
 
-export function claudePolicy(lines: string[], places: Places, mode: unknown): HostPolicy {
+/** `texts` are further words that may name files. */
+export function claudePolicy(
+  lines: string[],
+  places: Places,
+  mode: unknown,
+  texts: string[] = [],
+): HostPolicy {
   const settings = readSettings(places);
   const commands = [
     ...lines.map((line) => line.trim()),
     ...commandsIn(lines).map((words) => words.join(" ")),
   ];
-  const { named, written } = filesIn(lines, places);
+  const { named, written } = filesIn(lines, places, texts);
   const rulingFor = (decision: Ruling["decision"]): Ruling | undefined => {
     const naming = (tools: RegExp, paths: string[]) =>
       pathRules(settings, decision, tools, places).find(({ globs }) => paths.some(pathMatcher(globs)));

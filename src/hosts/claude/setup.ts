@@ -8,7 +8,7 @@ import type { Places } from "../places.js";
 import { ownRules } from "./policy.js";
 import { decidingSource, isOn, readSettings } from "./settings.js";
 
-const TOOLS = "Bash|Monitor|Edit|MultiEdit|Write|NotebookEdit|Skill|Agent|Task";
+const TOOLS = "^(Bash|Monitor|Edit|MultiEdit|Write|NotebookEdit|Skill|Agent|Task|mcp__cordon__.*)$";
 
 /** The settings that make Claude Code pass over a user's hooks or rules. */
 const SWITCHES = {

@@ -15,7 +15,7 @@ const DEFAULT_HOOK_TIMEOUT_SECONDS = 600;
 
 /** The events that Cordon hooks: the name of each in `config.toml`, and the tools that it is for. */
 export const EVENTS = {
-  PreToolUse: { key: "pre_tool_use", matcher: "^(Bash|apply_patch)$" },
+  PreToolUse: { key: "pre_tool_use", matcher: "^(Bash|apply_patch|mcp__cordon__.*)$" },
   PostToolUse: { key: "post_tool_use", matcher: "^Bash$" },
 };
 export type HookEvent = keyof typeof EVENTS;

@@ -7,8 +7,10 @@ import {
   denial,
   eventOf,
   type HookOptions,
+  SERVER_PREFIX,
   toolCallOf,
 } from "../hook/pre-tool-use.js";
+import { judgeServerCall } from "../hook/server-calls.js";
 import { judgeCommand, judgeFiles } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
 import { placesFor } from "../places.js";
@@ -35,17 +37,20 @@ export async function answerCodex(
     // Blocking a result is the only way to replace it.
     return { decision: "block", reason: result };
   }
+  const policyFor = async (lines: string[]) =>
+    (await import("./policy.js")).codexPolicy(lines, places, { start: cwd, transcript });
+  if (tool.startsWith(SERVER_PREFIX)) {
+    const call = { tool: tool.slice(SERVER_PREFIX.length), input, id: textOf(event.tool_use_id) };
+    const verdict = await judgeServerCall(call, places, { policyFor, canAsk: false });
+    return verdict && "refusal" in verdict ? denial(verdict) : undefined;
+  }
   if (tool !== "Bash") {
     const patch = tool === "apply_patch" ? (textOf(input.command) ?? "") : "";
     const files = Array.from(patch.matchAll(PATCHED_FILE), ([, file = ""]) => file.trim());
     const refused = judgeFiles(files, places, "write");
     return refused && denial(refused);
   }
-  const verdict = await judgeCommand(commandOf(input), places, {
-    all,
-    policyFor: async (lines) =>
-      (await import("./policy.js")).codexPolicy(lines, places, { start: cwd, transcript }),
-  });
+  const verdict = await judgeCommand(commandOf(input), places, { all, policyFor });
   if (verdict === undefined || "refusal" in verdict) return verdict && denial(verdict);
   // Codex takes a new command only with `allow`, and then judges it by its rules, which is how `ask` is asked.
   return answer({

@@ -125,7 +125,9 @@ export function codexPolicy(
   const rulings = [
     ...requiredRules(commands),
     ...evaluateRules(restrictingFiles(session.start, places), commands, places),
-    ...(asksAlways ? [{ decision: "ask", rule: 'approval_policy = "untrusted"' } as const] : []),
+    ...(asksAlways && lines.length > 0
+      ? [{ decision: "ask", rule: 'approval_policy = "untrusted"' } as const]
+      : []),
   ];
   const ruling = rulings.find(({ decision }) => decision === "deny") ?? rulings[0];
   // Without Cordon's own rules, Codex would run an `ask` command as readily as any other.

@@ -2,10 +2,13 @@
 import { join, resolve } from "node:path";
 import { noteLoadedByName } from "../hook/loaded-skills.js";
 import { commandOf, eventOf, type HookOptions, toolCallOf } from "../hook/pre-tool-use.js";
+import { judgeServerCall } from "../hook/server-calls.js";
 import { judgeCommand, judgeFiles, type Refusal } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
 import { placesFor } from "../places.js";
 import { extensionFolders } from "./extensions.js";
+
+const SERVER_PREFIX = "mcp_cordon_";
 
 const denial = ({ refusal }: Refusal) => ({ decision: "deny", reason: refusal });
 
@@ -18,6 +21,13 @@ export async function answerGemini(
   const { tool, input } = toolCallOf(event);
   const started = { ...placesFor(env, start), session: textOf(event.session_id) };
   if (tool === "activate_skill") return void noteLoadedByName(input.name, started);
+  if (tool.startsWith(SERVER_PREFIX)) {
+    const verdict = await judgeServerCall({ tool: tool.slice(SERVER_PREFIX.length), input }, started, {
+      canAsk: false,
+      policyFor: async (lines) => (await import("./policy.js")).geminiServerPolicy(lines, started),
+    });
+    return verdict && "refusal" in verdict ? denial(verdict) : undefined;
+  }
   if (tool !== "run_shell_command") {
     const refused = judgeFiles([textOf(input.file_path) ?? []].flat(), started, "write");
     return refused && denial(refused);

@@ -78,12 +78,12 @@ export const ruleForReroutedLine = (places: Places): Rule | undefined =>
     appliesIn(rule, { mode: "default", interactive: true }),
   );
 
-/** Picks the mildest way to go on that is, in every situation, at least as strict as the rules are for the command. */
-function rulingFor(lines: string[], input: Record<string, unknown>, rules: Rule[], places: Places) {
+/** The rules that decide the lines' commands, each with a situation in which it does. */
+function demandsOn(lines: string[], input: Record<string, unknown>, rules: Rule[]) {
   const matching = (command: string) => rulesMatching(rules, { ...input, command });
   const { typed, implied } = commandTexts(lines);
   const [asTyped, asImplied] = [[...lines, ...typed].map(matching), [...new Set(implied)].map(matching)];
-  const demands = situationsFor(rules).flatMap((situation) => {
+  return situationsFor(rules).flatMap((situation) => {
     const deciding = (found: Rule[]) => found.find((rule) => appliesIn(rule, situation)) ?? [];
     const decisive = [
       ...asTyped.flatMap(deciding),
@@ -91,8 +91,13 @@ function rulingFor(lines: string[], input: Record<string, unknown>, rules: Rule[
     ];
     return decisive.map((rule) => ({ rule, situation }));
   });
+}
+
+/** Picks the mildest way to go on that is, in every situation, at least as strict as the rules are for the command. */
+function rulingFor(lines: string[], input: Record<string, unknown>, rules: Rule[], places: Places) {
+  const demands = demandsOn(lines, input, rules);
   const unmetBy = (mode: "run" | "ask") => {
-    const found = matching(`${linePrefix(places, mode)} ID`);
+    const found = rulesMatching(rules, { ...input, command: `${linePrefix(places, mode)} ID` });
     return demands.find(({ rule, situation }) => {
       const builtIn = situation.mode === "plan" ? "deny" : "allow";
       const decision = found.find((one) => appliesIn(one, situation))?.decision ?? builtIn;
@@ -103,12 +108,24 @@ function rulingFor(lines: string[], input: Record<string, unknown>, rules: Rule[
   return run ? ({ decision: ask ? "deny" : "ask", rule: ask ?? run } satisfies Ruling) : undefined;
 }
 
+/** Only shells stand between Gemini CLI and its hook. */
+const ownFlags = (): string[] => agentArguments((_, program) => !/^(ba|da|z)?sh$/.test(basename(program)));
+
+/** For lines that Cordon's MCP server would run. Gemini CLI applies none of its rules for the shell to that call. */
+export function geminiServerPolicy(lines: string[], places: Places): Omit<HostPolicy, "asksPerson"> {
+  const rules = demandsOn(lines, {}, readRules(places, ownFlags())).map(({ rule }) => rule);
+  const [denying, asking] = ["deny", "ask_user"].map((wanted) =>
+    rules.find(({ decision }) => decision === wanted),
+  );
+  const rule = denying ?? asking;
+  const ruling = rule && ({ decision: denying ? "deny" : "ask", rule: rule.name } satisfies Ruling);
+  return { ruling, readOnly: false, denied: { read: [], write: [] } };
+}
+
 /** `input` is the shell tool's arguments, and `places.cwd` the folder that Gemini CLI was started in. */
 export function geminiPolicy(lines: string[], input: Record<string, unknown>, places: Places): HostPolicy {
-  // Only shells stand between Gemini CLI and its hook.
-  const flags = agentArguments((_, program) => !/^(ba|da|z)?sh$/.test(basename(program)));
   return {
-    ruling: rulingFor(lines, input, readRules(places, flags), places),
+    ruling: rulingFor(lines, input, readRules(places, ownFlags()), places),
     // In plan mode, Gemini CLI denies the rerouted line itself.
     readOnly: false,
     denied: { read: [], write: [] },

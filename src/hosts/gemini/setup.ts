@@ -7,7 +7,7 @@ import { linePrefix, ownPolicy, ownPolicyFile, ruleForReroutedLine } from "./pol
 import { readSettings, type Settings, settingAt, textsIn, userSettingsFile } from "./settings.js";
 import { isTrusted } from "./trust.js";
 
-const TOOLS = "^(run_shell_command|write_file|replace|activate_skill)$";
+const TOOLS = "^(run_shell_command|write_file|replace|activate_skill|mcp_cordon_(run_command|execute_code))$";
 const EXTENSION = {
   name: "cordon",
   version: "1.0.0",

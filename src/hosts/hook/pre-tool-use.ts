@@ -34,6 +34,9 @@ export function commandOf({ command }: Record<string, unknown>): string {
   throw badPayload("has no tool_input.command");
 }
 
+/** How both programs begin the name of a tool of Cordon's MCP server. */
+export const SERVER_PREFIX = "mcp__cordon__";
+
 export const bashPayload = (command: string) => ({
   hook_event_name: "PreToolUse",
   tool_name: "Bash",

@@ -21,13 +21,18 @@ export function commandsIn(lines: string[]): string[][] {
   return [...new Map(found.map((words) => [JSON.stringify(words), words])).values()];
 }
 
-/** The paths that the lines may name, and among them those that a redirection writes. */
-export function filesIn(lines: string[], from: Places): { named: string[]; written: string[] } {
-  const [named, written]: [string[], string[]] = [[], []];
+/** The paths that the lines and `texts` may name, and among them those that a redirection writes. */
+export function filesIn(
+  lines: string[],
+  from: Places,
+  texts: string[] = [],
+): { named: string[]; written: string[] } {
+  const inText = (text: string, places: Places) =>
+    [...pathsIn(text, places)].flatMap((path) => [path, realPath(path)]);
+  const [named, written]: [string[], string[]] = [texts.flatMap((text) => inText(text, from)), []];
   for (const line of lines) {
     let places = from;
-    const pathsOf = (words: { text: string }[]) =>
-      words.flatMap(({ text }) => [...pathsIn(text, places)]).flatMap((path) => [path, realPath(path)]);
+    const pathsOf = (words: { text: string }[]) => words.flatMap(({ text }) => inText(text, places));
     for (const { words, reads, writes } of parseScript(line).commands) {
       named.push(...pathsOf([...words, ...reads]));
       written.push(...pathsOf(writes));

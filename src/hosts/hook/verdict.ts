@@ -53,9 +53,14 @@ export const forPerson = (what: string): Refusal =>
     `An agent cannot approve or loosen for itself: ${what} is for the user. Ask them to do it in their own terminal.`,
   );
 
+export const tooLong = (line: string): Refusal | undefined =>
+  line.length > MAX_COMMAND_CHARACTERS
+    ? refuse("The command is too long to check. Put it in a file.")
+    : undefined;
+
 export async function judgeCommand(typed: string, places: Places, options: ShellOptions): Promise<Verdict> {
-  if (typed.length > MAX_COMMAND_CHARACTERS)
-    return refuse("The command is too long to check. Put it in a file.");
+  const refused = tooLong(typed);
+  if (refused) return refused;
   const personal = selfApproval(typed, places);
   if (personal) return forPerson(personal);
   noteFilesReadBy(typed, places);

@@ -36,7 +36,7 @@ export interface ToolCall {
   extraSkillFolders: string[];
   /** Whether a person may be there to answer a plugin's dialog. */
   hasDialog: boolean;
-  /** For the `exec` tool: its settings, or why they could not be read. */
+  /** For a tool that runs a command: the `exec` settings, or why they could not be read. */
   exec?: ExecFacts | { unreadable: string };
 }
 

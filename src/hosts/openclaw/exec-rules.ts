@@ -69,6 +69,10 @@ export function execRules(facts: ExecFacts): ExecRules {
   };
 }
 
+/** For a command that Cordon's MCP server would run. No line is rewritten, so only the command itself counts. */
+export const serverRuling = ({ listed, ...facts }: ExecFacts): Ruling | undefined =>
+  execRules({ ...facts, listed: { command: listed.command, rerouted: listed.command } }).ruling;
+
 /** Where OpenClaw would run a command: on this machine, in its own container, or on a paired machine. */
 export function targetOf(facts: ExecFacts, params: Record<string, unknown>): "gateway" | "sandbox" | "node" {
   const chosen = [params.host, facts.sessionHost, ...facts.layers.map(({ host }) => host).reverse()].find(

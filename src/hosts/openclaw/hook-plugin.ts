@@ -4,7 +4,18 @@ import { execFile } from "node:child_process";
 import { resolve } from "node:path";
 import type { Decision, ExecFacts, ExecSettings, ToolCall } from "./call.js";
 
-const TOOLS = ["exec", "process", "terminal", "read", "write", "edit", "apply_patch", "plugins", "openclaw"];
+const COMMAND_TOOLS = ["exec", "cordon__run_command", "cordon__execute_code"];
+const TOOLS = [
+  ...COMMAND_TOOLS,
+  "process",
+  "terminal",
+  "read",
+  "write",
+  "edit",
+  "apply_patch",
+  "plugins",
+  "openclaw",
+];
 const TIMEOUT_MS = 60_000;
 const MAX_ANSWER_BYTES = 2 ** 22;
 
@@ -90,6 +101,12 @@ async function mayHoldCode(command: string, cwd: string): Promise<boolean> {
   return described?.analysis.inlineEval ?? true;
 }
 
+/** Code for Cordon's MCP server counts as the command that runs it. */
+function commandOf({ command, language, code }: ToolCall["params"]): string {
+  if (command !== undefined || language === "bash") return String(command ?? code);
+  return `${language === "python" ? "python3 -c" : "node -e"} '${String(code).replaceAll("'", `'\\''`)}'`;
+}
+
 async function execFacts(
   api: PluginApi,
   call: ToolCall,
@@ -108,7 +125,7 @@ async function execFacts(
     agentId,
     overrides: { security: "full", ask: "off" },
   });
-  const command = String(params.command);
+  const command = commandOf(params);
   const cwd = resolve(call.sessionFolder ?? call.workspace, String(params.workdir ?? "."));
   const rerouted = `${api.pluginConfig.rerouter} run 0000000000000000 command`;
   const isStrict = layers[1]?.strictInlineEval ?? layers[0]?.strictInlineEval ?? false;
@@ -148,7 +165,7 @@ async function describeCall(
     extraSkillFolders: config.skills?.load?.extraDirs ?? [],
     hasDialog,
   };
-  if (call.tool !== "exec") return call;
+  if (!COMMAND_TOOLS.includes(call.tool)) return call;
   // Only a command that runs a skill needs these, so a failure here must not block the others.
   const exec = await execFacts(api, call, { agentId, sessionKey }, session).catch((error) => ({
     unreadable: String(error),

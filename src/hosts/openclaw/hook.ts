@@ -7,16 +7,18 @@ import { noteFileRead } from "../hook/loaded-skills.js";
 import { badPayload, commandOf, type HookOptions } from "../hook/pre-tool-use.js";
 import { routeOf } from "../hook/reroute.js";
 import { selfApproval } from "../hook/self-approval.js";
+import { judgeServerCall } from "../hook/server-calls.js";
 import { forPerson, judgeCommand, judgeFiles, type Refusal, refuse } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
 import { launcherPaths } from "../launchers.js";
 import { isInside, type Places, placesFor, realPath, withHome } from "../places.js";
 import type { Decision, ToolCall } from "./call.js";
-import { execRules, targetOf } from "./exec-rules.js";
+import { execRules, serverRuling, targetOf } from "./exec-rules.js";
 import { personalCommand, personalRequest } from "./own-controls.js";
 
 /** OpenClaw takes no longer a text for a plugin's dialog. */
 const MAX_DIALOG_CHARACTERS = 512;
+const SERVER_PREFIX = "cordon__";
 const PATCHED_FILE = /^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm;
 
 function placesOf(
@@ -65,7 +67,7 @@ async function judgeExec(
   if ("unreadable" in exec)
     return instead(
       refuse(
-        `OpenClaw's exec settings could not be read (${exec.unreadable}). Use the run_command tool of Cordon's MCP server.`,
+        `OpenClaw's exec settings could not be read (${exec.unreadable}). Ask the user to run \`cordon doctor\`.`,
       ),
     );
   const target = targetOf(exec, params);
@@ -100,12 +102,16 @@ async function judgeExec(
   const rerouted = { params: { command: line, env: {} } };
   // A skill is never approved in the `exec` dialog, which a model or a fallback setting may answer.
   if (question === undefined || (asksItself && ifUnanswered === undefined)) return rerouted;
+  return withDialog(rerouted, question, ifUnanswered);
+}
+
+function withDialog(decision: Decision, question: string, ifUnanswered?: string): Refusal | Decision {
   if (question.length > MAX_DIALOG_CHARACTERS)
     return refuse(
       "The user must be asked about this command, and it is too long for OpenClaw's dialog. Shorten it.",
     );
   return {
-    ...rerouted,
+    ...decision,
     requireApproval: {
       title: "Cordon: run this in the sandbox?",
       description: question,
@@ -113,6 +119,19 @@ async function judgeExec(
       timeoutReason: ifUnanswered,
     },
   };
+}
+
+async function judgeServerTool(
+  { tool, params, exec }: ToolCall,
+  places: Places,
+): Promise<Refusal | Decision | undefined> {
+  if (exec === undefined || "unreadable" in exec)
+    return refuse("OpenClaw's exec settings could not be read. Ask the user to run `cordon doctor`.");
+  const verdict = await judgeServerCall({ tool: tool.slice(SERVER_PREFIX.length), input: params }, places, {
+    canAsk: true,
+    policyFor: async () => ({ ruling: serverRuling(exec), readOnly: false, denied: { read: [], write: [] } }),
+  });
+  return verdict && "question" in verdict ? withDialog({}, verdict.question) : verdict;
 }
 
 /** Text that is typed into a running program cannot be rerouted. */
@@ -153,6 +172,10 @@ export async function answerOpenClaw(
   if (!isToolCall(payload)) throw badPayload("is not a tool call as Cordon's OpenClaw plugin describes one");
   const places = placesOf(payload, env);
   const outcome =
-    payload.tool === "exec" ? await judgeExec(payload, places, all) : judgeTool(payload, places);
+    payload.tool === "exec"
+      ? await judgeExec(payload, places, all)
+      : payload.tool.startsWith(SERVER_PREFIX)
+        ? await judgeServerTool(payload, places)
+        : judgeTool(payload, places);
   return outcome && "refusal" in outcome ? { block: true, blockReason: outcome.refusal } : outcome;
 }

@@ -3,11 +3,13 @@ import { resolve } from "node:path";
 import { isRecord } from "../../skill/is-record.js";
 import { noteLoadedByName } from "../hook/loaded-skills.js";
 import { badPayload, commandOf, eventOf, type HookOptions, toolCallOf } from "../hook/pre-tool-use.js";
+import { judgeServerCall } from "../hook/server-calls.js";
 import { judgeCommand, judgeFiles } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
 import { placesFor } from "../places.js";
 import { skillRoots } from "./skill-roots.js";
 
+const SERVER_PREFIX = "cordon_";
 const PATCHED_FILE = /^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$/gm;
 
 /** What the plugin knows of OpenCode's state, which it sends as JSON in hexadecimal. */
@@ -34,6 +36,13 @@ export async function answerOpenCode(
 
   const { tool, input } = toolCallOf(event);
   if (tool === "skill") return void noteLoadedByName(input.name, started);
+  if (tool.startsWith(SERVER_PREFIX)) {
+    return judgeServerCall({ tool: tool.slice(SERVER_PREFIX.length), input }, started, {
+      canAsk: false,
+      policyFor: async (lines) =>
+        (await import("./policy.js")).openCodePolicy(lines, started, start, session),
+    });
+  }
   if (tool !== "bash") {
     const patched = Array.from((textOf(input.patchText) ?? "").matchAll(PATCHED_FILE), ([, file]) => file);
     const files = [input.filePath, ...patched].flatMap((file) => textOf(file)?.trim() ?? []);

@@ -17,7 +17,8 @@ import { execFile } from "node:child_process";
 
 const HOOK = ${JSON.stringify(hookCommand(places, "opencode", all))};
 const RULES = ${JSON.stringify({ [`${launcher} run *`]: "allow", [`${launcher} ask *`]: "ask" })};
-const TOOLS = ["bash", "edit", "write", "apply_patch", "skill"];
+const COMMAND_TOOLS = ["bash", "cordon_run_command", "cordon_execute_code"];
+const TOOLS = [...COMMAND_TOOLS, "edit", "write", "apply_patch", "skill"];
 
 function lastShellRule({ permission }) {
   const rules = Object.entries(permission ?? {}).findLast(([key]) => key === "bash" || key === "*")?.[1];
@@ -74,7 +75,7 @@ export const CordonPlugin = async ({ client, directory, worktree }) => {
     async "tool.execute.before"({ tool, sessionID }, { args }) {
       if (!TOOLS.includes(tool)) return;
       const call = { hook_event_name: "tool.execute.before", session_id: sessionID, tool_name: tool, tool_input: args };
-      const { refusal, command } = await callHook(call, tool === "bash" ? await rulesOf(sessionID) : {});
+      const { refusal, command } = await callHook(call, COMMAND_TOOLS.includes(tool) ? await rulesOf(sessionID) : {});
       if (refusal) throw new Error(refusal);
       if (command) args.command = command;
     },
