@@ -149,12 +149,16 @@ function methods(context: runtime.Context) {
 
 export type Cordon = ReturnType<typeof methods>;
 
-/** `channel` is how the log says that decisions arrived. Only the `cordon` command needs to give it. */
+/**
+ * `channel` is how the log says that decisions arrived. With `onlyReads`, Cordon also opens where its own folder
+ * cannot be written. Only the `cordon` command needs to give these.
+ */
 export async function openCordon(
   options: runtime.CordonOptions = {},
   channel: "library" | "cli" = "library",
+  onlyReads = false,
 ): Promise<Cordon> {
-  const context = watchRuns(await runtime.openContext(options, channel));
+  const context = watchRuns(await runtime.openContext(options, channel, onlyReads));
   for (const scope of [context.project, context.userHome].map((root) => lockScope(root, context.userHome))) {
     // If this fails, the gate refuses the half-changed skills, and the next install says why.
     if (hasInterruptedInstall(scope))

@@ -25,7 +25,14 @@ export async function withCordon<T>(
   work: (cordon: Cordon) => Promise<T>,
   person = { ask: askAtTerminal, offer: offerAtTerminal },
 ): Promise<T> {
-  const cordon = await openCordon(atTerminal() ? person : {}, "cli");
+  return closing(await openCordon(atTerminal() ? person : {}, "cli"), work);
+}
+
+/** For a command that changes nothing. It also works inside an agent's sandbox, where Cordon's folder is read-only. */
+export const readingCordon = async <T>(work: (cordon: Cordon) => Promise<T>): Promise<T> =>
+  closing(await openCordon({}, "cli", true), work);
+
+async function closing<T>(cordon: Cordon, work: (cordon: Cordon) => Promise<T>): Promise<T> {
   try {
     return await work(cordon);
   } finally {

@@ -16,7 +16,7 @@ import {
 import type { Places } from "./places.js";
 import { type Ticket, takeTicket } from "./tickets.js";
 
-type Command = Pick<Ticket, "skill" | "command">;
+type Command = Pick<Ticket, "skill" | "command" | "cwd">;
 
 /** A rerouted command has left the agent program's sandbox, so it always gets Cordon's. */
 async function callFor(context: Context, { skill, command }: Command): Promise<CommandCall> {
@@ -26,7 +26,7 @@ async function callFor(context: Context, { skill, command }: Command): Promise<C
 
 /** The request that the command leaves for a person, with its text if a dialog can show all of it. */
 export async function approvalNeeded(command: Command, { env, project, cwd }: Places) {
-  const context = await openContext({ env, project, cwd }, "hook");
+  const context = await openContext({ env, project, cwd: command.cwd ?? cwd }, "hook");
   try {
     const request = await requestFor(context, await callFor(context, command));
     return request && { id: request.id, summary: summarizeRequest(request) };
@@ -35,7 +35,7 @@ export async function approvalNeeded(command: Command, { env, project, cwd }: Pl
   }
 }
 
-/** `words` are those after the launcher's name. The command starts in this process's folder. */
+/** `words` are those after the launcher's name. The command starts in this process's folder, unless the ticket names one. */
 export async function runTicket(
   words: string[],
   streams: Pick<CommandCall, "stdin" | "onOutput" | "signal">,
@@ -44,7 +44,7 @@ export async function runTicket(
   const ticket = takeTicket(homeFolders(process.env).cordonHome, words);
   const { project, request, dryRun, denied, notice, stdin = streams.stdin } = ticket;
   if (notice) onNotice(notice);
-  const context = watchRuns(await openContext({ project, cwd: "." }, "hook"));
+  const context = watchRuns(await openContext({ project, cwd: ticket.cwd ?? "." }, "hook"));
   try {
     if (request) await answerFromHost(context, request, true);
     const call = { ...(await callFor(context, ticket)), ...streams, stdin, dryRun };

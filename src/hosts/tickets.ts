@@ -20,6 +20,8 @@ export interface Ticket {
   project: string;
   skill: string;
   command: string[];
+  /** Where it starts, if not where the line does. */
+  cwd?: string;
   /** The text of a here-document, in place of the line's own input. */
   stdin?: string;
   /** Why the command is rerouted, if its words do not show that. */

@@ -97,14 +97,18 @@ function realFolder(folder: string, role: "project" | "working"): string {
   });
 }
 
-export async function openContext(options: CordonOptions, channel: Channel = "library"): Promise<Context> {
+export async function openContext(
+  options: CordonOptions,
+  channel: Channel = "library",
+  onlyReads = false,
+): Promise<Context> {
   const { project, cwd = project ?? ".", home, env: given = process.env, ask, offer, ...choices } = options;
   const env = home === undefined ? given : { ...given, CORDON_HOME: home };
   const { userHome, cordonHome } = homeFolders(env);
   const start = realFolder(cwd, options.cwd === undefined ? "project" : "working");
   const workspace =
     project === undefined ? findProject(start, userHome, env) : realFolder(project, "project");
-  const store = await openStore(cordonHome);
+  const store = await openStore(cordonHome, onlyReads);
   markEndIn(store, cordonHome);
   const closing = new AbortController();
   // Every call in progress listens.

@@ -13,6 +13,27 @@ export function accessFix(file: string): string {
   return `Make ${dirname(file)} a folder that you own and can write to, or set CORDON_HOME to another.`;
 }
 
+/** A sandbox refuses a write with the first code on Linux, and with the second on macOS. */
+export const isUnwritable = (error: unknown): boolean =>
+  ["EROFS", "EPERM"].includes(systemCodeOf(error) ?? "");
+
+/** The variables that an agent program sets for its commands. */
+const AGENT_MARKS = { CODEX_CI: "Codex", CODEX_SANDBOX: "Codex", CLAUDECODE: "Claude Code" };
+
+/** Another `CORDON_HOME` would be no fix here, since it would have none of the user's approvals or runs. */
+export function inAgentSandbox(file: string, error: unknown): CordonError | undefined {
+  const [, agent] = Object.entries(AGENT_MARKS).find(([name]) => process.env[name]) ?? [];
+  if (agent === undefined || !isUnwritable(error)) return undefined;
+  return new CordonError(
+    "STORE_UNUSABLE",
+    `Nothing was done: this command must write to ${dirname(file)}, and ${agent}'s own sandbox does not let it.`,
+    {
+      fix: "Ask the user to run it in their own terminal, or to let it run outside that sandbox. To run a skill, use `cordon exec SKILL -- COMMAND` on its own, in literal words.",
+      cause: error,
+    },
+  );
+}
+
 /** SQLite's binding would silently cut such text short, so that two different keys could match. */
 export function refuseNul(parameters: readonly unknown[]): void {
   if (!parameters.some((value) => typeof value === "string" && value.includes("\0"))) return;

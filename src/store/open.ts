@@ -4,7 +4,7 @@ import { Kysely, sql } from "kysely";
 import { makeFolder } from "../config/index.js";
 import { CordonError, isDiskFull, messageOf, systemCodeOf, toCordonError } from "../errors.js";
 import { flushWith } from "./durability.js";
-import { accessFix, moveAsideFix, unusable } from "./failures.js";
+import { accessFix, inAgentSandbox, isUnwritable, moveAsideFix, unusable } from "./failures.js";
 import { type Database, MIGRATIONS, type Store } from "./migrations/list.js";
 import { pairStores } from "./transaction.js";
 
@@ -16,8 +16,9 @@ const STICKY_BIT = 0o1000;
 /**
  * Opens the store in `home`, creating or upgrading it as needed. Close it with `.destroy()`.
  * Inside a transaction, use only the transaction: the store itself waits until that ends.
+ * For a caller that `onlyReads`, it also opens where it cannot be written.
  */
-export async function openStore(home: string): Promise<Store> {
+export async function openStore(home: string, onlyReads = false): Promise<Store> {
   const file = resolve(home, STORE_FILE);
   let store: Store | undefined;
   try {
@@ -36,10 +37,21 @@ export async function openStore(home: string): Promise<Store> {
     return store;
   } catch (error) {
     await store?.destroy();
-    throw error instanceof CordonError || isDiskFull(error)
-      ? toCordonError(error)
-      : unusable(file, messageOf(error), accessFix(file), error);
+    if (error instanceof CordonError || isDiskFull(error)) throw toCordonError(error);
+    const readable = onlyReads && isUnwritable(error) && (await openToRead(file));
+    if (readable) return readable;
+    throw inAgentSandbox(file, error) ?? unusable(file, messageOf(error), accessFix(file), error);
   }
+}
+
+/** Nothing means that the store would first have to be made, upgraded or recovered. */
+async function openToRead(file: string): Promise<Store | undefined> {
+  if (!existsSync(file)) return undefined;
+  const { SharedFileDialect } = await import("./sqlite-dialect.js");
+  const store = new Kysely<Database>({ dialect: new SharedFileDialect(file, true) });
+  if ((await formatVersion(store, file).catch(() => 0)) === MIGRATIONS.length) return store;
+  await store.destroy();
+  return undefined;
 }
 
 /** The PostgreSQL store that takes the shared tables over from `local`. */

@@ -1,4 +1,6 @@
+import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
 import { DatabaseSync, type DatabaseSyncInstance } from "@photostructure/sqlite";
 import {
   CompiledQuery,
@@ -124,8 +126,10 @@ function withStatementCache(database: DatabaseSyncInstance): SqliteDatabase {
 export class SharedFileDialect extends SqliteDialect {
   private readonly driver: Driver;
 
-  constructor(file: string) {
-    const database = withStatementCache(new DatabaseSync(file, { timeout: BLOCKING_WAIT_MS }));
+  constructor(file: string, readOnly = false) {
+    // With no write-ahead log there is no writer, and SQLite would fail in trying to make one.
+    const location = readOnly && !existsSync(`${file}-wal`) ? `${pathToFileURL(file)}?immutable=1` : file;
+    const database = withStatementCache(new DatabaseSync(location, { timeout: BLOCKING_WAIT_MS, readOnly }));
     super({ database });
     this.driver = new SharedFileDriver(database, file);
   }

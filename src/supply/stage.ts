@@ -13,7 +13,14 @@ import {
   runRequest,
   signatureOf,
 } from "../runtime/index.js";
-import { type LockedSkill, lockedContent, sortedJson } from "../skill/index.js";
+import {
+  type LockedSkill,
+  lockedContent,
+  readLoadTimeCode,
+  readSkillFile,
+  type Skill,
+  sortedJson,
+} from "../skill/index.js";
 import type { Candidate } from "./candidates.js";
 import { skillAt } from "./local-edits.js";
 import { type StagedPackages, stagePackages } from "./packages.js";
@@ -21,6 +28,11 @@ import { type Placement, place } from "./placement.js";
 import type { Session } from "./session.js";
 import { describeSource } from "./source.js";
 import { compareVersions, type Version } from "./version-change.js";
+
+const MAX_QUOTED_CHARACTERS = 160;
+
+const clipped = (code: string): string =>
+  code.length > MAX_QUOTED_CHARACTERS ? `${code.slice(0, MAX_QUOTED_CHARACTERS)}…` : code;
 
 export interface Staged extends Placement {
   entry: LockedSkill;
@@ -56,6 +68,19 @@ async function installedVersion(session: Session, root: string, entry: LockedSki
   if (skill?.digest !== entry.digest) return { entry };
   const { report } = await reviewSkill(context, skill, settings);
   return { entry, judged: { skill, report, signature: await signatureOf(context, skill) } };
+}
+
+/** Installing approves none of this code. Claude Code's hook asks about it separately. */
+function loadTimeNotes(skill: Skill): string[] {
+  const file = skill.files.find(({ path, link }) => /^skill\.md$/i.test(path) && !link);
+  if (file === undefined) return [];
+  const { commands, hooks } = readLoadTimeCode(readSkillFile(skill, file).toString());
+  if (commands.length + hooks.length === 0) return [];
+  return [
+    "It has code that Claude Code runs outside the sandbox on loading it. Once connected, Cordon stops that until you approve it separately.",
+    ...hooks.map((text) => `Its hooks: ${clipped(text)}`),
+    ...commands.map((text) => `On loading: ${clipped(text)}`),
+  ];
 }
 
 /** With `pinned`, the candidate restores that entry and its packages; otherwise they are resolved now. */
@@ -109,7 +134,7 @@ export async function stage(session: Session, candidate: Candidate, pinned?: Loc
       permissions: request.permissions.map(({ key, value }) => ({ key, value })),
       offers: request.offers,
       packages: packages.lines,
-      notes: [...candidate.notes, ...skill.warnings],
+      notes: [...loadTimeNotes(skill), ...candidate.notes, ...skill.warnings],
       change,
     },
   };

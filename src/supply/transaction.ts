@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
 import {
@@ -19,7 +19,14 @@ import {
 import { withMutex } from "../store/index.js";
 import { contentAt, isPresent, isPristine } from "./local-edits.js";
 import { localPath } from "./source.js";
-import { lastUpdateFile, ownFolder, prepareFolders, previousFolder, requireNoLink } from "./work-folder.js";
+import {
+  lastUpdateFile,
+  ownFolder,
+  prepareFolders,
+  previousFolder,
+  removeFolders,
+  requireNoLink,
+} from "./work-folder.js";
 
 /** With no `entry` the skill is removed. With no `content` its folder stays as it is. */
 export interface Change {
@@ -50,7 +57,15 @@ type Step = z.infer<typeof journalSchema>[number];
  */
 export async function changeSkills(scope: LockScope, decide: (lock: Lock) => Change[]): Promise<SetAside> {
   prepareFolders(scope);
-  return withMutex(join(scope.workFolder, "mutex"), () => {
+  const mutex = join(scope.workFolder, "mutex");
+  const identity = () => {
+    const stats = statSync(mutex, { throwIfNoEntry: false });
+    return `${stats?.ino} ${stats?.birthtimeMs}`;
+  };
+  const awaited = identity();
+  const aside = await withMutex(mutex, () => {
+    // Removing the last skill takes the mutex away, and one that is gone keeps nobody out.
+    if (identity() !== awaited) return undefined;
     rollForward(scope);
     const pending = join(scope.workFolder, "pending");
     discard(pending);
@@ -73,8 +88,11 @@ export async function changeSkills(scope: LockScope, decide: (lock: Lock) => Cha
     } finally {
       discard(pending);
     }
-    return rollForward(scope);
+    const setAside = rollForward(scope);
+    if (Object.keys(readLock(scope.lockFile).skills).length === 0) removeFolders(scope);
+    return setAside;
   });
+  return aside ?? changeSkills(scope, decide);
 }
 
 export async function finishInterrupted(scope: LockScope): Promise<void> {

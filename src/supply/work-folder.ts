@@ -1,11 +1,26 @@
 // The folders that an install writes to. They may have come with a clone, so none is used unchecked.
-import { accessSync, constants, existsSync, mkdirSync, realpathSync, statSync, writeFileSync } from "node:fs";
+import {
+  accessSync,
+  constants,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmdirSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { makeFolder } from "../config/index.js";
 import { CordonError } from "../errors.js";
-import { isWithin } from "../policy/index.js";
-import type { LockScope } from "../skill/index.js";
+import { isWithin, onWindows } from "../policy/index.js";
+import { formatLock, type LockScope } from "../skill/index.js";
 import { isPresent } from "./local-edits.js";
+
+const ATTRIBUTES = "skills/** -text\n";
 
 /** Holds `entry.json` and, unless it had been edited, `files`. */
 export function previousFolder(scope: LockScope, name: string): string {
@@ -35,9 +50,34 @@ export function prepareFolders(scope: LockScope): void {
       });
     }
   }
+  createOnce(join(scope.workFolder, "mutex"), "");
   createOnce(join(scope.workFolder, ".gitignore"), "*\n");
   // Otherwise a checkout with core.autocrlf would rewrite committed skills, and they would fail their check.
-  if (!scope.global) createOnce(join(agents, ".gitattributes"), "skills/** -text\n");
+  if (!scope.global) createOnce(join(agents, ".gitattributes"), ATTRIBUTES);
+}
+
+function removeIfEmpty(folder: string): void {
+  if (lstatSync(folder, { throwIfNoEntry: false })?.isDirectory() && readdirSync(folder).length === 0)
+    rmdirSync(folder);
+}
+
+function removeIfHolds(file: string, text: string): void {
+  if (lstatSync(file, { throwIfNoEntry: false })?.isFile() && readFileSync(file, "utf8") === text)
+    rmSync(file);
+}
+
+/** Once no skill is locked, takes away what Cordon made. Whatever holds anything of the user's stays. */
+export function removeFolders(scope: LockScope): void {
+  const { workFolder, lockFile, skillsFolder } = scope;
+  const agents = dirname(workFolder);
+  removeIfHolds(lockFile, formatLock({}));
+  if (!scope.global) removeIfHolds(join(agents, ".gitattributes"), ATTRIBUTES);
+  rmSync(lastUpdateFile(scope), { force: true });
+  for (const name of ["previous", "edited"]) removeIfEmpty(join(workFolder, name));
+  // Windows cannot delete the mutex while it is held.
+  if (!onWindows() && readdirSync(workFolder).every((name) => /^(\.gitignore|mutex(-journal)?)$/.test(name)))
+    rmSync(workFolder, { recursive: true });
+  for (const folder of [skillsFolder, agents]) removeIfEmpty(folder);
 }
 
 /** Cordon never writes to it. SQLite would read one that came with a clone, and act on a journal beside it. */

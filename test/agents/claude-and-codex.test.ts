@@ -65,3 +65,26 @@ describe.each(SETUPS)(
     });
   },
 );
+
+test.each(SETUPS.filter(({ sandbox }) => sandbox === "on"))(
+  "inside the sandbox of $agent, commands that only read work, and undo says who can run it",
+  async ({ agent, folder, home, bare: flags }) => {
+    const user = agentUser(agent, home);
+    await user.cordon("connect", agent, "--yes");
+    await user.cordon("add", user.source, "--yes");
+    const expected = {
+      [`python3 ${folder}/scripts/report.py x`]: "report written",
+      "cordon list | cut -c1-70": "quarterly walrus",
+      "cordon show report": "quarterly walrus",
+      "cordon verify": "unsigned",
+      "cordon audit": "skill_added",
+      "cordon undo": "own sandbox does not let it",
+    };
+    const steps = Object.keys(expected).map((line) => PROGRAMS[agent].shell(line));
+    const { results } = await turn(agent, user, steps, { flags });
+    expect(results).toEqual(Object.values(expected).map((text) => expect.stringContaining(text)));
+    expect(results.at(-1)).toContain("in their own terminal");
+    await user.cordon("undo");
+    expect(existsSync(join(user.project, "report.txt"))).toBe(false);
+  },
+);

@@ -27,6 +27,14 @@ test("a command that the user's rules deny stays denied beside a skill's script"
   expect(existsSync(join(user.project, "keep.txt"))).toBe(true);
 });
 
+test("a script that follows a cd out of the project is refused with the reason", async () => {
+  const user = await connected();
+  writeTree(join(user.root, "elsewhere"), {});
+  const line = `cd ../elsewhere && python3 ${user.project}/.claude/skills/report/scripts/report.py x`;
+  const { results } = await turn("claude", user, [shell(line)]);
+  expect(results[0]).toContain(`${user.root}/elsewhere is outside the project`);
+});
+
 test("the rule that connect adds lets no other command out of Claude Code's sandbox", async () => {
   const user = await connected(SANDBOX);
   const outside = join(user.home, "notes/escaped.txt");

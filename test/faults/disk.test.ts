@@ -196,6 +196,7 @@ test("a read-only home is named with the way out, which works", async () => {
   user.disk.remount("rw");
   await atHome("blackboard", "write", "k", "kept");
   user.disk.remount("ro");
+  expect(await atHome("list")).toMatchObject({ skills: [] });
   expect(await atHome("exec", "--yes", "--", "touch", "ran")).toMatchObject(refusal);
   for (const args of AGENT_COMMANDS) expect(await atHome(...args), args[0]).toMatchObject(refusal);
   expect(user.workspace().ran).toBeUndefined();

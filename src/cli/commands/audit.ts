@@ -2,7 +2,7 @@ import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import { shellWord } from "../../errors.js";
 import { stringifyJson } from "../../json.js";
-import { define, report, wantsJson, withCordon } from "../define.js";
+import { define, readingCordon, report, wantsJson } from "../define.js";
 import { clip } from "../layout.js";
 import { print, table, tell } from "../terminal.js";
 
@@ -18,7 +18,7 @@ export function addAuditCommands(program: Command): void {
     .option("--since <time>", "from this ISO 8601 time", (text) => new Date(text))
     .option("--limit <count>", "how many entries", Number)
     .action((_: unknown, command: Command) =>
-      withCordon(async (cordon) => {
+      readingCordon(async (cordon) => {
         const { skill, event, run, since, limit } = command.opts();
         const entries = await cordon.audit({ skill, event, runId: run, since, limit });
         const rows = entries.map((entry) => [
@@ -34,7 +34,7 @@ export function addAuditCommands(program: Command): void {
 
   define(audit, "verify", "check that no entry was changed or removed", ["cordon audit verify"]).action(
     (_: unknown, command: Command) =>
-      withCordon(async (cordon) => {
+      readingCordon(async (cordon) => {
         const verdict = await cordon.verifyAudit();
         const { firstBroken, entries, endMarker } = verdict;
         const error = firstBroken && {
@@ -51,7 +51,7 @@ export function addAuditCommands(program: Command): void {
   define(audit, "export", "print the whole log, one JSON entry a line", [
     "cordon audit export > audit.jsonl",
   ]).action((_: unknown, command: Command) =>
-    withCordon((cordon) => {
+    readingCordon((cordon) => {
       const lines = cordon.exportAudit();
       return pipeline(wantsJson(command) ? asDocument(lines) : lines, process.stdout, {
         end: false,

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { MAX_SECRET_BYTES } from "../../egress/index.js";
 import { CordonError } from "../../errors.js";
 import type { Cordon } from "../../index.js";
-import { atTerminal, define, report, withCordon } from "../define.js";
+import { atTerminal, define, readingCordon, report, withCordon } from "../define.js";
 import { collect } from "../flag-values.js";
 import { print, table, tell } from "../terminal.js";
 
@@ -69,7 +69,7 @@ export function addSecretCommands(program: Command): void {
 
   define(secret, "list", "list the stored secrets, and whom each is for", ["cordon secret list"]).action(
     (_: unknown, command: Command) =>
-      withCordon(async (cordon) => {
+      readingCordon(async (cordon) => {
         const result = await cordon.secrets();
         // A program that reads the list gets one name a line.
         const lines = process.stdout.isTTY ? valueLines(result.values) : result.secrets;

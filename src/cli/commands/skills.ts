@@ -5,7 +5,7 @@ import { shellWord } from "../../errors.js";
 import type { Cordon, Permissions } from "../../index.js";
 import { itemsBeyond, spell } from "../../policy/index.js";
 import { currentBases, holdsManifest, type Problem, peekName, skillFolders } from "../../skill/index.js";
-import { define, report, withCordon } from "../define.js";
+import { define, readingCordon, report, withCordon } from "../define.js";
 import { pointToFolder } from "../folder-hint.js";
 import { clip, counted, leftOut } from "../layout.js";
 import { block, inline, paint, print, table, tell, warn } from "../terminal.js";
@@ -99,7 +99,7 @@ function printCreated({ name, path }: { name: string; path: string }, typed: str
 export function addSkillCommands(program: Command): void {
   define(program, "list", "list the skills in this project and your home", ["cordon list"]).action(
     (_: unknown, command: Command) =>
-      withCordon(async (cordon) => {
+      readingCordon(async (cordon) => {
         const result = await cordon.list();
         const folders = await notInstalled(result);
         report(command, { ...result, notInstalled: folders }, () => printList(result, folders));
@@ -109,7 +109,7 @@ export function addSkillCommands(program: Command): void {
   define(program, "show <skill>", "show a skill's tools, requirements and permissions", [
     "cordon show pdf",
   ]).action((skill: string, _: unknown, command: Command) =>
-    withCordon(async (cordon) => {
+    readingCordon(async (cordon) => {
       const result = await cordon.show(skill);
       report(command, result, () => printSkill(result));
     }),
@@ -118,7 +118,7 @@ export function addSkillCommands(program: Command): void {
   define(program, "validate <path>", "check a skill strictly against its format", [
     "cordon validate ./my-skill",
   ]).action((path: string, _: unknown, command: Command) =>
-    withCordon(async (cordon) => {
+    readingCordon(async (cordon) => {
       const result = await cordon.validate(path).catch(pointToFolder(cordon, "validate", path));
       const lines = result.problems.map(problemLine);
       const message = `${path} has ${counted(lines.length, "problem")}.`;

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { CordonError, type ErrorReport } from "../../errors.js";
 import type { ApprovalRequest, Cordon } from "../../index.js";
-import { define, report, wantsJson, withCordon } from "../define.js";
+import { define, readingCordon, report, wantsJson, withCordon } from "../define.js";
 import { describeInstalls, describeSignature, describeTrust } from "../install-view.js";
 import { inline, print, table, tell, tellError, warn } from "../terminal.js";
 import { importData, isNetworkAiData } from "./transfer.js";
@@ -122,6 +122,7 @@ export function addSupplyCommands(program: Command): void {
       "cordon remove pdf",
     ]),
   )
+    .option("-y, --yes", "accepted as for add; remove never asks")
     .option("--force", "even if another skill links to one")
     .action((skills: string[], flags: Options, command: Command) =>
       withCordon(async (cordon) => {
@@ -144,7 +145,7 @@ export function addSupplyCommands(program: Command): void {
       "cordon verify ./downloaded-skills",
     ]),
   ).action((targets: string[], flags: Options, command: Command) =>
-    withCordon(async (cordon) => {
+    readingCordon(async (cordon) => {
       const result = await cordon.verify(targets, flags);
       const rows = result.skills.map(({ name, files, signature, trust }) => [
         name,

@@ -37,6 +37,8 @@ interface Sandboxed {
   skill: string;
   /** What starts in the sandbox. */
   command: string[];
+  /** Where it starts, if not where the line does. */
+  cwd?: string;
   /** The lines that the agent program's rules should be matched against. */
   lines: string[];
   /** The text of a here-document. */
@@ -135,6 +137,23 @@ function commandFor(script: string): string[] {
   return isDirect ? only.words.map(({ text }) => text) : ["bash", "-c", script];
 }
 
+/**
+ * In the sandbox, a `cd` to a folder that is not shared would say that there is no such folder. The command starts
+ * there instead, so that the gate runs it or says why not.
+ */
+function startOf(line: string, skill: string, places: Places): Pick<Sandboxed, "command" | "cwd"> {
+  const { words = [] } = parseScript(line).commands[0] ?? {};
+  const [program, target] = words;
+  const isFirst = program?.text === "cd" && words.length === 2 && line.slice(0, program.start).trim() === "";
+  const joint = isFirst && /^[ \t]*(&&|;|\n)/.exec(line.slice(target?.end))?.[0];
+  if (!target || !joint || target.text.startsWith("-")) return { command: commandFor(line) };
+  const cwd = realPath(after(words, places).cwd);
+  const isShared = [places.project, skill].some((folder) => isInside(cwd, realPath(folder)));
+  // The sandbox has a /tmp of its own.
+  if (isShared || cwd === realPath("/tmp") || !existsSync(`${cwd}/`)) return { command: commandFor(line) };
+  return { command: commandFor(line.slice(target.end + joint.length)), cwd };
+}
+
 /** With `--all`, Cordon itself must not become the way to other folders. */
 function reachesOutside(commands: SimpleCommand[], places: Places): Route {
   const { cwd, project } = places;
@@ -205,7 +224,8 @@ export function routeOf(line: string, places: Places, all: boolean, implied?: st
       refusal:
         "It joins cordon with something that must run in the sandbox. Run cordon on its own, in plain words.",
     };
-  return { skill, command: commandFor(withPathsSpelled(line, words, skill, places)), lines: [line] };
+  const spelled = withPathsSpelled(line, words, skill, places);
+  return { skill, ...startOf(spelled, skill, places), lines: [line] };
 }
 
 /** As `routeOf`, and also for a line that needs a skill without naming its files. */
