@@ -1,5 +1,6 @@
 export { flushStore } from "./durability.js";
 export { eraseDeleted } from "./erase.js";
+export { isUnwritable } from "./failures.js";
 export type { AuditRow } from "./migrations/audit.js";
 export type { CoordinationTables } from "./migrations/coordination.js";
 export type { Database, Store } from "./migrations/list.js";

@@ -1,5 +1,5 @@
 // The main job in real Claude Code and Codex: add a skill, load it, approve it, run it, and find its result.
-import { cpSync, existsSync } from "node:fs";
+import { cpSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { PROGRAMS, turn } from "./programs.ts";
@@ -72,12 +72,14 @@ test.each(SETUPS.filter(({ sandbox }) => sandbox === "on"))(
     const user = agentUser(agent, home);
     await user.cordon("connect", agent, "--yes");
     await user.cordon("add", user.source, "--yes");
+    rmSync(join(user.home, ".local/state/cordon/scans"), { recursive: true });
     const expected = {
-      [`python3 ${folder}/scripts/report.py x`]: "report written",
       "cordon list | cut -c1-70": "quarterly walrus",
       "cordon show report": "quarterly walrus",
       "cordon verify": "unsigned",
       "cordon audit": "skill_added",
+      [`python3 ${folder}/scripts/report.py x`]: "report written",
+      "cordon scan .agents/skills/report && echo scanned-clean": "scanned-clean",
       "cordon undo": "own sandbox does not let it",
     };
     const steps = Object.keys(expected).map((line) => PROGRAMS[agent].shell(line));

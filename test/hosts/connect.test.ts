@@ -100,7 +100,7 @@ test("leaves other programs' hooks alone, however like its own they look", async
   const user = userWith({ [path]: JSON.stringify({ hooks: { PreToolUse: [theirs] } }) });
   await user.connect("claude", "--yes");
   const [first, own] = user.data(path).hooks.PreToolUse;
-  expect([first, own.matcher.split("|")]).toEqual([theirs, expect.arrayContaining(["Bash", "Monitor"])]);
+  expect([first, own.matcher.split(/[(|]/)]).toEqual([theirs, expect.arrayContaining(["Bash", "Monitor"])]);
 });
 
 test("comes out of a file that was saved again on one line", async () => {

@@ -117,7 +117,7 @@ test("linked skills come along, and go with the last skill that links to them", 
   await cordon.remove(["one"]);
   expect(readdirSync(skills)).toEqual(["basics", "two"]);
   const { removed } = await cordon.remove(["two"]);
-  expect(readdirSync(skills)).toEqual([]);
+  expect(existsSync(skills)).toBe(false);
   expect(filesIn(removed.find(({ name }) => name === "basics").setAside)["extra.txt"]).toBe("mine");
 });
 

@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import type { ErrorReport } from "../../errors.js";
 import type { ScanResult } from "../../runtime/index.js";
 import { isAtLeast, SEVERITIES, type Severity } from "../../scan/index.js";
-import { define, report, withCordon } from "../define.js";
+import { define, readingCordon, report, withCordon } from "../define.js";
 import { sarifOf } from "../sarif.js";
 import { findingLines, scanLines } from "../scan-view.js";
 import { json, print, tell, warn } from "../terminal.js";
@@ -71,7 +71,7 @@ export function addScanCommand(program: Command): void {
     .option("--all", "also show low and info findings")
     .option("--accept <id>", "accept one finding, until the skill changes")
     .action((path: string, flags: Flags, command: Command) =>
-      withCordon(async (cordon) => {
+      (flags.accept === undefined ? readingCordon : withCordon)(async (cordon) => {
         if (flags.accept !== undefined) {
           const finding = await cordon.accept(path, flags.accept);
           return report(command, finding, () => print(...findingLines(finding)));

@@ -10,6 +10,7 @@ import {
   withAccepted,
 } from "../../scan/index.js";
 import { PROJECT_RULES_FILES, type Skill, type SkillContent } from "../../skill/index.js";
+import { isUnwritable } from "../../store/index.js";
 import { type Context, isTrustedFile } from "../context.js";
 import { sha256 } from "../json-hash.js";
 
@@ -36,7 +37,12 @@ export async function cachedScan(
     // Missing or damaged: either way the scan is made again.
   }
   const report = await scan();
-  replaceFile(file, JSON.stringify(report));
+  try {
+    replaceFile(file, JSON.stringify(report));
+  } catch (error) {
+    // Inside an agent's sandbox the report cannot be kept, and is as good.
+    if (!isUnwritable(error)) throw error;
+  }
   return report;
 }
 
