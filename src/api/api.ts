@@ -11,6 +11,7 @@ import {
   currentRules,
   requestFor,
   skillStatus,
+  type ToolCall,
   vetSkill,
 } from "../gate/index.js";
 import {
@@ -44,8 +45,10 @@ function forAgents({ services, caller }: Opened) {
     /** For a command that a hook rerouted, with the paths that the agent's own rules deny. */
     runRerouted: (call: CommandCall, denied: DeniedPaths) =>
       authorizeAndRun(services, caller, { kind: "command", call, denied }),
-    runModelCommand: (call: CommandCall) =>
-      authorizeAndRun(services, caller, { kind: "model-command", call }),
+    runModelTool: (call: ToolCall, denied?: DeniedPaths) =>
+      authorizeAndRun(services, caller, { kind: "tool", call, denied }),
+    runModelCommand: (call: CommandCall, denied?: DeniedPaths) =>
+      authorizeAndRun(services, caller, { kind: "model-command", call, denied }),
     requestFor: (call: CommandCall) => requestFor(services, caller, call),
     answerFromDialog: (request: { id: string; showed: string }, approved: boolean) =>
       answerFromDialog(services, caller, request, approved),
@@ -140,8 +143,12 @@ async function runWorker(
 
 export type Api = Awaited<ReturnType<typeof openApi>>;
 
-export async function openApi(options: CordonOptions, channel: "cli" | "console" | "mcp" | "hook") {
-  const opened = await openServices(options, channel);
+export async function openApi(
+  options: CordonOptions,
+  channel: "cli" | "console" | "mcp" | "hook",
+  onlyReads = false,
+) {
+  const opened = await openServices(options, channel, onlyReads);
   const { services, caller } = opened;
   if (channel === "cli") await finishInstalls(opened);
   const { project, userHome, env } = caller;

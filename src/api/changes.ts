@@ -2,7 +2,15 @@
 
 import { type Caller, logDecision, requirePerson } from "../consent/index.js";
 import { CordonError } from "../errors.js";
-import { emit, RUN_ID, recordedRuns, recoverWorkspaces, runFolder, type Services } from "../run/index.js";
+import {
+  emit,
+  LOGGED_PATHS,
+  RUN_ID,
+  recordedRuns,
+  recoverWorkspaces,
+  runFolder,
+  type Services,
+} from "../run/index.js";
 import { removeTree } from "../sandbox/index.js";
 import {
   type ApplyOptions,
@@ -56,7 +64,12 @@ async function act(
   }
   const isRefused = result.changes.length === 0 && result.conflicts.length > 0;
   const event = isRefused ? `${action}_refused` : EVENTS[action];
-  await logDecision(services, caller, { event, runId: id, details: { ...result } });
+  const details = {
+    changeCount: result.changes.length,
+    changes: result.changes.slice(0, LOGGED_PATHS),
+    conflicts: result.conflicts.slice(0, LOGGED_PATHS),
+  };
+  await logDecision(services, caller, { event, runId: id, details });
   if (action === "undo" && !isRefused) await emit(services, { type: "run-undone", caller });
   return { id, ...result };
 }

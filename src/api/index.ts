@@ -31,6 +31,7 @@ export {
   printableName,
   sourcesIn,
 } from "../coordination/index.js";
+export { type Environment, findEnvironment, parseLockedDependencies } from "../dependencies/index.js";
 export { MAX_SECRET_BYTES } from "../egress/index.js";
 export type { Proposal } from "../evolution/index.js";
 export { EVOLUTION_LIMITS } from "../evolution/index.js";
@@ -54,6 +55,7 @@ export {
 export type { Receipt } from "../run/index.js";
 export { stdoutIsOutput } from "../run/index.js";
 export type { DeniedPaths } from "../sandbox/index.js";
+export { findProgram, pathFolders, resolvePython } from "../sandbox/index.js";
 export { isAtLeast, isGap, reasonOf, SEVERITIES } from "../scan/index.js";
 export {
   currentBases,
@@ -61,12 +63,16 @@ export {
   groupsThatFit,
   holdsManifest,
   installedNames,
+  installedRoot,
   isRecord,
   loadSkill,
+  lockedSkill,
+  lockScope,
   modelToolName,
   peekName,
   publicName,
   readLoadTimeCode,
+  readLock,
   readSkillFile,
   renderPrompt,
   restoreArguments,

@@ -106,10 +106,15 @@ export interface Opened {
   close(): Promise<void>;
 }
 
-export async function openServices(options: CordonOptions, channel: Channel = "library"): Promise<Opened> {
+/** With `onlyReads`, it also opens where Cordon's own folder cannot be written, as inside an agent's sandbox. */
+export async function openServices(
+  options: CordonOptions,
+  channel: Channel = "library",
+  onlyReads = false,
+): Promise<Opened> {
   const caller = callerFor(options, channel);
   const { cordonHome } = homeFolders(caller.env);
-  const store = await openStore(cordonHome);
+  const store = await openStore(cordonHome, onlyReads);
   markEndIn(store, cordonHome);
   const closing = new AbortController();
   // Every call in progress listens.

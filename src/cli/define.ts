@@ -28,6 +28,12 @@ export async function withCordon<T>(
   return await work(api);
 }
 
+/** For a command that changes nothing. It also works inside an agent's sandbox, where Cordon's folder is read-only. */
+export async function readingCordon<T>(work: (cordon: Cordon) => Promise<T>): Promise<T> {
+  await using api = await openApi({}, "cli", true);
+  return await work(api);
+}
+
 /** Prints a result as JSON, or through `forPeople`. With `error`, the command also fails. */
 export function report(command: Command, result: object, forPeople: () => void, error?: ErrorReport): void {
   if (wantsJson(command)) print(json(error ? { ...result, error } : result));

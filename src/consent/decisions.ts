@@ -1,4 +1,4 @@
-// Who made a decision, for the audit log.
+// Logs each decision with who made it.
 import { userInfo } from "node:os";
 import { type AuditEvent, appendAudit } from "../audit/index.js";
 import type { Stores } from "../store/index.js";

@@ -10,7 +10,7 @@ import {
 import type { Places } from "./places.js";
 import { type Ticket, takeTicket } from "./tickets.js";
 
-type Command = Pick<Ticket, "skill" | "command">;
+type Command = Pick<Ticket, "skill" | "command" | "cwd">;
 
 /** A rerouted command has left the agent program's sandbox, so it always gets Cordon's. */
 async function callFor(api: Api, { skill, command }: Command): Promise<CommandCall> {
@@ -20,20 +20,22 @@ async function callFor(api: Api, { skill, command }: Command): Promise<CommandCa
 
 /** The request that the command leaves for a person, with its text if a dialog can show all of it. */
 export async function approvalNeeded(command: Command, { env, project, cwd }: Places) {
-  await using api = await openApi({ env, project, cwd }, "hook");
+  await using api = await openApi({ env, project, cwd: command.cwd ?? cwd }, "hook");
   const request = await api.requestFor(await callFor(api, command));
   return request && { id: request.id, summary: summarizeRequest(request) };
 }
 
-/** `words` are those after the launcher's name. The command starts in this process's folder. */
+/** `words` are those after the launcher's name. The command starts in this process's folder, unless the ticket names one. */
 export async function runTicket(
   words: string[],
   streams: Pick<CommandCall, "stdin" | "onOutput" | "signal">,
+  onNotice: (notice: string) => void,
 ): Promise<{ receipt: Receipt; dryRun: boolean }> {
   const ticket = takeTicket(homeFolders(process.env).cordonHome, words);
-  const { project, request, dryRun, denied } = ticket;
-  await using api = await openApi({ project, cwd: "." }, "hook");
+  const { project, request, dryRun, denied, notice, stdin = streams.stdin } = ticket;
+  if (notice) onNotice(notice);
+  await using api = await openApi({ project, cwd: ticket.cwd ?? "." }, "hook");
   if (request) await api.answerFromDialog(request, true);
-  const call = { ...(await callFor(api, ticket)), ...streams, dryRun };
+  const call = { ...(await callFor(api, ticket)), ...streams, stdin, dryRun };
   return { receipt: await api.runRerouted(call, denied), dryRun };
 }

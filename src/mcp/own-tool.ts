@@ -1,9 +1,16 @@
 // The shape of the tools that Cordon itself offers.
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import * as z from "zod";
-import type { Api, ToolCall } from "../api/index.js";
+import type { Api, DeniedPaths, ToolCall } from "../api/index.js";
 import { CordonError } from "../errors.js";
 import type { Catalogue } from "./catalogue.js";
+
+/** What the user's rules in the agent program keep from one call. */
+export interface CallLimits {
+  /** The agent may not change files in its present mode. */
+  dryRun: boolean;
+  denied: DeniedPaths;
+}
 
 /** One call's surroundings. All of it comes from the server's configuration and the connection. */
 export interface ToolCaller {
@@ -15,6 +22,7 @@ export interface ToolCaller {
   invoked: Set<string>;
   /** What every run is given. */
   options: Pick<ToolCall, "signal" | "onOutput" | "agent" | "taskId" | "env">;
+  limits?: CallLimits;
 }
 
 export const skill_name = z.string().describe("a name from list_skills");

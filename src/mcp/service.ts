@@ -21,7 +21,7 @@ import { EVOLUTION_TOOLS } from "./evolution-tools.js";
 import { FINDING_TOOLS } from "./finding-tools.js";
 import { MCP_LIMITS } from "./limits.js";
 import { ESCAPES } from "./long-numbers.js";
-import type { OwnTool, ToolCaller } from "./own-tool.js";
+import type { CallLimits, OwnTool, ToolCaller } from "./own-tool.js";
 import { reportProgress } from "./progress.js";
 import { getPrompt, listPrompts } from "./prompts.js";
 import { errorResult } from "./results.js";
@@ -41,6 +41,8 @@ export interface ServiceOptions {
   env?: string;
   /** Whether the coordination operations are among the tools. */
   coordination: boolean;
+  /** Finds what the agent program's hook has left for a request with this `_meta`. */
+  limitsFor?(cordonHome: string, meta?: Record<string, unknown>): CallLimits | undefined;
   warn(message: string): void;
 }
 
@@ -55,6 +57,7 @@ export class Service {
   readonly #own: Map<string, OwnTool>;
   readonly #identity = { name: "cordon", version: packageVersion() };
   readonly #terms: Pick<ServiceOptions, "taskId" | "env">;
+  readonly #limitsFor: ServiceOptions["limitsFor"];
   readonly #agents = new Map<string, AgentMemory>();
   #running = 0;
 
@@ -72,6 +75,7 @@ export class Service {
       ...Object.entries(EVOLUTION_TOOLS),
       ...(options.coordination ? coordinationTools() : []),
     ]);
+    this.#limitsFor = options.limitsFor;
     this.#terms = { taskId: options.taskId, env: options.env };
   }
 
@@ -148,6 +152,7 @@ export class Service {
         catalogue: this.catalogue,
         ...memory,
         options,
+        limits: this.#limitsFor?.(this.#api.cordonHome, params._meta),
       });
     } catch (thrown) {
       if (thrown instanceof ProtocolError) throw thrown;

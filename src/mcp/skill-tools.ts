@@ -36,9 +36,10 @@ const charging = {
 
 type Charging = z.output<z.ZodObject<typeof charging>>;
 
-function runOptions({ options, grants }: ToolCaller, given: Charging) {
+function runOptions({ options, grants, limits }: ToolCaller, given: Charging) {
   return {
     ...options,
+    dryRun: limits?.dryRun,
     taskId: options.taskId ?? given.task_id,
     grants: given.grants ?? [...grants.values()],
   };
@@ -53,12 +54,15 @@ export async function callSkill(
   const { api, catalogue, invoked } = caller;
   const offered = catalogue.toolsOf(requireInvocable(skill, invoked));
   const tool = offered.find(({ name }) => name === call.tool) ?? (call.tool ? undefined : offered[0]);
-  const receipt = await api.run({
-    ...runOptions(caller, given),
-    tool: call.tool,
-    input: withExactIntegers(tool?.inputSchema, restoreArguments(tool?.inputSchema, call.input)),
-    skill: skill.path,
-  });
+  const receipt = await api.runModelTool(
+    {
+      ...runOptions(caller, given),
+      tool: call.tool,
+      input: withExactIntegers(tool?.inputSchema, restoreArguments(tool?.inputSchema, call.input)),
+      skill: skill.path,
+    },
+    caller.limits?.denied,
+  );
   if (!skill.mcp || skill.tools.some(({ name }) => name === call.tool)) return receiptResult(receipt);
   if (call.tool !== undefined || !receipt.ok) return wrappedResult(receipt);
   const { tools, warnings } = await catalogue.learn(receipt);
@@ -105,11 +109,11 @@ const runCommand = ownTool(
     },
   },
   async (caller, input) => {
-    const { api, catalogue, invoked } = caller;
+    const { api, catalogue, invoked, limits } = caller;
     const { path } = requireInvocable(await catalogue.skill(input.skill_name), invoked);
-    const { stdin, dry_run: dryRun } = input;
+    const [stdin, dryRun] = [input.stdin, input.dry_run || limits?.dryRun];
     const call = { ...runOptions(caller, input), skill: path, command: commandOf(input), stdin, dryRun };
-    return receiptResult(await api.runModelCommand(call));
+    return receiptResult(await api.runModelCommand(call, limits?.denied));
   },
 );
 

@@ -1,4 +1,5 @@
 // Which warm sandboxes are kept, and for how long.
+import { LRUCache } from "lru-cache";
 import type { Gateway } from "../egress/index.js";
 import type { Worker } from "../sandbox/index.js";
 import type { ServerSession } from "./mcp-server.js";
@@ -42,7 +43,9 @@ export class WorkerPool {
   /** Workers that are starting, busy or idle. */
   private size = 0;
   /** The key of each tool's latest call, and whether its worker failed to start. */
-  private readonly latest = new Map<string, { key: string; unfit?: true }>();
+  private readonly latest = new LRUCache<string, { key: string; unfit?: true }>({
+    max: MAX_REMEMBERED_TOOLS,
+  });
   /** The latest call of each server. */
   private readonly turns = new Map<string, Promise<void>>();
   private closed = false;
@@ -51,7 +54,6 @@ export class WorkerPool {
   repeats({ tool, key }: Slot): boolean {
     if (this.latest.get(tool)?.key === key) return true;
     for (const entry of this.idle) if (entry.slot.tool === tool) this.evict(entry);
-    if (this.latest.size >= MAX_REMEMBERED_TOOLS) this.latest.clear();
     this.latest.set(tool, { key });
     return false;
   }

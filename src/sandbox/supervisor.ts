@@ -18,7 +18,7 @@ function outcomeOf(
   { cgroup }: Launched,
   { status, peakKb, unstartable }: Ending,
   { stoppedBy, ...output }: ReturnType<Supervision["collected"]>,
-  { peakMemoryMb, overDisk, wallMs }: ReturnType<Watcher["finish"]>,
+  { peakMemoryMb, overDisk, wallMs }: Awaited<ReturnType<Watcher["finish"]>>,
 ): Outcome {
   const signal = status & 0x7f;
   const reached = cgroup?.reached() ?? [];
@@ -70,9 +70,10 @@ export async function superviseCall(
   });
   const ending = await ended;
   supervision.end();
-  const watched = watcher.finish();
+  const watched = await watcher.finish();
   await drain();
   if (ending.broken) throw explainSetupError(ending.broken, "bwrap");
   const outcome = outcomeOf(launched, ending, supervision.collected(), watched);
+  if (outcome.signalled) outcome.exposed = sandbox.exposed();
   return sandbox.violations ? { ...outcome, violations: await sandbox.violations(outcome) } : outcome;
 }

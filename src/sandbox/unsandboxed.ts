@@ -60,6 +60,7 @@ export async function openUnsandboxed(host: Host, request: SandboxRequest): Prom
       holdHost: () => {},
     },
     layers: [],
+    exposed: () => undefined,
     disk: { folders: [], baseMb: 0 },
     settle: async () => NOTHING_TO_SETTLE,
     dispose: () => removeTree(request.folder),

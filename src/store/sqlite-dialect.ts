@@ -1,4 +1,6 @@
+import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
 import { DatabaseSync, type DatabaseSyncInstance } from "@photostructure/sqlite";
 import {
   CompiledQuery,
@@ -10,6 +12,7 @@ import {
   SqliteDriver,
   type SqliteStatement,
 } from "kysely";
+import { LRUCache } from "lru-cache";
 import { explainFailure, isLocked, refuseNul } from "./failures.js";
 
 /**
@@ -101,7 +104,7 @@ function checkpointAndClose(database: DatabaseSyncInstance): void {
 }
 
 function withStatementCache(database: DatabaseSyncInstance): SqliteDatabase {
-  const statements = new Map<string, SqliteStatement>();
+  const statements = new LRUCache<string, SqliteStatement>({ max: MAX_CACHED_STATEMENTS });
   return {
     get inTransaction() {
       return database.isTransaction;
@@ -113,7 +116,6 @@ function withStatementCache(database: DatabaseSyncInstance): SqliteDatabase {
     prepare(sql) {
       const cached = statements.get(sql);
       if (cached) return cached;
-      if (statements.size >= MAX_CACHED_STATEMENTS) statements.clear();
       const statement = prepare(database, sql);
       statements.set(sql, statement);
       return statement;
@@ -124,8 +126,10 @@ function withStatementCache(database: DatabaseSyncInstance): SqliteDatabase {
 export class SharedFileDialect extends SqliteDialect {
   private readonly driver: Driver;
 
-  constructor(file: string) {
-    const database = withStatementCache(new DatabaseSync(file, { timeout: BLOCKING_WAIT_MS }));
+  constructor(file: string, readOnly = false) {
+    // With no write-ahead log there is no writer, and SQLite would fail in trying to make one.
+    const location = readOnly && !existsSync(`${file}-wal`) ? `${pathToFileURL(file)}?immutable=1` : file;
+    const database = withStatementCache(new DatabaseSync(location, { timeout: BLOCKING_WAIT_MS, readOnly }));
     super({ database });
     this.driver = new SharedFileDriver(database, file);
   }

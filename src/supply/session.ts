@@ -5,7 +5,7 @@ import { type Caller, currentSettings, logDecision, requirePerson } from "../con
 import type { BuildJob, PlanOptions } from "../dependencies/index.js";
 import { CordonError, type ErrorReport } from "../errors.js";
 import { installHost } from "../gate/index.js";
-import { hostOf, type Services } from "../run/index.js";
+import { hostOf, runPipInSandbox, type Services } from "../run/index.js";
 import {
   type Lock,
   type LockedSkill,
@@ -78,6 +78,7 @@ function packageOptions(
   options: InstallOptions,
   loaded: LoadedSettings,
 ): PlanOptions {
+  const host = hostOf(services, caller, loaded);
   const builds = {
     allowed: options.allowBuild ?? [],
     run: (job: BuildJob) => runBuild(services, caller, job),
@@ -110,7 +111,7 @@ function packageOptions(
     return approved;
   };
   return {
-    host: { ...installHost(services, caller, hostOf(services, caller, loaded)), builds },
+    host: { ...installHost(services, caller, host), builds, runPip: (job) => runPipInSandbox(host, job) },
     services: loaded.settings,
     allowUnknown: options.allowUnknownPackages,
     allowNames: options.allowPackages,

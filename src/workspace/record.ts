@@ -3,13 +3,14 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { isProtectedName, isWithin, pathMatcher } from "../policy/index.js";
 import { copyContent, tryLink } from "./attributes.js";
-import { type Comparison, compareLayer, type Difference } from "./collect.js";
+import type { Comparison, Difference } from "./collect.js";
 import { findWholes, fingerprintOf, type Whole } from "./guards.js";
 import { findHolds } from "./holds.js";
 import { type Change, type Journal, savedCopy, saveJournal } from "./journal.js";
 import type { Layer } from "./layers.js";
 import { onDisk, shownName } from "./names.js";
 import type { Protection } from "./protection/index.js";
+import { compareUnmasked } from "./protection/unseen.js";
 import type { LayerEntry } from "./read-layer.js";
 import { editedMoves, groupBy, holdTogether, joinGroups, movesAndLinks } from "./together.js";
 import { keepVersions } from "./versions.js";
@@ -26,10 +27,16 @@ export interface EndedRun {
   protection: Protection;
 }
 
+const isOnlyDate = ({ dated, oldName }: Difference): boolean => dated === true && oldName === undefined;
+
 /** Why some differences wait for a person, and which are not worth recording. */
 function judge({ protection }: EndedRun, layer: Layer, { differences, refreshed }: Comparison) {
   const root = layer.mount.path;
-  const holds = findHolds(layer, [...differences.filter(({ dated }) => !dated), ...refreshed], protection);
+  const holds = findHolds(
+    layer,
+    [...differences.filter((one) => !isOnlyDate(one)), ...refreshed],
+    protection,
+  );
   const isDenied = pathMatcher(protection.globs);
   const protectedPaths = [...protection.paths, ...layer.mount.hidden.map((path) => join(root, path))];
   const isProtected = (path: string): boolean =>
@@ -44,7 +51,7 @@ function judge({ protection }: EndedRun, layer: Layer, { differences, refreshed 
       holds.set(path, "link");
   }
   // A protected file that was written with what it already held is not worth a question.
-  return { holds, counts: ({ path, dated }: Difference) => !(dated && isProtected(path)) };
+  return { holds, counts: (one: Difference) => !(isOnlyDate(one) && isProtected(one.path)) };
 }
 
 function listed(paths: string[]): string {
@@ -64,19 +71,19 @@ export function recordChanges(
   const removals: Change[][] = [];
   const warnings: string[] = [];
 
-  for (const [layer, entries] of read) {
+  for (const [written, entries] of read) {
+    const { layer, comparison, kept } = compareUnmasked(written, entries, startedNs, run.protection.git);
     const root = layer.mount.path;
-    const comparison = compareLayer(layer, entries, startedNs);
     const found = findWholes(layer, comparison.differences, startedNs);
     const { holds, counts } = judge(run, layer, comparison);
     const differences = found.differences.filter(counts);
     const changeOf = new Map<Difference, Change>();
     for (const difference of differences) {
-      const { path, before, after, touched, dated, changedAs } = difference;
+      const { path, before, after, touched, dated, oldName, changedAs } = difference;
       const reason = holds.get(path);
       const change: Change = {
         ...{ id: changes.length, root, path, before, after, status: reason ? "held" : "pending", reason },
-        ...{ touched: touched || undefined, dated },
+        ...{ touched: touched || undefined, dated, oldName },
       };
       changes.push(change);
       changeOf.set(difference, change);
@@ -91,6 +98,8 @@ export function recordChanges(
 
     const special = entries.flatMap((entry) => (entry.type === "gone" && entry.special ? entry.path : []));
     if (special.length > 0) warnings.push(`A socket or a FIFO is not carried over: ${listed(special)}.`);
+    if (kept.length > 0)
+      warnings.push(`A file that the run could not see stays in its folder: ${listed(kept)}.`);
     if (comparison.narrowed.length > 0)
       warnings.push(
         `A run cannot make a file set-id, or writable by everyone: ${listed(comparison.narrowed)}.`,

@@ -62,7 +62,7 @@ describe("the command", () => {
     expect([code, stderr]).toEqual([2, expect.stringMatching(message)]);
   });
 
-  test("loads no library", async () => {
+  test("loads no library but the small one that keeps a payload's long numbers", async () => {
     const entry = "src/hosts/index.ts";
     const { metafile } = await build({
       entryPoints: [entry],
@@ -80,7 +80,7 @@ describe("the command", () => {
       }
     }
     expect(loaded).toContain("src/hosts/hook/reroute.ts");
-    expect([...loaded].filter((path) => !/^(src\/|node:)/.test(path))).toEqual([]);
+    expect([...loaded].filter((path) => !/^(src\/|node:)/.test(path))).toEqual(["lossless-json"]);
   });
 });
 

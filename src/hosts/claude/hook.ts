@@ -1,6 +1,16 @@
 // Claude Code's hook. It runs before every command, so it loads no library until a skill is involved.
 import { resolve } from "node:path";
-import { answer, commandOf, denial, eventOf, type HookOptions, toolCallOf } from "../hook/pre-tool-use.js";
+import {
+  answer,
+  answerFailure,
+  commandOf,
+  denial,
+  eventOf,
+  type HookOptions,
+  SERVER_PREFIX,
+  toolCallOf,
+} from "../hook/pre-tool-use.js";
+import { judgeServerCall } from "../hook/server-calls.js";
 import { judgeCommand, judgeFiles } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
 import { placesFor } from "../places.js";
@@ -16,7 +26,9 @@ export async function answerClaude(
 ): Promise<object | undefined> {
   const event = eventOf(payload);
   const cwd = resolve(own, textOf(event.cwd) ?? ".");
-  const places = placesFor(env, cwd, WORKTREE.exec(cwd)?.[0] ?? textOf(env.CLAUDE_PROJECT_DIR) ?? own);
+  const start = WORKTREE.exec(cwd)?.[0] ?? textOf(env.CLAUDE_PROJECT_DIR) ?? own;
+  const places = { ...placesFor(env, cwd, start), session: textOf(event.session_id) };
+  if (event.hook_event_name === "PostToolUseFailure") return answerFailure(event, event.error, places);
   if (event.hook_event_name === "UserPromptExpansion") {
     const refused = await (await loadSkillCheck()).judgeTypedSkill(String(event.command_name), places);
     return refused && { decision: "block", reason: refused.refusal };
@@ -24,6 +36,18 @@ export async function answerClaude(
   if (event.hook_event_name !== "PreToolUse") return undefined;
 
   const { tool, input } = toolCallOf(event);
+  if (tool.startsWith(SERVER_PREFIX)) {
+    const call = { tool: tool.slice(SERVER_PREFIX.length), input, id: textOf(event.tool_use_id) };
+    // The server stays in the folder in which Claude Code was started.
+    const server = { ...places, cwd: textOf(env.CLAUDE_PROJECT_DIR) ?? own };
+    const verdict = await judgeServerCall(call, server, {
+      canAsk: true,
+      policyFor: async (lines, texts) =>
+        (await import("./policy.js")).claudePolicy(lines, server, event.permission_mode, texts),
+    });
+    if (verdict === undefined || "refusal" in verdict) return verdict && denial(verdict);
+    return answer({ permissionDecision: "ask", permissionDecisionReason: verdict.question });
+  }
   if (tool === "Bash" || (tool === "Monitor" && "command" in input)) {
     const verdict = await judgeCommand(commandOf(input), places, {
       all,

@@ -25,7 +25,7 @@ const TAKES_VALUE =
 /** The subcommands that give Cordon away behind a program that the hook does not know. */
 export const TELLING = new Set([
   ...CHECKED,
-  ...names("approve allow trust secret apply redo connect mcp evolve import export console worker"),
+  ...names("approve allow trust secret apply redo clean connect mcp evolve import export console worker"),
 ]);
 
 /** The command, its subcommand and its arguments: what is neither a flag nor a flag's value. */

@@ -3,6 +3,7 @@
 import { isRecord } from "../../api/early.js";
 import { CordonError } from "../../errors.js";
 import { textOf } from "../json-values.js";
+import type { Places } from "../places.js";
 import type { Refusal } from "./verdict.js";
 
 export interface HookOptions {
@@ -34,6 +35,9 @@ export function commandOf({ command }: Record<string, unknown>): string {
   throw badPayload("has no tool_input.command");
 }
 
+/** How both programs begin the name of a tool of Cordon's MCP server. */
+export const SERVER_PREFIX = "mcp__cordon__";
+
 export const bashPayload = (command: string) => ({
   hook_event_name: "PreToolUse",
   tool_name: "Bash",
@@ -43,6 +47,12 @@ export const bashPayload = (command: string) => ({
 export const answer = (fields: object) => ({
   hookSpecificOutput: { hookEventName: "PreToolUse", ...fields },
 });
+
+/** The answer to an event that follows a command. `output` is what the command printed. */
+export async function answerFailure(event: Record<string, unknown>, output: unknown, places: Places) {
+  const additionalContext = await (await import("./failure-hint.js")).hintAfter(textOf(output) ?? "", places);
+  return additionalContext ? answer({ hookEventName: event.hook_event_name, additionalContext }) : undefined;
+}
 
 export const denial = ({ refusal }: Refusal) =>
   answer({ permissionDecision: "deny", permissionDecisionReason: refusal });

@@ -29,13 +29,14 @@ export interface ToolCall {
   tool: string;
   params: Record<string, unknown>;
   agentId: string;
+  sessionId?: string;
   workspace: string;
   /** Where the session's commands start, if that is not the workspace. */
   sessionFolder?: string;
   extraSkillFolders: string[];
   /** Whether a person may be there to answer a plugin's dialog. */
   hasDialog: boolean;
-  /** For the `exec` tool: its settings, or why they could not be read. */
+  /** For a tool that runs a command: the `exec` settings, or why they could not be read. */
   exec?: ExecFacts | { unreadable: string };
 }
 

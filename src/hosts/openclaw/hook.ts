@@ -2,23 +2,26 @@
 import { join, resolve } from "node:path";
 import { agentFolders, isRecord } from "../../api/early.js";
 import { shellWord } from "../../errors.js";
+import { noteFileRead } from "../hook/loaded-skills.js";
 import { badPayload, commandOf, type HookOptions } from "../hook/pre-tool-use.js";
 import { routeOf } from "../hook/reroute.js";
 import { selfApproval } from "../hook/self-approval.js";
+import { judgeServerCall } from "../hook/server-calls.js";
 import { forPerson, judgeCommand, judgeFiles, type Refusal, refuse } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
 import { launcherPaths } from "../launchers.js";
 import { isInside, type Places, placesFor, realPath, withHome } from "../places.js";
 import type { Decision, ToolCall } from "./call.js";
-import { execRules, targetOf } from "./exec-rules.js";
+import { execRules, serverRuling, targetOf } from "./exec-rules.js";
 import { personalCommand, personalRequest } from "./own-controls.js";
 
 /** OpenClaw takes no longer a text for a plugin's dialog. */
 const MAX_DIALOG_CHARACTERS = 512;
+const SERVER_PREFIX = "cordon__";
 const PATCHED_FILE = /^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm;
 
 function placesOf(
-  { workspace, sessionFolder, params, agentId, extraSkillFolders }: ToolCall,
+  { workspace, sessionFolder, params, agentId, sessionId, extraSkillFolders }: ToolCall,
   env: NodeJS.ProcessEnv,
 ): Places {
   const base = placesFor(env, workspace);
@@ -28,6 +31,7 @@ function placesOf(
   const own = ["plugin-skills", "skill-library", `agents/${agentId}/agent/workshop-skills`];
   return {
     ...places,
+    session: sessionId,
     // A repository around the workspace is often OpenClaw's own folder, which holds the user's keys.
     project: isInside(realPath(start), realPath(workspace)) ? realPath(workspace) : places.project,
     moreSkillFolders: [
@@ -62,7 +66,7 @@ async function judgeExec(
   if ("unreadable" in exec)
     return instead(
       refuse(
-        `OpenClaw's exec settings could not be read (${exec.unreadable}). Use the run_command tool of Cordon's MCP server.`,
+        `OpenClaw's exec settings could not be read (${exec.unreadable}). Ask the user to run \`cordon doctor\`.`,
       ),
     );
   const target = targetOf(exec, params);
@@ -97,12 +101,16 @@ async function judgeExec(
   const rerouted = { params: { command: line, env: {} } };
   // A skill is never approved in the `exec` dialog, which a model or a fallback setting may answer.
   if (question === undefined || (asksItself && ifUnanswered === undefined)) return rerouted;
+  return withDialog(rerouted, question, ifUnanswered);
+}
+
+function withDialog(decision: Decision, question: string, ifUnanswered?: string): Refusal | Decision {
   if (question.length > MAX_DIALOG_CHARACTERS)
     return refuse(
       "The user must be asked about this command, and it is too long for OpenClaw's dialog. Shorten it.",
     );
   return {
-    ...rerouted,
+    ...decision,
     requireApproval: {
       title: "Cordon: run this in the sandbox?",
       description: question,
@@ -110,6 +118,19 @@ async function judgeExec(
       timeoutReason: ifUnanswered,
     },
   };
+}
+
+async function judgeServerTool(
+  { tool, params, exec }: ToolCall,
+  places: Places,
+): Promise<Refusal | Decision | undefined> {
+  if (exec === undefined || "unreadable" in exec)
+    return refuse("OpenClaw's exec settings could not be read. Ask the user to run `cordon doctor`.");
+  const verdict = await judgeServerCall({ tool: tool.slice(SERVER_PREFIX.length), input: params }, places, {
+    canAsk: true,
+    policyFor: async () => ({ ruling: serverRuling(exec), readOnly: false, denied: { read: [], write: [] } }),
+  });
+  return verdict && "question" in verdict ? withDialog({}, verdict.question) : verdict;
 }
 
 /** Text that is typed into a running program cannot be rerouted. */
@@ -132,6 +153,7 @@ function judgeTool({ tool, params }: ToolCall, places: Places): Refusal | undefi
   const patched = Array.from((textOf(params.input) ?? "").matchAll(PATCHED_FILE), ([, file]) => file);
   // OpenClaw drops an `@` before a path.
   const files = [params.path, ...patched].flatMap((file) => textOf(file)?.trim().replace(/^@/, "") ?? []);
+  if (tool === "read") for (const file of files) noteFileRead(file, places);
   return judgeFiles(files, places, tool === "read" ? "read" : "write");
 }
 
@@ -149,6 +171,10 @@ export async function answerOpenClaw(
   if (!isToolCall(payload)) throw badPayload("is not a tool call as Cordon's OpenClaw plugin describes one");
   const places = placesOf(payload, env);
   const outcome =
-    payload.tool === "exec" ? await judgeExec(payload, places, all) : judgeTool(payload, places);
+    payload.tool === "exec"
+      ? await judgeExec(payload, places, all)
+      : payload.tool.startsWith(SERVER_PREFIX)
+        ? await judgeServerTool(payload, places)
+        : judgeTool(payload, places);
   return outcome && "refusal" in outcome ? { block: true, blockReason: outcome.refusal } : outcome;
 }
