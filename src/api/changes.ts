@@ -15,8 +15,8 @@ import { removeTree } from "../sandbox/index.js";
 import {
   type ApplyOptions,
   hasJournal,
+  type JournalSummary,
   type Revisited,
-  type RunSummary,
   revisit,
 } from "../workspace/index.js";
 
@@ -131,7 +131,7 @@ export async function cleanRuns(
   const runs = recordedRuns(services).filter(({ id, project }) =>
     run ? id === run : everywhere || project === caller.project,
   );
-  const stays = ({ isWaiting }: RunSummary): boolean => isWaiting && !waiting;
+  const stays = ({ isWaiting }: JournalSummary): boolean => isWaiting && !waiting;
   const removed = runs.filter((one) => !stays(one));
   for (const { id } of removed) await removeTree(runFolder(services, id));
   const result = {

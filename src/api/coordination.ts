@@ -45,7 +45,7 @@ export function importData(services: Services, caller: Caller, from: string, opt
     }
     // It can bring grants and raised limits with it.
     await requirePerson(services, caller, ["cordon import"]);
-    return (await loadImporter()).importData(spaceOf(services, caller), sources);
+    return (await loadImporter()).importNetworkAiData(spaceOf(services, caller), sources);
   });
 }
 
@@ -60,7 +60,7 @@ export function exportData(
     const redact = options.redact === true;
     // It writes out every agent's live tokens.
     if (!redact) await requirePerson(services, caller, ["cordon export"]);
-    return (await loadExporter()).exportData(spaceOf(services, caller, env), {
+    return (await loadExporter()).exportNetworkAiData(spaceOf(services, caller, env), {
       folder: resolve(caller.cwd, folder),
       env,
       redact,

@@ -5,7 +5,7 @@ import { basename, dirname, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { type Caller, recordAcceptedFinding, requirePerson } from "../consent/index.js";
 import { CordonError, messageOf, shellWord } from "../errors.js";
-import { currentRules, reportOn, resolveSkill, withAcceptances } from "../gate/index.js";
+import { currentRules, resolveSkill, scanReportOn, withAcceptances } from "../gate/index.js";
 import type { Services } from "../run/index.js";
 import {
   ADVICE,
@@ -89,7 +89,7 @@ export async function acceptFinding(
 ): Promise<Finding> {
   await requirePerson(services, caller, ["accepting a finding"]);
   const skill = resolveSkill(services, caller, reference);
-  const { findings } = await reportOn(services, skill, (await currentRules(services, caller)).rules);
+  const { findings } = await scanReportOn(services, skill, (await currentRules(services, caller)).rules);
   const finding = findings.find((candidate) => candidate.id === id);
   if (finding === undefined) {
     throw new CordonError("NOT_FOUND", `${skill.name} has no finding ${id}.`, {

@@ -17,10 +17,10 @@ import {
 import { deleteSecret, storedSecretNames, storeSecret } from "../egress/index.js";
 import { CordonError, shellWord } from "../errors.js";
 import { resolveSkill } from "../gate/index.js";
-import { isWithin, patchOf, skillPermissions, spellBinding, splitBinding } from "../policy/index.js";
+import { formatBinding, isWithin, patchOf, skillPermissions, splitBinding } from "../policy/index.js";
 import type { Services } from "../run/index.js";
 import { discoverSkills, type Skill } from "../skill/index.js";
-import { transact } from "../store/index.js";
+import { withTransaction } from "../store/index.js";
 
 export interface StoredSecrets {
   /** Names only. Nothing gives a value back. */
@@ -65,7 +65,7 @@ async function namedHolders(
   const { skills = [] } = scope;
   const hosts = scope.hosts?.length ? scope.hosts.map((host) => host.toLowerCase()) : undefined;
   // This checks the hosts. The name is left out, since what was typed there may be NAME=VALUE.
-  if (hosts) patchOf({ key: "secrets", value: spellBinding("NAME", { hosts }) });
+  if (hosts) patchOf({ key: "secrets", value: formatBinding("NAME", { hosts }) });
   if (skills.length === 0) return hosts ? [{ root: null, hosts, isNamed: true }] : [];
   return Promise.all(
     skills.map(async (reference) => {
@@ -150,7 +150,7 @@ export async function setSecret(
   await requirePerson(outer, caller, ["cordon secret set"]);
   const named = await namedHolders(outer, caller, name, scope);
   const users = named.length > 0 ? [] : await usersOf(outer, caller, name);
-  await transact(outer, async (services) => {
+  await withTransaction(outer, async (services) => {
     const { store } = services;
     const stored = await readStoredValues(services, name);
     const value = named.length > 0 ? newValue(named) : impliedValue(caller.project, name, users, stored);
@@ -174,7 +174,7 @@ export async function removeSecret(
   scope: SecretScope = {},
 ): Promise<StoredSecrets> {
   const named = await namedHolders(outer, caller, name, scope);
-  await transact(outer, async (services) => {
+  await withTransaction(outer, async (services) => {
     const { store } = services;
     const stored = (await readStoredValues(services, name)).filter(
       ({ holders }) => named.length === 0 || without(holders, named).length < holders.length,

@@ -12,7 +12,7 @@ const ORIGINS = { declared: "declared by the skill", preset: "the tools preset",
 const rejectedNote = (rejected?: true): string => (rejected ? "; rejected before" : "");
 
 /** Nothing here is shortened, since a yes covers all of it. */
-export function describeRequest(request: ApprovalRequest): string[] {
+export function requestLines(request: ApprovalRequest): string[] {
   const earlierNo = request.rejection
     ? [`  ${paint("yellow", inline(describeRejection(request.rejection)))}`]
     : [];
@@ -88,6 +88,6 @@ export const offerAtTerminal = (offer: Offer): Promise<boolean> =>
   confirm(`Also let it ${inline(meaningOf(offer))}?`);
 
 export function askAtTerminal(request: ApprovalRequest): Promise<boolean> {
-  tell(...describeRequest(request), ...explainRequest(request));
+  tell(...requestLines(request), ...explainRequest(request));
   return confirm("Approve?");
 }

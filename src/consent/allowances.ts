@@ -3,9 +3,9 @@
 import { formatPermission, type PermissionItem, replaces } from "../policy/index.js";
 import type { Finding } from "../scan/index.js";
 import type { Skill } from "../skill/index.js";
-import { type Store, type Stores, transact } from "../store/index.js";
+import { type Store, type Stores, withTransaction } from "../store/index.js";
 import type { Subject } from "./approval-request.js";
-import { remember, withdrawFromEveryVersion } from "./approvals.js";
+import { rememberApproval, withdrawFromEveryVersion } from "./approvals.js";
 import type { Caller } from "./caller.js";
 import { logDecision } from "./decisions.js";
 import { releaseSecrets } from "./secret-holders.js";
@@ -39,7 +39,7 @@ export function addAllowances(
   items: PermissionItem[],
 ): Promise<void> {
   const { name, root } = subject.skill;
-  return transact(outer, async (stores) => {
+  return withTransaction(outer, async (stores) => {
     const { store } = stores;
     for (const item of items) {
       const replaced = (await allowancesOf(stores, subject.skill)).filter((held) => replaces(item, held));
@@ -49,7 +49,7 @@ export function addAllowances(
         .values({ skill_root: root, ...item })
         .execute();
     }
-    await remember(store, subject, { items, concerns: [] });
+    await rememberApproval(store, subject, { items, concerns: [] });
     const details = { root, permissions: items.map(formatPermission) };
     await logDecision(stores, caller, { event: "permission_allowed", skill: name, details });
   });
@@ -63,7 +63,7 @@ export function withdrawConsent(
   items: PermissionItem[] | "all",
 ): Promise<void> {
   const { skill, digest } = subject;
-  return transact(outer, async (stores) => {
+  return withTransaction(outer, async (stores) => {
     const { store } = stores;
     await dropAnswered(stores, (request) => request.skill?.root === skill.root || request.digest === digest);
     await removeAllowances(store, skill.root, items === "all" ? await allowancesOf(stores, skill) : items);
@@ -77,7 +77,7 @@ export function withdrawConsent(
 
 /** Drops all that the user gave the skill in `root`, so that the next skill in that folder inherits nothing. */
 export function forgetSkillConsent(outer: Stores, root: string): Promise<void> {
-  return transact(outer, async (stores) => {
+  return withTransaction(outer, async (stores) => {
     const { store } = stores;
     await releaseSecrets(store, root);
     await dropAnswered(stores, ({ skill }) => skill?.root === root);
@@ -102,7 +102,7 @@ export function recordAcceptedFinding(
   { name, digest }: Skill,
   { id, ruleId, file, line }: Finding,
 ): Promise<void> {
-  return transact(outer, async (stores) => {
+  return withTransaction(outer, async (stores) => {
     await stores.store
       .insertInto("accepted_findings")
       .values({ digest, finding: id })

@@ -2,15 +2,15 @@
 import type { Settings } from "../config/index.js";
 import { CordonError } from "../errors.js";
 import { formatPermission, type PermissionItem } from "../policy/index.js";
-import { type Stores, transact } from "../store/index.js";
+import { type Stores, withTransaction } from "../store/index.js";
 import { addAllowances } from "./allowances.js";
 import { type ApprovalRequest, type Concern, describeRejection } from "./approval-request.js";
-import { approvedFor, remember, withdraw } from "./approvals.js";
+import { approvedFor, rememberApproval, withdrawApproval } from "./approvals.js";
 import type { Caller, Choices } from "./caller.js";
+import { type Coverage, isEmpty, uncovered } from "./coverage.js";
 import { logDecision } from "./decisions.js";
 import { forgetRejection, rejectionOf, rememberRejection } from "./rejections.js";
 import { currentSettings, requirePerson } from "./settings.js";
-import { isEmpty, openTerms, type Terms } from "./terms.js";
 import {
   auditDetails,
   dropAnswered,
@@ -47,21 +47,21 @@ export function recordAnswer(
   answer: RecordedAnswer,
   {
     question = questionOf(request),
-    refused = openTerms(request),
-  }: { question?: string; refused?: Terms } = {},
+    refused = uncovered(request),
+  }: { question?: string; refused?: Coverage } = {},
 ): Promise<void> {
-  return transact(outer, async (stores) => {
+  return withTransaction(outer, async (stores) => {
     const { store } = stores;
     const overrules = answer.approved ? await rejectionOf(store, question) : undefined;
     if (answer.approved) {
       const terms = { items: request.permissions, concerns: request.concerns.map(({ id }) => id) };
-      await remember(store, request, terms, answer.byPath);
+      await rememberApproval(store, request, terms, answer.byPath);
       await forgetRejection(store, question);
     } else {
       await dropRequests(stores, (other) => other.question === question);
       if (!isEmpty(refused))
         await dropAnswered(stores, ({ digest, call }) => !call && digest === request.digest);
-      await withdraw(store, request, refused);
+      await withdrawApproval(store, request, refused);
       await rememberRejection(stores, caller, request, question, refused);
     }
     const details = { ...auditDetails(request), ...answer, overrules };
@@ -89,7 +89,7 @@ const nameOf = ({ skill, title }: ApprovalRequest): string => skill?.name ?? tit
 
 function approvalRequired(request: ApprovalRequest, id: string): CordonError {
   const needs = [
-    ...openTerms(request).items.map(formatPermission),
+    ...uncovered(request).items.map(formatPermission),
     ...request.concerns.filter(({ approved }) => !approved).map(({ text }) => text),
     ...(request.call ? [`each call of ${request.action}`] : []),
   ];
@@ -125,7 +125,7 @@ export async function obtainApproval(
 ): Promise<void> {
   const placed = placedFor(caller, asked);
   const question = questionOf(placed);
-  const isSettled = isEmpty(openTerms(placed)) && !(await rejectionOf(stores.store, question));
+  const isSettled = isEmpty(uncovered(placed)) && !(await rejectionOf(stores.store, question));
   if (isSettled && (placed.call === undefined || (await spendCallApproval(stores, placed)))) return;
 
   const request = await withMarks(stores.store, placed, question);
@@ -154,12 +154,12 @@ export async function answerRequest(
   approved: boolean,
 ): Promise<PendingRequest> {
   await requirePerson(outer, caller, approved ? ["cordon approve"] : []);
-  return transact(outer, async (stores) => {
+  return withTransaction(outer, async (stores) => {
     const [stored] = await storedRequests(stores, String(id));
     if (stored === undefined || (approved && stored.isApproved)) throw noSuchRequest(id);
     const { asked, request, question, isWaiting } = stored;
     if (approved && !isWaiting) return request;
-    const refused = openTerms(isWaiting ? request : asked);
+    const refused = uncovered(isWaiting ? request : asked);
     await recordAnswer(stores, caller, request, { approved, by: `request ${id}` }, { question, refused });
     if (approved) await markApproved(stores, request);
     return request;

@@ -3,8 +3,8 @@
 import type { PermissionItem } from "../policy/index.js";
 import { inTransaction, type Store } from "../store/index.js";
 import type { Subject } from "./approval-request.js";
+import { type Coverage, coverageIn, coverageRow, joinCoverage, withoutCoverage } from "./coverage.js";
 import { liftRejections } from "./rejections.js";
-import { joinTerms, type Terms, termsIn, termsRow, withoutTerms } from "./terms.js";
 
 const folderSubject = (root: string): string => `folder:${root}`;
 
@@ -17,19 +17,30 @@ const rowsFor = (store: Store, subject: Subject) =>
   store.selectFrom("approvals").selectAll().where("subject", "in", subjectsOf(subject)).execute();
 
 /** What has been approved for this content, or for its folder whatever the content. */
-export async function approvedFor(store: Store, subject: Subject): Promise<Terms & { byPath: boolean }> {
+export async function approvedFor(store: Store, subject: Subject): Promise<Coverage & { byPath: boolean }> {
   const rows = await rowsFor(store, subject);
-  return { ...joinTerms(rows.map(termsIn)), byPath: rows.some((row) => row.subject !== subject.digest) };
+  return {
+    ...joinCoverage(rows.map(coverageIn)),
+    byPath: rows.some((row) => row.subject !== subject.digest),
+  };
 }
 
 /** Adds to the content's approval, and to the folder's if it has one or `byPath` is set. */
-export function remember(store: Store, subject: Subject, added: Terms, byPath = false): Promise<void> {
+export function rememberApproval(
+  store: Store,
+  subject: Subject,
+  added: Coverage,
+  byPath = false,
+): Promise<void> {
   return inTransaction(store, async (transaction) => {
     const rows = await rowsFor(transaction, subject);
     for (const name of subjectsOf(subject)) {
-      const earlier = rows.filter((row) => row.subject === name).map(termsIn);
+      const earlier = rows.filter((row) => row.subject === name).map(coverageIn);
       if (earlier.length === 0 && name !== subject.digest && !byPath) continue;
-      const values = { skill_root: subject.skill?.root ?? null, ...termsRow(joinTerms([...earlier, added])) };
+      const values = {
+        skill_root: subject.skill?.root ?? null,
+        ...coverageRow(joinCoverage([...earlier, added])),
+      };
       await transaction
         .insertInto("approvals")
         .values({ subject: name, ...values })
@@ -41,9 +52,9 @@ export function remember(store: Store, subject: Subject, added: Terms, byPath = 
 }
 
 /** Takes terms out of the content's approval and the folder's. Call it in a transaction. */
-export async function withdraw(store: Store, subject: Subject, terms: Terms): Promise<void> {
+export async function withdrawApproval(store: Store, subject: Subject, terms: Coverage): Promise<void> {
   for (const row of await rowsFor(store, subject)) {
-    const kept = termsRow(withoutTerms(termsIn(row), terms));
+    const kept = coverageRow(withoutCoverage(coverageIn(row), terms));
     await store.updateTable("approvals").set(kept).where("subject", "=", row.subject).execute();
   }
 }
@@ -66,7 +77,7 @@ export async function withdrawFromEveryVersion(
     else
       await store
         .updateTable("approvals")
-        .set(termsRow(withoutTerms(termsIn(row), { items, concerns: [] })))
+        .set(coverageRow(withoutCoverage(coverageIn(row), { items, concerns: [] })))
         .where("subject", "=", row.subject)
         .execute();
   }
@@ -79,7 +90,7 @@ export async function forgetApproval(store: Store, digest: string): Promise<void
 /** The permissions that a person has approved for any version of the skill in `root`. */
 export async function everApproved(store: Store, root: string): Promise<PermissionItem[]> {
   const rows = await store.selectFrom("approvals").selectAll().where("skill_root", "=", root).execute();
-  return rows.flatMap((row) => termsIn(row).items);
+  return rows.flatMap((row) => coverageIn(row).items);
 }
 
 /** The folders of the skills that the user trusts by their path. */

@@ -10,10 +10,10 @@ import {
   variableName,
   withItems,
 } from "../policy/index.js";
-import { type Capabilities, coversHost } from "../scan/index.js";
+import { type Capabilities, declarationCoversHost } from "../scan/index.js";
 import { SKILL_FOLDER_VARIABLES, type Skill } from "../skill/index.js";
 import type { ApprovalRequest, Concern } from "./approval-request.js";
-import type { Terms } from "./terms.js";
+import type { Coverage } from "./coverage.js";
 
 const MAX_OFFERS_OF_A_KIND = 10;
 /** Set by the sandbox itself, or of no use inside it. */
@@ -45,7 +45,7 @@ function offersFrom(capabilities: Capabilities | undefined, held: Permissions): 
     ...offers(
       "network",
       capabilities?.hosts.filter(
-        (host) => isPublicName(host) && !patterns.some((one) => coversHost(one, host)),
+        (host) => isPublicName(host) && !patterns.some((one) => declarationCoversHost(one, host)),
       ),
     ),
     ...offers(
@@ -66,7 +66,7 @@ export function describeRequest(
     concerns: Concern[];
     capabilities?: Capabilities;
   },
-  approved: Terms,
+  approved: Coverage,
 ): ApprovalRequest {
   const beyond = (permissions: Permissions, held?: PermissionItem[]) =>
     new Set(permissionsNotCoveredBy(permissions, held).map(formatPermission));

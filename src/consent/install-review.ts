@@ -1,6 +1,6 @@
 import type { PermissionItem, Trust } from "../policy/index.js";
 import type { Finding, Risk } from "../scan/index.js";
-import type { FileChange, SignatureCheck } from "../skill/index.js";
+import type { SignatureCheck, SkillFileChange } from "../skill/index.js";
 
 /** What a person is shown before one skill is installed. Much of its text is the skill's own. */
 export interface InstallReview {
@@ -29,7 +29,7 @@ export interface InstallReview {
   /** Present when it replaces another version. */
   change?: {
     from: string;
-    files: FileChange[];
+    files: SkillFileChange[];
     /** A unified diff of its text files, cut at a limit. */
     diff: string;
     /** What the new version has and the old one did not. Any of these needs a new approval. */

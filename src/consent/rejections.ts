@@ -2,8 +2,15 @@
 import { inTransaction, type Store, type Stores } from "../store/index.js";
 import type { Rejection, Subject } from "./approval-request.js";
 import type { Caller } from "./caller.js";
+import {
+  type Coverage,
+  coverageIn,
+  coverageRow,
+  isEmpty,
+  joinCoverage,
+  withoutCoverage,
+} from "./coverage.js";
 import { deciderOf } from "./decisions.js";
-import { isEmpty, joinTerms, type Terms, termsIn, termsRow, withoutTerms } from "./terms.js";
 
 const MAX_REJECTIONS = 1_000;
 
@@ -24,10 +31,10 @@ export async function rejectionOf(store: Store, question: string): Promise<Rejec
 }
 
 /** What was rejected for this content or its folder, and whether any of that was for this very content. */
-export async function rejectedFor(store: Store, subject: Subject): Promise<Terms & { asItIs: boolean }> {
+export async function rejectedFor(store: Store, subject: Subject): Promise<Coverage & { asItIs: boolean }> {
   const rows = await rowsFor(store, subject);
-  const asItIs = rows.some((row) => row.digest === subject.digest && !isEmpty(termsIn(row)));
-  return { ...joinTerms(rows.map(termsIn)), asItIs };
+  const asItIs = rows.some((row) => row.digest === subject.digest && !isEmpty(coverageIn(row)));
+  return { ...joinCoverage(rows.map(coverageIn)), asItIs };
 }
 
 export function rememberRejection(
@@ -35,7 +42,7 @@ export function rememberRejection(
   caller: Caller,
   { skill, digest }: Subject,
   question: string,
-  terms: Terms,
+  terms: Coverage,
 ): Promise<void> {
   return inTransaction(stores.store, async (store) => {
     const earlier = await rowOf(store, question);
@@ -46,7 +53,7 @@ export function rememberRejection(
         question,
         digest,
         skill_root: skill?.root ?? null,
-        ...termsRow(earlier ? joinTerms([termsIn(earlier), terms]) : terms),
+        ...coverageRow(earlier ? joinCoverage([coverageIn(earlier), terms]) : terms),
         time: stores.now().toISOString(),
         decider: JSON.stringify(deciderOf(caller)),
       })
@@ -65,16 +72,16 @@ export async function forgetRejection(store: Store, question: string): Promise<v
 }
 
 /** Takes what has just been approved out of the rejections, and drops each that then has nothing left. */
-export async function liftRejections(store: Store, subject: Subject, approved: Terms): Promise<void> {
+export async function liftRejections(store: Store, subject: Subject, approved: Coverage): Promise<void> {
   for (const row of await rowsFor(store, subject)) {
     // A no to a single call names no terms, and only a yes to that call lifts it.
-    if (isEmpty(termsIn(row))) continue;
-    const left = withoutTerms(termsIn(row), approved);
+    if (isEmpty(coverageIn(row))) continue;
+    const left = withoutCoverage(coverageIn(row), approved);
     if (isEmpty(left)) await forgetRejection(store, row.question);
     else
       await store
         .updateTable("rejections")
-        .set(termsRow(left))
+        .set(coverageRow(left))
         .where("question", "=", row.question)
         .execute();
   }

@@ -4,7 +4,7 @@ import { appendAudit } from "../audit/index.js";
 import { exportedValue, readSecret } from "../egress/index.js";
 import { CordonError, shellWord } from "../errors.js";
 import { coversHost } from "../policy/index.js";
-import { type Stores, transact } from "../store/index.js";
+import { type Stores, withTransaction } from "../store/index.js";
 import type { Caller } from "./caller.js";
 import {
   describeHolders,
@@ -81,7 +81,7 @@ async function findExported(
 
 /** In one transaction, so that two first uses cannot both claim a value. */
 export function findSecretValue(outer: Stores, caller: Caller, use: SecretUse): Promise<Found> {
-  return transact(outer, async (stores) => {
+  return withTransaction(outer, async (stores) => {
     const stored = await readStoredValues(stores, use.name);
     const exported = exportedValue(caller.env, use.name);
     const isNamed = ({ isNamed, root, hosts }: Holder) =>

@@ -4,7 +4,7 @@ import { appendAudit } from "../audit/index.js";
 import { type LoadedSettings, loadSettings } from "../config/index.js";
 import { CordonError } from "../errors.js";
 import type { Bases } from "../skill/index.js";
-import { type Stores, transact } from "../store/index.js";
+import { type Stores, withTransaction } from "../store/index.js";
 import type { Caller, Choices } from "./caller.js";
 import { logDecision } from "./decisions.js";
 
@@ -49,7 +49,7 @@ export async function isTrustedFile({ store }: Stores, path: string, sha256: str
 }
 
 export function trustFile(outer: Stores, caller: Caller, path: string, sha256: string): Promise<void> {
-  return transact(outer, async (stores) => {
+  return withTransaction(outer, async (stores) => {
     await stores.store
       .insertInto("trusted_files")
       .values({ path, sha256 })

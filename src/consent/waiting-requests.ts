@@ -9,8 +9,8 @@ import { formatPermission, isCoveredBy } from "../policy/index.js";
 import { inTransaction, type Store, type Stores } from "../store/index.js";
 import type { ApprovalRequest } from "./approval-request.js";
 import { approvedFor } from "./approvals.js";
+import { isEmpty, uncovered } from "./coverage.js";
 import { rejectedFor, rejectionOf } from "./rejections.js";
-import { isEmpty, openTerms } from "./terms.js";
 
 export const PENDING_MS = 24 * 3_600_000;
 /** How long a yes to a single call stays usable. */
@@ -102,7 +102,7 @@ export async function storedRequests({ store, now }: Stores, id?: string): Promi
     // A call's input is stored without its secrets, so its fingerprint cannot be worked out again.
     const question = asked.call ? row.fingerprint : questionOf(asked);
     const request = await withMarks(store, asked, question);
-    const needsAnswer = Boolean(request.call || request.rejection) || !isEmpty(openTerms(request));
+    const needsAnswer = Boolean(request.call || request.rejection) || !isEmpty(uncovered(request));
     const isApproved = row.status === "approved";
     stored.push({
       leftAt: new Date(Date.parse(row.expires) - PENDING_MS),

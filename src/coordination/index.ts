@@ -9,18 +9,18 @@ export {
   name as printableName,
   wholeNumber,
 } from "./fields.js";
+export { type Grant, loggable } from "./grants/records.js";
+export { capRecords, recordCapOf, sortRestrictions } from "./grants/restrictions.js";
+export { callerSchema, countUse, grantsFor } from "./grants/use.js";
 export { costOf, DEFAULT_BUDGET } from "./guard/budget.js";
 export { budgetError } from "./guard/operations.js";
 export { budgetHistory, ledgerStamp, listBudgets } from "./guard/overview.js";
-export { reserve, settle } from "./guard/reservations.js";
+export { reserve, settleReservation } from "./guard/reservations.js";
 export { injectionIn } from "./injection.js";
 export { type Call, inputOf, kebab, type Operation, personFieldsIn } from "./operation.js";
 export { OPERATIONS } from "./operations.js";
 export { atomically, exclusively, record, type Space, scopeOf } from "./space.js";
 export { sourcesIn } from "./transfer/sources.js";
-export { type Grant, loggable } from "./wall/grants.js";
-export { capRecords, recordCapOf, sortRestrictions } from "./wall/restrictions.js";
-export { callerSchema, countUse, grantsFor } from "./wall/use.js";
 
 // The file formats' schemas take longer to build than most commands take in all.
 export const loadImporter = () => import("./transfer/import.js");

@@ -87,7 +87,7 @@ function withoutTags(key: string, value: unknown): unknown {
   return Object.fromEntries(edges.map(([name, range]) => [name, isDistTag(range) ? "*" : range]));
 }
 
-export function resolveNode(host: InstallHost, specs: string[]): Promise<LockedNode> {
+export function resolveNodePackages(host: InstallHost, specs: string[]): Promise<LockedNode> {
   return withStaging(host, async (staging) => {
     writeFileSync(join(staging, "package.json"), JSON.stringify(manifestFor(specs)));
     await runNpm(host, staging, ["install", "--package-lock-only"]);

@@ -24,8 +24,8 @@ import {
   nodeNameAt,
   parseLockedDependencies,
 } from "./locked.js";
-import { resolveNode } from "./npm.js";
-import { resolvePython } from "./python.js";
+import { resolveNodePackages } from "./npm.js";
+import { resolvePythonPackages } from "./python.js";
 import type { PackageRequest, WantedPackages } from "./requests.js";
 
 const MAX_DROPPED_SUGGESTIONS = 5;
@@ -103,8 +103,8 @@ export async function planDependencies(
 
   const { host } = options;
   const resolved = {
-    python: await resolveLeniently(plan, "python", (specs) => resolvePython(host, specs)),
-    node: await resolveLeniently(plan, "node", (specs) => resolveNode(host, specs)),
+    python: await resolveLeniently(plan, "python", (specs) => resolvePythonPackages(host, specs)),
+    node: await resolveLeniently(plan, "node", (specs) => resolveNodePackages(host, specs)),
   };
   const locked = parseLockedDependencies(JSON.parse(sortedJson(resolved)));
 

@@ -82,13 +82,13 @@ function buildWheel(
 }
 
 async function resolveTools(host: InstallHost, specs: string[]): Promise<LockedPython> {
-  const python = await resolvePython({ ...host, builds: undefined }, specs);
+  const python = await resolvePythonPackages({ ...host, builds: undefined }, specs);
   refuseMalicious(checkLocked({ python }));
   return python;
 }
 
 /** Resolves to wheels. A package that has none is built if the user allows it, since only its wheel says what it needs. */
-export function resolvePython(host: InstallHost, specs: string[]): Promise<LockedPython> {
+export function resolvePythonPackages(host: InstallHost, specs: string[]): Promise<LockedPython> {
   return withStaging(host, async (staging) => {
     const built = newFolder(staging, "built");
     const sources = new Map<string, string>();

@@ -1,9 +1,9 @@
 import type { OutgoingHttpHeaders } from "node:http";
 import {
+  formatBinding,
   matchesHost,
   type SecretBinding,
   secretBinding,
-  spellBinding,
   type Target,
 } from "../policy/index.js";
 
@@ -89,7 +89,7 @@ export function misplacedSecret(
   for (const { name, hosts, placeholder } of secrets.filter((secret) => !used.includes(secret.name))) {
     const found = places.find(({ text }) => String(text).includes(placeholder));
     const binding = found && secretBinding.safeParse({ hosts, ...found.place }).data;
-    if (binding) return spellBinding(name, binding);
+    if (binding) return formatBinding(name, binding);
   }
   return undefined;
 }

@@ -1,7 +1,7 @@
 import type { ErrorReport } from "../errors.js";
 import type { PermissionItem } from "../policy/index.js";
 import type { Finding } from "../scan/index.js";
-import type { FileChange } from "../skill/index.js";
+import type { SkillFileChange } from "../skill/index.js";
 
 export type Tier = "low" | "medium" | "high" | "critical";
 
@@ -63,7 +63,7 @@ export interface Proposal {
   findings: Finding[];
   /** While it waits, `unapproved` is what a yes would newly grant, and `rejected` what of that has had a no. */
   permissions: PermissionChange & { unapproved: PermissionItem[]; rejected: PermissionItem[] };
-  files: FileChange[];
+  files: SkillFileChange[];
   /** A unified diff of its text files, cut at a limit. */
   diff: string;
   /** The whole of a waiting skill, for what the diff leaves out. */

@@ -9,7 +9,7 @@ import { DAY_MS } from "./limits.js";
 import { isAmong, type Kept, OPEN, STATUSES } from "./proposal.js";
 import { ago } from "./receipts.js";
 import { findProposals, moveTo } from "./records.js";
-import { assessSkill } from "./skill-review.js";
+import { assessProposedSkill } from "./skill-review.js";
 import { type Assessment, isAbove, tierOf } from "./tier.js";
 import { PROBATION_DAYS } from "./trend.js";
 
@@ -19,7 +19,7 @@ const LEAST_APPLIED = 5;
 export const assess = (services: Services, caller: Caller, proposal: Kept): Promise<Assessment> =>
   proposal.kind === "context"
     ? assessEntries(services, caller, proposal.internal.edits)
-    : assessSkill(services, caller, proposal);
+    : assessProposedSkill(services, caller, proposal);
 
 export async function refusalOf({ refuse }: Assessment): Promise<CordonError | undefined> {
   try {

@@ -1,4 +1,4 @@
-// What the audit log's receipts say about a skill or a project, whichever door the runs came through.
+// What the audit log's receipts say about a skill or a project, whichever entry point the runs came through.
 import { queryAudit } from "../audit/index.js";
 import type { Caller } from "../consent/index.js";
 import { spaceOf } from "../coordination/index.js";
@@ -9,7 +9,7 @@ import type { Mark } from "./tier.js";
 
 const BASELINE_DAYS = 7;
 
-export interface Run {
+export interface PastRun {
   id: string;
   time: string;
   ok: boolean;
@@ -26,7 +26,7 @@ export async function runsOf(
   services: Services,
   which: Runs,
   since: Date,
-): Promise<{ runs: Run[]; complete: boolean }> {
+): Promise<{ runs: PastRun[]; complete: boolean }> {
   const limit = EVOLUTION_LIMITS.receipts;
   const skill = "skill" in which ? which.skill : undefined;
   const entries = await queryAudit(services.shared, { event: "execution_completed", skill, since, limit });
@@ -46,7 +46,7 @@ export async function runsOf(
   return { runs, complete: entries.length < limit };
 }
 
-export const tally = (runs: Run[]): Tally => ({
+export const tally = (runs: PastRun[]): Tally => ({
   runs: runs.length,
   succeeded: runs.filter(({ ok }) => ok).length,
   corrected: runs.filter(({ undone }) => undone).length,
@@ -59,7 +59,7 @@ export async function runsBefore(
   services: Services,
   caller: Caller,
   { kind, target, replaces }: Subject,
-): Promise<Run[]> {
+): Promise<PastRun[]> {
   const which =
     kind === "context" ? { project: caller.project } : replaces && { skill: target, digest: replaces };
   return which ? (await runsOf(services, which, ago(services, BASELINE_DAYS * DAY_MS))).runs : [];
@@ -83,7 +83,7 @@ export async function failureMarks(
   services: Services,
   caller: Caller,
   subject: Subject,
-  before: Run[],
+  before: PastRun[],
 ): Promise<Mark[]> {
   const inProject = await runsOf(services, { project: caller.project }, ago(services, HOUR_MS));
   const yesterday = ago(services, DAY_MS).toISOString();

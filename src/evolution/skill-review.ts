@@ -210,7 +210,7 @@ async function permissionChange(
   };
 }
 
-export async function assessSkill(
+export async function assessProposedSkill(
   services: Services,
   caller: Caller,
   proposal: Subject,

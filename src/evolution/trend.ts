@@ -1,7 +1,7 @@
 // Whether an applied change has made runs worse. Pure.
 import { DAY_MS } from "./limits.js";
 import type { Tally } from "./proposal.js";
-import { type Run, tally } from "./receipts.js";
+import { type PastRun, tally } from "./receipts.js";
 
 export const PROBATION_DAYS = 3;
 /** Fewer runs than this give no rate. */
@@ -39,15 +39,15 @@ function failsProbation(now: Rates, before: Rates = { success: 100, corrections:
   );
 }
 
-function dailyRates(runs: Run[]): Rates[] {
-  const dayOf = ({ time }: Run) => Math.floor(Date.parse(time) / DAY_MS);
+function dailyRates(runs: PastRun[]): Rates[] {
+  const dayOf = ({ time }: PastRun) => Math.floor(Date.parse(time) / DAY_MS);
   const days = [...new Set(runs.map(dayOf))];
   return days.flatMap((day) => ratesOf(tally(runs.filter((run) => dayOf(run) === day))) ?? []);
 }
 
 /** Why a change should be rolled back, given its runs since it was applied. */
 export function declineIn(
-  runs: Run[],
+  runs: PastRun[],
   baseline: Tally | undefined,
   onProbation: boolean,
 ): string | undefined {

@@ -7,7 +7,7 @@ import { inTurn, requireRestorable, rollBack } from "./apply.js";
 import { DAY_MS, WATCHED_DAYS } from "./limits.js";
 import { isAmong, type Kept, LIVE, type Proposal } from "./proposal.js";
 import { drainQueue, policyOf } from "./queue.js";
-import { ago, type Run, runsOf, tally } from "./receipts.js";
+import { ago, type PastRun, runsOf, tally } from "./receipts.js";
 import { findProposals, getProposal, moveTo } from "./records.js";
 import { shown } from "./shown.js";
 import { declineIn, describeRates, meetsTheBar, PROBATION_DAYS, ratesOf } from "./trend.js";
@@ -31,7 +31,7 @@ async function verdictOn(services: Services, proposal: Kept): Promise<Verdict | 
 }
 
 /** Nothing looks at a change while its runs succeed, so its probation may have ended unnoticed. */
-function hasPassed(runs: Run[], appliedAt: Date): boolean {
+function hasPassed(runs: PastRun[], appliedAt: Date): boolean {
   const end = appliedAt.getTime() + PROBATION_DAYS * DAY_MS;
   const rates = ratesOf(tally(runs.filter(({ time }) => Date.parse(time) < end)));
   return runs.some(({ time }) => Date.parse(time) >= end) && rates !== undefined && meetsTheBar(rates);

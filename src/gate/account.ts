@@ -18,7 +18,7 @@ import {
   reserve,
   rethrowInSpace,
   type Space,
-  settle,
+  settleReservation,
   sortRestrictions,
   spaceOf,
 } from "../coordination/index.js";
@@ -156,12 +156,17 @@ export async function openAccount(
     async conclude(whole) {
       const receipt = { ...withinCap(whole, cap), ...(terms.length > 0 && { grants: terms }) };
       if (taskId === undefined) return receipt;
-      const settled = await settle(space, { taskId, key, tokens: costOf(sizeOf(workload, receipt)) });
+      const settled = await settleReservation(space, {
+        taskId,
+        key,
+        tokens: costOf(sizeOf(workload, receipt)),
+      });
       const warning = settled.allowed ? settled.warning : settled.message;
       const charge = { taskId, tokens: settled.tokens_spent, remaining: settled.remaining_tokens };
       return { ...receipt, charge, warnings: [...receipt.warnings, ...(warning ? [warning] : [])] };
     },
     release: async (ran) =>
-      taskId !== undefined && settle(space, { taskId, key, tokens: ran ? costOf(sizeOf(workload)) : 0 }),
+      taskId !== undefined &&
+      settleReservation(space, { taskId, key, tokens: ran ? costOf(sizeOf(workload)) : 0 }),
   };
 }

@@ -83,8 +83,9 @@ async function examine(
   refuseToRunOnWindows();
   const loaded = await currentSettings(services, caller, call);
   const { settings } = loaded;
-  const standIn = request.trial && { project: request.trial.workspace ?? caller.project };
-  const host = { ...hostOf(services, caller, loaded), ...(standIn && { ...standIn, cwd: standIn.project }) };
+  // A trial's sandbox gets a stand-in for the project. Its settings and scan rules are still the real project's.
+  const standIn = request.trial && (request.trial.workspace ?? caller.project);
+  const host = hostOf(services, standIn ? caller.at({ project: standIn, cwd: standIn }) : caller, loaded);
 
   const unscanned = await loadWorkload(services, caller, request);
   const { skill } = unscanned;

@@ -14,7 +14,7 @@ import {
 import type { Services } from "../run/index.js";
 import { type Finding, isAtLeast, isGap, type RuleSet, riskOf, type ScanReport } from "../scan/index.js";
 import type { Skill } from "../skill/index.js";
-import { currentRules, reportOn } from "./scan-cache.js";
+import { currentRules, scanReportOn } from "./scan-cache.js";
 
 const MAX_NAMED_FINDINGS = 5;
 
@@ -71,9 +71,9 @@ export async function reviewSkill(
   provenance: Provenance = { source: skill.root, confirmed: true, signature: "unsigned", intact: true },
 ): Promise<Review> {
   const { rules, warnings } = await currentRules(services, caller);
-  const report = await reportOn(services, skill, rules);
+  const report = await scanReportOn(services, skill, rules);
   for (const sibling of skill.siblings) {
-    const { findings, complete } = await reportOn(services, sibling, rules);
+    const { findings, complete } = await scanReportOn(services, sibling, rules);
     const place = slashedRelative(skill.root, sibling.root);
     report.findings.push(...findings.map((finding) => ({ ...finding, file: `${place}/${finding.file}` })));
     report.complete &&= complete;

@@ -64,7 +64,7 @@ export async function withAcceptances<T extends ScanReport>(
 }
 
 /** The report on one folder's content, without its siblings. */
-export async function reportOn(
+export async function scanReportOn(
   services: Services,
   content: Skill | SkillContent,
   rules: RuleSet,

@@ -9,10 +9,10 @@ import {
   setLine,
 } from "../consent/index.js";
 import {
+  formatBinding,
   type PermissionItem,
   type Permissions,
   type SecretBinding,
-  spellBinding,
   splitBinding,
   splitItem,
 } from "../policy/index.js";
@@ -43,7 +43,7 @@ async function valueFor(
   // A skill may name a main credential without requiring it.
   if (!isOwn && name === skill?.primaryEnv && !skill.requires.env.includes(name)) return undefined;
   const store = setLine(name, hosts, reference);
-  const allow = allowLine(workload, `secrets=${spellBinding(name, binding)}`);
+  const allow = allowLine(workload, `secrets=${formatBinding(name, binding)}`);
   const lend = isAllowable ? `${store}  # or, to use that same value: ${allow}` : store;
   throw secretRefusal(use, holders, isOwn ? allow : lend);
 }

@@ -1,4 +1,4 @@
-// Where a skill stands with the gate: its integrity, findings, trust and permissions. Nothing is run.
+// A skill's status: its integrity, findings, trust and permissions. Nothing is run.
 
 import { type Caller, currentSettings, signatureOf } from "../consent/index.js";
 import { CordonError, type ErrorReport } from "../errors.js";

@@ -3,7 +3,7 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { shellWord } from "../errors.js";
-import type { Problem } from "./connect/setup.js";
+import type { SetupProblem } from "./connect/setup.js";
 import type { Places } from "./places.js";
 
 export const LAUNCHER_MODE = 0o700;
@@ -20,7 +20,7 @@ export const isPlainWord = (word: string): boolean => /^[\p{L}\p{M}\p{N}_./@+=:,
 export const programWord = (path: string): string => (isPlainWord(path) ? path : shellWord(path));
 
 /** Why an agent program's rules cannot name the launcher, if they cannot. */
-export function unnameableLauncher(places: Places): Problem[] {
+export function unnameableLauncher(places: Places): SetupProblem[] {
   const { sandbox } = launcherPaths(places);
   if (isPlainWord(sandbox)) return [];
   return [

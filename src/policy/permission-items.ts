@@ -11,7 +11,7 @@ import {
   variableName,
 } from "./permissions.js";
 import { BASELINE, namedPrograms } from "./presets.js";
-import { parseBinding, spellBinding, splitBinding } from "./secret-bindings.js";
+import { formatBinding, parseBinding, splitBinding } from "./secret-bindings.js";
 
 /** One permission, as `cordon allow` spells it: `KEY=VALUE`. Prompts and approvals are lists of these. */
 export interface PermissionItem {
@@ -39,7 +39,7 @@ export function itemsOf(permissions: Permissions): PermissionItem[] {
   add("env", permissions.env);
   add(
     "secrets",
-    Object.entries(secrets).map(([name, binding]) => spellBinding(name, binding)),
+    Object.entries(secrets).map(([name, binding]) => formatBinding(name, binding)),
   );
   add("resource", permissions.resources);
   add("read", permissions.read);

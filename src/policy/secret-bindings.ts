@@ -5,7 +5,7 @@ import { type Permissions, type SecretBinding, secretBinding, variableName } fro
 const SPELLING = /^([^@]*)@([^,]*)(?:,(header|query)=(.*))?$/;
 
 /** A binding as `cordon allow` spells it: `NAME@HOST+HOST`, then `,header=NAME` or `,query=NAME`. */
-export function spellBinding(name: string, { hosts, header, query }: SecretBinding): string {
+export function formatBinding(name: string, { hosts, header, query }: SecretBinding): string {
   const place = query ? `,query=${query}` : header ? `,header=${header}` : "";
   return `${name}@${hosts.join("+")}${place}`;
 }

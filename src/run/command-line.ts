@@ -1,4 +1,4 @@
-// Turns a job into the command that starts in the sandbox.
+// Turns a workload into the command that starts in the sandbox.
 import { closeSync, existsSync, openSync, readSync, statSync } from "node:fs";
 import { basename, isAbsolute, join, resolve } from "node:path";
 import { shellWord } from "../errors.js";

@@ -17,7 +17,13 @@ import { hashJson } from "../hash.js";
 import { removeTree } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
 import { listFolder } from "../store/index.js";
-import { hasJournal, type RunSummary, readSummary, recover, runsWithIntents } from "../workspace/index.js";
+import {
+  hasJournal,
+  type JournalSummary,
+  readSummary,
+  recover,
+  runsWithIntents,
+} from "../workspace/index.js";
 import type { Services } from "./services.js";
 
 const HOUR_MS = 3_600_000;
@@ -93,7 +99,7 @@ export async function scratchFolder(
 }
 
 /** The runs that have changes on record, oldest first, without those that are being applied or undone. */
-export function recordedRuns(services: Services): (RunSummary & { id: string })[] {
+export function recordedRuns(services: Services): (JournalSummary & { id: string })[] {
   const underWay = runsWithIntents(services.cordonHome);
   return listFolder(services, "runs")
     .filter((id) => !underWay.includes(id) && hasJournal(runFolder(services, id)))

@@ -64,11 +64,11 @@ export async function runPipInSandbox(host: Host, job: PipJob): Promise<PipResul
     additions: [python],
     dryRun: false,
   };
-  const terms = { permissions, secretValues: {}, deniedHosts: [], env: job.userEnv };
+  const policy = { permissions, secretValues: {}, deniedHosts: [], env: job.userEnv };
   let gateway: Awaited<ReturnType<typeof attachGateway>>;
   try {
-    gateway = await attachGateway(request, terms);
-    gateway?.beginCall(terms);
+    gateway = await attachGateway(request, policy);
+    gateway?.beginCall(policy);
     request.additions.push({ env: job.env, mounts: job.files.map((file) => ({ kind: "read", ...file })) });
     const { outcome, dispose } = await runInSandbox(host, request, {});
     await dispose();

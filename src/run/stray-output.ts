@@ -144,7 +144,7 @@ export function misplacedOutput(
   if (skill === undefined || kept.length === 0) return undefined;
   const inSkill = (path: string): string[] =>
     [skill.root, skill.path].flatMap((root) => (isWithin(path, root) ? relative(root, path) : []));
-  // Unlike the job's own words, these have their placeholders filled in.
+  // Unlike the workload's own words, these have their placeholders filled in.
   const command = workload.tool ? [] : run.command;
   const parts = partsOf(command.slice(1));
   const entered = foldersEntered(command, start);

@@ -8,7 +8,7 @@ import { reportPackage } from "./packages.js";
 const SHELL_ITSELF = /^(ba)?sh$/;
 
 /** The proxy's own match. Code often sets the port apart from the host, so an address without one fits any. */
-export function coversHost(pattern: string, address: string): boolean {
+export function declarationCoversHost(pattern: string, address: string): boolean {
   const [host = "", port] = address.split(":");
   const target = { host: canonicalHost(host) ?? host, port: Number(port) };
   return matchesHost(port ? pattern : pattern.replace(/:\d+$/, ""), target);
@@ -20,7 +20,7 @@ function isDenied({ permissions }: Skill, { kind, name }: Use): boolean {
   if (kind === "program") return execute === false && !SHELL_ITSELF.test(name);
   if (kind !== "host" || network === true) return false;
   return ![...(network || []), ...Object.values(secrets).flatMap(({ hosts }) => hosts)].some((pattern) =>
-    coversHost(pattern, name),
+    declarationCoversHost(pattern, name),
   );
 }
 

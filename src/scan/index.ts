@@ -1,4 +1,4 @@
-export { coversHost } from "./declarations.js";
+export { declarationCoversHost } from "./declarations.js";
 export { codeGivenTo, readBounded } from "./given-code.js";
 export { withToolSchemas } from "./handler-schemas.js";
 export { visible } from "./hidden-characters.js";

@@ -107,7 +107,7 @@ export const AMBIENT_VARIABLE =
   /^(HOME|PATH|PWD|OLDPWD|USER|LOGNAME|SHELL|TERM|LANG|LC_\w+|TMPDIR|TMP|TEMP|IFS|RANDOM|SECONDS|LINENO|E?UID|PPID|OSTYPE|HOSTNAME|REPLY|OPTARG|OPTIND|FUNCNAME|PIPESTATUS|BASH\w*|CORDON_\w+|SKILL_DIR|CLAUDE_(SKILL_DIR|PLUGIN_ROOT))$/;
 
 /** The `host[:port]` of a URL, when that much of it is known. */
-export function hostOf(text: string): string | undefined {
+export function hostNameIn(text: string): string | undefined {
   const match =
     /^(?:https?|wss?|ftp):\/\/(?:[^/@\s]*@)?([a-z0-9][a-z0-9.-]{0,252}(?::\d{1,5})?)(?:[/?#]|$)/i.exec(text);
   return match?.[1]?.toLowerCase();

@@ -1,6 +1,6 @@
 // Line patterns for PowerShell and the other languages that have no parser here. Every gap in them is bounded.
 import {
-  hostOf,
+  hostNameIn,
   isVendorInstaller,
   LOOPBACK,
   PASTE_SITE,
@@ -125,7 +125,7 @@ export function applyTextRules(source: string, observer: Observer): void {
         written.some((word) => word === target || protectedPaths.has(word.toLowerCase().replace(/^\$/, "")))
       )
         report("protected-write");
-      const host = hostOf(/https?:\/\/[^\s"'`)]+/.exec(line)?.[0] ?? "");
+      const host = hostNameIn(/https?:\/\/[^\s"'`)]+/.exec(line)?.[0] ?? "");
       if (host && PASTE_SITE.test(host)) report("paste-site", host);
       if (host && DOWNLOAD.test(line) && !LOOPBACK.test(host)) observer.use("host", host, index + 1);
     }

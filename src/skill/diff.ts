@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { readSkillFile } from "./content.js";
-import type { FileChange } from "./lock.js";
+import type { SkillFileChange } from "./lock.js";
 import { SIGNATURE_FILE } from "./signature.js";
 import type { SkillContent } from "./skill.js";
 
@@ -18,7 +18,7 @@ function textOf(content: SkillContent | undefined, path: string): string | undef
 
 /** The changes to text files as a unified diff, cut at a limit. */
 export async function unifiedDiff(
-  files: FileChange[],
+  files: SkillFileChange[],
   from: SkillContent | undefined,
   to: SkillContent,
 ): Promise<string> {

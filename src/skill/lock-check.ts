@@ -5,7 +5,7 @@ import { isWithin } from "../policy/index.js";
 import { readContent } from "./content.js";
 import {
   commandForLock,
-  describeChanges,
+  describeSkillChanges,
   editsIn,
   type LockScope,
   lockedSkill,
@@ -47,7 +47,7 @@ function requireLockedBytes({ scope, name, entry }: Locked, content: SkillConten
   const relock = commandForLock(scope, `add ${shellWord(content.root)} --force`);
   throw new CordonError(
     "INTEGRITY_FAILED",
-    `${name} differs from ${scope.lockFile}: ${describeChanges(changes)}.`,
+    `${name} differs from ${scope.lockFile}: ${describeSkillChanges(changes)}.`,
     {
       fix: `Restore it with \`${restore}\`, or lock the edits with \`${relock}\`.`,
       details: { skill: name, changes },

@@ -121,12 +121,12 @@ export function lockedContent({
   };
 }
 
-export interface FileChange {
+export interface SkillFileChange {
   path: string;
   kind: "added" | "modified" | "deleted";
 }
 
-export function changedFiles(before: LockedSkill["files"], after: LockedSkill["files"]): FileChange[] {
+export function changedFiles(before: LockedSkill["files"], after: LockedSkill["files"]): SkillFileChange[] {
   const [was, is] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
   return [...new Set([...was.keys(), ...is.keys()])]
     .filter((path) => was.get(path) !== is.get(path))
@@ -135,10 +135,10 @@ export function changedFiles(before: LockedSkill["files"], after: LockedSkill["f
 }
 
 /** How a folder differs from its entry in a lock. */
-export const editsIn = (content: SkillContent, locked: Pick<LockedSkill, "files">): FileChange[] =>
+export const editsIn = (content: SkillContent, locked: Pick<LockedSkill, "files">): SkillFileChange[] =>
   changedFiles(locked.files, lockedContent(content).files);
 
-export function describeChanges(changes: FileChange[]): string {
+export function describeSkillChanges(changes: SkillFileChange[]): string {
   const named = changes.slice(0, MAX_NAMED_FILES).map(({ path, kind }) => `${path} (${kind})`);
   if (changes.length > named.length) named.push(`${changes.length - named.length} more`);
   return named.join(", ") || "its digest";

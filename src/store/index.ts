@@ -8,5 +8,5 @@ export type { SwarmTables } from "./migrations/swarm.js";
 export { withMutex } from "./mutex.js";
 export { openSharedStore, openStore } from "./open.js";
 export { holdsText, type Page, type PageQuery } from "./paging.js";
-export { listFolder, type Stores, transact } from "./stores.js";
+export { listFolder, type Stores, withTransaction } from "./stores.js";
 export { afterCommit, inTransaction, sharedStoreOf } from "./transaction.js";

@@ -18,8 +18,10 @@ export interface Stores {
 }
 
 /** Runs `work` in one transaction of this machine's store. */
-export const transact = <S extends Stores, T>(stores: S, work: (stores: S) => Promise<T>): Promise<T> =>
-  inTransaction(stores.store, (store) => work({ ...stores, store }));
+export const withTransaction = <S extends Stores, T>(
+  stores: S,
+  work: (stores: S) => Promise<T>,
+): Promise<T> => inTransaction(stores.store, (store) => work({ ...stores, store }));
 
 /** The names in one of the folders of Cordon's home, in order. */
 export function listFolder({ cordonHome }: Stores, name: string): string[] {

@@ -7,7 +7,7 @@ import { loadResolver, packagesIn } from "../gate/index.js";
 import { syncSkillLinks } from "../links/index.js";
 import { isAtLeast } from "../scan/index.js";
 import { type Lock, lockedSkill, sortedJson } from "../skill/index.js";
-import { approveRuns, askToInstall, forgetConsent, recordInstall } from "./install-consent.js";
+import { approveRuns, askToInstall, forgetConsent, recordInstall } from "./installs.js";
 import { contentAt, requireUnedited, skillAt } from "./local-edits.js";
 import { orSkip, type Session } from "./session.js";
 import type { Staged } from "./stage.js";

@@ -3,7 +3,13 @@ import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { messageOf } from "../errors.js";
 import { isWithin, slashedRelative } from "../policy/index.js";
-import { describeChanges, editsIn, lockedContent, readSkillFile, type SkillContent } from "../skill/index.js";
+import {
+  describeSkillChanges,
+  editsIn,
+  lockedContent,
+  readSkillFile,
+  type SkillContent,
+} from "../skill/index.js";
 import { type Candidate, loadSound, noting } from "./candidates.js";
 import type { Fetcher } from "./fetcher.js";
 import { contentAt } from "./local-edits.js";
@@ -36,7 +42,7 @@ export async function pinToCommit(
       if (!committed) return candidates;
       const edits = realDifferences(committed, candidate.skill);
       if (edits.length > 0)
-        return unpinned(`${candidate.name} differs from HEAD in ${describeChanges(edits)}.`);
+        return unpinned(`${candidate.name} differs from HEAD in ${describeSkillChanges(edits)}.`);
     }
     return candidates.map((candidate) => ({
       ...candidate,

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { CordonError, shellWord } from "../errors.js";
 import {
   commandForLock,
-  describeChanges,
+  describeSkillChanges,
   editsIn,
   type LockedSkill,
   type LockScope,
@@ -53,7 +53,7 @@ export function requireUnedited(scope: LockScope, name: string, locked: LockedSk
   }
   const relock = commandForLock(scope, `add ${shellWord(folder)} --force`);
   const changes = content ? editsIn(content, locked) : [];
-  throw new CordonError("INTEGRITY_FAILED", `${name} has local edits: ${describeChanges(changes)}.`, {
+  throw new CordonError("INTEGRITY_FAILED", `${name} has local edits: ${describeSkillChanges(changes)}.`, {
     fix: `Add --force to set the edited copy aside and continue, or lock the edits with \`${relock}\`.`,
     details: { skill: name, changes },
   });

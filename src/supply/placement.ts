@@ -15,7 +15,7 @@ import {
   sourceName,
 } from "../skill/index.js";
 import type { Candidate } from "./candidates.js";
-import { hasBelongings, lastFetched } from "./install-consent.js";
+import { hasBelongings, lastFetched } from "./installs.js";
 import { contentAt, requireUnedited } from "./local-edits.js";
 import type { Session } from "./session.js";
 import { describeSource, localPath } from "./source.js";

@@ -3,8 +3,8 @@ import { CordonError } from "../errors.js";
 import { syncSkillLinks } from "../links/index.js";
 import type { Services } from "../run/index.js";
 import { installedRoot, type Lock, readLock } from "../skill/index.js";
-import { forgetConsent, forgetInstall } from "./install-consent.js";
-import { requireLocked, type ScopeOptions, scopeOf } from "./session.js";
+import { forgetConsent, forgetInstall } from "./installs.js";
+import { lockScopeOf, requireLocked, type ScopeOptions } from "./session.js";
 import { changeSkills, finishInterrupted } from "./transaction.js";
 
 export interface RemoveOptions extends ScopeOptions {
@@ -45,7 +45,7 @@ export async function remove(
   names: string[],
   options: RemoveOptions = {},
 ): Promise<RemoveResult> {
-  const scope = scopeOf(caller, options);
+  const scope = lockScopeOf(caller, options);
   await finishInterrupted(scope);
   // Before anything is created in a project that has no such skill.
   for (const name of names) requireLocked({ scope, lock: readLock(scope.lockFile) }, name);

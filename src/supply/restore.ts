@@ -8,7 +8,7 @@ import { environmentOf, originOf } from "../gate/index.js";
 import type { Services } from "../run/index.js";
 import {
   commandForLock,
-  describeChanges,
+  describeSkillChanges,
   editsIn,
   installedRoot,
   installName,
@@ -34,7 +34,7 @@ function requireAsLocked({ scope }: Session, name: string, skill: Skill, entry: 
   const changes = editsIn(skill, entry);
   const sameFiles = changes.length === 0 && skill.digest === entry.digest;
   if (sameFiles && sortedJson(skill.permissions) === sortedJson(entry.permissions)) return;
-  const what = sameFiles ? "its permissions" : describeChanges(changes);
+  const what = sameFiles ? "its permissions" : describeSkillChanges(changes);
   const message = `${name} from ${describeSource(entry.source)} differs from the lock: ${what}.`;
   throw new CordonError("INTEGRITY_FAILED", message, {
     fix: `Nothing was installed. To review what the source holds now and lock that: ${commandForLock(scope, `update ${name}`)}`,

@@ -54,7 +54,7 @@ export interface Session {
   warnings: string[];
 }
 
-export const scopeOf = (caller: Caller, { global }: ScopeOptions): LockScope =>
+export const lockScopeOf = (caller: Caller, { global }: ScopeOptions): LockScope =>
   lockScope(global ? caller.userHome : caller.project, caller.userHome);
 
 export function requireLockFile({ lockFile, global }: LockScope): void {
@@ -147,7 +147,7 @@ export async function withSession<T>(
   const given = Object.entries(flags).flatMap(([flag, value]) => (value ? flag : []));
   await requirePerson(services, caller, [...loaded.loosenedBy, ...given], loaded);
 
-  const scope = scopeOf(caller, options);
+  const scope = lockScopeOf(caller, options);
   await finishInterrupted(scope);
   const { settings, warnings } = loaded;
   const lock = readLock(scope.lockFile);

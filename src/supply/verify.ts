@@ -15,10 +15,10 @@ import {
   readLock,
   type SignatureCheck,
 } from "../skill/index.js";
-import { requireLockFile, type ScopeOptions, scopeOf } from "./session.js";
+import { lockScopeOf, requireLockFile, type ScopeOptions } from "./session.js";
 import { finishInterrupted } from "./transaction.js";
 
-export interface Verdict {
+export interface VerifyResult {
   name: string;
   path: string;
   /** `unlocked`: no lock covers it, so only its signature was checked. */
@@ -45,8 +45,8 @@ async function check(
   name: string,
   path: string,
   install: string,
-): Promise<Verdict> {
-  const verdict: Verdict = { name, path, files: existsSync(path) ? "changed" : "missing" };
+): Promise<VerifyResult> {
+  const verdict: VerifyResult = { name, path, files: existsSync(path) ? "changed" : "missing" };
   try {
     if (verdict.files === "missing") {
       throw new CordonError("INTEGRITY_FAILED", `${name} is locked and not installed.`, { fix: install });
@@ -71,8 +71,8 @@ export async function verify(
   caller: Caller,
   targets: string[] = [],
   options: ScopeOptions = {},
-): Promise<{ ok: boolean; skills: Verdict[] }> {
-  const scope = scopeOf(caller, options);
+): Promise<{ ok: boolean; skills: VerifyResult[] }> {
+  const scope = lockScopeOf(caller, options);
   await finishInterrupted(scope);
   if (targets.length === 0) requireLockFile(scope);
   const lock = readLock(scope.lockFile);
@@ -85,7 +85,7 @@ export async function verify(
       path,
     }));
   });
-  const skills: Verdict[] = [];
+  const skills: VerifyResult[] = [];
   const install = commandForLock(scope, "install");
   for (const { name, path } of places) skills.push(await check(services, caller, name, path, install));
   return { ok: skills.every(({ error }) => error === undefined), skills };

@@ -13,7 +13,7 @@ import {
 import type { ScanReport } from "../scan/index.js";
 import {
   changedFiles,
-  describeChanges,
+  describeSkillChanges,
   type LockedSkill,
   SIGNATURE_FILE,
   type SignatureCheck,
@@ -104,7 +104,7 @@ export async function compareVersions(
     files,
     diff: await unifiedDiff(files, onDisk, skill),
     grown: [
-      ...(code.length > 0 ? [`code in ${describeChanges(code)}`] : []),
+      ...(code.length > 0 ? [`code in ${describeSkillChanges(code)}`] : []),
       ...(await beyond(current, old)),
     ],
     dropped: await beyond(old, current),

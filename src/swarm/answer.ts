@@ -6,7 +6,7 @@ import { isNumeric, parseJson, stringifyJson } from "../json.js";
 import { isRecord } from "../skill/index.js";
 import { malformed } from "./failure.js";
 
-export interface Answer {
+export interface AgentAnswer {
   output: unknown;
   confidence: number;
 }
@@ -15,7 +15,7 @@ const isConfidence = (value: unknown): boolean =>
   isNumeric(value) && Number(value) >= 0 && Number(value) <= 1;
 
 /** A value is the output itself, unless it has both `output` and `confidence`. With no confidence, it is sure. */
-export function answerOf(value: unknown): Answer {
+export function answerOf(value: unknown): AgentAnswer {
   const fields = isRecord(value) ? value : {};
   if (fields.status === "error") {
     const reason = typeof fields.error === "string" ? fields.error : "no reason given";

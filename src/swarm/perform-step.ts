@@ -8,7 +8,7 @@ import { abortedBy } from "./aborts.js";
 import { functionNamed, runFunctionAgent } from "./agents/function-agent.js";
 import { runSkillAgent } from "./agents/skill-agent.js";
 import type { Work } from "./agents/work.js";
-import { type Answer, answerOf } from "./answer.js";
+import { type AgentAnswer, answerOf } from "./answer.js";
 import { collect } from "./board.js";
 import { approveStep } from "./consent.js";
 import { failureOf, noteOf } from "./failure.js";
@@ -28,7 +28,7 @@ interface LocalOptions {
   onNote?(note: string): void;
 }
 
-async function answer(work: Work, { functions, yes }: LocalOptions): Promise<Answer> {
+async function answer(work: Work, { functions, yes }: LocalOptions): Promise<AgentAnswer> {
   const { agent } = work.step;
   if (agent.kind === "function") return runFunctionAgent(work, functionNamed(functions, agent.function));
   if (agent.kind === "skill")

@@ -5,7 +5,7 @@ import { checked, OPERATIONS, type Space, spaceOf, wholeNumber } from "../coordi
 import type { ErrorReport } from "../errors.js";
 import { parseJson } from "../json.js";
 import type { Services } from "../run/index.js";
-import { type Conclusion, findRun, isAlive, type RunRow, runsIn } from "./runs.js";
+import { type Conclusion, findRun, isRunAlive, type RunRow, runsIn } from "./runs.js";
 import type { Agent } from "./step.js";
 import { stepsOf } from "./step-record.js";
 
@@ -57,7 +57,7 @@ function summarise(
   run: Omit<RunRow, "scope" | "digest" | "agents" | "conclusion">,
 ): SwarmSummary {
   const { id, goal, strategy } = run;
-  const status = run.verdict ? "finished" : isAlive(space, run) ? "running" : "interrupted";
+  const status = run.verdict ? "finished" : isRunAlive(space, run) ? "running" : "interrupted";
   const verdict = run.verdict as SwarmSummary["verdict"];
   const endedAt = status === "running" ? null : run.alive_at;
   return { id, goal, strategy, status, verdict, startedAt: run.started_at, endedAt };

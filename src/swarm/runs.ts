@@ -41,7 +41,7 @@ export async function findRun(space: Space, id: string): Promise<RunRow> {
   throw new CordonError("NOT_FOUND", `This project has no swarm run ${id}.`, { fix: "cordon swarm list" });
 }
 
-export function isAlive(space: Space, { owner, alive_at }: Pick<RunRow, "owner" | "alive_at">): boolean {
+export function isRunAlive(space: Space, { owner, alive_at }: Pick<RunRow, "owner" | "alive_at">): boolean {
   if (owner === null || space.now().getTime() - Date.parse(alive_at) > LEASE_MS) return false;
   const [, pid, host] = owner.split(" ");
   try {
@@ -54,7 +54,7 @@ export function isAlive(space: Space, { owner, alive_at }: Pick<RunRow, "owner" 
 const isOver = ({ conclusion }: RunRow): boolean => conclusion !== null && !JSON.parse(conclusion).resumable;
 
 async function takeUp(space: Space, run: RunRow, owner: string): Promise<RunRow | undefined> {
-  if (isAlive(space, run)) return undefined;
+  if (isRunAlive(space, run)) return undefined;
   const taken = await changeRun(space, run)
     .set({ owner, alive_at: space.now().toISOString(), verdict: null, conclusion: null })
     .returningAll()

@@ -2,7 +2,14 @@
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { atomically, budgetError, OPERATIONS, reserve, type Space, settle } from "../coordination/index.js";
+import {
+  atomically,
+  budgetError,
+  OPERATIONS,
+  reserve,
+  type Space,
+  settleReservation,
+} from "../coordination/index.js";
 import { CordonError } from "../errors.js";
 import { parseJson, stringifyJson } from "../json.js";
 import type { SwarmTables } from "../store/index.js";
@@ -175,7 +182,7 @@ export class StepRecord {
     const { row } = this;
     const [changes, value] = await atomically(this.space, async (space) => {
       const hold = { taskId: row.run_id, key: holdKey(row), tokens: this.owed };
-      const settled = this.#held === undefined ? undefined : await settle(space, hold);
+      const settled = this.#held === undefined ? undefined : await settleReservation(space, hold);
       const charged = settled && { tokens: row.tokens + settled.tokens_spent, charges: row.charges + 1 };
       const overrun = settled?.allowed === false ? budgetError(row.run_id, settled.message) : undefined;
       const [own, value] = await work(space, overrun);

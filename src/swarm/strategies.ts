@@ -1,9 +1,9 @@
 // SYNTHESIZE: from the agents' outputs to one result.
 import { isDeepStrictEqual } from "node:util";
-import type { Answer } from "./answer.js";
+import type { AgentAnswer } from "./answer.js";
 import type { Plan } from "./plan-schema.js";
 
-export type Success = Answer & { agent: string };
+export type Success = AgentAnswer & { agent: string };
 
 /** Ties go to the earlier item. */
 const highest = <T>(items: T[], score: (item: T) => number): T =>
@@ -29,7 +29,7 @@ function byMajority(successes: Success[]) {
 export function synthesize(
   { strategy, voteBy }: Pick<Plan, "strategy" | "voteBy">,
   successes: Success[],
-  first: Answer,
+  first: AgentAnswer,
 ): { result: unknown; issues: string[] } {
   if (voteBy === "majority") return byMajority(successes);
   const results = {

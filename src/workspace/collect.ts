@@ -3,7 +3,7 @@ import { basename, dirname, join } from "node:path";
 import { type AfterState, findAfterStates, type HostEntry } from "./after-states.js";
 import { dateOf, type FileState, hasRealParents, inodeOf, inspect, sameState } from "./file-state.js";
 import { hashIndexEntries } from "./git-index.js";
-import { GIT_INDEX, type Layer, signatureOf } from "./layers.js";
+import { entryStampOf, GIT_INDEX, type Layer } from "./layers.js";
 import { listNames, statsAt, walk } from "./names.js";
 import { isCopiedUp, type LayerEntry, type Written } from "./read-layer.js";
 import { respellingFinder } from "./spelling.js";
@@ -155,7 +155,7 @@ export function compareLayer(layer: Layer, entries: LayerEntry[], startedNs: big
     const now = statsAt(join(layer.mount.source, path));
     // A copy knows each file's original, which is more exact than a clock that may tick only once a second.
     const original = stats.isDirectory() ? undefined : layer.made.get(path)?.original;
-    return !now || (original ? signatureOf(now) !== original : now.ctimeNs > startedNs);
+    return !now || (original ? entryStampOf(now) !== original : now.ctimeNs > startedNs);
   };
   const compare = (path: string, entry: HostEntry): Difference | undefined => {
     const { state: before, stats } = entry;

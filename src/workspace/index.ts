@@ -13,5 +13,5 @@ export { prepareCopy, recover, revisit, settle } from "./off-loop.js";
 export { describeChanges, explainObstacles, type FileChange, obstacleFix } from "./report.js";
 export type { ApplyOptions, Revisited } from "./revisit.js";
 export { NOTHING_TO_SETTLE, type Settlement } from "./settle.js";
-export { type RunSummary, readSummary } from "./summary.js";
+export { type JournalSummary, readSummary } from "./summary.js";
 export { readVersion, type Unshown } from "./versions.js";

@@ -76,7 +76,7 @@ export function chargedBytes(stats: { size: number | bigint; blocks: number | bi
   return Math.max(Number(stats.size), Number(stats.blocks) * 512, BLOCK_BYTES);
 }
 
-export const signatureOf = (stats: BigIntStats): string =>
+export const entryStampOf = (stats: BigIntStats): string =>
   `${stats.ino} ${stats.size} ${stats.mode} ${stats.mtimeNs} ${stats.ctimeNs}`;
 
 /** Stays the same through renames and edits. An inode's number alone is used again after a removal. */
@@ -89,7 +89,7 @@ function noteMade(layer: Layer, paths: Iterable<string>, originals?: Map<string,
     if (stats === undefined) continue;
     const attributes = readAttributes(file, stats);
     layer.made.set(path, {
-      signature: signatureOf(stats),
+      signature: entryStampOf(stats),
       identity: identityOf(stats),
       attributes,
       original: originals?.get(path),
@@ -190,7 +190,7 @@ export function copyFolder(mount: LayerMount, base: string, limitMb: number): La
     else copyContent(from, to);
     if (stats.isFile() && stats.nlink > 1) firstNames.set(inodeOf(stats), to);
     imitate(layer, path, stats);
-    copied.set(path, signatureOf(stats));
+    copied.set(path, entryStampOf(stats));
   };
   const copyIfReadable = (path: string): void => {
     try {

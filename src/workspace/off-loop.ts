@@ -13,14 +13,14 @@ import { keepLayers } from "./kept-layers.js";
 import type { Layer, LayerMount } from "./layers.js";
 import { statsAt } from "./names.js";
 import { ownOpenFiles } from "./open-files.js";
-import { OPERATIONS } from "./operations.js";
+import { WORKSPACE_OPERATIONS } from "./operations.js";
 import { isOpaque } from "./read-layer.js";
 import type { Revisit } from "./revisit.js";
 import { NOTHING_TO_SETTLE, type Settlement, type SettleOptions } from "./settle.js";
 import { absolute } from "./together.js";
 import { interruptedIn, type Recovery, type RunPlace } from "./transaction.js";
 
-type Operations = typeof OPERATIONS;
+type Operations = typeof WORKSPACE_OPERATIONS;
 type Input<Name extends keyof Operations> = Parameters<Operations[Name]>[0];
 type Output<Name extends keyof Operations> = Awaited<ReturnType<Operations[Name]>>;
 
@@ -98,7 +98,7 @@ function run<Name extends keyof Operations>(
   } catch {
     return inOwnProcess(name, input);
   }
-  return OPERATIONS[name](input as never) as Promise<Output<Name>>;
+  return WORKSPACE_OPERATIONS[name](input as never) as Promise<Output<Name>>;
 }
 
 export const prepareCopy = (mount: LayerMount, base: string, limitMb: number): Promise<Layer> =>

@@ -5,7 +5,7 @@ import { revisit } from "./revisit.js";
 import { settle } from "./settle.js";
 import { recoverAll } from "./transaction.js";
 
-export const OPERATIONS = {
+export const WORKSPACE_OPERATIONS = {
   copy: async ({ mount, base, limitMb }: { mount: LayerMount; base: string; limitMb: number }) =>
     copyFolder(mount, base, limitMb),
   settle,

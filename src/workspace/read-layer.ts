@@ -2,7 +2,7 @@ import { type BigIntStats, chmodSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CordonError } from "../errors.js";
 import { type Attributes, readAttributes } from "./attributes.js";
-import { type Layer, signatureOf } from "./layers.js";
+import { entryStampOf, type Layer } from "./layers.js";
 import { getXattr } from "./libc.js";
 import { listNames, onDisk, statsAt } from "./names.js";
 
@@ -43,7 +43,7 @@ export function readLayer(layer: Layer, most = Number.POSITIVE_INFINITY): LayerE
       });
     }
     unseen.delete(path);
-    const isUnchanged = layer.made.get(path)?.signature === signatureOf(stats);
+    const isUnchanged = layer.made.get(path)?.signature === entryStampOf(stats);
     const type = stats.isDirectory() ? "folder" : stats.isFile() ? "file" : stats.isSymbolicLink() && "link";
     if (isUnchanged && type !== "folder") return;
     if (!type)

@@ -5,7 +5,7 @@ import { isApplied, isWaiting, type Journal, journalFile, loadJournal } from "./
 import { chargedBytes } from "./layers.js";
 import { walk } from "./names.js";
 
-export interface RunSummary {
+export interface JournalSummary {
   project: string;
   canUndo: boolean;
   canRedo: boolean;
@@ -18,7 +18,7 @@ export interface RunSummary {
 
 const fileIn = (folder: string): string => join(folder, "summary.json");
 
-export function saveSummary(folder: string, { project, changes, unread }: Journal): RunSummary {
+export function saveSummary(folder: string, { project, changes, unread }: Journal): JournalSummary {
   let bytes = 0;
   for (const [, stats] of walk(folder)) bytes += chargedBytes({ size: 0, blocks: stats.blocks });
   const summary = {
@@ -37,7 +37,7 @@ export function saveSummary(folder: string, { project, changes, unread }: Journa
   return summary;
 }
 
-export function readSummary(folder: string): RunSummary {
+export function readSummary(folder: string): JournalSummary {
   try {
     const { journal, ...summary } = JSON.parse(readFileSync(fileIn(folder), "utf8"));
     const { ino, mtimeMs } = statSync(journalFile(folder));

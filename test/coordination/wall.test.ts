@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { expect, test } from "vitest";
-import { scoreJustification } from "../../src/coordination/wall/score.js";
+import { scoreJustification } from "../../src/coordination/grants/score.js";
 import { openFor, scratchCordon, scratchUser } from "../support/cordon.js";
 import { scratchStore } from "../support/store.js";
 import { interactiveUser, JUSTIFICATION, logText, request, stopClock, writeUserSettings } from "./support.js";

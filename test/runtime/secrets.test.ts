@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { describeRequest } from "../../src/cli/approval-prompt.js";
+import { requestLines } from "../../src/cli/approval-prompt.js";
 import { cli, fixFor, openFor, plainSkill, pythonSkill, scratchUser } from "../support/cordon.js";
 import { companyAuthority, startServer } from "../support/servers.js";
 
@@ -112,7 +112,7 @@ describe("OpenClaw's primaryEnv", () => {
 
   async function claw(variables) {
     const prompts = [];
-    const ask = async (request) => prompts.push(describeRequest(request).join("\n")) > 0;
+    const ask = async (request) => prompts.push(requestLines(request).join("\n")) > 0;
     const cordon = await openFor(scratchUser(files, { REGION: "north", ...variables }), { ask });
     return { cordon, prompts, sh: (script) => cordon.exec({ skill: "claw", command: ["sh", "-c", script] }) };
   }

@@ -9,7 +9,7 @@ import {
   installedPackages,
   loadResolver,
   packageAdditions,
-  reportOn,
+  scanReportOn,
   type Unmet,
   unmetRequirements,
 } from "../../gate/index.js";
@@ -82,7 +82,11 @@ export async function missingFor(
   try {
     const { own, all } = checkLock(skill, { project: caller.project, home: caller.userHome });
     const { environments, env } = await installedPackages(services, caller, host, all);
-    const { capabilities } = await reportOn(services, skill, (await currentRules(services, caller)).rules);
+    const { capabilities } = await scanReportOn(
+      services,
+      skill,
+      (await currentRules(services, caller)).rules,
+    );
     const { requests, notes } = (await loadResolver()).findPackages(skill, capabilities.imports);
 
     const missing = unmetRequirements(skill, services, env);

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { type Cordon, formatPermission } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
-import { askAtTerminal, describeRequest, offerAtTerminal } from "../approval-prompt.js";
+import { askAtTerminal, offerAtTerminal, requestLines } from "../approval-prompt.js";
 import { atTerminal, define, report, withCordon } from "../define.js";
 import { pointToFolder } from "../folder-hint.js";
 import { inline, print } from "../terminal.js";
@@ -14,7 +14,7 @@ function reportAllowances(command: Command, result: Awaited<ReturnType<Cordon["a
 async function listRequests(cordon: Cordon, command: Command): Promise<void> {
   const requests = await cordon.requests();
   const lines = requests.flatMap((request) => [
-    ...describeRequest(request),
+    ...requestLines(request),
     `  cordon approve ${request.id}  # or: cordon reject ${request.id}`,
     "",
   ]);
@@ -42,7 +42,7 @@ async function approve(cordon: Cordon, command: Command, id: string): Promise<vo
   }
   const verdict = `${waiting ? "Approved" : "It is already approved"}. Run the command again.`;
   report(command, { ...request, approved: true }, () =>
-    print(...(asked ? [] : describeRequest(request)), verdict),
+    print(...(asked ? [] : requestLines(request)), verdict),
   );
 }
 

@@ -67,7 +67,10 @@ export function reserve(outer: Space, input: Spend & { taskId: string; key?: str
 }
 
 /** Charges what the work really used. Work that overran takes what is free, and beyond that shuts the task down. */
-export function settle(outer: Space, input: { taskId: string; key: string; tokens: number; agent?: string }) {
+export function settleReservation(
+  outer: Space,
+  input: { taskId: string; key: string; tokens: number; agent?: string },
+) {
   const { taskId, key, tokens, agent } = input;
   return atomically(outer, async (space) => {
     const task = withBudget(await lockTask(space, taskId), taskId);
@@ -109,10 +112,10 @@ export function settle(outer: Space, input: { taskId: string; key: string; token
 }
 
 /** As `settle`, but not for what the gate or a swarm's step holds: an agent could otherwise settle its running call at nothing. */
-export async function settleOwn(space: Space, input: Parameters<typeof settle>[1]) {
+export async function settleOwn(space: Space, input: Parameters<typeof settleReservation>[1]) {
   const held = await findReservation(space, input.taskId, input.key);
   const isGates = held?.operation === "skill_call" && held.key.startsWith("run-");
-  if (!held || !(isGates || STEP_KEY.test(held.key))) return settle(space, input);
+  if (!held || !(isGates || STEP_KEY.test(held.key))) return settleReservation(space, input);
   const holder = isGates ? "a skill's call" : "a swarm's step";
   throw new CordonError("CONFLICT", `The reservation ${held.key} is that of ${holder}.`, {
     fix: "Leave it: Cordon settles it when the call ends, or it lapses.",

@@ -22,12 +22,12 @@ import { type Change, OPEN } from "../board/changes.js";
 import { listEntries, MAIN_BOARD, redactEntry } from "../board/entries.js";
 import { boardMarkdown } from "../board/markdown.js";
 import { findContext } from "../context/document.js";
+import { liveGrants } from "../grants/records.js";
+import { hmac } from "../grants/signing.js";
 import { spendingLog } from "../guard/budget.js";
 import { rowsOf, SHUT_DOWN, type Task } from "../guard/task.js";
 import { historyOf } from "../history.js";
 import { atomically, record, type Space, scopeOf, timeIn } from "../space.js";
-import { liveGrants } from "../wall/grants.js";
-import { hmac } from "../wall/signing.js";
 import { signedPart } from "./formats.js";
 import { FILES, isFolder } from "./layout.js";
 
@@ -190,7 +190,10 @@ async function environmentsOf({ store, projectKey }: Space): Promise<string[]> {
 }
 
 /** The folder appears whole or not at all. */
-export async function exportData(space: Space, options: { folder: string; env: string; redact: boolean }) {
+export async function exportNetworkAiData(
+  space: Space,
+  options: { folder: string; env: string; redact: boolean },
+) {
   const { folder, env } = options;
   if (existsSync(folder) && !(isFolder(folder) && readdirSync(folder).length === 0)) {
     throw new CordonError("ALREADY_EXISTS", `${folder} exists and is not an empty folder.`, {

@@ -7,6 +7,8 @@ import { stringifyJson } from "../../json.js";
 import type { CoordinationTables } from "../../store/index.js";
 import { changeRow, OPEN } from "../board/changes.js";
 import { changingBoards, checkRoom, entryRow } from "../board/entries.js";
+import { GRANT_MS, grantRow } from "../grants/records.js";
+import { hmac, isSameSignature } from "../grants/signing.js";
 import { DECLARED } from "../guard/handoffs.js";
 import { newTask, SHUT_DOWN } from "../guard/task.js";
 import { IMPORTED_EVENT } from "../history.js";
@@ -21,8 +23,6 @@ import {
   scopeOf,
   timeIn,
 } from "../space.js";
-import { GRANT_MS, grantRow } from "../wall/grants.js";
-import { hmac, isSameSignature } from "../wall/signing.js";
 import { grantFormat, signedPart } from "./formats.js";
 import { type Contents, readContents } from "./read.js";
 import type { Source } from "./sources.js";
@@ -188,7 +188,7 @@ async function addContents(space: Space, contents: Contents, settings: Coordinat
   return counts;
 }
 
-export async function importData(outer: Space, sources: Source[]) {
+export async function importNetworkAiData(outer: Space, sources: Source[]) {
   const settings = await outer.settings();
   const read = sources.map((source) => ({ ...source, contents: readContents(outer, source.path) }));
   return atomically(outer, async (whole) => {

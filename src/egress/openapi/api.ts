@@ -6,7 +6,7 @@ import { type ApiResult, errorOf, sendRequest } from "./call.js";
 import { loadCatalogue } from "./catalogue-cache.js";
 import { chooseCredentials, filledParameters } from "./credentials.js";
 import type { Json } from "./document.js";
-import type { Catalogue, Operation } from "./operations.js";
+import type { Catalogue, HttpOperation } from "./operations.js";
 import { buildRequest } from "./request.js";
 import { withDefinitions } from "./schemas.js";
 
@@ -28,7 +28,7 @@ export interface OpenApi {
 const targetOf = (address = "") => (URL.canParse(address) ? targetOfUrl(new URL(address)) : undefined);
 
 /** An operation's schema, less the arguments that the skill's secrets supply. */
-function callersSchema(operation: Operation, { openapi, permissions }: Skill): Json {
+function callersSchema(operation: HttpOperation, { openapi, permissions }: Skill): Json {
   const target = targetOf(openapi?.server ?? operation.server);
   const filled = target ? filledParameters(operation, target, permissions?.secrets ?? {}) : [];
   const isOpen = (name: string) => !filled.some(({ argument }) => argument === name);
@@ -40,7 +40,7 @@ function callersSchema(operation: Operation, { openapi, permissions }: Skill): J
   };
 }
 
-function toolOf(operation: Operation, { definitions }: Catalogue, skill: Skill, file: string): Tool {
+function toolOf(operation: HttpOperation, { definitions }: Catalogue, skill: Skill, file: string): Tool {
   let inputSchema: Json | undefined;
   return {
     name: operation.name,
@@ -60,7 +60,7 @@ function toolOf(operation: Operation, { definitions }: Catalogue, skill: Skill, 
   };
 }
 
-async function callOperation(operation: Operation, server: string | undefined, call: ApiCall) {
+async function callOperation(operation: HttpOperation, server: string | undefined, call: ApiCall) {
   const { egress, permissions, input, signal } = call;
   const address = server ?? operation.server ?? "";
   const target = targetOf(address);

@@ -4,7 +4,7 @@ import { parseJson } from "../../json.js";
 import { targetOfUrl } from "../../policy/index.js";
 import type { Egress } from "../egress.js";
 import type { Reply } from "../exchange.js";
-import type { Operation } from "./operations.js";
+import type { HttpOperation } from "./operations.js";
 import type { ApiRequest } from "./request.js";
 
 const MAX_REDIRECTS = 5;
@@ -33,7 +33,7 @@ const STATUS_ERRORS: Record<number, [ErrorCode, string]> = {
 };
 
 /** The error that a status stands for; nothing for a success. */
-export function errorOf(operation: Operation, { status }: ApiResult): CordonError | undefined {
+export function errorOf(operation: HttpOperation, { status }: ApiResult): CordonError | undefined {
   if (status < 400) return undefined;
   const [code, fix] = STATUS_ERRORS[status] ?? [
     "RUN_FAILED",

@@ -2,7 +2,7 @@ import { CordonError } from "../../errors.js";
 import type { SecretBinding, Target } from "../../policy/index.js";
 import { isBoundTo } from "../substitution.js";
 import type { Parameter } from "./inputs.js";
-import type { Credential, Operation } from "./operations.js";
+import type { Credential, HttpOperation } from "./operations.js";
 
 /** A credential, and the secret that is bound to the place where it goes. */
 export type Supplied = Credential & { secret: string };
@@ -28,7 +28,7 @@ const boundTo = (target: Target, secrets: Secrets) =>
 
 /** The ordinary parameters that secrets are bound to, which a caller neither need nor can give. */
 export function filledParameters(
-  operation: Operation,
+  operation: HttpOperation,
   target: Target,
   secrets: Secrets,
 ): (Parameter & Supplied)[] {
@@ -43,7 +43,7 @@ export function filledParameters(
 }
 
 /** Pairs the operation's security schemes with secrets by where each goes, so a manifest needs no mapping. */
-export function chooseCredentials(operation: Operation, target: Target, secrets: Secrets): Supplied[] {
+export function chooseCredentials(operation: HttpOperation, target: Target, secrets: Secrets): Supplied[] {
   const bound = boundTo(target, secrets);
   // Some documents, GitHub's among them, describe no authentication although the API has it.
   if (!operation.security) return bound.map(([secret, binding]) => ({ ...usualCredential(binding), secret }));

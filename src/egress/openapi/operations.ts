@@ -28,7 +28,7 @@ export interface Credential {
   form: "plain" | "bearer" | "basic";
 }
 
-export interface Operation {
+export interface HttpOperation {
   name: string;
   description: string;
   method: string;
@@ -46,7 +46,7 @@ export interface Operation {
 
 /** All that calls need of a document, as plain JSON. */
 export interface Catalogue {
-  operations: Operation[];
+  operations: HttpOperation[];
   definitions: Record<string, Definition>;
   warnings: string[];
 }
@@ -107,9 +107,9 @@ export function readCatalogue(parsed: unknown): Catalogue {
   const spend = sizeLimit("references");
   const converter = new SchemaConverter(document, (message) => warnings.add(message), spend);
   const taken = new Set<string>();
-  const operations: Operation[] = [];
+  const operations: HttpOperation[] = [];
 
-  function read(method: string, path: string, item: z.infer<typeof pathItemSchema>): Operation {
+  function read(method: string, path: string, item: z.infer<typeof pathItemSchema>): HttpOperation {
     const written = operationSchema.parse(item[method.toLowerCase()]);
     const security = (written.security ?? api.security)?.map((requirement) =>
       Object.keys(requirement).flatMap((name) => credentialOf(document, api, name)),

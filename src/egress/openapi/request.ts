@@ -5,7 +5,7 @@ import { utf8Bytes } from "../substitution.js";
 import { credentialText, type Supplied } from "./credentials.js";
 import type { Json } from "./document.js";
 import { BODY_ARGUMENT, type Body } from "./inputs.js";
-import type { Operation } from "./operations.js";
+import type { HttpOperation } from "./operations.js";
 import { asText, pairsOf, segmentOf } from "./styles.js";
 
 export interface ApiRequest {
@@ -47,7 +47,7 @@ async function encodeBody({ mediaType, files, styles }: Body, value: unknown): P
   return [type, Buffer.from(asText(value))];
 }
 
-function pathOf(operation: Operation, input: Json): string {
+function pathOf(operation: HttpOperation, input: Json): string {
   // Some documents add a fragment only to tell two operations on one path apart.
   return operation.path.replace(/#.*/, "").replace(/\{([^{}]+)\}/g, (_whole, name) => {
     const parameter = operation.parameters.find((each) => each.in === "path" && each.name === name);
@@ -61,7 +61,7 @@ function pathOf(operation: Operation, input: Json): string {
 
 /** Builds the request for arguments that have passed the tool's schema. Secrets go in as placeholders. */
 export async function buildRequest(
-  operation: Operation,
+  operation: HttpOperation,
   server: URL,
   input: Json,
   credentials: (Supplied & { placeholder: string })[],

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { agentFolders } from "../../api/index.js";
 import { fileWith, hookAt, hookCommand, itemAt, serverAt } from "../connect/entries.js";
-import type { HostSetup, Problem } from "../connect/setup.js";
+import type { HostSetup, SetupProblem } from "../connect/setup.js";
 import { bashPayload } from "../hook/pre-tool-use.js";
 import { unnameableLauncher } from "../launchers.js";
 import type { Places } from "../places.js";
@@ -17,7 +17,7 @@ const SWITCHES = {
   allowManagedPermissionRulesOnly: "Cordon's permission rules do not count",
 };
 
-function problems(places: Places): Problem[] {
+function problems(places: Places): SetupProblem[] {
   const settings = readSettings(places);
   const switched = Object.entries(SWITCHES)
     .filter(([name]) => isOn(settings, name))

@@ -6,7 +6,7 @@ import { CordonError, shellWord } from "../../errors.js";
 import type { LoadTimeCode } from "../../skill/index.js";
 import { readText } from "../connect/file-change.js";
 import { noteLoaded } from "../hook/loaded-skills.js";
-import { type Refusal, refuse } from "../hook/verdict.js";
+import { type HookRefusal, refuse } from "../hook/verdict.js";
 import { isInside, type Places } from "../places.js";
 import { skillFilesNamed, subagentFiles } from "./loadable.js";
 import { matchesCommand, rulesFor } from "./policy.js";
@@ -70,7 +70,7 @@ export async function judgeSkillCall(
   name: string,
   args: string,
   places: Places,
-): Promise<Refusal | undefined> {
+): Promise<HookRefusal | undefined> {
   const settings = readSettings(places);
   const code = await unapprovedCode(name, settings, places);
   if (code === undefined) return undefined;
@@ -88,7 +88,7 @@ export async function judgeSkillCall(
 }
 
 /** For `/name`, which the user types. */
-export async function judgeTypedSkill(name: string, places: Places): Promise<Refusal | undefined> {
+export async function judgeTypedSkill(name: string, places: Places): Promise<HookRefusal | undefined> {
   const code = await unapprovedCode(name, readSettings(places), places);
   if (code === undefined) return undefined;
   const contained =
@@ -99,7 +99,10 @@ export async function judgeTypedSkill(name: string, places: Places): Promise<Ref
 }
 
 /** A subagent's definition can name skills, which are then loaded with no call of the `Skill` tool. */
-export async function judgeSubagent(type: string | undefined, places: Places): Promise<Refusal | undefined> {
+export async function judgeSubagent(
+  type: string | undefined,
+  places: Places,
+): Promise<HookRefusal | undefined> {
   if (type === undefined) return undefined;
   const settings = readSettings(places);
   const wanted = type.split(":").at(-1) ?? "";

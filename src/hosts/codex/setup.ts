@@ -13,7 +13,7 @@ import {
   serverEntry,
 } from "../connect/entries.js";
 import { readSettingsText } from "../connect/file-change.js";
-import type { HostSetup, Problem } from "../connect/setup.js";
+import type { HostSetup, SetupProblem } from "../connect/setup.js";
 import { setTomlTable, tomlAt } from "../connect/toml-text.js";
 import { bashPayload } from "../hook/pre-tool-use.js";
 import { unnameableLauncher } from "../launchers.js";
@@ -56,7 +56,7 @@ function looksTrusted(config: string, event: HookEvent, places: Places): boolean
   );
 }
 
-async function problems(places: Places): Promise<Problem[]> {
+async function problems(places: Places): Promise<SetupProblem[]> {
   const config = readSettingsText(configFile(places));
   const found = unnameableLauncher(places);
   if (tomlAt(config, ["features", "hooks"]) === false)

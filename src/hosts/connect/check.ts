@@ -9,7 +9,7 @@ import { placesFor } from "../places.js";
 import { hookCommand } from "./entries.js";
 import { editedText, readText } from "./file-change.js";
 import { type Connected, connectedHosts, reroutesAll, SETUPS } from "./hosts.js";
-import type { Problem } from "./setup.js";
+import type { SetupProblem } from "./setup.js";
 
 const HOOK_TIMEOUT_MS = 30_000;
 /** No agent may run this, so a working hook refuses it. */
@@ -20,7 +20,7 @@ export interface HostCheck {
   title: string;
   /** The variables that it was connected under, such as `CODEX_HOME`. */
   variables: Record<string, string>;
-  problems: Problem[];
+  problems: SetupProblem[];
 }
 
 function connectCommand({ host, record }: Connected, all: boolean): string {
@@ -62,7 +62,7 @@ function hookFailure({ host, places }: Connected, all: boolean): string[] {
     : [`the hook does not run: ${stderr?.trim().split("\n")[0] || "it gave no answer"}`];
 }
 
-async function unseenSkills(api: Api, { host, places }: Connected, fix: string): Promise<Problem[]> {
+async function unseenSkills(api: Api, { host, places }: Connected, fix: string): Promise<SetupProblem[]> {
   const { user, project, shared } = SETUPS[host].skillLinks?.(places) ?? {};
   const links = [
     ...(shared ? await api.addedLinks(shared) : []),
@@ -77,7 +77,7 @@ async function unseenSkills(api: Api, { host, places }: Connected, fix: string):
     }));
 }
 
-async function problemsOf(api: Api, connected: Connected): Promise<Problem[]> {
+async function problemsOf(api: Api, connected: Connected): Promise<SetupProblem[]> {
   try {
     const all = reroutesAll(connected);
     const fix = connectCommand(connected, all);

@@ -16,9 +16,16 @@ import { CordonError } from "../../errors.js";
 import { HOST_NAMES, type HostName } from "../host-names.js";
 import { LAUNCHER_MODE, launcherScripts } from "../launchers.js";
 import { type Places, placesFor } from "../places.js";
-import { editedText, type FileChange, keepOriginal, originalOf, readText, writeText } from "./file-change.js";
+import {
+  editedText,
+  keepOriginal,
+  originalOf,
+  readText,
+  type SettingsChange,
+  writeText,
+} from "./file-change.js";
 import { type Connected, connectedHosts, connectionTo, reroutesAll, SETUPS } from "./hosts.js";
-import type { HostFile, Problem } from "./setup.js";
+import type { HostFile, SetupProblem } from "./setup.js";
 import { shellSkillFile } from "./shell-skill.js";
 
 export interface ConnectOptions {
@@ -30,17 +37,17 @@ export interface ConnectOptions {
   /** Whether to set `approvals: interactive`. It is asked only when that is not set. */
   wantsInteractive(): Promise<boolean>;
   /** Shown the change. False leaves everything as it is. */
-  confirm(changes: Connection["changes"]): Promise<boolean>;
+  confirm(changes: ConnectResult["changes"]): Promise<boolean>;
 }
 
-export interface Connection {
+export interface ConnectResult {
   host: HostName;
   changes: { path: string; diff: string }[];
   written: boolean;
   interactiveApprovals: boolean;
   nextStep: string;
   /** What still keeps the connection from working. */
-  problems: Problem[];
+  problems: SetupProblem[];
   warnings: string[];
 }
 
@@ -55,7 +62,7 @@ function hostNamed({ host, all }: ConnectOptions): HostName {
   });
 }
 
-interface Planned extends FileChange {
+interface Planned extends SettingsChange {
   /** What `--remove` gives back, if the file is not edited in between. */
   original?: string | null;
   isLauncher?: boolean;
@@ -135,7 +142,7 @@ async function write(api: Api, planned: Planned[], details: object): Promise<voi
   }
 }
 
-export async function connect(options: ConnectOptions): Promise<Connection> {
+export async function connect(options: ConnectOptions): Promise<ConnectResult> {
   const host = hostNamed(options);
   const { all = false, remove = false, dryRun = false } = options;
   await using api = await openApi({}, "cli");

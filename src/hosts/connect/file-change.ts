@@ -9,7 +9,7 @@ const MAX_FILE_MB = 64;
 const BOM = "\ufeff";
 
 /** `null` is a file that does not exist. */
-export interface FileChange {
+export interface SettingsChange {
   path: string;
   before: string | null;
   after: string | null;
@@ -67,14 +67,14 @@ const recordFile = (cordonHome: string, path: string): string =>
 
 /** What a file held before it was connected, unless someone has edited it since. */
 export function originalOf(cordonHome: string, path: string, now: string | null): string | null | undefined {
-  const record: FileChange | null = JSON.parse(readText(recordFile(cordonHome, path)) ?? "null");
+  const record: SettingsChange | null = JSON.parse(readText(recordFile(cordonHome, path)) ?? "null");
   return record?.after === now ? record.before : undefined;
 }
 
 /** With no `before`, forgets the file. */
 export function keepOriginal(
   cordonHome: string,
-  change: Omit<FileChange, "before">,
+  change: Omit<SettingsChange, "before">,
   before?: string | null,
 ): void {
   writeText(

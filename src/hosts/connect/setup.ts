@@ -9,7 +9,7 @@ export interface HostFile {
   remove(text: string): string;
 }
 
-export interface Problem {
+export interface SetupProblem {
   problem: string;
   fix: string;
 }
@@ -27,5 +27,5 @@ export interface HostSetup {
   /** For a program that does not read `.agents/skills`. */
   skillLinks?(places: Places): AgentConnection["skillLinks"];
   /** What keeps the connection from working, although its files are as `connect` writes them. */
-  problems?(places: Places): Promise<Problem[]> | Problem[];
+  problems?(places: Places): Promise<SetupProblem[]> | SetupProblem[];
 }

@@ -3,14 +3,14 @@ import { join, resolve } from "node:path";
 import { noteLoadedByName } from "../hook/loaded-skills.js";
 import { commandOf, eventOf, type HookOptions, toolCallOf } from "../hook/pre-tool-use.js";
 import { judgeServerCall } from "../hook/server-calls.js";
-import { judgeCommand, judgeFiles, type Refusal } from "../hook/verdict.js";
+import { type HookRefusal, judgeCommand, judgeFiles } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
 import { placesFor } from "../places.js";
 import { extensionFolders } from "./extensions.js";
 
 const SERVER_PREFIX = "mcp_cordon_";
 
-const denial = ({ refusal }: Refusal) => ({ decision: "deny", reason: refusal });
+const denial = ({ refusal }: HookRefusal) => ({ decision: "deny", reason: refusal });
 
 export async function answerGemini(
   payload: unknown,

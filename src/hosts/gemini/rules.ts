@@ -8,7 +8,7 @@ import { readSettingsText, unreadable } from "../connect/file-change.js";
 import { flagValues } from "../hook/agent-arguments.js";
 import { entriesOf, expand, type Places } from "../places.js";
 import { extensionFolders } from "./extensions.js";
-import { readSettings, type Settings, SYSTEM_FOLDER, settingAt, textsIn } from "./settings.js";
+import { type GeminiSettings, readSettings, SYSTEM_FOLDER, settingAt, textsIn } from "./settings.js";
 
 const SHELL_NAMES = ["run_shell_command", "ShellTool", "*"];
 /** A rule's rank is its tier plus a thousandth of its priority. */
@@ -87,7 +87,7 @@ function rulesOfList(name: string, entries: string[], decision: Rule["decision"]
 }
 
 /** The ranks are those that Gemini CLI gives these settings. A list of allowed commands denies the others. */
-function rulesOfSettings(settings: Settings, allowedByFlag: string[]): Rule[] {
+function rulesOfSettings(settings: GeminiSettings, allowedByFlag: string[]): Rule[] {
   const lists = (name: string) => settingAt(settings, name).map(({ value }) => textsIn(value));
   const denying = (name: string, rank: number): Rule => ({ name, decision: "deny", rank });
   const allowedEntries = allowedByFlag.length > 0 ? allowedByFlag : (lists("tools.allowed").at(-1) ?? []);

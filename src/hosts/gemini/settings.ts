@@ -12,7 +12,7 @@ export const userSettingsFile = (places: Places): string =>
   join(agentFolders(places).gemini, "settings.json");
 
 /** Later files win. */
-export type Settings = { file: string; values: unknown }[];
+export type GeminiSettings = { file: string; values: unknown }[];
 
 /** A file that does not parse throws, because the rules in it are then unknown. */
 export function readJsonFile(file: string): unknown {
@@ -24,7 +24,7 @@ export function readJsonFile(file: string): unknown {
   }
 }
 
-export function readSettings(places: Places): Settings {
+export function readSettings(places: Places): GeminiSettings {
   const { env, cwd } = places;
   const system = env.GEMINI_CLI_SYSTEM_SETTINGS_PATH || join(SYSTEM_FOLDER, "settings.json");
   const defaults = env.GEMINI_CLI_SYSTEM_DEFAULTS_PATH || join(dirname(system), "system-defaults.json");
@@ -35,7 +35,7 @@ export function readSettings(places: Places): Settings {
 }
 
 /** Each file that has the setting, with its value there. */
-export function settingAt(settings: Settings, path: string): { file: string; value: unknown }[] {
+export function settingAt(settings: GeminiSettings, path: string): { file: string; value: unknown }[] {
   return settings.flatMap(({ file, values }) => {
     const value = path.split(".").reduce((inner, key) => (isRecord(inner) ? inner[key] : undefined), values);
     return value === undefined ? [] : { file, value };

@@ -1,10 +1,10 @@
 import { dirname, join } from "node:path";
 import { agentFolders } from "../../api/index.js";
 import { fileWith, hookAt, hookCommand, ownFile, serverAt } from "../connect/entries.js";
-import type { HostSetup, Problem } from "../connect/setup.js";
+import type { HostSetup, SetupProblem } from "../connect/setup.js";
 import { entriesOf, type Places } from "../places.js";
 import { linePrefix, ownPolicy, ownPolicyFile, ruleForReroutedLine } from "./policy.js";
-import { readSettings, type Settings, settingAt, textsIn, userSettingsFile } from "./settings.js";
+import { type GeminiSettings, readSettings, settingAt, textsIn, userSettingsFile } from "./settings.js";
 import { isTrusted } from "./trust.js";
 
 const TOOLS = "^(run_shell_command|write_file|replace|activate_skill|mcp_cordon_(run_command|execute_code))$";
@@ -14,7 +14,7 @@ const EXTENSION = {
   description: "Written by `cordon connect gemini`. Keeps Cordon's hook on in folders that are not trusted.",
 };
 
-function settingProblems(settings: Settings, places: Places): Problem[] {
+function settingProblems(settings: GeminiSettings, places: Places): SetupProblem[] {
   const hooks = [false, true].map((all) => hookCommand(places, "gemini", all));
   const skills = [places.project, places.userHome].flatMap((root) =>
     entriesOf(join(root, ".agents/skills")).map(({ name }) => name),
@@ -49,7 +49,7 @@ function settingProblems(settings: Settings, places: Places): Problem[] {
   });
 }
 
-function ruleProblems(places: Places): Problem[] {
+function ruleProblems(places: Places): SetupProblem[] {
   const rule = ruleForReroutedLine(places);
   if (rule === undefined) {
     const problem = `Gemini CLI does not read ${ownPolicyFile(places)}, so it asks about each rerouted command`;
@@ -60,7 +60,7 @@ function ruleProblems(places: Places): Problem[] {
   return [{ problem: `your rule ${rule.name} denies every rerouted command`, fix }];
 }
 
-function problems(places: Places): Problem[] {
+function problems(places: Places): SetupProblem[] {
   const settings = readSettings(places);
   const hasSkills =
     places.project !== places.userHome && entriesOf(join(places.project, ".agents/skills"))[0];

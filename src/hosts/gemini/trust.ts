@@ -1,10 +1,10 @@
 import { dirname, join, resolve } from "node:path";
 import { agentFolders, isRecord } from "../../api/index.js";
 import { isInside, type Places, realPath } from "../places.js";
-import { readJsonFile, type Settings, settingAt } from "./settings.js";
+import { type GeminiSettings, readJsonFile, settingAt } from "./settings.js";
 
 /** Whether Gemini CLI trusts the project. Of the entries in its list that cover it, the longest decides. */
-export function isTrusted(settings: Settings, places: Places): boolean {
+export function isTrusted(settings: GeminiSettings, places: Places): boolean {
   const { env, project } = places;
   if (env.GEMINI_CLI_TRUST_WORKSPACE) return env.GEMINI_CLI_TRUST_WORKSPACE === "true";
   if (settingAt(settings, "security.folderTrust.enabled").at(-1)?.value === false) return true;

@@ -4,7 +4,7 @@ import { shellWord } from "../../errors.js";
 import type { Places } from "../places.js";
 import { loadedSkills } from "./loaded-skills.js";
 import { type Need, skillProviding } from "./skill-packages.js";
-import { installedSkills } from "./skill-paths.js";
+import { skillsOnDisk } from "./skill-paths.js";
 
 /** The launcher starts the hook only for output with these words, so it has them too. */
 const FAILURES: [Need["kind"], RegExp][] = [
@@ -19,7 +19,7 @@ export async function hintAfter(output: string, places: Places): Promise<string 
     const name = pattern.exec(output)?.[1];
     return name ? { kind, name, from: places.cwd } : [];
   });
-  const skills = needs.length > 0 ? [...loadedSkills(places), ...installedSkills(places)] : [];
+  const skills = needs.length > 0 ? [...loadedSkills(places), ...skillsOnDisk(places)] : [];
   const found = skills.length > 0 ? await skillProviding(needs, skills, places) : undefined;
   if (found === undefined) return undefined;
   const name = shellWord(basename(found.skill));

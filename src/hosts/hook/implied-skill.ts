@@ -8,7 +8,7 @@ import { type InterpreterCall, importFolder, importsOf, interpreterCalls } from 
 import { loadedSkills } from "./loaded-skills.js";
 import { programOf } from "./programs.js";
 import type { Script } from "./shell-script.js";
-import { installedSkills } from "./skill-paths.js";
+import { skillsOnDisk } from "./skill-paths.js";
 
 export interface Implied {
   skill: string;
@@ -47,7 +47,7 @@ function skillWithScript({ script, cwd, earlier }: InterpreterCall, places: Plac
   const loaded = loadedSkills(places).find(holds);
   // A bare name is more likely a slip of the user's, and an earlier command may make the file.
   if (loaded || !/\w\//.test(text) || earlier.some((command) => programOf(command) !== "cd")) return loaded;
-  const [only, other] = new Set(installedSkills(places).filter(holds).map(realPath));
+  const [only, other] = new Set(skillsOnDisk(places).filter(holds).map(realPath));
   return other ? undefined : only;
 }
 

@@ -5,7 +5,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { systemCodeOf } from "../../errors.js";
 import { after, entriesOf, expand, type Places, realPath, textOrNothing } from "../places.js";
 import { parseScript } from "./shell-script.js";
-import { installedSkills, skillFinder } from "./skill-paths.js";
+import { skillFinder, skillsOnDisk } from "./skill-paths.js";
 
 const SESSION_DAYS = 30;
 const MAX_NAME_CHARACTERS = 200;
@@ -43,7 +43,7 @@ export function noteLoaded(folders: string[], places: Places): void {
 /** For an agent program that has a tool which loads a skill by its name. */
 export const noteLoadedByName = (name: unknown, places: Places): void =>
   noteLoaded(
-    installedSkills(places)
+    skillsOnDisk(places)
       .filter((folder) => basename(folder) === name)
       .slice(0, 1),
     places,

@@ -4,7 +4,7 @@ import { isRecord } from "../../api/early.js";
 import { CordonError } from "../../errors.js";
 import { textOf } from "../json-values.js";
 import type { Places } from "../places.js";
-import type { Refusal } from "./verdict.js";
+import type { HookRefusal } from "./verdict.js";
 
 export interface HookOptions {
   /** Reroute every shell command, not only those that run a skill's files. */
@@ -54,5 +54,5 @@ export async function answerFailure(event: Record<string, unknown>, output: unkn
   return additionalContext ? answer({ hookEventName: event.hook_event_name, additionalContext }) : undefined;
 }
 
-export const denial = ({ refusal }: Refusal) =>
+export const denial = ({ refusal }: HookRefusal) =>
   answer({ permissionDecision: "deny", permissionDecisionReason: refusal });

@@ -6,7 +6,7 @@ import { shellWord } from "../../errors.js";
 import { storeCallLimits } from "../call-limits.js";
 import { textOf } from "../json-values.js";
 import type { Places } from "../places.js";
-import { type HostPolicy, type Refusal, refuse, tooLong } from "./verdict.js";
+import { type HookRefusal, type HostPolicy, refuse, tooLong } from "./verdict.js";
 
 const INTERPRETERS: Record<string, string[]> = {
   python: ["python -c", "python3 -c"],
@@ -47,7 +47,7 @@ export async function judgeServerCall(
   call: ServerCall,
   places: Places,
   { policyFor, canAsk }: ServerOptions,
-): Promise<Refusal | { question: string } | undefined> {
+): Promise<HookRefusal | { question: string } | undefined> {
   const { tool, input, id } = call;
   const lines = linesOf(call);
   // A skill's own tools are named SKILL__TOOL.

@@ -32,7 +32,7 @@ function skillPlaces(places: Places): string[] {
 }
 
 /** The skills that lie directly in those folders. */
-export const installedSkills = (places: Places): string[] =>
+export const skillsOnDisk = (places: Places): string[] =>
   [...new Set(skillPlaces(places))]
     .flatMap((folder) => entriesOf(folder).map(({ name }) => join(folder, name)))
     .filter(holdsManifest);

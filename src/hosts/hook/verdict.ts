@@ -41,19 +41,19 @@ export interface Rerouted {
   ifUnanswered?: string;
 }
 
-export type Refusal = { refusal: string };
+export type HookRefusal = { refusal: string };
 
 /** Nothing leaves the call to the agent program's own rules. */
-export type Verdict = Refusal | Rerouted | undefined;
+export type Verdict = HookRefusal | Rerouted | undefined;
 
-export const refuse = (reason: string): Refusal => ({ refusal: `Cordon stopped this. ${reason}` });
+export const refuse = (reason: string): HookRefusal => ({ refusal: `Cordon stopped this. ${reason}` });
 
-export const forPerson = (what: string): Refusal =>
+export const forPerson = (what: string): HookRefusal =>
   refuse(
     `An agent cannot approve or loosen for itself: ${what} is for the user. Ask them to do it in their own terminal.`,
   );
 
-export const tooLong = (line: string): Refusal | undefined =>
+export const tooLong = (line: string): HookRefusal | undefined =>
   line.length > MAX_COMMAND_CHARACTERS
     ? refuse("The command is too long to check. Put it in a file.")
     : undefined;
@@ -102,7 +102,11 @@ export async function judgeCommand(typed: string, places: Places, options: Shell
 }
 
 /** For an agent program's own file tools. */
-export function judgeFiles(files: string[], places: Places, access: "read" | "write"): Refusal | undefined {
+export function judgeFiles(
+  files: string[],
+  places: Places,
+  access: "read" | "write",
+): HookRefusal | undefined {
   for (const file of files) {
     const problem = guardedFile(resolve(places.cwd, withHome(file, places)), places, access);
     if (problem) return forPerson(problem);

@@ -24,7 +24,7 @@ export interface ExecFacts {
   inlineCode: boolean;
 }
 
-export interface ToolCall {
+export interface OpenClawToolCall {
   hook_event_name: "before_tool_call";
   tool: string;
   params: Record<string, unknown>;
@@ -41,7 +41,7 @@ export interface ToolCall {
 }
 
 /** OpenClaw's own result of a `before_tool_call` hook. */
-export interface Decision {
+export interface OpenClawDecision {
   block?: true;
   blockReason?: string;
   params?: Record<string, unknown>;

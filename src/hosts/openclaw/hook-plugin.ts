@@ -2,7 +2,7 @@
 // decision to `cordon hook openclaw`. It loads none of Cordon, so a copy outlives an upgrade or a move.
 import { execFile } from "node:child_process";
 import { resolve } from "node:path";
-import type { Decision, ExecFacts, ExecSettings, ToolCall } from "./call.js";
+import type { ExecFacts, ExecSettings, OpenClawDecision, OpenClawToolCall } from "./call.js";
 
 const COMMAND_TOOLS = ["exec", "cordon__run_command", "cordon__execute_code"];
 const TOOLS = [
@@ -62,7 +62,7 @@ interface PluginApi {
   };
   on(
     hook: "before_tool_call",
-    handler: (event: ToolEvent, caller: Caller) => Promise<Decision | undefined>,
+    handler: (event: ToolEvent, caller: Caller) => Promise<OpenClawDecision | undefined>,
     options: { matcher: string[]; timeoutMs: number },
   ): void;
 }
@@ -102,14 +102,14 @@ async function mayHoldCode(command: string, cwd: string): Promise<boolean> {
 }
 
 /** Code for Cordon's MCP server counts as the command that runs it. */
-function commandOf({ command, language, code }: ToolCall["params"]): string {
+function commandOf({ command, language, code }: OpenClawToolCall["params"]): string {
   if (command !== undefined || language === "bash") return String(command ?? code);
   return `${language === "python" ? "python3 -c" : "node -e"} '${String(code).replaceAll("'", `'\\''`)}'`;
 }
 
 async function execFacts(
   api: PluginApi,
-  call: ToolCall,
+  call: OpenClawToolCall,
   caller: Caller,
   session?: Session,
 ): Promise<ExecFacts> {
@@ -148,12 +148,12 @@ async function describeCall(
   event: ToolEvent,
   from: Caller,
   hasDialog: boolean,
-): Promise<ToolCall> {
+): Promise<OpenClawToolCall> {
   const { agentId = "main", sessionKey = `agent:${agentId}:main` } = from;
   const config = api.runtime.config.current();
   const session = api.runtime.agent.session.getSessionEntry({ agentId, sessionKey });
   const { content: _content, edits: _edits, ...params } = event.params;
-  const call: ToolCall = {
+  const call: OpenClawToolCall = {
     hook_event_name: "before_tool_call",
     tool: event.toolName,
     params,
@@ -173,7 +173,7 @@ async function describeCall(
   return { ...call, exec };
 }
 
-function askCordon(hook: string, call: ToolCall): Promise<string> {
+function askCordon(hook: string, call: OpenClawToolCall): Promise<string> {
   return new Promise((answer, fail) => {
     const options = { cwd: "/", timeout: TIMEOUT_MS, maxBuffer: MAX_ANSWER_BYTES };
     const child = execFile("/bin/sh", ["-c", hook], options, (error, stdout, stderr) =>
@@ -191,7 +191,7 @@ export default {
     /** Sessions whose last dialog nobody could answer. Their next try is told how to approve in a terminal. */
     const unanswered = new Set<string | undefined>();
 
-    async function decide(event: ToolEvent, caller: Caller): Promise<Decision | undefined> {
+    async function decide(event: ToolEvent, caller: Caller): Promise<OpenClawDecision | undefined> {
       // Code mode's `exec` runs no shell. The tools that its code calls come here by themselves.
       if (event.toolKind === "code_mode_exec") return undefined;
       const hasDialog = caller.requester?.channel !== undefined && !unanswered.has(caller.sessionKey);
@@ -201,7 +201,7 @@ export default {
       );
       if (answer === "") return undefined;
       unanswered.delete(caller.sessionKey);
-      const decision: Decision = JSON.parse(answer);
+      const decision: OpenClawDecision = JSON.parse(answer);
       if (decision.requireApproval === undefined) return decision;
       const onResolution = (outcome: string) => {
         if (outcome === "cancelled" || outcome === "timeout") unanswered.add(caller.sessionKey);

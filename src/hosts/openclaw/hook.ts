@@ -7,11 +7,11 @@ import { badPayload, commandOf, type HookOptions } from "../hook/pre-tool-use.js
 import { routeOf } from "../hook/reroute.js";
 import { selfApproval } from "../hook/self-approval.js";
 import { judgeServerCall } from "../hook/server-calls.js";
-import { forPerson, judgeCommand, judgeFiles, type Refusal, refuse } from "../hook/verdict.js";
+import { forPerson, type HookRefusal, judgeCommand, judgeFiles, refuse } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
 import { launcherPaths } from "../launchers.js";
 import { isInside, type Places, placesFor, realPath, withHome } from "../places.js";
-import type { Decision, ToolCall } from "./call.js";
+import type { OpenClawDecision, OpenClawToolCall } from "./call.js";
 import { execRules, serverRuling, targetOf } from "./exec-rules.js";
 import { personalCommand, personalRequest } from "./own-controls.js";
 
@@ -21,7 +21,7 @@ const SERVER_PREFIX = "cordon__";
 const PATCHED_FILE = /^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm;
 
 function placesOf(
-  { workspace, sessionFolder, params, agentId, sessionId, extraSkillFolders }: ToolCall,
+  { workspace, sessionFolder, params, agentId, sessionId, extraSkillFolders }: OpenClawToolCall,
   env: NodeJS.ProcessEnv,
 ): Places {
   const base = placesFor(env, workspace);
@@ -50,16 +50,16 @@ function lineOf(params: Record<string, unknown>): string {
 }
 
 async function judgeExec(
-  call: ToolCall,
+  call: OpenClawToolCall,
   places: Places,
   all: boolean,
-): Promise<Refusal | Decision | undefined> {
+): Promise<HookRefusal | OpenClawDecision | undefined> {
   const { params, exec = { unreadable: "the plugin sent none" }, hasDialog } = call;
   const typed = lineOf(params);
   const ownControl = personalCommand(typed);
   if (ownControl) return forPerson(ownControl);
   /** For a command that cannot be rerouted: `outcome` applies only if it should have been. */
-  const instead = (outcome: Refusal | Decision) => {
+  const instead = (outcome: HookRefusal | OpenClawDecision) => {
     const personal = selfApproval(typed, places);
     return personal ? forPerson(personal) : routeOf(typed, places, all) && outcome;
   };
@@ -104,7 +104,11 @@ async function judgeExec(
   return withDialog(rerouted, question, ifUnanswered);
 }
 
-function withDialog(decision: Decision, question: string, ifUnanswered?: string): Refusal | Decision {
+function withDialog(
+  decision: OpenClawDecision,
+  question: string,
+  ifUnanswered?: string,
+): HookRefusal | OpenClawDecision {
   if (question.length > MAX_DIALOG_CHARACTERS)
     return refuse(
       "The user must be asked about this command, and it is too long for OpenClaw's dialog. Shorten it.",
@@ -121,9 +125,9 @@ function withDialog(decision: Decision, question: string, ifUnanswered?: string)
 }
 
 async function judgeServerTool(
-  { tool, params, exec }: ToolCall,
+  { tool, params, exec }: OpenClawToolCall,
   places: Places,
-): Promise<Refusal | Decision | undefined> {
+): Promise<HookRefusal | OpenClawDecision | undefined> {
   if (exec === undefined || "unreadable" in exec)
     return refuse("OpenClaw's exec settings could not be read. Ask the user to run `cordon doctor`.");
   const verdict = await judgeServerCall({ tool: tool.slice(SERVER_PREFIX.length), input: params }, places, {
@@ -134,7 +138,10 @@ async function judgeServerTool(
 }
 
 /** Text that is typed into a running program cannot be rerouted. */
-function judgeTyping({ data, text, literal }: Record<string, unknown>, places: Places): Refusal | undefined {
+function judgeTyping(
+  { data, text, literal }: Record<string, unknown>,
+  places: Places,
+): HookRefusal | undefined {
   const typed = [data, text, literal].flatMap((part) => textOf(part) ?? []).join("\n");
   const personal = selfApproval(typed, places) ?? personalCommand(typed);
   if (personal) return forPerson(personal);
@@ -144,7 +151,7 @@ function judgeTyping({ data, text, literal }: Record<string, unknown>, places: P
   );
 }
 
-function judgeTool({ tool, params }: ToolCall, places: Places): Refusal | undefined {
+function judgeTool({ tool, params }: OpenClawToolCall, places: Places): HookRefusal | undefined {
   if (tool === "process" || tool === "terminal") return judgeTyping(params, places);
   if (tool === "plugins" || tool === "openclaw") {
     const personal = personalRequest(params);
@@ -157,7 +164,9 @@ function judgeTool({ tool, params }: ToolCall, places: Places): Refusal | undefi
   return judgeFiles(files, places, tool === "read" ? "read" : "write");
 }
 
-const isToolCall = (payload: Record<string, unknown>): payload is Record<string, unknown> & ToolCall =>
+const isToolCall = (
+  payload: Record<string, unknown>,
+): payload is Record<string, unknown> & OpenClawToolCall =>
   [payload.tool, payload.agentId, payload.workspace].every(textOf) &&
   isRecord(payload.params) &&
   Array.isArray(payload.extraSkillFolders);

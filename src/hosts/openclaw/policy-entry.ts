@@ -4,7 +4,7 @@ import { withAncestors } from "../../api/early.js";
 import { shellWord } from "../../errors.js";
 import { dropJson, jsonAt, putJson } from "../connect/config-text.js";
 import type { Edit } from "../connect/entries.js";
-import type { Problem } from "../connect/setup.js";
+import type { SetupProblem } from "../connect/setup.js";
 import { launcherPaths } from "../launchers.js";
 import { type Places, realPath } from "../places.js";
 
@@ -17,7 +17,7 @@ const STICKY = 0o1000;
 const programOf = (places: Places): string => realPath(launcherPaths(places).cordon);
 
 /** Why OpenClaw would refuse the program. What `connect` has yet to create will be the user's alone. */
-export function distrustedPaths(places: Places): Problem[] {
+export function distrustedPaths(places: Places): SetupProblem[] {
   return withAncestors(programOf(places)).flatMap((path) => {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (stats === undefined) return [];

@@ -4,10 +4,10 @@ import { agentFolders, builtFile } from "../../api/index.js";
 import { dropJson, jsonAt, putJson } from "../connect/config-text.js";
 import { type Edit, fileWith, hookCommand, itemAt, listIn, ownFile, serverAt } from "../connect/entries.js";
 import { readSettingsText } from "../connect/file-change.js";
-import type { HostFile, HostSetup, Problem } from "../connect/setup.js";
+import type { HostFile, HostSetup, SetupProblem } from "../connect/setup.js";
 import { launcherPaths, programWord } from "../launchers.js";
 import { type Places, withHome } from "../places.js";
-import type { ToolCall } from "./call.js";
+import type { OpenClawToolCall } from "./call.js";
 import { distrustedPaths, policyEntry } from "./policy-entry.js";
 
 /** The handoff plugin, which the user installs, is `cordon`. */
@@ -68,7 +68,7 @@ function server(places: Places): Edit {
   };
 }
 
-function problems(places: Places): Problem[] {
+function problems(places: Places): SetupProblem[] {
   const { openclawSettings: file } = agentFolders(places);
   const text = readSettingsText(file);
   const switches = [
@@ -97,7 +97,7 @@ export const openClawSetup: HostSetup = {
       policyEntry(places),
     ),
   ],
-  hookPayload: (command): ToolCall => ({
+  hookPayload: (command): OpenClawToolCall => ({
     hook_event_name: "before_tool_call",
     ...{ tool: "exec", params: { command }, agentId: "main", workspace: "/" },
     ...{ extraSkillFolders: [], hasDialog: false },

@@ -4,7 +4,7 @@ import { agentFolders, isRecord } from "../../api/index.js";
 import { dropJson, jsonAt, putJson } from "../connect/config-text.js";
 import { ownFile } from "../connect/entries.js";
 import { readSettingsText, unreadable } from "../connect/file-change.js";
-import type { HostFile, HostSetup, Problem } from "../connect/setup.js";
+import type { HostFile, HostSetup, SetupProblem } from "../connect/setup.js";
 import { launcherPaths } from "../launchers.js";
 import type { Places } from "../places.js";
 import { pluginFile, pluginText } from "./plugin-text.js";
@@ -67,13 +67,13 @@ function serverFiles(places: Places): HostFile[] {
   }));
 }
 
-function problems(places: Places): Problem[] {
+function problems(places: Places): SetupProblem[] {
   const { env, project } = places;
   const switched = Object.entries(SWITCHES)
     .filter(([name]) => /^(1|true)$/i.test(env[name] ?? ""))
     .map(([name, effect]) => ({ problem: `${name} is set, so ${effect}`, fix: `Unset ${name}.` }));
   const files = [agentFolders(places).opencode, project, join(project, ".opencode")].flatMap(settingsFiles);
-  const turnedOff = (at: string[], off: unknown, effect: string): Problem[] => {
+  const turnedOff = (at: string[], off: unknown, effect: string): SetupProblem[] => {
     const file = files.findLast((path) => settingIn(path, at) !== undefined);
     return file && settingIn(file, at) === off
       ? [{ problem: `${at.join(".")} is ${off}, so ${effect}`, fix: `Remove it from ${file}.` }]

@@ -1,5 +1,5 @@
 // Parses one piece of source and follows it, along with any code held in its strings.
-import { hostOf, LOOPBACK, PASTE_SITE } from "../indicators.js";
+import { hostNameIn, LOOPBACK, PASTE_SITE } from "../indicators.js";
 import { SCAN_LIMITS, ScanLimit } from "../limits.js";
 import { lineFinder, type Observer, placed } from "../observer.js";
 import { RULES } from "../rules.js";
@@ -94,7 +94,7 @@ function follow(source: string, language: SourceLanguage, observer: Observer, or
 
   if (errorAt !== undefined) observer.report("not-parsed", lineOf(errorAt));
   for (const [literal, offset] of literals) {
-    const host = hostOf(literal);
+    const host = hostNameIn(literal);
     if (!host) inspectEncoded(literal, observer, lineOf(offset), origin.depth);
     else if (hasUnknownPeer && !LOOPBACK.test(host) && !NAMESPACE_HOST.test(host)) {
       observer.use("host", host, lineOf(offset));

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { binaryKindOf } from "../file-kinds.js";
-import type { CodeLanguage } from "./trace.js";
+import type { TracedLanguage } from "./trace.js";
 
 const MIN_ENCODED = 24;
 const MIN_EXECUTABLE = 80;
@@ -27,7 +27,7 @@ export function decodeLiteral(literal: string): string | undefined {
 }
 
 /** The languages that decoded text could be written in. */
-export function guessLanguages(content: string): CodeLanguage[] {
+export function guessLanguages(content: string): TracedLanguage[] {
   if (/^\s*[[{<]/.test(content)) return [];
   return /\w\(/.test(content) ? ["python", "javascript", "shell", "other"] : ["shell", "other"];
 }

@@ -13,7 +13,7 @@ import {
   wholeEnvironment,
   writeFile,
 } from "./sinks.js";
-import type { CodeLanguage, Trace } from "./trace.js";
+import type { Trace, TracedLanguage } from "./trace.js";
 import { connect, transfer } from "./transfers.js";
 import {
   concat,
@@ -35,7 +35,7 @@ import {
 
 export const SHELL_PROGRAM = /(^|[\\/])((ba|z|da|k|a|c|tc|fi)?sh|(cmd|powershell|pwsh)(\.exe)?)$/;
 
-const INTERPRETERS: [name: RegExp, inline: RegExp, language: CodeLanguage][] = [
+const INTERPRETERS: [name: RegExp, inline: RegExp, language: TracedLanguage][] = [
   [/^(ba|z|da|k|a|c|tc|fi)?sh$|^su$/, /^-[a-z]*c$/, "shell"],
   [/^(python[\d.]*|pypy3?)$/, /^-[A-Za-z]*c$/, "python"],
   [/^(node(js)?|bun|deno|tsx)$/, /^(-[ep]|--eval|--print|eval)$/, "javascript"],
@@ -47,7 +47,7 @@ const INTERPRETERS: [name: RegExp, inline: RegExp, language: CodeLanguage][] = [
 ];
 
 /** Interpreters' options whose value is not the script. */
-const TAKES_VALUE: Partial<Record<CodeLanguage, RegExp>> = {
+const TAKES_VALUE: Partial<Record<TracedLanguage, RegExp>> = {
   shell: /^-[a-z]*[oO]$/,
   python: /^-[WX]$/,
   javascript: /^--input-type$/,
@@ -97,7 +97,7 @@ function interpret(
   args: Value[],
   input: Value | undefined,
   inline: RegExp,
-  language: CodeLanguage,
+  language: TracedLanguage,
 ): Value {
   const flag = args.findIndex((word) => inline.test(word.text));
   const script = args.findIndex(

@@ -2,7 +2,7 @@
 import { posix } from "node:path";
 import {
   AMBIENT_VARIABLE,
-  hostOf,
+  hostNameIn,
   isIssuerOf,
   isKnownCredential,
   isVendorInstaller,
@@ -12,7 +12,7 @@ import {
   ruleForWriting,
 } from "../indicators.js";
 import type { RuleId } from "../rules.js";
-import type { CodeLanguage, Trace } from "./trace.js";
+import type { Trace, TracedLanguage } from "./trace.js";
 import {
   concat,
   derived,
@@ -51,7 +51,7 @@ export function reportOrigin(trace: Trace, code: Value | undefined): boolean {
 }
 
 /** `code` is run as `language`. `ifUnknown` is reported when the source does not fix it. */
-export function execute(trace: Trace, code: Value, language: CodeLanguage, ifUnknown?: RuleId): Value {
+export function execute(trace: Trace, code: Value, language: TracedLanguage, ifUnknown?: RuleId): Value {
   const outputs = optionsOf(code).map((option) => {
     // A downloaded word inside a fixed shell command is an argument, which following the command will show.
     const isWhole = language !== "shell" || isOpaque(option) || isConstant(option);
@@ -71,7 +71,7 @@ export function contentAt(trace: Trace, path: Value): Value | undefined {
   return found.length > 0 ? either(found) : undefined;
 }
 
-export function executeFile(trace: Trace, path: Value, language: CodeLanguage): void {
+export function executeFile(trace: Trace, path: Value, language: TracedLanguage): void {
   const content = contentAt(trace, path);
   if (content) execute(trace, content, language);
 }
@@ -147,7 +147,7 @@ export interface Request {
 function peersOf({ address, through }: Request): string[] {
   const named = (address ? optionsOf(address) : []).flatMap(({ text }) => {
     return (
-      hostOf(text) ?? /^(localhost|[\w-]+(\.[\w-]+)+)(:\d+)?(?=\/|$)/.exec(text)?.[0].toLowerCase() ?? []
+      hostNameIn(text) ?? /^(localhost|[\w-]+(\.[\w-]+)+)(:\d+)?(?=\/|$)/.exec(text)?.[0].toLowerCase() ?? []
     );
   });
   if (named.length > 0) return named;

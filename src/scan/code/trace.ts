@@ -2,8 +2,8 @@ import type { CapabilityKind } from "../observer.js";
 import type { RuleId } from "../rules.js";
 import type { Mark, Value } from "./values.js";
 
-export type CodeLanguage = "python" | "javascript" | "typescript" | "shell" | "other";
-export type SourceLanguage = CodeLanguage | "tsx";
+export type TracedLanguage = "python" | "javascript" | "typescript" | "shell" | "other";
+export type SourceLanguage = TracedLanguage | "tsx";
 
 /** The state of following one piece of source. */
 export interface Trace {
@@ -20,7 +20,7 @@ export interface Trace {
   /** Notes a connection whose host is unknown. */
   unknownPeer(): void;
   /** Analyses code held in a value, and returns what it prints. */
-  follow(language: CodeLanguage, code: Value): Value;
+  follow(language: TracedLanguage, code: Value): Value;
   /** Throws `ScanLimit` once the file has had its time. */
   step(): void;
 }

@@ -1,7 +1,7 @@
 import { costOf } from "../../coordination/index.js";
 import { CordonError, messageOf } from "../../errors.js";
 import { stringifyJson } from "../../json.js";
-import { type Answer, answerOf } from "../answer.js";
+import { type AgentAnswer, answerOf } from "../answer.js";
 import type { AgentFunction } from "../step.js";
 import type { Work } from "./work.js";
 
@@ -13,7 +13,7 @@ export function functionNamed(functions: Record<string, AgentFunction> = {}, nam
   });
 }
 
-export async function runFunctionAgent(work: Work, call: AgentFunction): Promise<Answer> {
+export async function runFunctionAgent(work: Work, call: AgentFunction): Promise<AgentAnswer> {
   const { shared, brief, step, record, signal } = work;
   const task = { ...shared, ...brief, input: { ...shared.input, ...brief.input } };
   const size = stringifyJson([task.input, task.previous, task.results]).length;

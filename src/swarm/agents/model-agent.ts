@@ -4,7 +4,7 @@ import { generateText, type ModelMessage, type ToolCallPart } from "ai";
 import { budgetError } from "../../coordination/index.js";
 import { CordonError, messageOf } from "../../errors.js";
 import { stringifyJson } from "../../json.js";
-import type { Answer } from "../answer.js";
+import type { AgentAnswer } from "../answer.js";
 import { malformed, noteOf } from "../failure.js";
 import type { Endpoint } from "../step.js";
 import { ESCAPES } from "./long-numbers.js";
@@ -24,7 +24,7 @@ const QUOTED_CHARACTERS = 120;
 interface Transcript {
   messages: ModelMessage[];
   /** Once the model has given one. */
-  answer?: Answer;
+  answer?: AgentAnswer;
 }
 
 interface Conversation {
@@ -116,7 +116,7 @@ function rejected(problem: string, text: string, isCut: boolean, endpoint: Endpo
   return new CordonError("CHECK_FAILED", start ? `${problem} It began: ${start}` : problem, { fix });
 }
 
-async function converse(conversation: Conversation): Promise<Answer> {
+async function converse(conversation: Conversation): Promise<AgentAnswer> {
   const { work, endpoint, messages } = conversation;
   for (let turn = 1; turn <= endpoint.maxTurns; turn++) {
     await answerCalls(conversation);
@@ -136,7 +136,7 @@ async function converse(conversation: Conversation): Promise<Answer> {
       );
       continue;
     }
-    let answer: Answer;
+    let answer: AgentAnswer;
     try {
       answer = readReply(reply.text);
     } catch (thrown) {
@@ -158,7 +158,7 @@ async function converse(conversation: Conversation): Promise<Answer> {
 export async function runModelAgent(
   work: Work,
   agent: { model: Endpoint; skills: string[] },
-): Promise<Answer> {
+): Promise<AgentAnswer> {
   const earlier = await work.record.transcript<Transcript>();
   if (earlier?.answer) return earlier.answer;
   const messages = earlier?.messages ?? [{ role: "user", content: taskPrompt(work) }];

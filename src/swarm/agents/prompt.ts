@@ -1,7 +1,7 @@
 // What a model is told, and how its reply is read.
 import { parseJson, stringifyJson } from "../../json.js";
 import { isRecord } from "../../skill/index.js";
-import { type Answer, answerOf } from "../answer.js";
+import { type AgentAnswer, answerOf } from "../answer.js";
 import { malformed } from "../failure.js";
 import type { Work } from "./work.js";
 
@@ -35,7 +35,7 @@ export function taskPrompt({ shared, brief }: Work): string {
 }
 
 /** Models put their reasoning, a code fence or a sentence around the object that they were asked for. */
-export function readReply(reply: string): Answer {
+export function readReply(reply: string): AgentAnswer {
   const text = reply.replace(/^\s*<think>.*?<\/think>/s, "");
   let value: unknown;
   try {

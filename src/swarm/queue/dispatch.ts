@@ -14,7 +14,7 @@ import { APPLICATION, loadDbos, queueOf, VERSION, WORKFLOW } from "./dbos.js";
 import { type Delivery, digestOf } from "./delivery.js";
 import { liveWorkers } from "./presence.js";
 import { bounded, noWorker, Watch } from "./watch.js";
-import type { Receipt } from "./worker.js";
+import type { StepReceipt } from "./worker.js";
 
 /** A step that ends every worker that takes it must not go round for ever. */
 const MAX_DELIVERIES = 5;
@@ -71,7 +71,7 @@ function dispatcher(services: Services, caller: Caller, client: DBOSClient, queu
       }
       const outcome = await storedOutcome(space, step);
       await bounded(client.deleteWorkflow(workflowID));
-      const receipt = ending === "missing" ? undefined : (ending.output as Receipt | undefined);
+      const receipt = ending === "missing" ? undefined : (ending.output as StepReceipt | undefined);
       if (outcome) return attributed(outcome, receipt);
       trouble = receipt?.trouble ?? trouble;
     }
@@ -83,7 +83,7 @@ function dispatcher(services: Services, caller: Caller, client: DBOSClient, queu
 }
 
 /** A failure's fix, such as an approval, has to be made on the machine that had it. */
-function attributed(outcome: StepOutcome, receipt?: Receipt): StepOutcome {
+function attributed(outcome: StepOutcome, receipt?: StepReceipt): StepOutcome {
   if (outcome.status !== "failed" || !receipt) return outcome;
   const message = `${outcome.error.message} (On the worker ${receipt.worker}.)`;
   const fix = `On that worker's machine: ${outcome.error.fix}`;

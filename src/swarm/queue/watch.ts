@@ -12,11 +12,11 @@ const LOOKS_UNTIL_DESERTED = 120;
 const OUTAGE_MS = 60_000;
 
 /** `abandoned`: a worker took it, and none says that it is running it. */
-export type Ending = WorkflowStatus | "abandoned" | "missing" | "aborted";
+export type StepEnding = WorkflowStatus | "abandoned" | "missing" | "aborted";
 
 interface Watched {
   silentLooks: number;
-  resolve(ending: Ending): void;
+  resolve(ending: StepEnding): void;
   reject(error: unknown): void;
 }
 
@@ -54,12 +54,12 @@ export class Watch {
     private readonly queue: string,
   ) {}
 
-  async ending(id: string, signal: AbortSignal): Promise<Ending> {
+  async ending(id: string, signal: AbortSignal): Promise<StepEnding> {
     if (signal.aborted) return "aborted";
     const abort = () => this.#watched.get(id)?.resolve("aborted");
     signal.addEventListener("abort", abort);
     try {
-      return await new Promise<Ending>((resolve, reject) => {
+      return await new Promise<StepEnding>((resolve, reject) => {
         this.#watched.set(id, { silentLooks: 0, resolve, reject });
         if (!this.#polling) void this.#poll();
       });

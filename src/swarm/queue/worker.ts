@@ -33,7 +33,7 @@ export interface WorkerOptions {
 }
 
 /** What a workflow returns. A step's outcome is in the store; this says only why it has none. */
-export interface Receipt {
+export interface StepReceipt {
   worker: string;
   trouble?: ErrorReport;
 }
@@ -77,7 +77,7 @@ export async function runWorker(services: Services, caller: Caller, options: Wor
   const log = (event: string, details = {}) =>
     appendAudit(services.store, { event, details: { worker: id, ...details } }, services.now());
 
-  async function take(given: unknown, workflow: string, cancel: AbortSignal): Promise<Receipt> {
+  async function take(given: unknown, workflow: string, cancel: AbortSignal): Promise<StepReceipt> {
     running.push(workflow);
     try {
       const delivery = readDelivery(given, queue);

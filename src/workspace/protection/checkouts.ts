@@ -7,7 +7,7 @@ import type { FileState } from "../file-state.js";
 import { objectId } from "../host-git.js";
 import type { GitJudge } from "./git-changes.js";
 import { addedCommits, addToList, historyOf, readList } from "./history.js";
-import { memoized, type Outcome } from "./outcome.js";
+import { memoized, type TreeAfterRun } from "./outcome.js";
 
 const PACK = /^(.*\/objects\/pack\/[^/]+)\.(idx|pack)$/is;
 const REPLAYING = /\t(merge|pull|rebase|cherry-pick|revert)\b/;
@@ -19,7 +19,12 @@ function versionOf(state: FileState, bytes: Buffer | undefined): string | undefi
 }
 
 /** Lists the commits that a run adds. Gives the objects that could hide one from that list. */
-export function listAddedCommits(outcome: Outcome, judge: GitJudge, program: string, list: string): string[] {
+export function listAddedCommits(
+  outcome: TreeAfterRun,
+  judge: GitJudge,
+  program: string,
+  list: string,
+): string[] {
   const byRepository = new Map<string, string[]>();
   const unlisted: string[] = [];
   for (const { path, after } of outcome.differences) {
@@ -44,7 +49,7 @@ export function listAddedCommits(outcome: Outcome, judge: GitJudge, program: str
 }
 
 /** Gives a test of whether git made a change, by going to a version that is the user's own. */
-export function checkoutTester(outcome: Outcome, judge: GitJudge, program: string, list: string) {
+export function checkoutTester(outcome: TreeAfterRun, judge: GitJudge, program: string, list: string) {
   const { root, differences, bytesBefore, bytesAfter } = outcome;
   const listed = memoized(readList);
   const history = memoized((repository) =>

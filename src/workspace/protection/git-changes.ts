@@ -12,7 +12,7 @@ import {
 } from "../../policy/index.js";
 import type { Difference } from "../collect.js";
 import { askGit, followPointer, pointerIn } from "../host-git.js";
-import { climbsMidway, foldersAbove, memoized, type Outcome } from "./outcome.js";
+import { climbsMidway, foldersAbove, memoized, type TreeAfterRun } from "./outcome.js";
 
 /** With these, git takes a folder of any name for a repository. */
 const MARKS = new Set(["head", "objects", "commondir"]);
@@ -29,7 +29,7 @@ export interface Checkout {
 
 export type GitJudge = ReturnType<typeof gitJudge>;
 
-export function gitJudge(outcome: Outcome, program: string | undefined) {
+export function gitJudge(outcome: TreeAfterRun, program: string | undefined) {
   const { root, changed, mayExist, existed, bytesBefore, bytesAfter } = outcome;
   const isDotGit = (path: string): boolean => foldCase(basename(join(root, path))) === ".git";
   const isMarked = (folder: string, has: (path: string) => boolean): boolean =>

@@ -1,7 +1,7 @@
 // A layer records a moved folder as a removal and an addition. This pairs them up again.
 import { join, relative } from "node:path";
 import type { Difference } from "../collect.js";
-import { foldersAbove, memoized, type Outcome } from "./outcome.js";
+import { foldersAbove, memoized, type TreeAfterRun } from "./outcome.js";
 
 /** More files with one content than this say nothing about where a folder went. */
 const MAX_TWINS = 64;
@@ -29,7 +29,7 @@ function groupBy<T>(items: T[], keysOf: (item: T) => string[]): Map<string, T[]>
 
 /** Gives the move that took a removed path along: one new folder has every file that the run saw in the old one. */
 export function moveFinder(
-  { differences, changed }: Outcome,
+  { differences, changed }: TreeAfterRun,
   wasSeen: (path: string) => boolean,
 ): (path: string) => Move | undefined {
   let index: { removed: Map<string, Difference[]>; added: Map<string, Difference[]> } | undefined;

@@ -40,7 +40,7 @@ export function readBytes(root: string, path: string, most = MAX_TEXT_BYTES): Bu
   }
 }
 
-export type Outcome = ReturnType<typeof outcomeOf>;
+export type TreeAfterRun = ReturnType<typeof outcomeOf>;
 
 export function outcomeOf(layer: Layer, differences: Difference[]) {
   const root = layer.mount.path;

@@ -37,5 +37,5 @@ export function isSameSignature(given: string, expected: string): boolean {
 }
 
 /** Covers the whole record. Each project and environment has a key of its own. */
-export const signatureOf = (space: Space, record: string): string =>
+export const grantSignatureOf = (space: Space, record: string): string =>
   hmac(Buffer.from(hmac(machineKey(space), space.scope), "hex"), record);

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { CordonError } from "../../errors.js";
 import { excerpt, exclusively, own, record, type Space, timeIn } from "../space.js";
-import { GRANT_MS, type Grant, grantRow, loggable, removeExpired } from "./grants.js";
+import { GRANT_MS, type Grant, grantRow, loggable, removeExpired } from "./records.js";
 import { sortRestrictions } from "./restrictions.js";
 import { scoreJustification, scoreRisk, weigh } from "./score.js";
 

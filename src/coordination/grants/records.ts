@@ -1,7 +1,7 @@
 import { CordonError } from "../../errors.js";
 import type { CoordinationTables } from "../../store/index.js";
 import { exclusively, record, type Space, timeIn } from "../space.js";
-import { isSameSignature, signatureOf } from "./signing.js";
+import { grantSignatureOf, isSameSignature } from "./signing.js";
 
 export const GRANT_MS = 300_000;
 const SHOWN_CHARACTERS = 16;
@@ -29,12 +29,12 @@ export const loggable = ({ token, ...rest }: Grant) => ({ grant: shown(token), .
 export function grantRow(space: Space, grant: Grant): Row {
   const text = JSON.stringify(grant);
   const { token, expires_at } = grant;
-  return { scope: space.scope, token, expires_at, record: text, signature: signatureOf(space, text) };
+  return { scope: space.scope, token, expires_at, record: text, signature: grantSignatureOf(space, text) };
 }
 
 /** The grant in a row, unless the row was altered. */
 function verified(space: Space, row: Row): Grant | undefined {
-  if (!isSameSignature(row.signature, signatureOf(space, row.record))) return undefined;
+  if (!isSameSignature(row.signature, grantSignatureOf(space, row.record))) return undefined;
   const grant: Grant = JSON.parse(row.record);
   return grant.token === row.token ? grant : undefined;
 }

@@ -2,7 +2,7 @@
 import { formatPermission, type PermissionItem } from "../policy/index.js";
 import type { ApprovalRequest } from "./approval-request.js";
 
-export interface Terms {
+export interface Coverage {
   items: PermissionItem[];
   /** Ids. */
   concerns: string[];
@@ -10,26 +10,26 @@ export interface Terms {
 
 type Row = { items: string; concerns: string };
 
-export const termsIn = (row: Row): Terms => ({
+export const coverageIn = (row: Row): Coverage => ({
   items: JSON.parse(row.items),
   concerns: JSON.parse(row.concerns),
 });
 
-export const termsRow = ({ items, concerns }: Terms): Row => ({
+export const coverageRow = ({ items, concerns }: Coverage): Row => ({
   items: JSON.stringify(items.map(({ key, value }) => ({ key, value }))),
   concerns: JSON.stringify(concerns),
 });
 
-export const isEmpty = ({ items, concerns }: Terms): boolean => items.length + concerns.length === 0;
+export const isEmpty = ({ items, concerns }: Coverage): boolean => items.length + concerns.length === 0;
 
-export const joinTerms = (all: Terms[]): Terms => ({
+export const joinCoverage = (all: Coverage[]): Coverage => ({
   items: [
     ...new Map(all.flatMap(({ items }) => items).map((item) => [formatPermission(item), item])).values(),
   ],
   concerns: [...new Set(all.flatMap(({ concerns }) => concerns))],
 });
 
-export const withoutTerms = ({ items, concerns }: Terms, taken: Terms): Terms => ({
+export const withoutCoverage = ({ items, concerns }: Coverage, taken: Coverage): Coverage => ({
   items: items.filter(
     (item) => !taken.items.some((other) => formatPermission(other) === formatPermission(item)),
   ),
@@ -37,7 +37,7 @@ export const withoutTerms = ({ items, concerns }: Terms, taken: Terms): Terms =>
 });
 
 /** What in a request is not marked as approved. */
-export const openTerms = ({ permissions, concerns }: ApprovalRequest): Terms => ({
+export const uncovered = ({ permissions, concerns }: ApprovalRequest): Coverage => ({
   items: permissions.filter(({ approved }) => !approved),
   concerns: concerns.filter(({ approved }) => !approved).map(({ id }) => id),
 });

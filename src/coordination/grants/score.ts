@@ -1,4 +1,4 @@
-// The wall's scores. They filter out careless requests; anyone who has read this file can pass.
+// Scores a request for a grant. The scores filter out careless requests; anyone who has read this file can pass.
 import type { Resource } from "../../policy/index.js";
 import { injectionIn } from "../injection.js";
 

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { CordonError } from "../../errors.js";
 import { name, note, wholeNumber } from "../fields.js";
 import { operation } from "../operation.js";
-import { activeGrants, cleanUp, faultOf, listExpired, revokeGrant, validateGrant } from "./grants.js";
+import { activeGrants, cleanUp, faultOf, listExpired, revokeGrant, validateGrant } from "./records.js";
 import { requestPermission } from "./request.js";
 import { auditSummary } from "./summary.js";
 

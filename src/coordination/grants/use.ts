@@ -1,10 +1,10 @@
-// What the gate asks of the wall before a call that uses resources.
+// Checks and counts the grants of a call that uses resources.
 
 import * as z from "zod";
 import { CordonError, shellWord } from "../../errors.js";
 import { name } from "../fields.js";
 import { type Space, timeIn } from "../space.js";
-import { faultOf, type Grant, validateGrant } from "./grants.js";
+import { faultOf, type Grant, validateGrant } from "./records.js";
 import { LONGEST_WINDOW_MS, rateLimitsOf } from "./restrictions.js";
 
 const MAX_GRANTS = 200;
