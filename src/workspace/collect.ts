@@ -75,7 +75,8 @@ function readHost({ mount, folder: layerFolder }: Layer, entries: LayerEntry[]) 
   for (const entry of entries.filter(({ path, type }) => type !== "gone" || !isRespelled(path))) {
     const { path } = entry;
     if (entry.type === "gone") {
-      if (!isHidden(path) && hasRealParents(mount.source, path)) remove(path, path);
+      // The entries of a folder that became a file or a link are already a part of that change.
+      if (!removed.has(path) && !isHidden(path) && hasRealParents(mount.source, path)) remove(path, path);
       continue;
     }
     host.set(path, inspect(mount.source, path));

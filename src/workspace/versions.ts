@@ -42,7 +42,7 @@ export function readVersion(folder: string, change: Change, side: Side): Version
   return { text: readFileSync(keptCopy(folder, change), "utf8"), redacted: true };
 }
 
-/** Lets a run's changes be read after they are undone or overwritten. Call it before they are applied. */
+/** Lets a run's changes be read after they are overwritten. Call it before they are applied. */
 export function keepVersions(folder: string, journal: Journal): void {
   let left = KEPT.bytes;
   for (const change of journal.changes.filter(({ after }) => after?.type === "file").slice(0, KEPT.files)) {

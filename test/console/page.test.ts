@@ -52,8 +52,11 @@ test("a person approves an MCP client's request, reads the run's receipt and dif
   expect(prices()).toBe(PRICES);
   expect(existsSync(join(user.project, "4.95.done"))).toBe(false);
   await page.getByRole("button", { name: "Undo" }).waitFor({ state: "detached" });
-  await shows(page, "this is from a redacted copy");
-  expect(await page.locator(".added").innerText()).toContain("mug,4.95");
+  await page.locator(".added", { hasText: "mug,4.95" }).waitFor();
+
+  await press(page, "Redo");
+  await shows(page, "Applied again: 2 changes");
+  expect(prices()).toContain("mug,4.95");
 });
 
 const MARKUP = `<img src=x onerror=alert(1)><script>alert(2)</script>`;

@@ -76,6 +76,12 @@ function scenarios(mode) {
 const hasUncheckableLink = (tree) =>
   Object.entries(tree).some(([name, { target }]) => target && `${name}${target}`.includes("\\udcff"));
 
+const withoutFolderDates = (tree) =>
+  Object.entries(tree).map(([name, entry]) => [
+    name,
+    entry.mode.startsWith("d") ? { ...entry, date: 0 } : entry,
+  ]);
+
 describe.each(WORKSPACE_MODES)("with %s", (mode) => {
   function arranger() {
     const user = withoutScan(scratchUser());
@@ -101,11 +107,16 @@ describe.each(WORKSPACE_MODES)("with %s", (mode) => {
       const { id, error, changes, held } = await cordon.exec({ command: command("change", scenario.steps) });
       const waits = hasUncheckableLink(after) && error?.code === "PROTECTED_PATH";
       if (waits) await cordon.apply(id, { all: true });
-      expect([waits ? undefined : error, treeOf(user.project)]).toEqual([undefined, after]);
+      // Accepting a link later changes the date of its folder.
+      const seen = waits ? withoutFolderDates : (tree) => tree;
+      expect([waits ? undefined : error, seen(treeOf(user.project))]).toEqual([undefined, seen(after)]);
       for (const [action, wanted] of changes.length + held.length > 0
         ? Object.entries({ undo: before, redo: after })
         : [])
-        expect([(await cordon[action](id)).conflicts, treeOf(user.project)]).toEqual([[], wanted]);
+        expect([(await cordon[action](id)).conflicts, seen(treeOf(user.project))]).toEqual([
+          [],
+          seen(wanted),
+        ]);
       await cordon.close();
     });
   });

@@ -105,6 +105,12 @@ describe.each(WORKSPACE_MODES.filter((mode) => mode !== "premounted overlay"))("
     expect(names()).toEqual(["AGENTS.md", "other"]);
   });
 
+  test("a folder keeps its files while the link that replaces it is held back", async () => {
+    const { sh, names } = await setUp({ "dir/a": "a", "dir/b": "b" }, mode);
+    const { changes, held } = await sh("rm -r dir; ln -s .. dir");
+    expect([changes, held.length, names("dir")]).toEqual([[], 3, ["a", "b"]]);
+  });
+
   test.each(["notes", "folder/notes"])(
     "%s, deleted by the user during the run, stays deleted",
     async (path) => {
