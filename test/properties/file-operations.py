@@ -31,6 +31,8 @@ def take(verb, path, other, number):
         remove(path)
     elif verb != "remove" and (os.path.islink(path) or not os.path.exists(path)):
         return
+    elif verb in ("append", "truncate", "tag", "untag") and not os.stat(path).st_mode & stat.S_IWUSR:
+        return  # Root may write to a read-only file, but not inside a sandbox.
 
     if verb in ("write", "append"):
         with open(path, "a") as file:
