@@ -3,10 +3,10 @@ import { chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from "n
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { builtFile } from "../../src/config/index.js";
-import { cli, plainSkill, scratchUser } from "../support/cordon.js";
+import { cli, firstTimeUser, plainSkill } from "../support/cordon.js";
 
 async function userWhoListed() {
-  const user = scratchUser(plainSkill("notes"));
+  const user = firstTimeUser(plainSkill("notes"));
   const list = async () => expect((await cli(user, ["list"])).stdout).toContain("notes");
   await list();
   return { user, list, file: join(user.env.CORDON_HOME, "compiled/list") };

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { handoff, request } from "../coordination/support.js";
 import { modeVariables, WORKSPACE_MODES } from "../sandbox/harness.js";
 import { filesIn } from "../supply/sources.js";
-import { cli, openFor, scratchUser } from "../support/cordon.js";
+import { cli, firstTimeUser, openFor } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 import { DOUBLE } from "../swarm/support.js";
 
@@ -25,7 +25,7 @@ const savedAs = (save, files) =>
   Object.fromEntries(Object.entries(files).map(([path, text]) => [path, save(text)]));
 
 async function meaningOf(files) {
-  const cordon = await openFor(scratchUser(files), { yes: true });
+  const cordon = await openFor(firstTimeUser(files), { yes: true });
   const shown = await Promise.all(["./tool", "./notes"].map((skill) => cordon.show(skill)));
   const { output, permissions } = await cordon.run({ skill: "./tool", input: { text: "é" } });
   const described = shown.map(({ name, description, tools, allowedTools }) => [
@@ -44,7 +44,7 @@ test.each(Object.entries(SAVED))("manifests and settings with %s mean the same",
 });
 
 test("Network-AI's files with a byte order mark and CRLF import the same", async () => {
-  const user = scratchUser();
+  const user = firstTimeUser();
   const cordon = await openFor(user);
   await cordon.guard.interceptHandoff(handoff({ taskId: "résumé" }));
   await cordon.guard.heartbeat({ agent: "data_analyst" });
@@ -53,7 +53,7 @@ test("Network-AI's files with a byte order mark and CRLF import the same", async
   await cordon.exportData("data");
 
   const clean = filesIn(join(user.project, "data"));
-  const other = scratchUser();
+  const other = firstTimeUser();
   writeTree(join(other.project, "data"), savedAs(SAVED["a byte order mark and CRLF"], clean));
   const imported = await openFor(other);
   expect((await imported.importData("data")).warnings).toEqual([]);
@@ -74,13 +74,13 @@ test.each([
   ["cordon.lock", utf16('{"version": 1, "skills": {}}'), /cordon.lock.*not UTF-8/],
   ["notes/SKILL.md", Buffer.from(CLEAN["notes/SKILL.md"], "latin1"), /SKILL.md:3: .*not UTF-8/],
 ])("a %s that cannot be read names the cause (%#)", async (file, content, cause) => {
-  const cordon = await openFor(scratchUser({ ...CLEAN, [file]: content }));
+  const cordon = await openFor(firstTimeUser({ ...CLEAN, [file]: content }));
   await expect(cordon.add("./notes", { yes: true })).rejects.toThrow(cause);
 });
 
 test("front matter that was mended for a no-break space says so, since quotes would not help", async () => {
   const pasted = "---\nname: notes\ndescription:\u00a0Takes notes\n---\n";
-  const cordon = await openFor(scratchUser({ "notes/SKILL.md": pasted }));
+  const cordon = await openFor(firstTimeUser({ "notes/SKILL.md": pasted }));
   expect(await cordon.show("./notes")).toMatchObject({
     description: "Takes notes",
     warnings: [expect.stringMatching(/SKILL.md:3: .*no-break space/)],
@@ -90,7 +90,7 @@ test("front matter that was mended for a no-break space says so, since quotes wo
 test("a plan with a byte order mark and CRLF runs the same", async () => {
   const plan = "goal: Résumé\ninput:\n  n: 2\nagents:\n  - name: a\n    skill: double\n";
   const saved = SAVED["a byte order mark and CRLF"](plan);
-  const cordon = await openFor(scratchUser({ ...DOUBLE, "a plan.yaml": plan, "é.yaml": saved }));
+  const cordon = await openFor(firstTimeUser({ ...DOUBLE, "a plan.yaml": plan, "é.yaml": saved }));
   const resultOf = async (file) => {
     const { goal, verdict, result } = await cordon.swarmRun({ plan: file, yes: true });
     return { goal, verdict, result };
@@ -102,7 +102,7 @@ test("a plan with a byte order mark and CRLF runs the same", async () => {
 
 test("an awkward folder and another locale give the same lock and the same run", async () => {
   const resultIn = async (name, variables) => {
-    const { root, project: source, env } = scratchUser(CLEAN, variables);
+    const { root, project: source, env } = firstTimeUser(CLEAN, variables);
     const project = join(root, name, "project");
     cpSync(source, project, { recursive: true });
     const user = { project, env: { ...env, CORDON_HOME: join(root, name, "state") } };
@@ -123,7 +123,7 @@ test("an awkward folder and another locale give the same lock and the same run",
 const inLatin1 = (folder, name) => Buffer.concat([Buffer.from(`${folder}/`), Buffer.from(name, "latin1")]);
 
 test.each(WORKSPACE_MODES)("with %s, a file named in Latin-1 is read, removed and restored", async (mode) => {
-  const user = scratchUser({ "old/sub/a.txt": "a" });
+  const user = firstTimeUser({ "old/sub/a.txt": "a" });
   Object.assign(user.env, modeVariables(user, mode));
   const file = inLatin1(join(user.project, "old/sub"), "café");
   writeFileSync(file, "mine");
@@ -136,7 +136,7 @@ test.each(WORKSPACE_MODES)("with %s, a file named in Latin-1 is read, removed an
 });
 
 test("a project named in Latin-1 is not called missing", async () => {
-  const user = scratchUser();
+  const user = firstTimeUser();
   const project = join(user.root, "link");
   mkdirSync(inLatin1(user.root, "café"));
   symlinkSync(inLatin1(user.root, "café"), project);

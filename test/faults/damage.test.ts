@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test } from "vitest";
 import { openCordon } from "../../src/index.js";
-import { cli, openFor, plainSkill, scratchUser } from "../support/cordon.js";
+import { cli, firstTimeUser, openFor, plainSkill } from "../support/cordon.js";
 import { scratchFolder } from "../support/scratch.js";
 import { treeState } from "../support/tree-state.js";
 import { AGENT_COMMANDS } from "./agent-commands.js";
@@ -13,7 +13,7 @@ const PAGE_BYTES = 4096;
 const RELEASED = readFileSync(join(import.meta.dirname, "../fixtures/format-1/state/cordon.db"));
 
 test("whichever page of the store is lost, a call gives the right answer or says to restore it", async () => {
-  const user = scratchUser();
+  const user = firstTimeUser();
   const answers = async (bytes) => {
     const cordon = await openCordon({
       project: user.project,
@@ -50,7 +50,7 @@ test.each([
   ["newer", (file) => new DatabaseSync(file).exec("pragma user_version = 999"), /newer Cordon[\s\S]*Upgrade/],
   ["corrupt", (file) => writeFileSync(file, RELEASED.subarray(0, 9000)), /malformed[\s\S]*backup/],
 ])("with a %s store a command runs nothing, and leaves the file alone", async (_, damage, message) => {
-  const user = scratchUser();
+  const user = firstTimeUser();
   const file = join(scratchFolder({ "cordon.db": "" }), "cordon.db");
   damage(file);
   const before = readFileSync(file);
@@ -63,7 +63,7 @@ test.each([
 });
 
 async function afterRun() {
-  const user = scratchUser({ notes: "old" });
+  const user = firstTimeUser({ notes: "old" });
   const cordon = await openFor(user, { yes: true });
   const { id } = await cordon.exec({ command: ["sh", "-c", "echo new > notes"] });
   const damage = (name, text) => writeFileSync(join(user.env.CORDON_HOME, "runs", id, name), text);
@@ -92,7 +92,7 @@ test("undo does not put a damaged copy in a file's place", async () => {
 });
 
 test("caches that a power cut emptied are made again", async () => {
-  const user = scratchUser(plainSkill("one", { "scripts/main.py": "print(1)\n" }));
+  const user = firstTimeUser(plainSkill("one", { "scripts/main.py": "print(1)\n" }));
   const run = async () => (await cli(user, ["run", "one", "--yes", "--json"])).json;
   await run();
   const cached = Object.entries(treeState(user.env.CORDON_HOME)).filter(

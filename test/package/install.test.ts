@@ -5,7 +5,7 @@ import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { SANDBOX } from "../../src/sandbox/backend.js";
-import { scratchUser } from "../support/cordon.js";
+import { firstTimeUser } from "../support/cordon.js";
 import { scratchFolder, writeTree } from "../support/scratch.js";
 
 const TIMEOUT_MS = 900_000;
@@ -31,7 +31,7 @@ async function copyOfCheckout() {
 }
 
 async function expectMainJob(command) {
-  const { project, env } = scratchUser({ "spent.csv": "category,amount\ntravel,2\ntravel,3\n" });
+  const { project, env } = firstTimeUser({ "spent.csv": "category,amount\ntravel,2\ntravel,3\n" });
   cpSync("examples/expense-report", join(project, "report"), { recursive: true });
   const args = ["run", "./report", "--yes", "--json", "--input", '{"file": "spent.csv"}'];
   expect(JSON.parse(await run(project, [command, ...args], env))).toMatchObject({
@@ -77,7 +77,7 @@ process.stdout.write(receipt.stdout);`,
     "es2023",
     "main.ts",
   ]);
-  expect(await run(app, ["node", "main.js"], scratchUser().env)).toBe("typed\n");
+  expect(await run(app, ["node", "main.js"], firstTimeUser().env)).toBe("typed\n");
 });
 
 test("globally, from a git URL", { timeout: TIMEOUT_MS }, async () => {

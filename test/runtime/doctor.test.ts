@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { explainSetupError } from "../../src/sandbox/linux/requirements.js";
 import { userWithBubblewrap } from "../support/bubblewrap.js";
-import { cli, openFor, scratchCordon, scratchUser } from "../support/cordon.js";
+import { cli, firstTimeUser, openFor, scratchCordon } from "../support/cordon.js";
 
 const SHARE_NETWORK = 'for w; do shift; [ "$w" = --unshare-net ] || set -- "$@" "$w"; done';
 const TOUCH = { command: ["touch", "ran"] };
@@ -63,7 +63,7 @@ test("probes that cannot run refuse the run", async () => {
 });
 
 test("the probes need no temporary folder, and no short path", async () => {
-  const user = scratchUser({}, { TMPDIR: "/nonexistent" });
+  const user = firstTimeUser({}, { TMPDIR: "/nonexistent" });
   user.env.CORDON_HOME = join(user.home, ".config", "long name ".repeat(15));
   expect((await cli(user, ["exec", "--yes", "--", "true"])).code).toBe(0);
 });
@@ -103,7 +103,7 @@ test.each([
 });
 
 test("a bubblewrap that the project put on PATH is not run", async () => {
-  const user = scratchUser({ "bin/bwrap": '#!/bin/sh\ntouch "$0.ran"\n' });
+  const user = firstTimeUser({ "bin/bwrap": '#!/bin/sh\ntouch "$0.ran"\n' });
   chmodSync(join(user.project, "bin/bwrap"), 0o755);
   user.env.PATH = `${user.project}/bin:${user.env.PATH}`;
   expect((await (await openFor(user, { yes: true })).exec({ command: ["true"] })).ok).toBe(true);

@@ -1,17 +1,19 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { expect, onTestFinished } from "vitest";
+import { expect, inject, onTestFinished } from "vitest";
 import { openApi } from "../../src/api/api.js";
 import { openServices } from "../../src/api/open.js";
 import { builtFile } from "../../src/config/index.js";
 import { openCordon } from "../../src/index.js";
+import { SHARED_CACHES } from "./build.js";
 import { storeVariable } from "./postgres.js";
 import { scratchFolder, writeTree } from "./scratch.js";
 
-/** A new user who trusts the skills that the test writes, and a project holding `files`. */
-export function scratchUser(files = {}, variables = {}) {
+/** A user who has never run Cordon and trusts the skills that the test writes, and a project holding `files`. */
+export function firstTimeUser(files = {}, variables = {}) {
   const root = scratchFolder();
   const home = writeTree(join(root, "home"), { ".config/cordon/cordon.yaml": `trustedSources: [${root}]\n` });
   const project = writeTree(join(root, "project"), files);
@@ -26,6 +28,15 @@ export function scratchUser(files = {}, variables = {}) {
   // Lets the whole suite be run against another bubblewrap.
   if (process.env.CORDON_BUBBLEWRAP) env.CORDON_BUBBLEWRAP ??= process.env.CORDON_BUBBLEWRAP;
   return { root, home, project, env };
+}
+
+/** The same, but with the caches that a first run would fill, which makes each test much quicker. */
+export function scratchUser(files = {}, variables = {}) {
+  const user = firstTimeUser(files, variables);
+  const state = join(user.root, "state");
+  mkdirSync(state, { mode: 0o700 });
+  for (const name of SHARED_CACHES) symlinkSync(join(inject("caches"), name), join(state, name));
+  return user;
 }
 
 /** Turns the scan off for a user, so that a test of containment gets as far as the sandbox. */

@@ -1,5 +1,5 @@
 // A real PostgreSQL server in a temporary folder, on loopback, for the tests and the benchmark.
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import {
@@ -14,6 +14,7 @@ import {
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
+import { promisify } from "node:util";
 
 const NOBODY = 65534;
 
@@ -45,9 +46,15 @@ export function createDatabase(serverUrl) {
   return serverUrl.replace(/postgres$/, name);
 }
 
-export function dropDatabase(url) {
+/** It must not block: a connection of the test's that is still logging in would hold it up for a minute. */
+export async function dropDatabase(url) {
   const [, server, name] = /^(.*\/)(\w+)$/.exec(url);
-  execFileSync(join(programFolder(), "dropdb"), ["--force", "--maintenance-db", `${server}postgres`, name]);
+  await promisify(execFile)(join(programFolder(), "dropdb"), [
+    "--force",
+    "--maintenance-db",
+    `${server}postgres`,
+    name,
+  ]);
 }
 
 /** With `fsync`, commits wait for the disk, as they do in use. */

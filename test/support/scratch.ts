@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
@@ -18,8 +18,13 @@ export function writeTree(root, files) {
 export function scratchFolder(files = {}, parent = tmpdir()) {
   const root = realpathSync(mkdtempSync(join(parent, "cordon-test-")));
   onTestFinished(() => {
-    execFileSync("chmod", ["-R", "u+rwX", root]);
-    execFileSync("rm", ["-rf", root]);
+    try {
+      rmSync(root, { recursive: true, force: true });
+    } catch {
+      // It holds a folder that cannot be entered, or a path too long for Node.
+      execFileSync("chmod", ["-R", "u+rwX", root]);
+      execFileSync("rm", ["-rf", root]);
+    }
   });
   return writeTree(root, files);
 }
