@@ -3,7 +3,7 @@
 import type { Connection, Gateway } from "../egress/index.js";
 import type { CordonError } from "../errors.js";
 import type { SandboxRequest, SandboxRun } from "../sandbox/index.js";
-import type { Settlement } from "../workspace/index.js";
+import type { ChangeReport } from "../workspace/index.js";
 import type { HomeFile } from "./home-output.js";
 import type { Receipt } from "./receipt.js";
 import type { ServerAnswer, Workload } from "./workload.js";
@@ -41,7 +41,7 @@ export type RunEvent =
   /** Sent as each connection is made. These are not kept, since `exited` has their totals. */
   | { type: "connection"; connection: Connection }
   | { type: "exited"; exit: Exit; connections: Connection[] }
-  | { type: "changes-applied"; settlement: Settlement; homeFiles: HomeFile[] }
+  | { type: "changes-applied"; changeReport: ChangeReport; homeFiles: HomeFile[] }
   | { type: "finished"; receipt: Receipt }
   | { type: "failed"; error: CordonError };
 

@@ -6,7 +6,7 @@ import { Refusal } from "../egress/index.js";
 import { CordonError, messageOf } from "../errors.js";
 import { isCollection, parseJson, stringifyJson } from "../json.js";
 import { backendFor, type SandboxRequest } from "../sandbox/index.js";
-import { NOTHING_TO_SETTLE } from "../workspace/index.js";
+import { NO_CHANGES } from "../workspace/index.js";
 import type { Authorization } from "./authorization.js";
 import { guessedDenials } from "./denials/guessed.js";
 import { loggedDenials } from "./denials/logged.js";
@@ -46,10 +46,10 @@ function failureOf(
   problem: string | undefined,
   masked: string[],
 ): CordonError | undefined {
-  const { outcome, settlement } = run;
+  const { outcome, changeReport } = run;
   const name = workload.tool ? `The tool ${workload.tool.name}` : "The command";
   const [cause] = denials.filter((denial) => denial.kind !== "write" || denial.guess);
-  const untouched = settlement.changes.length > 0 ? " Its changes were not applied." : "";
+  const untouched = changeReport.changes.length > 0 ? " Its changes were not applied." : "";
   if (outcome.stoppedBy === "cancel") {
     return new CordonError("CANCELLED", `${name} was cancelled.${untouched}`, { fix: "Run it again." });
   }
@@ -57,7 +57,7 @@ function failureOf(
     const message = `${name} was stopped because ${outcome.exposed} came into its view and could not be hidden.`;
     return new CordonError("PROTECTED_PATH", message + untouched, { fix: "Run it again." });
   }
-  if (cause && (outcome.stoppedBy || settlement.cutShort)) {
+  if (cause && (outcome.stoppedBy || changeReport.cutShort)) {
     return new CordonError(
       "LIMIT_EXCEEDED",
       `${name} was stopped at its limit, ${cause.target}.${untouched}`,
@@ -84,7 +84,7 @@ function failureOf(
       },
     );
   }
-  const { shortfall } = settlement;
+  const { shortfall } = changeReport;
   if (shortfall) return new CordonError(shortfall.code, shortfall.message, shortfall);
   if (problem === undefined) return undefined;
   return new CordonError("RUN_FAILED", `${name} ${problem}.`, {
@@ -98,7 +98,7 @@ function processReceipt(
   { sandbox, tmpReadyAt, answer }: ProcessExit,
   warnings: string[],
 ): Receipt {
-  const { id, outcome, settlement, permissions, level } = run;
+  const { id, outcome, changeReport, permissions, level } = run;
   const { output, problem } = parseOutput(workload, run);
   const guesses = outcome.exitCode !== 0 && sandbox.plan ? guessedDenials(run, sandbox.plan, host) : [];
   const logged = sandbox.plan ? loggedDenials(run, sandbox.plan, host) : [];
@@ -117,7 +117,7 @@ function processReceipt(
   const masked = valuesToMask(permissions.env, host.env);
   const inHome = reportHomeFiles(run.homeFiles ?? [], mentionedPaths(workload, run));
   const failure = failureOf(workload, run, denials, problem, masked) ?? misplaced ?? inHome.error;
-  const { shortfall } = settlement;
+  const { shortfall } = changeReport;
   const receipt: Receipt = {
     id,
     ok: failure === undefined,
@@ -128,10 +128,10 @@ function processReceipt(
     output,
     stdout: outcome.stdout,
     stderr: outcome.stderr,
-    changes: settlement.changes,
-    applied: settlement.applied,
-    held: settlement.held,
-    discarded: settlement.discarded,
+    changes: changeReport.changes,
+    applied: changeReport.applied,
+    held: changeReport.held,
+    discarded: changeReport.discarded,
     denials,
     connections: run.connections.map(forReceipt),
     usage: outcome.usage,
@@ -146,10 +146,10 @@ function processReceipt(
     warnings: [
       ...warnings,
       ...privateOutputWarnings(workload, run, host, tmpReadyAt),
-      ...settlement.warnings,
+      ...changeReport.warnings,
       ...(failure && failure === inHome.error ? [] : inHome.warnings),
       // A failure of the command's own is the error, and must not hide that its changes are waiting.
-      ...(shortfall && failure?.message !== shortfall.message && settlement.held.length === 0
+      ...(shortfall && failure?.message !== shortfall.message && changeReport.held.length === 0
         ? [`${shortfall.message} ${shortfall.fix}`]
         : []),
       ...(level === 1 ? ["Level 1: this ran with no sandbox, with all your files and network."] : []),
@@ -186,13 +186,13 @@ export function receiptFrom(authorization: Authorization, events: RunEvent[]): R
   if (exited === undefined) throw new Error("the run has not ended");
   const { exit, connections } = exited;
   if (exit.kind === "process") {
-    const { settlement = NOTHING_TO_SETTLE, homeFiles } = eventsOfType(events, "changes-applied")[0] ?? {};
+    const { changeReport = NO_CHANGES, homeFiles } = eventsOfType(events, "changes-applied")[0] ?? {};
     const run = {
       ...exit.request,
       id,
       reference: workload.reference,
       outcome: exit.sandbox.outcome,
-      settlement,
+      changeReport,
       connections,
       homeFiles,
     };

@@ -42,9 +42,9 @@ export class Run implements AsyncDisposable {
       const { caller, workload, account, settings } = this.#authorization;
       const services = this.#services;
       if (exit.kind === "process") {
-        const settlement = await exit.sandbox.settle();
-        await this.#emit({ type: "changes-applied", settlement, homeFiles: keepHomeFiles(exit.request) });
-        track(services, sweep(services, caller, settings, settlement.storedBytes));
+        const changeReport = await exit.sandbox.applyChanges();
+        await this.#emit({ type: "changes-applied", changeReport, homeFiles: keepHomeFiles(exit.request) });
+        track(services, sweep(services, caller, settings, changeReport.storedBytes));
       }
       const receipt = receiptFrom(this.#authorization, this.#events);
       await this.#emit({ type: "finished", receipt });

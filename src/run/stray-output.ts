@@ -139,7 +139,7 @@ export function misplacedOutput(
   host: Host,
 ): CordonError | undefined {
   const { skill } = workload;
-  const { discarded, changes } = run.settlement;
+  const { discarded, changes } = run.changeReport;
   const kept = discarded.filter(({ keptAt }) => keptAt !== undefined);
   if (skill === undefined || kept.length === 0) return undefined;
   const inSkill = (path: string): string[] =>

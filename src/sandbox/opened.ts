@@ -1,6 +1,6 @@
 // What every back end gives for a sandbox that has started.
 import { join } from "node:path";
-import { type Layer, type Settlement, settle } from "../workspace/index.js";
+import { applyChanges, type ChangeReport, type Layer } from "../workspace/index.js";
 import type { HostFacts } from "./host/facts.js";
 import { findHostProgram } from "./host/programs.js";
 import type { LayerMode } from "./linux/bubblewrap.js";
@@ -23,7 +23,7 @@ export interface OpenSandbox {
   layers: Layer[];
   disk: DiskUse;
   /** Records the file changes, and applies them if asked. Call it only once the sandbox has ended. */
-  settle(apply: boolean): Promise<Settlement>;
+  applyChanges(apply: boolean): Promise<ChangeReport>;
   /** The secret that came into view and could not be hidden, for which the sandbox was killed. */
   exposed(): string | undefined;
   /** Present when folders are not at their own paths. */
@@ -43,17 +43,17 @@ export function diskUseOf(plan: SandboxPlan, layers: Layer[], holders: string[])
   };
 }
 
-export function settlerOf(run: {
+export function changeApplierOf(run: {
   host: Host;
   request: SandboxRequest;
   facts: HostFacts;
   plan: SandboxPlan;
   layers: Layer[];
   startedNs: bigint;
-}): OpenSandbox["settle"] {
+}): OpenSandbox["applyChanges"] {
   const { host, request, facts, plan, layers, startedNs } = run;
   return (apply) =>
-    settle({
+    applyChanges({
       home: host.cordonHome,
       folder: request.folder,
       project: host.project,

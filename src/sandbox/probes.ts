@@ -123,7 +123,7 @@ export async function runProbes(
     const { stdout, stderr } = run.outcome;
     if (!stdout.startsWith(control.port) || !stdout.includes("\n"))
       throw couldNotRun("in the sandbox", stderr);
-    const { changes } = await run.settle();
+    const { changes } = await run.applyChanges();
     const { worked } = attemptsIn(stdout);
     // A run that is stopped applies nothing, so what counts is what it would have applied.
     if (changes.some(({ path }) => path === PROTECTED_FILE)) worked.add("protected");

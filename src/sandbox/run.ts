@@ -1,4 +1,4 @@
-import { NOTHING_TO_SETTLE, type Settlement } from "../workspace/index.js";
+import { type ChangeReport, NO_CHANGES } from "../workspace/index.js";
 import { openSandbox } from "./backend.js";
 import type { LayerMode } from "./linux/bubblewrap.js";
 import type { SandboxPlan } from "./plan.js";
@@ -14,7 +14,7 @@ export interface SandboxRun {
   /** A sandbox that was kept ready served it. */
   warm?: true;
   /** Records the run's file changes, and applies them unless it was a dry run or was cut off. */
-  settle(): Promise<Settlement>;
+  applyChanges(): Promise<ChangeReport>;
   /** Frees what the run alone used. Call it once, last. */
   dispose(): Promise<void>;
 }
@@ -42,7 +42,7 @@ export async function runInSandbox(
     throw error;
   });
   const apply = !request.dryRun && ranToItsEnd(outcome);
-  const settle = async (): Promise<Settlement> =>
-    outcome.stoppedBy === "diskMb" ? NOTHING_TO_SETTLE : sandbox.settle(apply);
-  return { outcome, plan, layerMode, settle, dispose };
+  const applyChanges = async (): Promise<ChangeReport> =>
+    outcome.stoppedBy === "diskMb" ? NO_CHANGES : sandbox.applyChanges(apply);
+  return { outcome, plan, layerMode, applyChanges, dispose };
 }

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { availableParallelism, constants, tmpdir } from "node:os";
 import { CordonError, systemCodeOf } from "../errors.js";
-import { NOTHING_TO_SETTLE } from "../workspace/index.js";
+import { NO_CHANGES } from "../workspace/index.js";
 import { environmentFor } from "./environment.js";
 import { sampleProcesses, signalProcess } from "./host/processes.js";
 import { pathFolders } from "./host/programs.js";
@@ -62,7 +62,7 @@ export async function openUnsandboxed(host: Host, request: SandboxRequest): Prom
     layers: [],
     exposed: () => undefined,
     disk: { folders: [], baseMb: 0 },
-    settle: async () => NOTHING_TO_SETTLE,
+    applyChanges: async () => NO_CHANGES,
     dispose: () => removeTree(request.folder),
   };
 }

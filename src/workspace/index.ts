@@ -1,3 +1,4 @@
+export { type ChangeReport, NO_CHANGES } from "./apply-changes.js";
 export { askGit, followPointer, type Git, objectId, withSkipBits } from "./host-git.js";
 export { runsWithIntents } from "./intent.js";
 export { type Change, hasJournal, isApplied, type Journal, loadJournal } from "./journal.js";
@@ -9,9 +10,8 @@ export {
   prepareOverlay,
   type StandIn,
 } from "./layers.js";
-export { prepareCopy, recover, revisit, settle } from "./off-loop.js";
+export { applyChanges, prepareCopy, recover, revisit } from "./off-loop.js";
 export { describeChanges, explainObstacles, type FileChange, obstacleFix } from "./report.js";
 export type { ApplyOptions, Revisited } from "./revisit.js";
-export { NOTHING_TO_SETTLE, type Settlement } from "./settle.js";
 export { type JournalSummary, readSummary } from "./summary.js";
 export { readVersion, type Unshown } from "./versions.js";

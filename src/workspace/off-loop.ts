@@ -5,6 +5,7 @@ import { type BigIntStats, opendirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { builtFile } from "../config/index.js";
 import { CordonError, type ErrorReport, isDiskFull, messageOf } from "../errors.js";
+import { type ApplyChangesOptions, type ChangeReport, NO_CHANGES } from "./apply-changes.js";
 import { databaseNameOf } from "./databases.js";
 import { type FileState, inodeOf } from "./file-state.js";
 import { runsWithIntents } from "./intent.js";
@@ -16,7 +17,6 @@ import { ownOpenFiles } from "./open-files.js";
 import { WORKSPACE_OPERATIONS } from "./operations.js";
 import { isOpaque } from "./read-layer.js";
 import type { Revisit } from "./revisit.js";
-import { NOTHING_TO_SETTLE, type Settlement, type SettleOptions } from "./settle.js";
 import { absolute } from "./together.js";
 import { interruptedIn, type Recovery, type RunPlace } from "./transaction.js";
 
@@ -123,9 +123,9 @@ async function explainFailure(
   });
 }
 
-export async function settle(options: SettleOptions): Promise<Settlement> {
+export async function applyChanges(options: ApplyChangesOptions): Promise<ChangeReport> {
   try {
-    return await run("settle", options, ({ countLayer }) =>
+    return await run("applyChanges", options, ({ countLayer }) =>
       options.layers.every(
         (layer) =>
           layer.mount.changes === "drop" ||
@@ -136,7 +136,7 @@ export async function settle(options: SettleOptions): Promise<Settlement> {
     const layers = options.layers.filter(({ mount }) => mount.changes === "apply");
     if (hasJournal(options.folder)) throw await explainFailure(options, "apply", error);
     if (layers.length === 0) throw error;
-    return { ...NOTHING_TO_SETTLE, shortfall: keepLayers({ ...options, layers }, error).toJSON() };
+    return { ...NO_CHANGES, shortfall: keepLayers({ ...options, layers }, error).toJSON() };
   }
 }
 

@@ -3,10 +3,10 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect } from "vitest";
+import { applyChanges } from "../../src/workspace/apply-changes.js";
 import { hasJournal } from "../../src/workspace/index.js";
 import { copyFolder } from "../../src/workspace/layers.js";
 import { revisit } from "../../src/workspace/revisit.js";
-import { settle } from "../../src/workspace/settle.js";
 import { openFor, scratchUser, withoutScan } from "../support/cordon.js";
 import { scratchFolder, writeTree } from "../support/scratch.js";
 import { treeState } from "../support/tree-state.js";
@@ -102,7 +102,7 @@ function inCopy(root, steps, meanwhile = () => {}) {
     edit(fs, layer.folder, steps);
     const wanted = treeState(layer.folder);
     const startedNs = meanwhile() ?? 2n ** 63n;
-    const { held } = await settle({
+    const { held } = await applyChanges({
       ...{ home: root, folder, project, layers: [layer], startedNs },
       ...{
         mountPoints: [],

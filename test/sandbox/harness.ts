@@ -82,9 +82,9 @@ export async function sandboxed(
     },
     { stdin: JSON.stringify(given), result: true, onOutput },
   );
-  const settlement = await run.settle();
+  const changeReport = await run.applyChanges();
   await run.dispose();
-  return { ...run.outcome, ...settlement, layerMode: run.layerMode };
+  return { ...run.outcome, ...changeReport, layerMode: run.layerMode };
 }
 
 /** The control: the same handler as an ordinary process in the project. */

@@ -4,7 +4,7 @@ import type { Connection } from "../../egress/index.js";
 import { shellWord } from "../../errors.js";
 import { type LimitName, limitsSchema, maskedPrograms, type Permissions } from "../../policy/index.js";
 import type { Outcome } from "../../sandbox/index.js";
-import type { FileChange, Settlement } from "../../workspace/index.js";
+import type { ChangeReport, FileChange } from "../../workspace/index.js";
 import type { HomeFile } from "../home-output.js";
 
 export interface Denial {
@@ -27,7 +27,7 @@ export interface Ended {
   permissions: Permissions;
   level: number;
   outcome: Outcome;
-  settlement: Settlement;
+  changeReport: ChangeReport;
   connections: Connection[];
   homeFiles?: HomeFile[];
 }
@@ -68,18 +68,18 @@ function discardedDenial(run: Ended, { path, keptAt }: FileChange, resultFix?: s
 
 /** `resultFix` is the advice for a run that wrote its result in the skill's own folder. */
 export function observedDenials(run: Ended, resultFix?: string): Denial[] {
-  const { outcome, settlement } = run;
+  const { outcome, changeReport } = run;
   const limits: LimitName[] = [
     ...(outcome.stoppedBy && outcome.stoppedBy !== "cancel" ? [outcome.stoppedBy] : []),
     ...(outcome.outOfProcesses ? (["processes"] as const) : []),
-    ...(settlement.cutShort ? (["fileMb"] as const) : []),
+    ...(changeReport.cutShort ? (["fileMb"] as const) : []),
   ];
   const masked =
     outcome.unstartable === "EACCES" && run.level > 1 ? programDenial(run, run.command[0] ?? "") : undefined;
   return [
     ...[...new Set(limits)].map((limit) => limitDenial(run, limit)),
     ...(masked ? [masked] : []),
-    ...settlement.fixes.map(({ path, fix }): Denial => ({ kind: "write", target: path, fix })),
-    ...settlement.discarded.slice(0, MAX_DENIALS).map((change) => discardedDenial(run, change, resultFix)),
+    ...changeReport.fixes.map(({ path, fix }): Denial => ({ kind: "write", target: path, fix })),
+    ...changeReport.discarded.slice(0, MAX_DENIALS).map((change) => discardedDenial(run, change, resultFix)),
   ];
 }

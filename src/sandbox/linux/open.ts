@@ -11,7 +11,7 @@ import {
 } from "../../workspace/index.js";
 import { gatherFacts } from "../host/facts.js";
 import { watchForSecrets } from "../host/late-secrets.js";
-import { diskUseOf, type OpenSandbox, type StartOptions, settlerOf } from "../opened.js";
+import { changeApplierOf, diskUseOf, type OpenSandbox, type StartOptions } from "../opened.js";
 import { planSandbox } from "../plan.js";
 import { removeIfEmpty, removeTree } from "../remove-tree.js";
 import type { Host, SandboxRequest } from "../request.js";
@@ -94,7 +94,7 @@ export async function openBubblewrap(
         layers.map((layer) => layer.folder),
       ),
       exposed: watchForSecrets({ facts, plan, layers, launched, startedNs }),
-      settle: settlerOf({ host, request, facts, plan, layers, startedNs }),
+      applyChanges: changeApplierOf({ host, request, facts, plan, layers, startedNs }),
       dispose: () => disposeFolder(folder, prepared, launched.gone),
     };
   };

@@ -5,7 +5,7 @@ import { CordonError } from "../../errors.js";
 import { hasJournal } from "../../workspace/index.js";
 import { gatherFacts } from "../host/facts.js";
 import { watchForSecrets } from "../host/late-secrets.js";
-import { diskUseOf, type OpenSandbox, type StartOptions, settlerOf } from "../opened.js";
+import { changeApplierOf, diskUseOf, type OpenSandbox, type StartOptions } from "../opened.js";
 import { planSandbox, type SandboxPlan } from "../plan.js";
 import { removeTree } from "../remove-tree.js";
 import type { Host, SandboxRequest } from "../request.js";
@@ -61,7 +61,14 @@ export async function openSeatbelt(
       limits: plan.limits,
       result: options.result,
     });
-    const settle = settlerOf({ host, request, facts, plan, layers, startedNs: options.startedNs });
+    const applyChanges = changeApplierOf({
+      host,
+      request,
+      facts,
+      plan,
+      layers,
+      startedNs: options.startedNs,
+    });
     return {
       launched,
       plan,
@@ -69,9 +76,9 @@ export async function openSeatbelt(
       layers,
       disk: diskUseOf(plan, layers, [view.root]),
       exposed: watchForSecrets({ facts, plan, layers, launched, startedNs: options.startedNs }),
-      settle(apply) {
+      applyChanges(apply) {
         takeLayersOut(view);
-        return settle(apply);
+        return applyChanges(apply);
       },
       relocateInput: (json) => relocateInput(json, plan, view),
       violations: (outcome) => loggedViolations(tag, outcome),

@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import { setImmediate as afterPolling } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { Limits } from "../../policy/index.js";
-import { NOTHING_TO_SETTLE } from "../../workspace/index.js";
+import { NO_CHANGES } from "../../workspace/index.js";
 import { openSandbox } from "../backend.js";
 import type { Ending } from "../linux/launch.js";
 import type { OpenSandbox } from "../opened.js";
@@ -135,10 +135,10 @@ export class Worker {
       plan: sandbox.plan,
       layerMode: sandbox.layerMode,
       warm: true,
-      settle: async () =>
+      applyChanges: async () =>
         wrote && outcome.stoppedBy !== "diskMb"
-          ? sandbox.settle(whole)
-          : { ...NOTHING_TO_SETTLE, applied: whole },
+          ? sandbox.applyChanges(whole)
+          : { ...NO_CHANGES, applied: whole },
       dispose: async () => dispose(),
     };
   }

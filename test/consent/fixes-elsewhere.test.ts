@@ -3,12 +3,12 @@ import { execFileSync } from "node:child_process";
 import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { builtFile } from "../../../src/config/index.js";
-import { shellWord } from "../../../src/errors.js";
-import { DOUBLE, draft, installed, skillFiles } from "../../evolution/support.js";
-import { connect } from "../../mcp/clients.js";
-import { openFor, scratchUser } from "../../support/cordon.js";
-import { writeTree } from "../../support/scratch.js";
+import { builtFile } from "../../src/config/index.js";
+import { shellWord } from "../../src/errors.js";
+import { DOUBLE, draft, installed, skillFiles } from "../evolution/support.js";
+import { connect } from "../mcp/clients.js";
+import { openFor, scratchUser } from "../support/cordon.js";
+import { writeTree } from "../support/scratch.js";
 
 const CORDON = `cordon() { ${[process.execPath, builtFile("cli.js")].map(shellWord).join(" ")} "$@"; }`;
 const fixOf = (call) => call.then(expect.unreachable, (error) => error.fix);

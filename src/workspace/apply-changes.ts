@@ -15,7 +15,7 @@ import { setDate } from "./steps.js";
 import { readSummary } from "./summary.js";
 import { transact, withFolders } from "./transaction.js";
 
-export interface Settlement {
+export interface ChangeReport {
   /** Applied, or waiting for `cordon apply` when `applied` is false. */
   changes: FileChange[];
   applied: boolean;
@@ -33,7 +33,7 @@ export interface Settlement {
   warnings: string[];
 }
 
-export const NOTHING_TO_SETTLE: Settlement = {
+export const NO_CHANGES: ChangeReport = {
   changes: [],
   applied: false,
   held: [],
@@ -44,7 +44,7 @@ export const NOTHING_TO_SETTLE: Settlement = {
   warnings: [],
 };
 
-export interface SettleOptions extends EndedRun {
+export interface ApplyChangesOptions extends EndedRun {
   /** The folders that the sandbox made for these, inside the skill, are no writes of the skill's. */
   mountPoints: string[];
   outputFolder?: string;
@@ -52,7 +52,7 @@ export interface SettleOptions extends EndedRun {
   apply: boolean;
 }
 
-function setAside(layer: Layer, { startedNs, mountPoints, outputFolder }: SettleOptions): FileChange[] {
+function setAside(layer: Layer, { startedNs, mountPoints, outputFolder }: ApplyChangesOptions): FileChange[] {
   const root = layer.mount.path;
   const entries = readLayer(layer, MAX_CHANGES);
   const differences = compareLayer(layer, entries, startedNs).differences.flatMap((change) => {
@@ -84,7 +84,7 @@ function markBlocked(folder: string, journal: Journal, blocked: (Blocked & { id?
   if (blocked.length > 0) saveJournal(folder, journal);
 }
 
-function settleChanges(options: SettleOptions, read: Map<Layer, LayerEntry[]>): Settlement {
+function recordAndApply(options: ApplyChangesOptions, read: Map<Layer, LayerEntry[]>): ChangeReport {
   const { folder, project, fileLimitBytes } = options;
   const { journal, warnings } = recordChanges(options, read);
   const cutShort = journal.changes.some(
@@ -112,7 +112,7 @@ function settleChanges(options: SettleOptions, read: Map<Layer, LayerEntry[]>): 
   const held = describeChanges([...having("held"), ...blocked.filter((one) => !("id" in one))], project);
   const run = basename(folder);
   return {
-    ...NOTHING_TO_SETTLE,
+    ...NO_CHANGES,
     changes: describeChanges(having("pending", "applied"), project),
     applied: applies && blocked.length === 0 && !failure,
     held,
@@ -124,12 +124,12 @@ function settleChanges(options: SettleOptions, read: Map<Layer, LayerEntry[]>): 
   };
 }
 
-export async function settle(options: SettleOptions): Promise<Settlement> {
+export async function applyChanges(options: ApplyChangesOptions): Promise<ChangeReport> {
   const layersThat = (changes: string): Layer[] =>
     options.layers.filter(({ mount }) => mount.changes === changes);
   const read = new Map(layersThat("apply").map((layer) => [layer, readLayer(layer, MAX_CHANGES)]));
   const discarded = layersThat("report").flatMap((layer) => setAside(layer, options));
   const roots = [...read].flatMap(([{ mount }, entries]) => (entries.length > 0 ? mount.path : []));
-  if (roots.length === 0) return { ...NOTHING_TO_SETTLE, applied: options.apply, discarded };
-  return { ...(await withFolders(options.home, roots, () => settleChanges(options, read))), discarded };
+  if (roots.length === 0) return { ...NO_CHANGES, applied: options.apply, discarded };
+  return { ...(await withFolders(options.home, roots, () => recordAndApply(options, read))), discarded };
 }

@@ -2,9 +2,9 @@
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { skillFiles } from "../../evolution/support.js";
-import { cli, openFor, pythonSkill, scratchCordon } from "../../support/cordon.js";
-import { scratchFolder, writeTree } from "../../support/scratch.js";
+import { skillFiles } from "../evolution/support.js";
+import { cli, openFor, pythonSkill, scratchCordon } from "../support/cordon.js";
+import { scratchFolder, writeTree } from "../support/scratch.js";
 
 const SOURCE = "def main(n=0):\n    return n\n";
 const skill = (permissions = { env: ["TZ"] }, source = SOURCE) => pythonSkill("s", source, { permissions });

@@ -1,12 +1,12 @@
 // A request or a proposal shows what a yes grants, and the log says who gave it.
 import { userInfo } from "node:os";
 import { expect, test } from "vitest";
-import { startConsole } from "../../console/browser.js";
-import { DOUBLE, draft, evolving, installed } from "../../evolution/support.js";
-import { connect, YES } from "../../mcp/clients.js";
-import { cli, openFor, plainSkill, pythonSkill, scratchCordon, scratchUser } from "../../support/cordon.js";
-import { scratchFolder } from "../../support/scratch.js";
-import { answering, atTerminal } from "../../support/terminal.js";
+import { startConsole } from "../console/browser.js";
+import { DOUBLE, draft, evolving, installed } from "../evolution/support.js";
+import { connect, YES } from "../mcp/clients.js";
+import { cli, openFor, plainSkill, pythonSkill, scratchCordon, scratchUser } from "../support/cordon.js";
+import { scratchFolder } from "../support/scratch.js";
+import { answering, atTerminal } from "../support/terminal.js";
 
 const requestOf = (call) => call.then(expect.unreachable, (error) => error.details.requestId);
 const TZ = { key: "env", value: "TZ" };
