@@ -1,19 +1,27 @@
 // Which files of a shared folder hold secrets. Names are compared in any case: on a Mac, `.ENV` is `.env`.
+import { hasSecretValue } from "./secret-values.js";
 
 /** What a run gets in place of a file with secrets: nothing, or the same settings with the secrets masked. */
 export type Concealment = { masked?: string };
 
-const ENV_FILE = String.raw`\.env([.-].*)?|.+\.env|\.envrc(\..*)?|\.dev\.vars(\..*)?`;
+const ENV_FILE = String.raw`\.env([._-].*)?|.+\.env|\.envrc(\..*)?|\.dev\.vars(\..*)?`;
 const CREDENTIALS = String.raw`[._]netrc|\.git-credentials|\.pgpass|\.pypirc|\.s3cfg|\.boto|\.vault-token|credentials\.tfrc\.json`;
 const KEY_STORE = String.raw`.*\.(tfstate(\..*)?|p12|pfx|jks|keystore|ppk|kdbx)`;
 const KEY_FILE = String.raw`.*\.(pem|key|p8|pk8|asc|priv)|id_[^.]+|.*[_-](rsa|dsa|ecdsa|ed25519|key)`;
-const ACCOUNT_FILE = String.raw`(.*(credential|secret|service.?account|adminsdk|key).*|auth|token|.+-[\da-f]{12})\.json`;
+const ACCOUNT_FILE = String.raw`(.*(cred|secret|account|adminsdk|key|gcp|gcloud|google|firebase).*|(.*[._-])?sa([._-].*)?|auth|token|.+-[\da-f]{12})\.json`;
+const SECRETS_FILE = String.raw`\.?secrets?([._-](local|dev|development|staging|prod|production))?\.(ya?ml|json|toml)`;
+const VALUES_FILE = String.raw`.*\.tfvars(\.json)?|(.*[._-])?(secrets?|credentials|creds)([._-].*)?\.(ya?ml|json|toml)`;
 const SETTINGS_FILE = String.raw`\.npmrc|\.yarnrc(\.yml)?|\.gitconfig|config(\.worktree)?`;
 
 const named = (...patterns: string[]): RegExp => new RegExp(`^(${patterns.join("|")})$`, "is");
 const [IS_ENV, ALWAYS] = [named(ENV_FILE), named(ENV_FILE, CREDENTIALS, KEY_STORE)];
 const [IS_KEY, IS_ACCOUNT, IS_SETTINGS] = [named(KEY_FILE), named(ACCOUNT_FILE), named(SETTINGS_FILE)];
-const ANY = named(ENV_FILE, CREDENTIALS, KEY_STORE, KEY_FILE, ACCOUNT_FILE, SETTINGS_FILE);
+const [IS_SECRETS, IS_VALUES] = [named(SECRETS_FILE), named(VALUES_FILE)];
+const ANY = named(ENV_FILE, CREDENTIALS, KEY_STORE, KEY_FILE, ACCOUNT_FILE, VALUES_FILE, SETTINGS_FILE);
+
+/** The name of the file of which this one is an editor's or a person's backup, or else its own. */
+const originalName = (name: string): string =>
+  name.replace(/^#(.+)#$/s, "$1").replace(/(\.(bak|backup|old|orig|save))?~?$/i, "");
 
 /** Folders in which a file of any name may be a secret. */
 const TOOL_FOLDER = /\/\.(ssh|aws|kube|docker|cargo|gem|git|git\/git-crypt\/keys)$/i;
@@ -26,6 +34,7 @@ const PUBLIC =
 const PRIVATE_KEY = /-{4,5} ?BEGIN [A-Z\d ]*PRIVATE KEY|^PuTTY-User-Key-File|^AGE-SECRET-KEY-/m;
 const PUBLIC_KEY_OR_ARCHIVE = /^PK|-----BEGIN [A-Z\d ]*(PUBLIC KEY|CERTIFICATE)|^(ssh|ecdsa)-\S+ AAAA/;
 const ACCOUNT_FIELD = /"(private_key|client_secret|(refresh|access|identity)_?token|auth)"\s*:\s*"[^"]{8}/i;
+const ACCOUNT_KEY = /"private_?key"\s*:\s*"-----BEGIN/i;
 /** A `.key` that is longer is a document. A shorter one in no known format is taken for a raw key, as Rails' is. */
 const MAX_RAW_KEY_BYTES = 8192;
 
@@ -37,9 +46,13 @@ export const USUAL_SECRET_NAMES = `.env .env.local .env.development .env.develop
   .env.production.local .env.staging .env.test .env.test.local .envrc prod.env secrets.env .netrc .npmrc .pypirc
   .git-credentials id_rsa id_ed25519 terraform.tfstate terraform.tfstate.backup`.split(/\s+/);
 
-/** A quick test of a file's name, which every file that `concealmentOf` conceals passes. */
+/** A quick test of a file's name, which every file that is concealed for its name passes. */
 export const mayHoldSecrets = (folder: string, name: string): boolean =>
-  ANY.test(name) || TOOL_FOLDER.test(folder);
+  ANY.test(originalName(name)) || TOOL_FOLDER.test(folder);
+
+/** A service account's key may be in a JSON file of any name, but it is always of about one size. */
+export const isJsonFile = (name: string): boolean => /\.json$/i.test(name);
+export const hasAccountKeySize = (bytes: number): boolean => bytes >= 1200 && bytes <= 4500;
 
 /** Whether a file of this name holds variables, or is the template of one that does. */
 export const isEnvFile = (name: string): boolean => IS_ENV.test(name);
@@ -78,9 +91,15 @@ export function unmaskSettings(edited: string, original: string): string {
   return edited.split("\n").map(restore).join("\n");
 }
 
+function holdsCredentials(path: string, name: string, text: string): boolean {
+  if (IS_VALUES.test(name)) return PRIVATE_KEY.test(text) || hasSecretValue(text, IS_SECRETS.test(name));
+  const isAccount = IS_ACCOUNT.test(name) || /\/\.docker\/config\.json$/i.test(path);
+  return ACCOUNT_KEY.test(text) || (isAccount && ACCOUNT_FIELD.test(text));
+}
+
 /** How level 3 conceals the file at an absolute path, if it does. `read` is called only when the name leaves doubt. */
 export function concealmentOf(path: string, read: () => string): Concealment | undefined {
-  const name = path.slice(path.lastIndexOf("/") + 1);
+  const name = originalName(path.slice(path.lastIndexOf("/") + 1));
   if (TOOL_CREDENTIALS.test(path)) return {};
   if (IS_SETTINGS.test(name)) {
     const text = read();
@@ -92,8 +111,8 @@ export function concealmentOf(path: string, read: () => string): Concealment | u
   // A branch may have any name.
   if (/\/\.git\/(.*\/)?refs\//is.test(path)) return undefined;
   if (ALWAYS.test(name)) return PUBLIC.test(name) ? undefined : {};
-  if (IS_ACCOUNT.test(name) || /\/\.docker\/config\.json$/i.test(path))
-    return !PUBLIC.test(name) && ACCOUNT_FIELD.test(read()) ? {} : undefined;
+  if (IS_VALUES.test(name) || isJsonFile(name))
+    return !PUBLIC.test(name) && holdsCredentials(path, name, read()) ? {} : undefined;
   if (!IS_KEY.test(name) && !/\/\.ssh\/[^/]+$/i.test(path)) return undefined;
   const text = read();
   const isRawKey = /\.(key|pk8)$/i.test(name) && text.length <= MAX_RAW_KEY_BYTES;

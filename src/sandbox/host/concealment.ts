@@ -13,7 +13,9 @@ import { basename, dirname } from "node:path";
 import { systemCodeOf } from "../../errors.js";
 import {
   concealmentOf,
+  hasAccountKeySize,
   isEnvFile,
+  isJsonFile,
   isWithin,
   MAX_SECRET_FILE_BYTES,
   mayHoldSecrets,
@@ -66,6 +68,14 @@ function secretAt(name: string, path: string): HostEntry | undefined {
   }
 }
 
+const mayBeAccountKey = (path: string, kind: EntryKind): boolean =>
+  kind.isFile() &&
+  isJsonFile(path) &&
+  hasAccountKeySize(statSync(path, { throwIfNoEntry: false })?.size ?? 0);
+
+const isEnvironment = (folder: string): boolean =>
+  ["pyvenv.cfg", "conda-meta"].some((mark) => existsSync(`${folder}/${mark}`));
+
 /** Gives a test of the entries below `root`. For a link, the entry to hide is the one that it leads to. */
 export function concealerFor(root: string, { strict, gitAllowed, denied = [] }: Hiding) {
   const isDenied = pathMatcher(denied);
@@ -74,7 +84,8 @@ export function concealerFor(root: string, { strict, gitAllowed, denied = [] }: 
     // A read-only mount does not stop a run from talking to a host process through a socket or a FIFO.
     if (!kind.isFile() && !kind.isDirectory() && !kind.isSymbolicLink()) return { path, folder: false };
     const isNamed = isDenied(path) || (strict && !gitAllowed && /^\.git$/i.test(name));
-    if (!isNamed && !(strict && mayHoldSecrets(dirname(path), name))) return undefined;
+    const isSuspect = strict && (mayHoldSecrets(dirname(path), name) || mayBeAccountKey(path, kind));
+    if (!isNamed && !isSuspect) return undefined;
 
     if (kind.isSymbolicLink() && !existsSync(path)) return undefined;
     const real = kind.isSymbolicLink() ? realpathSync.native(path) : path;
@@ -82,7 +93,7 @@ export function concealerFor(root: string, { strict, gitAllowed, denied = [] }: 
     if (!isWithin(real, root)) return undefined;
     if (isNamed) return { path: real, folder: target.isDirectory() };
     if (target.isFile()) return secretAt(path, real);
-    const holdsVariables = name.startsWith(".") && isEnvFile(name) && !existsSync(`${real}/pyvenv.cfg`);
+    const holdsVariables = name.startsWith(".") && isEnvFile(name) && !isEnvironment(real);
     return target.isDirectory() && holdsVariables ? { path: real, folder: true } : undefined;
   };
 }

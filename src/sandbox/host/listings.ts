@@ -2,7 +2,7 @@
 
 import { type Dirent, readdirSync, statfsSync, statSync } from "node:fs";
 import { LRUCache } from "lru-cache";
-import { mayHoldSecrets } from "../../policy/index.js";
+import { isJsonFile, mayHoldSecrets } from "../../policy/index.js";
 
 export interface Entries {
   entries: Dirent[];
@@ -16,6 +16,8 @@ interface Listing extends Entries {
   ctimeMs: number;
 }
 
+/** A folder with more JSON files than this holds data, and only those with a telling name are looked at. */
+const MAX_JSON_FILES = 100;
 const MAX_ROOTS = 8;
 const MAX_LISTINGS = 20_000;
 /** Two changes this close together can leave the same time on a folder. */
@@ -32,10 +34,15 @@ export function allEntries(folder: string): Entries {
 
 function notableEntries(folder: string): Entries {
   const { entries, names } = allEntries(folder);
+  const isData = entries.filter(({ name }) => isJsonFile(name)).length > MAX_JSON_FILES;
   return {
     names,
     entries: entries.filter(
-      (entry) => !entry.isFile() || mayHoldSecrets(folder, entry.name) || /^\.git$/i.test(entry.name),
+      (entry) =>
+        !entry.isFile() ||
+        mayHoldSecrets(folder, entry.name) ||
+        /^\.git$/i.test(entry.name) ||
+        (!isData && isJsonFile(entry.name)),
     ),
   };
 }
