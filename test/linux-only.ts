@@ -31,7 +31,12 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
   {
     file: "test/run/denials.test.ts",
     why: "denials come from the system log",
-    titles: ["is told the narrowest fix, as a guess", "is masked until it is named"],
+    titles: [
+      "is told the narrowest fix, as a guess",
+      "is masked until it is named",
+      "the line number that",
+      "cannot rename in an overlay",
+    ],
   },
   {
     file: "test/run/network.test.ts",

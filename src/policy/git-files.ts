@@ -75,6 +75,18 @@ const INERT_KEY = whole(String.raw`
   gc\.(auto|autodetach) maintenance\.auto submodule\.(active|recurse)
   submodule\..+\.(active|branch|shallow|ignore|fetchrecursesubmodules)`);
 
+/** Of a user's own settings, those that a sandbox is given. None holds a secret or an address, or starts a program. */
+const SHARED_KEY = whole(String.raw`
+  (user|author|committer)\.(name|email) user\.useconfigonly init\.defaultbranch i18n\.(commit|logoutput)encoding
+  core\.(autocrlf|eol|safecrlf|filemode|symlinks|ignorecase|precomposeunicode|quotepath|abbrev|whitespace|commentchar)
+  apply\.(whitespace|ignorewhitespace) clean\.requireforce commit\.cleanup (branch|tag)\.sort log\.(date|decorate|follow)
+  branch\.autosetup(merge|rebase) fetch\.(prune|prunetags) pull\.(rebase|ff) push\.(default|autosetupremote|followtags)
+  rebase\.(autosquash|autostash|updaterefs) merge\.(ff|conflictstyle|renames|renormalize) rerere\.(enabled|autoupdate)
+  diff\.(algorithm|renames|context) status\.(showuntrackedfiles|renames) submodule\.recurse
+  gc\.(auto|pruneexpire|reflogexpire|reflogexpireunreachable) advice\.[a-z]+`);
+
+export const isSharedGitSetting = (key: string): boolean => SHARED_KEY.test(key);
+
 const URL_KEY = /^(remote|submodule)\..+\.url$/s;
 /** No remote helper (`name::` or an unknown scheme), no option for `ssh`, and no control character. */
 const PLAIN_URL = /^((https?|ssh|git|file):\/\/|(?!.*:\/\/))(?!.*(::|@-|%0a))[\w./~][\w .,/~@:%+=-]*$/i;

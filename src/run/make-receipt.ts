@@ -100,7 +100,8 @@ function processReceipt(
 ): Receipt {
   const { id, outcome, changeReport, permissions, level } = run;
   const { output, problem } = parseOutput(workload, run);
-  const guesses = outcome.exitCode !== 0 && sandbox.plan ? guessedDenials(run, sandbox.plan, host) : [];
+  const guesses =
+    outcome.exitCode !== 0 && sandbox.plan ? guessedDenials(run, sandbox.plan, host, sandbox.layerMode) : [];
   const logged = sandbox.plan ? loggedDenials(run, sandbox.plan, host) : [];
   const misplaced = misplacedOutput(workload, run, sandbox.plan?.cwd ?? host.cwd, host);
   const denials = [

@@ -9,6 +9,7 @@ import {
   type Host,
   INSIDE,
   resolveBrowsers,
+  resolveGitSettings,
   resolveNode,
   resolvePython,
   type SandboxRequest,
@@ -92,6 +93,8 @@ export async function sandboxRequestFor(
   // Scripts import their skill as a library. A handler's runner does this itself, once its own imports are safe.
   if (at.skill && workload.tool?.function === undefined)
     additions.unshift({ searchPaths: { PYTHONPATH: [at.skill.inside] } });
+  const gitSettings = resolveGitSettings(host, permissions, level);
+  if (gitSettings) additions.push(gitSettings);
   const declared = workload.skill?.permissions;
   const hasToolsPreset = declared ? declared.preset === "tools" : !workload.tool && !workload.asks;
   // A path that the command names may be its result, which must outlast the run.

@@ -1,4 +1,5 @@
 export { type BackendName, backendFor, SANDBOX } from "./backend.js";
+export { resolveGitSettings } from "./host/git-settings.js";
 export { type Interpreter, resolveBrowsers, resolveNode, resolvePython } from "./host/interpreters.js";
 export { isAlive } from "./host/processes.js";
 export { findHostProgram, findProgram, pathFolders, STANDARD_PATH } from "./host/programs.js";

@@ -35,6 +35,7 @@ export const INSIDE = {
   guest: "/run/cordon/guest",
   state: "/run/cordon/state",
   bin: "/run/cordon/bin",
+  git: "/run/cordon/git",
   uid: 1000,
   hostname: "sandbox",
 };

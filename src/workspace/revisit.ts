@@ -39,6 +39,8 @@ export interface Revisited {
   changes: FileChange[];
   /** What stood in the way. Unless conflicts were skipped, nothing was changed. */
   conflicts: FileChange[];
+  /** An undo was refused for a conflict that `force` does not pass either. */
+  irreversible?: true;
 }
 
 /** The waiting changes at or below a path. */
@@ -101,7 +103,12 @@ function revisitJournal(journal: Journal, request: Revisit): Revisited | "needs 
 
   const blocked = transact(request, journal, { changes, to, force });
   const done = blocked.length > 0 ? [] : changes.map((change) => ({ ...change, reason: undefined }));
+  const irreversible =
+    action === "undo" &&
+    blocked.length > 0 &&
+    checkChanges(journal, { changes, to, force: true }).blocked.some(({ reason }) => reason === "conflict");
   return {
+    ...(irreversible ? { irreversible } : {}),
     changes: describeChanges(done, journal.project),
     conflicts: describeChanges([...skipped, ...blocked], journal.project),
   };

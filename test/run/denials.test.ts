@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { fixFor, openFor, plainSkill, pythonSkill, scratchCordon, scratchUser } from "../support/cordon.js";
@@ -59,4 +60,27 @@ test("Python's name for an error is not taken for a path", async () => {
   const line = "echo \"OSError: [Errno 30] Read-only file system: '../out.txt'\" >&2; false";
   const { denials } = await cordon.exec({ command: ["sh", "-c", line] });
   expect(denials.map(({ target }) => target)).toEqual([join(root, "out.txt")]);
+});
+
+test.each(["sh", "bash"])("the line number that %s prints is not taken for a path", async (shell) => {
+  const { cordon } = await scratchCordon({}, { yes: true });
+  const { denials, stderr } = await cordon.exec({ command: [shell, "-c", "echo r >/usr/o"] });
+  expect(
+    denials.map(({ target }) => target),
+    stderr,
+  ).toEqual(["/usr/o"]);
+});
+
+test.each([
+  ["node", "-e", 'fs.renameSync("pk", "pk2")'],
+  ["python3", "-c", 'import os; os.rename("pk", "pk2")'],
+])("a folder that %s cannot rename in an overlay gets a fix that works", async (...command) => {
+  const user = scratchUser({ "pk/a": "a" });
+  const runIn = async (mode) => {
+    const env = { ...user.env, CORDON_WORKSPACE_MODE: mode };
+    return (await openFor({ ...user, env }, { yes: true })).exec({ command });
+  };
+  expect((await runIn("overlay")).denials).toMatchObject([{ fix: "CORDON_WORKSPACE_MODE=copy cordon …" }]);
+  expect((await runIn("copy")).ok).toBe(true);
+  expect(readFileSync(join(user.project, "pk2/a"), "utf8")).toBe("a");
 });

@@ -11,12 +11,12 @@ type Flags = { force?: boolean; all?: boolean; skipConflicts?: boolean };
 
 const DONE = { apply: "Applied", undo: "Reverted", redo: "Applied again" };
 
+/** Force passes every conflict but one: objects that a later commit may need are never removed. */
+const NO_UNDO =
+  "No undo is possible, since later work in git may need what this run added. Take its commit back with `git revert COMMIT`; `git log` lists them. If only later runs changed the repository, undo those first.";
+
 function fixFor(action: Action, id: string, reason: string | undefined, { force }: Flags): string {
-  // Force passes every conflict but one: objects that a later commit may need are never removed.
-  if (reason === "conflict" && force)
-    return action === "undo"
-      ? "Undo later runs first, or use `git revert`."
-      : `cordon apply ${id} --skip-conflicts`;
+  if (reason === "conflict" && force && action !== "undo") return `cordon apply ${id} --skip-conflicts`;
   if (reason === undefined) return `cordon apply ${id} --all`;
   if (reason === "conflict" && action !== "apply")
     return `cordon ${action} ${id} --force  # overwrites the later edits, and cordon ${action === "undo" ? "redo" : "undo"} brings them back`;
@@ -32,7 +32,7 @@ function reportChanges(command: Command, action: Action, result: Result, flags: 
   const error: ErrorReport = {
     code: "CONFLICT",
     message: `${outcome}: ${obstacle?.text ?? "they are held back"}.`,
-    fix: fixFor(action, id, obstacle?.reason, flags),
+    fix: result.irreversible ? NO_UNDO : fixFor(action, id, obstacle?.reason, flags),
   };
   const lines = [...changeLines(`${DONE[action]}:`, changes), ...changeLines("Left alone:", conflicts)];
   const forPeople = (): void => print(...(lines.length > 0 ? lines : ["Nothing to do."]));

@@ -11,6 +11,7 @@ import {
   pathFolders,
   SANDBOX,
   type SandboxPlan,
+  type SandboxRun,
 } from "../../sandbox/index.js";
 import { guessedNetworkDenials } from "./network.js";
 import { allowLine, type Denial, type Ended, limitDenial, programDenial } from "./observed.js";
@@ -21,16 +22,17 @@ const MAX_LINE = 1_000;
 interface Scene extends Ended {
   plan: SandboxPlan;
   host: Host;
+  layerMode?: SandboxRun["layerMode"];
 }
 
 const captures = (text: string, pattern: RegExp): string[] =>
   [...text.matchAll(pattern)].flatMap((match) => match.slice(1).find(Boolean) ?? []);
 
-/** Quoted names, and the `tool: PATH: reason` form of shell tools. */
+/** Quoted names, and the `tool: PATH: reason` form of shell tools. A shell puts a line number before the path. */
 const namesIn = (line: string): string[] =>
   captures(
     line,
-    /['‘"]([^'’"\0]+)['’"]|(?:: |cannot (?:create|open) )(?!cannot |\[Errno )([^:'‘"\0]+)(?=: )/g,
+    /['‘"]([^'’"\0]+)['’"]|(?:: |cannot (?:create|open) )(?!cannot |\[Errno |(?:line )?\d+: .*: )([^:'‘"\0]+)(?=: )/g,
   );
 
 export function pathDenial(scene: Scene, name: string, access: "read" | "write"): Denial | undefined {
@@ -47,6 +49,7 @@ export function pathDenial(scene: Scene, name: string, access: "read" | "write")
   }
   const folder = existsSync(path) && statSync(path).isDirectory() ? path : dirname(path);
   if (access === "write" && (!existsSync(folder) || folder === "/")) return undefined;
+  if (access === "write" && inProject && permissions.filesystem === "write") return undefined;
   const wholeWorkspace =
     inProject && (access === "write" || (permissions.filesystem === "none" && !name.startsWith("/")));
   const permission = wholeWorkspace
@@ -65,6 +68,22 @@ function programDenials(scene: Scene, line: string): (Denial | undefined)[] {
   return names
     .filter((name) => /EPERM|not permitted/.test(line) || masked.includes(basename(name)))
     .map((name) => programDenial(scene, name));
+}
+
+const copyModeDenial = (target: string): Denial => ({
+  kind: "write",
+  target,
+  fix: "CORDON_WORKSPACE_MODE=copy cordon …",
+});
+
+/** An overlay cannot rename an existing folder. A rename from one mount to another fails in a copy too. */
+function renameDenial({ plan, host, layerMode }: Scene, line: string): Denial | undefined {
+  if (layerMode === undefined || layerMode === "copy") return undefined;
+  const paths = captures(line, /['‘"]([^'’"\0]+)['’"]/g).map((name) => resolve(host.cwd, name));
+  const isInOneLayer = plan.mounts.some(
+    (mount) => mount.kind === "layer" && paths.every((path) => isWithin(path, mount.path)),
+  );
+  return isInOneLayer ? copyModeDenial(`a new name for ${paths[0] ?? "a folder"}`) : undefined;
 }
 
 const CLUES: [RegExp, (scene: Scene, line: string) => (Denial | undefined)[]][] = [
@@ -104,18 +123,18 @@ const CLUES: [RegExp, (scene: Scene, line: string) => (Denial | undefined)[]][] 
   ],
   [
     /Value too large for defined data type|EOVERFLOW/,
-    () => [
-      {
-        kind: "write",
-        target: "a file of another owner or group",
-        fix: "CORDON_WORKSPACE_MODE=copy cordon …",
-      },
-    ],
+    () => [copyModeDenial("a file of another owner or group")],
   ],
+  [/cross-device link/i, (scene, line) => [renameDenial(scene, line)]],
 ];
 
-export function guessedDenials(run: Ended, plan: SandboxPlan, host: Host): Denial[] {
-  const scene = { ...run, plan, host };
+export function guessedDenials(
+  run: Ended,
+  plan: SandboxPlan,
+  host: Host,
+  layerMode?: Scene["layerMode"],
+): Denial[] {
+  const scene = { ...run, plan, host, layerMode };
   const { stderr, unstartable } = run.outcome;
   const lines = stderr
     .slice(-TAIL_CHARACTERS)

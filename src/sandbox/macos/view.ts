@@ -17,7 +17,7 @@ import { builtFile } from "../../config/index.js";
 import { CordonError } from "../../errors.js";
 import { isWithin } from "../../policy/index.js";
 import { type Layer, prepareCopy } from "../../workspace/index.js";
-import { coveringMount, type Mount, type SandboxPlan } from "../plan.js";
+import { coveringMount, INSIDE, type Mount, type SandboxPlan } from "../plan.js";
 
 export interface View {
   /** A real path. */
@@ -58,6 +58,10 @@ export function locate(path: string, { mounts }: SandboxPlan, view: Pick<View, "
   return isWithin(path, "/run/cordon") ? view.alias + path : path;
 }
 
+/** The settings that git is given name other files of the view. */
+const relocateGitFiles = (content: string, alias: string): string =>
+  content.replaceAll(`"${INSIDE.git}/`, `"${alias}${INSIDE.git}/`);
+
 /** Makes the way to `path` out of real folders that their owner can change. It follows no link. */
 function clearWay(root: string, path: string): void {
   if (path === root) return;
@@ -87,7 +91,7 @@ export async function buildView(
   for (const [mount, at] of placed) {
     clearWay(root, dirname(at));
     if (mount.kind === "scratch") mkdirSync(at);
-    else if (mount.kind === "file") writeFileSync(at, mount.content, { flag: "wx" });
+    else if (mount.kind === "file") writeFileSync(at, relocateGitFiles(mount.content, alias), { flag: "wx" });
     else if (mount.kind === "link") symlinkSync(locate(mount.target, plan, view), at);
     else if (mount.kind === "layer") {
       const inner = [...placed.values()].filter((other) => other !== at && isWithin(other, at));

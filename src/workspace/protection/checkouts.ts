@@ -41,7 +41,11 @@ export function listAddedCommits(
   }
   for (const [repository, paths] of byRepository) {
     const git = { program, repository: join(outcome.root, repository) };
-    const commits = addedCommits(git, join(outcome.layerFolder, repository, "objects"));
+    const commits = addedCommits(
+      git,
+      join(outcome.root, ".git"),
+      join(outcome.layerFolder, repository, "objects"),
+    );
     if (commits) addToList(list, commits);
     else unlisted.push(...paths);
   }
@@ -66,7 +70,7 @@ export function checkoutTester(outcome: TreeAfterRun, judge: GitJudge, program: 
       .join("\n"),
   );
 
-  return ({ path, before, after }: Difference): boolean => {
+  return ({ path, before, after }: Difference, isInClone: boolean): boolean => {
     const checkout = judge.checkoutOf(dirname(path));
     if (checkout === undefined || !judge.wasCheckedOut(checkout.repository)) return false;
     const { folder, repository } = checkout;
@@ -88,9 +92,11 @@ export function checkoutTester(outcome: TreeAfterRun, judge: GitJudge, program: 
       );
     }
     if (later === undefined) return false;
-    const main = basename(repository) === ".git" ? relative(root, join(dirname(repository), name)) : path;
+    // A new clone has no history on the host, so it is compared with the checkout around it.
+    const source = (isInClone && judge.checkoutOf(dirname(folder))?.repository) || repository;
+    const main = basename(source) === ".git" ? relative(root, join(dirname(source), name)) : path;
     const isCopy = main !== path && !main.startsWith("../") && after.type === "file" && bytesBefore(main);
     if (isCopy && versionOf(after, isCopy) === later) return true;
-    return listed(list)?.has(lineFor(later)) === true || history(repository).userCommitted(name, later);
+    return listed(list)?.has(lineFor(later)) === true || history(source).userCommitted(name, later);
   };
 }

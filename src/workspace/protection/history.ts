@@ -20,8 +20,11 @@ export function addToList(file: string, lines: string[]): void {
   if (lines.length > 0) appendFileSync(file, `\n${lines.join("\n")}`, { mode: 0o600, flush: true });
 }
 
-/** The commits in a layer's `objects` folder that the host's repository lacks, or nothing if git cannot tell. */
-export function addedCommits(git: Git, objects: string): string[] | undefined {
+/**
+ * The commits in a layer's `objects` folder that the host's repository lacks, or nothing if git cannot tell.
+ * A clone copies the commits of the workspace's `own` repository, which does not make them a run's.
+ */
+export function addedCommits(git: Git, own: string, objects: string): string[] | undefined {
   const commitsIn = (listed: Buffer | undefined) =>
     listed && (listed.toString().match(/^\w+(?= commit )/gm) ?? []);
   const written = inEmptyFolder((repository) => {
@@ -31,7 +34,10 @@ export function addedCommits(git: Git, objects: string): string[] | undefined {
     return commitsIn(askGit({ ...git, repository }, words, { env: { GIT_OBJECT_DIRECTORY: objects } }));
   });
   if (!written?.length) return written;
-  const known = new Set(commitsIn(askGit(git, ["cat-file", "--batch-check"], { input: written.join("\n") })));
+  const knownIn = (repository: string): string[] =>
+    commitsIn(askGit({ ...git, repository }, ["cat-file", "--batch-check"], { input: written.join("\n") })) ??
+    [];
+  const known = new Set([...new Set([git.repository, own])].flatMap(knownIn));
   return written.filter((id) => !known.has(id));
 }
 

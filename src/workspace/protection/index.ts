@@ -137,7 +137,7 @@ export function findProtected(
     const isAdded = before === null;
     if (isAdded && groups.every((group) => INERT_IN_A_CLONE.includes(group)) && isInClone(path)) return false;
     if (groups.some((group) => GUARDS.includes(group)) && !(isAdded && isInNewCheckout(path))) return true;
-    return !isCheckedOut(change);
+    return !isCheckedOut(change, isAdded && isInClone(path));
   };
 
   const isSafeLink = (path: string): boolean => {
