@@ -16,7 +16,7 @@ import {
 } from "../consent/index.js";
 import { CordonError } from "../errors.js";
 import { judgeRecentChanges } from "../evolution/index.js";
-import { RunTable, recoverWorkspaces, type Services, track } from "../run/index.js";
+import { Runner, recoverWorkspaces, type Services, track } from "../run/index.js";
 import { findProject } from "../skill/index.js";
 import { openSharedStore, openStore } from "../store/index.js";
 
@@ -127,7 +127,7 @@ export async function openServices(
       now: () => new Date(),
       closing: closing.signal,
     },
-    runs: new RunTable(() => services),
+    runs: new Runner(() => services),
     listeners: [(event) => judgeRecentChanges(services, event)],
     loadedSkills: new Map(),
     pending: new Set(),

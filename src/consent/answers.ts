@@ -54,8 +54,8 @@ export function recordAnswer(
     const { store } = stores;
     const overrules = answer.approved ? await rejectionOf(store, question) : undefined;
     if (answer.approved) {
-      const terms = { items: request.permissions, concerns: request.concerns.map(({ id }) => id) };
-      await rememberApproval(store, request, terms, answer.byPath);
+      const coverage = { items: request.permissions, concerns: request.concerns.map(({ id }) => id) };
+      await rememberApproval(store, request, coverage, answer.byPath);
       await forgetRejection(store, question);
     } else {
       await dropRequests(stores, (other) => other.question === question);

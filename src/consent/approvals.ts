@@ -52,9 +52,9 @@ export function rememberApproval(
 }
 
 /** Takes terms out of the content's approval and the folder's. Call it in a transaction. */
-export async function withdrawApproval(store: Store, subject: Subject, terms: Coverage): Promise<void> {
+export async function withdrawApproval(store: Store, subject: Subject, coverage: Coverage): Promise<void> {
   for (const row of await rowsFor(store, subject)) {
-    const kept = coverageRow(withoutCoverage(coverageIn(row), terms));
+    const kept = coverageRow(withoutCoverage(coverageIn(row), coverage));
     await store.updateTable("approvals").set(kept).where("subject", "=", row.subject).execute();
   }
 }

@@ -66,7 +66,7 @@ export class Caller implements Place {
     return this.#authority.approver;
   }
 
-  /** The same caller in another place. */
+  /** The same caller, with the same person and approver, in another project or environment. */
   at(place: Partial<Place>): Caller {
     return new Caller({ ...this, ...place }, this.#authority);
   }

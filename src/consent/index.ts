@@ -19,6 +19,7 @@ export { type ApprovalRequest, type Concern, describeRejection, isPartlyHidden }
 export { approvedFor, everApproved, forgetApproval, trustedFolders } from "./approvals.js";
 export { approverFor, type Prompts, STORED_QUEUE } from "./approver.js";
 export type { Caller, Channel, Choices, Place } from "./caller.js";
+export { isEmpty, withoutCoverage } from "./coverage.js";
 export { logDecision } from "./decisions.js";
 export { describeRequest } from "./describe-request.js";
 export type { InstallReview } from "./install-review.js";

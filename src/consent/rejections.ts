@@ -42,7 +42,7 @@ export function rememberRejection(
   caller: Caller,
   { skill, digest }: Subject,
   question: string,
-  terms: Coverage,
+  coverage: Coverage,
 ): Promise<void> {
   return inTransaction(stores.store, async (store) => {
     const earlier = await rowOf(store, question);
@@ -53,7 +53,7 @@ export function rememberRejection(
         question,
         digest,
         skill_root: skill?.root ?? null,
-        ...coverageRow(earlier ? joinCoverage([coverageIn(earlier), terms]) : terms),
+        ...coverageRow(earlier ? joinCoverage([coverageIn(earlier), coverage]) : coverage),
         time: stores.now().toISOString(),
         decider: JSON.stringify(deciderOf(caller)),
       })

@@ -26,17 +26,17 @@ export class Egress {
   private readonly proxy: EgressProxy;
 
   constructor(
-    { permissions, secretValues, ...terms }: CallNetworkPolicy,
+    { permissions, secretValues, ...policy }: CallNetworkPolicy,
     readonly placeholders: Record<string, string>,
     connectInside: UpstreamOptions["connectInside"],
     password?: string,
   ) {
-    const limits = { ...EGRESS_LIMITS, ...terms.limits };
+    const limits = { ...EGRESS_LIMITS, ...policy.limits };
     const secrets = Object.entries(secretValues).flatMap(([name, value]): Secret[] => {
       const [binding, placeholder] = [permissions.secrets[name], placeholders[name]];
       return binding && placeholder ? [{ ...binding, name, value, placeholder }] : [];
     });
-    const upstream = new Upstream({ ...terms, network: permissions.network, limits, connectInside });
+    const upstream = new Upstream({ ...policy, network: permissions.network, limits, connectInside });
     this.context = { upstream, secrets, limits };
     this.proxy = new EgressProxy(this.context, password);
   }

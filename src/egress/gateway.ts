@@ -7,7 +7,7 @@ import { EGRESS_LIMITS } from "./limits.js";
 import type { Connection } from "./record.js";
 
 interface Call {
-  terms: CallNetworkPolicy;
+  policy: CallNetworkPolicy;
   loading?: Promise<Egress>;
   egress?: Egress;
 }
@@ -77,9 +77,9 @@ export class Gateway {
     this.dial = async (port) => (port === proxy || forwarded.includes(port) ? undefined : dial(port));
   }
 
-  beginCall(terms: CallNetworkPolicy): void {
+  beginCall(policy: CallNetworkPolicy): void {
     if (this.call) throw new Error("a gateway serves one call at a time");
-    this.call = { terms };
+    this.call = { policy };
   }
 
   /** The present call's traffic. Most calls make none, so the proxy is loaded for the first connection. */
@@ -88,7 +88,7 @@ export class Gateway {
     if (!call) throw new Error("no call is in progress");
     call.loading ??= import("./egress.js").then(({ Egress }) => {
       if (this.call !== call) throw new Error("the call ended");
-      call.egress = new Egress(call.terms, placeholders, async (port) => this.dial?.(port), this.password);
+      call.egress = new Egress(call.policy, placeholders, async (port) => this.dial?.(port), this.password);
       return call.egress;
     });
     return call.loading;

@@ -101,8 +101,8 @@ export async function openAccount(
       permissions,
       additions: [],
       holdsOutput: false,
-      conclude: async (receipt) => receipt,
-      release: async () => {},
+      capAndCharge: async (receipt) => receipt,
+      settleWithoutReceipt: async () => {},
     };
   }
   const {
@@ -145,16 +145,16 @@ export async function openAccount(
 
   const restrictions = grants.flatMap((grant) => grant.restrictions);
   const cap = recordCapOf(restrictions);
-  const terms = grants.map(({ resource_type: resource, agent_id, scope, restrictions }) => ({
+  const used = grants.map(({ resource_type: resource, agent_id, scope, restrictions }) => ({
     ...{ resource, agent: agent_id, scope },
     ...sortRestrictions(restrictions),
   }));
   return {
     permissions: restrictions.includes("local_only") ? localPart(permissions) : permissions,
-    additions: terms.length > 0 ? [{ env: { CORDON_GRANTS: JSON.stringify(terms) } }] : [],
+    additions: used.length > 0 ? [{ env: { CORDON_GRANTS: JSON.stringify(used) } }] : [],
     holdsOutput: Number.isFinite(cap),
-    async conclude(whole) {
-      const receipt = { ...withinCap(whole, cap), ...(terms.length > 0 && { grants: terms }) };
+    async capAndCharge(whole) {
+      const receipt = { ...withinCap(whole, cap), ...(used.length > 0 && { grants: used }) };
       if (taskId === undefined) return receipt;
       const settled = await settleReservation(space, {
         taskId,
@@ -165,7 +165,7 @@ export async function openAccount(
       const charge = { taskId, tokens: settled.tokens_spent, remaining: settled.remaining_tokens };
       return { ...receipt, charge, warnings: [...receipt.warnings, ...(warning ? [warning] : [])] };
     },
-    release: async (ran) =>
+    settleWithoutReceipt: async (ran) =>
       taskId !== undefined &&
       settleReservation(space, { taskId, key, tokens: ran ? costOf(sizeOf(workload)) : 0 }),
   };

@@ -46,19 +46,20 @@ async function authorize(services: Services, caller: Caller, request: RunRequest
   try {
     const examined = await examine(services, caller, request, known);
     const { workload, host, settings, packages } = examined;
-    const approved = await obtainPermissions(services, caller, examined);
+    const { permissions: approved, isStillAllowed } = await obtainPermissions(services, caller, examined);
     if (workload.kind !== "http") checkWorkingFolder(host, workload, approved);
     const protectedPaths = await protectedPathsFor(services, caller, workload, approved);
     const account = await openAccount(services, caller, { ...examined, id, permissions: approved });
     const { permissions } = account;
     const secretValues = await secretValuesFor(services, caller, examined, permissions).catch(
       async (error) => {
-        await account.release(false).catch(() => {});
+        await account.settleWithoutReceipt(false).catch(() => {});
         throw error;
       },
     );
     return issueAuthorization({
       ...{ id, caller, call, workload, host, settings, permissions, protectedPaths, secretValues, account },
+      isStillAllowed,
       additions: [
         ...packageAdditions(packages.environments, settings.level, workload.skill),
         ...(request.additions ?? []),

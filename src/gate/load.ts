@@ -45,7 +45,7 @@ export interface BashCall extends CallOptions {
 }
 
 export type RunRequest =
-  /** In advance, it stands for any call of the tool, or for any command if the skill has no tool of that name. */
+  /** `tool-in-advance` only asks for approval: for any call of the tool, or for any command if the skill has no such tool. */
   (
     | { kind: "tool" | "tool-in-advance"; call: ToolCall }
     /** A model's command was sent to a server, with no person at the call. */

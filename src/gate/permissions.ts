@@ -9,11 +9,13 @@ import {
   basesOf,
   type Caller,
   describeRequest,
+  isEmpty,
   isRejected,
   logDecision,
   obtainApproval,
   requirePerson,
   trustedFolders,
+  withoutCoverage,
 } from "../consent/index.js";
 import { CordonError, shellWord } from "../errors.js";
 import { parseJson } from "../json.js";
@@ -30,7 +32,7 @@ import {
   widestPermissions,
   writesHost,
 } from "../policy/index.js";
-import type { CallOptions, Services, Workload } from "../run/index.js";
+import type { Authorization, CallOptions, Services, Workload } from "../run/index.js";
 import { type Host, shareablePath } from "../sandbox/index.js";
 import { type LockedSkill, type Skill, skillFolders } from "../skill/index.js";
 import { approvalDigest } from "./load.js";
@@ -38,8 +40,8 @@ import { type Packages, packagesIn } from "./packages.js";
 import type { Review } from "./review.js";
 import type { Scanned } from "./scan.js";
 
-/** A host that the person takes with a yes can bind the main credential there, which needs a second yes. */
-const MAX_QUESTIONS = 3;
+/** Accepting an offered host may let the main credential go there, which needs another approval and another decision. */
+const MAX_DECISIONS = 4;
 
 /** All that is known about a request before anyone is asked. */
 export interface Examined {
@@ -57,7 +59,7 @@ export async function obtainPermissions(
   services: Services,
   caller: Caller,
   examined: Examined,
-): Promise<Permissions> {
+): Promise<Pick<Authorization, "permissions" | "isStillAllowed">> {
   const { call, loaded, settings, host, workload, scan } = examined;
   const concerns = [...scan.concerns, ...examined.packages.concerns];
   const given = [
@@ -69,7 +71,7 @@ export async function obtainPermissions(
   const flags = given.map((text) => parseUserPermission(text, host));
   const isTrial = workload.trial === true;
 
-  for (let asks = 0; asks <= MAX_QUESTIONS; asks++) {
+  for (let asks = 0; asks < MAX_DECISIONS; asks++) {
     const allowances = await allowancesOf(services, workload.skill);
     for (const item of allowances) checkUnmoved(item, host);
     const use = workload.tool ? "tool" : "command";
@@ -106,7 +108,15 @@ export async function obtainPermissions(
           skill: workload.skill?.name,
           details,
         });
-      return withoutDenied(decision.permissions, workload);
+      const isStillAllowed = async () =>
+        isEmpty(withoutCoverage(approved, await approvedFor(services.store, workload))) &&
+        isEmpty(
+          withoutCoverage(
+            { items: allowances, concerns: [] },
+            { items: await allowancesOf(services, workload.skill), concerns: [] },
+          ),
+        );
+      return { permissions: withoutDenied(decision.permissions, workload), isStillAllowed };
     }
     await obtainApproval(services, caller, request, advanceYes(caller, settings, call));
   }

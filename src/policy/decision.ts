@@ -54,9 +54,9 @@ export function widestPermissions(skill: Declaration, userItems: PermissionItem[
 export interface DecisionFacts {
   /** What the skill or the command asks for. */
   asked: Permissions;
-  /** What the user has added to the skill for good. They need a new yes whenever the skill changes. */
+  /** What the user has added to the skill permanently. They need a new yes whenever the skill changes. */
   allowances: PermissionItem[];
-  /** What the caller's flags add for this run. Like the settings' limits, these are the user's own word. */
+  /** What the caller's flags add for this run. Like the settings' limits, these need no approval. */
   flags: PermissionItem[];
   settings: { limits: Partial<Limits>; ceilings: Partial<Limits> };
   /** The ids of the findings and other concerns that a person must accept. */

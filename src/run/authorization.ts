@@ -15,9 +15,9 @@ export interface Account {
   /** Output that is passed on as it is written cannot be cut afterwards, so a grant that caps records holds it back. */
   holdsOutput: boolean;
   /** Applies the record cap to the receipt and settles the charge. */
-  conclude(receipt: Receipt): Promise<Receipt>;
+  capAndCharge(receipt: Receipt): Promise<Receipt>;
   /** Settles a call that gave no receipt. If it never ran, it costs nothing. */
-  release(ran: boolean): Promise<unknown>;
+  settleWithoutReceipt(ran: boolean): Promise<unknown>;
 }
 
 export interface Authorization {
@@ -36,6 +36,8 @@ export interface Authorization {
   readonly host: Host;
   readonly settings: Settings;
   readonly warnings: string[];
+  /** False once the user has withdrawn some of the consent that this rests on. */
+  isStillAllowed(): Promise<boolean>;
 }
 
 const unused = new WeakSet<Authorization>();

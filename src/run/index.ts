@@ -5,7 +5,7 @@ export { type KeptReceipt, keptReceipt } from "./kept-receipts.js";
 export { stdoutIsOutput } from "./make-receipt.js";
 export { runPipInSandbox } from "./pip.js";
 export type { Receipt } from "./receipt.js";
-export { RunTable } from "./run.js";
+export { Runner } from "./run.js";
 export { LOGGED_PATHS, logFailure } from "./run-log.js";
 export { emit, hostOf, type ServiceEvent, type Services, track, whileOpen } from "./services.js";
 export type { CallOptions, CommandWorkload, Workload } from "./workload.js";

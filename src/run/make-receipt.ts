@@ -235,11 +235,18 @@ function asServerReceipt(
   const said = result?.isError ? (firstText.safeParse(result).data?.content[0].text ?? "") : refusal;
   const failure = (message: string, fix: string) =>
     new CordonError("RUN_FAILED", redactedStart(message, MAX_ERROR_CHARACTERS, masked), { fix }).toJSON();
+  const restart = "The server had ended and was started again, so what it held in memory is gone.";
+  const warnings = answer.restarted ? [...command.warnings, restart] : command.warnings;
   let error = lingered ? undefined : command.error;
   if (said !== undefined)
     error ??= failure(
       `The server answered with an error: ${said}`,
       command.denials[0]?.fix ?? "Check the tool's name and input.",
+    );
+  if (answer.handshakeError)
+    error ??= failure(
+      `The server's handshake failed: ${answer.handshakeError}`,
+      "Update the server, or check `mcp` in skill.yaml.",
     );
   if (result === null)
     error ??= failure(
@@ -251,5 +258,13 @@ function asServerReceipt(
       "The server did not end with its input, so its changes were not applied.",
       `cordon apply ${command.id}`,
     );
-  return { ...command, tool: serverTool ?? "tools/list", ok: !error, output: result, stdout: "", error };
+  return {
+    ...command,
+    tool: serverTool ?? "tools/list",
+    ok: !error,
+    output: result,
+    stdout: "",
+    warnings,
+    error,
+  };
 }

@@ -39,12 +39,13 @@ export class ServerSession {
   }
 
   /** Calls a tool, or with none, lists them. It never rejects. */
-  async ask({ serverTool, input }: McpWorkload): Promise<ServerAnswer> {
-    // Output between calls is dropped, so a line that was cut there will never be completed.
-    this.#unread = [];
+  async ask({ serverTool, input }: McpWorkload, signals: AbortSignal[] = []): Promise<ServerAnswer> {
+    this.#client ??= this.#connect();
+    const client = await this.#client.catch((error: unknown) => messageOf(error));
+    if (typeof client === "string") return this.#isClosed ? {} : { handshakeError: client };
+    // A cancelled call must not be sent, since the server may outlast the signal that stops it.
+    if (signals.some(({ aborted }) => aborted)) return {};
     try {
-      this.#client ??= this.#connect();
-      const client = await this.#client;
       if (serverTool === undefined) return await listTools(client);
       const params = { name: serverTool, arguments: input as Record<string, unknown> };
       return { result: await client.request({ method: "tools/call", params }, anyResult, NO_TIMEOUT) };

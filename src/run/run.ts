@@ -24,6 +24,7 @@ export class Run implements AsyncDisposable {
   readonly #log: RunLog;
   readonly #events: RunEvent[] = [];
   #execution?: Execution;
+  #hasSpawned = false;
 
   constructor(services: Services, authorization: Authorization) {
     this.#services = services;
@@ -31,7 +32,7 @@ export class Run implements AsyncDisposable {
     this.#log = new RunLog(services, authorization);
   }
 
-  /** Starts the workload. When `exited` resolves, none of its code is still running for this call. */
+  /** Starts the authorized workload, once. `exited` resolves when the call has ended; a server may still be running. */
   spawn(workload: Workload): { exited: Promise<Exit> } {
     return { exited: this.#orFail(() => this.#execute(workload)) };
   }
@@ -52,7 +53,7 @@ export class Run implements AsyncDisposable {
         receipt.warnings.push(
           ...(await emit(services, { type: "run-failed", caller, skill: receipt.skill })),
         );
-      return keepReceipt(services, caller, await account.conclude(receipt));
+      return keepReceipt(services, caller, await account.capAndCharge(receipt));
     });
   }
 
@@ -71,6 +72,9 @@ export class Run implements AsyncDisposable {
   }
 
   async #execute(workload: Workload): Promise<Exit> {
+    if (workload !== this.#authorization.workload || this.#hasSpawned)
+      throw new Error("a run starts its own workload, once");
+    this.#hasSpawned = true;
     const [services, authorization] = [this.#services, this.#authorization];
     const { permissions, secretValues, settings, caller } = authorization;
     const network: CallNetworkPolicy = {
@@ -96,7 +100,7 @@ export class Run implements AsyncDisposable {
       return await work();
     } catch (thrown) {
       const error = toCordonError(thrown);
-      await this.#authorization.account.release(this.#execution !== undefined).catch(() => {});
+      await this.#authorization.account.settleWithoutReceipt(this.#execution !== undefined).catch(() => {});
       await this.#emit({ type: "failed", error });
       throw error;
     }
@@ -104,7 +108,7 @@ export class Run implements AsyncDisposable {
 }
 
 /** Opens runs, and holds the sandboxes that stay up between them. */
-export class RunTable {
+export class Runner {
   readonly workers = new WorkerPool();
   readonly #services: () => Services;
 

@@ -6,7 +6,7 @@ import { CordonError } from "../errors.js";
 import type { Host, Interpreter } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
 import type { Stores } from "../store/index.js";
-import type { RunTable } from "./run.js";
+import type { Runner } from "./run.js";
 
 export interface ServiceEvent {
   type: "run-failed" | "run-undone";
@@ -16,7 +16,7 @@ export interface ServiceEvent {
 }
 
 export interface Services extends Stores {
-  runs: RunTable;
+  runs: Runner;
   /** Each may give warnings for the run's receipt, and must not throw. */
   listeners: ((event: ServiceEvent) => Promise<string[]>)[];
   /** Skills registered with `load`, by name. They win over installed ones. */

@@ -36,15 +36,19 @@ function inPrivateTmp(
   { cwd, project }: Host,
   { read, write }: Permissions,
 ) {
-  if (workload.skill === undefined) return [];
-  const inView = [project, workload.skill.root, workload.skill.path, ...read, ...write];
+  const inView = [
+    project,
+    ...(workload.skill ? [workload.skill.root, workload.skill.path] : []),
+    ...read,
+    ...write,
+  ];
   return parts
     .map((part) => resolve(cwd, part))
     .filter((path) => isWithin(path, "/tmp") && !inView.some((folder) => isWithin(path, folder)));
 }
 
 export const namesTemporaryPath = (workload: Workload, host: Host, permissions: Permissions): boolean =>
-  inPrivateTmp(argumentsOf(workload), workload, host, permissions).length > 0;
+  workload.skill !== undefined && inPrivateTmp(argumentsOf(workload), workload, host, permissions).length > 0;
 
 /** When a run's lasting /tmp was made ready, on the file system's clock. Ask before the run starts. */
 export const temporaryFolderTime = ({ scratchFolder }: SandboxRequest): number =>
@@ -99,14 +103,16 @@ export function privateOutputWarnings(
   host: Host,
   since: number,
 ): string[] {
-  if (workload.reference === undefined || run.level === 1) return [];
-  const exec = `cordon exec ${shellWord(workload.reference)} --`;
+  if (workload.trial || run.level === 1) return [];
+  const exec = ["cordon exec", ...(workload.reference ? [shellWord(workload.reference)] : []), "--"].join(
+    " ",
+  );
   return temporaryOutput(workload, run, host, since)
     .slice(0, MAX_NAMED)
     .map((path) => {
       const fetch =
         run.permissions.filesystem === "write" ? `cp -R ${shellWord(path)} .` : `cat ${shellWord(path)}`;
-      return `What was written to ${path} is in the skill's private /tmp, which only its own commands see. To get it: ${exec} ${fetch}`;
+      return `What was written to ${path} is in the sandbox's private /tmp, and not in yours. To get it: ${exec} ${fetch}`;
     });
 }
 

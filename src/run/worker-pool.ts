@@ -12,12 +12,18 @@ export interface WarmSandbox {
   server?: ServerSession;
 }
 
+export interface Lease extends WarmSandbox {
+  /** A worker whose skill's code runs while idle is given `isAllowed`, and ended once that is false. */
+  release(isAllowed?: () => Promise<boolean>): void;
+}
+
 type Start = () => Promise<WarmSandbox | undefined>;
 
 interface Entry extends WarmSandbox {
   slot: Slot;
   born: number;
   eviction?: NodeJS.Timeout;
+  recheck?: NodeJS.Timeout;
 }
 
 export interface Slot {
@@ -35,6 +41,7 @@ export interface PoolLimits {
 const MAX_REMEMBERED_TOOLS = 1_000;
 /** So that a library upgraded on the host is picked up. */
 const MAX_LIFE_MS = 3_600_000;
+const RECHECK_MS = 1_000;
 
 export class WorkerPool {
   /** Least recently used first. */
@@ -50,37 +57,34 @@ export class WorkerPool {
   private readonly turns = new Map<string, Promise<void>>();
   private closed = false;
 
-  /** Notes a call. True if it repeats the tool's last one, which is when a worker starts to pay. */
-  repeats({ tool, key }: Slot): boolean {
+  hasSeen({ tool }: Slot): boolean {
+    return this.latest.has(tool);
+  }
+
+  /** Ends the tool's workers if its sandbox has changed. True if it has not, which is when a worker starts to pay. */
+  noteCall({ tool, key }: Slot): boolean {
     if (this.latest.get(tool)?.key === key) return true;
     for (const entry of this.idle) if (entry.slot.tool === tool) this.evict(entry);
     this.latest.set(tool, { key });
     return false;
   }
 
-  /** A server keeps state, so its calls take turns at one worker. Call the result to end the turn. */
-  async takeTurn({ tool }: Slot): Promise<() => void> {
-    const earlier = this.turns.get(tool);
+  /** A server keeps state, so its calls take turns at one worker. Every turn must be ended, started or not. */
+  queueFor({ tool }: Slot): { started: Promise<void>; end(): void } {
+    const started = this.turns.get(tool) ?? Promise.resolve();
     let end = (): void => {};
-    const turn = new Promise<void>((resolve) => {
+    const ended = new Promise<void>((resolve) => {
       end = resolve;
-    });
-    this.turns.set(tool, turn);
-    await earlier;
-    return () => {
-      if (this.turns.get(tool) === turn) this.turns.delete(tool);
-      end();
-    };
+    }).then(() => started);
+    this.turns.set(tool, ended);
+    ended.then(() => this.turns.get(tool) === ended && this.turns.delete(tool));
+    return { started, end };
   }
 
   /** An idle worker for the slot, or a new one if there is room. Give it back with `release`. */
-  async acquire(
-    slot: Slot,
-    limits: PoolLimits,
-    start: Start,
-  ): Promise<(WarmSandbox & { release(): void }) | undefined> {
+  async acquire(slot: Slot, limits: PoolLimits, start: Start): Promise<Lease | undefined> {
     const entry = this.takeIdle(slot) ?? (await this.add(slot, limits, start));
-    return entry && { ...entry, release: () => this.release(entry, limits) };
+    return entry && { ...entry, release: (isAllowed) => this.release(entry, limits, isAllowed) };
   }
 
   /** Starts a worker ahead of the slot's next call. */
@@ -101,6 +105,7 @@ export class WorkerPool {
     const entry = [...this.idle].findLast(matches);
     if (entry) this.idle.delete(entry);
     clearTimeout(entry?.eviction);
+    clearInterval(entry?.recheck);
     return entry;
   }
 
@@ -125,12 +130,15 @@ export class WorkerPool {
     return undefined;
   }
 
-  private release(entry: Entry, { warmIdleSeconds }: PoolLimits): void {
+  private release(entry: Entry, { warmIdleSeconds }: PoolLimits, isAllowed?: () => Promise<boolean>): void {
     const { worker, slot, born } = entry;
     const current = this.latest.get(slot.tool)?.key === slot.key && performance.now() - born < MAX_LIFE_MS;
     if (this.closed || !worker.usable || !current) this.evict(entry);
     else {
       entry.eviction = setTimeout(() => this.evict(entry), warmIdleSeconds * 1000).unref();
+      const recheck = async () =>
+        (await isAllowed?.().catch(() => false)) || !this.idle.has(entry) || this.evict(entry);
+      entry.recheck = isAllowed && setInterval(recheck, RECHECK_MS).unref();
       this.idle.add(entry);
     }
   }
@@ -139,6 +147,7 @@ export class WorkerPool {
     this.idle.delete(entry);
     this.size--;
     clearTimeout(entry.eviction);
+    clearInterval(entry.recheck);
     entry.worker.retire();
   }
 }

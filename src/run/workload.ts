@@ -71,10 +71,13 @@ export type McpWorkload = Loaded & {
   input: unknown;
 };
 
-/** With neither, the server ended without an answer. */
+/** With no result, refusal or handshake error, the server ended without an answer. */
 export interface ServerAnswer {
   result?: Record<string, unknown>;
   refusal?: string;
+  handshakeError?: string;
+  /** An earlier call had another process of this server. */
+  restarted?: boolean;
   /** It answered, and then had to be stopped because it did not end with its input. */
   lingered?: boolean;
 }

@@ -1,9 +1,9 @@
 import { type ChangeReport, NO_CHANGES } from "../workspace/index.js";
 import { openSandbox } from "./backend.js";
 import type { LayerMode } from "./linux/bubblewrap.js";
+import { connectPipes } from "./output-and-timeout.js";
 import type { SandboxPlan } from "./plan.js";
 import type { Host, Outcome, SandboxRequest, Streams } from "./request.js";
-import { connectPipes } from "./supervise.js";
 import { ranToItsEnd, superviseCall } from "./supervisor.js";
 
 export interface SandboxRun {

@@ -4,8 +4,8 @@ import type { Limits } from "../policy/index.js";
 import type { Ending, Launched } from "./linux/launch.js";
 import { explainSetupError } from "./linux/requirements.js";
 import type { OpenSandbox } from "./opened.js";
+import { type Supervision, supervise } from "./output-and-timeout.js";
 import type { Outcome, Streams } from "./request.js";
-import { type Supervision, supervise } from "./supervise.js";
 import { type Watcher, watch } from "./watcher.js";
 
 const LIMIT_SIGNALS: Record<number, Outcome["stoppedBy"]> = {

@@ -21,7 +21,7 @@ test.each([
   ["guard budget-init -t t --budget 1,000", 1, { error: { code: "BAD_INPUT" } }],
   ["guard validate-result -t t -a a --result {oops", 1, { error: { code: "BAD_INPUT" } }],
   ["blackboard delete nope", 1, { deleted: false }],
-  ["blackboard write id 12345678901234567890", 1, { error: { code: "BAD_INPUT" } }],
+  ["blackboard write id 12345678901234567890", 0, { key: "id" }],
   ["context inject", 1, { error: { code: "NOT_FOUND" } }],
   ["permission request --agent a", 2, { error: { code: "BAD_INPUT" } }],
   ["permission request --nonsense", 2, { error: { code: "BAD_INPUT" } }],

@@ -160,7 +160,7 @@ test.each([
 
 test("the MCP server reports a full disk, and serves again once there is room", async () => {
   const user = await withSmall(cordonHome, DOUBLE);
-  const { call } = await connect(user, { start: user.disk.inside(user.project, ["mcp"]) });
+  const { call } = await connect(user, { start: user.disk.inside(user.project, ["mcp", "--coordination"]) });
   await call("blackboard_write", { key: "k", value: "kept" });
   user.disk.fill();
   expect(await call("blackboard_write", { key: "k", value: "lost" })).toMatchObject({ error: FULL.error });

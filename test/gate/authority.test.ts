@@ -1,8 +1,8 @@
 // Authority cannot be copied, and an authorization cannot be forged or used twice.
 import { expect, test, vi } from "vitest";
 import { personInDialog } from "../../src/api/open.js";
-import { requirePerson } from "../../src/consent/index.js";
-import { authorizeAndRun } from "../../src/gate/index.js";
+import { requirePerson } from "../../src/consent/settings.js";
+import { authorizeAndRun } from "../../src/gate/authorize.js";
 import { scratchUser, servicesFor } from "../support/cordon.js";
 
 const COMMAND = { kind: "command", call: { command: ["true"], yes: true } };

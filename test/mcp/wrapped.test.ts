@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { cli, openFor, scratchCordon, scratchUser } from "../support/cordon.js";
 import { connect, YES } from "./clients.js";
 
@@ -22,6 +22,7 @@ def answer(method, params):
     if params.get("name") == "count":
         calls += 1
         return text(str(calls))
+    if params.get("name") == "slow": time.sleep(3)
     if params.get("name") == "hang": time.sleep(25)
     if params.get("name") == "crash": sys.exit("it broke")
     if method == "tools/list" and "cursor" not in params:
@@ -120,6 +121,34 @@ test("a server is replaced when its skill changes, and may save its state when C
   await cordon.close();
   const [state] = readdirSync(join(env.CORDON_HOME, "state"));
   expect(readFileSync(join(env.CORDON_HOME, "state", state, "calls"), "utf8")).toBe("2");
+});
+
+test("a call that is cancelled while it waits its turn is never sent, and the server carries on", async () => {
+  const { cordon } = await scratchCordon(wrapper());
+  await count(cordon);
+  const slow = cordon.run({ skill: "notes", tool: "slow" });
+  await vi.waitFor(
+    async () => expect(await cordon.audit({ event: "execution_started" })).toHaveLength(2),
+    10_000,
+  );
+  await expect(count(cordon, { signal: AbortSignal.timeout(200) })).rejects.toMatchObject({
+    code: "CANCELLED",
+  });
+  await slow;
+  expect(await count(cordon)).toBe("2");
+});
+
+test("revoking a skill ends its server, which is logged, and the next call says that it restarted", async () => {
+  const { cordon } = await scratchCordon(wrapper("permissions: {filesystem: read}"), { yes: true });
+  await count(cordon);
+  await cordon.revoke("notes");
+  await vi.waitFor(
+    async () => expect(await cordon.audit({ event: "server_stopped" })).toHaveLength(1),
+    30_000,
+  );
+  expect((await cordon.run({ skill: "notes", tool: "count" })).warnings).toEqual([
+    expect.stringContaining("started again"),
+  ]);
 });
 
 test("the command lists and calls a wrapped server's tools", async () => {

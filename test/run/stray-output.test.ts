@@ -145,3 +145,12 @@ test("caches and links in the home folder are neither kept nor reported", async 
   const receipt = await cordon.exec(sh(`mkdir ~/.cache; echo a > ~/.cache/a; ln -s ${project} ~/link`));
   expect(receipt).toMatchObject({ ok: true, warnings: [] });
 });
+
+test("a command with no skill is told where its result in /tmp is", async () => {
+  const { cordon } = await scratchCordon({}, { yes: true });
+  const { warnings } = await cordon.exec({ command: ["sh", "-c", "echo result > /tmp/out.txt"] });
+  expect(warnings).toEqual([expect.stringMatching(/To get it: cordon exec -- cp -R \/tmp\/out.txt \.$/)]);
+  expect((await cordon.exec({ command: ["cp", "-R", "/tmp/out.txt", "."] })).changes).toMatchObject([
+    { path: "out.txt" },
+  ]);
+});

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { BASELINE } from "../../src/policy/index.js";
 import { cgroupParents } from "../../src/sandbox/linux/cgroup.js";
-import { supervise } from "../../src/sandbox/supervise.js";
+import { supervise } from "../../src/sandbox/output-and-timeout.js";
 import { watch } from "../../src/sandbox/watcher.js";
 import { scratchFolder } from "../support/scratch.js";
 

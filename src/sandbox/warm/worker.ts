@@ -2,15 +2,15 @@
 import type { Socket } from "node:net";
 import { setImmediate as afterPolling } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import type { Limits } from "../../policy/index.js";
+import type { LimitName, Limits } from "../../policy/index.js";
 import { NO_CHANGES } from "../../workspace/index.js";
 import { openSandbox } from "../backend.js";
 import type { Ending } from "../linux/launch.js";
 import type { OpenSandbox } from "../opened.js";
+import { OUTPUTS, type OutputName, type Supervision } from "../output-and-timeout.js";
 import { removeTree } from "../remove-tree.js";
 import type { Host, SandboxRequest, Streams } from "../request.js";
 import type { SandboxRun } from "../run.js";
-import { OUTPUTS, type Supervision } from "../supervise.js";
 import { ranToItsEnd, superviseCall } from "../supervisor.js";
 import { type Watcher, watch } from "../watcher.js";
 import { layerStamp } from "./view-stamp.js";
@@ -37,7 +37,12 @@ export class Worker {
   readonly stdin: Socket;
   private readonly pipes: Socket[];
   private listener?: { supervision: Supervision; reported(report: Report): void };
+  /** Receives what a server writes to stdout between calls, such as a ping. Other idle output is dropped. */
+  onIdleStdout?: (chunk: Buffer) => void;
+  /** The limit that ended it between calls. */
+  idleLimit?: LimitName;
   private ending?: Ending;
+  private idleBytes = 0;
   private idleWatcher?: Watcher;
   private cleanLayers: string[][] = [];
   /** A call in progress still needs the layers. */
@@ -52,9 +57,13 @@ export class Worker {
     const pipes = launched.openPipes();
     this.stdin = pipes.stdin;
     this.pipes = Object.values(pipes).flatMap((pipe) => pipe?.on("error", () => {}) ?? []);
-    // What is written between calls belongs to none. A slow reader holds nothing up: output is capped anyway.
+    // A slow reader holds nothing up: output is capped anyway.
     for (const name of OUTPUTS)
-      pipes[name]?.on("data", (chunk) => this.listener?.supervision.take(name, chunk)?.catch(() => {}));
+      pipes[name]?.on("data", (chunk) =>
+        this.listener
+          ? this.listener.supervision.take(name, chunk)?.catch(() => {})
+          : this.takeIdle(name, chunk),
+      );
     // One short write is never split, so anything but one whole report per call is a broken worker.
     pipes.reports?.on("data", (chunk) => {
       const [, status, peakKb, more] = REPORT.exec(chunk.toString()) ?? [];
@@ -188,6 +197,18 @@ export class Worker {
     return { outcome, more: (await report).more && !troubled && this.usable };
   }
 
+  private takeIdle(name: OutputName, chunk: Buffer): void {
+    if (name !== "stdout" || this.onIdleStdout === undefined) return;
+    this.idleBytes += chunk.length;
+    if (this.idleBytes > this.limits.outputMb * 2 ** 20) this.endAt("outputMb");
+    else this.onIdleStdout(chunk);
+  }
+
+  private endAt(limit: LimitName): void {
+    this.idleLimit = limit;
+    this.end();
+  }
+
   private hasWrittenToLayers(): boolean {
     try {
       return this.sandbox.layers.some(({ folder }, index) => {
@@ -209,8 +230,9 @@ export class Worker {
       disk: this.mode === "reuse" || this.mode === "server" ? disk : NO_DISK,
       since: 0,
       worker: "idle",
-      exceeded: () => this.end(),
+      exceeded: (limit) => this.endAt(limit),
     });
+    this.idleBytes = 0;
     launched.holdHost(false);
     for (const pipe of this.pipes) pipe.unref();
     return this;
