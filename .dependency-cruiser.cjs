@@ -42,6 +42,9 @@ const DIRECT = [
   "^src/(consent/caller|run/authorization)\\.ts$",
 ];
 
+/** It loads the bundled command, and so comes before the API. */
+const LOADER = "^src/cli/start\\.ts$";
+
 const rule = (name, from, to) => ({ name, severity: "error", from, to });
 const VALUES = { dependencyTypesNot: ["type-only"] };
 
@@ -68,7 +71,7 @@ module.exports = {
     ),
     rule(
       "entry-points-take-only-types-from-the-base",
-      { path: modules(ENTRY_POINTS) },
+      { path: modules(ENTRY_POINTS), pathNot: LOADER },
       { path: modules(BASE), ...VALUES },
     ),
     rule(

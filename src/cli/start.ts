@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // Starts the bundled command from the code that V8 compiled for it last time, which Node 20 cannot do by itself.
 import { createRequire } from "node:module";
-import { homeFolders } from "../api/early.js";
+import { homeFolders } from "../config/home-folders.js";
 
 /** The build's digest of the bundle. V8 itself compares only the length. */
 declare const BUNDLE_DIGEST: string;

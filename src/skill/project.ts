@@ -1,8 +1,9 @@
 // Which project a folder belongs to. The command line, the hook, the MCP server and the library all ask here.
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { homeFolders, yamlSpellings } from "../config/index.js";
-import { DENYLIST_FILES } from "../policy/index.js";
+import { homeFolders } from "../config/home-folders.js";
+import { yamlSpellings } from "../config/yaml-names.js";
+import { DENYLIST_FILES } from "../policy/denylist.js";
 import { holdsManifest } from "./manifest-names.js";
 import { AGENT_SKILL_FOLDERS, agentSkillFolderOf, type Bases, ownFoldersFrom } from "./skill-folders.js";
 

@@ -1,7 +1,7 @@
 // Where skills are installed. The hook imports this file, so it loads no library.
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { agentFolders } from "../config/index.js";
+import { agentFolders } from "../config/agent-folders.js";
 
 const STICKY = 0o1000;
 
