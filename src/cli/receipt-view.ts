@@ -7,6 +7,7 @@ const MAX_LISTED = 20;
 const REASONS = {
   protected: "protected",
   link: "a link out of the workspace or to a protected path",
+  hidden: "the run could not see it",
   conflict: "changed by someone else meanwhile",
   together: "belongs with another held change",
   busy: "another program is writing it",

@@ -16,6 +16,7 @@ import { eventsOfType, type ProcessExit, type RunEvent } from "./events.js";
 import { reportHomeFiles } from "./home-output.js";
 import { MAX_RESULT_DEPTH, nestsTooDeep, type Receipt } from "./receipt.js";
 import { mentionedPaths, misplacedOutput, privateOutputWarnings } from "./stray-output.js";
+import { incompleteCopyWarnings, withReadFixes } from "./unseen-files.js";
 import type { McpWorkload, ServerAnswer, Workload } from "./workload.js";
 
 const MAX_ERROR_CHARACTERS = 500;
@@ -148,6 +149,7 @@ function processReceipt(
       ...warnings,
       ...privateOutputWarnings(workload, run, host, tmpReadyAt),
       ...changeReport.warnings,
+      ...(sandbox.plan ? incompleteCopyWarnings(sandbox.plan, run.reference) : []),
       ...(failure && failure === inHome.error ? [] : inHome.warnings),
       // A failure of the command's own is the error, and must not hide that its changes are waiting.
       ...(shortfall && failure?.message !== shortfall.message && changeReport.held.length === 0
@@ -193,7 +195,7 @@ export function receiptFrom(authorization: Authorization, events: RunEvent[]): R
       id,
       reference: workload.reference,
       outcome: exit.sandbox.outcome,
-      changeReport,
+      changeReport: withReadFixes(changeReport, id, workload.reference),
       connections,
       homeFiles,
     };

@@ -59,6 +59,7 @@ export function changeApplierOf(run: {
       project: host.project,
       layers,
       startedNs,
+      command: request.command,
       mountPoints: plan.mounts.map(({ path }) => path),
       protection: {
         paths: [...request.protectedPaths, ...facts.protectedTargets],

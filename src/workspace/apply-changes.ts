@@ -10,7 +10,16 @@ import type { Layer } from "./layers.js";
 import { onDisk, shownName } from "./names.js";
 import { type LayerEntry, MAX_CHANGES, readLayer } from "./read-layer.js";
 import { type EndedRun, recordChanges } from "./record.js";
-import { acceptCommands, describeChanges, type FileChange, shortfallOf } from "./report.js";
+import {
+  acceptCommands,
+  describeChanges,
+  type FileChange,
+  type Fix,
+  listUnseen,
+  shortfallOf,
+  skippedEditsError,
+  unseenBy,
+} from "./report.js";
 import { setDate } from "./steps.js";
 import { readSummary } from "./summary.js";
 import { transact, withFolders } from "./transaction.js";
@@ -21,7 +30,9 @@ export interface ChangeReport {
   applied: boolean;
   held: FileChange[];
   /** The command that applies each of the first held changes. */
-  fixes: { path: string; fix: string }[];
+  fixes: Fix[];
+  /** The absolute paths of the hidden files without which the run went wrong. */
+  unseen?: string[];
   /** Why something that was to be applied was not. */
   shortfall?: ErrorReport;
   /** Writes to the skill's own folder, relative to it. */
@@ -86,11 +97,12 @@ function markBlocked(folder: string, journal: Journal, blocked: (Blocked & { id?
 
 function recordAndApply(options: ApplyChangesOptions, read: Map<Layer, LayerEntry[]>): ChangeReport {
   const { folder, project, fileLimitBytes } = options;
-  const { journal, warnings } = recordChanges(options, read);
+  const { journal, warnings, skippedEdits } = recordChanges(options, read);
   const cutShort = journal.changes.some(
     ({ after }) => after?.type === "file" && after.size === fileLimitBytes,
   );
-  const applies = options.apply && !cutShort;
+  // A stash that is held back while its files are reverted would lose work, so nothing at all is applied.
+  const applies = options.apply && !cutShort && skippedEdits.length === 0;
   const pending = journal.changes.filter(({ status }) => status === "pending");
   if (applies && journal.changes.length === 0)
     for (const date of journal.folderDates ?? []) setDate(date, date.after);
@@ -111,13 +123,17 @@ function recordAndApply(options: ApplyChangesOptions, read: Map<Layer, LayerEntr
   flushAll(having("pending", "held").map((change) => savedCopy(folder, change, "after")));
   const held = describeChanges([...having("held"), ...blocked.filter((one) => !("id" in one))], project);
   const run = basename(folder);
+  const skipped = skippedEdits.length > 0 ? skippedEditsError(run, skippedEdits, project) : undefined;
+  if (skipped && !options.apply)
+    warnings.push(`Git could not see your uncommitted edits to ${listUnseen(skippedEdits, project)}.`);
   return {
     ...NO_CHANGES,
     changes: describeChanges(having("pending", "applied"), project),
     applied: applies && blocked.length === 0 && !failure,
     held,
     fixes: acceptCommands(run, journal, held),
-    shortfall: applies ? (failure ?? shortfallOf(run, journal, held)) : undefined,
+    shortfall: applies ? (failure ?? shortfallOf(run, journal, held)) : options.apply ? skipped : undefined,
+    unseen: [...new Set([...skippedEdits, ...unseenBy(journal.changes)])],
     cutShort,
     storedBytes: journal.changes.length > 0 ? readSummary(folder).bytes : 0,
     warnings,

@@ -7,8 +7,8 @@ import type { FileState } from "./file-state.js";
 /** What stops all of a run's changes. `busy` is a file that another program has open for writing. */
 export type Obstacle = "conflict" | "busy" | "unwritable";
 
-/** `together` is a change that belongs with one that is held back. */
-export type HoldReason = "protected" | "link" | "together" | Obstacle;
+/** `hidden` replaces or removes what the run could not see. `together` is a change that belongs with one that is held back. */
+export type HoldReason = "protected" | "link" | "hidden" | "together" | Obstacle;
 
 export const isObstacle = (reason: HoldReason | undefined): reason is Obstacle =>
   reason === "conflict" || reason === "busy" || reason === "unwritable";

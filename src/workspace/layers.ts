@@ -38,6 +38,8 @@ export interface StandIn {
   content: string;
   /** For git's index, the hidden files that it tells git to leave alone. */
   skipped?: string[];
+  /** The absolute path of the folder that those are relative to. */
+  checkout?: string;
 }
 
 /** The names in folders before a run, by absolute path. Each name has a slash on both sides: `/a/b/`. */

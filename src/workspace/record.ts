@@ -10,6 +10,7 @@ import { type Change, type Journal, savedCopy, saveJournal } from "./journal.js"
 import type { Layer } from "./layers.js";
 import { onDisk, shownName } from "./names.js";
 import type { Protection } from "./protection/index.js";
+import { findSkippedEdits } from "./protection/skipped-edits.js";
 import { compareUnmasked } from "./protection/unseen.js";
 import type { LayerEntry } from "./read-layer.js";
 import { editedMoves, groupBy, holdTogether, joinGroups, movesAndLinks } from "./together.js";
@@ -25,6 +26,7 @@ export interface EndedRun {
   /** On the file system's clock. */
   startedNs: bigint;
   protection: Protection;
+  command?: string[];
 }
 
 const isOnlyDate = ({ dated, oldName }: Difference): boolean => dated === true && oldName === undefined;
@@ -44,7 +46,9 @@ function judge({ protection }: EndedRun, layer: Layer, { differences, refreshed 
     isDenied(join(root, path)) ||
     protectedPaths.some((other) => isWithin(join(root, path), other));
 
-  for (const { path, after } of differences) {
+  for (const { path, before, after } of differences) {
+    const isUnseen = layer.mount.hidden.some((hidden) => isWithin(`/${path}`, `/${hidden}`));
+    if (isUnseen && before !== null && holds.has(path)) holds.set(path, "hidden");
     // A hard link to a protected file is another way to write to it, and a link's target is checked as text.
     const isAlias = after?.type === "file" && after.twin !== undefined && isProtected(after.twin);
     if ((isAlias || (after?.type === "link" && shownName(path) !== path)) && !holds.has(path))
@@ -62,7 +66,7 @@ function listed(paths: string[]): string {
 export function recordChanges(
   run: EndedRun,
   read: Map<Layer, LayerEntry[]>,
-): { journal: Journal; warnings: string[] } {
+): { journal: Journal; warnings: string[]; skippedEdits: string[] } {
   const { folder, project, startedNs } = run;
   const changes: Change[] = [];
   const folderDates: Journal["folderDates"] = [];
@@ -70,10 +74,13 @@ export function recordChanges(
   const wholes = new Map<Whole, Change[]>();
   const removals: Change[][] = [];
   const warnings: string[] = [];
+  const skippedEdits: string[] = [];
 
   for (const [written, entries] of read) {
     const { layer, comparison, kept } = compareUnmasked(written, entries, startedNs, run.protection.git);
     const root = layer.mount.path;
+    if (run.protection.git)
+      skippedEdits.push(...findSkippedEdits(layer, comparison, run.command ?? [], run.protection.git));
     const found = findWholes(layer, comparison.differences, startedNs);
     const { holds, counts } = judge(run, layer, comparison);
     const differences = found.differences.filter(counts);
@@ -129,5 +136,5 @@ export function recordChanges(
     for (const file of contents.values()) rmSync(onDisk(file), { force: true });
     keepVersions(folder, journal);
   }
-  return { journal, warnings };
+  return { journal, warnings, skippedEdits };
 }

@@ -82,17 +82,39 @@ export function applyCommand(run: string, paths: string[] | "all", force: boolea
   return ["cordon apply", run, ...(force ? ["--force"] : []), ...words].join(" ");
 }
 
-export function acceptCommands(
-  run: string,
-  { changes, project }: Journal,
-  held: FileChange[],
-): { path: string; fix: string }[] {
+export interface Fix {
+  path: string;
+  fix: string;
+  /** Applying the change would destroy a file that the run could not see, so `fix` does not apply it. */
+  needsRead?: true;
+}
+
+export const READ_AND_RERUN =
+  "Let the run read it, with `--read PATH` or `cordon allow SKILL read=PATH`, and run it again.";
+
+/** The absolute paths of the hidden files and folders that some changes would replace or remove. */
+export const unseenBy = (changes: Change[]): string[] =>
+  outermost(changes.filter(({ reason }) => reason === "hidden")).map(absolute);
+
+export function listUnseen([first = "", ...rest]: string[], project: string): string {
+  return shownPath({ root: first, path: "." }, project) + (rest.length > 0 ? ` and ${rest.length} more` : "");
+}
+
+export function skippedEditsError(run: string, paths: string[], project: string): ErrorReport {
+  const message =
+    `The run could not see your uncommitted edits to ${listUnseen(paths, project)}, so git may have done something else ` +
+    "than it would outside. None of the run's changes were applied.";
+  return { code: "PROTECTED_PATH", message, fix: READ_AND_RERUN, details: { run } };
+}
+
+export function acceptCommands(run: string, { changes, project }: Journal, held: FileChange[]): Fix[] {
   const waiting = held.length > 0 ? changes.filter(isWaiting) : [];
   const byPath = new Map(waiting.map((change) => [shownPath(change, project), change]));
   return held.slice(0, MAX_FIXES).map(({ path, reason }) => {
     const change = byPath.get(path);
     if (change === undefined || isObstacle(reason)) return { path, fix: obstacleFix(run, reason) };
     const chosen = withRelated(waiting, [change], "needed");
+    if (unseenBy(chosen).length > 0) return { path, fix: READ_AND_RERUN, needsRead: true };
     const others = stillUnnamed(chosen, [change]).map((other) => shownPath(other, project));
     return {
       path,
@@ -141,11 +163,16 @@ export function shortfallOf(
   }
   const [first] = held.filter(({ reason }) => reason !== "together");
   if (first === undefined) return undefined;
+  const waiting = changes.filter(isWaiting);
+  const unseen = unseenBy(waiting);
+  if (unseen.length > 0) {
+    const message = `The run could not see ${listUnseen(unseen, project)}, and would have replaced or removed what is there. That was held back.`;
+    return { code: "PROTECTED_PATH", message, fix: READ_AND_RERUN, details };
+  }
   const what =
     held.length > 1
       ? `The changes to ${first.path} and ${held.length - 1} more were`
       : `The change to ${first.path} was`;
-  const waiting = changes.filter(isWaiting);
   const paths = outermost(waiting.filter(needsNaming)).map((change) => shownPath(change, project));
   const fix = applyCommand(
     run,

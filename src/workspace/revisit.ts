@@ -11,8 +11,11 @@ import {
   coversBelow,
   describeChanges,
   type FileChange,
+  listUnseen,
+  READ_AND_RERUN,
   shownPath,
   stillUnnamed,
+  unseenBy,
 } from "./report.js";
 import { absolute, withRelated } from "./together.js";
 import { type RunPlace, transact, withFolders } from "./transaction.js";
@@ -90,6 +93,12 @@ function revisitJournal(journal: Journal, request: Revisit): Revisited | "needs 
     ({ status, reason, accepted }) => (status === "held" && !isObstacle(reason)) || accepted,
   );
   if (action !== "undo" && accepts && !mayAccept) return "needs a person";
+
+  const unseen = action === "apply" && !force ? unseenBy(chosen) : [];
+  if (unseen.length > 0) {
+    const message = `Nothing was applied: the run could not see ${listUnseen(unseen, journal.project)}, so only --force replaces or removes what is there.`;
+    throw new CordonError("PROTECTED_PATH", message, { fix: READ_AND_RERUN });
+  }
 
   const to = action === "undo" ? "before" : "after";
   const skipped = skipConflicts ? checkChanges(journal, { changes: chosen, to, force }).blocked : [];

@@ -45,7 +45,8 @@ export interface Recovery {
 function complete({ id, folder }: Intent, journal: Journal, { changes, to }: Plan): void {
   const all = new Map(journal.changes.map((change) => [change.id, change]));
   for (const { reason, touched: _, ...change } of changes) {
-    const accepted = change.accepted || reason === "protected" || reason === "link" || undefined;
+    const accepted =
+      change.accepted || reason === "protected" || reason === "link" || reason === "hidden" || undefined;
     all.set(change.id, { ...change, accepted, status: to === "after" ? "applied" : "undone" });
   }
   const groups = groupBy(changes, ({ group }) => group);

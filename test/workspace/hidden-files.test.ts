@@ -21,23 +21,98 @@ describe.each(WORKSPACE_MODES)("with %s", (mode) => {
     "git commit -qam two",
     "git add -A; git commit -qm two",
     "git stash -q; git stash pop -q; git commit -qam two",
-  ])("%s leaves hidden files as they were committed, and the user's edits to them", async (command) => {
-    const files = {
-      ".env.example": "KEY=\n",
-      ".env.test": "MODE=test\n",
-      "app/prod.env": "KEY=\n",
-      ".npmrc": "",
-    };
-    const user = arrange(
-      files,
-      `${COMMIT}; echo KEY=DECOY >app/prod.env; printf '${TOKEN}' >.npmrc; printf '${TOKEN}' >app/.npmrc`,
-    );
-    const run = await inside(user, `grep -rh DECOY . || true; echo b >>a.txt; ${command}`);
-    expect(run, run.stderr).toMatchObject({ code: 0, stdout: "", held: [] });
-    expect(host(user, "git show --format= --name-status")).toBe("M\ta.txt\n");
-    expect(host(user, "git status -s")).toBe(" M .npmrc\n M app/prod.env\n?? app/.npmrc\n");
-    expect(host(user, "git ls-files -t")).not.toMatch(/^S/m);
-    expect([user.read("app/prod.env"), user.read(".npmrc")]).toEqual(["KEY=DECOY\n", TOKEN]);
+  ])(
+    "%s waits, and once applied leaves hidden files as they were committed, and the user's edits to them",
+    async (command) => {
+      const files = {
+        ".env.example": "KEY=\n",
+        ".env.test": "MODE=test\n",
+        "app/prod.env": "KEY=\n",
+        ".npmrc": "",
+      };
+      const user = arrange(
+        files,
+        `${COMMIT}; echo KEY=DECOY >app/prod.env; printf '${TOKEN}' >.npmrc; printf '${TOKEN}' >app/.npmrc`,
+      );
+      const run = await inside(user, `grep -rh DECOY . || true; echo b >>a.txt; ${command}`);
+      expect(run, run.stderr).toMatchObject({ ok: false, applied: false, exitCode: 0, stdout: "", held: [] });
+      expect(await cli(user, ["apply", run.id])).toMatchObject({ code: 0 });
+      expect(host(user, "git show --format= --name-status")).toBe("M\ta.txt\n");
+      expect(host(user, "git status -s")).toBe(" M .npmrc\n M app/prod.env\n?? app/.npmrc\n");
+      expect(host(user, "git ls-files -t")).not.toMatch(/^S/m);
+      expect([user.read("app/prod.env"), user.read(".npmrc")]).toEqual(["KEY=DECOY\n", TOKEN]);
+    },
+  );
+
+  const EDITED = `${COMMIT}; echo KEY=DECOY >prod.env; echo b >>a.txt`;
+  /** Runs each command of an error's fix. */
+  async function followFix(user, { fix }) {
+    for (const line of fix.replace(/ +#.*/, "").split(" && "))
+      expect(await cli(user, line.split(" ").slice(1)), line).toMatchObject({ code: 0 });
+  }
+
+  test.each([
+    "git commit -qam two",
+    "git stash -q",
+    "git reset -q --hard",
+    "git checkout -q .",
+    "sh save.sh",
+  ])("%s fails while a hidden file has edits, and works after the fix", async (script) => {
+    const user = arrange({ "prod.env": "KEY=\n", "save.sh": "git commit -qam two" }, EDITED);
+    const run = await inside(user, script);
+    expect(run).toMatchObject({
+      ok: false,
+      error: { message: expect.stringContaining("edits to prod.env") },
+    });
+    expect(host(user, "git status -s; git log --all --format=%s")).toBe(" M a.txt\n M prod.env\none\n");
+    await followFix(user, run.error);
+    expect(await inside(user, script)).toMatchObject({ code: 0 });
+    expect(host(user, "git status -s")).toBe("");
+  });
+
+  test.each(["git stash", "git add -A", "git reset --hard"])(
+    "%s fails when only a hidden file has edits",
+    async (script) => {
+      const user = arrange({ "prod.env": "KEY=\n" }, `${COMMIT}; echo KEY=DECOY >prod.env`);
+      expect(await inside(user, script)).toMatchObject({ ok: false, error: { code: "PROTECTED_PATH" } });
+    },
+  );
+
+  test("git that only reads, or names other paths, is not disturbed by edits to a hidden file", async () => {
+    const user = arrange({ "prod.env": "KEY=\n" }, EDITED);
+    const script = `git status; git diff; git commit -qm 'fix: all.' a.txt; git checkout -qb other
+echo c >c; git add c && git commit -qm three`;
+    expect(await inside(user, script)).toMatchObject({ code: 0, warnings: [] });
+    expect(host(user, "git status -s; git rev-list --count HEAD")).toBe(" M prod.env\n3\n");
+  });
+
+  test("only force overwrites a file that the run could not see", async () => {
+    const user = arrange({ ".env": "KEY=DECOY", ".env.example": "KEY=" }, "true");
+    const run = await inside(user, "cp -n .env.example .env", []);
+    expect(run.error.message).toContain("could not see .env");
+    expect(JSON.stringify([run.error, run.denials])).not.toContain("cordon apply");
+    for (const word of [".env", "--all"]) expect((await cli(user, ["apply", run.id, word])).code).not.toBe(0);
+    expect(user.read(".env")).toBe("KEY=DECOY");
+    expect(await cli(user, ["apply", run.id, "--force", ".env"])).toMatchObject({ code: 0 });
+    expect(user.read(".env")).toBe("KEY=");
+  });
+
+  test("the fix for an archive that lacks a hidden file leads to a whole one", async () => {
+    const user = arrange({ "c/app.env": "KEY=DECOY", "c/b.env": "B=1", "c/main.js": "main" }, "true");
+    const script = "tar czf c.tgz c && rm -rf c";
+    const run = await inside(user, script, []);
+    expect(JSON.stringify([run.error, run.denials])).not.toContain("cordon apply");
+    await followFix(user, run.error);
+    expect(await inside(user, script, [])).toMatchObject({ code: 0, warnings: [] });
+    expect(host(user, "tar tzf c.tgz | sort")).toBe("c/\nc/app.env\nc/b.env\nc/main.js\n");
+  });
+
+  test("a copy of a folder with a hidden file gets a warning, and a copy into it none", async () => {
+    const user = arrange({ "c/app.env": "KEY=DECOY" }, "true");
+    expect((await inside(user, "cp -a c backup", [])).warnings).toEqual([
+      expect.stringContaining('see "c/app.env"'),
+    ]);
+    expect((await inside(user, "cp a.txt c", [])).warnings).toEqual([]);
   });
 
   test("git works with a masked password, and its edits to the settings keep the real one", async () => {
@@ -93,7 +168,7 @@ describe.each(WORKSPACE_MODES)("with %s", (mode) => {
   test("a folder is emptied, and the removal of its hidden file waits", async () => {
     const user = arrange({ "dist/old.js": "old", "dist/.env": "KEY=DECOY" }, "true");
     const run = await inside(user, "rm -rf dist", []);
-    expect(run.held).toContainEqual({ path: "dist/.env", kind: "deleted", reason: "protected" });
+    expect(run.held).toContainEqual({ path: "dist/.env", kind: "deleted", reason: "hidden" });
     expect(host(user, "ls -A dist")).toBe(".env\n");
   });
 

@@ -48,7 +48,7 @@ export function addChangeCommands(program: Command): void {
     ["cordon apply mjl2k0aa-3f9c1b", "cordon apply mjl2k0aa-3f9c1b .github/workflows/test.yml"],
   )
     .option("--all", "also accept every change that was held back")
-    .option("--force", "overwrite a file that has changed since; `cordon undo` brings it back")
+    .option("--force", "overwrite a file that has changed since, or was hidden; `cordon undo` brings it back")
     .option("--skip-conflicts", "leave out what stands in the way, and apply the rest")
     .action((run: string, paths: string[], flags: Flags, command: Command) =>
       withCordon(async (cordon) =>

@@ -74,7 +74,8 @@ function accountInCheckout(git: Git, checkout: string, hidden: HostEntry[]): Hos
 
   const path = join(git.repository, "index");
   const content = withSkipBits(git, readFileSync(path), skipped, true)?.toString("latin1");
-  if (content !== undefined) return [...rest, { path, folder: false, standIn: { content, skipped } }];
+  if (content !== undefined)
+    return [...rest, { path, folder: false, standIn: { content, skipped, checkout } }];
   throw new CordonError("RUN_FAILED", `Nothing was run: git could not rewrite a copy of ${path}.`, {
     fix: `Run \`git status\` in ${checkout} to see what is wrong with it.`,
   });
