@@ -31,7 +31,7 @@ def main():
   const files = pythonSkill("loud", code, { permissions: { env: ["PHRASE"] } });
   const user = scratchUser(files, { PHRASE: "an unremarkable phrase" });
   const { id } = (await cli(user, ["run", "loud", "--yes", "--json"])).json;
-  const { kept } = await showRun(await opened(user), id);
+  const { kept } = await showRun((await opened(user)).services, id);
   expect(kept.stdout).toMatch(/^hello \[REDACTED\] \[REDACTED\] word .*\n\[\d+ more characters\]$/);
   expect(kept.output.password).toBe("[REDACTED]");
   expect(kept.output.rows.at(-1)).toMatch(/^\[\d+ more\]$/);

@@ -45,7 +45,7 @@ test.each([
   ],
   [
     "h.ts",
-    'import { plus } from "../runtime/lib.js"; export const add = ({ a, b }: any) => plus(a, b);',
+    'import { plus } from "./lib.js"; export const add = ({ a, b }: any) => plus(a, b);',
     "lib.ts",
     "export const plus = (a: number, b: number) => a + b;",
   ],

@@ -2,7 +2,7 @@ import { truncateSync } from "node:fs";
 import { join, relative } from "node:path";
 import { describe, expect, it } from "vitest";
 import { searchFolders } from "../../src/skill/folder-search.js";
-import { discoverSkills, findSkill, findSkillFolders, SKILL_FOLDERS } from "../../src/skill/index.js";
+import { discoverSkills, findSkill, findSkillFolders } from "../../src/skill/index.js";
 import { scratchFolder } from "../support/scratch.js";
 import { asLines, errorOf, like, link, makeFifo, markdown } from "./skill-folder.js";
 
@@ -16,9 +16,11 @@ const names = (bases) => discoverSkills(bases).skills.map(({ name }) => name);
 
 describe("discovery", () => {
   it("looks in every listed folder", () => {
-    const places = Object.entries(SKILL_FOLDERS).flatMap(([base, list]) =>
-      list.map((place) => `${base}/${place}`),
-    );
+    const inBoth = [".agents", ".claude", ".codex", ".cursor", ".gemini"];
+    const places = [
+      ...[...inBoth, ".github", ".opencode"].map((agent) => `project/${agent}/skills`),
+      ...[...inBoth, ".copilot", ".config/opencode", ".openclaw"].map((agent) => `home/${agent}/skills`),
+    ];
     const bases = machine(
       Object.fromEntries(places.map((place, index) => [`${place}/s${index}`, `s${index}`])),
     );
