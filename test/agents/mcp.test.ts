@@ -21,7 +21,7 @@ const NOTES = pythonSkill("notes", SOURCE, {
   permissions: { filesystem: "write", network, execute: true, env: ["TOKEN_A"] },
 });
 const QUESTION = [
-  'Approve the skill "notes" until it changes? It may read and change files in the current folder; ' +
+  'Approve the skill "notes" until it changes? It may read and change files in the project; ' +
     `reach ${network.slice(0, 4).join(", ")}; reach ${network.slice(4, 8).join(", ")}.`,
   `More about the skill "notes": It may reach ${network[8]}; start other programs; ` +
     "see the value of your variable TOKEN_A. It is not yet trusted.",

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { candidatesFor } from "../../src/cli/candidates.js";
 import { everyCommand, pathOf } from "../support/command-tree.js";
-import { cli, plainSkill, pythonSkill, scratchUser } from "../support/cordon.js";
+import { cli, firstTimeUser, plainSkill, pythonSkill, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 import { atTerminal } from "../support/terminal.js";
 
@@ -79,7 +79,7 @@ test("every command and flag in the tree is offered", () => {
 });
 
 test("completing offers only names that load, and creates no state", async () => {
-  const user = scratchUser(FILES);
+  const user = firstTimeUser(FILES);
   const { stdout } = await cli(user, ["completion", "bash", "--", "remove", "notes", ""]);
   expect(stdout).toBe("my café\nnotes\nstock\nteam:pdf@2\n");
   expect(existsSync(user.env.CORDON_HOME)).toBe(false);

@@ -79,11 +79,17 @@ test.each([
   expect(existsSync(join(project, "half"))).toBe(false);
 });
 
-test.each(["/tmp", "/dev/shm", "~"])("%s is capped in memory", async (folder) => {
+test.each(["/tmp", "/dev/shm"])("%s is capped in memory", async (folder) => {
   const body = `for n in range(12): open(os.path.expanduser(f"${folder}/f{n}"), "wb").write(b"x" * 2**19)`;
   const { receipt } = await runPython(body, { diskMb: 4 });
   expect(receipt.stderr).toContain("No space left");
   expect(receipt.denials).toMatchObject([{ target: "diskMb=4", guess: true }]);
+});
+
+test("the home folder counts towards the disk limit", async () => {
+  const body = 'for n in range(12): open(os.path.expanduser(f"~/f{n}"), "wb").write(b"x" * 2**19)';
+  const { receipt } = await runPython(body, { diskMb: 4 });
+  expect(receipt).toMatchObject({ error: { code: "LIMIT_EXCEEDED" }, denials: [{ target: "diskMb=4" }] });
 });
 
 test("a tool's own timeout and the caller's both apply", async () => {

@@ -57,7 +57,8 @@ test("a link left in /tmp cannot redirect the next run's mounts", async () => {
 
 test("writes to the skill's folder are discarded, until the user maps that subfolder to state", async () => {
   const { cordon, sh, project } = await setUp();
-  const script = `cat $SKILL_DIR/data/seed; ${count("$SKILL_DIR/data")}`;
+  // As a skill's own script would, it does not name the file in the command. A named file is taken for the result.
+  const script = `own=data; cat $SKILL_DIR/$own/seed; ${count("$SKILL_DIR/$own")}`;
   await sh("a", script);
   expect(await sh("a", script)).toMatchObject({
     stdout: "seed1\n",

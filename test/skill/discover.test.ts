@@ -19,6 +19,7 @@ describe("discovery", () => {
     const inBoth = [".agents", ".claude", ".codex", ".cursor", ".gemini"];
     const places = [
       ...[...inBoth, ".github", ".opencode"].map((agent) => `project/${agent}/skills`),
+      ...["project/.skills", "project/skills"],
       ...[...inBoth, ".copilot", ".config/opencode", ".openclaw"].map((agent) => `home/${agent}/skills`),
     ];
     const bases = machine(
