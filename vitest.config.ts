@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
+import picomatch from "picomatch";
 import { defineConfig } from "vitest/config";
 import { filesLeftOut, namesKept } from "./test/linux-only.js";
 
@@ -17,6 +18,11 @@ const onBothStores = [
   "test/store/transactions.test.ts",
 ];
 const onPostgresOnly = ["test/store/postgres/*.test.ts", "test/swarm/queue/*.test.ts"];
+/** `scripts/test --quick` runs these folders: the path of a run, and all that is quick to test. */
+const QUICK = "api,audit,config,consent,egress,evolution,gate,policy,run,sandbox,scan,skill,store";
+const wanted = process.env.CORDON_TEST_QUICK
+  ? [`test/{${QUICK}}/**/*.test.ts`, "test/*.test.ts"]
+  : ["test/**/*.test.ts"];
 /** A file that replaces a module needs a process of its own. */
 const mocking = readdirSync("test", { recursive: true, encoding: "utf8" })
   .map((file) => `test/${file}`)
@@ -33,11 +39,19 @@ export default defineConfig({
         test: {
           ...common,
           name: "sqlite",
-          include: ["test/**/*.test.ts"],
+          include: wanted,
           exclude: ["test/fixtures/**", ...onPostgresOnly, ...mocking, ...filesLeftOut],
         },
       },
-      { test: { ...common, name: "mocked", isolate: true, include: mocking, exclude: filesLeftOut } },
+      {
+        test: {
+          ...common,
+          name: "mocked",
+          isolate: true,
+          include: mocking.filter((file) => picomatch.isMatch(file, wanted)),
+          exclude: filesLeftOut,
+        },
+      },
       {
         test: {
           ...common,

@@ -9,11 +9,14 @@ const CLAUDE = {
   agent: "claude",
   bare: ["--allowedTools", "Bash"],
   folder: ".claude/skills/report",
+  listing: "quarterly walrus report",
   load: { name: "Skill", input: { skill: "report" } },
 };
 const CODEX = {
   agent: "codex",
   folder: ".agents/skills/report",
+  // Codex sometimes leaves out the descriptions of all skills, its own included.
+  listing: "/report/SKILL.md)",
   load: PROGRAMS.codex.shell("cat .agents/skills/report/SKILL.md"),
 };
 
@@ -30,7 +33,7 @@ const SETUPS = [
 
 describe.each(SETUPS)(
   "$agent with its own sandbox $sandbox",
-  ({ agent, folder, load, home, flags = [], bare = [] }) => {
+  ({ agent, folder, listing, load, home, flags = [], bare = [] }) => {
     const script = (user) => PROGRAMS[agent].shell(`python3 ${folder}/scripts/report.py ${user.decoy}`);
 
     test("lists, loads and runs an added skill, which cannot read the decoy", async () => {
@@ -38,7 +41,7 @@ describe.each(SETUPS)(
       await user.cordon("connect", agent, "--yes");
       await user.cordon("add", user.source, "--yes");
       const { requests, results } = await turn(agent, user, [load, script(user)], { flags });
-      expect(requests[0]).toContain("quarterly walrus report");
+      expect(requests[0]).toContain(listing);
       expect(requests[1]).toContain("Run scripts/report.py with a file.");
       expect(results[1]).toContain("report written");
       expect(user.read("report.txt")).toBe("read nothing");
