@@ -58,7 +58,9 @@ def to_json(result: object) -> str:
             return [mark_long(item) for item in value]
         return f"{mark}{value!r}{mark}" if isinstance(value, LongDecimal) else value
 
-    text = json.dumps(mark_long(result) if LongDecimal.is_used else result, allow_nan=False, default=mark_decimal)
+    text = json.dumps(
+        mark_long(result) if LongDecimal.is_used else result, allow_nan=False, default=mark_decimal
+    )
     return text.replace(f'"{mark}', "").replace(f'{mark}"', "")
 
 

@@ -1,4 +1,5 @@
 """Makes a list of changes in the current folder, or describes it. The same text runs inside a sandbox and outside."""
+
 import hashlib, json, os, shutil, stat, struct, sys
 
 LONG_AGO = 1_000_000_000_123_456_789
@@ -8,7 +9,9 @@ HAS_XATTRS = hasattr(os, "setxattr")
 
 def path_of(names):
     path = os.path.join(*names)
-    if os.path.realpath(os.path.dirname(path)) != os.path.normpath(os.path.join(os.getcwd(), os.path.dirname(path))):
+    if os.path.realpath(os.path.dirname(path)) != os.path.normpath(
+        os.path.join(os.getcwd(), os.path.dirname(path))
+    ):
         raise OSError("below a link")
     return path
 
@@ -25,7 +28,11 @@ def take(verb, path, other, number):
     if verb in ("write", "folder", "symlink", "hard link", "move", "copy", "holes"):
         other = path_of(other)
         if verb in ("hard link", "move", "copy"):
-            if not os.path.lexists(other) or (other + "/").startswith(path + "/") or (path + "/").startswith(other + "/"):
+            if (
+                not os.path.lexists(other)
+                or (other + "/").startswith(path + "/")
+                or (path + "/").startswith(other + "/")
+            ):
                 return
         os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
         remove(path)
@@ -61,7 +68,12 @@ def take(verb, path, other, number):
     elif verb == "remove":
         remove(path)
     elif verb == "chmod":
-        os.chmod(path, [0o755, 0o775, 0o700, 0o1750][number % 4] if os.path.isdir(path) else [0o644, 0o664, 0o755, 0o600, 0o444][number % 5])
+        os.chmod(
+            path,
+            [0o755, 0o775, 0o700, 0o1750][number % 4]
+            if os.path.isdir(path)
+            else [0o644, 0o664, 0o755, 0o600, 0o444][number % 5],
+        )
     elif verb == "date":
         os.utime(path, ns=(os.stat(path).st_atime_ns, LONG_AGO - 10**12 * (number + 1)))
     elif verb == "tag" and HAS_XATTRS:
@@ -71,21 +83,30 @@ def take(verb, path, other, number):
     elif verb == "share" and HAS_XATTRS:
         anyone = 2**32 - 1
         entries = [(1, 6, anyone), (2, 6, 4321), (4, 4, anyone), (16, 6, anyone), (32, 4, anyone)]
-        os.setxattr(path, "system.posix_acl_access", struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *one) for one in entries))
+        os.setxattr(
+            path,
+            "system.posix_acl_access",
+            struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *one) for one in entries),
+        )
     elif verb == "regroup":
         groups = [4321] if os.getuid() == 0 else [group for group in os.getgroups() if group != os.getgid()]
         os.chown(path, -1, (groups or [-1])[0])
 
 
 def paths():
-    return ["."] + sorted(os.path.join(top, name)[2:] for top, folders, files in os.walk(".") for name in folders + files)
+    return ["."] + sorted(
+        os.path.join(top, name)[2:] for top, folders, files in os.walk(".") for name in folders + files
+    )
 
 
 def describe():
     tree, first_names = {}, {}
     for path in paths():
         found = os.lstat(path)
-        entry = tree[ascii(path)] = {"mode": stat.filemode(found.st_mode), "owner": [found.st_uid, found.st_gid]}
+        entry = tree[ascii(path)] = {
+            "mode": stat.filemode(found.st_mode),
+            "owner": [found.st_uid, found.st_gid],
+        }
         entry["date"] = "recent" if found.st_mtime_ns > RECENT else str(found.st_mtime_ns)
         if os.path.islink(path):
             entry["target"] = ascii(os.readlink(path))
