@@ -42,7 +42,7 @@ def significant(digits: str) -> str:
 
 
 def to_json(result: object) -> str:
-    """The json module cannot write a number from its digits, so each is written as marked text and then unquoted."""
+    """The json module cannot write a number from its digits, so each is written as text, then unquoted."""
     mark = os.urandom(16).hex()
 
     def mark_decimal(value: object) -> str:

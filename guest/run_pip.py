@@ -1,7 +1,7 @@
 """Starts the user's own pip, as `python -I run_pip.py MODE ARGS...`, in the temporary folder.
 
-The sandbox keeps pip from starting programs and from writing anywhere else. This script adds what no option of
-pip's provides. If a later pip moves one of the names below, the script fails before pip starts.
+The sandbox keeps pip from starting programs and from writing anywhere else. This script adds what no
+option of pip's provides. If a later pip moves one of the names below, the script fails before pip starts.
 
 - A requirement of the form `name @ URL` is an error, because a lock holds only what the index serves.
 - pip reports the hash of one wheel. `hashes.json` gets those of all the files that the index lists.
@@ -9,11 +9,17 @@ pip's provides. If a later pip moves one of the names below, the script fails be
 - Mode `source` saves a source archive as `source.tar.gz`, and stops before pip unpacks it.
 """
 
+# pip can be imported only once it has been found.
+# ruff: noqa: E402
+
+from __future__ import annotations
+
 import importlib.util
 import json
 import os
 import shutil
 import sys
+from collections.abc import Callable
 
 mode = sys.argv.pop(1)
 os.chdir(os.environ["TMPDIR"])
@@ -31,27 +37,35 @@ create_command("install")
 
 from pip._internal.exceptions import InstallationError
 from pip._internal.index.package_finder import LinkEvaluator
+from pip._internal.models.link import Link
 from pip._internal.operations import prepare
 from pip._internal.req.req_install import InstallRequirement
 from pip._vendor.packaging.markers import Marker
+from pip._vendor.packaging.requirements import Requirement
 
-hashes = {}
+hashes: dict[str, str | None] = {}
 
 
-def wrap(owner, name):
+def wrap(owner: object, name: str) -> Callable[[Callable[..., object]], None]:
     original = getattr(owner, name)
     return lambda hook: setattr(owner, name, lambda *args, **named: hook(original, *args, **named))
 
 
 @wrap(InstallRequirement, "__init__")
-def refuse_urls(original, self, req, *args, **named):
+def refuse_urls(
+    original: Callable[..., None],
+    self: InstallRequirement,
+    req: Requirement | None,
+    *args: object,
+    **named: object,
+) -> None:
     original(self, req, *args, **named)
     if req is not None and req.url and self.comes_from is not None and self.match_markers():
         raise InstallationError(f"a package requires {req.name} from a URL, and not from the index")
 
 
 @wrap(LinkEvaluator, "evaluate_link")
-def record_hash(original, self, link):
+def record_hash(original: Callable[..., object], self: LinkEvaluator, link: Link) -> object:
     if link.hash_name == "sha256":
         hashes[link.filename] = link.hash
     return original(self, link)
@@ -60,7 +74,13 @@ def record_hash(original, self, link):
 if mode == "portable":
 
     @wrap(Marker, "evaluate")
-    def on_any_platform(original, self, environment=None, *args, **named):
+    def on_any_platform(
+        original: Callable[..., bool],
+        self: Marker,
+        environment: dict[str, str] | None = None,
+        *args: object,
+        **named: object,
+    ) -> bool:
         others = (
             dict(
                 environment or {},
@@ -78,7 +98,7 @@ if mode == "portable":
 if mode == "source":
 
     @wrap(prepare, "unpack_file")
-    def keep_archive(original, path, *args, **named):
+    def keep_archive(original: object, path: str, *args: object, **named: object) -> None:
         shutil.copyfile(path, "source.tar.gz")
         os._exit(0)
 

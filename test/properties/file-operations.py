@@ -1,6 +1,12 @@
-"""Makes a list of changes in the current folder, or describes it. The same text runs inside a sandbox and outside."""
+"""Makes a list of changes in the current folder, or describes it. It runs in a sandbox and outside."""
 
-import hashlib, json, os, shutil, stat, struct, sys
+import hashlib
+import json
+import os
+import shutil
+import stat
+import struct
+import sys
 
 LONG_AGO = 1_000_000_000_123_456_789
 RECENT = 1_600_000_000 * 10**9
