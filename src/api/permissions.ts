@@ -27,7 +27,15 @@ import {
   resolveSkill,
   reviewSkill,
 } from "../gate/index.js";
-import { formatPermission, type PermissionItem, repositoryOf, splitItem } from "../policy/index.js";
+import {
+  formatPermission,
+  type PermissionItem,
+  repositoryOf,
+  secretsFreedOfRules,
+  splitItem,
+  widestPermissions,
+  withItems,
+} from "../policy/index.js";
 import { hostOf, type Services } from "../run/index.js";
 
 const MAX_TRUSTED_FILE_BYTES = 2 ** 24;
@@ -82,7 +90,10 @@ export async function revoke(
   });
 
   const subject = { skill, digest: approvalDigest(skill), contentDigest: skill.digest };
-  await withdrawConsent(services, caller, subject, permissions.length > 0 ? withdrawn : "all");
+  const permissionsWith = (items: PermissionItem[]) => withItems(widestPermissions(skill, items), items);
+  const kept = held.filter((item) => !withdrawn.includes(item));
+  const freed = secretsFreedOfRules(permissionsWith(held), permissionsWith(kept));
+  await withdrawConsent(services, caller, subject, permissions.length > 0 ? withdrawn : "all", freed);
   return { skill: skill.name, allowed: (await allowancesOf(services, skill)).map(formatPermission) };
 }
 

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Cordon, Receipt } from "../api/index.js";
+import { type Cordon, MEANINGS, type Receipt } from "../api/index.js";
 import { confirm } from "./approval-prompt.js";
 import { atTerminal, wantsJson } from "./define.js";
 import { inline } from "./terminal.js";
@@ -12,7 +12,7 @@ export async function offerDeniedHosts(cordon: Cordon, command: Command, receipt
   if (!skill || !atTerminal() || wantsJson(command)) return;
   const wanted = receipt.denials.flatMap(({ kind, permission }) => (kind === "network" && permission) || []);
   for (const permission of [...new Set(wanted)].slice(0, MAX_OFFERS)) {
-    const question = `Let ${receipt.skill} reach ${permission.replace("network=", "")} from now on?`;
+    const question = `Let ${receipt.skill} ${MEANINGS.network?.(permission.replace("network=", ""))} from now on?`;
     if (await confirm(inline(question))) await cordon.allow(skill, [permission]);
   }
 }

@@ -55,12 +55,16 @@ export function addAllowances(
   });
 }
 
-/** Withdraws some allowances from a skill and from its approvals. With `all`, every approval and accepted finding goes. */
+/**
+ * Withdraws some allowances from a skill and from its approvals. With `all`, every approval and accepted finding goes.
+ * `toAskAgain` are permissions that the skill keeps, but that need a new yes.
+ */
 export function withdrawConsent(
   outer: Stores,
   caller: Caller,
   subject: SkillSubject & { contentDigest: string },
   items: PermissionItem[] | "all",
+  toAskAgain: PermissionItem[] = [],
 ): Promise<void> {
   const { skill, digest } = subject;
   return withTransaction(outer, async (stores) => {
@@ -69,7 +73,7 @@ export function withdrawConsent(
     await removeAllowances(store, skill.root, items === "all" ? await allowancesOf(stores, skill) : items);
     if (items === "all")
       await store.deleteFrom("accepted_findings").where("digest", "=", subject.contentDigest).execute();
-    await withdrawFromEveryVersion(store, subject, items);
+    await withdrawFromEveryVersion(store, subject, items === "all" ? items : [...items, ...toAskAgain]);
     const details = { root: skill.root, permissions: items === "all" ? items : items.map(formatPermission) };
     await logDecision(stores, caller, { event: "permission_withdrawn", skill: skill.name, details });
   });

@@ -2,7 +2,7 @@
 
 import { jsonEscape } from "../audit/index.js";
 import { stringifyJson } from "../json.js";
-import { describeLimits, MEANINGS, type PermissionItem } from "../policy/index.js";
+import { describeLimits, isRule, MEANINGS, type PermissionItem } from "../policy/index.js";
 import { type ApprovalRequest, type Concern, describeRejection, isPartlyHidden } from "./approval-request.js";
 
 /**
@@ -88,7 +88,10 @@ function describeEarlierNo({ rejection, permissions, concerns }: ApprovalRequest
 function describeAccess(permissions: PermissionItem[]): string[] {
   const canJoin = (group: PermissionItem[]) =>
     group.length <= MAX_NAMES_TOGETHER &&
-    group.every(({ key, value }) => key === group[0]?.key && /^(network|env)$/.test(key) && value !== "*");
+    group.every(
+      ({ key, value }) =>
+        key === group[0]?.key && /^(network|env)$/.test(key) && value !== "*" && !isRule(value),
+    );
   return groupsOf(permissions, canJoin).flatMap(
     (group) => MEANINGS[group[0]?.key ?? ""]?.(group.map(({ value }) => value).join(", ")) ?? [],
   );

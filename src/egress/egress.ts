@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import { valuesToMask } from "../audit/index.js";
 import type { Permissions, Resolver, Target } from "../policy/index.js";
 import { type ExchangeContext, exchange, type OutboundRequest, type Reply } from "./exchange.js";
 import { EGRESS_LIMITS, type EgressLimits } from "./limits.js";
@@ -9,7 +10,7 @@ import { Upstream, type UpstreamOptions } from "./upstream.js";
 
 /** What one call may reach, and with which secrets. */
 export interface CallNetworkPolicy {
-  permissions: Pick<Permissions, "network" | "secrets">;
+  permissions: Pick<Permissions, "network" | "secrets"> & { env?: string[] };
   secretValues: Record<string, string>;
   deniedHosts: string[];
   /** The user's environment, for a company proxy and extra certificate authorities. */
@@ -37,7 +38,8 @@ export class Egress {
       return binding && placeholder ? [{ ...binding, name, value, placeholder }] : [];
     });
     const upstream = new Upstream({ ...policy, network: permissions.network, limits, connectInside });
-    this.context = { upstream, secrets, limits };
+    const hiddenValues = valuesToMask(permissions.env ?? [], policy.env);
+    this.context = { upstream, secrets, hiddenValues, limits };
     this.proxy = new EgressProxy(this.context, password);
   }
 

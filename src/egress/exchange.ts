@@ -7,6 +7,7 @@ import { formatTarget, isLoopback, type Target } from "../policy/index.js";
 import type { EgressLimits } from "./limits.js";
 import { Mask } from "./masking.js";
 import { Refusal } from "./record.js";
+import { checkRules } from "./rule-check.js";
 import { misplacedSecret, type RequestHead, type Secret, secretsFor, substitute } from "./substitution.js";
 import type { Route, Upstream } from "./upstream.js";
 
@@ -16,6 +17,8 @@ export interface OutboundRequest extends RequestHead {
   method: string;
   body?: Readable | Buffer;
   signal: AbortSignal;
+  /** It is a WebSocket's handshake. */
+  opensWebSocket?: boolean;
 }
 
 /** A reply with every secret masked. */
@@ -24,16 +27,21 @@ export interface Reply {
   statusText: string;
   headers: IncomingHttpHeaders;
   body: Readable;
+  /** For a WebSocket that the server accepted, where the client's frames go. `body` then has the server's. */
+  webSocket?: Socket;
 }
 
 export interface ExchangeContext {
   upstream: Upstream;
   secrets: Secret[];
+  /** The values of variables that the skill sees, which are kept out of the record. */
+  hiddenValues: string[];
   limits: EgressLimits;
 }
 
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|expect)$/;
-const RESHAPES_REPLY = /^((if-|request-|x-ms-)?range|accept-charset)$/;
+const RESHAPES_REPLY = /^((if-|request-|x-ms-)?range|accept-charset|sec-websocket-extensions)$/;
+const TO_WEBSOCKET = { connection: "Upgrade", upgrade: "websocket" };
 const WIDE_TEXT = /charset="?(utf-?(16|32)|ucs-?[24])/i;
 const DECODERS = new Map<string, () => Transform>([
   ["gzip", createUnzip],
@@ -54,18 +62,24 @@ function outgoingHeaders(outbound: OutboundRequest, masked: boolean): OutgoingHt
   // The Host is Cordon's: on a shared front end, the skill's own could steer a secret to another tenant.
   const headers: OutgoingHttpHeaders = { ...endToEnd(outbound.headers), host: hostHeader(outbound) };
   if (outbound.headers["transfer-encoding"]) headers["transfer-encoding"] = "chunked";
+  if (outbound.opensWebSocket) Object.assign(headers, TO_WEBSOCKET);
   if (!masked) return headers;
   // A value that comes back in slices, or in an encoding that Cordon cannot read, would pass the mask.
   const whole = Object.entries(headers).filter(([name]) => !RESHAPES_REPLY.test(name));
   return { ...Object.fromEntries(whole), "accept-encoding": "identity" };
 }
 
-function maskReply(reply: Reply, mask: Mask, method: string): Reply {
-  const hasBody = method !== "HEAD" && reply.status !== 204 && reply.status !== 304;
+async function maskReply(reply: Reply, mask: Mask, method: string, limits: EgressLimits): Promise<Reply> {
+  const hasBody = method !== "HEAD" && reply.status !== 204 && reply.status !== 304 && !reply.webSocket;
   const encoding = reply.headers["content-encoding"]?.toLowerCase() ?? "identity";
   const encoded = hasBody && encoding !== "identity" && reply.headers["content-length"] !== "0";
   const decoder = encoded ? DECODERS.get(encoding) : undefined;
-  if ((encoded && !decoder) || (hasBody && WIDE_TEXT.test(reply.headers["content-type"] ?? ""))) {
+  const hasExtension = reply.webSocket && reply.headers["sec-websocket-extensions"];
+  if (
+    (encoded && !decoder) ||
+    hasExtension ||
+    (hasBody && WIDE_TEXT.test(reply.headers["content-type"] ?? ""))
+  ) {
     reply.body.destroy();
     throw new Error("the reply is in an encoding that cannot be checked for secrets");
   }
@@ -75,7 +89,9 @@ function maskReply(reply: Reply, mask: Mask, method: string): Reply {
       mask.text(name),
       typeof value === "string" ? mask.text(value) : value.map((each) => mask.text(each)),
     ]);
-  const body = mask.stream();
+  const body = reply.webSocket
+    ? (await import("./websocket-frames.js")).maskFrames(mask, limits)
+    : mask.stream();
   // A failure destroys `body` with the error, which is where its reader learns of it.
   pipeline([reply.body, ...(decoder ? [decoder()] : []), body], () => {});
   return { ...reply, statusText: mask.text(reply.statusText), headers: Object.fromEntries(headers), body };
@@ -91,34 +107,45 @@ async function send(socket: Socket, outbound: OutboundRequest, limits: EgressLim
   const maxHeaderSize = limits.headerBytes;
   const sent = request({ method, path, headers, signal, maxHeaderSize, createConnection: () => socket });
   sent.on("error", () => socket.destroy());
-  socket.setTimeout(limits.idleMs, () => sent.destroy(new Error(`silent for ${limits.idleMs / 1000} s`)));
-  sent.on("upgrade", () => sent.emit("error", new Error("the server switched protocols unasked")));
+  socket.setTimeout(limits.idleMs, () => socket.destroy(new Error(`silent for ${limits.idleMs / 1000} s`)));
+  let isWebSocket = false;
+  sent.on("upgrade", (response: IncomingMessage, _socket, early: Buffer) => {
+    isWebSocket = outbound.opensWebSocket === true && response.headers.upgrade?.toLowerCase() === "websocket";
+    if (!isWebSocket) return void sent.emit("error", new Error("the server switched protocols unasked"));
+    socket.unshift(early);
+    sent.emit("response", response);
+  });
   if (body instanceof Readable) body.pipe(sent);
   else sent.end(body);
   const [response] = (await once(sent, "response")) as [IncomingMessage];
-  response.on("close", () => socket.destroy());
   const { statusCode: status = 502, statusMessage: statusText = "" } = response;
-  return { status, statusText, headers: endToEnd(response.headers), body: response };
+  const head = { status, statusText, headers: endToEnd(response.headers) };
+  if (isWebSocket)
+    return { ...head, headers: { ...head.headers, ...TO_WEBSOCKET }, body: socket, webSocket: socket };
+  response.on("close", () => socket.destroy());
+  return { ...head, body: response };
 }
 
 /** Sends one HTTP request under the policy, with secrets put in on the way out and masked on the way back. */
-export function exchange(
-  { upstream, secrets, limits }: ExchangeContext,
-  outbound: OutboundRequest,
-): Promise<Reply> {
+export function exchange(context: ExchangeContext, outbound: OutboundRequest): Promise<Reply> {
+  const { upstream, secrets, limits } = context;
   const { target, scheme } = outbound;
   return upstream.attempt(target, async () => {
-    const route = await upstream.route(target, scheme);
-    const bound = route.inside ? [] : secretsFor(secrets, target);
+    const cleared = await checkRules(context, await upstream.route(target, scheme), outbound);
+    const { route, withheld } = cleared;
+    // A host may give back what an earlier request sent, so its replies are masked whatever this one carries.
+    const isMasked = !route.inside && secretsFor(secrets, target).length > 0;
     const head = substitute(
-      { path: outbound.path, headers: outgoingHeaders(outbound, bound.length > 0) },
-      bound,
+      { path: cleared.path, headers: outgoingHeaders(outbound, isMasked) },
+      cleared.secrets,
     );
     if (head.used.length > 0 && scheme === "http" && !isLoopback(target.host)) {
       throw new Refusal("denied", target, `${head.used.join(" and ")} would travel unencrypted; use https`);
     }
     const socket = await openFor(upstream, route, scheme);
-    if (!route.inside) await upstream.recordAllowed(socket, target, head.used, misplacedSecret(head, bound));
+    const misplaced = misplacedSecret(head, cleared.secrets);
+    if (!route.inside)
+      await upstream.recordAllowed(socket, target, { secrets: head.used, misplaced, withheld });
     const viaProxy = scheme === "http" ? route.proxy : undefined;
     const path = viaProxy ? `http://${hostHeader(outbound)}${head.path}` : head.path;
     const headers = { ...head.headers, ...viaProxy?.headers };
@@ -126,6 +153,6 @@ export function exchange(
       socket.destroy();
       throw error;
     });
-    return bound.length > 0 ? maskReply(reply, new Mask(secrets, head.rewritten), outbound.method) : reply;
+    return isMasked ? maskReply(reply, new Mask(secrets, head.rewritten), outbound.method, limits) : reply;
   });
 }

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Server, Socket } from "node:net";
-import { hostPatterns, type Permissions } from "../policy/index.js";
+import { hostPatterns, isRule, type Permissions } from "../policy/index.js";
 import type { CallNetworkPolicy, Egress } from "./egress.js";
 import { type GuestSetup, type Places, type Ports, proxyVariables, sandboxPorts } from "./guest-setup.js";
 import { EGRESS_LIMITS } from "./limits.js";
@@ -43,7 +43,7 @@ export class Gateway {
     if (!hasSecrets && hostPatterns(this.network).length === 0)
       return { files: {}, env: { ...proxyVariables(places), CORDON_OFFLINE: "1" } };
     const { fullSetup } = await import("./client-setup.js");
-    const setup = await fullSetup(places, env, hasSecrets);
+    const setup = await fullSetup(places, env, hasSecrets || hostPatterns(this.network).some(isRule));
     return { ...setup, env: { ...setup.env, ...this.placeholders } };
   }
 

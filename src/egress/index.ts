@@ -3,7 +3,7 @@
 export { apiProblems, loadApi, withApiTools } from "./api-tools.js";
 export type { CallNetworkPolicy } from "./egress.js";
 export { Gateway } from "./gateway.js";
-export { type Connection, Refusal } from "./record.js";
+export { type Connection, connectionKey, Refusal } from "./record.js";
 export {
   deleteSecret,
   exportedValue,

@@ -9,6 +9,10 @@ export const EGRESS_LIMITS = {
   handshakeMs: 20_000,
   /** With no byte in either direction. */
   idleMs: 300_000,
+  /** One WebSocket message from a host that gets a secret. It is held whole to be masked. */
+  messageBytes: 16 * 2 ** 20,
+  /** The fragments of such a message, and separately the pieces in which one of them arrives. */
+  messageParts: 16_384,
 };
 
 export type EgressLimits = typeof EGRESS_LIMITS;

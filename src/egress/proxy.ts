@@ -1,16 +1,28 @@
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
+import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { TLSSocket } from "node:tls";
-import { isLocalhost, parseTarget, type Target, targetOfUrl } from "../policy/index.js";
+import { systemCodeOf } from "../errors.js";
+import {
+  decideRequest,
+  formatTarget,
+  isLocalhost,
+  parseTarget,
+  type Target,
+  targetOfUrl,
+} from "../policy/index.js";
 import { type ExchangeContext, exchange, type OutboundRequest } from "./exchange.js";
 import { hasLogin } from "./login.js";
 import { Refusal } from "./record.js";
 import { readBytes, readSocksRequest, SOCKS_VERSION, socksReply } from "./socks.js";
 import { secretsFor } from "./substitution.js";
+import { ProxyRequest, responseTo } from "./websocket-handshake.js";
 
 const TLS_HANDSHAKE = 0x16;
 const HTTP_PORT = 80;
+/** What Node's parser says of bytes that do not begin an HTTP/1 request. */
+const NOT_HTTP = /^HPE_(INVALID_(METHOD|URL|CONSTANT|VERSION)|PAUSED_H2_UPGRADE)$/;
 
 const LOGIN_NEEDED =
   'HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm="cordon"\r\n' +
@@ -40,10 +52,22 @@ async function firstByte(socket: Socket): Promise<number> {
 /** Inside a tunnel the destination is already fixed; otherwise the request line names it. */
 function destinationOf(line: string, origin?: Origin): (Origin & { path: string }) | undefined {
   if (origin) return line.startsWith("/") ? { ...origin, path: line } : undefined;
-  const [, base = "", rest = ""] = /^(https?:\/\/[^/?#]+)([^#]*)/i.exec(line) ?? [];
+  const [, base = "", rest = ""] = /^(https?:\/\/[^/?#]+)([^#]*)/i.exec(line.replace(/^ws/i, "http")) ?? [];
   const target = URL.canParse(base) ? targetOfUrl(new URL(base)) : undefined;
   const scheme = /^https/i.test(base) ? "https" : "http";
   return target && { scheme, target, path: rest.startsWith("/") ? rest : `/${rest}` };
+}
+
+/** Joins a client to an open WebSocket, until the server has no more to send or either side fails. */
+async function carryFrames(client: Socket, fromServer: Readable, server: Socket): Promise<void> {
+  client.pipe(server);
+  try {
+    await pipeline(fromServer, client);
+  } finally {
+    server.destroy();
+    // Closing with bytes unread would reset the connection, and could lose the last frames.
+    client.unpipe(server).resume();
+  }
 }
 
 /** Serves HTTP, CONNECT and SOCKS5 to one sandbox. Everything that arrives here is untrusted. */
@@ -58,8 +82,16 @@ export class EgressProxy {
     private readonly context: ExchangeContext,
     private readonly password?: string,
   ) {
-    this.http = createServer({ maxHeaderSize: context.limits.headerBytes, requireHostHeader: false })
+    this.http = createServer({
+      IncomingMessage: ProxyRequest,
+      maxHeaderSize: context.limits.headerBytes,
+      requireHostHeader: false,
+    })
       .on("request", (request, response) => this.relay(request, response).catch(() => response.destroy()))
+      .on("upgrade", (request: IncomingMessage, _socket, early) => {
+        request.socket.unshift(early);
+        this.relay(request, responseTo(request), true).catch(() => request.socket.destroy());
+      })
       .on("connect", (request: IncomingMessage, _socket, early) => {
         const { url = "", socket } = request;
         if (!this.admits(request)) return void socket.end(LOGIN_NEEDED, () => socket.destroy());
@@ -93,10 +125,14 @@ export class EgressProxy {
   }
 
   /** A deadline rather than an idle timer, which a client could reset with one byte at a time. */
-  private expectRequest(client: Socket): void {
+  private expectRequest(client: Socket, onLate?: () => void): void {
     if (!this.deadlines.has(client)) client.once("close", () => this.requestArrived(client));
     this.requestArrived(client);
-    this.deadlines.set(client, setTimeout(() => client.destroy(), this.context.limits.handshakeMs).unref());
+    const giveUp = () => {
+      onLate?.();
+      client.destroy();
+    };
+    this.deadlines.set(client, setTimeout(giveUp, this.context.limits.handshakeMs).unref());
   }
 
   private requestArrived(client: Socket): void {
@@ -118,13 +154,16 @@ export class EgressProxy {
     this.inFlight += 1;
     const hasSecret = secretsFor(secrets, target).length > 0;
     const scheme = target.port === HTTP_PORT ? "http" : "https";
+    let hasOnlyRules = false;
     const remote = await upstream
       .attempt(target, async () => {
         const route = await upstream.route(target, scheme);
         if (route.inside) return route.inside;
+        const unread = await decideRequest(upstream.policy, route, []);
+        hasOnlyRules = !unread.allowed;
         // Node tunnels even plain HTTP, and company proxies commonly refuse a tunnel to its port.
-        if (hasSecret || (route.proxy && scheme === "http")) return undefined;
-        const socket = await upstream.open(route, client);
+        if (!unread.allowed || hasSecret || (route.proxy && scheme === "http")) return undefined;
+        const socket = await upstream.open({ ...route, addresses: unread.addresses }, client);
         await upstream.recordAllowed(socket, target);
         return socket;
       })
@@ -132,31 +171,47 @@ export class EgressProxy {
     this.inFlight -= 1;
     if (remote instanceof Refusal) return void client.end(answer(remote), () => client.destroy());
     client.write(answer());
-    if (!remote) return this.readAsHttp(client, target, hasSecret);
+    if (!remote) return this.readAsHttp(client, target, { hasSecret, hasOnlyRules });
 
     client.setTimeout(limits.idleMs, () => client.destroy());
     // Each direction ends by itself, so a client that has finished sending still gets its reply.
     await Promise.all([pipeline(client, remote), pipeline(remote, client)]).finally(() => remote.destroy());
   }
 
-  /** A host with a secret gets no opaque tunnel: its traffic is read as HTTP, so that replies can be masked. */
-  private async readAsHttp(client: Socket, target: Target, terminatesTls: boolean): Promise<void> {
-    this.expectRequest(client);
+  /** A host with a secret or with only rules gets no opaque tunnel, so that requests are checked and replies masked. */
+  private async readAsHttp(
+    client: Socket,
+    target: Target,
+    { hasSecret, hasOnlyRules }: { hasSecret: boolean; hasOnlyRules: boolean },
+  ): Promise<void> {
+    const reason = "only rules allow this host, and the client sent no HTTP/1 request";
+    const recordNotHttp = () => {
+      if (hasOnlyRules)
+        void this.context.upstream.record.refused(
+          new Refusal("denied", target, reason, formatTarget(target)),
+        );
+    };
+    this.expectRequest(client, recordNotHttp);
     let stream = client;
-    if ((await firstByte(client)) === TLS_HANDSHAKE && terminatesTls) {
+    if ((await firstByte(client)) === TLS_HANDSHAKE && (hasSecret || hasOnlyRules)) {
       const { processAuthority } = await import("./authority.js");
       const secureContext = await (await processAuthority()).contextFor(target.host);
       if (client.destroyed) return;
       stream = new TLSSocket(client, { isServer: true, secureContext, ALPNProtocols: ["http/1.1"] });
       stream.on("error", () => client.destroy());
       this.requestArrived(client);
-      this.expectRequest(stream);
+      this.expectRequest(stream, recordNotHttp);
     }
+    stream.on("error", (error) => NOT_HTTP.test(systemCodeOf(error) ?? "") && recordNotHttp());
     this.origins.set(stream, { scheme: stream === client ? "http" : "https", target });
     this.http.emit("connection", stream);
   }
 
-  private async relay(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  private async relay(
+    request: IncomingMessage,
+    response: ServerResponse,
+    opensWebSocket = false,
+  ): Promise<void> {
     const { socket, headers, method = "GET", url = "" } = request;
     if (!this.admits(request)) return void socket.end(LOGIN_NEEDED, () => socket.destroy());
     const destination = destinationOf(url, this.origins.get(socket));
@@ -171,16 +226,18 @@ export class EgressProxy {
     const leave = () => left.abort();
     socket.setMaxListeners(0).once("close", leave);
     try {
-      const outbound = { ...destination, method, headers, body: request, signal: left.signal };
+      const body = opensWebSocket ? undefined : request;
+      const outbound = { ...destination, method, headers, body, opensWebSocket, signal: left.signal };
       const reply = await exchange(this.context, outbound);
       response.writeHead(reply.status, reply.statusText, reply.headers).flushHeaders();
-      await pipeline(reply.body, response, { signal: left.signal });
+      if (reply.webSocket) await carryFrames(socket, reply.body, reply.webSocket);
+      else await pipeline(reply.body, response, { signal: left.signal });
     } catch (error) {
       leave();
       if (!(error instanceof Refusal)) throw error;
       // A script that checks for a network, or for its own server, would take even a 403 to mean that it is up.
       const unanswered = this.context.upstream.offline || isLocalhost(error.target.host);
-      if (error.outcome === "denied" && unanswered) return void socket.destroy();
+      if (error.outcome === "denied" && unanswered && !error.request) return void socket.destroy();
       response
         .writeHead(statusOf(error), reasonPhrase(error), { connection: "close" })
         .end(`${error.message}\n`);

@@ -4,6 +4,8 @@ import { formatTarget, isLocalhost, type Target } from "../policy/index.js";
 export interface Connection {
   /** `host:port`. */
   target: string;
+  /** For a request that the host's rules refused, its method and path, with no query and no secret. */
+  request?: string;
   /** `failed` means allowed, but the other end was not reached or not trusted. */
   outcome: "allowed" | "denied" | "failed";
   /** Tunnels and HTTP requests. */
@@ -15,7 +17,21 @@ export interface Connection {
   pattern?: string;
   /** A secret whose placeholder went where it is not bound, spelled as the binding that would cover that. */
   misplaced?: string;
+  withheld?: Withheld;
 }
+
+/** A secret that was left out of an allowed request because no rule matched, and the rule that would match. */
+export interface Withheld {
+  name: string;
+  pattern?: string;
+}
+
+/** What became of the secrets in one request. */
+export type SecretUse = Pick<Connection, "secrets" | "misplaced" | "withheld">;
+
+/** Connections with the same key are counted together. */
+export const connectionKey = ({ outcome, target, request }: Omit<Connection, "count">): string =>
+  [outcome, target, request].filter(Boolean).join(" ");
 
 /** Why a connection was not made. The message is safe to show to the skill. */
 export class Refusal extends Error {
@@ -24,17 +40,26 @@ export class Refusal extends Error {
     readonly target: Target,
     readonly reason: string,
     readonly pattern?: string,
+    readonly request?: string,
   ) {
     const verb = outcome === "denied" ? "denied" : "could not complete";
-    super(`Cordon ${verb} the connection to ${formatTarget(target)}: ${reason}`);
+    super(`Cordon ${verb} the ${request ? "request" : "connection"} to ${formatTarget(target)}: ${reason}`);
   }
 }
 
 const OVERFLOW = "(further targets)";
+/** Different refused requests in one call. Further ones are counted under their target. */
+const MAX_REFUSED_REQUESTS = 100;
+const FURTHER_REQUESTS = {
+  request: "(further requests)",
+  reason: `rules refused more than ${MAX_REFUSED_REQUESTS} different requests`,
+  pattern: undefined,
+};
 
 export class ConnectionRecord {
   private readonly entries = new Map<string, Connection>();
   private readonly targets = new Set<string>();
+  private readonly refusedRequests = new Set<string>();
 
   constructor(
     private readonly maxTargets: number,
@@ -48,21 +73,28 @@ export class ConnectionRecord {
   }
 
   /** Await this before sending anything: it throws if the connection cannot be logged. */
-  async allowed(target: Target, secrets: string[] = [], misplaced?: string): Promise<void> {
+  async allowed(target: Target, { secrets = [], misplaced, withheld }: SecretUse = {}): Promise<void> {
     const connection = { target: formatTarget(target), outcome: "allowed" } as const;
-    await this.log?.({ ...connection, count: 1, misplaced, ...(secrets.length > 0 && { secrets }) });
+    await this.log?.({
+      ...connection,
+      count: 1,
+      misplaced,
+      withheld,
+      ...(secrets.length > 0 && { secrets }),
+    });
     const entry = this.count(connection);
     if (misplaced) entry.misplaced ??= misplaced;
+    if (withheld) entry.withheld ??= withheld;
     if (secrets.length > 0) entry.secrets = [...new Set([...(entry.secrets ?? []), ...secrets])];
   }
 
-  async refused({ target, outcome, reason, pattern }: Refusal): Promise<void> {
+  async refused({ target, outcome, reason, pattern, request }: Refusal): Promise<void> {
     const connection = this.reserve(target)
-      ? { target: formatTarget(target), outcome, reason, pattern }
+      ? this.bounded({ target: formatTarget(target), outcome, reason, pattern, ...(request && { request }) })
       : { target: OVERFLOW, outcome, reason };
     this.count(connection);
     // The skill may be waiting for a server of its own, which only the end of the call shows.
-    if (outcome === "denied" && isLocalhost(target.host)) return;
+    if (outcome === "denied" && !request && isLocalhost(target.host)) return;
     // The refusal stands whether or not it can be logged now.
     await this.log?.({ ...connection, count: 1 }).catch(() => {});
   }
@@ -90,8 +122,15 @@ export class ConnectionRecord {
     return [...entries, ...unanswered];
   }
 
+  private bounded(connection: Omit<Connection, "count">): Omit<Connection, "count"> {
+    if (!connection.request) return connection;
+    const key = connectionKey(connection);
+    if (this.refusedRequests.size < MAX_REFUSED_REQUESTS) this.refusedRequests.add(key);
+    return this.refusedRequests.has(key) ? connection : { ...connection, ...FURTHER_REQUESTS };
+  }
+
   private count(connection: Omit<Connection, "count">): Connection {
-    const key = `${connection.outcome} ${connection.target}`;
+    const key = connectionKey(connection);
     const entry = this.entries.get(key) ?? { ...connection, count: 0 };
     this.entries.set(key, entry);
     entry.count += 1;

@@ -12,6 +12,7 @@ import {
   isLocalhost,
   mayGoUnresolved,
   type NetworkPolicy,
+  namingPattern,
   patternFor,
   type Resolver,
   type Target,
@@ -19,7 +20,7 @@ import {
 import type { CompanyProxy } from "./company-proxy.js";
 import { readsInto } from "./direct-reads.js";
 import type { EgressLimits } from "./limits.js";
-import { type Connection, ConnectionRecord, Refusal } from "./record.js";
+import { type Connection, ConnectionRecord, Refusal, type SecretUse } from "./record.js";
 import { trustedRoots } from "./trusted-roots.js";
 
 const NEXT_ADDRESS_MS = 1000;
@@ -58,6 +59,10 @@ export class Upstream {
 
   constructor(private readonly options: UpstreamOptions) {
     this.record = new ConnectionRecord(options.limits.targets, options.onConnection);
+  }
+
+  get policy(): NetworkPolicy {
+    return this.options;
   }
 
   /** Whether the policy is to block all. */
@@ -101,7 +106,7 @@ export class Upstream {
     if (proxy && mayGoUnresolved(this.options, target)) return { target, addresses: [], proxy };
     if (proxy) {
       const reason = "it looks like an intranet name, and no permission names it";
-      throw new Refusal("denied", target, reason, patternFor(target));
+      throw new Refusal("denied", target, reason, namingPattern(this.options, target, patternFor(target)));
     }
     this.lookups.delete(target.host);
     throw new Refusal("failed", target, "the name did not resolve");
@@ -129,9 +134,9 @@ export class Upstream {
   }
 
   /** A connection that cannot be logged is closed unused. */
-  async recordAllowed(socket: Socket, target: Target, secrets?: string[], misplaced?: string): Promise<void> {
+  async recordAllowed(socket: Socket, target: Target, secrets?: SecretUse): Promise<void> {
     try {
-      await this.record.allowed(target, secrets, misplaced);
+      await this.record.allowed(target, secrets);
     } catch (error) {
       socket.destroy();
       throw error;

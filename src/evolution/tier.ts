@@ -1,7 +1,7 @@
 // A proposal's risk tier and rank. Pure.
 
 import { describeFinding } from "../gate/index.js";
-import { formatPermission, type PermissionItem } from "../policy/index.js";
+import { formatPermission, hostOfPattern, type PermissionItem } from "../policy/index.js";
 import { type Finding, isGap } from "../scan/index.js";
 import type { Kept, Tally, Tier } from "./proposal.js";
 
@@ -45,7 +45,7 @@ export function permissionMark(item: PermissionItem, verb = "adds the permission
   const isHigh =
     ["execute", "env", "secrets", "resource"].includes(key) ||
     (key === "filesystem" && value === "write") ||
-    (key === "network" && value.startsWith("*"));
+    (key === "network" && hostOfPattern(value).startsWith("*"));
   return { tier: isHigh ? "high" : "medium", text: `it ${verb} ${formatPermission(item)}` };
 }
 

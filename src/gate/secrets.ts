@@ -10,6 +10,7 @@ import {
 } from "../consent/index.js";
 import {
   formatBinding,
+  hostOfPattern,
   type PermissionItem,
   type Permissions,
   type SecretBinding,
@@ -21,7 +22,10 @@ import { allowLine, type CallOptions, type Services, type Workload } from "../ru
 function hostsAllowed(name: string, items: PermissionItem[], workload: Workload): string[] {
   return items.flatMap(({ key, value }) => {
     // A main credential is proposed for each of the skill's hosts, and the person is asked about each new one.
-    if (key === "network") return name === workload.skill?.primaryEnv && value !== "*" ? [value] : [];
+    if (key === "network") {
+      const host = hostOfPattern(value);
+      return name === workload.skill?.primaryEnv && !/^\*(:|$)/.test(host) ? [host] : [];
+    }
     const [bound, { hosts }] = splitBinding(value);
     return key === "secrets" && bound === name ? hosts : [];
   });

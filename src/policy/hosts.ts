@@ -1,4 +1,5 @@
 import { isIP } from "node:net";
+import { hostOfPattern } from "./request-rules.js";
 
 /** Where a connection goes. `host` is canonical: lower-case ASCII, with IPv6 in brackets. */
 export interface Target {
@@ -20,7 +21,7 @@ export function canonicalHost(text: string): string | undefined {
   return HOST_SYNTAX.test(name) && !name.endsWith(".") ? name : undefined;
 }
 
-function splitPort(text: string): { host: string; port?: number } {
+export function splitPort(text: string): { host: string; port?: number } {
   const [, host = text, port] = /^(.+):(\d{1,5})$/.exec(text) ?? [];
   return { host, port: port === undefined ? undefined : Number(port) };
 }
@@ -67,7 +68,7 @@ export function namesLiterally(pattern: string, target: Target): boolean {
   return target.host === host || (target.host === "localhost" && isLocalhost(host));
 }
 
-/** Whether `host`, `*.domain` (apex included) or `*`, each with an optional port, covers a target. */
+/** Whether `host`, `*.domain` (apex included) or `*`, each with an optional port, covers a target. No rule does. */
 export function matchesHost(pattern: string, target: Target): boolean {
   const { host, port } = splitPort(pattern);
   if (port !== undefined && port !== target.port) return false;
@@ -86,14 +87,20 @@ export function coversHost(outer: string, inner: string): boolean {
   return outer.startsWith("*") && matchesHost(outer, { host: host.slice(2), port });
 }
 
+/** Every pattern of a network permission, rules included. */
 export function hostPatterns(network: boolean | string[]): string[] {
   if (typeof network !== "boolean") return network;
   return network ? ["*"] : [];
 }
 
+/** The host patterns at which something is allowed, if only by a rule. */
+export const reachableHosts = (network: boolean | string[]): string[] => [
+  ...new Set(hostPatterns(network).map(hostOfPattern)),
+];
+
 /** The patterns that name the host machine's localhost; `port` is absent where one names every port. */
 export function localhostGrants(network: boolean | string[]): { host: string; port?: number }[] {
-  return hostPatterns(network).flatMap((pattern) => {
+  return reachableHosts(network).flatMap((pattern) => {
     const { host: written, port } = splitPort(pattern);
     const host = canonicalHost(written);
     if (host === undefined || !isLocalhost(host) || (port !== undefined && port > 65_535)) return [];

@@ -13,6 +13,8 @@ export * from "./permissions.js";
 export * from "./presets.js";
 export * from "./programs.js";
 export * from "./protected-paths.js";
+export { decodeSegment } from "./request-paths.js";
+export * from "./request-rules.js";
 export * from "./routes.js";
 export * from "./secret-bindings.js";
 export * from "./secret-files.js";

@@ -2,16 +2,17 @@ import * as z from "zod";
 import { CordonError } from "../errors.js";
 import { hostPatterns } from "./hosts.js";
 import {
-  hostPattern,
   type LimitName,
   limitsSchema,
+  networkPattern,
   type PermissionPatch,
   type Permissions,
   programName,
   variableName,
 } from "./permissions.js";
 import { BASELINE, namedPrograms } from "./presets.js";
-import { formatBinding, parseBinding, splitBinding } from "./secret-bindings.js";
+import { canonicalPattern } from "./request-rules.js";
+import { coversBinding, formatRuledBinding, parseBinding, splitBinding } from "./secret-bindings.js";
 
 /** One permission, as `cordon allow` spells it: `KEY=VALUE`. Prompts and approvals are lists of these. */
 export interface PermissionItem {
@@ -39,7 +40,7 @@ export function itemsOf(permissions: Permissions): PermissionItem[] {
   add("env", permissions.env);
   add(
     "secrets",
-    Object.entries(secrets).map(([name, binding]) => formatBinding(name, binding)),
+    Object.entries(secrets).map(([name, binding]) => formatRuledBinding(name, binding, network)),
   );
   add("resource", permissions.resources);
   add("read", permissions.read);
@@ -54,6 +55,7 @@ function covers(held: PermissionItem, wanted: PermissionItem): boolean {
   if (isLimit(held.key)) return amount(held.value) >= amount(wanted.value);
   if (held.key === "filesystem" && held.value === "write") return true;
   if (held.key === "execute" && wanted.value === "true") return true;
+  if (held.key === "secrets") return coversBinding(held.value, wanted.value);
   return held.value === wanted.value;
 }
 
@@ -69,6 +71,15 @@ export function permissionsNotCoveredBy(
   return itemsOf(permissions).filter((wanted) => !isCoveredBy(wanted, all));
 }
 
+/** The secrets that rules confine in `before`, and that more requests could carry in `after`. */
+export function secretsFreedOfRules(before: Permissions, after: Permissions): PermissionItem[] {
+  return Object.entries(after.secrets).flatMap(([name, binding]) => {
+    const spelledFor = (network: Permissions["network"]) => formatRuledBinding(name, binding, network);
+    if (coversBinding(spelledFor(before.network), spelledFor(after.network))) return [];
+    return [spelledFor(after.network), spelledFor(false)].map((value) => ({ key: "secrets", value }));
+  });
+}
+
 const subfolder = z.lazy(() =>
   z
     .string()
@@ -81,7 +92,7 @@ const ALLOWABLE: Record<string, (value: string) => PermissionPatch> = {
   filesystem: (value) => ({ filesystem: z.enum(["read", "write"]).parse(value) }),
   network: (value) => ({
     network: value === "true" || [
-      hostPattern.refine((host) => host !== "false", "use `cordon revoke`").parse(value),
+      networkPattern.refine((host) => host !== "false", "use `cordon revoke`").parse(value),
     ],
   }),
   execute: (value) => ({
@@ -128,7 +139,7 @@ export function splitItem(text: string): PermissionItem {
   const [key = "", ...rest] = text.split("=");
   const value = rest.join("=");
   if (key !== "network") return { key, value };
-  return { key, value: value === "true" ? "*" : value.toLowerCase() };
+  return { key, value: value === "true" ? "*" : canonicalPattern(value) };
 }
 
 /** Whether a new item takes an earlier one's place. Some keys hold one value, and a secret has one binding. */

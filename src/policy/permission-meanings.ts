@@ -1,20 +1,34 @@
 // Permissions in plain words, for whoever is asked to approve them.
+import { coversHost } from "./hosts.js";
 import type { PermissionItem } from "./permission-items.js";
 import type { LimitName } from "./permissions.js";
-import { splitBinding } from "./secret-bindings.js";
+import { isRule, splitRule } from "./request-rules.js";
+import { splitBinding, splitRuledBinding } from "./secret-bindings.js";
 
 function describeSecret(spelled: string): string {
   const [name, { hosts, header = "Authorization", query }] = splitBinding(spelled);
   if (hosts.length === 0) return `get a placeholder for your secret ${name}, which no host may receive yet`;
   const place = query ? `the query parameter ${query}` : `the header ${header}`;
-  return `use your secret ${name}, without seeing it, in ${place} to ${hosts.join(", ")}`;
+  const { ruledHosts } = splitRuledBinding(spelled);
+  const isEverywhere = hosts.every((host) => ruledHosts.some((ruled) => coversHost(ruled, host)));
+  const where = isEverywhere ? "" : `at ${ruledHosts.join(", ")} `;
+  const only = ruledHosts.length > 0 ? `, ${where}only in requests that a rule allows` : "";
+  return `use your secret ${name}, without seeing it, in ${place} to ${hosts.join(", ")}${only}`;
+}
+
+function describeNetwork(pattern: string): string {
+  const named = (host: string) => (host === "*" ? "any public host" : host);
+  if (!isRule(pattern)) return `reach ${named(pattern)}`;
+  const { methods, host, path } = splitRule(pattern);
+  const requests = methods.length > 0 ? `${methods.join(" and ")} requests` : "requests with any method";
+  return `send ${requests} for ${path === "/**" ? "any path" : path} to ${named(host)}`;
 }
 
 /** Each follows "it may". Limits have no entry. */
 export const MEANINGS: Record<string, (value: string) => string> = {
   filesystem: (value) =>
     value === "write" ? "read and change files in the project" : "read the project's files",
-  network: (value) => (value === "*" ? "reach any public host" : `reach ${value}`),
+  network: describeNetwork,
   execute: (value) => (value === "true" ? "start other programs" : `start ${value}`),
   env: (value) => `see the value of your variable ${value}`,
   secrets: describeSecret,

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { canonicalPattern, hostOfPattern, isRule, ruleProblem } from "./request-rules.js";
 
 const MAX_LIST_ENTRIES = 200;
 const list = <T extends z.ZodType>(entry: T) => z.array(entry).max(MAX_LIST_ENTRIES);
@@ -20,6 +21,20 @@ export const hostPattern = z
     /^(\*|(\*\.)?[a-z0-9_]([a-z0-9_.-]{0,251}[a-z0-9_-])?|\[[0-9a-f:.]{2,45}\])(:\d{1,5})?$/,
     "expected host, *.domain or host:port, with no scheme or path",
   );
+
+/** A host pattern, or a rule that allows only some requests to one. */
+export const networkPattern = z
+  .string()
+  .overwrite(canonicalPattern)
+  .superRefine((pattern, context) => {
+    const message =
+      (isRule(pattern) && ruleProblem(pattern)) ||
+      (!hostPattern.safeParse(hostOfPattern(pattern)).success &&
+        "expected host, *.domain, host:port or a rule such as GET host/path, with no scheme");
+    if (message) context.addIssue({ code: "custom", message });
+  })
+  // Editors check skill.yaml against a JSON Schema, which can state only the outline.
+  .meta({ pattern: String.raw`^([A-Za-z,*]+ +)?([\w.*-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/[^\s?#]*)?$` });
 
 export const limitsSchema = z.strictObject({
   memoryMb: z.number().int().min(16).max(1_048_576),
@@ -61,7 +76,7 @@ export const declaredPermissionsSchema = z.lazy(() =>
     .strictObject({
       preset: z.enum(["baseline", "tools"]),
       filesystem: z.enum(["none", "read", "write"]),
-      network: z.union([z.boolean(), list(hostPattern)]),
+      network: z.union([z.boolean(), list(networkPattern)]),
       execute: z.union([z.boolean(), list(programName)]),
       env: list(variableName),
       secrets: z.record(variableName, secretBinding),
@@ -82,7 +97,7 @@ export type Limits = Omit<z.infer<typeof limitsSchema>, "cpuSeconds"> & { cpuSec
 export interface Permissions {
   /** Access to the workspace. */
   filesystem: "none" | "read" | "write";
-  /** `true` is any public host. */
+  /** `true` is any public host. A list holds host patterns and rules. */
   network: boolean | string[];
   /** A list means `true`, plus these otherwise masked programs. */
   execute: boolean | string[];

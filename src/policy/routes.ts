@@ -7,8 +7,10 @@ import {
   matchesHost,
   namesLiterally,
   patternFor,
+  reachableHosts,
   type Target,
 } from "./hosts.js";
+import { formatRule, isRule, type Rule, splitRule } from "./request-rules.js";
 
 export interface NetworkPolicy {
   network: boolean | string[];
@@ -47,7 +49,7 @@ async function decideAddress(policy: NetworkPolicy, target: Target): Promise<Rou
   const denied = denial(policy, target);
   if (denied) return denied;
   const range = await classifyAddress(target.host);
-  const named = hostPatterns(policy.network).some((pattern) => namesLiterally(pattern, target));
+  const named = reachableHosts(policy.network).some((pattern) => namesLiterally(pattern, target));
   if (range === "public" || named) return { allowed: true, addresses: [target.host] };
   return {
     allowed: false,
@@ -62,11 +64,25 @@ const INTRANET_NAME = /(^[^.]+|\.(localhost|localdomain|local|internal|intranet|
 /** Whether an allowed name may be left to a company proxy to resolve, with no check of its address. */
 export function mayGoUnresolved({ network }: NetworkPolicy, target: Target): boolean {
   return (
-    !INTRANET_NAME.test(target.host) || hostPatterns(network).some((each) => namesLiterally(each, target))
+    !INTRANET_NAME.test(target.host) || reachableHosts(network).some((each) => namesLiterally(each, target))
   );
 }
 
-/** Decides on the name first, so that a lookup cannot carry data out, then on each address it resolves to. */
+/** The permission that names `host` for a target. Where only rules allow the target it is a rule too, and no wider. */
+export function namingPattern({ network }: NetworkPolicy, target: Target, host: string): string {
+  const patterns = hostPatterns(network);
+  if (patterns.some((pattern) => matchesHost(pattern, target))) return host;
+  const rule = patterns
+    .filter(isRule)
+    .map(splitRule)
+    .find((one) => matchesHost(one.host, target));
+  return rule ? formatRule({ ...rule, host }) : host;
+}
+
+/**
+ * Whether anything may be sent to a target. Where there are rules, `decideRequest` then says what.
+ * Decides on the name first, so that a lookup cannot carry data out, then on each address it resolves to.
+ */
 export async function decideRoute(
   policy: NetworkPolicy,
   target: Target,
@@ -74,7 +90,7 @@ export async function decideRoute(
 ): Promise<RouteDecision> {
   const denied = denial(policy, target);
   if (denied) return denied;
-  if (!hostPatterns(policy.network).some((pattern) => matchesHost(pattern, target))) {
+  if (!reachableHosts(policy.network).some((pattern) => matchesHost(pattern, target))) {
     return { allowed: false, reason: "no network permission covers it", pattern: patternFor(target) };
   }
   const fixed = fixedAddresses(target.host);
@@ -87,5 +103,27 @@ export async function decideRoute(
   const addresses = decisions.flatMap((decision) => (decision.allowed ? decision.addresses : []));
   const [first] = decisions;
   if (addresses.length > 0 || !first || first.allowed) return { allowed: true, addresses };
-  return first.pattern && fixed.length > 0 ? { ...first, pattern: formatTarget(target) } : first;
+  if (!first.pattern) return first;
+  const host = fixed.length > 0 ? formatTarget(target) : first.pattern;
+  return { ...first, pattern: namingPattern(policy, target, host) };
+}
+
+/**
+ * Decides on a route again for one request, with only the rules that match it. With none, it decides on a stream
+ * that Cordon does not read. So a rule for an address opens that address to nothing else, under any name.
+ */
+export async function decideRequest(
+  policy: NetworkPolicy,
+  { target, addresses }: { target: Target; addresses: string[] },
+  matching: Rule[],
+): Promise<RouteDecision> {
+  const patterns = hostPatterns(policy.network);
+  const isRuled = (host: string) =>
+    patterns.some((pattern) => isRule(pattern) && matchesHost(splitRule(pattern).host, { ...target, host }));
+  if (![target.host, ...addresses].some(isRuled)) return { allowed: true, addresses };
+  const network = [...patterns.filter((pattern) => !isRule(pattern)), ...matching.map(({ host }) => host)];
+  const narrowed = { ...policy, network };
+  const decision = await decideRoute(narrowed, target, async () => addresses);
+  if (!decision.allowed || addresses.length > 0 || mayGoUnresolved(narrowed, target)) return decision;
+  return { allowed: false, reason: "only a rule names it", pattern: patternFor(target) };
 }

@@ -1,6 +1,6 @@
 // Writes a run's connections to the audit log while it runs, so that a killed Cordon leaves them on record.
 import { appendAudit } from "../audit/index.js";
-import type { Connection } from "../egress/index.js";
+import { type Connection, connectionKey } from "../egress/index.js";
 import { inTransaction } from "../store/index.js";
 import { connectionDenials, forReceipt } from "./denials/network.js";
 import type { Services } from "./services.js";
@@ -8,8 +8,6 @@ import type { Workload } from "./workload.js";
 
 /** Repeats are counted and written together, less often as a run goes on, so that a busy one cannot flood the log. */
 const REPEATS_MS = { first: 1000, longest: 60_000 };
-
-const placeOf = ({ outcome, target }: Connection): string => `${outcome} ${target}`;
 
 export class ConnectionLog {
   /** The first entry of each kind, which its repeats wait for too. */
@@ -31,7 +29,7 @@ export class ConnectionLog {
   /** Resolves once the log shows this target, with this outcome and these secrets. */
   readonly add = (connection: Connection): Promise<void> => {
     if (this.#isFinished) return Promise.resolve();
-    const kind = `${placeOf(connection)} ${connection.secrets ?? ""}`;
+    const kind = `${connectionKey(connection)} ${connection.secrets ?? ""} ${connection.withheld?.name ?? ""}`;
     const first = this.#firsts.get(kind);
     if (first) {
       this.#repeats.set(kind, { ...connection, count: (this.#repeats.get(kind)?.count ?? 0) + 1 });
@@ -51,7 +49,7 @@ export class ConnectionLog {
     await this.#writing;
     const rest = connections.map((one) => ({
       ...one,
-      count: one.count - (this.#written.get(placeOf(one)) ?? 0),
+      count: one.count - (this.#written.get(connectionKey(one)) ?? 0),
     }));
     await this.#write(rest.filter(({ count }) => count > 0));
   }
@@ -75,7 +73,7 @@ export class ConnectionLog {
       }
     }).then(() => {
       for (const one of connections)
-        this.#written.set(placeOf(one), (this.#written.get(placeOf(one)) ?? 0) + one.count);
+        this.#written.set(connectionKey(one), (this.#written.get(connectionKey(one)) ?? 0) + one.count);
     });
     this.#writing = Promise.allSettled([this.#writing, written]).then(() => {});
     return written;

@@ -1,5 +1,5 @@
 // Compares what a skill's code uses with what its manifest says.
-import { canonicalHost, matchesHost } from "../policy/index.js";
+import { canonicalHost, hostOfPattern, matchesHost } from "../policy/index.js";
 import type { Skill } from "../skill/index.js";
 import type { Findings, Use } from "./findings.js";
 import { reportPackage } from "./packages.js";
@@ -11,7 +11,9 @@ const SHELL_ITSELF = /^(ba)?sh$/;
 export function declarationCoversHost(pattern: string, address: string): boolean {
   const [host = "", port] = address.split(":");
   const target = { host: canonicalHost(host) ?? host, port: Number(port) };
-  return matchesHost(port ? pattern : pattern.replace(/:\d+$/, ""), target);
+  // A scan sees hosts and not requests, so a rule counts as declaring its host.
+  const declared = hostOfPattern(pattern);
+  return matchesHost(port ? declared : declared.replace(/:\d+$/, ""), target);
 }
 
 function isDenied({ permissions }: Skill, { kind, name }: Use): boolean {

@@ -38,6 +38,7 @@ test.each([
   [false, "permisions: {}"],
   [false, "permissions: {read: [/etc]}"],
   [false, "permissions: {filesystem: all}"],
+  [true, "permissions: {network: ['GET,HEAD *.example.com:8443/a/*']}"],
   [false, "permissions: {network: ['https://example.com']}"],
   [false, "permissions: {limits: {memoryMb: 8}}"],
   [false, "permissions: {secrets: {KEY: {hosts: []}}}"],

@@ -51,5 +51,5 @@ export async function startServer({ reply = echo, authority = undefined, name = 
     }),
   );
   const host = `127.0.0.1:${port}`;
-  return Object.assign(server, { port, host, url: `${authority ? "https" : "http"}://${host}` });
+  return Object.assign(server, { http, port, host, url: `${authority ? "https" : "http"}://${host}` });
 }

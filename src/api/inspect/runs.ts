@@ -1,5 +1,7 @@
 // Past and present runs, pieced together from the audit log, the kept receipts and the journals.
+
 import { type AuditEntry, entriesOfRuns, searchAudit } from "../../audit/index.js";
+import { connectionKey } from "../../egress/index.js";
 import { CordonError, shellWord } from "../../errors.js";
 import { type KeptReceipt, keptReceipt, type Receipt, RUN_ID, type Services } from "../../run/index.js";
 import { type RunChanges, runChanges } from "./run-changes.js";
@@ -57,7 +59,7 @@ function connectionsIn(entries: AuditEntry[]): Receipt["connections"] {
   const merged = new Map<string, Receipt["connections"][number]>();
   for (const { details } of entries.filter(({ event }) => event.startsWith("connection_"))) {
     const one = details as Receipt["connections"][number];
-    const key = `${one.outcome} ${one.target}`;
+    const key = connectionKey(one);
     const earlier = merged.get(key);
     merged.set(key, { ...earlier, ...one, count: (earlier?.count ?? 0) + one.count });
   }

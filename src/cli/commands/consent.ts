@@ -53,6 +53,8 @@ export function addConsentCommands(program: Command): void {
     "cordon allow charts memoryMb=1024 timeoutSeconds=120 env=TZ",
     "cordon allow notes state=data",
     "cordon allow weather network=api.example.com secrets=WEATHER_KEY@api.example.com,query=key",
+    "cordon allow issues 'network=GET api.example.com/repos/me/**'",
+    "cordon allow issues 'network=POST,PATCH api.example.com/repos/me/*/issues'",
   ]).action((skill: string, permissions: string[], _: unknown, command: Command) =>
     withCordon(async (cordon) => reportAllowances(command, await cordon.allow(skill, permissions))),
   );

@@ -55,13 +55,18 @@ function Reach({ run: { connections, logged, kept } }: { run: Details }) {
       <Card title="Connections">
         <ul className="rows">
           {connections.length === 0 && <li className="muted">It made none.</li>}
-          {connections.map(({ target, outcome, count: times, reason, secrets }) => (
-            <li key={outcome + target} className="row">
+          {connections.map(({ target, request, outcome, count: times, reason, secrets }) => (
+            <li key={outcome + target + request} className="row">
               <div className="grow">
                 <Code>{target}</Code>
                 <small>
                   <Text>
-                    {[plural(times, "time"), reason, Array.isArray(secrets) && `sent ${secrets.join(", ")}`]
+                    {[
+                      request,
+                      plural(times, "time"),
+                      reason,
+                      Array.isArray(secrets) && `sent ${secrets.join(", ")}`,
+                    ]
                       .filter(Boolean)
                       .join(" · ")}
                   </Text>
