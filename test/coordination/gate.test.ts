@@ -138,6 +138,15 @@ test("a local-only grant takes away every host but this machine, and needs the s
   await expect(run({ ...call, level: 1 })).rejects.toMatchObject({ code: "GRANT_RESTRICTED" });
 });
 
+test("a local-only grant keeps a rule for this machine as a rule", async () => {
+  const { host, url } = await startServer();
+  const rule = `GET ${host}/a`;
+  const permissions = { resources: ["FILE_EXPORT"], network: [rule, "GET files.example/**"] };
+  const { grant, run } = await withSkill(permissions, { source: FETCH });
+  const receipt = await run({ agent, grants: [await grant("FILE_EXPORT")], input: { url: `${url}/b` } });
+  expect(receipt).toMatchObject({ permissions: { network: [rule] }, denials: [{ target: `GET ${host}/b` }] });
+});
+
 test("a call is charged to its task by the size of its input and result", async () => {
   const { user, cordon, run } = await withSkill(undefined);
   await expect(run({ taskId: "t" })).rejects.toMatchObject({ code: "NOT_FOUND" });

@@ -58,6 +58,18 @@ describe("rules", () => {
     expect((await exec(command)).stdout).toBe("200 403 403 ");
   });
 
+  test.each([
+    ["curl", "-fsS", "--http2"],
+    ["node", "-e", "fetch(process.argv[1]).then((reply) => process.exit(reply.ok ? 0 : 1))"],
+  ])("hold for %s, which trusts Cordon's authority unasked", async (...client) => {
+    const authority = await companyAuthority();
+    const { url, host, requests: seen } = await startServer({ authority });
+    const { exec } = await withSkill({ execute: ["curl"], network: [`GET ${host}/a`] }, authority.env);
+    expect((await exec([...client, `${url}/a`])).ok).toBe(true);
+    expect((await exec([...client, `${url}/b`])).ok).toBe(false);
+    expect(seen).toMatchObject([{ url: "/a" }]);
+  });
+
   test("keep a secret in a path out of the advice, which still works", async () => {
     const { url, host } = await startServer();
     const { exec } = await withSkill(
