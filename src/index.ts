@@ -4,6 +4,8 @@ export type {
   CommandCall,
   Cordon,
   CordonOptions,
+  HostAnswer,
+  HostQuestion,
   Proposal,
   Receipt,
   SwarmPlan,

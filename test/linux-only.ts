@@ -16,6 +16,15 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
     why: "every name is UTF-8",
     titles: ["refuses a file name that is not UTF-8"],
   },
+  ...["run/new-hosts", "cli/host-prompt", "mcp/host-dialogs", "console/host-questions"].map((name) => ({
+    file: `test/${name}.test.ts`,
+    why: "it is asked about a port of localhost, whose listener is found in /proc",
+  })),
+  {
+    file: "test/egress/host-questions.test.ts",
+    why: "a port's listener is found in /proc",
+    titles: ["word that the sandbox listens"],
+  },
   { file: "test/api/doctor.test.ts", why: "it swaps bubblewrap for broken ones" },
   { file: "test/run/interruption.test.ts", why: "it looks for survivors in /proc" },
   {

@@ -1,7 +1,15 @@
 // What the command line, MCP, the hooks and the console call. They hold an `Api`, and never the stores or the caller.
 import { existsSync, statSync } from "node:fs";
 import { appendAudit, auditEventNames, searchAudit } from "../audit/index.js";
-import { currentSettings, logDecision, requirePerson } from "../consent/index.js";
+import {
+  answerWaitingQuestion,
+  consolePresence,
+  currentSettings,
+  logDecision,
+  type Prompts,
+  requirePerson,
+  waitingQuestions,
+} from "../consent/index.js";
 import { browseBoards, budgetHistory, listBudgets, type Operation, spaceOf } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
 import { countOpenProposals } from "../evolution/index.js";
@@ -23,7 +31,7 @@ import {
   saveConnection,
   syncSkillLinks,
 } from "../links/index.js";
-import { refuseDenylisted } from "../policy/index.js";
+import { type HostAnswer, refuseDenylisted } from "../policy/index.js";
 import { track } from "../run/index.js";
 import type { DeniedPaths } from "../sandbox/index.js";
 import { scanFolder } from "../scan/index.js";
@@ -40,15 +48,18 @@ import { type CordonOptions, type Opened, openServices, withPrompts } from "./op
 import { scanPath } from "./scan.js";
 import { answerFromDialog, approveLoadTimeCode, installedSkills, performForAgent } from "./serving.js";
 
+/** A server has a dialog for each call, where other entry points have one prompt for all. */
+type WithDialog<Call> = Call & Pick<Prompts, "askHost">;
+
 function forAgents({ services, caller }: Opened) {
   return {
     /** For a command that a hook rerouted, with the paths that the agent's own rules deny. */
     runRerouted: (call: CommandCall, denied: DeniedPaths) =>
       authorizeAndRun(services, caller, { kind: "command", call, denied }),
-    runModelTool: (call: ToolCall, denied?: DeniedPaths) =>
-      authorizeAndRun(services, caller, { kind: "tool", call, denied }),
-    runModelCommand: (call: CommandCall, denied?: DeniedPaths) =>
-      authorizeAndRun(services, caller, { kind: "model-command", call, denied }),
+    runModelTool: ({ askHost, ...call }: WithDialog<ToolCall>, denied?: DeniedPaths) =>
+      authorizeAndRun(services, withPrompts(caller, { askHost }), { kind: "tool", call, denied }),
+    runModelCommand: ({ askHost, ...call }: WithDialog<CommandCall>, denied?: DeniedPaths) =>
+      authorizeAndRun(services, withPrompts(caller, { askHost }), { kind: "model-command", call, denied }),
     requestFor: (call: CommandCall) => requestFor(services, caller, call),
     answerFromDialog: (request: { id: string; showed: string }, approved: boolean) =>
       answerFromDialog(services, caller, request, approved),
@@ -101,6 +112,9 @@ function forConsole({ services, caller }: Opened) {
     listRequests: () => listRequests(services),
     reviewRequest: (id: string) => reviewRequest(services, caller, id),
     approveAsShown: (id: string, shown: string) => approveAsShown(services, caller, id, shown),
+    consolePresence: () => consolePresence(services),
+    hostQuestions: () => waitingQuestions(services),
+    answerHost: (id: string, answer: HostAnswer) => answerWaitingQuestion(services, caller, id, answer),
     skillStatus: (folder: string) => skillStatus(services, caller, folder),
     inspectSkill: (reference: string) => inspectSkill(services, caller, reference),
     listRuns: (search: Parameters<typeof listRuns>[1]) => listRuns(services, search),

@@ -7,16 +7,19 @@ export {
   findYamlFile,
   homeFolders,
   isPersonPresent,
+  isPersonWatching,
   packageVersion,
   readBoundedFile,
   readBoundedStream,
   replaceFile,
 } from "../config/index.js";
-export type { ApprovalRequest } from "../consent/index.js";
+export type { ApprovalRequest, HostPrompt, HostQuestion } from "../consent/index.js";
 export {
   describeRejection,
+  describeTarget,
   isPartlyHidden,
   PENDING_MS,
+  summarizeHostQuestion,
   summarizeInParts,
   summarizeRequest,
 } from "../consent/index.js";
@@ -47,6 +50,8 @@ export {
 export {
   escapeGlob,
   formatPermission,
+  HOST_ANSWERS,
+  type HostAnswer,
   isWithin,
   MEANINGS,
   pathMatcher,

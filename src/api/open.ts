@@ -53,6 +53,7 @@ function callerFor(options: CordonOptions, channel: Channel): Caller {
     env: given = process.env,
     ask,
     offer,
+    askHost,
     ...choices
   } = options;
   const env = home === undefined ? given : { ...given, CORDON_HOME: home };
@@ -61,7 +62,7 @@ function callerFor(options: CordonOptions, channel: Channel): Caller {
   const project = named === undefined ? findProject(cwd, userHome, env) : realFolder(named, "project");
   return new Caller(
     { env, userHome, project, cwd },
-    { channel, choices, hasTerminal: isPersonPresent(env), approver: approverFor({ ask, offer }) },
+    { channel, choices, hasTerminal: isPersonPresent(env), approver: approverFor({ ask, offer, askHost }) },
   );
 }
 

@@ -5,7 +5,7 @@ import { CordonError } from "../errors.js";
 import { explainRequest } from "./approval-prompt.js";
 import { wantsJson, withCordon } from "./define.js";
 import { collect } from "./flag-values.js";
-import { offerDeniedHosts } from "./host-offers.js";
+import { askAboutHost, writeAroundQuestions } from "./host-prompt.js";
 import { printLongJson } from "./long-output.js";
 import { receiptLines } from "./receipt-view.js";
 import { INTERRUPTED, stopSignal } from "./stop-signal.js";
@@ -48,37 +48,42 @@ export function runCall(
   const limits = { timeoutSeconds: timeout, memoryMb: maxMemory };
   const signal = stopSignal();
 
-  return withCordon(async (cordon) => {
-    const options = {
-      yes,
-      dryRun,
-      read,
-      write,
-      allow,
-      fresh,
-      agent,
-      grants,
-      taskId,
-      env,
-      level: sandboxLevel,
-      limits,
-      signal,
-    };
-    const receipt = await call(cordon, options).catch(async (error: unknown) => {
-      if (!wantsJson(command)) await explainRefusal(cordon, error);
-      throw error;
-    });
-    if (!receipt.ok) process.exitCode = 1;
-    await (wantsJson(command) ? printLongJson(receipt) : forPeople(receipt));
-    if (signal.aborted) process.exitCode = INTERRUPTED;
-    else await offerDeniedHosts(cordon, command, receipt);
-  });
+  return withCordon(
+    async (cordon) => {
+      const options = {
+        yes,
+        dryRun,
+        read,
+        write,
+        allow,
+        fresh,
+        agent,
+        grants,
+        taskId,
+        env,
+        level: sandboxLevel,
+        limits,
+        signal,
+      };
+      const receipt = await call(cordon, options).catch(async (error: unknown) => {
+        if (!wantsJson(command)) await explainRefusal(cordon, error);
+        throw error;
+      });
+      if (!receipt.ok) process.exitCode = 1;
+      await (wantsJson(command) ? printLongJson(receipt) : forPeople(receipt));
+      if (signal.aborted) process.exitCode = INTERRUPTED;
+    },
+    { askHost: askAboutHost },
+  );
 }
 
 const filters = { stdout: new TerminalFilter(), stderr: new TerminalFilter() };
 
 /** A pipe or a file gets the exact bytes. */
 export const writeThrough: CallOptions["onOutput"] = (name, chunk) =>
+  writeAroundQuestions(() => write(name, chunk));
+
+const write = (name: keyof typeof filters, chunk: Buffer): Promise<void> =>
   new Promise((resolve, reject) => {
     const stream = process[name];
     stream.write(stream.isTTY ? filters[name].push(chunk) : chunk, (error) =>
@@ -97,7 +102,12 @@ export function reportCommand(receipt: Receipt): void {
     if (process[name].isTTY) process[name].write(filters[name].end());
   warn(receipt.warnings);
   const unreached = receipt.connections.some(({ outcome }) => outcome === "failed");
-  if (changes.length + held.length + discarded.length + denials.length > 0 || unreached || receipt.grants)
+  if (
+    changes.length + held.length + discarded.length + denials.length > 0 ||
+    unreached ||
+    receipt.grants ||
+    receipt.asked
+  )
     tell(...receiptLines(receipt));
   const spokeForItself = error?.code === "RUN_FAILED" && exitCode !== 0 && (stderr !== "" || exitCode < 126);
   if (error && !spokeForItself) tellError(error);

@@ -1,6 +1,6 @@
 // How every subcommand is declared, opens Cordon and reports.
 import type { Command } from "commander";
-import { type Cordon, isPersonPresent, openApi } from "../api/index.js";
+import { type Cordon, type CordonOptions, isPersonPresent, isPersonWatching, openApi } from "../api/index.js";
 import type { ErrorReport } from "../errors.js";
 import { askAtTerminal, offerAtTerminal } from "./approval-prompt.js";
 import { examplesText } from "./help.js";
@@ -19,12 +19,16 @@ export function define(parent: Command, usage: string, description: string, exam
     .addHelpText("after", examplesText(examples));
 }
 
-/** Opens Cordon in the current folder for the length of `work`. At a terminal, questions go to `person`. */
+/** Opens Cordon in the current folder for the length of `work`. At a terminal, questions go to the person, through any `prompts` given. */
 export async function withCordon<T>(
   work: (cordon: Cordon) => Promise<T>,
-  person = { ask: askAtTerminal, offer: offerAtTerminal },
+  prompts: Pick<CordonOptions, "ask" | "offer" | "askHost"> = {},
 ): Promise<T> {
-  await using api = await openApi(atTerminal() ? person : {}, "cli");
+  const { askHost, ...person } = { ask: askAtTerminal, offer: offerAtTerminal, ...prompts };
+  await using api = await openApi(
+    { ...(atTerminal() && person), ...(isPersonWatching(process.env) && { askHost }) },
+    "cli",
+  );
   return await work(api);
 }
 

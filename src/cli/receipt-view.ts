@@ -14,6 +14,14 @@ const REASONS = {
   unwritable: "cannot be written",
 };
 
+const ANSWERS = {
+  once: "allowed once",
+  run: "allowed for this run",
+  always: "always allowed",
+  no: "declined",
+  none: "not answered",
+};
+
 function listed(heading: string, rows: string[][]): string[] {
   if (rows.length === 0) return [];
   const shown = table(rows.slice(0, MAX_LISTED), "  ");
@@ -61,6 +69,10 @@ export function receiptLines(receipt: Receipt): string[] {
     ),
     ...changeLines("Held back:", receipt.held),
     ...changeLines("Not applied, in the skill's own folder:", receipt.discarded),
+    ...listed(
+      "Asked during the run:",
+      (receipt.asked ?? []).map(({ permission, answer }) => [permission, ANSWERS[answer]]),
+    ),
     ...connectionLines(receipt.connections),
     ...receipt.denials.flatMap(({ kind, target, fix, guess }) => [
       `${paint("yellow", guess ? "Probably denied" : "Denied")} ${kind}: ${inline(target)}${guess ? " (a guess from its error output)" : ""}`,

@@ -5,7 +5,7 @@ export { isProgram } from "./is-program.js";
 export { type LoadedSettings, loadSettings } from "./load-settings.js";
 export { makeFolder } from "./make-folder.js";
 export * from "./package-files.js";
-export { isPersonPresent } from "./person-present.js";
+export { isPersonPresent, isPersonWatching } from "./person-present.js";
 export { readBoundedFile, readBoundedStream } from "./read-bounded.js";
 export { replaceFile } from "./replace-file.js";
 export type { SettingFlags, Settings } from "./settings-table.js";

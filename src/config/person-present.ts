@@ -1,5 +1,11 @@
 import { isatty } from "node:tty";
 
 /** Codex and OpenClaw can run a command in a terminal that the model types into. Each marks it with a variable. */
-export const isPersonPresent = (env: NodeJS.ProcessEnv): boolean =>
-  isatty(0) && isatty(2) && !env.CODEX_CI && env.OPENCLAW_SHELL !== "exec";
+const isPersonsTerminal = (env: NodeJS.ProcessEnv): boolean =>
+  isatty(2) && !env.CODEX_CI && env.OPENCLAW_SHELL !== "exec";
+
+export const isPersonPresent = (env: NodeJS.ProcessEnv): boolean => isatty(0) && isPersonsTerminal(env);
+
+/** The same, but stdin may be a pipe or a file. A CI job may have a terminal for its output, with nobody at it. */
+export const isPersonWatching = (env: NodeJS.ProcessEnv): boolean =>
+  isPersonsTerminal(env) && (isatty(0) || !env.CI);

@@ -7,7 +7,7 @@ import { type Store, type Stores, withTransaction } from "../store/index.js";
 import type { Subject } from "./approval-request.js";
 import { rememberApproval, withdrawFromEveryVersion } from "./approvals.js";
 import type { Caller } from "./caller.js";
-import { logDecision } from "./decisions.js";
+import { logDecision, type Source } from "./decisions.js";
 import { releaseSecrets } from "./secret-holders.js";
 import { dropAnswered } from "./waiting-requests.js";
 
@@ -34,7 +34,7 @@ async function removeAllowances(store: Store, root: string, items: PermissionIte
 /** The yes is to the skill as it is now. Once it changes, these permissions are shown and asked again. */
 export function addAllowances(
   outer: Stores,
-  caller: Caller,
+  caller: Source,
   subject: SkillSubject,
   items: PermissionItem[],
 ): Promise<void> {

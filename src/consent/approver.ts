@@ -3,6 +3,7 @@
 import { copyData } from "../json.js";
 import type { PermissionItem } from "../policy/index.js";
 import type { ApprovalRequest } from "./approval-request.js";
+import type { HostPrompt } from "./host-question.js";
 
 /** A request needs a yes before anything runs. An offer is one more permission, which the person may take or leave. */
 export type Question =
@@ -15,6 +16,8 @@ export interface Approver {
   /** Whether it can get an answer while the call waits. */
   readonly isInteractive: boolean;
   ask(question: Question): Promise<Answer>;
+  /** Asks about a new host while a run waits. Absent if it has no way to. */
+  readonly askHost?: HostPrompt;
 }
 
 /** Leaves every request in the store, where `cordon approve`, the console or an agent's dialog answers it. */
@@ -25,12 +28,17 @@ export interface Prompts {
   ask?: (request: ApprovalRequest) => Promise<boolean>;
   /** After a yes from `ask`, puts each of the request's `offers` to the person. Without it, none is taken. */
   offer?: (item: PermissionItem) => Promise<boolean>;
+  /** Asks about a host that no permission covers, while the run waits. Anything but one of its `choices` is a no. */
+  askHost?: HostPrompt;
 }
 
 /** For a terminal, or a program's own prompts. They get copies, and anything but `true` is a no. */
-export function approverFor({ ask, offer }: Prompts): Approver {
-  if (ask === undefined) return STORED_QUEUE;
+export function approverFor({ ask, offer, askHost: prompt }: Prompts): Approver {
+  const askHost: HostPrompt | undefined =
+    prompt && (async (question, signal) => (await prompt(copyData(question), signal)) ?? "no");
+  if (ask === undefined) return { ...STORED_QUEUE, askHost };
   return {
+    askHost,
     isInteractive: true,
     async ask(question) {
       const answer =

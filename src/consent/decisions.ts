@@ -24,14 +24,17 @@ function account(): string {
   }
 }
 
-export const deciderOf = ({ channel, hasTerminal }: Caller): Decider => ({
+/** As much of a caller as the log says about who decided. */
+export type Source = Pick<Caller, "channel" | "hasTerminal">;
+
+export const deciderOf = ({ channel, hasTerminal }: Source): Decider => ({
   account: account(),
   channel,
   personPresent: hasTerminal && !UNATTENDED.includes(channel),
 });
 
 /** Logs something that was approved, refused, granted or withdrawn, with who did it. */
-export function logDecision(stores: Stores, caller: Caller, entry: AuditEvent): Promise<void> {
+export function logDecision(stores: Stores, caller: Source, entry: AuditEvent): Promise<void> {
   const details = { decidedBy: deciderOf(caller), ...entry.details };
   return appendAudit(stores.store, { ...entry, details }, stores.now());
 }

@@ -19,12 +19,15 @@ export { type ApprovalRequest, type Concern, describeRejection, isPartlyHidden }
 export { approvedFor, everApproved, forgetApproval, trustedFolders } from "./approvals.js";
 export { approverFor, type Prompts, STORED_QUEUE } from "./approver.js";
 export type { Caller, Channel, Choices, Place } from "./caller.js";
+export { answerWaitingQuestion, consolePresence, waitingQuestions } from "./console-questions.js";
 export { isEmpty, withoutCoverage } from "./coverage.js";
 export { logDecision } from "./decisions.js";
 export { describeRequest } from "./describe-request.js";
+export { canAskAboutHosts, obtainHostAnswer } from "./host-answers.js";
+export { describeTarget, type HostPrompt, type HostQuestion } from "./host-question.js";
 export type { InstallReview } from "./install-review.js";
 export { rejectedFor } from "./rejections.js";
-export { summarizeInParts, summarizeRequest } from "./request-summary.js";
+export { summarizeHostQuestion, summarizeInParts, summarizeRequest } from "./request-summary.js";
 export {
   describeHolders,
   FIRST_VALUE,

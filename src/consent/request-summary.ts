@@ -4,6 +4,7 @@ import { jsonEscape } from "../audit/index.js";
 import { stringifyJson } from "../json.js";
 import { describeLimits, isRule, MEANINGS, type PermissionItem } from "../policy/index.js";
 import { type ApprovalRequest, type Concern, describeRejection, isPartlyHidden } from "./approval-request.js";
+import { describeTarget, type HostQuestion } from "./host-question.js";
 
 /**
  * Claude Code has the smallest dialog. It wraps a text that has no line break, and shows four rows of it however
@@ -135,3 +136,17 @@ export function summarizeInParts(request: ApprovalRequest): string[] | undefined
 /** The same as one text with a line for each part, for a prompt that has room for all of them. */
 export const summarizeRequest = (request: ApprovalRequest): string | undefined =>
   summarizeInParts(request)?.join("\n");
+
+/** A question about a new host, as one text. Returns nothing when a dialog could not show the host and who asks. */
+export function summarizeHostQuestion(question: HostQuestion): string | undefined {
+  const { skill, action, pattern, waitSeconds } = question;
+  const asks = `Allow a connection to ${describeTarget(question)}?`;
+  const who = skill ? `The skill ${quote(skill.name)}` : "A command with no skill";
+  const terms = `waits up to ${waitSeconds} s. Any yes but "once" adds network=${pattern}.`;
+  const text = [
+    ...(skill ? [] : [`${asks} The command ${quote(action)} ${terms}`]),
+    `${asks} ${who} ${terms}`,
+    `${asks} ${who} is waiting.`,
+  ].find(fits);
+  return text && visible(text);
+}

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { openApi } from "../api/index.js";
+import { Presence } from "./presence.js";
 import { listenForPeople } from "./server.js";
 import { SkillList } from "./skill-list.js";
 
@@ -26,12 +27,14 @@ export async function serveConsole({
   await using api = await openApi({}, "console");
   await api.allowConsole(env);
   const skills = new SkillList(api);
-  const server = await listenForPeople({ api, env, skills }, port, onOpened);
+  const presence = new Presence(api);
+  const server = await listenForPeople({ api, env, skills, presence }, port, onOpened);
   try {
     onListening(server.newLink);
     await stopped;
   } finally {
     server.close();
     skills.close();
+    presence.end();
   }
 }

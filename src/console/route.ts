@@ -2,12 +2,14 @@
 import * as z from "zod";
 import { type Api, checked } from "../api/index.js";
 import { CONSOLE_LIMITS } from "./limits.js";
+import type { Presence } from "./presence.js";
 import type { SkillList } from "./skill-list.js";
 
 export interface Served {
   api: Api;
   env?: string;
   skills: SkillList;
+  presence: Presence;
 }
 
 export interface Route<Input = unknown, Output = unknown> {

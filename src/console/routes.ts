@@ -1,5 +1,6 @@
 // Every data route: what it takes, and the one call that answers it. The page's types come from here too.
-import { abridge, formatPermission, MEANINGS, redact } from "../api/index.js";
+import * as z from "zod";
+import { abridge, describeTarget, formatPermission, HOST_ANSWERS, MEANINGS, redact } from "../api/index.js";
 import type { PermissionItem } from "../policy/index.js";
 import { CONSOLE_LIMITS } from "./limits.js";
 import { acts, name, paged, type Route, reads, searched, time, whole } from "./route.js";
@@ -14,9 +15,10 @@ export const ROUTES = {
   pulse: reads({}, async ({ api, env, skills }) => {
     const { stamp, waiting } = await api.storeRevision(env);
     const proposed = await api.countOpenProposals();
+    const questions = api.hostQuestions().map(({ id }) => id);
     return {
-      stamp: `${stamp} ${skills.version}`,
-      waiting: waiting + proposed,
+      stamp: [stamp, skills.version, ...questions].join(" "),
+      waiting: waiting + proposed + questions.length,
       project: api.project,
       env,
     };
@@ -47,6 +49,14 @@ export const ROUTES = {
   }),
   reject: acts({ id: name }, async ({ api }, { id }) => {
     await api.reject(id);
+    return { id };
+  }),
+
+  "host-questions": reads({}, async ({ api }) =>
+    api.hostQuestions().map((question) => ({ ...question, described: describeTarget(question) })),
+  ),
+  "answer-host": acts({ id: name, answer: z.enum(HOST_ANSWERS) }, async ({ api }, { id, answer }) => {
+    api.answerHost(id, answer);
     return { id };
   }),
 

@@ -90,6 +90,7 @@ export async function listenForPeople(served: Served, port: number, onOpened: ()
         BEARER_CHALLENGE,
       );
     }
+    served.presence.pageSeen();
     if (pathname === `${API}session` && request.method === "POST") {
       onOpened();
       return sendJson(response, 200, { token: access.exchange(hash) });

@@ -19,6 +19,8 @@ export interface CallNetworkPolicy {
   limits?: Partial<EgressLimits>;
   /** Is told of each connection. Nothing is sent on an allowed one until this resolves. */
   onConnection?: UpstreamOptions["onConnection"];
+  /** Without it, a host that no permission covers is denied at once. */
+  askAboutHost?: UpstreamOptions["askAboutHost"];
 }
 
 /** The traffic of one call. */
@@ -51,6 +53,14 @@ export class Egress {
   /** Sends a request from the host, exactly as if the sandbox had. */
   request(outbound: OutboundRequest): Promise<Reply> {
     return exchange(this.context, outbound);
+  }
+
+  isAsking(target: Target): boolean {
+    return this.context.upstream.isAsking(target);
+  }
+
+  listensInside(port: number): void {
+    this.context.upstream.listensInside(port);
   }
 
   end(): Connection[] {

@@ -36,11 +36,11 @@ export class Gateway {
     );
   }
 
-  /** The variables and files that the sandbox needs. `env` is the user's. */
-  async guest(places: Places, env: CallNetworkPolicy["env"]): Promise<GuestSetup> {
+  /** The variables and files that the sandbox needs. `env` is the user's. With `mayAsk`, a yes can add a host. */
+  async guest(places: Places, env: CallNetworkPolicy["env"], mayAsk = false): Promise<GuestSetup> {
     const hasSecrets = Object.keys(this.placeholders).length > 0;
     // With nothing to reach, the proxy is there only to name what it refuses.
-    if (!hasSecrets && hostPatterns(this.network).length === 0)
+    if (!hasSecrets && !mayAsk && hostPatterns(this.network).length === 0)
       return { files: {}, env: { ...proxyVariables(places), CORDON_OFFLINE: "1" } };
     const { fullSetup } = await import("./client-setup.js");
     const setup = await fullSetup(places, env, hasSecrets || hostPatterns(this.network).some(isRule));

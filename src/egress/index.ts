@@ -3,6 +3,8 @@
 export { apiProblems, loadApi, withApiTools } from "./api-tools.js";
 export type { CallNetworkPolicy } from "./egress.js";
 export { Gateway } from "./gateway.js";
+export type { AskAboutHost } from "./host-questions.js";
+export { EGRESS_LIMITS } from "./limits.js";
 export { type Connection, connectionKey, Refusal } from "./record.js";
 export {
   deleteSecret,

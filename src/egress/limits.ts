@@ -13,6 +13,11 @@ export const EGRESS_LIMITS = {
   messageBytes: 16 * 2 ** 20,
   /** The fragments of such a message, and separately the pieces in which one of them arrives. */
   messageParts: 16_384,
+  /** About new hosts, in one call. With an approval's four parts, they fit the ten rounds that an MCP client allows. */
+  questions: 6,
+  /** For a person to answer one question, and all of a call's together. The run's clock stands still meanwhile. */
+  answerMs: 120_000,
+  allAnswersMs: 300_000,
 };
 
 export type EgressLimits = typeof EGRESS_LIMITS;

@@ -15,16 +15,20 @@ import {
   namingPattern,
   patternFor,
   type Resolver,
+  type RouteDecision,
   type Target,
 } from "../policy/index.js";
 import type { CompanyProxy } from "./company-proxy.js";
 import { readsInto } from "./direct-reads.js";
+import { type AskAboutHost, HostQuestions } from "./host-questions.js";
 import type { EgressLimits } from "./limits.js";
 import { type Connection, ConnectionRecord, Refusal, type SecretUse } from "./record.js";
 import { trustedRoots } from "./trusted-roots.js";
 
 const NEXT_ADDRESS_MS = 1000;
 const ENDED = "the call ended";
+const UNANSWERED = "no network permission covers it, and the run ended before anyone answered";
+const DECLINED = "no network permission covers it, and the answer was no";
 
 /** A target that the policy allows, and the way to it. */
 export interface Route {
@@ -41,6 +45,7 @@ export interface UpstreamOptions extends NetworkPolicy {
   limits: EgressLimits;
   resolve?: Resolver;
   onConnection?: (connection: Connection) => Promise<void>;
+  askAboutHost?: AskAboutHost;
   /** Connects to a port on the sandbox's own loopback, if anything listens there. */
   connectInside: (port: number) => Promise<Socket | undefined>;
 }
@@ -53,12 +58,16 @@ async function systemResolver(name: string): Promise<string[]> {
 /** The only place where Cordon opens a connection for a skill. */
 export class Upstream {
   readonly record: ConnectionRecord;
+  private readonly questions: HostQuestions;
+  /** The targets that were denied because the call ended while a question about them was open. */
+  private readonly unanswered = new Set<string>();
   private readonly lookups = new Map<string, Promise<string[]>>();
   private readonly sockets = new Set<Socket>();
   closed = false;
 
   constructor(private readonly options: UpstreamOptions) {
     this.record = new ConnectionRecord(options.limits.targets, options.onConnection);
+    this.questions = new HostQuestions(options, options.limits, options.askAboutHost);
   }
 
   get policy(): NetworkPolicy {
@@ -77,7 +86,8 @@ export class Upstream {
     } catch (error) {
       const reason = messageOf(error) || (systemCodeOf(error) ?? "unknown error");
       const refusal = error instanceof Refusal ? error : new Refusal("failed", target, reason);
-      await this.record.refused(refusal);
+      this.questions.spendPass(target);
+      if (!this.unanswered.has(formatTarget(target))) await this.record.refused(refusal);
       throw refusal;
     }
   }
@@ -88,28 +98,43 @@ export class Upstream {
     if (!this.record.reserve(target)) {
       throw new Refusal("denied", target, `one call may contact at most ${limits.targets} targets`);
     }
-    const decision = await decideRoute(this.options, target, (name) => this.resolveOnce(name));
-    if (this.closed) throw new Error(ENDED);
+    let policy = this.questions.policyFor(target);
+    let decision = await this.decide(policy, target);
     if (!decision.allowed) {
-      const inside = isLocalhost(target.host) ? await this.options.connectInside(target.port) : undefined;
-      if (inside) this.track(inside);
-      if (!inside) throw new Refusal("denied", target, decision.reason, decision.pattern);
-      // Earlier tries were the skill waiting for its own server to start.
-      this.record.withdraw(target);
-      return { target, addresses: [], inside };
+      const own = await this.routeInside(target);
+      if (own) return own;
+      const widened = await this.questions.ask(target);
+      if (widened) [policy, decision] = [widened, await this.decide(widened, target)];
+    }
+    if (!decision.allowed) {
+      // The sandbox may have started its own server while the question was open.
+      const own = this.options.askAboutHost && !this.closed && (await this.routeInside(target));
+      if (own) return own;
+      const reason = decision.pattern && this.questions.isDeclined(target) ? DECLINED : decision.reason;
+      throw new Refusal("denied", target, reason, decision.pattern);
     }
 
     const { companyProxyFor } = await import("./company-proxy.js");
     const proxy = companyProxyFor(env, scheme, target, decision.addresses);
     if (decision.addresses.length > 0) return { target, addresses: decision.addresses, proxy };
     // Behind a company proxy, outside names often resolve only there.
-    if (proxy && mayGoUnresolved(this.options, target)) return { target, addresses: [], proxy };
+    if (proxy && mayGoUnresolved(policy, target)) return { target, addresses: [], proxy };
     if (proxy) {
       const reason = "it looks like an intranet name, and no permission names it";
       throw new Refusal("denied", target, reason, namingPattern(this.options, target, patternFor(target)));
     }
     this.lookups.delete(target.host);
     throw new Refusal("failed", target, "the name did not resolve");
+  }
+
+  /** Whether connections to the target are waiting for a person's answer. */
+  isAsking(target: Target): boolean {
+    return this.questions.isAsking(target);
+  }
+
+  /** Call it when the sandbox starts to listen on a port. Connections that wait for an answer about it go there. */
+  listensInside(port: number): void {
+    this.questions.withdrawLocalPort(port);
   }
 
   /** A byte stream to the target. Name the socket that it will be piped to, if any, for a faster path. */
@@ -135,6 +160,7 @@ export class Upstream {
 
   /** A connection that cannot be logged is closed unused. */
   async recordAllowed(socket: Socket, target: Target, secrets?: SecretUse): Promise<void> {
+    this.questions.spendPass(target);
     try {
       await this.record.allowed(target, secrets);
     } catch (error) {
@@ -154,7 +180,28 @@ export class Upstream {
 
   close(): void {
     this.closed = true;
+    for (const target of this.questions.close()) {
+      this.unanswered.add(formatTarget(target));
+      void this.record.refused(new Refusal("denied", target, UNANSWERED, patternFor(target)));
+    }
     for (const socket of this.sockets) socket.destroy(new Error(ENDED));
+  }
+
+  private async decide(policy: NetworkPolicy, target: Target): Promise<RouteDecision> {
+    const decision = await decideRoute(policy, target, (name) => this.resolveOnce(name));
+    if (this.closed) throw new Error(ENDED);
+    return decision;
+  }
+
+  /** The way to the sandbox's own server, if the target is on localhost and it has one there. */
+  private async routeInside(target: Target): Promise<Route | undefined> {
+    const inside = isLocalhost(target.host) ? await this.options.connectInside(target.port) : undefined;
+    if (inside === undefined) return undefined;
+    this.track(inside);
+    // Earlier tries were the skill waiting for its own server to start.
+    this.record.withdraw(target);
+    this.listensInside(target.port);
+    return { target, addresses: [], inside };
   }
 
   private resolveOnce(name: string): Promise<string[]> {

@@ -22,6 +22,7 @@ import {
   sortRestrictions,
   spaceOf,
 } from "../coordination/index.js";
+import { EGRESS_LIMITS } from "../egress/index.js";
 import { CordonError } from "../errors.js";
 import { stringifyJson } from "../json.js";
 import { hostPatterns, localhostGrants, type Permissions } from "../policy/index.js";
@@ -123,7 +124,7 @@ export async function openAccount(
       reason,
       operation: "skill_call",
       tokens: costOf(sizeOf(workload)),
-      ttl: permissions.limits.timeoutSeconds + SETTLING_SECONDS,
+      ttl: permissions.limits.timeoutSeconds + EGRESS_LIMITS.allAnswersMs / 1000 + SETTLING_SECONDS,
     });
     if (!held.allowed)
       throw budgetError(taskId, `The task ${taskId} cannot pay for this call. ${held.message}`);
@@ -151,6 +152,7 @@ export async function openAccount(
   }));
   return {
     permissions: restrictions.includes("local_only") ? localPart(permissions) : permissions,
+    isLocalOnly: restrictions.includes("local_only"),
     additions: used.length > 0 ? [{ env: { CORDON_GRANTS: JSON.stringify(used) } }] : [],
     holdsOutput: Number.isFinite(cap),
     async capAndCharge(whole) {

@@ -22,6 +22,7 @@ import {
 import type { Skill } from "../skill/index.js";
 import { openAccount } from "./account.js";
 import { type CommandCall, loadWorkload, type RunRequest } from "./load.js";
+import { hostAskerFor } from "./new-hosts.js";
 import { installedPackages, packageAdditions } from "./packages.js";
 import { checkWorkingFolder, type Examined, obtainPermissions, protectedPathsFor } from "./permissions.js";
 import { scanWorkload } from "./scan.js";
@@ -60,6 +61,7 @@ async function authorize(services: Services, caller: Caller, request: RunRequest
     return issueAuthorization({
       ...{ id, caller, call, workload, host, settings, permissions, protectedPaths, secretValues, account },
       isStillAllowed,
+      askAboutHost: hostAskerFor(services, caller, request, { id, workload, account }),
       additions: [
         ...packageAdditions(packages.environments, settings.level, workload.skill),
         ...(request.additions ?? []),

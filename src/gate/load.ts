@@ -56,6 +56,8 @@ export type RunRequest =
     denied?: DeniedPaths;
     /** What a package's build brings into its sandbox. */
     additions?: Addition[];
+    /** It builds a package, and so gets no network whoever is there to ask. */
+    isBuild?: true;
     /** For an example of a proposed skill. Its permissions are the baseline, or what a person has just approved. */
     trial?: { digest: string; permissions: Permissions; workspace?: string };
   };

@@ -1,7 +1,7 @@
 // The shape of the tools that Cordon itself offers.
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import * as z from "zod";
-import type { Api, DeniedPaths, ToolCall } from "../api/index.js";
+import type { Api, DeniedPaths, HostPrompt, ToolCall } from "../api/index.js";
 import { CordonError } from "../errors.js";
 import type { Catalogue } from "./catalogue.js";
 
@@ -21,7 +21,7 @@ export interface ToolCaller {
   /** The folders of the skills that this agent's person has started as prompts. */
   invoked: Set<string>;
   /** What every run is given. */
-  options: Pick<ToolCall, "signal" | "onOutput" | "agent" | "taskId" | "env">;
+  options: Pick<ToolCall, "signal" | "onOutput" | "agent" | "taskId" | "env"> & { askHost?: HostPrompt };
   limits?: CallLimits;
 }
 

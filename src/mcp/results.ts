@@ -40,8 +40,8 @@ export function cutList<T>(items: T[]): (T | string)[] {
 
 /** What a receipt says besides the result, where it says anything. */
 export function remarksOf(receipt: Receipt): Record<string, unknown> {
-  const { changes, held, discarded, denials, warnings } = receipt;
-  const lists = Object.entries<unknown[]>({ changes, held, discarded, denials, warnings });
+  const { changes, held, discarded, denials, warnings, asked = [] } = receipt;
+  const lists = Object.entries<unknown[]>({ changes, held, discarded, denials, asked, warnings });
   return Object.fromEntries(
     lists.flatMap(([key, items]) => (items.length > 0 ? [[key, cutList(items)]] : [])),
   );

@@ -12,13 +12,14 @@ import {
   type Tool,
 } from "@modelcontextprotocol/server";
 import { SkillsExtension } from "@modelcontextprotocol/server/ext/skills";
-import { type Api, PENDING_MS, packageVersion } from "../api/index.js";
+import { type Api, type HostPrompt, PENDING_MS, packageVersion } from "../api/index.js";
 import { CordonError, toCordonError } from "../errors.js";
 import { Catalogue } from "./catalogue.js";
 import { Confirmations } from "./confirmation.js";
 import { coordinationTools } from "./coordination-tools.js";
 import { EVOLUTION_TOOLS } from "./evolution-tools.js";
 import { FINDING_TOOLS } from "./finding-tools.js";
+import { HostDialogs } from "./host-dialogs.js";
 import { MCP_LIMITS } from "./limits.js";
 import { ESCAPES } from "./long-numbers.js";
 import type { CallLimits, OwnTool, ToolCaller } from "./own-tool.js";
@@ -53,6 +54,7 @@ export class Service {
   readonly catalogue: Catalogue;
   readonly #api: Api;
   readonly #confirmations: Confirmations;
+  readonly #hostDialogs = new HostDialogs();
   readonly #skills: SkillsExtension;
   readonly #own: Map<string, OwnTool>;
   readonly #identity = { name: "cordon", version: packageVersion() };
@@ -95,7 +97,13 @@ export class Service {
       const client = envelope[CLIENT_CAPABILITIES_META_KEY] ?? server.getClientCapabilities();
       const { elicitation } = client ?? {};
       const hasForms = elicitation !== undefined && (elicitation.form !== undefined || !elicitation.url);
-      return ESCAPES.escape(await this.#answerCall(ESCAPES.restore(params), request, { agent, hasForms }));
+      const repeatsRequests = envelope[CLIENT_CAPABILITIES_META_KEY] !== undefined;
+      const result = await this.#hostDialogs.serve(
+        request,
+        { agent, hasForms, repeatsRequests },
+        (open, askHost) => this.#answerCall(ESCAPES.restore(params), open, { agent, hasForms, askHost }),
+      );
+      return ESCAPES.escape(result);
     });
     server.setRequestHandler("prompts/list", async () => ({ prompts: await listPrompts(this.catalogue) }));
     server.setRequestHandler("prompts/get", ({ params }) =>
@@ -132,7 +140,7 @@ export class Service {
   async #answerCall(
     params: CallToolRequest["params"],
     request: ServerContext,
-    { agent, hasForms }: { agent: string; hasForms: boolean },
+    { agent, hasForms, askHost }: { agent: string; hasForms: boolean; askHost?: HostPrompt },
   ): Promise<CallToolResult | InputRequiredResult> {
     const progress = reportProgress(request);
     const memory = this.#memoryOf(agent);
@@ -151,7 +159,7 @@ export class Service {
         api: this.#api,
         catalogue: this.catalogue,
         ...memory,
-        options,
+        options: { ...options, askHost },
         limits: this.#limitsFor?.(this.#api.cordonHome, params._meta),
       });
     } catch (thrown) {

@@ -2,6 +2,7 @@
 
 import type { Settings } from "../config/index.js";
 import type { Caller } from "../consent/index.js";
+import type { AskAboutHost } from "../egress/index.js";
 import type { Permissions } from "../policy/index.js";
 import type { Addition, Host } from "../sandbox/index.js";
 import type { Receipt } from "./receipt.js";
@@ -12,6 +13,8 @@ export interface Account {
   /** The approved permissions, narrowed by the grants' restrictions. */
   permissions: Permissions;
   additions: Addition[];
+  /** A grant keeps the run on this machine, which no answer of a person's lifts. */
+  isLocalOnly?: boolean;
   /** Output that is passed on as it is written cannot be cut afterwards, so a grant that caps records holds it back. */
   holdsOutput: boolean;
   /** Applies the record cap to the receipt and settles the charge. */
@@ -36,6 +39,8 @@ export interface Authorization {
   readonly host: Host;
   readonly settings: Settings;
   readonly warnings: string[];
+  /** Asks a person about a host that no permission covers. Absent if nobody is there, or no answer may allow one. */
+  readonly askAboutHost?: AskAboutHost;
   /** False once the user has withdrawn some of the consent that this rests on. */
   isStillAllowed(): Promise<boolean>;
 }

@@ -5,7 +5,7 @@ import type { CordonError } from "../errors.js";
 import type { SandboxRequest, SandboxRun } from "../sandbox/index.js";
 import type { ChangeReport } from "../workspace/index.js";
 import type { HomeFile } from "./home-output.js";
-import type { Receipt } from "./receipt.js";
+import type { AskedHost, Receipt } from "./receipt.js";
 import type { ServerAnswer, Workload } from "./workload.js";
 
 export interface ProcessExit {
@@ -40,6 +40,8 @@ export type RunEvent =
   | { type: "started"; workload: Workload }
   /** Sent as each connection is made. These are not kept, since `exited` has their totals. */
   | { type: "connection"; connection: Connection }
+  /** The gate has logged the answer. */
+  | { type: "host-asked"; asked: AskedHost }
   | { type: "exited"; exit: Exit; connections: Connection[] }
   | { type: "changes-applied"; changeReport: ChangeReport; homeFiles: HomeFile[] }
   | { type: "finished"; receipt: Receipt }

@@ -3,6 +3,7 @@
 import { type CallNetworkPolicy, type Gateway, loadApi } from "../egress/index.js";
 import { CordonError } from "../errors.js";
 import { parseJson } from "../json.js";
+import type { RunClock } from "../sandbox/index.js";
 import type { Authorization } from "./authorization.js";
 import { allowLine } from "./denials/observed.js";
 import type { Execution, HttpExit } from "./events.js";
@@ -17,6 +18,7 @@ async function send(
   { call, permissions }: Authorization,
   workload: HttpWorkload,
   gateway: Gateway,
+  clock: RunClock,
 ): Promise<Omit<HttpExit, "kind" | "wallMs">> {
   const { timeoutSeconds } = permissions.limits;
   const [api, egress] = await Promise.all([loadApi(services.cordonHome, workload.skill), gateway.egress()]);
@@ -25,11 +27,11 @@ async function send(
   const stopped = new Promise<never>((_, reject) => stop.signal.addEventListener("abort", reject));
   const cancel = (): void =>
     stop.abort(new CordonError("CANCELLED", "The call was cancelled.", { fix: "Run it again." }));
-  const timer = setTimeout(() => {
+  const cancelTimeout = clock.after(timeoutSeconds * 1000, () => {
     const message = `The API did not finish answering in ${timeoutSeconds} s.`;
     const fix = allowLine(workload, `timeoutSeconds=${Math.ceil(timeoutSeconds * 2)}`);
     stop.abort(new CordonError("LIMIT_EXCEEDED", message, { fix }));
-  }, timeoutSeconds * 1000);
+  });
   const signals = [services.closing, ...(call.signal ? [call.signal] : [])];
   for (const signal of signals) signal.addEventListener("abort", cancel);
   if (signals.some(({ aborted }) => aborted)) cancel();
@@ -44,7 +46,7 @@ async function send(
   } catch (thrown) {
     return { thrown: stop.signal.reason ?? thrown };
   } finally {
-    clearTimeout(timer);
+    cancelTimeout();
     for (const signal of signals) signal.removeEventListener("abort", cancel);
   }
 }
@@ -55,6 +57,7 @@ export function prepareHttpOperation(
   authorization: Authorization,
   workload: HttpWorkload,
   network: CallNetworkPolicy,
+  clock: RunClock,
 ): () => Promise<Execution> {
   const { name, category } = workload.tool;
   if (authorization.call.dryRun && category !== "read") {
@@ -65,7 +68,7 @@ export function prepareHttpOperation(
     const started = performance.now();
     const gateway = gatewayFor(network);
     gateway.beginCall(network);
-    const answer = await send(services, authorization, workload, gateway);
+    const answer = await send(services, authorization, workload, gateway, clock);
     return {
       exit: { kind: "http", ...answer, wallMs: Math.round(performance.now() - started) },
       gateway,

@@ -18,7 +18,10 @@ async function clientSetup(
   proxy: { port: number; password?: string },
 ): Promise<Addition> {
   const places = { ...proxy, folder: CERTIFICATE_FOLDER, guestFolder: INSIDE.guest };
-  const { files, env } = await gateway.guest(places, network.env);
+  // Unreadable certificate authorities must not stop a run that was given no network.
+  const { files, env } = await gateway
+    .guest(places, network.env, network.askAboutHost !== undefined)
+    .catch(() => gateway.guest(places, network.env));
   return {
     env,
     mounts: Object.entries(files).map(([name, content]) => ({

@@ -1,7 +1,7 @@
 // Runs a workload's process: in a warm sandbox where one can serve the call, and in a fresh one otherwise.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CallNetworkPolicy } from "../egress/index.js";
-import type { Streams } from "../sandbox/index.js";
+import type { RunClock, Streams } from "../sandbox/index.js";
 import type { Authorization } from "./authorization.js";
 import { workerCommand } from "./command-line.js";
 import type { Execution } from "./events.js";
@@ -52,6 +52,7 @@ export async function prepareProcess(
   authorization: Authorization,
   workload: ProcessWorkload,
   network: CallNetworkPolicy,
+  clock: RunClock,
 ): Promise<() => Promise<Execution>> {
   const { caller, call, host, settings, account } = authorization;
   const request = await sandboxRequestFor(services, authorization, workload);
@@ -59,6 +60,7 @@ export async function prepareProcess(
   const result = workload.tool?.function !== undefined;
   const streams = {
     result,
+    clock,
     // A model is shown only the ends of a long output. An entry point's stdout is its result, and is parsed whole.
     endsSuffice: caller.channel === "mcp" && (result || workload.tool === undefined),
     onOutput: account.holdsOutput ? undefined : call.onOutput,

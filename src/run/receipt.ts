@@ -1,10 +1,19 @@
 import type { ErrorReport } from "../errors.js";
 import { isCollection } from "../json.js";
-import type { Permissions } from "../policy/index.js";
+import type { HostAnswer, Permissions } from "../policy/index.js";
 import type { BackendName } from "../sandbox/index.js";
 import type { FileChange } from "../workspace/index.js";
 import type { ReceiptConnection } from "./denials/network.js";
 import type { Denial } from "./denials/observed.js";
+
+/** A host that a person was asked about while the run waited. */
+export interface AskedHost {
+  target: string;
+  /** What a yes added, as `cordon allow` takes it. */
+  permission: string;
+  /** With `none`, nobody answered and the connection was denied. */
+  answer: HostAnswer | "none";
+}
 
 /** What one run did, and what it was not let do. */
 export interface Receipt {
@@ -29,6 +38,8 @@ export interface Receipt {
   denials: Denial[];
   /** Where it connected or tried to, by target and outcome. */
   connections: ReceiptConnection[];
+  /** Absent if there was no question. `permissions` is what the run started with, and does not include these. */
+  asked?: AskedHost[];
   usage: { wallMs: number; peakMemoryMb: number };
   permissions: Permissions;
   sandbox: {

@@ -1,10 +1,10 @@
 // One run, from its authorization to its receipt. Nothing in `run/` decides a permission or reads an approval.
 
-import type { CallNetworkPolicy } from "../egress/index.js";
+import type { AskAboutHost, CallNetworkPolicy } from "../egress/index.js";
 import { toCordonError } from "../errors.js";
-import { removeTree } from "../sandbox/index.js";
+import { RunClock, removeTree } from "../sandbox/index.js";
 import { type Authorization, useAuthorization } from "./authorization.js";
-import type { Execution, Exit, RunEvent } from "./events.js";
+import { type Execution, type Exit, eventsOfType, type RunEvent } from "./events.js";
 import { recoverWorkspaces, removeHomeFolder, runFolder } from "./folders.js";
 import { keepHomeFiles } from "./home-output.js";
 import { prepareHttpOperation } from "./http-operation.js";
@@ -23,6 +23,9 @@ export class Run implements AsyncDisposable {
   readonly #authorization: Authorization;
   readonly #log: RunLog;
   readonly #events: RunEvent[] = [];
+  readonly #clock = new RunClock();
+  /** The latest question about a host. They are asked one at a time. */
+  #question?: Promise<unknown>;
   #execution?: Execution;
   #hasSpawned = false;
 
@@ -48,6 +51,8 @@ export class Run implements AsyncDisposable {
         track(services, sweep(services, caller, settings, changeReport.storedBytes));
       }
       const receipt = receiptFrom(this.#authorization, this.#events);
+      const asked = eventsOfType(this.#events, "host-asked").map((event) => event.asked);
+      if (asked.length > 0) receipt.asked = asked;
       await this.#emit({ type: "finished", receipt });
       if (!receipt.ok && !workload.trial)
         receipt.warnings.push(
@@ -80,18 +85,36 @@ export class Run implements AsyncDisposable {
     const network: CallNetworkPolicy = {
       ...{ permissions, secretValues, deniedHosts: settings.deniedHosts, env: caller.env },
       onConnection: (connection) => this.#emit({ type: "connection", connection }),
+      askAboutHost: authorization.askAboutHost && this.#pausingFor(authorization.askAboutHost),
     };
     const recovered = await recoverWorkspaces(services).catch(() => []);
     for (const text of recovered) await this.#emit({ type: "warning", text });
     const start =
       workload.kind === "http"
-        ? prepareHttpOperation(services, authorization, workload, network)
-        : await prepareProcess(services, authorization, workload, network);
+        ? prepareHttpOperation(services, authorization, workload, network, this.#clock)
+        : await prepareProcess(services, authorization, workload, network, this.#clock);
     await this.#emit({ type: "started", workload });
     this.#execution = await start();
     const { exit, gateway } = this.#execution;
     await this.#emit({ type: "exited", exit, connections: gateway?.endCall() ?? [] });
+    // Ending the call withdrew any open question, and an answer that came just before must be in the receipt.
+    await this.#question;
     return exit;
+  }
+
+  /** Stops the run's clock during each question, and keeps the answer for the receipt. */
+  #pausingFor(ask: AskAboutHost): AskAboutHost {
+    return (host, signal) => {
+      const answered = this.#clock.pausedFor(async () => {
+        const answer = await ask(host, signal);
+        const { target, pattern } = host;
+        const asked = { target, permission: `network=${pattern}`, answer: answer ?? "none" } as const;
+        await this.#emit({ type: "host-asked", asked });
+        return answer;
+      });
+      this.#question = track(this.#services, answered).catch(() => {});
+      return answered;
+    };
   }
 
   /** A run that gives no receipt still settles its budget and ends its part of the log. */

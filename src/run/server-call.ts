@@ -88,6 +88,12 @@ async function waitForTurn(
   });
 }
 
+/** A server keeps its memory whether or not a call has someone to ask, so it is always set up as if one had. */
+const readyToAsk = (prepared: Prepared): Prepared => ({
+  ...prepared,
+  network: { ...prepared.network, askAboutHost: async () => undefined },
+});
+
 export async function callServer(
   prepared: Prepared,
   workload: McpWorkload,
@@ -98,7 +104,7 @@ export async function callServer(
   if (workload.trial || call.fresh || !canStayUp(prepared)) return runOnce();
 
   const { workers } = services.runs;
-  const slot = slotOf("", prepared);
+  const slot = slotOf("", readyToAsk(prepared));
   const turn = workers.queueFor(slot);
   await waitForTurn(prepared, turn.started, streams).catch((error: unknown) => {
     turn.end();
@@ -109,7 +115,7 @@ export async function callServer(
   workers.noteCall(slot);
   const lease = await workers.acquire(slot, settings, () => {
     restarted = hadServer;
-    return startServer(prepared);
+    return startServer(readyToAsk(prepared));
   });
   if (lease?.server === undefined) return runOnce().finally(turn.end);
   const { worker, server } = lease;

@@ -10,6 +10,7 @@ export { prove, requireProof } from "./proof.js";
 export { removeTree } from "./remove-tree.js";
 export type { Addition, DeniedPaths, Host, Outcome, SandboxRequest, Streams, Violation } from "./request.js";
 export { runInSandbox, type SandboxRun } from "./run.js";
+export { RunClock } from "./run-clock.js";
 export { snapshotOf } from "./snapshots.js";
 export { viewStamp } from "./warm/view-stamp.js";
 export { SERVER_EXIT_MS, Worker, type WorkerMode } from "./warm/worker.js";

@@ -2,6 +2,7 @@ import type { Readable, Writable } from "node:stream";
 import type { Limits } from "../policy/index.js";
 import { OutputBuffer } from "./output-buffer.js";
 import type { Outcome, Streams } from "./request.js";
+import { RunClock } from "./run-clock.js";
 
 const GRACE_MS = 2_000;
 
@@ -45,12 +46,14 @@ export function supervise(
     release = resolve;
   });
 
-  const timers = [setTimeout(() => stop("timeoutSeconds"), limits.timeoutSeconds * 1000)];
+  const { clock = new RunClock() } = streams;
+  const cancelTimeout = clock.after(limits.timeoutSeconds * 1000, () => stop("timeoutSeconds"));
+  let grace: NodeJS.Timeout | undefined;
   const stop: Supervision["stop"] = (reason) => {
     const polite = reason === "timeoutSeconds" || reason === "cancel";
     if (running && polite && stoppedBy === undefined) {
       signal("SIGTERM");
-      timers.push(setTimeout(() => signal("SIGKILL"), GRACE_MS));
+      grace = setTimeout(() => signal("SIGKILL"), GRACE_MS);
     } else if (running && !polite) signal("SIGKILL");
     stoppedBy ??= reason;
     release();
@@ -74,7 +77,8 @@ export function supervise(
     },
     end() {
       running = false;
-      timers.forEach(clearTimeout);
+      cancelTimeout();
+      clearTimeout(grace);
       for (const abort of signals) abort.removeEventListener("abort", cancel);
     },
     collected: () => ({ stdout: text("stdout"), stderr: text("stderr"), result: text("result"), stoppedBy }),

@@ -1,6 +1,7 @@
 import type { Server, Socket } from "node:net";
 import type { Readable } from "node:stream";
 import type { LimitName, Permissions } from "../policy/index.js";
+import type { RunClock } from "./run-clock.js";
 
 /** A host file or folder, shown read-only at `path`. */
 export interface ReadMount {
@@ -93,6 +94,8 @@ export interface Streams {
   endsSuffice?: boolean;
   /** Any one of these cancels the run. */
   signals?: AbortSignal[];
+  /** Measures the time limit. Default: one that never pauses. */
+  clock?: RunClock;
 }
 
 /** Something that the kernel reported refusing. */

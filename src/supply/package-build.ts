@@ -35,6 +35,7 @@ export async function runBuild(
       kind: "command",
       call,
       additions,
+      isBuild: true,
     });
     if (error) {
       throw new CordonError("PACKAGE_UNAVAILABLE", `The build of ${label} failed. ${error.message}`, {

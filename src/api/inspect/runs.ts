@@ -46,6 +46,8 @@ export interface RunDetails extends RunSummary {
   /** Absent when it has expired, or when another machine made the run. */
   kept?: KeptReceipt;
   connections: Receipt["connections"];
+  /** The answers that a person gave about new hosts. */
+  asked: NonNullable<Receipt["asked"]>;
   files?: RunChanges;
 }
 
@@ -119,6 +121,15 @@ export async function showRun(services: Services, id: string): Promise<RunDetail
   return {
     ...summarise(id, opening, entries),
     logged: loggedIn(entries),
+    asked: entries.flatMap(({ event, details }) =>
+      event === "host_answered"
+        ? ({
+            target: details.target,
+            permission: details.permission,
+            answer: details.answer,
+          } as RunDetails["asked"][number])
+        : [],
+    ),
     kept: await keptReceipt(services, id),
     connections: connectionsIn(entries),
     files: runChanges(services, id),

@@ -12,6 +12,7 @@ import { Audit } from "./views/audit.js";
 import { Blackboard } from "./views/blackboard.js";
 import { Budget } from "./views/budget.js";
 import { Budgets } from "./views/budgets.js";
+import { HostQuestions } from "./views/host-questions.js";
 import { Run } from "./views/run.js";
 import { Runs } from "./views/runs.js";
 import { Skill } from "./views/skill.js";
@@ -121,6 +122,7 @@ export function Shell() {
         {link === "lost" && (
           <Notice tone="warn">The console is not answering. This may be out of date.</Notice>
         )}
+        <HostQuestions />
         <Contained key={key}>{One && id ? <One id={id} /> : <All />}</Contained>
       </main>
     </div>

@@ -6,6 +6,16 @@ import { Empty } from "./layout.js";
 /** A click that was already on its way when a question appeared or changed is no answer to it. */
 const ARMING_MS = 700;
 
+/** Whether `shown` has stayed the same for long enough to be answered with a yes. */
+export function useArmed(shown?: string): boolean {
+  const [armedFor, arm] = useState<string>();
+  useEffect(() => {
+    const timer = setTimeout(() => arm(shown), ARMING_MS);
+    return () => clearTimeout(timer);
+  }, [shown]);
+  return shown !== undefined && armedFor === shown;
+}
+
 export function Decision(props: {
   /** What a yes covers. */
   scope: string;
@@ -15,12 +25,7 @@ export function Decision(props: {
   answer(yes: boolean): void;
 }) {
   const { scope, shown, isBusy, answer } = props;
-  const [armedFor, arm] = useState<string>();
-  useEffect(() => {
-    const timer = setTimeout(() => arm(shown), ARMING_MS);
-    return () => clearTimeout(timer);
-  }, [shown]);
-  const canApprove = shown !== undefined && armedFor === shown && !isBusy;
+  const canApprove = useArmed(shown) && !isBusy;
   return (
     <div className="decision row">
       <p className="grow muted">{scope}</p>

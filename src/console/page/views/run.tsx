@@ -13,6 +13,14 @@ type Details = Answer<"run">;
 
 const OUTCOMES = { allowed: "good", denied: "bad", failed: "warn" } as const;
 
+const ANSWERS = {
+  once: "Allowed once",
+  run: "Allowed for this run",
+  always: "Always allowed",
+  no: "Declined",
+  none: "Not answered",
+};
+
 /** A failure's message ends in the error output, which has a place of its own. */
 const failureOf = ({ kept }: Details) =>
   kept?.error && { ...kept.error, message: kept.error.message.replace(/(exited with code \d+): .*/s, "$1.") };
@@ -48,7 +56,7 @@ function Streams({ run: { action, kept, logged, status } }: { run: Details }) {
   );
 }
 
-function Reach({ run: { connections, logged, kept } }: { run: Details }) {
+function Reach({ run: { connections, logged, kept, asked } }: { run: Details }) {
   const { denials = [], permissions = [] } = logged;
   return (
     <div className="pair">
@@ -89,6 +97,15 @@ function Reach({ run: { connections, logged, kept } }: { run: Details }) {
               "the baseline only."
             )}
           </li>
+          {asked.map(({ permission, answer }, index) => (
+            // biome-ignore lint/suspicious/noArrayIndexKey: one host can be allowed once several times.
+            <li key={index} className="row">
+              <div className="grow">
+                <Code>{permission}</Code>
+              </div>
+              <Badge tone={answer === "no" ? "bad" : "info"}>{ANSWERS[answer]}</Badge>
+            </li>
+          ))}
           {denials.map(({ kind, target }, index) => (
             <li key={kind + target} className="row">
               <div className="grow">
