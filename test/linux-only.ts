@@ -25,6 +25,11 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
     why: "a port's listener is found in /proc",
     titles: ["word that the sandbox listens"],
   },
+  {
+    file: "test/egress/api-tools.test.ts",
+    why: "a port's listener is found in /proc",
+    titles: ["a redirect to a new host"],
+  },
   { file: "test/api/doctor.test.ts", why: "it swaps bubblewrap for broken ones" },
   { file: "test/run/interruption.test.ts", why: "it looks for survivors in /proc" },
   {

@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { openFor, pythonSkill } from "../support/cordon.js";
+import { fetchingSkill } from "../support/fetching-skill.js";
 import { writeTree } from "../support/scratch.js";
 import { turn } from "./programs.ts";
 import { openInterface } from "./tmux.ts";
@@ -36,6 +37,7 @@ const CLAUDE = {
   asker: "MCP server “cordon” requests your input",
   accept: ["Enter", "Enter"],
   decline: ["Enter", "Right", "Enter"],
+  allowOnce: ["Right", "Down", "Enter", "Enter"],
 };
 const CODEX = {
   agent: "codex",
@@ -49,6 +51,7 @@ const CODEX = {
   asker: "Server: cordon",
   accept: ["Enter"],
   decline: ["F6"],
+  allowOnce: ["Down", "Enter"],
 };
 
 async function connectedUser({ agent, tool }) {
@@ -62,7 +65,7 @@ async function connectedUser({ agent, tool }) {
 }
 
 describe.each([CLAUDE, CODEX])("the dialog of $agent", (setup) => {
-  const { agent, flags, interactive, asker, accept, decline } = setup;
+  const { agent, flags, interactive, asker, accept, decline, allowOnce } = setup;
 
   async function ask() {
     const { user, answers, call } = await connectedUser(setup);
@@ -77,6 +80,19 @@ describe.each([CLAUDE, CODEX])("the dialog of $agent", (setup) => {
     expect(seen.results[0]).toContain("note written");
     expect(user.read("note.txt")).toBe("read nothing");
     expect(await answers()).toEqual([true]);
+  });
+
+  test("asks about a new host while the tool runs", async () => {
+    const { user } = await connectedUser(setup);
+    writeTree(user.project, fetchingSkill());
+    const cordon = await openFor(user);
+    await cordon.run({ skill: "web", input: { urls: [] }, yes: true });
+    const name = setup.tool.name.replace("notes", "web");
+    const call = { ...setup.tool, name, input: { urls: ["http://new.invalid/"] } };
+    const { when } = await openInterface(agent, user, ["go", ...interactive, ...flags], [call]);
+    await when(`${asker} Allow a connection to new.invalid:80? The skill "web" waits`, ...allowOnce);
+    await when("All done.");
+    expect(await cordon.audit({ event: "host_answered" })).toMatchObject([{ details: { answer: "once" } }]);
   });
 
   test("records a person's no, and runs nothing", async () => {

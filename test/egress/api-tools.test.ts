@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { cli, fixFor, openFor, scratchUser } from "../support/cordon.js";
 import { companyAuthority, echo, startServer } from "../support/servers.js";
@@ -17,7 +18,12 @@ const DOCUMENT = {
   },
 };
 
-async function pets({ reply = echo, network = undefined, document = JSON.stringify(DOCUMENT) } = {}) {
+async function pets({
+  reply = echo,
+  network = undefined,
+  document = JSON.stringify(DOCUMENT),
+  askHost = undefined,
+} = {}) {
   const authority = await companyAuthority();
   const server = await startServer({ authority, reply });
   const manifest = {
@@ -32,7 +38,7 @@ async function pets({ reply = echo, network = undefined, document = JSON.stringi
     { ".agents/skills/pets/skill.yaml": JSON.stringify(manifest), ".agents/skills/pets/api.json": document },
     { ...authority.env, KEY: VALUE },
   );
-  const cordon = await openFor(user);
+  const cordon = await openFor(user, { askHost });
   const run = (more = {}) =>
     cordon.run({ skill: "pets", tool: "getPet", input: { id: 7 }, yes: true, ...more });
   return { server, user, cordon, run };
@@ -86,6 +92,19 @@ test("a server that no permission names is denied, also after a redirect", async
   });
   expect(await run()).toMatchObject({ error: { code: "NETWORK_DENIED" }, denials: [{ target: other.host }] });
   expect(unnamed.server.connections + other.connections).toBe(0);
+});
+
+test("a redirect to a new host waits for an answer, off the clock, and takes no secret there", async () => {
+  const other = await startServer();
+  const { run } = await pets({
+    reply: (_, response) => response.writeHead(302, { location: other.url }).end(),
+    askHost: () => sleep(3500, "once"),
+  });
+  expect(await run({ limits: { timeoutSeconds: 3 } })).toMatchObject({
+    ok: true,
+    asked: [{ answer: "once" }],
+  });
+  expect(JSON.stringify(other.requests)).not.toContain(VALUE);
 });
 
 test("a silent server meets the time limit, and a call can be cancelled", async () => {
