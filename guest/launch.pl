@@ -1,5 +1,6 @@
 # Process 1 of every Linux sandbox. It finishes the confinement, starts the command, and reports to the
 # host once nothing else is left alive. Perl, because it starts in a millisecond and makes raw system calls.
+# It also watches what the command tries (watch.pl), and hands its connections to the host (network.pl).
 # Any failure here ends the sandbox before the command starts.
 # The linter applies `strict`, which would take a tenth of this script's time to load.
 
@@ -21,9 +22,19 @@ sub try    { my $name = shift; syscall(0 + one("syscall.$name"), @_) }
 sub call   { &try(@_) >= 0 or die "$_[0]: $!\n" }
 sub report { syswrite($control, "$_[0]\n") or die "the host is gone\n" }
 
+require $0 =~ s/launch\.pl\z/$_/r for qw(network.pl watch.pl);
+
+# The only capability that process 1 keeps. With it, no process can hide its memory or its sockets from being watched.
+my $TRACE = 1 << 19;
+
 sub install_filter {
-    my ($program) = @_;
-    call('seccomp', 1, 0, pack('S x6 P', length($program) / 8, $program));
+    my ($program, $flags) = @_;
+    return try('seccomp', 1, $flags, pack('S x6 P', length($program) / 8, $program));
+}
+
+sub keep_capabilities {
+    my ($kept, $VERSION) = ($_[0], 0x20080522);
+    return try('capset', pack('L l', $VERSION, 0), pack('L L x16', $kept, $kept)) == 0;
 }
 
 # The device nodes are the host's own, and a sandbox started by root owns them: without this it could chmod them.
@@ -34,10 +45,10 @@ sub seal_devices {
 }
 
 sub drop_privileges {
-    my ($CAPABILITY_VERSION, $SET_DUMPABLE) = (0x20080522, 4);
-    call('capset', pack('L l', $CAPABILITY_VERSION, 0), "\0" x 24 . '');
+    my $SET_DUMPABLE = 4;
+    keep_capabilities($TRACE) or keep_capabilities(0) or die "capabilities: $!\n";
     call('prctl', $SET_DUMPABLE, 0, 0, 0, 0);
-    install_filter(pack 'H*', one('filter'));
+    install_filter(pack('H*', one('filter')), 0) == 0 or die "seccomp: $!\n";
 }
 
 sub die_with_bubblewrap {
@@ -45,63 +56,68 @@ sub die_with_bubblewrap {
     call('prctl', $SET_PARENT_DEATH_SIGNAL, $KILL, 0, 0, 0);
 }
 
-# Passes a socket to the host in an empty packet, and then says what it is.
+# A descriptor travels in an empty packet.
+sub send_descriptor {
+    my ($channel, $fd) = @_;
+    my $rights = pack('Q l l l x4', 20, 1, 1, $fd);
+    call('sendmsg', $channel, pack('x32 P Q x8', $rights, length $rights), 0);
+}
+
+sub receive_descriptor {
+    vec(my $rights = '', 23, 8) = 0;
+    call('recvmsg', $_[0], pack('x32 P Q x8', $rights, length $rights), 0);
+    my ($length, $fd) = unpack 'Q x8 l', $rights;
+    return $length ? $fd : undef;
+}
+
+# Passes a socket to the host, and then says what it is.
 sub hand_out {
     my ($socket, $message) = @_;
-    my $rights = pack('Q l l l x4', 20, 1, 1, fileno $socket);
-    call('sendmsg', $HANDED, pack('x32 P Q x8', $rights, length $rights), 0);
+    send_descriptor($HANDED, fileno $socket);
     close $socket;
     report($message);
-}
-
-sub loopback_v4 { pack('S n C4 x8', 2, $_[0], 127, 0, 0, 1) }
-sub loopback_v6 { pack('S n x19 C x4', 10, $_[0], 1) }
-
-sub listen_on {
-    my ($port) = @_;
-    socket(my $listener, 2, 1, 0) or die "socket: $!\n";
-    bind($listener, loopback_v4($port)) and listen($listener, 511) or die "listen: $!\n";
-    return $listener;
-}
-
-# Connects the proxy to a server of the sandbox's own, which the host cannot reach from outside.
-sub dial {
-    my ($port, $id) = @_;
-    my ($SOCKET_LEVEL, $SEND_TIMEOUT) = (1, 21);
-    for my $address (loopback_v4($port), loopback_v6($port)) {
-        socket(my $socket, unpack('S', $address), 1, 0) or next;
-        setsockopt($socket, $SOCKET_LEVEL, $SEND_TIMEOUT, pack('q q', 1, 0));
-        return hand_out($socket, qq({"event":"dialled","id":$id,"connected":true})) if connect($socket, $address);
-    }
-    report(qq({"event":"dialled","id":$id,"connected":false}));
 }
 
 # Removes a file of the host's from the overlay. Making it first covers one that the overlay remembers as absent.
 sub hide {
     my ($hex, $CREATE_ONLY, $NOT_FOUND) = ($_[0], 0301, 2);
     my $path = pack 'H*', $hex;
+    mark_hidden($path);
     sysopen(my $file, $path, $CREATE_ONLY);
     unlink $path or $! == $NOT_FOUND or report(qq({"event":"unhidden","hex":"$hex"}));
 }
 
-# Reaps orphans and answers the host until the command ends. Returns the command's wait status.
-# This is what ends a sandbox whose host was killed, so it looks at the channel after every orphan.
+my $requests = '';
+
+sub serve_host {
+    sysread($control, $requests, 4096, length $requests) or die "the host is gone\n";
+    while ($requests =~ s/^(.*)\n//) {
+        my $request = $1;
+        dial("$1", "$2")                   if $request =~ /^\{"dial":(\d+),"id":(\d+)\}$/;
+        hide("$1")                         if $request =~ /^\{"hide":"([0-9a-f]+)"\}$/;
+        answer_connect("$1", $2 eq 'true') if $request =~ /^\{"answer":(\d+),"connected":(\w+)\}$/;
+        forget_attempts()                  if $request eq '{"forget":true}';
+    }
+}
+
+# Reaps orphans, answers the host and watches until the command ends. Returns the command's wait status.
+# This is what ends a sandbox whose host was killed, so it looks at the channel after every orphan and every call.
 sub wait_for {
-    my ($command) = @_;
-    my ($NO_HANG, $requests) = (1, '');
+    my ($command, $listener) = @_;
+    my ($NO_HANG, $channels, $may_have_ended) = (1, '', 1);
+    vec($channels, $_, 1) = 1 for $CONTROL, $listener // ();
     # The signal interrupts select. The timeout is for one that arrives just before it.
-    local $SIG{CHLD} = sub { };
+    local $SIG{CHLD} = sub { $may_have_ended = 1 };
     while (1) {
-        my $ended = waitpid(-1, $NO_HANG);
-        return $? if $ended == $command || $ended < 0;
-        vec(my $readable = '', $CONTROL, 1) = 1;
-        select($readable, undef, undef, $ended ? 0 : 0.1) > 0 or next;
-        sysread($control, $requests, 4096, length $requests) or die "the host is gone\n";
-        while ($requests =~ s/^(.*)\n//) {
-            my $request = $1;
-            dial("$1", "$2") if $request =~ /^\{"dial":(\d+),"id":(\d+)\}$/;
-            hide("$1")       if $request =~ /^\{"hide":"([0-9a-f]+)"\}$/;
+        if ($may_have_ended) {
+            $may_have_ended = 0;
+            my $ended = waitpid(-1, $NO_HANG);
+            return $? if $ended == $command || $ended < 0;
+            $may_have_ended = 1 if $ended;
         }
+        select(my $readable = $channels, undef, undef, $may_have_ended ? 0 : 0.1) > 0 or next;
+        serve_host() if vec($readable, $CONTROL, 1);
+        watch_call() if defined $listener && vec($readable, $listener, 1);
     }
 }
 
@@ -113,7 +129,40 @@ sub close_all_but {
     try('close', 0 + $_) for @open;
 }
 
+# Without `execute`, the command's filter lets execve through only with a random key in an unused register. The key
+# is made after the fork, and is gone once the command replaces this process.
+sub command_filter {
+    my ($name, $key) = @_;
+    my $program = pack 'H*', one("$name.filter");
+    my @offsets = all("$name.keyOffset");
+    substr($program, $offsets[$_], 4) = substr($key, 4 * $_, 4) for 0 .. $#offsets;
+    return $program;
+}
+
+# Gives process 1 the descriptor on which it watches, and returns whether there is one. There is none before Linux 5.6,
+# or inside another sandbox that already watches in this way.
+sub install_command_filter {
+    my ($key, $channel) = @_;
+    my ($NEW_LISTENER, $ONLY_KILL_INTERRUPTS, $SET_DUMPABLE) = (8, 32, 4);
+    call('prctl', $SET_DUMPABLE, 1, 0, 0, 0);
+    my $can_watch = try('pidfd_getfd', try('pidfd_open', 0 + $$, 0), $CONTROL, 0) >= 0;
+    for my $flags ($can_watch ? ($NEW_LISTENER | $ONLY_KILL_INTERRUPTS, $NEW_LISTENER) : ()) {
+        my $listener = install_filter(command_filter('watched', $key), $flags);
+        send_descriptor(fileno $channel, $listener), return 1 if $listener >= 0;
+    }
+    install_filter(command_filter('unwatched', $key), 0) == 0 or die "seccomp: $!\n";
+    return 0;
+}
+
 sub confine_command {
+    my ($channel, $key) = ($_[0], "\0" x 8);
+    keep_capabilities(0) or die "capabilities: $!\n";
+    call('getrandom', $key, 8, 0);
+    my $is_watched = install_command_filter($key, $channel);
+    push @{ $set{variable} }, all('unwatched.variable') if !$is_watched;
+    # Process 1 closes its end once it has opened every listener.
+    shutdown $channel, 1;
+    sysread $channel, my $nothing, 1;
     call('setsid');
     # Perl ignores it, and the command would inherit that.
     $SIG{FPE} = 'DEFAULT';
@@ -127,24 +176,13 @@ sub confine_command {
         try('prlimit64', 0, 0 + $resource, pack('Q Q', $soft, $hard), 0) >= 0 or $! == 1 or die "limits: $!\n";
     }
     chdir one('cwd') or die "working folder: $!\n";
-
-    # The second filter lets execve through only with a random key in an unused register. The key is made
-    # here, after the fork, and is gone once the command replaces this process.
-    my $key = "\0" x 8;
-    if (my $filter = one('noExecFilter')) {
-        call('getrandom', $key, 8, 0);
-        my $program = pack 'H*', $filter;
-        my @offsets = all('keyOffset');
-        substr($program, $offsets[$_], 4) = substr($key, 4 * $_, 4) for 0, 1;
-        install_filter($program);
-    }
     call('dup3', $STREAMS[$_], $_, 0) for 0 .. 2;
     try('close', $_) for @STREAMS;
     return unpack 'q', $key;
 }
 
 sub become_command {
-    my $key = eval { confine_command() };
+    my $key = eval { confine_command(@_) };
     defined $key or report('{"event":"broken","hex":"' . unpack('H*', $@) . '"}'), exit 125;
     my @arguments   = all('argument');
     my @environment = all('variable');
@@ -160,20 +198,30 @@ sub become_command {
 my @command_fds = (@STREAMS, all('cgroup'), one('result') ? $RESULT : (), one('reports') ? $REPORTS : ());
 close_all_but(0 .. 2, $CONTROL, @command_fds);
 seal_devices() if one('sealDevices');
+my $name_server = one('ownAddress') && make_own_network();
 drop_privileges();
 die_with_bubblewrap();
 my %listeners = map { $_ => listen_on($_) } all('listen');
 
+my ($UNIX, $PACKETS) = (1, 5);
+socketpair(my $to_command, my $to_launcher, $UNIX, $PACKETS, 0) or die "socketpair: $!\n";
 my $command = fork // die "fork: $!\n";
-become_command() if $command == 0;
+close($to_command), become_command($to_launcher) if $command == 0;
+close $to_launcher;
+my $listener = receive_descriptor(fileno $to_command);
+if   (defined $listener) { start_watching($listener) }
+else                     { $listeners{$_} = listen_on($_) for all('unwatched.listen') }
+close $to_command;
 $SIG{TERM} = sub { kill 'TERM', -1 };
 try('close', 0 + $_) for @command_fds;
 # The host takes a message on stderr to mean that nothing ran. It does its part while the command starts.
 close STDERR;
 hand_out($listeners{$_}, qq({"event":"listener","port":$_})) for keys %listeners;
-report('{"event":"ready"}');
+hand_out($name_server, '{"event":"nameServer"}') if $name_server;
+report('{"event":"ready","watched":' . (defined $listener ? 'true' : 'false') . '}');
 
-my $status = wait_for($command);
+my $status = wait_for($command, $listener);
+check_space();
 do { kill 'KILL', -1 } while wait > 0;
 
 my ($CHILDREN, $usage) = (-1, "\0" x 144);

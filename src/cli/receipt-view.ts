@@ -74,8 +74,10 @@ export function receiptLines(receipt: Receipt): string[] {
       (receipt.asked ?? []).map(({ permission, answer }) => [permission, ANSWERS[answer]]),
     ),
     ...connectionLines(receipt.connections),
-    ...receipt.denials.flatMap(({ kind, target, fix, guess }) => [
-      `${paint("yellow", guess ? "Probably denied" : "Denied")} ${kind}: ${inline(target)}${guess ? " (a guess from its error output)" : ""}`,
+    ...receipt.denials.flatMap(({ kind, target, fix, guess, credential }) => [
+      credential
+        ? `${paint("red", `Denied ${kind} of credentials`)}: ${inline(target)}`
+        : `${paint("yellow", guess ? "Probably denied" : "Denied")} ${kind}: ${inline(target)}${guess ? " (its code reads it)" : ""}`,
       `  ${inline(fix)}`,
     ]),
     ...(receipt.grants ?? []).map(({ resource, enforced, passed_to_tool: passed }) =>

@@ -46,8 +46,8 @@ export class Egress {
   }
 
   /** Serves a connection from the sandbox. With `forwardTo`, it is a tunnel to that target. */
-  accept(client: Socket, forwardTo?: Target): void {
-    this.proxy.accept(client, forwardTo);
+  accept(client: Socket, forwardTo?: Target, onAnswer?: (connected: boolean) => void): void {
+    this.proxy.accept(client, forwardTo, onAnswer);
   }
 
   /** Sends a request from the host, exactly as if the sandbox had. */

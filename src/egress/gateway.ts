@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Server, Socket } from "node:net";
 import { hostPatterns, isRule, type Permissions } from "../policy/index.js";
+import { DirectConnections } from "./direct.js";
 import type { CallNetworkPolicy, Egress } from "./egress.js";
 import { type GuestSetup, type Places, type Ports, proxyVariables, sandboxPorts } from "./guest-setup.js";
 import { EGRESS_LIMITS } from "./limits.js";
@@ -21,6 +22,7 @@ export class Gateway {
   readonly ports: Ports;
   /** What stands in for each secret, by name. */
   readonly placeholders: Record<string, string>;
+  readonly direct: DirectConnections;
   private readonly listeners: Server[] = [];
   private dial?: (port: number) => Promise<Socket | undefined>;
   private call?: Call;
@@ -31,6 +33,7 @@ export class Gateway {
     secretNames: string[],
   ) {
     this.ports = sandboxPorts(network);
+    this.direct = new DirectConnections(network, () => this.egress());
     this.placeholders = Object.fromEntries(
       secretNames.map((name) => [name, `cordon-secret-${randomBytes(12).toString("hex")}`]),
     );
@@ -41,7 +44,7 @@ export class Gateway {
     const hasSecrets = Object.keys(this.placeholders).length > 0;
     // With nothing to reach, the proxy is there only to name what it refuses.
     if (!hasSecrets && !mayAsk && hostPatterns(this.network).length === 0)
-      return { files: {}, env: { ...proxyVariables(places), CORDON_OFFLINE: "1" } };
+      return { files: {}, env: proxyVariables(places) };
     const { fullSetup } = await import("./client-setup.js");
     const setup = await fullSetup(places, env, hasSecrets || hostPatterns(this.network).some(isRule));
     return { ...setup, env: { ...setup.env, ...this.placeholders } };
@@ -77,6 +80,13 @@ export class Gateway {
     this.dial = async (port) => (port === proxy || forwarded.includes(port) ? undefined : dial(port));
   }
 
+  onListening(port: number): void {
+    this.call?.loading?.then(
+      (egress) => egress.listensInside(port),
+      () => {},
+    );
+  }
+
   beginCall(policy: CallNetworkPolicy): void {
     if (this.call) throw new Error("a gateway serves one call at a time");
     this.call = { policy };
@@ -103,6 +113,7 @@ export class Gateway {
 
   close(): void {
     for (const listener of this.listeners.splice(0)) listener.close();
+    this.direct.close();
     this.endCall();
   }
 }

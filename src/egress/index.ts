@@ -5,6 +5,8 @@ export type { CallNetworkPolicy } from "./egress.js";
 export { Gateway } from "./gateway.js";
 export type { AskAboutHost } from "./host-questions.js";
 export { EGRESS_LIMITS } from "./limits.js";
+export { nodePreload } from "./guest-setup.js";
+export { NAME_SERVER } from "./names.js";
 export { type Connection, connectionKey, Refusal } from "./record.js";
 export {
   deleteSecret,
@@ -15,4 +17,3 @@ export {
   storedValueIds,
   storeSecret,
 } from "./secret-values.js";
-export { wantedHosts } from "./wanted-hosts.js";

@@ -4,6 +4,10 @@ export const EGRESS_LIMITS = {
   connections: 256,
   /** Different `host:port` targets in one call. Further ones are refused, so that none goes unrecorded. */
   targets: 1000,
+  /** Different names that one sandbox looks up. Further ones do not resolve. */
+  names: 10_000,
+  /** How long a plain `connect` waits for the other end, before it is told that it is connected. */
+  connectMs: 1000,
   headerBytes: 64 * 1024,
   /** For a client to say where it is going, and for an upstream connection to open. */
   handshakeMs: 20_000,

@@ -104,13 +104,17 @@ export class EgressProxy {
     this.http.keepAliveTimeout = 0;
   }
 
-  accept(client: Socket, forwardTo?: Target): void {
+  accept(client: Socket, forwardTo?: Target, onAnswer?: (connected: boolean) => void): void {
     const { upstream, limits } = this.context;
     if (client.destroyed || upstream.closed || this.clients.size >= limits.connections)
       return void client.destroy();
     this.clients.add(client);
     client.setNoDelay().on("close", () => this.clients.delete(client));
-    const served = forwardTo ? this.tunnel(client, forwardTo, () => "") : this.dispatch(client);
+    const answer: Answer = (refusal) => {
+      onAnswer?.(refusal === undefined);
+      return "";
+    };
+    const served = forwardTo ? this.tunnel(client, forwardTo, answer) : this.dispatch(client);
     served.catch(() => client.destroy());
   }
 

@@ -134,6 +134,8 @@ export class Upstream {
 
   /** Call it when the sandbox starts to listen on a port. Connections that wait for an answer about it go there. */
   listensInside(port: number): void {
+    // Earlier tries were the skill waiting for its own server to start.
+    for (const host of ["localhost", "127.0.0.1", "[::1]"]) this.record.withdraw({ host, port });
     this.questions.withdrawLocalPort(port);
   }
 
@@ -198,8 +200,6 @@ export class Upstream {
     const inside = isLocalhost(target.host) ? await this.options.connectInside(target.port) : undefined;
     if (inside === undefined) return undefined;
     this.track(inside);
-    // Earlier tries were the skill waiting for its own server to start.
-    this.record.withdraw(target);
     this.listensInside(target.port);
     return { target, addresses: [], inside };
   }

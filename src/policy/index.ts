@@ -1,6 +1,7 @@
 export { allowedPrograms, splitWords, validateCommand } from "./bash-command.js";
 export { copiedPaths, reachesEdits } from "./command-effects.js";
 export * from "./coordination.js";
+export * from "./credential-paths.js";
 export { decide, skillPermissions, widestPermissions, withItems } from "./decision.js";
 export { DENYLIST_FILES, refuseDenylisted } from "./denylist.js";
 export * from "./git-files.js";

@@ -8,10 +8,9 @@ import { isCollection, parseJson, stringifyJson } from "../json.js";
 import { backendFor, type SandboxRequest } from "../sandbox/index.js";
 import { NO_CHANGES } from "../workspace/index.js";
 import type { Authorization } from "./authorization.js";
-import { guessedDenials } from "./denials/guessed.js";
-import { loggedDenials } from "./denials/logged.js";
+import { listDenials } from "./denials/list.js";
 import { connectionDenials, forReceipt } from "./denials/network.js";
-import { type Denial, type Ended, MAX_DENIALS, observedDenials } from "./denials/observed.js";
+import type { Denial, Ended } from "./denials/observed.js";
 import { eventsOfType, type ProcessExit, type RunEvent } from "./events.js";
 import { reportHomeFiles } from "./home-output.js";
 import { MAX_RESULT_DEPTH, nestsTooDeep, type Receipt } from "./receipt.js";
@@ -43,13 +42,12 @@ function parseOutput(workload: Workload, run: Ended): { output: unknown; problem
 function failureOf(
   workload: Workload,
   run: Ended,
-  denials: Denial[],
+  cause: Denial | undefined,
   problem: string | undefined,
   masked: string[],
 ): CordonError | undefined {
   const { outcome, changeReport } = run;
   const name = workload.tool ? `The tool ${workload.tool.name}` : "The command";
-  const [cause] = denials.filter((denial) => denial.kind !== "write" || denial.guess);
   const untouched = changeReport.changes.length > 0 ? " Its changes were not applied." : "";
   if (outcome.stoppedBy === "cancel") {
     return new CordonError("CANCELLED", `${name} was cancelled.${untouched}`, { fix: "Run it again." });
@@ -76,7 +74,7 @@ function failureOf(
   }
   if (outcome.exitCode !== 0) {
     const said = redactedEnd(outcome.stderr.trim(), MAX_ERROR_CHARACTERS, masked);
-    const fix = cause && (cause.guess ? `${cause.fix}  # a guess from its error output` : cause.fix);
+    const fix = cause && (cause.guess ? `${cause.fix}  # its code reads this variable` : cause.fix);
     return new CordonError(
       "RUN_FAILED",
       `${name} exited with code ${outcome.exitCode}${said ? `: ${said}` : "."}`,
@@ -94,31 +92,21 @@ function failureOf(
 }
 
 function processReceipt(
-  { workload, host }: Authorization,
+  { workload, host, variablesRead }: Authorization,
   run: Ended & SandboxRequest,
   { sandbox, tmpReadyAt, answer }: ProcessExit,
   warnings: string[],
 ): Receipt {
   const { id, outcome, changeReport, permissions, level } = run;
   const { output, problem } = parseOutput(workload, run);
-  const guesses =
-    outcome.exitCode !== 0 && sandbox.plan ? guessedDenials(run, sandbox.plan, host, sandbox.layerMode) : [];
-  const logged = sandbox.plan ? loggedDenials(run, sandbox.plan, host) : [];
   const misplaced = misplacedOutput(workload, run, sandbox.plan?.cwd ?? host.cwd, host);
-  const denials = [
-    ...observedDenials(run, misplaced?.fix),
-    ...connectionDenials(run, run.connections),
-    ...logged,
-    ...guesses,
-  ]
-    .filter(
-      (denial, index, all) =>
-        all.findIndex(({ kind, target }) => kind === denial.kind && target === denial.target) === index,
-    )
-    .slice(0, MAX_DENIALS);
+  const { plan, layerMode } = sandbox;
+  const failed = outcome.exitCode !== 0 || answer?.result?.isError === true || answer?.refusal !== undefined;
+  const scene = plan && { ...run, plan, host, layerMode, failed };
+  const { denials, cause, ...listed } = listDenials(run, scene, variablesRead, misplaced?.fix);
   const masked = valuesToMask(permissions.env, host.env);
   const inHome = reportHomeFiles(run.homeFiles ?? [], mentionedPaths(workload, run));
-  const failure = failureOf(workload, run, denials, problem, masked) ?? misplaced ?? inHome.error;
+  const failure = failureOf(workload, run, cause, problem, masked) ?? misplaced ?? inHome.error;
   const { shortfall } = changeReport;
   const receipt: Receipt = {
     id,
@@ -147,6 +135,7 @@ function processReceipt(
     },
     warnings: [
       ...warnings,
+      ...listed.warnings,
       ...privateOutputWarnings(workload, run, host, tmpReadyAt),
       ...changeReport.warnings,
       ...(sandbox.plan ? incompleteCopyWarnings(sandbox.plan, run.reference) : []),

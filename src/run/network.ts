@@ -2,9 +2,9 @@
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { builtFile } from "../config/index.js";
-import { type CallNetworkPolicy, Gateway } from "../egress/index.js";
+import { type CallNetworkPolicy, Gateway, NAME_SERVER, nodePreload } from "../egress/index.js";
 import { type Addition, INSIDE, SANDBOX, type SandboxRequest } from "../sandbox/index.js";
 
 const CERTIFICATE_FOLDER = "/run/cordon/certificates";
@@ -16,29 +16,44 @@ async function clientSetup(
   gateway: Gateway,
   network: CallNetworkPolicy,
   proxy: { port: number; password?: string },
+  moreFiles: Record<string, string> = {},
 ): Promise<Addition> {
-  const places = { ...proxy, folder: CERTIFICATE_FOLDER, guestFolder: INSIDE.guest };
+  const places = { ...proxy, folder: CERTIFICATE_FOLDER };
   // Unreadable certificate authorities must not stop a run that was given no network.
   const { files, env } = await gateway
     .guest(places, network.env, network.askAboutHost !== undefined)
     .catch(() => gateway.guest(places, network.env));
   return {
     env,
-    mounts: Object.entries(files).map(([name, content]) => ({
+    mounts: Object.entries({ ...files, ...moreFiles }).map(([name, content]) => ({
       kind: "file",
-      path: join(CERTIFICATE_FOLDER, name),
+      path: resolve(CERTIFICATE_FOLDER, name),
       content,
     })),
   };
 }
 
+/** Over TCP, a query reaches the name server as any connection does, which needs no right to its port. */
+const RESOLVER_FILES = {
+  "/etc/resolv.conf": `nameserver ${NAME_SERVER.address}\noptions use-vc\n`,
+  "/etc/nsswitch.conf": "hosts: files dns\n",
+};
+
 async function onOwnLoopback(gateway: Gateway, network: CallNetworkPolicy): Promise<Addition> {
-  const { proxy, forwarded } = gateway.ports;
+  const { proxy: proxyPort, forwarded: hostPorts } = gateway.ports;
   return {
-    ...(await clientSetup(gateway, network, { port: proxy })),
+    ...(await clientSetup(gateway, network, { port: proxyPort }, RESOLVER_FILES)),
     loopback: {
-      ports: [proxy, ...forwarded],
+      plan: {
+        proxyPort,
+        hostPorts,
+        ownAddress: NAME_SERVER.address,
+        unwatchedEnv: nodePreload(INSIDE.guest),
+      },
       accept: (listener, port) => gateway.serve(listener, port),
+      serveNames: (fd) => gateway.direct.serveNames(fd),
+      connect: (...connection) => gateway.direct.connect(...connection),
+      onListening: (port) => gateway.onListening(port),
       dialWith: (dial) => gateway.reachInsideWith(dial),
     },
   };
@@ -55,15 +70,16 @@ async function listenOnHost(gateway: Gateway): Promise<number> {
 async function onSharedLoopback(gateway: Gateway, network: CallNetworkPolicy): Promise<Addition> {
   const password = gateway.requirePassword();
   const port = await listenOnHost(gateway);
-  return { ...(await clientSetup(gateway, network, { port, password })), proxyPort: port };
+  const { env, mounts } = await clientSetup(gateway, network, { port, password });
+  return { env: { ...env, ...nodePreload(INSIDE.guest) }, mounts, proxyPort: port };
 }
 
 /** Level 1 has no loopback of its own. Another user who finds this port still lacks the placeholders. */
 async function onHost(gateway: Gateway, network: CallNetworkPolicy, folder: string): Promise<Addition> {
   const port = await listenOnHost(gateway);
-  const { files, env } = await gateway.guest({ folder, guestFolder: builtFile("guest"), port }, network.env);
+  const { files, env } = await gateway.guest({ folder, port }, network.env);
   for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
-  return { env };
+  return { env: { ...env, ...nodePreload(builtFile("guest")) } };
 }
 
 /** Adds a gateway to a request, for the caller to close. With no sandbox, only secrets need one. */

@@ -30,14 +30,14 @@ export interface BackendPrograms {
 interface SandboxBackend extends Backend {
   /** Throws, with the fix, on a machine that lacks them. */
   programs(host: Host): BackendPrograms;
-  /** A path that is out of view gives "Operation not permitted", where otherwise it does not exist. */
-  refusesWithEperm: boolean;
+  /** A writable folder's layer is at the folder's own path. */
+  hasLayersInPlace: boolean;
   /** The table in docs/sandbox.md, for `doctor`. */
   guarantees(workspace: string): string[];
 }
 
 const BUBBLEWRAP: SandboxBackend = {
-  ...{ name: "bubblewrap", canStayUp: true, hasOwnLoopback: true, refusesWithEperm: false },
+  ...{ name: "bubblewrap", canStayUp: true, hasOwnLoopback: true, hasLayersInPlace: true },
   start: openBubblewrap,
   programs(host) {
     const { bubblewrap, perl } = findSandboxPrograms(host);
@@ -54,7 +54,7 @@ const BUBBLEWRAP: SandboxBackend = {
 };
 
 const SEATBELT: SandboxBackend = {
-  ...{ name: "seatbelt", canStayUp: false, hasOwnLoopback: false, refusesWithEperm: true },
+  ...{ name: "seatbelt", canStayUp: false, hasOwnLoopback: false, hasLayersInPlace: false },
   start: async (...given) => (await import("./macos/open.js")).openSeatbelt(...given),
   programs() {
     const { sandbox, perl } = SEATBELT_PROGRAMS;

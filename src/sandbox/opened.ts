@@ -7,7 +7,7 @@ import type { LayerMode } from "./linux/bubblewrap.js";
 import type { Launched } from "./linux/launch.js";
 import type { Channels } from "./linux/start.js";
 import type { SandboxPlan } from "./plan.js";
-import type { Host, Outcome, SandboxRequest, Violation } from "./request.js";
+import type { Attempt, Host, Outcome, SandboxRequest } from "./request.js";
 import type { DiskUse } from "./watcher.js";
 
 export interface StartOptions extends Channels {
@@ -28,8 +28,8 @@ export interface OpenSandbox {
   exposed(): string | undefined;
   /** Present when folders are not at their own paths. */
   relocateInput?(json: string): string;
-  /** Present when the kernel reports what it refused. */
-  violations?(outcome: Outcome): Promise<Violation[]>;
+  /** What the call that has just ended tried and could not do. Absent with no sandbox. */
+  attempts?(outcome: Outcome): Attempt[] | Promise<Attempt[]>;
   /** Frees the layers, and the whole folder if there is nothing to apply or undo. Call it once, last. */
   dispose(): Promise<void>;
 }

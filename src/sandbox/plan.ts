@@ -4,7 +4,7 @@ import type { LayerMount } from "../workspace/index.js";
 import { environmentFor } from "./environment.js";
 import type { HostEntry } from "./host/concealment.js";
 import type { HostFacts } from "./host/facts.js";
-import type { Addition, SandboxRequest } from "./request.js";
+import type { Addition, LoopbackPlan, SandboxRequest } from "./request.js";
 
 export type Mount =
   | NonNullable<Addition["mounts"]>[number]
@@ -23,7 +23,9 @@ export interface SandboxPlan {
   mounts: Mount[];
   /** Whether the command may start other programs and make Unix sockets. */
   programs: boolean;
-  listenPorts: number[];
+  loopback?: LoopbackPlan;
+  /** Where a program inside would look for credentials. They are out of view, and an attempt on one is reported. */
+  credentials: string[];
   /** The one port of the host's that may be reached, by a sandbox with no loopback of its own. */
   proxyPort?: number;
   limits: Limits;
@@ -158,6 +160,19 @@ function hide(mounts: Mount[], entry: HostEntry): void {
   if (!entry.standIn) mount.hidden.push(path);
 }
 
+/** The other name that a path in the user's home folder has for a program inside. */
+function throughTilde(path: string, { userHome }: HostFacts): string[] {
+  return path !== userHome && isWithin(path, userHome) ? [join(INSIDE.home, relative(userHome, path))] : [];
+}
+
+/** Lets `~` lead to the paths that the user shared by name. */
+function homeLinks(shared: Mount[], facts: HostFacts): Mount[] {
+  const named = shared.map(({ path }) => path).filter((path) => facts.named.includes(path));
+  return named
+    .filter((path) => !named.some((other) => other !== path && isWithin(path, other)))
+    .flatMap((target) => throughTilde(target, facts).map((path): Mount => ({ kind: "link", path, target })));
+}
+
 /** Turns permissions and facts about the host into a sandbox. Pure. */
 export function planSandbox(request: SandboxRequest, facts: HostFacts): SandboxPlan {
   const { permissions, skill, additions } = request;
@@ -170,7 +185,7 @@ export function planSandbox(request: SandboxRequest, facts: HostFacts): SandboxP
     if (!isSystem && !shared.some((mount) => isWithin(path, mount.path)))
       hide(mounts, { path, folder: true });
   }
-  mounts.push(...shared);
+  mounts.push(...shared, ...homeLinks(shared, facts));
   mounts.push(...skillMounts(request, mounts));
   for (const mount of byDepth(additions.flatMap((addition) => addition.mounts ?? []))) {
     const covering = coveringMount(mounts, mount.path);
@@ -195,7 +210,8 @@ export function planSandbox(request: SandboxRequest, facts: HostFacts): SandboxP
     }),
     mounts: byDepth(mounts),
     programs: permissions.execute !== false,
-    listenPorts: additions.find(({ loopback }) => loopback)?.loopback?.ports ?? [],
+    loopback: additions.find(({ loopback }) => loopback)?.loopback?.plan,
+    credentials: facts.credentials.flatMap((path) => [path, ...throughTilde(path, facts)]),
     proxyPort: additions.find(({ proxyPort }) => proxyPort)?.proxyPort,
     limits: permissions.limits,
   };

@@ -10,11 +10,28 @@ export interface ReadMount {
   source: string;
 }
 
-/** The host's hold on the sandbox's own loopback. */
+/** How the sandbox's own network is laid out. */
+export interface LoopbackPlan {
+  proxyPort: number;
+  /** The sandbox's address besides the loopback's, where it finds its name server. */
+  ownAddress: string;
+  /** Ports of localhost that are the machine's, whatever listens on them inside. */
+  hostPorts: number[];
+  /** For a system that cannot be watched, where only clients of the proxy get out. */
+  unwatchedEnv: Record<string, string>;
+}
+
+/** The host's hold on the sandbox's own network. */
 export interface Loopback {
-  /** Ports whose listening sockets are handed to `accept`. */
-  ports: number[];
+  plan: LoopbackPlan;
+  /** Takes the proxy's listening socket, and on a system that cannot be watched, one for each of `hostPorts`. */
   accept(listener: Server, port: number): void;
+  /** Takes the descriptor of the name server's UDP socket, where the system allows one. */
+  serveNames(fd: number): void;
+  /** Takes the other end of a connection that a program is making. Its `connect` call waits for the answer. */
+  connect(socket: Socket, address: string, port: number, answer: (connected: boolean) => void): void;
+  /** Is told when a program inside starts to listen on a port. */
+  onListening(port: number): void;
   /** Receives a way to connect to a port inside, which gives nothing if no one listens there. */
   dialWith(dial: (port: number) => Promise<Socket | undefined>): void;
 }
@@ -98,10 +115,21 @@ export interface Streams {
   clock?: RunClock;
 }
 
-/** Something that the kernel reported refusing. */
-export interface Violation {
-  kind: "read" | "write" | "execute" | "network";
+/** Something that a run tried and that failed, or a gap in what was seen. */
+export interface Attempt {
+  action: // The target is a path as the sandbox has it. `look` only asks whether it is there, and `change` removes or renames.
+    | ("read" | "look" | "execute" | "write" | "mkdir" | "change")
+    // A folder was renamed, which may or may not have worked.
+    | "rename"
+    // The target is the name of a program that was refused, or an address.
+    | ("start" | "network")
+    // No target: it ran out of processes, or of room in a private folder.
+    | ("processes" | "full")
+    // No target: there were too many to report, a process could not be read, or the system cannot be watched.
+    | ("overflow" | "unreadable" | "unwatched");
   target: string;
+  /** The program, if it is one that looks for its own credentials. */
+  by?: string;
 }
 
 /** How a command ended. */
@@ -120,7 +148,8 @@ export interface Outcome {
   outOfProcesses: boolean;
   /** The error code of a command that could not start. */
   unstartable?: string;
-  violations?: Violation[];
+  /** Absent with no sandbox. */
+  attempts?: Attempt[];
   usage: { wallMs: number; peakMemoryMb: number };
   limitsBy: "cgroup" | "watcher";
 }

@@ -75,5 +75,5 @@ export async function superviseCall(
   if (ending.broken) throw explainSetupError(ending.broken, "bwrap");
   const outcome = outcomeOf(launched, ending, supervision.collected(), watched);
   if (outcome.signalled) outcome.exposed = sandbox.exposed();
-  return sandbox.violations ? { ...outcome, violations: await sandbox.violations(outcome) } : outcome;
+  return { ...outcome, attempts: await sandbox.attempts?.(outcome) };
 }

@@ -1,4 +1,4 @@
-// What a run was denied or ran out of, as far as Cordon knows for certain.
+// A denial, and those that a run's ending and its changes show.
 import { basename } from "node:path";
 import type { Connection } from "../../egress/index.js";
 import { shellWord } from "../../errors.js";
@@ -12,9 +12,11 @@ export interface Denial {
   target: string;
   /** The narrowest command that would allow it, or why there is none. */
   fix: string;
-  /** For a host or a secret, the `KEY=VALUE` in `fix`, as `allow` takes it. */
+  /** The `KEY=VALUE` in `fix`, as `allow` takes it, if there is just one. */
   permission?: string;
-  /** Inferred from the command's error output, not observed. */
+  /** It was an attempt on a key, a password or a login. */
+  credential?: true;
+  /** Nothing shows the reading of a variable, so this one was found in the code of a run that failed. */
   guess?: true;
 }
 
@@ -34,23 +36,33 @@ export interface Ended {
 
 export const MAX_DENIALS = 20;
 
-export function allowLine({ reference }: Pick<Ended, "reference">, permission: string): string {
+export function allowLine({ reference }: Pick<Ended, "reference">, ...permissions: string[]): string {
+  const words = permissions.map(shellWord);
   return reference === undefined
-    ? `cordon exec --allow ${shellWord(permission)} -- …`
-    : `cordon allow ${shellWord(reference)} ${shellWord(permission)}`;
+    ? `cordon exec ${words.map((word) => `--allow ${word}`).join(" ")} -- …`
+    : `cordon allow ${shellWord(reference)} ${words.join(" ")}`;
+}
+
+export function allowable(
+  run: Pick<Ended, "reference">,
+  kind: Denial["kind"],
+  target: string,
+  permission: string,
+): Denial {
+  return { kind, target, fix: allowLine(run, permission), permission };
 }
 
 export function limitDenial(run: Ended, limit: LimitName): Denial {
   const now = run.permissions.limits[limit] ?? 0;
   const doubled = Math.min(Math.ceil(now * 2), limitsSchema.shape[limit].maxValue ?? now);
-  return { kind: "limit", target: `${limit}=${now}`, fix: allowLine(run, `${limit}=${doubled}`) };
+  return allowable(run, "limit", `${limit}=${now}`, `${limit}=${doubled}`);
 }
 
 export function programDenial(run: Ended, program: string): Denial | undefined {
   const name = basename(program);
   const masked = maskedPrograms(run.permissions.execute, run.level).includes(name);
   if (!masked && run.permissions.execute !== false) return undefined;
-  return { kind: "execute", target: name, fix: allowLine(run, `execute=${masked ? name : "true"}`) };
+  return allowable(run, "execute", name, `execute=${masked ? name : "true"}`);
 }
 
 function discardedDenial(run: Ended, { path, keptAt }: FileChange, resultFix?: string): Denial {
@@ -74,11 +86,8 @@ export function observedDenials(run: Ended, resultFix?: string): Denial[] {
     ...(outcome.outOfProcesses ? (["processes"] as const) : []),
     ...(changeReport.cutShort ? (["fileMb"] as const) : []),
   ];
-  const masked =
-    outcome.unstartable === "EACCES" && run.level > 1 ? programDenial(run, run.command[0] ?? "") : undefined;
   return [
     ...[...new Set(limits)].map((limit) => limitDenial(run, limit)),
-    ...(masked ? [masked] : []),
     ...changeReport.fixes.map(({ path, fix }): Denial => ({ kind: "write", target: path, fix })),
     ...changeReport.discarded.slice(0, MAX_DENIALS).map((change) => discardedDenial(run, change, resultFix)),
   ];

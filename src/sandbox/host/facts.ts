@@ -10,12 +10,15 @@ import type { Addition, Host, SandboxRequest } from "../request.js";
 import type { Hiding, HostEntry } from "./concealment.js";
 import { findHostProgram, pathFolders } from "./programs.js";
 import { accountForTracked, linkedRepository } from "./repositories.js";
-import { isNeverReadable, privatePaths, realEntry, survey } from "./shared-folders.js";
+import { credentialPaths, isNeverReadable, privatePaths, realEntry, survey } from "./shared-folders.js";
 import { systemMounts } from "./system-folders.js";
 
 /** Everything about this machine that planning a sandbox depends on. */
 export interface HostFacts {
   env: NodeJS.ProcessEnv;
+  userHome: string;
+  /** Where credentials are usually kept, whether or not they are there. */
+  credentials: string[];
   project: string;
   cwd: string;
   cores: number;
@@ -111,6 +114,8 @@ export function gatherFacts(host: Host, request: SandboxRequest, system = system
   const path = pathFolders(host.env);
   return {
     env: host.env,
+    userHome: realEntry(host.userHome)[0]?.path ?? host.userHome,
+    credentials: credentialPaths(host),
     project: host.project,
     cwd: host.cwd,
     cores: availableParallelism(),

@@ -11,6 +11,8 @@ import { dirname, join, relative, resolve } from "node:path";
 import { homeFolders, yamlSpellings } from "../../config/index.js";
 import { CordonError, systemCodeOf } from "../../errors.js";
 import {
+  CREDENTIALS_IN_HOME,
+  CREDENTIALS_IN_SYSTEM,
   isProtectedName,
   isWithin,
   NEVER_READABLE_IN_HOME,
@@ -44,6 +46,17 @@ export function privatePaths(host: Pick<Host, "env" | "userHome" | "cordonHome">
     ...inHome,
     ...(ON_MACOS ? PRIVATE_ON_MACOS : []),
   ].flatMap(realEntry);
+}
+
+/** Where credentials are usually kept, whether or not they are there. */
+export function credentialPaths(host: Pick<Host, "userHome" | "cordonHome">): string[] {
+  const homes = new Set([host.userHome, ...realEntry(host.userHome).map(({ path }) => path)]);
+  const inHome = [...homes].flatMap((home) => CREDENTIALS_IN_HOME.map((name) => `${home}/${name}`));
+  return [
+    ...inHome,
+    ...CREDENTIALS_IN_SYSTEM,
+    ...["secrets", "grant.key", "cordon.db"].map((name) => join(host.cordonHome, name)),
+  ];
 }
 
 export function isNeverReadable(path: string, host: Pick<Host, "env" | "userHome" | "cordonHome">): boolean {

@@ -1,5 +1,5 @@
 import { Socket } from "node:net";
-import type { LauncherMessage } from "./launcher.js";
+import type { LauncherMessage, LauncherRequest } from "./launcher.js";
 import { receiveDescriptor } from "./libc.js";
 
 /** The host's end of its talk with the launcher: lines of JSON, and beside them the sockets that some announce. */
@@ -24,6 +24,10 @@ export class Control {
 
   onMessage(listener: (message: LauncherMessage) => void): void {
     this.listeners.push(listener);
+  }
+
+  send(request: LauncherRequest): void {
+    if (this.socket.writable) this.socket.write(`${JSON.stringify(request)}\n`);
   }
 
   /** The descriptor of the socket that the present message announces. */

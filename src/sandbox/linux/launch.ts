@@ -2,7 +2,8 @@ import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
 import { CordonError, messageOf } from "../../errors.js";
 import { sampleProcesses, signalProcess, type WatchedProcess } from "../host/processes.js";
-import type { Loopback } from "../request.js";
+import type { Attempt, Loopback } from "../request.js";
+import { collectAttempts } from "./attempts.js";
 import { createCgroup, type KernelLimit } from "./cgroup.js";
 import { attachLoopback } from "./loopback.js";
 import { reap } from "./spawn.js";
@@ -25,6 +26,8 @@ export interface Launched extends Pick<Started, "openPipes"> {
   sample(): WatchedProcess[];
   /** Takes a file out of an overlay's view, by removing it there. */
   hide?(path: string, onFailure: () => void): void;
+  /** Takes what process 1 has seen fail since this was last called. */
+  takeAttempts?(): Attempt[];
   /** Present when the kernel enforces memory and processes. */
   cgroup?: { reached(): KernelLimit[] };
   /** Resolves when no process that ran the command's code is alive. */
@@ -51,7 +54,8 @@ export async function launch(
     return { setupError: messageOf(error) };
   }
   const { control, complaints } = started;
-  if (options.loopback) attachLoopback(control, options.loopback);
+  attachLoopback(control, options.loopback);
+  let takeAttempts = collectAttempts(control);
 
   let setupError = "";
   complaints.setEncoding("utf8").on("data", (text: string) => {
@@ -71,6 +75,8 @@ export async function launch(
     control.onMessage((message) => {
       if (message.event === "unstartable") ending.unstartable = getSystemErrorName(-message.errno);
       if (message.event === "broken") ending.broken = Buffer.from(message.hex, "hex").toString().trim();
+      if (message.event === "ready" && !message.watched)
+        takeAttempts = () => [{ action: "unwatched", target: "" }];
       if (message.event === "ready") markReady(started.launcherPid());
       if (message.event !== "exit") return;
       Object.assign(ending, { status: message.status, peakKb: message.peakKb });
@@ -107,10 +113,11 @@ export async function launch(
   return {
     openPipes: started.openPipes,
     signal: (name) => void (reachedAtEnd ?? signalProcess(pid, name)),
+    takeAttempts,
     hide(path, onFailure) {
       const hex = Buffer.from(path).toString("hex");
       control.onMessage((message) => message.event === "unhidden" && message.hex === hex && onFailure());
-      control.socket.write(`${JSON.stringify({ hide: hex })}\n`);
+      control.send({ hide: hex });
     },
     sample: () =>
       sampleProcesses(`/proc/${pid}/root/proc`).filter(({ folder }) => !folder.endsWith("/proc/1")),

@@ -2,11 +2,18 @@
 import { join } from "node:path";
 import { CordonError } from "../../errors.js";
 import type { SandboxPlan } from "../plan.js";
-import { noExecFilter, systemCallFilter } from "./seccomp.js";
+import type { Attempt } from "../request.js";
+import { watchSettings } from "./attempts.js";
+import { commandFilter, systemCallFilter } from "./seccomp.js";
 import { architecture, type Syscall } from "./syscalls.js";
+import { type WatchedCall, watchedCalls } from "./watched-calls.js";
 
 export type LauncherMessage =
-  | { event: "ready" }
+  | { event: "ready"; watched: boolean }
+  | { event: "attempt"; action: Attempt["action"]; hex: string; by: string }
+  | { event: "connect"; id: number; hex: string; port: number }
+  | { event: "listening"; port: number }
+  | { event: "nameServer" }
   | { event: "listener"; port: number }
   | { event: "dialled"; id: number; connected: boolean }
   | { event: "unhidden"; hex: string }
@@ -14,10 +21,17 @@ export type LauncherMessage =
   | { event: "unstartable"; errno: number }
   | { event: "exit"; status: number; peakKb: number };
 
+/** The launcher matches these as text, so the order of their keys counts. */
+export type LauncherRequest =
+  { dial: number; id: number } | { hide: string } | { answer: number; connected: boolean } | { forget: true };
+
 const LAUNCHER_CALLS: Syscall[] = [
   ...(["capset", "close", "dup3", "execve", "getrandom", "getrusage", "mount"] as const),
   ...(["prctl", "prlimit64", "seccomp", "sendmsg", "setsid", "unshare", "write"] as const),
+  ...(["faccessat", "ioctl", "pidfd_getfd", "pidfd_open", "recvmsg", "statfs"] as const),
+  ...(["process_vm_readv", "process_vm_writev"] as const),
 ];
+const FIRST_UNPRIVILEGED_PORT = 1024;
 const RESOURCE = { cpu: 0, fileSize: 1, core: 4, processes: 6 };
 
 export function launcherSettings(
@@ -25,9 +39,15 @@ export function launcherSettings(
   options: { result: boolean; reports: boolean; sealDevices: boolean; cgroupFds: number[] },
 ): string {
   const arch = architecture();
-  const { limits, command, env } = plan;
+  const { limits, command, env, loopback } = plan;
   const [program = ""] = command;
-  const noExec = plan.programs ? undefined : noExecFilter(arch);
+  const calls = watchedCalls(arch, { hasCgroup: options.cgroupFds.length > 0 });
+  const filterFor = (name: string, watched: WatchedCall[]) => {
+    const { program, keyOffsets } = commandFilter(arch, { programs: plan.programs, watched });
+    return { [`${name}.filter`]: [program.toString("hex")], [`${name}.keyOffset`]: keyOffsets };
+  };
+  const assignments = (variables = {}) =>
+    Object.entries(variables).map(([name, value]) => `${name}=${value}`);
   const fileBytes = limits.fileMb * 2 ** 20;
   // The kernel's CPU limit is for a process's whole life, and a worker's spans many calls.
   const cpu = options.reports ? 0 : Math.ceil(limits.cpuSeconds ?? 0);
@@ -35,8 +55,12 @@ export function launcherSettings(
   const settings: Record<string, (string | number)[]> = {
     ...Object.fromEntries(LAUNCHER_CALLS.map((name) => [`syscall.${name}`, [arch.number(name)]])),
     filter: [systemCallFilter(arch, { unixSockets: plan.programs }).toString("hex")],
-    noExecFilter: noExec ? [noExec.program.toString("hex")] : [],
-    keyOffset: noExec?.keyOffsets ?? [],
+    ...filterFor("watched", calls),
+    ...filterFor("unwatched", []),
+    watch: calls.map(({ number, action, folder, name, flags }) =>
+      [number, action, folder, name, flags].join(" "),
+    ),
+    ...watchSettings(plan),
     rlimit: [
       // A core limit of 1, unlike 0, also stops the kernel from piping a dump to a program on the host.
       `${RESOURCE.core} 1 1`,
@@ -50,13 +74,17 @@ export function launcherSettings(
     result: [Number(options.result)],
     reports: [Number(options.reports)],
     sealDevices: [Number(options.sealDevices)],
-    listen: plan.listenPorts,
+    listen: loopback ? [loopback.proxyPort] : [],
+    ownAddress: loopback ? [loopback.ownAddress] : [],
+    hostPort: loopback?.hostPorts ?? [],
+    "unwatched.listen": loopback?.hostPorts.filter((port) => port >= FIRST_UNPRIVILEGED_PORT) ?? [],
+    "unwatched.variable": assignments(loopback?.unwatchedEnv),
     cwd: [plan.cwd],
     program: program.includes("/")
       ? [program]
       : (env.PATH ?? "").split(":").map((folder) => join(folder, program)),
     argument: command,
-    variable: Object.entries(env).map(([name, value]) => `${name}=${value}`),
+    variable: assignments(env),
   };
   const lines = Object.entries(settings).flatMap(([key, values]) => values.map((value) => `${key}=${value}`));
   if (lines.some((line) => line.includes("\0"))) {

@@ -94,6 +94,7 @@ export async function openBubblewrap(
         layers.map((layer) => layer.folder),
       ),
       exposed: watchForSecrets({ facts, plan, layers, launched, startedNs }),
+      attempts: launched.takeAttempts,
       applyChanges: changeApplierOf({ host, request, facts, plan, layers, startedNs }),
       dispose: () => disposeFolder(folder, prepared, launched.gone),
     };

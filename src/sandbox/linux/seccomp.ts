@@ -1,9 +1,12 @@
 import { constants } from "node:os";
 import type { Architecture, Syscall } from "./syscalls.js";
+import type { WatchedCall } from "./watched-calls.js";
+
+/** Process 1 watches with these. The command's own filter denies them. */
+const ONLY_FOR_WATCHING: Syscall[] = ["process_vm_readv", "process_vm_writev", "pidfd_getfd"];
 
 const DENIED: Syscall[] = [
-  ...(["ptrace", "process_vm_readv", "process_vm_writev", "pidfd_getfd"] as const),
-  ...(["mount", "umount2", "pivot_root", "chroot", "setns", "open_by_handle_at"] as const),
+  ...(["ptrace", "mount", "umount2", "pivot_root", "chroot", "setns", "open_by_handle_at"] as const),
   ...([
     "fsopen",
     "fsconfig",
@@ -27,6 +30,9 @@ const UNIMPLEMENTED: Syscall[] = [
 ];
 
 const CLONE_NEWUSER = 0x10000000;
+const NEW_LISTENER = 8;
+const CURRENT_FOLDER = -100 >>> 0;
+const STEADY_SIGNALS = [constants.signals.SIGCHLD, constants.signals.SIGWINCH, constants.signals.SIGPROF];
 const X32_BIT = 0x40000000;
 const FAMILY = { unix: 1, inet: 2, inet6: 10, netlink: 16 };
 const SOCKET_TYPE = { stream: 1, seqpacket: 5, mask: 0xf };
@@ -41,6 +47,7 @@ const keepBits = (mask: number): Instruction => [0x54, 0, 0, mask];
 const answer = (action: number): Instruction => [0x06, 0, 0, action];
 const ALLOW = answer(0x7fff0000);
 const KILL = answer(0x80000000);
+const TELL_PROCESS_1 = answer(0x7fc00000);
 const DENY = answer(0x50000 | constants.errno.EPERM);
 const NOT_IMPLEMENTED = answer(0x50000 | 38);
 
@@ -93,21 +100,42 @@ export function systemCallFilter(arch: Architecture, options: { unixSockets: boo
   ]);
 }
 
+/** Which uses of a call process 1 is told of. */
+function whenWatched({ action, folder }: WatchedCall): Instruction[] {
+  if (action === "sigaction")
+    return [load(FIELD.argument(0)), ...ifOneOf(STEADY_SIGNALS, TELL_PROCESS_1), ALLOW];
+  // With a descriptor, this is `fstat` or a walk through a tree. Both are frequent, and find what is there.
+  if (action === "stat" && folder >= 0)
+    return [load(FIELD.argument(folder)), ...ifEqual(CURRENT_FOLDER, TELL_PROCESS_1), ALLOW];
+  return [TELL_PROCESS_1];
+}
+
 /**
- * Stacked on the filter above when no other program may start. It passes only an `execve` whose unused
- * fourth argument holds a key; the launcher writes the key's two halves at `keyOffsets`.
+ * Stacked on the filter above for the command. It stops each of the `watched` calls until process 1 has seen it.
+ * When no other program may start, it passes only an `execve` whose unused fourth argument holds a key; the launcher
+ * writes the key's two halves at `keyOffsets`. The kernel reports no call that it refuses itself, so any other start
+ * is refused by process 1 if that is watching, and fails if it is gone.
  */
-export function noExecFilter(arch: Architecture): { program: Buffer; keyOffsets: number[] } {
+export function commandFilter(
+  arch: Architecture,
+  { programs, watched }: { programs: boolean; watched: WatchedCall[] },
+): { program: Buffer; keyOffsets: number[] } {
   const placeholder = 0xdeadbeef;
+  const refuse = watched.length > 0 ? TELL_PROCESS_1 : DENY;
   const keyed = [
     load(FIELD.argument(3)),
     ...ifEqual(placeholder, load(FIELD.argument(3) + 4), ...ifEqual(placeholder, ALLOW)),
-    DENY,
+    refuse,
   ];
   const program = [
     load(FIELD.number),
-    ...ifEqual(arch.number("execveat"), DENY),
-    ...ifEqual(arch.number("execve"), ...keyed),
+    ...ifOneOf(ONLY_FOR_WATCHING.map(arch.number), DENY),
+    // A listener of the command's own could answer calls in the place of process 1.
+    ...ifEqual(arch.number("seccomp"), load(FIELD.argument(1)), ...ifAnyBit(NEW_LISTENER, DENY), ALLOW),
+    ...(programs
+      ? []
+      : [...ifEqual(arch.number("execveat"), refuse), ...ifEqual(arch.number("execve"), ...keyed)]),
+    ...watched.flatMap((call) => ifEqual(call.number, ...whenWatched(call))),
     ALLOW,
   ];
   const keyOffsets = program.flatMap(([, , , operand], index) =>

@@ -44,6 +44,10 @@ export interface Started {
 /** The first descriptor after those that guest/launch.pl expects at fixed numbers. */
 const FIRST_FREE_FD = 10;
 
+/** These count only in the sandbox's own namespaces, and the command gets none of them. */
+const LAUNCHER_CAPABILITIES = ["SYS_ADMIN", "NET_ADMIN", "NET_BIND_SERVICE", "SYS_PTRACE"];
+const SET_USER_ID = 0o4000;
+
 /** Starts bubblewrap in a process group of its own, with no variables and only the descriptors listed here. */
 export function startBubblewrap(options: Start): Started {
   const { plan, layers, mode, programs, channels } = options;
@@ -74,12 +78,16 @@ export function startBubblewrap(options: Start): Started {
       memoryFile(launcherSettings(plan, { ...channels, sealDevices, cgroupFds })),
     );
     const share = (content: string | Buffer): number => pass(owned(theirs, memoryFile(content)));
+    const bubblewrap = resolve("/", programs.bubblewrap);
+    // Such a bubblewrap gives capabilities to nobody but root.
+    const isSetuid = (statSync(bubblewrap).mode & SET_USER_ID) !== 0;
     const command = [
       ...bubblewrapArguments({ plan, layers, mode, share }),
-      ...(sealDevices ? ["--cap-add", "CAP_SYS_ADMIN"] : []),
+      ...(isSetuid && !sealDevices
+        ? []
+        : LAUNCHER_CAPABILITIES.flatMap((name) => ["--cap-add", `CAP_${name}`])),
       ...["--info-fd", String(pass(info)), "--", programs.perl, `${INSIDE.guest}/launch.pl`],
     ];
-    const bubblewrap = resolve("/", programs.bubblewrap);
     const premount = mode === "premounted overlay" ? programs.premount : undefined;
     // The command's streams are not bubblewrap's own, which it would hold open and mix its errors into.
     const [handed, lines, complaints] = [pair("packets"), pair("stream"), channel("host")];

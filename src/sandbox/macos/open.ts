@@ -81,7 +81,7 @@ export async function openSeatbelt(
         return applyChanges(apply);
       },
       relocateInput: (json) => relocateInput(json, plan, view),
-      violations: (outcome) => loggedViolations(tag, outcome),
+      attempts: (outcome) => loggedViolations(tag, outcome),
       dispose,
     };
   } catch (error) {

@@ -1,7 +1,7 @@
 // Reads a run's denials from the system log, where the kernel adds the profile's tag to each.
 import { execFile } from "node:child_process";
 import { SEATBELT_PROGRAMS } from "../platform.js";
-import type { Outcome, Violation } from "../request.js";
+import type { Attempt, Outcome } from "../request.js";
 
 const LOG_TIMEOUT_MS = 5_000;
 const MAX_LOG_BYTES = 4 * 2 ** 20;
@@ -10,17 +10,17 @@ const MAX_VIOLATIONS = 200;
 const REFUSAL = /not permitted|EPERM|sandbox blocked/i;
 const KERNEL = 0;
 
-const KINDS: [RegExp, Violation["kind"]][] = [
+const KINDS: [RegExp, Attempt["action"]][] = [
   [/^file-read/, "read"],
   [/^file-(write|link)/, "write"],
-  [/^process-(exec|fork)/, "execute"],
+  [/^process-(exec|fork)/, "start"],
   [/^network-(outbound|bind)/, "network"],
 ];
 /** What the system's own libraries try in every process, and do without. */
 const NOISE =
   /^\/(dev|System|Library|private\/var\/(db|run))(\/|$)|\/Library\/Preferences\/|\/\.CFUserTextEncoding$/;
 
-function violationIn(line: string, tag: string): Violation[] {
+function violationIn(line: string, tag: string): Attempt[] {
   let entry: { processID?: unknown; eventMessage?: unknown } | null;
   try {
     entry = JSON.parse(line);
@@ -32,18 +32,18 @@ function violationIn(line: string, tag: string): Violation[] {
   if (!message.endsWith(tag)) return [];
   const [, operation = "", target = ""] =
     /\(\d+\) deny\(\d+\) (\S+) ?(.*)/s.exec(message.slice(0, -tag.length).trimEnd()) ?? [];
-  const kind = KINDS.find(([pattern]) => pattern.test(operation))?.[1];
-  return kind && !NOISE.test(target) ? [{ kind, target }] : [];
+  const action = KINDS.find(([pattern]) => pattern.test(operation))?.[1];
+  return action && !NOISE.test(target) ? [{ action, target }] : [];
 }
 
-export const parseViolations = (log: string, tag: string): Violation[] =>
+export const parseViolations = (log: string, tag: string): Attempt[] =>
   log
     .split("\n")
     .flatMap((line) => violationIn(line, tag))
     .slice(0, MAX_VIOLATIONS);
 
 /** Gives none if the log cannot be read, as it cannot by a user who is no administrator. */
-export async function loggedViolations(tag: string, outcome: Outcome): Promise<Violation[]> {
+export async function loggedViolations(tag: string, outcome: Outcome): Promise<Attempt[]> {
   if (![outcome.stderr, outcome.stdout, outcome.result].some((text) => REFUSAL.test(text))) return [];
   const minutes = Math.ceil(outcome.usage.wallMs / 60_000) + 1;
   const predicate = `processID == ${KERNEL} AND eventMessage CONTAINS "${tag}"`;

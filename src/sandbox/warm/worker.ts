@@ -9,7 +9,7 @@ import type { Ending } from "../linux/launch.js";
 import type { OpenSandbox } from "../opened.js";
 import { OUTPUTS, type OutputName, type Supervision } from "../output-and-timeout.js";
 import { removeTree } from "../remove-tree.js";
-import type { Host, SandboxRequest, Streams } from "../request.js";
+import type { Attempt, Host, SandboxRequest, Streams } from "../request.js";
 import type { SandboxRun } from "../run.js";
 import { ranToItsEnd, superviseCall } from "../supervisor.js";
 import { type Watcher, watch } from "../watcher.js";
@@ -43,6 +43,8 @@ export class Worker {
   idleLimit?: LimitName;
   private ending?: Ending;
   private idleBytes = 0;
+  /** What its imports tried, which a fresh run would report with every call. */
+  private attemptsAtStart: Attempt[] = [];
   private idleWatcher?: Watcher;
   private cleanLayers: string[][] = [];
   /** A call in progress still needs the layers. */
@@ -95,12 +97,9 @@ export class Worker {
       },
     );
     const worker = new Worker(sandbox, mode, request.permissions.limits);
-    const more =
-      !isHandler ||
-      (await worker.untilReport({ signals }).then(
-        ({ more }) => more,
-        () => false,
-      ));
+    const started = isHandler ? await worker.untilReport({ signals }).catch(() => undefined) : undefined;
+    const more = !isHandler || started?.more;
+    worker.attemptsAtStart = started?.outcome.attempts ?? [];
     try {
       if (more)
         worker.cleanLayers = sandbox.layers.map(({ folder }) => layerStamp(folder, Number.POSITIVE_INFINITY));
@@ -140,7 +139,7 @@ export class Worker {
     if (wrote || outcome.stoppedBy) await sandbox.launched.ended;
     const whole = ranToItsEnd(outcome);
     return {
-      outcome,
+      outcome: { ...outcome, attempts: [...this.attemptsAtStart, ...(outcome.attempts ?? [])] },
       plan: sandbox.plan,
       layerMode: sandbox.layerMode,
       warm: true,

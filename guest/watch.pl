@@ -1,0 +1,218 @@
+# The part of process 1 that watches. The kernel stops the command's processes at the calls that name a file, start
+# a program or connect, and this tells the host of those that are about to fail. It then lets each call go on, so
+# watching only explains: the mounts, the namespaces and the filter still do the containing.
+
+my ($RECEIVE, $SEND, $STILL_WAITING, $SET_FLAGS) = (0xc0502100, 0xc0182101, 0x40082102, 0x40082104);
+my ($IOCTL, $READ_MEMORY) = map { 0 + one("syscall.$_") } qw(ioctl process_vm_readv);
+my ($NOT_PERMITTED, $NOT_FOUND, $MAX_PATH, $MAX_LINKS, $CURRENT_FOLDER) = (1, 2, 4096, 40, -100);
+
+# By number: what each call does, and which of its arguments are the folder, the name and the flags.
+my %calls = map { my ($number, @rest) = split ' '; ($number => \@rest) } all('watch');
+# What is at or below a path: `shown` as on the host, `ignored`, `hidden`, `credential`, or else `absent`.
+my %zones = map { reverse split ' ', $_, 2 } all('zone');
+# Read-only folders with nothing hidden in them, which is where most calls go.
+my $LIBRARIES = join '|', '(?!)', map { quotemeta "$_/" } all('libraries');
+my %is_known_program = map { $_ => 1 } all('knownProgram');
+my ($MAX_REPORTS, $MAX_PER_SECRET, $MAX_TASKS, $MAY_EXECUTE) = map { one($_) } qw(maxReports maxPerSecret maxTasks programs);
+
+my ($listener, %reported, %counts, $tasks);
+vec(my $memory = '', $MAX_PATH - 1, 8) = 0;
+my $INTO_MEMORY = pack 'P Q', $memory, $MAX_PATH;
+
+sub start_watching {
+    my $SAME_PROCESSOR = 1;
+    ($listener) = @_;
+    # Since Linux 6.6 this spares each call a wait for another processor.
+    syscall($IOCTL, $listener, $SET_FLAGS, $SAME_PROCESSOR);
+}
+
+sub mark_hidden { $zones{ $_[0] } = 'hidden' }
+
+# Between the calls of a sandbox that stays up.
+sub forget_attempts { %reported = %counts = () }
+
+sub end_call { syscall($IOCTL, $listener, $SEND, my $answer = pack('Q q l L', $_[0], 0, -$_[1], 0)) }
+
+# Each secret has a count of its own, so that no flood of other attempts can use it up.
+sub report_attempt {
+    my ($action, $path, $count, $most, $by) = @_;
+    return if $reported{"$count\0$action\0$path"};
+    return $count eq '' && report_once('overflow') if $counts{$count}++ >= $most;
+    $reported{"$count\0$action\0$path"} = 1;
+    report(sprintf '{"event":"attempt","action":"%s","hex":"%s","by":"%s"}', $action, unpack('H*', $path), $by);
+}
+
+sub report_once { report_attempt($_[0], '', $_[0], 1, '') }
+
+sub read_memory {
+    my ($thread, $pointer, $length) = @_;
+    my $got = syscall($READ_MEMORY, $thread, $INTO_MEMORY, 1, pack('Q Q', $pointer, $length), 1, 0);
+    return substr($memory, 0, $got) if $got >= 0;
+    report_once('unreadable') if $! == $NOT_PERMITTED;
+    return;
+}
+
+sub read_name {
+    for my $length (256, $MAX_PATH) {
+        my $text = read_memory(@_, $length) // return;
+        my $end  = index $text, "\0";
+        return substr($text, 0, $end) if $end >= 0;
+    }
+    return;
+}
+
+# Follows the links in a path as that thread would, as far as they exist.
+sub real_path {
+    my ($thread, $path) = @_;
+    my ($real, $links, $exists, @names) = ('', 0, 1, split '/', $path);
+    while (defined(my $name = shift @names)) {
+        next if $name eq '' || $name eq '.';
+        $real =~ s{/[^/]*\z}{}, next if $name eq '..';
+        $name = $thread if $real eq '/proc' && $name =~ /^(thread-)?self\z/;
+        my $target = $exists ? readlink "$real/$name" : undef;
+        $exists = 0 if !defined $target && $! == $NOT_FOUND;
+        $real .= "/$name", next if !defined $target || $target =~ /^\w+:\[/ || ++$links > $MAX_LINKS;
+        $real = '' if $target =~ m{^/};
+        unshift @names, split '/', $target;
+    }
+    return $real;
+}
+
+sub zone_of {
+    my ($path) = @_;
+    $path = substr($path, 0, rindex $path, '/') while $path ne '' && !$zones{$path};
+    return ($zones{$path} // 'absent', $path);
+}
+
+# Some programs look for their own credentials whenever they start. npm is known by the name that it gives itself.
+sub known_program {
+    my ($thread) = @_;
+    my ($name) = readlink("/proc/$thread/exe") =~ m{^/(?:usr|nix)/.*/([^/]+)\z};
+    return $name if $is_known_program{$name};
+    open(my $title, '<', "/proc/$thread/comm") or return '';
+    return <$title> =~ /^npm\b/ ? 'npm' : '';
+}
+
+sub may_write {
+    my ($path, $WRITE) = ($_[0] || '/', 2);
+    return try('faccessat', $CURRENT_FOLDER, $path, $WRITE) == 0;
+}
+
+sub check_space {
+    for my $folder (all('scratch')) {
+        my $facts = "\0" x 128;
+        syscall(0 + one('syscall.statfs'), "$folder", $facts) == 0 or next;
+        report_once('full') if unpack('x32 Q', $facts) == 0;
+    }
+}
+
+sub will_fail {
+    my ($action, $path, $zone) = @_;
+    my $is_secret = $zone eq 'hidden' || $zone eq 'credential';
+    my $parent    = $path =~ s{/[^/]*\z}{}r;
+    return $is_secret || $zone eq 'absent' && !-e $path if $action =~ /^(read|look|execute)\z/;
+    return $zone eq 'credential' || !may_write(-e $path ? $path : $parent) && ($zone ne 'shown' || $! != $NOT_FOUND)
+        if $action eq 'write';
+    return 0 if $action eq 'mkdir' && -e $path;
+    return !may_write($parent) && ($zone ne 'shown' || $! != $NOT_FOUND);
+}
+
+# `mkdir -p` stops at the first folder that it cannot make, and only its arguments say which one it was after.
+sub folder_wanted {
+    my ($thread, $path) = @_;
+    open(my $arguments, '<', "/proc/$thread/cmdline") or return $path;
+    sysread($arguments, my $words, $MAX_PATH);
+    return (grep({ index($_, "$path/") == 0 } split /\0/, $words), $path)[0];
+}
+
+sub check_path {
+    my ($thread, $action, $folder, $name) = @_;
+    return if $name eq '';
+    my $path = $name;
+    if (substr($name, 0, 1) ne '/') {
+        my $fd   = unpack 'l', pack 'q', $folder // $CURRENT_FOLDER;
+        my $link = $fd == $CURRENT_FOLDER ? 'cwd' : "fd/$fd";
+        $path = (readlink("/proc/$thread/$link") // return) . "/$name";
+    }
+    if ($action eq 'lstat') {
+        return if lstat $path;
+        $action = 'look';
+    }
+    elsif ($action eq 'read' || $action eq 'look' || $action eq 'execute') {
+        return if (-f $path || -d _ && $zones{$path} ne 'hidden') && index($path, '/proc/') < 0;
+    }
+    check_space() if $action eq 'remove';
+    # These act on a link itself, and not on what it leads to.
+    my ($above, $last) = $action =~ /^(remove|rename|replace)\z/ ? $path =~ m{^(.*?)((?:/[^/]+)?)/*\z}s : ($path, '');
+    $path = substr(real_path($thread, $above) . $last, 0, $MAX_PATH);
+    my ($zone, $root) = zone_of($path);
+    return if $zone eq 'ignored';
+    if (!will_fail($action, $path, $zone)) {
+        # An overlay cannot rename a folder that was there before the run.
+        report_attempt('rename', $path, 'rename', $MAX_PER_SECRET, '') if $action eq 'rename' && lstat $path && -d _;
+        return;
+    }
+    $path   = folder_wanted($thread, $path) if $action eq 'mkdir';
+    $action = 'change'                      if $action =~ /^(remove|rename|replace)\z/;
+    my $by = $zone eq 'credential' ? known_program($thread) : '';
+    my @limit = $zone eq 'hidden' || $zone eq 'credential' ? ("$root\0$action\0$by", $MAX_PER_SECRET) : ('', $MAX_REPORTS);
+    report_attempt($action, $path, @limit, $by);
+    return;
+}
+
+# Without `execute`, no start goes on, whatever it names.
+sub refuse_program {
+    my ($call, $thread, $pointer) = @_;
+    report_attempt('start', (read_name($thread, $pointer) // '') =~ s{.*/}{}sr, 'start', $MAX_REPORTS, '');
+    end_call($call, $NOT_PERMITTED);
+    return 'held';
+}
+
+# Counting is slow, so it is done only when the starts since the last count could have reached the limit.
+sub on_fork {
+    return if ++$tasks < $MAX_TASKS || $counts{processes};
+    opendir(my $all, '/proc') or return;
+    $tasks = 0;
+    for (grep { /^\d+\z/ && $_ != 1 } readdir $all) { $tasks += ((stat "/proc/$_/task")[3] // 2) - 2 }
+    report_once('processes') if $tasks >= $MAX_TASKS;
+    return;
+}
+
+# A signal that comes while a call waits here fails it with EINTR, unless the handler asked for calls to restart.
+# Shells do not expect that of `stat`, so the request is made for them, for the signals that come all the time.
+sub on_sigaction {
+    my ($call, $thread, undef, $pointer) = @_;
+    my $RESTART = 0x10000000;
+    my $flags   = pack 'Q', $RESTART | unpack('Q', read_memory($thread, $pointer + 8, 8) // return);
+    syscall($IOCTL, $listener, $STILL_WAITING, my $id = pack('Q', $call)) == 0 or return;
+    try('process_vm_writev', $thread, pack('P Q', $flags, 8), 1, pack('Q Q', $pointer + 8, 8), 1, 0);
+    return;
+}
+
+my %HANDLERS = (connect => \&on_connect, listen => \&on_listen, fork => \&on_fork, sigaction => \&on_sigaction);
+
+sub inspect {
+    my ($call, $thread, $number, @arguments) = @_;
+    my ($action, $folder, $name, $flags) = @{ $calls{$number} };
+    return $HANDLERS{$action}->($call, $thread, @arguments) if $HANDLERS{$action};
+    return refuse_program($call, $thread, $arguments[$name]) if $action eq 'execute' && !$MAY_EXECUTE;
+    my ($WRITING, $NO_FOLLOW) = (0103, 0x100);
+    $action = $flags >= 0 && $arguments[$flags] & $WRITING   ? 'write' : 'read' if $action eq 'open';
+    $action = $flags >= 0 && $arguments[$flags] & $NO_FOLLOW ? 'lstat' : 'look' if $action eq 'stat';
+    my $path = read_name($thread, $arguments[$name]) // return;
+    return if $action =~ /^(?:read|look|lstat)\z/ && $path =~ /^(?:$LIBRARIES)/o && index($path, '/..') < 0;
+    check_path($thread, $action, $folder < 0 ? undef : $arguments[$folder], $path);
+    return if $action ne 'rename';
+    my ($new_folder, $new_name) = $folder < 0 ? (undef, $arguments[1]) : @arguments[2, 3];
+    check_path($thread, 'replace', $new_folder, read_name($thread, $new_name) // return);
+}
+
+# Takes one call from the kernel. The process may have been killed since, and then there is none.
+sub watch_call {
+    my ($CONTINUE, $notice) = (1, "\0" x 80);
+    syscall($IOCTL, $listener, $RECEIVE, $notice) == 0 or return;
+    my @call = unpack 'Q L x4 l x12 q6', $notice;
+    inspect(@call) or syscall($IOCTL, $listener, $SEND, my $answer = pack('Q q l L', $call[0], 0, 0, $CONTINUE));
+}
+
+1;

@@ -1,0 +1,190 @@
+// Explains one failed attempt on a path, with the narrowest permission that would allow it.
+import { realpathSync, type Stats, statSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import {
+  CREDENTIAL_CLIENTS,
+  concealmentOf,
+  isWithin,
+  maskedPrograms,
+  pathMatcher,
+} from "../../policy/index.js";
+import {
+  type Attempt,
+  coveringMount,
+  credentialPaths,
+  findProgram,
+  type Host,
+  INSIDE,
+  isNeverReadable,
+  isVisible,
+  pathFolders,
+  type SandboxPlan,
+  type SandboxRequest,
+  type SandboxRun,
+} from "../../sandbox/index.js";
+import { allowable, allowLine, type Denial, type Ended, programDenial } from "./observed.js";
+import { howRoutine } from "./routine.js";
+
+export interface Scene extends Ended, Pick<SandboxRequest, "denied">, Pick<SandboxRun, "layerMode"> {
+  plan: SandboxPlan;
+  host: Host;
+  failed: boolean;
+}
+
+const NO_ADVICE = {
+  credential:
+    "No run is given your credentials. If the skill needs a key, store it with `cordon secret set`.",
+  private: "This path is never visible in a sandbox. Share a copy of what is needed.",
+  tooWide: "A run is not given this whole folder. Use a path in the project, or in a folder of its own.",
+  system: "A run cannot change the system's folders. Use a path in the project.",
+  agentRule: "A deny rule in your agent's settings covers this path.",
+};
+const SYSTEM_FOLDERS = /^\/((usr|bin|sbin|lib\w*|etc|nix|boot|run|var\/(lib|cache|run|log))(\/|$)|$)/;
+
+export const copyModeDenial = (target: string): Denial => ({
+  kind: "write",
+  target,
+  fix: "CORDON_WORKSPACE_MODE=copy cordon …",
+});
+
+/** A run chooses these paths, so any of them may be too long, or lead through a file. */
+export function statsOf(path: string): Stats | undefined {
+  try {
+    return statSync(path, { throwIfNoEntry: false });
+  } catch {
+    return undefined;
+  }
+}
+
+const realOrSame = (path: string): string => (statsOf(path) ? realpathSync.native(path) : path);
+const nearestFolder = (path: string): string =>
+  statsOf(path)?.isDirectory() ? path : nearestFolder(dirname(path));
+
+export class PathExplainer {
+  readonly #scene: Scene;
+  readonly #home: string;
+  readonly #credentials: string[];
+  readonly #isDeniedByAgent: (path: string) => boolean;
+
+  constructor(scene: Scene) {
+    this.#scene = scene;
+    this.#home = realOrSame(scene.host.userHome);
+    this.#credentials = credentialPaths(scene.host);
+    this.#isDeniedByAgent = pathMatcher(scene.denied?.read ?? []);
+  }
+
+  /** Nothing for an attempt that is routine, or that would have failed outside the sandbox too. */
+  explain(attempt: Attempt): Denial | undefined {
+    const { host, command, failed, permissions, level, plan } = this.#scene;
+    const { action, target, by = "" } = attempt;
+    if (dirname(target) === INSIDE.bin) return this.#program(basename(target));
+    const path = this.#meant(target);
+    const kind = ["read", "look", "execute"].includes(action) ? "read" : "write";
+    const inProject = isWithin(path, host.project);
+    const inHome = !inProject && isWithin(path, this.#home) ? relative(this.#home, path) : undefined;
+    const isNamed = command.some((word) => word.includes(inHome ? `/${inHome}` : path));
+
+    if (!inProject && this.#isCredential(path)) {
+      // Python's requests looks for .netrc before every request.
+      const isOwnLookup = CREDENTIAL_CLIENTS[by]?.test(path) || (action === "look" && inHome === ".netrc");
+      const mayBeCause = failed && /^(ssh|psql)$/.test(by) && statsOf(path)?.isFile();
+      if (isOwnLookup && !isNamed && !mayBeCause) return undefined;
+      return { kind, target: path, fix: NO_ADVICE.credential, credential: true };
+    }
+    const routine = isNamed ? undefined : howRoutine(action, path, { inHome, inProject });
+    if (routine === "always" || (routine === "usually" && !failed)) return undefined;
+    if (kind === "write") return this.#write(path, attempt);
+    const isMasked = maskedPrograms(permissions.execute, level).includes(basename(path));
+    if (isMasked && coveringMount(plan.mounts, path)?.kind === "hide")
+      return programDenial(this.#scene, path);
+    return this.#read(path, attempt);
+  }
+
+  /** The path on the host that a path in the sandbox was meant to be. */
+  #meant(inside: string): string {
+    const { plan, host } = this.#scene;
+    const move = (from: string, to: string): string => join(to, relative(from, inside));
+    // A run with no workspace starts in its skill's folder, or in its home.
+    const inProject =
+      plan.cwd !== host.cwd && isWithin(dirname(inside), plan.cwd) ? move(plan.cwd, host.cwd) : undefined;
+    if (inProject && statsOf(inProject)) return inProject;
+    return isWithin(inside, INSIDE.home) ? move(INSIDE.home, this.#home) : inside;
+  }
+
+  #isCredential(path: string): boolean {
+    return this.#credentials.some((root) => isWithin(path, root));
+  }
+
+  /** Whether sharing `path` would share far more than a job needs. */
+  #isTooWide(path: string): boolean {
+    const isTop = (dirname(path) === "/" || path === "/var/tmp") && statsOf(path)?.isDirectory() === true;
+    return isTop || this.#credentials.some((inner) => inner !== path && isWithin(inner, path));
+  }
+
+  #read(path: string, { action, target }: Attempt): Denial | undefined {
+    const { plan, host, permissions, level } = this.#scene;
+    const stats = statsOf(path);
+    if (stats === undefined || (path === target && isVisible(plan.mounts, path))) return undefined;
+    const real = realOrSame(path);
+    const inProject = isWithin(real, host.project);
+    const denial = (fix: string): Denial => ({ kind: "read", target: path, fix });
+    if (!inProject && this.#isCredential(real)) return { ...denial(NO_ADVICE.credential), credential: true };
+    // Programs pass through the folders above the one that they are after.
+    if (this.#isTooWide(real)) return action === "look" ? undefined : denial(NO_ADVICE.tooWide);
+    if (isNeverReadable(real, host) || !(stats.isFile() || stats.isDirectory()))
+      return denial(NO_ADVICE.private);
+    if (this.#isDeniedByAgent(real)) return denial(NO_ADVICE.agentRule);
+    const isHidden = inProject && permissions.filesystem !== "none" && path === target;
+    if (isHidden && level === 3 && /\/\.git(\/|$)/.test(real))
+      return allowable(this.#scene, "read", path, "execute=git");
+    // A relative name is found only by a run that starts in the workspace.
+    const needsWorkspace = inProject && permissions.filesystem === "none" && path !== target;
+    const found = allowable(this.#scene, "read", path, needsWorkspace ? "filesystem=read" : `read=${path}`);
+    const isSecret = isHidden || (stats.isFile() && concealmentOf(real, () => "") !== undefined);
+    return isSecret ? { ...found, credential: true } : found;
+  }
+
+  #write(path: string, { action, target }: Attempt): Denial | undefined {
+    const { plan, host, permissions, layerMode } = this.#scene;
+    const denial = (fix: string): Denial => ({ kind: "write", target: path, fix });
+    const isFolderItself = action === "mkdir" || (action === "write" && statsOf(path)?.isDirectory());
+    const parent = isFolderItself ? nearestFolder(path) : dirname(path);
+    if (!statsOf(parent)?.isDirectory()) return undefined;
+    const folder = realOrSame(parent);
+    const mount = coveringMount(plan.mounts, target);
+    if (mount?.kind === "layer" && path === target) {
+      const { uid, gid } = statsOf(path) ?? statSync(folder);
+      const isForeign = uid !== process.getuid?.() || gid !== process.getgid?.();
+      return isForeign && layerMode !== "copy" ? copyModeDenial(path) : undefined;
+    }
+    if (isWithin(folder, host.project) && permissions.filesystem !== "write")
+      return allowable(this.#scene, "write", path, "filesystem=write");
+    if (SYSTEM_FOLDERS.test(folder)) return denial(NO_ADVICE.system);
+    if (isNeverReadable(folder, host) || this.#isCredential(folder)) return denial(NO_ADVICE.private);
+    if (this.#isTooWide(folder)) return denial(NO_ADVICE.tooWide);
+    return allowable(this.#scene, "write", path, `write=${parent}`);
+  }
+
+  /** Cordon's own folder is the last on `PATH`, so a search that gets there has found nothing. */
+  #program(name: string): Denial | undefined {
+    const { host, plan } = this.#scene;
+    const found = findProgram(name, pathFolders(host.env));
+    if (found === undefined) return undefined;
+    const refused = programDenial(this.#scene, name);
+    if (refused) return refused;
+    const [folder, real] = [dirname(found), realOrSame(found)];
+    const missing = [folder, ...(isWithin(real, folder) ? [] : [real])].filter(
+      (path) => !isVisible(plan.mounts, path),
+    );
+    const [first] = missing;
+    if (first === undefined) return undefined;
+    if (missing.some((path) => this.#isTooWide(path) || isNeverReadable(path, host)))
+      return { kind: "execute", target: found, fix: NO_ADVICE.private };
+    if (missing.length === 1) return allowable(this.#scene, "execute", found, `read=${first}`);
+    return {
+      kind: "execute",
+      target: found,
+      fix: allowLine(this.#scene, ...missing.map((path) => `read=${path}`)),
+    };
+  }
+}

@@ -1,0 +1,62 @@
+// What interpreters, loaders and everyday programs look for as they start, and do well without.
+import { isWithin } from "../../policy/index.js";
+import type { Attempt } from "../../sandbox/index.js";
+
+/** Each word is a regular expression in which a dot is a dot. It matches a path's part, with all below it. */
+const anyOf = (before: string, words: string): RegExp =>
+  new RegExp(`${before}(${words.trim().replaceAll(".", "\\.").split(/\s+/).join("|")})(/|$)`);
+
+/** Searched for in every folder above the current one. */
+const MARKS_A_PROJECT = anyOf(
+  "/",
+  String.raw`node_modules .git .hg .svn .jj HEAD objects package.json package-lock.json pnpm-workspace.yaml yarn.lock
+    [tj]sconfig.json pyproject.toml setup.(cfg|py) (tox|pytest).ini conftest.py __init__.py pyvenv.cfg (uv|ruff).toml
+    go.(mod|work) Cargo.toml Gemfile .cargo .mvn .venv .[\w-]*(ignore|rc|-versions?)(.\w+)? .editorconfig .ruff.toml`,
+);
+
+/** The settings, caches and history that programs keep in a home folder. In a sandbox they start from nothing. */
+const OWN_SETTINGS = anyOf(
+  "^",
+  String.raw`.cache .local/(lib|state|share/(fonts|mime|icons|applications|pki|themes|uv)) .fonts(.conf(.d)?)?
+    .config/(git|fontconfig|matplotlib|pip|uv|libreoffice|go|chromium|pulse|dconf|gtk-\S+|ImageMagick|ruff|npm|\S+rc)
+    .config/(user-dirs\S+|mimeapps.list) .git(config|ignore|attributes) .[\w-]*(rc|profile|_login|_logout|shenv|_history)
+    .pip .npm .node_(modules|libraries) .java .m2 .gradle .cargo .rustup .pki .terminfo .postgresql .pg_service.conf
+    .matplotlib .fontconfig .icons .Xauthority .mime.types .pydistutils.cfg`,
+);
+
+/** What the C library, TLS, terminals and the usual interpreters read of the system's settings. */
+const SYSTEM_SETTINGS = anyOf(
+  "^/etc/",
+  String.raw`ld.so\S+ (gai|host|nsswitch|resolv|pip|krb5).conf hosts hostname services protocols timezone locale\S*
+    (os|lsb)-release debian_version machine-id ssl pki gnutls gcrypt ssh selinux terminfo inputrc profile(.d)? bash.bashrc
+    zsh git(config|attributes) python\S* perl npmrc mime.types xdg fonts papersize postgresql\S* gss mtab fstab apache2
+    httpd wgetrc magic\S* default uv pulse opt`,
+);
+
+const SYSTEM_STATE = ["/etc", "/run", "/var/run", "/var/lib", "/var/cache", "/snap", "/opt"];
+
+/** Python's libraries start these to learn about the machine, and have another way. */
+export const isRoutineProgram = (name: string): boolean =>
+  /^(ldconfig|uname|file|lsb_release|fc-list|gcc|cc|ld|objdump)$/.test(name);
+
+/**
+ * `always` is never a denial, and `usually` is one only if the run failed. `inHome` is the path from the home folder,
+ * for one that is there and not in the project.
+ */
+export function howRoutine(
+  action: Attempt["action"],
+  path: string,
+  { inHome, inProject }: { inHome?: string; inProject: boolean },
+): "always" | "usually" | undefined {
+  const onlyReads = action === "read" || action === "look";
+  if (/\/__pycache__(\/|$)/.test(path) || SYSTEM_SETTINGS.test(path)) return "always";
+  if (inProject) return onlyReads && /\/\.git(\/|$)/.test(path) ? "always" : undefined;
+  if (inHome !== undefined && OWN_SETTINGS.test(inHome)) return "always";
+  if (onlyReads && MARKS_A_PROJECT.test(inHome === undefined ? path : `/${inHome}`)) return "always";
+  const isState =
+    inHome === undefined
+      ? SYSTEM_STATE.some((folder) => isWithin(path, folder))
+      : /^\.(config|local)(\/|$)/.test(inHome);
+  if (!isState) return undefined;
+  return action === "look" || action === "mkdir" ? "always" : "usually";
+}
