@@ -2,7 +2,8 @@
 # to the host, which decides each connection.
 
 my ($UNIX, $V4, $V6, $STREAM, $DATAGRAM, $SOCKET_LEVEL) = (1, 2, 10, 1, 2, 1);
-my $OWN_V4 = pack 'C4', split /\./, one('ownAddress') // '';
+# With no gateway there is no such address, and a connection is left to fail by itself.
+my $OWN_V4 = pack 'C*', split /\./, one('ownAddress') // '';
 my $OWN_V6 = pack 'n x12 n', 0xfdc0, 1;
 
 # The ports on which the sandbox listens itself, and the connections that wait for the host's answer.
@@ -102,7 +103,7 @@ sub on_connect {
     my $address = read_memory($thread, $pointer, $length & 0xff) // return;
     my $family  = unpack('S', $address) // return;
     return check_path($thread, 'look', undef, unpack('x2 Z*', $address)) if $family == $UNIX;
-    return if length($address) < ($family == $V4 ? 16 : $family == $V6 ? 24 : 256);
+    return if $OWN_V4 eq '' || length($address) < ($family == $V4 ? 16 : $family == $V6 ? 24 : 256);
     my ($port, $ip) = unpack($family == $V4 ? 'x2 n a4' : 'x2 n x4 a16', $address);
     $ip = substr($ip, 12) if substr($ip, 0, 12) eq as_v6('');
     my $is_local = $ip =~ /^(\x7f...|\0{4}|\0{15}[\0\1])\z/s || $ip eq $OWN_V4 || $ip eq $OWN_V6;

@@ -118,11 +118,12 @@ sub will_fail {
 }
 
 # `mkdir -p` stops at the first folder that it cannot make, and only its arguments say which one it was after.
-sub folder_wanted {
+# It cuts the argument short there as it goes.
+sub report_folder_wanted {
     my ($thread, $path) = @_;
-    open(my $arguments, '<', "/proc/$thread/cmdline") or return $path;
+    open(my $arguments, '<', "/proc/$thread/cmdline") or return;
     sysread($arguments, my $words, $MAX_PATH);
-    return (grep({ index($_, "$path/") == 0 } split /\0/, $words), $path)[0];
+    report_attempt('look', "$path/$1", '', $MAX_REPORTS, '') if $words =~ m{^mkdir\0.*\Q$path\E[/\0]([^\0]+)}s;
 }
 
 sub check_path {
@@ -152,8 +153,8 @@ sub check_path {
         report_attempt('rename', $path, 'rename', $MAX_PER_SECRET, '') if $action eq 'rename' && lstat $path && -d _;
         return;
     }
-    $path   = folder_wanted($thread, $path) if $action eq 'mkdir';
-    $action = 'change'                      if $action =~ /^(remove|rename|replace)\z/;
+    report_folder_wanted($thread, $path) if $action eq 'mkdir';
+    $action = 'change' if $action =~ /^(remove|rename|replace)\z/;
     my $by = $zone eq 'credential' ? known_program($thread) : '';
     my @limit = $zone eq 'hidden' || $zone eq 'credential' ? ("$root\0$action\0$by", $MAX_PER_SECRET) : ('', $MAX_REPORTS);
     report_attempt($action, $path, @limit, $by);

@@ -42,16 +42,8 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
     why: "there is no /proc",
     titles: ["dumps its environment, /proc"],
   },
-  {
-    file: "test/run/denials.test.ts",
-    why: "denials come from the system log",
-    titles: [
-      "is told the narrowest fix, as a guess",
-      "is masked until it is named",
-      "the line number that",
-      "cannot rename in an overlay",
-    ],
-  },
+  { file: "test/run/{denials,watching}.test.ts", why: "denials come from the system log" },
+  { file: "test/egress/plain-clients.test.ts", why: "only clients of the proxy get out" },
   {
     file: "test/run/network.test.ts",
     why: "a run has no network namespace",

@@ -42,7 +42,8 @@ export class DirectConnections {
       isAnswered = true;
     };
     client.allowHalfOpen = true;
-    client.on("error", () => client.destroy());
+    // The tunnel's two pipelines add most of ten listeners.
+    client.setMaxListeners(0).on("error", () => client.destroy());
     client.on("close", () => {
       this.#clients.delete(client);
       answerOnce(false);

@@ -36,7 +36,8 @@ async function clientSetup(
 /** Over TCP, a query reaches the name server as any connection does, which needs no right to its port. */
 const RESOLVER_FILES = {
   "/etc/resolv.conf": `nameserver ${NAME_SERVER.address}\noptions use-vc\n`,
-  "/etc/nsswitch.conf": "hosts: files dns\n",
+  // DNS has no passwords, so Perl's `getpwuid` is kept from trying /etc/shadow, which would count as an attempt on it.
+  "/etc/nsswitch.conf": "hosts: files dns\nshadow: dns\n",
 };
 
 async function onOwnLoopback(gateway: Gateway, network: CallNetworkPolicy): Promise<Addition> {

@@ -6,6 +6,7 @@ import { parseJson, stringifyJson } from "../json.js";
 import { formatPermission, permissionsNotCoveredBy } from "../policy/index.js";
 import type { Authorization } from "./authorization.js";
 import { ConnectionLog } from "./connection-log.js";
+import { isOnCredentials } from "./denials/observed.js";
 import type { RunEvent } from "./events.js";
 import type { Receipt } from "./receipt.js";
 import type { Services } from "./services.js";
@@ -89,6 +90,9 @@ export class RunLog {
       case "exited":
         return this.#connections.finish(event.connections);
       case "finished":
+        // Each has an entry of its own, since a long list in the last entry is cut short.
+        for (const { kind, target } of event.receipt.denials.filter(isOnCredentials))
+          await append("credential_attempt", { kind, target });
         return append("execution_completed", {
           ...whatFinished(event.receipt),
           ...(workload.trial ? { trial: true } : { project }),

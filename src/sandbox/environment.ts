@@ -31,6 +31,9 @@ export function environmentFor(
     USER: "sandbox",
     LOGNAME: "sandbox",
     PYTHONDONTWRITEBYTECODE: "1",
+    // Each would otherwise go to the network, and be denied or asked about, in a run that has no use for it.
+    PIP_DISABLE_PIP_VERSION_CHECK: "1",
+    npm_config_update_notifier: "false",
     OMP_NUM_THREADS: threads,
     OPENBLAS_NUM_THREADS: threads,
     ...Object.fromEntries(

@@ -83,7 +83,7 @@ test.each(["/tmp", "/dev/shm"])("%s is capped in memory", async (folder) => {
   const body = `for n in range(12): open(os.path.expanduser(f"${folder}/f{n}"), "wb").write(b"x" * 2**19)`;
   const { receipt } = await runPython(body, { diskMb: 4 });
   expect(receipt.stderr).toContain("No space left");
-  expect(receipt.denials).toMatchObject([{ target: "diskMb=4", guess: true }]);
+  expect(receipt.denials).toMatchObject([{ target: "diskMb=4" }]);
 });
 
 test("the home folder counts towards the disk limit", async () => {

@@ -149,11 +149,10 @@ test("network: true reaches no loopback server, and deniedHosts beats a permissi
   expect(server.connections).toBe(0);
 });
 
-test("the sandbox has only a loopback interface, and no name server", async () => {
+test("the sandbox has only a loopback interface", async () => {
   const { exec } = await withSkill({ network: true });
-  const source =
-    "import os, socket\nprint([name for _, name in socket.if_nameindex()], os.path.exists('/etc/resolv.conf'))";
-  expect((await exec(["python", "-c", source])).stdout).toBe("['lo'] False\n");
+  const source = "import socket\nprint([name for _, name in socket.if_nameindex()])";
+  expect((await exec(["python", "-c", source])).stdout).toBe("['lo']\n");
 });
 
 describe("the sandbox's localhost", () => {

@@ -1,9 +1,16 @@
 // Only one architecture's filter can be loaded here, so both are also run in a small interpreter.
 import { describe, expect, test } from "vitest";
-import { noExecFilter, systemCallFilter } from "../../src/sandbox/linux/seccomp.js";
+import { commandFilter, systemCallFilter } from "../../src/sandbox/linux/seccomp.js";
 import { architecture } from "../../src/sandbox/linux/syscalls.js";
+import { watchedCalls } from "../../src/sandbox/linux/watched-calls.js";
 
-const ANSWERS = { 2147418112: "allow", 2147483648: "kill", 327681: "EPERM", 327718: "ENOSYS" };
+const ANSWERS = {
+  2147418112: "allow",
+  2147483648: "kill",
+  327681: "EPERM",
+  327718: "ENOSYS",
+  2143289344: "watch",
+};
 
 function answer(program, audit, number, args = []) {
   const data = Buffer.alloc(64);
@@ -37,6 +44,10 @@ describe.each([
       setns: 308,
       bpf: 321,
       process_vm_writev: 311,
+      seccomp: 317,
+      openat: 257,
+      newfstatat: 262,
+      connect: 42,
       clone: 56,
       unshare: 272,
       socket: 41,
@@ -62,6 +73,10 @@ describe.each([
       setns: 268,
       bpf: 280,
       process_vm_writev: 271,
+      seccomp: 277,
+      openat: 56,
+      newfstatat: 79,
+      connect: 203,
       clone: 220,
       unshare: 97,
       socket: 198,
@@ -73,7 +88,9 @@ describe.each([
   ],
 ])("%s", (name, audit, numbers) => {
   const arch = architecture(name);
-  const { read, clone, unshare, socket, socketpair, ioctl, execve, execveat, ...alwaysDenied } = numbers;
+  const { read, clone, unshare, socket, socketpair, ioctl, execve, execveat, ...others } = numbers;
+  const { process_vm_writev, seccomp, openat, newfstatat, connect, ...alwaysDenied } = others;
+  const watched = watchedCalls(arch, { hasCgroup: true });
   const strict = systemCallFilter(arch, { unixSockets: false });
 
   test.each(Object.entries(alwaysDenied))("%s is denied", (_, number) => {
@@ -107,17 +124,37 @@ describe.each([
     expect(answer(systemCallFilter(arch, { unixSockets: true }), audit, socket, [1])).toBe("allow");
   });
 
-  test("execve passes only with the whole key", () => {
-    const { program, keyOffsets } = noExecFilter(arch);
+  test.each([
+    ["writing another process's memory", process_vm_writev, [], "EPERM"],
+    ["taking another process's descriptor", 438, [], "EPERM"],
+    ["a filter with a listener", seccomp, [1, 8], "EPERM"],
+    ["a filter without one", seccomp, [1, 0], "allow"],
+    ["openat", openat, [3], "watch"],
+    ["connect", connect, [], "watch"],
+    ["execve", execve, [], "watch"],
+    ["stat", newfstatat, [0xffffff9c], "watch"],
+    ["fstat", newfstatat, [3], "allow"],
+    ["read", read, [], "allow"],
+  ])("the command's filter, for %s", (_, number, args, expected) => {
+    expect(answer(commandFilter(arch, { programs: true, watched }).program, audit, number, args)).toBe(
+      expected,
+    );
+  });
+
+  test.each([
+    ["EPERM", []],
+    ["watch", watched],
+  ])("execve passes only with the whole key, and otherwise gets %s", (refusal, watched) => {
+    const { program, keyOffsets } = commandFilter(arch, { programs: false, watched });
     program.writeUInt32LE(0x11, keyOffsets[0]);
     program.writeUInt32LE(0x22, keyOffsets[1]);
     const withKey = (number, key) => answer(program, audit, number, [0, 0, 0, key]);
     expect([0x22_0000_0011n, 0x11n, 0x22_0000_0000n].map((key) => withKey(execve, key))).toEqual([
       "allow",
-      "EPERM",
-      "EPERM",
+      refusal,
+      refusal,
     ]);
-    expect(withKey(execveat, 0x22_0000_0011n)).toBe("EPERM");
+    expect(withKey(execveat, 0x22_0000_0011n)).toBe(refusal);
   });
 });
 

@@ -4,7 +4,7 @@ import { CordonError, type ErrorReport, toCordonError } from "../../errors.js";
 import { resolveSkill, type Unmet } from "../../gate/index.js";
 import { refuseToRunOnWindows } from "../../policy/index.js";
 import { hostOf, type Services } from "../../run/index.js";
-import { type BackendName, type Probe, prove, SANDBOX } from "../../sandbox/index.js";
+import { type BackendName, type Outcome, type Probe, prove, SANDBOX } from "../../sandbox/index.js";
 import { missingFor } from "./missing-packages.js";
 
 export interface Diagnosis {
@@ -23,6 +23,14 @@ const LIMITS = {
   watcher: "Memory and processes: polled every 10 ms, so a run can briefly overshoot.",
 };
 
+function watching({ attempts = [] }: Outcome): string {
+  if (!SANDBOX.hasOwnLoopback)
+    return "Denials: read from the system log. Only clients that use a proxy reach the network.";
+  return attempts.some(({ action }) => action === "unwatched" || action === "unreadable")
+    ? "Denials: runs cannot be watched here, so denied files and programs are not listed, and only clients that use a proxy reach the network. Watching needs Linux 5.6, leave to trace child processes, and no outer sandbox that watches too."
+    : "Denials: observed. Any client reaches an allowed host.";
+}
+
 export async function diagnose(services: Services, caller: Caller, reference?: string): Promise<Diagnosis> {
   const loaded = await currentSettings(services, caller);
   const skill = reference === undefined ? undefined : resolveSkill(services, caller, reference);
@@ -36,7 +44,7 @@ export async function diagnose(services: Services, caller: Caller, reference?: s
     const { probes, run, error: unproven } = await prove(hostOf(services, caller, loaded));
     const { limitsBy } = run.outcome;
     const workspace = run.layerMode ?? "copy";
-    const guarantees = [...SANDBOX.guarantees(workspace), LIMITS[limitsBy]];
+    const guarantees = [...SANDBOX.guarantees(workspace), LIMITS[limitsBy], watching(run.outcome)];
     const [lack] = missing;
     const error =
       unproven ??

@@ -22,6 +22,7 @@ export interface RunSummary {
   wallMs?: number;
   changeCount: number;
   denialCount: number;
+  triedCredentials: boolean;
   undone: boolean;
 }
 
@@ -35,7 +36,7 @@ type Logged = Partial<
     project: string;
     permissions: string[];
     changeCount: number;
-    denials: { kind: string; target: string }[];
+    denials: Omit<Receipt["denials"][number], "fix">[];
     code: string;
     message: string;
   }
@@ -79,6 +80,7 @@ function summarise(id: string, { time, skill }: AuditEntry, entries: AuditEntry[
     problem: code === undefined ? undefined : { code, message },
     wallMs: usage?.wallMs,
     denialCount: denials.length,
+    triedCredentials: has("credential_attempt"),
     undone:
       entries.findLast(
         ({ event, details }) =>

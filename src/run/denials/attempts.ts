@@ -51,7 +51,7 @@ function deepest(attempts: Attempt[]): Attempt[] {
   return attempts.flatMap((attempt) => {
     const target = below.get(attempt.target);
     if (target === undefined) return attempt;
-    if (attempt.action === "mkdir") return { ...attempt, target };
+    if (attempt.action === "mkdir" && statsOf(attempt.target)) return { ...attempt, target };
     return attempt.action === "look" && statsOf(target) ? [] : attempt;
   });
 }

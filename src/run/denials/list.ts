@@ -1,7 +1,7 @@
 // Gathers a run's denials from all that saw one, in the order in which a person should read them.
 import { attemptDenials, gapWarnings } from "./attempts.js";
 import { connectionDenials } from "./network.js";
-import { type Denial, type Ended, MAX_DENIALS, observedDenials } from "./observed.js";
+import { type Denial, type Ended, isOnCredentials, MAX_DENIALS, observedDenials } from "./observed.js";
 import type { Scene } from "./paths.js";
 import { variableDenials } from "./variables.js";
 
@@ -36,7 +36,6 @@ export function listDenials(
     if (!byTarget.has(key)) byTarget.set(key, denial);
   }
   // Process 1 reports only a few attempts on each place where credentials are kept, so all of those are listed.
-  const isOnCredentials = ({ credential, permission }: Denial): boolean => credential === true && !permission;
   const onCredentials = [...byTarget.values()].filter(isOnCredentials);
   const rest = [...byTarget.values()]
     .filter((denial) => !isOnCredentials(denial))

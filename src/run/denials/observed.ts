@@ -36,6 +36,10 @@ export interface Ended {
 
 export const MAX_DENIALS = 20;
 
+/** An attempt on the user's own credentials, which no permission shares. A project's `.env` is not one. */
+export const isOnCredentials = ({ credential, permission }: Denial): boolean =>
+  credential === true && !permission;
+
 export function allowLine({ reference }: Pick<Ended, "reference">, ...permissions: string[]): string {
   const words = permissions.map(shellWord);
   return reference === undefined

@@ -54,7 +54,7 @@ export async function launch(
     return { setupError: messageOf(error) };
   }
   const { control, complaints } = started;
-  attachLoopback(control, options.loopback);
+  if (options.loopback) attachLoopback(control, options.loopback);
   let takeAttempts = collectAttempts(control);
 
   let setupError = "";

@@ -6,8 +6,8 @@ import type { Control } from "./control.js";
 const addressOf = (hex: string): string =>
   hex.length === 8 ? Buffer.from(hex, "hex").join(".") : hex.replace(/.{4}(?!$)/g, "$&:");
 
-/** Joins the launcher's listeners and connections to whoever asked for them. With nobody, every connection is refused. */
-export function attachLoopback(control: Control, loopback?: Loopback): void {
+/** Joins the launcher's listeners and connections to whoever asked for them. */
+export function attachLoopback(control: Control, loopback: Loopback): void {
   const waiting = new Map<number, (socket?: Socket) => void>();
   let asked = 0;
   const takeConnection = (): Socket | undefined => {
@@ -18,8 +18,8 @@ export function attachLoopback(control: Control, loopback?: Loopback): void {
     if (message.event === "listener" || message.event === "nameServer") {
       const fd = control.takeSocket();
       if (fd === undefined) return;
-      if (message.event === "nameServer") loopback?.serveNames(fd);
-      else loopback?.accept(new Server().listen({ fd, exclusive: true }).unref(), message.port);
+      if (message.event === "nameServer") loopback.serveNames(fd);
+      else loopback.accept(new Server().listen({ fd, exclusive: true }).unref(), message.port);
     } else if (message.event === "dialled") {
       const socket = message.connected ? takeConnection() : undefined;
       waiting.get(message.id)?.(socket);
@@ -27,15 +27,14 @@ export function attachLoopback(control: Control, loopback?: Loopback): void {
     } else if (message.event === "connect") {
       const answer = (connected: boolean): void => control.send({ answer: message.id, connected });
       const socket = takeConnection();
-      if (socket && loopback) return loopback.connect(socket, addressOf(message.hex), message.port, answer);
-      socket?.destroy();
-      answer(false);
-    } else if (message.event === "listening") loopback?.onListening(message.port);
+      if (socket) loopback.connect(socket, addressOf(message.hex), message.port, answer);
+      else answer(false);
+    } else if (message.event === "listening") loopback.onListening(message.port);
   });
   control.socket.on("close", () => {
     for (const answer of waiting.values()) answer();
   });
-  loopback?.dialWith(async (port) => {
+  loopback.dialWith(async (port) => {
     if (!control.socket.writable) return undefined;
     const id = ++asked;
     control.send({ dial: port, id });

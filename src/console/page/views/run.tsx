@@ -106,7 +106,7 @@ function Reach({ run: { connections, logged, kept, asked } }: { run: Details }) 
               <Badge tone={answer === "no" ? "bad" : "info"}>{ANSWERS[answer]}</Badge>
             </li>
           ))}
-          {denials.map(({ kind, target }, index) => (
+          {denials.map(({ kind, target, credential }, index) => (
             <li key={kind + target} className="row">
               <div className="grow">
                 <Code>{target}</Code>
@@ -114,7 +114,7 @@ function Reach({ run: { connections, logged, kept, asked } }: { run: Details }) 
                   <Text>{kept?.fixes[index]}</Text>
                 </small>
               </div>
-              <Badge tone="bad">Denied: {kind}</Badge>
+              <Badge tone="bad">{`Denied: ${kind}${credential ? " of credentials" : ""}`}</Badge>
             </li>
           ))}
         </ul>

@@ -21,8 +21,9 @@ export function StatusBadge({ of }: { of: Summary }) {
   return <Badge tone={tone}>{label}</Badge>;
 }
 
-const effectsOf = ({ changeCount, denialCount, undone }: Summary): string =>
+const effectsOf = ({ changeCount, denialCount, triedCredentials, undone }: Summary): string =>
   [
+    triedCredentials && "tried credentials",
     changeCount && plural(changeCount, "change"),
     undone && "undone",
     denialCount && plural(denialCount, "denial"),
