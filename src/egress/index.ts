@@ -3,9 +3,9 @@
 export { apiProblems, loadApi, withApiTools } from "./api-tools.js";
 export type { CallNetworkPolicy } from "./egress.js";
 export { Gateway } from "./gateway.js";
+export { nodePreload } from "./guest-setup.js";
 export type { AskAboutHost } from "./host-questions.js";
 export { EGRESS_LIMITS } from "./limits.js";
-export { nodePreload } from "./guest-setup.js";
 export { NAME_SERVER } from "./names.js";
 export { type Connection, connectionKey, Refusal } from "./record.js";
 export {
