@@ -1,9 +1,12 @@
 // The table in docs/architecture.md. Imports point down this list. Within a layer only the pairs in SIDEWAYS are allowed.
 const ENTRY_POINTS = ["cli", "mcp", "hosts", "console", "index.ts"];
+/** `bin` is the `cordon` program, which puts the entry points together. It obeys the same rules as they do. */
+const FRONT = ["bin", ...ENTRY_POINTS];
 const BASE = ["scan", "audit", "skill", "policy", "store", "config"];
 /** Single files that any module may import. */
 const COMMON = ["errors.ts", "json.ts", "hash.ts", "loopback.ts"];
 const LAYERS = [
+  ["bin"],
   ENTRY_POINTS,
   ["api"],
   ["supply", "swarm", "evolution"],
@@ -16,8 +19,6 @@ const LAYERS = [
 ];
 
 const SIDEWAYS = {
-  // The servers and the hooks are subcommands, so the command line starts them.
-  cli: ["mcp", "hosts", "console"],
   consent: ["egress"],
   coordination: ["consent"],
   links: ["consent"],
@@ -33,6 +34,8 @@ const modules = (names) => `^src/(${names.map((name) => name.replace(".", "\\.")
 
 /** The files that are imported directly, and not through their module's index. */
 const DIRECT = [
+  // Only `bin` may import the command line, and an index would load every command for a rerouted one.
+  "^src/cli/",
   // The hook must start fast, and the indexes load libraries.
   "^src/api/early\\.ts$",
   "^src/(config/(home-folders|agent-folders|package-files|read-bounded|yaml-names)|policy/denylist|skill/(is-record|skill-folders|manifest-names|plugin-root|project))\\.ts$",
@@ -43,7 +46,7 @@ const DIRECT = [
 ];
 
 /** It loads the bundled command, and so comes before the API. */
-const LOADER = "^src/cli/start\\.ts$";
+const LOADER = "^src/bin/start\\.ts$";
 
 const rule = (name, from, to) => ({ name, severity: "error", from, to });
 const VALUES = { dependencyTypesNot: ["type-only"] };
@@ -66,12 +69,12 @@ module.exports = {
     ...layerRules,
     rule(
       "entry-points-go-through-the-api",
-      { path: modules(ENTRY_POINTS) },
-      { path: "^src/", pathNot: modules([...ENTRY_POINTS, "api", ...BASE, ...COMMON]) },
+      { path: modules(FRONT) },
+      { path: "^src/", pathNot: modules([...FRONT, "api", ...BASE, ...COMMON]) },
     ),
     rule(
       "entry-points-take-only-types-from-the-base",
-      { path: modules(ENTRY_POINTS), pathNot: LOADER },
+      { path: modules(FRONT), pathNot: LOADER },
       { path: modules(BASE), ...VALUES },
     ),
     rule(

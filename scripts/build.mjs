@@ -66,10 +66,10 @@ for (const grammar of ["bash", "javascript", "python", "tsx", "typescript"]) {
 cpSync(`${GRAMMARS}/LICENSE`, "dist/grammars/LICENSE");
 for (const file of ["index.html", "icon.svg"]) cpSync(`src/console/page/${file}`, `dist/console/${file}`);
 
-// One script, which src/cli/start.ts compiles with a cache. It is a function, so running the file does nothing.
+// One script, which src/bin/start.ts compiles with a cache. It is a function, so running the file does nothing.
 const command = await build({
   ...shared,
-  entryPoints: ["src/cli/main.ts"],
+  entryPoints: ["src/bin/main.ts"],
   outfile: "dist/command.js",
   format: "cjs",
   supported: { "dynamic-import": false },
@@ -88,7 +88,7 @@ writeLicences([
   command,
   await build({
     ...shared,
-    entryPoints: ["src/cli/start.ts"],
+    entryPoints: ["src/bin/start.ts"],
     outfile: "dist/cli.js",
     banner: {},
     define: { BUNDLE_DIGEST: JSON.stringify(digest) },

@@ -3,12 +3,10 @@ import type { Command } from "commander";
 import type { Cordon, Receipt, ToolCall } from "../api/index.js";
 import { CordonError } from "../errors.js";
 import { explainRequest } from "./approval-prompt.js";
-import { wantsJson, withCordon } from "./define.js";
-import { collect } from "./flag-values.js";
+import { collect, INTERRUPTED, openHere, stopSignal, wantsJson } from "./define.js";
 import { offerDeniedHosts } from "./host-offers.js";
 import { printLongJson } from "./long-output.js";
 import { receiptLines } from "./receipt-view.js";
-import { INTERRUPTED, stopSignal } from "./stop-signal.js";
 import { tell, tellError, warn } from "./terminal.js";
 import { TerminalFilter } from "./terminal-filter.js";
 
@@ -38,41 +36,26 @@ async function explainRefusal(cordon: Cordon, error: unknown): Promise<void> {
 }
 
 /** Makes a call with the command's flags. Ctrl-C cancels it, and the receipt is still recorded. */
-export function runCall(
+export async function runCall(
   command: Command,
   call: (cordon: Cordon, options: CallOptions) => Promise<Receipt>,
   forPeople: (receipt: Receipt) => void | Promise<void>,
 ): Promise<void> {
-  const { yes, dryRun, read, write, allow, fresh, sandboxLevel, timeout, maxMemory } = command.opts();
-  const { agent, grant: grants, taskId, env } = command.opts();
+  // The other flags have the names that the library gives them.
+  const { grant: grants, sandboxLevel: level, timeout, maxMemory, input: _, ...flags } = command.opts();
   const limits = { timeoutSeconds: timeout, memoryMb: maxMemory };
   const signal = stopSignal();
 
-  return withCordon(async (cordon) => {
-    const options = {
-      yes,
-      dryRun,
-      read,
-      write,
-      allow,
-      fresh,
-      agent,
-      grants,
-      taskId,
-      env,
-      level: sandboxLevel,
-      limits,
-      signal,
-    };
-    const receipt = await call(cordon, options).catch(async (error: unknown) => {
-      if (!wantsJson(command)) await explainRefusal(cordon, error);
-      throw error;
-    });
-    if (!receipt.ok) process.exitCode = 1;
-    await (wantsJson(command) ? printLongJson(receipt) : forPeople(receipt));
-    if (signal.aborted) process.exitCode = INTERRUPTED;
-    else await offerDeniedHosts(cordon, command, receipt);
+  await using cordon = await openHere();
+  const options = { ...flags, grants, level, limits, signal };
+  const receipt = await call(cordon, options).catch(async (error: unknown) => {
+    if (!wantsJson()) await explainRefusal(cordon, error);
+    throw error;
   });
+  if (!receipt.ok) process.exitCode = 1;
+  await (wantsJson() ? printLongJson(receipt) : forPeople(receipt));
+  if (signal.aborted) process.exitCode = INTERRUPTED;
+  else await offerDeniedHosts(cordon, command, receipt);
 }
 
 const filters = { stdout: new TerminalFilter(), stderr: new TerminalFilter() };
@@ -85,10 +68,6 @@ export const writeThrough: CallOptions["onOutput"] = (name, chunk) =>
       error ? reject(error) : resolve(),
     );
   });
-
-/** With `--json` output is captured; without, it goes straight to this process's own streams. */
-export const passThrough = (command: Command): CallOptions["onOutput"] =>
-  wantsJson(command) ? undefined : writeThrough;
 
 /** After a command whose streams were passed through: its exit code, and the receipt if there is anything in it. */
 export function reportCommand(receipt: Receipt): void {

@@ -12,17 +12,15 @@ const ONE_LINE: Record<string, string> = {
 /** The error that follows a refusal says these. */
 const SAID_BY_ERROR = ["message", "violations", "recommendation", "recommendations"];
 
-const isNested = (value: unknown): value is object => isCollection(value);
-
 function cell(value: unknown): string {
   if (typeof value === "number") return String(Math.round(value * 100) / 100);
   if (typeof value === "boolean") return value ? "yes" : "no";
-  return isNested(value) ? stringifyJson(value) : String(value ?? "-");
+  return isCollection(value) ? stringifyJson(value) : String(value ?? "-");
 }
 
 function outline(value: object, indent: string): string[] {
   if (Array.isArray(value)) {
-    if (!isNested(value[0])) return value.map((item) => indent + inline(cell(item)));
+    if (!isCollection(value[0])) return value.map((item) => indent + inline(cell(item)));
     const columns = Object.keys(value[0]);
     return table([columns, ...value.map((row) => columns.map((column) => cell(row[column])))], indent);
   }
@@ -30,14 +28,15 @@ function outline(value: object, indent: string): string[] {
     const label = `${indent}${inline(name)}:`;
     // A blackboard value is the user's own, and is shown exactly.
     if (name === "value") return `${label} ${inline(stringifyJson(item))}`;
-    if (!isNested(item)) return item === null || item === undefined ? [] : `${label} ${inline(cell(item))}`;
+    if (!isCollection(item))
+      return item === null || item === undefined ? [] : `${label} ${inline(cell(item))}`;
     const lines = outline(item, `${indent}  `);
     return lines.length > 0 ? [label, ...lines] : [];
   });
 }
 
 export function linesFor(operation: string, result: unknown): string[] {
-  if (!isNested(result)) return [];
+  if (!isCollection(result)) return [];
   if (AS_JSON.includes(operation)) return [json(result)];
   if (ONE_LINE[operation]) return [ONE_LINE[operation]];
   if ("markdown" in result) return String(result.markdown).trimEnd().split("\n").map(inline);

@@ -1,14 +1,19 @@
-// How every subcommand is declared, opens Cordon and reports.
+// What every subcommand shares: how it is declared, reads its flags, opens Cordon, reports and is stopped.
 import type { Command } from "commander";
-import { type Cordon, isPersonPresent, openApi } from "../api/index.js";
-import type { ErrorReport } from "../errors.js";
+import { type Api, type CordonOptions, isPersonPresent, openApi } from "../api/index.js";
+import { CordonError, type ErrorReport } from "../errors.js";
 import { askAtTerminal, offerAtTerminal } from "./approval-prompt.js";
-import { examplesText } from "./help.js";
 import { json, print, tellError } from "./terminal.js";
 
 export const atTerminal = (): boolean => isPersonPresent(process.env);
 
-export const wantsJson = (command: Command): boolean => command.optsWithGlobals().json === true;
+let printsJson = false;
+
+/** Whether the command that is running was given `--json`. */
+export const wantsJson = (): boolean => printsJson;
+
+export const examplesText = (examples: string[]): string =>
+  `\nExamples:\n${examples.map((example) => `  ${example}`).join("\n")}`;
 
 /** A subcommand with `--json` and examples in its help. */
 export function define(parent: Command, usage: string, description: string, examples: string[]): Command {
@@ -16,30 +21,52 @@ export function define(parent: Command, usage: string, description: string, exam
     .command(usage)
     .description(description)
     .option("--json", "print one JSON document")
-    .addHelpText("after", examplesText(examples));
+    .addHelpText("after", examplesText(examples))
+    .hook("preAction", (command) => {
+      printsJson = command.optsWithGlobals().json === true;
+    });
 }
 
-/** Opens Cordon in the current folder for the length of `work`. At a terminal, questions go to `person`. */
-export async function withCordon<T>(
-  work: (cordon: Cordon) => Promise<T>,
-  person = { ask: askAtTerminal, offer: offerAtTerminal },
-): Promise<T> {
-  await using api = await openApi(atTerminal() ? person : {}, "cli");
-  return await work(api);
-}
+/** Opens Cordon in the current folder. At a terminal, questions go to `person`. */
+export const openHere = (
+  person: CordonOptions = { ask: askAtTerminal, offer: offerAtTerminal },
+): Promise<Api> => openApi(atTerminal() ? person : {}, "cli");
 
 /** For a command that changes nothing. It also works inside an agent's sandbox, where Cordon's folder is read-only. */
-export async function readingCordon<T>(work: (cordon: Cordon) => Promise<T>): Promise<T> {
-  await using api = await openApi({}, "cli", true);
-  return await work(api);
-}
+export const openReadOnly = (): Promise<Api> => openApi({}, "cli", true);
 
 /** Prints a result as JSON, or through `forPeople`. With `error`, the command also fails. */
-export function report(command: Command, result: object, forPeople: () => void, error?: ErrorReport): void {
-  if (wantsJson(command)) print(json(error ? { ...result, error } : result));
+export function report<T extends object>(
+  result: T,
+  forPeople: (result: T) => void,
+  error?: ErrorReport,
+): void {
+  if (wantsJson()) print(json(error ? { ...result, error } : result));
   else {
-    forPeople();
+    forPeople(result);
     if (error) tellError(error);
   }
   if (error) process.exitCode = 1;
+}
+
+/** For a flag that may be repeated. */
+export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+export function wholeNumber(flag: string, text: string, least: number, most: number): number {
+  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+  throw new CordonError("BAD_INPUT", `${flag} cannot be ${JSON.stringify(text)}.`, {
+    fix: `Give a whole number from ${least} to ${most}.`,
+  });
+}
+
+export const portNumber = (text: string): number => wholeNumber("--port", text, 0, 65_535);
+
+/** The exit code of a command that was stopped before its work was done. */
+export const INTERRUPTED = 130;
+
+/** Aborts on Ctrl-C, `kill` or a closed terminal, so that the command can end in good order. */
+export function stopSignal(): AbortSignal {
+  const stop = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(name, () => stop.abort());
+  return stop.signal;
 }

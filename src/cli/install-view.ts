@@ -2,8 +2,7 @@
 
 import { type ApprovalRequest, formatPermission, MEANINGS } from "../api/index.js";
 import { shellWord } from "../errors.js";
-import { clip, leftOut, sectionLines } from "./layout.js";
-import { block, inline, paint } from "./terminal.js";
+import { block, clip, inline, leftOut, paint, sectionLines } from "./terminal.js";
 
 type Review = NonNullable<ApprovalRequest["install"]>[number];
 type Item = Review["permissions"][number];

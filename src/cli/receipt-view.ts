@@ -1,6 +1,5 @@
 import type { Receipt } from "../api/index.js";
-import { leftOut } from "./layout.js";
-import { inline, paint, table } from "./terminal.js";
+import { inline, leftOut, paint, table } from "./terminal.js";
 
 const MAX_LISTED = 20;
 
@@ -20,21 +19,17 @@ function listed(heading: string, rows: string[][]): string[] {
   return [heading, ...shown, ...leftOut(rows.length - shown.length, "  ")];
 }
 
+function remarkOn({ keptAt, reason, review }: Receipt["changes"][number]): string {
+  if (keptAt) return `(kept at ${keptAt})`;
+  if (reason) return `(${REASONS[reason]})`;
+  return review ? "(your tools may run this: review it)" : "";
+}
+
 export function changeLines(heading: string, changes: Receipt["changes"]): string[] {
   // What the host may later run comes first, so that a long list cannot bury it.
   const rows = changes
     .toSorted((a, b) => Number(b.review ?? 0) - Number(a.review ?? 0))
-    .map(({ kind, path, reason, review, keptAt }) => [
-      kind,
-      path,
-      keptAt
-        ? `(kept at ${keptAt})`
-        : reason
-          ? `(${REASONS[reason]})`
-          : review
-            ? "(your tools may run this: review it)"
-            : "",
-    ]);
+    .map((change) => [change.kind, change.path, remarkOn(change)]);
   return listed(heading, rows);
 }
 

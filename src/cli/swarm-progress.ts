@@ -1,7 +1,6 @@
 // A line for each thing that happens and, at a terminal, a last line that shows who is at work.
 import type { Cordon } from "../api/index.js";
-import { seconds } from "./swarm-view.js";
-import { inline, paint, tell, warn } from "./terminal.js";
+import { inline, paint, seconds, tell, warn } from "./terminal.js";
 
 type SwarmEvent = Parameters<NonNullable<Parameters<Cordon["swarmRun"]>[0]["onProgress"]>>[0];
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { candidatesFor } from "../../src/cli/candidates.js";
+import { candidatesFor } from "../../src/cli/commands/completion.js";
 import { everyCommand, pathOf } from "../support/command-tree.js";
 import { cli, firstTimeUser, plainSkill, pythonSkill, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";

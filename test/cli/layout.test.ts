@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { clip } from "../../src/cli/layout.js";
+import { clip } from "../../src/cli/terminal.js";
 
 test.each([
   ["abcd", "abcd"],

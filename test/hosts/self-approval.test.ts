@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { commandFor } from "../../src/cli/index.js";
+import { programFor } from "../../src/bin/program.js";
 import { builtFile } from "../../src/config/index.js";
 import { ROWS } from "../../src/config/settings-table.js";
 import { kebab, OPERATIONS } from "../../src/coordination/index.js";
@@ -38,7 +38,7 @@ describe("approving or loosening", () => {
         return command.commands.length > 0 ? leaves(command, here) : [[here.join(" "), command]];
       });
     const refused = [];
-    for (const [path, { options }] of leaves(commandFor(Object.keys(OPERATIONS)).program)) {
+    for (const [path, { options }] of leaves(programFor(Object.keys(OPERATIONS)).program)) {
       if ((await user.verdict(`cordon ${path} a b`)) === "deny") refused.push(path);
       if (options.some(({ long }) => long === "--yes"))
         expect(await user.verdict(`cordon ${path} a --yes`), path).toBe("deny");

@@ -1,13 +1,13 @@
 // The tree of commands, for checking command lines without running them.
-import { commandFor } from "../../src/cli/index.js";
+import { programFor } from "../../src/bin/program.js";
 import { parseScript } from "../../src/hosts/hook/shell-script.js";
 
 const descendants = (command) => [command, ...command.commands.flatMap(descendants)];
 
 /** Every command, the program first. Some get their subcommands only when they are named. */
 export function everyCommand() {
-  const names = commandFor([]).program.commands.map((command) => command.name());
-  return descendants(commandFor(["help", ...names]).program);
+  const names = programFor([]).program.commands.map((command) => command.name());
+  return descendants(programFor(["help", ...names]).program);
 }
 
 export const pathOf = (command) => (command.parent ? [...pathOf(command.parent), command.name()] : []);
@@ -20,7 +20,7 @@ export function helpOf(command) {
 
 /** What the command's own parser says against `cordon WORDS…`, if anything. No action runs. */
 export function usageError(words) {
-  const { program, own } = commandFor(words);
+  const { program, own } = programFor(words);
   for (const command of descendants(program)) {
     command.configureOutput({ writeOut() {}, writeErr() {} });
     // An action on a mere group would take a mistyped subcommand for an argument.

@@ -1,10 +1,10 @@
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
+import type { Cordon } from "../../api/index.js";
 import { shellWord } from "../../errors.js";
 import { stringifyJson } from "../../json.js";
-import { define, readingCordon, report, wantsJson } from "../define.js";
-import { clip } from "../layout.js";
-import { print, table, tell } from "../terminal.js";
+import { define, openReadOnly, report, wantsJson } from "../define.js";
+import { clip, print, table, tell } from "../terminal.js";
 
 const SUMMARY_WIDTH = 100;
 
@@ -17,47 +17,42 @@ export function addAuditCommands(program: Command): void {
     .option("--run <id>", "only this run")
     .option("--since <time>", "from this ISO 8601 time", (text) => new Date(text))
     .option("--limit <count>", "how many entries", Number)
-    .action((_: unknown, command: Command) =>
-      readingCordon(async (cordon) => {
-        const { skill, event, run, since, limit } = command.opts();
-        const entries = await cordon.audit({ skill, event, runId: run, since, limit });
-        const rows = entries.map((entry) => [
-          entry.time,
-          entry.event,
-          entry.skill ?? "-",
-          entry.runId ?? "-",
-          clip(stringifyJson(entry.details), SUMMARY_WIDTH),
-        ]);
-        report(command, { entries }, () => (rows.length > 0 ? print(...table(rows)) : tell("No entries.")));
-      }),
-    );
+    .action(async ({ run, ...filter }: NonNullable<Parameters<Cordon["audit"]>[0]> & { run?: string }) => {
+      await using cordon = await openReadOnly();
+      const entries = await cordon.audit({ ...filter, runId: run });
+      const rows = entries.map(({ time, event, skill, runId, details }) => [
+        time,
+        event,
+        skill ?? "-",
+        runId ?? "-",
+        clip(stringifyJson(details), SUMMARY_WIDTH),
+      ]);
+      report({ entries }, () => (rows.length > 0 ? print(...table(rows)) : tell("No entries.")));
+    });
 
   define(audit, "verify", "check that no entry was changed or removed", ["cordon audit verify"]).action(
-    (_: unknown, command: Command) =>
-      readingCordon(async (cordon) => {
-        const verdict = await cordon.verifyAudit();
-        const { firstBroken, entries, endMarker } = verdict;
-        const error = firstBroken && {
-          code: "AUDIT_BROKEN" as const,
-          message: `The log breaks at entry ${firstBroken.seq}: ${firstBroken.reason}.`,
-          fix: endMarker
-            ? `Restore the store from a backup, or accept the loss with: rm ${shellWord(endMarker)}`
-            : "Keep the evidence with `cordon audit export`, and compare it with a backup.",
-        };
-        report(command, verdict, () => verdict.ok && print(`${entries} entries are intact.`), error);
-      }),
+    async () => {
+      await using cordon = await openReadOnly();
+      const verdict = await cordon.verifyAudit();
+      const { firstBroken, entries, endMarker } = verdict;
+      const error = firstBroken && {
+        code: "AUDIT_BROKEN" as const,
+        message: `The log breaks at entry ${firstBroken.seq}: ${firstBroken.reason}.`,
+        fix: endMarker
+          ? `Restore the store from a backup, or accept the loss with: rm ${shellWord(endMarker)}`
+          : "Keep the evidence with `cordon audit export`, and compare it with a backup.",
+      };
+      report(verdict, () => verdict.ok && print(`${entries} entries are intact.`), error);
+    },
   );
 
   define(audit, "export", "print the whole log, one JSON entry a line", [
     "cordon audit export > audit.jsonl",
-  ]).action((_: unknown, command: Command) =>
-    readingCordon((cordon) => {
-      const lines = cordon.exportAudit();
-      return pipeline(wantsJson(command) ? asDocument(lines) : lines, process.stdout, {
-        end: false,
-      });
-    }),
-  );
+  ]).action(async () => {
+    await using cordon = await openReadOnly();
+    const lines = cordon.exportAudit();
+    await pipeline(wantsJson() ? asDocument(lines) : lines, process.stdout, { end: false });
+  });
 }
 
 /** Streams the lines as one document, since the log may not fit in memory. */

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { type Cordon, explainObstacles, obstacleFix } from "../../api/index.js";
 import type { ErrorReport } from "../../errors.js";
-import { define, report, withCordon } from "../define.js";
+import { define, openHere, report } from "../define.js";
 import { changeLines } from "../receipt-view.js";
 import { print } from "../terminal.js";
 
@@ -9,6 +9,7 @@ type Action = "apply" | "undo" | "redo";
 type Result = Awaited<ReturnType<Cordon["undo"]>>;
 type Flags = { force?: boolean; all?: boolean; skipConflicts?: boolean };
 
+const OPPOSITE = { undo: "redo", redo: "undo" };
 const DONE = { apply: "Applied", undo: "Reverted", redo: "Applied again" };
 
 /** Force passes every conflict but one: objects that a later commit may need are never removed. */
@@ -19,13 +20,13 @@ function fixFor(action: Action, id: string, reason: string | undefined, { force 
   if (reason === "conflict" && force && action !== "undo") return `cordon apply ${id} --skip-conflicts`;
   if (reason === undefined) return `cordon apply ${id} --all`;
   if (reason === "conflict" && action !== "apply")
-    return `cordon ${action} ${id} --force  # overwrites the later edits, and cordon ${action === "undo" ? "redo" : "undo"} brings them back`;
+    return `cordon ${action} ${id} --force  # overwrites the later edits, and cordon ${OPPOSITE[action]} brings them back`;
   if (action === "apply")
     return obstacleFix(id, reason === "busy" || reason === "conflict" ? reason : "unwritable");
   return `cordon ${action} ${id}  # once ${reason === "busy" ? "the program has closed it" : "it can be written"}`;
 }
 
-function reportChanges(command: Command, action: Action, result: Result, flags: Flags): void {
+function reportChanges(action: Action, result: Result, flags: Flags): void {
   const { id, changes, conflicts } = result;
   const obstacle = explainObstacles(conflicts);
   const outcome = changes.length > 0 ? "Some changes are still waiting" : "Nothing was changed";
@@ -37,7 +38,7 @@ function reportChanges(command: Command, action: Action, result: Result, flags: 
   const lines = [...changeLines(`${DONE[action]}:`, changes), ...changeLines("Left alone:", conflicts)];
   const forPeople = (): void => print(...(lines.length > 0 ? lines : ["Nothing to do."]));
   const isAsAsked = conflicts.length === 0 || (flags.skipConflicts && changes.length > 0);
-  report(command, result, forPeople, isAsAsked ? undefined : error);
+  report(result, forPeople, isAsAsked ? undefined : error);
 }
 
 export function addChangeCommands(program: Command): void {
@@ -50,11 +51,10 @@ export function addChangeCommands(program: Command): void {
     .option("--all", "also accept every change that was held back")
     .option("--force", "overwrite a file that has changed since, or was hidden; `cordon undo` brings it back")
     .option("--skip-conflicts", "leave out what stands in the way, and apply the rest")
-    .action((run: string, paths: string[], flags: Flags, command: Command) =>
-      withCordon(async (cordon) =>
-        reportChanges(command, "apply", await cordon.apply(run, { ...flags, paths }), flags),
-      ),
-    );
+    .action(async (run: string, paths: string[], flags: Flags) => {
+      await using cordon = await openHere();
+      reportChanges("apply", await cordon.apply(run, { ...flags, paths }), flags);
+    });
 
   const summaries = {
     undo: "revert all of a run's changes, or none; by default, this project's latest",
@@ -64,28 +64,25 @@ export function addChangeCommands(program: Command): void {
     define(program, `${action} [run]`, summaries[action], [`cordon ${action}`])
       .option(
         "--force",
-        `overwrite a file that has changed since; \`cordon ${action === "undo" ? "redo" : "undo"}\` brings it back`,
+        `overwrite a file that has changed since; \`cordon ${OPPOSITE[action]}\` brings it back`,
       )
-      .action((run: string | undefined, flags: Flags, command: Command) =>
-        withCordon(async (cordon) => reportChanges(command, action, await cordon[action](run, flags), flags)),
-      );
+      .action(async (run: string | undefined, flags: Flags) => {
+        await using cordon = await openHere();
+        reportChanges(action, await cordon[action](run, flags), flags);
+      });
   }
 
   define(program, "clean [run]", "remove what is stored to undo this project's runs", ["cordon clean"])
     .option("--everywhere", "for every project")
     .option("--waiting", "also remove work that has not been applied")
-    .action((run: string | undefined, flags: { everywhere?: boolean; waiting?: boolean }, command: Command) =>
-      withCordon(async (cordon) => {
-        const result = await cordon.clean({ ...flags, run });
-        const { removed, waiting, freedBytes } = result;
-        report(command, result, () =>
-          print(
-            `Runs removed: ${removed.length} (${Math.ceil(freedBytes / 2 ** 20)} MB).`,
-            ...(waiting.length > 0
-              ? [`Kept, since their work has not been applied: ${waiting.join(" ")}`]
-              : []),
-          ),
-        );
-      }),
-    );
+    .action(async (run: string | undefined, flags: { everywhere?: boolean; waiting?: boolean }) => {
+      await using cordon = await openHere();
+      const result = await cordon.clean({ ...flags, run });
+      const { removed, waiting, freedBytes } = result;
+      const kept =
+        waiting.length > 0 ? [`Kept, since their work has not been applied: ${waiting.join(" ")}`] : [];
+      report(result, () =>
+        print(`Runs removed: ${removed.length} (${Math.ceil(freedBytes / 2 ** 20)} MB).`, ...kept),
+      );
+    });
 }

@@ -1,8 +1,142 @@
-import { Argument, type Command } from "commander";
-import { candidatesFor } from "../candidates.js";
-import { COMPLETION_SCRIPTS } from "../completion-scripts.js";
+// `cordon completion`. Each shell's script asks the command at every Tab, so it never goes stale, and none evaluates
+// the answer. The command reads what may come next from the tree of commands.
+import { Argument, type Command, type Option } from "commander";
+import { currentBases, findSkill, installedNames } from "../../api/index.js";
+import { CordonError } from "../../errors.js";
 import { define, report } from "../define.js";
 import { inline, print } from "../terminal.js";
+
+const BASH = `_cordon() {
+  local line=\${COMP_LINE:0:COMP_POINT} words=() word='' quote='' char i
+  # Bash breaks COMP_WORDS at : = and @, which names may hold, so the line is split here.
+  for ((i = 0; i < \${#line}; i++)); do
+    char=\${line:i:1}
+    if [[ $char == "$quote" ]]; then quote=''
+    elif [[ $char == "\\\\" && $quote != "'" ]]; then word+=\${line:(++i):1}
+    elif [[ -z $quote && $char == [\\'\\"] ]]; then quote=$char
+    elif [[ -z $quote && $char == [[:space:]] ]]; then [[ -z $word ]] || words+=("$word"); word=''
+    else word+=$char
+    fi
+  done
+  # Only the part of the word that is in $2 gets replaced.
+  local replaced=\${2//[\\\\\\'\\"]/} found
+  local kept=\${word%"$replaced"}
+  COMPREPLY=()
+  while IFS=$'\\t' read -r found _; do
+    found=\${found#"$kept"}
+    [[ -n $quote ]] || found=\${found// /\\\\ }
+    COMPREPLY+=("$found")
+  done < <(cordon completion bash -- "\${words[@]:1}" "$word" 2>/dev/null)
+}
+complete -o default -F _cordon cordon`;
+
+const ZSH = `#compdef cordon
+_cordon() {
+  local line
+  local -a found
+  for line in \${(f)"$(cordon completion zsh -- "\${(@Q)words[2,CURRENT-1]}" "\${(Q)PREFIX}" 2>/dev/null)"}; do
+    found+=("\${\${line//:/\\\\:}/$'\\t'/:}")
+  done
+  if (( $#found )); then _describe cordon found; else _files; fi
+}
+if [[ $funcstack[1] == _cordon ]]; then _cordon "$@"; else compdef _cordon cordon; fi`;
+
+const FISH = `function __cordon_complete
+    set -l words (commandline --current-process --cut-at-cursor --tokenize)
+    set -l partial (commandline --current-token --cut-at-cursor)
+    set -l plain (string unescape -- $partial)
+    set -l found (cordon completion fish -- $words[2..] "$plain" 2>/dev/null)
+    if set -q found[1]
+        printf '%s\\n' $found
+    else
+        __fish_complete_path $partial
+    end
+end
+complete --command cordon --no-files --arguments '(__cordon_complete)'`;
+
+const COMPLETION_SCRIPTS = { bash: BASH, zsh: ZSH, fish: FISH };
+
+export interface Completion {
+  word: string;
+  description?: string;
+}
+
+interface Position {
+  command: Command;
+  /** The arguments that the command already has. */
+  operands: string[];
+  /** The option whose value comes next. */
+  awaited?: Option;
+}
+
+const subcommandsOf = (command: Command): Command[] => command.createHelp().visibleCommands(command);
+
+/** A command also takes its parents' options. */
+const optionNamed = (command: Command | null, flag: string): Option | undefined =>
+  command?.options.find(({ long, short }) => flag === long || flag === short) ??
+  (command ? optionNamed(command.parent, flag) : undefined);
+
+function positionAfter(program: Command, words: string[]): Position {
+  let position: Position = { command: program, operands: [] };
+  for (const word of words) {
+    const { command, operands, awaited } = position;
+    const child = operands.length === 0 && command.commands.find((one) => one.name() === word);
+    const option = optionNamed(command, word);
+    if (awaited) position = { command, operands };
+    else if (child) position = { command: child, operands };
+    else if (word.startsWith("-"))
+      position = { command, operands, awaited: option?.required ? option : undefined };
+    else if (word !== "help" || command.commands.length === 0) operands.push(word);
+  }
+  return position;
+}
+
+function toolsOf(skill: string): string[] {
+  try {
+    return findSkill(skill, currentBases()).tools.map(({ name }) => name);
+  } catch (error) {
+    if (error instanceof CordonError) return [];
+    throw error;
+  }
+}
+
+function valuesOf(slot: Argument | Option | undefined, { command, operands }: Position): Completion[] {
+  const name = slot?.name() ?? "";
+  // `add --skill` chooses among a source's skills, which are not installed yet.
+  const isSkill = /^skills?$/.test(name) && command.name() !== "add";
+  const words =
+    slot?.argChoices ??
+    (isSkill ? installedNames(currentBases()) : name === "tool" ? toolsOf(operands[0] ?? "") : []);
+  return words.map((word) => ({ word }));
+}
+
+function everyCompletion(position: Position, partial: string): Completion[] {
+  const { command, operands, awaited } = position;
+  if (awaited) return valuesOf(awaited, position);
+  if (partial.startsWith("-")) {
+    const [flag = "", value] = partial.split("=");
+    if (value !== undefined)
+      return valuesOf(optionNamed(command, flag), position).map(({ word }) => ({ word: `${flag}=${word}` }));
+    const options = command.createHelp().visibleOptions(command);
+    return options.flatMap(({ long, description }) => (long ? [{ word: long, description }] : []));
+  }
+  const last = command.registeredArguments.at(-1);
+  const argument = command.registeredArguments[operands.length] ?? (last?.variadic ? last : undefined);
+  const subcommands = operands.length === 0 ? subcommandsOf(command) : [];
+  return [
+    ...subcommands.map((child) => ({ word: child.name(), description: child.description() })),
+    ...valuesOf(argument, position),
+  ];
+}
+
+/** The ways to finish the last of `words`. With none, the shell offers files. */
+export function candidatesFor(program: Command, words: string[]): Completion[] {
+  const [before, partial = ""] = [words.slice(0, -1), words.at(-1)];
+  if (before.includes("--")) return [];
+  return everyCompletion(positionAfter(program, before), partial).filter(({ word }) =>
+    word.startsWith(partial),
+  );
+}
 
 export function addCompletionCommand(program: Command): void {
   define(program, "completion", "print a script that completes commands, flags and skills' names", [
@@ -12,13 +146,13 @@ export function addCompletionCommand(program: Command): void {
   ])
     .addArgument(new Argument("<shell>", "your shell").choices(Object.keys(COMPLETION_SCRIPTS)))
     .argument("[words...]", "for the script: print the ways to finish the last of these")
-    .action((shell: keyof typeof COMPLETION_SCRIPTS, words: string[], _: unknown, command: Command) => {
+    .action((shell: keyof typeof COMPLETION_SCRIPTS, words: string[]) => {
       const script = COMPLETION_SCRIPTS[shell];
-      if (words.length === 0) return report(command, { script }, () => print(script));
+      if (words.length === 0) return report({ script }, () => print(script));
       const candidates = candidatesFor(program, words);
       const lines = candidates.map(({ word, description }) =>
         (description ? [word, description] : [word]).map(inline).join("\t"),
       );
-      report(command, { candidates }, () => print(...lines));
+      report({ candidates }, () => print(...lines));
     });
 }

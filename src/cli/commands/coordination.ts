@@ -1,11 +1,11 @@
 // `cordon guard`, `blackboard`, `context` and `permission`, made from the table of operations.
+
 import { type Command, Option } from "commander";
 import * as z from "zod";
 import { inputOf, jsonOrText, kebab, OPERATIONS, type Operation } from "../../api/index.js";
 import { CordonError, toCordonError } from "../../errors.js";
 import { linesFor } from "../coordination-view.js";
-import { define, wantsJson, withCordon } from "../define.js";
-import { examplesText } from "../help.js";
+import { define, examplesText, openHere, wantsJson } from "../define.js";
 import { json, print, tellError } from "../terminal.js";
 
 type Group = keyof typeof OPERATIONS;
@@ -14,7 +14,7 @@ type Calls = Record<string, (input: unknown) => Promise<unknown>>;
 /** The short flags and exit codes are Network-AI's. */
 const GROUPS: Record<
   Group,
-  { about: string; short: Record<string, string>; exitCode(error: CordonError): number }
+  { about: string; short?: Record<string, string>; failsWith2?(error: CordonError): boolean }
 > = {
   guard: {
     about: "budgets, handoffs, heartbeats and reviews for a task",
@@ -28,14 +28,14 @@ const GROUPS: Record<
       operation: "o",
       description: "d",
     },
-    exitCode: ({ refused }) => (refused ? 2 : 1),
+    failsWith2: ({ refused }) => refused,
   },
-  blackboard: { about: "memory that agents share", short: {}, exitCode: () => 1 },
-  context: { about: "the project's goals, stack, milestones and decisions", short: {}, exitCode: () => 1 },
+  blackboard: { about: "memory that agents share" },
+  context: { about: "the project's goals, stack, milestones and decisions" },
   permission: {
     about: "request, validate and revoke grants for resources",
     short: { agent: "a", resource: "r", justification: "j", scope: "s" },
-    exitCode: ({ code }) => (code === "BAD_INPUT" ? 2 : 1),
+    failsWith2: ({ code }) => code === "BAD_INPUT",
   },
 };
 
@@ -72,21 +72,20 @@ function inputFrom(op: Operation, command: Command, usage: string): Record<strin
 }
 
 async function act(group: Group, name: string, op: Operation, command: Command): Promise<void> {
-  const asJson = wantsJson(command);
+  const asJson = wantsJson();
   const fail = (error: CordonError, result: unknown) => {
     if (asJson) print(json(result && { ...result, error }));
     if (!asJson || !result) tellError(error);
-    process.exitCode = GROUPS[group].exitCode(error);
+    process.exitCode = GROUPS[group].failsWith2?.(error) ? 2 : 1;
   };
   try {
     const input = inputFrom(op, command, `${group} ${kebab(name)}`);
-    await withCordon(async (cordon) => {
-      const result = await (cordon[group] as Calls)[name]?.(input);
-      const problem = op.problem?.(result, inputOf(op).parse(input));
-      if (!asJson) print(...linesFor(`${group}.${name}`, result));
-      if (problem) fail(problem, result);
-      else if (asJson) print(json(result));
-    });
+    await using cordon = await openHere();
+    const result = await (cordon[group] as Calls)[name]?.(input);
+    const problem = op.problem?.(result, inputOf(op).parse(input));
+    if (!asJson) print(...linesFor(`${group}.${name}`, result));
+    if (problem) fail(problem, result);
+    else if (asJson) print(json(result));
   } catch (thrown) {
     fail(toCordonError(thrown), { ok: false, ...op.failed });
   }
@@ -96,7 +95,7 @@ function addFlags(command: Command, group: Group, op: Operation): void {
   for (const [name, field] of fieldsOf(op)) {
     if (op.positional?.includes(name) || command.options.some((option) => option.attributeName() === name))
       continue;
-    const short = GROUPS[group].short[name];
+    const short = GROUPS[group].short?.[name];
     const type = inner(field);
     const value = type instanceof z.ZodBoolean ? "" : type instanceof z.ZodNumber ? " <number>" : " <text>";
     const fallback = field instanceof z.ZodDefault && field.parse(undefined);

@@ -8,8 +8,8 @@ import {
 } from "../../api/index.js";
 import { CordonError, messageOf, shellWord } from "../../errors.js";
 import { parseJson } from "../../json.js";
-import { passThrough, reportCommand, runCall, withCallFlags } from "../call-options.js";
-import { define } from "../define.js";
+import { reportCommand, runCall, withCallFlags, writeThrough } from "../call-options.js";
+import { define, wantsJson } from "../define.js";
 import { printLongJson, tellLongBlock } from "../long-output.js";
 import { receiptLines } from "../receipt-view.js";
 import { tell, tellError, warn } from "../terminal.js";
@@ -44,6 +44,13 @@ async function reportTool(receipt: Receipt): Promise<void> {
   if (error) tellError({ ...error, message: error.message.replace(/(exited with code \d+):.*/s, "$1.") });
 }
 
+/** Runs a command with this process's own streams. With `--json`, its output is captured instead. */
+async function runWithStreams(command: Command, call: Parameters<typeof runCall>[1]): Promise<void> {
+  const streams = { stdin: process.stdin, onOutput: wantsJson() ? undefined : writeThrough };
+  await runCall(command, (cordon, options) => call(cordon, { ...options, ...streams }), reportCommand);
+  process.stdin.destroy();
+}
+
 export function addRunCommands(program: Command, afterDashes: string[] | undefined): void {
   withCallFlags(
     define(program, "run <skill> [tool]", "call a skill's tool or entry point in the sandbox", [
@@ -65,19 +72,17 @@ export function addRunCommands(program: Command, afterDashes: string[] | undefin
       "cordon exec pdf -- python scripts/fill.py form.pdf values.json out.pdf",
       "cordon exec --dry-run -- npm test",
     ]).usage("[options] [skill] -- <command...>"),
-  ).action(async (skill: string | undefined, _: unknown, command: Command) => {
-    const call = { skill, command: afterDashes ?? [], stdin: process.stdin, onOutput: passThrough(command) };
-    await runCall(command, (cordon, options) => cordon.exec({ ...options, ...call }), reportCommand);
-    process.stdin.destroy();
-  });
+  ).action((skill: string | undefined, _: unknown, command: Command) =>
+    runWithStreams(command, (cordon, options) =>
+      cordon.exec({ ...options, skill, command: afterDashes ?? [] }),
+    ),
+  );
 
   withCallFlags(
     define(program, "bash <skill> <command>", "run one command that a skill's allowed-tools permits", [
       "cordon bash changelog 'git log --oneline -5'",
     ]),
-  ).action(async (skill: string, line: string, _: unknown, command: Command) => {
-    const call = { skill, command: line, stdin: process.stdin, onOutput: passThrough(command) };
-    await runCall(command, (cordon, options) => cordon.bash({ ...options, ...call }), reportCommand);
-    process.stdin.destroy();
-  });
+  ).action((skill: string, line: string, _: unknown, command: Command) =>
+    runWithStreams(command, (cordon, options) => cordon.bash({ ...options, skill, command: line })),
+  );
 }

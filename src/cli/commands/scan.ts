@@ -1,12 +1,66 @@
+// `cordon scan`, and how it shows a scan to people.
+
 import { realpathSync } from "node:fs";
 import { type Command, Option } from "commander";
 import { isAtLeast, type ScanResult, SEVERITIES } from "../../api/index.js";
 import type { ErrorReport } from "../../errors.js";
-import type { Severity } from "../../scan/index.js";
-import { define, readingCordon, report, withCordon } from "../define.js";
+import type { Capabilities, Finding, Risk, Severity } from "../../scan/index.js";
+import { define, openHere, openReadOnly, report } from "../define.js";
 import { sarifOf } from "../sarif.js";
-import { findingLines, scanLines } from "../scan-view.js";
-import { json, print, tell, warn } from "../terminal.js";
+import { counted, inline, json, paint, print, tell, warn } from "../terminal.js";
+
+const MAX_NAMES = 12;
+const RISKS: Risk[] = ["critical", "high", "medium", "low", "none"];
+
+const tinted = (level: Risk | Severity): string =>
+  paint(isAtLeast(level, "high") ? "red" : level === "medium" ? "yellow" : "dim", level);
+
+function findingLines(finding: Finding): string[] {
+  const { id, ruleId, severity, file, line, message, excerpt, remedy, accepted } = finding;
+  return [
+    `  ${accepted ? "accepted" : tinted(severity)}  ${inline(`${file}:${line}`)}  ${paint("dim", `${ruleId} ${id}`)}`,
+    `    ${inline(message)}`,
+    ...(excerpt ? [`    > ${inline(excerpt)}`] : []),
+    ...(isAtLeast(severity, "medium") && !accepted ? [`    ${inline(remedy)}`] : []),
+  ];
+}
+
+function capabilityLines({ programs, hosts, variables, imports }: Capabilities): string[] {
+  const lists = { programs, hosts, variables, imports: [...imports.python, ...imports.node] };
+  return Object.entries(lists)
+    .filter(([, names]) => names.length > 0)
+    .map(([kind, names]) => {
+      const more = names.length > MAX_NAMES ? ` and ${names.length - MAX_NAMES} more` : "";
+      return `  ${kind}: ${inline(names.slice(0, MAX_NAMES).join(", "))}${more}`;
+    });
+}
+
+/** Findings below `floor` are left out, and in a tree, so are the skills that have no others. */
+function scanLines({ skills }: ScanResult, floor: Severity): string[] {
+  const isTree = skills.length > 1;
+  const isShown = ({ severity, ruleId }: Finding) =>
+    isAtLeast(severity, floor) || (!isTree && ruleId === "text-rules-only");
+  const lines = skills
+    .filter(({ findings }) => !isTree || findings.some(isShown))
+    .toSorted((a, b) => RISKS.indexOf(a.risk) - RISKS.indexOf(b.risk))
+    .flatMap(({ name, path, risk, complete, findings, capabilities, advice }) => [
+      `${paint("bold", inline(name))} (${inline(path)})`,
+      ...findings.filter(isShown).flatMap(findingLines),
+      ...capabilityLines(capabilities),
+      `  Risk: ${tinted(risk)}${complete ? "" : ", not fully scanned"}. ${advice}`,
+      "",
+    ]);
+  const tally = RISKS.flatMap((risk) => {
+    const count = skills.filter((skill) => skill.risk === risk).length;
+    return count > 0 ? `${count} ${risk}` : [];
+  });
+  const hidden = skills.flatMap(({ findings }) => findings.filter((finding) => !isShown(finding))).length;
+  return [
+    ...lines,
+    `Scanned ${counted(skills.length, "skill")}: ${tally.join(", ")}.`,
+    ...(hidden > 0 ? [`--all also shows ${counted(hidden, "harmless note")}.`] : []),
+  ];
+}
 
 const QUIET_MS = 1000;
 const PROGRESS_EVERY_MS = { terminal: 100, log: 5000 };
@@ -70,24 +124,20 @@ export function addScanCommand(program: Command): void {
     )
     .option("--all", "also show low and info findings")
     .option("--accept <id>", "accept one finding, until the skill changes")
-    .action((path: string, flags: Flags, command: Command) =>
-      (flags.accept === undefined ? readingCordon : withCordon)(async (cordon) => {
-        if (flags.accept !== undefined) {
-          const finding = await cordon.accept(path, flags.accept);
-          return report(command, finding, () => print(...findingLines(finding)));
-        }
-        optimiseLater();
-        const { show, clear } = progress();
-        const result = await cordon.scan(path, { onProgress: show }).finally(clear);
-        const error = failureOf(result, flags.failOn);
-        const floor =
-          flags.all || flags.failOn === "info" ? "info" : flags.failOn === "low" ? "low" : "medium";
-        const forPeople = () => {
-          warn(result.warnings);
-          print(flags.sarif ? json(sarifOf(result, realpathSync("."))) : scanLines(result, floor).join("\n"));
-        };
-        report(command, { ok: !error, ...result }, forPeople, error);
-        if (error) process.exitCode = 2;
-      }),
-    );
+    .action(async (path: string, flags: Flags) => {
+      await using cordon = await (flags.accept === undefined ? openReadOnly() : openHere());
+      if (flags.accept !== undefined)
+        return report(await cordon.accept(path, flags.accept), (finding) => print(...findingLines(finding)));
+      optimiseLater();
+      const { show, clear } = progress();
+      const result = await cordon.scan(path, { onProgress: show }).finally(clear);
+      const error = failureOf(result, flags.failOn);
+      const floor = flags.all || flags.failOn === "info" ? "info" : flags.failOn === "low" ? "low" : "medium";
+      const forPeople = () => {
+        warn(result.warnings);
+        print(flags.sarif ? json(sarifOf(result, realpathSync("."))) : scanLines(result, floor).join("\n"));
+      };
+      report({ ok: !error, ...result }, forPeople, error);
+      if (error) process.exitCode = 2;
+    });
 }

@@ -1,8 +1,7 @@
 import type { Command } from "commander";
 import { type Cordon, MAX_SECRET_BYTES } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
-import { atTerminal, define, readingCordon, report, withCordon } from "../define.js";
-import { collect } from "../flag-values.js";
+import { atTerminal, collect, define, openHere, openReadOnly, report } from "../define.js";
 import { print, table, tell } from "../terminal.js";
 
 type Stored = Awaited<ReturnType<Cordon["secrets"]>>;
@@ -54,26 +53,25 @@ export function addSecretCommands(program: Command): void {
       "cordon secret set WEATHER_KEY",
       "pass show weather | cordon secret set API_KEY --skill weather",
     ]),
-  ).action((name: string, flags: ScopeFlags, command: Command) =>
-    withCordon(async (cordon) => {
-      const result = await cordon.setSecret(name, await readValue(), scopeOf(flags));
-      report(command, result, () => {
-        print(`Stored ${name}.`);
-        tell(...valueLines(result.values.filter((value) => value.name === name)));
-      });
-      if (process.env[name] && !flags.skill && !flags.host)
-        tell(`${name} is also set in your environment, and that value wins.`);
-    }),
-  );
+  ).action(async (name: string, flags: ScopeFlags) => {
+    await using cordon = await openHere();
+    const result = await cordon.setSecret(name, await readValue(), scopeOf(flags));
+    report(result, () => {
+      print(`Stored ${name}.`);
+      tell(...valueLines(result.values.filter((value) => value.name === name)));
+    });
+    if (process.env[name] && !flags.skill && !flags.host)
+      tell(`${name} is also set in your environment, and that value wins.`);
+  });
 
   define(secret, "list", "list the stored secrets, and whom each is for", ["cordon secret list"]).action(
-    (_: unknown, command: Command) =>
-      readingCordon(async (cordon) => {
-        const result = await cordon.secrets();
-        // A program that reads the list gets one name a line.
-        const lines = process.stdout.isTTY ? valueLines(result.values) : result.secrets;
-        report(command, result, () => (lines.length > 0 ? print(...lines) : tell("None is stored.")));
-      }),
+    async () => {
+      await using cordon = await openReadOnly();
+      const result = await cordon.secrets();
+      // A program that reads the list gets one name a line.
+      const lines = process.stdout.isTTY ? valueLines(result.values) : result.secrets;
+      report(result, () => (lines.length > 0 ? print(...lines) : tell("None is stored.")));
+    },
   );
 
   withScopeFlags(
@@ -81,9 +79,8 @@ export function addSecretCommands(program: Command): void {
       "cordon secret remove WEATHER_KEY",
       "cordon secret remove API_KEY --skill weather",
     ]),
-  ).action((name: string, flags: ScopeFlags, command: Command) =>
-    withCordon(async (cordon) =>
-      report(command, await cordon.removeSecret(name, scopeOf(flags)), () => print(`Removed ${name}.`)),
-    ),
-  );
+  ).action(async (name: string, flags: ScopeFlags) => {
+    await using cordon = await openHere();
+    report(await cordon.removeSecret(name, scopeOf(flags)), () => print(`Removed ${name}.`));
+  });
 }

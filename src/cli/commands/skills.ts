@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { relative, resolve, sep } from "node:path";
 import { type Command, Option } from "commander";
@@ -10,16 +11,15 @@ import {
   permissionsNotCoveredBy,
   skillFolders,
 } from "../../api/index.js";
-import { shellWord } from "../../errors.js";
+import { CordonError, shellWord } from "../../errors.js";
 import type { Permissions } from "../../policy/index.js";
 import type { Problem } from "../../skill/index.js";
-import { define, readingCordon, report, withCordon } from "../define.js";
-import { pointToFolder } from "../folder-hint.js";
-import { clip, counted, leftOut } from "../layout.js";
-import { block, inline, paint, print, table, tell, warn } from "../terminal.js";
+import { define, openHere, openReadOnly, report } from "../define.js";
+import { block, clip, counted, inline, leftOut, paint, print, table, tell, warn } from "../terminal.js";
 
 const SUMMARY_WIDTH = 70;
 const MAX_SHOWN_FOLDERS = 10;
+const LANGUAGES = ["python", "javascript", "typescript", "shell"];
 
 const problemLine = ({ file, line, message }: Problem): string => inline(`${file}:${line}: ${message}`);
 
@@ -78,15 +78,8 @@ function printSkill(skill: Awaited<ReturnType<Cordon["show"]>>): void {
   };
   print(paint("bold", inline(skill.name)), block(skill.description), "");
   print(...table(Object.entries(facts).filter(([, value]) => value !== "")));
-  if (skill.tools.length > 0)
-    print(
-      "",
-      "Tools:",
-      ...table(
-        skill.tools.map((tool) => [tool.name, shorten(tool.description)]),
-        "  ",
-      ),
-    );
+  const tools = skill.tools.map((tool) => [tool.name, shorten(tool.description)]);
+  if (tools.length > 0) print("", "Tools:", ...table(tools, "  "));
   warn(skill.warnings);
 }
 
@@ -106,57 +99,52 @@ function printCreated({ name, path }: { name: string; path: string }, typed: str
 
 export function addSkillCommands(program: Command): void {
   define(program, "list", "list the skills in this project and your home", ["cordon list"]).action(
-    (_: unknown, command: Command) =>
-      readingCordon(async (cordon) => {
-        const result = await cordon.list();
-        const folders = await notInstalled(result);
-        report(command, { ...result, notInstalled: folders }, () => printList(result, folders));
-      }),
+    async () => {
+      await using cordon = await openReadOnly();
+      const result = await cordon.list();
+      const folders = await notInstalled(result);
+      report({ ...result, notInstalled: folders }, () => printList(result, folders));
+    },
   );
 
   define(program, "show <skill>", "show a skill's tools, requirements and permissions", [
     "cordon show pdf",
-  ]).action((skill: string, _: unknown, command: Command) =>
-    readingCordon(async (cordon) => {
-      const result = await cordon.show(skill);
-      report(command, result, () => printSkill(result));
-    }),
-  );
+  ]).action(async (skill: string) => {
+    await using cordon = await openReadOnly();
+    report(await cordon.show(skill), printSkill);
+  });
 
   define(program, "validate <path>", "check a skill strictly against its format", [
     "cordon validate ./my-skill",
-  ]).action((path: string, _: unknown, command: Command) =>
-    readingCordon(async (cordon) => {
-      const result = await cordon.validate(path).catch(pointToFolder(cordon, "validate", path));
-      const lines = result.problems.map(problemLine);
-      const message = `${path} has ${counted(lines.length, "problem")}.`;
-      const error = { code: "INVALID_SKILL", message, fix: "Correct the lines listed." } as const;
-      report(
-        command,
-        result,
-        () => print(...(result.ok ? ["Valid."] : lines)),
-        result.ok ? undefined : error,
-      );
-    }),
-  );
+  ]).action(async (path: string) => {
+    await using cordon = await openReadOnly();
+    const result = await cordon.validate(path).catch(pointToFolder(cordon, "validate", path));
+    const lines = result.problems.map(problemLine);
+    const message = `${path} has ${counted(lines.length, "problem")}.`;
+    const error = { code: "INVALID_SKILL", message, fix: "Correct the lines listed." } as const;
+    report(result, () => print(...(result.ok ? ["Valid."] : lines)), result.ok ? undefined : error);
+  });
 
   define(program, "init <path>", "create a small working skill", [
     "cordon init .agents/skills/hello",
     "cordon init ./stock --format skill.yaml --language typescript",
   ])
     .addOption(new Option("--format <format>", "the manifest").choices(["SKILL.md", "skill.yaml"]))
-    .addOption(
-      new Option("--language <language>", "of its code").choices([
-        "python",
-        "javascript",
-        "typescript",
-        "shell",
-      ]),
-    )
-    .action((path: string, flags: NonNullable<Parameters<Cordon["init"]>[1]>, command: Command) =>
-      withCordon(async (cordon) => {
-        const skill = await cordon.init(path, { format: flags.format, language: flags.language });
-        report(command, skill, () => printCreated(skill, path));
-      }),
-    );
+    .addOption(new Option("--language <language>", "of its code").choices(LANGUAGES))
+    .action(async (path: string, flags: NonNullable<Parameters<Cordon["init"]>[1]>) => {
+      await using cordon = await openHere();
+      report(await cordon.init(path, flags), (skill) => printCreated(skill, path));
+    });
 }
+
+/** For a command that takes a folder and failed on an installed skill's name: the fix gives that skill's folder. */
+export const pointToFolder =
+  (cordon: Cordon, command: string, given: string) =>
+  async (error: unknown): Promise<never> => {
+    if (!(error instanceof CordonError) || error.code !== "NOT_FOUND" || existsSync(given)) throw error;
+    const skill = (await cordon.list()).skills.find(({ name }) => name === given);
+    if (!skill) throw error;
+    throw new CordonError("NOT_FOUND", `cordon ${command} takes a skill's folder, not its name.`, {
+      fix: `cordon ${command} ${shellWord(skill.path)}`,
+    });
+  };

@@ -1,13 +1,15 @@
 import type { Command } from "commander";
 import type { ApprovalRequest, Cordon } from "../../api/index.js";
 import { CordonError, type ErrorReport } from "../../errors.js";
-import { define, readingCordon, report, wantsJson, withCordon } from "../define.js";
+import { define, openHere, openReadOnly, report, wantsJson } from "../define.js";
 import { describeInstalls, describeSignature, describeTrust } from "../install-view.js";
 import { inline, print, table, tell, tellError, warn } from "../terminal.js";
-import { importData, isNetworkAiData } from "./transfer.js";
+import { importNetworkAiData, isNetworkAiData } from "./transfer.js";
 
 type Installed = Awaited<ReturnType<Cordon["install"]>>;
 type Options = NonNullable<Parameters<Cordon["install"]>[0]>;
+
+type Flags = Options & { allowPackage?: string[]; skill?: string[]; rollback?: boolean; env?: string };
 
 const names = (value: string, earlier: string[] = []): string[] => [
   ...earlier,
@@ -28,9 +30,9 @@ function installing(command: Command): Command {
 }
 
 /** Reports a result in which some skills may have failed. It exits as the first of those would. */
-function reportAll(command: Command, result: object, errors: ErrorReport[], forPeople: () => void): void {
+function reportAll(result: object, errors: ErrorReport[], forPeople: () => void): void {
   const [error] = errors;
-  report(command, { ...result, error }, () => {
+  report({ ...result, error }, () => {
     forPeople();
     errors.forEach(tellError);
   });
@@ -50,24 +52,22 @@ function printInstalled({ skills, unchanged, skipped, warnings }: Installed, ver
 }
 
 /** The screen is shown once: at the prompt, or else with the result or the refusal. */
-function runInstall(
-  command: Command,
+async function runInstall(
+  { allowPackage, skill: _, ...flags }: Flags,
   verb: string,
   work: (cordon: Cordon, options: Options) => Promise<Installed>,
 ): Promise<void> {
-  const { allowPackage, skill: _, ...flags } = command.opts();
-  return withCordon(async (cordon) => {
-    const result = await work(cordon, { ...flags, allowPackages: allowPackage }).catch((error: unknown) => {
-      if (error instanceof CordonError && error.code === "APPROVAL_REQUIRED" && !wantsJson(command)) {
-        tell(...describeInstalls(error.details?.skills as ApprovalRequest["install"]));
-      }
-      throw error;
-    });
-    const errors = result.skipped.map(({ error }) => error);
-    reportAll(command, result, errors, () => {
-      if (!result.prompted) tell(...describeInstalls(result.skills));
-      printInstalled(result, verb);
-    });
+  await using cordon = await openHere();
+  const result = await work(cordon, { ...flags, allowPackages: allowPackage }).catch((error: unknown) => {
+    if (error instanceof CordonError && error.code === "APPROVAL_REQUIRED" && !wantsJson()) {
+      tell(...describeInstalls(error.details?.skills as ApprovalRequest["install"]));
+    }
+    throw error;
+  });
+  const errors = result.skipped.map(({ error }) => error);
+  reportAll(result, errors, () => {
+    if (!result.prompted) tell(...describeInstalls(result.skills));
+    printInstalled(result, verb);
   });
 }
 
@@ -81,25 +81,23 @@ export function addSupplyCommands(program: Command): void {
     ])
       .option("--skill <names>", "which of the source's skills to take (repeatable)", names)
       .option("--all", "take every skill in the source"),
-  ).action((source: string, flags: { skill?: string[] }, command: Command) =>
-    runInstall(command, "Installed", (cordon, options) =>
+  ).action((source: string, flags: Flags) =>
+    runInstall(flags, "Installed", (cordon, options) =>
       cordon.add(source, { ...options, skills: flags.skill }),
     ),
   );
 
   installing(
     define(program, "install", "restore exactly what cordon.lock describes", ["cordon install"]),
-  ).action((_: unknown, command: Command) =>
-    runInstall(command, "Installed", (cordon, options) => cordon.install(options)),
-  );
+  ).action((flags: Flags) => runInstall(flags, "Installed", (cordon, options) => cordon.install(options)));
 
   installing(
     define(program, "update [skills...]", "move to what the sources hold now, showing what changes", [
       "cordon update",
       "cordon update pdf --rollback",
     ]).option("--rollback", "return to the version before the last update"),
-  ).action((skills: string[], flags: { rollback?: boolean }, command: Command) =>
-    runInstall(command, flags.rollback ? "Rolled back" : "Updated", (cordon, options) =>
+  ).action((skills: string[], flags: Flags) =>
+    runInstall(flags, flags.rollback ? "Rolled back" : "Updated", (cordon, options) =>
       cordon.update({ ...options, skills }),
     ),
   );
@@ -111,10 +109,10 @@ export function addSupplyCommands(program: Command): void {
       "cordon import skills-lock.json",
       "cordon import data",
     ]).option("--env <name>", "for Network-AI's data, the environment to import"),
-  ).action((from: string | undefined, _: unknown, command: Command) =>
+  ).action((from: string | undefined, flags: Flags) =>
     isNetworkAiData(from)
-      ? importData(from, command)
-      : runInstall(command, "Imported", (cordon, options) => cordon.import(from, options)),
+      ? importNetworkAiData(from, flags.env)
+      : runInstall(flags, "Imported", (cordon, options) => cordon.import(from, options)),
   );
 
   scoped(
@@ -124,55 +122,47 @@ export function addSupplyCommands(program: Command): void {
   )
     .option("-y, --yes", "accepted as for add; remove never asks")
     .option("--force", "even if another skill links to one")
-    .action((skills: string[], flags: Options, command: Command) =>
-      withCordon(async (cordon) => {
-        const result = await cordon.remove(skills, flags);
-        const lines = result.removed.map(({ name, setAside }) =>
-          inline(
-            `Removed ${name}, with its state and approvals.${setAside ? ` Its folder is kept in ${setAside}.` : ""}`,
-          ),
-        );
-        report(command, result, () => {
-          warn(result.warnings);
-          print(...lines);
-        });
-      }),
-    );
+    .action(async (skills: string[], flags: Options) => {
+      await using cordon = await openHere();
+      const result = await cordon.remove(skills, flags);
+      const lines = result.removed.map(({ name, setAside }) =>
+        inline(
+          `Removed ${name}, with its state and approvals.${setAside ? ` Its folder is kept in ${setAside}.` : ""}`,
+        ),
+      );
+      report(result, () => {
+        warn(result.warnings);
+        print(...lines);
+      });
+    });
 
   scoped(
     define(program, "verify [skills...]", "check files against the lock, and signatures", [
       "cordon verify",
       "cordon verify ./downloaded-skills",
     ]),
-  ).action((targets: string[], flags: Options, command: Command) =>
-    readingCordon(async (cordon) => {
-      const result = await cordon.verify(targets, flags);
-      const rows = result.skills.map(({ name, files, signature, trust }) => [
-        name,
-        files,
-        signature ? describeSignature(signature) : "",
-        trust ? describeTrust(trust) : "",
-      ]);
-      const errors = result.skills.flatMap(({ error }) => error ?? []);
-      reportAll(command, result, errors, () =>
-        print(...(rows.length > 0 ? table(rows) : ["No skill is locked."])),
-      );
-    }),
-  );
+  ).action(async (targets: string[], flags: Options) => {
+    await using cordon = await openReadOnly();
+    const result = await cordon.verify(targets, flags);
+    const rows = result.skills.map(({ name, files, signature, trust }) => [
+      name,
+      files,
+      signature ? describeSignature(signature) : "",
+      trust ? describeTrust(trust) : "",
+    ]);
+    const errors = result.skills.flatMap(({ error }) => error ?? []);
+    reportAll(result, errors, () => print(...(rows.length > 0 ? table(rows) : ["No skill is locked."])));
+  });
 
   define(program, "sign <skill>", "write skill.oms.sig, an OpenSSF Model Signing bundle", [
     "cordon sign ./my-skill --key ~/keys/signing.pem",
   ])
     .requiredOption("--key <file>", "an elliptic-curve private key, as PEM")
     .option("--certificate <file>", "its certificate and the issuers of that, as PEM")
-    .action((skill: string, flags: { key: string; certificate?: string }, command: Command) =>
-      withCordon(async (cordon) => {
-        const result = await cordon.sign(skill, flags);
-        report(command, result, () =>
-          print(
-            inline(`Signed ${result.files} files of ${result.skill} with the key ${result.fingerprint}.`),
-          ),
-        );
-      }),
-    );
+    .action(async (skill: string, flags: { key: string; certificate?: string }) => {
+      await using cordon = await openHere();
+      report(await cordon.sign(skill, flags), (signed) =>
+        print(inline(`Signed ${signed.files} files of ${signed.skill} with the key ${signed.fingerprint}.`)),
+      );
+    });
 }

@@ -1,9 +1,10 @@
 // What the `cordon-sandbox` launcher starts. It has no flags, and never asks at a terminal, where the agent could answer.
+
+import { reportCommand, writeThrough } from "../cli/call-options.js";
+import { INTERRUPTED, stopSignal } from "../cli/define.js";
+import { ignoreClosedReaders, inline, tell, tellError } from "../cli/terminal.js";
 import { CordonError, toCordonError } from "../errors.js";
 import { loadTicketRunner } from "../hosts/index.js";
-import { reportCommand, writeThrough } from "./call-options.js";
-import { INTERRUPTED, stopSignal } from "./stop-signal.js";
-import { ignoreClosedReaders, inline, tell, tellError } from "./terminal.js";
 
 export async function runRerouted(words: string[]): Promise<void> {
   const signal = stopSignal();

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import { CordonError } from "../../errors.js";
-import { HOOKS, HOST_NAMES, loadConnect, runHook } from "../../hosts/index.js";
-import { confirm } from "../approval-prompt.js";
-import { atTerminal, define, report, wantsJson } from "../define.js";
-import { block, print, tell, warn } from "../terminal.js";
+import { confirm } from "../cli/approval-prompt.js";
+import { atTerminal, define, report, wantsJson } from "../cli/define.js";
+import { block, print, tell, warn } from "../cli/terminal.js";
+import { CordonError } from "../errors.js";
+import { HOOKS, HOST_NAMES, loadConnect, runHook } from "../hosts/index.js";
 
 interface Flags {
   all?: boolean;
@@ -13,7 +13,7 @@ interface Flags {
   interactiveApprovals?: boolean;
 }
 
-async function connectHost(host: string, flags: Flags, command: Command): Promise<void> {
+async function connectHost(host: string, flags: Flags): Promise<void> {
   const { all, remove, yes, dryRun, interactiveApprovals } = flags;
   const asks = atTerminal() && !yes && !dryRun;
   const { connect } = await loadConnect();
@@ -23,7 +23,7 @@ async function connectHost(host: string, flags: Flags, command: Command): Promis
       interactiveApprovals ||
       (asks && confirm("Also make --yes and every loosening flag need a terminal, which an agent lacks?")),
     async confirm(changes) {
-      if (!wantsJson(command)) print(...changes.map(({ diff }) => `${block(diff, "")}\n`));
+      if (!wantsJson()) print(...changes.map(({ diff }) => `${block(diff, "")}\n`));
       if (dryRun || yes) return !dryRun;
       if (asks && (await confirm("Write this?"))) return true;
       throw new CordonError(asks ? "APPROVAL_DECLINED" : "APPROVAL_REQUIRED", "Nothing was written.", {
@@ -32,7 +32,7 @@ async function connectHost(host: string, flags: Flags, command: Command): Promis
       });
     },
   });
-  report(command, result, () => {
+  report(result, () => {
     warn([...result.warnings, ...result.problems.map(({ problem, fix }) => `${host}: ${problem}. ${fix}`)]);
     if (!result.written)
       return tell(result.changes.length > 0 ? "Nothing was written." : "Nothing to change.");

@@ -1,10 +1,11 @@
+// `cordon mcp` and `cordon console`. Each loads its server only when it is run.
+
+import type { Interface } from "node:readline";
 import type { Command } from "commander";
-import { CordonError } from "../../errors.js";
-import { readCallLimits } from "../../hosts/index.js";
-import { define, report } from "../define.js";
-import { collect, portNumber } from "../flag-values.js";
-import { stopSignal } from "../stop-signal.js";
-import { print, table, warn } from "../terminal.js";
+import { atTerminal, collect, define, portNumber, report, stopSignal } from "../cli/define.js";
+import { paint, print, table, tell, warn } from "../cli/terminal.js";
+import { CordonError } from "../errors.js";
+import { readCallLimits } from "../hosts/index.js";
 
 interface Flags {
   http?: boolean;
@@ -29,15 +30,15 @@ function portOf({ http, port, agent = [] }: Flags): number | undefined {
   return portNumber(port ?? DEFAULT_PORT);
 }
 
-async function serve(flags: Flags, command: Command): Promise<void> {
+async function startMcp(flags: Flags): Promise<void> {
   const port = portOf(flags);
   const [first = DEFAULT_AGENT, ...others] = new Set(flags.agent);
   const signal = stopSignal();
   const onListening = (address: { url: string; tokens: Record<string, string> }) =>
-    report(command, address, () =>
+    report(address, () =>
       print(`Serving MCP at ${address.url}. Bearer tokens:`, ...table(Object.entries(address.tokens), "  ")),
     );
-  const { serveMcp } = await import("../../mcp/index.js");
+  const { serveMcp } = await import("../mcp/index.js");
   // Left alone, a busy server's heap grows to several times what it holds before it is collected.
   process.getBuiltinModule("node:v8").setFlagsFromString("--heap-growing-percent=30");
   await serveMcp({
@@ -72,5 +73,33 @@ export function addMcpCommand(program: Command): void {
       "offer the tools for budgets, the blackboard, context and grants (default with --agent or --task-id)",
     )
     .option("--no-coordination", "leave those tools out")
-    .action(serve);
+    .action(startMcp);
+}
+
+async function startConsole({ port = "0", env }: { port?: string; env?: string }): Promise<void> {
+  const options = { port: portNumber(port), env, signal: stopSignal() };
+  const { createInterface } = await import("node:readline");
+  let typed: Interface | undefined;
+  function onListening(newLink: () => string): void {
+    const url = newLink();
+    report({ url }, () => {
+      print(`The console is at ${paint("bold", url)}`);
+      tell("The link works once, and whoever opens it can approve. Press Ctrl-C to stop.");
+      if (atTerminal()) typed = createInterface({ input: process.stdin }).on("line", () => print(newLink()));
+    });
+  }
+  const onOpened = () =>
+    tell(`A browser has opened the console.${typed ? " Press Enter for another link." : ""}`);
+  const { serveConsole } = await import("../console/index.js");
+  await serveConsole({ ...options, onListening, onOpened }).finally(() => typed?.close());
+}
+
+export function addConsoleCommand(program: Command): void {
+  define(program, "console", "approve, inspect and undo in a local web page", [
+    "cordon console",
+    "cordon console --port 7412 --env staging",
+  ])
+    .option("--port <number>", "the port on 127.0.0.1 (default: any free one)")
+    .option("--env <name>", "the coordination environment whose budgets, swarms and blackboard are shown")
+    .action(startConsole);
 }

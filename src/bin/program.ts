@@ -1,0 +1,128 @@
+// The tree of commands, with those that start the other entry points, and the running of one command line.
+import { Command, CommanderError } from "commander";
+import { packageVersion } from "../api/index.js";
+import { addAuditCommands } from "../cli/commands/audit.js";
+import { addChangeCommands } from "../cli/commands/changes.js";
+import { addCompletionCommand } from "../cli/commands/completion.js";
+import { addConsentCommands } from "../cli/commands/consent.js";
+import { addCoordinationCommands } from "../cli/commands/coordination.js";
+import { addEvolveCommands } from "../cli/commands/evolve.js";
+import { addRunCommands } from "../cli/commands/run.js";
+import { addScanCommand } from "../cli/commands/scan.js";
+import { addSecretCommands } from "../cli/commands/secret.js";
+import { addSkillCommands } from "../cli/commands/skills.js";
+import { addSupplyCommands } from "../cli/commands/supply.js";
+import { addSwarmCommands, addWorkerCommand } from "../cli/commands/swarm.js";
+import { addExportCommand } from "../cli/commands/transfer.js";
+import { examplesText } from "../cli/define.js";
+import { ignoreClosedReaders, json, print, tellError } from "../cli/terminal.js";
+import { CordonError, systemCodeOf, toCordonError } from "../errors.js";
+import { addHostCommands } from "./connect.js";
+import { addDoctorCommand } from "./doctor.js";
+import { addConsoleCommand, addMcpCommand } from "./servers.js";
+
+/** A command that is not listed appears under "Commands:". */
+const HEADINGS: Record<string, string> = {
+  "Run:": "run exec bash apply undo redo clean doctor",
+  "Inspect and write:": "list show validate init scan audit",
+  "Install:": "add install update import remove verify sign",
+  "Consent:": "allow revoke approve reject trust secret",
+  "Serve agents:": "mcp connect hook console",
+  "Coordinate agents:": "guard blackboard context permission export swarm worker evolve",
+};
+
+/** Sorts the top-level commands under headings, and says where to start. */
+function arrangeHelp(program: Command): void {
+  for (const [heading, listed] of Object.entries(HEADINGS)) {
+    const names = listed.split(" ");
+    for (const command of program.commands) if (names.includes(command.name())) command.helpGroup(heading);
+  }
+  program
+    .configureHelp({ subcommandTerm: (command) => command.name() })
+    .addHelpText(
+      "after",
+      examplesText([
+        "cordon doctor",
+        "cordon add anthropics/skills --skill pdf",
+        "cordon init .agents/skills/hello",
+        "cordon run --help",
+      ]),
+    );
+}
+
+/** The tree of commands for one command line, the command that it names, and the words that are Cordon's own. */
+export function programFor(words: string[]): { program: Command; named?: string; own: string[] } {
+  const named = words.find((word) => !word.startsWith("-"));
+  // For `exec`, all that follows `--` is the command, whatever it looks like.
+  const dashes = named === "exec" ? words.indexOf("--") : -1;
+  const own = dashes < 0 ? words : words.slice(0, dashes);
+
+  const program = new Command("cordon")
+    .description("Install, scan and sandbox the skills that AI agents run.")
+    .option("--json", "print one JSON document")
+    .exitOverride()
+    .configureOutput({ outputError: () => {} });
+  // `context init` has a --version of its own.
+  if (named !== "context") program.version(packageVersion());
+
+  addRunCommands(program, dashes < 0 ? undefined : words.slice(dashes + 1));
+  // Agents wait for these three, which need none of the others.
+  if (["run", "exec", "bash"].includes(words[0] ?? "")) return { program, named, own };
+  addChangeCommands(program);
+  addSkillCommands(program);
+  addScanCommand(program);
+  addSupplyCommands(program);
+  addConsentCommands(program);
+  addSecretCommands(program);
+  addMcpCommand(program);
+  addHostCommands(program);
+  addConsoleCommand(program);
+  addCoordinationCommands(program, own);
+  addExportCommand(program);
+  addSwarmCommands(program);
+  addWorkerCommand(program);
+  addEvolveCommands(program);
+  addAuditCommands(program);
+  addDoctorCommand(program);
+  addCompletionCommand(program);
+
+  arrangeHelp(program);
+  return { program, named, own };
+}
+
+function commandPath(parent: Command, [word, ...rest]: string[]): string[] {
+  const child = parent.commands.find((command) => command.name() === word);
+  return child ? [child.name(), ...commandPath(child, rest)] : [];
+}
+
+function fail(thrown: unknown, { program, named, own }: ReturnType<typeof programFor>): void {
+  const lacksDashes = named === "exec" && !process.argv.includes("--");
+  const fix = lacksDashes
+    ? "cordon exec [SKILL] -- COMMAND…"
+    : ["cordon", ...commandPath(program, own), "--help"].join(" ");
+  const asJson = own.includes("--json");
+  const isUsage = thrown instanceof CommanderError;
+  // Help has been printed: it was asked for, or a subcommand is missing.
+  if (isUsage && (thrown.exitCode === 0 || thrown.code === "commander.help")) {
+    const error = new CordonError("BAD_INPUT", "A subcommand is missing.", { fix });
+    if (asJson && thrown.exitCode !== 0) print(json({ ok: false, error }));
+    process.exitCode = thrown.exitCode;
+    return;
+  }
+  const error = isUsage
+    ? new CordonError("BAD_INPUT", thrown.message.replace(/^error: /, ""), { fix })
+    : toCordonError(thrown);
+  if (asJson) print(json({ ok: false, error }));
+  else tellError(error);
+  // `permission` keeps 1 for a denial, so its usage errors exit 2.
+  process.exitCode = error.refused || named === "permission" ? 2 : 1;
+}
+
+/** Runs the command that `words` name, and reports a failure with its exit code. */
+export async function runProgram(words: string[]): Promise<void> {
+  const line = programFor(words);
+  ignoreClosedReaders();
+  await line.program
+    .parseAsync(line.own, { from: "user" })
+    .catch((error) => systemCodeOf(error) === "EPIPE" || fail(error, line));
+}
