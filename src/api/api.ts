@@ -1,19 +1,12 @@
 // What the command line, MCP, the hooks and the console call. They hold an `Api`, and never the stores or the caller.
-import { existsSync, statSync } from "node:fs";
+
+import { existsSync } from "node:fs";
 import { appendAudit, auditEventNames, searchAudit } from "../audit/index.js";
 import { currentSettings, logDecision, requirePerson } from "../consent/index.js";
-import { browseBoards, budgetHistory, listBudgets, type Operation, spaceOf } from "../coordination/index.js";
+import { browseBoards, budgetHistory, listBudgets, spaceOf } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
 import { countOpenProposals } from "../evolution/index.js";
-import {
-  authorizeAndRun,
-  type CommandCall,
-  currentRules,
-  requestFor,
-  skillStatus,
-  type ToolCall,
-  vetSkill,
-} from "../gate/index.js";
+import { skillStatus } from "../gate/index.js";
 import {
   type AgentConnection,
   addedLinks,
@@ -23,52 +16,19 @@ import {
   saveConnection,
   syncSkillLinks,
 } from "../links/index.js";
-import { refuseDenylisted } from "../policy/index.js";
 import { track } from "../run/index.js";
-import type { DeniedPaths } from "../sandbox/index.js";
-import { scanFolder } from "../scan/index.js";
-import { lockScope, type Skill } from "../skill/index.js";
+import { lockScope } from "../skill/index.js";
 import type { PageQuery } from "../store/index.js";
 import type * as Swarm from "../swarm/index.js";
 import { approveAsShown, listRequests, reviewRequest } from "./inspect/requests.js";
-import { fileDiff } from "./inspect/run-changes.js";
-import { listRuns, showRun } from "./inspect/runs.js";
+import { fileDiff, listRuns, showRun } from "./inspect/runs.js";
 import { inspectSkill } from "./inspect/skills.js";
 import { storeRevision } from "./inspect/store-revision.js";
 import { finishInstalls, libraryOperations, withSupply, withSwarm } from "./library.js";
 import { type CordonOptions, type Opened, openServices, withPrompts } from "./open.js";
-import { scanPath } from "./scan.js";
-import { answerFromDialog, approveLoadTimeCode, installedSkills, performForAgent } from "./serving.js";
+import { agentOperations } from "./serving.js";
 
-function forAgents({ services, caller }: Opened) {
-  return {
-    /** For a command that a hook rerouted, with the paths that the agent's own rules deny. */
-    runRerouted: (call: CommandCall, denied: DeniedPaths) =>
-      authorizeAndRun(services, caller, { kind: "command", call, denied }),
-    runModelTool: (call: ToolCall, denied?: DeniedPaths) =>
-      authorizeAndRun(services, caller, { kind: "tool", call, denied }),
-    runModelCommand: (call: CommandCall, denied?: DeniedPaths) =>
-      authorizeAndRun(services, caller, { kind: "model-command", call, denied }),
-    requestFor: (call: CommandCall) => requestFor(services, caller, call),
-    answerFromDialog: (request: { id: string; showed: string }, approved: boolean) =>
-      answerFromDialog(services, caller, request, approved),
-    approveLoadTimeCode: (code: Parameters<typeof approveLoadTimeCode>[2]) =>
-      approveLoadTimeCode(services, caller, code),
-    installedSkills: () => installedSkills(services, caller),
-    vetSkill: (skill: Skill) => vetSkill(services, caller, skill),
-    perform: (op: Operation, command: string, call: Parameters<typeof performForAgent>[4]) =>
-      performForAgent(services, caller, op, command, call),
-    /** Scans a folder whatever it holds, and refuses a denylisted name. */
-    async scanStaged(name: string, folder: string) {
-      refuseDenylisted([name], { env: caller.env, folders: [caller.userHome, services.cordonHome] });
-      if (statSync(folder).isFile())
-        return (await scanPath(services, caller, folder)).skills.flatMap(({ findings }) => findings);
-      return (await scanFolder(folder, (await currentRules(services, caller)).rules)).findings;
-    },
-  };
-}
-
-function forConnecting({ services, caller }: Opened) {
+function connectionOperations({ services, caller }: Opened) {
   return {
     connections: () => readConnections(services),
     addedLinks: (folder: string) => addedLinks(services, caller, folder),
@@ -85,18 +45,25 @@ function forConnecting({ services, caller }: Opened) {
   };
 }
 
-function forConsole({ services, caller }: Opened) {
-  const spaceIn = (env?: string) => spaceOf(services, caller, env);
+function consoleOperations({ services, caller }: Opened) {
   return {
-    /** Whoever reads the console's link can approve, so starting it is as good as approving. */
-    async allowConsole(env?: string) {
+    /**
+     * Whoever reads the console's link can approve, so starting it is as good as approving.
+     * Gives the reads of one coordination environment.
+     */
+    async startConsole(env?: string) {
       await requirePerson(services, caller, ["cordon console"]);
       // This refuses a bad name for the environment or the project.
-      spaceIn(env);
+      const space = spaceOf(services, caller, env);
       const details = { project: caller.project, terminal: caller.hasTerminal };
       await appendAudit(services.store, { event: "console_started", details }, services.now());
+      return {
+        storeRevision: () => storeRevision(services, space),
+        listBudgets: (query: PageQuery) => listBudgets(space, query),
+        budgetHistory: (task: string) => budgetHistory(space, task),
+        browseBoards: (query: PageQuery) => browseBoards(space, query),
+      };
     },
-    storeRevision: (env?: string) => storeRevision(services, spaceIn(env)),
     countOpenProposals: () => countOpenProposals(services, caller),
     listRequests: () => listRequests(services),
     reviewRequest: (id: string) => reviewRequest(services, caller, id),
@@ -106,23 +73,17 @@ function forConsole({ services, caller }: Opened) {
     listRuns: (search: Parameters<typeof listRuns>[1]) => listRuns(services, search),
     showRun: (id: string) => showRun(services, id),
     fileDiff: (id: string, change: number) => fileDiff(services, id, change),
-    listBudgets: (query: PageQuery, env?: string) => listBudgets(spaceIn(env), query),
-    budgetHistory: (task: string, env?: string) => budgetHistory(spaceIn(env), task),
-    browseBoards: (query: PageQuery, env?: string) => browseBoards(spaceIn(env), query),
     searchAudit: (search: Parameters<typeof searchAudit>[1]) => searchAudit(services.shared, search),
     auditEventNames: () => auditEventNames(services.shared),
   };
 }
 
-type WorkerOptions = Omit<
-  Parameters<Awaited<ReturnType<typeof Swarm.loadWorker>>["runWorker"]>[2],
-  "restore"
->;
+type WorkerOptions = Parameters<Awaited<ReturnType<typeof Swarm.loadWorker>>["runWorker"]>[2];
 
 /** Only the first install may ask. A step that needs approval is refused, and leaves a request on this machine. */
 async function runWorker(
   { services, caller }: Opened,
-  options: WorkerOptions & { yes?: boolean },
+  options: Omit<WorkerOptions, "restore"> & { yes?: boolean },
 ): Promise<void> {
   const unattended = withPrompts(caller, {});
   async function restore(mayAsk: boolean): Promise<void> {
@@ -155,9 +116,9 @@ export async function openApi(
   return {
     ...{ project, userHome, env, cordonHome: services.cordonHome },
     ...libraryOperations(opened),
-    ...forAgents(opened),
-    ...forConnecting(opened),
-    ...forConsole(opened),
+    ...agentOperations(opened),
+    ...connectionOperations(opened),
+    ...consoleOperations(opened),
     settings: async () => (await currentSettings(services, caller)).settings,
     runWorker: (worker: Parameters<typeof runWorker>[1]) => runWorker(opened, worker),
     /** Makes `close` wait for some work. */

@@ -1,16 +1,13 @@
 // Notices added, removed and redefined skills. It polls, since most of the folders do not exist yet.
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
+import type { Caller } from "../consent/index.js";
 import { isManifestName, SKIPPED_FOLDERS, skillFolders } from "../skill/index.js";
 
 const POLL_MS = 1000;
 const MAX_WATCHED_FOLDERS = 5_000;
 
-interface Bases {
-  project: string;
-  userHome: string;
-  env: NodeJS.ProcessEnv;
-}
+type Bases = Pick<Caller, "project" | "userHome" | "env">;
 
 /** The manifests' names, sizes and times. It stops at each skill's top folder and reads no file. */
 function fingerprint({ project, userHome, env }: Bases): string {

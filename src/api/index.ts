@@ -1,19 +1,9 @@
 // All that the entry points may use: the operations, and what they need to parse input and present results.
 
 export { abridge, redact } from "../audit/index.js";
+export { findYamlFile, isPersonPresent, packageVersion, replaceFile } from "../config/index.js";
 export {
-  agentFolders,
-  builtFile,
-  findYamlFile,
-  homeFolders,
-  isPersonPresent,
-  packageVersion,
-  readBoundedFile,
-  readBoundedStream,
-  replaceFile,
-} from "../config/index.js";
-export type { ApprovalRequest } from "../consent/index.js";
-export {
+  type ApprovalRequest,
   describeRejection,
   isPartlyHidden,
   PENDING_MS,
@@ -33,10 +23,15 @@ export {
 } from "../coordination/index.js";
 export { type Environment, findEnvironment, parseLockedDependencies } from "../dependencies/index.js";
 export { MAX_SECRET_BYTES } from "../egress/index.js";
-export type { Proposal } from "../evolution/index.js";
-export { EVOLUTION_LIMITS } from "../evolution/index.js";
-export type { CommandCall, ToolCall } from "../gate/index.js";
-export { type CodeLanguage, codeCommand, MAX_INPUT_MB, shellCommand } from "../gate/index.js";
+export { EVOLUTION_LIMITS, type Proposal } from "../evolution/index.js";
+export {
+  type CodeLanguage,
+  type CommandCall,
+  codeCommand,
+  MAX_INPUT_MB,
+  shellCommand,
+  type ToolCall,
+} from "../gate/index.js";
 export {
   type AgentConnection,
   connectionId,
@@ -52,19 +47,15 @@ export {
   pathMatcher,
   permissionsNotCoveredBy,
 } from "../policy/index.js";
-export type { Receipt } from "../run/index.js";
-export { stdoutIsOutput } from "../run/index.js";
-export type { DeniedPaths } from "../sandbox/index.js";
-export { findProgram, pathFolders, resolvePython } from "../sandbox/index.js";
+export { type Receipt, stdoutIsOutput } from "../run/index.js";
+export { type DeniedPaths, findProgram, pathFolders, resolvePython } from "../sandbox/index.js";
 export { isAtLeast, isGap, reasonOf, SEVERITIES } from "../scan/index.js";
 export {
   currentBases,
   findSkill,
   groupsThatFit,
-  holdsManifest,
   installedNames,
   installedRoot,
-  isRecord,
   loadSkill,
   lockedSkill,
   lockScope,
@@ -80,14 +71,13 @@ export {
   schemaForModel,
   schemaPart,
   searchTools,
-  skillFolders,
   withExactIntegers,
 } from "../skill/index.js";
 export type { AgentFunction, SwarmPlan, SwarmReport } from "../swarm/index.js";
 export { explainObstacles, obstacleFix } from "../workspace/index.js";
 export { type Api, openApi } from "./api.js";
+export * from "./early.js";
 export { watchSkillFolders } from "./folder-watch.js";
 export { type Cordon, openCordon } from "./library.js";
 export type { CordonOptions } from "./open.js";
 export type { ScanResult } from "./scan.js";
-export { listSkills } from "./skills.js";

@@ -46,18 +46,10 @@ function realFolder(folder: string, role: "project" | "working"): string {
 }
 
 function callerFor(options: CordonOptions, channel: Channel): Caller {
-  const {
-    project: named,
-    cwd: start = named ?? ".",
-    home,
-    env: given = process.env,
-    ask,
-    offer,
-    ...choices
-  } = options;
+  const { project: named, cwd: start, home, env: given = process.env, ask, offer, ...choices } = options;
   const env = home === undefined ? given : { ...given, CORDON_HOME: home };
   const { userHome } = homeFolders(env);
-  const cwd = realFolder(start, options.cwd === undefined ? "project" : "working");
+  const cwd = realFolder(start ?? named ?? ".", start === undefined ? "project" : "working");
   const project = named === undefined ? findProject(cwd, userHome, env) : realFolder(named, "project");
   return new Caller(
     { env, userHome, project, cwd },
@@ -83,12 +75,8 @@ async function joinSharedStore(services: Services, caller: Caller): Promise<Plac
   const { store: url, projectId } = loaded.settings;
   if (url === undefined) return undefined;
   // Another store has other budgets, and a log that the user does not read.
-  await requirePerson(
-    services,
-    caller,
-    loaded.loosenedBy.filter((origin) => origin === "CORDON_STORE"),
-    loaded,
-  );
+  const loosening = loaded.loosenedBy.filter((origin) => origin === "CORDON_STORE");
+  await requirePerson(services, caller, loosening, loaded);
   services.sharedUrl = url;
   services.shared = await openSharedStore(services.store, url);
   // A new password or option must not make it another store.
@@ -120,13 +108,11 @@ export async function openServices(
   // Every call in progress listens.
   setMaxListeners(0, closing.signal);
   const services: Services = {
-    ...{
-      cordonHome: realpathSync.native(cordonHome),
-      store,
-      shared: store,
-      now: () => new Date(),
-      closing: closing.signal,
-    },
+    cordonHome: realpathSync.native(cordonHome),
+    store,
+    shared: store,
+    now: () => new Date(),
+    closing: closing.signal,
     runs: new Runner(() => services),
     listeners: [(event) => judgeRecentChanges(services, event)],
     loadedSkills: new Map(),

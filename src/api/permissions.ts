@@ -1,12 +1,10 @@
 // What the user grants and withdraws ahead of any run: `allow`, `revoke` and `trust`.
 
-import { hash } from "node:crypto";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import {
   addAllowances,
   allowancesOf,
-  type Caller,
   currentSettings,
   distrustSource,
   namesSigner,
@@ -27,8 +25,10 @@ import {
   resolveSkill,
   reviewSkill,
 } from "../gate/index.js";
+import { sha256Hex } from "../hash.js";
 import { formatPermission, type PermissionItem, repositoryOf, splitItem } from "../policy/index.js";
-import { hostOf, type Services } from "../run/index.js";
+import { hostOf } from "../run/index.js";
+import type { Opened } from "./open.js";
 
 const MAX_TRUSTED_FILE_BYTES = 2 ** 24;
 
@@ -38,105 +38,92 @@ export interface Allowances {
   allowed: string[];
 }
 
-export async function allow(
-  services: Services,
-  caller: Caller,
-  reference: string,
-  permissions: string[],
-): Promise<Allowances> {
-  const loaded = await currentSettings(services, caller);
-  await requirePerson(services, caller, permissions.length > 0 ? ["cordon allow"] : [], loaded);
-  const skill = resolveSkill(services, caller, reference);
-  const items = permissions.map((text) => parseUserPermission(text, hostOf(services, caller, loaded)));
-  const state = items.find(({ key }) => key === "state")?.value;
-  if (skill.files.some(({ path }) => `${state}/`.startsWith(`${path}/`))) {
-    throw new CordonError("BAD_INPUT", `${state} is not a folder of ${skill.name}.`, {
-      fix: "Name a folder, such as data.",
-    });
-  }
-
-  if (items.length > 0)
-    await addAllowances(services, caller, { skill, digest: approvalDigest(skill) }, items);
-  return { skill: skill.name, allowed: (await allowancesOf(services, skill)).map(formatPermission) };
-}
-
-/** Withdraws the named allowances (`KEY=VALUE`, or every one of a `KEY`), or with none named, all consent. */
-export async function revoke(
-  services: Services,
-  caller: Caller,
-  reference: string,
-  permissions: string[],
-): Promise<Allowances> {
-  const skill = resolveSkill(services, caller, reference);
-  const held = await allowancesOf(services, skill);
-  const withdrawn = permissions.flatMap((text): PermissionItem[] => {
-    const { key, value } = splitItem(text);
-    const path = resolve(caller.cwd, value.replace(/^~(?=\/|$)/, caller.userHome));
-    const matches = held.filter(
-      (item) => item.key === key && ["", item.value].some((v) => v === value || v === path),
-    );
-    if (matches.length > 0) return matches;
-    throw new CordonError("NOT_FOUND", `You have not allowed ${text} for ${skill.name}.`, {
-      fix: `To withdraw what the skill itself declares, withdraw its approval: cordon revoke ${shellWord(skill.path)}`,
-    });
-  });
-
-  const subject = { skill, digest: approvalDigest(skill), contentDigest: skill.digest };
-  await withdrawConsent(services, caller, subject, permissions.length > 0 ? withdrawn : "all");
-  return { skill: skill.name, allowed: (await allowancesOf(services, skill)).map(formatPermission) };
-}
-
 export type Trusted =
   | TrustedSigner
   | { kind: "source"; source: string }
   | { kind: "file"; path: string; sha256: string }
   | { kind: "folder"; path: string; permissions: string[]; concerns: string[] };
 
-/** An author's own folder stays approved through edits, until its findings or permissions grow. */
-async function trustFolder(services: Services, caller: Caller, path: string): Promise<Trusted> {
-  const skill = resolveSkill(services, caller, path);
-  const review = await reviewSkill(
-    services,
-    caller,
-    skill,
-    (await currentSettings(services, caller, { level: 3 })).settings,
-  );
-  refuseUnsafe(services, caller, skill, review);
-  const request = await requestForAnyRun(services, { skill, root: skill.root }, review, []);
-  await recordAnswer(services, caller, request, { approved: true, by: "cordon trust", byPath: true });
+export function permissionOperations({ services, caller }: Opened) {
+  /** An author's own folder stays approved through edits, until its findings or permissions grow. */
+  async function trustFolder(path: string): Promise<Trusted> {
+    const skill = resolveSkill(services, caller, path);
+    const { settings } = await currentSettings(services, caller, { level: 3 });
+    const review = await reviewSkill(services, caller, skill, settings);
+    refuseUnsafe(services, caller, skill, review);
+    const request = await requestForAnyRun(services, { skill, root: skill.root }, review, []);
+    await recordAnswer(services, caller, request, { approved: true, by: "cordon trust", byPath: true });
+    return {
+      kind: "folder",
+      path: skill.root,
+      permissions: request.permissions.map(formatPermission),
+      concerns: review.concerns.map(({ text }) => text),
+    };
+  }
+
   return {
-    kind: "folder",
-    path: skill.root,
-    permissions: request.permissions.map(formatPermission),
-    concerns: review.concerns.map(({ text }) => text),
+    /** Adds `KEY=VALUE` permissions to a skill for good. */
+    async allow(reference: string, permissions: string[]): Promise<Allowances> {
+      const loaded = await currentSettings(services, caller);
+      await requirePerson(services, caller, permissions.length > 0 ? ["cordon allow"] : [], loaded);
+      const skill = resolveSkill(services, caller, reference);
+      const items = permissions.map((text) => parseUserPermission(text, hostOf(services, caller, loaded)));
+      const state = items.find(({ key }) => key === "state")?.value;
+      if (skill.files.some(({ path }) => `${state}/`.startsWith(`${path}/`))) {
+        throw new CordonError("BAD_INPUT", `${state} is not a folder of ${skill.name}.`, {
+          fix: "Name a folder, such as data.",
+        });
+      }
+
+      if (items.length > 0)
+        await addAllowances(services, caller, { skill, digest: approvalDigest(skill) }, items);
+      return { skill: skill.name, allowed: (await allowancesOf(services, skill)).map(formatPermission) };
+    },
+
+    /** Withdraws the named allowances (`KEY=VALUE`, or every one of a `KEY`), or with none, every approval and allowance. */
+    async revoke(reference: string, permissions: string[] = []): Promise<Allowances> {
+      const skill = resolveSkill(services, caller, reference);
+      const held = await allowancesOf(services, skill);
+      const withdrawn = permissions.flatMap((text): PermissionItem[] => {
+        const { key, value } = splitItem(text);
+        const path = resolve(caller.cwd, value.replace(/^~(?=\/|$)/, caller.userHome));
+        const matches = held.filter(
+          (item) => item.key === key && ["", item.value].some((v) => v === value || v === path),
+        );
+        if (matches.length > 0) return matches;
+        throw new CordonError("NOT_FOUND", `You have not allowed ${text} for ${skill.name}.`, {
+          fix: `To withdraw what the skill itself declares, withdraw its approval: cordon revoke ${shellWord(skill.path)}`,
+        });
+      });
+
+      const subject = { skill, digest: approvalDigest(skill), contentDigest: skill.digest };
+      await withdrawConsent(services, caller, subject, permissions.length > 0 ? withdrawn : "all");
+      return { skill: skill.name, allowed: (await allowancesOf(services, skill)).map(formatPermission) };
+    },
+
+    /** Trusts a project file as it is now, your own skill's folder through later edits, a signer or a source. */
+    async trust(target: string): Promise<Trusted> {
+      await requirePerson(services, caller, ["cordon trust"]);
+      const path = resolve(caller.cwd, target);
+      const stats = existsSync(path) ? statSync(path) : undefined;
+      if (stats?.isDirectory()) return trustFolder(path);
+      if (stats?.isFile() && namesSigner(path)) return trustSigner(services, caller, path, true);
+      if (stats?.isFile() && stats.size <= MAX_TRUSTED_FILE_BYTES) {
+        const sha256 = sha256Hex(readFileSync(path));
+        await trustFile(services, caller, path, sha256);
+        return { kind: "file", path, sha256 };
+      }
+      const source = stats ? undefined : repositoryOf(target);
+      if (source) return trustSource(services, caller, source);
+      throw new CordonError("NOT_FOUND", `${target} is not a project file, a skill's folder or a source.`, {
+        fix: "Give the path of cordon.yaml or of a skill that you are writing, or a source such as github.com/OWNER.",
+      });
+    },
+
+    /** Withdraws the trust in a signer or a source. */
+    distrust: (target: string): Promise<TrustedSigner | { source: string }> =>
+      namesSigner(target)
+        ? trustSigner(services, caller, resolve(caller.cwd, target), false)
+        : distrustSource(services, caller, target),
   };
 }
-
-/** Trusts a project file's present content, a skill's folder by its path, a signer or a source. */
-export async function trust(services: Services, caller: Caller, target: string): Promise<Trusted> {
-  await requirePerson(services, caller, ["cordon trust"]);
-  const path = resolve(caller.cwd, target);
-  const stats = existsSync(path) ? statSync(path) : undefined;
-  if (stats?.isDirectory()) return trustFolder(services, caller, path);
-  if (stats?.isFile() && namesSigner(path)) return trustSigner(services, caller, path, true);
-  if (stats?.isFile() && stats.size <= MAX_TRUSTED_FILE_BYTES) {
-    const sha256 = hash("sha256", readFileSync(path));
-    await trustFile(services, caller, path, sha256);
-    return { kind: "file", path, sha256 };
-  }
-  const source = stats ? undefined : repositoryOf(target);
-  if (source) return trustSource(services, caller, source);
-  throw new CordonError("NOT_FOUND", `${target} is not a project file, a skill's folder or a source.`, {
-    fix: "Give the path of cordon.yaml or of a skill that you are writing, or a source such as github.com/OWNER.",
-  });
-}
-
-/** Withdraws the trust in a signer or a source. */
-export const distrust = (
-  services: Services,
-  caller: Caller,
-  target: string,
-): Promise<TrustedSigner | { source: string }> =>
-  namesSigner(target)
-    ? trustSigner(services, caller, resolve(caller.cwd, target), false)
-    : distrustSource(services, caller, target);

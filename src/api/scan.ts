@@ -3,10 +3,9 @@
 import { createReadStream, type Stats, statSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { type Caller, recordAcceptedFinding, requirePerson } from "../consent/index.js";
+import { recordAcceptedFinding, requirePerson } from "../consent/index.js";
 import { CordonError, messageOf, shellWord } from "../errors.js";
-import { currentRules, resolveSkill, scanReportOn, withAcceptances } from "../gate/index.js";
-import type { Services } from "../run/index.js";
+import { currentRules, resolveSkill, scanReportOn, scanString, withAcceptances } from "../gate/index.js";
 import {
   ADVICE,
   type Finding,
@@ -18,6 +17,7 @@ import {
   scanFolder,
 } from "../scan/index.js";
 import { findSkillFolders, isManifestName } from "../skill/index.js";
+import type { Opened } from "./open.js";
 
 export interface ScanResult {
   /** The worst of the skills' risks. */
@@ -41,66 +41,67 @@ function statsOf(path: string): Stats | undefined {
   }
 }
 
-function foldersAt(services: Services, caller: Caller, target: string, isFolder?: boolean): string[] {
-  const path = resolve(caller.cwd, target);
-  if (isFolder === undefined) return [resolveSkill(services, caller, target).path];
-  const folders = isFolder ? findSkillFolders(path) : [dirname(path)];
-  if (folders.length > 0) return folders;
-  throw new CordonError("NOT_FOUND", `There is no SKILL.md or skill.yaml in ${path} or below it.`, {
-    fix: "Give a skill, a folder of skills, or one file.",
-  });
-}
-
-/** `target` is a folder, a file or an installed skill's name. */
-export async function scanPath(
-  services: Services,
-  caller: Caller,
-  target: string,
-  options: ScanOptions = {},
-): Promise<ScanResult> {
-  const { rules, warnings } = await currentRules(services, caller);
-  const path = resolve(caller.cwd, target);
-  const stats = statsOf(path);
-  const name = basename(path);
-  const scans: SkillScan[] = [];
-  if (stats?.isFile() && !isManifestName(name)) {
-    const bytes = await readBounded(createReadStream(path));
-    scans.push({ name, path: dirname(path), digest: null, ...(await scanCode({ name, bytes }, rules)) });
-  } else {
-    const folders = foldersAt(services, caller, target, stats && !stats.isFile());
-    for (const folder of folders) {
-      options.onProgress?.(scans.length, folders.length);
-      const scan = await scanFolder(folder, rules);
-      scans.push(await withAcceptances(services, scan.digest, scan));
-      // A host that scans a large tree goes on serving its other calls.
-      await setImmediate();
-    }
-  }
-  const skills = scans.map((scan) => ({ ...scan, advice: ADVICE[scan.risk] }));
-  return { risk: riskOf(skills.flatMap(({ findings }) => findings)), skills, warnings };
-}
-
-/** Accepts one finding for the skill's present content, until that changes or `revoke`. */
-export async function acceptFinding(
-  services: Services,
-  caller: Caller,
-  reference: string,
-  id: string,
-): Promise<Finding> {
-  await requirePerson(services, caller, ["accepting a finding"]);
-  const skill = resolveSkill(services, caller, reference);
-  const { findings } = await scanReportOn(services, skill, (await currentRules(services, caller)).rules);
-  const finding = findings.find((candidate) => candidate.id === id);
-  if (finding === undefined) {
-    throw new CordonError("NOT_FOUND", `${skill.name} has no finding ${id}.`, {
-      fix: `List its findings with: cordon scan ${shellWord(skill.path)} --all`,
+export function scanOperations({ services, caller }: Opened) {
+  function foldersAt(target: string, isFolder?: boolean): string[] {
+    const path = resolve(caller.cwd, target);
+    if (isFolder === undefined) return [resolveSkill(services, caller, target).path];
+    const folders = isFolder ? findSkillFolders(path) : [dirname(path)];
+    if (folders.length > 0) return folders;
+    throw new CordonError("NOT_FOUND", `There is no SKILL.md or skill.yaml in ${path} or below it.`, {
+      fix: "Give a skill, a folder of skills, or one file.",
     });
   }
-  if (finding.severity === "critical") {
-    throw new CordonError("CRITICAL_FINDING", `The finding ${id} is critical, so it cannot be accepted.`, {
-      fix: finding.remedy,
-    });
-  }
-  await recordAcceptedFinding(services, caller, skill, finding);
-  return { ...finding, accepted: true };
+
+  return {
+    /** Scans a skill, every skill in a tree, or one file. `target` is a path or an installed skill's name. */
+    async scan(target: string, options: ScanOptions = {}): Promise<ScanResult> {
+      const { rules, warnings } = await currentRules(services, caller);
+      const path = resolve(caller.cwd, target);
+      const stats = statsOf(path);
+      const name = basename(path);
+      const scans: SkillScan[] = [];
+      if (stats?.isFile() && !isManifestName(name)) {
+        const bytes = await readBounded(createReadStream(path));
+        scans.push({ name, path: dirname(path), digest: null, ...(await scanCode({ name, bytes }, rules)) });
+      } else {
+        const folders = foldersAt(target, stats && !stats.isFile());
+        for (const folder of folders) {
+          options.onProgress?.(scans.length, folders.length);
+          const scan = await scanFolder(folder, rules);
+          scans.push(await withAcceptances(services, scan.digest, scan));
+          // A host that scans a large tree goes on serving its other calls.
+          await setImmediate();
+        }
+      }
+      const skills = scans.map((scan) => ({ ...scan, advice: ADVICE[scan.risk] }));
+      return { risk: riskOf(skills.flatMap(({ findings }) => findings)), skills, warnings };
+    },
+
+    /** Scans a string: code in a language, or with `markdown`, any text that an agent will read. */
+    scanCode: (language: string, code: string) => scanString(services, caller, language, code),
+
+    /** Accepts one finding that is not critical, until the skill changes or `revoke`. */
+    async accept(reference: string, id: string): Promise<Finding> {
+      await requirePerson(services, caller, ["accepting a finding"]);
+      const skill = resolveSkill(services, caller, reference);
+      const { findings } = await scanReportOn(services, skill, (await currentRules(services, caller)).rules);
+      const finding = findings.find((candidate) => candidate.id === id);
+      if (finding === undefined) {
+        throw new CordonError("NOT_FOUND", `${skill.name} has no finding ${id}.`, {
+          fix: `List its findings with: cordon scan ${shellWord(skill.path)} --all`,
+        });
+      }
+      if (finding.severity === "critical") {
+        throw new CordonError(
+          "CRITICAL_FINDING",
+          `The finding ${id} is critical, so it cannot be accepted.`,
+          {
+            fix: finding.remedy,
+          },
+        );
+      }
+      await recordAcceptedFinding(services, caller, skill, finding);
+      return { ...finding, accepted: true };
+    },
+  };
 }

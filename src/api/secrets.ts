@@ -3,7 +3,6 @@ import { randomBytes } from "node:crypto";
 import {
   allowancesOf,
   basesOf,
-  type Caller,
   describeHolders,
   FIRST_VALUE,
   type HeldValue,
@@ -20,7 +19,8 @@ import { resolveSkill } from "../gate/index.js";
 import { formatBinding, isWithin, patchOf, skillPermissions, splitBinding } from "../policy/index.js";
 import type { Services } from "../run/index.js";
 import { discoverSkills, type Skill } from "../skill/index.js";
-import { withTransaction } from "../store/index.js";
+import { type Stores, withTransaction } from "../store/index.js";
+import type { Opened } from "./open.js";
 
 export interface StoredSecrets {
   /** Names only. Nothing gives a value back. */
@@ -36,7 +36,7 @@ export interface SecretScope {
   hosts?: string[];
 }
 
-export async function listSecrets(services: Services): Promise<StoredSecrets> {
+async function listSecrets(services: Services): Promise<StoredSecrets> {
   const secrets = storedSecretNames(services.cordonHome);
   const values: StoredSecrets["values"] = [];
   for (const name of secrets) {
@@ -54,39 +54,6 @@ async function boundHosts(services: Services, skill: Skill, name: string): Promi
   const allowed = allowances.filter(({ key }) => key === "secrets").map(({ value }) => splitBinding(value));
   const declared = Object.entries(skillPermissions(skill, "command", undefined, allowances).secrets);
   return new Map([...declared, ...allowed]).get(name)?.hosts;
-}
-
-async function namedHolders(
-  services: Services,
-  caller: Caller,
-  name: string,
-  scope: SecretScope,
-): Promise<Holder[]> {
-  const { skills = [] } = scope;
-  const hosts = scope.hosts?.length ? scope.hosts.map((host) => host.toLowerCase()) : undefined;
-  // This checks the hosts. The name is left out, since what was typed there may be NAME=VALUE.
-  if (hosts) patchOf({ key: "secrets", value: formatBinding("NAME", { hosts }) });
-  if (skills.length === 0) return hosts ? [{ root: null, hosts, isNamed: true }] : [];
-  return Promise.all(
-    skills.map(async (reference) => {
-      const skill = resolveSkill(services, caller, reference);
-      return {
-        root: skill.root,
-        hosts: hosts ?? (await boundHosts(services, skill, name)) ?? [],
-        isNamed: true,
-      };
-    }),
-  );
-}
-
-/** The skills in view that use a secret of this name. */
-async function usersOf(services: Services, caller: Caller, name: string): Promise<Holder[]> {
-  const users: Holder[] = [];
-  for (const skill of [...services.loadedSkills.values(), ...discoverSkills(basesOf(caller)).skills]) {
-    const hosts = await boundHosts(services, skill, name);
-    if (hosts) users.push({ root: skill.root, hosts });
-  }
-  return users;
 }
 
 const isSameHolder = (one: Holder, other: Holder): boolean =>
@@ -107,9 +74,9 @@ function impliedValue(project: string, name: string, users: Holder[], stored: He
   const [present, rival] = stored.filter(({ holders }) => holders.some(isInView));
   const everyHolder = stored.flatMap(({ holders }) => holders);
   const newcomers = without(users, everyHolder);
-  const services = new Set(users.map(({ hosts }) => hosts.toSorted().join()));
+  const destinations = new Set(users.map(({ hosts }) => hosts.toSorted().join()));
   if (users.length === 0 && everyHolder.length === 0) return { id: FIRST_VALUE, holders: [] };
-  if (rival === undefined && (newcomers.length === 0 || services.size === 1)) {
+  if (rival === undefined && (newcomers.length === 0 || destinations.size === 1)) {
     if (present) return { ...present, holders: [...present.holders, ...newcomers] };
     if (users.length > 0) return newValue(users);
   }
@@ -124,73 +91,88 @@ function impliedValue(project: string, name: string, users: Holder[], stored: He
 }
 
 /** Takes some holders off the stored values, and deletes each value that then has none. */
-async function takeFrom(
-  services: Services,
-  name: string,
-  stored: HeldValue[],
-  leaving: Holder[],
-): Promise<void> {
+async function takeFrom(stores: Stores, name: string, stored: HeldValue[], leaving: Holder[]): Promise<void> {
   for (const { id, holders } of stored) {
     const staying = without(holders, leaving);
     if (staying.length === holders.length) continue;
     // The file goes first: a kill must not leave a value that has no holders and could be claimed.
-    if (staying.length === 0) deleteSecret(services.cordonHome, name, id);
-    await writeHolders(services.store, name, { id, holders: staying });
+    if (staying.length === 0) deleteSecret(stores.cordonHome, name, id);
+    await writeHolders(stores.store, name, { id, holders: staying });
   }
 }
 
-export async function setSecret(
-  outer: Services,
-  caller: Caller,
-  name: string,
-  text: string,
-  scope: SecretScope = {},
-): Promise<StoredSecrets> {
-  // A swapped key would send approved skills' data to someone else's account.
-  await requirePerson(outer, caller, ["cordon secret set"]);
-  const named = await namedHolders(outer, caller, name, scope);
-  const users = named.length > 0 ? [] : await usersOf(outer, caller, name);
-  await withTransaction(outer, async (services) => {
-    const { store } = services;
-    const stored = await readStoredValues(services, name);
-    const value = named.length > 0 ? newValue(named) : impliedValue(caller.project, name, users, stored);
-    await writeHolders(store, name, value);
-    const holders = value.holders.map(({ root, hosts }) => ({ root, hosts }));
-    await logDecision(services, caller, { event: "secret_set", details: { name, holders } });
-    storeSecret(services.cordonHome, name, value.id, text);
-    await takeFrom(services, name, stored, named);
-    // With nobody named, the new value also takes the place of one that nothing has used yet.
-    for (const { id } of stored.filter((one) => named.length === 0 && one.holders.length === 0))
-      if (id !== value.id) deleteSecret(services.cordonHome, name, id);
-  });
-  return listSecrets(outer);
-}
-
-/** Removes every value of a name, or takes it only from the skills or hosts that are named. */
-export async function removeSecret(
-  outer: Services,
-  caller: Caller,
-  name: string,
-  scope: SecretScope = {},
-): Promise<StoredSecrets> {
-  const named = await namedHolders(outer, caller, name, scope);
-  await withTransaction(outer, async (services) => {
-    const { store } = services;
-    const stored = (await readStoredValues(services, name)).filter(
-      ({ holders }) => named.length === 0 || without(holders, named).length < holders.length,
+export function secretOperations({ services, caller }: Opened) {
+  async function namedHolders(name: string, scope: SecretScope): Promise<Holder[]> {
+    const { skills = [] } = scope;
+    const hosts = scope.hosts?.length ? scope.hosts.map((host) => host.toLowerCase()) : undefined;
+    // This checks the hosts. The name is left out, since what was typed there may be NAME=VALUE.
+    if (hosts) patchOf({ key: "secrets", value: formatBinding("NAME", { hosts }) });
+    if (skills.length === 0) return hosts ? [{ root: null, hosts, isNamed: true }] : [];
+    return Promise.all(
+      skills.map(async (reference) => {
+        const skill = resolveSkill(services, caller, reference);
+        const bound = hosts ?? (await boundHosts(services, skill, name)) ?? [];
+        return { root: skill.root, hosts: bound, isNamed: true };
+      }),
     );
-    if (stored.length === 0) {
-      const whose = named.length > 0 ? ` for ${describeHolders(named)}` : "";
-      throw new CordonError("NOT_FOUND", `No secret named ${name} is stored${whose}.`, {
-        fix: "Run `cordon secret list`.",
+  }
+
+  /** The skills in view that use a secret of this name. */
+  async function usersOf(name: string): Promise<Holder[]> {
+    const users: Holder[] = [];
+    for (const skill of [...services.loadedSkills.values(), ...discoverSkills(basesOf(caller)).skills]) {
+      const hosts = await boundHosts(services, skill, name);
+      if (hosts) users.push({ root: skill.root, hosts });
+    }
+    return users;
+  }
+
+  return {
+    /** The stored secrets, and whom each is for. Nothing gives a value back. */
+    secrets: () => listSecrets(services),
+
+    /** Stores a value for the named skills or hosts; by default, for the skills in view that use its name. */
+    async setSecret(name: string, text: string, scope: SecretScope = {}): Promise<StoredSecrets> {
+      // A swapped key would send approved skills' data to someone else's account.
+      await requirePerson(services, caller, ["cordon secret set"]);
+      const named = await namedHolders(name, scope);
+      const users = named.length > 0 ? [] : await usersOf(name);
+      await withTransaction(services, async (stores) => {
+        const stored = await readStoredValues(stores, name);
+        const value = named.length > 0 ? newValue(named) : impliedValue(caller.project, name, users, stored);
+        await writeHolders(stores.store, name, value);
+        const holders = value.holders.map(({ root, hosts }) => ({ root, hosts }));
+        await logDecision(stores, caller, { event: "secret_set", details: { name, holders } });
+        storeSecret(services.cordonHome, name, value.id, text);
+        await takeFrom(stores, name, stored, named);
+        // With nobody named, the new value also takes the place of one that nothing has used yet.
+        for (const { id } of stored.filter((one) => named.length === 0 && one.holders.length === 0))
+          if (id !== value.id) deleteSecret(services.cordonHome, name, id);
       });
-    }
-    await logDecision(services, caller, { event: "secret_removed", details: { name, ...scope } });
-    if (named.length > 0) return takeFrom(services, name, stored, named);
-    for (const { id } of stored) {
-      deleteSecret(services.cordonHome, name, id);
-      await writeHolders(store, name, { id, holders: [] });
-    }
-  });
-  return listSecrets(outer);
+      return listSecrets(services);
+    },
+
+    /** Removes every value of a name, or takes it only from the skills or hosts that are named. */
+    async removeSecret(name: string, scope: SecretScope = {}): Promise<StoredSecrets> {
+      const named = await namedHolders(name, scope);
+      await withTransaction(services, async (stores) => {
+        const stored = (await readStoredValues(stores, name)).filter(
+          ({ holders }) => named.length === 0 || without(holders, named).length < holders.length,
+        );
+        if (stored.length === 0) {
+          const whose = named.length > 0 ? ` for ${describeHolders(named)}` : "";
+          throw new CordonError("NOT_FOUND", `No secret named ${name} is stored${whose}.`, {
+            fix: "Run `cordon secret list`.",
+          });
+        }
+        await logDecision(stores, caller, { event: "secret_removed", details: { name, ...scope } });
+        if (named.length > 0) return takeFrom(stores, name, stored, named);
+        for (const { id } of stored) {
+          deleteSecret(services.cordonHome, name, id);
+          await writeHolders(stores.store, name, { id, holders: [] });
+        }
+      });
+      return listSecrets(services);
+    },
+  };
 }

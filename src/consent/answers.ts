@@ -125,10 +125,10 @@ export async function obtainApproval(
 ): Promise<void> {
   const placed = placedFor(caller, asked);
   const question = questionOf(placed);
-  const isSettled = isEmpty(uncovered(placed)) && !(await rejectionOf(stores.store, question));
+  const request = await withMarks(stores.store, placed, question);
+  const isSettled = isEmpty(uncovered(placed)) && !request.rejection;
   if (isSettled && (placed.call === undefined || (await spendCallApproval(stores, placed)))) return;
 
-  const request = await withMarks(stores.store, placed, question);
   const wasRejected =
     request.rejection || [...request.permissions, ...request.concerns].some((one) => one.rejected);
   const given = yes === "--yes" || yes === "prompt" || !wasRejected ? yes : undefined;

@@ -24,9 +24,9 @@ export async function serveConsole({
 }: ConsoleOptions): Promise<void> {
   const stopped = once(signal, "abort");
   await using api = await openApi({}, "console");
-  await api.allowConsole(env);
+  const space = await api.startConsole(env);
   const skills = new SkillList(api);
-  const server = await listenForPeople({ api, env, skills }, port, onOpened);
+  const server = await listenForPeople({ api, env, space, skills }, port, onOpened);
   try {
     onListening(server.newLink);
     await stopped;

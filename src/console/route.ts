@@ -1,12 +1,15 @@
 // How a data route is declared, and the fields that several take.
 import * as z from "zod";
 import { type Api, checked } from "../api/index.js";
+import type { PageQuery } from "../store/index.js";
 import { CONSOLE_LIMITS } from "./limits.js";
 import type { SkillList } from "./skill-list.js";
 
 export interface Served {
   api: Api;
   env?: string;
+  /** The reads of the coordination environment `env`. */
+  space: Awaited<ReturnType<Api["startConsole"]>>;
   skills: SkillList;
 }
 
@@ -38,5 +41,11 @@ export const whole = z.coerce
   .max(2 ** 31 - 1);
 export const time = z.iso.datetime({ offset: true }).transform((text) => new Date(text));
 const text = z.string().trim().max(CONSOLE_LIMITS.searchCharacters).default("");
-export const paged = { text, offset: whole.default(0) };
 export const searched = { text, skill: name.optional(), before: whole.optional() };
+
+/** A route that gives a list `limit` items at a time. */
+export const pages = <Output>(limit: number, answer: (served: Served, query: PageQuery) => Promise<Output>) =>
+  reads({ text, offset: whole.default(0) }, async (served, query) => ({
+    ...(await answer(served, { ...query, limit })),
+    limit,
+  }));

@@ -1,8 +1,9 @@
 // Every data route: what it takes, and the one call that answers it. The page's types come from here too.
+
 import { abridge, formatPermission, MEANINGS, redact } from "../api/index.js";
 import type { PermissionItem } from "../policy/index.js";
 import { CONSOLE_LIMITS } from "./limits.js";
-import { acts, name, paged, type Route, reads, searched, time, whole } from "./route.js";
+import { acts, name, pages, type Route, reads, searched, time, whole } from "./route.js";
 
 const { rowsOnPage, skillsOnPage, budgetsOnPage } = CONSOLE_LIMITS;
 
@@ -11,15 +12,10 @@ const wordsFor = (items: PermissionItem[]): Record<string, string | undefined> =
   Object.fromEntries(items.map((item) => [formatPermission(item), MEANINGS[item.key]?.(item.value)]));
 
 export const ROUTES = {
-  pulse: reads({}, async ({ api, env, skills }) => {
-    const { stamp, waiting } = await api.storeRevision(env);
+  pulse: reads({}, async ({ api, env, space, skills }) => {
+    const { stamp, waiting } = await space.storeRevision();
     const proposed = await api.countOpenProposals();
-    return {
-      stamp: `${stamp} ${skills.version}`,
-      waiting: waiting + proposed,
-      project: api.project,
-      env,
-    };
+    return { stamp: `${stamp} ${skills.version}`, waiting: waiting + proposed, project: api.project, env };
   }),
 
   requests: reads({}, async ({ api }) => [
@@ -59,10 +55,7 @@ export const ROUTES = {
   ),
   "reject-proposal": acts({ id: name }, ({ api }, { id }) => api.evolve.reject(id)),
 
-  skills: reads(paged, async ({ skills }, query) => ({
-    ...(await skills.page({ ...query, limit: skillsOnPage })),
-    limit: skillsOnPage,
-  })),
+  skills: pages(skillsOnPage, ({ skills }, query) => skills.page(query)),
   skill: reads({ name }, async ({ api }, query) => {
     const skill = await api.inspectSkill(query.name);
     return { ...skill, words: wordsFor([...skill.permissions, ...skill.offers]) };
@@ -74,20 +67,14 @@ export const ROUTES = {
   undo: acts({ id: name }, ({ api }, { id }) => api.undo(id)),
   redo: acts({ id: name }, ({ api }, { id }) => api.redo(id)),
 
-  budgets: reads(paged, async ({ api, env }, query) => ({
-    ...(await api.listBudgets({ ...query, limit: budgetsOnPage }, env)),
-    limit: budgetsOnPage,
-  })),
-  budget: reads({ id: name }, ({ api, env }, { id }) => api.budgetHistory(id, env)),
+  budgets: pages(budgetsOnPage, ({ space }, query) => space.listBudgets(query)),
+  budget: reads({ id: name }, ({ space }, { id }) => space.budgetHistory(id)),
   swarms: reads({}, ({ api, env }) => api.swarmRuns({ env, limit: CONSOLE_LIMITS.swarms })),
   swarm: reads({ id: name }, async ({ api, env }, { id }) => {
     const report = await api.swarmReport(id, { env });
     return { ...report, result: redact(abridge(report.result, CONSOLE_LIMITS.resultCharacters)) };
   }),
-  blackboard: reads(paged, async ({ api, env }, query) => ({
-    ...(await api.browseBoards({ ...query, limit: rowsOnPage }, env)),
-    limit: rowsOnPage,
-  })),
+  blackboard: pages(rowsOnPage, ({ space }, query) => space.browseBoards(query)),
 
   audit: reads(
     {

@@ -1,6 +1,6 @@
 // The installed skills as last seen, so that turning a page does not read every one of them again.
 
-import { type Api, type listSkills, watchSkillFolders } from "../api/index.js";
+import { type Api, watchSkillFolders } from "../api/index.js";
 import { toCordonError } from "../errors.js";
 import type { PageQuery } from "../store/index.js";
 import { CONSOLE_LIMITS } from "./limits.js";
@@ -10,7 +10,7 @@ export class SkillList {
   version = 0;
   readonly #api: Api;
   #watch?: ReturnType<typeof watchSkillFolders>;
-  #listing?: ReturnType<typeof listSkills>;
+  #listing?: ReturnType<Api["list"]>;
 
   constructor(api: Api) {
     this.#api = api;

@@ -27,10 +27,10 @@ import { stringifyJson } from "../json.js";
 import { hostPatterns, localhostGrants, type Permissions } from "../policy/index.js";
 import type { Account, Authorization, Receipt, Services, Workload } from "../run/index.js";
 
-/** How long past its time limit a call keeps its reservation, which only a killed caller leaves unsettled. */
+/** If a caller is killed, its reservation is never settled. It then lapses this long after the call's time limit. */
 const SETTLING_SECONDS = 300;
 
-/** Those that the skill declares, and those whose secrets it would use without saying so. */
+/** The resources that need a grant: those that the skill lists, and any resource whose secret it uses. */
 function resourcesOf({ resources, secrets, env }: Permissions, settings: Settings): string[] {
   const implied = Object.entries(settings.resources)
     .filter(([, resource]) =>
@@ -105,15 +105,12 @@ export async function openAccount(
       settleWithoutReceipt: async () => {},
     };
   }
-  const {
-    agent,
-    taskId,
-    grants: tokens,
-  } = checked(callerSchema(), call, "Bad input", "Correct --agent, --grant or --task-id.");
+  const fix = "Correct --agent, --grant or --task-id.";
+  const { agent, taskId, grants: tokens } = checked(callerSchema(), call, "Bad input", fix);
   const space = spaceOf(services, caller, call.env);
   const key = `run-${id}`;
 
-  async function hold(within: Space): Promise<void> {
+  async function reserveBudget(within: Space): Promise<void> {
     if (taskId === undefined) return;
     const reason = `${workload.skill?.name ?? "command"}: ${workload.tool?.name ?? "exec"} (run ${id})`;
     const held = await reserve(within, {
@@ -132,7 +129,7 @@ export async function openAccount(
     const held = await grantsFor(locked, resources, { agent, tokens });
     for (const grant of held) checkRestrictions(workload, grant, settings.level);
     for (const grant of held) await countUse(locked, grant, id);
-    await hold(locked);
+    await reserveBudget(locked);
     for (const grant of held)
       await record(locked, "grant_used", {
         ...loggable(grant),
@@ -156,11 +153,8 @@ export async function openAccount(
     async capAndCharge(whole) {
       const receipt = { ...withinCap(whole, cap), ...(used.length > 0 && { grants: used }) };
       if (taskId === undefined) return receipt;
-      const settled = await settleReservation(space, {
-        taskId,
-        key,
-        tokens: costOf(sizeOf(workload, receipt)),
-      });
+      const cost = costOf(sizeOf(workload, receipt));
+      const settled = await settleReservation(space, { taskId, key, tokens: cost });
       const warning = settled.allowed ? settled.warning : settled.message;
       const charge = { taskId, tokens: settled.tokens_spent, remaining: settled.remaining_tokens };
       return { ...receipt, charge, warnings: [...receipt.warnings, ...(warning ? [warning] : [])] };

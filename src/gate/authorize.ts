@@ -8,7 +8,6 @@ import {
   pendingRequests,
 } from "../consent/index.js";
 import { CordonError, toCordonError } from "../errors.js";
-import { refuseToRunOnWindows } from "../policy/index.js";
 import { issueAuthorization } from "../run/authorization.js";
 import {
   type Authorization,
@@ -19,6 +18,7 @@ import {
   type Services,
   whileOpen,
 } from "../run/index.js";
+import { refuseToRunOnWindows } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
 import { openAccount } from "./account.js";
 import { type CommandCall, loadWorkload, type RunRequest } from "./load.js";

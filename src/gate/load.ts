@@ -88,13 +88,10 @@ function pickTool(skill: Skill, call: ToolCall): Tool {
   if (tool) return tool;
   const reference = shellWord(skill.path);
   if (skill.tools.length === 0) {
-    throw new CordonError(
-      "NOT_FOUND",
-      `${skill.name} has no tool or entry point; it is instructions for an agent.`,
-      {
-        fix: `Run its commands with: cordon exec ${reference} -- COMMAND`,
-      },
-    );
+    const message = `${skill.name} has no tool or entry point; it is instructions for an agent.`;
+    throw new CordonError("NOT_FOUND", message, {
+      fix: `Run its commands with: cordon exec ${reference} -- COMMAND`,
+    });
   }
   const listed = skill.tools.slice(0, MAX_LISTED_TOOLS).map(({ name }) => name);
   const more = skill.tools.length - listed.length;
@@ -129,25 +126,14 @@ async function toolWorkload(skill: Skill, call: ToolCall): Promise<Workload> {
   if (skill.mcp && !skill.tools.some(({ name }) => name === call.tool)) {
     const { command } = skill.mcp;
     const action = `${lineOf(command)} (${call.tool ?? "to list its tools"})`;
-    return {
-      kind: "mcp",
-      ...identityOf(skill),
-      action,
-      command,
-      serverTool: call.tool,
-      input: parseJson(inputText(input ?? {})),
-    };
+    const parsed = parseJson(inputText(input ?? {}));
+    return { kind: "mcp", ...identityOf(skill), action, command, serverTool: call.tool, input: parsed };
   }
   const tool = pickTool(skill, call);
   const text = inputText(input);
   await checkToolInput(tool, input);
-  return {
-    kind: tool.language === "openapi" ? "http" : "tool",
-    ...identityOf(skill),
-    action: tool.name,
-    tool,
-    input: text,
-  };
+  const kind = tool.language === "openapi" ? "http" : "tool";
+  return { kind, ...identityOf(skill), action: tool.name, tool, input: text };
 }
 
 function anyCallOf(skill: Skill, action = ""): Workload {
@@ -181,10 +167,8 @@ async function workloadOf(services: Services, caller: Caller, { kind, call }: Ru
       return anyCallOf(await withApiTools(services, load(call.skill)), call.tool);
     case "bash": {
       const skill = load(call.skill);
-      return commandWorkload(caller, skill, {
-        ...call,
-        command: validateCommand(String(call.command), skill.allowedTools),
-      });
+      const command = validateCommand(String(call.command), skill.allowedTools);
+      return commandWorkload(caller, skill, { ...call, command });
     }
     default: {
       const workload = commandWorkload(caller, call.skill === undefined ? undefined : load(call.skill), call);

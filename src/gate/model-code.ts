@@ -30,13 +30,9 @@ export function codeCommand(language: CodeLanguage, code: string): string[] {
 export function shellCommand(line: string): string[] {
   const bare = expandPlaceholders(line, "", "").replace(/'[^']*'|"[^"$`\\]*"|\\./g, "");
   const words = SHELL_SYNTAX.test(bare) || line.includes("\0") ? undefined : splitWords(line);
-  return (
-    words ??
-    codeCommand(
-      "bash",
-      line.replaceAll("{baseDir}", () => "$SKILL_DIR"),
-    )
-  );
+  if (words) return words;
+  const script = line.replaceAll("{baseDir}", () => "$SKILL_DIR");
+  return codeCommand("bash", script);
 }
 
 /** With no skill, a model's code gets the baseline in place of the `tools` preset. */

@@ -1,9 +1,9 @@
 // The gate's scan step.
-import { createHash } from "node:crypto";
 import { appendAudit, redactSecrets } from "../audit/index.js";
 import type { Settings } from "../config/index.js";
 import { type Caller, type Concern, currentSettings } from "../consent/index.js";
 import { CordonError } from "../errors.js";
+import { sha256Hex } from "../hash.js";
 import type { Services, Workload } from "../run/index.js";
 import { type Capabilities, codeGivenTo, scanCode } from "../scan/index.js";
 import type { Skill } from "../skill/index.js";
@@ -48,11 +48,8 @@ export async function scanWorkload(
   const { rules, warnings } = review ?? (await currentRules(services, caller));
   if (Object.keys(rules.changes).length > 0) {
     const details = { digest: workload.digest, changes: rules.changes };
-    await appendAudit(
-      services.store,
-      { event: "rules_changed", skill: skill?.name, details },
-      services.now(),
-    );
+    const entry = { event: "rules_changed", skill: skill?.name, details };
+    await appendAudit(services.store, entry, services.now());
   }
 
   const concerns = [...(review?.concerns ?? [])];
@@ -63,7 +60,7 @@ export async function scanWorkload(
     const given = await codeGivenTo(workload, { project: caller.project, cwd: caller.cwd, skill }, stop);
     if (workload.kind === "command") scanned = { ...workload, stdin: given.stdin };
     for (const code of given.code) {
-      const hash = createHash("sha256").update(code.bytes).digest("hex");
+      const hash = sha256Hex(code.bytes);
       const subject = [code.name, code.language, hash];
       const { findings } = await cachedScan(services, rules, subject, () => scanCode(code, rules));
       refuseCritical("The command's code", findings, "Rewrite the code without it.");

@@ -64,13 +64,8 @@ export async function secretValuesFor(
     // A trial has the permissions that a person is approving, and can use a value only for that value's hosts.
     const root = workload.trial ? null : (workload.skill?.root ?? null);
     const allowedHosts = hostsAllowed(name, userItems, workload);
-    const value = await valueFor(
-      services,
-      caller,
-      workload,
-      { name, root, hosts, allowedHosts, isTrial: workload.trial },
-      binding,
-    );
+    const use = { name, root, hosts, allowedHosts, isTrial: workload.trial };
+    const value = await valueFor(services, caller, workload, use, binding);
     if (value !== undefined) values.push([name, value]);
   }
   return Object.fromEntries(values);

@@ -31,7 +31,7 @@ export async function assessSkill(
   services: Services,
   caller: Caller,
   skill: Skill,
-): Promise<{ standing: SkillStatus; review: Review; verified?: Verified }> {
+): Promise<{ status: SkillStatus; review: Review; verified?: Verified }> {
   const { settings } = await currentSettings(services, caller, { level: 3 });
   let verified: Verified | undefined;
   let refusal: ErrorReport | undefined;
@@ -47,7 +47,7 @@ export async function assessSkill(
   } catch (error) {
     refusal ??= asRefusal(error);
   }
-  const standing: SkillStatus = {
+  const status: SkillStatus = {
     integrity: !verified ? "changed" : verified.locks.length > 0 ? "intact" : "unlocked",
     signature: await signatureOf(services, skill),
     source: verified?.provenance.source,
@@ -55,20 +55,16 @@ export async function assessSkill(
     risk: review.report.risk,
     refusal,
   };
-  return { standing, review, verified };
+  return { status, review, verified };
 }
 
 export async function skillOverview(services: Services, caller: Caller, skill: Skill) {
-  const { standing, review, verified } = await assessSkill(services, caller, skill);
+  const { status, review, verified } = await assessSkill(services, caller, skill);
   const entries = verified?.locks.map(({ entry }) => entry) ?? [];
-  const { permissions, offers } = await requestForAnyRun(
-    services,
-    { skill, root: skill.root },
-    review,
-    entries,
-  );
+  const subject = { skill, root: skill.root };
+  const { permissions, offers } = await requestForAnyRun(services, subject, review, entries);
   const { name, description, version, path } = skill;
-  return { summary: { name, description, version, path, ...standing, permissions }, review, offers };
+  return { summary: { name, description, version, path, ...status, permissions }, review, offers };
 }
 
 /** The skill in a folder, as it is on disk now. `permissions` is the most that any of its runs asks for. */

@@ -55,25 +55,27 @@ export function wantedLinks(root: string, folder: string): SkillLink[] {
     .map((name) => ({ root, path: resolve(root, folder, name), skill: join(skills, name) }));
 }
 
+/** The store has real paths, where the home folder may be known by a link. */
+const asKnown = (root: string, { userHome }: Caller): string =>
+  existsSync(userHome) && root === realpathSync(userHome) ? userHome : root;
+
+/** The folder of each skill that this user has added, with the project or home folder that holds it. */
+async function installedSkills({ store }: Stores, caller: Caller) {
+  const installs = await store.selectFrom("installs").select("root").distinct().orderBy("root").execute();
+  return installs.map(({ root: skill }) => ({
+    skill,
+    root: asKnown(dirname(dirname(dirname(skill))), caller),
+  }));
+}
+
 /**
  * The links that a shared folder should hold. A skill that only came with a
  * clone is left out, because it would reach an agent that works elsewhere.
  */
 export async function addedLinks(stores: Stores, caller: Caller, folder: string): Promise<SkillLink[]> {
-  const installs = await stores.store
-    .selectFrom("installs")
-    .select("root")
-    .distinct()
-    .orderBy("root")
-    .execute();
-  const home = existsSync(caller.userHome) ? realpathSync(caller.userHome) : caller.userHome;
-  return installs
-    .filter(({ root: skill }) => existsSync(join(skill, "SKILL.md")))
-    .map(({ root: skill }) => {
-      const root = dirname(dirname(dirname(skill)));
-      const path = join(folder, basename(skill));
-      return { root: root === home ? caller.userHome : root, path, skill, isShared: true };
-    });
+  return (await installedSkills(stores, caller))
+    .filter(({ skill }) => existsSync(join(skill, "SKILL.md")))
+    .map((link) => ({ ...link, path: join(folder, basename(link.skill)), isShared: true }));
 }
 
 export const leadsToSkill = ({ path, skill }: SkillLink): boolean =>
@@ -174,14 +176,8 @@ export async function syncSkillLinks(
 
 /** This project, the home folder, and every project that has had a skill installed or linked. */
 export async function rootsWithSkills(stores: Stores, caller: Caller): Promise<string[]> {
-  const installs = await stores.store.selectFrom("installs").select("root").distinct().execute();
-  const projects = installs.map(({ root }) => dirname(dirname(dirname(root))));
-  const home = existsSync(caller.userHome) ? realpathSync(caller.userHome) : caller.userHome;
-  const all = [
-    caller.project,
-    caller.userHome,
-    ...projects,
-    ...recordedLinks(stores).map(({ root }) => root),
-  ];
-  return [...new Set(all.map((root) => (root === home ? caller.userHome : root)))];
+  const known = [...(await installedSkills(stores, caller)), ...recordedLinks(stores)].map(
+    ({ root }) => root,
+  );
+  return [...new Set([caller.project, caller.userHome, ...known].map((root) => asKnown(root, caller)))];
 }

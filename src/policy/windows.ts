@@ -1,6 +1,5 @@
 // What differs on Windows, where Cordon scans, installs and coordinates, and runs nothing.
 import { relative, sep } from "node:path";
-import { CordonError } from "../errors.js";
 
 export const onWindows = (): boolean => process.platform === "win32";
 
@@ -19,12 +18,4 @@ export function unwritableName(path: string): string | undefined {
   if (!onWindows()) return undefined;
   const name = path.split("/").find((step) => [DEVICE, FORBIDDEN, GIT_ALIAS].some((rule) => rule.test(step)));
   return name && `Windows cannot hold a file named ${JSON.stringify(name)}`;
-}
-
-/** At level 1 too: limits and clean-up rest on process groups, which Windows lacks. */
-export function refuseToRunOnWindows(): void {
-  if (!onWindows()) return;
-  throw new CordonError("SANDBOX_UNAVAILABLE", "Cordon has no sandbox for Windows, so nothing was run.", {
-    fix: "Install WSL2 with `wsl --install`, then install and run Cordon inside it.",
-  });
 }

@@ -4,17 +4,11 @@ import { mkdirSync, mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import type { PipJob, PipResult } from "../dependencies/index.js";
 import { CordonError } from "../errors.js";
-import {
-  BASELINE,
-  bareHost,
-  canonicalHost,
-  formatTarget,
-  refuseToRunOnWindows,
-  targetOfUrl,
-} from "../policy/index.js";
+import { BASELINE, bareHost, canonicalHost, formatTarget, targetOfUrl } from "../policy/index.js";
 import {
   type Host,
   INSIDE,
+  refuseToRunOnWindows,
   removeTree,
   requireProof,
   resolvePython,

@@ -5,6 +5,7 @@ export { isAlive } from "./host/processes.js";
 export { findHostProgram, findProgram, pathFolders, STANDARD_PATH } from "./host/programs.js";
 export { isNeverReadable, shareablePath } from "./host/shared-folders.js";
 export { INSIDE, isVisible, type SandboxPlan } from "./plan.js";
+export { refuseToRunOnWindows } from "./platform.js";
 export type { Probe } from "./probes.js";
 export { prove, requireProof } from "./proof.js";
 export { removeTree } from "./remove-tree.js";

@@ -52,8 +52,8 @@ test("keys and names are redacted in the view, the console and a redacted export
   await cordon.blackboard.propose({ id: TOKEN, key: TOKEN, value: 1 });
   await cordon.guard.budgetInit({ taskId: TOKEN });
 
-  const api = await apiFor(user);
-  const { items } = await api.browseBoards({ text: "", offset: 0, limit: 10 });
+  const space = await (await apiFor(user)).startConsole();
+  const { items } = await space.browseBoards({ text: "", offset: 0, limit: 10 });
   expect(new Set(items.map(({ key }) => key)).size).toBe(3);
   const { folder, files } = await cordon.exportData(join(user.project, "out"), { redact: true });
   expect(JSON.stringify([items, await cordon.blackboard.view(), files])).not.toContain(TOKEN);

@@ -1,7 +1,7 @@
 // Windows' path rules in swarms, proposals and the console, with stand-ins for the files that they would read.
 import { cpSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { withCode } from "../../src/api/inspect/finding-code.js";
+import { withCode } from "../../src/api/inspect/skills.js";
 import { copyContent } from "../../src/evolution/copies.js";
 import { loadPlan } from "../../src/swarm/load-plan.js";
 

@@ -11,30 +11,14 @@ import {
   storedRequests,
 } from "../../consent/index.js";
 import { CordonError } from "../../errors.js";
-import { approvalDigest, assessSkill, concernsAbout, type SkillStatus } from "../../gate/index.js";
+import { approvalDigest, assessSkill, concernsAbout } from "../../gate/index.js";
 import { hashJson } from "../../hash.js";
 import { formatPermission } from "../../policy/index.js";
 import type { Services } from "../../run/index.js";
 import { loadSkill, type Skill } from "../../skill/index.js";
-import { type FindingWithCode, withCode } from "./finding-code.js";
+import { withCode } from "./skills.js";
 
 const LISTED_CHARACTERS = 200;
-
-export interface RequestReview extends Omit<PendingRequest, "permissions" | "concerns" | "extendsToFolder"> {
-  /** `earlier`: a person approved it for another version of the skill. */
-  permissions: (PendingRequest["permissions"][number] & { earlier: boolean })[];
-  concerns: (PendingRequest["concerns"][number] & { finding?: FindingWithCode })[];
-  /** The skill, unless it is `outdated`. */
-  about?: SkillStatus & Pick<Skill, "description" | "version">;
-  /** The skill's files are no longer those that asked, so its code cannot be shown. */
-  outdated: boolean;
-  /** The skill's folder is trusted by path, so a yes also holds through later edits. */
-  extendsToFolder: boolean;
-  /** Part of the command or input looked like a secret and was not stored. A yes covers that part too. */
-  partlyHidden: boolean;
-  /** A hash of all the above. */
-  shown: string;
-}
 
 function skillThatAsked({ skill, digest }: PendingRequest): Skill | undefined {
   try {
@@ -48,7 +32,7 @@ function skillThatAsked({ skill, digest }: PendingRequest): Skill | undefined {
 
 /** The skill's findings, by the id that each has as a concern. */
 async function evidence(services: Services, caller: Caller, skill: Skill, request: PendingRequest) {
-  const { standing, review } = await assessSkill(services, caller, skill);
+  const { status, review } = await assessSkill(services, caller, skill);
   const ids = concernsAbout(review.report.findings).map(({ id }) => id);
   const isAsked = (id = "") => request.concerns.some((concern) => concern.id === id);
   const asked = withCode(
@@ -56,7 +40,7 @@ async function evidence(services: Services, caller: Caller, skill: Skill, reques
     review.report.findings.filter((_, index) => isAsked(ids[index])),
   );
   const findings = new Map(ids.filter(isAsked).map((id, index) => [id, asked[index]]));
-  return { findings, about: { ...standing, description: skill.description, version: skill.version } };
+  return { findings, about: { ...status, description: skill.description, version: skill.version } };
 }
 
 /** One line about each waiting request, oldest first. */
@@ -72,12 +56,14 @@ export async function listRequests(services: Services) {
   }));
 }
 
-export async function reviewRequest(services: Services, caller: Caller, id: string): Promise<RequestReview> {
+/** `shown` is a hash of the rest, by which a yes names what it is for. */
+export async function reviewRequest(services: Services, caller: Caller, id: string) {
   const request = (await pendingRequests(services)).find((pending) => pending.id === id);
   if (request === undefined) throw noSuchRequest(id);
   const skill = skillThatAsked(request);
   const { findings, about } = skill ? await evidence(services, caller, skill, request) : {};
 
+  // What a person approved for another version of the skill.
   const earlier = (await everApproved(services.store, request.skill?.root ?? "")).map(formatPermission);
   const review = {
     ...request,
@@ -85,13 +71,12 @@ export async function reviewRequest(services: Services, caller: Caller, id: stri
       ...item,
       earlier: earlier.includes(formatPermission(item)),
     })),
-    concerns: request.concerns.map((concern) => ({
-      ...concern,
-      finding: findings?.get(concern.id),
-    })),
+    concerns: request.concerns.map((concern) => ({ ...concern, finding: findings?.get(concern.id) })),
     about,
+    // The skill's files are no longer those that asked, so its code cannot be shown.
     outdated: request.skill !== undefined && skill === undefined,
     extendsToFolder: request.extendsToFolder === true,
+    // Part of the command or input looked like a secret and was not stored. A yes covers that part too.
     partlyHidden: isPartlyHidden(request),
   };
   return { ...review, shown: hashJson(review) };

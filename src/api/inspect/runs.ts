@@ -1,27 +1,83 @@
-// Past and present runs, pieced together from the audit log, the kept receipts and the journals.
-import { type AuditEntry, entriesOfRuns, searchAudit } from "../../audit/index.js";
+// Past and present runs and their changes to files, pieced together from the audit log, the kept receipts and the journals.
+import { type AuditEntry, entriesOfRuns, redact, searchAudit } from "../../audit/index.js";
 import { CordonError, shellWord } from "../../errors.js";
-import { type KeptReceipt, keptReceipt, type Receipt, RUN_ID, type Services } from "../../run/index.js";
-import { type RunChanges, runChanges } from "./run-changes.js";
+import { keptReceipt, type Receipt, RUN_ID, runFolder, type Services } from "../../run/index.js";
+import {
+  type Change,
+  describeChanges,
+  hasJournal,
+  isApplied,
+  loadJournal,
+  readVersion,
+  type Unshown,
+} from "../../workspace/index.js";
+import { recordedFolder } from "../changes.js";
+
+const MAX_LISTED_CHANGES = 200;
+const MAX_DIFF_EDITS = 2000;
+const MAX_DIFF_LINES = 3000;
+
+export interface FileDiff {
+  /** Each line starts with a space, `+`, `-` or `\`. */
+  hunks: { oldStart: number; newStart: number; lines: string[] }[];
+  unshown?: Unshown;
+  /** The file has changed since, and this is from the redacted copy. */
+  redacted?: boolean;
+  /** In octal, when the run changed it. */
+  mode?: { before: string; after: string };
+}
+
+function runChanges(services: Services, id: string) {
+  const folder = runFolder(services, id);
+  if (!hasJournal(folder)) return undefined;
+  const { project, changes } = loadJournal(folder);
+  const listed = new Set(describeChanges(changes, project).map(({ path }) => path));
+  const described = changes.flatMap((change) =>
+    describeChanges([change], project)
+      .filter(({ path }) => listed.has(path))
+      .map((file) => ({ ...file, id: change.id, status: change.status })),
+  );
+  // Those that wait for a person come first.
+  described.sort((a, b) => Number(b.status === "held") - Number(a.status === "held"));
+  return {
+    project,
+    changes: described.slice(0, MAX_LISTED_CHANGES),
+    total: described.length,
+    canUndo: changes.some(isApplied),
+    canRedo: changes.some(({ status }) => status === "undone"),
+  };
+}
+
+function modeChange({ before, after }: Change): FileDiff["mode"] {
+  if (before?.type !== "file" || after?.type !== "file" || before.mode === after.mode) return undefined;
+  return { before: before.mode.toString(8), after: after.mode.toString(8) };
+}
+
+export async function fileDiff(services: Services, id: string, changeId: number): Promise<FileDiff> {
+  const folder = recordedFolder(services, id);
+  const change = loadJournal(folder).changes.find((one) => one.id === changeId);
+  if (change === undefined) {
+    throw new CordonError("NOT_FOUND", `Run ${id} has no change ${changeId}.`, {
+      fix: "Open the run again.",
+    });
+  }
+  const mode = modeChange(change);
+  const [before, after] = [readVersion(folder, change, "before"), readVersion(folder, change, "after")];
+  if ("unshown" in after) return { hunks: [], mode, ...after };
+  if ("unshown" in before) return { hunks: [], mode, ...before };
+
+  const { structuredPatch } = await import("diff");
+  const { redacted } = after;
+  // Redacted on one side only, every secret would look like a changed line.
+  const old = redacted ? redact(before.text) : before.text;
+  const options = { context: 3, maxEditLength: MAX_DIFF_EDITS };
+  const hunks = structuredPatch("", "", old, after.text, "", "", options)?.hunks;
+  const fits = hunks && hunks.reduce((sum, { lines }) => sum + lines.length, 0) <= MAX_DIFF_LINES;
+  return fits ? { hunks, mode, redacted } : { hunks: [], mode, unshown: "too large" };
+}
 
 /** A run's first entry is one of these. */
 const OPENINGS = ["execution_started", "execution_refused", "execution_failed"];
-
-export interface RunSummary {
-  id: string;
-  time: string;
-  skill: string | null;
-  /** A tool's name or a command. A run that was refused has none on record. */
-  action?: string;
-  /** `started` means that no end is on record: it is running, or its host was killed. */
-  status: "started" | "ok" | "failed" | "refused";
-  /** Why it was refused, or could not run. */
-  problem?: { code: string; message: string };
-  wallMs?: number;
-  changeCount: number;
-  denialCount: number;
-  undone: boolean;
-}
 
 /** The details that `run-log.ts` writes. The log may have cut oversized ones, so any can be missing. */
 type Logged = Partial<
@@ -38,14 +94,6 @@ type Logged = Partial<
     message: string;
   }
 >;
-
-export interface RunDetails extends RunSummary {
-  logged: Logged;
-  /** Absent when it has expired, or when another machine made the run. */
-  kept?: KeptReceipt;
-  connections: Receipt["connections"];
-  files?: RunChanges;
-}
 
 function loggedIn(entries: AuditEntry[]): Logged {
   const own = entries.filter(({ event }) => event.startsWith("execution_"));
@@ -64,14 +112,17 @@ function connectionsIn(entries: AuditEntry[]): Receipt["connections"] {
   return [...merged.values()];
 }
 
-function summarise(id: string, { time, skill }: AuditEntry, entries: AuditEntry[]): RunSummary {
+function summarise(id: string, { time, skill }: AuditEntry, entries: AuditEntry[]) {
   const has = (name: string) => entries.some(({ event }) => event === name);
   const { tool, command, ok, usage, changeCount = 0, denials = [], code, message = "" } = loggedIn(entries);
-  const ending = has("execution_failed") || ok === false ? "failed" : ok ? "ok" : "started";
+  // `started` means that no end is on record: it is running, or its host was killed.
+  const ending: "started" | "ok" | "failed" =
+    has("execution_failed") || ok === false ? "failed" : ok ? "ok" : "started";
   return {
     ...{ id, time, skill, changeCount },
+    // A run that was refused has no action on record.
     action: tool ?? command?.map(shellWord).join(" "),
-    status: has("execution_refused") ? "refused" : ending,
+    status: has("execution_refused") ? ("refused" as const) : ending,
     problem: code === undefined ? undefined : { code, message },
     wallMs: usage?.wallMs,
     denialCount: denials.length,
@@ -106,7 +157,7 @@ export async function listRuns(
   return { entries, next, first: pages[0]?.first ?? 1, last: pages[0]?.last ?? 0 };
 }
 
-export async function showRun(services: Services, id: string): Promise<RunDetails> {
+export async function showRun(services: Services, id: string) {
   const entries = RUN_ID.test(id) ? await entriesOfRuns(services.shared, [id]) : [];
   const opening = entries.find(({ event }) => OPENINGS.includes(event));
   if (opening === undefined) {
@@ -117,6 +168,7 @@ export async function showRun(services: Services, id: string): Promise<RunDetail
   return {
     ...summarise(id, opening, entries),
     logged: loggedIn(entries),
+    // Absent when it has expired, or when another machine made the run.
     kept: await keptReceipt(services, id),
     connections: connectionsIn(entries),
     files: runChanges(services, id),

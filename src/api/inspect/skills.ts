@@ -1,10 +1,49 @@
-// All that the console shows of one skill.
-
+// All that the console shows of one skill, with the lines of its code around each finding.
+import { join } from "node:path";
 import type { Caller } from "../../consent/index.js";
 import { withApiTools } from "../../egress/index.js";
 import { resolveSkill, skillOverview } from "../../gate/index.js";
+import { slashedRelative } from "../../policy/index.js";
 import type { Services } from "../../run/index.js";
-import { withCode } from "./finding-code.js";
+import type { Finding } from "../../scan/index.js";
+import { readSkillFile, type Skill } from "../../skill/index.js";
+
+const LINES_AROUND = 3;
+const MAX_LINE_CHARACTERS = 1000;
+const MAX_FILE_BYTES = 2 ** 21;
+/** Later findings keep only their own excerpt. */
+const MAX_FINDINGS_WITH_CODE = 50;
+
+export type FindingWithCode = Finding & { code?: { firstLine: number; lines: string[] } };
+
+const clipped = (line: string): string =>
+  line.length > MAX_LINE_CHARACTERS
+    ? `${line.slice(0, MAX_LINE_CHARACTERS)} [${line.length - MAX_LINE_CHARACTERS} more characters]`
+    : line;
+
+/** Only a file that the digest covers is read, and only if it still has those bytes. */
+function linesOf(skill: Skill, path: string): string[] | undefined {
+  for (const content of [skill, ...skill.siblings]) {
+    const inside = slashedRelative(content.root, join(skill.root, path));
+    const file = content.files.find((one) => one.path === inside && one.link === undefined);
+    if (file === undefined || file.size > MAX_FILE_BYTES) continue;
+    const text = new TextDecoder().decode(readSkillFile(content, file));
+    return text.includes("\0") ? undefined : text.replace(/\r?\n$/, "").split(/\r?\n/);
+  }
+  return undefined;
+}
+
+export function withCode(skill: Skill, findings: Finding[]): FindingWithCode[] {
+  const files = new Set(findings.slice(0, MAX_FINDINGS_WITH_CODE).map(({ file }) => file));
+  const texts = new Map([...files].map((file) => [file, linesOf(skill, file)]));
+  return findings.map((finding, index) => {
+    const all = index < MAX_FINDINGS_WITH_CODE ? texts.get(finding.file) : undefined;
+    if (all === undefined || finding.line > all.length) return finding;
+    const firstLine = Math.max(1, finding.line - LINES_AROUND);
+    const lines = all.slice(firstLine - 1, finding.line + LINES_AROUND).map(clipped);
+    return { ...finding, code: { firstLine, lines } };
+  });
+}
 
 const MAX_SHOWN = { findings: 200, tools: 200, instructionCharacters: 50_000 };
 

@@ -1,30 +1,37 @@
-// For `doctor SKILL`: the packages and programs that a skill uses and its sandbox would lack.
+// `cordon doctor`: proves containment, and finds the packages and programs that a skill uses and its sandbox would lack.
 import { existsSync, mkdirSync, mkdtempSync } from "node:fs";
 import { basename, join } from "node:path";
-import type { Caller } from "../../consent/index.js";
-import type { Environment, PackageRequest } from "../../dependencies/index.js";
-import { CordonError, inProject, shellWord } from "../../errors.js";
+import { queryAudit } from "../audit/index.js";
+import { type Caller, currentSettings } from "../consent/index.js";
+import type { Environment, PackageRequest } from "../dependencies/index.js";
+import { CordonError, type ErrorReport, inProject, shellWord, toCordonError } from "../errors.js";
 import {
   currentRules,
   installedPackages,
   loadResolver,
   packageAdditions,
+  resolveSkill,
   scanReportOn,
   type Unmet,
   unmetRequirements,
-} from "../../gate/index.js";
-import { BASELINE } from "../../policy/index.js";
-import type { Services } from "../../run/index.js";
+} from "../gate/index.js";
+import { BASELINE } from "../policy/index.js";
+import { hostOf, type Services } from "../run/index.js";
 import {
+  type BackendName,
   findProgram,
   type Host,
+  type Probe,
   pathFolders,
+  prove,
+  refuseToRunOnWindows,
   removeTree,
   resolveNode,
   resolvePython,
   runInSandbox,
-} from "../../sandbox/index.js";
-import { checkLock, commandForLock, type Locked, type Skill } from "../../skill/index.js";
+  SANDBOX,
+} from "../sandbox/index.js";
+import { checkLock, commandForLock, type Locked, type Skill } from "../skill/index.js";
 
 const LIST_DISTRIBUTIONS = `
 import importlib.metadata, re
@@ -73,7 +80,7 @@ function howToGet({ name }: PackageRequest, skill: Skill, own: Locked | undefine
 }
 
 /** What the skill declares or imports is `missing`. What only its prose or commands suggest is a warning. */
-export async function missingFor(
+async function missingFor(
   services: Services,
   caller: Caller,
   host: Host,
@@ -82,11 +89,8 @@ export async function missingFor(
   try {
     const { own, all } = checkLock(skill, { project: caller.project, home: caller.userHome });
     const { environments, env } = await installedPackages(services, caller, host, all);
-    const { capabilities } = await scanReportOn(
-      services,
-      skill,
-      (await currentRules(services, caller)).rules,
-    );
+    const { rules } = await currentRules(services, caller);
+    const { capabilities } = await scanReportOn(services, skill, rules);
     const { requests, notes } = (await loadResolver()).findPackages(skill, capabilities.imports);
 
     const missing = unmetRequirements(skill, services, env);
@@ -98,21 +102,59 @@ export async function missingFor(
       else warnings.push(`${problem}. If you need it: ${fix}`);
     }
     const provided = ["python", ...skill.requires.bins, ...skill.files.map(({ path }) => basename(path))];
-    for (const program of capabilities.programs) {
-      if (
-        !/^\w[\w.+-]*$/.test(program) ||
-        provided.includes(program) ||
-        findProgram(program, pathFolders(env))
-      )
-        continue;
+    const isLacking = (program: string) =>
+      /^\w[\w.+-]*$/.test(program) && !provided.includes(program) && !findProgram(program, pathFolders(env));
+    for (const program of capabilities.programs.filter(isLacking))
       warnings.push(
         `it may start ${program}, which is not on PATH. Install it with your system's package manager.`,
       );
-    }
     return { missing, warnings };
   } catch (error) {
     if (!(error instanceof CordonError)) throw error;
     const stopped = { problem: error.message.replace(/\.$/, ""), fix: error.fix };
     return { missing: [stopped, ...unmetRequirements(skill, services, caller.env)], warnings: [] };
+  }
+}
+
+export interface Diagnosis {
+  ok: boolean;
+  /** Absent when the sandbox does not start. */
+  sandbox?: { backend: BackendName; workspace: string; limitsBy: string; guarantees: string[] };
+  probes: Probe[];
+  /** What the named skill needs and this machine lacks. */
+  missing: Unmet[];
+  warnings: string[];
+  error?: ErrorReport;
+}
+
+const LIMITS = {
+  cgroup: "Memory and processes: enforced by the kernel.",
+  watcher: "Memory and processes: polled every 10 ms, so a run can briefly overshoot.",
+};
+
+export async function diagnose(services: Services, caller: Caller, reference?: string): Promise<Diagnosis> {
+  const loaded = await currentSettings(services, caller);
+  const skill = reference === undefined ? undefined : resolveSkill(services, caller, reference);
+  const host = hostOf(services, caller, loaded);
+  const lacks = skill && (await missingFor(services, caller, host, skill));
+  const missing = lacks?.missing ?? [];
+  const warnings = [...loaded.warnings, ...(lacks?.warnings ?? [])];
+  try {
+    refuseToRunOnWindows();
+    // Nothing runs while the log cannot be written.
+    if (services.sharedUrl) await queryAudit(services.shared, { limit: 1 });
+    const { probes, run, error: unproven } = await prove(host);
+    const { limitsBy } = run.outcome;
+    const workspace = run.layerMode ?? "copy";
+    const guarantees = [...SANDBOX.guarantees(workspace), LIMITS[limitsBy]];
+    const [lack] = missing;
+    const error =
+      unproven ??
+      (lack &&
+        new CordonError("REQUIREMENT_MISSING", `${reference} cannot run here: ${lack.problem}.`, lack));
+    const sandbox = { backend: SANDBOX.name, workspace, limitsBy, guarantees };
+    return { ok: error === undefined, sandbox, probes, missing, warnings, error: error?.toJSON() };
+  } catch (error) {
+    return { ok: false, probes: [], missing, warnings, error: toCordonError(error).toJSON() };
   }
 }
