@@ -16,10 +16,10 @@ function fingerprint({ project, userHome, env }: Bases): string {
   for (let index = 0; index < Math.min(folders.length, MAX_WATCHED_FOLDERS); index++) {
     const folder = folders[index] ?? "";
     const entries = entriesOf(folder);
-    const telling = entries.filter(({ name }) => isManifestName(name));
-    if (telling.length > 0) telling.push(...entries.filter(({ name }) => name === "prompts"));
-    for (const { name } of telling) stamps.push(stampOf(join(folder, name)));
-    if (telling.length > 0) continue;
+    const manifests = entries.filter(({ name }) => isManifestName(name));
+    if (manifests.length > 0) manifests.push(...entries.filter(({ name }) => name === "prompts"));
+    for (const { name } of manifests) stamps.push(stampOf(join(folder, name)));
+    if (manifests.length > 0) continue;
     for (const entry of entries) {
       if (!entry.isFile() && !SKIPPED_FOLDERS.has(entry.name)) folders.push(join(folder, entry.name));
     }

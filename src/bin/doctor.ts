@@ -31,7 +31,7 @@ export function addDoctorCommand(program: Command): void {
   ).action(async (skill: string | undefined) => {
     await using cordon = await openHere();
     const diagnosis = await cordon.doctor(skill);
-    const agents = skill === undefined ? await (await loadHostChecks()).checkHosts() : [];
+    const agents = skill === undefined ? await (await loadHostChecks()).checkHosts(cordon) : [];
     const error = diagnosis.error ?? agents.flatMap(errorsOf)[0];
     const { sandbox, probes, missing } = diagnosis;
     const forPeople = (): void => {

@@ -2,3 +2,5 @@
 
 export const textOf = (value: unknown): string | undefined =>
   typeof value === "string" && value.trim() !== "" ? value : undefined;
+
+export const textsOf = (values: unknown[]): string[] => values.flatMap((value) => textOf(value) ?? []);

@@ -19,6 +19,10 @@ export const isPlainWord = (word: string): boolean => /^[\p{L}\p{M}\p{N}_./@+=:,
 
 export const programWord = (path: string): string => (isPlainWord(path) ? path : shellWord(path));
 
+/** How a rerouted line begins. */
+export const linePrefix = (places: Places, mode: "run" | "ask"): string =>
+  `${programWord(launcherPaths(places).sandbox)} ${mode}`;
+
 /** Why an agent program's rules cannot name the launcher, if they cannot. */
 export function unnameableLauncher(places: Places): SetupProblem[] {
   const { sandbox } = launcherPaths(places);

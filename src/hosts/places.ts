@@ -73,11 +73,23 @@ export function* pathsIn(text: string, places: Places): Generator<string> {
 export const isInside = (path: string, folder: string): boolean => `${path}/`.startsWith(`${folder}/`);
 
 /** The places after this command, which differ if it is `cd`. */
-export function after(words: { text: string }[], places: Places): Places {
+export function placesAfter(words: { text: string }[], places: Places): Places {
   const [program, ...rest] = words.map(({ text }) => text);
   if (program !== "cd" && program !== "pushd") return places;
   const target = rest.find((word) => !word.startsWith("-")) ?? "~";
   return { ...places, cwd: resolve(places.cwd, expand(target, places)) };
+}
+
+/** Each of a line's commands, with the places in which it runs. */
+export function* withPlaces<Command extends { words: { text: string }[] }>(
+  commands: Command[],
+  from: Places,
+) {
+  let places = from;
+  for (const command of commands) {
+    yield [command, places] as const;
+    places = placesAfter(command.words, places);
+  }
 }
 
 /** Nothing for what is not a readable folder. */

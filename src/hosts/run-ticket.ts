@@ -8,18 +8,16 @@ import {
   summarizeRequest,
 } from "../api/index.js";
 import type { Places } from "./places.js";
-import { type Ticket, takeTicket } from "./tickets.js";
-
-type Command = Pick<Ticket, "skill" | "command" | "cwd">;
+import { type Sandboxed, takeTicket } from "./tickets.js";
 
 /** A rerouted command has left the agent program's sandbox, so it always gets Cordon's. */
-async function callFor(api: Api, { skill, command }: Command): Promise<CommandCall> {
+async function callFor(api: Api, { skill, command }: Sandboxed): Promise<CommandCall> {
   const settings = await api.settings();
   return { skill, command, ...(settings.level === 1 && { level: 2 }) };
 }
 
 /** The request that the command leaves for a person, with its text if a dialog can show all of it. */
-export async function approvalNeeded(command: Command, { env, project, cwd }: Places) {
+export async function approvalNeeded(command: Sandboxed, { env, project, cwd }: Places) {
   await using api = await openApi({ env, project, cwd: command.cwd ?? cwd }, "hook");
   const request = await api.requestFor(await callFor(api, command));
   return request && { id: request.id, summary: summarizeRequest(request) };

@@ -3,21 +3,18 @@
 // not judged.
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { DeniedPaths } from "../api/index.js";
 import { CordonError, shellWord, systemCodeOf } from "../errors.js";
-import { launcherPaths, programWord, writeMissingLaunchers } from "./launchers.js";
+import { textOf } from "./json-values.js";
+import { linePrefix, writeMissingLaunchers } from "./launchers.js";
 import type { Places } from "./places.js";
 
 const TICKET_HOURS = 24;
 const MAX_LABEL_CHARACTERS = 200;
 
-export interface Ticket {
-  /** The agent program's rules let `run` through, and put `ask` to a person. */
-  mode: "run" | "ask";
-  /** What the agent program shows for the command. */
-  text: string;
-  project: string;
+/** A command as it will run in the sandbox. */
+export interface Sandboxed {
   skill: string;
   command: string[];
   /** Where it starts, if not where the line does. */
@@ -26,6 +23,14 @@ export interface Ticket {
   stdin?: string;
   /** Why the command is rerouted, if its words do not show that. */
   notice?: string;
+}
+
+export interface Ticket extends Sandboxed {
+  /** The agent program's rules let `run` through, and put `ask` to a person. */
+  mode: "run" | "ask";
+  /** What the agent program shows for the command. */
+  text: string;
+  project: string;
   dryRun: boolean;
   denied: DeniedPaths;
   /** The waiting request that a yes in the agent program's dialog approves, and the words that it was put in. */
@@ -52,7 +57,7 @@ function labelOf({ mode, text }: Ticket): string {
 const ticketFile = (cordonHome: string, id: string): string => join(cordonHome, "tickets", id);
 
 const lineFor = (ticket: Ticket, id: string, places: Places): string =>
-  [programWord(launcherPaths(places).sandbox), ticket.mode, id, shellWord(labelOf(ticket))].join(" ");
+  [linePrefix(places, ticket.mode), id, shellWord(labelOf(ticket))].join(" ");
 
 /** Stores a ticket, and gives the one plain command that uses it. */
 export function issueTicket(ticket: Ticket, places: Places): string {
@@ -85,17 +90,40 @@ export function takeTicket(cordonHome: string, [mode, id = "", label, ...more]: 
     }
   } catch (cause) {
     if (systemCodeOf(cause) !== "ENOENT") {
-      throw new CordonError(
-        "SANDBOX_UNAVAILABLE",
-        "Nothing was run: the agent kept this command in its own sandbox, where Cordon cannot start one.",
-        {
-          fix: "Ask the user to run `cordon doctor`, or use the run_command tool of Cordon's MCP server.",
-          cause,
-        },
-      );
+      const message =
+        "Nothing was run: the agent kept this command in its own sandbox, where Cordon cannot start one.";
+      const fix = "Ask the user to run `cordon doctor`, or use the run_command tool of Cordon's MCP server.";
+      throw new CordonError("SANDBOX_UNAVAILABLE", message, { fix, cause });
     }
   }
   throw new CordonError("COMMAND_REFUSED", "Cordon's hook did not issue this command, or it has been used.", {
     fix: "Run the skill's own command again, and Cordon reroutes it.",
   });
+}
+
+/**
+ * What the user's rules keep from one MCP call. Only the hook knows them, so it leaves them for the server, under the
+ * id that the agent program gives to both. They lie among the tickets, and are cleared away with those.
+ */
+type CallLimits = Pick<Ticket, "dryRun" | "denied">;
+
+const MAX_ID_CHARACTERS = 200;
+
+const limitsFile = (cordonHome: string, id: string): string =>
+  ticketFile(cordonHome, `call-${id.replace(/[^\w-]/g, "_").slice(-MAX_ID_CHARACTERS)}`);
+
+export function storeCallLimits(cordonHome: string, id: string, limits: CallLimits): void {
+  const file = limitsFile(cordonHome, id);
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  writeFileSync(file, JSON.stringify(limits), { mode: 0o600 });
+}
+
+/** `meta` is the request's `_meta`. The limits stay, because a call is repeated after a person has approved it. */
+export function readCallLimits(
+  cordonHome: string,
+  meta: Record<string, unknown> = {},
+): CallLimits | undefined {
+  const id = textOf(meta["claudecode/toolUseId"]) ?? textOf(meta.callId);
+  const file = id && limitsFile(cordonHome, id);
+  return file && existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : undefined;
 }

@@ -1,12 +1,12 @@
 // Finds the files that Claude Code may load for the name of a skill or a subagent.
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { withAncestors } from "../../api/early.js";
-import { agentFolders, isRecord, peekName, SKIPPED_FOLDERS } from "../../api/index.js";
+import { agentFolders, isRecord, peekName, SKIPPED_FOLDERS, withAncestors } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
+import { readJson, settingIn } from "../connect/config-text.js";
 import { flagValues } from "../hook/agent-arguments.js";
 import { entriesOf, type Places, withHome } from "../places.js";
-import { type ClaudeSettings, listAt, MANAGED_FOLDERS, readJson, valueAt } from "./settings.js";
+import { type ClaudeSettings, listAt, MANAGED_FOLDERS } from "./settings.js";
 
 const MAX_SEARCHED_FOLDERS = 200_000;
 
@@ -16,13 +16,8 @@ function search(top: string, isWanted: (name: string, path: string) => boolean):
   const folders = [top];
   for (const folder of folders) {
     if (folders.length > MAX_SEARCHED_FOLDERS) {
-      throw new CordonError(
-        "LIMIT_EXCEEDED",
-        `${top} has over ${MAX_SEARCHED_FOLDERS} folders to search for skills.`,
-        {
-          fix: "Start Claude Code in a smaller folder.",
-        },
-      );
+      const message = `${top} has over ${MAX_SEARCHED_FOLDERS} folders to search for skills.`;
+      throw new CordonError("LIMIT_EXCEEDED", message, { fix: "Start Claude Code in a smaller folder." });
     }
     for (const entry of entriesOf(folder)) {
       const path = join(folder, entry.name);
@@ -50,17 +45,15 @@ function ownFolders(settings: ClaudeSettings, places: Places): string[] {
 /** Each plugin's folders: where it is in a marketplace that is a folder, and its installed copy. */
 function plugins({ flags, start }: ClaudeSettings, places: Places): { name: unknown; root: string }[] {
   const folder = places.env.CLAUDE_CODE_PLUGIN_CACHE_DIR || join(agentFolders(places).claude, "plugins");
-  const installed = valueAt(readJson(join(folder, "installed_plugins.json")), "plugins");
+  const installed = settingIn(readJson(join(folder, "installed_plugins.json")), "plugins");
   const markets = readJson(join(folder, "known_marketplaces.json"));
   const original = (name?: string, market = ""): string[] => {
     const entry = isRecord(markets) ? markets[market] : undefined;
-    const place = valueAt(entry, "installLocation");
-    if (typeof place !== "string" || valueAt(entry, "source.source") !== "directory") return [];
-    const listed = [valueAt(readJson(join(place, ".claude-plugin/marketplace.json")), "plugins")].flat();
-    const source = valueAt(
-      listed.find((plugin) => valueAt(plugin, "name") === name),
-      "source",
-    );
+    const place = settingIn(entry, "installLocation");
+    if (typeof place !== "string" || settingIn(entry, "source.source") !== "directory") return [];
+    const listed = [settingIn(readJson(join(place, ".claude-plugin/marketplace.json")), "plugins")].flat();
+    const found = listed.find((plugin) => settingIn(plugin, "name") === name);
+    const source = settingIn(found, "source");
     return typeof source === "string" ? [resolve(place, source)] : [];
   };
   const known = [
@@ -70,12 +63,12 @@ function plugins({ flags, start }: ClaudeSettings, places: Places): { name: unkn
     })),
     ...Object.entries(isRecord(installed) ? installed : {}).flatMap(([id, installs]) => {
       const [name, market] = id.split("@");
-      const copies = [installs].flat().map((install) => String(valueAt(install, "installPath")));
+      const copies = [installs].flat().map((install) => String(settingIn(install, "installPath")));
       return [...original(name, market), ...copies].map((root) => ({ name, root }));
     }),
   ];
   // A plugin's manifest may give it another name than its marketplace does.
-  const ownName = (root: string) => valueAt(readJson(join(root, ".claude-plugin/plugin.json")), "name");
+  const ownName = (root: string) => settingIn(readJson(join(root, ".claude-plugin/plugin.json")), "name");
   return known.flatMap(({ name, root }) => [name, ownName(root)].map((one) => ({ name: one, root })));
 }
 

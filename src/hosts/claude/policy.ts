@@ -5,10 +5,10 @@ import { commandsIn, filesIn } from "../hook/rule-subjects.js";
 import type { HostPolicy, Ruling } from "../hook/verdict.js";
 import { launcherPaths, programWord } from "../launchers.js";
 import { isInside, type Places, realPath, withHome } from "../places.js";
-import { type ClaudeSettings, isOn, listAt, readSettings } from "./settings.js";
+import { type ClaudeSettings, isOn, listAt, readClaudeSettings } from "./settings.js";
 
 /** What `connect` adds to each of Claude Code's lists. */
-export function ownRules(places: Places) {
+export function ownPermissions(places: Places) {
   const launcher = programWord(launcherPaths(places).sandbox);
   return {
     "permissions.allow": `Bash(${launcher} run *)`,
@@ -74,17 +74,10 @@ function sandboxGlobs(settings: ClaudeSettings, list: "denyRead" | "denyWrite", 
 const [READ, EDIT] = [/^Read$/, /^(Edit|Write)$/];
 
 /** `texts` are further words that may name files. */
-export function claudePolicy(
-  lines: string[],
-  places: Places,
-  mode: unknown,
-  texts: string[] = [],
-): HostPolicy {
-  const settings = readSettings(places);
-  const commands = [
-    ...lines.map((line) => line.trim()),
-    ...commandsIn(lines).map((words) => words.join(" ")),
-  ];
+export function claudePolicy(lines: string[], places: Places, mode: unknown, texts?: string[]): HostPolicy {
+  const settings = readClaudeSettings(places);
+  const simple = commandsIn(lines).map((words) => words.join(" "));
+  const commands = [...lines.map((line) => line.trim()), ...simple];
   const { named, written } = filesIn(lines, places, texts);
   const rulingFor = (decision: Ruling["decision"]): Ruling | undefined => {
     const naming = (tools: RegExp, paths: string[]) =>
@@ -109,7 +102,7 @@ export function claudePolicy(
     },
     // An ask rule reaches a person in every permission mode.
     asksPerson: listAt(settings, "permissions.ask").some(
-      ({ text }) => text === ownRules(places)["permissions.ask"],
+      ({ text }) => text === ownPermissions(places)["permissions.ask"],
     ),
   };
 }

@@ -1,45 +1,27 @@
 // Claude Code's settings, from every place that it reads them.
 import { dirname, join, resolve } from "node:path";
-import { agentFolders, isRecord } from "../../api/early.js";
-import { jsonAt } from "../connect/config-text.js";
-import { readText, unreadable } from "../connect/file-change.js";
+import { agentFolders } from "../../api/early.js";
+import { jsonAt, readSource, type SettingsSource, sourcesWith, stringsIn } from "../connect/config-text.js";
 import { agentArguments, flagValues } from "../hook/agent-arguments.js";
 import { entriesOf, type Places } from "../places.js";
 
 /** Where an administrator's settings and skills are, on Linux and on macOS. */
 export const MANAGED_FOLDERS = ["/etc/claude-code", "/Library/Application Support/ClaudeCode"];
 
-export interface SettingsSource {
-  name: string;
-  /** What a rule's `/path` starts from. */
-  base: string;
-  values: unknown;
-}
-
 export interface ClaudeSettings {
-  /** Later ones win. */
-  sources: SettingsSource[];
+  /** Later ones win. `base` is what a rule's `/path` starts from. */
+  sources: (SettingsSource & { base: string })[];
   /** The folder that Claude Code was started in, and its arguments. */
   start: string;
   flags: string[];
 }
 
-/** A file that does not parse throws, because the rules in it are then unknown. */
-export function readJson(path: string): unknown {
-  const text = readText(path);
-  try {
-    return text === null ? undefined : jsonAt(text, []);
-  } catch (error) {
-    throw unreadable(path, error);
-  }
-}
-
-export function readSettings(places: Places): ClaudeSettings {
+export function readClaudeSettings(places: Places): ClaudeSettings {
   const { env, project } = places;
   const { claude } = agentFolders(places);
   const start = resolve(env.CLAUDE_PROJECT_DIR || places.cwd);
   const flags = agentArguments((pid) => String(pid) === env.CLAUDE_PID);
-  const file = (name: string, base = dirname(name)) => ({ name, base, values: readJson(name) });
+  const file = (name: string, base = dirname(name)) => ({ ...readSource(name), base });
   const denied = flagValues(flags, /^--disallowed-?tools$/i).flatMap(
     (list) => list.match(/(?:\(.*?\)(?=[\s,]|$)|[^\s,])+/g) ?? [],
   );
@@ -67,19 +49,9 @@ export function readSettings(places: Places): ClaudeSettings {
   return { sources, start, flags };
 }
 
-export const valueAt = (values: unknown, path: string): unknown =>
-  path.split(".").reduce((value, key) => (isRecord(value) ? value[key] : undefined), values);
-
-/** The source that decides a setting with one value. */
-export const decidingSource = ({ sources }: ClaudeSettings, path: string): SettingsSource | undefined =>
-  sources.findLast(({ values }) => valueAt(values, path) !== undefined);
-
-export const isOn = (settings: ClaudeSettings, path: string): boolean =>
-  valueAt(decidingSource(settings, path)?.values, path) === true;
+export const isOn = ({ sources }: ClaudeSettings, path: string): boolean =>
+  sourcesWith(sources, path).at(-1)?.value === true;
 
 /** A list's entries from all sources, which Claude Code joins. */
-export function listAt({ sources }: ClaudeSettings, path: string): { text: string; base: string }[] {
-  return sources.flatMap(({ values, base }) =>
-    [valueAt(values, path)].flat().flatMap((text) => (typeof text === "string" ? { text, base } : [])),
-  );
-}
+export const listAt = ({ sources }: ClaudeSettings, path: string): { text: string; base: string }[] =>
+  sourcesWith(sources, path).flatMap(({ value, base }) => stringsIn(value).map((text) => ({ text, base })));

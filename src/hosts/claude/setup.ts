@@ -1,12 +1,20 @@
 import { join } from "node:path";
 import { agentFolders } from "../../api/index.js";
-import { fileWith, hookAt, hookCommand, itemAt, serverAt } from "../connect/entries.js";
-import type { HostSetup, SetupProblem } from "../connect/setup.js";
-import { bashPayload } from "../hook/pre-tool-use.js";
+import { sourcesWith } from "../connect/config-text.js";
+import {
+  fileWith,
+  type HostSetup,
+  hookAt,
+  hookCommand,
+  itemAt,
+  type SetupProblem,
+  serverAt,
+} from "../connect/setup.js";
+import { shellPayload } from "../hook/payload.js";
 import { unnameableLauncher } from "../launchers.js";
 import type { Places } from "../places.js";
-import { ownRules } from "./policy.js";
-import { decidingSource, isOn, readSettings } from "./settings.js";
+import { ownPermissions } from "./policy.js";
+import { isOn, readClaudeSettings } from "./settings.js";
 
 const TOOLS = "^(Bash|Monitor|Edit|MultiEdit|Write|NotebookEdit|Skill|Agent|Task|mcp__cordon__.*)$";
 
@@ -18,12 +26,12 @@ const SWITCHES = {
 };
 
 function problems(places: Places): SetupProblem[] {
-  const settings = readSettings(places);
+  const settings = readClaudeSettings(places);
   const switched = Object.entries(SWITCHES)
     .filter(([name]) => isOn(settings, name))
     .map(([name, effect]) => ({
       problem: `${name} is on, so ${effect}`,
-      fix: `Remove ${name} from ${decidingSource(settings, name)?.name}.`,
+      fix: `Remove ${name} from ${sourcesWith(settings.sources, name).at(-1)?.name}.`,
     }));
   return [...switched, ...unnameableLauncher(places)];
 }
@@ -42,11 +50,11 @@ export const claudeSetup: HostSetup = {
         hookAt("PreToolUse", command, TOOLS),
         hookAt("PostToolUseFailure", command, "Bash"),
         hookAt("UserPromptExpansion", command),
-        ...Object.entries(ownRules(places)).map(([list, rule]) => itemAt(list.split("."), rule)),
+        ...Object.entries(ownPermissions(places)).map(([list, rule]) => itemAt(list.split("."), rule)),
       ),
     ];
   },
-  hookPayload: bashPayload,
+  hookPayload: shellPayload("PreToolUse", "Bash"),
   skillLinks: (places) => ({ user: join(agentFolders(places).claude, "skills"), project: ".claude/skills" }),
   problems,
 };

@@ -4,13 +4,13 @@ import { basename, dirname, join } from "node:path";
 import { agentFolders, openApi, readLoadTimeCode } from "../../api/index.js";
 import { CordonError, shellWord } from "../../errors.js";
 import type { LoadTimeCode } from "../../skill/index.js";
-import { readText } from "../connect/file-change.js";
+import { readTextOrNull } from "../connect/settings-file.js";
 import { noteLoaded } from "../hook/loaded-skills.js";
-import { type HookRefusal, refuse } from "../hook/verdict.js";
+import { refuse, type Verdict } from "../hook/verdict.js";
 import { isInside, type Places } from "../places.js";
 import { skillFilesNamed, subagentFiles } from "./loadable.js";
 import { matchesCommand, rulesFor } from "./policy.js";
-import { type ClaudeSettings, isOn, readSettings } from "./settings.js";
+import { type ClaudeSettings, isOn, readClaudeSettings } from "./settings.js";
 
 interface Unapproved extends LoadTimeCode {
   file: string;
@@ -39,10 +39,10 @@ async function unapprovedCode(
 ): Promise<Unapproved | undefined> {
   const ownCommands = join(agentFolders(places).claude, "commands");
   for (const file of skillFilesNamed(name, settings, places)) {
-    const text = isInside(file, ownCommands) ? null : readText(file);
+    const text = isInside(file, ownCommands) ? null : readTextOrNull(file);
     if (text === null) continue;
     const folder = /^skill\.md$/i.test(basename(file)) ? dirname(file) : undefined;
-    if (folder) noteLoaded([folder], places);
+    if (folder) noteLoaded(folder, places);
     const code = { ...readLoadTimeCode(text), file, folder };
     if (isOn(settings, "disableSkillShellExecution")) code.commands = [];
     const approve =
@@ -55,6 +55,9 @@ async function unapprovedCode(
 const whyStopped = ({ file }: Unapproved): string =>
   `Loading ${file} makes Claude Code run its commands outside the sandbox.`;
 
+const howToAllow = (code: Unapproved): string =>
+  `${whyStopped(code)} The user can allow that by running \`${code.approve}\` in their own terminal.`;
+
 /** One command that prints the skill's instructions, and then the output of each of its commands. */
 function containedLoad({ file, commands }: Unapproved, folder: string, args: string): string {
   const steps = commands.flatMap((command, index) => [
@@ -66,30 +69,25 @@ function containedLoad({ file, commands }: Unapproved, folder: string, args: str
 }
 
 /** For the `Skill` tool, which the model calls. */
-export async function judgeSkillCall(
-  name: string,
-  args: string,
-  places: Places,
-): Promise<HookRefusal | undefined> {
-  const settings = readSettings(places);
+export async function judgeSkillCall(name: string, args: string, places: Places): Promise<Verdict> {
+  const settings = readClaudeSettings(places);
   const code = await unapprovedCode(name, settings, places);
   if (code === undefined) return undefined;
   if (code.userOnly)
     return refuse("This skill has disable-model-invocation, so only the user may invoke it.");
-  const outside = `The user can allow that by running \`${code.approve}\` in their own terminal.`;
   const isRuled = (["deny", "ask"] as const)
     .flatMap((decision) => rulesFor(settings, decision, /^Skill$/))
     .some(({ pattern }) => matchesCommand(pattern, name));
-  if (code.folder === undefined || isRuled) return refuse(`${whyStopped(code)} ${outside}`);
+  if (code.folder === undefined || isRuled) return refuse(howToAllow(code));
   const hooks = code.hooks.length > 0 ? " Its hooks will not run." : "";
   return refuse(
-    `${whyStopped(code)} ${outside} To use the skill now, load it in the sandbox with this Bash command, and follow the instructions that it prints.${hooks}\n${containedLoad(code, code.folder, args)}`,
+    `${howToAllow(code)} To use the skill now, load it in the sandbox with this Bash command, and follow the instructions that it prints.${hooks}\n${containedLoad(code, code.folder, args)}`,
   );
 }
 
 /** For `/name`, which the user types. */
-export async function judgeTypedSkill(name: string, places: Places): Promise<HookRefusal | undefined> {
-  const code = await unapprovedCode(name, readSettings(places), places);
+export async function judgeTypedSkill(name: string, places: Places): Promise<Verdict> {
+  const code = await unapprovedCode(name, readClaudeSettings(places), places);
   if (code === undefined) return undefined;
   const contained =
     code.folder && !code.userOnly ? " Or ask Claude to use the skill, and they run in the sandbox." : "";
@@ -99,21 +97,15 @@ export async function judgeTypedSkill(name: string, places: Places): Promise<Hoo
 }
 
 /** A subagent's definition can name skills, which are then loaded with no call of the `Skill` tool. */
-export async function judgeSubagent(
-  type: string | undefined,
-  places: Places,
-): Promise<HookRefusal | undefined> {
+export async function judgeSubagent(type: string | undefined, places: Places): Promise<Verdict> {
   if (type === undefined) return undefined;
-  const settings = readSettings(places);
+  const settings = readClaudeSettings(places);
   const wanted = type.split(":").at(-1) ?? "";
   for (const file of subagentFiles(settings, places)) {
-    const { name = basename(file, ".md"), skills } = readLoadTimeCode(readText(file) ?? "");
+    const { name = basename(file, ".md"), skills } = readLoadTimeCode(readTextOrNull(file) ?? "");
     for (const skill of name.toLowerCase() === wanted.toLowerCase() ? skills : []) {
       const code = await unapprovedCode(skill, settings, places);
-      if (code)
-        return refuse(
-          `This subagent loads a skill. ${whyStopped(code)} The user can allow that by running \`${code.approve}\` in their own terminal.`,
-        );
+      if (code) return refuse(`This subagent loads a skill. ${howToAllow(code)}`);
     }
   }
   return undefined;

@@ -1,12 +1,13 @@
 // Codex runs a hook only if `config.toml` holds its hash, under a key that names its place in `hooks.json`.
+
 import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import * as z from "zod";
 import { agentFolders, isRecord } from "../../api/index.js";
 import { sha256Hex } from "../../hash.js";
-import { type Edit, hookAt, hooksOf, isOwnHook, listIn } from "../connect/entries.js";
-import { readSettingsText } from "../connect/file-change.js";
+import { readSettingsText } from "../connect/settings-file.js";
+import { type Edit, hookAt, hooksOf, isOwnHook, listIn } from "../connect/setup.js";
 import { setTomlTable, tomlAt } from "../connect/toml-text.js";
 import { type Places, realPath } from "../places.js";
 
@@ -22,20 +23,20 @@ export type HookEvent = keyof typeof EVENTS;
 export const EVENT_NAMES: HookEvent[] = ["PreToolUse", "PostToolUse"];
 
 /** Codex resolves the links in `CODEX_HOME`, and leaves those in its usual folder. */
-export function hooksFile(places: Places): string {
+function hooksFile(places: Places): string {
   const { codex } = agentFolders(places);
   return join(places.env.CODEX_HOME ? realPath(codex) : codex, "hooks.json");
 }
 
 /** Of the hook with its defaults filled in, as JSON with sorted keys. */
-export function hookHash(command: string, event: HookEvent): string {
+function hookHash(command: string, event: HookEvent): string {
   const { key, matcher } = EVENTS[event];
   const hook = { async: false, command, timeout: DEFAULT_HOOK_TIMEOUT_SECONDS, type: "command" };
   return `sha256:${sha256Hex(JSON.stringify({ event_name: key, hooks: [hook], matcher }))}`;
 }
 
 /** Where each hook's state is in `config.toml`, for a text of `hooks.json`. */
-export function statePaths(
+function statePaths(
   hooks: string,
   event: HookEvent,
   places: Places,
@@ -113,4 +114,18 @@ export async function codexRunsHook(codex: string, { env, project }: Places): Pr
     server.stdin.end();
     server.kill();
   }
+}
+
+/** For a machine on which Codex cannot be asked. */
+export function looksTrusted(config: string, event: HookEvent, places: Places): boolean {
+  const hooks = readSettingsText(hooksFile(places));
+  const hook = listIn(hooks, ["hooks", event]).flatMap(hooksOf).find(isOwnHook);
+  const [path] = statePaths(hooks, event, places).own;
+  const state = path && tomlAt(config, path);
+  return (
+    isRecord(hook) &&
+    isRecord(state) &&
+    state.enabled !== false &&
+    state.trusted_hash === hookHash(String(hook.command), event)
+  );
 }

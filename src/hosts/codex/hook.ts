@@ -6,21 +6,16 @@ import {
   commandOf,
   denial,
   eventOf,
-  type HookOptions,
+  type Hook,
+  patchedFiles,
   SERVER_PREFIX,
   toolCallOf,
-} from "../hook/pre-tool-use.js";
-import { judgeServerCall } from "../hook/server-calls.js";
-import { judgeCommand, judgeFiles } from "../hook/verdict.js";
+} from "../hook/payload.js";
+import { judgeCommand, judgeFiles, judgeServerCall } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
 import { placesFor } from "../places.js";
 
-const PATCHED_FILE = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm;
-
-export async function answerCodex(
-  payload: unknown,
-  { all, env, cwd }: HookOptions,
-): Promise<object | undefined> {
+export const answerCodex: Hook = async (payload, { all, env, cwd }) => {
   const event = eventOf(payload);
   if (!/^(Pre|Post)ToolUse$/.test(String(event.hook_event_name))) return undefined;
   const { tool, input } = toolCallOf(event);
@@ -41,21 +36,16 @@ export async function answerCodex(
     (await import("./policy.js")).codexPolicy(lines, places, { start: cwd, transcript });
   if (tool.startsWith(SERVER_PREFIX)) {
     const call = { tool: tool.slice(SERVER_PREFIX.length), input, id: textOf(event.tool_use_id) };
-    const verdict = await judgeServerCall(call, places, { policyFor, canAsk: false });
-    return verdict && "refusal" in verdict ? denial(verdict) : undefined;
+    return denial(await judgeServerCall(call, places, { policyFor, canAsk: false }));
   }
-  if (tool !== "Bash") {
-    const patch = tool === "apply_patch" ? (textOf(input.command) ?? "") : "";
-    const files = Array.from(patch.matchAll(PATCHED_FILE), ([, file = ""]) => file.trim());
-    const refused = judgeFiles(files, places, "write");
-    return refused && denial(refused);
-  }
+  if (tool !== "Bash")
+    return denial(judgeFiles(tool === "apply_patch" ? patchedFiles(input.command) : [], places, "write"));
   const verdict = await judgeCommand(commandOf(input), places, { all, policyFor });
-  if (verdict === undefined || "refusal" in verdict) return verdict && denial(verdict);
+  if (verdict?.line === undefined) return denial(verdict);
   // Codex takes a new command only with `allow`, and then judges it by its rules, which is how `ask` is asked.
   return answer({
     permissionDecision: "allow",
     updatedInput: { command: verdict.line },
     additionalContext: verdict.ifUnanswered,
   });
-}
+};

@@ -1,18 +1,74 @@
-// The user's command rules in Codex, applied to a command that Codex will not see.
+// The user's sandbox settings and command rules in Codex, applied to a command that Codex will not see.
+
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { basename, isAbsolute, join } from "node:path";
 import { parse as parseToml } from "smol-toml";
 import * as z from "zod";
-import { withAncestors } from "../../api/early.js";
-import { agentFolders } from "../../api/index.js";
+import { agentFolders, escapeGlob, withAncestors } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
-import { readText } from "../connect/file-change.js";
+import { readTextOrNull } from "../connect/settings-file.js";
+import { agentArguments } from "../hook/agent-arguments.js";
 import { commandsIn } from "../hook/rule-subjects.js";
 import type { HostPolicy, Ruling } from "../hook/verdict.js";
 import { isPlainWord, launcherPaths } from "../launchers.js";
 import { entriesOf, isInside, type Places, realPath } from "../places.js";
-import { readTurnSettings } from "./turn-settings.js";
+import { latestEntry } from "./transcript.js";
+
+const entrySchema = z.object({
+  access: z.string(),
+  path: z.object({ path: z.string().optional(), pattern: z.string().optional() }),
+});
+
+const turnSchema = z.object({
+  approval_policy: z.unknown(),
+  approvals_reviewer: z.string().optional(),
+  sandbox_policy: z.object({ type: z.string() }),
+  permission_profile: z
+    .object({ file_system: z.object({ entries: z.array(entrySchema).optional() }).optional() })
+    .optional(),
+});
+
+export interface TurnSettings {
+  readOnly: boolean;
+  /** Every command without a rule of its own is asked about. */
+  asksAlways: boolean;
+  /** A question goes to a person, and not to a reviewing model. */
+  asksPerson?: boolean;
+  deniedGlobs?: string[];
+}
+
+/** With `--ephemeral` there is no transcript. The flags and the settings file then say what is stricter than usual. */
+function statedSettings(places: Places): TurnSettings {
+  const flags = agentArguments((_, program) => basename(program).startsWith("codex"));
+  const config = parseToml(readTextOrNull(join(agentFolders(places).codex, "config.toml")) ?? "");
+  const chosen = (choices: RegExp, ...configured: unknown[]) =>
+    [...flags, ...configured].map((word) => choices.exec(String(word))?.[1]).find(Boolean);
+  const sandbox = chosen(
+    /(?:^|[=:])"?(read-only|workspace-write|danger-full-access)"?$/,
+    config.sandbox_mode,
+    config.default_permissions,
+  );
+  const approval = chosen(/(?:^|=)"?(untrusted|on-request|never)"?$/, config.approval_policy);
+  return { readOnly: sandbox === "read-only", asksAlways: approval === "untrusted" };
+}
+
+/** The sandbox and approval settings that Codex is using for this turn, whichever flag, profile or menu chose them. */
+function readTurnSettings(transcript: string | undefined, places: Places): TurnSettings {
+  const turn = turnSchema.safeParse(latestEntry(transcript, '"type":"turn_context"')).data;
+  if (turn === undefined) return statedSettings(places);
+  const denied = turn.permission_profile?.file_system?.entries?.filter(
+    ({ access }) => !/^(read|write)$/.test(access),
+  );
+  return {
+    readOnly: turn.sandbox_policy.type === "read-only",
+    asksAlways: turn.approval_policy === "untrusted",
+    asksPerson: turn.approvals_reviewer === "user" && turn.approval_policy !== "never",
+    deniedGlobs: (denied ?? []).flatMap(
+      ({ path }) => path.pattern ?? (path.path ? escapeGlob(path.path) : []),
+    ),
+  };
+}
 
 const MAX_CHECKED_COMMANDS = 200;
 const CHECK_TIMEOUT_MS = 10_000;
@@ -53,7 +109,7 @@ function restrictingFiles(start: string, places: Places): string[] {
     .flatMap((folder) => entriesOf(join(folder, "rules")).map(({ name }) => join(folder, "rules", name)))
     .filter((file) => file.endsWith(".rules") && file !== ownRulesFile(places))
     .filter((file) =>
-      readText(file)
+      readTextOrNull(file)
         ?.split("\n")
         .some((line) => !ALLOWS_OR_SAYS_NOTHING.test(line)),
     );
@@ -105,7 +161,7 @@ const requirementsSchema = z.object({
 /** An administrator's rules are plain data. */
 function requiredRules(commands: string[][]): Ruling[] {
   const { rules } = requirementsSchema.parse(
-    parseToml(readText(join(MANAGED_FOLDER, "requirements.toml")) ?? ""),
+    parseToml(readTextOrNull(join(MANAGED_FOLDER, "requirements.toml")) ?? ""),
   );
   return (rules?.prefix_rules ?? []).flatMap(({ pattern, decision }) => {
     const matched = commands.find((words) =>
@@ -120,19 +176,16 @@ export function codexPolicy(
   places: Places,
   session: { start: string; transcript?: string },
 ): HostPolicy {
-  const { readOnly, asksAlways, asksPerson, deniedGlobs } = readTurnSettings(session.transcript, places);
+  const { readOnly, asksAlways, asksPerson, deniedGlobs = [] } = readTurnSettings(session.transcript, places);
   const commands = commandsIn(lines);
-  const rulings = [
-    ...requiredRules(commands),
-    ...evaluateRules(restrictingFiles(session.start, places), commands, places),
-    ...(asksAlways && lines.length > 0
-      ? [{ decision: "ask", rule: 'approval_policy = "untrusted"' } as const]
-      : []),
-  ];
+  const files = restrictingFiles(session.start, places);
+  const rulings = [...requiredRules(commands), ...evaluateRules(files, commands, places)];
+  if (asksAlways && lines.length > 0)
+    rulings.push({ decision: "ask", rule: 'approval_policy = "untrusted"' });
   const ruling = rulings.find(({ decision }) => decision === "deny") ?? rulings[0];
   // Without Cordon's own rules, Codex would run an `ask` command as readily as any other.
   const asks =
-    readText(ownRulesFile(places)) === ownRules(places) && isPlainWord(launcherPaths(places).sandbox);
+    readTextOrNull(ownRulesFile(places)) === ownRules(places) && isPlainWord(launcherPaths(places).sandbox);
   return {
     ruling: ruling && !asks ? { ...ruling, decision: "deny" } : ruling,
     readOnly,

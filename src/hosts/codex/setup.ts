@@ -1,33 +1,22 @@
 import { join } from "node:path";
-import { agentFolders, isRecord } from "../../api/index.js";
+import { agentFolders } from "../../api/index.js";
+import { readSettingsText } from "../connect/settings-file.js";
 import {
   type Edit,
   fileWith,
+  type HostSetup,
   hookAt,
   hookCommand,
-  hooksOf,
-  isOwnHook,
-  listIn,
   ownFile,
+  type SetupProblem,
   serverArguments,
   serverEntry,
-} from "../connect/entries.js";
-import { readSettingsText } from "../connect/file-change.js";
-import type { HostSetup, SetupProblem } from "../connect/setup.js";
+} from "../connect/setup.js";
 import { setTomlTable, tomlAt } from "../connect/toml-text.js";
-import { bashPayload } from "../hook/pre-tool-use.js";
+import { shellPayload } from "../hook/payload.js";
 import { unnameableLauncher } from "../launchers.js";
 import type { Places } from "../places.js";
-import {
-  codexRunsHook,
-  EVENT_NAMES,
-  EVENTS,
-  type HookEvent,
-  hookHash,
-  hooksFile,
-  statePaths,
-  trustFor,
-} from "./hook-trust.js";
+import { codexRunsHook, EVENT_NAMES, EVENTS, looksTrusted, trustFor } from "./hook-trust.js";
 import { findCodex, ownRules, ownRulesFile } from "./policy.js";
 
 const SERVER = ["mcp_servers", "cordon"];
@@ -42,31 +31,13 @@ function server(places: Places): Edit {
   };
 }
 
-/** For a machine on which Codex cannot be asked. */
-function looksTrusted(config: string, event: HookEvent, places: Places): boolean {
-  const hooks = readSettingsText(hooksFile(places));
-  const hook = listIn(hooks, ["hooks", event]).flatMap(hooksOf).find(isOwnHook);
-  const [path] = statePaths(hooks, event, places).own;
-  const state = path && tomlAt(config, path);
-  return (
-    isRecord(hook) &&
-    isRecord(state) &&
-    state.enabled !== false &&
-    state.trusted_hash === hookHash(String(hook.command), event)
-  );
-}
-
 async function problems(places: Places): Promise<SetupProblem[]> {
   const config = readSettingsText(configFile(places));
   const found = unnameableLauncher(places);
-  if (tomlAt(config, ["features", "hooks"]) === false)
-    return [
-      {
-        problem: "features.hooks is off, so Cordon's hook never runs",
-        fix: `Remove it from ${configFile(places)}.`,
-      },
-      ...found,
-    ];
+  if (tomlAt(config, ["features", "hooks"]) === false) {
+    const problem = "features.hooks is off, so Cordon's hook never runs";
+    return [{ problem, fix: `Remove it from ${configFile(places)}.` }, ...found];
+  }
   const codex = findCodex(places);
   const runs =
     (codex === undefined ? undefined : await codexRunsHook(codex, places)) ??
@@ -92,6 +63,6 @@ export const codexSetup: HostSetup = {
       ownFile(ownRulesFile(places), ownRules(places)),
     ];
   },
-  hookPayload: bashPayload,
+  hookPayload: shellPayload("PreToolUse", "Bash"),
   problems,
 };

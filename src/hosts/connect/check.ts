@@ -2,14 +2,13 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import { type Api, leadsToSkill, openApi, wantedLinks } from "../../api/index.js";
+import { type Api, leadsToSkill, wantedLinks } from "../../api/index.js";
 import { shellWord, toCordonError } from "../../errors.js";
 import { launcherScripts } from "../launchers.js";
 import { placesFor } from "../places.js";
-import { hookCommand } from "./entries.js";
-import { editedText, readText } from "./file-change.js";
 import { type Connected, connectedHosts, reroutesAll, SETUPS } from "./hosts.js";
-import type { SetupProblem } from "./setup.js";
+import { editedText, readTextOrNull } from "./settings-file.js";
+import { hookCommand, type SetupProblem } from "./setup.js";
 
 const HOOK_TIMEOUT_MS = 30_000;
 /** No agent may run this, so a working hook refuses it. */
@@ -30,13 +29,13 @@ function connectCommand({ host, record }: Connected, all: boolean): string {
 
 function staleFiles({ host, places }: Connected, all: boolean): string[] {
   const entries = SETUPS[host].files(places, all).flatMap(({ path, add }) => {
-    const text = readText(path);
+    const text = readTextOrNull(path);
     return editedText(path, text, add) === text
       ? []
       : `Cordon's entries in ${path} are missing or out of date`;
   });
   const launchers = Object.entries(launcherScripts(places)).flatMap(([path, script]) => {
-    const text = readText(path);
+    const text = readTextOrNull(path);
     return text === script
       ? []
       : `${path} ${text === null ? "is missing" : "was written for another Node or Cordon"}`;
@@ -49,13 +48,8 @@ function hookFailure({ host, places }: Connected, all: boolean): string[] {
   const payload = SETUPS[host].hookPayload?.(REFUSED_COMMAND);
   if (payload === undefined) return [];
   const { env, project: cwd } = places;
-  const options = {
-    env,
-    cwd,
-    input: JSON.stringify(payload),
-    encoding: "utf8",
-    timeout: HOOK_TIMEOUT_MS,
-  } as const;
+  const input = JSON.stringify(payload);
+  const options = { env, cwd, input, encoding: "utf8", timeout: HOOK_TIMEOUT_MS } as const;
   const { stdout, stderr } = spawnSync("/bin/sh", ["-c", hookCommand(places, host, all)], options);
   return stdout?.includes("Cordon stopped this")
     ? []
@@ -81,12 +75,8 @@ async function problemsOf(api: Api, connected: Connected): Promise<SetupProblem[
   try {
     const all = reroutesAll(connected);
     const fix = connectCommand(connected, all);
-    const broken = [...staleFiles(connected, all), ...hookFailure(connected, all)].map((problem) => ({
-      problem,
-      fix,
-    }));
     return [
-      ...broken,
+      ...[...staleFiles(connected, all), ...hookFailure(connected, all)].map((problem) => ({ problem, fix })),
       ...(await unseenSkills(api, connected, fix)),
       ...((await SETUPS[connected.host].problems?.(connected.places)) ?? []),
     ];
@@ -96,16 +86,11 @@ async function problemsOf(api: Api, connected: Connected): Promise<SetupProblem[
   }
 }
 
-export async function checkHosts(): Promise<HostCheck[]> {
-  await using api = await openApi({}, "cli");
+export function checkHosts(api: Api): Promise<HostCheck[]> {
   const checks = connectedHosts(api, placesFor(api.env, api.project)).map(async (connected) => {
     const { host, record } = connected;
-    return {
-      host,
-      title: SETUPS[host].title,
-      variables: record.variables,
-      problems: await problemsOf(api, connected),
-    };
+    const problems = await problemsOf(api, connected);
+    return { host, title: SETUPS[host].title, variables: record.variables, problems };
   });
-  return await Promise.all(checks);
+  return Promise.all(checks);
 }

@@ -1,7 +1,7 @@
 // `cordon connect`: works out the change to a host's files, and makes it once the person has seen it.
 
-import { mkdirSync, statSync } from "node:fs";
-import { dirname } from "node:path";
+import { mkdirSync, rmSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { createTwoFilesPatch } from "diff";
 import yaml from "yaml";
 import {
@@ -11,22 +11,34 @@ import {
   openApi,
   redact,
   removeEmptyFolders,
+  replaceFile,
 } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
+import { sha256Hex } from "../../hash.js";
+import { shellSkill } from "../hook/reroute.js";
 import { HOST_NAMES, type HostName } from "../host-names.js";
 import { LAUNCHER_MODE, launcherScripts } from "../launchers.js";
-import { type Places, placesFor } from "../places.js";
-import {
-  editedText,
-  keepOriginal,
-  originalOf,
-  readText,
-  type SettingsChange,
-  writeText,
-} from "./file-change.js";
+import { type Places, placesFor, realPath } from "../places.js";
 import { type Connected, connectedHosts, connectionTo, reroutesAll, SETUPS } from "./hosts.js";
-import type { HostFile, SetupProblem } from "./setup.js";
-import { shellSkillFile } from "./shell-skill.js";
+import { editedText, readTextOrNull } from "./settings-file.js";
+import type { HostFile } from "./setup.js";
+
+/** The skill whose permissions every command gets under `--all`. */
+const SHELL_SKILL = `---
+name: cordon-shell
+description: Read this when a shell command is denied a host, a program or a file, or needs approval.
+---
+
+Every shell command runs in Cordon's sandbox. It can change the project, and has no network, no \`git\` and
+none of the user's variables until the user allows them. When a command is denied something, its error ends
+with the \`cordon allow\` or \`cordon approve\` command that would permit it. Ask the user to run that.
+`;
+
+const shellSkillFile = ({ userHome }: Places): HostFile => ({
+  path: join(shellSkill(userHome), "SKILL.md"),
+  add: (text) => text || SHELL_SKILL,
+  remove: (text) => (text === SHELL_SKILL ? "" : text),
+});
 
 export interface ConnectOptions {
   host: string;
@@ -37,29 +49,45 @@ export interface ConnectOptions {
   /** Whether to set `approvals: interactive`. It is asked only when that is not set. */
   wantsInteractive(): Promise<boolean>;
   /** Shown the change. False leaves everything as it is. */
-  confirm(changes: ConnectResult["changes"]): Promise<boolean>;
-}
-
-export interface ConnectResult {
-  host: HostName;
-  changes: { path: string; diff: string }[];
-  written: boolean;
-  interactiveApprovals: boolean;
-  nextStep: string;
-  /** What still keeps the connection from working. */
-  problems: SetupProblem[];
-  warnings: string[];
+  confirm(changes: { path: string; diff: string }[]): Promise<boolean>;
 }
 
 function hostNamed({ host, all }: ConnectOptions): HostName {
   const known = HOST_NAMES.find((name) => name === host);
-  if (known && (!all || SETUPS[known].hookPayload)) return known;
-  const problem = known
-    ? `${host} has no shell hook, so --all does nothing there.`
-    : `Cordon knows no host called ${host}.`;
-  throw new CordonError("BAD_INPUT", problem, {
-    fix: known ? "Leave out --all." : `Use one of: ${HOST_NAMES.join(", ")}.`,
+  if (known === undefined)
+    throw new CordonError("BAD_INPUT", `Cordon knows no host called ${host}.`, {
+      fix: `Use one of: ${HOST_NAMES.join(", ")}.`,
+    });
+  if (!all || SETUPS[known].hookPayload) return known;
+  throw new CordonError("BAD_INPUT", `${host} has no shell hook, so --all does nothing there.`, {
+    fix: "Leave out --all.",
   });
+}
+
+/** `null` is a file that does not exist. */
+export interface SettingsChange {
+  path: string;
+  before: string | null;
+  after: string | null;
+}
+
+/** Goes through a link, keeps the mode, and never leaves half a file. */
+function writeText(path: string, text: string | null, mode?: number): void {
+  const real = realPath(path);
+  if (text === null) {
+    rmSync(real, { force: true });
+    return;
+  }
+  replaceFile(real, text, mode ?? statSync(real, { throwIfNoEntry: false })?.mode ?? 0o600);
+}
+
+const recordFile = (cordonHome: string, path: string): string =>
+  join(cordonHome, "connections", `${sha256Hex(path)}.json`);
+
+/** What a file held before it was connected, unless someone has edited it since. */
+function originalOf(cordonHome: string, path: string, now: string | null): string | null | undefined {
+  const record: SettingsChange | null = JSON.parse(readTextOrNull(recordFile(cordonHome, path)) ?? "null");
+  return record?.after === now ? record.before : undefined;
 }
 
 interface Planned extends SettingsChange {
@@ -69,7 +97,7 @@ interface Planned extends SettingsChange {
 }
 
 function plan({ path, add, remove }: HostFile, cordonHome: string, removing: boolean): Planned {
-  const before = readText(path);
+  const before = readTextOrNull(path);
   const kept = originalOf(cordonHome, path, before);
   const without = kept === undefined ? editedText(path, before, remove) : kept;
   return removing
@@ -79,7 +107,7 @@ function plan({ path, add, remove }: HostFile, cordonHome: string, removing: boo
 
 function interactiveApprovals({ userSettingsFile }: Places): Planned {
   const path = findYamlFile(userSettingsFile);
-  const before = readText(path);
+  const before = readTextOrNull(path);
   const set = (text: string) => {
     // With this schema every value is text, and so is written back as it was.
     const document = yaml.parseDocument(text, { schema: "failsafe" });
@@ -100,7 +128,7 @@ function planChanges(
     (other) => connectionId(other.record) !== connectionId(record),
   );
   const launchers = Object.entries(launcherScripts(places)).map(([path, script]) => {
-    const before = readText(path);
+    const before = readTextOrNull(path);
     return { path, before, after: remove ? (others.length > 0 ? before : null) : script, isLauncher: true };
   });
   const needsShell = (all && !remove) || others.some(reroutesAll);
@@ -126,7 +154,7 @@ function diffOf({ path, before, after, isLauncher }: Planned): string {
 }
 
 async function write(api: Api, planned: Planned[], details: object): Promise<void> {
-  const moved = planned.find(({ path, before }) => readText(path) !== before);
+  const moved = planned.find(({ path, before }) => readTextOrNull(path) !== before);
   if (moved) {
     throw new CordonError("CONFLICT", `${moved.path} changed meanwhile. Nothing was written.`, {
       fix: "Close the host, and run this again.",
@@ -134,7 +162,8 @@ async function write(api: Api, planned: Planned[], details: object): Promise<voi
   }
   await api.allowConfiguring(details);
   for (const { path, after, original, isLauncher } of planned) {
-    keepOriginal(api.cordonHome, { path, after }, original);
+    const record = original === undefined ? null : JSON.stringify({ path, after, before: original });
+    writeText(recordFile(api.cordonHome, path), record);
     // OpenClaw starts no program from a folder that a group may write, which is what some umasks make.
     if (isLauncher && after !== null) mkdirSync(dirname(path), { recursive: true, mode: LAUNCHER_MODE });
     writeText(path, after, isLauncher ? LAUNCHER_MODE : undefined);
@@ -142,7 +171,8 @@ async function write(api: Api, planned: Planned[], details: object): Promise<voi
   }
 }
 
-export async function connect(options: ConnectOptions): Promise<ConnectResult> {
+/** In the result, `problems` are what still keeps the connection from working. */
+export async function connect(options: ConnectOptions) {
   const host = hostNamed(options);
   const { all = false, remove = false, dryRun = false } = options;
   await using api = await openApi({}, "cli");
@@ -155,17 +185,10 @@ export async function connect(options: ConnectOptions): Promise<ConnectResult> {
 
   const changes = planned.map((change) => ({ path: change.path, diff: diffOf(change) }));
   const written = changes.length > 0 && (await options.confirm(changes)) && !dryRun;
-  const result = {
-    host,
-    changes,
-    written,
-    interactiveApprovals: isSet || (sets && written),
-    nextStep: SETUPS[host].nextStep,
-  };
+  const { nextStep } = SETUPS[host];
+  const result = { host, changes, written, interactiveApprovals: isSet || (sets && written), nextStep };
   if (dryRun || (changes.length > 0 && !written)) return { ...result, problems: [], warnings: [] };
-  if (written) {
-    await write(api, planned, { host, all, remove, files: planned.map(({ path }) => path) });
-  }
+  if (written) await write(api, planned, { host, all, remove, files: planned.map(({ path }) => path) });
   const warnings = await api.setConnection(record, !remove);
   const problems = remove ? [] : ((await SETUPS[host].problems?.(places)) ?? []);
   return { ...result, problems, warnings };

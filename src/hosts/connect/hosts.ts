@@ -8,7 +8,7 @@ import { HOST_NAMES, type HostName } from "../host-names.js";
 import { openClawSetup } from "../openclaw/setup.js";
 import { openCodeSetup } from "../opencode/setup.js";
 import type { Places } from "../places.js";
-import { readText } from "./file-change.js";
+import { readTextOrNull } from "./settings-file.js";
 import type { HostFile, HostSetup } from "./setup.js";
 
 export const SETUPS: Record<HostName, HostSetup> = {
@@ -37,7 +37,7 @@ export function connectionTo(host: HostName, places: Places): Connected {
 
 function holdsEntry({ path, remove }: HostFile): boolean {
   try {
-    const text = readText(path);
+    const text = readTextOrNull(path);
     return text !== null && remove(text) !== text;
   } catch {
     // A program that was never connected may have any file.
@@ -66,4 +66,4 @@ export function connectedHosts(api: Api, places: Places): Connected[] {
 
 /** Whether the program's hook was set up with `--all`. */
 export const reroutesAll = ({ host, places }: Connected): boolean =>
-  SETUPS[host].files(places, false).some(({ path }) => readText(path)?.includes(`hook ${host} --all`));
+  SETUPS[host].files(places, false).some(({ path }) => readTextOrNull(path)?.includes(`hook ${host} --all`));

@@ -1,7 +1,6 @@
 import { join } from "node:path";
 import { agentFolders } from "../../api/index.js";
-import { fileWith, serverAt } from "../connect/entries.js";
-import type { HostSetup } from "../connect/setup.js";
+import { fileWith, type HostSetup, serverAt } from "../connect/setup.js";
 
 // biome-ignore lint/suspicious/noTemplateCurlyInString: Cursor fills this in.
 const PROJECT = "${workspaceFolder}";

@@ -1,21 +1,18 @@
 // Gemini CLI's hook. It runs before every command, so it loads no library until a skill is involved.
 import { join, resolve } from "node:path";
 import { noteLoadedByName } from "../hook/loaded-skills.js";
-import { commandOf, eventOf, type HookOptions, toolCallOf } from "../hook/pre-tool-use.js";
-import { judgeServerCall } from "../hook/server-calls.js";
-import { type HookRefusal, judgeCommand, judgeFiles } from "../hook/verdict.js";
-import { textOf } from "../json-values.js";
+import { commandOf, eventOf, type Hook, toolCallOf } from "../hook/payload.js";
+import { judgeCommand, judgeFiles, judgeServerCall, type Verdict } from "../hook/verdict.js";
+import { textOf, textsOf } from "../json-values.js";
 import { placesFor } from "../places.js";
 import { extensionFolders } from "./extensions.js";
 
 const SERVER_PREFIX = "mcp_cordon_";
 
-const denial = ({ refusal }: HookRefusal) => ({ decision: "deny", reason: refusal });
+const denial = (verdict: Verdict) =>
+  verdict?.refusal === undefined ? undefined : { decision: "deny", reason: verdict.refusal };
 
-export async function answerGemini(
-  payload: unknown,
-  { all, env, cwd: start }: HookOptions,
-): Promise<object | undefined> {
+export const answerGemini: Hook = async (payload, { all, env, cwd: start }) => {
   const event = eventOf(payload);
   if (event.hook_event_name !== "BeforeTool") return undefined;
   const { tool, input } = toolCallOf(event);
@@ -26,12 +23,9 @@ export async function answerGemini(
       canAsk: false,
       policyFor: async (lines) => (await import("./policy.js")).geminiServerPolicy(lines, started),
     });
-    return verdict && "refusal" in verdict ? denial(verdict) : undefined;
+    return denial(verdict);
   }
-  if (tool !== "run_shell_command") {
-    const refused = judgeFiles([textOf(input.file_path) ?? []].flat(), started, "write");
-    return refused && denial(refused);
-  }
+  if (tool !== "run_shell_command") return denial(judgeFiles(textsOf([input.file_path]), started, "write"));
   const places = {
     ...started,
     cwd: resolve(start, textOf(input.dir_path) ?? "."),
@@ -41,9 +35,9 @@ export async function answerGemini(
     all,
     policyFor: async (lines) => (await import("./policy.js")).geminiPolicy(lines, input, started),
   });
-  if (verdict === undefined || "refusal" in verdict) return verdict && denial(verdict);
+  if (verdict?.line === undefined) return denial(verdict);
   // The answer has no decision, because a hook's "ask" would override a policy that denies the new line.
   return {
     hookSpecificOutput: { hookEventName: "BeforeTool", tool_input: { ...input, command: verdict.line } },
   };
-}
+};

@@ -1,11 +1,38 @@
-import { dirname, join } from "node:path";
-import { agentFolders } from "../../api/index.js";
-import { fileWith, hookAt, hookCommand, ownFile, serverAt } from "../connect/entries.js";
-import type { HostSetup, SetupProblem } from "../connect/setup.js";
-import { entriesOf, type Places } from "../places.js";
-import { linePrefix, ownPolicy, ownPolicyFile, ruleForReroutedLine } from "./policy.js";
-import { type GeminiSettings, readSettings, settingAt, textsIn, userSettingsFile } from "./settings.js";
-import { isTrusted } from "./trust.js";
+import { dirname, join, resolve } from "node:path";
+import { agentFolders, isRecord } from "../../api/index.js";
+import { readJson, type SettingsSource, sourcesWith, stringsIn } from "../connect/config-text.js";
+import {
+  fileWith,
+  type HostSetup,
+  hookAt,
+  hookCommand,
+  ownFile,
+  type SetupProblem,
+  serverAt,
+} from "../connect/setup.js";
+import { shellPayload } from "../hook/payload.js";
+import { linePrefix } from "../launchers.js";
+import { entriesOf, isInside, type Places, realPath } from "../places.js";
+import { ownPolicy, ownPolicyFile, ruleForReroutedLine } from "./policy.js";
+import { readGeminiSettings, userSettingsFile } from "./rules.js";
+
+/** Whether Gemini CLI trusts the project. Of the entries in its list that cover it, the longest decides. */
+export function isTrusted(settings: SettingsSource[], places: Places): boolean {
+  const { env, project } = places;
+  if (env.GEMINI_CLI_TRUST_WORKSPACE) return env.GEMINI_CLI_TRUST_WORKSPACE === "true";
+  if (sourcesWith(settings, "security.folderTrust.enabled").at(-1)?.value === false) return true;
+  const list = readJson(
+    env.GEMINI_CLI_TRUSTED_FOLDERS_PATH || join(agentFolders(places).gemini, "trustedFolders.json"),
+  );
+  const [, level] =
+    Object.entries(isRecord(list) ? list : {})
+      .sort(([a], [b]) => b.length - a.length)
+      .find(([path, level]) => {
+        const folder = realPath(resolve(level === "TRUST_PARENT" ? dirname(path) : path));
+        return folder === "/" || isInside(project, folder);
+      }) ?? [];
+  return level === "TRUST_FOLDER" || level === "TRUST_PARENT";
+}
 
 const TOOLS = "^(run_shell_command|write_file|replace|activate_skill|mcp_cordon_(run_command|execute_code))$";
 const EXTENSION = {
@@ -14,25 +41,22 @@ const EXTENSION = {
   description: "Written by `cordon connect gemini`. Keeps Cordon's hook on in folders that are not trusted.",
 };
 
-function settingProblems(settings: GeminiSettings, places: Places): SetupProblem[] {
+function settingProblems(settings: SettingsSource[], places: Places): SetupProblem[] {
   const hooks = [false, true].map((all) => hookCommand(places, "gemini", all));
   const skills = [places.project, places.userHome].flatMap((root) =>
     entriesOf(join(root, ".agents/skills")).map(({ name }) => name),
   );
   const isFalse = (value: unknown) => value === false;
   const names = (wanted: string[]) => (value: unknown) =>
-    textsIn(value).some((text) => wanted.includes(text));
+    stringsIn(value).some((text) => wanted.includes(text));
+  const leavesCordonOut = (value: unknown) => stringsIn(value).length > 0 && !names(["cordon"])(value);
   const checks: [setting: string, isBad: (value: unknown) => boolean, effect: string][] = [
     ["hooksConfig.enabled", isFalse, "Cordon's hook never runs"],
     ["hooksConfig.disabled", names(hooks), "Cordon's hook never runs"],
     ["skills.enabled", isFalse, "Gemini CLI lists no skill"],
     ["skills.disabled", names(skills), "Gemini CLI leaves out an installed skill"],
     ["mcp.excluded", names(["cordon"]), "Cordon's server does not start"],
-    [
-      "mcp.allowed",
-      (value) => textsIn(value).length > 0 && !names(["cordon"])(value),
-      "Cordon's server does not start",
-    ],
+    ["mcp.allowed", leavesCordonOut, "Cordon's server does not start"],
     ["tools.sandbox", Boolean, "Gemini CLI runs in a sandbox of its own, where Cordon cannot start one"],
     [
       "security.toolSandboxing",
@@ -42,10 +66,10 @@ function settingProblems(settings: GeminiSettings, places: Places): SetupProblem
   ];
   return checks.flatMap(([setting, isBad, effect]) => {
     // Gemini CLI joins lists from all files, and takes any other value from the last.
-    const found = settingAt(settings, setting).findLast(
+    const found = sourcesWith(settings, setting).findLast(
       ({ value }, index, all) => (Array.isArray(value) || index === all.length - 1) && isBad(value),
     );
-    return found ? { problem: `because of ${setting}, ${effect}`, fix: `Change it in ${found.file}.` } : [];
+    return found ? { problem: `because of ${setting}, ${effect}`, fix: `Change it in ${found.name}.` } : [];
   });
 }
 
@@ -61,7 +85,7 @@ function ruleProblems(places: Places): SetupProblem[] {
 }
 
 function problems(places: Places): SetupProblem[] {
-  const settings = readSettings(places);
+  const settings = readGeminiSettings(places);
   const hasSkills =
     places.project !== places.userHome && entriesOf(join(places.project, ".agents/skills"))[0];
   const untrusted = {
@@ -91,11 +115,7 @@ export const geminiSetup: HostSetup = {
       ownFile(ownPolicyFile(places), ownPolicy(places)),
     ];
   },
-  hookPayload: (command) => ({
-    hook_event_name: "BeforeTool",
-    tool_name: "run_shell_command",
-    tool_input: { command },
-  }),
+  hookPayload: shellPayload("BeforeTool", "run_shell_command"),
   skillLinks(places) {
     // With its home moved, Gemini CLI looks for the user's `.agents/skills` there.
     const { gemini } = agentFolders(places);

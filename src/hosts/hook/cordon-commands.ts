@@ -2,7 +2,7 @@
 import { names } from "./programs.js";
 import type { Word } from "./shell-script.js";
 
-type Said = Pick<Word, "text" | "expands">;
+type Argument = Pick<Word, "text" | "expands">;
 
 /** These have no flag or argument that loosens anything. */
 const HARMLESS = names(
@@ -22,14 +22,14 @@ const LOOSENING_FLAG =
 const TAKES_VALUE =
   /^--(input|agent|grant|task-id|env|skill|tokens|budget|reason|description|message|justification|scope|key|result|from|to|add|set|resume|limit)$/;
 
-/** The subcommands that give Cordon away behind a program that the hook does not know. */
-export const TELLING = new Set([
+/** When `cordon` is an argument of a program that the hook does not know, one of these after it shows that it is run. */
+export const CORDON_SUBCOMMANDS = new Set([
   ...CHECKED,
   ...names("approve allow trust secret apply redo clean connect mcp evolve import export console worker"),
 ]);
 
 /** The command, its subcommand and its arguments: what is neither a flag nor a flag's value. */
-export function operandsOf<T extends Said>(words: T[]): T[] {
+export function operandsOf<T extends Argument>(words: T[]): T[] {
   const operands: T[] = [];
   let isValue = false;
   for (const [index, word] of words.entries()) {
@@ -42,9 +42,10 @@ export function operandsOf<T extends Said>(words: T[]): T[] {
   return operands;
 }
 
-export const isTelling = (words: Said[]): boolean => TELLING.has(operandsOf(words)[0]?.text ?? "");
+export const namesSubcommand = (words: Argument[]): boolean =>
+  CORDON_SUBCOMMANDS.has(operandsOf(words)[0]?.text ?? "");
 
-function flagProblem(words: Said[]): string | undefined {
+function flagProblem(words: Argument[]): string | undefined {
   for (const [index, { text, expands }] of words.entries()) {
     const [flag = "", value = words[index + 1]?.text] = text.split("=");
     if (LOOSENING_FLAG.test(flag) && !(flag === "--sandbox-level" && value === "3")) return flag;
@@ -61,7 +62,7 @@ function flagProblem(words: Said[]): string | undefined {
 }
 
 /** Whether the command is an agent's, if its flags are. */
-function isAgents([name = "", first, second]: string[], texts: string[]): boolean {
+function isForAgents([name = "", first, second]: string[], texts: string[]): boolean {
   const subcommands = AGENTS_SUBCOMMANDS.get(name);
   if (subcommands) return first === undefined || subcommands.has(first);
   if (name === "approve")
@@ -72,13 +73,13 @@ function isAgents([name = "", first, second]: string[], texts: string[]): boolea
 }
 
 /** What makes `cordon WORDS…` a person's command, if anything does. */
-export function personalPart(all: Said[]): string | undefined {
+export function personalPart(all: Argument[]): string | undefined {
   const isExec = operandsOf(all)[0]?.text === "exec";
   const dashes = all.findIndex(({ text }) => text === "--");
   const words = isExec && dashes >= 0 ? all.slice(0, dashes) : all;
   const texts = words.map(({ text }) => text);
   const [command, subcommand] = operandsOf(words);
-  const before = (word?: Said) => words.slice(0, word && words.indexOf(word));
+  const before = (word?: Argument) => words.slice(0, word && words.indexOf(word));
   const unknown = before(command).find(({ expands }) => expands);
   if (unknown) return `cordon ${unknown.text}, which could stand for any command,`;
   if (command === undefined || HARMLESS.has(command.text)) return undefined;
@@ -87,7 +88,7 @@ export function personalPart(all: Said[]): string | undefined {
   const name = command.text;
   const isHelp = texts.at(-1) === "--help" && texts.slice(0, -1).every((text) => !text.startsWith("-"));
   const hasSubcommands = AGENTS_SUBCOMMANDS.has(name) || name === "context";
-  if (!isHelp && !isAgents(operands, texts))
+  if (!isHelp && !isForAgents(operands, texts))
     return `cordon ${operands.slice(0, hasSubcommands ? 2 : 1).join(" ")}`;
   // These take a token, which is usually in a variable, and have no flag that loosens.
   const takesToken = name === "permission" && /^(validate|revoke)$/.test(subcommand?.text ?? "");

@@ -1,14 +1,104 @@
 // A skill's instructions also lead to commands that name none of its files: a script by its path inside the skill,
 // and the model's own code that imports the skill's packages. Only a command that would fail as it stands is moved.
-import { existsSync } from "node:fs";
-import { basename, isAbsolute, join } from "node:path";
+import { existsSync, statSync } from "node:fs";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { shellWord } from "../../errors.js";
-import { isInside, type Places, realPath } from "../places.js";
-import { type InterpreterCall, importFolder, importsOf, interpreterCalls } from "./interpreter-calls.js";
+import { expand, isInside, type Places, realPath, textOrNothing, withPlaces } from "../places.js";
 import { loadedSkills } from "./loaded-skills.js";
 import { programOf } from "./programs.js";
-import type { Script } from "./shell-script.js";
+import type { ShellScript, SimpleCommand, Word } from "./shell-script.js";
 import { skillsOnDisk } from "./skill-paths.js";
+
+const MAX_SCRIPT_BYTES = 2 ** 20;
+const MAX_IMPORT_LINE_CHARACTERS = 4096;
+
+export type ScriptLanguage = "python" | "node";
+
+/** Only by the bare name. An interpreter that is named by its path is one that the user has chosen. */
+const INTERPRETERS: Record<string, ScriptLanguage | "shell"> = {
+  python: "python",
+  python3: "python",
+  node: "node",
+  bash: "shell",
+  sh: "shell",
+};
+
+export interface InterpreterCall {
+  language: ScriptLanguage | "shell";
+  cwd: string;
+  /** The commands that come before it in the line. */
+  earlier: SimpleCommand[];
+  script?: { word: Word; path: string; isWrittenEarlier: boolean };
+  /** The code that is in the line itself. */
+  inline?: string;
+}
+
+function callOf(
+  command: SimpleCommand,
+  earlier: SimpleCommand[],
+  places: Places,
+): InterpreterCall | undefined {
+  const [program, ...rest] = command.words;
+  if (program === undefined || command.nested) return undefined;
+  const isScript = /^(\.\/)?\w[\w./-]*\/[\w.-]+\.(py|[cm]?js|sh)$/.test(program.text);
+  const language = Object.hasOwn(INTERPRETERS, program.text)
+    ? INTERPRETERS[program.text]
+    : isScript && "shell";
+  if (!language) return undefined;
+  const call = { language, cwd: places.cwd, earlier };
+  const at = rest.findIndex(({ text }) => /^([^-]|-$|-[cmep]$|--eval$)/.test(text));
+  const [word, value = ""] = isScript ? [program] : [rest[at], rest[at + 1]?.text];
+  if (word === undefined || word.text === "-") {
+    const source = command.inputs[0] ? command : earlier.find(({ pipesTo }) => pipesTo === command);
+    return { ...call, inline: source?.inputs.join("\n") };
+  }
+  if (word.text.startsWith("-")) return { ...call, inline: word.text === "-m" ? `import ${value}` : value };
+  const inFull = ({ text }: Word) => resolve(places.cwd, expand(text, places));
+  const path = inFull(word);
+  const writer = earlier.findLast(({ words, writes }) =>
+    [...writes, ...(words[0]?.text === "tee" ? words : [])].map(inFull).includes(path),
+  );
+  return { ...call, script: { word, path, isWrittenEarlier: !!writer }, inline: writer?.inputs.join("\n") };
+}
+
+const interpreterCalls = ({ commands }: ShellScript, from: Places): InterpreterCall[] =>
+  [...withPlaces(commands, from)].flatMap(
+    ([command, places], index) => callOf(command, commands.slice(0, index), places) ?? [],
+  );
+
+/** The folder in which the interpreter first looks for what the code imports. */
+const importFolder = ({ script, cwd }: InterpreterCall): string => (script ? dirname(script.path) : cwd);
+
+function codeOf({ inline, script }: InterpreterCall): string {
+  if (inline !== undefined || script === undefined) return inline ?? "";
+  return existsSync(script.path) && statSync(script.path).size <= MAX_SCRIPT_BYTES
+    ? textOrNothing(script.path)
+    : "";
+}
+
+function pythonImports(line: string): string[] {
+  return line.split(";").flatMap((statement) => {
+    const [, from, listed = ""] = /^\s*(?:from (\w+)[\w.]* import\b|import (.*))/.exec(statement) ?? [];
+    return from ?? listed.split(",").flatMap((part) => /^\s*(\w+)/.exec(part)?.[1] ?? []);
+  });
+}
+
+const NODE_IMPORT = /\b(?:require\(|import\(|import|from) ?["']((?:@[\w.-]+\/)?\w[\w.-]*)["'/]/g;
+
+/** An indented import may be optional or never reached, so only the others count. */
+function importsOf(call: InterpreterCall): string[] {
+  const lines = codeOf(call)
+    .trimStart()
+    .split("\n")
+    .filter((line) => /^[^\s#/]/.test(line))
+    .map((line) => line.slice(0, MAX_IMPORT_LINE_CHARACTERS));
+  const names = lines.flatMap((line) =>
+    call.language === "python"
+      ? pythonImports(line)
+      : Array.from(line.matchAll(NODE_IMPORT), ([, name = ""]) => name),
+  );
+  return [...new Set(names)];
+}
 
 export interface Implied {
   skill: string;
@@ -21,7 +111,7 @@ export interface Implied {
 /** With these, the line chooses where its packages come from, or installs them. */
 const OWN_PACKAGES = /^(source|\.|conda|pip3?|uv|poetry|npm|pnpm|yarn|(PYTHON|NODE_)?PATH=.*)$/;
 
-const choosesPackages = ({ commands }: Script): boolean =>
+const choosesPackages = ({ commands }: ShellScript): boolean =>
   commands.some(({ assignments, words }) => {
     const [program, ...rest] = words.map(({ text }) => text);
     const module = rest[0] === "-m" ? rest.slice(1, 2) : [];
@@ -91,7 +181,7 @@ async function byImports(
 
 export async function impliedSkill(
   line: string,
-  script: Script,
+  script: ShellScript,
   places: Places,
 ): Promise<Implied | undefined> {
   const calls = interpreterCalls(script, places);

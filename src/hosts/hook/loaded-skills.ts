@@ -3,7 +3,7 @@
 import { appendFileSync, existsSync, mkdirSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { systemCodeOf } from "../../errors.js";
-import { after, entriesOf, expand, type Places, realPath, textOrNothing } from "../places.js";
+import { entriesOf, expand, type Places, realPath, textOrNothing, withPlaces } from "../places.js";
 import { parseScript } from "./shell-script.js";
 import { skillFinder, skillsOnDisk } from "./skill-paths.js";
 
@@ -27,13 +27,13 @@ function removeOldSessions(folder: string): void {
   }
 }
 
-export function noteLoaded(folders: string[], places: Places): void {
+export function noteLoaded(folder: string, places: Places): void {
   const file = sessionFile(places);
-  if (!file || folders.length === 0) return;
+  if (!file) return;
   try {
     if (!existsSync(file)) removeOldSessions(dirname(file));
     mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-    appendFileSync(file, folders.map((folder) => `${realPath(folder)}\n`).join(""), { mode: 0o600 });
+    appendFileSync(file, `${realPath(folder)}\n`, { mode: 0o600 });
   } catch (error) {
     // Without the note, the agent's own code is left alone. A full disk must not keep it from reading a skill.
     if (systemCodeOf(error) === undefined) throw error;
@@ -41,26 +41,20 @@ export function noteLoaded(folders: string[], places: Places): void {
 }
 
 /** For an agent program that has a tool which loads a skill by its name. */
-export const noteLoadedByName = (name: unknown, places: Places): void =>
-  noteLoaded(
-    skillsOnDisk(places)
-      .filter((folder) => basename(folder) === name)
-      .slice(0, 1),
-    places,
-  );
+export function noteLoadedByName(name: unknown, places: Places): void {
+  const folder = skillsOnDisk(places).find((one) => basename(one) === name);
+  if (folder) noteLoaded(folder, places);
+}
 
 /** Reading a skill's instructions is how the other agent programs load it. */
 export function noteFileRead(path: string, places: Places): void {
   const folder =
     /(^|\/)skill\.md$/i.test(path) && skillFinder(places)(resolve(places.cwd, expand(path, places)));
-  if (folder) noteLoaded([folder], places);
+  if (folder) noteLoaded(folder, places);
 }
 
 export function noteFilesReadBy(line: string, from: Places): void {
   if (!/skill\.md/i.test(line)) return;
-  let places = from;
-  for (const { words, reads } of parseScript(line).commands) {
+  for (const [{ words, reads }, places] of withPlaces(parseScript(line).commands, from))
     for (const { text } of [...words, ...reads]) noteFileRead(text, places);
-    places = after(words, places);
-  }
 }

@@ -21,6 +21,8 @@ const ACTIVE: Record<string, RegExp> = {
 };
 const PASSIVE_GIT = /^(status|diff|log|show|add|commit|blame|ls-files)$/;
 
+export const isShell = (name: string): boolean => /^(ba|da|z)?sh$/.test(name);
+
 export const programOf = ({ words }: SimpleCommand): string => basename(words[0]?.text ?? "");
 
 /** A path in place of the bare name may be a skill's own script of that name. */

@@ -2,12 +2,13 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { shellWord } from "../../errors.js";
-import { after, expand, isInside, type Places, pathsIn, realPath } from "../places.js";
+import { expand, isInside, type Places, pathsIn, placesAfter, realPath, withPlaces } from "../places.js";
+import type { Sandboxed } from "../tickets.js";
 import { operandsOf } from "./cordon-commands.js";
 import { impliedSkill } from "./implied-skill.js";
-import { programOf, runsNothing } from "./programs.js";
+import { isShell, programOf, runsNothing } from "./programs.js";
 import { namesCordon } from "./self-approval.js";
-import { parseScript, type Script, type SimpleCommand, type Word } from "./shell-script.js";
+import { parseScript, type ShellScript, type SimpleCommand, type Word } from "./shell-script.js";
 import { skillFinder } from "./skill-paths.js";
 
 /** With `--all`, the skill whose permissions every other command gets. `connect` installs it. */
@@ -33,21 +34,8 @@ const TAKES_PATHS = /^(init|scan|validate|add|evolve propose|swarm run)(?= )/;
 const AFTER_EXEC =
   /^(?:[ \t]+2>&1)?(?:\s*(?:#.*\s*)?$|[ \t]*<<[ \t]*(?<quote>['"]?)\w+\k<quote>(?:[ \t]+2>&1)?[ \t]*\n)/;
 
-interface Sandboxed {
-  skill: string;
-  /** What starts in the sandbox. */
-  command: string[];
-  /** Where it starts, if not where the line does. */
-  cwd?: string;
-  /** The lines that the agent program's rules should be matched against. */
-  lines: string[];
-  /** The text of a here-document. */
-  stdin?: string;
-  /** Why it is rerouted, if the line does not show that. */
-  notice?: string;
-}
-
-export type Route = { refusal: string } | Sandboxed | undefined;
+/** `lines` are what the agent program's rules should be matched against. */
+export type Rerouting = { refusal: string } | (Sandboxed & { lines: string[] }) | undefined;
 
 /** Whether PATH leads to a file in the project, which a command in the sandbox could have put there. */
 function isShadowed(name: string, { env, cwd, project, cli }: Places): boolean {
@@ -61,11 +49,8 @@ function isShadowed(name: string, { env, cwd, project, cli }: Places): boolean {
 function callsCordon({ words }: SimpleCommand, places: Places, strict: boolean): boolean {
   const [first, second] = words.map(({ text }) => text);
   if (strict && (first === "cordon" || first === "node") && isShadowed(first, places)) return false;
-  if (
-    first === "cordon" ||
-    (/^node$/.test(first ?? "") || first === process.execPath ? second : first) === places.cli
-  )
-    return true;
+  const script = first === "node" || first === process.execPath ? second : first;
+  if (first === "cordon" || script === places.cli) return true;
   const launched = words.slice(1).find(({ text }) => !text.startsWith("-"));
   return (
     !strict && first === "npx" && !launched?.text.includes("/") && !!launched && namesCordon(launched, places)
@@ -73,7 +58,7 @@ function callsCordon({ words }: SimpleCommand, places: Places, strict: boolean):
 }
 
 /** The skills whose files the script may run, and the words that name those files or the user's. */
-function skillsRun({ commands }: Script, from: Places): { skills: string[]; words: Word[] } {
+function skillsRun({ commands }: ShellScript, from: Places): { skills: string[]; words: Word[] } {
   const skillOf = skillFinder(from);
   const skills = new Map<string, string>();
   const words: Word[] = [];
@@ -81,8 +66,7 @@ function skillsRun({ commands }: Script, from: Places): { skills: string[]; word
   const runsOutput = commands.some(
     (one) => !one.nested && !runsNothing(one) && !callsCordon(one, from, false),
   );
-  let places = from;
-  for (const command of commands) {
+  for (const [command, places] of withPlaces(commands, from)) {
     const runs =
       (command.nested && runsOutput) ||
       command.assignments.length > 0 ||
@@ -97,7 +81,6 @@ function skillsRun({ commands }: Script, from: Places): { skills: string[]; word
     }
     if (!command.nested) words.push(...command.writes.filter(({ text }) => IN_HOME.test(text)));
     for (const text of command.inputs) note(pathsIn(text, places));
-    places = after(command.words, places);
   }
   return { skills: [...skills.values()], words };
 }
@@ -147,7 +130,7 @@ function startOf(line: string, skill: string, places: Places): Pick<Sandboxed, "
   const isFirst = program?.text === "cd" && words.length === 2 && line.slice(0, program.start).trim() === "";
   const joint = isFirst && /^[ \t]*(&&|;|\n)/.exec(line.slice(target?.end))?.[0];
   if (!target || !joint || target.text.startsWith("-")) return { command: commandFor(line) };
-  const cwd = realPath(after(words, places).cwd);
+  const cwd = realPath(placesAfter(words, places).cwd);
   const isShared = [places.project, skill].some((folder) => isInside(cwd, realPath(folder)));
   // The sandbox has a /tmp of its own.
   if (isShared || cwd === realPath("/tmp") || !existsSync(`${cwd}/`)) return { command: commandFor(line) };
@@ -155,7 +138,7 @@ function startOf(line: string, skill: string, places: Places): Pick<Sandboxed, "
 }
 
 /** With `--all`, Cordon itself must not become the way to other folders. */
-function reachesOutside(commands: SimpleCommand[], places: Places): Route {
+function reachesOutside(commands: SimpleCommand[], places: Places): Rerouting {
   const { cwd, project } = places;
   if (!isInside(realPath(cwd), realPath(project))) return { refusal: `Run cordon from ${project}.` };
   const skillOf = skillFinder(places);
@@ -176,7 +159,7 @@ function reachesOutside(commands: SimpleCommand[], places: Places): Route {
 }
 
 /** The agent's own `cordon exec SKILL -- WORDS…` could not start a sandbox from inside its program's either. */
-function ownExec(line: string, { commands }: Script, places: Places): Sandboxed | undefined {
+function ownExec(line: string, { commands }: ShellScript, places: Places): Rerouting {
   const [only, other] = commands;
   if (only === undefined || other || only.words.some(({ expands }) => expands)) return undefined;
   const [first, last] = [only.words[0], only.words.at(-1)];
@@ -187,11 +170,16 @@ function ownExec(line: string, { commands }: Script, places: Places): Sandboxed 
   if (program !== "cordon" || subcommand !== "exec" || skill.startsWith("-") || dashes !== "--")
     return undefined;
   const [shell = "", flag, inner] = command;
-  const forShell = /^(ba|da|z)?sh$/.test(shell) && flag === "-c" && inner ? [inner] : [];
+  const forShell = isShell(shell) && flag === "-c" && inner ? [inner] : [];
   const [document] = only.inputs;
   const bare = line.slice(only.words[4]?.start);
-  const isShell = /^(ba|da|z)?sh$/.test(shell);
-  const lines = [line, bare, command.map(shellWord).join(" "), ...forShell, ...(isShell ? only.inputs : [])];
+  const lines = [
+    line,
+    bare,
+    command.map(shellWord).join(" "),
+    ...forShell,
+    ...(isShell(shell) ? only.inputs : []),
+  ];
   const route = { skill: skill.includes("/") ? resolve(places.cwd, skill) : skill, command, lines };
   if (document === undefined) return route;
   if (ending.groups?.quote) return { ...route, stdin: `${document}\n` };
@@ -201,7 +189,7 @@ function ownExec(line: string, { commands }: Script, places: Places): Sandboxed 
 }
 
 /** Nothing means that the command stays as it is. `implied` is the skill for a line that runs no skill's files. */
-export function routeOf(line: string, places: Places, all: boolean, implied?: string): Route {
+export function routeOf(line: string, places: Places, all: boolean, implied?: string): Rerouting {
   const script = parseScript(line);
   const { commands } = script;
   const exec = ownExec(line, script, places);
@@ -229,7 +217,7 @@ export function routeOf(line: string, places: Places, all: boolean, implied?: st
 }
 
 /** As `routeOf`, and also for a line that needs a skill without naming its files. */
-export async function findRoute(line: string, places: Places, all: boolean): Promise<Route> {
+export async function findRoute(line: string, places: Places, all: boolean): Promise<Rerouting> {
   const named = routeOf(line, places, all);
   const isUnclaimed =
     named === undefined || ("skill" in named && named.skill === shellSkill(places.userHome));

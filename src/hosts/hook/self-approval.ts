@@ -2,8 +2,8 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { agentFolders, yamlSpellings } from "../../api/early.js";
-import { after, isInside, type Places, pathsIn, realPath } from "../places.js";
-import { isTelling, personalPart, TELLING } from "./cordon-commands.js";
+import { isInside, type Places, pathsIn, realPath, withPlaces } from "../places.js";
+import { CORDON_SUBCOMMANDS, namesSubcommand, personalPart } from "./cordon-commands.js";
 import { isWrapper, makesTerminal, onlyLooks, programOf, runsNothing } from "./programs.js";
 import { parseScript, type SimpleCommand, type Word } from "./shell-script.js";
 
@@ -32,7 +32,7 @@ const PROJECT_FILES = [
   ".skilllite-rules.yaml",
 ].flatMap(yamlSpellings);
 const CALLS_CORDON = new RegExp(
-  String.raw`(cordon|cli\.js)\S*\s+(-\S+\s+)*(${[...TELLING].join("|")})(?![\w-])`,
+  String.raw`(cordon|cli\.js)\S*\s+(-\S+\s+)*(${[...CORDON_SUBCOMMANDS].join("|")})(?![\w-])`,
 );
 
 /** Why an agent may not touch this file, if it may not. Cordon's own folder holds secrets, so it is not read either. */
@@ -44,26 +44,23 @@ export function guardedFile(path: string, places: Places, access: "read" | "writ
   if (isInside(realPath(path), realPath(join(places.cordonHome, "output")))) return undefined;
   if (under(places.cordonHome)) return `using Cordon's own folder (${path})`;
   if (access === "read") return undefined;
-  const { claude, claudeState, codex, gemini, opencode } = agentFolders(places);
+  const { claude, claudeState, codex, gemini, opencode, openclawSettings, openclawHook } =
+    agentFolders(places);
   const files = [
     dirname(places.cli),
     join(claude, "settings.json"),
     claudeState,
-    join(codex, "hooks.json"),
-    join(codex, "config.toml"),
-    join(codex, "rules/cordon.rules"),
+    ...["hooks.json", "config.toml", "rules/cordon.rules"].map((name) => join(codex, name)),
     ...["settings.json", "policies", "extensions/cordon"].map((name) => join(gemini, name)),
     ...["config.json", "plugin", "plugins"].map((name) => join(opencode, name)),
-    agentFolders(places).openclawSettings,
-    agentFolders(places).openclawHook,
+    openclawSettings,
+    openclawHook,
   ];
   const projectFiles = PROJECT_FILES.map((name) => join(places.project, name)).filter((file) =>
     existsSync(file),
   );
-  if (
-    [dirname(places.userSettingsFile), ...projectFiles].some(under) ||
-    spellings.some((one) => DENYLIST.test(one))
-  )
+  const isSettings = [dirname(places.userSettingsFile), ...projectFiles].some(under);
+  if (isSettings || spellings.some((one) => DENYLIST.test(one)))
     return `changing Cordon's settings (${path})`;
   const holdsHook = files.some(under) || spellings.some((one) => HOST_SETTINGS.test(one));
   return holdsHook ? `changing ${path}, which can turn this hook off,` : undefined;
@@ -88,7 +85,7 @@ function cordonProblem(command: SimpleCommand, script: SimpleCommand[], places: 
     if (!isCordon && !(index === 0 && word.expands && (mentioned || /cordon/.test(word.text)))) continue;
     const rest = words.slice(index + 1);
     const isProgram = isCordon && (index === 0 || isWrapper(command));
-    if (!isProgram && !isTelling(rest)) continue;
+    if (!isProgram && !namesSubcommand(rest)) continue;
     if (index > 0 && /^(xargs|parallel)$/.test(programOf(command)))
       return "giving cordon arguments from a pipe";
     const variables = script.flatMap((one) => [
@@ -97,11 +94,8 @@ function cordonProblem(command: SimpleCommand, script: SimpleCommand[], places: 
     ]);
     const moved = variables.find(({ text }) => REDIRECTS_CORDON.test(text));
     if (moved) return `running cordon with another ${moved.text.split("=")[0]}`;
-    if (
-      programOf(command) === "env" &&
-      words.slice(0, index).some(({ text }) => /^(-i?$|--ignore)/.test(text))
-    )
-      return "running cordon with an emptied environment";
+    const empties = words.slice(0, index).some(({ text }) => /^(-i?$|--ignore)/.test(text));
+    if (programOf(command) === "env" && empties) return "running cordon with an emptied environment";
     const personal = personalPart(rest);
     // A wrapper such as `find` can start it more than once.
     if (personal || index === 0) return personal;
@@ -116,7 +110,7 @@ function callInCode(text: string): string | undefined {
     .split(STARTS_CORDON)
     .slice(1)
     .map((code) => Array.from(code.matchAll(/[\w./=-]+/g), ([text]) => ({ text, expands: false as const })));
-  return calls.filter(isTelling).map(personalPart).find(Boolean);
+  return calls.filter(namesSubcommand).map(personalPart).find(Boolean);
 }
 
 function commandProblem(command: SimpleCommand, script: SimpleCommand[], places: Places, depth: number) {
@@ -172,11 +166,9 @@ const feedsShell = (script: SimpleCommand[]): boolean =>
 export function selfApproval(line: string, from: Places, depth = 0): string | undefined {
   if (depth > MAX_QUOTING_DEPTH) return "naming cordon inside so many layers of quotes";
   const { commands } = parseScript(line);
-  let places = from;
-  for (const command of commands) {
+  for (const [command, places] of withPlaces(commands, from)) {
     const problem = commandProblem(command, commands, places, depth);
     if (problem) return problem;
-    places = after(command.words, places);
   }
   return undefined;
 }

@@ -28,7 +28,7 @@ export interface SimpleCommand {
   nested: boolean;
 }
 
-export interface Script {
+export interface ShellScript {
   commands: SimpleCommand[];
   /** One command of words alone, with no operator, keyword, assignment or redirection. */
   plain: boolean;
@@ -164,7 +164,7 @@ class Reader {
   }
 }
 
-export function parseScript(source: string): Script {
+export function parseScript(source: string): ShellScript {
   const reader = new Reader(source);
   reader.list(0);
   const commands = reader.commands.filter(({ assignments, words, reads, writes, inputs }) =>

@@ -3,12 +3,18 @@ import { join, resolve } from "node:path";
 import { agentFolders, isRecord } from "../../api/early.js";
 import { shellWord } from "../../errors.js";
 import { noteFileRead } from "../hook/loaded-skills.js";
-import { badPayload, commandOf, type HookOptions } from "../hook/pre-tool-use.js";
+import { badPayload, commandOf, type Hook, patchedFiles } from "../hook/payload.js";
 import { routeOf } from "../hook/reroute.js";
 import { selfApproval } from "../hook/self-approval.js";
-import { judgeServerCall } from "../hook/server-calls.js";
-import { forPerson, type HookRefusal, judgeCommand, judgeFiles, refuse } from "../hook/verdict.js";
-import { textOf } from "../json-values.js";
+import {
+  forPerson,
+  judgeCommand,
+  judgeFiles,
+  judgeServerCall,
+  refuse,
+  type Verdict,
+} from "../hook/verdict.js";
+import { textOf, textsOf } from "../json-values.js";
 import { launcherPaths } from "../launchers.js";
 import { isInside, type Places, placesFor, realPath, withHome } from "../places.js";
 import type { OpenClawDecision, OpenClawToolCall } from "./call.js";
@@ -18,7 +24,8 @@ import { personalCommand, personalRequest } from "./own-controls.js";
 /** OpenClaw takes no longer a text for a plugin's dialog. */
 const MAX_DIALOG_CHARACTERS = 512;
 const SERVER_PREFIX = "cordon__";
-const PATCHED_FILE = /^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm;
+
+type Outcome = Verdict | OpenClawDecision;
 
 function placesOf(
   { workspace, sessionFolder, params, agentId, sessionId, extraSkillFolders }: OpenClawToolCall,
@@ -49,26 +56,20 @@ function lineOf(params: Record<string, unknown>): string {
   return exports.join("") + commandOf(params);
 }
 
-async function judgeExec(
-  call: OpenClawToolCall,
-  places: Places,
-  all: boolean,
-): Promise<HookRefusal | OpenClawDecision | undefined> {
+async function judgeExec(call: OpenClawToolCall, places: Places, all: boolean): Promise<Outcome> {
   const { params, exec = { unreadable: "the plugin sent none" }, hasDialog } = call;
   const typed = lineOf(params);
   const ownControl = personalCommand(typed);
   if (ownControl) return forPerson(ownControl);
   /** For a command that cannot be rerouted: `outcome` applies only if it should have been. */
-  const instead = (outcome: HookRefusal | OpenClawDecision) => {
+  const instead = (outcome: Outcome) => {
     const personal = selfApproval(typed, places);
     return personal ? forPerson(personal) : routeOf(typed, places, all) && outcome;
   };
-  if ("unreadable" in exec)
-    return instead(
-      refuse(
-        `OpenClaw's exec settings could not be read (${exec.unreadable}). Ask the user to run \`cordon doctor\`.`,
-      ),
-    );
+  if ("unreadable" in exec) {
+    const why = `OpenClaw's exec settings could not be read (${exec.unreadable}).`;
+    return instead(refuse(`${why} Ask the user to run \`cordon doctor\`.`));
+  }
   const target = targetOf(exec, params);
   // Elevated mode could otherwise take it out of the container.
   if (target === "sandbox") return instead({ params: { host: "sandbox", elevated: false } });
@@ -80,22 +81,16 @@ async function judgeExec(
   const { ruling, asksItself, lacksRerouter } = execRules(exec);
   if (lacksRerouter) {
     const words = ["--agent", call.agentId, launcherPaths(places).sandbox].map(shellWord).join(" ");
-    return instead(
-      refuse(
-        `OpenClaw's allowlist lacks Cordon's sandbox. Ask the user to run: openclaw approvals allowlist add ${words}`,
-      ),
-    );
+    const fix = `openclaw approvals allowlist add ${words}`;
+    return instead(refuse(`OpenClaw's allowlist lacks Cordon's sandbox. Ask the user to run: ${fix}`));
   }
   const judge = (asksPerson: boolean) =>
-    judgeCommand(typed, places, {
-      all,
-      policyFor: async () => ({ ruling, readOnly: false, denied: { read: [], write: [] }, asksPerson }),
-    });
+    judgeCommand(typed, places, { all, policyFor: async () => ({ ruling, asksPerson }) });
   const first = await judge(hasDialog);
-  const isTooLong = first && "line" in first && (first.question?.length ?? 0) > MAX_DIALOG_CHARACTERS;
+  const isTooLong = (first?.question?.length ?? 0) > MAX_DIALOG_CHARACTERS;
   // Without a dialog, the command itself ends with the `cordon approve` line.
   const verdict = isTooLong ? await judge(false) : first;
-  if (verdict === undefined || "refusal" in verdict) return verdict;
+  if (verdict?.line === undefined) return verdict;
 
   const { line, question, ifUnanswered } = verdict;
   const rerouted = { params: { command: line, env: {} } };
@@ -104,11 +99,7 @@ async function judgeExec(
   return withDialog(rerouted, question, ifUnanswered);
 }
 
-function withDialog(
-  decision: OpenClawDecision,
-  question: string,
-  ifUnanswered?: string,
-): HookRefusal | OpenClawDecision {
+function withDialog(decision: OpenClawDecision, question: string, ifUnanswered?: string): Outcome {
   if (question.length > MAX_DIALOG_CHARACTERS)
     return refuse(
       "The user must be asked about this command, and it is too long for OpenClaw's dialog. Shorten it.",
@@ -124,25 +115,18 @@ function withDialog(
   };
 }
 
-async function judgeServerTool(
-  { tool, params, exec }: OpenClawToolCall,
-  places: Places,
-): Promise<HookRefusal | OpenClawDecision | undefined> {
+async function judgeServerTool({ tool, params, exec }: OpenClawToolCall, places: Places): Promise<Outcome> {
   if (exec === undefined || "unreadable" in exec)
     return refuse("OpenClaw's exec settings could not be read. Ask the user to run `cordon doctor`.");
-  const verdict = await judgeServerCall({ tool: tool.slice(SERVER_PREFIX.length), input: params }, places, {
-    canAsk: true,
-    policyFor: async () => ({ ruling: serverRuling(exec), readOnly: false, denied: { read: [], write: [] } }),
-  });
-  return verdict && "question" in verdict ? withDialog({}, verdict.question) : verdict;
+  const call = { tool: tool.slice(SERVER_PREFIX.length), input: params };
+  const policyFor = async () => ({ ruling: serverRuling(exec) });
+  const verdict = await judgeServerCall(call, places, { canAsk: true, policyFor });
+  return verdict?.question ? withDialog({}, verdict.question) : verdict;
 }
 
 /** Text that is typed into a running program cannot be rerouted. */
-function judgeTyping(
-  { data, text, literal }: Record<string, unknown>,
-  places: Places,
-): HookRefusal | undefined {
-  const typed = [data, text, literal].flatMap((part) => textOf(part) ?? []).join("\n");
+function judgeTyping({ data, text, literal }: Record<string, unknown>, places: Places): Verdict {
+  const typed = textsOf([data, text, literal]).join("\n");
   const personal = selfApproval(typed, places) ?? personalCommand(typed);
   if (personal) return forPerson(personal);
   return (
@@ -151,15 +135,19 @@ function judgeTyping(
   );
 }
 
-function judgeTool({ tool, params }: OpenClawToolCall, places: Places): HookRefusal | undefined {
+async function judgeTool(call: OpenClawToolCall, places: Places, all: boolean): Promise<Outcome> {
+  const { tool, params } = call;
+  if (tool === "exec") return judgeExec(call, places, all);
+  if (tool.startsWith(SERVER_PREFIX)) return judgeServerTool(call, places);
   if (tool === "process" || tool === "terminal") return judgeTyping(params, places);
   if (tool === "plugins" || tool === "openclaw") {
     const personal = personalRequest(params);
     return personal === undefined ? undefined : forPerson(personal);
   }
-  const patched = Array.from((textOf(params.input) ?? "").matchAll(PATCHED_FILE), ([, file]) => file);
   // OpenClaw drops an `@` before a path.
-  const files = [params.path, ...patched].flatMap((file) => textOf(file)?.trim().replace(/^@/, "") ?? []);
+  const files = textsOf([params.path, ...patchedFiles(params.input)]).map((file) =>
+    file.trim().replace(/^@/, ""),
+  );
   if (tool === "read") for (const file of files) noteFileRead(file, places);
   return judgeFiles(files, places, tool === "read" ? "read" : "write");
 }
@@ -171,19 +159,10 @@ const isToolCall = (
   isRecord(payload.params) &&
   Array.isArray(payload.extraSkillFolders);
 
-export async function answerOpenClaw(
-  payload: unknown,
-  { all, env }: HookOptions,
-): Promise<object | undefined> {
+export const answerOpenClaw: Hook = async (payload, { all, env }) => {
   if (!isRecord(payload) || payload.hook_event_name !== "before_tool_call")
     return (await import("./install-decision.js")).installDecision(payload);
   if (!isToolCall(payload)) throw badPayload("is not a tool call as Cordon's OpenClaw plugin describes one");
-  const places = placesOf(payload, env);
-  const outcome =
-    payload.tool === "exec"
-      ? await judgeExec(payload, places, all)
-      : payload.tool.startsWith(SERVER_PREFIX)
-        ? await judgeServerTool(payload, places)
-        : judgeTool(payload, places);
+  const outcome = await judgeTool(payload, placesOf(payload, env), all);
   return outcome && "refusal" in outcome ? { block: true, blockReason: outcome.refusal } : outcome;
-}
+};

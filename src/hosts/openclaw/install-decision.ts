@@ -1,4 +1,5 @@
 // OpenClaw's `security.installPolicy` program: scans what is about to be installed.
+
 import { isAbsolute } from "node:path";
 import * as z from "zod";
 import { isAtLeast, isGap, openApi } from "../../api/index.js";
@@ -41,13 +42,13 @@ export async function installDecision(payload: unknown): Promise<object> {
   const others = found.filter(
     ({ severity, ruleId }) => severity !== "critical" && (isAtLeast(severity, "medium") || isGap(ruleId)),
   );
-  const telling = [...critical, ...others];
-  const [worst] = telling;
+  const serious = [...critical, ...others];
+  const [worst] = serious;
   if (worst === undefined) return { protocolVersion: 1, decision: "allow" };
   return {
-    ...block(`${telling.length} finding(s), such as ${worst.severity}: ${short(worst.message)}.`),
+    ...block(`${serious.length} finding(s), such as ${worst.severity}: ${short(worst.message)}.`),
     decision: critical.length > 0 ? "block" : "warn",
-    findings: telling.slice(0, MAX_FINDINGS).map(({ ruleId, severity, message, file, line, excerpt }) => ({
+    findings: serious.slice(0, MAX_FINDINGS).map(({ ruleId, severity, message, file, line, excerpt }) => ({
       ...{ ruleId, severity: severity === "critical" ? "critical" : "warn", line },
       ...{ message: short(message), file: short(file), evidence: short(excerpt) || undefined },
     })),

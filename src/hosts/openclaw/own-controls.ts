@@ -1,4 +1,6 @@
 // OpenClaw's own ways to answer a dialog or to turn Cordon off, which are not an agent's to use.
+
+import { isShell } from "../hook/programs.js";
 import { commandsIn } from "../hook/rule-subjects.js";
 
 const PROGRAM = /^openclaw(\.mjs|@.*)?$/;
@@ -26,7 +28,7 @@ const FOR_PERSON: [RegExp, string][] = [
 /** What in a command line is for a person alone to do with `openclaw`, if anything is. */
 export function personalCommand(line: string): string | undefined {
   const shells = commandsIn([line]).flatMap(([program = "", ...words]) =>
-    /^(ba|da|z)?sh$|^eval$/.test(program) ? words : [],
+    isShell(program) || program === "eval" ? words : [],
   );
   const calls = commandsIn([line, ...shells])
     .filter(([program = ""]) => PROGRAM.test(program))

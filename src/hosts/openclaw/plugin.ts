@@ -79,12 +79,12 @@ export default {
     api.on("before_tool_call", async (event, sender) => {
       if (event.toolName !== "sessions_send") return undefined;
       // Some versions of OpenClaw carry on when a hook throws.
-      return intercept({ project: project.replace(/^~(?=\/|$)/, homedir) }, env, event, sender).catch(
-        (thrown) => {
-          const { message, fix } = toCordonError(thrown);
-          return block(`${message} ${fix}`);
-        },
-      );
+      try {
+        return await intercept({ project: project.replace(/^~(?=\/|$)/, homedir) }, env, event, sender);
+      } catch (thrown) {
+        const { message, fix } = toCordonError(thrown);
+        return block(`${message} ${fix}`);
+      }
     });
   },
 };

@@ -3,8 +3,7 @@ import { statSync } from "node:fs";
 import { withAncestors } from "../../api/early.js";
 import { shellWord } from "../../errors.js";
 import { dropJson, jsonAt, putJson } from "../connect/config-text.js";
-import type { Edit } from "../connect/entries.js";
-import type { SetupProblem } from "../connect/setup.js";
+import type { Edit, SetupProblem } from "../connect/setup.js";
 import { launcherPaths } from "../launchers.js";
 import { type Places, realPath } from "../places.js";
 

@@ -2,9 +2,19 @@ import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { agentFolders, builtFile } from "../../api/index.js";
 import { dropJson, jsonAt, putJson } from "../connect/config-text.js";
-import { type Edit, fileWith, hookCommand, itemAt, listIn, ownFile, serverAt } from "../connect/entries.js";
-import { readSettingsText } from "../connect/file-change.js";
-import type { HostFile, HostSetup, SetupProblem } from "../connect/setup.js";
+import { readSettingsText } from "../connect/settings-file.js";
+import {
+  type Edit,
+  fileWith,
+  type HostFile,
+  type HostSetup,
+  hookCommand,
+  itemAt,
+  listIn,
+  ownFile,
+  type SetupProblem,
+  serverAt,
+} from "../connect/setup.js";
 import { launcherPaths, programWord } from "../launchers.js";
 import { type Places, withHome } from "../places.js";
 import type { OpenClawToolCall } from "./call.js";

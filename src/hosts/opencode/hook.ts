@@ -1,16 +1,32 @@
 // What Cordon's plugin in OpenCode calls. It runs before every command, so it loads no library until a skill is involved.
-import { resolve } from "node:path";
-import { isRecord } from "../../api/early.js";
+import { join, resolve } from "node:path";
+import { agentFolders, isRecord, withAncestors } from "../../api/early.js";
 import { noteLoadedByName } from "../hook/loaded-skills.js";
-import { badPayload, commandOf, eventOf, type HookOptions, toolCallOf } from "../hook/pre-tool-use.js";
-import { judgeServerCall } from "../hook/server-calls.js";
-import { judgeCommand, judgeFiles } from "../hook/verdict.js";
-import { textOf } from "../json-values.js";
-import { placesFor } from "../places.js";
-import { skillRoots } from "./skill-roots.js";
+import { badPayload, commandOf, eventOf, type Hook, patchedFiles, toolCallOf } from "../hook/payload.js";
+import { judgeCommand, judgeFiles, judgeServerCall } from "../hook/verdict.js";
+import { textOf, textsOf } from "../json-values.js";
+import { type Places, placesFor, withHome } from "../places.js";
+
+/** Every folder in which OpenCode, started in `places.cwd`, looks for skills. `configured` is its `skills.paths`. */
+function skillRoots(places: Places, configured: unknown): string[] {
+  const { env, cwd, userHome } = places;
+  const bases = [userHome, ...withAncestors(cwd)];
+  const settingsFolders = [
+    agentFolders(places).opencode,
+    ...bases.map((base) => join(base, ".opencode")),
+    ...(env.OPENCODE_CONFIG_DIR ? [resolve(cwd, env.OPENCODE_CONFIG_DIR)] : []),
+  ];
+  const roots = [
+    ...bases.flatMap((base) => [join(base, ".agents/skills"), join(base, ".claude/skills")]),
+    ...settingsFolders.flatMap((folder) => [join(folder, "skill"), join(folder, "skills")]),
+    ...textsOf([configured].flat()),
+    // What `skills.urls` names is downloaded here.
+    join(env.XDG_CACHE_HOME || join(userHome, ".cache"), "opencode/skills"),
+  ];
+  return [...new Set(roots.map((root) => resolve(cwd, withHome(root, places))))];
+}
 
 const SERVER_PREFIX = "cordon_";
-const PATCHED_FILE = /^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$/gm;
 
 /** What the plugin knows of OpenCode's state, which it sends as JSON in hexadecimal. */
 function sessionOf({ session }: Record<string, unknown>): Record<string, unknown> {
@@ -23,10 +39,7 @@ function sessionOf({ session }: Record<string, unknown>): Record<string, unknown
   throw badPayload("has a session that cannot be read");
 }
 
-export async function answerOpenCode(
-  payload: unknown,
-  { all, env, cwd: start }: HookOptions,
-): Promise<object | undefined> {
+export const answerOpenCode: Hook = async (payload, { all, env, cwd: start }) => {
   const event = eventOf(payload);
   const session = sessionOf(event);
   const started = { ...placesFor(env, start), session: textOf(event.session_id) };
@@ -44,8 +57,7 @@ export async function answerOpenCode(
     });
   }
   if (tool !== "bash") {
-    const patched = Array.from((textOf(input.patchText) ?? "").matchAll(PATCHED_FILE), ([, file]) => file);
-    const files = [input.filePath, ...patched].flatMap((file) => textOf(file)?.trim() ?? []);
+    const files = textsOf([input.filePath, ...patchedFiles(input.patchText)]).map((file) => file.trim());
     return judgeFiles(files, started, "write");
   }
   const places = { ...started, moreSkillFolders, cwd: resolve(start, textOf(input.workdir) ?? ".") };
@@ -53,5 +65,5 @@ export async function answerOpenCode(
     all,
     policyFor: async (lines) => (await import("./policy.js")).openCodePolicy(lines, places, start, session),
   });
-  return verdict === undefined || "refusal" in verdict ? verdict : { command: verdict.line };
-}
+  return verdict?.line === undefined ? verdict : { command: verdict.line };
+};

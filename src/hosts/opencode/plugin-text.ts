@@ -1,8 +1,8 @@
 // OpenCode has no command hooks, so a small plugin passes its tool calls to `cordon hook opencode`.
 import { join } from "node:path";
 import { agentFolders } from "../../api/index.js";
-import { hookCommand } from "../connect/entries.js";
-import { launcherPaths, programWord } from "../launchers.js";
+import { hookCommand } from "../connect/setup.js";
+import { linePrefix } from "../launchers.js";
 import type { Places } from "../places.js";
 
 const HOOK_TIMEOUT_MS = 60_000;
@@ -11,12 +11,11 @@ export const pluginFile = (places: Places): string =>
   join(agentFolders(places).opencode, "plugins/cordon.js");
 
 export function pluginText(places: Places, all: boolean): string {
-  const launcher = programWord(launcherPaths(places).sandbox);
   return `// Written by \`cordon connect opencode\`. Cordon judges each shell command and edit before it happens.
 import { execFile } from "node:child_process";
 
 const HOOK = ${JSON.stringify(hookCommand(places, "opencode", all))};
-const RULES = ${JSON.stringify({ [`${launcher} run *`]: "allow", [`${launcher} ask *`]: "ask" })};
+const RULES = ${JSON.stringify({ [`${linePrefix(places, "run")} *`]: "allow", [`${linePrefix(places, "ask")} *`]: "ask" })};
 const COMMAND_TOOLS = ["bash", "cordon_run_command", "cordon_execute_code"];
 const TOOLS = [...COMMAND_TOOLS, "edit", "write", "apply_patch", "skill"];
 

@@ -1,14 +1,14 @@
 // The user's `permission` rules in OpenCode, applied to a command that OpenCode will not see.
+
 import { statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { RE2JS } from "re2js";
 import * as z from "zod";
 import { CordonError } from "../../errors.js";
-import { commandTexts } from "../hook/command-texts.js";
-import { commandsIn } from "../hook/rule-subjects.js";
+import { commandsIn, commandTexts } from "../hook/rule-subjects.js";
 import { parseScript } from "../hook/shell-script.js";
 import type { HostPolicy } from "../hook/verdict.js";
-import { launcherPaths, programWord } from "../launchers.js";
+import { linePrefix } from "../launchers.js";
 import { expand, isInside, type Places } from "../places.js";
 
 /** The programs whose arguments OpenCode checks against `external_directory`. */
@@ -73,14 +73,13 @@ export function openCodePolicy(lines: string[], places: Places, start: string, s
   const rule =
     matched.find(({ action }) => action === "deny") ?? matched.find(({ action }) => action === "ask");
   // Rules that come after Cordon's, such as a session's, can let an `ask` line through unasked.
-  const asks = shellRule(`${programWord(launcherPaths(places).sandbox)} ask ID`).action === "ask";
+  const asks = shellRule(`${linePrefix(places, "ask")} ID`).action === "ask";
   return {
     ruling: rule && {
       decision: rule.action === "ask" && asks ? "ask" : "deny",
       rule: `${rule.permission} ${JSON.stringify(rule.pattern)}`,
     },
     readOnly: agent === "plan" && ruleFor(rules, "edit", "*").action === "deny",
-    denied: { read: [], write: [] },
     // Auto-approval can be turned on at any moment, and a plugin is not told.
     asksPerson: false,
   };

@@ -1,10 +1,17 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { agentFolders, isRecord } from "../../api/index.js";
-import { dropJson, jsonAt, putJson } from "../connect/config-text.js";
-import { ownFile } from "../connect/entries.js";
-import { readSettingsText, unreadable } from "../connect/file-change.js";
-import type { HostFile, HostSetup, SetupProblem } from "../connect/setup.js";
+import {
+  dropJson,
+  jsonAt,
+  putJson,
+  readJson,
+  readSource,
+  settingIn,
+  sourcesWith,
+} from "../connect/config-text.js";
+import { type HostFile, type HostSetup, ownFile, type SetupProblem } from "../connect/setup.js";
+import { shellPayload } from "../hook/payload.js";
 import { launcherPaths } from "../launchers.js";
 import type { Places } from "../places.js";
 import { pluginFile, pluginText } from "./plugin-text.js";
@@ -37,19 +44,9 @@ function withServer(text: string, places: Places): string {
   return putJson(text, [...SERVER, "command"], command);
 }
 
-function settingIn(path: string, at: string[]): unknown {
-  const text = readSettingsText(path);
-  try {
-    // `permission` may be one word instead of an object.
-    return at.reduce((value, key) => (isRecord(value) ? value[key] : undefined), jsonAt(text, []));
-  } catch (error) {
-    throw unreadable(path, error);
-  }
-}
-
 function namesServer(path: string): boolean {
   try {
-    return settingIn(path, SERVER) !== undefined;
+    return settingIn(readJson(path), SERVER.join(".")) !== undefined;
   } catch {
     // The edit of this file then reports what is wrong with it.
     return true;
@@ -73,17 +70,18 @@ function problems(places: Places): SetupProblem[] {
     .filter(([name]) => /^(1|true)$/i.test(env[name] ?? ""))
     .map(([name, effect]) => ({ problem: `${name} is set, so ${effect}`, fix: `Unset ${name}.` }));
   const files = [agentFolders(places).opencode, project, join(project, ".opencode")].flatMap(settingsFiles);
-  const turnedOff = (at: string[], off: unknown, effect: string): SetupProblem[] => {
-    const file = files.findLast((path) => settingIn(path, at) !== undefined);
-    return file && settingIn(file, at) === off
-      ? [{ problem: `${at.join(".")} is ${off}, so ${effect}`, fix: `Remove it from ${file}.` }]
+  const sources = files.map(readSource);
+  const turnedOff = (setting: string, off: unknown, effect: string): SetupProblem[] => {
+    const { name, value } = sourcesWith(sources, setting).at(-1) ?? {};
+    return value === off
+      ? [{ problem: `${setting} is ${off}, so ${effect}`, fix: `Remove it from ${name}.` }]
       : [];
   };
   return [
     ...switched,
-    ...turnedOff([...SERVER, "enabled"], false, "Cordon's server does not start"),
-    ...turnedOff(["permission", "skill"], "deny", "OpenCode lists no skill"),
-    ...turnedOff(["tools", "skill"], false, "OpenCode lists no skill"),
+    ...turnedOff("mcp.cordon.enabled", false, "Cordon's server does not start"),
+    ...turnedOff("permission.skill", "deny", "OpenCode lists no skill"),
+    ...turnedOff("tools.skill", false, "OpenCode lists no skill"),
   ];
 }
 
@@ -92,10 +90,6 @@ export const openCodeSetup: HostSetup = {
   variables: ["XDG_CONFIG_HOME"],
   nextStep: "Restart OpenCode.",
   files: (places, all) => [...serverFiles(places), ownFile(pluginFile(places), pluginText(places, all))],
-  hookPayload: (command) => ({
-    hook_event_name: "tool.execute.before",
-    tool_name: "bash",
-    tool_input: { command },
-  }),
+  hookPayload: shellPayload("tool.execute.before", "bash"),
   problems,
 };
