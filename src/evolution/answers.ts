@@ -1,29 +1,36 @@
 // What a person does with a proposal.
 
-import { type Caller, requirePerson } from "../consent/index.js";
+import { requirePerson } from "../consent/index.js";
 import { CordonError } from "../errors.js";
-import type { Services } from "../run/index.js";
-import { apply, close, inTurn, rollBack } from "./apply.js";
+import { apply, close, rollBackProposal, withLock } from "./apply.js";
+import { forDisplay } from "./display.js";
 import { describeTrial, examplesOf, tryExamples } from "./examples.js";
-import { EVOLUTION_LIMITS } from "./limits.js";
-import { isAmong, type Kept, LIVE, OPEN, type Proposal, STATUSES, type Status } from "./proposal.js";
+import {
+  EVOLUTION_LIMITS,
+  hasStatus,
+  LIVE,
+  type Proposal,
+  type ProposalRecord,
+  STATUSES,
+  type Status,
+  UNANSWERED,
+} from "./proposal.js";
 import { trialError } from "./propose.js";
-import { openProposals, overtaken } from "./queue.js";
-import { findProposals, getProposal, logStep, save } from "./records.js";
-import { shown } from "./shown.js";
+import { openProposals, reviewAgain } from "./queue.js";
+import { findProposals, getProposal, logStep, type Session, save } from "./records.js";
 import { declaredPermissions, proposedSkill } from "./skill-review.js";
 
-export async function list(services: Services, caller: Caller, { all = false } = {}): Promise<Proposal[]> {
+export async function list(session: Session, { all = false } = {}): Promise<Proposal[]> {
   const proposals = all
-    ? findProposals(services, caller, { statuses: STATUSES, latest: true })
-    : openProposals(services, caller);
-  return Promise.all((await proposals).map((one) => shown(services, caller, one)));
+    ? findProposals(session, { statuses: STATUSES, latest: true })
+    : openProposals(session);
+  return Promise.all((await proposals).map((one) => forDisplay(session, one)));
 }
 
-export const show = async (services: Services, caller: Caller, id: string): Promise<Proposal> =>
-  shown(services, caller, await getProposal(services, caller, id));
+export const show = async (session: Session, id: string): Promise<Proposal> =>
+  forDisplay(session, await getProposal(session, id));
 
-function notNow({ id, status, note, error }: Kept): CordonError {
+function wrongStatus({ id, status, note, error }: ProposalRecord): CordonError {
   if (status === "denied" && error) return new CordonError(error.code, error.message, error);
   return new CordonError("CONFLICT", `The proposal ${id} is ${status.replace("_", " ")}: ${note}.`, {
     fix:
@@ -33,25 +40,19 @@ function notNow({ id, status, note, error }: Kept): CordonError {
   });
 }
 
-async function proposalThatIs(
-  services: Services,
-  caller: Caller,
+async function requireStatus(
+  session: Session,
   statuses: readonly Status[],
   id: string,
-): Promise<Kept> {
-  const proposal = await getProposal(services, caller, id);
-  if (isAmong(statuses, proposal)) return proposal;
-  throw notNow(proposal);
+): Promise<ProposalRecord> {
+  const proposal = await getProposal(session, id);
+  if (hasStatus(statuses, proposal)) return proposal;
+  throw wrongStatus(proposal);
 }
 
-async function stillAsReviewed(
-  services: Services,
-  caller: Caller,
-  id: string,
-  review: string,
-): Promise<Kept> {
-  const proposal = await proposalThatIs(services, caller, OPEN, id);
-  if (review !== (await shown(services, caller, proposal)).review) {
+async function stillAsReviewed(session: Session, id: string, review: string): Promise<ProposalRecord> {
+  const proposal = await requireStatus(session, UNANSWERED, id);
+  if (review !== (await forDisplay(session, proposal)).review) {
     throw new CordonError(
       "CONFLICT",
       `The proposal ${id} is no longer as it was shown, so it was not applied.`,
@@ -60,79 +61,60 @@ async function stillAsReviewed(
       },
     );
   }
-  const instead = await overtaken(services, caller, proposal);
-  if (instead) throw notNow(instead);
+  const instead = await reviewAgain(session, proposal);
+  if (instead) throw wrongStatus(instead);
   return proposal;
 }
 
 /** The examples that had to wait now get what the skill declares. A resource needs a grant, which a trial lacks. */
-async function approvedTrial(services: Services, caller: Caller, proposal: Kept): Promise<Kept["trial"]> {
+async function approvedTrial(session: Session, proposal: ProposalRecord): Promise<ProposalRecord["trial"]> {
   if (proposal.trial.status !== "deferred" && proposal.trial.status !== "failed") return proposal.trial;
-  const skill = proposedSkill(services, proposal);
+  const skill = proposedSkill(session.services, proposal);
   const permissions = { ...declaredPermissions(skill), resources: [] };
-  return tryExamples(services, caller, skill, await examplesOf(skill), { permissions });
+  return tryExamples(session, skill, await examplesOf(skill), { permissions });
 }
 
-export async function approve(
-  services: Services,
-  caller: Caller,
-  id: string,
-  review?: string,
-): Promise<Proposal> {
+export async function approve(session: Session, id: string, review?: string): Promise<Proposal> {
+  const { services, caller } = session;
   await requirePerson(services, caller, ["cordon evolve approve"]);
-  const seen = review ?? (await show(services, caller, id)).review;
-  const reviewed = await inTurn(services, caller, () => stillAsReviewed(services, caller, id, seen));
-  await logStep(services, caller, reviewed, { type: "approved", reason: "a person approved it" });
-  const trial = await approvedTrial(services, caller, reviewed);
-  return inTurn(services, caller, async () => {
-    const proposal = { ...(await stillAsReviewed(services, caller, id, seen)), trial };
+  const seen = review ?? (await show(session, id)).review;
+  const reviewed = await withLock(session, () => stillAsReviewed(session, id, seen));
+  await logStep(session, reviewed, { type: "approved", reason: "a person approved it" });
+  const trial = await approvedTrial(session, reviewed);
+  return withLock(session, async () => {
+    const proposal = { ...(await stillAsReviewed(session, id, seen)), trial };
     if (trial !== reviewed.trial)
-      await save(services, caller, proposal, { type: "tried", reason: describeTrial(trial) });
+      await save(session, proposal, { type: "tried", reason: describeTrial(trial) });
     // It goes on waiting, since the cause may pass: a host that was down, or a key that was not set.
     if (trial.status === "failed") throw trialError(proposal);
-    const applied = await apply(services, caller, proposal, "person", "a person approved it");
-    if (applied.status !== "applied") throw notNow(applied);
-    return shown(services, caller, applied);
+    const applied = await apply(session, proposal, "person", "a person approved it");
+    if (applied.status !== "applied") throw wrongStatus(applied);
+    return forDisplay(session, applied);
   });
 }
 
 const noteFor = (what: string, reason: string | undefined): string =>
   reason ? `${what}: ${String(reason).slice(0, EVOLUTION_LIMITS.reasonCharacters)}` : what;
 
-export function reject(services: Services, caller: Caller, id: string, reason?: string): Promise<Proposal> {
-  return inTurn(services, caller, async () =>
-    shown(
-      services,
-      caller,
-      await close(
-        services,
-        caller,
-        await proposalThatIs(services, caller, OPEN, id),
-        "rejected",
-        noteFor("rejected on request", reason),
-      ),
-    ),
-  );
+export function reject(session: Session, id: string, reason?: string): Promise<Proposal> {
+  return withLock(session, async () => {
+    const proposal = await requireStatus(session, UNANSWERED, id);
+    return forDisplay(
+      session,
+      await close(session, proposal, "rejected", noteFor("rejected on request", reason)),
+    );
+  });
 }
 
 /** It brings back older content with its approvals, so it is a person's to ask for. */
-export async function rollback(
-  services: Services,
-  caller: Caller,
-  id: string,
-  reason?: string,
-): Promise<Proposal> {
+export async function rollback(session: Session, id: string, reason?: string): Promise<Proposal> {
+  const { services, caller } = session;
   await requirePerson(services, caller, ["cordon evolve rollback"]);
-  return inTurn(services, caller, async () =>
-    shown(
-      services,
-      caller,
-      await rollBack(
-        services,
-        caller,
-        await proposalThatIs(services, caller, LIVE, id),
-        noteFor("a person rolled it back", reason),
-      ),
-    ),
-  );
+  return withLock(session, async () => {
+    const proposal = await requireStatus(session, LIVE, id);
+    return forDisplay(
+      session,
+      await rollBackProposal(session, proposal, noteFor("a person rolled it back", reason)),
+    );
+  });
 }

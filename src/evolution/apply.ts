@@ -5,59 +5,55 @@ import { approvedFor, type Caller, recordAnswer } from "../consent/index.js";
 import { CordonError, messageOf } from "../errors.js";
 import { approvalDigest } from "../gate/index.js";
 import { syncSkillLinks } from "../links/index.js";
-import type { Services } from "../run/index.js";
 import { removeTree } from "../sandbox/index.js";
 import { loadSkill, readContent } from "../skill/index.js";
 import { withMutex } from "../store/index.js";
 import { swapEntries } from "./context-entries.js";
-import { copyContent, copyOf, digestAt, discardCopies, evolutionFolder, swapFolder } from "./copies.js";
-import { EVOLUTION_LIMITS } from "./limits.js";
-import { type Kept, LIVE, type Status, UNDER_WAY } from "./proposal.js";
+import { copyOf, copySkill, digestAt, discardCopies, evolutionFolder, swapFolder } from "./copies.js";
+import { EVOLUTION_LIMITS, LIVE, type ProposalRecord, type Status, UNDER_WAY } from "./proposal.js";
 import { runsBefore, tally } from "./receipts.js";
-import { findProposals, moveTo, save } from "./records.js";
+import { findProposals, moveTo, type Session, save } from "./records.js";
 import { installedSkill } from "./skill-draft.js";
 import { refuseLocked } from "./skill-review.js";
 
 /** Runs `work` while no other Cordon changes a proposal. Any that is under way by then was cut short. */
-export function inTurn<T>(services: Services, caller: Caller, work: () => Promise<T>): Promise<T> {
+export function withLock<T>(session: Session, work: () => Promise<T>): Promise<T> {
+  const { services } = session;
   mkdirSync(evolutionFolder(services), { recursive: true });
   return withMutex(join(evolutionFolder(services), "mutex"), async () => {
-    for (const proposal of await findProposals(services, caller, { statuses: UNDER_WAY })) {
+    for (const proposal of await findProposals(session, { statuses: UNDER_WAY })) {
+      const finish = proposal.status === "applying" ? finishApplying : finishRollback;
       // A failure is recorded with the proposal, and is not this caller's.
-      await (proposal.status === "applying" ? finishApplying : finishRollback)(
-        services,
-        caller,
-        proposal,
-      ).catch(() => {});
+      await finish(session, proposal).catch(() => {});
     }
     return work();
   });
 }
 
 export async function close(
-  services: Services,
-  caller: Caller,
-  proposal: Kept,
+  session: Session,
+  proposal: ProposalRecord,
   status: Status,
   note: string,
-): Promise<Kept> {
-  const closed = await moveTo(services, caller, { ...proposal, copy: null }, status, note);
-  await discardCopies(services, proposal.id);
+): Promise<ProposalRecord> {
+  const closed = await moveTo(session, { ...proposal, copy: null }, status, note);
+  await discardCopies(session.services, proposal.id);
   return closed;
 }
 
-export const closeAsStale = (services: Services, caller: Caller, proposal: Kept): Promise<Kept> =>
-  close(services, caller, proposal, "stale", `${proposal.target} has changed since this was proposed`);
+export const closeAsStale = (session: Session, proposal: ProposalRecord): Promise<ProposalRecord> =>
+  close(session, proposal, "stale", `${proposal.target} has changed since this was proposed`);
 
-export function isStale(caller: Caller, { path, target, replaces }: Kept): boolean {
+export function isStale(caller: Caller, { path, target, replaces }: ProposalRecord): boolean {
   if (path === null) return false;
   const installed = installedSkill(caller, target);
   return installed ? installed.root !== path || installed.digest !== replaces : replaces !== null;
 }
 
-async function swap(services: Services, caller: Caller, proposal: Kept, undo: boolean): Promise<boolean> {
+async function swap(session: Session, proposal: ProposalRecord, undo: boolean): Promise<boolean> {
+  const { services, caller } = session;
   const { id, path, digest, replaces } = proposal;
-  if (path === null) return swapEntries(services, caller, proposal, undo);
+  if (path === null) return swapEntries(session, proposal, undo);
   const before = replaces === null ? null : { copy: copyOf(services, proposal, "before"), digest: replaces };
   const after = { copy: copyOf(services, proposal, "after"), digest };
   const fits = await swapFolder({
@@ -70,7 +66,11 @@ async function swap(services: Services, caller: Caller, proposal: Kept, undo: bo
 }
 
 /** Spares the first run a question that has been answered. The policy never approves a permission. */
-async function approveRuns(services: Services, caller: Caller, proposal: Kept, path: string): Promise<void> {
+async function approveRuns(
+  { services, caller }: Session,
+  proposal: ProposalRecord,
+  path: string,
+): Promise<void> {
   const { id, kind, target, replaces, appliedBy, internal } = proposal;
   const skill = loadSkill(path);
   if (skill.digest !== proposal.digest) return;
@@ -99,61 +99,64 @@ async function approveRuns(services: Services, caller: Caller, proposal: Kept, p
   await recordAnswer(services, caller, request, { approved: true, by: `${appliedBy}, for proposal ${id}` });
 }
 
-async function pruneSnapshots(services: Services, caller: Caller, { path }: Kept): Promise<void> {
-  const kept = (await findProposals(services, caller, { statuses: LIVE }))
+async function pruneSnapshots(session: Session, { path }: ProposalRecord): Promise<void> {
+  const kept = (await findProposals(session, { statuses: LIVE }))
     .filter((other) => other.path === path && !other.internal.pruned)
     .sort((a, b) => (b.appliedAt ?? "").localeCompare(a.appliedAt ?? ""));
   for (const old of kept.slice(EVOLUTION_LIMITS.snapshots)) {
     const step = { type: "snapshot_dropped", reason: `only ${EVOLUTION_LIMITS.snapshots} are kept` };
-    await save(services, caller, { ...old, internal: { ...old.internal, pruned: true } }, step);
-    await discardCopies(services, old.id);
+    await save(session, { ...old, internal: { ...old.internal, pruned: true } }, step);
+    await discardCopies(session.services, old.id);
   }
 }
 
-async function finishApplying(services: Services, caller: Caller, proposal: Kept): Promise<Kept> {
+async function finishApplying(session: Session, proposal: ProposalRecord): Promise<ProposalRecord> {
   const unapplied = { ...proposal, appliedAt: null, appliedBy: null };
   let fits: boolean;
   try {
-    fits = await swap(services, caller, proposal, false);
+    fits = await swap(session, proposal, false);
   } catch (error) {
-    await moveTo(services, caller, unapplied, "waiting", `it could not be applied: ${messageOf(error)}`);
+    await moveTo(session, unapplied, "waiting", `it could not be applied: ${messageOf(error)}`);
     throw error;
   }
-  if (!fits) return closeAsStale(services, caller, unapplied);
-  if (proposal.path) await approveRuns(services, caller, proposal, proposal.path);
-  const applied = await moveTo(services, caller, { ...proposal, copy: null }, "applied", proposal.note);
-  await removeTree(copyOf(services, proposal, "after"));
-  if (proposal.path) await pruneSnapshots(services, caller, applied);
+  if (!fits) return closeAsStale(session, unapplied);
+  if (proposal.path) await approveRuns(session, proposal, proposal.path);
+  const applied = await moveTo(session, { ...proposal, copy: null }, "applied", proposal.note);
+  await removeTree(copyOf(session.services, proposal, "after"));
+  if (proposal.path) await pruneSnapshots(session, applied);
   return applied;
 }
 
-/** Call it in turn. */
+/** Call it under the lock. */
 export async function apply(
-  services: Services,
-  caller: Caller,
-  proposal: Kept,
+  session: Session,
+  proposal: ProposalRecord,
   by: "policy" | "person",
   note: string,
-): Promise<Kept> {
+): Promise<ProposalRecord> {
+  const { services, caller } = session;
   const { path, replaces } = proposal;
-  if (isStale(caller, proposal)) return closeAsStale(services, caller, proposal);
+  if (isStale(caller, proposal)) return closeAsStale(session, proposal);
   if (path !== null && replaces !== null) {
     const before = copyOf(services, proposal, "before");
     await removeTree(before);
-    copyContent({ ...readContent(path), digest: replaces }, before);
+    copySkill({ ...readContent(path), digest: replaces }, before);
   }
-  const internal = { ...proposal.internal, baseline: tally(await runsBefore(services, caller, proposal)) };
+  const internal = { ...proposal.internal, baseline: tally(await runsBefore(session, proposal)) };
   const appliedAt = services.now().toISOString();
-  const applying: Kept = { ...proposal, status: "applying", note, appliedAt, appliedBy: by, internal };
+  const applying: ProposalRecord = {
+    ...proposal,
+    status: "applying",
+    note,
+    appliedAt,
+    appliedBy: by,
+    internal,
+  };
   const reason = path === null ? "the entries that it replaces" : (replaces ?? "there was no such skill");
-  return finishApplying(
-    services,
-    caller,
-    await save(services, caller, applying, { type: "snapshot", reason }),
-  );
+  return finishApplying(session, await save(session, applying, { type: "snapshot", reason }));
 }
 
-function changedSince({ target }: Kept): CordonError {
+function changedSince({ target }: ProposalRecord): CordonError {
   return new CordonError(
     "CONFLICT",
     `${target} has changed since, and rolling back would lose that change.`,
@@ -163,24 +166,19 @@ function changedSince({ target }: Kept): CordonError {
   );
 }
 
-async function finishRollback(services: Services, caller: Caller, proposal: Kept): Promise<Kept> {
+async function finishRollback(session: Session, proposal: ProposalRecord): Promise<ProposalRecord> {
   try {
-    if (!(await swap(services, caller, proposal, true))) throw changedSince(proposal);
+    if (!(await swap(session, proposal, true))) throw changedSince(proposal);
   } catch (error) {
     const note = `it could not be rolled back: ${messageOf(error)}`;
-    await save(
-      services,
-      caller,
-      { ...proposal, status: "applied", note },
-      { type: "rollback_failed", reason: note },
-    );
+    await save(session, { ...proposal, status: "applied", note }, { type: "rollback_failed", reason: note });
     throw error;
   }
-  return close(services, caller, proposal, "rolled_back", proposal.note);
+  return close(session, proposal, "rolled_back", proposal.note);
 }
 
 /** Throws unless the proposal's snapshot can go back. */
-export function requireRestorable(caller: Caller, proposal: Kept): void {
+export function requireRestorable(caller: Caller, proposal: ProposalRecord): void {
   const { path, target, digest, internal } = proposal;
   if (internal.pruned) {
     const message = `Only the latest ${EVOLUTION_LIMITS.snapshots} snapshots of ${target} are kept, and this is not one.`;
@@ -191,13 +189,12 @@ export function requireRestorable(caller: Caller, proposal: Kept): void {
   refuseLocked(caller, target, loadSkill(path));
 }
 
-/** Call it in turn. */
-export async function rollBack(
-  services: Services,
-  caller: Caller,
-  proposal: Kept,
+/** Call it under the lock. */
+export async function rollBackProposal(
+  session: Session,
+  proposal: ProposalRecord,
   note: string,
-): Promise<Kept> {
-  requireRestorable(caller, proposal);
-  return finishRollback(services, caller, await moveTo(services, caller, proposal, "rolling_back", note));
+): Promise<ProposalRecord> {
+  requireRestorable(session.caller, proposal);
+  return finishRollback(session, await moveTo(session, proposal, "rolling_back", note));
 }

@@ -3,7 +3,6 @@
 import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
-import type { Caller } from "../consent/index.js";
 import {
   injectionIn,
   type ProjectContext,
@@ -14,11 +13,11 @@ import {
 import { CordonError } from "../errors.js";
 import { refuseCritical, scanString } from "../gate/index.js";
 import { copyData, isCollection, stringifyJson } from "../json.js";
-import type { Services } from "../run/index.js";
 import type { Finding } from "../scan/index.js";
 import { sortedJson } from "../skill/index.js";
-import type { ContextEdit, Kept } from "./proposal.js";
-import { type Assessment, findingMarks, type Mark } from "./tier.js";
+import type { ContextEdit, ProposalRecord } from "./proposal.js";
+import type { Session } from "./records.js";
+import { type Assessment, findingMarks, type RiskMark } from "./tier.js";
 
 /** The most that `context inject` takes. */
 const text = z.string().trim().min(1).max(2000);
@@ -45,7 +44,7 @@ export const contextEntry = z.discriminatedUnion("section", [
   }),
 ]);
 
-export type Entry = z.output<typeof contextEntry>;
+export type ContextEntry = z.output<typeof contextEntry>;
 
 function listIn(document: ProjectContext, section: Exclude<ContextEdit["section"], "stack">): unknown[] {
   const parent: Record<string, unknown> = section === "milestones" ? { ...document.milestones } : document;
@@ -83,7 +82,7 @@ function makeEdit(document: ProjectContext, { section, key = "", before, after }
   return true;
 }
 
-function editFor(document: ProjectContext, entry: Entry): ContextEdit {
+function editFor(document: ProjectContext, entry: ContextEntry): ContextEdit {
   const refuse = (problem: string) =>
     new CordonError("BAD_INPUT", `The context's ${entry.section} ${problem}.`, {
       fix: "See what it holds: cordon context show",
@@ -105,9 +104,8 @@ function editFor(document: ProjectContext, entry: Entry): ContextEdit {
 
 /** What the entries would change in the context as it is now. */
 export async function draftEntries(
-  services: Services,
-  caller: Caller,
-  entries: Entry[],
+  { services, caller }: Session,
+  entries: ContextEntry[],
   env: string | undefined,
 ) {
   const document = await readContext(spaceOf(services, caller, env));
@@ -128,12 +126,11 @@ export async function draftEntries(
 
 /** Every agent's prompt holds the context, so an entry is scanned as instructions. */
 export async function assessEntries(
-  services: Services,
-  caller: Caller,
+  { services, caller }: Session,
   edits: ContextEdit[],
 ): Promise<Assessment> {
   const findings: Finding[] = [];
-  const marks: Mark[] = [];
+  const marks: RiskMark[] = [];
   for (const { section, key, before, after } of edits) {
     const parts = isCollection(after) ? Object.values(after) : [after];
     const words = [...(key === undefined ? [] : [key]), ...parts].join("\n");
@@ -156,9 +153,8 @@ export async function assessEntries(
 
 /** Makes a proposal's edits, or undoes them, and leaves other entries alone. False if one no longer fits. */
 export async function swapEntries(
-  services: Services,
-  caller: Caller,
-  { internal }: Kept,
+  { services, caller }: Session,
+  { internal }: ProposalRecord,
   undo: boolean,
 ): Promise<boolean> {
   const reversed = internal.edits

@@ -35,13 +35,13 @@ export function requireDigest(folder: string, digest: string): void {
 }
 
 /** Copies what the digest covers, with its modes. */
-export function copyContent({ root, digest, omitted }: SkillContent, to: string): void {
+export function copySkill({ root, digest, omitted }: SkillContent, to: string): void {
   const left = new Set(omitted.map(({ path }) => path));
   cpSync(root, to, { ...COPY, filter: (path) => !left.has(slashedRelative(root, path)) });
   requireDigest(to, digest);
 }
 
-export interface Swap {
+interface Swap {
   id: string;
   path: string;
   /** The digest that must be there now, or null for nothing. */

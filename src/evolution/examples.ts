@@ -1,20 +1,23 @@
-// A skill's `examples.yaml`, and its trial against them.
+// A skill's `examples.yaml`, and its trial against them in a place of its own.
 
-import { join } from "node:path";
+import { cpSync, mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 import * as z from "zod";
 import { redactSecrets } from "../audit/index.js";
 import { readYamlFile, yamlSpellings } from "../config/index.js";
-import type { Caller } from "../consent/index.js";
 import { CordonError } from "../errors.js";
+import { authorizeAndRun } from "../gate/index.js";
 import { stringifyJson } from "../json.js";
 import { type Permissions, unwritableName } from "../policy/index.js";
-import type { Services } from "../run/index.js";
+import { foldersOfSkill, type Receipt } from "../run/index.js";
+import { removeTree } from "../sandbox/index.js";
 import { renderPrompt, type Skill, sortedJson } from "../skill/index.js";
-import { runTrial } from "./example-run.js";
-import { EVOLUTION_LIMITS } from "./limits.js";
-import type { TrialResult } from "./proposal.js";
+import { EVOLUTION_LIMITS, type TrialResult } from "./proposal.js";
+import type { Session } from "./records.js";
 
 export const EXAMPLES_FILE = "examples.yaml";
+
 export const isExamplesFile = (path: string): boolean => yamlSpellings(EXAMPLES_FILE).includes(path);
 const MAX_SHOWN_CHARACTERS = 300;
 /** These are the example's own fault. Any other error says that it could not be tried. */
@@ -39,11 +42,12 @@ export const textFiles = z
 /** YAML reads `8080` as a number, though a person means text. */
 const word = z.union([z.string(), z.number().transform(String)]);
 
-const VALUE_KINDS = {
+const READING = {
+  code: "BAD_INPUT",
   textAt: /^examples\.(name|command|contains|files\..*)$/,
   proseAt: /^examples\.name$/,
   dataAt: /^examples\.(command|contains|files|input|output)\b/,
-};
+} as const;
 
 /** A key with nothing after it counts as left out. */
 export const blankOr = <T extends z.ZodType>(schema: T) =>
@@ -68,7 +72,7 @@ const example = z
 
 const examplesFile = z.strictObject({ examples: z.array(example).max(EVOLUTION_LIMITS.examples).nullish() });
 
-export type Example = z.output<typeof example>;
+type Example = z.output<typeof example>;
 
 export async function examplesOf(skill: Skill | undefined): Promise<Example[]> {
   const names = skill?.files.map(({ path }) => path).filter((path) => /^examples\.ya?ml$/i.test(path)) ?? [];
@@ -81,11 +85,7 @@ export async function examplesOf(skill: Skill | undefined): Promise<Example[]> {
   const [name] = names;
   if (!skill || !name) return [];
   try {
-    const file = await readYamlFile(join(skill.root, name), examplesFile, {
-      code: "BAD_INPUT",
-      ...VALUE_KINDS,
-    });
-    return file?.value.examples ?? [];
+    return (await readYamlFile(join(skill.root, name), examplesFile, READING))?.value.examples ?? [];
   } catch (error) {
     if (!(error instanceof CordonError)) throw error;
     // The file that was read is Cordon's copy, which is not the one to correct.
@@ -111,20 +111,56 @@ function mismatch({ output, contains }: Example, result: unknown): string | unde
   return `expected it to contain ${excerpt(contains)}, and got ${excerpt(result)}`;
 }
 
+/** What a trial runs with: the baseline, or the permissions that a person has just approved. */
 interface Terms {
   permissions: Permissions;
   signal?: AbortSignal;
 }
 
-async function attempt(services: Services, caller: Caller, skill: Skill, one: Example, terms: Terms) {
-  const { tool, command, prompt, input, files } = one;
+/** Sends one example of a skill that is not installed yet through the gate. */
+async function runTrial(
+  { services, caller }: Session,
+  skill: Skill,
+  { tool, command, input, files = {} }: Example,
+  { permissions, signal }: Terms,
+): Promise<Receipt> {
+  const place = realpathSync.native(mkdtempSync(join(tmpdir(), "cordon-trial-")));
+  // Deep enough that no `../` in its Markdown leads to a folder that anyone else can write.
+  const root = join(place, "project/.agents/skills", skill.name);
+  const workspace = join(place, "workspace");
+  const standIn = {
+    digest: skill.digest,
+    permissions,
+    workspace: permissions.filesystem === "none" ? undefined : workspace,
+  };
+  // Whatever level the user runs their own skills at, this code is in the sandbox.
+  const call = { tool, input, signal, skill: root, level: 3, yes: false } as const;
+  const request = command
+    ? ({ kind: "command", call: { ...call, command } } as const)
+    : ({ kind: "tool", call } as const);
+  try {
+    cpSync(skill.root, root, { recursive: true, verbatimSymlinks: true });
+    mkdirSync(workspace);
+    for (const [path, text] of Object.entries(files)) {
+      mkdirSync(dirname(join(workspace, path)), { recursive: true });
+      writeFileSync(join(workspace, path), text);
+    }
+    return await authorizeAndRun(services, caller, { ...request, trial: standIn });
+  } finally {
+    const kept = (["state", "scratch"] as const).flatMap((kind) => foldersOfSkill(services, kind, root));
+    await Promise.all([place, ...kept].map(removeTree));
+  }
+}
+
+async function attempt(session: Session, skill: Skill, one: Example, terms: Terms) {
+  const { command, prompt, input } = one;
   try {
     if (prompt !== undefined) {
       const template = skill.prompts.find(({ name }) => name === prompt);
       if (!template) return { problem: `there is no prompt named ${prompt}` };
       return { problem: mismatch(one, renderPrompt(template, Object(input ?? {}))) };
     }
-    const receipt = await runTrial(services, caller, skill, { ...terms, tool, command, input, files });
+    const receipt = await runTrial(session, skill, one, terms);
     const { id: runId, error } = receipt;
     if (error?.code === "CANCELLED") throw new CordonError(error.code, error.message, error);
     return {
@@ -141,15 +177,14 @@ async function attempt(services: Services, caller: Caller, skill: Skill, one: Ex
 
 /** Stops at the first example that fails. */
 export async function tryExamples(
-  services: Services,
-  caller: Caller,
+  session: Session,
   skill: Skill,
   examples: Example[],
   terms: Terms,
 ): Promise<TrialResult> {
   const results: TrialResult["examples"] = [];
   for (const [index, one] of examples.entries()) {
-    const result = await attempt(services, caller, skill, one, terms);
+    const result = await attempt(session, skill, one, terms);
     results.push({ name: one.name ?? `example ${index + 1}`, ok: !result.problem, ...result });
     if (result.problem) return { status: "failed", examples: results };
   }

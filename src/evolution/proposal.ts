@@ -1,22 +1,46 @@
+// What a proposal is, the states that it goes through, and its limits.
 import type { ErrorReport } from "../errors.js";
 import type { PermissionItem } from "../policy/index.js";
 import type { Finding } from "../scan/index.js";
 import type { SkillFileChange } from "../skill/index.js";
 
+export const EVOLUTION_LIMITS = {
+  /** One proposal. */
+  files: 1000,
+  megabytes: 20,
+  /** Prompt templates or context entries. */
+  rules: 5,
+  newExamples: 3,
+  reasonCharacters: 1000,
+  /** One skill. */
+  examples: 20,
+  snapshots: 10,
+  /** One project. */
+  waiting: 100,
+  listed: 200,
+  /** The most receipts that one judgement reads. */
+  receipts: 10_000,
+};
+
+export const HOUR_MS = 3_600_000;
+export const DAY_MS = 24 * HOUR_MS;
+/** How long after it is applied a change can be rolled back automatically. */
+export const WATCHED_DAYS = 14;
+
 export type Tier = "low" | "medium" | "high" | "critical";
 
 /** `waiting` is for a person, and `queued` for the daily budget. A person can answer either. */
-export const OPEN = ["waiting", "queued"] as const;
+export const UNANSWERED = ["waiting", "queued"] as const;
 /** `accepted` has come through its first three days. */
 export const LIVE = ["applied", "accepted"] as const;
 /** Seen only after a crash, until the next command finishes the step. */
 export const UNDER_WAY = ["applying", "rolling_back"] as const;
 const CLOSED = ["rolled_back", "rejected", "denied", "failed", "stale"] as const;
-export const STATUSES = [...OPEN, ...LIVE, ...UNDER_WAY, ...CLOSED];
+export const STATUSES = [...UNANSWERED, ...LIVE, ...UNDER_WAY, ...CLOSED];
 
 export type Status = (typeof STATUSES)[number];
 
-export const isAmong = (statuses: readonly Status[], { status }: { status: Status }): boolean =>
+export const hasStatus = (statuses: readonly Status[], { status }: { status: Status }): boolean =>
   statuses.includes(status);
 
 export interface TrialResult {
@@ -26,7 +50,7 @@ export interface TrialResult {
 }
 
 /** `held` is all that a skill would have beyond the baseline, which is what approving it approves. */
-export interface PermissionChange {
+interface PermissionChange {
   added: PermissionItem[];
   dropped: PermissionItem[];
   held: PermissionItem[];
@@ -90,7 +114,7 @@ export interface Tally {
 }
 
 /** A proposal as it is stored. */
-export interface Kept extends Omit<Proposal, "review" | "permissions"> {
+export interface ProposalRecord extends Omit<Proposal, "review" | "permissions"> {
   permissions: PermissionChange;
   internal: {
     project: string;

@@ -1,11 +1,10 @@
 // What the audit log's receipts say about a skill or a project, whichever entry point the runs came through.
 import { queryAudit } from "../audit/index.js";
-import type { Caller } from "../consent/index.js";
 import { spaceOf } from "../coordination/index.js";
 import type { Services } from "../run/index.js";
-import { DAY_MS, EVOLUTION_LIMITS, HOUR_MS } from "./limits.js";
-import type { Proposal, Tally } from "./proposal.js";
-import type { Mark } from "./tier.js";
+import { DAY_MS, EVOLUTION_LIMITS, HOUR_MS, type ProposalRecord, type Tally } from "./proposal.js";
+import type { Session } from "./records.js";
+import type { RiskMark } from "./tier.js";
 
 const BASELINE_DAYS = 7;
 
@@ -17,14 +16,14 @@ export interface PastRun {
 }
 
 /** One version of a skill in any project, or every run of one project. */
-export type Runs = { skill: string; digest: string } | { project: string };
+type RunFilter = { skill: string; digest: string } | { project: string };
 
 export const ago = (services: Services, ms: number): Date => new Date(services.now().getTime() - ms);
 
 /** Oldest first. A trial or a cancelled run says nothing about how a skill does in use. */
 export async function runsOf(
   services: Services,
-  which: Runs,
+  which: RunFilter,
   since: Date,
 ): Promise<{ runs: PastRun[]; complete: boolean }> {
   const limit = EVOLUTION_LIMITS.receipts;
@@ -52,13 +51,10 @@ export const tally = (runs: PastRun[]): Tally => ({
   corrected: runs.filter(({ undone }) => undone).length,
 });
 
-type Subject = Pick<Proposal, "kind" | "target" | "replaces">;
-
 /** The last week's runs of what a proposal would replace. */
 export async function runsBefore(
-  services: Services,
-  caller: Caller,
-  { kind, target, replaces }: Subject,
+  { services, caller }: Session,
+  { kind, target, replaces }: ProposalRecord,
 ): Promise<PastRun[]> {
   const which =
     kind === "context" ? { project: caller.project } : replaces && { skill: target, digest: replaces };
@@ -66,7 +62,7 @@ export async function runsBefore(
 }
 
 /** A swarm can fail with no failed receipt in this folder: through a model, its budget, or a worker elsewhere. */
-async function blockedSwarm(services: Services, caller: Caller): Promise<string | undefined> {
+async function blockedSwarm({ services, caller }: Session): Promise<string | undefined> {
   const [project] = spaceOf(services, caller).scope.split(".");
   const run = await services.shared
     .selectFrom("swarm_runs")
@@ -80,17 +76,17 @@ async function blockedSwarm(services: Services, caller: Caller): Promise<string 
 
 /** A success since does not clear a failure, or one trivial run would. */
 export async function failureMarks(
-  services: Services,
-  caller: Caller,
-  subject: Subject,
+  session: Session,
+  subject: ProposalRecord,
   before: PastRun[],
-): Promise<Mark[]> {
+): Promise<RiskMark[]> {
+  const { services, caller } = session;
   const inProject = await runsOf(services, { project: caller.project }, ago(services, HOUR_MS));
   const yesterday = ago(services, DAY_MS).toISOString();
   const own =
     subject.kind === "context" ? [] : before.filter((run) => run.time >= yesterday || run === before.at(-1));
   const failed = [...inProject.runs, ...own].findLast(({ ok }) => !ok);
-  const id = failed?.id ?? (await blockedSwarm(services, caller));
+  const id = failed?.id ?? (await blockedSwarm(session));
   if (id !== undefined) return [{ tier: "medium", text: `it follows the failed run ${id}` }];
   return inProject.complete
     ? []

@@ -4,7 +4,6 @@ import { dirname, join } from "node:path";
 import { basesOf, type Caller } from "../consent/index.js";
 import { CordonError } from "../errors.js";
 import { isWithin, slashedRelative } from "../policy/index.js";
-import type { Services } from "../run/index.js";
 import { snapshotOf } from "../sandbox/index.js";
 import {
   changedFiles,
@@ -22,10 +21,10 @@ import {
   unifiedDiff,
   validateSkill,
 } from "../skill/index.js";
-import { copyContent, copyOf, folderOf } from "./copies.js";
+import { copyOf, copySkill, folderOf } from "./copies.js";
 import { EXAMPLES_FILE, examplesOf, isExamplesFile, newExamples } from "./examples.js";
-import { EVOLUTION_LIMITS } from "./limits.js";
-import type { Proposal } from "./proposal.js";
+import { EVOLUTION_LIMITS, type Proposal } from "./proposal.js";
+import type { Session } from "./records.js";
 import { PROMPT_FILE, requireSmall, type Submission } from "./submission.js";
 
 /** The skill that runs under this name. A draft that merely lies in the project is not one. */
@@ -93,8 +92,7 @@ function checkPrompts(skill: Skill, changed: string[]): void {
 type Draft = Pick<Proposal, "kind" | "target" | "digest" | "replaces" | "path" | "files" | "diff" | "copy">;
 
 export async function draftSkill(
-  services: Services,
-  caller: Caller,
+  { services, caller }: Session,
   id: string,
   submission: Exclude<Submission, { entries: unknown }>,
 ): Promise<Draft> {
@@ -109,7 +107,7 @@ export async function draftSkill(
   mkdirSync(dirname(copy), { recursive: true });
   if ("skill" in submission) renameSync(snapshotOf(submission.skill, folderOf(services, id)), copy);
   else if (installed?.format === "skill.yaml") {
-    copyContent(installed, copy);
+    copySkill(installed, copy);
     overlay(submission.overlay, copy);
   } else {
     const problem = installed
@@ -130,10 +128,8 @@ export async function draftSkill(
   const paths = files.map(({ path }) => path);
   const prompts = paths.filter((path) => PROMPT_FILE.test(path));
   checkPrompts(skill, prompts);
-  if (
-    newExamples(await examplesOf(skill), await examplesOf(installed).catch(() => [])).length >
-    EVOLUTION_LIMITS.newExamples
-  ) {
+  const added = newExamples(await examplesOf(skill), await examplesOf(installed).catch(() => []));
+  if (added.length > EVOLUTION_LIMITS.newExamples) {
     throw new CordonError(
       "BAD_INPUT",
       `A proposal may add at most ${EVOLUTION_LIMITS.newExamples} examples.`,

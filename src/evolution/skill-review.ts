@@ -43,19 +43,21 @@ import {
   type Skill,
 } from "../skill/index.js";
 import { copyOf, requireDigest } from "./copies.js";
+import { consentFor } from "./display.js";
 import { examplesOf, newExamples } from "./examples.js";
-import type { Proposal } from "./proposal.js";
-import { consentFor } from "./shown.js";
+import type { ProposalRecord } from "./proposal.js";
+import type { Session } from "./records.js";
 import { installedSkill } from "./skill-draft.js";
-import { type Assessment, findingMarks, type Mark, permissionMark } from "./tier.js";
+import { type Assessment, findingMarks, permissionMark, type RiskMark } from "./tier.js";
 
-type Subject = Pick<Proposal, "id" | "kind" | "target" | "digest" | "replaces" | "path" | "files">;
+/** The proposed skill, and the version that it would replace. */
+type Versions = { skill: Skill; installed: Skill | undefined };
 
 /** With one of these, a host takes the folder for a plugin, which can have hooks and servers. */
 const PLUGIN_FILE = /(^|\/)(\.\w+-plugin\/|openclaw\.plugin\.json$|gemini-extension\.json$)/;
 
 /** The reviewed copy, proven unchanged. */
-export function proposedSkill(services: Services, proposal: Subject): Skill {
+export function proposedSkill(services: Services, proposal: ProposalRecord): Skill {
   const copy = copyOf(services, proposal, "after");
   requireDigest(copy, proposal.digest);
   return loadSkill(copy);
@@ -80,15 +82,11 @@ export function refuseLocked(caller: Caller, name: string, installed: Skill | un
   });
 }
 
-async function refuseUnsigned(services: Services, skill: Skill, installed: Skill | undefined): Promise<void> {
+async function refuseUnsigned(services: Services, { skill, installed }: Versions): Promise<void> {
   const signature = await signatureOf(services, skill);
   refuseInvalidSignature(skill.name, signature);
-  if (
-    !installed ||
-    signature.state === "trusted" ||
-    (await signatureOf(services, installed)).state === "unsigned"
-  )
-    return;
+  const wasSigned = installed && (await signatureOf(services, installed)).state !== "unsigned";
+  if (!wasSigned || signature.state === "trusted") return;
   throw new CordonError(
     "INTEGRITY_FAILED",
     `${skill.name} is signed, and no signer whom you trust signed this version.`,
@@ -99,7 +97,7 @@ async function refuseUnsigned(services: Services, skill: Skill, installed: Skill
 }
 
 /** Host agents read a skill too, and act on these outside any sandbox. */
-function hostMarks(skill: Skill, installed: Skill | undefined): Mark[] {
+function hostMarks({ skill, installed }: Versions): RiskMark[] {
   const commandsIn = (one?: Skill): string[] =>
     one?.instructions.match(/!`[^`]+`|```![\s\S]*?(```|$)/g) ?? [];
   const hooks = skill.frontMatter.hooks;
@@ -117,14 +115,14 @@ function hostMarks(skill: Skill, installed: Skill | undefined): Mark[] {
 }
 
 /** A run's change to such a file is held back, since hosts, editors and shells act on it. So is a proposal's. */
-function protectedMarks({ files }: Subject, root: string): Mark[] {
+function protectedMarks({ files }: ProposalRecord, root: string): RiskMark[] {
   return files
     .filter(({ path }) => isProtectedName(root, path, "file") || PLUGIN_FILE.test(foldCase(path)))
     .map(({ path }) => ({ tier: "high", text: `it changes ${path}, which other programs act on` }));
 }
 
 /** What a proposal would do to the other installed skills. */
-function neighbourMarks(caller: Caller, { target, replaces }: Subject, root: string): Mark[] {
+function neighbourMarks(caller: Caller, { target, replaces }: ProposalRecord, root: string): RiskMark[] {
   const others = discoverSkills(basesOf(caller)).skills.filter((other) => other.root !== root);
   const isAlike = ({ name, path }: Skill) => [name, basename(path)].map(foldCase).includes(foldCase(target));
   return [
@@ -138,11 +136,9 @@ function neighbourMarks(caller: Caller, { target, replaces }: Subject, root: str
 }
 
 /** Templates and descriptions as a model gets them, since in the file YAML's quotes and escapes can disguise them. */
-async function spokenFindings(
-  services: Services,
-  caller: Caller,
-  skill: Skill,
-  installed: Skill | undefined,
+async function modelTextFindings(
+  { services, caller }: Session,
+  { skill, installed }: Versions,
 ): Promise<Finding[]> {
   const textsOf = (one?: Skill): [place: string, text: string][] => [
     ["its descriptions", [one, ...(one?.tools ?? [])].map((part) => part?.description).join("\n\n")],
@@ -162,7 +158,7 @@ async function spokenFindings(
   return found;
 }
 
-async function safeguardMarks(skill: Skill, installed: Skill | undefined): Promise<Mark[]> {
+async function safeguardMarks({ skill, installed }: Versions): Promise<RiskMark[]> {
   const packagesOf = (one?: Skill) => Object.values(one?.dependencies ?? {}).flat();
   const asks = (one: Skill | undefined) =>
     one?.tools.filter((tool) => tool.requiresApproval).map(({ name }) => name) ?? [];
@@ -180,25 +176,16 @@ async function safeguardMarks(skill: Skill, installed: Skill | undefined): Promi
   ].map((text) => ({ tier: "medium", text }));
 }
 
-async function permissionChange(
-  services: Services,
-  skill: Skill,
-  installed: Skill | undefined,
-  root: string,
-) {
+async function permissionChange(services: Services, { skill, installed }: Versions, root: string) {
   const allowances = await allowancesOf(services, { ...skill, root });
   const [asked, before] = [skill, installed].map((one) => one && declaredPermissions(one, allowances));
   const beyond = (one: typeof asked, other: typeof asked) =>
     one ? permissionsNotCoveredBy(one, other && itemsOf(other)) : [];
   // The user may have approved the `tools` preset for the installed version, or for whatever its folder holds.
-  const subject = {
-    skill: { name: skill.name, root },
-    digest: installed ? approvalDigest(installed) : skill.digest,
-  };
+  const digest = installed ? approvalDigest(installed) : skill.digest;
+  const approved = await approvedFor(services.store, { skill: { name: skill.name, root }, digest });
   const widest = widestPermissions(skill, allowances);
-  const unapproved = permissionsNotCoveredBy(widest, (await approvedFor(services.store, subject)).items).map(
-    formatPermission,
-  );
+  const unapproved = permissionsNotCoveredBy(widest, approved.items).map(formatPermission);
   const inherited = permissionsNotCoveredBy(widest).filter(
     (item) => !unapproved.includes(formatPermission(item)),
   );
@@ -210,23 +197,21 @@ async function permissionChange(
   };
 }
 
-export async function assessProposedSkill(
-  services: Services,
-  caller: Caller,
-  proposal: Subject,
-): Promise<Assessment> {
+export async function assessProposedSkill(session: Session, proposal: ProposalRecord): Promise<Assessment> {
+  const { services, caller } = session;
   const skill = proposedSkill(services, proposal);
   const installed = installedSkill(caller, proposal.target);
+  const versions = { skill, installed };
   const root = proposal.path ?? skill.root;
   const { settings } = await currentSettings(services, caller, { level: 3 });
   const provenance = provenanceOf({ source: root, confirmed: true }, await signatureOf(services, skill));
   const review = await reviewSkill(services, caller, skill, settings, provenance);
-  const findings = [...review.report.findings, ...(await spokenFindings(services, caller, skill, installed))];
-  const permissions = await permissionChange(services, skill, installed, root);
+  const findings = [...review.report.findings, ...(await modelTextFindings(session, versions))];
+  const permissions = await permissionChange(services, versions, root);
 
   const added = permissions.added.map(formatPermission);
   const kept = permissions.held.map(formatPermission).filter((item) => !added.includes(item));
-  const { unapproved, isRejected } = await consentFor(services, caller, proposal, permissions.held);
+  const { unapproved, isRejected } = await consentFor(session, proposal, permissions.held);
   // A change to templates alone may be applied by the policy, which approves no permission.
   const granted =
     proposal.kind === "skill" ? unapproved.filter((item) => kept.includes(formatPermission(item))) : [];
@@ -244,14 +229,14 @@ export async function assessProposedSkill(
       ...findingMarks(findings),
       ...permissions.added.map((item) => permissionMark(item)),
       ...granted.map((item) => permissionMark(item, "would be granted the unapproved permission")),
-      ...hostMarks(skill, installed),
+      ...hostMarks(versions),
       ...protectedMarks(proposal, root),
       ...neighbourMarks(caller, proposal, root),
-      ...medium.flatMap((text): Mark[] => (text ? [{ tier: "medium", text }] : [])),
-      ...(await safeguardMarks(skill, installed)),
+      ...medium.flatMap((text): RiskMark[] => (text ? [{ tier: "medium", text }] : [])),
+      ...(await safeguardMarks(versions)),
     ],
     async refuse() {
-      await refuseUnsigned(services, skill, installed);
+      await refuseUnsigned(services, versions);
       refuseUnsafe(services, caller, skill, review);
       refuseCritical(skill.name, findings, "Propose it without that.");
       refuseLocked(caller, skill.name, installed);

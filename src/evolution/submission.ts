@@ -1,4 +1,5 @@
 // Reads what was proposed: a skill's folder, or a folder with a `proposal.yaml`.
+
 import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import * as z from "zod";
@@ -7,21 +8,21 @@ import type { Caller } from "../consent/index.js";
 import { checked } from "../coordination/index.js";
 import { CordonError, messageOf } from "../errors.js";
 import { isManifestName, loadSkill, readContent, type Skill, type SkillContent } from "../skill/index.js";
-import { contextEntry, type Entry } from "./context-entries.js";
+import { type ContextEntry, contextEntry } from "./context-entries.js";
 import { blankOr, EXAMPLES_FILE, isExamplesFile, textFiles } from "./examples.js";
-import { EVOLUTION_LIMITS } from "./limits.js";
+import { EVOLUTION_LIMITS } from "./proposal.js";
 
 const PROPOSAL_FILE = "proposal.yaml";
 const isProposalFile = (path: string): boolean => yamlSpellings(PROPOSAL_FILE).includes(path);
 export const PROMPT_FILE = /^prompts\/[^/.][^/]*\.ya?ml$/;
 
 /** A folder, or the text of the files that it would hold. */
-export type Source = string | { files: Record<string, string> };
+export type ProposalSource = string | { files: Record<string, string> };
 
 export type Submission = { reason?: string } & (
   | { skill: Skill }
   | { promptsFor: string; overlay: SkillContent }
-  | { entries: Entry[] }
+  | { entries: ContextEntry[] }
 );
 
 export const reasonText = z.string().trim().max(EVOLUTION_LIMITS.reasonCharacters);
@@ -84,7 +85,11 @@ function promptOverlay(folder: string): SkillContent {
 }
 
 /** Files that are given as text are written to `scratch`. */
-export async function readSubmission(caller: Caller, source: Source, scratch: string): Promise<Submission> {
+export async function readSubmission(
+  caller: Caller,
+  source: ProposalSource,
+  scratch: string,
+): Promise<Submission> {
   const given = typeof source === "string" ? resolve(caller.cwd, source) : writeFiles(source, scratch);
   const stats = statSync(given, { throwIfNoEntry: false });
   if (!stats) {

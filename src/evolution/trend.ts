@@ -1,6 +1,5 @@
 // Whether an applied change has made runs worse. Pure.
-import { DAY_MS } from "./limits.js";
-import type { Tally } from "./proposal.js";
+import { DAY_MS, type Tally } from "./proposal.js";
 import { type PastRun, tally } from "./receipts.js";
 
 export const PROBATION_DAYS = 3;

@@ -2,7 +2,7 @@
 import { cpSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { withCode } from "../../src/api/inspect/skills.js";
-import { copyContent } from "../../src/evolution/copies.js";
+import { copySkill } from "../../src/evolution/copies.js";
 import { loadPlan } from "../../src/swarm/load-plan.js";
 
 vi.mock("node:path", async (original) => (await original()).win32);
@@ -34,7 +34,7 @@ test("a plan's skills are spelt as a worker on Linux reads them", async () => {
 });
 
 test("a proposal's copy leaves out what the digest does, at any depth", () => {
-  copyContent({ root: "C:\\kit", omitted: [{ path: "lib/__pycache__" }] }, "C:\\copy");
+  copySkill({ root: "C:\\kit", omitted: [{ path: "lib/__pycache__" }] }, "C:\\copy");
   const [, , { filter }] = cpSync.mock.lastCall;
   expect(["C:\\kit\\lib", "C:\\kit\\lib\\__pycache__"].filter(filter)).toEqual(["C:\\kit\\lib"]);
 });

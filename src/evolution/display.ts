@@ -1,18 +1,15 @@
 // A proposal as a person sees it, with its permissions marked by what is approved and rejected now.
 
-import { approvedFor, type Caller, rejectedFor } from "../consent/index.js";
+import { approvedFor, rejectedFor } from "../consent/index.js";
 import { CordonError } from "../errors.js";
 import { approvalDigest, resolveSkill } from "../gate/index.js";
 import { hashJson } from "../hash.js";
 import { formatPermission, isCoveredBy, type PermissionItem } from "../policy/index.js";
-import type { Services } from "../run/index.js";
-import { isAmong, type Kept, OPEN, type Proposal } from "./proposal.js";
-import { findProposals } from "./records.js";
-
-type Subject = Pick<Kept, "target" | "digest" | "path">;
+import { hasStatus, type Proposal, type ProposalRecord, UNANSWERED } from "./proposal.js";
+import { findProposals, type Session } from "./records.js";
 
 /** What approvals of the installed version are bound to, or with none, those of the proposed content. */
-function digestInForce(services: Services, caller: Caller, { digest }: Subject, root: string): string {
+function digestInForce({ services, caller }: Session, { digest }: ProposalRecord, root: string): string {
   try {
     return approvalDigest(resolveSkill(services, caller, root));
   } catch (error) {
@@ -22,18 +19,14 @@ function digestInForce(services: Services, caller: Caller, { digest }: Subject, 
 }
 
 /** Where the permissions that a proposed skill would hold stand with the user. */
-export async function consentFor(
-  services: Services,
-  caller: Caller,
-  proposal: Subject,
-  held: PermissionItem[],
-) {
+export async function consentFor(session: Session, proposal: ProposalRecord, held: PermissionItem[]) {
+  const { services } = session;
   const { target: name, path: root } = proposal;
   if (root === null) return { unapproved: [], rejected: [], isRejected: false };
-  const subject = { skill: { name, root }, digest: digestInForce(services, caller, proposal, root) };
+  const subject = { skill: { name, root }, digest: digestInForce(session, proposal, root) };
   const approved = await approvedFor(services.store, subject);
   const refused = await rejectedFor(services.store, subject);
-  const dropped = (await findProposals(services, caller, { statuses: ["rejected"] })).filter(
+  const dropped = (await findProposals(session, { statuses: ["rejected"] })).filter(
     ({ path }) => path === root,
   );
   const hadNo = [...refused.items, ...dropped.flatMap(({ permissions }) => permissions.held)].map(
@@ -47,14 +40,11 @@ export async function consentFor(
   };
 }
 
-export async function shown(
-  services: Services,
-  caller: Caller,
-  { internal: _, ...proposal }: Kept,
-): Promise<Proposal> {
+export async function forDisplay(session: Session, record: ProposalRecord): Promise<Proposal> {
+  const { internal: _, ...proposal } = record;
   const { digest, tier, why, findings } = proposal;
-  const { unapproved = [], rejected = [] } = isAmong(OPEN, proposal)
-    ? await consentFor(services, caller, proposal, proposal.permissions.held)
+  const { unapproved = [], rejected = [] } = hasStatus(UNANSWERED, proposal)
+    ? await consentFor(session, record, proposal.permissions.held)
     : {};
   const permissions = { ...proposal.permissions, unapproved, rejected };
   return { ...proposal, permissions, review: hashJson([digest, tier, why, findings, permissions]) };
