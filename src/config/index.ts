@@ -1,13 +1,11 @@
 export { agentFolders } from "./agent-folders.js";
+export { isPersonPresent, proxySettings } from "./environment.js";
+export { isPresent, isProgram, makeFolder, replaceFile } from "./files.js";
 export { hiddenCause, withHiddenCause } from "./hidden-causes.js";
 export { type HomeFolders, homeFolders, SETTINGS_FILE } from "./home-folders.js";
-export { isProgram } from "./is-program.js";
 export { type LoadedSettings, loadSettings } from "./load-settings.js";
-export { makeFolder } from "./make-folder.js";
 export * from "./package-files.js";
-export { isPersonPresent } from "./person-present.js";
 export { readBoundedFile, readBoundedStream } from "./read-bounded.js";
-export { replaceFile } from "./replace-file.js";
 export type { SettingFlags, Settings } from "./settings-table.js";
 export { mayChooseStore } from "./store-choice.js";
 export { readYamlFile } from "./yaml-file.js";

@@ -25,7 +25,7 @@ export const wholeNumber = (least: number, most: number) => {
 export const amount = wholeNumber(1, MAX_TOKENS);
 export const count = wholeNumber(0, MAX_TOKENS);
 
-export const boardKey = z
+export const entryKey = z
   .string()
   .regex(/^[^\p{C}\p{Z}]{1,300}$/u, "expected 1 to 300 printable characters with no spaces");
 

@@ -1,5 +1,5 @@
-export { browseBoards } from "./board/overview.js";
-export { type ProjectContext, readContext, reviseContext } from "./context/document.js";
+export { browseBoards } from "./board/entries.js";
+export { findContext, type ProjectContext, readContext, reviseContext } from "./context/document.js";
 export {
   checked,
   environment,
@@ -10,19 +10,25 @@ export {
   wholeNumber,
 } from "./fields.js";
 export { type Grant, loggable } from "./grants/records.js";
-export { capRecords, recordCapOf, sortRestrictions } from "./grants/restrictions.js";
-export { callerSchema, countUse, grantsFor } from "./grants/use.js";
+export {
+  callerSchema,
+  capRecords,
+  countUse,
+  grantsFor,
+  recordCapOf,
+  sortRestrictions,
+} from "./grants/use.js";
 export { costOf, DEFAULT_BUDGET } from "./guard/budget.js";
 export { budgetError } from "./guard/operations.js";
 export { budgetHistory, ledgerStamp, listBudgets } from "./guard/overview.js";
 export { reserve, settleReservation } from "./guard/reservations.js";
 export { injectionIn } from "./injection.js";
 export { type Call, inputOf, kebab, type Operation, personFieldsIn } from "./operation.js";
-export { OPERATIONS } from "./operations.js";
-export { atomically, exclusively, record, type Space, scopeOf } from "./space.js";
-export { sourcesIn } from "./transfer/sources.js";
+export { environmentNameOf, OPERATIONS, perform, rethrowInSpace, spaceOf } from "./perform.js";
+export { deleteIn, insertIn, selectIn, updateIn } from "./rows.js";
+export { exclusively, record, type Space, scopeOf, timeIn, withSettings } from "./space.js";
+export { sourcesIn } from "./transfer/layout.js";
 
 // The file formats' schemas take longer to build than most commands take in all.
 export const loadImporter = () => import("./transfer/import.js");
 export const loadExporter = () => import("./transfer/export.js");
-export { environmentNameOf, perform, rethrowInSpace, spaceOf } from "./perform.js";

@@ -4,6 +4,8 @@ import { environment } from "./fields.js";
 import type { Space } from "./space.js";
 
 type Parsed<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape>>;
+/** The checked input of an operation with these fields. */
+export type InputFor<Fields extends () => z.ZodRawShape> = Parsed<ReturnType<Fields>>;
 
 /** One thing that a caller can do. The command, the library call and a tool are all made from this. */
 export interface Operation<Shape extends z.ZodRawShape = z.ZodRawShape, Result = unknown> {
@@ -28,8 +30,8 @@ export interface Operation<Shape extends z.ZodRawShape = z.ZodRawShape, Result =
 }
 
 export const operation = <Shape extends z.ZodRawShape, Result>(
-  definition: Operation<Shape, Result>,
-): Operation<Shape, Result> => definition;
+  definition: Omit<Operation<Shape, Result>, "example"> & { example?: string },
+): Operation<Shape, Result> => ({ example: "", ...definition });
 
 /** An operation as a library call. */
 export type Call<Op> =

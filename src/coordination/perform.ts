@@ -3,10 +3,16 @@
 import { type Caller, currentSettings, logDecision, requirePerson } from "../consent/index.js";
 import { CordonError, inProject, shellWord } from "../errors.js";
 import type { Stores } from "../store/index.js";
+import { BLACKBOARD } from "./board/operations.js";
+import { CONTEXT } from "./context/operations.js";
 import { checked, environment } from "./fields.js";
+import { PERMISSION } from "./grants/operations.js";
+import { GUARD } from "./guard/operations.js";
 import { inputOf, kebab, type Operation, personFieldsIn } from "./operation.js";
-import { OPERATIONS } from "./operations.js";
 import { type Space, scopeOf } from "./space.js";
+
+/** Every coordination operation. `guard.budgetInit` is the command `cordon guard budget-init`. */
+export const OPERATIONS = { guard: GUARD, blackboard: BLACKBOARD, context: CONTEXT, permission: PERMISSION };
 
 export function environmentNameOf({ env }: Caller, chosen: string | undefined): string {
   const name = chosen || env.CORDON_ENV || env.NETWORK_AI_ENV;

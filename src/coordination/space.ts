@@ -1,8 +1,13 @@
+// A space, and what all work in one needs: its locks, its clock and its part of the audit log.
 import { hash } from "node:crypto";
-import { appendAudit, redact } from "../audit/index.js";
+import { appendAudit, followRun, redact } from "../audit/index.js";
 import { stringifyJson } from "../json.js";
 import type { GuardLimits, Resource } from "../policy/index.js";
-import { inTransaction, type Store } from "../store/index.js";
+import { type Store, withTransaction } from "../store/index.js";
+import { upsertIn } from "./rows.js";
+
+/** Imported entries are wrapped, so that a file cannot pass its lines off as things that Cordon did. */
+export const IMPORTED_EVENT = "imported_entry";
 
 export interface CoordinationSettings extends GuardLimits {
   agentTrust: Record<string, number>;
@@ -41,10 +46,6 @@ export const timeIn = (space: Space, offsetMs = 0): string =>
 export const secondsSince = (space: Space, time: string): number =>
   (space.now().getTime() - Date.parse(time)) / 1000;
 
-export function atomically<T>(space: Space, work: (space: Space) => Promise<T>): Promise<T> {
-  return inTransaction(space.store, (store) => work({ ...space, store }));
-}
-
 /**
  * Runs `work` in a transaction, one caller at a time for each name. To rule out deadlock where rows are
  * locked one by one, take these first, then a task's row, then an agent's, and write the audit log last.
@@ -54,12 +55,8 @@ export function exclusively<T>(
   name: "board" | "context" | "grants",
   work: (space: Space) => Promise<T>,
 ): Promise<T> {
-  return atomically(space, async (locked) => {
-    await locked.store
-      .insertInto("coordination_locks")
-      .values({ scope: space.scope, name })
-      .onConflict((conflict) => conflict.columns(["scope", "name"]).doUpdateSet({ name }))
-      .execute();
+  return withTransaction(space, async (locked) => {
+    await upsertIn(locked, "coordination_locks", { name }, { name }).execute();
     return work(locked);
   });
 }
@@ -82,3 +79,22 @@ export function excerpt(value: unknown): string {
 /** Looks up a name that a caller chose, which may be `constructor`. */
 export const own = <T>(table: Record<string, T>, name: string): T | undefined =>
   Object.hasOwn(table, name) ? table[name] : undefined;
+
+export type HistoryEntry = {
+  timestamp: string;
+  action: string;
+  details: Record<string, unknown>;
+};
+
+export async function* spaceHistory({ store, scope }: Space): AsyncGenerator<HistoryEntry> {
+  for await (const { time, event, details } of followRun(store, scope)) {
+    const isWrapped = event === IMPORTED_EVENT && details.details;
+    yield isWrapped ? (details as HistoryEntry) : { timestamp: time, action: event, details };
+  }
+}
+
+/** The space with its settings read once, so that the guard can be used inside a transaction. */
+export async function withSettings(space: Space): Promise<Space> {
+  const settings = await space.settings();
+  return { ...space, settings: async () => settings };
+}

@@ -1,6 +1,7 @@
 // A proposal's own copies of a skill, before and after, and how one takes the installed folder's place.
-import { cpSync, existsSync, lstatSync, mkdirSync, renameSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { isPresent } from "../config/index.js";
 import { CordonError } from "../errors.js";
 import { slashedRelative } from "../policy/index.js";
 import type { Services } from "../run/index.js";
@@ -21,7 +22,6 @@ export const discardCopies = (services: Services, id: string): Promise<void> =>
   removeTree(folderOf(services, id));
 
 const COPY = { recursive: true, verbatimSymlinks: true };
-const isPresent = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
 
 /** Undefined where there is nothing. */
 export const digestAt = (path: string): string | undefined =>

@@ -17,11 +17,9 @@ export interface Stores {
   closing: AbortSignal;
 }
 
-/** Runs `work` in one transaction of this machine's store. */
-export const withTransaction = <S extends Stores, T>(
-  stores: S,
-  work: (stores: S) => Promise<T>,
-): Promise<T> => inTransaction(stores.store, (store) => work({ ...stores, store }));
+/** Runs `work` with a copy of `holder` whose `store` is one transaction. */
+export const withTransaction = <S extends { store: Store }, T>(holder: S, work: (holder: S) => Promise<T>) =>
+  inTransaction(holder.store, (store) => work({ ...holder, store }));
 
 /** The names in one of the folders of Cordon's home, in order. */
 export function listFolder({ cordonHome }: Stores, name: string): string[] {

@@ -2,7 +2,7 @@ import type { Caller } from "../consent/index.js";
 import type { Services } from "../run/index.js";
 import { installedRoot } from "../skill/index.js";
 import { candidatesFrom, selectFolders } from "./candidates.js";
-import { commit, type InstallResult } from "./commit.js";
+import { commit } from "./commit.js";
 import { pinToCommit } from "./local-clone.js";
 import { keepingLinked, requireDistinct } from "./placement.js";
 import { type InstallOptions, withSession } from "./session.js";
@@ -15,13 +15,8 @@ export interface AddOptions extends InstallOptions {
   all?: boolean;
 }
 
-export function add(
-  services: Services,
-  caller: Caller,
-  text: string,
-  options: AddOptions = {},
-): Promise<InstallResult> {
-  return withSession(services, caller, options, async (session) => {
+export function add(services: Services, caller: Caller, text: string, options: AddOptions = {}) {
+  return withSession({ services, caller, command: "add", options }, async (session) => {
     const { scope, fetcher } = session;
     const source = parseSource(text, { cwd: caller.cwd, home: caller.userHome });
     const fetched = await fetcher.fetch(source);
@@ -36,6 +31,6 @@ export function add(
       requireDistinct(session, candidate, staged);
       staged.push(await stage(session, keepingLinked(session, candidate)));
     }
-    return commit(session, "add", staged);
+    return commit(session, staged);
   });
 }

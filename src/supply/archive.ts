@@ -1,9 +1,8 @@
 import { createReadStream, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { text } from "node:stream/consumers";
-import { promisify } from "node:util";
 import type { ReadEntry } from "tar";
-import type { Entry, Options, ZipFile } from "yauzl";
+import type { Entry } from "yauzl";
 import { CordonError, isDiskFull, messageOf, toCordonError } from "../errors.js";
 import { SOURCE_LIMITS } from "./limits.js";
 import { type BadEntry, safePath, TreeWriter, unsafeSource } from "./tree-writer.js";
@@ -39,22 +38,16 @@ async function isZip(file: string): Promise<boolean> {
 }
 
 async function unpackZip(file: string, tree: TreeWriter): Promise<void> {
-  const { default: yauzl } = await import("yauzl");
-  const zip = await promisify<string, Options, ZipFile>(yauzl.open)(file, {
-    autoClose: false,
-    decodeStrings: false,
-  });
+  const { openPromise } = await import("yauzl");
+  const zip = await openPromise(file, { autoClose: false, decodeStrings: false });
   try {
     // yauzl fails an entry that inflates past the size counted here.
-    const entries = await new Promise<Entry[]>((resolve, reject) => {
-      const listed: Entry[] = [];
-      zip.on("error", reject).on("end", () => resolve(listed));
-      zip.on("entry", (entry: Entry) => {
-        if (listed.push(entry) > SOURCE_LIMITS.entries) resolve(listed);
-      });
-    });
-    for (const entry of entries) tree.count(entry.uncompressedSize);
-    const read = promisify(zip.openReadStream.bind(zip));
+    const entries: Entry[] = [];
+    for await (const entry of zip.eachEntry()) {
+      tree.count(entry.uncompressedSize);
+      entries.push(entry);
+    }
+    const read = (entry: Entry) => zip.openReadStreamPromise(entry);
     for (const entry of entries) {
       // Most zip programs write UTF-8 names without saying so; PowerShell writes backslashes.
       const name = entry.fileName.toString().replaceAll("\\", "/");

@@ -14,7 +14,7 @@ import {
   readContent,
   type Skill,
 } from "../skill/index.js";
-import type { Fetched } from "./fetched.js";
+import type { Fetched } from "./fetcher.js";
 import { describeSource } from "./source.js";
 import { collisionFinder, LINK_ON_WINDOWS, unsafeSource } from "./tree-writer.js";
 

@@ -2,11 +2,11 @@ import { hash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
-import { CordonError, type ErrorCode } from "../errors.js";
+import { CordonError, type ErrorCode, orUndefined } from "../errors.js";
 import { githubHandoff, hubName, type LockedSource, readContent, sourceName } from "../skill/index.js";
 import { unpackArchive } from "./archive.js";
 import { download, downloadFile } from "./download.js";
-import type { Fetched, FetchPlace } from "./fetched.js";
+import type { Fetched, FetchPlace } from "./fetcher.js";
 import { SOURCE_LIMITS } from "./limits.js";
 
 type HubSource = Extract<LockedSource, { type: "clawhub" }>;
@@ -38,7 +38,7 @@ export async function fetchFromClawHub(wanted: HubSource, place: FetchPlace): Pr
     return { ...(await fetchHandoff(wanted.github, place)), source: wanted, confirmed: false, notes };
   }
 
-  const { status } = await download(endpoint("download", wanted, place), reply, place.env);
+  const status = await download(endpoint("download", wanted, place), reply, place.env);
   if (status !== 200) throw refusal(status, wanted);
 
   const json = readJson(reply);
@@ -102,10 +102,7 @@ function checkContentHash(root: string, expected: string, source: HubSource): vo
   );
 }
 
-async function verification(
-  source: HubSource,
-  place: FetchPlace,
-): Promise<Pick<Fetched, "confirmed" | "notes">> {
+async function verification(source: HubSource, place: FetchPlace) {
   const verdict = await ask(verifyReply, `skills/${source.slug}/verify`, source, place);
   const status = verdict?.security?.status;
   if (status === "malicious") throw refusal(403, source);
@@ -117,8 +114,8 @@ async function verification(
 /** For what can only add trust or detail: no answer leaves the skill with less of both. */
 async function ask<T>(schema: z.ZodType<T>, path: string, source: HubSource, place: FetchPlace) {
   const file = join(place.folder, "answer");
-  const reply = await download(endpoint(path, source, place), file, place.env).catch(() => undefined);
-  return reply?.status === 200 ? schema.safeParse(readJson(file)).data : undefined;
+  const status = await download(endpoint(path, source, place), file, place.env).catch(() => undefined);
+  return status === 200 ? schema.safeParse(readJson(file)).data : undefined;
 }
 
 function endpoint(path: string, { slug, owner, version }: HubSource, place: FetchPlace): string {
@@ -131,11 +128,7 @@ function endpoint(path: string, { slug, owner, version }: HubSource, place: Fetc
 
 function readJson(file: string): unknown {
   if (!existsSync(file) || statSync(file).size > SOURCE_LIMITS.replyBytes) return undefined;
-  try {
-    return JSON.parse(readFileSync(file, "utf8"));
-  } catch {
-    return undefined;
-  }
+  return orUndefined(() => JSON.parse(readFileSync(file, "utf8")));
 }
 
 function refusal(status: number, source: HubSource): CordonError {

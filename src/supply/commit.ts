@@ -1,17 +1,23 @@
 // The end that every installing command shares: one question, the packages, one transaction, then the records.
 import { join } from "node:path";
-import { advanceYes, type InstallReview } from "../consent/index.js";
+import {
+  advanceYes,
+  dropAnswered,
+  forgetApproval,
+  type InstallReview,
+  obtainApproval,
+} from "../consent/index.js";
 import type { Environment } from "../dependencies/index.js";
 import { CordonError } from "../errors.js";
 import { loadResolver, packagesIn } from "../gate/index.js";
 import { syncSkillLinks } from "../links/index.js";
 import { isAtLeast } from "../scan/index.js";
 import { type Lock, lockedSkill, sortedJson } from "../skill/index.js";
-import { approveRuns, askToInstall, forgetConsent, recordInstall } from "./installs.js";
-import { contentAt, requireUnedited, skillAt } from "./local-edits.js";
-import { orSkip, type Session } from "./session.js";
+import { approveRuns, forgetConsent, installRequest, recordInstall } from "./installs.js";
+import { contentAt, requireUnedited, skillAt } from "./placement.js";
+import { type InstallSession, orSkip } from "./session.js";
 import type { Staged } from "./stage.js";
-import { type Change, changeSkills } from "./transaction.js";
+import { changeSkills, type SkillChange } from "./transaction.js";
 
 export interface InstallResult {
   /** False when some skill was skipped. */
@@ -20,71 +26,50 @@ export interface InstallResult {
   /** The skills that were installed or changed. `setAside` is where a replaced folder with edits now is. */
   skills: (InstallReview & { approved: boolean; setAside?: string })[];
   unchanged: string[];
-  skipped: Session["skipped"];
+  skipped: InstallSession["skipped"];
   warnings: string[];
   /** The `ask` function was shown these skills. */
   prompted: boolean;
 }
 
-const EVENTS = {
-  add: "skill_added",
-  import: "skill_imported",
-  install: "skill_restored",
-  update: "skill_updated",
-  "update --rollback": "skill_rolled_back",
-};
-
 /** A skill is not changed without the ones that it links to. */
-function withTheirSiblings(session: Session, all: Staged[]): Staged[] {
+function withTheirSiblings(session: InstallSession, all: Staged[]): Staged[] {
   const lacking = ({ entry }: Staged) => session.skipped.find(({ name }) => entry.siblings?.includes(name));
   const stranded = all.find(lacking);
   const cause = stranded && lacking(stranded);
   if (!stranded || !cause) return all;
   const message = `${stranded.name} links to ${cause.name}, which was skipped.`;
   session.skipped.push({ name: stranded.name, error: { ...cause.error, message } });
-  return withTheirSiblings(
-    session,
-    all.filter((other) => other !== stranded),
-  );
+  const rest = all.filter((other) => other !== stranded);
+  return withTheirSiblings(session, rest);
 }
 
 /** Returns whether the skills that needed a yes got one. */
-async function ask(
-  { services, caller, settings, options }: Session,
-  command: keyof typeof EVENTS,
-  all: Staged[],
-): Promise<boolean> {
+async function ask(session: InstallSession, all: Staged[]): Promise<boolean> {
+  const { services, caller, command, settings, options } = session;
   const asking = all.filter(({ asks }) => asks);
   if (asking.length === 0) return true;
   // Restoring a lock grants nothing, so with nobody to ask it goes ahead, and each skill's first run asks.
   const unattended = command === "install" && !settings.yes && !caller.approver.isInteractive;
   if (unattended && !asking.some(({ review }) => isAtLeast(review.risk, "high"))) return false;
-  const reviews = all.map(({ review }) => review);
-  const batch = {
-    action: `finish \`cordon ${command}\``,
-    reviews,
-    entries: all.map(({ entry }) => entry),
-    packages: all.flatMap(({ packages }) => packages.concerns),
-  };
-  await askToInstall(services, caller, batch, advanceYes(caller, settings, options)).catch(
-    (error: unknown) => {
-      if (!(error instanceof CordonError) || error.code !== "APPROVAL_REQUIRED") throw error;
-      const fix = `${error.fix}  # then repeat this command; or repeat it with --yes`;
-      throw new CordonError(error.code, error.message, {
-        fix,
-        details: { ...error.details, skills: reviews },
-      });
-    },
-  );
+  const request = await installRequest(session, all);
+  try {
+    await obtainApproval(services, caller, request, advanceYes(caller, settings, options));
+  } catch (error) {
+    if (!(error instanceof CordonError) || error.code !== "APPROVAL_REQUIRED") throw error;
+    throw new CordonError(error.code, error.message, {
+      fix: `${error.fix}  # then repeat this command; or repeat it with --yes`,
+      details: { ...error.details, skills: request.install },
+    });
+  }
+  // The yes is used up at once. What lasts is each skill's own approval.
+  await dropAnswered(services, (other) => other.digest === request.digest);
+  await forgetApproval(services.store, request.digest);
   return true;
 }
 
 /** Resolves the packages that waited for the yes. It did not cover their advisories, so any of those asks again. */
-async function withResolved(
-  session: Session,
-  command: keyof typeof EVENTS,
-  shown: Staged[],
-): Promise<Staged[]> {
+async function withResolved(session: InstallSession, shown: Staged[]): Promise<Staged[]> {
   const all: Staged[] = [];
   const advised: Staged[] = [];
   for (const one of shown) {
@@ -94,7 +79,7 @@ async function withResolved(
       continue;
     }
     const work = async () => [{ ...(await afterYes()), asks: true }];
-    const inBulk = command !== "add" && shown.length > 1;
+    const inBulk = session.command !== "add" && shown.length > 1;
     for (const done of await (inBulk ? orSkip(session, one.name, work) : work())) {
       all.push(done);
       const { plan } = done.packages;
@@ -106,16 +91,16 @@ async function withResolved(
       }
     }
   }
-  await ask(session, command, advised);
+  await ask(session, advised);
   return withTheirSiblings(session, all);
 }
 
 /** Time has passed since staging, perhaps at a prompt, so the lock and the folder are looked at again. */
 function changeFor(
-  { scope, options }: Session,
+  { scope, options }: InstallSession,
   lock: Lock,
   { name, before, entry, content, fetchedDigest }: Staged,
-): Change[] {
+): SkillChange[] {
   const now = sortedJson(lockedSkill(lock, name));
   if (now !== sortedJson(before) && now !== sortedJson(entry)) {
     throw new CordonError("CONFLICT", `Another command changed ${name} in the meantime.`, {
@@ -129,24 +114,21 @@ function changeFor(
 }
 
 export async function commit(
-  session: Session,
-  command: keyof typeof EVENTS,
+  session: InstallSession,
   staged: Staged[],
   unchanged: string[] = [],
 ): Promise<InstallResult> {
-  const { services, caller, scope, settings, options, skipped, warnings } = session;
+  const { services, caller, command, scope, settings, options, skipped, warnings } = session;
   const onScreen = withTheirSiblings(session, staged);
-  const approved = await ask(session, command, onScreen);
-  const all = await withResolved(session, command, onScreen);
+  const approved = await ask(session, onScreen);
+  const all = await withResolved(session, onScreen);
 
   const environments = new Map<Staged, Environment>();
   for (const one of options.skipPackages ? [] : all) {
     const packages = await packagesIn(one.entry);
-    if (packages)
-      environments.set(
-        one,
-        await (await loadResolver()).installPackages(packages.locked, session.packages.host),
-      );
+    if (!packages) continue;
+    const { installPackages } = await loadResolver();
+    environments.set(one, await installPackages(packages.locked, session.packages.host));
   }
   // First, so that no kill can leave the new skill with what was the old one's.
   for (const { root, supplants } of all) if (supplants) await forgetConsent(services, root);
@@ -155,10 +137,7 @@ export async function commit(
       ? await changeSkills(scope, (lock) => all.flatMap((one) => changeFor(session, lock, one)))
       : undefined;
 
-  for (const one of all) {
-    const installed = { ...one, environment: environments.get(one) ?? {} };
-    await recordInstall(services, caller, installed, EVENTS[command]);
-  }
+  for (const one of all) await recordInstall(session, one, environments.get(one));
   warnings.push(...(await syncSkillLinks(services, caller, [scope.root])));
   const seen = new Set(all.map(({ entry }) => entry.digest));
   const skills: InstallResult["skills"] = [];
@@ -169,17 +148,10 @@ export async function commit(
     const offer = asks && all.length === 1 && !settings.yes;
     const overrules = asks && advanceYes(caller, settings, options) !== "auto-approval";
     const answer = { by: `cordon ${command}`, offer, overrules };
-    const mayRun = shown ? await approveRuns(services, caller, skill, settings, answer) : !asks;
+    const mayRun = shown ? await approveRuns(session, skill, answer) : !asks;
     skills.push({ ...review, approved: mayRun, setAside: aside?.get(name) });
   }
   const prompted = caller.approver.isInteractive && !settings.yes && onScreen.some(({ asks }) => asks);
-  return {
-    ok: skipped.length === 0,
-    lockFile: scope.lockFile,
-    skills,
-    unchanged,
-    skipped,
-    warnings,
-    prompted,
-  };
+  const { lockFile } = scope;
+  return { ok: skipped.length === 0, lockFile, skills, unchanged, skipped, warnings, prompted };
 }

@@ -1,23 +1,16 @@
 import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { proxySettings } from "../config/index.js";
 import { CordonError, messageOf } from "../errors.js";
 import { megabytes, SOURCE_LIMITS } from "./limits.js";
 
 const MAX_REDIRECTS = 10;
 
-/** Saves the body of a GET, whatever its status. Follows the proxy variables and waits out a rate limit. */
-export async function download(
-  address: string,
-  file: string,
-  env: NodeJS.ProcessEnv,
-): Promise<{ status: number }> {
+/** Saves the body of a GET, and gives its status. Follows the proxy variables and waits out a rate limit. */
+export async function download(address: string, file: string, env: NodeJS.ProcessEnv): Promise<number> {
   const { EnvHttpProxyAgent, request } = await import("undici");
-  const dispatcher = new EnvHttpProxyAgent({
-    httpProxy: env.http_proxy ?? env.HTTP_PROXY ?? "",
-    httpsProxy: env.https_proxy ?? env.HTTPS_PROXY ?? "",
-    noProxy: `${env.no_proxy ?? env.NO_PROXY ?? ""},localhost,127.0.0.1,[::1]`.replace(/^\*,.*/, "*"),
-  });
+  const dispatcher = new EnvHttpProxyAgent(proxySettings(env));
   const signal = AbortSignal.timeout(SOURCE_LIMITS.fetchSeconds * 1000);
   let url = new URL(address);
   try {
@@ -35,7 +28,7 @@ export async function download(
         await sleep(1000 * secondsToWait(url, String(headers["retry-after"] ?? 1), ++retries));
       } else {
         await pipeline(reply.body, capped, createWriteStream(file));
-        return { status };
+        return status;
       }
     }
   } catch (error) {
@@ -50,15 +43,12 @@ export async function download(
 }
 
 export async function downloadFile(address: string, file: string, env: NodeJS.ProcessEnv): Promise<void> {
-  const { status } = await download(address, file, env);
+  const status = await download(address, file, env);
   if (status === 200) return;
-  throw new CordonError(
-    status === 404 ? "NOT_FOUND" : "SOURCE_UNAVAILABLE",
-    `${address} answered ${status}.`,
-    {
-      fix: "Check the address, then try again.",
-    },
-  );
+  const code = status === 404 ? "NOT_FOUND" : "SOURCE_UNAVAILABLE";
+  throw new CordonError(code, `${address} answered ${status}.`, {
+    fix: "Check the address, then try again.",
+  });
 }
 
 function secondsToWait(url: URL, retryAfter: string, attempt: number): number {

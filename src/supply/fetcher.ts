@@ -8,9 +8,33 @@ import { installName, type LockedSource } from "../skill/index.js";
 import { unpackArchive } from "./archive.js";
 import { fetchFromClawHub } from "./clawhub.js";
 import { downloadFile } from "./download.js";
-import type { Fetched, FetchPlace } from "./fetched.js";
 import { fetchCommit, openRepository, type Repository, splitRefAndPath, unpackCommit } from "./git.js";
 import { localPath, type Source } from "./source.js";
+import type { BadEntry } from "./tree-writer.js";
+
+export interface FetchPlace {
+  /** Empty, private, and removed when the command ends. */
+  folder: string;
+  /** Where the files go, under `folder`. */
+  tree: string;
+  /** What `./` in a source is relative to. */
+  root: string;
+  env: NodeJS.ProcessEnv;
+  clawhubUrl?: string;
+}
+
+/** A source's files on this disk, with the pin that fetches them again. */
+export interface Fetched {
+  root: string;
+  /** For the whole of `root`. Each skill adds its own path. */
+  source: LockedSource;
+  /** The folder under `root` that the user named. */
+  within?: string;
+  bad: BadEntry[];
+  /** The publisher itself serves these bytes under this name. Without that, the name earns no trust. */
+  confirmed: boolean;
+  notes: string[];
+}
 
 type Setup = Omit<FetchPlace, "folder" | "tree">;
 
@@ -25,22 +49,17 @@ export class Fetcher {
   }
 
   /** What the source holds now. `only` narrows a repository to those paths. */
-  fetch(source: Source, only?: string[]): Promise<Fetched> {
+  async fetch(source: Source, only?: string[]): Promise<Fetched> {
     const { skill: _, path, ...whole } = source;
-    return this.#once([whole, only], () => this.#fetch(whole, only)).then((fetched) => ({
-      ...fetched,
-      within: path ?? fetched.within,
-    }));
+    const fetched = await this.#once([whole, only], () => this.#fetch(whole, only));
+    return { ...fetched, within: path ?? fetched.within };
   }
 
   /** What a lock pinned. The caller compares the bytes. */
-  fetchLocked(source: LockedSource): Promise<Fetched> {
+  async fetchLocked(source: LockedSource): Promise<Fetched> {
     if (source.type === "clawhub") {
       const { path, ...whole } = source;
-      return fetchFromClawHub(whole, this.#place(source.slug)).then((fetched) => ({
-        ...fetched,
-        within: path,
-      }));
+      return { ...(await fetchFromClawHub(whole, this.#place(source.slug))), within: path };
     }
     const current = this.upstreamOf(source);
     if (source.type !== "git" || current.type !== "git") return this.fetch(current);
@@ -50,13 +69,8 @@ export class Fetcher {
   /** The source that a locked one follows. */
   upstreamOf(source: LockedSource): Source {
     if (source.type === "clawhub") {
-      return {
-        type: "clawhub",
-        slug: source.slug,
-        owner: source.owner,
-        version: source.ref,
-        path: source.path,
-      };
+      const { type, slug, owner, ref, path } = source;
+      return { type, slug, owner, version: ref, path };
     }
     const url = source.url.startsWith("./")
       ? pathToFileURL(localPath(source.url, this.#setup.root)).href
@@ -106,14 +120,10 @@ export class Fetcher {
     const named = source.refAndPath ? splitRefAndPath(repository, source.refAndPath) : undefined;
     const ref = source.ref ?? named?.ref;
     const commit = await this.#once([source.url, ref], () => fetchCommit(repository, ref));
+    const isCommitId = ref && commit.startsWith(ref) && ref.length >= 7;
     return {
       root: tree,
-      source: {
-        type: "git",
-        url,
-        ref: ref && commit.startsWith(ref) && ref.length >= 7 ? commit : ref,
-        commit,
-      },
+      source: { type: "git", url, ref: isCommitId ? commit : ref, commit },
       within: named?.path,
       bad: await unpackCommit(repository, commit, tree, only),
       // For the same reason, only a commit that a branch or tag names is known to be the owner's.
@@ -131,11 +141,8 @@ export class Fetcher {
     this.#folder ??= realpathSync.native(mkdtempSync(join(tmpdir(), "cordon-fetch-")));
     const folder = mkdtempSync(join(this.#folder, "source-"));
     mkdirSync(join(folder, "files"));
-    return {
-      ...this.#setup,
-      folder,
-      tree: join(folder, "files", installName.safeParse(name).data ?? "skill"),
-    };
+    const tree = join(folder, "files", installName.safeParse(name).data ?? "skill");
+    return { ...this.#setup, folder, tree };
   }
 
   #once<T>(what: unknown, work: () => Promise<T>): Promise<T> {

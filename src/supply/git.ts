@@ -1,10 +1,28 @@
-import { mkdirSync } from "node:fs";
+// Fetches from a git repository, with none of its code run.
+
+import { spawn } from "node:child_process";
+import { devNull } from "node:os";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { CordonError } from "../errors.js";
-import { runGit, startGit } from "./git-process.js";
-import { SOURCE_LIMITS } from "./limits.js";
+import { CordonError, systemCodeOf } from "../errors.js";
+import { megabytes, SOURCE_LIMITS } from "./limits.js";
 import { type BadEntry, TreeWriter } from "./tree-writer.js";
+
+const MAX_OUTPUT_BYTES = 64 * 1024 * 1024;
+
+/** The user's own settings stay, for credentials, proxies and mirrors. These override what could run code. */
+const SETTINGS = [
+  `core.hooksPath=${devNull}`,
+  "core.fsmonitor=false",
+  "protocol.ext.allow=never",
+  "fetch.recurseSubmodules=false",
+  "gc.auto=0",
+  "maintenance.auto=false",
+].flatMap((setting) => ["-c", setting]);
+
+/** Set inside a git hook, where they would turn these commands on the user's own repository. */
+const REPOSITORY_VARIABLES =
+  /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PREFIX|SHALLOW_FILE|(ALTERNATE_)?OBJECT_DIRECTOR(Y|IES))$/;
 
 /** A bare repository of Cordon's own. Nothing is ever checked out, so no hook, filter or submodule runs. */
 export interface Repository {
@@ -18,12 +36,7 @@ export interface Repository {
 const FULL_COMMIT = /^[0-9a-f]{40}$/;
 const SHORT_COMMIT = /^[0-9a-f]{7,40}$/;
 
-export async function openRepository(
-  url: string,
-  folder: string,
-  env: NodeJS.ProcessEnv,
-): Promise<Repository> {
-  mkdirSync(folder, { recursive: true });
+export async function openRepository(url: string, folder: string, env: NodeJS.ProcessEnv) {
   const repository = { url, folder, env, refs: new Map<string, string>() };
   await git(repository, ["init", "--quiet", "--bare", "--template=", "."]);
   const listing = await git(repository, ["ls-remote", "--", url, "HEAD", "refs/heads/*", "refs/tags/*"]);
@@ -49,14 +62,14 @@ export function splitRefAndPath(repository: Repository, both: string): { ref: st
 
 /** Fetches a branch, tag or commit, and returns the full commit id. */
 export async function fetchCommit(repository: Repository, ref = "HEAD"): Promise<string> {
-  const { url, folder, env } = repository;
+  const { url } = repository;
   const fetch = ["fetch", "--quiet", "--no-tags"];
   const find = async (name: string) =>
-    (await runGit(["--git-dir=.", "rev-parse", "--verify", `${name}^{commit}`], folder, env)).stdout.trim();
+    (await runGit(repository, ["rev-parse", "--verify", `${name}^{commit}`])).stdout.trim();
 
   const name = namedRef(repository, ref);
   if (name || FULL_COMMIT.test(ref)) {
-    const shallow = await runGit(["--git-dir=.", ...fetch, "--depth=1", "--", url, name ?? ref], folder, env);
+    const shallow = await runGit(repository, [...fetch, "--depth=1", "--", url, name ?? ref]);
     const commit = shallow.ok && (await find(name ? "FETCH_HEAD" : ref));
     if (commit) return commit;
   }
@@ -91,7 +104,7 @@ export async function unpackCommit(
     },
   );
 
-  const reader = startGit(["--git-dir=.", "cat-file", "--batch"], repository.folder, repository.env);
+  const reader = startGit(repository, ["cat-file", "--batch"]);
   try {
     // If git dies, the short read below reports it.
     reader.stdin.on("error", () => {}).end(blobs.map(({ id }) => `${id}\n`).join(""));
@@ -127,10 +140,49 @@ function byteTaker(stream: Readable): (count: number) => AsyncGenerator<Buffer> 
   };
 }
 
-async function git({ url, folder, env }: Repository, args: string[]): Promise<string> {
-  const { ok, stdout, complaint } = await runGit(["--git-dir=.", ...args], folder, env);
+async function git(repository: Repository, args: string[]): Promise<string> {
+  const { url } = repository;
+  const { ok, stdout, complaint } = await runGit(repository, args);
   if (ok) return stdout;
   throw new CordonError("SOURCE_UNAVAILABLE", `Could not read ${url}: ${complaint}`, {
     fix: `Check the address and your access with \`git ls-remote ${url}\`.`,
   });
+}
+
+function startGit({ folder, env }: Repository, args: string[]) {
+  const inherited = Object.entries(env).filter(([name]) => !REPOSITORY_VARIABLES.test(name));
+  return spawn("git", [...SETTINGS, "--literal-pathspecs", "--no-replace-objects", "--git-dir=.", ...args], {
+    cwd: folder,
+    env: { ...Object.fromEntries(inherited), GIT_TERMINAL_PROMPT: "0", GIT_NO_LAZY_FETCH: "1", LC_ALL: "C" },
+    timeout: SOURCE_LIMITS.fetchSeconds * 1000,
+  });
+}
+
+/** `complaint` is why it failed, in git's words. */
+async function runGit(repository: Repository, args: string[]) {
+  const git = startGit(repository, args);
+  git.stdin.end();
+  let stopped = `no answer in ${SOURCE_LIMITS.fetchSeconds} seconds`;
+  const chunks: Buffer[] = [];
+  let size = 0;
+  git.stdout.on("data", (chunk: Buffer) => {
+    size += chunk.length;
+    if (size <= MAX_OUTPUT_BYTES) chunks.push(chunk);
+    else {
+      stopped = `its listing is over ${megabytes(MAX_OUTPUT_BYTES)}`;
+      git.kill();
+    }
+  });
+  const [code, stderr] = await Promise.all([
+    new Promise<number | null>((resolve, reject) => git.on("error", reject).on("close", resolve)),
+    text(git.stderr),
+  ]).catch((error: unknown) => {
+    if (systemCodeOf(error) !== "ENOENT") throw error;
+    throw new CordonError("REQUIREMENT_MISSING", "This source needs git, which is not on PATH.", {
+      fix: "Install git, or add the skill from an archive.",
+    });
+  });
+  const said = /^(?:fatal|error): (.*)/m.exec(stderr)?.[1] ?? stderr.trim();
+  const ok = code === 0 && size <= MAX_OUTPUT_BYTES;
+  return { ok, stdout: Buffer.concat(chunks).toString(), complaint: git.killed ? stopped : said };
 }

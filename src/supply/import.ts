@@ -1,16 +1,69 @@
 // Adopts the skills that another tool installed: the same files, now scanned and locked.
-import { existsSync, realpathSync } from "node:fs";
+
+import { createHash } from "node:crypto";
+import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import * as z from "zod";
 import type { Caller } from "../consent/index.js";
 import { CordonError, messageOf } from "../errors.js";
 import type { Services } from "../run/index.js";
-import { findSkillFolders, installedRoot, installName, lockedSkill, outermost } from "../skill/index.js";
+import {
+  findSkillFolders,
+  installedRoot,
+  installName,
+  lockedSkill,
+  outermost,
+  readSkillFile,
+  type SkillContent,
+} from "../skill/index.js";
 import { type Candidate, candidatesFrom, noting, selectFolders } from "./candidates.js";
-import { commit, type InstallResult } from "./commit.js";
+import { commit } from "./commit.js";
+import { SOURCE_LIMITS } from "./limits.js";
 import { requireDistinct } from "./placement.js";
-import { type InstallOptions, orSkip, type Session, withSession } from "./session.js";
-import { type ForeignEntry, matchesHash, readSkillsLock, sourceOf } from "./skills-lock.js";
+import { type InstallOptions, type InstallSession, orSkip, withSession } from "./session.js";
+import { parseSource, type Source, tidyPath } from "./source.js";
 import { type Staged, stage } from "./stage.js";
+
+/** An entry in the lock of the `skills` command. It names the skill's source, and no commit. */
+const foreignEntry = z.object({
+  source: z.string(),
+  sourceUrl: z.string().optional(),
+  ref: z.string().optional(),
+  skillPath: z.string().optional(),
+  computedHash: z.string().optional(),
+});
+type ForeignEntry = z.infer<typeof foreignEntry>;
+
+function readSkillsLock(file: string): Record<string, ForeignEntry> {
+  try {
+    const stats = statSync(file);
+    if (!stats.isFile() || stats.size > SOURCE_LIMITS.replyBytes)
+      throw new Error("it is not a file of at most 4 MB");
+    const data: unknown = JSON.parse(new TextDecoder().decode(readFileSync(file)));
+    return z.object({ skills: z.record(z.string(), foreignEntry) }).parse(data).skills;
+  } catch (error) {
+    const cause = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
+    throw new CordonError("BAD_INPUT", `${file} cannot be read as a skills-lock.json: ${cause}`, {
+      fix: "Correct it and save it as UTF-8, or import the folder that holds the skills.",
+    });
+  }
+}
+
+export function sourceOf(entry: ForeignEntry, file: string, home: string): Source {
+  const source = parseSource(entry.sourceUrl ?? entry.source, { cwd: dirname(file), home });
+  const path = tidyPath(entry.skillPath) ?? source.path;
+  return source.type === "git" ? { ...source, path, ref: entry.ref ?? source.ref } : source;
+}
+
+/** Whether these are the files that the entry hashed. Its hash has no separators, so it is only a hint. */
+function matchesHash(content: SkillContent, { computedHash }: ForeignEntry): boolean {
+  const hash = createHash("sha256");
+  const files = content.files.filter(({ path, link }) => !link && !path.split("/").includes("node_modules"));
+  for (const file of files.sort((a, b) => a.path.localeCompare(b.path, "en"))) {
+    hash.update(file.path).update(readSkillFile(content, file));
+  }
+  return hash.digest("hex") === computedHash;
+}
 
 /** Each tool's folders and lock files, in the project and for the user. */
 function placesOf({ project, userHome, env }: Caller): Record<string, { project: string[]; user: string[] }> {
@@ -30,7 +83,7 @@ function placesOf({ project, userHome, env }: Caller): Record<string, { project:
   };
 }
 
-function findPlaces({ caller, scope }: Session, from: string | undefined): string[] {
+function findPlaces({ caller, scope }: InstallSession, from: string | undefined): string[] {
   const tools = new Map(Object.entries(placesOf(caller)));
   const tool = from === undefined || from === "skills" ? undefined : tools.get(from);
   const everything = [...tools.values()].flatMap(({ project, user }) => (scope.global ? user : project));
@@ -46,7 +99,7 @@ function findPlaces({ caller, scope }: Session, from: string | undefined): strin
   });
 }
 
-async function fromFolder({ fetcher, scope }: Session, folder: string): Promise<Candidate[]> {
+async function fromFolder({ fetcher, scope }: InstallSession, folder: string): Promise<Candidate[]> {
   const fetched = await fetcher.fetch({ type: "folder", folder });
   return candidatesFrom(fetched, [fetched.root]).map((candidate) => {
     // One that is already in the skills folder is locked where it lies.
@@ -70,7 +123,7 @@ function skillFoldersIn(tree: string): string[] {
 
 /** The installed files win. They get a commit if their source still has them. */
 async function fromLock(
-  session: Session,
+  session: InstallSession,
   file: string,
   name: string,
   entry: ForeignEntry,
@@ -101,7 +154,7 @@ async function fromLock(
   }
 }
 
-async function candidatesAt(session: Session, place: string): Promise<Candidate[]> {
+async function candidatesAt(session: InstallSession, place: string): Promise<Candidate[]> {
   const finders: [string, () => Promise<Candidate[]>][] = existsSync(`${place}/`)
     ? skillFoldersIn(place).map((folder) => [
         basename(folder),
@@ -121,8 +174,8 @@ export function importSkills(
   caller: Caller,
   from?: string,
   options: InstallOptions = {},
-): Promise<InstallResult> {
-  return withSession(services, caller, options, async (session) => {
+) {
+  return withSession({ services, caller, command: "import", options }, async (session) => {
     const found: Candidate[] = [];
     for (const place of findPlaces(session, from)) found.push(...(await candidatesAt(session, place)));
 
@@ -144,6 +197,6 @@ export function importSkills(
         staged.push(...(await orSkip(session, name, work)));
       }
     }
-    return commit(session, "import", staged, [...unchanged]);
+    return commit(session, staged, [...unchanged]);
   });
 }

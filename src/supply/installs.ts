@@ -3,57 +3,47 @@
 import { existsSync, mkdtempSync, readdirSync, renameSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { sql } from "kysely";
-import type { Settings } from "../config/index.js";
 import {
-  type AdvanceYes,
   allowancesOf,
   approvedFor,
   type Caller,
   describeRequest,
-  dropAnswered,
-  forgetApproval,
   forgetSkillConsent,
-  type InstallReview,
   logDecision,
   obtainApproval,
   recordAnswer,
   rejectedFor,
 } from "../consent/index.js";
-import type { Environment, PackageConcern } from "../dependencies/index.js";
-import { isApproved, type Origin, requestForAnyRun, reviewSkill, verifySkill } from "../gate/index.js";
+import type { Environment } from "../dependencies/index.js";
+import { isApproved, requestForAnyRun, reviewSkill, verifySkill } from "../gate/index.js";
 import { hashJson } from "../hash.js";
 import { BASELINE } from "../policy/index.js";
 import { foldersOfSkill, type Services } from "../run/index.js";
 import { removeTree } from "../sandbox/index.js";
-import type { LockedSkill, Skill } from "../skill/index.js";
-import { inTransaction } from "../store/index.js";
+import type { Skill } from "../skill/index.js";
+import { withTransaction } from "../store/index.js";
+import { EVENTS, type InstallSession } from "./session.js";
+import type { Staged } from "./stage.js";
 
 const MAX_NAMED_SKILLS = 5;
 
-/** One question for the whole batch. Its yes is used up at once; what lasts is each skill's own approval. */
-export async function askToInstall(
-  services: Services,
-  caller: Caller,
-  batch: { action: string; reviews: InstallReview[]; entries: LockedSkill[]; packages: PackageConcern[] },
-  yes: AdvanceYes | undefined,
-): Promise<void> {
-  const { action, reviews, entries, packages } = batch;
+/** One question for the whole batch. */
+export async function installRequest({ services, command }: InstallSession, all: Staged[]) {
+  const reviews = all.map(({ review }) => review);
   const names = reviews.slice(0, MAX_NAMED_SKILLS).map(({ name }) => name);
   const more = reviews.length > names.length ? ` and ${reviews.length - names.length} more` : "";
   const shown = reviews.map(({ path, permissions, findings }) => [path, permissions, findings]);
-  const digest = `sha256:${hashJson([shown, entries])}`;
-  const concerns = [
-    { id: "install", text: `installing ${names.join(", ")}${more}` },
-    ...packages.map(({ ecosystem, name, message }) => ({
-      id: `package:${ecosystem}:${name}`,
-      text: message,
-    })),
-  ];
+  const digest = `sha256:${hashJson([shown, all.map(({ entry }) => entry)])}`;
+  const packages = all
+    .flatMap(({ packages }) => packages.concerns)
+    .map(({ ecosystem, name, message }) => ({ id: `package:${ecosystem}:${name}`, text: message }));
+  const concerns = [{ id: "install", text: `installing ${names.join(", ")}${more}` }, ...packages];
   const asked = { permissions: BASELINE, allowances: [], concerns };
-  const request = describeRequest({ digest, action }, asked, await approvedFor(services.store, { digest }));
-  await obtainApproval(services, caller, { ...request, install: reviews }, yes);
-  await dropAnswered(services, (other) => other.digest === digest);
-  await forgetApproval(services.store, digest);
+  const subject = { digest, action: `finish \`cordon ${command}\`` };
+  return {
+    ...describeRequest(subject, asked, await approvedFor(services.store, { digest })),
+    install: reviews,
+  };
 }
 
 /**
@@ -61,10 +51,8 @@ export async function askToInstall(
  * Content that was rejected is approved only if the answer `overrules` that. Returns whether it was.
  */
 export async function approveRuns(
-  services: Services,
-  caller: Caller,
+  { services, caller, settings }: InstallSession,
   skill: Skill,
-  settings: Settings,
   answer: { by: string; offer: boolean; overrules: boolean },
 ): Promise<boolean> {
   const { provenance, locks } = await verifySkill(services, caller, skill);
@@ -78,20 +66,16 @@ export async function approveRuns(
   return true;
 }
 
-export function recordInstall(
-  services: Services,
-  caller: Caller,
-  installed: { name: string; root: string; entry: LockedSkill; origin: Origin; environment: Environment },
-  event: string,
-): Promise<void> {
-  const { name, root, entry, origin, environment } = installed;
+export function recordInstall(session: InstallSession, staged: Staged, environment: Environment = {}) {
+  const { name, root, entry, origin } = staged;
   const folders = [environment.python, environment.node && dirname(environment.node)];
   const values = {
     source: origin.source,
     confirmed: Number(origin.confirmed),
     environments: JSON.stringify(folders.flatMap((folder) => (folder ? basename(folder) : []))),
   };
-  return inTransaction(services.store, async (store) => {
+  return withTransaction(session.services, async (services) => {
+    const { store } = services;
     // A new row, so that `lastFetched` finds it last.
     await store.deleteFrom("installs").where("root", "=", root).where("digest", "=", entry.digest).execute();
     await store
@@ -99,7 +83,7 @@ export function recordInstall(
       .values({ root, digest: entry.digest, ...values })
       .execute();
     const details = { root, digest: entry.digest, source: entry.source };
-    await logDecision({ ...services, store }, caller, { event, skill: name, details });
+    await logDecision(services, session.caller, { event: EVENTS[session.command], skill: name, details });
   });
 }
 
@@ -132,30 +116,18 @@ export async function forgetConsent(services: Services, root: string): Promise<v
 }
 
 /** Unregisters a removed skill, and deletes the environments that no other installed skill uses. */
-export async function forgetInstall(
-  services: Services,
-  caller: Caller,
-  name: string,
-  root: string,
-): Promise<void> {
+export async function forgetInstall(outer: Services, caller: Caller, name: string, root: string) {
   const foldersOf = (rows: { environments: string }[]) =>
     rows.flatMap(({ environments }): string[] => JSON.parse(environments));
-  const unused = await inTransaction(services.store, async (store) => {
-    const own = await store
-      .deleteFrom("installs")
-      .where("root", "=", root)
-      .returning("environments")
-      .execute();
+  const unused = await withTransaction(outer, async (services) => {
+    const { store } = services;
+    const own = await store.deleteFrom("installs").where("root", "=", root).returningAll().execute();
     const used = foldersOf(await store.selectFrom("installs").select("environments").execute());
-    await logDecision({ ...services, store }, caller, {
-      event: "skill_removed",
-      skill: name,
-      details: { root },
-    });
+    await logDecision(services, caller, { event: "skill_removed", skill: name, details: { root } });
     return foldersOf(own).filter((folder) => !used.includes(folder));
   });
   for (const folder of new Set(unused))
-    await discardEnvironment(join(services.cordonHome, "environments", folder));
+    await discardEnvironment(join(outer.cordonHome, "environments", folder));
 }
 
 /** Renamed first, since a half-deleted environment would pass for an installed one. */

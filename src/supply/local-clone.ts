@@ -12,7 +12,7 @@ import {
 } from "../skill/index.js";
 import { type Candidate, loadSound, noting } from "./candidates.js";
 import type { Fetcher } from "./fetcher.js";
-import { contentAt } from "./local-edits.js";
+import { contentAt } from "./placement.js";
 
 /**
  * A folder changes, and a commit does not. So skills taken from a clone are pinned to its HEAD when they

@@ -1,25 +1,64 @@
-// What putting a skill into its folder would displace, and whether it may.
+// What is in a skill's folder now, and whether an install may displace it.
+
 import { existsSync, realpathSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
-import { CordonError } from "../errors.js";
+import { isPresent } from "../config/index.js";
+import { CordonError, orUndefined, shellWord } from "../errors.js";
 import { type Origin, originOf } from "../gate/index.js";
 import { isWithin, onWindows, unwritableName } from "../policy/index.js";
 import {
+  commandForLock,
+  describeSkillChanges,
+  editsIn,
   installedRoot,
   type LockedSkill,
   type LockedSource,
+  type LockScope,
+  loadSkill,
   lockedContent,
   lockedSkill,
+  readContent,
   type SkillContent,
   sortedJson,
   sourceName,
 } from "../skill/index.js";
 import type { Candidate } from "./candidates.js";
 import { hasBelongings, lastFetched } from "./installs.js";
-import { contentAt, requireUnedited } from "./local-edits.js";
-import type { Session } from "./session.js";
+import type { InstallSession } from "./session.js";
 import { describeSource, localPath } from "./source.js";
 import { unsafeSource } from "./tree-writer.js";
+
+/** Undefined when there is no readable folder. */
+export const contentAt = (folder: string) => orUndefined(() => readContent(folder));
+
+/** Undefined when the folder does not load as a skill. */
+export const skillAt = (folder: string) => orUndefined(() => loadSkill(folder));
+
+/** Whether deleting the folder would lose nothing that the source does not have. */
+export function isPristine(folder: string, digest: string | undefined): boolean {
+  const content = contentAt(folder);
+  if (!content || content.digest !== digest) return false;
+  return content.omitted.every(({ reason }) => reason === "Python cache");
+}
+
+/** Refuses to replace or remove a folder that holds something the lock does not know. */
+export function requireUnedited(scope: LockScope, name: string, locked: LockedSkill | undefined): void {
+  const folder = join(scope.skillsFolder, name);
+  if (!isPresent(folder)) return;
+  const content = contentAt(folder);
+  if (content && (content.digest === locked?.digest || content.files.length === 0)) return;
+  if (!locked) {
+    throw new CordonError("ALREADY_EXISTS", `${folder} exists, and Cordon did not install it.`, {
+      fix: `Adopt it with \`${commandForLock(scope, "import")}\`, or add --force to set it aside and continue.`,
+    });
+  }
+  const relock = commandForLock(scope, `add ${shellWord(folder)} --force`);
+  const changes = content ? editsIn(content, locked) : [];
+  throw new CordonError("INTEGRITY_FAILED", `${name} has local edits: ${describeSkillChanges(changes)}.`, {
+    fix: `Add --force to set the edited copy aside and continue, or lock the edits with \`${relock}\`.`,
+    details: { skill: name, changes },
+  });
+}
 
 export interface Placement {
   name: string;
@@ -52,7 +91,7 @@ function sameOrigin(one: string, other: string): boolean {
   return local ? isWithin(one, other) || isWithin(other, one) : plainAddress(one) === plainAddress(other);
 }
 
-function originFor({ scope }: Session, { source, confirmed }: Candidate): Origin {
+function originFor({ scope }: InstallSession, { source, confirmed }: Candidate): Origin {
   const address = sourceName(source);
   if (!/^(file:|\.\/)/.test(address)) return { source: address, confirmed };
   const path = localPath(address, scope.root);
@@ -64,7 +103,11 @@ export const sameModes = (one: string[] | undefined, other: string[] | undefined
   onWindows() || sortedJson(one) === sortedJson(other);
 
 /** `restores` is true for a candidate that comes from a lock entry. Without `force`, it displaces nothing of value. */
-export async function place(session: Session, candidate: Candidate, restores: boolean): Promise<Placement> {
+export async function place(
+  session: InstallSession,
+  candidate: Candidate,
+  restores: boolean,
+): Promise<Placement> {
   const { services, scope, options } = session;
   const { name, skill, source } = candidate;
   const unwritable = unwritableName(name);
@@ -111,9 +154,9 @@ export async function place(session: Session, candidate: Candidate, restores: bo
 
 /** Two folders that differ only by case would be one on some disks. */
 export function requireDistinct(
-  { lock }: Session,
+  { lock }: InstallSession,
   { name, skill }: Candidate,
-  others: { name: string }[],
+  others: Placement[],
 ): void {
   const taken = [
     ...others.map((other) => other.name),
@@ -127,7 +170,7 @@ export function requireDistinct(
 }
 
 /** A linked skill that is already installed with these bytes keeps the source that it has. */
-export function keepingLinked({ lock }: Session, candidate: Candidate): Candidate {
+export function keepingLinked({ lock }: InstallSession, candidate: Candidate): Candidate {
   const before = lockedSkill(lock, candidate.name);
   const same = candidate.indirect && before?.digest === candidate.skill.digest;
   return same ? { ...candidate, source: before.source } : candidate;

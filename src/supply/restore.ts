@@ -1,4 +1,5 @@
 // `install` and `update --rollback`: put back exactly what a lock entry describes.
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
@@ -22,15 +23,20 @@ import {
 } from "../skill/index.js";
 import { type Candidate, loadSound } from "./candidates.js";
 import { commit, type InstallResult } from "./commit.js";
-import { contentAt } from "./local-edits.js";
-import { sameModes } from "./placement.js";
-import { type InstallOptions, requireLocked, requireLockFile, type Session, withSession } from "./session.js";
+import { contentAt, sameModes } from "./placement.js";
+import {
+  type InstallOptions,
+  type InstallSession,
+  requireLocked,
+  requireLockFile,
+  withSession,
+} from "./session.js";
 import { describeSource } from "./source.js";
 import { type Staged, stage } from "./stage.js";
 import { lastUpdateFile, previousFolder } from "./work-folder.js";
 
 /** People review the lock's files and permissions, so those must be true as well as its digest. */
-function requireAsLocked({ scope }: Session, name: string, skill: Skill, entry: LockedSkill): void {
+function requireAsLocked({ scope }: InstallSession, name: string, skill: Skill, entry: LockedSkill): void {
   const changes = editsIn(skill, entry);
   const sameFiles = changes.length === 0 && skill.digest === entry.digest;
   if (sameFiles && sortedJson(skill.permissions) === sortedJson(entry.permissions)) return;
@@ -44,7 +50,7 @@ function requireAsLocked({ scope }: Session, name: string, skill: Skill, entry: 
 
 /** Takes the bytes from the first of `copies` that has them, and otherwise from the pinned source. */
 async function restore(
-  session: Session,
+  session: InstallSession,
   name: string,
   entry: LockedSkill,
   copies: string[],
@@ -75,7 +81,7 @@ async function restore(
 }
 
 async function isInstalled(
-  { services, scope, packages, options }: Session,
+  { services, scope, packages, options }: InstallSession,
   name: string,
   entry: LockedSkill,
 ) {
@@ -90,12 +96,8 @@ async function isInstalled(
   );
 }
 
-export function install(
-  services: Services,
-  caller: Caller,
-  options: InstallOptions = {},
-): Promise<InstallResult> {
-  return withSession(services, caller, options, async (session) => {
+export function install(services: Services, caller: Caller, options: InstallOptions = {}) {
+  return withSession({ services, caller, command: "install", options }, async (session) => {
     requireLockFile(session.scope);
     const staged: Staged[] = [];
     const unchanged: string[] = [];
@@ -103,7 +105,7 @@ export function install(
       if (await isInstalled(session, name, entry)) unchanged.push(name);
       else staged.push(await restore(session, name, entry, [join(session.scope.skillsFolder, name)]));
     }
-    return commit(session, "install", staged, unchanged);
+    return commit(session, staged, unchanged);
   });
 }
 
@@ -119,7 +121,7 @@ function kept<T>(file: string, schema: z.ZodType<T>, what: string): T {
 }
 
 /** With no names, the skills that the latest update replaced. */
-export async function rollBack(session: Session, names: string[]): Promise<InstallResult> {
+export async function rollBack(session: InstallSession, names: string[]): Promise<InstallResult> {
   const { scope, lock } = session;
   const latest = () =>
     kept(lastUpdateFile(scope), z.array(installName), "earlier version").filter((name) =>
@@ -134,5 +136,5 @@ export async function rollBack(session: Session, names: string[]): Promise<Insta
       await restore(session, name, entry, [join(scope.skillsFolder, name), join(previous, "files")]),
     );
   }
-  return commit(session, "update --rollback", staged);
+  return commit(session, staged);
 }

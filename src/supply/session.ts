@@ -1,11 +1,10 @@
 import { existsSync } from "node:fs";
 import { appendAudit } from "../audit/index.js";
-import type { LoadedSettings, Settings } from "../config/index.js";
-import { type Caller, currentSettings, logDecision, requirePerson } from "../consent/index.js";
-import type { BuildJob, PlanOptions } from "../dependencies/index.js";
+import type { Settings } from "../config/index.js";
+import { type Caller, currentSettings, requirePerson } from "../consent/index.js";
+import type { PlanOptions } from "../dependencies/index.js";
 import { CordonError, type ErrorReport } from "../errors.js";
-import { installHost } from "../gate/index.js";
-import { hostOf, runPipInSandbox, type Services } from "../run/index.js";
+import type { Services } from "../run/index.js";
 import {
   type Lock,
   type LockedSkill,
@@ -14,8 +13,9 @@ import {
   lockScope,
   readLock,
 } from "../skill/index.js";
+import type { InstallResult } from "./commit.js";
 import { Fetcher } from "./fetcher.js";
-import { runBuild } from "./package-build.js";
+import { packageOptions } from "./packages.js";
 import { finishInterrupted } from "./transaction.js";
 
 export interface ScopeOptions {
@@ -38,10 +38,20 @@ export interface InstallOptions extends ScopeOptions {
   skipPackages?: boolean;
 }
 
+/** The commands that change skills, with the event that each logs. */
+export const EVENTS = {
+  add: "skill_added",
+  import: "skill_imported",
+  install: "skill_restored",
+  update: "skill_updated",
+  "update --rollback": "skill_rolled_back",
+};
+
 /** What one command that changes skills works with. */
-export interface Session {
+export interface InstallSession {
   services: Services;
   caller: Caller;
+  command: keyof typeof EVENTS;
   options: InstallOptions;
   settings: Settings;
   scope: LockScope;
@@ -64,7 +74,10 @@ export function requireLockFile({ lockFile, global }: LockScope): void {
   });
 }
 
-export function requireLocked({ scope, lock }: Pick<Session, "scope" | "lock">, name: string): LockedSkill {
+export function requireLocked(
+  { scope, lock }: Pick<InstallSession, "scope" | "lock">,
+  name: string,
+): LockedSkill {
   const entry = lockedSkill(lock, name);
   if (entry) return entry;
   throw new CordonError("NOT_FOUND", `${scope.lockFile} has no skill named ${name}.`, {
@@ -72,80 +85,24 @@ export function requireLocked({ scope, lock }: Pick<Session, "scope" | "lock">, 
   });
 }
 
-function packageOptions(
-  services: Services,
-  caller: Caller,
-  options: InstallOptions,
-  loaded: LoadedSettings,
-): PlanOptions {
-  const host = hostOf(services, caller, loaded);
-  const builds = {
-    allowed: options.allowBuild ?? [],
-    run: (job: BuildJob) => runBuild(services, caller, job),
-  };
-  // For a reported name deep in a tree, which only resolving brings to light.
-  const confirm: PlanOptions["confirm"] = async (open) => {
-    const concerns = open.map(({ name, message }) => ({
-      id: `package:${name}`,
-      text: message,
-      approved: false,
-    }));
-    const request = {
-      digest: "",
-      action: "download packages",
-      permissions: [],
-      concerns,
-      offers: [],
-      install: [],
-    };
-    const answer = await caller.approver.ask({ kind: "request", request });
-    if (answer === "pending") return false;
-    const approved = answer === "yes";
-    const details = {
-      action: request.action,
-      concerns: concerns.map(({ id }) => id),
-      approved,
-      by: "prompt",
-    };
-    await logDecision(services, caller, { event: "confirmation_response", details });
-    return approved;
-  };
-  return {
-    host: { ...installHost(services, caller, host), builds, runPip: (job) => runPipInSandbox(host, job) },
-    services: loaded.settings,
-    allowUnknown: options.allowUnknownPackages,
-    allowNames: options.allowPackages,
-    confirm: loaded.settings.yes ? undefined : confirm,
-  };
+async function logRefusal(services: Services, { refused, code, message }: CordonError, skill?: string) {
+  const entry = { event: "install_refused", skill, details: { code, message } };
+  if (refused) await appendAudit(services.store, entry, services.now());
 }
 
-async function logRefusal(
-  services: Services,
-  { refused, code, message }: CordonError,
-  skill?: string,
-): Promise<void> {
-  if (refused)
-    await appendAudit(
-      services.store,
-      { event: "install_refused", skill, details: { code, message } },
-      services.now(),
-    );
-}
-
-export async function withSession<T>(
-  services: Services,
-  caller: Caller,
-  options: InstallOptions,
-  work: (session: Session) => Promise<T>,
-): Promise<T> {
+export async function withSession(
+  given: Pick<InstallSession, "services" | "caller" | "command" | "options">,
+  work: (session: InstallSession) => Promise<InstallResult>,
+): Promise<InstallResult> {
+  const { services, caller, options } = given;
   const loaded = await currentSettings(services, caller, { yes: options.yes });
   const flags = {
     "--allow-unknown-packages": options.allowUnknownPackages,
     "--allow-package": options.allowPackages?.length,
     "--allow-build": options.allowBuild?.length,
   };
-  const given = Object.entries(flags).flatMap(([flag, value]) => (value ? flag : []));
-  await requirePerson(services, caller, [...loaded.loosenedBy, ...given], loaded);
+  const loosening = Object.entries(flags).flatMap(([flag, value]) => (value ? flag : []));
+  await requirePerson(services, caller, [...loaded.loosenedBy, ...loosening], loaded);
 
   const scope = lockScopeOf(caller, options);
   await finishInterrupted(scope);
@@ -154,18 +111,7 @@ export async function withSession<T>(
   const fetcher = new Fetcher({ root: scope.root, env: caller.env, clawhubUrl: settings.clawhubUrl });
   const packages = packageOptions(services, caller, options, loaded);
   try {
-    return await work({
-      services,
-      caller,
-      options,
-      settings,
-      scope,
-      lock,
-      fetcher,
-      packages,
-      skipped: [],
-      warnings,
-    });
+    return await work({ ...given, settings, scope, lock, fetcher, packages, skipped: [], warnings });
   } catch (error) {
     if (error instanceof CordonError) await logRefusal(services, error);
     throw error;
@@ -176,9 +122,9 @@ export async function withSession<T>(
 
 /** Does one skill's part of a command on a whole set. If that fails, the others go on without it. */
 export async function orSkip<T>(
-  session: Session,
+  session: InstallSession,
   name: string,
-  work: () => T[] | Promise<T[]>,
+  work: () => Promise<T[]>,
 ): Promise<T[]> {
   try {
     return await work();

@@ -20,12 +20,11 @@ import {
   sortedJson,
 } from "../skill/index.js";
 import type { Candidate } from "./candidates.js";
-import { skillAt } from "./local-edits.js";
 import { type StagedPackages, stagePackages } from "./packages.js";
-import { type Placement, place } from "./placement.js";
-import type { Session } from "./session.js";
+import { type Placement, place, skillAt } from "./placement.js";
+import type { InstallSession } from "./session.js";
 import { describeSource } from "./source.js";
-import { compareVersions, type Version } from "./version-change.js";
+import { compareVersions, type SkillVersion } from "./version-change.js";
 
 const MAX_QUOTED_CHARACTERS = 160;
 
@@ -60,7 +59,11 @@ function entryFor(candidate: Candidate, plan: DependencyPlan | undefined, before
   );
 }
 
-async function installedVersion(session: Session, root: string, entry: LockedSkill): Promise<Version> {
+async function installedVersion(
+  session: InstallSession,
+  root: string,
+  entry: LockedSkill,
+): Promise<SkillVersion> {
   const { services, caller, settings } = session;
   const skill = skillAt(root);
   if (skill?.digest !== entry.digest) return { entry };
@@ -82,7 +85,11 @@ function loadTimeNotes(skill: Skill): string[] {
 }
 
 /** With `pinned`, the candidate restores that entry and its packages; otherwise they are resolved now. */
-export async function stage(session: Session, candidate: Candidate, pinned?: LockedSkill): Promise<Staged> {
+export async function stage(
+  session: InstallSession,
+  candidate: Candidate,
+  pinned?: LockedSkill,
+): Promise<Staged> {
   const { services, caller, settings } = session;
   const { name, skill } = candidate;
   const placement = await place(session, candidate, pinned !== undefined);

@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, renameSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
+import { isPresent } from "../config/index.js";
 import {
   committedFolder,
   formatLock,
@@ -17,7 +18,7 @@ import {
   sortedJson,
 } from "../skill/index.js";
 import { withMutex } from "../store/index.js";
-import { contentAt, isPresent, isPristine } from "./local-edits.js";
+import { contentAt, isPristine } from "./placement.js";
 import { localPath } from "./source.js";
 import {
   lastUpdateFile,
@@ -29,7 +30,7 @@ import {
 } from "./work-folder.js";
 
 /** With no `entry` the skill is removed. With no `content` its folder stays as it is. */
-export interface Change {
+export interface SkillChange {
   name: string;
   entry?: LockedSkill;
   content?: SkillContent;
@@ -55,7 +56,10 @@ type Step = z.infer<typeof journalSchema>[number];
  * `committed` is the one moment of decision, and whoever comes next finishes a commit that was cut short.
  * `decide` sees the lock as it is once no other Cordon can change it.
  */
-export async function changeSkills(scope: LockScope, decide: (lock: Lock) => Change[]): Promise<SetAside> {
+export async function changeSkills(
+  scope: LockScope,
+  decide: (lock: Lock) => SkillChange[],
+): Promise<SetAside> {
   prepareFolders(scope);
   const mutex = join(scope.workFolder, "mutex");
   const identity = () => {

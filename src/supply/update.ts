@@ -4,16 +4,15 @@ import type { Caller } from "../consent/index.js";
 import type { Services } from "../run/index.js";
 import { type LockedSkill, lockedSkill, sortedJson } from "../skill/index.js";
 import { type Candidate, candidatesFrom, selectFolders } from "./candidates.js";
-import { commit, type InstallResult } from "./commit.js";
-import { skillAt } from "./local-edits.js";
-import { keepingLinked, requireDistinct } from "./placement.js";
+import { commit } from "./commit.js";
+import { keepingLinked, requireDistinct, skillAt } from "./placement.js";
 import { rollBack } from "./restore.js";
 import {
   type InstallOptions,
+  type InstallSession,
   orSkip,
   requireLocked,
   requireLockFile,
-  type Session,
   withSession,
 } from "./session.js";
 import { type Staged, stage } from "./stage.js";
@@ -26,7 +25,7 @@ export interface UpdateOptions extends InstallOptions {
 }
 
 /** The skill as its source has it now, then the ones that it links to. */
-async function latest({ fetcher }: Session, name: string, entry: LockedSkill): Promise<Candidate[]> {
+async function latest({ fetcher }: InstallSession, name: string, entry: LockedSkill): Promise<Candidate[]> {
   const fetched = await fetcher.fetch(fetcher.upstreamOf(entry.source));
   const place = join(fetched.root, fetched.within ?? "");
   // Publishers move skills about, and the screen shows the new path.
@@ -43,12 +42,9 @@ async function latest({ fetcher }: Session, name: string, entry: LockedSkill): P
 /** A commit that leaves a skill as it was is no reason to touch its entry. */
 const withoutSource = (entry: LockedSkill | undefined): string => sortedJson({ ...entry, source: undefined });
 
-export function update(
-  services: Services,
-  caller: Caller,
-  options: UpdateOptions = {},
-): Promise<InstallResult> {
-  return withSession(services, caller, options, async (session) => {
+export function update(services: Services, caller: Caller, options: UpdateOptions = {}) {
+  const command = options.rollback ? "update --rollback" : "update";
+  return withSession({ services, caller, command, options }, async (session) => {
     const { skills: named = [] } = options;
     requireLockFile(session.scope);
     if (options.rollback) return rollBack(session, named);
@@ -87,11 +83,7 @@ export function update(
       )
       .map((one) => (moved.includes(one) ? one : { ...one, entry: one.before ?? one.entry }));
     const done = [...changed, ...session.skipped].map(({ name }) => name);
-    return commit(
-      session,
-      "update",
-      changed,
-      names.filter((name) => !done.includes(name)),
-    );
+    const unchanged = names.filter((name) => !done.includes(name));
+    return commit(session, changed, unchanged);
   });
 }

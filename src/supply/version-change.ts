@@ -32,14 +32,14 @@ interface Judged {
   signature: SignatureCheck;
 }
 
-export interface Version {
+export interface SkillVersion {
   entry: LockedSkill;
   /** Absent when its files are missing or edited, so that only the lock says what it was. */
   judged?: Judged;
 }
 
 /** The text of everything that a version has, by a key that is the same in any version that has it too. */
-async function traitsOf({ entry, judged }: Version): Promise<Map<string, string>> {
+async function traitsOf({ entry, judged }: SkillVersion): Promise<Map<string, string>> {
   const packages = await packagesIn(entry);
   const releases = packages ? (await loadResolver()).lockedPackages(packages.locked) : [];
   const { skill, report, signature } = judged ?? {};
@@ -63,7 +63,7 @@ async function traitsOf({ entry, judged }: Version): Promise<Map<string, string>
   ]);
 }
 
-async function beyond(version: Version, other: Version): Promise<string[]> {
+async function beyond(version: SkillVersion, other: SkillVersion): Promise<string[]> {
   const [own, others] = [await traitsOf(version), await traitsOf(other)];
   const held = other.judged ? itemsOf(widestPermissions(other.judged.skill)) : [];
   const permissions = version.judged
@@ -88,8 +88,8 @@ function runnableFiles({ root, files }: Skill): string[] {
 
 /** `onDisk` is the installed folder as it is now. Any file that is not plain Markdown may be run, so it is code. */
 export async function compareVersions(
-  old: Version,
-  current: Required<Version>,
+  old: SkillVersion,
+  current: Required<SkillVersion>,
   onDisk: SkillContent | undefined,
 ): Promise<NonNullable<InstallReview["change"]>> {
   const { skill } = current.judged;

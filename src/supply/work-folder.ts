@@ -14,11 +14,10 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { makeFolder } from "../config/index.js";
+import { isPresent, makeFolder } from "../config/index.js";
 import { CordonError } from "../errors.js";
 import { isWithin, onWindows } from "../policy/index.js";
 import { formatLock, type LockScope } from "../skill/index.js";
-import { isPresent } from "./local-edits.js";
 
 const ATTRIBUTES = "skills/** -text\n";
 

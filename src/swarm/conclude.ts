@@ -1,16 +1,53 @@
-// VERIFY: the guard's review of the run, and the final answer if nothing blocks it.
+// Ends a run: the guard reviews it and, if nothing blocks it, the agents' outputs become one result.
+import { isDeepStrictEqual } from "node:util";
 import { jsonValue, OPERATIONS } from "../coordination/index.js";
 import type { ErrorReport } from "../errors.js";
 import type { GuardLimits } from "../policy/index.js";
-import { boardKey, post } from "./board.js";
-import type { Swarm } from "./delegate.js";
-import { isOutage } from "./failure.js";
+import { isFatal, type Outcomes, type Swarm } from "./delegate.js";
 import type { LoadedPlan } from "./load-plan.js";
-import { ORCHESTRATOR } from "./plan-schema.js";
+import { type AgentAnswer, isOutage } from "./outcome.js";
+import { ORCHESTRATOR, type Plan } from "./plan-schema.js";
 import type { Conclusion } from "./runs.js";
-import { isFatal, type Outcomes } from "./schedule.js";
+import { boardKey, writePayload } from "./step.js";
 import { StepRecord, stepsOf } from "./step-record.js";
-import { synthesize } from "./strategies.js";
+
+type Success = AgentAnswer & { agent: string };
+
+/** Ties go to the earlier item. */
+const highest = <T>(items: T[], score: (item: T) => number): T =>
+  items.reduce((best, item) => (score(item) > score(best) ? item : best));
+
+/** Models vary in case and spacing where they agree. */
+const ballot = ({ output }: Success): unknown =>
+  typeof output === "string" ? output.trim().toLowerCase() : output;
+
+function byMajority(successes: Success[]) {
+  const votesFor = (one: Success) =>
+    successes.filter((other) => isDeepStrictEqual(ballot(one), ballot(other))).length;
+  const { winner, votes } = highest(
+    successes.map((success) => ({ winner: success, votes: votesFor(success) })),
+    (count) => count.votes,
+  );
+  const issues =
+    2 * votes > successes.length ? [] : [`NO_MAJORITY: the result has ${votes} of ${successes.length} votes`];
+  return { result: winner.output, issues };
+}
+
+/** `successes` is in the plan's order, and not empty. `first` is the one that ended first. */
+export function synthesize(
+  { strategy, voteBy }: Pick<Plan, "strategy" | "voteBy">,
+  successes: Success[],
+  first: AgentAnswer,
+): { result: unknown; issues: string[] } {
+  if (voteBy === "majority") return byMajority(successes);
+  const results = {
+    merge: () => Object.fromEntries(successes.map(({ agent, output }) => [agent, output])),
+    vote: () => highest(successes, ({ confidence }) => confidence).output,
+    "first-success": () => first.output,
+    chain: () => successes.at(-1)?.output,
+  };
+  return { result: results[strategy](), issues: [] };
+}
 
 function blocked(issues: string[], cause: Pick<ErrorReport, "fix"> & Partial<ErrorReport>): Conclusion {
   const code = cause.code === "BUDGET_EXCEEDED" ? cause.code : "TASK_BLOCKED";
@@ -86,6 +123,6 @@ export async function conclude(swarm: Swarm, outcomes: Outcomes): Promise<Conclu
   const value = jsonValue.safeParse(whole).success
     ? whole
     : { verdict, keys: successes.map(({ agent }) => boardKey(taskId, agent)) };
-  await post(space, { key: boardKey(taskId, "final"), value, agent: ORCHESTRATOR });
+  await writePayload(space, { key: boardKey(taskId, "final"), value, agent: ORCHESTRATOR });
   return { verdict, result, issues };
 }

@@ -128,10 +128,6 @@ export async function approveStep(
   const concerns = reachOf(agent).map(concern);
   if (concerns.length === 0) return;
   const action = `the agent ${agent.name} of the run ${runId}`;
-  await approveConcerns(
-    services,
-    caller,
-    { title: "The swarm plan", digest: planDigest, action, concerns },
-    {},
-  );
+  const request = { title: "The swarm plan", digest: planDigest, action, concerns };
+  await approveConcerns(services, caller, request, {});
 }

@@ -1,12 +1,15 @@
-// DELEGATE: one handoff through the guard, then as many attempts as the plan allows.
+// Decides which agents work when. Each gets one handoff through the guard, then the attempts that the plan allows.
+
+import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { atomically, OPERATIONS, type Space } from "../coordination/index.js";
+import { OPERATIONS, type Space } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
-import { boardKey, post } from "./board.js";
-import { failureOf, isOutage } from "./failure.js";
+import { withTransaction } from "../store/index.js";
+import { abortedBy } from "./liveness.js";
 import type { LoadedPlan, Member } from "./load-plan.js";
+import { failureOf, isOutage } from "./outcome.js";
 import { ORCHESTRATOR } from "./plan-schema.js";
-import type { Brief, Dispatch, Payload, StepOutcome } from "./step.js";
+import { type Brief, boardKey, type Dispatch, type Payload, type StepOutcome, writePayload } from "./step.js";
 import { stepKey } from "./step-record.js";
 
 const FIRST_BACKOFF_MS = 250;
@@ -39,15 +42,15 @@ export interface Swarm {
   emit(event: Omit<SwarmEvent, "runId">): void;
 }
 
-export type Fed = Pick<Brief, "previous" | "results">;
+type Fed = Pick<Brief, "previous" | "results">;
 
 async function handOff({ space, runId, plan, ttl }: Swarm, member: Member, fed: Fed): Promise<Payload> {
   const { name, instruction = plan.goal, constraints, expectedOutput, input } = member;
   const value: Brief = { instruction, constraints, expectedOutput, input, ...fed };
   const key = boardKey(runId, name, "brief");
   const handoff = { taskId: runId, key: name, from: ORCHESTRATOR, to: name, message: key, artifactKey: key };
-  const { brief, answer } = await atomically(space, async (locked) => ({
-    brief: await post(locked, { key, value, agent: ORCHESTRATOR, ttl }),
+  const { brief, answer } = await withTransaction(space, async (locked) => ({
+    brief: await writePayload(locked, { key, value, agent: ORCHESTRATOR, ttl }),
     answer: await OPERATIONS.guard.interceptHandoff.run(locked, handoff),
   }));
   if (answer.allowed) return brief;
@@ -64,23 +67,17 @@ async function attempts(
 ): Promise<StepOutcome> {
   const { space, runId, plan, shared, heartbeatSeconds } = swarm;
   const { agent, name, retries = plan.retries, timeoutSeconds = plan.timeoutSeconds } = member;
-  const base = {
-    runId,
-    scope: space.scope,
-    planDigest: plan.digest,
-    agent,
-    timeoutSeconds,
-    heartbeatSeconds,
-  };
+  const run = { runId, scope: space.scope, planDigest: plan.digest, heartbeatSeconds, shared };
   for (let attempt = 1, failures = 0; attempt <= MAX_ATTEMPTS; attempt++) {
     const key = stepKey(runId, name, attempt);
+    const step = { ...run, key, agent, attempt, timeoutSeconds, brief };
     const emit = (type: SwarmEvent["type"], note = "") => swarm.emit({ type, agent: name, attempt, note });
     const earlier = swarm.history.get(key)?.outcome;
     if (!earlier && signal.aborted) break;
     if (!earlier) emit("started");
     const outcome =
       earlier ??
-      (await swarm.dispatch({ key, ...base, attempt, shared, brief }, signal).catch((error): StepOutcome => {
+      (await swarm.dispatch(step, signal).catch((error): StepOutcome => {
         if (signal.aborted) return { status: "cancelled" };
         throw error;
       }));
@@ -120,10 +117,71 @@ export async function delegate(
   const outcome = await attempts(swarm, member, brief, signal);
   if (outcome.status === "succeeded") {
     const value = { status: "success", output: outcome.output, confidence: outcome.confidence };
-    await post(space, { key: boardKey(runId, agent), value, agent, ttl });
+    await writePayload(space, { key: boardKey(runId, agent), value, agent, ttl });
   } else {
     // Nothing more is expected of it, so its silence from now on is no fault.
     await OPERATIONS.guard.heartbeat.run(space, { agent, taskId: runId, status: "finished" });
   }
   return outcome;
+}
+
+/** By agent, in the order in which they ended. One that never started is absent. */
+export type Outcomes = Map<string, StepOutcome>;
+
+/** Whether no other agent's success can make up for this outcome. */
+export function isFatal({ plan }: Swarm, member: Member, outcome: StepOutcome | undefined): boolean {
+  if (outcome?.status !== "failed") return false;
+  const isStopped = ["TASK_BLOCKED", "BUDGET_EXCEEDED"].includes(outcome.error.code);
+  return member.agent.required || (isStopped && plan.strategy !== "first-success");
+}
+
+export async function schedule(swarm: Swarm, interrupt: AbortSignal): Promise<Outcomes> {
+  const { strategy, members, concurrency } = swarm.plan;
+  using enough = abortedBy(interrupt);
+  setMaxListeners(0, enough.signal);
+  const outcomes: Outcomes = new Map();
+  const started = new Map<string, Promise<void>>();
+
+  async function take(member: Member, before: Member | undefined): Promise<void> {
+    const needs = strategy === "chain" && before ? [before.name] : member.needs;
+    const results: [string, unknown][] = [];
+    for (const name of needs) {
+      await started.get(name);
+      const outcome = outcomes.get(name);
+      if (outcome?.status !== "succeeded") return;
+      results.push([name, outcome.output]);
+    }
+    if (enough.signal.aborted) return;
+    const fed: Fed =
+      strategy === "chain"
+        ? { previous: results[0]?.[1] }
+        : needs[0]
+          ? { results: Object.fromEntries(results) }
+          : {};
+    const outcome = await delegate(swarm, member, fed, enough.signal);
+    outcomes.set(member.name, outcome);
+    if (isFatal(swarm, member, outcome) || (strategy === "first-success" && outcome.status === "succeeded"))
+      enough.abort();
+  }
+
+  // A race that was won before an interruption is not run again.
+  const won =
+    strategy === "first-success" &&
+    [...swarm.history.values()].find((step) => step.outcome.status === "succeeded");
+  // Agents start in the plan's order and need only earlier ones, so none waits for one that has no lane.
+  const waiting = (won ? members.filter(({ name }) => name === won.agent) : members).entries();
+  async function lane(): Promise<void> {
+    for (const [index, member] of waiting) {
+      const taken = take(member, members[index - 1]);
+      started.set(member.name, taken);
+      await taken.catch((error) => {
+        enough.abort();
+        throw error;
+      });
+    }
+  }
+  const lanes = await Promise.allSettled(Array.from({ length: concurrency }, lane));
+
+  for (const ended of lanes) if (ended.status === "rejected") throw ended.reason;
+  return outcomes;
 }

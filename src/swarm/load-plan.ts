@@ -1,4 +1,5 @@
 // From a plan as it is written to the agents that will run.
+
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { readYamlFile } from "../config/index.js";
@@ -10,16 +11,44 @@ import { isWithin, slashedRelative } from "../policy/index.js";
 import { hostOf, type Services } from "../run/index.js";
 import { shareablePath } from "../sandbox/index.js";
 import { type Model, type Plan, type PlannedAgent, planSchema, type SwarmPlan } from "./plan-schema.js";
-import { defaultRoles } from "./roles.js";
 import type { Agent, Endpoint } from "./step.js";
 
 const MAX_PLAN_BYTES = 2 ** 20;
-const PROSE =
-  /^(goal|agents\.(instruction|constraints|expectedOutput|resources\.\w+\.(justification|scope)))$/;
-const VALUE_KINDS = {
-  proseAt: PROSE,
+
+const ROLES = [
+  {
+    name: "data_analyst",
+    instruction: "DATA: work out the figures and facts that the goal depends on.",
+    expectedOutput: "The metrics, as a JSON object.",
+  },
+  {
+    name: "risk_assessor",
+    instruction: "VERIFY: check the quality of the data, and any risk to accuracy or compliance.",
+    expectedOutput: "The problems found, and how far the figures can be relied on.",
+  },
+  {
+    name: "strategy_advisor",
+    instruction: "RECOMMEND: say what should be done to reach the goal.",
+    expectedOutput: "A short list of actions, each with its reason.",
+  },
+];
+
+/** The agents of a plan that lists none. When results are merged, each role builds on those before it. */
+function defaultRoles({ strategy }: Plan): PlannedAgent[] {
+  const merged = strategy === "merge";
+  return ROLES.map((role, index) => ({
+    ...role,
+    ...{ constraints: [], input: {}, resources: {}, required: merged },
+    needs: merged ? ROLES.slice(0, index).map(({ name }) => name) : [],
+  }));
+}
+
+const READING = {
+  code: "BAD_INPUT",
+  maxBytes: MAX_PLAN_BYTES,
+  proseAt: /^(goal|agents\.(instruction|constraints|expectedOutput|resources\.\w+\.(justification|scope)))$/,
   dataAt: /^((agents\.)?input|files)\./,
-};
+} as const;
 const ANTHROPIC = { url: "https://api.anthropic.com/v1", secret: "ANTHROPIC_API_KEY" };
 
 export type Member = PlannedAgent & { agent: Agent };
@@ -72,11 +101,7 @@ async function readPlan(caller: Caller, given: string | SwarmPlan) {
   if (typeof given !== "string")
     return { plan: checked(planSchema, given, "The plan is invalid", "Correct it; see docs/swarm.md.") };
   const path = resolve(caller.project, given);
-  const read = await readYamlFile(path, planSchema, {
-    code: "BAD_INPUT",
-    maxBytes: MAX_PLAN_BYTES,
-    ...VALUE_KINDS,
-  });
+  const read = await readYamlFile(path, planSchema, READING);
   if (read) return { plan: read.value, file: { path, sha256: read.sha256 }, warnings: read.warnings };
   throw new CordonError("NOT_FOUND", `There is no plan at ${path}.`, {
     fix: "Give the path of a YAML file.",

@@ -1,25 +1,21 @@
 // The whole protocol: decompose, delegate, verify, synthesize.
 
 import { type Caller, currentSettings } from "../consent/index.js";
-import { OPERATIONS, type Space, spaceOf } from "../coordination/index.js";
+import { findContext, OPERATIONS, type Space, spaceOf, withSettings } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
 import { parseJson } from "../json.js";
 import type { Services } from "../run/index.js";
-import { abortedBy, type Stop } from "./aborts.js";
 import { functionNamed } from "./agents/function-agent.js";
-import { boardKey, checkFits, post } from "./board.js";
 import { conclude, tooManyAgents } from "./conclude.js";
 import { approvePlan } from "./consent.js";
-import type { Swarm, SwarmEvent } from "./delegate.js";
-import { keepBeating } from "./heartbeat.js";
+import { type Swarm, type SwarmEvent, schedule } from "./delegate.js";
+import { abortedBy, keepBeating } from "./liveness.js";
 import { loadPlan } from "./load-plan.js";
 import { performStep } from "./perform-step.js";
 import { ORCHESTRATOR, type SwarmPlan } from "./plan-schema.js";
-import { reportOn, type SwarmReport } from "./report.js";
-import { withSettings } from "./run-space.js";
+import { reportOn } from "./report.js";
 import { closeRun, forgetOldRuns, openRun, renewRun } from "./runs.js";
-import { schedule } from "./schedule.js";
-import type { AgentFunction, Dispatch, Shared } from "./step.js";
+import { type AgentFunction, boardKey, checkFits, type Dispatch, type Shared, writePayload } from "./step.js";
 import { stepKey, stepsOf } from "./step-record.js";
 
 export interface SwarmCall {
@@ -42,15 +38,6 @@ export interface SwarmCall {
   onProgress?(event: SwarmEvent): void;
 }
 
-async function projectContextOf(space: Space): Promise<string> {
-  try {
-    return (await OPERATIONS.context.inject.run(space, {})).markdown;
-  } catch (error) {
-    if (error instanceof CordonError && error.code === "NOT_FOUND") return "";
-    throw error;
-  }
-}
-
 async function historyOf(space: Space, runId: string): Promise<Swarm["history"]> {
   const rows = await stepsOf(space, runId)
     .select(["agent", "attempt", "outcome"])
@@ -63,19 +50,20 @@ async function historyOf(space: Space, runId: string): Promise<Swarm["history"]>
   );
 }
 
-async function orchestrate(
-  services: Services,
-  caller: Caller,
-  call: SwarmCall,
-  stop: Stop,
-  elsewhere?: Dispatch,
-) {
+/** Runs a plan. `elsewhere` has steps performed by others; those of functions always stay in this process. */
+export async function runSwarm(services: Services, caller: Caller, call: SwarmCall, elsewhere?: Dispatch) {
+  using stop = abortedBy(services.closing, call.signal);
+  if (stop.signal.aborted)
+    throw new CordonError("CANCELLED", "The run was cancelled before it began.", { fix: "Run it again." });
   const { functions, yes } = call;
   const plan = await loadPlan(services, caller, call.plan);
   for (const { agent } of plan.members)
     if (agent.kind === "function") functionNamed(functions, agent.function);
   const space = await withSettings(spaceOf(services, caller, call.env));
-  const input: Shared = { goal: plan.goal, input: plan.input, projectContext: await projectContextOf(space) };
+  const projectContext = (await findContext(space))
+    ? (await OPERATIONS.context.inject.run(space, {})).markdown
+    : "";
+  const input: Shared = { goal: plan.goal, input: plan.input, projectContext };
   checkFits(input, "The plan's input, with its files,");
   await approvePlan(services, caller, plan, { yes, signal: stop.signal });
 
@@ -105,12 +93,8 @@ async function orchestrate(
     await beat();
     emit({ type: resumed ? "resumed" : "begun", note: run.goal });
     for (const note of plan.warnings) emit({ type: "warning", note });
-    const shared = await post(space, {
-      key: boardKey(runId, "input"),
-      value: input,
-      agent: ORCHESTRATOR,
-      ttl,
-    });
+    const key = boardKey(runId, "input");
+    const shared = await writePayload(space, { key, value: input, agent: ORCHESTRATOR, ttl });
     const history = await historyOf(space, runId);
     const swarm = { space, runId, plan, shared, ttl, heartbeatSeconds, history, dispatch, emit };
     const outcomes = await schedule(swarm, stop.signal);
@@ -123,21 +107,4 @@ async function orchestrate(
     throw error;
   }
   return reportOn(space, runId);
-}
-
-/** Runs a plan. `dispatch` has steps performed elsewhere; those of functions always stay in this process. */
-export async function runSwarm(
-  services: Services,
-  caller: Caller,
-  call: SwarmCall,
-  dispatch?: Dispatch,
-): Promise<SwarmReport> {
-  const stop = abortedBy(services.closing, call.signal);
-  try {
-    if (stop.signal.aborted)
-      throw new CordonError("CANCELLED", "The run was cancelled before it began.", { fix: "Run it again." });
-    return await orchestrate(services, caller, call, stop, dispatch);
-  } finally {
-    stop.release();
-  }
 }

@@ -1,23 +1,42 @@
 // One agent's work and its charging, on whichever machine takes the step.
 
 import type { Caller } from "../consent/index.js";
-import { OPERATIONS, type Space, spaceOf } from "../coordination/index.js";
+import { OPERATIONS, type Space, spaceOf, withSettings } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
 import type { Services } from "../run/index.js";
-import { abortedBy } from "./aborts.js";
 import { functionNamed, runFunctionAgent } from "./agents/function-agent.js";
 import { runSkillAgent } from "./agents/skill-agent.js";
-import type { Work } from "./agents/work.js";
-import { type AgentAnswer, answerOf } from "./answer.js";
-import { collect } from "./board.js";
 import { approveStep } from "./consent.js";
-import { failureOf, noteOf } from "./failure.js";
-import { keepBeating } from "./heartbeat.js";
-import { withSettings } from "./run-space.js";
-import type { AgentFunction, Brief, Shared, Step, StepOutcome } from "./step.js";
+import { abortedBy, keepBeating } from "./liveness.js";
+import { type AgentAnswer, answerOf, failureOf, noteOf } from "./outcome.js";
+import {
+  type AgentFunction,
+  type Brief,
+  readPayload,
+  type Shared,
+  type Step,
+  type StepOutcome,
+} from "./step.js";
 import { StepRecord, storedOutcome } from "./step-record.js";
 
 const MAX_WARNINGS = 10;
+
+/** What an agent of any kind works with, for one attempt. */
+export interface Work {
+  services: Services;
+  caller: Caller;
+  space: Space;
+  step: Step;
+  record: StepRecord;
+  shared: Shared;
+  brief: Brief;
+  /** Aborts on cancellation, and at the step's time limit. */
+  signal: AbortSignal;
+  /** Shown with the result. */
+  warnings: string[];
+  /** Says what it is doing now. */
+  tell(note: string): void;
+}
 
 /** What only the orchestrator's own process has. None of it travels with a step. */
 interface LocalOptions {
@@ -42,15 +61,15 @@ async function attempt(
   local: LocalOptions,
 ): Promise<StepOutcome> {
   const { services, caller, space, step } = taken;
-  const stop = abortedBy(cancel, services.closing);
+  using stop = abortedBy(cancel, services.closing);
   const timer = setTimeout(stop.abort, step.timeoutSeconds * 1000);
   const isCancelled = () => cancel.aborted || services.closing.aborted;
   try {
     if (isCancelled()) return { status: "cancelled" };
     await local.check?.();
     await approveStep(services, caller, step);
-    const shared = await collect<Shared>(space, step.shared, step.agent.name);
-    const brief = await collect<Brief>(space, step.brief, step.agent.name);
+    const shared = await readPayload<Shared>(space, step.shared, step.agent.name);
+    const brief = await readPayload<Brief>(space, step.brief, step.agent.name);
     const warnings: string[] = [];
     const tell = (note: string) => local.onNote?.(noteOf(note));
     const given = await answer({ ...taken, shared, brief, signal: stop.signal, warnings, tell }, local);
@@ -72,7 +91,6 @@ async function attempt(
     return failureOf(error);
   } finally {
     clearTimeout(timer);
-    stop.release();
   }
 }
 

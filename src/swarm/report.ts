@@ -1,15 +1,23 @@
 // What a run has done so far, read from the store alone.
 
 import type { Caller } from "../consent/index.js";
-import { checked, OPERATIONS, type Space, spaceOf, wholeNumber } from "../coordination/index.js";
+import {
+  checked,
+  OPERATIONS,
+  type Space,
+  selectIn,
+  spaceOf,
+  timeIn,
+  wholeNumber,
+} from "../coordination/index.js";
 import type { ErrorReport } from "../errors.js";
 import { parseJson } from "../json.js";
 import type { Services } from "../run/index.js";
-import { type Conclusion, findRun, isRunAlive, type RunRow, runsIn } from "./runs.js";
+import { type Conclusion, findRun, isRunAlive, type RunRow } from "./runs.js";
 import type { Agent } from "./step.js";
 import { stepsOf } from "./step-record.js";
 
-export interface SwarmSummary {
+interface SwarmSummary {
   /** Also the id of its task, for `cordon guard`. */
   id: string;
   goal: string;
@@ -70,7 +78,7 @@ export async function swarmRuns(
 ) {
   const limit = checked(wholeNumber(1, 1000), options.limit ?? 20, "The limit", "Give 1 to 1000.");
   const space = spaceOf(services, caller, options.env);
-  const runs = await runsIn(space)
+  const runs = await selectIn(space, "swarm_runs")
     .select(["id", "goal", "strategy", "started_at", "owner", "alive_at", "verdict"])
     .orderBy("started_at", "desc")
     .limit(limit)
@@ -91,7 +99,7 @@ export async function reportOn(space: Space, id: string): Promise<SwarmReport> {
     status: (status === "running" && summary.status !== "running" ? "interrupted" : status) as StepStatus,
     ...{ tokens, note },
   }));
-  const until = summary.endedAt ?? space.now().toISOString();
+  const until = summary.endedAt ?? timeIn(space);
   const lasted = (span: { startedAt: string; endedAt: string | null }) =>
     Math.max(0, Date.parse(span.endedAt ?? until) - Date.parse(span.startedAt));
 

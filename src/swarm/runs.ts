@@ -2,13 +2,22 @@
 
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
-import { atomically, OPERATIONS, record, type Space } from "../coordination/index.js";
+import {
+  deleteIn,
+  insertIn,
+  OPERATIONS,
+  record,
+  type Space,
+  selectIn,
+  timeIn,
+  updateIn,
+} from "../coordination/index.js";
 import { CordonError, type ErrorReport, shellWord, systemCodeOf } from "../errors.js";
 import { hashJson } from "../hash.js";
 import { stringifyJson } from "../json.js";
-import type { SwarmTables } from "../store/index.js";
-import { noteOf } from "./failure.js";
+import { type SwarmTables, withTransaction } from "../store/index.js";
 import type { LoadedPlan } from "./load-plan.js";
+import { noteOf } from "./outcome.js";
 
 export type RunRow = SwarmTables["swarm_runs"];
 
@@ -25,18 +34,14 @@ export interface Conclusion {
 /** An orchestrator that has been silent this long is taken to be dead. */
 const LEASE_MS = 30_000;
 
-export const runsIn = ({ store, scope }: Space) => store.selectFrom("swarm_runs").where("scope", "=", scope);
-
-const changeRun = ({ store, scope }: Space, run: RunRow) =>
-  store
-    .updateTable("swarm_runs")
-    .where("scope", "=", scope)
-    .where("id", "=", run.id)
-    .where("verdict", run.verdict === null ? "is" : "=", run.verdict)
-    .where("owner", run.owner === null ? "is" : "=", run.owner);
+/** It changes nothing if another orchestrator has taken or ended the run since `run` was read. */
+const changeRun = (space: Space, { id, verdict, owner }: RunRow) =>
+  updateIn(space, "swarm_runs", { id, verdict, owner });
 
 export async function findRun(space: Space, id: string): Promise<RunRow> {
-  const run = await runsIn(space).selectAll().where("id", "=", String(id)).executeTakeFirst();
+  const run = await selectIn(space, "swarm_runs", { id: String(id) })
+    .selectAll()
+    .executeTakeFirst();
   if (run) return run;
   throw new CordonError("NOT_FOUND", `This project has no swarm run ${id}.`, { fix: "cordon swarm list" });
 }
@@ -56,7 +61,7 @@ const isOver = ({ conclusion }: RunRow): boolean => conclusion !== null && !JSON
 async function takeUp(space: Space, run: RunRow, owner: string): Promise<RunRow | undefined> {
   if (isRunAlive(space, run)) return undefined;
   const taken = await changeRun(space, run)
-    .set({ owner, alive_at: space.now().toISOString(), verdict: null, conclusion: null })
+    .set({ owner, alive_at: timeIn(space), verdict: null, conclusion: null })
     .returningAll()
     .executeTakeFirst();
   if (taken) await record(space, "swarm_resumed", { task_id: run.id });
@@ -64,17 +69,15 @@ async function takeUp(space: Space, run: RunRow, owner: string): Promise<RunRow 
 }
 
 function start(outer: Space, plan: LoadedPlan, digest: string, owner: string): Promise<RunRow> {
-  const [id, now] = [`swarm-${randomBytes(6).toString("hex")}`, outer.now().toISOString()];
+  const [id, now] = [`swarm-${randomBytes(6).toString("hex")}`, timeIn(outer)];
   const goal = noteOf(plan.goal);
   const agents = JSON.stringify(plan.members.map(({ agent: { name, kind } }) => ({ name, kind })));
-  return atomically(outer, async (space) => {
+  return withTransaction(outer, async (space) => {
     const task = { taskId: id, budget: plan.budget, description: goal, ...plan.guard };
     await OPERATIONS.guard.budgetInit.run(space, task);
     await record(space, "swarm_started", { task_id: id, plan: plan.file?.path, digest: plan.digest });
-    const run = { scope: space.scope, id, digest, goal, strategy: plan.strategy, agents };
-    return space.store
-      .insertInto("swarm_runs")
-      .values({ ...run, started_at: now, alive_at: now, owner })
+    const run = { id, digest, goal, strategy: plan.strategy, agents };
+    return insertIn(space, "swarm_runs", { ...run, started_at: now, alive_at: now, owner })
       .returningAll()
       .executeTakeFirstOrThrow();
   });
@@ -101,11 +104,7 @@ export async function openRun(
     if (run) return { run, resumed: true };
     throw conflict("is still going", `cordon swarm report ${shellWord(resume)}`);
   }
-  const latest = runsIn(space)
-    .selectAll()
-    .where("digest", "=", digest)
-    .orderBy("started_at", "desc")
-    .limit(1);
+  const latest = selectIn(space, "swarm_runs", { digest }).selectAll().orderBy("started_at", "desc").limit(1);
   const earlier = fresh ? undefined : await latest.executeTakeFirst();
   const run = earlier && !isOver(earlier) && (await takeUp(space, earlier, owner));
   return run ? { run, resumed: true } : { run: await start(space, plan, digest, owner), resumed: false };
@@ -113,35 +112,35 @@ export async function openRun(
 
 /** False if another orchestrator has taken the run over. */
 export async function renewRun(space: Space, run: RunRow): Promise<boolean> {
-  const alive_at = space.now().toISOString();
-  return (await changeRun(space, run).set({ alive_at }).executeTakeFirstOrThrow()).numUpdatedRows > 0;
+  const renewal = changeRun(space, run).set({ alive_at: timeIn(space) });
+  return (await renewal.executeTakeFirstOrThrow()).numUpdatedRows > 0;
 }
 
 /** Without a conclusion, the run is left to be resumed. */
 export function closeRun(outer: Space, run: RunRow, ended?: Conclusion): Promise<void> {
-  return atomically(outer, async (space) => {
+  return withTransaction(outer, async (space) => {
     const verdict = ended && { verdict: ended.verdict, conclusion: stringifyJson(ended) };
     const { numUpdatedRows } = await changeRun(space, run)
-      .set({ owner: null, alive_at: space.now().toISOString(), ...verdict })
+      .set({ owner: null, alive_at: timeIn(space), ...verdict })
       .executeTakeFirstOrThrow();
     if (numUpdatedRows === 0n) return;
     const details = { task_id: run.id, verdict: ended?.verdict, issues: ended?.issues };
     await record(space, ended ? "swarm_finished" : "swarm_interrupted", details);
     if (!ended || ended.resumable) return;
     // Conversations are kept only to go on with them.
-    await space.store
-      .updateTable("swarm_steps")
+    await updateIn(space, "swarm_steps", { run_id: run.id })
       .set({ transcript: null })
-      .where((is) => is.and({ scope: space.scope, run_id: run.id }))
       .where("transcript", "is not", null)
       .execute();
   });
 }
 
 export async function forgetOldRuns(space: Space, seconds: number): Promise<void> {
-  const before = new Date(space.now().getTime() - seconds * 1000).toISOString();
-  const old = runsIn(space).select("id").where("started_at", "<", before).where("alive_at", "<", before);
-  const { store, scope } = space;
-  await store.deleteFrom("swarm_steps").where("scope", "=", scope).where("run_id", "in", old).execute();
-  await store.deleteFrom("swarm_runs").where("scope", "=", scope).where("id", "in", old).execute();
+  const before = timeIn(space, -seconds * 1000);
+  const old = selectIn(space, "swarm_runs")
+    .select("id")
+    .where("started_at", "<", before)
+    .where("alive_at", "<", before);
+  await deleteIn(space, "swarm_steps").where("run_id", "in", old).execute();
+  await deleteIn(space, "swarm_runs").where("id", "in", old).execute();
 }

@@ -3,20 +3,23 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
-  atomically,
   budgetError,
+  insertIn,
   OPERATIONS,
   reserve,
   type Space,
+  selectIn,
   settleReservation,
+  timeIn,
+  updateIn,
 } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
 import { parseJson, stringifyJson } from "../json.js";
-import type { SwarmTables } from "../store/index.js";
-import { failureOf, noteOf } from "./failure.js";
+import { type SwarmTables, withTransaction } from "../store/index.js";
+import { failureOf, noteOf } from "./outcome.js";
 import type { Step, StepOutcome } from "./step.js";
 
-export type StepRow = SwarmTables["swarm_steps"];
+type StepRow = SwarmTables["swarm_steps"];
 
 /** How long past its time limit a step keeps a reservation, which only a killed performer leaves unsettled. */
 const SETTLING_SECONDS = 60;
@@ -24,17 +27,13 @@ const LONGEST_POLL_MS = 200;
 
 export const stepKey = (runId: string, agent: string, attempt: number): string =>
   `${runId}:${agent}:${attempt}`;
+const rowKeyOf = ({ runId, agent, attempt }: Step) => ({ run_id: runId, agent: agent.name, attempt });
 const holdKey = (row: StepRow): string => `${stepKey(row.run_id, row.agent, row.attempt)}:${row.charges}`;
 
-export const stepsOf = ({ store, scope }: Space, runId: string) =>
-  store.selectFrom("swarm_steps").where("scope", "=", scope).where("run_id", "=", runId);
+export const stepsOf = (space: Space, runId: string) => selectIn(space, "swarm_steps", { run_id: runId });
 
 export async function storedOutcome(space: Space, step: Step): Promise<StepOutcome | undefined> {
-  const row = await stepsOf(space, step.runId)
-    .select("outcome")
-    .where("agent", "=", step.agent.name)
-    .where("attempt", "=", step.attempt)
-    .executeTakeFirst();
+  const row = await selectIn(space, "swarm_steps", rowKeyOf(step)).select("outcome").executeTakeFirst();
   return row?.outcome ? parseJson(row.outcome) : undefined;
 }
 
@@ -57,14 +56,9 @@ export class StepRecord {
   /** Takes a step, from a performer that died with it if need be. Undefined if it has ended. */
   static async claim(space: Space, step: Step): Promise<StepRecord | undefined> {
     // Its clock starts again, or the hours that a run lay dead would count as the agent's.
-    const taken = { performer: randomUUID(), started_at: space.now().toISOString() };
-    const row = await space.store
-      .insertInto("swarm_steps")
-      .values({
-        ...{ scope: space.scope, run_id: step.runId, agent: step.agent.name, attempt: step.attempt },
-        ...taken,
-        ...{ status: "running", tokens: 0, charges: 0, note: "" },
-      })
+    const taken = { performer: randomUUID(), started_at: timeIn(space) };
+    const fresh = { status: "running", tokens: 0, charges: 0, note: "" };
+    const row = await insertIn(space, "swarm_steps", { ...rowKeyOf(step), ...taken, ...fresh })
       .onConflict((conflict) =>
         conflict
           .columns(["scope", "run_id", "agent", "attempt"])
@@ -87,13 +81,8 @@ export class StepRecord {
   }
 
   async #withHold(): Promise<this> {
-    const hold = await this.space.store
-      .selectFrom("reservations")
-      .select("tokens")
-      .where("scope", "=", this.row.scope)
-      .where("task_id", "=", this.row.run_id)
-      .where("key", "=", holdKey(this.row))
-      .executeTakeFirst();
+    const key = { task_id: this.row.run_id, key: holdKey(this.row) };
+    const hold = await selectIn(this.space, "reservations", key).select("tokens").executeTakeFirst();
     this.#held = hold?.tokens;
     this.owed = hold?.tokens ?? 0;
     return this;
@@ -120,30 +109,21 @@ export class StepRecord {
     signal: AbortSignal,
   ): Promise<number> {
     const { run_id: taskId, agent } = this.row;
-    const { least, most, operation, reason } = wanted;
-    const ttl = Math.ceil(wanted.seconds) + SETTLING_SECONDS;
+    const { least, most, seconds, ...purpose } = wanted;
+    const ttl = Math.ceil(seconds) + SETTLING_SECONDS;
+    const request = { taskId, key: holdKey(this.row), agent, ttl, ...purpose };
     for (let tokens = most, pause = 5; ; pause = Math.min(2 * pause, LONGEST_POLL_MS)) {
       signal.throwIfAborted();
-      const held = await reserve(this.space, {
-        taskId,
-        key: holdKey(this.row),
-        agent,
-        operation,
-        reason,
-        tokens,
-        ttl,
-      });
+      const held = await reserve(this.space, { ...request, tokens });
       if (held.allowed) {
         this.#held = held.tokens_reserved;
         return held.tokens_reserved;
       }
       if (held.reason === "SAFETY_SHUTDOWN") throw budgetError(taskId, held.message);
-      if (held.remaining_tokens < least)
-        throw budgetError(
-          taskId,
-          `It needs ${least} tokens, and the budget has ${held.remaining_tokens} left.`,
-        );
-      tokens = Math.min(most, held.remaining_tokens);
+      const left = held.remaining_tokens;
+      if (left < least)
+        throw budgetError(taskId, `It needs ${least} tokens, and the budget has ${left} left.`);
+      tokens = Math.min(most, left);
       if (held.available_tokens < tokens) await sleep(pause, undefined, { signal });
     }
   }
@@ -167,11 +147,7 @@ export class StepRecord {
           ? { ...final, warnings: [...judged.warnings, ...final.warnings] }
           : failureOf(new CordonError("CHECK_FAILED", message, { fix: "Run the plan again." }));
       }
-      const ended = {
-        status: final.status,
-        ended_at: space.now().toISOString(),
-        note: noteOf(summaryOf(final)),
-      };
+      const ended = { status: final.status, ended_at: timeIn(space), note: noteOf(summaryOf(final)) };
       return [{ ...ended, outcome: stringifyJson(final) }, final];
     });
   }
@@ -180,20 +156,17 @@ export class StepRecord {
     work: (space: Space, overrun?: CordonError) => Promise<[Partial<StepRow>, T]>,
   ): Promise<T> {
     const { row } = this;
-    const [changes, value] = await atomically(this.space, async (space) => {
+    const [changes, value] = await withTransaction(this.space, async (space) => {
       const hold = { taskId: row.run_id, key: holdKey(row), tokens: this.owed };
       const settled = this.#held === undefined ? undefined : await settleReservation(space, hold);
       const charged = settled && { tokens: row.tokens + settled.tokens_spent, charges: row.charges + 1 };
       const overrun = settled?.allowed === false ? budgetError(row.run_id, settled.message) : undefined;
       const [own, value] = await work(space, overrun);
       const changes = { ...charged, ...own };
-      const { numUpdatedRows } = await space.store
-        .updateTable("swarm_steps")
+      const { run_id, agent, attempt, performer, charges } = row;
+      const stillOurs = { run_id, agent, attempt, performer, charges, status: "running" };
+      const { numUpdatedRows } = await updateIn(space, "swarm_steps", stillOurs)
         .set(changes)
-        .where((is) =>
-          is.and({ scope: row.scope, run_id: row.run_id, agent: row.agent, attempt: row.attempt }),
-        )
-        .where((is) => is.and({ performer: row.performer, status: "running", charges: row.charges }))
         .executeTakeFirstOrThrow();
       if (numUpdatedRows > 0) return [changes, value] as const;
       throw new CordonError("CONFLICT", `Another process has taken over the work of ${row.agent}.`, {

@@ -1,5 +1,9 @@
-// What passes between the orchestrator and whoever does the work. All of it is plain JSON.
-import type { ErrorReport } from "../errors.js";
+// What passes between the orchestrator and whoever does the work. All of it is plain JSON, and the large parts
+// travel as blackboard entries.
+
+import { checked, jsonValue, OPERATIONS, type Space } from "../coordination/index.js";
+import { CordonError, type ErrorReport } from "../errors.js";
+import { hashJson } from "../hash.js";
 import type { Model, PlannedAgent } from "./plan-schema.js";
 
 /** A model with its defaults filled in. */
@@ -73,3 +77,32 @@ export interface Brief {
 
 /** Returns its output, or `{output, confidence}`. It is not sandboxed, and should stop when `signal` aborts. */
 export type AgentFunction = (task: Shared & Brief & { attempt: number; signal: AbortSignal }) => unknown;
+
+export const boardKey = (runId: string, ...parts: string[]): string => ["task", runId, ...parts].join(":");
+
+export function checkFits(value: unknown, subject: string): void {
+  const fix = "Have a skill keep large data in a file, and pass on its path.";
+  checked(jsonValue, value, `${subject} does not fit on the blackboard`, fix);
+}
+
+export async function writePayload(
+  space: Space,
+  entry: { key: string; value: unknown; agent: string; ttl?: number },
+): Promise<Payload> {
+  checkFits(entry.value, entry.key);
+  await OPERATIONS.blackboard.write.run(space, entry);
+  return { key: entry.key, digest: hashJson(entry.value) };
+}
+
+/** Any agent can write to the blackboard, so a payload counts only as the orchestrator wrote it. */
+export async function readPayload<T>(space: Space, { key, digest }: Payload, agent: string): Promise<T> {
+  const entry = await OPERATIONS.blackboard.read.run(space, { key, agent });
+  if (entry && hashJson(entry.value) === digest) return entry.value as T;
+  throw new CordonError(
+    "INTEGRITY_FAILED",
+    `The blackboard entry ${key} was changed after it was handed off.`,
+    {
+      fix: "See who wrote it with `cordon audit`, then run the plan again.",
+    },
+  );
+}

@@ -15,7 +15,7 @@ test("a link is replaced, and the file that it names is left alone", () => {
 
 test("content that fits only in part is an error, and the old file stays", () => {
   const folder = scratchFolder({ file: "old" });
-  const contents = `import { replaceFile } from "./src/config/replace-file.ts";
+  const contents = `import { replaceFile } from "./src/config/files.ts";
     try { replaceFile("file", "x".repeat(100_000)); } catch (error) { process.stdout.write(error.code); }`;
   const { outputFiles } = buildSync({
     stdin: { contents, resolveDir: "." },

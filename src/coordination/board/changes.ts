@@ -2,22 +2,24 @@
 
 import { CordonError } from "../../errors.js";
 import { parseJson, stringifyJson } from "../../json.js";
+import { insertIn, selectIn, updateIn } from "../rows.js";
 import { record, type Space, timeIn } from "../space.js";
 import {
   boardOf,
   changingBoards,
+  entryHash,
   MAIN_BOARD,
   type OnBoard,
   putEntry,
   readEntry,
   removeEntry,
 } from "./entries.js";
-import { entryHash } from "./entry-hash.js";
 
 const MAX_OPEN_CHANGES = 1000;
+/** The statuses of a change that can still be committed or aborted. */
 export const OPEN = ["pending", "validated"];
 
-export interface Change {
+export interface StagedChange {
   change_id: string;
   operation: "write" | "delete";
   key: string;
@@ -31,15 +33,16 @@ export interface Change {
   board?: string;
 }
 
-export function changeRow(scope: string, change: Change) {
+export function changeRow(change: StagedChange) {
   const { change_id, status, key, board = MAIN_BOARD } = change;
-  return { scope, change_id, status, board, key, change: stringifyJson(change) };
+  return { change_id, status, board, key, change: stringifyJson(change) };
 }
 
-const changesIn = ({ store, scope }: Space) => store.selectFrom("board_changes").where("scope", "=", scope);
+export const openChanges = (space: Space, match: { board?: string; change_id?: string } = {}) =>
+  selectIn(space, "board_changes", match).where("status", "in", OPEN);
 
-async function openChange(space: Space, id: string): Promise<Change> {
-  const rows = await changesIn(space).select(["status", "change"]).where("change_id", "=", id).execute();
+async function openChange(space: Space, id: string): Promise<StagedChange> {
+  const rows = await selectIn(space, "board_changes", { change_id: id }).selectAll().execute();
   const open = rows.find(({ status }) => OPEN.includes(status));
   if (open) return parseJson(open.change);
   throw new CordonError(
@@ -51,49 +54,37 @@ async function openChange(space: Space, id: string): Promise<Change> {
   );
 }
 
-async function advance(space: Space, change: Change, status: Change["status"]): Promise<void> {
-  await space.store
-    .updateTable("board_changes")
+async function advance(space: Space, change: StagedChange, status: StagedChange["status"]): Promise<void> {
+  await updateIn(space, "board_changes", { change_id: change.change_id, status: change.status })
     .set({ status, change: stringifyJson({ ...change, status, [`${status}_at`]: timeIn(space) }) })
-    .where("scope", "=", space.scope)
-    .where("change_id", "=", change.change_id)
-    .where("status", "=", change.status)
     .execute();
 }
 
-async function baseOf(space: Space, { key, board }: Pick<Change, "key" | "board">) {
+async function baseOf(space: Space, { key, board }: Pick<StagedChange, "key" | "board">) {
   const entry = await readEntry(space, { key, path: board });
   return { entry, hash: entry && entryHash(entry) };
 }
 
-async function staleness(space: Space, change: Change) {
+async function staleness(space: Space, change: StagedChange) {
   const { entry, hash } = await baseOf(space, change);
   if (hash === change.base_hash) return undefined;
-  const message = `CONFLICT: ${change.key} has changed since ${change.change_id} was proposed.`;
-  return {
-    conflict: true,
-    change_id: change.change_id,
-    key: change.key,
-    message,
-    current_value: entry,
-  } as const;
+  const { key, change_id } = change;
+  const message = `CONFLICT: ${key} has changed since ${change_id} was proposed.`;
+  return { conflict: true, change_id, key, message, current_value: entry } as const;
 }
 
-export function propose(
+export function proposeChange(
   outer: Space,
   input: OnBoard & { id: string; key: string; value: unknown; agent: string; ttl?: number },
 ) {
   const { id, key, value, agent, ttl = null } = input;
   return changingBoards(outer, async (space) => {
-    if (await changesIn(space).select("status").where("change_id", "=", id).executeTakeFirst()) {
+    if (await selectIn(space, "board_changes", { change_id: id }).select("status").executeTakeFirst()) {
       throw new CordonError("ALREADY_EXISTS", `The change id ${id} has been used.`, {
         fix: "Choose a new id.",
       });
     }
-    if (
-      (await changesIn(space).select("status").where("status", "in", OPEN).execute()).length >=
-      MAX_OPEN_CHANGES
-    ) {
+    if ((await openChanges(space).select("status").execute()).length >= MAX_OPEN_CHANGES) {
       throw new CordonError("LIMIT_EXCEEDED", `${MAX_OPEN_CHANGES} changes are already open.`, {
         fix: "Commit or abort some of those in `cordon blackboard list-pending`.",
       });
@@ -101,11 +92,11 @@ export function propose(
     const named = boardOf(space, input);
     const board = named === MAIN_BOARD ? undefined : named;
     const { hash } = await baseOf(space, { key, board });
-    const change: Change = {
+    const change: StagedChange = {
       ...{ change_id: id, operation: "write", key, value, source_agent: agent, ttl },
       ...{ proposed_at: timeIn(space), status: "pending", base_hash: hash, board },
     };
-    await space.store.insertInto("board_changes").values(changeRow(space.scope, change)).execute();
+    await insertIn(space, "board_changes", changeRow(change)).execute();
     await record(space, "blackboard_propose", { change_id: id, key, agent_id: agent });
     return { success: true, change_id: id, key, status: "proposed", base_hash: hash };
   });
@@ -117,11 +108,8 @@ export function validateChange(outer: Space, { id }: { id: string }) {
     const { key, board = MAIN_BOARD } = change;
     const stale = await staleness(space, change);
     if (stale) return { valid: false, ...stale } as const;
-    const rivals = await changesIn(space)
+    const rivals = await selectIn(space, "board_changes", { status: "pending", key, board })
       .select("change_id")
-      .where("status", "=", "pending")
-      .where("key", "=", key)
-      .where("board", "=", board)
       .where("change_id", "!=", id)
       .execute();
     if (rivals.length > 0) {
@@ -145,16 +133,9 @@ export function commitChange(outer: Space, { id }: { id: string }) {
     const stale = await staleness(space, change);
     if (stale) return { committed: false, ...stale } as const;
     await advance(space, change, "committed");
+    const entry = { key, value, source_agent, timestamp: timeIn(space), ttl, committed_from: id };
     if (operation === "delete") await removeEntry(space, board, key, source_agent);
-    else
-      await putEntry(space, board, {
-        key,
-        value,
-        source_agent,
-        timestamp: timeIn(space),
-        ttl,
-        committed_from: id,
-      });
+    else await putEntry(space, board, entry);
     return { committed: true, change_id: id, key, operation } as const;
   });
 }
@@ -169,14 +150,14 @@ export function abortChange(outer: Space, { id, agent }: { id: string; agent: st
 }
 
 export async function listPending(space: Space, board: OnBoard) {
-  const rows = await changesIn(space)
+  const rows = await openChanges(space, { board: boardOf(space, board) })
     .select("change")
-    .where("status", "in", OPEN)
-    .where("board", "=", boardOf(space, board))
     .execute();
   return rows
     .map((row) => {
-      const { change_id, key, operation, source_agent, status, proposed_at }: Change = parseJson(row.change);
+      const { change_id, key, operation, source_agent, status, proposed_at }: StagedChange = parseJson(
+        row.change,
+      );
       return { change_id, key, operation, source_agent, status, proposed_at };
     })
     .sort((a, b) => (a.proposed_at + a.change_id < b.proposed_at + b.change_id ? -1 : 1));

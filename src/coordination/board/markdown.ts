@@ -2,7 +2,7 @@
 
 import { jsonEscape } from "../../audit/index.js";
 import { stringifyJson } from "../../json.js";
-import type { Entry } from "./entries.js";
+import type { BoardEntry } from "./entries.js";
 
 const ENTRIES_HEADING = "## Knowledge Cache";
 const TASKS_TABLE = [
@@ -11,7 +11,7 @@ const TASKS_TABLE = [
 ];
 
 /** No line of JSON can start a heading. Escaping the rest keeps HTML, images and odd line ends out too. */
-const inert = (entry: Entry): string =>
+const inert = (entry: BoardEntry): string =>
   stringifyJson(entry, 2).replace(
     /[<\u007f-\u009f\u2028-\u202e\u2066-\u2069]|!(?=\[)|(?<=\])\(/g,
     jsonEscape,
@@ -20,7 +20,7 @@ const inert = (entry: Entry): string =>
 /** The entry holds the key itself, so its heading can do without the characters that make markup. */
 export const headingFor = (key: string): string => key.replace(/[<[]/g, "\\$&");
 
-export function boardMarkdown(entries: Entry[], updated: string): string {
+export function boardMarkdown(entries: BoardEntry[], updated: string): string {
   return [
     ...[
       "# Swarm Blackboard",
@@ -36,7 +36,7 @@ export function boardMarkdown(entries: Entry[], updated: string): string {
   ].join("\n");
 }
 
-export interface ParsedBoard {
+interface ParsedBoard {
   sections: { heading: string; line: number; body: string }[];
   /** The first line, if any, that says something and belongs to no entry. */
   strayLine?: number;

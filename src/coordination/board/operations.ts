@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { CordonError } from "../../errors.js";
-import { boardKey, changeId, jsonValue, name, wholeNumber } from "../fields.js";
+import { changeId, entryKey, jsonValue, name, wholeNumber } from "../fields.js";
 import { operation } from "../operation.js";
 import { timeIn } from "../space.js";
-import { abortChange, commitChange, listPending, propose, validateChange } from "./changes.js";
+import { abortChange, commitChange, listPending, proposeChange, validateChange } from "./changes.js";
 import {
   deleteEntry,
   listEntries,
@@ -24,7 +24,7 @@ const board = () => ({
     .optional()
     .describe("a separate board, named by a path inside the project"),
 });
-const keyed = () => ({ key: boardKey.describe("the entry's key"), ...board() });
+const keyed = () => ({ key: entryKey.describe("the entry's key"), ...board() });
 const written = () => ({
   ...keyed(),
   value: jsonValue.describe("any JSON; other text is kept as a string"),
@@ -42,27 +42,26 @@ const conflict = ({ message, change_id }: { message: string; change_id: string }
     fix: `Run \`cordon blackboard abort ${change_id}\`, read the entry and propose again.`,
   });
 
-const identity = "agent";
+/** Every operation on a board is made in an agent's name. */
+const boardOperation: typeof operation = (definition) => operation({ ...definition, identity: "agent" });
 
 export const BLACKBOARD = {
-  write: operation({
+  write: boardOperation({
     description: "write an entry",
     example: `job:7 '{"n": 4}' --ttl 60`,
     fields: written,
     positional: ["key", "value"],
-    identity,
     run: writeEntry,
   }),
-  read: operation({
+  read: boardOperation({
     description: "read an entry",
     example: "job:7",
     fields: keyed,
     positional: ["key"],
-    identity,
     run: readEntry,
     problem: (entry, { key }) => !entry && missing(key),
   }),
-  wait: operation({
+  wait: boardOperation({
     description: "wait until an entry exists, and read it",
     example: "task:report:final --timeout 120",
     fields: () => ({
@@ -70,7 +69,6 @@ export const BLACKBOARD = {
       timeout: z.number().min(0).max(3600).default(30).describe("seconds to wait"),
     }),
     positional: ["key"],
-    identity,
     run: waitForEntry,
     problem: (entry, { key, timeout }) =>
       !entry &&
@@ -78,76 +76,66 @@ export const BLACKBOARD = {
         fix: "Wait longer with --timeout.",
       }),
   }),
-  delete: operation({
+  delete: boardOperation({
     description: "delete an entry",
     example: "job:7",
     fields: keyed,
     positional: ["key"],
-    identity,
     run: deleteEntry,
     problem: ({ deleted, key }) => !deleted && missing(key),
   }),
-  list: operation({ description: "list the live keys", example: "", fields: board, identity, run: listKeys }),
-  snapshot: operation({
+  list: boardOperation({ description: "list the live keys", fields: board, run: listKeys }),
+  snapshot: boardOperation({
     description: "show every live entry, by key",
-    example: "",
     fields: board,
-    identity,
     run: async (space, input) =>
       Object.fromEntries((await listEntries(space, input)).map((entry) => [entry.key, entry])),
   }),
-  view: operation({
+  view: boardOperation({
     description: "show the blackboard as Markdown, with secrets and personal data redacted",
     example: "> board.md",
     fields: board,
-    identity,
     run: async (space, input) => ({
       markdown: boardMarkdown((await listEntries(space, input)).map(redactEntry), timeIn(space)),
     }),
   }),
-  propose: operation({
+  propose: boardOperation({
     description: "stage a change to an entry",
     example: `change-1 job:7 '{"n": 5}'`,
     fields: () => ({ ...change(), ...written() }),
     positional: ["id", "key", "value"],
-    identity,
-    run: propose,
+    run: proposeChange,
     failed: { success: false },
   }),
-  validate: operation({
+  validate: boardOperation({
     description: "check a staged change for conflicts",
     example: "change-1",
     fields: change,
     positional: ["id"],
-    identity,
     run: validateChange,
     problem: (result) => !result.valid && conflict(result),
     failed: { valid: false },
   }),
-  commit: operation({
+  commit: boardOperation({
     description: "apply a validated change, unless its entry has changed",
     example: "change-1",
     fields: change,
     positional: ["id"],
-    identity,
     run: commitChange,
     problem: (result) => !result.committed && conflict(result),
     failed: { committed: false },
   }),
-  abort: operation({
+  abort: boardOperation({
     description: "discard a staged change",
     example: "change-1",
     fields: change,
     positional: ["id"],
-    identity,
     run: abortChange,
     failed: { aborted: false },
   }),
-  listPending: operation({
+  listPending: boardOperation({
     description: "list the open changes",
-    example: "",
     fields: board,
-    identity,
     run: listPending,
   }),
 };

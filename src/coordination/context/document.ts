@@ -4,6 +4,7 @@ import * as z from "zod";
 import { CordonError } from "../../errors.js";
 import { parseJson, stringifyJson } from "../../json.js";
 import { checked, jsonValue } from "../fields.js";
+import { selectIn, upsertIn } from "../rows.js";
 import { exclusively, record, type Space, timeIn } from "../space.js";
 
 export const BUCKETS = ["in_progress", "planned", "completed"] as const;
@@ -34,12 +35,8 @@ export function contextSchema() {
 
 export type ProjectContext = z.infer<ReturnType<typeof contextSchema>>;
 
-export async function findContext({ store, scope }: Space): Promise<ProjectContext | undefined> {
-  const row = await store
-    .selectFrom("project_contexts")
-    .select("document")
-    .where("scope", "=", scope)
-    .executeTakeFirst();
+export async function findContext(space: Space): Promise<ProjectContext | undefined> {
+  const row = await selectIn(space, "project_contexts").select("document").executeTakeFirst();
   return row && parseJson(row.document);
 }
 
@@ -54,12 +51,7 @@ export async function readContext(space: Space): Promise<ProjectContext> {
 export async function saveContext(space: Space, changed: ProjectContext): Promise<ProjectContext> {
   const context = { ...changed, updated_at: timeIn(space) };
   checked(jsonValue, context, "The project context", "Keep it short: it goes into every agent's prompt.");
-  const document = stringifyJson(context);
-  await space.store
-    .insertInto("project_contexts")
-    .values({ scope: space.scope, document })
-    .onConflict((conflict) => conflict.column("scope").doUpdateSet({ document }))
-    .execute();
+  await upsertIn(space, "project_contexts", {}, { document: stringifyJson(context) }).execute();
   return context;
 }
 

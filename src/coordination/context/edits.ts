@@ -3,16 +3,27 @@
 import * as z from "zod";
 import { CordonError } from "../../errors.js";
 import { isCollection } from "../../json.js";
-import { checked, jsonOrText } from "../fields.js";
+import { checked, jsonOrText, note } from "../fields.js";
+import type { InputFor } from "../operation.js";
 import { excerpt, exclusively, record, type Space } from "../space.js";
 import { BUCKETS, type ProjectContext, REQUIRED_SECTIONS, readContext, saveContext } from "./document.js";
 
-export interface Update {
-  section: "goals" | "banned" | "decisions" | "stack" | "project" | "milestones";
-  add?: string | Record<string, unknown>;
-  set?: Record<string, unknown>;
-  complete?: string;
+export function updateFields() {
+  const object = z.record(z.string(), z.unknown(), "expected a JSON object");
+  return {
+    section: z
+      .enum(["goals", "banned", "decisions", "stack", "project", "milestones"])
+      .describe("the section"),
+    add: z
+      .union([z.string(), object])
+      .optional()
+      .describe('text, {"decision", "rationale"}, or {"planned": NAME}'),
+    set: object.optional().describe("JSON to merge into stack or project"),
+    complete: note.min(1).optional().describe("a milestone that is now complete"),
+  };
 }
+
+type Update = InputFor<typeof updateFields>;
 
 const EXAMPLES = {
   goals: '--add "Ship version 1"',

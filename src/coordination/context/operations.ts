@@ -2,7 +2,7 @@ import * as z from "zod";
 import { note } from "../fields.js";
 import { operation } from "../operation.js";
 import { initContext, readContext } from "./document.js";
-import { removeFromContext, updateContext } from "./edits.js";
+import { removeFromContext, updateContext, updateFields } from "./edits.js";
 import { injectContext } from "./inject.js";
 
 export const CONTEXT = {
@@ -18,27 +18,13 @@ export const CONTEXT = {
   }),
   show: operation({
     description: "show the context as JSON",
-    example: "",
     fields: () => ({}),
     run: readContext,
   }),
   update: operation({
     description: "add to a section of the context, or change one",
     example: '--section goals --add "Close the books by Friday"',
-    fields: () => {
-      const object = z.record(z.string(), z.unknown(), "expected a JSON object");
-      return {
-        section: z
-          .enum(["goals", "banned", "decisions", "stack", "project", "milestones"])
-          .describe("the section"),
-        add: z
-          .union([z.string(), object])
-          .optional()
-          .describe('text, {"decision", "rationale"}, or {"planned": NAME}'),
-        set: object.optional().describe("JSON to merge into stack or project"),
-        complete: note.min(1).optional().describe("a milestone that is now complete"),
-      };
-    },
+    fields: updateFields,
     run: updateContext,
   }),
   remove: operation({

@@ -1,9 +1,8 @@
-import * as z from "zod";
 import { CordonError } from "../../errors.js";
-import { name, note, wholeNumber } from "../fields.js";
+import { name, wholeNumber } from "../fields.js";
 import { operation } from "../operation.js";
 import { activeGrants, cleanUp, faultOf, listExpired, revokeGrant, validateGrant } from "./records.js";
-import { requestPermission } from "./request.js";
+import { requestFields, requestPermission } from "./request.js";
 import { auditSummary } from "./summary.js";
 
 const token = () => ({ token: name.describe("the grant's token") });
@@ -14,13 +13,7 @@ export const PERMISSION = {
     description: "ask for five minutes' access to a resource",
     example:
       '--agent data_analyst --resource EMAIL --scope send:team --justification "Need to send the quarterly report to finance"',
-    fields: () => ({
-      agent: name.describe("the agent that asks"),
-      resource: name.describe("DATABASE, PAYMENTS, EMAIL, FILE_EXPORT, or one that the user defined"),
-      justification: z.string().max(10_000).describe("which task needs which data, and what for"),
-      scope: note.optional().describe("what it will do, such as read:invoices"),
-      confirmHighRisk: z.boolean().optional().describe("a person's confirmation, for a high-risk resource"),
-    }),
+    fields: requestFields,
     identity: "agent",
     person: ["confirmHighRisk"],
     run: requestPermission,
@@ -65,14 +58,12 @@ export const PERMISSION = {
   }),
   listExpired: operation({
     description: "list the expired grants that are still stored",
-    example: "",
     fields: nothing,
     flagOf: "revoke",
     run: listExpired,
   }),
   cleanup: operation({
     description: "remove the expired grants now, as each request also does",
-    example: "",
     fields: nothing,
     flagOf: "revoke",
     run: cleanUp,

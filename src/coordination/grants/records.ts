@@ -1,11 +1,49 @@
-import { CordonError } from "../../errors.js";
-import type { CoordinationTables } from "../../store/index.js";
+// Grants in the store. Each is signed, so that a row that was altered does not count.
+import { createHmac, randomBytes, timingSafeEqual } from "node:crypto";
+import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { CordonError, systemCodeOf } from "../../errors.js";
+import { deleteIn, type NewRow, selectIn } from "../rows.js";
 import { exclusively, record, type Space, timeIn } from "../space.js";
-import { grantSignatureOf, isSameSignature } from "./signing.js";
 
+const KEY_BYTES = 32;
 export const GRANT_MS = 300_000;
 const SHOWN_CHARACTERS = 16;
 const OTHER_KEY = "If another machine issued it, copy that machine's grant.key into CORDON_HOME here";
+
+/** Kept outside the store, so that being able to write the store is not enough to make a grant. */
+function machineKey({ cordonHome }: Space): Buffer {
+  const file = join(cordonHome, "grant.key");
+  if (!existsSync(file)) {
+    // A link appears whole or not at all, and never replaces the key of a process that got there first.
+    const draft = `${file}.${randomBytes(6).toString("hex")}`;
+    writeFileSync(draft, randomBytes(KEY_BYTES), { mode: 0o600, flush: true });
+    try {
+      linkSync(draft, file);
+    } catch (error) {
+      if (systemCodeOf(error) !== "EEXIST") throw error;
+    } finally {
+      rmSync(draft);
+    }
+  }
+  const key = readFileSync(file);
+  if (key.length === KEY_BYTES) return key;
+  throw new CordonError("STORE_UNUSABLE", `The signing key ${file} is damaged.`, {
+    fix: "Delete it. A new one is made, and live grants have to be requested again.",
+  });
+}
+
+export const hmac = (key: Buffer, text: string): string =>
+  createHmac("sha256", key).update(text).digest("hex");
+
+export function isSameSignature(given: string, expected: string): boolean {
+  const [a, b] = [Buffer.from(given), Buffer.from(expected)];
+  return a.length === b.length && timingSafeEqual(a, b);
+}
+
+/** Covers the whole record. Each project and environment has a key of its own. */
+const grantSignatureOf = (space: Space, record: string): string =>
+  hmac(Buffer.from(hmac(machineKey(space), space.scope), "hex"), record);
 
 export interface Grant {
   token: string;
@@ -19,7 +57,7 @@ export interface Grant {
   unknown_agent: boolean;
 }
 
-type Row = CoordinationTables["grants"];
+type Row = NewRow<"grants">;
 
 const shown = (token: string): string => `${token.slice(0, SHOWN_CHARACTERS)}...`;
 
@@ -29,7 +67,7 @@ export const loggable = ({ token, ...rest }: Grant) => ({ grant: shown(token), .
 export function grantRow(space: Space, grant: Grant): Row {
   const text = JSON.stringify(grant);
   const { token, expires_at } = grant;
-  return { scope: space.scope, token, expires_at, record: text, signature: grantSignatureOf(space, text) };
+  return { token, expires_at, record: text, signature: grantSignatureOf(space, text) };
 }
 
 /** The grant in a row, unless the row was altered. */
@@ -41,8 +79,7 @@ function verified(space: Space, row: Row): Grant | undefined {
 
 const isLive = (space: Space, grant: Grant): boolean => Date.parse(grant.expires_at) > space.now().getTime();
 
-const grantsIn = ({ store, scope }: Space) =>
-  store.selectFrom("grants").selectAll().where("scope", "=", scope).orderBy("expires_at");
+const grantsIn = (space: Space) => selectIn(space, "grants").selectAll().orderBy("expires_at");
 
 export async function liveGrants(space: Space): Promise<Grant[]> {
   const grants = (await grantsIn(space).execute()).flatMap((row) => verified(space, row) ?? []);
@@ -87,9 +124,7 @@ export async function listExpired(space: Space) {
 
 /** Every request does this first, so expired grants never pile up. */
 export async function removeExpired(space: Space): Promise<number> {
-  const { numDeletedRows } = await space.store
-    .deleteFrom("grants")
-    .where("scope", "=", space.scope)
+  const { numDeletedRows } = await deleteIn(space, "grants")
     .where("expires_at", "<=", timeIn(space))
     .executeTakeFirstOrThrow();
   if (numDeletedRows > 0) await record(space, "ttl_cleanup", { expired_count: Number(numDeletedRows) });
@@ -134,11 +169,7 @@ export function revokeGrant(outer: Space, { token }: { token: string }) {
         fix: "cordon permission active-grants",
       });
     }
-    await space.store
-      .deleteFrom("grants")
-      .where("scope", "=", space.scope)
-      .where("token", "=", row.token)
-      .execute();
+    await deleteIn(space, "grants", { token: row.token }).execute();
     const grant = verified(space, row);
     await record(space, "permission_revoked", grant ? loggable(grant) : { grant: shown(row.token) });
     return { revoked: true, grant: grant ? { ...grant, token: shown(grant.token) } : null };

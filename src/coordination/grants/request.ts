@@ -1,19 +1,25 @@
 import { randomBytes } from "node:crypto";
+import * as z from "zod";
 import { CordonError } from "../../errors.js";
+import { name, note } from "../fields.js";
+import type { InputFor } from "../operation.js";
+import { insertIn } from "../rows.js";
 import { excerpt, exclusively, own, record, type Space, timeIn } from "../space.js";
 import { GRANT_MS, type Grant, grantRow, loggable, removeExpired } from "./records.js";
-import { sortRestrictions } from "./restrictions.js";
 import { scoreJustification, scoreRisk, weigh } from "./score.js";
+import { sortRestrictions } from "./use.js";
 
 const UNKNOWN_TRUST = 0.3;
 
-export interface PermissionRequest {
-  agent: string;
-  resource: string;
-  justification: string;
-  scope?: string;
-  confirmHighRisk?: boolean;
-}
+export const requestFields = () => ({
+  agent: name.describe("the agent that asks"),
+  resource: name.describe("DATABASE, PAYMENTS, EMAIL, FILE_EXPORT, or one that the user defined"),
+  justification: z.string().max(10_000).describe("which task needs which data, and what for"),
+  scope: note.optional().describe("what it will do, such as read:invoices"),
+  confirmHighRisk: z.boolean().optional().describe("a person's confirmation, for a high-risk resource"),
+});
+
+type PermissionRequest = InputFor<typeof requestFields>;
 
 /** A score is null when an earlier check has already denied the request. */
 type Scores = Record<"justification" | "trust" | "risk" | "weighted", number | null>;
@@ -77,7 +83,7 @@ export async function requestPermission(outer: Space, request: PermissionRequest
     const granted_at = timeIn(space);
     const expires_at = new Date(Date.parse(granted_at) + GRANT_MS).toISOString();
     const grant: Grant = { token, ...asked, granted_at, expires_at, restrictions, advisory: false };
-    await space.store.insertInto("grants").values(grantRow(space, grant)).execute();
+    await insertIn(space, "grants", grantRow(space, grant)).execute();
     await record(space, "permission_granted", { ...loggable(grant), scores });
     const terms = { restrictions: [...restrictions], ...sortRestrictions(restrictions) };
     return { granted: true, advisory: false, unknown_agent, token, expires_at, ...terms, scores } as const;

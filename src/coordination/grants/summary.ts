@@ -1,5 +1,4 @@
-import { type HistoryEntry, historyOf } from "../history.js";
-import { own, type Space } from "../space.js";
+import { type HistoryEntry, own, type Space, spaceHistory } from "../space.js";
 
 type Counts = { requests: number; grants: number; denials: number };
 
@@ -16,7 +15,7 @@ export async function auditSummary(space: Space, { last }: { last: number }) {
   const recent: HistoryEntry[] = [];
   const range: { first: string | null; last: string | null } = { first: null, last: null };
   let entries = 0;
-  for await (const entry of historyOf(space)) {
+  for await (const entry of spaceHistory(space)) {
     const { justification: _justification, ...details } = entry.details;
     entries++;
     range.first ??= entry.timestamp;

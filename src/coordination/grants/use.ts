@@ -1,13 +1,51 @@
-// Checks and counts the grants of a call that uses resources.
-
+// Holds a call that uses resources to its grants and their restrictions.
 import * as z from "zod";
 import { CordonError, shellWord } from "../../errors.js";
+import { isCollection } from "../../json.js";
+import { RATE_LIMIT, RECORD_CAP } from "../../policy/index.js";
 import { name } from "../fields.js";
+import { deleteIn, insertIn, selectIn } from "../rows.js";
 import { type Space, timeIn } from "../space.js";
 import { faultOf, type Grant, validateGrant } from "./records.js";
-import { LONGEST_WINDOW_MS, rateLimitsOf } from "./restrictions.js";
 
+const WINDOW_MS = { second: 1000, minute: 60_000, hour: 3_600_000 };
+const LONGEST_WINDOW_MS = WINDOW_MS.hour;
 const MAX_GRANTS = 200;
+
+const isEnforced = (restriction: string): boolean =>
+  ["read_only", "local_only", "audit_required"].includes(restriction) ||
+  RATE_LIMIT.test(restriction) ||
+  RECORD_CAP.test(restriction);
+
+/** Which restrictions Cordon holds a tool to, and which it can only tell the tool about. */
+export const sortRestrictions = (restrictions: string[]) => ({
+  enforced: restrictions.filter(isEnforced),
+  passed_to_tool: restrictions.filter((restriction) => !isEnforced(restriction)),
+});
+
+function rateLimitsOf(restrictions: string[]): { calls: number; unit: string; windowMs: number }[] {
+  return restrictions.flatMap((restriction) => {
+    const [, calls, unit] = RATE_LIMIT.exec(restriction) ?? [];
+    return unit ? { calls: Number(calls), unit, windowMs: WINDOW_MS[unit as keyof typeof WINDOW_MS] } : [];
+  });
+}
+
+/** The lowest cap, or infinity. */
+export const recordCapOf = (restrictions: string[]): number =>
+  Math.min(...restrictions.flatMap((restriction) => RECORD_CAP.exec(restriction)?.[1] ?? []).map(Number));
+
+/** Cuts every list in a value to `cap` items, and says how many that dropped. */
+export function capRecords(value: unknown, cap: number): { value: unknown; dropped: number } {
+  let dropped = 0;
+  const cut = (inner: unknown): unknown => {
+    if (!isCollection(inner)) return inner;
+    if (!Array.isArray(inner))
+      return Object.fromEntries(Object.entries(inner).map(([key, item]) => [key, cut(item)]));
+    dropped += Math.max(0, inner.length - cap);
+    return inner.slice(0, cap).map(cut);
+  };
+  return { value: cut(value), dropped };
+}
 
 /** Who is calling, with what, and at whose cost. */
 export const callerSchema = () =>
@@ -53,20 +91,12 @@ export async function grantsFor(
 export async function countUse(space: Space, grant: Grant, id: string): Promise<void> {
   const limits = rateLimitsOf(grant.restrictions);
   if (limits.length === 0) return;
-  const { store, scope } = space;
+
   const { agent_id, resource_type: resource } = grant;
-  await store
-    .deleteFrom("resource_uses")
-    .where("scope", "=", scope)
-    .where("time", "<", timeIn(space, -LONGEST_WINDOW_MS))
-    .execute();
+  await deleteIn(space, "resource_uses").where("time", "<", timeIn(space, -LONGEST_WINDOW_MS)).execute();
   for (const { calls, unit, windowMs } of limits) {
-    const blocking = await store
-      .selectFrom("resource_uses")
+    const blocking = await selectIn(space, "resource_uses", { agent_id, resource })
       .select("time")
-      .where("scope", "=", scope)
-      .where("agent_id", "=", agent_id)
-      .where("resource", "=", resource)
       .where("time", ">", timeIn(space, -windowMs))
       .orderBy("time", "desc")
       .limit(1)
@@ -85,8 +115,5 @@ export async function countUse(space: Space, grant: Grant, id: string): Promise<
       },
     );
   }
-  await store
-    .insertInto("resource_uses")
-    .values({ scope, agent_id, resource, id, time: timeIn(space) })
-    .execute();
+  await insertIn(space, "resource_uses", { agent_id, resource, id, time: timeIn(space) }).execute();
 }

@@ -3,7 +3,9 @@ import { sql } from "kysely";
 import { redact } from "../../audit/index.js";
 import { CordonError, shellWord } from "../../errors.js";
 import type { GuardLimits } from "../../policy/index.js";
-import { atomically, excerpt, record, type Space, timeIn } from "../space.js";
+import { withTransaction } from "../../store/index.js";
+import { selectIn } from "../rows.js";
+import { excerpt, record, type Space, timeIn } from "../space.js";
 import {
   changeTask,
   currentTask,
@@ -74,7 +76,7 @@ export function initBudget(
   input: { taskId: string; budget: number; description: string } & Partial<GuardLimits>,
 ) {
   const { taskId, budget, description, ...limits } = input;
-  return atomically(outer, async (space) => {
+  return withTransaction(outer, async (space) => {
     const task = await lockOrCreateTask(space, taskId);
     if (task.budget_at) {
       throw new CordonError("ALREADY_EXISTS", `The task ${taskId} already has a budget.`, {
@@ -156,7 +158,7 @@ export function spendBudget(outer: Space, { taskId, ...spend }: Spend & { taskId
       ...balanceOf(task),
       warning: budgetWarning(task),
     }) as const;
-  return atomically(outer, async (space) => {
+  return withTransaction(outer, async (space) => {
     const ledger = await spendIfFree(space, taskId, spend);
     if (ledger) return spent(ledger);
     const task = withBudget(await lockTask(space, taskId), taskId);
@@ -187,12 +189,8 @@ export async function reportBudget(space: Space, { taskId }: { taskId: string })
     for (const spend of log) totals.set(spend[field], (totals.get(spend[field]) ?? 0) + spend.tokens);
     return Object.fromEntries(totals);
   };
-  const reservations = await space.store
-    .selectFrom("reservations")
+  const reservations = await selectIn(space, "reservations", { task_id: taskId, charged: null })
     .select(["key", "tokens", "agent_id", "reason", "expires_at"])
-    .where("scope", "=", space.scope)
-    .where("task_id", "=", taskId)
-    .where("charged", "is", null)
     .where("tokens", ">", 0)
     .orderBy("key")
     .execute();

@@ -1,10 +1,14 @@
 // Handoffs are checked first. One that is blocked is logged, and neither charged nor counted.
-import { createHash } from "node:crypto";
+import * as z from "zod";
 import { CordonError, shellWord } from "../../errors.js";
+import { sha256Hex } from "../../hash.js";
 import type { GuardLimits } from "../../policy/index.js";
-import { readEntry } from "../board/entries.js";
-import { entryHash } from "../board/entry-hash.js";
-import { atomically, record, type Space, secondsSince, timeIn } from "../space.js";
+import { withTransaction } from "../../store/index.js";
+import { entryHash, readEntry } from "../board/entries.js";
+import { entryKey, name } from "../fields.js";
+import type { InputFor } from "../operation.js";
+import { insertIn, selectIn } from "../rows.js";
+import { record, type Space, secondsSince, timeIn } from "../space.js";
 import {
   budgetStatus,
   budgetWarning,
@@ -18,27 +22,25 @@ import { COMPLETED, changeTask, findTask, limitsOf, lockOrCreateTask, SHUT_DOWN,
 
 export const DECLARED = "declared";
 
-export interface Handoff {
-  taskId: string;
-  from: string;
-  to: string;
-  message: string;
-  /** Someone's word that the handoff carries an artifact. */
-  artifact?: boolean;
-  /** The blackboard entry that it carries, which is checked. */
-  artifactKey?: string;
-  /** Under the key of the same handoff made earlier, nothing is charged or counted again. */
-  key?: string;
-}
+const MAX_MESSAGE_CHARACTERS = 1_000_000;
 
-const lengthOf = (message: string): number => Array.from(message).length;
+/** `artifact` is only someone's word. Under the `key` of an earlier handoff, nothing is charged or counted again. */
+export const handoffFields = () => ({
+  taskId: name.describe("the task"),
+  from: name.describe("the sender"),
+  to: name.describe("the receiver"),
+  message: z.string().min(1).max(MAX_MESSAGE_CHARACTERS).describe("the message"),
+  artifact: z.boolean().optional().describe("declare that it carries an artifact"),
+  artifactKey: entryKey.optional().describe("the blackboard entry that it carries, which is checked"),
+  key: name.optional().describe("makes this handoff safe to repeat"),
+});
 
-const handoffsOf = ({ store }: Space, task: Task) =>
-  store
-    .selectFrom("handoffs")
+type Handoff = InputFor<typeof handoffFields>;
+
+const findHandoff = (space: Space, { task_id }: Task, match: { key: string } | { artifact: string }) =>
+  selectIn(space, "handoffs", { task_id, ...match })
     .selectAll()
-    .where("scope", "=", task.scope)
-    .where("task_id", "=", task.task_id);
+    .executeTakeFirst();
 
 async function artifactOf(
   space: Space,
@@ -54,7 +56,7 @@ async function artifactOf(
   }
   // Passing the same thing round again produces nothing.
   const hash = entryHash(entry);
-  return (await handoffsOf(space, task).where("artifact", "=", hash).executeTakeFirst()) ? null : hash;
+  return (await findHandoff(space, task, { artifact: hash })) ? null : hash;
 }
 
 function applyRules(space: Space, task: Task, limits: GuardLimits, length: number, hasArtifact: boolean) {
@@ -101,11 +103,11 @@ function allowed(task: Task, limits: GuardLimits, handoff: Handoff, taken: { seq
 export async function handOff(outer: Space, handoff: Handoff, { charged }: { charged: boolean }) {
   const settings = await outer.settings();
   const { taskId, from, to, key } = handoff;
-  const digest = key && createHash("sha256").update(handoff.message).digest("hex").slice(0, 32);
-  return atomically(outer, async (space) => {
+  const digest = key && sha256Hex(handoff.message).slice(0, 32);
+  return withTransaction(outer, async (space) => {
     const task = await lockOrCreateTask(space, taskId);
     const limits = limitsOf(task, settings);
-    const earlier = key && (await handoffsOf(space, task).where("key", "=", key).executeTakeFirst());
+    const earlier = key && (await findHandoff(space, task, { key }));
     if (earlier && (earlier.sender !== from || earlier.receiver !== to || earlier.digest !== digest)) {
       throw new CordonError(
         "CONFLICT",
@@ -115,7 +117,7 @@ export async function handOff(outer: Space, handoff: Handoff, { charged }: { cha
         },
       );
     }
-    const length = lengthOf(handoff.message);
+    const length = Array.from(handoff.message).length;
     const block = async <Reason extends string>(
       reason: Reason,
       message: string,
@@ -155,21 +157,9 @@ export async function handOff(outer: Space, handoff: Handoff, { charged }: { cha
       handoffs: task.handoffs + 1,
       artifacts: task.artifacts + Number(artifact !== null),
     });
-    const taken = {
-      seq: task.handoffs,
-      tokens,
-      key,
-      digest,
-      timestamp,
-      sender: from,
-      receiver: to,
-      message_length: length,
-      artifact,
-    };
-    await space.store
-      .insertInto("handoffs")
-      .values({ scope: space.scope, task_id: taskId, ...taken })
-      .execute();
+    const taken = { seq: task.handoffs, tokens, key, digest, timestamp, artifact };
+    const message = { task_id: taskId, sender: from, receiver: to, message_length: length };
+    await insertIn(space, "handoffs", { ...taken, ...message }).execute();
     await record(space, "handoff_allowed", {
       task_id: taskId,
       from,

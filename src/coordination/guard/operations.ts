@@ -1,19 +1,15 @@
 import * as z from "zod";
 import { CordonError, shellWord } from "../../errors.js";
 import { guardLimitsSchema } from "../../policy/index.js";
-import { amount, boardKey, count, name, note, wholeNumber } from "../fields.js";
+import { amount, count, name, note, wholeNumber } from "../fields.js";
 import { operation } from "../operation.js";
 import { checkBudget, DEFAULT_BUDGET, initBudget, reportBudget, spendBudget } from "./budget.js";
-import { checkHandoffs, handOff } from "./handoffs.js";
-import { checkHealth, heartbeat } from "./health.js";
+import { checkHandoffs, handOff, handoffFields } from "./handoffs.js";
 import { DEFAULT_HOLD_SECONDS, MAX_HOLD_SECONDS, reserve, settleOwn } from "./reservations.js";
-import { completeTask, reviewTask, validateResult } from "./review.js";
+import { checkHealth, completeTask, heartbeat, reviewTask, validateResult } from "./review.js";
 import { unknownTask } from "./task.js";
 
-const MAX_MESSAGE_CHARACTERS = 1_000_000;
-
 const task = () => ({ taskId: name.describe("the task") });
-const key = (what: string) => name.optional().describe(`makes this ${what} safe to repeat`);
 
 const spend = () => ({
   ...task(),
@@ -21,16 +17,6 @@ const spend = () => ({
   reason: note.min(1).describe("what they are for"),
   agent: name.optional().describe("the agent that uses them"),
   operation: name.optional().describe("the kind of work, for the report"),
-});
-
-const handoff = () => ({
-  ...task(),
-  from: name.describe("the sender"),
-  to: name.describe("the receiver"),
-  message: z.string().min(1).max(MAX_MESSAGE_CHARACTERS).describe("the message"),
-  artifact: z.boolean().optional().describe("declare that it carries an artifact"),
-  artifactKey: boardKey.optional().describe("the blackboard entry that it carries, which is checked"),
-  key: key("handoff"),
 });
 
 export const budgetError = (taskId: string, message: string) =>
@@ -48,6 +34,8 @@ function blocked(result: Answer): CordonError | false {
     fix: "Put results on the blackboard and send only the key, or finish without another handoff.",
   });
 }
+
+const MAY_BE_BLOCKED = { problem: blocked, failed: { allowed: false } };
 
 function notApproved(result: Awaited<ReturnType<typeof reviewTask>>): CordonError | false {
   if (!result.found) return unknownTask(result.task_id, "has had no handoff");
@@ -87,23 +75,21 @@ export const GUARD = {
     fields: spend,
     identity: "agent",
     run: spendBudget,
-    problem: blocked,
-    failed: { allowed: false },
+    ...MAY_BE_BLOCKED,
   }),
   budgetReserve: operation({
     description: "hold tokens for work that is about to start",
     example: '--task-id report --tokens 2000 --reason "Model call" --key step-1',
     fields: () => ({
       ...spend(),
-      key: key("reservation"),
+      key: name.optional().describe("makes this reservation safe to repeat"),
       ttl: wholeNumber(1, MAX_HOLD_SECONDS)
         .default(DEFAULT_HOLD_SECONDS)
         .describe("seconds until the tokens are freed, unless they are settled"),
     }),
     identity: "agent",
     run: reserve,
-    problem: blocked,
-    failed: { allowed: false },
+    ...MAY_BE_BLOCKED,
   }),
   budgetSettle: operation({
     description: "charge what reserved work really used, and free the rest",
@@ -116,8 +102,7 @@ export const GUARD = {
     }),
     identity: "agent",
     run: settleOwn,
-    problem: blocked,
-    failed: { allowed: false },
+    ...MAY_BE_BLOCKED,
   }),
   budgetCheck: operation({
     description: "show how much of a task's budget is left",
@@ -137,23 +122,21 @@ export const GUARD = {
   interceptHandoff: operation({
     description: "check a handoff against the rules and the budget, and charge the sender",
     example: '--task-id report --from orchestrator --to data_analyst --message "Count overdue invoices"',
-    fields: handoff,
+    fields: handoffFields,
     identity: "from",
     person: ["artifact"],
     run: (space, input) => handOff(space, input, { charged: true }),
-    problem: blocked,
-    failed: { allowed: false },
+    ...MAY_BE_BLOCKED,
   }),
   recordHandoff: operation({
     description: "check a handoff against the rules and count it, without a charge",
     example:
       '--task-id report --from data_analyst --to orchestrator --message "Done" --artifact-key task:report:data_analyst',
-    fields: handoff,
+    fields: handoffFields,
     identity: "from",
     person: ["artifact"],
     run: (space, input) => handOff(space, input, { charged: false }),
-    problem: blocked,
-    failed: { allowed: false },
+    ...MAY_BE_BLOCKED,
   }),
   checkHandoff: operation({
     description: "show how many handoffs a task has had, and has left",

@@ -1,6 +1,7 @@
 // Budgets for someone who watches them. Nothing here takes a lock, so a lapsed reservation counts until it is freed.
 import { sql } from "kysely";
 import { holdsText, type Page, type PageQuery } from "../../store/index.js";
+import { selectIn } from "../rows.js";
 import type { Space } from "../space.js";
 import { balanceOf, budgetStatus } from "./budget.js";
 import { findTask, SHUT_DOWN, type Task, withBudget } from "./task.js";
@@ -20,12 +21,10 @@ const summarise = (task: Task) => ({
 
 /** The newest first. */
 export async function listBudgets(
-  { store, scope }: Space,
+  space: Space,
   { text, offset, limit }: PageQuery,
 ): Promise<Page<ReturnType<typeof summarise>>> {
-  const tasks = store
-    .selectFrom("tasks")
-    .where("scope", "=", scope)
+  const tasks = selectIn(space, "tasks")
     .where("budget_at", "is not", null)
     .where(holdsText(sql`task_id || ' ' || description`, text));
   const { total } = await tasks.select(({ fn }) => fn.countAll().as("total")).executeTakeFirstOrThrow();
@@ -36,10 +35,7 @@ export async function listBudgets(
 /** A budget with its running total, at evenly spaced spends, and its largest shares. */
 export async function budgetHistory(space: Space, taskId: string) {
   const task = withBudget(await findTask(space, taskId), taskId);
-  const spends = space.store
-    .selectFrom("spends")
-    .where("scope", "=", space.scope)
-    .where("task_id", "=", taskId);
+  const spends = selectIn(space, "spends", { task_id: taskId });
   const points = Math.min(task.spends, MAX_CURVE_POINTS);
   const sampled = Array.from({ length: points }, (_, index) =>
     Math.ceil(((index + 1) * task.spends) / points),
@@ -68,11 +64,9 @@ export async function budgetHistory(space: Space, taskId: string) {
 }
 
 /** Differs after a spend or a reservation, neither of which writes the audit log. */
-export async function ledgerStamp({ store, scope }: Space): Promise<string> {
-  const sums = await store
-    .selectFrom("tasks")
+export async function ledgerStamp(space: Space): Promise<string> {
+  const sums = await selectIn(space, "tasks")
     .select(({ fn }) => [fn.sum("spends").as("spends"), fn.sum("reserved_tokens").as("reserved")])
-    .where("scope", "=", scope)
     .executeTakeFirstOrThrow();
   return `${sums.spends}/${sums.reserved}`;
 }

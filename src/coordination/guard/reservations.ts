@@ -2,7 +2,9 @@
 import { randomUUID } from "node:crypto";
 import { redact } from "../../audit/index.js";
 import { CordonError, shellWord } from "../../errors.js";
-import { atomically, type Space, timeIn } from "../space.js";
+import { withTransaction } from "../../store/index.js";
+import { selectIn, updateIn, upsertIn } from "../rows.js";
+import { type Space, timeIn } from "../space.js";
 import { available, balanceOf, budgetWarning, charge, refusal, type Spend, shutDown } from "./budget.js";
 import { changeTask, lockTask, SHUT_DOWN, withBudget } from "./task.js";
 
@@ -11,15 +13,8 @@ export const MAX_HOLD_SECONDS = 604_800;
 /** How the key of a swarm's reservation begins: with the id of its run. */
 const STEP_KEY = /^swarm-[0-9a-f]{12}:/;
 
-function findReservation({ store, scope }: Space, taskId: string, key: string) {
-  return store
-    .selectFrom("reservations")
-    .selectAll()
-    .where("scope", "=", scope)
-    .where("task_id", "=", taskId)
-    .where("key", "=", key)
-    .executeTakeFirst();
-}
+const findReservation = (space: Space, task_id: string, key: string) =>
+  selectIn(space, "reservations", { task_id, key }).selectAll().executeTakeFirst();
 
 const conflict = (key: string, what: string) =>
   new CordonError("CONFLICT", `The reservation ${key} ${what}.`, {
@@ -28,7 +23,7 @@ const conflict = (key: string, what: string) =>
 
 export function reserve(outer: Space, input: Spend & { taskId: string; key?: string; ttl?: number }) {
   const { taskId, tokens, key = randomUUID(), agent = "unknown", operation = "unknown" } = input;
-  return atomically(outer, async (space) => {
+  return withTransaction(outer, async (space) => {
     const task = withBudget(await lockTask(space, taskId), taskId);
     const earlier = await findReservation(space, taskId, key);
     if (earlier && earlier.agent_id !== agent) throw conflict(key, `belongs to ${earlier.agent_id}`);
@@ -49,11 +44,7 @@ export function reserve(outer: Space, input: Spend & { taskId: string; key?: str
       }
       await changeTask(space, task, { reserved_tokens: task.reserved_tokens + tokens });
       const spend = { tokens, reason: redact(input.reason), agent_id: agent, operation, expires_at };
-      await space.store
-        .insertInto("reservations")
-        .values({ scope: space.scope, task_id: taskId, key, ...spend })
-        .onConflict((row) => row.columns(["scope", "task_id", "key"]).doUpdateSet(spend))
-        .execute();
+      await upsertIn(space, "reservations", { task_id: taskId, key }, spend).execute();
     }
     // A caller that resumes may size its request by what is free now. What it holds is what it first got.
     const held = {
@@ -72,7 +63,7 @@ export function settleReservation(
   input: { taskId: string; key: string; tokens: number; agent?: string },
 ) {
   const { taskId, key, tokens, agent } = input;
-  return atomically(outer, async (space) => {
+  return withTransaction(outer, async (space) => {
     const task = withBudget(await lockTask(space, taskId), taskId);
     const held = await findReservation(space, taskId, key);
     if (!held) {
@@ -85,12 +76,8 @@ export function settleReservation(
       throw conflict(key, `was settled at ${held.reported} tokens`);
     const charged = held.charged ?? Math.min(tokens, held.tokens + available(task));
     if (held.charged === null) {
-      await space.store
-        .updateTable("reservations")
+      await updateIn(space, "reservations", { task_id: taskId, key })
         .set({ reported: tokens, charged, expires_at: null })
-        .where("scope", "=", space.scope)
-        .where("task_id", "=", taskId)
-        .where("key", "=", key)
         .execute();
       await changeTask(space, task, { reserved_tokens: task.reserved_tokens - held.tokens });
       if (charged > 0) await charge(space, task, { ...held, agent: held.agent_id, tokens: charged });
@@ -111,7 +98,7 @@ export function settleReservation(
   });
 }
 
-/** As `settle`, but not for what the gate or a swarm's step holds: an agent could otherwise settle its running call at nothing. */
+/** As `settleReservation`, but not for what the gate or a swarm's step holds: an agent could otherwise settle its running call at nothing. */
 export async function settleOwn(space: Space, input: Parameters<typeof settleReservation>[1]) {
   const held = await findReservation(space, input.taskId, input.key);
   const isGates = held?.operation === "skill_call" && held.key.startsWith("run-");

@@ -2,16 +2,17 @@
 import { sql } from "kysely";
 import { CordonError, shellWord } from "../../errors.js";
 import type { GuardLimits } from "../../policy/index.js";
-import type { CoordinationTables } from "../../store/index.js";
-import { atomically, record, type Space, timeIn } from "../space.js";
+import { type CoordinationTables, withTransaction } from "../../store/index.js";
+import { insertIn, selectIn, updateIn } from "../rows.js";
+import { record, type Space, timeIn } from "../space.js";
 
 export type Task = CoordinationTables["tasks"];
 
 export const SHUT_DOWN = "budget_terminated";
 export const COMPLETED = "completed";
 
-export const newTask = (scope: string, taskId: string): Task => ({
-  ...{ scope, task_id: taskId, status: "active", limits: "{}", description: "" },
+export const newTask = (taskId: string) => ({
+  ...{ task_id: taskId, status: "active", limits: "{}", description: "" },
   ...{ budget_at: null, max_tokens: 0, used_tokens: 0, reserved_tokens: 0, spends: 0 },
   ...{ started_at: null, handoffs: 0, artifacts: 0, validations: 0 },
 });
@@ -34,32 +35,32 @@ export async function lockTask(space: Space, taskId: string): Promise<Task | und
 
 /** A caller that was killed must not hold tokens for good. Its reservation stays, empty, for a late settlement. */
 async function freeLapsed(space: Space, task: Task): Promise<void> {
-  const { store, scope } = space;
-  const isLapsed = sql<boolean>`scope = ${scope} and task_id = ${task.task_id} and expires_at <= ${timeIn(space)}`;
-  const lapsed = await store
-    .selectFrom("reservations")
+  const ofTask = { task_id: task.task_id };
+  const isLapsed = sql<boolean>`expires_at <= ${timeIn(space)}`;
+  const lapsed = await selectIn(space, "reservations", ofTask)
     .select(["key", "tokens", "agent_id"])
     .where(isLapsed)
     .execute();
   if (lapsed.length === 0) return;
-  await store.updateTable("reservations").set({ tokens: 0, expires_at: null }).where(isLapsed).execute();
+  await updateIn(space, "reservations", ofTask)
+    .set({ tokens: 0, expires_at: null })
+    .where(isLapsed)
+    .execute();
   const freed = lapsed.reduce((sum, { tokens }) => sum + tokens, 0);
   await changeTask(space, task, { reserved_tokens: task.reserved_tokens - freed });
-  for (const held of lapsed) await record(space, "reservation_lapsed", { task_id: task.task_id, ...held });
+  for (const held of lapsed) await record(space, "reservation_lapsed", { ...ofTask, ...held });
 }
 
 /** A task to report on, which counts no lapsed reservation as held. */
 export async function currentTask(space: Space, taskId: string): Promise<Task | undefined> {
   const task = await findTask(space, taskId);
-  return task?.reserved_tokens ? atomically(space, (locked) => lockTask(locked, taskId)) : task;
+  return task?.reserved_tokens ? withTransaction(space, (locked) => lockTask(locked, taskId)) : task;
 }
 
 export async function lockOrCreateTask(space: Space, taskId: string): Promise<Task> {
   const existing = await lockTask(space, taskId);
   if (existing) return existing;
-  return space.store
-    .insertInto("tasks")
-    .values(newTask(space.scope, taskId))
+  return insertIn(space, "tasks", newTask(taskId))
     .onConflict((conflict) =>
       conflict.columns(["scope", "task_id"]).doUpdateSet(({ ref }) => ({ status: ref("tasks.status") })),
     )
@@ -68,13 +69,8 @@ export async function lockOrCreateTask(space: Space, taskId: string): Promise<Ta
 }
 
 /** Changes a locked task, in the store and in `task`. */
-export async function changeTask({ store }: Space, task: Task, changes: Partial<Task>): Promise<void> {
-  await store
-    .updateTable("tasks")
-    .set(changes)
-    .where("scope", "=", task.scope)
-    .where("task_id", "=", task.task_id)
-    .execute();
+export async function changeTask(space: Space, task: Task, changes: Partial<Task>): Promise<void> {
+  await updateIn(space, "tasks", { task_id: task.task_id }).set(changes).execute();
   Object.assign(task, changes);
 }
 
@@ -96,16 +92,13 @@ export const limitsOf = (task: Task | undefined, settings: GuardLimits): GuardLi
 
 /** The rows that belong to a task, in order. */
 export function rowsOf<Table extends "spends" | "handoffs" | "validations">(
-  { store }: Space,
+  space: Space,
   table: Table,
   task: Task,
 ): Promise<CoordinationTables[Table][]> {
   // Up to the task's own count, so that they agree with it even if others have written since it was read.
-  return store
-    .selectFrom<"spends" | "handoffs" | "validations">(table)
+  return selectIn<"spends" | "handoffs" | "validations">(space, table, { task_id: task.task_id })
     .selectAll()
-    .where("scope", "=", task.scope)
-    .where("task_id", "=", task.task_id)
     .where("seq", "<=", task[table])
     .orderBy("seq")
     .execute() as Promise<CoordinationTables[Table][]>;

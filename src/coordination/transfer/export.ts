@@ -18,16 +18,16 @@ import { redact, redactName, redactNames } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
 import { parseJson, stringifyJson } from "../../json.js";
 import { onWindows } from "../../policy/index.js";
-import { type Change, OPEN } from "../board/changes.js";
+import { withTransaction } from "../../store/index.js";
+import { OPEN, type StagedChange } from "../board/changes.js";
 import { listEntries, MAIN_BOARD, redactEntry } from "../board/entries.js";
 import { boardMarkdown } from "../board/markdown.js";
 import { findContext } from "../context/document.js";
-import { liveGrants } from "../grants/records.js";
-import { hmac } from "../grants/signing.js";
+import { hmac, liveGrants } from "../grants/records.js";
 import { spendingLog } from "../guard/budget.js";
 import { rowsOf, SHUT_DOWN, type Task } from "../guard/task.js";
-import { historyOf } from "../history.js";
-import { atomically, record, type Space, scopeOf, timeIn } from "../space.js";
+import { selectIn } from "../rows.js";
+import { record, type Space, scopeOf, spaceHistory, timeIn } from "../space.js";
 import { signedPart } from "./formats.js";
 import { FILES, isFolder } from "./layout.js";
 
@@ -35,21 +35,17 @@ const json = (value: unknown): string => `${stringifyJson(value, 2)}\n`;
 
 async function budgetOf(space: Space, task: Task) {
   const { max_tokens, used_tokens, description } = task;
-  const reservations = await space.store
-    .selectFrom("reservations")
+  const reservations = await selectIn(space, "reservations", { task_id: task.task_id })
     .select(["key", "tokens", "reason", "agent_id", "operation", "reported", "charged", "expires_at"])
-    .where("scope", "=", space.scope)
-    .where("task_id", "=", task.task_id)
+
     .orderBy("key")
     .execute();
   return {
-    ...{
-      max_tokens,
-      used_tokens,
-      remaining_tokens: max_tokens - used_tokens,
-      created_at: task.budget_at,
-      description,
-    },
+    max_tokens,
+    used_tokens,
+    remaining_tokens: max_tokens - used_tokens,
+    created_at: task.budget_at,
+    description,
     spending_log: await spendingLog(space, task),
     status: task.status === SHUT_DOWN ? "exhausted" : "active",
     ...(task.limits !== "{}" && { limits: parseJson(task.limits) }),
@@ -58,10 +54,8 @@ async function budgetOf(space: Space, task: Task) {
 }
 
 async function trackingOf(space: Space, task: Task) {
-  const [handoffs, validations] = [
-    await rowsOf(space, "handoffs", task),
-    await rowsOf(space, "validations", task),
-  ];
+  const handoffs = await rowsOf(space, "handoffs", task);
+  const validations = await rowsOf(space, "validations", task);
   return {
     created_at: task.started_at ?? validations[0]?.timestamp,
     status: task.status,
@@ -82,59 +76,37 @@ async function trackingOf(space: Space, task: Task) {
 }
 
 async function guardFiles(space: Space, redacted: boolean): Promise<[string, string][]> {
-  const shown = (value: unknown) => json(redacted ? redactNames(value) : value);
-  const { store, scope } = space;
+  const shown = (records: Map<string, unknown>) =>
+    json(redacted ? redactNames(Object.fromEntries(records)) : Object.fromEntries(records));
   const [budgets, tracking] = [new Map(), new Map()];
-  for (const task of await store
-    .selectFrom("tasks")
-    .selectAll()
-    .where("scope", "=", scope)
-    .orderBy("task_id")
-    .execute()) {
+  for (const task of await selectIn(space, "tasks").selectAll().orderBy("task_id").execute()) {
     if (task.budget_at) budgets.set(task.task_id, await budgetOf(space, task));
     if (task.handoffs + task.validations > 0) tracking.set(task.task_id, await trackingOf(space, task));
   }
-  const agents = await store
-    .selectFrom("agents")
-    .selectAll()
-    .where("scope", "=", scope)
-    .orderBy("agent_id")
-    .execute();
+  const rows = await selectIn(space, "agents").selectAll().orderBy("agent_id").execute();
+  const agents = new Map(rows.map(({ scope: _scope, agent_id, ...agent }) => [agent_id, agent]));
   return [
-    [FILES.budgets, shown(Object.fromEntries(budgets))],
-    [FILES.tasks, shown(Object.fromEntries(tracking))],
-    [
-      FILES.agents,
-      shown(Object.fromEntries(agents.map(({ scope: _scope, agent_id, ...agent }) => [agent_id, agent]))),
-    ],
+    [FILES.budgets, shown(budgets)],
+    [FILES.tasks, shown(tracking)],
+    [FILES.agents, shown(agents)],
   ];
 }
 
 async function memoryFiles(space: Space, redacted: boolean): Promise<[string, string][]> {
-  const { store, scope } = space;
   const shown = <T extends { key: string; value?: unknown }>(item: T): T =>
     redacted ? redactEntry(item) : item;
   const named = (name: string): string => (redacted ? redactName(name) : name);
   const files: [string, string][] = [];
-  const boards = await store
-    .selectFrom("board_entries")
-    .select("board")
-    .distinct()
-    .where("scope", "=", scope)
-    .execute();
+  const boards = await selectIn(space, "board_entries").select("board").distinct().execute();
   for (const path of new Set([MAIN_BOARD, ...boards.map(({ board }) => board)])) {
     const file = path === MAIN_BOARD ? path : `${FILES.boards}/${encodeURIComponent(named(path))}`;
     files.push([file, boardMarkdown((await listEntries(space, { path })).map(shown), timeIn(space))]);
   }
-  for (const row of await store
-    .selectFrom("board_changes")
-    .selectAll()
-    .where("scope", "=", scope)
-    .execute()) {
+  for (const row of await selectIn(space, "board_changes").selectAll().execute()) {
     const file = OPEN.includes(row.status)
       ? `${named(row.change_id)}.pending.json`
       : `archive/${named(row.change_id)}.${row.status}.json`;
-    files.push([`${FILES.changes}/${file}`, json(shown<Change>(parseJson(row.change)))]);
+    files.push([`${FILES.changes}/${file}`, json(shown<StagedChange>(parseJson(row.change)))]);
   }
   const context = await findContext(space);
   return context ? [...files, [FILES.context, json(redacted ? redact(context) : context)]] : files;
@@ -154,7 +126,7 @@ async function grantFiles(space: Space): Promise<[string, string][]> {
 }
 
 async function writeSpace(outer: Space, folder: string, redacted: boolean): Promise<string[]> {
-  const files = await atomically(outer, async (space) => [
+  const files = await withTransaction(outer, async (space) => [
     ...(await guardFiles(space, redacted)),
     ...(await memoryFiles(space, redacted)),
     ...(redacted ? [] : await grantFiles(space)),
@@ -166,7 +138,7 @@ async function writeSpace(outer: Space, folder: string, redacted: boolean): Prom
   }
   await pipeline(
     async function* () {
-      for await (const entry of historyOf(outer)) yield `${stringifyJson(entry)}\n`;
+      for await (const entry of spaceHistory(outer)) yield `${stringifyJson(entry)}\n`;
     },
     createWriteStream(join(folder, FILES.history), { mode: 0o600 }),
   );
@@ -205,12 +177,9 @@ export async function exportNetworkAiData(
   try {
     const files: string[] = [];
     for (const name of env ? [env] : await environmentsOf(space)) {
-      const written = await writeSpace(
-        { ...space, scope: scopeOf(space.projectKey, name) },
-        join(draft, name),
-        options.redact,
-      );
-      for (const file of written) files.push(join(name, file));
+      const inEnvironment = { ...space, scope: scopeOf(space.projectKey, name) };
+      for (const file of await writeSpace(inEnvironment, join(draft, name), options.redact))
+        files.push(join(name, file));
     }
     // Windows renames nothing onto a folder, even an empty one.
     if (onWindows() && existsSync(folder)) rmdirSync(folder);

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { guardLimitsSchema } from "../../policy/index.js";
 import { MAX_TTL_SECONDS } from "../board/entries.js";
 import { contextSchema } from "../context/document.js";
-import { boardKey, changeId, count, jsonValue, name, note } from "../fields.js";
+import { changeId, count, entryKey, jsonValue, name, note } from "../fields.js";
 
 const writtenTime = z.iso.datetime({ offset: true, error: "expected an ISO 8601 time with its zone" });
 const time = writtenTime.transform((text) => new Date(text).toISOString());
@@ -101,7 +101,7 @@ export const signedPart = (grant: Omit<z.infer<typeof grantFormat>, "_sig">): st
 
 /** Every field stays as written, because a staged change holds a hash of them. */
 export const entryFormat = z.looseObject({
-  key: boardKey,
+  key: entryKey,
   value: jsonValue,
   source_agent: name,
   timestamp: writtenTime,
@@ -111,7 +111,7 @@ export const entryFormat = z.looseObject({
 export const changeFormat = z.looseObject({
   change_id: changeId,
   operation: z.enum(["write", "delete"]),
-  key: boardKey,
+  key: entryKey,
   value: jsonValue,
   source_agent: name,
   ttl,

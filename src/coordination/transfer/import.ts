@@ -4,19 +4,18 @@ import { hash } from "node:crypto";
 import { redact } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
 import { stringifyJson } from "../../json.js";
-import type { CoordinationTables } from "../../store/index.js";
-import { changeRow, OPEN } from "../board/changes.js";
+import { type CoordinationTables, withTransaction } from "../../store/index.js";
+import { changeRow, OPEN, openChanges } from "../board/changes.js";
 import { changingBoards, checkRoom, entryRow } from "../board/entries.js";
-import { GRANT_MS, grantRow } from "../grants/records.js";
-import { hmac, isSameSignature } from "../grants/signing.js";
+import { GRANT_MS, grantRow, hmac, isSameSignature } from "../grants/records.js";
 import { DECLARED } from "../guard/handoffs.js";
 import { newTask, SHUT_DOWN } from "../guard/task.js";
-import { IMPORTED_EVENT } from "../history.js";
+import { insertIn, type NewRow } from "../rows.js";
 import {
-  atomically,
   type CoordinationSettings,
   excerpt,
   exclusively,
+  IMPORTED_EVENT,
   own,
   record,
   type Space,
@@ -24,73 +23,70 @@ import {
   timeIn,
 } from "../space.js";
 import { grantFormat, signedPart } from "./formats.js";
+import type { ImportSource } from "./layout.js";
 import { type Contents, readContents } from "./read.js";
-import type { Source } from "./sources.js";
 
-/** `what` names a row for the error if it is already there. */
-async function add<Table extends keyof CoordinationTables>(
-  space: Space,
-  table: Table,
-  row: CoordinationTables[Table],
-  what: string,
-) {
-  const { numInsertedOrUpdatedRows } = await space.store
-    .insertInto<keyof CoordinationTables>(table)
-    .values(row)
-    .onConflict((conflict) => conflict.doNothing())
-    .executeTakeFirstOrThrow();
-  if (numInsertedOrUpdatedRows) return;
-  throw new CordonError("ALREADY_EXISTS", `${what} is already in Cordon, so nothing was imported.`, {
-    fix: "Take it out of the files, or import them into a separate environment with --env NAME.",
-  });
+/** Gives the means to add rows. `what` names them in the error if one is already there. */
+function adder(space: Space, what: string) {
+  return async <Table extends keyof CoordinationTables>(table: Table, row: NewRow<Table>): Promise<void> => {
+    const insert = insertIn(space, table, row).onConflict((conflict) => conflict.doNothing());
+    if ((await insert.executeTakeFirstOrThrow()).numInsertedOrUpdatedRows) return;
+    throw new CordonError("ALREADY_EXISTS", `${what} is already in Cordon, so nothing was imported.`, {
+      fix: "Take it out of the files, or import them into a separate environment with --env NAME.",
+    });
+  };
 }
 
 async function addTask(space: Space, contents: Contents, id: string): Promise<void> {
   const [budget, task] = [contents.budgets.get(id), contents.tasks.get(id)];
   const { handoffs = [], validations = [] } = task ?? {};
-  const of = { scope: space.scope, task_id: id };
-  const what = `The task ${id}`;
+  const of = { task_id: id };
+  const add = adder(space, `The task ${id}`);
   const row = {
-    ...newTask(space.scope, id),
+    ...newTask(id),
     status: budget?.status === "exhausted" ? SHUT_DOWN : (task?.status ?? "active"),
     ...(budget && {
-      ...{
-        budget_at: budget.created_at,
-        description: redact(budget.description),
-        limits: stringifyJson(budget.limits),
-      },
-      ...{ max_tokens: budget.max_tokens, used_tokens: budget.used_tokens, reserved_tokens: budget.reserved },
+      budget_at: budget.created_at,
+      description: redact(budget.description),
+      limits: stringifyJson(budget.limits),
+      max_tokens: budget.max_tokens,
+      used_tokens: budget.used_tokens,
+      reserved_tokens: budget.reserved,
       spends: budget.spending_log.length,
     }),
     ...(task && handoffs.length > 0 && { started_at: task.created_at, artifacts: task.artifacts_produced }),
     ...{ handoffs: handoffs.length, validations: validations.length },
   };
-  await add(space, "tasks", row, what);
+  await add("tasks", row);
   let total = 0;
   for (const [index, spend] of (budget?.spending_log ?? []).entries()) {
     total += spend.tokens;
-    await add(
-      space,
-      "spends",
-      { ...of, ...spend, seq: index + 1, reason: redact(spend.reason), running_total: total },
-      what,
-    );
+    await add("spends", {
+      ...of,
+      ...spend,
+      seq: index + 1,
+      reason: redact(spend.reason),
+      running_total: total,
+    });
   }
   for (const held of budget?.reservations ?? [])
-    await add(space, "reservations", { ...of, ...held, reason: redact(held.reason) }, what);
+    await add("reservations", { ...of, ...held, reason: redact(held.reason) });
   for (const [index, { from, to, has_artifact, artifact, key = null, ...rest }] of handoffs.entries()) {
     const carried = has_artifact ? (artifact ?? DECLARED) : null;
-    await add(
-      space,
-      "handoffs",
-      { ...of, ...rest, seq: index + 1, key, sender: from, receiver: to, artifact: carried },
-      what,
-    );
+    await add("handoffs", {
+      ...of,
+      ...rest,
+      seq: index + 1,
+      key,
+      sender: from,
+      receiver: to,
+      artifact: carried,
+    });
   }
   for (const [index, { valid, issues, ...rest }] of validations.entries()) {
     const after_handoff = handoffs.findLastIndex(({ timestamp }) => timestamp <= rest.timestamp) + 1;
     const verdict = { valid: Number(valid), issues: stringifyJson(redact(issues)), after_handoff };
-    await add(space, "validations", { ...of, ...rest, ...verdict, seq: index + 1 }, what);
+    await add("validations", { ...of, ...rest, ...verdict, seq: index + 1 });
   }
 }
 
@@ -116,52 +112,37 @@ function grantsOf(
 }
 
 async function addContents(space: Space, contents: Contents, settings: CoordinationSettings) {
-  const { scope } = space;
   const digest = hash("sha256", stringifyJson(contents.history));
   if (contents.history.length > 0)
-    await add(space, "coordination_locks", { scope, name: `imported ${digest}` }, "This audit log");
+    await adder(space, "This audit log")("coordination_locks", { name: `imported ${digest}` });
 
   const tasks = new Set([...contents.budgets.keys(), ...contents.tasks.keys()]);
   for (const id of tasks) await addTask(space, contents, id);
-  for (const [agent_id, { last_heartbeat = null, current_task = null, ...rest }] of contents.agents) {
-    await add(
-      space,
-      "agents",
-      { scope, agent_id, last_heartbeat, current_task, ...rest },
-      `The agent ${agent_id}`,
-    );
-  }
+  for (const [agent_id, { last_heartbeat = null, current_task = null, ...rest }] of contents.agents)
+    await adder(space, `The agent ${agent_id}`)("agents", {
+      agent_id,
+      last_heartbeat,
+      current_task,
+      ...rest,
+    });
   const entries = [...contents.boards]
-    .flatMap(([board, list]) => list.map((entry) => entryRow(scope, board, entry)))
+    .flatMap(([board, list]) => list.map((entry) => entryRow(board, entry)))
     .filter((row) => row.expires_at >= timeIn(space));
-  for (const row of entries) await add(space, "board_entries", row, `The blackboard entry ${row.key}`);
+  for (const row of entries) await adder(space, `The blackboard entry ${row.key}`)("board_entries", row);
   await checkRoom(space);
   for (const change of contents.changes) {
     // An id may come back once its change is finished, but two open changes cannot share one.
-    const twin = await space.store
-      .selectFrom("board_changes")
-      .select("status")
-      .where("scope", "=", scope)
-      .where("change_id", "=", change.change_id)
-      .where("status", "in", OPEN)
-      .executeTakeFirst();
-    const row = changeRow(scope, change);
-    await add(
-      space,
-      "board_changes",
-      OPEN.includes(row.status) ? { ...row, ...twin } : row,
-      `The change ${row.change_id}`,
-    );
+    const row = changeRow(change);
+    const twin = await openChanges(space, { change_id: row.change_id }).select("status").executeTakeFirst();
+    const add = adder(space, `The change ${row.change_id}`);
+    await add("board_changes", OPEN.includes(row.status) ? { ...row, ...twin } : row);
   }
   if (contents.context)
-    await add(
-      space,
-      "project_contexts",
-      { scope, document: stringifyJson(contents.context) },
-      "A project context",
-    );
+    await adder(space, "A project context")("project_contexts", {
+      document: stringifyJson(contents.context),
+    });
   const grants = grantsOf(space, contents, settings);
-  for (const row of grants) await add(space, "grants", row, "One of the grants");
+  for (const row of grants) await adder(space, "One of the grants")("grants", row);
   const dropped = contents.grants.length - grants.length;
   if (dropped > 0)
     contents.warnings.push(`${dropped} of the grants were left out as expired, altered, unsigned or unknown`);
@@ -172,32 +153,27 @@ async function addContents(space: Space, contents: Contents, settings: Coordinat
     await record(space, IMPORTED_EVENT, { ...entry, details: { ...details, justification } });
   }
   const counts = {
-    ...{
-      tasks: tasks.size,
-      agents: contents.agents.size,
-      entries: entries.length,
-      changes: contents.changes.length,
-    },
-    ...{
-      context: contents.context !== undefined,
-      grants: grants.length,
-      audit_entries: contents.history.length,
-    },
+    tasks: tasks.size,
+    agents: contents.agents.size,
+    entries: entries.length,
+    changes: contents.changes.length,
+    context: contents.context !== undefined,
+    grants: grants.length,
+    audit_entries: contents.history.length,
   };
   await record(space, "data_imported", counts);
   return counts;
 }
 
-export async function importNetworkAiData(outer: Space, sources: Source[]) {
+export async function importNetworkAiData(outer: Space, sources: ImportSource[]) {
   const settings = await outer.settings();
   const read = sources.map((source) => ({ ...source, contents: readContents(outer, source.path) }));
-  return atomically(outer, async (whole) => {
+  return withTransaction(outer, async (whole) => {
     const imported = [];
     for (const { path, env, contents } of read) {
-      const counts = await exclusively(
-        { ...whole, scope: scopeOf(whole.projectKey, env) },
-        "grants",
-        (space) => changingBoards(space, (locked) => addContents(locked, contents, settings)),
+      const inEnvironment = { ...whole, scope: scopeOf(whole.projectKey, env) };
+      const counts = await exclusively(inEnvironment, "grants", (space) =>
+        changingBoards(space, (locked) => addContents(locked, contents, settings)),
       );
       imported.push({ path, env: env || null, ...counts });
     }

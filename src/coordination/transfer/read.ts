@@ -7,11 +7,10 @@ import { CordonError, messageOf } from "../../errors.js";
 import { parseJson } from "../../json.js";
 import { isWithin } from "../../policy/index.js";
 import { isRecord } from "../../skill/index.js";
-import { boardOf, type Entry, MAIN_BOARD } from "../board/entries.js";
+import { type BoardEntry, boardOf, MAIN_BOARD } from "../board/entries.js";
 import { headingFor, parseBoard } from "../board/markdown.js";
 import { checked, name } from "../fields.js";
-import type { HistoryEntry } from "../history.js";
-import type { Space } from "../space.js";
+import type { HistoryEntry, Space } from "../space.js";
 import * as formats from "./formats.js";
 import { boardFileOf, FILES, holdsData, isFolder } from "./layout.js";
 
@@ -40,13 +39,10 @@ function readText(file: string): string | undefined {
   });
 }
 
-const parsed = <T>(schema: z.ZodType<T>, text: string, place: string): T =>
-  checked(
-    schema,
-    attempt(place, () => parseJson(text)),
-    place,
-    FIX,
-  );
+function parsed<T>(schema: z.ZodType<T>, text: string, place: string): T {
+  const value = attempt(place, () => parseJson(text));
+  return checked(schema, value, place, FIX);
+}
 
 /** A file that holds one record for each name. */
 function readTable(file: string): [string, unknown][] {
@@ -65,7 +61,7 @@ function readRecords<T>(file: string, schema: z.ZodType<T>): Map<string, T> {
   );
 }
 
-function readBoard(file: string, warnings: string[]): Entry[] {
+function readBoard(file: string, warnings: string[]): BoardEntry[] {
   const text = readText(file);
   if (text === undefined) return [];
   const board = parseBoard(text);
@@ -97,11 +93,8 @@ function readHistory(file: string): HistoryEntry[] {
     throw corrupt(file, `it has over ${MAX_HISTORY_ENTRIES} lines; keep only the latest`);
   return lines.flatMap((line, index) => {
     if (line.trim() === "") return [];
-    const { timestamp, action, details, ...rest } = parsed(
-      formats.historyFormat,
-      line,
-      `${file}:${index + 1}`,
-    );
+    const place = `${file}:${index + 1}`;
+    const { timestamp, action, details, ...rest } = parsed(formats.historyFormat, line, place);
     return { timestamp, action, details: { ...rest, ...details } };
   });
 }

@@ -1,9 +1,9 @@
 import { costOf } from "../../coordination/index.js";
 import { CordonError, messageOf } from "../../errors.js";
 import { stringifyJson } from "../../json.js";
-import { type AgentAnswer, answerOf } from "../answer.js";
+import { type AgentAnswer, answerOf } from "../outcome.js";
+import type { Work } from "../perform-step.js";
 import type { AgentFunction } from "../step.js";
-import type { Work } from "./work.js";
 
 export function functionNamed(functions: Record<string, AgentFunction> = {}, name: string): AgentFunction {
   const found = Object.hasOwn(functions, name) ? functions[name] : undefined;

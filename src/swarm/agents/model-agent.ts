@@ -4,14 +4,12 @@ import { generateText, type ModelMessage, type ToolCallPart } from "ai";
 import { budgetError } from "../../coordination/index.js";
 import { CordonError, messageOf } from "../../errors.js";
 import { stringifyJson } from "../../json.js";
-import type { AgentAnswer } from "../answer.js";
-import { malformed, noteOf } from "../failure.js";
+import { type AgentAnswer, malformed, noteOf } from "../outcome.js";
+import type { Work } from "../perform-step.js";
 import type { Endpoint } from "../step.js";
-import { ESCAPES } from "./long-numbers.js";
 import { REPLY_FORMAT, readReply, systemPrompt, taskPrompt, tokensAtMost } from "./prompt.js";
-import { openProvider, type Provider } from "./provider.js";
+import { ESCAPED_NUMBERS, openProvider, type Provider } from "./provider.js";
 import { openToolbox, type Toolbox } from "./toolbox.js";
-import type { Work } from "./work.js";
 
 /** A reply capped any lower could not hold a result. */
 const LEAST_OUTPUT_TOKENS = 32;
@@ -76,14 +74,14 @@ async function ask({ work, endpoint, provider, toolbox, messages }: Conversation
   // Until the provider says otherwise, it may have used all of it.
   record.owed = held;
   const reply = await generateText({
-    ...{
-      model: provider.model,
-      system,
-      messages: ESCAPES.escape(messages),
-      maxOutputTokens: cap,
-      temperature: endpoint.temperature,
-    },
-    ...{ tools: offered ? toolbox.tools : undefined, maxRetries: 0, abortSignal: signal },
+    model: provider.model,
+    system,
+    messages: ESCAPED_NUMBERS.escape(messages),
+    maxOutputTokens: cap,
+    temperature: endpoint.temperature,
+    tools: offered ? toolbox.tools : undefined,
+    maxRetries: 0,
+    abortSignal: signal,
   }).catch((thrown) => {
     const { error, unbilled } = provider.explain(thrown);
     if (unbilled) record.owed = 0;
@@ -126,14 +124,12 @@ async function converse(conversation: Conversation): Promise<AgentAnswer> {
         fix: "Change the goal or the input.",
       });
     }
-    messages.push(...ESCAPES.restore(reply.response.messages).flatMap(withoutBlanks));
+    messages.push(...ESCAPED_NUMBERS.restore(reply.response.messages).flatMap(withoutBlanks));
     if (reply.toolCalls.length > 0) {
       for (const { invalid, toolName } of reply.toolCalls)
         if (invalid) work.warnings.push(`The model made a malformed call to ${toolName}.`);
-      await work.record.checkpoint(
-        { messages },
-        `Asked for ${reply.toolCalls.map((call) => call.toolName).join(", ")}`,
-      );
+      const names = reply.toolCalls.map(({ toolName }) => toolName);
+      await work.record.checkpoint({ messages }, `Asked for ${names.join(", ")}`);
       continue;
     }
     let answer: AgentAnswer;
@@ -163,6 +159,6 @@ export async function runModelAgent(
   if (earlier?.answer) return earlier.answer;
   const messages = earlier?.messages ?? [{ role: "user", content: taskPrompt(work) }];
   const toolbox = await openToolbox(work, agent.skills);
-  const provider = await openProvider(work.services, work.caller, agent.model);
+  const provider = await openProvider(work, agent.model);
   return converse({ work, endpoint: agent.model, provider, toolbox, messages }).finally(provider.close);
 }

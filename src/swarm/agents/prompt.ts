@@ -1,9 +1,8 @@
 // What a model is told, and how its reply is read.
 import { parseJson, stringifyJson } from "../../json.js";
 import { isRecord } from "../../skill/index.js";
-import { type AgentAnswer, answerOf } from "../answer.js";
-import { malformed } from "../failure.js";
-import type { Work } from "./work.js";
+import { type AgentAnswer, answerOf, malformed } from "../outcome.js";
+import type { Work } from "../perform-step.js";
 
 export const REPLY_FORMAT =
   'Reply with one JSON object and nothing else: {"output": YOUR_ANSWER, "confidence": A_NUMBER_FROM_0_TO_1}';

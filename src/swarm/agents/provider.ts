@@ -1,16 +1,20 @@
 // The connection to a model's API, and what its failures mean.
+
+import { text } from "node:stream/consumers";
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { APICallError, type LanguageModel } from "ai";
-import { EnvHttpProxyAgent, fetch } from "undici";
-import { type Caller, currentSettings, modelKeyFor, setLine } from "../../consent/index.js";
+import { EnvHttpProxyAgent, fetch, Response } from "undici";
+import { proxySettings } from "../../config/index.js";
+import { currentSettings, modelKeyFor, setLine } from "../../consent/index.js";
 import { CordonError, type ErrorCode, messageOf, systemCodeOf } from "../../errors.js";
+import { isCollection, mayHoldLongNumber, numberEscapes, parseJson, stringifyJson } from "../../json.js";
 import { matchesHost, patternFor, targetOfUrl } from "../../policy/index.js";
-import type { Services } from "../../run/index.js";
+import type { Work } from "../perform-step.js";
 import type { Endpoint } from "../step.js";
-import { ESCAPES, withEscapedCalls } from "./long-numbers.js";
 
 const MAX_REPLY_MB = 8;
+
 const NEVER_SENT =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|TLS|SSL/;
 // Spelled out, since llama.cpp takes the empty schema to mean an object.
@@ -29,18 +33,12 @@ const RESULT_FORMAT = {
   },
 };
 
-export interface Provider {
-  model: LanguageModel;
-  /** Explains a failed call. `unbilled` means that the provider refused it or never got it. */
-  explain(error: unknown): { error: CordonError; unbilled: boolean };
-  close(): Promise<void>;
-}
+/** The model library reads and writes JSON itself, and would round long numbers. They pass through it escaped. */
+export const ESCAPED_NUMBERS = numberEscapes();
 
-async function keyFor(
-  services: Services,
-  caller: Caller,
-  { url, secret }: Endpoint,
-): Promise<string | undefined> {
+export type Provider = Awaited<ReturnType<typeof openProvider>>;
+
+async function keyFor({ services, caller }: Work, { url, secret }: Endpoint): Promise<string | undefined> {
   const { settings } = await currentSettings(services, caller);
   const target = targetOfUrl(new URL(url));
   if (!target || settings.deniedHosts.some((pattern) => matchesHost(pattern, target))) {
@@ -98,11 +96,8 @@ function remedyFor(call: APICallError, { url, secret }: Endpoint): [ErrorCode, s
   return ["BAD_INPUT", "Check the model's settings, and that the input fits its context."];
 }
 
-function explain(
-  thrown: unknown,
-  endpoint: Endpoint,
-  key: string | undefined,
-): ReturnType<Provider["explain"]> {
+/** Explains a failed call. `unbilled` means that the provider refused it or never got it. */
+function explain(thrown: unknown, endpoint: Endpoint, key: string | undefined) {
   const { url } = endpoint;
   const { host } = new URL(url);
   // Providers quote a key that they reject.
@@ -143,27 +138,22 @@ function chatRequest(endpoint: Endpoint, { max_tokens: cap, ...body }: Record<st
   };
 }
 
-export async function openProvider(
-  services: Services,
-  caller: Caller,
-  endpoint: Endpoint,
-): Promise<Provider> {
-  const key = await keyFor(services, caller, endpoint);
-  const { env } = caller;
+export async function openProvider(work: Work, endpoint: Endpoint) {
+  const key = await keyFor(work, endpoint);
   const dispatcher = new EnvHttpProxyAgent({
-    httpProxy: env.http_proxy ?? env.HTTP_PROXY ?? "",
-    httpsProxy: env.https_proxy ?? env.HTTPS_PROXY ?? "",
-    noProxy: `${env.no_proxy ?? env.NO_PROXY ?? ""},localhost,127.0.0.1,[::1]`.replace(/^\*,.*/, "*"),
+    ...proxySettings(work.caller.env),
+    maxResponseSize: MAX_REPLY_MB * 2 ** 20,
     // The step's own limit bounds the wait.
-    ...{ maxResponseSize: MAX_REPLY_MB * 2 ** 20, headersTimeout: 0, bodyTimeout: 0 },
+    headersTimeout: 0,
+    bodyTimeout: 0,
   });
   // A redirect would take the key and the prompt to an address that nobody approved.
   const send = async (address: string, init: Parameters<typeof fetch>[1]) => {
-    const body = ESCAPES.restoreText(String(init?.body));
+    const body = ESCAPED_NUMBERS.restoreText(String(init?.body));
     return withEscapedCalls(await fetch(address, { ...init, body, dispatcher, redirect: "manual" }));
   };
   const settings = { baseURL: endpoint.url, fetch: send as unknown as typeof globalThis.fetch };
-  const model =
+  const model: LanguageModel =
     endpoint.provider === "anthropic"
       ? // Given no key at all, the SDK would send the one in this process's environment.
         createAnthropic({ ...settings, apiKey: key ?? "none" })(endpoint.name)
@@ -171,5 +161,30 @@ export async function openProvider(
           ...{ ...settings, name: "openai-compatible", apiKey: key },
           transformRequestBody: (body) => chatRequest(endpoint, body),
         })(endpoint.name);
-  return { model, explain: (error) => explain(error, endpoint, key), close: () => dispatcher.destroy() };
+  return {
+    model,
+    explain: (error: unknown) => explain(error, endpoint, key),
+    close: () => dispatcher.destroy(),
+  };
+}
+
+/** Anthropic's API gives a call's arguments as `input`, and OpenAI's as JSON text in `arguments`. */
+function escapeCalls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(escapeCalls);
+  if (!isCollection(value)) return value;
+  const entries = Object.entries(value).map(([key, item]) => {
+    if (key !== "input" && key !== "arguments") return [key, escapeCalls(item)];
+    return [key, typeof item === "string" ? ESCAPED_NUMBERS.escapeText(item) : ESCAPED_NUMBERS.escape(item)];
+  });
+  return Object.fromEntries(entries);
+}
+
+function withEscapedCalls(response: Response): Response {
+  const { ok, body, status, headers } = response;
+  if (!ok || !body) return response;
+  async function* escaped(chunks: AsyncIterable<Uint8Array>) {
+    const reply = await text(chunks);
+    yield Buffer.from(mayHoldLongNumber(reply) ? stringifyJson(escapeCalls(parseJson(reply))) : reply);
+  }
+  return new Response(escaped(body), { status, headers });
 }

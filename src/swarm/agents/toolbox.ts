@@ -15,10 +15,10 @@ import {
   type Skill,
   schemaForModel,
 } from "../../skill/index.js";
-import { ESCAPES } from "./long-numbers.js";
-import { callSkill } from "./skill-call.js";
+import type { Work } from "../perform-step.js";
+import { ESCAPED_NUMBERS } from "./provider.js";
+import { callForStep, outputOf } from "./skill-agent.js";
 import { finderFor, type Offer } from "./tool-finder.js";
-import type { Work } from "./work.js";
 
 /** With the three that find the rest, this is the most tools that OpenAI's API takes. */
 const LISTED: ListRoom = { tools: 125, bytes: 128 * 1024 };
@@ -43,13 +43,8 @@ function offersOf(work: Work, reference: string, skill: Skill): Offer[] {
   const declared = skill.tools.map(({ name, description, inputSchema }) => ({
     ...{ name, description, schema: inputSchema },
     async use(input: unknown) {
-      const { output, error } = await callSkill(
-        work,
-        { ...common, tool: name, input },
-        MAX_RESULT_CHARACTERS,
-      );
-      if (error) throw new CordonError(error.code, error.message, error);
-      return cut(stringifyJson(output));
+      const receipt = await callForStep(work, { ...common, tool: name, input }, MAX_RESULT_CHARACTERS);
+      return cut(stringifyJson(outputOf(receipt)));
     },
   }));
   if (declared.length > 0) return declared;
@@ -57,7 +52,11 @@ function offersOf(work: Work, reference: string, skill: Skill): Offer[] {
     const line = isRecord(input) && input.command;
     if (typeof line !== "string")
       throw new CordonError("BAD_INPUT", "There is no command.", { fix: "Give one." });
-    const receipt = await callSkill(work, { ...common, command: shellCommand(line) }, MAX_RESULT_CHARACTERS);
+    const receipt = await callForStep(
+      work,
+      { ...common, command: shellCommand(line) },
+      MAX_RESULT_CHARACTERS,
+    );
     const { exitCode, changes, stdout, stderr, error } = receipt;
     return cut(stringifyJson({ exitCode, error: error?.message, changes, stdout, stderr }));
   }
@@ -92,11 +91,8 @@ async function offersBySkill(work: Work, references: string[]): Promise<Offer[][
     if (review instanceof CordonError) throw review;
     // Two folders may hold skills of one name, and no skill's name has a slash.
     const owner = groups.has(skill.name) ? `${skill.name}/${groups.size}` : skill.name;
-    const offers = offersOf(work, reference, skill);
-    groups.set(
-      owner,
-      offers.map((offer) => ({ ...offer, name: modelToolName(owner, offer.name) })),
-    );
+    const named = (offer: Offer) => ({ ...offer, name: modelToolName(owner, offer.name) });
+    groups.set(owner, offersOf(work, reference, skill).map(named));
   }
   return [...groups.values()];
 }
@@ -128,7 +124,7 @@ export async function openToolbox(work: Work, references: string[]): Promise<Too
   const definitions = offered.map(definitionOf);
   const tools = definitions.map(({ name, description, schema }) => [
     name,
-    { description, inputSchema: jsonSchema(ESCAPES.escape(schema)) },
+    { description, inputSchema: jsonSchema(ESCAPED_NUMBERS.escape(schema)) },
   ]);
   return {
     tools: Object.fromEntries(tools),

@@ -7,11 +7,9 @@ import { CordonError, type ErrorReport } from "../../errors.js";
 import type { Services } from "../../run/index.js";
 import { runSwarm, type SwarmCall } from "../orchestrate.js";
 import { performStep } from "../perform-step.js";
-import type { SwarmReport } from "../report.js";
 import { type Dispatch, type Step, type StepOutcome, skillsOf } from "../step.js";
 import { storedOutcome } from "../step-record.js";
-import { APPLICATION, loadDbos, queueOf, VERSION, WORKFLOW } from "./dbos.js";
-import { type Delivery, digestOf } from "./delivery.js";
+import { APPLICATION, type Delivery, digestOf, loadDbos, queueOf, VERSION, WORKFLOW } from "./delivery.js";
 import { liveWorkers } from "./presence.js";
 import { bounded, noWorker, Watch } from "./watch.js";
 import type { StepReceipt } from "./worker.js";
@@ -91,32 +89,24 @@ function attributed(outcome: StepOutcome, receipt?: StepReceipt): StepOutcome {
 }
 
 /** A step that was cancelled, or whose orchestrator died, leaves its workflow behind. */
-async function forgetOldWorkflows(
-  services: Services,
-  caller: Caller,
-  client: DBOSClient,
-  queue: string,
-): Promise<void> {
-  const { runRetentionDays } = (await currentSettings(services, caller)).settings;
-  const endTime = new Date(services.now().getTime() - runRetentionDays * 86_400_000).toISOString();
+async function forgetOldWorkflows(client: DBOSClient, queue: string, before: Date): Promise<void> {
+  const endTime = before.toISOString();
   const old = { workflow_id_prefix: queue, endTime, limit: MAX_SWEPT, loadInput: false, loadOutput: false };
   const ids = (await client.listWorkflows(old)).map(({ workflowID }) => workflowID);
   if (ids.length > 0) await client.deleteWorkflows(ids);
 }
 
 /** As `runSwarm`, with the steps of skills and models performed by the project's workers. */
-export async function runOnWorkers(
-  services: Services,
-  caller: Caller,
-  call: SwarmCall,
-): Promise<SwarmReport> {
+export async function runOnWorkers(services: Services, caller: Caller, call: SwarmCall) {
   const queue = queueOf(services, caller);
   const anyWorker = async () => (await liveWorkers(services.shared, queue)).count > 0;
   if (!(await waitFor(anyWorker, FIRST_WORKER_WAIT_MS, call.signal))) throw noWorker(queue);
   const { DBOSClient, options } = await loadDbos(services);
   const client = await DBOSClient.create({ ...options, applicationName: APPLICATION });
   try {
-    await bounded(forgetOldWorkflows(services, caller, client, queue));
+    const { runRetentionDays } = (await currentSettings(services, caller)).settings;
+    const before = new Date(services.now().getTime() - runRetentionDays * 86_400_000);
+    await bounded(forgetOldWorkflows(client, queue, before));
     return await runSwarm(services, caller, call, dispatcher(services, caller, client, queue));
   } finally {
     await client.destroy();

@@ -8,10 +8,18 @@ import { appendAudit } from "../../audit/index.js";
 import type { Caller } from "../../consent/index.js";
 import { CordonError, type ErrorReport, messageOf, toCordonError } from "../../errors.js";
 import type { Services } from "../../run/index.js";
-import { keepBeating } from "../heartbeat.js";
+import { keepBeating } from "../liveness.js";
 import { performStep } from "../perform-step.js";
-import { APPLICATION, loadDbos, queueOf, VERSION, WORKFLOW } from "./dbos.js";
-import { type Delivery, readDelivery, requireSameSkills } from "./delivery.js";
+import {
+  APPLICATION,
+  type Delivery,
+  loadDbos,
+  queueOf,
+  readDelivery,
+  requireSameSkills,
+  VERSION,
+  WORKFLOW,
+} from "./delivery.js";
 import { announce, BEAT_MS, withdraw } from "./presence.js";
 
 const DEFAULT_CONCURRENCY = 4;
