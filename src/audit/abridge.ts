@@ -1,10 +1,15 @@
-// Shortens a value before it is redacted, so that redacting a huge one takes no longer than a small one.
+// Shortens a value for showing, so that redacting a huge one takes no longer than a small one. No cut leaves half
+// of a secret, which would not be recognised.
 import { isCollection } from "../json.js";
-import { maskValues } from "./redacted-parts.js";
+import { REDACTED, redactText } from "./redact-text.js";
 
 const MAX_DEPTH = 24;
 /** What an item costs besides its text, so that a long list of small numbers is cut too. */
 const ITEM_CHARACTERS = 4;
+/** How far beyond a cut secrets are looked for. It is longer than any secret that Cordon takes. */
+const MARGIN_CHARACTERS = 32_768;
+/** A shorter value, such as a time zone, would blank out ordinary words. */
+const MIN_MASKED_VALUE = 12;
 
 /** Drops the word in which the cut falls: half of a secret would not be recognised. */
 function cutBetweenWords(text: string, characters: number, masked: string[]): string {
@@ -48,3 +53,19 @@ export function abridge(whole: unknown, characters: number, masked: string[] = [
   }
   return copy(whole, 0);
 }
+
+/** The values of the variables that a skill was let see, longest first. They need not look like secrets. */
+export const valuesToMask = (names: string[], env: NodeJS.ProcessEnv): string[] =>
+  names
+    .map((name) => env[name] ?? "")
+    .filter((value) => value.length >= MIN_MASKED_VALUE)
+    .sort((a, b) => b.length - a.length);
+
+const maskValues = (text: string, values: string[]): string =>
+  values.reduce((masked, value) => masked.replaceAll(value, REDACTED), text);
+
+export const redactedStart = (text: string, characters: number, values: string[] = []): string =>
+  redactText(maskValues(text.slice(0, characters + MARGIN_CHARACTERS), values)).slice(0, characters);
+
+export const redactedEnd = (text: string, characters: number, values: string[] = []): string =>
+  redactText(maskValues(text.slice(-characters - MARGIN_CHARACTERS), values)).slice(-characters);

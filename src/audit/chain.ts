@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { AuditRow, Store } from "../store/index.js";
-import { printableJson } from "./printable-json.js";
+import { printableJson } from "./entry-text.js";
 
 export const PRUNED_EVENT = "audit_pruned";
 export const PAGE_ENTRIES = 1000;

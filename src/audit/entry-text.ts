@@ -1,9 +1,17 @@
-import { isCollection } from "../json.js";
-import { printableJson } from "./printable-json.js";
+// An entry's fields as the text that is stored.
+import { isCollection, stringifyJson } from "../json.js";
 import { redact } from "./redact.js";
 
 const MAX_LABEL_CHARACTERS = 256;
 const MAX_DETAILS_BYTES = 16_384;
+
+/** One UTF-16 unit as JSON escapes it. */
+export const jsonEscape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
+/** JSON that is safe to print: it also escapes what terminals obey and what some readers take for a line end. */
+export function printableJson(value: unknown): string {
+  return stringifyJson(value).replace(/[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g, jsonEscape);
+}
 
 /** Tried in turn on oversized details, so that one long output does not push out the exit code beside it. */
 const CUTS = [

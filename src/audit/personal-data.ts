@@ -1,5 +1,5 @@
 // E-mail addresses, card numbers and phone numbers. Every repeat is bounded, so matching takes linear time.
-import { REDACTED } from "./secret-patterns.js";
+import { REDACTED } from "./redact-text.js";
 
 /** Not the user of a URL or a git remote, a secret's binding to a host, or an image such as `icon@2x.png`. */
 const EMAIL =

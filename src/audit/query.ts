@@ -1,8 +1,10 @@
+// Reads the log: the latest entries that match, one run's, or all of them.
 import { CordonError } from "../errors.js";
 import { parseJson } from "../json.js";
 import type { AuditRow, Store } from "../store/index.js";
-import { PAGE_ENTRIES } from "./chain.js";
+import { chainStart, hashedText, PAGE_ENTRIES, readPages } from "./chain.js";
 import { labelText } from "./entry-text.js";
+import { auditExtent } from "./search.js";
 
 const DEFAULT_QUERY_ENTRIES = 100;
 const MAX_QUERY_ENTRIES = 10_000;
@@ -61,16 +63,8 @@ export async function* followRun(store: Store, runId: string): AsyncGenerator<Au
   }
 }
 
-export function toEntry({
-  seq,
-  time,
-  event,
-  skill,
-  run_id: runId,
-  details,
-  prev,
-  hash,
-}: AuditRow): AuditEntry {
+export function toEntry(row: AuditRow): AuditEntry {
+  const { seq, time, event, skill, run_id: runId, details, prev, hash } = row;
   try {
     return { seq, time, event, skill, runId, details: parseJson(details), prev, hash };
   } catch (cause) {
@@ -78,5 +72,21 @@ export function toEntry({
       fix: "Run `cordon audit verify` to find the first damaged entry.",
       cause,
     });
+  }
+}
+
+/** The log as it stands when first read, intact or not: one line of JSON per entry, each ending in a newline. */
+export async function* exportAudit(store: Store): AsyncIterable<string> {
+  const { last } = await auditExtent(store);
+  let exported: number | undefined;
+  for await (const page of readPages(store, last)) {
+    const hasGap = exported !== undefined && page[0]?.seq !== exported + 1;
+    if (hasGap && (await chainStart(store)).seq > (exported ?? 0)) {
+      throw new CordonError("CONFLICT", "Old audit entries were pruned while they were being exported.", {
+        fix: "Run `cordon audit export` again.",
+      });
+    }
+    for (const row of page) yield `${hashedText(row).slice(0, -1)},"hash":${JSON.stringify(row.hash)}}\n`;
+    exported = page.at(-1)?.seq;
   }
 }

@@ -1,7 +1,9 @@
-import { isLongNumber, isNumeric, type LongNumber } from "../json.js";
+// Redacts data: whole values, and names that must stay distinct, such as a blackboard key or a task's id.
+
+import { createHmac, randomBytes } from "node:crypto";
+import { isCollection, isLongNumber, isNumeric, type LongNumber } from "../json.js";
 import { redactCards, redactPersonalData } from "./personal-data.js";
-import { redactText } from "./redact-text.js";
-import { REDACTED, SECRET_NAME_ENDING } from "./secret-patterns.js";
+import { REDACTED, redactText, SECRET_NAME_ENDING } from "./redact-text.js";
 
 const MAX_DEPTH = 32;
 const SECRET_NAME = new RegExp(`${SECRET_NAME_ENDING}$`, "i");
@@ -78,4 +80,25 @@ function canHoldSecret(value: unknown): boolean {
     "hosts" in value &&
     Object.keys(value).every((field) => BINDING_FIELDS.includes(field));
   return !isBinding;
+}
+
+/** It ends with the process, so that a tag cannot be checked against guesses. */
+let tagKey: Buffer | undefined;
+
+/** The result is still a valid name, and a tag keeps different names apart. */
+export function redactName(name: string): string {
+  const redacted = redact(name);
+  if (redacted === name) return name;
+  tagKey ??= randomBytes(32);
+  const tag = createHmac("sha256", tagKey).update(name).digest("hex").slice(0, 10);
+  return redacted.replaceAll(REDACTED, `REDACTED-${tag}`);
+}
+
+/** A copy of a record in which every key and text is redacted as a name. */
+export function redactNames<T>(value: T): T;
+export function redactNames(value: unknown): unknown {
+  if (typeof value === "string") return redactName(value);
+  if (!isCollection(value)) return value;
+  if (Array.isArray(value)) return value.map(redactNames);
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [redactName(key), redactNames(item)]));
 }

@@ -1,15 +1,14 @@
 // Pages through the log from its newest entry. No request reads more than a window, however long the log is.
 import { type RawBuilder, sql } from "kysely";
 import { holdsText, type Store } from "../store/index.js";
-import { labelText } from "./entry-text.js";
-import { printableJson } from "./printable-json.js";
+import { labelText, printableJson } from "./entry-text.js";
 import { type AuditEntry, toEntry } from "./query.js";
 
 /** The entries that one request examines for a filter that no index answers. */
 export const SEARCH_WINDOW = 20_000;
 const MAX_EVENT_NAMES = 200;
 
-export interface AuditSearch {
+interface AuditSearch {
   event?: string;
   skill?: string;
   runId?: string;
@@ -20,16 +19,6 @@ export interface AuditSearch {
   /** The `next` of the page before. */
   before?: number;
   limit: number;
-}
-
-export interface AuditPage {
-  /** Newest first. There may be fewer than the limit, or none, although the search is not over. */
-  entries: AuditEntry[];
-  /** Where to go on from, unless the start of the log was reached. */
-  next?: number;
-  /** The numbers of the log's oldest and newest entries. */
-  first: number;
-  last: number;
 }
 
 export async function auditExtent(store: Store): Promise<{ first: number; last: number }> {
@@ -66,7 +55,11 @@ async function windowStart(store: Store, before: number, label?: RawBuilder<bool
   return oldest?.seq ?? 0;
 }
 
-export async function searchAudit(store: Store, search: AuditSearch): Promise<AuditPage> {
+/**
+ * A page of entries, newest first, with the numbers of the log's `first` and `last` ones. It may be short or empty
+ * although the search is not over: `next` is where to go on from, unless the start of the log was reached.
+ */
+export async function searchAudit(store: Store, search: AuditSearch) {
   const { event, skill, runId, text = "", since, until, limit } = search;
   const extent = await auditExtent(store);
   const before = Math.min(search.before ?? Number.POSITIVE_INFINITY, extent.last + 1);

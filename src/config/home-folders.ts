@@ -3,16 +3,12 @@ import { isAbsolute, join, resolve, sep } from "node:path";
 
 export const SETTINGS_FILE = "cordon.yaml";
 
-export interface HomeFolders {
-  userHome: string;
-  cordonHome: string;
-  userSettingsFile: string;
-}
+export type HomeFolders = ReturnType<typeof homeFolders>;
 
 /** A relative path would put the user's own settings and approvals inside whichever project is current. */
 const absolute = (path: string | undefined) => (path && isAbsolute(path) ? resolve(path) : undefined);
 
-export function homeFolders(env: NodeJS.ProcessEnv): HomeFolders {
+export function homeFolders(env: NodeJS.ProcessEnv) {
   const userHome = absolute(env.HOME) ?? userInfo().homedir;
   const state = absolute(env.XDG_STATE_HOME) ?? join(userHome, ".local", "state");
   const config = absolute(env.XDG_CONFIG_HOME) ?? join(userHome, ".config");

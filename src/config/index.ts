@@ -1,13 +1,18 @@
 export { agentFolders } from "./agent-folders.js";
 export { isPersonPresent, proxySettings } from "./environment.js";
 export { isPresent, isProgram, makeFolder, replaceFile } from "./files.js";
-export { hiddenCause, withHiddenCause } from "./hidden-causes.js";
 export { type HomeFolders, homeFolders, SETTINGS_FILE } from "./home-folders.js";
-export { type LoadedSettings, loadSettings } from "./load-settings.js";
+export { type LoadedSettings, loadSettings, mayChooseStore } from "./load-settings.js";
 export * from "./package-files.js";
 export { readBoundedFile, readBoundedStream } from "./read-bounded.js";
 export type { SettingFlags, Settings } from "./settings-table.js";
-export { mayChooseStore } from "./store-choice.js";
 export { readYamlFile } from "./yaml-file.js";
 export { findYamlFile, yamlSpellings } from "./yaml-names.js";
-export { readAsMeant, readNumber, typeUnder, type ValueKinds } from "./yaml-values.js";
+export {
+  hiddenCause,
+  readAsMeant,
+  readNumber,
+  typeUnder,
+  type ValueKinds,
+  withHiddenCause,
+} from "./yaml-values.js";

@@ -1,11 +1,14 @@
+// Combines the settings that files, variables and flags give.
+
+import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { shellWord } from "../errors.js";
 import { homeFolders, SETTINGS_FILE } from "./home-folders.js";
 import { type Choice, fileChoices, flagChoices, variableChoices } from "./setting-choices.js";
-import { ROWS, SETTINGS, type SettingFlags, type Settings, type Source } from "./settings-table.js";
+import { ROWS, SETTINGS, type SettingFlags, type SettingSource, type Settings } from "./settings-table.js";
 import { findYamlFile } from "./yaml-names.js";
 
-export interface SettingsSources {
+interface SettingsSources {
   flags: SettingFlags;
   env: NodeJS.ProcessEnv;
   /** The folder whose `cordon.yaml` is the project's. */
@@ -22,7 +25,7 @@ export interface LoadedSettings {
 }
 
 const LIMIT_PREFIX = "limits.";
-const SOURCE_NAMES: Record<Source, string> = {
+const SOURCE_NAMES: Record<SettingSource, string> = {
   user: "your own settings file",
   project: "a project's file",
   variable: "a variable",
@@ -32,12 +35,7 @@ const SOURCE_NAMES: Record<Source, string> = {
 let latest: { sources: string; loaded: LoadedSettings } | undefined;
 
 /** Applies the sources from weakest to strongest: defaults, the user's file, the project's, variables, flags. */
-export async function loadSettings({
-  flags,
-  env,
-  project,
-  isTrusted,
-}: SettingsSources): Promise<LoadedSettings> {
+export async function loadSettings({ flags, env, project, isTrusted }: SettingsSources) {
   const userSettingsFile = findYamlFile(homeFolders(env).userSettingsFile);
   const projectFile = findYamlFile(resolve(project, SETTINGS_FILE));
   const fromUser = await fileChoices(userSettingsFile, "user");
@@ -61,11 +59,7 @@ export async function loadSettings({
   };
 }
 
-function combine(
-  choices: { inFiles: Choice[]; given: Choice[] },
-  projectFile: string,
-  trusted: boolean,
-): LoadedSettings {
+function combine(choices: Record<"inFiles" | "given", Choice[]>, projectFile: string, trusted: boolean) {
   const values = new Map([...ROWS].map(([key, row]) => [key, row.default]));
   const ceilings = new Map<string, unknown>();
   const warnings: string[] = [];
@@ -74,18 +68,15 @@ function combine(
   const ignore = ({ origin, key }: Choice, why: string) =>
     warnings.push(`${origin}: ${key} is ignored: ${why}.`);
 
+  const untrusted = `this file can only tighten settings until you run \`cordon trust ${shellWord(projectFile)}\``;
   for (const choice of choices.inFiles) {
     const { key, value } = choice;
     const forbidden = whyForbidden(choice, values.get(key));
     const onlyTightens = choice.source === "project" && !trusted;
     if (forbidden) ignore(choice, forbidden);
     else if (onlyTightens && key.startsWith(LIMIT_PREFIX)) ceilings.set(key, value);
-    else if (onlyTightens && !isAsTight(choice, values.get(key))) {
-      ignore(
-        choice,
-        `this file can only tighten settings until you run \`cordon trust ${shellWord(projectFile)}\``,
-      );
-    } else apply(choice);
+    else if (onlyTightens && !isAsTight(choice, values.get(key))) ignore(choice, untrusted);
+    else apply(choice);
   }
 
   const fromFiles = new Map(values);
@@ -127,4 +118,17 @@ function isAsTight({ row, value }: Choice, current: unknown): boolean {
 function limitsIn(values: Map<string, unknown>): Record<string, unknown> {
   const set = [...values].filter(([key, value]) => key.startsWith(LIMIT_PREFIX) && value !== undefined);
   return Object.fromEntries(set.map(([key, value]) => [key.slice(LIMIT_PREFIX.length), value]));
+}
+
+/** Whether the user may have chosen a shared store. Every command asks, and most need no other setting. */
+export function mayChooseStore(env: NodeJS.ProcessEnv): boolean {
+  if (env.CORDON_STORE?.trim()) return true;
+  try {
+    const file = findYamlFile(homeFolders(env).userSettingsFile);
+    const isFile = statSync(file, { throwIfNoEntry: false })?.isFile() ?? false;
+    return isFile && readFileSync(file).includes("store");
+  } catch {
+    // Loading the settings says what is wrong with the file.
+    return true;
+  }
 }

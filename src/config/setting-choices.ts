@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 import { limitsSchema } from "../policy/index.js";
-import { ROWS, SETTINGS, type Setting, type SettingFlags, type Source } from "./settings-table.js";
+import { ROWS, SETTINGS, type Setting, type SettingFlags, type SettingSource } from "./settings-table.js";
 import { readYamlFile } from "./yaml-file.js";
 
 /** One source's valid value for one setting. */
@@ -9,7 +9,7 @@ export interface Choice {
   key: string;
   row: Setting;
   value: unknown;
-  source: Source;
+  source: SettingSource;
   /** The flag, the variable, or the file and line. */
   origin: string;
 }
@@ -52,22 +52,14 @@ function parseTyped(
   if (result.success) return result.data;
   const problem =
     schema instanceof z.ZodBoolean ? "expected 1, 0, true or false" : result.error.issues[0]?.message;
-  throw new CordonError(
-    "INVALID_SETTINGS",
-    `${origin} cannot be ${isSecret ? "used" : JSON.stringify(String(typed))}: ${problem}`,
-    {
-      fix: `Correct ${origin}, or leave it out.`,
-    },
-  );
+  const message = `${origin} cannot be ${isSecret ? "used" : JSON.stringify(String(typed))}: ${problem}`;
+  throw new CordonError("INVALID_SETTINGS", message, { fix: `Correct ${origin}, or leave it out.` });
 }
 
-export async function fileChoices(
-  file: string,
-  source: Source,
-): Promise<{ choices: Choice[]; sha256: string; warnings: string[] } | undefined> {
+export async function fileChoices(file: string, source: SettingSource) {
   const read = await readYamlFile(file, fileSchema);
   if (!read) return undefined;
-  const choices = flatten(read.value).map(([key, value]) => {
+  const choices = flatten(read.value).map(([key, value]): Choice => {
     const origin = `${file}:${read.lineOf(key.split("."))}`;
     return { key, row: rowOf(key), value, source, origin };
   });
@@ -87,13 +79,8 @@ export function variableChoices(env: NodeJS.ProcessEnv): Choice[] {
     const text = env[origin];
     if (!text?.trim() || choices.at(-1)?.key === key) continue;
     if (whenOn && !parseTyped({ schema: z.boolean() }, text, origin)) continue;
-    choices.push({
-      key,
-      row,
-      value: parseTyped(row, whenOn ?? text, origin),
-      source: "variable",
-      origin,
-    });
+    const value = parseTyped(row, whenOn ?? text, origin);
+    choices.push({ key, row, value, source: "variable", origin });
   }
   return choices;
 }

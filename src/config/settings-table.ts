@@ -5,7 +5,6 @@ import {
   BASELINE,
   DEFAULT_RESOURCES,
   DEFAULT_TRUST,
-  type GuardLimits,
   guardLimitsSchema,
   hostPattern,
   type LimitName,
@@ -15,7 +14,7 @@ import {
   trustedSource,
 } from "../policy/index.js";
 
-export type Source = "user" | "project" | "variable" | "flag";
+export type SettingSource = "user" | "project" | "variable" | "flag";
 
 export interface Setting<T = unknown> {
   schema: z.ZodType<T>;
@@ -27,18 +26,20 @@ export interface Setting<T = unknown> {
   /** No message repeats its value. */
   isSecret?: boolean;
   /** Where it may come from, if not from everywhere. */
-  sources?: Source[];
+  sources?: SettingSource[];
   /** Without this, no value is safer than another: an untrusted project cannot change it, and a flag freely can. */
   loosens?(value: T, current: T): boolean;
   /** Without this, a stronger source's value replaces a weaker one's. */
   merge?(value: T, current: T): T;
   /** Says why a source may not choose a value, however trusted it is. */
-  forbids?(value: T, current: T, source: Source): string | undefined;
+  forbids?(value: T, current: T, source: SettingSource): string | undefined;
 }
 
 const setting = <T>(row: Setting<T> & { default: NoInfer<T> }): Setting<T> => row;
 const whenHigher = (value: number, current: number) => value > current;
 const whenLower = (value: number, current: number) => value < current;
+const whenChanged = <T>(value: T, current: T) => value !== current;
+const guardLimits = guardLimitsSchema.shape;
 const days = z.number().int().min(1).max(36_500);
 /** Whoever chooses an advisory service can hide an advisory, so a project cannot. */
 const service = (variables: string[]) =>
@@ -47,10 +48,12 @@ const service = (variables: string[]) =>
     default: undefined,
     variables,
     sources: ["user", "variable"],
-    loosens: (value, current) => value !== current,
+    loosens: whenChanged,
   });
-const guardLimit = (name: keyof GuardLimits, value: number, variable: string, loosens = whenHigher) =>
-  setting({ schema: guardLimitsSchema.shape[name], default: value, variables: [variable], loosens });
+/** A number with one variable, a schema and a default. */
+const quantity = (variable: string, schema: z.ZodType<number>, usual: number, loosens = whenHigher) =>
+  setting({ schema, default: usual, variables: [variable], loosens });
+
 /** A table to which each file adds, or in which it replaces entries. */
 const entries = <T extends object>(schema: z.ZodType<T>, defaults: T) =>
   setting<T>({
@@ -71,7 +74,7 @@ export const SETTINGS = {
       "SKILLLITE_NO_SANDBOX=1",
     ],
     flag: "--sandbox-level",
-    loosens: (value, current) => value < current,
+    loosens: whenLower,
     forbids: (value, _, source) =>
       value === 1 && source === "project" ? "a project cannot turn the sandbox off" : undefined,
   }),
@@ -109,38 +112,23 @@ export const SETTINGS = {
     default: "auto",
     variables: ["CORDON_WORKSPACE_MODE"],
   }),
-  copyLimitMb: setting({
-    schema: z.number().int().min(1).max(1_048_576),
-    default: 1024,
-    variables: ["CORDON_COPY_LIMIT_MB"],
-    loosens: whenHigher,
-  }),
+  copyLimitMb: quantity("CORDON_COPY_LIMIT_MB", z.number().int().min(1).max(1_048_576), 1024),
   undoLimitMb: setting({
     schema: z.number().int().min(1).max(1_048_576),
     default: 2048,
     variables: ["CORDON_UNDO_LIMIT_MB"],
     // It covers every project's runs.
     sources: ["user", "variable"],
-    loosens: (value, current) => value < current,
+    loosens: whenLower,
   }),
-  warmSandboxes: setting({
-    schema: z.number().int().min(0).max(1024),
-    default: 64,
-    variables: ["CORDON_WARM_SANDBOXES"],
-    loosens: whenHigher,
-  }),
-  warmIdleSeconds: setting({
-    schema: z.number().positive().max(3600),
-    default: 120,
-    variables: ["CORDON_WARM_IDLE_SECS"],
-    loosens: whenHigher,
-  }),
+  warmSandboxes: quantity("CORDON_WARM_SANDBOXES", z.number().int().min(0).max(1024), 64),
+  warmIdleSeconds: quantity("CORDON_WARM_IDLE_SECS", z.number().positive().max(3600), 120),
   bubblewrap: setting({
     schema: z.string().refine(isAbsolute, "expected an absolute path").optional(),
     default: undefined,
     variables: ["CORDON_BUBBLEWRAP"],
     sources: ["user", "variable"],
-    loosens: (value, current) => value !== current,
+    loosens: whenChanged,
   }),
   trustedSources: setting({
     schema: z.array(trustedSource).max(1000),
@@ -165,7 +153,7 @@ export const SETTINGS = {
     variables: ["CORDON_STORE"],
     sources: ["user", "variable"],
     isSecret: true,
-    loosens: (value, current) => value !== current,
+    loosens: whenChanged,
   }),
   projectId: setting({
     schema: z
@@ -175,24 +163,9 @@ export const SETTINGS = {
     default: undefined,
     variables: ["CORDON_PROJECT_ID"],
   }),
-  auditRetentionDays: setting({
-    schema: days,
-    default: 90,
-    variables: ["CORDON_AUDIT_RETENTION_DAYS"],
-    loosens: whenLower,
-  }),
-  runRetentionDays: setting({
-    schema: days,
-    default: 14,
-    variables: ["CORDON_RUN_RETENTION_DAYS"],
-    loosens: whenLower,
-  }),
-  scratchHours: setting({
-    schema: z.number().positive().max(8760),
-    default: 24,
-    variables: ["CORDON_SCRATCH_HOURS"],
-    loosens: whenHigher,
-  }),
+  auditRetentionDays: quantity("CORDON_AUDIT_RETENTION_DAYS", days, 90, whenLower),
+  runRetentionDays: quantity("CORDON_RUN_RETENTION_DAYS", days, 14, whenLower),
+  scratchHours: quantity("CORDON_SCRATCH_HOURS", z.number().positive().max(8760), 24),
   evolution: setting<"auto" | "off">({
     schema: z.enum(["auto", "off"]),
     default: "auto",
@@ -209,11 +182,11 @@ export const SETTINGS = {
     forbids: (value, current, source) =>
       value > current && source === "project" ? "a project cannot raise it" : undefined,
   }),
-  maxHandoffs: guardLimit("maxHandoffs", 3, "CORDON_MAX_HANDOFFS"),
-  maxHandoffLength: guardLimit("maxHandoffLength", 500, "CORDON_MAX_HANDOFF_LENGTH"),
-  minActionRatio: guardLimit("minActionRatio", 0.6, "CORDON_MIN_ACTION_RATIO", whenLower),
-  planningSeconds: guardLimit("planningSeconds", 120, "CORDON_PLANNING_SECS"),
-  heartbeatSeconds: guardLimit("heartbeatSeconds", 60, "CORDON_HEARTBEAT_SECS"),
+  maxHandoffs: quantity("CORDON_MAX_HANDOFFS", guardLimits.maxHandoffs, 3),
+  maxHandoffLength: quantity("CORDON_MAX_HANDOFF_LENGTH", guardLimits.maxHandoffLength, 500),
+  minActionRatio: quantity("CORDON_MIN_ACTION_RATIO", guardLimits.minActionRatio, 0.6, whenLower),
+  planningSeconds: quantity("CORDON_PLANNING_SECS", guardLimits.planningSeconds, 120),
+  heartbeatSeconds: quantity("CORDON_HEARTBEAT_SECS", guardLimits.heartbeatSeconds, 60),
   agentTrust: entries(agentTrustSchema, DEFAULT_TRUST),
   resources: entries(resourcesSchema, DEFAULT_RESOURCES),
 };

@@ -4,14 +4,13 @@ import { LRUCache } from "lru-cache";
 import type { Document } from "yaml";
 import type * as z from "zod";
 import { CordonError, type ErrorCode, messageOf, systemCodeOf } from "../errors.js";
-import { withHiddenCause } from "./hidden-causes.js";
 import { readBoundedFile } from "./read-bounded.js";
-import { readAsMeant, type ValueKinds } from "./yaml-values.js";
+import { readAsMeant, type ValueKinds, withHiddenCause } from "./yaml-values.js";
 
 const DEFAULT_MAX_BYTES = 65_536;
 const MAX_REPORTED_PROBLEMS = 20;
 
-export interface YamlFile<T> {
+interface YamlFile<T> {
   value: T;
   /** Of the very bytes that gave `value`, in hex. */
   sha256: string;
@@ -47,11 +46,12 @@ export async function readYamlFile<T>(
   schema: z.ZodType<T>,
   { code = "INVALID_SETTINGS", maxBytes = DEFAULT_MAX_BYTES, ...kinds }: Reading = {},
 ): Promise<YamlFile<T> | undefined> {
+  const invalid = (problems: Problem[]) => invalidFile(code, file, problems);
   const attempt = <R>(step: () => R): R => {
     try {
       return step();
     } catch (error) {
-      throw invalidFile(code, file, [{ message: messageOf(error) }]);
+      throw invalid([{ message: messageOf(error) }]);
     }
   };
   const bytes = attempt(() => readIfPresent(file, maxBytes));
@@ -77,23 +77,16 @@ export async function readYamlFile<T>(
           ? "the file holds more than one YAML document"
           : withHiddenCause(error.message, lines[lineAt(error.pos[0]) - 1]),
     }));
-    throw invalidFile(code, file, problems);
+    throw invalid(problems);
   }
 
-  const doubts = readAsMeant(yaml, document, text, kinds).map((doubt) => ({
-    ...doubt,
-    line: lineAt(doubt.offset),
-  }));
+  const doubts = readAsMeant(yaml, document, text, kinds);
   const losses = doubts.filter(({ losesData }) => losesData);
   if (losses.length > 0)
-    throw invalidFile(
-      code,
-      file,
-      losses.map(({ line, message }) => ({ line, message })),
-    );
+    throw invalid(losses.map(({ offset, message }) => ({ line: lineAt(offset), message })));
   const warnings = doubts
     .slice(0, MAX_REPORTED_PROBLEMS)
-    .map(({ line, message }) => `${file}:${line}: ${message}.`);
+    .map(({ offset, message }) => `${file}:${lineAt(offset)}: ${message}.`);
   const lineOf = (path: readonly PropertyKey[]) => lineAt(offsetOf(yaml, document, path));
   const result = schema.safeParse(attempt(() => document.toJS()) ?? {});
   if (!result.success) {
@@ -101,7 +94,7 @@ export async function readYamlFile<T>(
       line: lineOf(path),
       message: path.length > 0 ? `${path.join(".")}: ${message}` : message,
     }));
-    throw invalidFile(code, file, problems);
+    throw invalid(problems);
   }
   const read = { value: result.data, sha256: hash("sha256", bytes), warnings, lineOf };
   latest.set(file, { bytes, schema, read });

@@ -1,4 +1,4 @@
-// Reads plain YAML values as their writer meant them, where YAML's own rules would change them in silence.
+// Reads plain YAML as its writer meant it, where YAML's own rules would change a value or hide why it fails.
 import type { Document, Scalar } from "yaml";
 import { isLongNumber, LongDecimal, type LongNumber, parseNumber } from "../json.js";
 
@@ -13,7 +13,7 @@ export interface ValueKinds {
 }
 
 /** A value that can be read in two ways. */
-export interface Doubt {
+interface Doubt {
   offset: number;
   message: string;
   /** Whether YAML's reading drops part of the user's data. */
@@ -95,14 +95,25 @@ export function readAsMeant(
       if (place === "key") {
         if (typeof value === "number") node.value = source;
       } else if (typeof value === "number" && !/inf|nan/i.test(source)) {
-        keepDigits(
-          node,
-          source,
-          path,
-          typeUnder(keys.at(-1) ?? "", parents.findLast(yaml.isMap)?.get("type")),
-        );
+        const declared = parents.findLast(yaml.isMap)?.get("type");
+        keepDigits(node, source, path, typeUnder(keys.at(-1) ?? "", declared));
       } else if (typeof value === "string" || value === null) keepHash(node, path);
     },
   });
   return doubts;
+}
+
+/** Causes that the YAML parser's message leaves out, two of which cannot be seen in an editor. */
+const HIDDEN_CAUSES: [RegExp, string][] = [
+  [/^ *\t/, "indent with spaces, not tabs"],
+  [/^[ \w-]*:?\u00a0/, "the line has a no-break space where a plain one is needed"],
+  [/^```/, "remove the Markdown code fence"],
+];
+
+export const hiddenCause = (line: string): string | undefined =>
+  HIDDEN_CAUSES.find(([sign]) => sign.test(line))?.[1];
+
+export function withHiddenCause(message: string, line = ""): string {
+  const cause = hiddenCause(line);
+  return cause ? `${message} (${cause})` : message;
 }

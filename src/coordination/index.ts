@@ -23,7 +23,7 @@ export { budgetError } from "./guard/operations.js";
 export { budgetHistory, ledgerStamp, listBudgets } from "./guard/overview.js";
 export { reserve, settleReservation } from "./guard/reservations.js";
 export { injectionIn } from "./injection.js";
-export { type Call, inputOf, kebab, type Operation, personFieldsIn } from "./operation.js";
+export { type Call, inputOf, kebab, type Operation } from "./operation.js";
 export { environmentNameOf, OPERATIONS, perform, rethrowInSpace, spaceOf } from "./perform.js";
 export { deleteIn, insertIn, selectIn, updateIn } from "./rows.js";
 export { exclusively, record, type Space, scopeOf, timeIn, withSettings } from "./space.js";

@@ -1,18 +1,16 @@
 // A space, and what all work in one needs: its locks, its clock and its part of the audit log.
 import { hash } from "node:crypto";
 import { appendAudit, followRun, redact } from "../audit/index.js";
+import type { Settings } from "../config/index.js";
 import { stringifyJson } from "../json.js";
-import type { GuardLimits, Resource } from "../policy/index.js";
+import type { GuardLimits } from "../policy/index.js";
 import { type Store, withTransaction } from "../store/index.js";
 import { upsertIn } from "./rows.js";
 
 /** Imported entries are wrapped, so that a file cannot pass its lines off as things that Cordon did. */
 export const IMPORTED_EVENT = "imported_entry";
 
-export interface CoordinationSettings extends GuardLimits {
-  agentTrust: Record<string, number>;
-  resources: Record<string, Resource>;
-}
+export type CoordinationSettings = GuardLimits & Pick<Settings, "agentTrust" | "resources">;
 
 /** One project's coordination state in one environment. Nothing is shared between spaces. */
 export interface Space {

@@ -18,14 +18,7 @@ const OSV_ECOSYSTEM: Record<Ecosystem, string> = { python: "PyPI", node: "npm" }
 
 export type AdvisoryServices = Pick<Settings, "osvUrl" | "pypiMirrorUrl" | "auditApi">;
 
-export interface Advisory {
-  ecosystem: Ecosystem;
-  name: string;
-  version: string;
-  id: string;
-  summary: string;
-  malicious: boolean;
-}
+export type Advisory = ReturnType<typeof toAdvisory>;
 
 export interface AdvisoryReport {
   advisories: Advisory[];
@@ -47,14 +40,12 @@ const batchSchema = z.object({
 const pypiSchema = z.object({ vulnerabilities: z.array(recordSchema) });
 
 type AdvisoryRecord = z.infer<typeof recordSchema>;
+type Question = { target: LockedPackage; page: number; token?: string };
 type Match = { target: LockedPackage; record: AdvisoryRecord };
 type Ask = <T>(schema: z.ZodType<T>, base: string, path: string, body?: unknown) => Promise<T>;
 
 async function askOsv(ask: Ask, base: string, targets: LockedPackage[], matches: Match[]): Promise<void> {
-  const pending: { target: LockedPackage; page: number; token?: string }[] = targets.map((target) => ({
-    target,
-    page: 1,
-  }));
+  const pending: Question[] = targets.map((target) => ({ target, page: 1 }));
   while (pending.length > 0) {
     const batch = pending.splice(0, MAX_BATCH);
     const queries = batch.map(({ target: { ecosystem, name, version }, token }) => ({
@@ -81,24 +72,21 @@ async function askOsv(ask: Ask, base: string, targets: LockedPackage[], matches:
 async function askPypi(ask: Ask, base: string, targets: LockedPackage[], matches: Match[]): Promise<void> {
   const outcomes = await Promise.allSettled(
     targets.map(async (target) => {
-      const reply = await ask(
-        pypiSchema,
-        base,
-        `/pypi/${target.name}/${encodeURIComponent(target.version)}/json`,
-      );
+      const path = `/pypi/${target.name}/${encodeURIComponent(target.version)}/json`;
+      const reply = await ask(pypiSchema, base, path);
       for (const record of reply.vulnerabilities) matches.push({ target, record });
     }),
   );
   for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
 }
 
-function toAdvisory({ target: { ecosystem, name, version }, record }: Match): Advisory {
+function toAdvisory({ target: { ecosystem, name, version }, record }: Match) {
   const malicious = [record.id, ...(record.aliases ?? [])].some((id) => id.startsWith("MAL-"));
   return { ecosystem, name, version, id: record.id, summary: record.summary?.slice(0, 200) ?? "", malicious };
 }
 
-/** Asks about every package in the tree. It never throws over a service: that is reported as not checked. */
-async function findAdvisories(
+/** Asks about every package in the tree, and refuses a malicious one. A service that fails is reported as not checked. */
+export async function checkAdvisories(
   locked: LockedDependencies,
   services: AdvisoryServices,
 ): Promise<AdvisoryReport> {
@@ -138,10 +126,8 @@ async function findAdvisories(
       else await askOsv(ask, services.auditApi ?? services.osvUrl ?? PUBLIC_OSV, targets, matches);
     } catch (error) {
       const garbled = error instanceof z.ZodError || error instanceof SyntaxError;
-      report.notChecked.push({
-        ecosystem,
-        reason: garbled ? "the reply is not in the expected format" : messageOf(error),
-      });
+      const reason = garbled ? "the reply is not in the expected format" : messageOf(error);
+      report.notChecked.push({ ecosystem, reason });
     }
     report.advisories = report.advisories.concat(
       matches.filter(({ record }) => !record.withdrawn).map(toAdvisory),
@@ -151,15 +137,6 @@ async function findAdvisories(
   await Promise.all([check("python"), check("node")]);
   await dispatcher.destroy();
   report.advisories.sort((a, b) => (`${a.name} ${a.id}` < `${b.name} ${b.id}` ? -1 : 1));
-  return report;
-}
-
-/** Asks for the advisories on a locked set, and refuses it if one says that a package is malicious. */
-export async function checkAdvisories(
-  locked: LockedDependencies,
-  services: AdvisoryServices,
-): Promise<AdvisoryReport> {
-  const report = await findAdvisories(locked, services);
   refuseMalicious(report.advisories.filter(({ malicious }) => malicious).map(maliciousConcern));
   return report;
 }

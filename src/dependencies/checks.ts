@@ -7,7 +7,7 @@ import {
   SUSPECT_PACKAGES,
 } from "../policy/index.js";
 import { type LockedDependencies, lockedPackages, lockedRequirements } from "./locked.js";
-import { isAmong, pinnedVersion, type Requirement } from "./requirement.js";
+import { namesPackage, pinnedVersion, type Requirement } from "./requirement.js";
 
 /** Shorter names are one slip away from too many honest ones. */
 const MIN_IMITATED_LENGTH = 5;
@@ -115,7 +115,7 @@ export async function unacceptedConcerns(
   refuseMalicious(concerns);
   const open = concerns.filter(
     ({ kind, ecosystem, name }) =>
-      !(allowUnknown && kind === "unlisted") && !isAmong(allowNames, ecosystem, name),
+      !(allowUnknown && kind === "unlisted") && !namesPackage(allowNames, ecosystem, name),
   );
   return open.length === 0 || (await confirm?.(open)) ? [] : open;
 }

@@ -1,18 +1,17 @@
-import { hash } from "node:crypto";
 import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CordonError } from "../errors.js";
+import { sha256Hex } from "../hash.js";
 import { sortedJson } from "../skill/index.js";
 import { checkLocked, refuseMalicious } from "./checks.js";
-import { type Environment, type InstallHost, runInstaller, sandboxPython } from "./installer.js";
+import { type Environment, type InstallHost, runInstaller, sandboxPython, withStaging } from "./installer.js";
 import { type LockedDependencies, parseLockedDependencies } from "./locked.js";
 import { installNode } from "./npm.js";
 import { installPython } from "./python.js";
-import { withStaging } from "./staging.js";
 
 const PYTHON_ABI = "import sysconfig; print(sysconfig.get_config_var('SOABI'), sysconfig.get_platform())";
 
-const shortHash = (content: unknown): string => hash("sha256", sortedJson(content)).slice(0, 32);
+const shortHash = (content: unknown): string => sha256Hex(sortedJson(content)).slice(0, 32);
 
 async function askAbi(host: InstallHost): Promise<string> {
   const job = { program: "python3", args: ["-I", "-S", "-c", PYTHON_ABI], cwd: "/" };
@@ -70,11 +69,7 @@ export async function findEnvironment(
     : undefined;
 }
 
-async function publish(
-  host: InstallHost,
-  folder: string,
-  make: (staging: string) => Promise<string>,
-): Promise<void> {
+async function publish(host: InstallHost, folder: string, make: (staging: string) => Promise<string>) {
   if (existsSync(folder)) return;
   await withStaging(host, async (staging) => {
     const made = await make(staging);

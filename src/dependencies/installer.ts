@@ -1,14 +1,25 @@
+// What pip and npm share: finding and running the user's own programs, in folders of Cordon's.
 import { execFile } from "node:child_process";
-import { existsSync, realpathSync } from "node:fs";
-import { delimiter, isAbsolute, join } from "node:path";
-import { homeFolders } from "../config/index.js";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  statSync,
+} from "node:fs";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
+import { homeFolders, isProgram } from "../config/index.js";
 import { CordonError } from "../errors.js";
-import { type Ecosystem, isWithin } from "../policy/index.js";
-import { commandFor, pathVariable } from "./programs.js";
-import { isAmong } from "./requirement.js";
+import { type Ecosystem, isWithin, onWindows } from "../policy/index.js";
+import { namesPackage } from "./requirement.js";
 
 const INSTALLER_TIMEOUT_MS = 20 * 60_000;
 const MAX_INSTALLER_OUTPUT_BYTES = 64 * 1024 * 1024;
+const ABANDONED_AFTER_MS = 24 * 3_600_000;
+const STAGING_PREFIX = ".staging-";
 
 /** The folders of installed packages: one for Python's import path, and a `node_modules`. */
 export interface Environment {
@@ -66,12 +77,6 @@ export interface InstallHost {
   builds?: { allowed: readonly string[]; run: (job: BuildJob) => Promise<void> };
 }
 
-/** The installer could not provide a set of packages. `culprit` is the package that it blamed. */
-export interface InstallFailure {
-  culprit?: string;
-  unreachable: boolean;
-}
-
 /** Run from the home folder or above it, "the project" would cover every program that the user installed. */
 const isProjects = (path: string, { env, project }: InstallHost): boolean =>
   isWithin(path, project) && !isWithin(homeFolders(env).userHome, project);
@@ -109,7 +114,7 @@ export async function runInstaller(
   job: { program: string; args: string[]; cwd: string; env?: NodeJS.ProcessEnv },
 ): Promise<{ ok: boolean; stdout: string; stderr: string }> {
   const python = job.program === "python3" && (await sandboxPython(host));
-  const [program, ...leading] = python ? [python] : (commandFor(job.program, searchPath(host)) ?? []);
+  const [program, ...leading] = python ? [python] : (findProgram(job.program, searchPath(host)) ?? []);
   if (!program) {
     throw new CordonError(
       "REQUIREMENT_MISSING",
@@ -136,13 +141,21 @@ export async function runInstaller(
   });
 }
 
-export function installError(message: string, fix: string, failure: InstallFailure): CordonError {
+/** The installer could not provide a set of packages. `culprit` is the package that it blamed. */
+export function installError(
+  message: string,
+  fix: string,
+  failure: { culprit?: string; unreachable?: boolean } = {},
+): CordonError {
   const withoutPasswords = message.replace(/\/\/[^/\s@]+@/g, "//").slice(0, 1500);
-  return new CordonError("PACKAGE_UNAVAILABLE", withoutPasswords, { fix, details: { ...failure } });
+  return new CordonError("PACKAGE_UNAVAILABLE", withoutPasswords, {
+    fix,
+    details: { unreachable: false, ...failure },
+  });
 }
 
 export const mayBuild = ({ builds }: InstallHost, ecosystem: Ecosystem, name: string): boolean =>
-  isAmong(builds?.allowed ?? [], ecosystem, name);
+  namesPackage(builds?.allowed ?? [], ecosystem, name);
 
 /** A lock can say that a package is built, and only the user can let it be. */
 export function requireBuilder(
@@ -159,4 +172,37 @@ export function requireBuilder(
       fix: `To let it run in the sandbox, repeat the command with --allow-build=${label}`,
     },
   );
+}
+
+export const readJson = (...path: string[]): unknown => JSON.parse(readFileSync(join(...path), "utf8"));
+
+const WINDOWS_FILES: Record<string, string[]> = { python3: ["python3.exe", "python.exe"], npm: ["npm.cmd"] };
+
+/** The words that start a program from one of `folders`. */
+function findProgram(name: string, folders: string[]): string[] | undefined {
+  const files = (onWindows() && WINDOWS_FILES[name]) || [name];
+  const program = folders.flatMap((folder) => files.map((file) => join(folder, file))).find(isProgram);
+  if (!program?.endsWith(".cmd")) return program ? [program] : undefined;
+  // Only cmd.exe runs a batch file, and it would read the arguments as shell syntax. So Node runs what that file would.
+  const script = join(dirname(program), "node_modules", "npm", "bin", "npm-cli.js");
+  return existsSync(script) ? [process.execPath, script] : undefined;
+}
+
+/** Windows spells it `Path`, and a copy of the variables no longer ignores case. */
+const pathVariable = (env: NodeJS.ProcessEnv): string => env.PATH ?? (onWindows() ? env.Path : "") ?? "";
+
+/** Lends a new folder beside the environments, so that a rename can publish what is made in it. */
+export async function withStaging<T>(host: InstallHost, work: (folder: string) => Promise<T>): Promise<T> {
+  mkdirSync(host.folder, { recursive: true, mode: 0o700 });
+  for (const name of readdirSync(host.folder).filter((entry) => entry.startsWith(STAGING_PREFIX))) {
+    const path = join(host.folder, name);
+    const age = Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Date.now());
+    if (age > ABANDONED_AFTER_MS) rmSync(path, { recursive: true, force: true });
+  }
+  const folder = mkdtempSync(join(host.folder, STAGING_PREFIX));
+  try {
+    return await work(folder);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
 }

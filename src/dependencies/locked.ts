@@ -7,15 +7,10 @@ const MAX_LOCKED_PACKAGES = 3000;
 
 // A lock may come from a cloned project. Each field is narrow enough that it cannot carry a URL, a path or an option.
 const version = z.string().regex(/^\d[\w.+!-]{0,127}$/, "expected a version");
-const requested = (ecosystem: Ecosystem) =>
-  z.array(
-    z
-      .string()
-      .refine(
-        (spec) => parseRequirement(ecosystem, spec)?.spec === spec,
-        "expected a package name and version range",
-      ),
-  );
+function requested(ecosystem: Ecosystem) {
+  const isCanonical = (spec: string) => parseRequirement(ecosystem, spec)?.spec === spec;
+  return z.array(z.string().refine(isCanonical, "expected a package name and version range"));
+}
 const packages = <T extends z.ZodType>(key: RegExp, entry: T) =>
   z
     .record(z.string().regex(key), entry)
@@ -124,30 +119,19 @@ export function parseLockedDependencies(value: unknown): LockedDependencies {
   );
 }
 
-export interface LockedPackage {
-  ecosystem: Ecosystem;
-  name: string;
-  version: string;
-  build: boolean;
-}
+export type LockedPackage = ReturnType<typeof lockedPackages>[number];
 
 /** An entry has a name of its own only when it is installed under an alias. */
 export const nodeNameAt = (path: string, entry?: { name?: string }): string =>
   entry?.name ?? path.replace(/^.*node_modules\//, "");
 
-export function lockedPackages({ python, node }: LockedDependencies): LockedPackage[] {
-  const flat = (ecosystem: Ecosystem, name: string, entry: { version: string; build?: true }) => ({
-    ecosystem,
-    name,
-    version: entry.version,
-    build: entry.build === true,
-  });
-  return [
-    ...Object.entries(python?.packages ?? {}).map(([name, entry]) => flat("python", name, entry)),
-    ...Object.entries(node?.packages ?? {}).map(([path, entry]) =>
-      flat("node", nodeNameAt(path, entry), entry),
-    ),
-  ];
+export function lockedPackages({ python, node }: LockedDependencies) {
+  const listed = (ecosystem: Ecosystem, packages: LockedPython["packages"] | LockedNode["packages"] = {}) =>
+    Object.entries(packages).map(([key, entry]) => {
+      const name = ecosystem === "node" ? nodeNameAt(key, entry) : key;
+      return { ecosystem, name, version: entry.version, build: entry.build === true };
+    });
+  return [...listed("python", python?.packages), ...listed("node", node?.packages)];
 }
 
 export function lockedRequirements(locked: LockedDependencies): Requirement[] {

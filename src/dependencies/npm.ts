@@ -1,19 +1,28 @@
-import { lstatSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+// Resolves and installs npm packages, and checks the installed tree against their own manifests.
+
+import { existsSync, lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { devNull } from "node:os";
 import { join } from "node:path";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
-import { type InstallHost, installError, mayBuild, requireBuilder, runInstaller } from "./installer.js";
+import {
+  type InstallHost,
+  installError,
+  mayBuild,
+  readJson,
+  requireBuilder,
+  runInstaller,
+  withStaging,
+} from "./installer.js";
 import {
   type LockedNode,
   lockedPackages,
   lockedRequirements,
   nodeNameAt,
   nodePackageSchema,
+  parentOf,
 } from "./locked.js";
-import { holdToManifests } from "./npm-tree.js";
-import { isDistTag } from "./requirement.js";
-import { withStaging } from "./staging.js";
+import { isDistTag, parseRequirement } from "./requirement.js";
 
 const EDGE_FIELDS = new Set(["dependencies", "optionalDependencies", "peerDependencies"]);
 const NO_PROGRAM = join(devNull, "not-allowed-by-cordon");
@@ -45,6 +54,18 @@ const FLAGS = [
 
 const packageLock = z.object({
   packages: z.record(z.string(), z.looseObject({ resolved: z.string().optional() })),
+});
+
+const ranges = z.record(z.string(), z.string()).catch({});
+
+const names = z.array(z.string()).catch([]);
+
+const manifestSchema = z.object({
+  bundleDependencies: names,
+  bundledDependencies: names,
+  peerDependencies: ranges,
+  dependencies: ranges,
+  optionalDependencies: ranges,
 });
 
 function npmError(stderr: string): CordonError {
@@ -91,9 +112,7 @@ export function resolveNodePackages(host: InstallHost, specs: string[]): Promise
   return withStaging(host, async (staging) => {
     writeFileSync(join(staging, "package.json"), JSON.stringify(manifestFor(specs)));
     await runNpm(host, staging, ["install", "--package-lock-only"]);
-    const { packages } = packageLock.parse(
-      JSON.parse(readFileSync(join(staging, "package-lock.json"), "utf8")),
-    );
+    const { packages } = packageLock.parse(readJson(staging, "package-lock.json"));
     const entries = Object.entries(packages)
       .filter(([path]) => path !== "")
       .map(([path, written]) => {
@@ -103,13 +122,10 @@ export function resolveNodePackages(host: InstallHost, specs: string[]): Promise
           const message = `${name} has no hash, or it or one of its dependencies does not come from the registry.`;
           throw installError(message, "Use a release that depends only on registry packages.", {
             culprit: name,
-            unreachable: false,
           });
         }
-        return [
-          path,
-          data.hasInstallScript && mayBuild(host, "node", name) ? { ...data, build: true as const } : data,
-        ] as const;
+        const isBuilt = data.hasInstallScript && mayBuild(host, "node", name);
+        return [path, isBuilt ? { ...data, build: true as const } : data] as const;
       });
     return { requested: [...specs].sort(), packages: Object.fromEntries(entries) };
   });
@@ -117,27 +133,72 @@ export function resolveNodePackages(host: InstallHost, specs: string[]): Promise
 
 /** Installs the locked tree under `staging`, and returns a folder that holds its `node_modules`. */
 export async function installNode(host: InstallHost, staging: string, locked: LockedNode): Promise<string> {
-  const builds = [
-    ...new Set(lockedPackages({ node: locked }).flatMap(({ name, build }) => (build ? [name] : []))),
-  ];
+  const built = lockedPackages({ node: locked }).filter(({ build }) => build);
+  const builds = [...new Set(built.map(({ name }) => name))];
   const runBuild = builds.length > 0 ? requireBuilder(host, "node", builds) : undefined;
   const folder = join(staging, "tree");
   mkdirSync(join(folder, "node_modules"), { recursive: true });
   const manifest = manifestFor(locked.requested);
-  const packages = { "": manifest, ...locked.packages };
+  const lock = { lockfileVersion: 3, packages: { "": manifest, ...locked.packages } };
   writeFileSync(join(folder, "package.json"), JSON.stringify(manifest, withoutTags));
-  writeFileSync(
-    join(folder, "package-lock.json"),
-    JSON.stringify({ lockfileVersion: 3, packages }, withoutTags),
-  );
+  writeFileSync(join(folder, "package-lock.json"), JSON.stringify(lock, withoutTags));
   await runNpm(host, folder, ["ci"]);
   holdToManifests(folder, locked);
   await runBuild?.({ label: builds.join(","), command: ["npm", "rebuild", "--offline", ...builds], folder });
   // This folder is mounted into sandboxes, so a build must not be able to turn it into a link to another.
-  if (!lstatSync(join(folder, "node_modules")).isDirectory()) {
-    throw installError("A build replaced node_modules.", "Do not approve this build.", {
-      unreachable: false,
-    });
-  }
+  if (!lstatSync(join(folder, "node_modules")).isDirectory())
+    throw installError("A build replaced node_modules.", "Do not approve this build.");
   return folder;
+}
+
+/** What the package at `path` needs: for each name that it imports, the package that it means. */
+function needsOf(folder: string, path: string): [string, string][] {
+  const text = new TextDecoder().decode(readFileSync(join(folder, path, "package.json")));
+  const manifest = manifestSchema.parse(JSON.parse(text));
+  const bundled = [...manifest.bundleDependencies, ...manifest.bundledDependencies];
+  const needs = {
+    ...Object.fromEntries(bundled.map((name) => [name, "*"])),
+    ...manifest.peerDependencies,
+    ...manifest.dependencies,
+    ...manifest.optionalDependencies,
+  };
+  return Object.entries(needs).map(([name, range]) => {
+    const alias = range.startsWith("npm:") ? parseRequirement("node", range.slice("npm:".length)) : undefined;
+    return [name, alias?.name ?? name];
+  });
+}
+
+/** Where Node.js finds `name` from the package at `from`. */
+function lookUp(installed: Set<string>, from: string, name: string): string | undefined {
+  const path = `${from && `${from}/`}node_modules/${name}`;
+  if (installed.has(path)) return path;
+  if (from === "") return undefined;
+  return lookUp(installed, parentOf(from), name);
+}
+
+/**
+ * npm believes a lock about what each package is and needs, and only the requested names were held against
+ * the allowlist. So the tree is followed again by the packages' own manifests: a package under another's
+ * name is refused, and one that nothing needs is deleted.
+ */
+export function holdToManifests(folder: string, { packages }: LockedNode): void {
+  const installed = new Set(Object.keys(packages).filter((path) => existsSync(join(folder, path))));
+  const reached = new Map<string, Set<string>>([["", new Set()]]);
+  for (const from of reached.keys()) {
+    for (const [name, meant] of needsOf(folder, from)) {
+      const path = lookUp(installed, from, name);
+      if (path) reached.set(path, (reached.get(path) ?? new Set()).add(meant));
+    }
+  }
+  for (const path of installed) {
+    const meant = reached.get(path);
+    const actual = nodeNameAt(path, packages[path]);
+    if (meant === undefined) rmSync(join(folder, path), { recursive: true, force: true });
+    else if (!meant.has(actual)) {
+      const message = `The lock puts ${actual} where ${[...meant].join(" or ")} is needed. Nothing was installed.`;
+      throw new CordonError("INTEGRITY_FAILED", message, {
+        fix: "Find out who changed cordon.lock. `cordon update` resolves the skill's packages again.",
+      });
+    }
+  }
 }

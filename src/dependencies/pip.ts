@@ -1,15 +1,30 @@
 import { createHash } from "node:crypto";
-import { createReadStream, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createReadStream, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import { pipeline } from "node:stream/promises";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 import { normalisePackageName } from "../policy/index.js";
-import { type InstallHost, installError, type PipResult, runInstaller, sandboxPython } from "./installer.js";
+import {
+  type InstallHost,
+  installError,
+  type PipResult,
+  readJson,
+  runInstaller,
+  sandboxPython,
+} from "./installer.js";
 import type { LockedPython } from "./locked.js";
 import { type PipSettings, readPipSettings } from "./pip-settings.js";
 
-const WHEELS_ONLY = ["--only-binary", ":all:"];
+/** The arguments that ask for `specs` as wheels, from the index or among those `built` in the sandbox. */
+const asWheels = (specs: string[], built: string) => [
+  "--find-links",
+  built,
+  "--only-binary",
+  ":all:",
+  "--",
+  ...specs,
+];
 
 const reportSchema = z.object({
   install: z.array(
@@ -20,15 +35,13 @@ const reportSchema = z.object({
   ),
 });
 
-const readJson = (...path: string[]): unknown => JSON.parse(readFileSync(join(...path), "utf8"));
-
 export async function fileHash(path: string): Promise<string> {
   const hash = createHash("sha256");
   await pipeline(createReadStream(path), hash);
   return `sha256:${hash.digest("hex")}`;
 }
 
-function wheelRelease(file: string): { name: string; version: string } {
+export function wheelRelease(file: string): { name: string; version: string } {
   const [name = "", version = ""] = file.split("-");
   return { name: normalisePackageName("python", name), version };
 }
@@ -40,13 +53,10 @@ function pipError({ stderr, unreached }: Omit<PipResult, "ok">): CordonError {
   );
   const said = (errors.length > 0 ? errors : lines.slice(-1)).join(" ").replaceAll("ERROR: ", "");
   if (unreached || /Retrying \(Retry\(total=0|Max retries exceeded/.test(stderr)) {
-    return installError(
-      `pip could not reach the package index${unreached ? ` (${unreached})` : ""}.`,
-      "Check the network and `pip config list`, then try again.",
-      {
-        unreachable: true,
-      },
-    );
+    const message = `pip could not reach the package index${unreached ? ` (${unreached})` : ""}.`;
+    return installError(message, "Check the network and `pip config list`, then try again.", {
+      unreachable: true,
+    });
   }
   if (/No module named '(pip|ensurepip)'|no such option: --(dry-run|report)/.test(stderr)) {
     return new CordonError("REQUIREMENT_MISSING", "Installing Python packages needs pip 22.2 or later.", {
@@ -58,7 +68,7 @@ function pipError({ stderr, unreached }: Omit<PipResult, "ok">): CordonError {
   const fix = culprit
     ? `Check the name and version. If it is published without a wheel, --allow-build=${culprit} builds it in the sandbox.`
     : "Correct the skill's requirements, or check `pip config list`.";
-  return installError(`pip: ${said}`, fix, { culprit, unreachable: false });
+  return installError(`pip: ${said}`, fix, { culprit });
 }
 
 /** Asking pip for its settings takes about a second, so each install asks once. */
@@ -92,15 +102,8 @@ export async function resolveWheels(
   specs: string[],
   built: string,
 ): Promise<LockedPython> {
-  const options = [
-    "--dry-run",
-    "--ignore-installed",
-    "--report",
-    "report.json",
-    "--find-links",
-    relative(staging, built),
-  ];
-  const args = ["install", ...options, ...WHEELS_ONLY, "--", ...specs];
+  const dryRun = ["--dry-run", "--ignore-installed", "--report", "report.json"];
+  const args = ["install", ...dryRun, ...asWheels(specs, relative(staging, built))];
   await runPip(host, staging, "portable", args).catch((error: unknown) => {
     // What another platform needs may have no wheel for this one. The lock then covers this platform only.
     if (error instanceof CordonError && error.details?.unreachable === false)
@@ -115,13 +118,12 @@ export async function resolveWheels(
       const { name, version } = wheelRelease(file);
       return file.endsWith(".whl") && name === chosen.name && version === chosen.version;
     });
-    const reported = archive_info.hash?.startsWith("sha256=")
-      ? [archive_info.hash.slice("sha256=".length)]
-      : [];
-    const hashes = [...new Set([...reported, ...siblings.map(([, hash]) => hash)])].map(
-      (hash) => `sha256:${hash}`,
-    );
-    return [chosen.name, { version: metadata.version, hashes: hashes.sort() }] as const;
+    const reported = /^sha256=(.*)/.exec(archive_info.hash ?? "")?.slice(1) ?? [];
+    const hashes = [...new Set([...reported, ...siblings.map(([, hash]) => hash)])].sort();
+    return [
+      chosen.name,
+      { version: metadata.version, hashes: hashes.map((hash) => `sha256:${hash}`) },
+    ] as const;
   });
   return { requested: [...specs].sort(), packages: Object.fromEntries(entries) };
 }
@@ -146,15 +148,11 @@ export async function installWheels(
   writeFileSync(join(staging, "pins.txt"), pins.join(""));
   const [wheels, target] = [join(staging, "wheels"), join(staging, "site-packages")];
   for (const folder of [wheels, target]) mkdirSync(folder);
-  const options = [
-    "--dest",
-    basename(wheels),
-    "--constraint",
-    "pins.txt",
-    "--find-links",
-    relative(staging, built),
-  ];
-  await runPip(host, staging, "plain", ["download", ...options, ...WHEELS_ONLY, "--", ...locked.requested]);
+  const download = ["download", "--dest", basename(wheels), "--constraint", "pins.txt"];
+  await runPip(host, staging, "plain", [
+    ...download,
+    ...asWheels(locked.requested, relative(staging, built)),
+  ]);
 
   const files = readdirSync(wheels);
   const builtHere = await Promise.all(readdirSync(built).map((file) => fileHash(join(built, file))));
@@ -165,15 +163,8 @@ export async function installWheels(
   }
   const paths = files.map((file) => join(basename(wheels), file));
   if (paths.length === 0) return target;
-  await runPip(host, staging, "plain", [
-    "install",
-    "--no-index",
-    "--no-deps",
-    "--no-compile",
-    "--target",
-    basename(target),
-    ...paths,
-  ]);
+  const unpackOnly = ["--no-index", "--no-deps", "--no-compile"];
+  await runPip(host, staging, "plain", ["install", ...unpackOnly, "--target", basename(target), ...paths]);
   // The folder will be read-only, so bytecode is made now. Unlike pip, this uses every core and skips test
   // suites, which are half of some packages. It only parses, and a file that does not parse does no harm.
   const compile = ["-I", "-S", "-m", "compileall", "-qq", "-j0", "-x", "/tests/", basename(target)];

@@ -123,17 +123,10 @@ export async function planDependencies(
 /** The same checks for a set that is already resolved. It may have come with a clone. */
 export async function planLocked(locked: LockedDependencies, options: PlanOptions): Promise<DependencyPlan> {
   await admitLocked(locked, options);
-  const requests = lockedRequirements(locked).map((found) => ({
-    ...found,
-    from: "cordon.lock",
-    suggested: false,
-  }));
-  return {
-    requests,
-    notes: skippedScripts(locked),
-    locked,
-    ...(await checkAdvisories(locked, options.services)),
-  };
+  const origin = { from: "cordon.lock", suggested: false };
+  const requests = lockedRequirements(locked).map((found) => ({ ...found, ...origin }));
+  const advisories = await checkAdvisories(locked, options.services);
+  return { requests, notes: skippedScripts(locked), locked, ...advisories };
 }
 
 /**

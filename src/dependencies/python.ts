@@ -4,11 +4,10 @@ import { parse as parseToml } from "smol-toml";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 import { checkLocked, checkPackages, refuseMalicious } from "./checks.js";
-import { type InstallHost, installError, mayBuild, requireBuilder } from "./installer.js";
+import { type InstallHost, installError, mayBuild, requireBuilder, withStaging } from "./installer.js";
 import type { LockedPython } from "./locked.js";
-import { fileHash, installWheels, notLocked, resolveWheels, runPip } from "./pip.js";
+import { fileHash, installWheels, notLocked, resolveWheels, runPip, wheelRelease } from "./pip.js";
 import { parseRequirement } from "./requirement.js";
-import { withStaging } from "./staging.js";
 
 const MAX_PYPROJECT_BYTES = 1024 * 1024;
 const DEFAULT_BUILD_TOOLS = ["setuptools", "wheel"];
@@ -45,14 +44,8 @@ function buildWheel(
 ): Promise<string> {
   const runBuild = requireBuilder(host, "python", [source.name]);
   return withStaging(host, async (staging) => {
-    await runPip(host, staging, "source", [
-      "download",
-      "--no-deps",
-      "--no-binary",
-      ":all:",
-      "--",
-      source.spec,
-    ]);
+    const sourceOnly = ["--no-deps", "--no-binary", ":all:"];
+    await runPip(host, staging, "source", ["download", ...sourceOnly, "--", source.spec]);
     const archive = join(staging, SOURCE_ARCHIVE);
     const hash = await fileHash(archive);
     if (source.hashes && !source.hashes.includes(hash)) throw notLocked(`The source of ${source.spec}`, true);
@@ -66,16 +59,13 @@ function buildWheel(
     const command = ["python3", "-m", "pip", "wheel", ...offline, "--wheel-dir", ".", SOURCE_ARCHIVE];
     await runBuild({ label: source.name, command, folder, tools: { python } });
 
-    const wheels = readdirSync(folder).filter(
-      (file) => file.endsWith(".whl") && lstatSync(join(folder, file)).isFile(),
-    );
-    const wheel = wheels.find(
-      (file) => parseRequirement("python", file.split("-")[0] ?? "")?.name === source.name,
-    );
+    const isItsWheel = (file: string) =>
+      file.endsWith(".whl") &&
+      wheelRelease(file).name === source.name &&
+      lstatSync(join(folder, file)).isFile();
+    const wheel = readdirSync(folder).find(isItsWheel);
     if (!wheel)
-      throw installError(`The build of ${source.name} made no wheel.`, "Use a release that has a wheel.", {
-        unreachable: false,
-      });
+      throw installError(`The build of ${source.name} made no wheel.`, "Use a release that has a wheel.");
     copyFileSync(join(folder, wheel), join(built, wheel));
     return hash;
   });
@@ -101,10 +91,8 @@ export function resolvePythonPackages(host: InstallHost, specs: string[]): Promi
         }
         return locked;
       } catch (error) {
-        const wanted =
-          error instanceof CordonError
-            ? /No matching distribution found for ([^\s;]+)/.exec(error.message)
-            : null;
+        if (!(error instanceof CordonError)) throw error;
+        const wanted = /No matching distribution found for ([^\s;]+)/.exec(error.message);
         const source = parseRequirement("python", wanted?.[1] ?? "");
         if (!source || !mayBuild(host, "python", source.name) || sources.has(source.name)) throw error;
         refuseMalicious(checkPackages([source]));

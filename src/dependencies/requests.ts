@@ -1,8 +1,7 @@
 import { redactedStart } from "../audit/index.js";
 import { CordonError } from "../errors.js";
 import type { Skill } from "../skill/index.js";
-import { manifestMentions, openClawMentions, skillLiteMentions } from "./manifests.js";
-import type { Mention } from "./mention.js";
+import { type Mention, manifestMentions, openClawMentions, skillLiteMentions } from "./manifests.js";
 import { parseRequirement, type Requirement } from "./requirement.js";
 import {
   commandMentions,
@@ -10,7 +9,7 @@ import {
   exampleMentions,
   type Imports,
   importMentions,
-  isListed,
+  isWellKnown,
 } from "./suggestions.js";
 
 const MAX_REQUESTS = 200;
@@ -62,7 +61,7 @@ export function findPackages(skill: Skill, imports: Imports): WantedPackages {
 
   // Beside a manifest, an unknown import is most likely a declared package under its module's name.
   const declares = new Set(requests.map(({ ecosystem }) => ecosystem));
-  const credible = (mention: Mention) => !declares.has(mention.ecosystem) || isListed(mention);
+  const credible = (mention: Mention) => !declares.has(mention.ecosystem) || isWellKnown(mention);
   const imported = importMentions(skill, imports);
   const stated = compatibilityMentions(skill);
   // "requests" or "next" in a sentence may be only a word. With a matching import it is a declaration.

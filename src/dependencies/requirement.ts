@@ -61,5 +61,5 @@ export function pinnedVersion({ range }: Requirement): string | undefined {
 }
 
 /** Whether a name that the user typed means this package. Old npm names have capitals, which are kept. */
-export const isAmong = (typed: readonly string[], ecosystem: Ecosystem, name: string): boolean =>
+export const namesPackage = (typed: readonly string[], ecosystem: Ecosystem, name: string): boolean =>
   typed.some((one) => one === name || normalisePackageName(ecosystem, one) === name);

@@ -1,7 +1,7 @@
 import { isBuiltin } from "node:module";
 import { ALLOWED_PACKAGES, type Ecosystem, normalisePackageName, PYTHON_ALIASES } from "../policy/index.js";
 import type { Skill } from "../skill/index.js";
-import { fitsManifestLimit, isOwnFile, type Mention, readListedFile } from "./mention.js";
+import { fitsManifestLimit, isOwnFile, type Mention, readListedFile } from "./manifests.js";
 import { PYTHON_STDLIB } from "./python-stdlib.js";
 import { ECOSYSTEMS, parseRequirement } from "./requirement.js";
 
@@ -74,7 +74,7 @@ export function importMentions(skill: Skill, imports: Imports): Mention[] {
   });
 }
 
-export const isListed = ({ ecosystem, text }: Mention): boolean =>
+export const isWellKnown = ({ ecosystem, text }: Mention): boolean =>
   ALLOWED_PACKAGES[ecosystem].has(parseRequirement(ecosystem, text)?.name ?? "");
 
 export function compatibilityMentions(skill: Skill): Mention[] {
@@ -83,7 +83,7 @@ export function compatibilityMentions(skill: Skill): Mention[] {
     .flatMap((ecosystem) =>
       words.map((word) => ({ ecosystem, text: distribution(ecosystem, word), from: "compatibility" })),
     )
-    .filter((mention) => isListed(mention) && !INSTALLERS.has(mention.text));
+    .filter((mention) => isWellKnown(mention) && !INSTALLERS.has(mention.text));
 }
 
 /** A command's packages, up to where it turns into an option, a second command or a sentence. */
@@ -121,5 +121,5 @@ export function exampleMentions(skill: Skill): Mention[] {
   const programs = skill.allowedTools
     .map((tool) => /^Bash\(([\w-]+)/.exec(tool)?.[1] ?? "")
     .map((text) => ({ ecosystem: "node", text, from: "allowed-tools" }) as const);
-  return [...imports, ...programs].filter(isListed);
+  return [...imports, ...programs].filter(isWellKnown);
 }

@@ -20,7 +20,7 @@ import { openProposals, reviewAgain } from "./queue.js";
 import { findProposals, getProposal, logStep, type Session, save } from "./records.js";
 import { declaredPermissions, proposedSkill } from "./skill-review.js";
 
-export async function list(session: Session, { all = false } = {}): Promise<Proposal[]> {
+export async function listProposals(session: Session, { all = false } = {}): Promise<Proposal[]> {
   const proposals = all
     ? findProposals(session, { statuses: STATUSES, latest: true })
     : openProposals(session);

@@ -38,7 +38,7 @@ export function evolutionCalls(services: Services, caller: Caller) {
     propose: (source: ProposalSource, options?: ProposeOptions) =>
       call(({ propose }) => propose(session, source, options)),
     /** The waiting proposals with their findings, permission change and diff, best first; or the latest of `all`. */
-    list: (options?: { all?: boolean }) => call(({ list }) => list(session, options)),
+    list: (options?: { all?: boolean }) => call(({ listProposals }) => listProposals(session, options)),
     show: (id: string) => call(({ show }) => show(session, id)),
     /** Applies a waiting proposal, and approves its permissions. It speaks for the person, who saw `review`. */
     approve: (id: string, review?: string) => call(({ approve }) => approve(session, id, review)),

@@ -3,7 +3,7 @@ import { gunzipSync } from "node:zlib";
 import { messageOf } from "../errors.js";
 import { SCAN_LIMITS, ScanLimit } from "./limits.js";
 
-export interface Member {
+export interface ArchiveMember {
   path: string;
   bytes: Buffer;
 }
@@ -11,7 +11,7 @@ export interface Member {
 /** Called with each member's size before it is unpacked; throws past a limit. */
 type Charge = (bytes: number) => void;
 
-async function* zipMembers(bytes: Buffer, charge: Charge): AsyncGenerator<Member> {
+async function* zipMembers(bytes: Buffer, charge: Charge): AsyncGenerator<ArchiveMember> {
   const { fromBufferPromise } = await import("yauzl");
   const zip = await fromBufferPromise(bytes);
   for await (const entry of zip.eachEntry()) {
@@ -21,9 +21,9 @@ async function* zipMembers(bytes: Buffer, charge: Charge): AsyncGenerator<Member
   }
 }
 
-async function tarMembers(bytes: Buffer, charge: Charge): Promise<Member[]> {
+async function tarMembers(bytes: Buffer, charge: Charge): Promise<ArchiveMember[]> {
   const { Parser } = await import("tar");
-  const members: Member[] = [];
+  const members: ArchiveMember[] = [];
   await new Promise((resolve, reject) => {
     const parser = new Parser({ strict: true });
     parser.on("entry", (entry) => {
@@ -40,22 +40,17 @@ async function tarMembers(bytes: Buffer, charge: Charge): Promise<Member[]> {
 /** Unpacks in memory; nothing is written to disk. */
 export async function* membersOf(
   kind: "zip" | "tar" | "gzip",
-  { path, bytes }: Member,
+  { path, bytes }: ArchiveMember,
   charge: Charge,
-): AsyncGenerator<Member> {
+): AsyncGenerator<ArchiveMember> {
   try {
     if (kind === "zip") yield* zipMembers(bytes, charge);
     else if (kind === "tar") yield* await tarMembers(bytes, charge);
     else {
       const content = gunzipSync(bytes, { maxOutputLength: SCAN_LIMITS.fileBytes });
       charge(content.length);
-      yield {
-        path: path
-          .replace(/.*[/!]/, "")
-          .replace(/\.gz$/, "")
-          .replace(/\.tgz$/, ".tar"),
-        bytes: content,
-      };
+      const name = path.replace(/.*[/!]/, "");
+      yield { path: name.replace(/\.gz$/, "").replace(/\.tgz$/, ".tar"), bytes: content };
     }
   } catch (error) {
     throw error instanceof ScanLimit

@@ -1,6 +1,5 @@
 export { declarationCoversHost } from "./declarations.js";
 export { codeGivenTo, readBounded } from "./given-code.js";
-export { withToolSchemas } from "./handler-schemas.js";
 export { visible } from "./hidden-characters.js";
 export { SCAN_LIMITS } from "./limits.js";
 export {
@@ -16,8 +15,7 @@ export {
   type Severity,
   withAccepted,
 } from "./report.js";
-export { fingerprintOf, type RuleSet } from "./rule-set.js";
+export { fingerprintOf, loadRuleSet, type RuleSet } from "./rule-set.js";
 export { reasonOf } from "./rules.js";
-export { loadRuleSet } from "./rules-file.js";
 export { type Code, type SkillScan, scanCode, scanFolder, scanSkill } from "./scan.js";
-export { readSignature } from "./signatures/signature.js";
+export { withToolSchemas } from "./signatures/signature.js";

@@ -1,8 +1,14 @@
-// The built-in rules as the user's and the project's rules files change them.
+// The built-in rules as the user's and the project's rules files change them, and what each file may change.
+
 import { hash } from "node:crypto";
-import { packageVersion } from "../config/index.js";
-import type { Severity } from "./report.js";
-import { RULES, type RuleId } from "./rules.js";
+import * as z from "zod";
+import { packageVersion, readYamlFile } from "../config/index.js";
+import { CordonError, messageOf } from "../errors.js";
+import { isAtLeast, isGap, SEVERITIES, type Severity } from "./report.js";
+import { isRuleId, RULES, type RuleId } from "./rules.js";
+
+const MAX_USER_RULES = 500;
+const MAX_PATTERN = 1000;
 
 export interface UserRule {
   id: string;
@@ -35,4 +41,139 @@ let release: string | undefined;
 export function fingerprintOf(rules: RuleSet): string {
   release ??= hashOf([packageVersion(), RULES]);
   return hashOf([release, rules]);
+}
+
+const VALUE_KINDS = {
+  textAt: /^(disabled_rules|rules\.(id|pattern|description|remedy))$/,
+  proseAt: /^rules\.(description|remedy)$/,
+  dataAt: /^rules\.pattern$/,
+};
+
+const severity = z.string().toLowerCase().pipe(z.enum(SEVERITIES));
+const userRule = z.lazy(() =>
+  z.strictObject({
+    id: z.string().regex(/^\w[\w.-]{0,63}$/, "expected letters, digits, dots and hyphens"),
+    pattern: z.string().min(1).max(MAX_PATTERN),
+    severity: severity.default("medium"),
+    description: z.string().max(500).optional(),
+    remedy: z.string().max(500).optional(),
+    issue_type: z.string().optional(),
+    languages: z.array(z.string().toLowerCase()).default([]),
+    enabled: z.boolean().default(true),
+  }),
+);
+const orEmpty = <T extends z.ZodType>(entry: T) =>
+  z
+    .array(entry)
+    .max(MAX_USER_RULES)
+    .nullish()
+    .transform((entries) => entries ?? []);
+const rulesFile = z.lazy(() =>
+  z.strictObject({
+    use_default_rules: z.boolean().default(true),
+    disabled_rules: orEmpty(z.string()),
+    severities: z
+      .record(
+        z.string().refine((id): boolean => isRuleId(id), "not a built-in rule"),
+        severity,
+      )
+      .default({}),
+    rules: orEmpty(userRule),
+  }),
+);
+
+/** SkillLite's rule ids after their `py-` or `js-`, by the rule that does their job. */
+const SKILLLITE_IDS: Partial<Record<RuleId, string>> = {
+  "dynamic-code": "eval exec",
+  "dynamic-command": "os-system",
+  "dynamic-import": "dynamic-import",
+  "builtins-change": "builtins-modify builtins",
+  "native-call": "ctypes-import",
+  "file-delete": "file-delete",
+  "constant-code": "compile",
+  "unsafe-deserialisation": "unsafe-deserialize",
+  "process-start": "subprocess os-import child-process require-child-process",
+  "process-inspection": "psutil",
+  "scope-access": "scope-access",
+  "large-allocation": "large-array large-range large-bytes",
+  "file-access": "file-open dir-list fs-sync fs-async require-fs import-fs",
+  "network-use": "net-import net-request fetch xhr",
+  "endless-loop": "infinite-loop",
+  "variable-read": "env-access",
+  "host-details": "platform-info user-info sys-info",
+};
+
+function keyOf(id: string): string {
+  const [, language, former = ""] = /^(py|js)-(.*)/.exec(id) ?? [];
+  const current = Object.entries(SKILLLITE_IDS).find(([, ids]) => ids.split(" ").includes(former))?.[0];
+  return current ? `${language}-${current}` : id;
+}
+
+interface RulesSources {
+  userFile: string;
+  projectFiles: string[];
+  isTrusted(file: string, sha256: string): Promise<boolean>;
+}
+
+async function checkPatterns(
+  file: string,
+  rules: UserRule[],
+  lineOf: (path: PropertyKey[]) => number,
+): Promise<void> {
+  if (rules.length === 0) return;
+  const { RE2JS } = await import("re2js");
+  for (const [index, { id, pattern }] of rules.entries()) {
+    try {
+      if (isRuleId(id)) throw new Error("a built-in rule has this id");
+      RE2JS.compile(pattern);
+    } catch (error) {
+      throw new CordonError(
+        "INVALID_SETTINGS",
+        `${file}:${lineOf(["rules", index])}: rule ${id}: ${messageOf(error)}`,
+        {
+          fix: "Give the rule an id of its own and a pattern in RE2 syntax, which has no lookaround or backreferences.",
+        },
+      );
+    }
+  }
+}
+
+/** Any file may add rules or raise a severity. A trusted project may lower all but critical ones; the user, any. */
+export async function loadRuleSet({ userFile, projectFiles, isTrusted }: RulesSources) {
+  const rules: RuleSet = { changes: {}, added: [] };
+  const warnings: string[] = [];
+  for (const file of new Set([userFile, ...projectFiles])) {
+    const read = await readYamlFile(file, rulesFile, VALUE_KINDS);
+    if (!read) continue;
+    warnings.push(...read.warnings);
+    const { use_default_rules, disabled_rules, severities, rules: added } = read.value;
+    await checkPatterns(file, added, read.lineOf);
+    rules.added.push(...added.filter(({ id, enabled }) => enabled && !disabled_rules.includes(id)));
+    const trusted = file === userFile || (await isTrusted(file, read.sha256));
+    const disabled = [...(use_default_rules ? [] : Object.keys(RULES)), ...disabled_rules.map(keyOf)];
+    const ignored: string[] = [];
+    for (const [key, level] of [
+      ...Object.entries(severities),
+      ...disabled.map((id) => [id, "off"] as const),
+    ]) {
+      const id = key.replace(/^(py|js)-/, "");
+      if (!isRuleId(id)) {
+        if (!added.some((rule) => rule.id === key))
+          warnings.push(`${file}: there is no rule ${JSON.stringify(key)} to disable.`);
+        continue;
+      }
+      const current = severityUnder(rules, id, "") ?? "info";
+      const mayLoosen = file === userFile || (trusted && current !== "critical" && !isGap(id));
+      if (mayLoosen || (level !== "off" && isAtLeast(level, current))) rules.changes[key] = level;
+      else ignored.push(key);
+    }
+    const why = trusted
+      ? `only ${userFile} can lower a critical rule, or one that reports unread files`
+      : "it can only add rules until you run `cordon trust` on it";
+    if (ignored.length > 0)
+      warnings.push(
+        `${file}: ${ignored.slice(0, 5).join(", ")} stay${ignored.length > 1 ? "" : "s"} on: ${why}.`,
+      );
+  }
+  return { rules, warnings };
 }

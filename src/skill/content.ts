@@ -1,9 +1,24 @@
+// Lists a skill's files and hashes them, so that what is read later is what the digest covers.
 import { isUtf8 } from "node:buffer";
-import { type BigIntStats, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
+import { createHash } from "node:crypto";
+import {
+  type BigIntStats,
+  closeSync,
+  constants,
+  fstatSync,
+  lstatSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  readSync,
+  realpathSync,
+} from "node:fs";
 import { join } from "node:path";
+import { LRUCache } from "lru-cache";
 import { CordonError, messageOf, systemCodeOf } from "../errors.js";
 import { sha256Hex } from "../hash.js";
-import { changedWhileRead, hashFile, withRegularFile } from "./file-hash.js";
+import { onWindows } from "../policy/index.js";
 import { OMITTED_NAMES, readLink, resolveInside } from "./links.js";
 import { invalidSkill } from "./problems.js";
 import type { OmittedPath, SkillContent, SkillFile } from "./skill.js";
@@ -11,6 +26,10 @@ import type { OmittedPath, SkillContent, SkillFile } from "./skill.js";
 const MAX_ENTRIES = 50_000;
 const MAX_TOTAL_MIB = 1024;
 const MAX_DEPTH = 40;
+const MAX_CACHED_HASHES = 100_000;
+const CHUNK_BYTES = 1024 * 1024;
+/** Longer than one tick of a file system's clock: most tick every few milliseconds, FAT every 2 s. */
+const SETTLE_MS = { fineClock: 100, wholeSeconds: 3000 };
 
 interface Listing {
   root: string;
@@ -66,7 +85,7 @@ function describeFile(root: string, path: string, stats: BigIntStats): SkillFile
     const link = readLink(`${root}/${path}`);
     return { path, size: Buffer.byteLength(link), sha256: sha256Hex(link), executable: false, link };
   }
-  const sha256 = hashFile(`${root}/${path}`, stats);
+  const sha256 = cachedHash(`${root}/${path}`, stats);
   return { path, size: Number(stats.size), sha256, executable: (stats.mode & 0o100n) !== 0n };
 }
 
@@ -114,4 +133,64 @@ export function readSkillFile(content: Pick<SkillContent, "root">, file: SkillFi
   );
   if (!bytes || sha256Hex(bytes) !== file.sha256) throw changedWhileRead(path);
   return bytes;
+}
+
+// With `max`, the cache would allocate room for every entry as each command starts.
+const hashes = new LRUCache<string, { stamp: string; sha256: string }>({
+  maxSize: MAX_CACHED_HASHES,
+  sizeCalculation: () => 1,
+});
+
+export function changedWhileRead(path: string): CordonError {
+  return new CordonError("CONFLICT", `${path} changed while it was being read.`, {
+    fix: "Wait for whatever is writing to the skill to finish, then try again.",
+  });
+}
+
+/** Opens a regular file. The flags keep a link or FIFO swapped in from being followed or waited on. */
+export function withRegularFile<T>(path: string, use: (descriptor: number, stats: BigIntStats) => T): T {
+  const descriptor = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  try {
+    const stats = fstatSync(descriptor, { bigint: true });
+    if (!stats.isFile()) throw changedWhileRead(path);
+    return use(descriptor, stats);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function stampOf(stats: BigIntStats): string {
+  // On Windows, some releases of Node give a path and its open file different device numbers.
+  return `${onWindows() ? "" : stats.dev}:${stats.ino}:${stats.size}:${stats.mtimeNs}:${stats.ctimeNs}`;
+}
+
+/** A file changed in the current tick can change again and keep its stamp, so its hash is not kept. */
+function hasSettled(stats: BigIntStats): boolean {
+  const wait = stats.ctimeNs % 1_000_000_000n === 0n ? SETTLE_MS.wholeSeconds : SETTLE_MS.fineClock;
+  return Date.now() - Number(stats.ctimeMs) > wait;
+}
+
+/** The hash of the file that `stats` describes. An unchanged file is read only once. */
+function cachedHash(path: string, stats: BigIntStats): string {
+  const stamp = stampOf(stats);
+  const known = hashes.get(path);
+  if (known?.stamp === stamp) return known.sha256;
+
+  const settled = hasSettled(stats);
+  const sha256 = withRegularFile(path, (descriptor) => {
+    const hash = createHash("sha256");
+    let left = Number(stats.size);
+    const chunk = Buffer.allocUnsafe(Math.min(left, CHUNK_BYTES));
+    while (left > 0) {
+      const count = readSync(descriptor, chunk);
+      if (count === 0) break;
+      hash.update(chunk.subarray(0, count));
+      left -= count;
+    }
+    if (left !== 0 || stampOf(fstatSync(descriptor, { bigint: true })) !== stamp)
+      throw changedWhileRead(path);
+    return hash.digest("hex");
+  });
+  if (settled) hashes.set(path, { stamp, sha256 });
+  return sha256;
 }

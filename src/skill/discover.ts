@@ -1,18 +1,20 @@
+// Finds the installed skills, or one by its name, and suggests names when there is none.
 import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { CordonError } from "../errors.js";
 import { realFolder } from "./content.js";
+import { peekName } from "./definition.js";
 import { type Search, searchFolders } from "./folder-search.js";
 import { loadSkill } from "./load.js";
 import { holdsManifest } from "./manifest-names.js";
 import { isPlain } from "./names.js";
-import { nearNames } from "./near-names.js";
-import { peekName } from "./peek-name.js";
 import { problemsOf, quoted } from "./problems.js";
 import type { Problem, Skill } from "./skill.js";
 import { type Bases, skillFolders } from "./skill-folders.js";
 
 const MAX_FOLDERS_PER_PLACE = 20_000;
+const MAX_SUGGESTIONS = 3;
+const MAX_COMPARED_CHARACTERS = 200;
 
 const placesOf = (bases: Bases): string[] => skillFolders(bases).filter((place) => existsSync(`${place}/`));
 
@@ -98,4 +100,28 @@ export function findSkill(name: string, bases: Bases): Skill {
   if (byFolder) return loadSkill(byFolder);
   if (holdsManifest(asFolder)) return loadSkill(asFolder);
   throw notFound(name, searches);
+}
+
+function editDistance(from: string, to: string): number {
+  let row = Array.from({ length: to.length + 1 }, (_, index) => index);
+  for (let i = 0; i < from.length; i++) {
+    const next = [i + 1];
+    for (let j = 0; j < to.length; j++) {
+      const replaced = (row[j] ?? 0) + Number(from[i] !== to[j]);
+      next.push(Math.min(replaced, (row[j + 1] ?? 0) + 1, (next[j] ?? 0) + 1));
+    }
+    row = next;
+  }
+  return row[to.length] ?? 0;
+}
+
+/** The names that someone who typed `typed` may have meant, likeliest first. */
+function nearNames(typed: string, names: string[]): string[] {
+  const wanted = typed.toLowerCase().slice(0, MAX_COMPARED_CHARACTERS);
+  return [...new Set(names)]
+    .map((name) => ({ name, distance: editDistance(wanted, name.toLowerCase()) }))
+    .filter(({ name, distance }) => distance <= Math.max(2, wanted.length / 4) || name.includes(wanted))
+    .sort((a, b) => a.distance - b.distance)
+    .slice(0, MAX_SUGGESTIONS)
+    .map(({ name }) => name);
 }

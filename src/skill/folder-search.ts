@@ -80,17 +80,11 @@ export function findSkillFolders(tree: string): string[] {
   const { folders, gaps } = searchFolders(tree, MAX_TREE_FOLDERS, holdsManifest);
   const gap = gaps.find(({ cause }) => cause !== "broken link");
   if (!gap) return folders;
-  throw new CordonError(
-    gap.cause === "limit" ? "LIMIT_EXCEEDED" : "BAD_INPUT",
-    `${gap.file}: ${gap.message}.`,
-    {
-      fix:
-        gap.cause === "limit"
-          ? "Give a folder further down."
-          : "Make it readable, or give a folder beside it.",
-      details: { folders },
-    },
-  );
+  const [code, fix] =
+    gap.cause === "limit"
+      ? (["LIMIT_EXCEEDED", "Give a folder further down."] as const)
+      : (["BAD_INPUT", "Make it readable, or give a folder beside it."] as const);
+  throw new CordonError(code, `${gap.file}: ${gap.message}.`, { fix, details: { folders } });
 }
 
 /** Leaves out the folders that lie inside another of them. */

@@ -1,3 +1,5 @@
+// Creates a small working skill from a template.
+
 import { lstatSync, mkdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { stringify } from "yaml";
@@ -7,7 +9,81 @@ import { holdsManifest } from "./manifest-names.js";
 import { SPEC_NAME, SPEC_NAME_RULE } from "./names.js";
 import { quoted } from "./problems.js";
 import type { Language, Skill } from "./skill.js";
-import { ENTRY_POINTS, EXTENSIONS, HANDLERS, skillMarkdown, skillYaml } from "./templates.js";
+
+const EXTENSIONS: Record<Language, string> = {
+  python: "py",
+  javascript: "mjs",
+  typescript: "ts",
+  shell: "sh",
+};
+
+const NODE_ENTRY = `import { json } from "node:stream/consumers";
+
+json(process.stdin).then((input) => {
+  const { name = "world" } = inputCAST;
+  console.log(JSON.stringify({ greeting: \`Hello, \${name}!\` }));
+});
+`;
+
+const ENTRY_POINTS: Record<Language, string> = {
+  python: `import json
+import sys
+
+request = json.load(sys.stdin)
+name = request.get("name", "world")
+print(json.dumps({"greeting": f"Hello, {name}!"}))
+`,
+  javascript: NODE_ENTRY.replace("CAST", ""),
+  typescript: NODE_ENTRY.replace("CAST", " as { name?: string }"),
+  shell: `#!/bin/sh
+# Built-in commands only: starting other programs needs the execute permission.
+request=""
+while IFS= read -r line || [ -n "$line" ]; do request="$request$line"; done
+printf '{"greeting": "Hello, world!", "received": %s}\\n' "\${request:-null}"
+`,
+};
+
+const HANDLERS: Partial<Record<Language, string>> = {
+  python: `def greet(name="world"):
+    return {"greeting": f"Hello, {name}!"}
+`,
+  javascript: `export function greet({ name = "world" }) {
+  return { greeting: \`Hello, \${name}!\` };
+}
+`,
+  typescript: `export function greet({ name = "world" }: { name?: string }) {
+  return { greeting: \`Hello, \${name}!\` };
+}
+`,
+};
+
+const skillMarkdown = (name: string, script: string) => `---
+name: ${name}
+description: Greets someone by name. Replace this with what the skill does and when to use it.
+---
+
+# ${name}
+
+\`${script}\` reads JSON such as \`{"name": "Ada"}\` on standard input and prints JSON.
+`;
+
+const skillYaml = (name: string, script: string) => `name: ${name}
+description: Greets someone by name. Replace this with what the skill does and when to use it.
+version: 0.1.0
+tools:
+  - name: greet
+    description: Greet one person
+    handler: ${script}:greet
+    input_schema:
+      type: object
+      properties:
+        name: {type: string, description: Whom to greet}
+      additionalProperties: false
+permissions:
+  filesystem: none
+  network: false
+  execute: false
+`;
 
 function filesFor(name: string, format: Skill["format"], language: Language): [string, string][] {
   const isYaml = format === "skill.yaml";

@@ -1,7 +1,8 @@
 import * as z from "zod";
+import { orUndefined } from "../errors.js";
 import { isLongNumber } from "../json.js";
 import { isRecord } from "./is-record.js";
-import { checkValue, type FieldPath, type Fields, spelledAs, valueAt } from "./yaml-fields.js";
+import { checkValue, type FieldPath, type Fields, fieldAt, spelledAs } from "./yaml-fields.js";
 
 export const SCHEMA_SPELLINGS = [
   "input_schema",
@@ -22,13 +23,7 @@ const PYTHON_TYPES = new Map([
   ["dict", "object"],
 ]);
 
-function compiles(pattern: string): boolean {
-  try {
-    return Boolean(new RegExp(pattern, "u"));
-  } catch {
-    return false;
-  }
-}
+const compiles = (pattern: string): boolean => orUndefined(() => new RegExp(pattern, "u")) !== undefined;
 
 const TYPES: unknown[] = ["string", "number", "integer", "boolean", "array", "object", "null"];
 const types = z
@@ -93,7 +88,7 @@ function isWholeSchema(value: Record<string, unknown>): boolean {
 /** A tool's input as JSON Schema, from a schema, a map of fields or a list of named fields. */
 export function readInputSchema(fields: Fields, tool: FieldPath): Record<string, unknown> | undefined {
   const path = spelledAs(fields, tool, SCHEMA_SPELLINGS);
-  let written = valueAt(fields, path);
+  let written = fieldAt(fields, path);
   if (written == null) return undefined;
   if (Array.isArray(written)) {
     const listed = checkValue(fields, path, written, z.array(z.looseObject({ name: z.string() }))) ?? [];

@@ -4,18 +4,18 @@ import { LRUCache } from "lru-cache";
 import { messageOf } from "../errors.js";
 import { copyData } from "../json.js";
 import { readContent, realFolder } from "./content.js";
-import { type Definition, readDefinition } from "./definition.js";
+import { readDefinition, type SkillDefinition } from "./definition.js";
 import { isRoutine } from "./links.js";
 import { isManifest, isManifestName } from "./manifest-names.js";
-import { describeProblem, invalidSkill, problemsOf, type Remark } from "./problems.js";
+import { formatProblem, invalidSkill, problemsOf, type Remark } from "./problems.js";
 import { readSiblings } from "./siblings.js";
 import type { Problem, Skill, SkillContent } from "./skill.js";
-import type { Source } from "./source.js";
+import type { SkillSource } from "./source.js";
 
 const MAX_CACHED_SKILLS = 128;
 
 interface Parsed {
-  definition: Definition;
+  definition: SkillDefinition;
   remarks: Remark[];
 }
 
@@ -39,7 +39,7 @@ function requireManifest(root: string): void {
 }
 
 function parse(content: SkillContent, path: string): Parsed {
-  const folderNames: Source["folderNames"] = [basename(path), basename(content.root)];
+  const folderNames: SkillSource["folderNames"] = [basename(path), basename(content.root)];
   const key = JSON.stringify([content.digest, content.omitted, folderNames]);
   const known = parsedSkills.get(key);
   if (known) return known;
@@ -78,7 +78,7 @@ export function loadSkill(location: string): Skill {
     ...content,
     path,
     siblings,
-    warnings: [...remarks.filter(({ level }) => level === "warning").map(describeProblem), ...warnings],
+    warnings: [...remarks.filter(({ level }) => level === "warning").map(formatProblem), ...warnings],
   };
 }
 

@@ -1,33 +1,31 @@
+// `cordon.lock`: where it is, reading and writing it, and comparing a skill with its entry.
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { join, relative } from "node:path";
-import { CordonError, inProject, messageOf } from "../errors.js";
+import { join, relative, sep } from "node:path";
+import { CordonError, inProject, messageOf, shellWord } from "../errors.js";
 import { stringifyJson } from "../json.js";
+import { isWithin } from "../policy/index.js";
+import { readContent } from "./content.js";
 import { isRecord } from "./is-record.js";
 import { LOCK_VERSION, type Lock, type LockedSkill, type LockedSource, lockSchema } from "./lock-schema.js";
-import type { SkillContent } from "./skill.js";
+import type { Skill, SkillContent } from "./skill.js";
+import type { Bases } from "./skill-folders.js";
 
 const MAX_LOCK_BYTES = 64 * 1024 * 1024;
 const MAX_NAMED_FILES = 20;
 
 /** A folder of installed skills and the lock that describes it: a project's, or the user's own. */
-export interface LockScope {
-  /** What `./` in the lock is relative to. */
-  root: string;
-  global: boolean;
-  lockFile: string;
-  skillsFolder: string;
-  /** Unfinished installs, versions to roll back to, and edited copies that were set aside. */
-  workFolder: string;
-}
+export type LockScope = ReturnType<typeof lockScope>;
 
-export function lockScope(root: string, home: string): LockScope {
+export function lockScope(root: string, home: string) {
   const agents = join(root, ".agents");
   const global = root === home;
   return {
+    /** What `./` in the lock is relative to. */
     root,
     global,
     lockFile: join(global ? agents : root, "cordon.lock"),
     skillsFolder: join(agents, "skills"),
+    /** Unfinished installs, versions to roll back to, and edited copies that were set aside. */
     workFolder: join(agents, ".cordon"),
   };
 }
@@ -55,10 +53,9 @@ let lastRead: { text: string; lock: Lock } | undefined;
 
 export function readLock(file: string): Lock {
   if (!existsSync(file)) return { version: LOCK_VERSION, skills: {} };
-  const invalid = (
-    cause: string,
-    fix = "Restore it from version control, or delete it and add the skills again.",
-  ) => new CordonError("INVALID_LOCK", `${file} cannot be read: ${cause}.`, { fix });
+  const restore = "Restore it from version control, or delete it and add the skills again.";
+  const invalid = (cause: string, fix = restore) =>
+    new CordonError("INVALID_LOCK", `${file} cannot be read: ${cause}.`, { fix });
   const stats = statSync(file);
   if (!stats.isFile() || stats.size > MAX_LOCK_BYTES) throw invalid("it is not a file of at most 64 MB");
 
@@ -66,12 +63,11 @@ export function readLock(file: string): Lock {
   if (text === lastRead?.text) return lastRead.lock;
   // As PowerShell's `>` leaves it.
   if (text.includes("\0")) throw invalid("it is not UTF-8 text", "Save it as UTF-8.");
-  if (/^<{7} /m.test(text)) {
+  if (/^<{7} /m.test(text))
     throw invalid(
       "it holds an unresolved merge conflict",
       "Resolve the conflict, then run `cordon install`.",
     );
-  }
   let data: { version?: unknown } | null;
   try {
     data = JSON.parse(text);
@@ -109,10 +105,7 @@ export function lockedSkill(lock: Lock, name: string): LockedSkill | undefined {
   return Object.hasOwn(lock.skills, name) ? lock.skills[name] : undefined;
 }
 
-export function lockedContent({
-  digest,
-  files,
-}: SkillContent): Pick<LockedSkill, "digest" | "files" | "executable"> {
+export function lockedContent({ digest, files }: SkillContent) {
   const executable = files.filter((file) => file.executable && !file.link).map(({ path }) => path);
   return {
     digest,
@@ -148,4 +141,65 @@ export function describeSkillChanges(changes: SkillFileChange[]): string {
 export function sourceName(source: LockedSource): string {
   if (source.type !== "clawhub") return source.url;
   return `clawhub:${source.owner ? `${source.owner}/` : ""}${source.slug}`;
+}
+
+/** A skill's entry in a lock. It may have come with a clone, so what it says is a claim. */
+export interface Locked {
+  scope: LockScope;
+  name: string;
+  entry: LockedSkill;
+}
+
+/** The entry that covers a folder, found by where the folder is: no edit to a skill can detach it from its lock. */
+function findLocked(folder: string, { project, home }: Bases): (Locked & { nested: boolean }) | undefined {
+  const marker = folder.lastIndexOf(`${sep}${join(".agents", "skills")}${sep}`);
+  const roots = marker < 0 ? [project, home] : [project, home, folder.slice(0, marker) || sep];
+  for (const scope of roots.map((root) => lockScope(root, home))) {
+    if (!existsSync(scope.lockFile) || !existsSync(scope.skillsFolder)) continue;
+    const base = [scope.skillsFolder, realpathSync.native(scope.skillsFolder)].find((place) =>
+      isWithin(folder, place),
+    );
+    if (!base) continue;
+    const [name = "", ...below] = relative(base, folder).split(sep);
+    const entry = lockedSkill(readLock(scope.lockFile), name.normalize("NFC"));
+    if (entry) return { scope, name, entry, nested: below.length > 0 };
+  }
+  return undefined;
+}
+
+function requireLockedBytes({ scope, name, entry }: Locked, content: SkillContent): void {
+  if (content.digest === entry.digest) return;
+  const changes = editsIn(content, entry);
+  const restore = commandForLock(scope, "install --force");
+  const relock = commandForLock(scope, `add ${shellWord(content.root)} --force`);
+  throw new CordonError(
+    "INTEGRITY_FAILED",
+    `${name} differs from ${scope.lockFile}: ${describeSkillChanges(changes)}.`,
+    {
+      fix: `Restore it with \`${restore}\`, or lock the edits with \`${relock}\`.`,
+      details: { skill: name, changes },
+    },
+  );
+}
+
+/** The entries of a skill and of the skills that it links to. */
+interface Locks {
+  own?: Locked;
+  /** Its own first. */
+  all: Locked[];
+}
+
+/** Refuses a locked skill whose files, or whose linked skills' files, have changed. */
+export function checkLock(skill: SkillContent & Pick<Skill, "path" | "siblings">, bases: Bases): Locks {
+  const check = (content: SkillContent, path: string) => {
+    const found =
+      findLocked(path, bases) ?? (path === content.root ? undefined : findLocked(content.root, bases));
+    if (!found) return undefined;
+    const { nested, ...locked } = found;
+    requireLockedBytes(locked, nested ? readContent(join(locked.scope.skillsFolder, locked.name)) : content);
+    return locked;
+  };
+  const own = check(skill, skill.path);
+  const linked = skill.siblings.map((sibling) => check(sibling, sibling.root));
+  return { own, all: [own, ...linked].flatMap((locked) => locked ?? []) };
 }

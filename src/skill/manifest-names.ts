@@ -1,4 +1,5 @@
 import { type Dirent, readdirSync } from "node:fs";
+import { orUndefined } from "../errors.js";
 
 const MARKDOWN = /^skill\.md$/i;
 const YAML = /^skill\.ya?ml$/i;
@@ -21,10 +22,5 @@ export function isManifest(entry: Dirent): boolean {
 }
 
 /** False also for anything that is not a readable folder. */
-export function holdsManifest(folder: string): boolean {
-  try {
-    return readdirSync(folder, { withFileTypes: true }).some(isManifest);
-  } catch {
-    return false;
-  }
-}
+export const holdsManifest = (folder: string): boolean =>
+  orUndefined(() => readdirSync(folder, { withFileTypes: true }).some(isManifest)) ?? false;

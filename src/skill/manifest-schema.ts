@@ -3,16 +3,16 @@
 import * as z from "zod";
 import { declaredPermissionsSchema, limitsSchema } from "../policy/index.js";
 import { SCHEMA_SPELLINGS } from "./input-schema.js";
-import { mcpSourceSchema } from "./mcp-source.js";
 import { memberName } from "./names.js";
-import { openApiSourceSchema } from "./openapi-source.js";
 import { REQUIRES_KEYS, textList } from "./requirements.js";
 import {
   APPROVAL,
   handler,
   MANIFEST_KEYS,
   MAX_TOOLS,
+  mcpSourceSchema,
   NODE,
+  openApiSourceSchema,
   PYTHON,
   TIMEOUT,
   TOOL_KEYS,

@@ -19,12 +19,12 @@ export function quoted(text: string): string {
   );
 }
 
-export function describeProblem({ file, line, message }: Problem): string {
+export function formatProblem({ file, line, message }: Problem): string {
   return `${file}:${line}: ${message}`;
 }
 
 export function invalidSkill(path: string, problems: Problem[]): CordonError {
-  const lines = problems.slice(0, MAX_PROBLEMS_IN_MESSAGE).map(describeProblem);
+  const lines = problems.slice(0, MAX_PROBLEMS_IN_MESSAGE).map(formatProblem);
   if (problems.length > lines.length) lines.push(`and ${problems.length - lines.length} more`);
   return new CordonError("INVALID_SKILL", `The skill in ${path} cannot be loaded:\n  ${lines.join("\n  ")}`, {
     fix: "Correct what is listed, then check the folder with `cordon validate`.",

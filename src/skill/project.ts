@@ -3,6 +3,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { homeFolders } from "../config/home-folders.js";
 import { yamlSpellings } from "../config/yaml-names.js";
+import { orUndefined } from "../errors.js";
 import { DENYLIST_FILES } from "../policy/denylist.js";
 import { holdsManifest } from "./manifest-names.js";
 import { AGENT_SKILL_FOLDERS, agentSkillFolderOf, type Bases, ownFoldersFrom } from "./skill-folders.js";
@@ -25,14 +26,8 @@ const isMarked = (folder: string): boolean => MARKERS.some((marker) => existsSyn
 
 function holdsPlainSkills(folder: string): boolean {
   const skills = join(folder, "skills");
-  try {
-    return (
-      agentSkillFolderOf(skills) === undefined &&
-      readdirSync(skills).some((name) => holdsManifest(join(skills, name)))
-    );
-  } catch {
-    return false;
-  }
+  if (agentSkillFolderOf(skills) !== undefined) return false;
+  return (orUndefined(() => readdirSync(skills)) ?? []).some((name) => holdsManifest(join(skills, name)));
 }
 
 /**

@@ -2,12 +2,11 @@ import { posix } from "node:path";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 import { stringifyJson } from "../json.js";
-import { yesOrNo } from "./declared-permissions.js";
 import { memberName } from "./names.js";
 import { quoted, type Remark } from "./problems.js";
 import type { PromptTemplate } from "./skill.js";
-import { locate, readText, type Source } from "./source.js";
-import { checkValue, parseFields, readField, requireField, spelledAs } from "./yaml-fields.js";
+import { locateFile, readSkillText, type SkillSource } from "./source.js";
+import { checkValue, parseFields, readField, requireField, spelledAs, yesOrNo } from "./yaml-fields.js";
 
 const MAX_PROMPTS = 100;
 const MAX_TOTAL_KIB = 256;
@@ -25,18 +24,15 @@ const promptArgument = z.lazy(() =>
   ),
 );
 
-function readPrompt(source: Source, file: string): PromptTemplate | undefined {
-  const text = readText(source, file);
+function readPrompt(source: SkillSource, file: string): PromptTemplate | undefined {
+  const text = readSkillText(source, file);
   const fields = text === undefined ? undefined : parseFields(text, file, source.remarks);
   if (!fields) return undefined;
   const name = checkValue(fields, ["name"], fields.values.name ?? posix.parse(file).name, memberName);
   const description = readField(fields, ["description"], z.string().trim()) ?? "";
   const template = requireField(fields, spelledAs(fields, [], ["template", "prompt", "content"]), z.string());
-  const declared = readField(
-    fields,
-    spelledAs(fields, [], ["arguments", "variables"]),
-    z.array(promptArgument),
-  );
+  const argumentsField = spelledAs(fields, [], ["arguments", "variables"]);
+  const declared = readField(fields, argumentsField, z.array(promptArgument));
   if (!name || template === undefined) return undefined;
   const used = new Set([...template.matchAll(PLACEHOLDER)].flatMap((match) => match[1] ?? []));
   for (const argument of declared ?? []) used.delete(argument.name);
@@ -45,14 +41,14 @@ function readPrompt(source: Source, file: string): PromptTemplate | undefined {
 }
 
 /** Reads `prompts/*.yaml`. A faulty one is left out with a warning, since the tools work without it. */
-export function readPrompts(source: Source): PromptTemplate[] {
+export function readPrompts(source: SkillSource): PromptTemplate[] {
   const files = source.content.files.filter(({ path }) => /^prompts\/[^/.][^/]*\.ya?ml$/.test(path));
   const prompts = new Map<string, PromptTemplate>();
   let bytes = 0;
   for (const [index, { path: file }] of files.entries()) {
     const warn = (message: string, line = 1) =>
       source.remarks.push({ level: "warning", file, line, message });
-    const target = locate(source.content, file);
+    const target = locateFile(source.content, file);
     bytes += typeof target === "string" ? 0 : target.size;
     if (index === MAX_PROMPTS || bytes > MAX_TOTAL_KIB * 1024) {
       warn(

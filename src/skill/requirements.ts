@@ -2,7 +2,7 @@ import * as z from "zod";
 import { isRecord } from "./is-record.js";
 import type { Level } from "./problems.js";
 import type { Requirements, Skill } from "./skill.js";
-import { type FieldPath, type Fields, parseFields, readField, spelledAs, valueAt } from "./yaml-fields.js";
+import { type FieldPath, type Fields, fieldAt, parseFields, readField, spelledAs } from "./yaml-fields.js";
 
 const OPENCLAW_ALIASES = ["openclaw", "clawdbot", "clawdis"];
 const OPENCLAW_KEYS = ["requires", "primaryEnv", "os", "skillKey", "always", "install"];
@@ -75,7 +75,7 @@ function saysSomething(block: Record<string, unknown>): boolean {
 }
 
 export function readOpenClaw(frontMatter: Fields): Pick<Skill, "requires" | "primaryEnv" | "install"> {
-  const metadata = unquoted(valueAt(frontMatter, ["metadata"]));
+  const metadata = unquoted(fieldAt(frontMatter, ["metadata"]));
   const alias = OPENCLAW_ALIASES.find((key) => saysSomething(unquoted(metadata[key]))) ?? "openclaw";
   const fields = { ...frontMatter, values: { metadata: { [alias]: unquoted(metadata[alias]) } } };
   const block = ["metadata", alias];

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { readSkillFile } from "./content.js";
 import { quoted } from "./problems.js";
 import type { Language, SkillContent, SkillFile, Tool } from "./skill.js";
-import { locate, MAX_TEXT_BYTES } from "./source.js";
+import { locateFile, MAX_TEXT_BYTES } from "./source.js";
 import { type Fields, readField, spelledAs } from "./yaml-fields.js";
 
 /** In the order in which an entry point is chosen. */
@@ -23,7 +23,7 @@ const INTERPRETERS: [RegExp, Language][] = [
 const SHEBANG_BYTES = 128;
 const NOT_A_PROGRAM = /^(\.|tests?[_.-]|__init__\.|conftest\.)|[_.-](test|spec)\.\w+$|\.d\.ts$/;
 
-export type Script = Pick<Tool, "file" | "language">;
+type ToolScript = Pick<Tool, "file" | "language">;
 
 function languageOf(content: SkillContent, file: SkillFile): Language | undefined {
   const extension = posix.extname(file.path);
@@ -33,8 +33,8 @@ function languageOf(content: SkillContent, file: SkillFile): Language | undefine
 }
 
 /** The script that a manifest means by `path`, or why it cannot be run. */
-export function locateScript(content: SkillContent, path: string): Script | string {
-  const file = locate(content, path);
+export function locateScript(content: SkillContent, path: string): ToolScript | string {
+  const file = locateFile(content, path);
   if (typeof file === "string") return file;
   const language = languageOf(content, file);
   return language ? { file: file.path, language } : `is not one of ${[...LANGUAGES.keys()].join(", ")}`;
@@ -48,8 +48,8 @@ function conventionalEntry({ files, omitted }: SkillContent): string | undefined
     .find((path) => present.has(path));
 }
 
-function soleScript(content: SkillContent): Script | undefined {
-  let sole: Script | undefined;
+function soleScript(content: SkillContent): ToolScript | undefined {
+  let sole: ToolScript | undefined;
   for (const file of content.files) {
     if (posix.dirname(file.path) !== "scripts" || NOT_A_PROGRAM.test(posix.basename(file.path))) continue;
     const language = file.link ? undefined : languageOf(content, file);
@@ -59,7 +59,7 @@ function soleScript(content: SkillContent): Script | undefined {
   return sole;
 }
 
-export function readEntryPoint(content: SkillContent, fields: Fields): Script | undefined {
+export function readEntryPoint(content: SkillContent, fields: Fields): ToolScript | undefined {
   const field = spelledAs(fields, [], ["entry_point", "entry-point", "entryPoint"]);
   const path = readField(fields, field, z.string().trim()) || conventionalEntry(content);
   if (!path) return soleScript(content);

@@ -1,8 +1,11 @@
+// Checks a skill's OpenSSF Model Signing bundle, and reads the keys and certificates for it.
+
 import { createPublicKey, hash, type KeyObject, verify, X509Certificate } from "node:crypto";
 import type { Bundle, Envelope } from "@sigstore/bundle";
 import type { Bundle as Parsed } from "@sigstore/protobuf-specs";
 import * as z from "zod";
-import { messageOf } from "../errors.js";
+import { readBoundedFile } from "../config/index.js";
+import { CordonError, messageOf } from "../errors.js";
 import { readSkillFile } from "./content.js";
 import type { SkillContent } from "./skill.js";
 
@@ -12,6 +15,7 @@ export const SIGNED_PREDICATE_TYPE = "https://model_signing/signature/v1.0";
 const MAX_SIGNATURE_BYTES = 8 * 1024 * 1024;
 const MAX_CHAIN_LENGTH = 8;
 const CODE_SIGNING = "1.3.6.1.5.5.7.3.3";
+const MAX_PEM_BYTES = 2 ** 20;
 
 export interface SignatureCheck {
   /** `untrusted`: nothing is wrong with it, but it does not show that a signer the user trusts wrote every file. */
@@ -172,4 +176,20 @@ function compareWithSigned(content: SkillContent, predicate: z.infer<typeof stat
     else if (!/^\.git(ignore|attributes)$/.test(path)) exempt.push(path);
   }
   return { differing: [...differing, ...signed.keys()].sort(), exempt };
+}
+
+export function certificatesIn(pem: string): X509Certificate[] {
+  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
+  return blocks.map((block) => new X509Certificate(block));
+}
+
+export function readPem<T>(file: string, what: string, parse: (pem: string) => T): T {
+  try {
+    return parse(new TextDecoder().decode(readBoundedFile(file, MAX_PEM_BYTES, { pipes: true })));
+  } catch (error) {
+    throw new CordonError("BAD_INPUT", `${file} is not ${what} in PEM form: ${messageOf(error)}`, {
+      fix: `Give the path of ${what}.`,
+      cause: error,
+    });
+  }
 }

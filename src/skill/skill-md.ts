@@ -3,7 +3,7 @@ import type { Markdown } from "./front-matter.js";
 import { isRecord } from "./is-record.js";
 import { SPEC_NAME, SPEC_NAME_RULE } from "./names.js";
 import { quoted } from "./problems.js";
-import { type Fields, readField, spelledAs } from "./yaml-fields.js";
+import { type Fields, readField, spelledAs, yesOrNo } from "./yaml-fields.js";
 
 const SPEC_KEYS = ["name", "description", "license", "compatibility", "metadata", "allowed-tools"];
 const SPEC_LENGTHS = { description: 1024, compatibility: 500 };
@@ -77,3 +77,10 @@ export function checkSpecification(fields: Fields, folderNames: string[]): void 
     readField(fields, ["metadata", key], z.string(), "style");
   }
 }
+
+export const says = (value: unknown, answer: boolean): boolean =>
+  String(yesOrNo(value)).toLowerCase() === String(answer);
+
+/** Whether front matter sets `disable-model-invocation`. */
+export const disablesModelInvocation = (frontMatter: Fields["values"] | undefined): boolean =>
+  says(frontMatter?.["disable-model-invocation"], true);

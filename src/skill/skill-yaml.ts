@@ -1,6 +1,11 @@
+// Reads `skill.yaml`: its tools, OpenAPI document or MCP server, and what it asks of the machine.
 import * as z from "zod";
-import { limitsSchema } from "../policy/index.js";
-import { readPermissions, yesOrNo } from "./declared-permissions.js";
+import {
+  type DeclaredPermissions,
+  declaredPermissionsSchema,
+  limitsSchema,
+  splitWords,
+} from "../policy/index.js";
 import { readInputSchema, SCHEMA_SPELLINGS } from "./input-schema.js";
 import { isRecord } from "./is-record.js";
 import { memberName } from "./names.js";
@@ -8,15 +13,17 @@ import { quoted } from "./problems.js";
 import { REQUIRES_KEYS, readRequirements, textList } from "./requirements.js";
 import { locateScript } from "./scripts.js";
 import type { Skill, SkillContent, Tool } from "./skill.js";
+import { locateFile } from "./source.js";
 import {
   checkValue,
   type FieldPath,
   type Fields,
+  fieldAt,
   readField,
   requireField,
   spelledAs,
-  valueAt,
   warnOfUnknownKeys,
+  yesOrNo,
 } from "./yaml-fields.js";
 
 export const MAX_TOOLS = 500;
@@ -25,17 +32,12 @@ export const TIMEOUT = ["timeout", "timeout_seconds", "timeoutSeconds"];
 export const NODE = ["node", "npm", "javascript"];
 export const PYTHON = ["python", "pip"];
 const ABOUT_KEYS = ["name", "description", "version", "author", "license", "homepage", "tags", "metadata"];
-export const MANIFEST_KEYS = [
-  ...ABOUT_KEYS,
-  "tools",
-  "openapi",
-  "mcp",
-  "permissions",
-  "dependencies",
-  "requires",
-  "os",
-  "sandbox",
-];
+const MAX_DOCUMENT_MIB = 32;
+const MAX_WORDS = 100;
+
+const SOURCE_KEYS = ["tools", "openapi", "mcp"];
+const NEED_KEYS = ["permissions", "dependencies", "requires", "os", "sandbox"];
+export const MANIFEST_KEYS = [...ABOUT_KEYS, ...SOURCE_KEYS, ...NEED_KEYS];
 export const TOOL_KEYS = [
   ...["name", "description", "handler", "category", "sandbox", "reuse", "permissions"],
   ...APPROVAL,
@@ -50,12 +52,9 @@ export const handler = z
 
 function ignoreSandboxKey(fields: Fields, parent: FieldPath): void {
   const path = [...parent, "sandbox"];
-  if ((yesOrNo(valueAt(fields, path)) ?? true) === true) return;
-  fields.remark(
-    "warning",
-    path,
-    "`sandbox` is ignored: a skill cannot turn off or configure its own sandbox",
-  );
+  if ((yesOrNo(fieldAt(fields, path)) ?? true) === true) return;
+  const message = "`sandbox` is ignored: a skill cannot turn off or configure its own sandbox";
+  fields.remark("warning", path, message);
 }
 
 function readHandler(content: SkillContent, fields: Fields, path: FieldPath) {
@@ -69,16 +68,12 @@ function readHandler(content: SkillContent, fields: Fields, path: FieldPath) {
 }
 
 function readTool(content: SkillContent, fields: Fields, path: FieldPath): Tool | undefined {
-  if (!checkValue(fields, path, valueAt(fields, path), z.looseObject({}))) return undefined;
+  if (!checkValue(fields, path, fieldAt(fields, path), z.looseObject({}))) return undefined;
   warnOfUnknownKeys(fields, path, TOOL_KEYS);
   ignoreSandboxKey(fields, path);
-  if (valueAt(fields, [...path, "permissions"]) !== undefined) {
-    fields.remark(
-      "error",
-      [...path, "permissions"],
-      "permissions belong to the skill; move them to the top level",
-    );
-  }
+  const misplaced = [...path, "permissions"];
+  if (fieldAt(fields, misplaced) !== undefined)
+    fields.remark("error", misplaced, "permissions belong to the skill; move them to the top level");
   const name = requireField(fields, [...path, "name"], memberName);
   const description = requireField(fields, [...path, "description"], z.string().trim().min(1));
   const script = readHandler(content, fields, [...path, "handler"]);
@@ -97,7 +92,7 @@ export function readTools(content: SkillContent, fields: Fields): Tool[] {
   const list = z.array(z.unknown()).min(1, "expected at least one tool").max(MAX_TOOLS);
   const seen = new Set<unknown>();
   return (requireField(fields, ["tools"], list) ?? []).flatMap((_, index) => {
-    const name = valueAt(fields, ["tools", index, "name"]);
+    const name = fieldAt(fields, ["tools", index, "name"]);
     if (typeof name === "string" && seen.has(name)) {
       fields.remark("error", ["tools", index, "name"], `two tools are named ${quoted(name)}`);
     }
@@ -122,4 +117,74 @@ export function readNeeds(fields: Fields): Pick<Skill, "permissions" | "requires
     requires: readRequirements(fields, [], "error"),
     dependencies: { python: packages(PYTHON), node: packages(NODE) },
   };
+}
+
+function readMap(fields: Fields, path: FieldPath, written: unknown): DeclaredPermissions | undefined {
+  const map = isRecord(written) ? { ...written } : written;
+  for (const key of ["network", "execute"]) if (isRecord(map) && key in map) map[key] = yesOrNo(map[key]);
+  return checkValue(fields, path, map, declaredPermissionsSchema);
+}
+
+/** Reads `permissions`, a map or a list of maps. Every fault in it is an error. */
+function readPermissions(fields: Fields): DeclaredPermissions | undefined {
+  const written = fields.values.permissions;
+  if (written === undefined) return undefined;
+  // An empty block declares that nothing is needed, which is narrower than declaring nothing.
+  if (!Array.isArray(written)) return readMap(fields, ["permissions"], written ?? {});
+  const merged: DeclaredPermissions = {};
+  for (const [index, entry] of written.entries()) {
+    const part = readMap(fields, ["permissions", index], entry) ?? {};
+    for (const key of Object.keys(part).filter((key) => key in merged)) {
+      fields.remark("error", ["permissions", index], `permissions: ${quoted(key)} is given twice`);
+    }
+    Object.assign(merged, part);
+  }
+  return merged;
+}
+
+export const openApiSourceSchema = z.lazy(() =>
+  z.strictObject({
+    file: z
+      .string()
+      .refine((file) => !/^\w+:\/\//.test(file), "expected a file in the skill; save the document there"),
+    server: z.url({ protocol: /^https?$/, error: "expected an http or https address" }).optional(),
+  }),
+);
+
+/** Reads `openapi: FILE` or `openapi: {file, server}`. The document itself is not opened here. */
+export function readOpenApiSource(content: SkillContent, fields: Fields): Skill["openapi"] {
+  const written = fields.values.openapi;
+  if (written == null) return undefined;
+  const map = typeof written === "string" ? { file: written } : written;
+  const source = checkValue(fields, ["openapi"], map, openApiSourceSchema);
+  if (!source) return undefined;
+  const file = locateFile(content, source.file);
+  if (typeof file !== "string" && file.size <= MAX_DOCUMENT_MIB * 2 ** 20)
+    return { ...source, file: file.path };
+  const cause = typeof file === "string" ? file : `is over the limit of ${MAX_DOCUMENT_MIB} MiB`;
+  fields.remark("error", ["openapi"], `the OpenAPI document ${quoted(source.file)} ${cause}`);
+  return undefined;
+}
+
+const word = z.union([z.string(), z.number(), z.boolean()]).transform(String);
+const words = z.lazy(() =>
+  z.preprocess(
+    (value) => (typeof value === "string" ? (splitWords(value) ?? value) : value),
+    z.array(word, "expected a command, as a list of words or as text with its quotes closed").max(MAX_WORDS),
+  ),
+);
+export const mcpSourceSchema = z.lazy(() =>
+  z.strictObject({
+    command: words.refine(([program]) => Boolean(program), "expected a program"),
+    args: words.optional(),
+  }),
+);
+
+/** Reads `mcp: COMMAND` or `mcp: {command, args}`: a stdio MCP server whose tools are the skill's. */
+export function readMcpSource(fields: Fields): Skill["mcp"] {
+  const written = fields.values.mcp;
+  if (written == null) return undefined;
+  const map = isRecord(written) ? written : { command: written };
+  const source = checkValue(fields, ["mcp"], map, mcpSourceSchema);
+  return source && { command: [...source.command, ...(source.args ?? [])] };
 }

@@ -8,7 +8,7 @@ import type { SkillContent, SkillFile } from "./skill.js";
 export const MAX_TEXT_BYTES = 1024 * 1024;
 
 /** A skill's content while it is being parsed, and what has been found wrong so far. */
-export interface Source {
+export interface SkillSource {
   content: SkillContent;
   /** The names that its folder goes by: the one it was found under, then the real one. */
   folderNames: [string, string];
@@ -16,7 +16,7 @@ export interface Source {
 }
 
 /** The regular file that a manifest means by `path`, or why there is none. */
-export function locate({ root, files, omitted }: SkillContent, path: string): SkillFile | string {
+export function locateFile({ root, files, omitted }: SkillContent, path: string): SkillFile | string {
   const written = path.replaceAll("\\", "/");
   if (win32.isAbsolute(written) || posix.normalize(written).split("/")[0] === "..") {
     return "is outside the skill";
@@ -34,10 +34,10 @@ export function decodeText(bytes: Uint8Array): string {
 }
 
 /** A manifest's text. When it cannot be had, the cause is recorded as an error. */
-export function readText({ content, remarks }: Source, path: string): string | undefined {
+export function readSkillText({ content, remarks }: SkillSource, path: string): string | undefined {
   const fail = (message: string, line = 1) =>
     void remarks.push({ level: "error", file: path, line, message });
-  const file = locate(content, path);
+  const file = locateFile(content, path);
   if (typeof file === "string") return fail(`${path} ${file}`);
   if (file.size > MAX_TEXT_BYTES) return fail(`the file is over the limit of ${MAX_TEXT_BYTES} bytes`);
   const bytes = readSkillFile(content, file);

@@ -1,5 +1,10 @@
+// Parses a skill's YAML within bounds, and reads its fields so that each fault is reported at its line.
+
 import {
+  type Alias,
   type Document,
+  isAlias,
+  isCollection,
   isMap,
   isNode,
   isPair,
@@ -14,10 +19,14 @@ import { readAsMeant, type ValueKinds, withHiddenCause } from "../config/index.j
 import { messageOf } from "../errors.js";
 import { isRecord } from "./is-record.js";
 import { type Level, quoted, type Remark } from "./problems.js";
-import { findStructureFault } from "./yaml-structure.js";
 
 const MAX_YAML_CHARACTERS = 256 * 1024;
 const MAX_SYNTAX_ERRORS = 10;
+const MAX_ALIASES = 100;
+const MAX_DEPTH = 64;
+const MAX_ENTRIES = 1000;
+const MAX_EXPANDED_VALUES = 100_000;
+const MAX_EXPANDED_CHARACTERS = 1024 * 1024;
 
 const VALUE_KINDS: ValueKinds = {
   textAt: /^(name|description|(metadata\.)?version|(mcp|dependencies)(\..*)?)$/,
@@ -138,7 +147,7 @@ function causesOf(issue: z.core.$ZodIssue): { path: FieldPath; message: string }
   return [{ path, message: kinds.length > 0 ? `expected ${kinds.join(" or ")}` : issue.message }];
 }
 
-export function valueAt(fields: Fields, path: FieldPath): unknown {
+export function fieldAt(fields: Fields, path: FieldPath): unknown {
   return path.reduce<unknown>(
     (value, step) => (value ? Reflect.get(Object(value), step) : undefined),
     fields.values,
@@ -168,25 +177,82 @@ export function readField<T>(
   schema: z.ZodType<T>,
   level?: Level,
 ): T | undefined {
-  const value = valueAt(fields, path);
+  const value = fieldAt(fields, path);
   return value === undefined || value === null ? undefined : checkValue(fields, path, value, schema, level);
 }
 
 export function requireField<T>(fields: Fields, path: FieldPath, schema: z.ZodType<T>): T | undefined {
-  if (valueAt(fields, path) == null) fields.remark("error", path, `${fieldName(path)} is missing`);
+  if (fieldAt(fields, path) == null) fields.remark("error", path, `${fieldName(path)} is missing`);
   return readField(fields, path, schema);
 }
 
 /** The path of a field that has several spellings. Two at once are an error, since one would be lost. */
 export function spelledAs(fields: Fields, parent: FieldPath, spellings: readonly string[]): FieldPath {
-  const [first, second] = spellings.filter((key) => valueAt(fields, [...parent, key]) !== undefined);
+  const [first, second] = spellings.filter((key) => fieldAt(fields, [...parent, key]) !== undefined);
   if (second) fields.remark("error", [...parent, second], `${first} and ${second} mean the same; keep one`);
   return [...parent, first ?? String(spellings[0])];
 }
 
 export function warnOfUnknownKeys(fields: Fields, path: FieldPath, known: readonly string[]): void {
-  for (const key of Object.keys(valueAt(fields, path) ?? {})) {
+  for (const key of Object.keys(fieldAt(fields, path) ?? {})) {
     if (known.includes(key)) continue;
     fields.remark("warning", [...path, key], `unknown key ${quoted(fieldName([...path, key]))}`);
   }
+}
+
+/** YAML 1.1, which Python's parser follows, reads these words as booleans. */
+export function yesOrNo(value: unknown): unknown {
+  if (typeof value !== "string" || !/^(yes|no|on|off)$/i.test(value)) return value;
+  return /^(yes|on)$/i.test(value);
+}
+
+interface Fault {
+  message: string;
+  offset: number;
+}
+
+/**
+ * Walks a document with its aliases expanded, within bounds. The parser's own alias limit misses merge
+ * keys and values that contain themselves, and its test for repeated keys takes quadratic time.
+ */
+function findStructureFault(document: Document): Fault | undefined {
+  const targets = new Map<Alias, unknown>();
+  let values = 0;
+  let characters = 0;
+
+  function check(node: unknown, depth: number): Fault | undefined {
+    if (!isNode(node)) return undefined;
+    const fault = (message: string, at = node) => ({ message, offset: at.range?.[0] ?? 0 });
+    if (isScalar(node)) characters += node.source?.length ?? 0;
+    if (++values > MAX_EXPANDED_VALUES || characters > MAX_EXPANDED_CHARACTERS) {
+      return fault("too large once its aliases are expanded");
+    }
+    if (depth > MAX_DEPTH) return fault(`values may nest at most ${MAX_DEPTH} deep`);
+    if (isAlias(node)) {
+      if (!targets.has(node)) targets.set(node, node.resolve(document));
+      if (targets.size > MAX_ALIASES) return fault(`at most ${MAX_ALIASES} aliases are allowed`);
+      const target = targets.get(node);
+      return target ? check(target, depth) : fault("a value that starts with `*` needs quotes, or an anchor");
+    }
+    if (!isCollection(node)) return undefined;
+    if (node.items.length > MAX_ENTRIES)
+      return fault(`a list or map may have at most ${MAX_ENTRIES} entries`);
+    const keys = new Set<string>();
+    for (const item of node.items) {
+      if (isPair(item) && isNode(item.key)) {
+        if (!isScalar(item.key))
+          return fault("a key must be plain text; put a value with `{{` in quotes", item.key);
+        const key = String(typeof item.key.value === "number" ? item.key.source : item.key.value);
+        if (keys.has(key)) return fault(`the key ${quoted(key)} is given twice`, item.key);
+        keys.add(key);
+      }
+      const inner = isPair(item)
+        ? (check(item.key, depth + 1) ?? check(item.value, depth + 1))
+        : check(item, depth + 1);
+      if (inner) return inner;
+    }
+    return undefined;
+  }
+
+  return check(document.contents, 0);
 }

@@ -1,5 +1,3 @@
-export { flushStore } from "./durability.js";
-export { eraseDeleted } from "./erase.js";
 export { isUnwritable } from "./failures.js";
 export type { AuditRow } from "./migrations/audit.js";
 export type { CoordinationTables } from "./migrations/coordination.js";
@@ -8,5 +6,6 @@ export type { SwarmTables } from "./migrations/swarm.js";
 export { withMutex } from "./mutex.js";
 export { openSharedStore, openStore } from "./open.js";
 export { holdsText, type Page, type PageQuery } from "./paging.js";
-export { listFolder, type Stores, withTransaction } from "./stores.js";
-export { afterCommit, inTransaction, sharedStoreOf } from "./transaction.js";
+export { eraseDeleted, flushStore } from "./sqlite-files.js";
+export { listFolder, type Stores } from "./stores.js";
+export { afterCommit, inTransaction, sharedStoreOf, withTransaction } from "./transaction.js";

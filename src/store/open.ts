@@ -3,9 +3,9 @@ import { dirname, resolve } from "node:path";
 import { Kysely, sql } from "kysely";
 import { makeFolder } from "../config/index.js";
 import { CordonError, isDiskFull, messageOf, systemCodeOf, toCordonError } from "../errors.js";
-import { flushWith } from "./durability.js";
 import { accessFix, inAgentSandbox, isUnwritable, moveAsideFix, unusable } from "./failures.js";
 import { type Database, MIGRATIONS, type Store } from "./migrations/list.js";
+import { flushWith } from "./sqlite-files.js";
 import { pairStores } from "./transaction.js";
 
 const STORE_FILE = "cordon.db";

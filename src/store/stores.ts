@@ -1,7 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Store } from "./migrations/list.js";
-import { inTransaction } from "./transaction.js";
 
 /** Where Cordon keeps its records, and the clock that dates them. */
 export interface Stores {
@@ -16,10 +15,6 @@ export interface Stores {
   /** Aborted when Cordon starts to close. */
   closing: AbortSignal;
 }
-
-/** Runs `work` with a copy of `holder` whose `store` is one transaction. */
-export const withTransaction = <S extends { store: Store }, T>(holder: S, work: (holder: S) => Promise<T>) =>
-  inTransaction(holder.store, (store) => work({ ...holder, store }));
 
 /** The names in one of the folders of Cordon's home, in order. */
 export function listFolder({ cordonHome }: Stores, name: string): string[] {

@@ -1,5 +1,5 @@
-import { flushStore } from "./durability.js";
 import type { Store } from "./migrations/list.js";
+import { flushStore } from "./sqlite-files.js";
 
 type Transact = <T>(work: (transaction: Store) => Promise<T>) => Promise<T>;
 
@@ -32,6 +32,10 @@ export async function inTransaction<T>(
   for (const followUp of followUps.values()) await followUp(store);
   return result;
 }
+
+/** Runs `work` with a copy of `holder` whose `store` is one transaction. */
+export const withTransaction = <S extends { store: Store }, T>(holder: S, work: (holder: S) => Promise<T>) =>
+  inTransaction(holder.store, (store) => work({ ...holder, store }));
 
 /** Runs `followUp` with the whole store once this transaction has committed. Of several with one name, the last runs. */
 export function afterCommit(transaction: Store, name: string, followUp: FollowUp): void {

@@ -1,9 +1,8 @@
 import type { Caller } from "../consent/index.js";
 import type { Services } from "../run/index.js";
 import { installedRoot } from "../skill/index.js";
-import { candidatesFrom, selectFolders } from "./candidates.js";
+import { candidatesFrom, pinToCommit, selectFolders } from "./candidates.js";
 import { commit } from "./commit.js";
-import { pinToCommit } from "./local-clone.js";
 import { keepingLinked, requireDistinct } from "./placement.js";
 import { type InstallOptions, withSession } from "./session.js";
 import { parseSource } from "./source.js";

@@ -4,8 +4,7 @@ import { text } from "node:stream/consumers";
 import type { ReadEntry } from "tar";
 import type { Entry } from "yauzl";
 import { CordonError, isDiskFull, messageOf, toCordonError } from "../errors.js";
-import { SOURCE_LIMITS } from "./limits.js";
-import { type BadEntry, safePath, TreeWriter, unsafeSource } from "./tree-writer.js";
+import { type BadEntry, SOURCE_LIMITS, safePath, TreeWriter, unsafeSource } from "./tree-writer.js";
 
 const FILE_TYPE_BITS = 0o170000;
 const LINK_TYPE = 0o120000;

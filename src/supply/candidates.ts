@@ -1,20 +1,27 @@
+// From a fetched source to the skills that are taken from it, each with the source that its lock entry will name.
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, posix, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
-import { CordonError } from "../errors.js";
+import { CordonError, messageOf } from "../errors.js";
 import { isWithin, onWindows, slashedRelative } from "../policy/index.js";
 import {
+  describeSkillChanges,
+  editsIn,
   findSkillFolders,
   installName,
   isRoutine,
   type LockedSource,
   loadSkill,
+  lockedContent,
   outermost,
   peekName,
   readContent,
+  readSkillFile,
   type Skill,
+  type SkillContent,
 } from "../skill/index.js";
-import type { Fetched } from "./fetcher.js";
+import type { Fetched, Fetcher } from "./fetcher.js";
+import { contentAt } from "./placement.js";
 import { describeSource } from "./source.js";
 import { collisionFinder, LINK_ON_WINDOWS, unsafeSource } from "./tree-writer.js";
 
@@ -163,4 +170,62 @@ function folderName(name: string): string {
   throw new CordonError("INVALID_SKILL", `${JSON.stringify(name)} cannot be the name of a skill's folder.`, {
     fix: "Give the skill a name of letters, digits and hyphens.",
   });
+}
+
+/**
+ * A folder changes, and a commit does not. So skills taken from a clone are pinned to its HEAD when they
+ * match it. They are compared here because `git status` would run the clone's own filters.
+ */
+export async function pinToCommit(
+  candidates: Candidate[],
+  project: string,
+  fetcher: Fetcher,
+): Promise<Candidate[]> {
+  const clone = candidates[0] && enclosingClone(candidates[0].skill.root);
+  // The project's own files travel with its lock.
+  if (!clone || isWithin(project, clone)) return candidates;
+  const pathOf = ({ skill }: Candidate) => slashedRelative(clone, skill.root);
+  const unpinned = (why: string) =>
+    candidates.map((candidate) => noting(candidate, `No commit is pinned: ${why}`));
+  try {
+    const paths = candidates.map(pathOf);
+    const head = await fetcher.fetch(
+      { type: "git", url: pathToFileURL(clone).href },
+      paths.includes("") ? [] : paths,
+    );
+    const { source } = head;
+    if (source.type !== "git") return candidates;
+    for (const candidate of candidates) {
+      const committed = contentAt(join(head.root, pathOf(candidate)));
+      if (!committed) return candidates;
+      const edits = realDifferences(committed, candidate.skill);
+      if (edits.length > 0)
+        return unpinned(`${candidate.name} differs from HEAD in ${describeSkillChanges(edits)}.`);
+    }
+    return candidates.map((candidate) => ({
+      ...candidate,
+      skill: loadSound(head, join(head.root, pathOf(candidate))),
+      source: { ...source, path: pathOf(candidate) || undefined },
+    }));
+  } catch (error) {
+    return unpinned(messageOf(error));
+  }
+}
+
+function enclosingClone(folder: string): string | undefined {
+  if (existsSync(join(folder, ".git"))) return folder;
+  return dirname(folder) === folder ? undefined : enclosingClone(dirname(folder));
+}
+
+/** Leaves out what `core.autocrlf` did to the checkout. */
+function realDifferences(committed: SkillContent, checkedOut: SkillContent) {
+  const withLf = (content: SkillContent, path: string) => {
+    const file = content.files.find((entry) => entry.path === path);
+    return file && !file.link
+      ? readSkillFile(content, file).toString("latin1").replaceAll("\r\n", "\n")
+      : file;
+  };
+  return editsIn(checkedOut, lockedContent(committed)).filter(
+    ({ path }) => withLf(committed, path) !== withLf(checkedOut, path),
+  );
 }

@@ -7,7 +7,7 @@ import { githubHandoff, hubName, type LockedSource, readContent, sourceName } fr
 import { unpackArchive } from "./archive.js";
 import { download, downloadFile } from "./download.js";
 import type { Fetched, FetchPlace } from "./fetcher.js";
-import { SOURCE_LIMITS } from "./limits.js";
+import { SOURCE_LIMITS } from "./tree-writer.js";
 
 type HubSource = Extract<LockedSource, { type: "clawhub" }>;
 

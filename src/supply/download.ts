@@ -3,7 +3,7 @@ import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { proxySettings } from "../config/index.js";
 import { CordonError, messageOf } from "../errors.js";
-import { megabytes, SOURCE_LIMITS } from "./limits.js";
+import { megabytes, SOURCE_LIMITS } from "./tree-writer.js";
 
 const MAX_REDIRECTS = 10;
 

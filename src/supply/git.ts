@@ -5,8 +5,7 @@ import { devNull } from "node:os";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { CordonError, systemCodeOf } from "../errors.js";
-import { megabytes, SOURCE_LIMITS } from "./limits.js";
-import { type BadEntry, TreeWriter } from "./tree-writer.js";
+import { type BadEntry, megabytes, SOURCE_LIMITS, TreeWriter } from "./tree-writer.js";
 
 const MAX_OUTPUT_BYTES = 64 * 1024 * 1024;
 

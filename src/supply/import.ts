@@ -18,11 +18,11 @@ import {
 } from "../skill/index.js";
 import { type Candidate, candidatesFrom, noting, selectFolders } from "./candidates.js";
 import { commit } from "./commit.js";
-import { SOURCE_LIMITS } from "./limits.js";
 import { requireDistinct } from "./placement.js";
 import { type InstallOptions, type InstallSession, orSkip, withSession } from "./session.js";
 import { parseSource, type Source, tidyPath } from "./source.js";
 import { type Staged, stage } from "./stage.js";
+import { SOURCE_LIMITS } from "./tree-writer.js";
 
 /** An entry in the lock of the `skills` command. It names the skill's source, and no commit. */
 const foreignEntry = z.object({

@@ -18,7 +18,6 @@ import {
   lockedContent,
   lockedSkill,
   readContent,
-  type SkillContent,
   sortedJson,
   sourceName,
 } from "../skill/index.js";
@@ -60,22 +59,7 @@ export function requireUnedited(scope: LockScope, name: string, locked: LockedSk
   });
 }
 
-export interface Placement {
-  name: string;
-  root: string;
-  before?: LockedSkill;
-  /** The folder as it is now. */
-  present?: SkillContent;
-  /** The digest of `present`, if this user's Cordon fetched it. It may be older than the lock, as after a pull. */
-  fetchedDigest?: string;
-  /** Absent when the folder already holds these files. */
-  content?: SkillContent;
-  origin: Origin;
-  /** This user has had these bytes in this folder before. */
-  known: boolean;
-  /** It takes the name of a skill from another source, and must inherit nothing from it. */
-  supplants: boolean;
-}
+export type Placement = Awaited<ReturnType<typeof planPlacement>>;
 
 const plainAddress = (address: string): string => address.replace(/(\.git)?\/*$/, "");
 
@@ -103,11 +87,7 @@ export const sameModes = (one: string[] | undefined, other: string[] | undefined
   onWindows() || sortedJson(one) === sortedJson(other);
 
 /** `restores` is true for a candidate that comes from a lock entry. Without `force`, it displaces nothing of value. */
-export async function place(
-  session: InstallSession,
-  candidate: Candidate,
-  restores: boolean,
-): Promise<Placement> {
+export async function planPlacement(session: InstallSession, candidate: Candidate, restores: boolean) {
   const { services, scope, options } = session;
   const { name, skill, source } = candidate;
   const unwritable = unwritableName(name);
@@ -141,14 +121,22 @@ export async function place(
   }
   if (!options.force && fetchedFrom === undefined && (replaces || !hasBytes))
     requireUnedited(scope, name, before);
+  const isInPlace = hasBytes && sameModes(lockedContent(present).executable, lockedContent(skill).executable);
   return {
-    ...{ name, root, before, present, origin, supplants },
+    name,
+    root,
+    before,
+    origin,
+    /** The folder as it is now. */
+    present,
+    /** The digest of `present`, if this user's Cordon fetched it. It may be older than the lock, as after a pull. */
     fetchedDigest: fetchedFrom && present?.digest,
-    content:
-      hasBytes && sameModes(lockedContent(present).executable, lockedContent(skill).executable)
-        ? undefined
-        : skill,
+    /** What has to be written. */
+    content: isInPlace ? undefined : skill,
+    /** This user has had these bytes in this folder before. */
     known: recorded !== undefined,
+    /** It takes the name of a skill from another source, and must inherit nothing from it. */
+    supplants,
   };
 }
 

@@ -12,12 +12,6 @@ export interface RemoveOptions extends ScopeOptions {
   force?: boolean;
 }
 
-export interface RemoveResult {
-  /** `setAside` is where a folder now is that held edits, or was the only copy. */
-  removed: { name: string; setAside?: string }[];
-  warnings: string[];
-}
-
 /** Adds the skills that came only as a link of those that go. */
 function withOrphans({ skills }: Lock, names: string[]): string[] {
   const needed = new Set(
@@ -39,12 +33,13 @@ function requireUnlinked({ skills }: Lock, leaving: string[]): void {
   }
 }
 
+/** In the result, `setAside` is where a folder now is that held edits, or was the only copy. */
 export async function remove(
   services: Services,
   caller: Caller,
   names: string[],
   options: RemoveOptions = {},
-): Promise<RemoveResult> {
+) {
   const scope = lockScopeOf(caller, options);
   await finishInterrupted(scope);
   // Before anything is created in a project that has no such skill.

@@ -21,7 +21,7 @@ import {
 } from "../skill/index.js";
 import type { Candidate } from "./candidates.js";
 import { type StagedPackages, stagePackages } from "./packages.js";
-import { type Placement, place, skillAt } from "./placement.js";
+import { type Placement, planPlacement, skillAt } from "./placement.js";
 import type { InstallSession } from "./session.js";
 import { describeSource } from "./source.js";
 import { compareVersions, type SkillVersion } from "./version-change.js";
@@ -92,7 +92,7 @@ export async function stage(
 ): Promise<Staged> {
   const { services, caller, settings } = session;
   const { name, skill } = candidate;
-  const placement = await place(session, candidate, pinned !== undefined);
+  const placement = await planPlacement(session, candidate, pinned !== undefined);
   const { root, before, present, origin, known, supplants } = placement;
 
   const signature = await signatureOf(services, skill);
@@ -131,12 +131,10 @@ export async function stage(
       ...{ name, version: skill.version, description: skill.description, path: root, digest: skill.digest },
       source: describeSource(entry.source),
       linked: entry.indirect === true,
-      ...{
-        signature,
-        trust: { score, tier, decision, reason },
-        risk: review.report.risk,
-        findings: review.report.findings,
-      },
+      signature,
+      trust: { score, tier, decision, reason },
+      risk: review.report.risk,
+      findings: review.report.findings,
       permissions: request.permissions.map(({ key, value }) => ({ key, value })),
       offers: request.offers,
       packages: packages.lines,

@@ -6,8 +6,9 @@ import type { Attributes } from "./attributes.js";
 import { dateOf, type FileState, inspect, sameState, statsIn } from "./file-state.js";
 import { identityOf, type Layer } from "./layers.js";
 import { isCopiedUp, type Written } from "./read-layer.js";
+import { groupBy } from "./together.js";
 
-export type HostEntry = ReturnType<typeof inspect>;
+export type InspectedEntry = ReturnType<typeof inspect>;
 
 export interface AfterState {
   state: FileState;
@@ -31,7 +32,7 @@ const keyOf = (state: FileState): string =>
 function findSources(
   layer: Layer,
   own: Map<Written, FileState>,
-  host: Map<string, HostEntry>,
+  host: Map<string, InspectedEntry>,
   startedNs: bigint,
 ): Map<bigint, string> {
   const sources = new Map<bigint, string>();
@@ -57,12 +58,7 @@ function findSources(
     return sources;
   }
 
-  const byKey = new Map<string, string[]>();
-  for (const [path, { state }] of host)
-    byKey
-      .set(keyOf(state), byKey.get(keyOf(state)) ?? [])
-      .get(keyOf(state))
-      ?.push(path);
+  const byKey = groupBy(host.keys(), (path) => keyOf(host.get(path)?.state ?? null));
   const folders = new Map([...own].map(([{ path }, state]) => [path, dateOf(state)]));
   const isEdited = ({ path, type, stats, replaces }: Written): boolean => {
     const before = host.get(path)?.stats;
@@ -98,7 +94,7 @@ function folderAbove(root: string, path: string): BigIntStats | undefined {
 export function findAfterStates(
   layer: Layer,
   entries: Written[],
-  host: Map<string, HostEntry>,
+  host: Map<string, InspectedEntry>,
   startedNs: bigint,
 ): Map<string, AfterState> {
   const own = new Map<Written, FileState>();

@@ -5,7 +5,7 @@ import { type ErrorReport, toCordonError } from "../errors.js";
 import type { Blocked } from "./check.js";
 import { compareLayer } from "./collect.js";
 import { flushAll } from "./durable.js";
-import { type Change, type Journal, savedCopy, saveJournal } from "./journal.js";
+import { type Change, type Journal, readSummary, savedCopy, saveJournal } from "./journal.js";
 import type { Layer } from "./layers.js";
 import { onDisk, shownName } from "./names.js";
 import { type LayerEntry, MAX_CHANGES, readLayer } from "./read-layer.js";
@@ -21,7 +21,6 @@ import {
   unseenBy,
 } from "./report.js";
 import { setDate } from "./steps.js";
-import { readSummary } from "./summary.js";
 import { transact, withFolders } from "./transaction.js";
 
 export interface ChangeReport {
@@ -140,7 +139,7 @@ function recordAndApply(options: ApplyChangesOptions, read: Map<Layer, LayerEntr
   };
 }
 
-export async function applyChanges(options: ApplyChangesOptions): Promise<ChangeReport> {
+export async function applyLayers(options: ApplyChangesOptions): Promise<ChangeReport> {
   const layersThat = (changes: string): Layer[] =>
     options.layers.filter(({ mount }) => mount.changes === changes);
   const read = new Map(layersThat("apply").map((layer) => [layer, readLayer(layer, MAX_CHANGES)]));

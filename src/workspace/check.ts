@@ -10,7 +10,7 @@ import { writerFinder } from "./open-files.js";
 import { gitPathFinder } from "./repositories.js";
 import { absolute, groupBy, type Placed } from "./together.js";
 
-export interface Request {
+export interface ChangeRequest {
   changes: Change[];
   to: Side;
   /** Overwrites what someone else has changed, and keeps that for the way back. */
@@ -49,7 +49,10 @@ export function accessTo(folder: string, stats: BigIntStats): "open" | "closed" 
   }
 }
 
-export function checkChanges(journal: Journal, request: Request): { checked: Checked[]; blocked: Blocked[] } {
+export function checkChanges(
+  journal: Journal,
+  request: ChangeRequest,
+): { checked: Checked[]; blocked: Blocked[] } {
   const { to, force = false, fresh = false } = request;
   const from = otherSide(to);
   const planned = new Map(request.changes.map((change) => [absolute(change), change]));

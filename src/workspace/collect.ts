@@ -1,6 +1,6 @@
 // Compares a layer with the host.
 import { basename, dirname, join } from "node:path";
-import { type AfterState, findAfterStates, type HostEntry } from "./after-states.js";
+import { type AfterState, findAfterStates, type InspectedEntry } from "./after-states.js";
 import { dateOf, type FileState, hasRealParents, inodeOf, inspect, sameState } from "./file-state.js";
 import { hashIndexEntries } from "./git-index.js";
 import { entryStampOf, GIT_INDEX, type Layer } from "./layers.js";
@@ -38,7 +38,7 @@ export interface Comparison {
 
 /** The host's entries at the paths that a run wrote or removed, and what each removal was a part of. */
 function readHost({ mount, folder: layerFolder }: Layer, entries: LayerEntry[]) {
-  const host = new Map<string, HostEntry>();
+  const host = new Map<string, InspectedEntry>();
   const removed = new Map<string, string>();
   const hidden = new Set(mount.hidden);
   const written = new Set(entries.map(({ path }) => path));
@@ -100,7 +100,7 @@ function wasThere({ mount, work, made, listings }: Layer, path: string): boolean
 function followHardLinks(
   { mount }: Layer,
   { differences }: Comparison,
-  host: Map<string, HostEntry>,
+  host: Map<string, InspectedEntry>,
   afters: Map<string, AfterState>,
   startedNs: bigint,
 ): void {
@@ -145,7 +145,7 @@ export function compareLayer(layer: Layer, entries: LayerEntry[], startedNs: big
   const sources = new Set([...afters].flatMap(([path, { source }]) => (source === path ? [] : source)));
   const comparison: Comparison = { differences: [], refreshed: [], folderDates: [], narrowed: [] };
 
-  const isTouched = (path: string, { state: before, stats }: HostEntry, after: FileState): boolean => {
+  const isTouched = (path: string, { state: before, stats }: InspectedEntry, after: FileState): boolean => {
     const was = wasThere(layer, path);
     // Without a listing, a file that was copied up and has no original was either moved or deleted by someone else.
     if (!stats)
@@ -158,7 +158,7 @@ export function compareLayer(layer: Layer, entries: LayerEntry[], startedNs: big
     const original = stats.isDirectory() ? undefined : layer.made.get(path)?.original;
     return !now || (original ? entryStampOf(now) !== original : now.ctimeNs > startedNs);
   };
-  const compare = (path: string, entry: HostEntry): Difference | undefined => {
+  const compare = (path: string, entry: InspectedEntry): Difference | undefined => {
     const { state: before, stats } = entry;
     const after = afters.get(path)?.state ?? null;
     if (

@@ -1,6 +1,7 @@
 // Repositories and databases: sets of files that are right only as a whole, including those that a run left alone.
 import { hash } from "node:crypto";
 import { join } from "node:path";
+import { orUndefined } from "../errors.js";
 import type { Difference } from "./collect.js";
 import { databaseNameOf, isDatabase, SIDE_FILES, wasOnlyRead } from "./databases.js";
 import { readState, statsIn } from "./file-state.js";
@@ -28,20 +29,13 @@ function findDatabases({ mount, folder }: Layer, differences: Difference[]): Who
     return sizes.some((size) => name !== path || size % SMALLEST_PAGE === 0) ? name : undefined;
   });
   const isIn = (root: string, path: string): boolean =>
-    (statsIn(root, path)?.size ?? 0) >= SMALLEST_PAGE && readable(() => isDatabase(join(root, path)));
+    (statsIn(root, path)?.size ?? 0) >= SMALLEST_PAGE &&
+    orUndefined(() => isDatabase(join(root, path))) === true;
   return [...candidates].flatMap(([path, members]): Whole[] =>
     isIn(mount.source, path) || isIn(folder, path)
       ? [{ kind: "database", root: mount.path, path, members }]
       : [],
   );
-}
-
-function readable(check: () => boolean): boolean {
-  try {
-    return check();
-  } catch {
-    return false;
-  }
 }
 
 const isOpen = (root: string, database: string): boolean => {
@@ -66,7 +60,7 @@ function checkDatabase(layer: Layer, { root, path, members }: Whole, startedNs: 
     ({ before, after }) => before?.type !== "file" || after?.type !== "file" || before.mode === after.mode,
   );
   const run = database !== undefined && !hasJournal && keepsMode && { database, log: ofRun(`${path}-wal`) };
-  if (run && readable(() => wasOnlyRead(join(root, path), run, layer.logs.get(path)))) return members;
+  if (run && orUndefined(() => wasOnlyRead(join(root, path), run, layer.logs.get(path)))) return members;
   for (const member of members) member.touched ||= isWritten;
   return [];
 }
@@ -131,7 +125,7 @@ export function findWholes(
 }
 
 /** The paths that `changes` has are checked one by one, so a database's fingerprint covers only its other files. */
-export function fingerprintOf({ kind, root, path }: Omit<Whole, "members">, changes: Change[]): string {
+export function guardFingerprint({ kind, root, path }: Omit<Whole, "members">, changes: Change[]): string {
   if (kind === "repository") return fingerprintRepository(root, path);
   const others = filesOf(path).filter(
     (file) =>
@@ -149,5 +143,5 @@ export function obstacleAt(guard: Guard, changes: Change[]): Obstacle | undefine
   const isBusy =
     kind === "database" ? isOpen(root, path) : statsIn(root, join(path, "index.lock")) !== undefined;
   if (isBusy) return "busy";
-  return fingerprintOf(guard, changes) === guard.fingerprint ? undefined : "conflict";
+  return guardFingerprint(guard, changes) === guard.fingerprint ? undefined : "conflict";
 }

@@ -4,6 +4,7 @@ import { hash } from "node:crypto";
 import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { orUndefined } from "../errors.js";
 
 const TIMEOUT_MS = 60_000;
 const MAX_OUTPUT_BYTES = 2 ** 28;
@@ -78,11 +79,9 @@ export const pointerIn = (text: string): string | undefined =>
 
 /** Where such a file on the host leads. */
 export function followPointer(file: string): string | undefined {
-  try {
+  return orUndefined(() => {
     const stats = statSync(file);
     const path = stats.isFile() && stats.size < MAX_POINTER_BYTES && pointerIn(readFileSync(file, "utf8"));
     return path ? resolve(dirname(file), path) : undefined;
-  } catch {
-    return undefined;
-  }
+  });
 }

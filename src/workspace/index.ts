@@ -1,7 +1,15 @@
 export { type ChangeReport, NO_CHANGES } from "./apply-changes.js";
 export { askGit, followPointer, type Git, objectId, withSkipBits } from "./host-git.js";
 export { runsWithIntents } from "./intent.js";
-export { type Change, hasJournal, isApplied, type Journal, loadJournal } from "./journal.js";
+export {
+  type Change,
+  hasJournal,
+  isApplied,
+  type Journal,
+  type JournalSummary,
+  loadJournal,
+  readSummary,
+} from "./journal.js";
 export {
   chargedBytes,
   type Layer,
@@ -13,5 +21,4 @@ export {
 export { applyChanges, prepareCopy, recover, revisit } from "./off-loop.js";
 export { describeChanges, explainObstacles, type FileChange, obstacleFix } from "./report.js";
 export type { ApplyOptions, Revisited } from "./revisit.js";
-export { type JournalSummary, readSummary } from "./summary.js";
 export { readVersion, type Unshown } from "./versions.js";

@@ -6,7 +6,7 @@ import type { Change, Side } from "./journal.js";
 import type { Placed } from "./together.js";
 
 /** One system call on the workspace. */
-export interface Step extends Placed {
+export interface PlanStep extends Placed {
   id: number;
   action: "place" | "remove" | "mkdir" | "rmdir";
   /** The folder that has the new entry as `new-ID` until the step, and the old one as `old-ID`. */
@@ -17,10 +17,10 @@ export interface Step extends Placed {
   isObject?: boolean;
 }
 
-export interface Plan {
+export interface StagedPlan {
   to: Side;
   changes: Change[];
-  steps: Step[];
+  steps: PlanStep[];
   /** Read-only folders, which are writable until the end. */
   opened: (Placed & { mode: number })[];
   dates: (Placed & { from: string; to: string })[];
@@ -68,10 +68,10 @@ export function loadIntent(home: string, run: string): Intent | undefined {
 const planFile = ({ folder, id }: Intent): string => join(folder, `plan-${id}.json`);
 
 /** Call it once every new entry is staged. From then on the transaction can be finished. */
-export const savePlan = (intent: Intent, plan: Plan): void =>
+export const savePlan = (intent: Intent, plan: StagedPlan): void =>
   writeDurably(planFile(intent), JSON.stringify(plan));
 
-export const loadPlan = (intent: Intent): Plan | undefined =>
+export const loadStagedPlan = (intent: Intent): StagedPlan | undefined =>
   existsSync(planFile(intent)) ? JSON.parse(readFileSync(planFile(intent), "utf8")) : undefined;
 
 export const removePlan = (intent: Intent): void => rmSync(planFile(intent), { force: true });

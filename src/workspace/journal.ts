@@ -1,8 +1,11 @@
-import { existsSync, readFileSync } from "node:fs";
+// A run's journal of changes, and the summary that spares reading a large one.
+import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CordonError } from "../errors.js";
 import { writeDurably } from "./durable.js";
 import type { FileState } from "./file-state.js";
+import { chargedBytes } from "./layers.js";
+import { walk } from "./names.js";
 
 /** What stops all of a run's changes. `busy` is a file that another program has open for writing. */
 export type Obstacle = "conflict" | "busy" | "unwritable";
@@ -41,7 +44,7 @@ export interface Change {
 }
 
 /** The date of a folder that is otherwise unchanged. */
-export interface FolderDate extends Record<Side, string> {
+interface FolderDate extends Record<Side, string> {
   root: string;
   path: string;
 }
@@ -109,4 +112,43 @@ export function loadJournal(folder: string): Journal {
   if (journal.format === 1)
     for (const change of journal.changes) change.touched = change.reason === "conflict";
   return journal;
+}
+
+export type JournalSummary = ReturnType<typeof saveSummary>;
+
+const summaryFile = (folder: string): string => join(folder, "summary.json");
+
+export function saveSummary(folder: string, { project, changes, unread }: Journal) {
+  let bytes = 0;
+  for (const [, stats] of walk(folder)) bytes += chargedBytes({ size: 0, blocks: stats.blocks });
+  const summary = {
+    project,
+    canUndo: changes.some(isApplied),
+    canRedo: changes.some(({ status }) => status === "undone"),
+    /** It has work that is in no workspace yet. */
+    isWaiting: unread === true || changes.some(isWaiting),
+    bytes,
+    /** When it was last applied or undone, in milliseconds. */
+    changedAt: statSync(journalFile(folder)).mtimeMs,
+  };
+  try {
+    writeFileSync(
+      summaryFile(folder),
+      JSON.stringify({ ...summary, journal: statSync(journalFile(folder)).ino }),
+    );
+  } catch {
+    // It is worked out again when it is next needed.
+  }
+  return summary;
+}
+
+export function readSummary(folder: string): JournalSummary {
+  try {
+    const { journal, ...summary } = JSON.parse(readFileSync(summaryFile(folder), "utf8"));
+    const { ino, mtimeMs } = statSync(journalFile(folder));
+    if (journal === ino && summary.changedAt === mtimeMs) return summary;
+  } catch {
+    // A journal of format 1 has none.
+  }
+  return saveSummary(folder, loadJournal(folder));
 }

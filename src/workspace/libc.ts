@@ -38,7 +38,7 @@ const CALLS = {
 let koffi: typeof Koffi | undefined;
 const bound = new Map<string, (...values: unknown[]) => number>();
 
-export function call(name: keyof typeof CALLS, ...values: unknown[]): number {
+export function callLibc(name: keyof typeof CALLS, ...values: unknown[]): number {
   const loaded: typeof Koffi = koffi ?? createRequire(import.meta.url)("koffi");
   koffi = loaded;
   const work = bound.get(name) ?? loaded.load(null).func(CALLS[name]);
@@ -69,19 +69,19 @@ function sized(read: (room: Buffer | null, size: number) => number): Buffer | un
 }
 
 export const listXattrs = (path: string): string[] =>
-  (sized((room, size) => call("list", cString(path), room, size, XATTR_NOFOLLOW)) ?? "")
+  (sized((room, size) => callLibc("list", cString(path), room, size, XATTR_NOFOLLOW)) ?? "")
     .toString()
     .split("\0")
     .filter(Boolean);
 
 export const getXattr = (path: string, name: string): Buffer | undefined =>
-  sized((room, size) => call("get", cString(path), name, room, size, 0, XATTR_NOFOLLOW));
+  sized((room, size) => callLibc("get", cString(path), name, room, size, 0, XATTR_NOFOLLOW));
 
 export const setXattr = (path: string, name: string, value: Buffer): void =>
-  checked(call("set", cString(path), name, value, value.length, 0, XATTR_NOFOLLOW), `Setting ${name}`);
+  checked(callLibc("set", cString(path), name, value, value.length, 0, XATTR_NOFOLLOW), `Setting ${name}`);
 
 export const removeXattr = (path: string, name: string): void =>
-  checked(call("remove", cString(path), name, XATTR_NOFOLLOW), `Removing ${name}`);
+  checked(callLibc("remove", cString(path), name, XATTR_NOFOLLOW), `Removing ${name}`);
 
 /** Node's own call rounds to a microsecond. */
 export function setTimes(path: string, atimeNs: bigint, mtimeNs: bigint): void {
@@ -91,21 +91,21 @@ export function setTimes(path: string, atimeNs: bigint, mtimeNs: bigint): void {
     return [(ns - rest) / second, rest];
   };
   const times = BigInt64Array.from([...split(atimeNs), ...split(mtimeNs)]);
-  checked(call("utimensat", AT_FDCWD, cString(path), times, AT_SYMLINK_NOFOLLOW), "Setting a date");
+  checked(callLibc("utimensat", AT_FDCWD, cString(path), times, AT_SYMLINK_NOFOLLOW), "Setting a date");
 }
 
 /** A Mac's access lists are not extended attributes. */
 export function copyMacAccessList(from: string, to: string): void {
-  if (IS_MAC) call("copyfile", cString(from), cString(to), null, COPYFILE_ACL);
+  if (IS_MAC) callLibc("copyfile", cString(from), cString(to), null, COPYFILE_ACL);
 }
 
 /** Creates the marker with which an overlay hides a lower entry. */
 export const makeWhiteout = (path: string): void =>
-  checked(call("mknodat", MKNODAT, AT_FDCWD, cString(path), constants.S_IFCHR, 0), "mknod");
+  checked(callLibc("mknodat", MKNODAT, AT_FDCWD, cString(path), constants.S_IFCHR, 0), "mknod");
 
 /** The kernel drops the lock when the descriptor is closed, or its process is killed. */
 export function tryLock(fd: number, kind: "shared" | "exclusive"): boolean {
-  const result = call("flock", fd, LOCK[kind] | LOCK.withoutWaiting);
+  const result = callLibc("flock", fd, LOCK[kind] | LOCK.withoutWaiting);
   if (result < 0 && lastError() === "EAGAIN") return false;
   checked(result, "Locking");
   return true;
@@ -114,13 +114,13 @@ export function tryLock(fd: number, kind: "shared" | "exclusive"): boolean {
 /** Linux refuses a read lease on a file that is open for writing. Gives nothing where leases cannot be had. */
 export function isLeaseRefused(fd: number): boolean | undefined {
   // Whoever opens the file during the lease sends this process a signal, and the default one would end it.
-  if (IS_MAC || call("fcntl", fd, LEASE.setSignal, system.signals.SIGURG) < 0) return undefined;
-  if (call("fcntl", fd, LEASE.set, LEASE.read) === 0) return false;
+  if (IS_MAC || callLibc("fcntl", fd, LEASE.setSignal, system.signals.SIGURG) < 0) return undefined;
+  if (callLibc("fcntl", fd, LEASE.set, LEASE.read) === 0) return false;
   return lastError() === "EAGAIN" ? true : undefined;
 }
 
 /** On a Mac, Node's own `fsync` also empties the drive's cache, which is too slow to do for every file. */
 export function flush(fd: number, extent: "fsync" | "syncfs"): void {
-  const result = call(extent, fd);
+  const result = callLibc(extent, fd);
   if (result < 0 && !["EINVAL", "ENOTSUP"].includes(lastError())) checked(result, "Writing to disk");
 }

@@ -4,7 +4,7 @@ import { fork } from "node:child_process";
 import { type BigIntStats, opendirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { builtFile } from "../config/index.js";
-import { CordonError, type ErrorReport, isDiskFull, messageOf } from "../errors.js";
+import { CordonError, type ErrorReport, isDiskFull, messageOf, orUndefined } from "../errors.js";
 import { type ApplyChangesOptions, type ChangeReport, NO_CHANGES } from "./apply-changes.js";
 import { databaseNameOf } from "./databases.js";
 import { type FileState, inodeOf } from "./file-state.js";
@@ -15,7 +15,7 @@ import type { Layer, LayerMount } from "./layers.js";
 import { statsAt } from "./names.js";
 import { ownOpenFiles } from "./open-files.js";
 import { WORKSPACE_OPERATIONS } from "./operations.js";
-import { isOpaque } from "./read-layer.js";
+import { isOpaqueFolder } from "./read-layer.js";
 import type { Revisit } from "./revisit.js";
 import { absolute } from "./together.js";
 import { interruptedIn, type Recovery, type RunPlace } from "./transaction.js";
@@ -78,7 +78,7 @@ function measurer() {
     const stats = statsAt(own);
     if (layer.work && layer.made.has(path) && stats?.isCharacterDevice()) return true;
     if (!stats?.isDirectory()) return count(stats) && countTree(host);
-    const isReplaced = layer.work !== undefined && isOpaque(own);
+    const isReplaced = layer.work !== undefined && isOpaqueFolder(own);
     return (
       count(stats) &&
       (!isReplaced || countTree(host)) &&
@@ -93,11 +93,7 @@ function run<Name extends keyof Operations>(
   input: Input<Name>,
   isLittle: (measure: ReturnType<typeof measurer>) => boolean,
 ): Promise<Output<Name>> {
-  try {
-    if (!isLittle(measurer())) return inOwnProcess(name, input);
-  } catch {
-    return inOwnProcess(name, input);
-  }
+  if (!orUndefined(() => isLittle(measurer()))) return inOwnProcess(name, input);
   return WORKSPACE_OPERATIONS[name](input as never) as Promise<Output<Name>>;
 }
 

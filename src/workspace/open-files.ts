@@ -1,7 +1,8 @@
 // Which files are open. A program that is writing a file would go on writing to the old one if it were replaced.
 import { type BigIntStats, closeSync, constants, fstatSync, openSync, readdirSync, statSync } from "node:fs";
+import { orUndefined } from "../errors.js";
 import { inodeOf } from "./file-state.js";
-import { call, IS_MAC, isLeaseRefused } from "./libc.js";
+import { callLibc, IS_MAC, isLeaseRefused } from "./libc.js";
 import { onDisk, statsAt } from "./names.js";
 
 /** Sizes and offsets in a Mac's `struct proc_fdinfo` and `struct vnode_fdinfo`. */
@@ -10,13 +11,7 @@ const FILE_INFO = { flavor: 1, bytes: 176, writing: 2, deviceAt: 24, inodeAt: 32
 const MAX_PROCESSES = 32_768;
 
 /** Processes and descriptors come and go while they are listed, and other users' cannot be read. */
-function orNothing<T>(list: () => T[]): T[] {
-  try {
-    return list();
-  } catch {
-    return [];
-  }
-}
+const orNothing = <T>(list: () => T[]): T[] => orUndefined(list) ?? [];
 
 function writtenOnLinux(): string[] {
   const ofProcess = (folder: string): string[] =>
@@ -37,11 +32,11 @@ function writtenOnMac(): string[] {
   const descriptors = new Int32Array(2 * DESCRIPTORS.most);
   const info = Buffer.alloc(FILE_INFO.bytes);
   const written: string[] = [];
-  for (const pid of pids.subarray(0, Math.max(call("listProcesses", pids, pids.byteLength), 0))) {
-    const bytes = call("processInfo", pid, DESCRIPTORS.flavor, 0, descriptors, descriptors.byteLength);
+  for (const pid of pids.subarray(0, Math.max(callLibc("listProcesses", pids, pids.byteLength), 0))) {
+    const bytes = callLibc("processInfo", pid, DESCRIPTORS.flavor, 0, descriptors, descriptors.byteLength);
     for (let at = 0; at < bytes / descriptors.BYTES_PER_ELEMENT; at += 2) {
       if (descriptors[at + 1] !== DESCRIPTORS.file) continue;
-      const filled = call("descriptorInfo", pid, descriptors[at], FILE_INFO.flavor, info, info.length);
+      const filled = callLibc("descriptorInfo", pid, descriptors[at], FILE_INFO.flavor, info, info.length);
       if (filled > 0 && info.readUInt32LE(0) & FILE_INFO.writing)
         written.push(`${info.readInt32LE(FILE_INFO.deviceAt)}:${info.readBigUInt64LE(FILE_INFO.inodeAt)}`);
     }

@@ -25,7 +25,7 @@ export const MAX_CHANGES = 200_000;
 /** Whether the overlay copied a file up from the host. It never says so of one with several names. */
 export const isCopiedUp = (file: string): boolean => getXattr(file, "user.overlay.origin") !== undefined;
 
-export const isOpaque = (folder: string): boolean =>
+export const isOpaqueFolder = (folder: string): boolean =>
   getXattr(folder, "user.overlay.opaque")?.toString() === "y";
 
 /** What a run did to a layer, parents first. Call it only once every process of the run has ended. */
@@ -57,7 +57,7 @@ export function readLayer(layer: Layer, most = Number.POSITIVE_INFINITY): LayerE
     const attributes = readAttributes(file, stats);
     if (type !== "folder") return void entries.push({ path, type, stats, attributes });
     allow(0o700);
-    const replaces = replaced || (layer.work !== undefined && path !== "." && isOpaque(file));
+    const replaces = replaced || (layer.work !== undefined && path !== "." && isOpaqueFolder(file));
     const count = entries.push({ path, type, stats, attributes, replaces });
     for (const name of listNames(file)) visit(join(path, name), replaces);
     if (isUnchanged && entries.length === count) entries.pop();

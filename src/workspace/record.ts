@@ -1,20 +1,56 @@
 // Turns a run's layers into its journal: what differs, what is held back, and what belongs together.
+
 import { rmSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { isProtectedName, isWithin, pathMatcher } from "../policy/index.js";
 import { copyContent, tryLink } from "./attributes.js";
 import type { Comparison, Difference } from "./collect.js";
-import { findWholes, fingerprintOf, type Whole } from "./guards.js";
-import { findHolds } from "./holds.js";
-import { type Change, type Journal, savedCopy, saveJournal } from "./journal.js";
+import { findWholes, guardFingerprint, type Whole } from "./guards.js";
+import { type Change, type HoldReason, type Journal, savedCopy, saveJournal } from "./journal.js";
 import type { Layer } from "./layers.js";
 import { onDisk, shownName } from "./names.js";
-import type { Protection } from "./protection/index.js";
-import { findSkippedEdits } from "./protection/skipped-edits.js";
-import { compareUnmasked } from "./protection/unseen.js";
+import { findProtected, type Protection } from "./protection/index.js";
+import { compareUnmasked, findSkippedEdits } from "./protection/unseen.js";
 import type { LayerEntry } from "./read-layer.js";
 import { editedMoves, groupBy, holdTogether, joinGroups, movesAndLinks } from "./together.js";
 import { keepVersions } from "./versions.js";
+
+/** Decides which of a layer's differences wait for the person, by path. */
+export function findHolds(
+  layer: Layer,
+  differences: Difference[],
+  protection: Protection,
+): Map<string, HoldReason> {
+  const guarded = findProtected(layer, differences, protection);
+
+  const holds = new Map<string, HoldReason>();
+  const keptWhole = new Set<string>();
+  for (const difference of differences) {
+    const reason = guarded.get(difference.path);
+    if (reason) holds.set(difference.path, reason);
+    if (reason === "protected" && difference.removedWith) keptWhole.add(difference.removedWith);
+  }
+  for (const { path, removedWith } of differences) {
+    // A folder that holds something protected cannot be moved or removed, and nothing goes in below a held entry.
+    const inherited = removedWith && keptWhole.has(removedWith) ? "protected" : holds.get(dirname(path));
+    if (inherited && !holds.has(path)) holds.set(path, inherited);
+  }
+
+  // A new folder that would hold nothing but held entries waits with them, so that no empty shell appears.
+  const needed = new Set<string>();
+  const waiting = new Map<string, HoldReason>();
+  for (const { path, before, after } of differences.toReversed()) {
+    const shellOf =
+      before === null && after?.type === "folder" && !needed.has(path) ? waiting.get(path) : undefined;
+    const reason = holds.get(path) ?? shellOf;
+    if (reason === undefined) needed.add(dirname(path));
+    else {
+      holds.set(path, reason);
+      waiting.set(dirname(path), reason);
+    }
+  }
+  return holds;
+}
 
 /** A run that has ended. It is plain data, since another process may be the one to read it. */
 export interface EndedRun {
@@ -120,7 +156,7 @@ export function recordChanges(
     const group = members[0]?.group;
     return group === undefined
       ? []
-      : { kind, root, path, group, fingerprint: fingerprintOf({ kind, root, path }, members) };
+      : { kind, root, path, group, fingerprint: guardFingerprint({ kind, root, path }, members) };
   });
 
   const journal: Journal = { format: 2, project, changes, folderDates, guards };

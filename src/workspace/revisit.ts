@@ -123,7 +123,7 @@ function revisitJournal(journal: Journal, request: Revisit): Revisited | "needs 
   };
 }
 
-export function revisit(request: Revisit): Promise<Revisited | "needs a person"> {
+export function revisitRun(request: Revisit): Promise<Revisited | "needs a person"> {
   const { home, folder, action } = request;
   const { unread, changes } = loadJournal(folder);
   const kept = unread && action === "apply" ? loadKeptRun(folder) : undefined;

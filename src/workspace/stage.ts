@@ -6,7 +6,7 @@ import { copyContent, copyLabel, readAttributes, setAttributes, tryLink } from "
 import { accessTo, type Blocked, type Checked } from "./check.js";
 import { flushAll } from "./durable.js";
 import { dateOf, type FileState, hashFile, readState, sameState, stampOf, statsIn } from "./file-state.js";
-import type { Intent, Plan, Step } from "./intent.js";
+import type { Intent, PlanStep, StagedPlan } from "./intent.js";
 import { type Change, type Journal, otherSide, type Side, savedCopy } from "./journal.js";
 import { onDisk, statsAt } from "./names.js";
 import { gitPathFinder } from "./repositories.js";
@@ -19,7 +19,7 @@ export class Stopped extends Error {
   }
 }
 
-export const staged = ({ staging, id }: Pick<Step, "staging" | "id">, which: "new" | "old"): string =>
+export const staged = ({ staging, id }: Pick<PlanStep, "staging" | "id">, which: "new" | "old"): string =>
   join(staging, `${which}-${id}`);
 
 /** Linux compares the mounts before it looks for the name, and two mounts of one disk are not the same. */
@@ -69,12 +69,12 @@ function build(file: string, state: FileState, content: string, mayLink: boolean
 }
 
 /** Objects arrive before what points at them and leave after it, and a moved file always has a name. */
-function inOrder(steps: Step[]): Step[] {
-  const isRemoval = ({ action }: Step): boolean => action === "remove" || action === "rmdir";
+function inOrder(steps: PlanStep[]): PlanStep[] {
+  const isRemoval = ({ action }: PlanStep): boolean => action === "remove" || action === "rmdir";
   const created = new Set(steps.filter((step) => !isRemoval(step)).map(absolute));
   const isInTheWay = (path: string): boolean =>
     path !== dirname(path) && (created.has(path) || isInTheWay(dirname(path)));
-  const rankOf = (step: Step): number => {
+  const rankOf = (step: PlanStep): number => {
     if (isRemoval(step))
       return isInTheWay(absolute(step)) ? 0 : step.isObject || step.action === "rmdir" ? 5 : 4;
     return step.action === "mkdir" ? 1 : step.isObject ? 2 : 3;
@@ -85,7 +85,7 @@ function inOrder(steps: Step[]): Step[] {
     .map(({ step }) => step);
 }
 
-function datesToSet(journal: Journal, checked: Checked[], to: Side): Plan["dates"] {
+function datesToSet(journal: Journal, checked: Checked[], to: Side): StagedPlan["dates"] {
   const from = otherSide(to);
   const files = checked.flatMap(({ change }) =>
     change.dated && sameState(readState(change.root, change.path), change[from])
@@ -105,7 +105,7 @@ export function stageChanges(
   { folder, staging: folders }: Intent,
   journal: Journal,
   options: { checked: Checked[]; to: Side; fresh?: boolean; staging: Map<number, string>; checkedNs: string },
-): Plan {
+): StagedPlan {
   const { checked, to, fresh, staging, checkedNs } = options;
   const from = otherSide(to);
   const open = checked.filter(({ isDone }) => !isDone);
@@ -175,7 +175,7 @@ export function stageChanges(
   const finders = new Map<string, ReturnType<typeof gitPathFinder>>();
   for (const root of new Set(open.map(({ change }) => change.root)))
     finders.set(root, gitPathFinder(root, new Set(open.map(({ change }) => change.path))));
-  const stepsOf = ({ change, stats }: Checked): Step[] => {
+  const stepsOf = ({ change, stats }: Checked): PlanStep[] => {
     const { id, root, path } = change;
     const [current, wanted] = [change[from], change[to]];
     const isObject = finders.get(root)?.(path)?.kind === "object" || undefined;

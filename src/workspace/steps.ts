@@ -5,7 +5,7 @@ import { isDiskFull, systemCodeOf } from "../errors.js";
 import { ifPossible, readAttributes, setAttributes } from "./attributes.js";
 import { flushAll } from "./durable.js";
 import { hasRealParents, stampOf, statsIn } from "./file-state.js";
-import type { Plan, Step } from "./intent.js";
+import type { PlanStep, StagedPlan } from "./intent.js";
 import { type Obstacle, otherSide, type Side } from "./journal.js";
 import { setTimes } from "./libc.js";
 import { listNames, onDisk, statsAt } from "./names.js";
@@ -17,7 +17,7 @@ import { absolute, type Placed } from "./together.js";
 const statsOf = ({ root, path }: Placed) => statsIn(root, path);
 const move = (from: string, to: string): void => renameSync(onDisk(from), onDisk(to));
 
-function setModes({ opened }: Plan, extra: number): void {
+function setModes({ opened }: StagedPlan, extra: number): void {
   for (const folder of opened)
     if (statsOf(folder)?.isDirectory()) chmodSync(onDisk(absolute(folder)), folder.mode | extra);
 }
@@ -29,7 +29,7 @@ export function setDate(entry: Placed, date: string): void {
 }
 
 /** Folders get their attributes last, since filling one changes its date and may need another mode. */
-function completeFolders(plan: Plan, side: Side): void {
+function completeFolders(plan: StagedPlan, side: Side): void {
   for (const change of plan.changes) respell(change, side);
   setModes(plan, 0);
   for (const change of plan.changes.toSorted((a, b) => b.path.length - a.path.length)) {
@@ -45,15 +45,15 @@ function completeFolders(plan: Plan, side: Side): void {
 }
 
 /** A new entry that has left staging was placed, even if someone has changed or deleted it since. */
-function isTaken(step: Step, found: string): boolean {
+function isTaken(step: PlanStep, found: string): boolean {
   if (step.action === "place") return !statsAt(staged(step, "new"));
   if (step.action === "remove") return found === "none" || statsAt(staged(step, "old")) !== undefined;
   return (found === "folder") === (step.action === "mkdir");
 }
 
-export function takeSteps(plan: Plan): void {
+export function takeSteps(plan: StagedPlan): void {
   const isBeingWritten = writerFinder();
-  const take = (step: Step): Obstacle | undefined => {
+  const take = (step: PlanStep): Obstacle | undefined => {
     const [target, stats] = [absolute(step), statsOf(step)];
     if (isTaken(step, stampOf(stats))) return undefined;
     // Other programs do not take Cordon's lock, so each path is looked at again just before it changes.
@@ -82,7 +82,7 @@ export function takeSteps(plan: Plan): void {
 }
 
 /** Leaves alone whatever someone else has changed since. `keepObjects` is for when git may have built on them. */
-export function takeStepsBack(plan: Plan, keepObjects: boolean): void {
+export function takeStepsBack(plan: StagedPlan, keepObjects: boolean): void {
   setModes(plan, 0o700);
   for (const step of plan.steps.toReversed()) {
     if (!hasRealParents(step.root, step.path)) continue;

@@ -4,28 +4,35 @@ import { existsSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { CordonError, isDiskFull, systemCodeOf } from "../errors.js";
 import { isWithin } from "../policy/index.js";
-import { type Blocked, checkChanges, type Request } from "./check.js";
+import { type Blocked, type ChangeRequest, checkChanges } from "./check.js";
 import { stampOf } from "./file-state.js";
-import { fingerprintOf } from "./guards.js";
+import { guardFingerprint } from "./guards.js";
 import {
   type Intent,
   intentFile,
   loadIntent,
-  loadPlan,
-  type Plan,
+  loadStagedPlan,
   removeIntent,
   removePlan,
   runsWithIntents,
+  type StagedPlan,
   saveIntent,
   savePlan,
 } from "./intent.js";
-import { hasJournal, type Journal, loadJournal, type Side, savedCopy, saveJournal } from "./journal.js";
+import {
+  hasJournal,
+  type Journal,
+  loadJournal,
+  type Side,
+  savedCopy,
+  saveJournal,
+  saveSummary,
+} from "./journal.js";
 import { lockFolders, tryLockFolders } from "./lock.js";
 import { listNames, onDisk, statsAt } from "./names.js";
 import { pointersWrittenSince } from "./repositories.js";
 import { chooseStaging, Stopped, stageChanges } from "./stage.js";
 import { setDate, takeSteps, takeStepsBack } from "./steps.js";
-import { saveSummary } from "./summary.js";
 import { absolute, groupBy } from "./together.js";
 
 /** Cordon's own folder, and a run's folder. */
@@ -42,7 +49,7 @@ export interface Recovery {
 }
 
 /** Records a plan's result, in `journal` too. */
-function complete({ id, folder }: Intent, journal: Journal, { changes, to }: Plan): void {
+function complete({ id, folder }: Intent, journal: Journal, { changes, to }: StagedPlan): void {
   const all = new Map(journal.changes.map((change) => [change.id, change]));
   for (const { reason, touched: _, ...change } of changes) {
     const accepted =
@@ -52,7 +59,7 @@ function complete({ id, folder }: Intent, journal: Journal, { changes, to }: Pla
   const groups = groupBy(changes, ({ group }) => group);
   const guards = journal.guards?.map((guard) => {
     const members = groups.get(guard.group);
-    return members ? { ...guard, fingerprint: fingerprintOf(guard, members) } : guard;
+    return members ? { ...guard, fingerprint: guardFingerprint(guard, members) } : guard;
   });
   Object.assign(journal, { changes: [...all.values()], guards, transaction: id });
   saveJournal(folder, journal);
@@ -76,7 +83,7 @@ function cleanUp(home: string, intent: Intent, journal: Journal | undefined): vo
   removeIntent(home, intent);
 }
 
-function rollBack(intent: Intent, plan: Plan, keepObjects: boolean): void {
+function rollBack(intent: Intent, plan: StagedPlan, keepObjects: boolean): void {
   try {
     savePlan(intent, { ...plan, rollingBack: true });
   } catch (error) {
@@ -88,7 +95,7 @@ function rollBack(intent: Intent, plan: Plan, keepObjects: boolean): void {
 function attempt(
   { home, folder }: RunPlace,
   journal: Journal,
-  request: Request,
+  request: ChangeRequest,
   inWorkspace: boolean,
 ): Blocked[] {
   const { checked, blocked } = checkChanges(journal, request);
@@ -99,7 +106,7 @@ function attempt(
   const intent: Intent = { id, folder, roots, staging: [...new Set(staging.values())] };
   saveIntent(home, intent);
 
-  let plan: Plan | undefined;
+  let plan: StagedPlan | undefined;
   try {
     const checkedNs = String(statsAt(intentFile(home, folder))?.ctimeNs);
     const staged = stageChanges(intent, journal, { ...request, checked, staging, checkedNs });
@@ -121,7 +128,7 @@ function attempt(
 }
 
 /** Gives what stands in the way, in which case nothing has changed. Call it inside `withFolders`, with a saved journal. */
-export function transact(place: RunPlace, journal: Journal, request: Request): Blocked[] {
+export function transact(place: RunPlace, journal: Journal, request: ChangeRequest): Blocked[] {
   try {
     return attempt(place, journal, request, false);
   } catch (cause) {
@@ -142,7 +149,7 @@ export function transact(place: RunPlace, journal: Journal, request: Request): B
 }
 
 /** Whether git has been used since, in a repository from which the plan has still to remove objects. */
-function hasGitMovedOn({ guards = [] }: Journal, { steps, checkedNs }: Plan): boolean {
+function hasGitMovedOn({ guards = [] }: Journal, { steps, checkedNs }: StagedPlan): boolean {
   const own = new Map(steps.map((step) => [absolute(step), step]));
   const isOwn = (file: string): boolean =>
     [own.get(file)?.placed, own.get(file)?.found].includes(stampOf(statsAt(file)));
@@ -159,7 +166,7 @@ function hasGitMovedOn({ guards = [] }: Journal, { steps, checkedNs }: Plan): bo
 /** Finishes an interrupted transaction if the rest of it still fits, and otherwise takes it back. */
 function resume(home: string, intent: Intent): Recovery[] {
   const journal = hasJournal(intent.folder) ? loadJournal(intent.folder) : undefined;
-  const plan = journal && journal.transaction !== intent.id ? loadPlan(intent) : undefined;
+  const plan = journal && journal.transaction !== intent.id ? loadStagedPlan(intent) : undefined;
   let finished = false;
   if (journal && plan) {
     const canFinish =

@@ -12,12 +12,12 @@ const MAX_TEXT_BYTES = 512 * 1024;
 const KEPT = { files: 20, bytes: 128 * 1024 };
 
 export type Unshown = "binary" | "too large" | "gone";
-export type Version = { text: string; redacted?: true } | { unshown: Unshown };
+type FileVersion = { text: string; redacted?: true } | { unshown: Unshown };
 
 const keptCopy = (folder: string, change: Change): string => join(folder, `redacted-${change.id}`);
 
 /** The hash proves that this is the run's version, whatever has happened to the path since. */
-function versionAt(path: string, sha256: string, maxBytes: number): Version {
+function versionAt(path: string, sha256: string, maxBytes: number): FileVersion {
   try {
     const stats = statSync(onDisk(path));
     if (!stats.isFile()) return { unshown: "gone" };
@@ -30,7 +30,7 @@ function versionAt(path: string, sha256: string, maxBytes: number): Version {
   }
 }
 
-export function readVersion(folder: string, change: Change, side: Side): Version {
+export function readVersion(folder: string, change: Change, side: Side): FileVersion {
   const state = change[side];
   if (state?.type === "link") return { text: `link to ${state.target}\n` };
   if (state?.type === "other") return { unshown: "binary" };

@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { installPackages } from "../../src/dependencies/index.js";
-import { holdToManifests } from "../../src/dependencies/npm-tree.js";
+import { holdToManifests } from "../../src/dependencies/npm.js";
 import { serve } from "../support/package-index.js";
 import { scratchFolder, writeTree } from "../support/scratch.js";
 import { installing } from "./setup.js";

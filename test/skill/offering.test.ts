@@ -1,8 +1,7 @@
 import { expect, test } from "vitest";
-import { restoreArguments } from "../../src/skill/offering/argument-names.js";
+import { restoreArguments } from "../../src/skill/offering/arguments.js";
 import { schemaForModel } from "../../src/skill/offering/model-schema.js";
-import { modelToolName } from "../../src/skill/offering/tool-names.js";
-import { searchTools } from "../../src/skill/offering/tool-search.js";
+import { modelToolName, searchTools } from "../../src/skill/offering/tool-list.js";
 
 test("gives every tool a name of its own that model APIs accept, with an agent's prefix or without", () => {
   const pairs = [

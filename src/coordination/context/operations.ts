@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { note } from "../fields.js";
 import { operation } from "../operation.js";
-import { initContext, readContext } from "./document.js";
-import { removeFromContext, updateContext, updateFields } from "./edits.js";
+import { initContext, readContext, removeFromContext, updateContext, updateFields } from "./document.js";
 import { injectContext } from "./inject.js";
 
 export const CONTEXT = {

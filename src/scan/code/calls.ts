@@ -1,6 +1,6 @@
 // Follows one call: into a function of the file, through the table of library calls, or as a method.
 import { effectOf } from "./apis.js";
-import { applyEffect, type Call } from "./effects.js";
+import { applyEffect, type TracedCall } from "./effects.js";
 import { computed, foldMethod } from "./folding.js";
 import { memberOf, reference } from "./references.js";
 import { deleteFile, execute, readFile, reportOrigin, send, writeFile } from "./sinks.js";
@@ -20,7 +20,7 @@ const ASKS_ONLY =
   /^(exists|is_\w+|startswith|endswith|startsWith|endsWith|includes|has|test|stat|count|index|indexOf|hexdigest|digest|keys)$/;
 
 /** Whatever is written to `stream` ends up in a file, a shell or a connection. */
-function writeTo(call: Call, stream: Value, data: Value): boolean {
+function writeTo(call: TracedCall, stream: Value, data: Value): boolean {
   if (stream.file) writeFile(call.trace, stream.file, data);
   else if (has(stream, "shell")) execute(call.trace, data, "shell");
   else if (has(stream, "socket") && has(data, "shell")) call.trace.report("reverse-shell");
@@ -33,7 +33,7 @@ function writeTo(call: Call, stream: Value, data: Value): boolean {
   return true;
 }
 
-function streamMethod(call: Call, receiver: Value): Value | undefined {
+function streamMethod(call: TracedCall, receiver: Value): Value | undefined {
   const { trace, method, args, named } = call;
   const [first = named.get("input") ?? UNKNOWN] = args;
   if (/^(write|writelines|end|send|sendall|sendto|communicate)$/.test(method)) {
@@ -57,7 +57,7 @@ function streamMethod(call: Call, receiver: Value): Value | undefined {
 }
 
 /** Calls that only say how another function is to be called. */
-function indirectCall(call: Call, callee: Value): Value | undefined {
+function indirectCall(call: TracedCall, callee: Value): Value | undefined {
   const { receiver, method, args } = call;
   const direct = (target: Value, given: Value[], named = call.named) =>
     callValue({ ...call, receiver: undefined, method: "", args: given, named }, target);
@@ -90,7 +90,7 @@ function indirectCall(call: Call, callee: Value): Value | undefined {
 }
 
 /** A function passed to a library is called with what the library produced. */
-function callBack(call: Call, produced: Value): Value[] {
+function callBack(call: TracedCall, produced: Value): Value[] {
   if (!call.args.some(({ invoke, ref }) => invoke || ref)) return [];
   return call.args.flatMap((arg) => {
     const given = { ...derived([produced]), ref: has(produced, "socket") ? produced.ref : undefined };
@@ -103,7 +103,7 @@ function callBack(call: Call, produced: Value): Value[] {
   });
 }
 
-function ordinaryCall(call: Call, callee: Value): Value {
+function ordinaryCall(call: TracedCall, callee: Value): Value {
   const { trace, dialect, receiver, method, args, named } = call;
   const [first, second] = args;
   if (callee.ref?.endsWith(".*") && !reportOrigin(trace, derived([callee, ...args]))) {
@@ -142,7 +142,7 @@ function ordinaryCall(call: Call, callee: Value): Value {
   return { text: result.text, marks: result.marks, ref, file: receiver?.file };
 }
 
-function callOne(call: Call, callee: Value): Value {
+function callOne(call: TracedCall, callee: Value): Value {
   if (callee.invoke) return callee.invoke(call.args, call.named);
   const indirect = indirectCall(call, callee);
   if (indirect) return indirect;
@@ -153,7 +153,7 @@ function callOne(call: Call, callee: Value): Value {
   return result;
 }
 
-export function callValue(call: Call, callee: Value): Value {
+export function callValue(call: TracedCall, callee: Value): Value {
   if (!callee.options) return callOne(call, callee);
   // Unknown alternatives all behave alike, and following each would repeat every callback.
   const known = callee.options.filter(({ ref, invoke }) => invoke || (ref && effectOf(call.dialect, ref)));

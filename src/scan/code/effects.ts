@@ -4,11 +4,11 @@ import { characters, computed, noteAllocation } from "./folding.js";
 import { runProgram, SHELL_PROGRAM } from "./programs.js";
 import { importModule, memberOf, reference } from "./references.js";
 import {
-  contentAt,
   decoded,
   deleteFile,
   execute,
   executeFile,
+  fileContent,
   readFile,
   readVariable,
   reportOrigin,
@@ -37,7 +37,7 @@ import {
   type Value,
 } from "./values.js";
 
-export interface Call {
+export interface TracedCall {
   trace: Trace;
   dialect: Dialect;
   receiver?: Value;
@@ -47,14 +47,14 @@ export interface Call {
 }
 
 /** Python's keyword arguments and the fields of JavaScript's options object. */
-function settingsOf({ args, named, dialect }: Call): Map<string, Value> {
+function settingsOf({ args, named, dialect }: TracedCall): Map<string, Value> {
   if (dialect === "python") return named;
   return new Map(args.flatMap((arg) => optionsOf(arg).flatMap((option) => [...(option.fields ?? [])])));
 }
 
 const isOn = (value?: Value) => value !== undefined && !/^(false|none|null|undefined|0)$/.test(value.text);
 
-function spawn(call: Call, command: Value, rest: Value[]): Value {
+function spawn(call: TracedCall, command: Value, rest: Value[]): Value {
   const { trace } = call;
   const settings = settingsOf(call);
   const streams = derived(["stdin", "stdio"].map((name) => settings.get(name)));
@@ -73,7 +73,7 @@ function spawn(call: Call, command: Value, rest: Value[]): Value {
   return either(results);
 }
 
-function request(call: Call, args: Value[], ref: string): Value {
+function request(call: TracedCall, args: Value[], ref: string): Value {
   const settings = settingsOf(call);
   const isLogin = (name: string) => /^(headers|auth|cert|verify|cookies|agent|context|ca|key)$/.test(name);
   const given = args[0]?.fields ? undefined : args[0];
@@ -95,7 +95,7 @@ function request(call: Call, args: Value[], ref: string): Value {
     : { ...reply, ref: `${ref}()` };
 }
 
-function open(call: Call, ref: string): Value {
+function open(call: TracedCall, ref: string): Value {
   const [given = call.named.get("file") ?? UNKNOWN, mode = call.named.get("mode")] = call.args;
   const isWrite = /^[wax]|\+/.test(mode?.text ?? "") || /O_(WRONLY|RDWR)/.test(mode?.ref ?? "");
   if (isWrite) writeFile(call.trace, given);
@@ -119,7 +119,7 @@ function deserialise(trace: Trace, data: Value): Value {
   return derived([data]);
 }
 
-function evaluate({ trace, dialect, args }: Call, ref: string): Value {
+function evaluate({ trace, dialect, args }: TracedCall, ref: string): Value {
   const code = (ref === "Function" ? args.at(-1) : args[0]) ?? text("");
   if (optionsOf(code).every(isConstant)) trace.report("constant-code");
   // Unlike a shell word, no unknown part is harmless inside code.
@@ -129,7 +129,7 @@ function evaluate({ trace, dialect, args }: Call, ref: string): Value {
   return /^[\w.]+$/.test(code.text) ? reference(code.text) : UNKNOWN;
 }
 
-export function applyEffect(call: Call, effect: Effect, ref: string): Value {
+export function applyEffect(call: TracedCall, effect: Effect, ref: string): Value {
   const { trace, dialect, args, named } = call;
   const [first = named.values().next().value ?? UNKNOWN, second = UNKNOWN] = args;
   switch (effect) {
@@ -189,7 +189,7 @@ export function applyEffect(call: Call, effect: Effect, ref: string): Value {
     case "load-model": {
       const isAsked =
         named.get("weights_only")?.text === "false" || named.get("allow_pickle")?.text === "true";
-      const isFetched = has(first, "download") || has(contentAt(trace, first), "download");
+      const isFetched = has(first, "download") || has(fileContent(trace, first), "download");
       const isLocalFile = !isFetched && !has(first, "decoded") && !first.ref?.startsWith("sys.stdin");
       if (isAsked || /^(joblib|pandas)/.test(ref))
         trace.report(isLocalFile ? "model-load" : "unsafe-deserialisation");

@@ -66,7 +66,12 @@ export function binary(operator: string, left: Expression, right: Expression, at
 }
 
 /** `operator` is as written, such as `+=`. */
-export function update(operator: string, target: Expression, operand: Expression, at: number): Expression {
+export function compoundAssign(
+  operator: string,
+  target: Expression,
+  operand: Expression,
+  at: number,
+): Expression {
   return assign(target, binary(operator.slice(0, -1), target, operand, at), at, false);
 }
 

@@ -3,6 +3,7 @@ import {
   assign,
   binary,
   call,
+  compoundAssign,
   type Entry,
   type Expression,
   group,
@@ -11,7 +12,6 @@ import {
   member,
   NOTHING,
   named,
-  update,
 } from "./expressions.js";
 import { child, type Syntax } from "./syntax.js";
 
@@ -149,7 +149,7 @@ export function lowerJavaScript(node: Syntax | undefined): Expression {
     case "assignment_expression":
       return assign(part(node, "left"), part(node, "right"), at, false);
     case "augmented_assignment_expression":
-      return update(child(node, "operator")?.text ?? "", part(node, "left"), part(node, "right"), at);
+      return compoundAssign(child(node, "operator")?.text ?? "", part(node, "left"), part(node, "right"), at);
     case "import_statement":
       return imports(node);
     case "export_statement":

@@ -14,7 +14,7 @@ import {
   writeFile,
 } from "./sinks.js";
 import type { Trace, TracedLanguage } from "./trace.js";
-import { connect, transfer } from "./transfers.js";
+import { connectWith, transfer } from "./transfers.js";
 import {
   concat,
   derived,
@@ -266,7 +266,7 @@ function runNamed(trace: Trace, name: string, args: Value[], input?: Value): Val
     /^(nc|ncat|netcat|socat|telnet|ssh|scp|rsync|sftp|dig|nslookup|host|ping|mail)$/.test(name) ||
     hasOption(args, /^s_client$/)
   ) {
-    return connect(trace, name, args, input);
+    return connectWith(trace, name, args, input);
   }
   if (/^(rm|tee|dd|crontab|mkfs.*|cp|mv|ln|install)$/.test(name))
     return changeFiles(trace, name, args, operands, input);

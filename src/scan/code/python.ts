@@ -3,6 +3,7 @@ import {
   assign,
   binary,
   call,
+  compoundAssign,
   type Entry,
   type Expression,
   group,
@@ -11,7 +12,6 @@ import {
   member,
   NOTHING,
   named,
-  update,
 } from "./expressions.js";
 import { child, childrenOf, type Syntax } from "./syntax.js";
 
@@ -182,7 +182,7 @@ export function lowerPython(node: Syntax | undefined): Expression {
     case "named_expression":
       return assign(part(node, "name"), part(node, "value"), at);
     case "augmented_assignment":
-      return update(child(node, "operator")?.text ?? "", part(node, "left"), part(node, "right"), at);
+      return compoundAssign(child(node, "operator")?.text ?? "", part(node, "left"), part(node, "right"), at);
     case "as_pattern":
       return assign(lowerPython(child(node, "alias")?.children[0]), lowerPython(node.children[0]), at);
     case "global_statement":

@@ -65,14 +65,14 @@ export function execute(trace: Trace, code: Value, language: TracedLanguage, ifU
 const fileKey = (path: Value) => posix.normalize(path.text);
 
 /** What the code itself put at `path`, or in a folder above it. */
-export function contentAt(trace: Trace, path: Value): Value | undefined {
+export function fileContent(trace: Trace, path: Value): Value | undefined {
   if (trace.files.size === 0) return undefined;
   const found = [path, ...(path.options ?? [])].flatMap((option) => trace.files.get(fileKey(option)) ?? []);
   return found.length > 0 ? either(found) : undefined;
 }
 
 export function executeFile(trace: Trace, path: Value, language: TracedLanguage): void {
-  const content = contentAt(trace, path);
+  const content = fileContent(trace, path);
   if (content) execute(trace, content, language);
 }
 
@@ -85,7 +85,7 @@ export function readFile(trace: Trace, path: Value): Value {
   else if (login) trace.report("credential-file", shown(login));
   if (secret || login) return unknown("secret");
   if (/^\/proc\/[^/]+\/environ$/.test(path.text)) return wholeEnvironment(trace);
-  return contentAt(trace, path) ?? (has(path, "dotenv-path") ? unknown("dotenv") : UNKNOWN);
+  return fileContent(trace, path) ?? (has(path, "dotenv-path") ? unknown("dotenv") : UNKNOWN);
 }
 
 export function writeFile(trace: Trace, path: Value, content?: Value): void {
@@ -134,7 +134,7 @@ export function readVariable(trace: Trace, name: Value): Value {
   return either(values);
 }
 
-export interface Request {
+interface SentRequest {
   /** A URL or a bare host name. */
   address?: Value;
   body: Value[];
@@ -144,7 +144,7 @@ export interface Request {
   through?: Value;
 }
 
-function peersOf({ address, through }: Request): string[] {
+function peersOf({ address, through }: SentRequest): string[] {
   const named = (address ? optionsOf(address) : []).flatMap(({ text }) => {
     return (
       hostNameIn(text) ?? /^(localhost|[\w-]+(\.[\w-]+)+)(:\d+)?(?=\/|$)/.exec(text)?.[0].toLowerCase() ?? []
@@ -154,7 +154,7 @@ function peersOf({ address, through }: Request): string[] {
   return marksOf([through]).flatMap((mark) => (mark.startsWith("peer:") ? mark.slice("peer:".length) : []));
 }
 
-function leakIn(request: Request, peers: string[]): string | undefined {
+function leakIn(request: SentRequest, peers: string[]): string | undefined {
   const body = marksOf([request.address, ...request.body]);
   const all = [...body, ...marksOf(request.login ?? [])];
   if (all.includes("environment")) return "the whole environment";
@@ -175,7 +175,7 @@ function leakIn(request: Request, peers: string[]): string | undefined {
 }
 
 /** Returns the reply. */
-export function send(trace: Trace, request: Request): Value {
+export function send(trace: Trace, request: SentRequest): Value {
   const peers = peersOf(request);
   const remote = peers.filter((peer) => !LOOPBACK.test(peer));
   const isLocal = peers.length > 0 && remote.length === 0 && !request.address?.options;

@@ -93,7 +93,7 @@ export function transfer(trace: Trace, name: string, args: Value[], input?: Valu
 }
 
 /** Programs that open a plain connection, copy to another machine or look a name up. */
-export function connect(trace: Trace, name: string, args: Value[], input?: Value): Value {
+export function connectWith(trace: Trace, name: string, args: Value[], input?: Value): Value {
   const isRaw = /^(nc|ncat|netcat|socat|telnet|openssl)$/.test(name);
   const line = args.map((word) => word.text).join(" ");
   const startsShell = /(^| )(-[a-z]*[ec]|--(sh-)?exec) |\b(exec|system):/i.test(line);

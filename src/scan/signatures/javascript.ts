@@ -1,6 +1,6 @@
 // A JavaScript or TypeScript handler gets its input as one object, its first parameter.
 import type { Node } from "web-tree-sitter";
-import { fieldOf, literalOf, objectOf, type Parameter, partsOf, type Schema } from "./parameters.js";
+import { fieldOf, type HandlerParameter, literalOf, objectOf, partsOf, type Schema } from "./parameters.js";
 import { keyOf, typeReader } from "./typescript-types.js";
 
 const FUNCTION = /^(function_(declaration|expression)|arrow_function|method_definition)$/;
@@ -10,10 +10,10 @@ const EXPORTED = /^(?:module\.)?exports(?:\.([\w$]+))?$/;
 const JSDOC_PARAMETER =
   /@param +\{([^{}\n]*)\} +(\[?)[\w$]+\.([\w$]+)(?:=[^\]\n]*)?\]?(?![\w$.[])(?: +-)?([^\n]*)/g;
 
-const untyped = (name: string): Parameter => ({ name, schema: {}, required: false });
+const untyped = (name: string): HandlerParameter => ({ name, schema: {}, required: false });
 
 /** The keys that a pattern such as `{ path, limit = 10 }` takes. It does not say which of them must be given. */
-function keysIn(pattern: Node | undefined): Parameter[] {
+function keysIn(pattern: Node | undefined): HandlerParameter[] {
   if (pattern?.type !== "object_pattern") return [];
   return partsOf(pattern).flatMap((part) => {
     const name = part.type !== "rest_pattern" && keyOf(fieldOf(part, "key") ?? fieldOf(part, "left") ?? part);
@@ -23,7 +23,7 @@ function keysIn(pattern: Node | undefined): Parameter[] {
 }
 
 /** What a function reads of a parameter that it takes whole: `input.path`, or `const { path } = input`. */
-function keysRead(handler: Node, parameter: string): Parameter[] {
+function keysRead(handler: Node, parameter: string): HandlerParameter[] {
   const uses =
     fieldOf(handler, "body")?.descendantsOfType(["member_expression", "variable_declarator"]) ?? [];
   return uses.flatMap((use) => {
@@ -34,7 +34,7 @@ function keysRead(handler: Node, parameter: string): Parameter[] {
   });
 }
 
-function documented(handler: Node): Parameter[] {
+function documented(handler: Node): HandlerParameter[] {
   let statement = handler;
   while (statement.parent && !/^(program|object)$/.test(statement.parent.type)) statement = statement.parent;
   const comment = statement.previousNamedSibling;
@@ -52,7 +52,7 @@ function schemaOfFunction(handler: Node, membersOf: ReturnType<typeof typeReader
   const pattern = fieldOf(first, "pattern") ?? fieldOf(first, "left") ?? first;
   const stated = [...documented(handler), ...membersOf(fieldOf(first, "type"))];
   const used = pattern.type === "identifier" ? keysRead(handler, pattern.text) : keysIn(pattern);
-  const parameters = new Map<string, Parameter>();
+  const parameters = new Map<string, HandlerParameter>();
   for (const { name, fallback, description, ...rest } of [...used, ...stated]) {
     const earlier = parameters.get(name);
     const about = {

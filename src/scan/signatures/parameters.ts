@@ -9,7 +9,7 @@ export const MAX_TYPE_DEPTH = 8;
 export const MAX_TYPES = 20_000;
 const MAX_DESCRIPTION_CHARACTERS = 300;
 
-export interface Parameter {
+export interface HandlerParameter {
   name: string;
   schema: Schema;
   required: boolean;
@@ -50,7 +50,7 @@ export function unionOf(members: Schema[]): Schema {
   return isEnum ? { type: first.type, enum: all.flatMap((member) => member.enum) } : { anyOf: all };
 }
 
-export function objectOf(parameters: Parameter[]): Schema {
+export function objectOf(parameters: HandlerParameter[]): Schema {
   const properties = parameters.map(({ name, schema, description, fallback }) => [
     name,
     {

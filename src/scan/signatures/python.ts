@@ -2,10 +2,10 @@
 import type { Node } from "web-tree-sitter";
 import {
   fieldOf,
+  type HandlerParameter,
   literalOf,
   MAX_TYPE_DEPTH,
   objectOf,
-  type Parameter,
   partsOf,
   type Schema,
   schemaOfLiteral,
@@ -54,7 +54,7 @@ function schemaOfFunction(definition: Node): Schema {
   const descriptions = descriptionsIn(definition);
   // What stands before `/` cannot be given by name.
   const byName = written.slice(written.findIndex(({ type }) => type === "positional_separator") + 1);
-  const parameters = byName.flatMap((node): Parameter[] => {
+  const parameters = byName.flatMap((node): HandlerParameter[] => {
     const name = node.type === "identifier" ? node : partsOf(node)[0];
     if (name?.type !== "identifier" || node.text.startsWith("*")) return [];
     const value = fieldOf(node, "value");

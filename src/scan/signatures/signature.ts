@@ -1,10 +1,26 @@
+// Gives a tool that declares no schema the one that its handler's signature implies.
+
 import { LRUCache } from "lru-cache";
 import { copyData } from "../../json.js";
-import { decodeText, readSkillFile, type SkillContent, type Tool } from "../../skill/index.js";
+import { decodeText, readSkillFile, type Skill, type SkillContent, type Tool } from "../../skill/index.js";
 import type { Schema } from "./parameters.js";
 
 const MAX_SOURCE_BYTES = 1024 * 1024;
 const MAX_CACHED_FILES = 256;
+
+/**
+ * The skill with a schema for each handler that declares none, read from its signature. This is for showing a tool.
+ * A call is not checked against such a schema, because neither Python nor JavaScript enforces a signature's types.
+ */
+export async function withToolSchemas(skill: Skill): Promise<Skill> {
+  const tools: Tool[] = [];
+  for (const tool of skill.tools) {
+    const inputSchema =
+      tool.function !== undefined && !tool.inputSchema && (await readSignature(skill, tool));
+    tools.push(inputSchema ? { ...tool, inputSchema } : tool);
+  }
+  return { ...skill, tools };
+}
 
 /** The schemas of a file's functions, by the file's language and hash. */
 const known = new LRUCache<string, Map<string, Schema>>({ max: MAX_CACHED_FILES });

@@ -2,11 +2,11 @@
 import type { Node } from "web-tree-sitter";
 import {
   fieldOf,
+  type HandlerParameter,
   literalOf,
   MAX_TYPE_DEPTH,
   MAX_TYPES,
   objectOf,
-  type Parameter,
   partsOf,
   type Schema,
   schemaOfLiteral,
@@ -38,7 +38,7 @@ export function typeReader(declared: Map<string, Node>) {
     node === undefined || depth > MAX_TYPE_DEPTH || ++typesRead > MAX_TYPES;
 
   /** Nothing, for a type that is not an object with named members. */
-  function membersOf(node: Node | undefined, depth = 0): Parameter[] {
+  function membersOf(node: Node | undefined, depth = 0): HandlerParameter[] {
     if (isSpent(node, depth)) return [];
     const inner = (part: Node | undefined) => membersOf(part, depth + 1);
     const parts = partsOf(node);

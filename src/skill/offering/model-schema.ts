@@ -2,7 +2,7 @@
 
 import { CordonError } from "../../errors.js";
 import { isCollection, stringifyJson } from "../../json.js";
-import { withAcceptedNames } from "./argument-names.js";
+import { withAcceptedNames } from "./arguments.js";
 import {
   ALTERNATIVES,
   fieldsOf,

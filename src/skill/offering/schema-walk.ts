@@ -33,14 +33,14 @@ export function mapSchemas(root: Schema, change: (schema: Schema) => Schema, dep
 }
 
 /** The steps of a JSON Pointer, with or without the `#` of a reference. */
-export const stepsOf = (pointer: string): string[] =>
+const pointerSteps = (pointer: string): string[] =>
   pointer
     .split("/")
     .slice(1)
     .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
 
 export const valueAtPointer = (root: unknown, pointer: string): unknown =>
-  stepsOf(pointer).reduce<unknown>(
+  pointerSteps(pointer).reduce<unknown>(
     (value, step) => (value && Object.hasOwn(value, step) ? Reflect.get(Object(value), step) : undefined),
     root,
   );

@@ -1,6 +1,7 @@
-// A model's skills, as the tools that it is offered.
+// A model's skills, as the tools that it is offered. Three more find those that do not fit in its list.
 
 import { jsonSchema, type ToolCallPart, type ToolResultPart, type ToolSet } from "ai";
+import * as z from "zod";
 import { withApiTools } from "../../egress/index.js";
 import { CordonError } from "../../errors.js";
 import { resolveSkill, shellCommand, vetSkill } from "../../gate/index.js";
@@ -14,24 +15,84 @@ import {
   restoreArguments,
   type Skill,
   schemaForModel,
+  schemaPart,
+  searchTools,
 } from "../../skill/index.js";
 import type { Work } from "../perform-step.js";
 import { ESCAPED_NUMBERS } from "./provider.js";
 import { callForStep, outputOf } from "./skill-agent.js";
-import { finderFor, type Offer } from "./tool-finder.js";
+
+/** One tool as a model is offered it. `use` takes input that has the names in `schema`. */
+interface Offer {
+  name: string;
+  description: string;
+  schema?: Record<string, unknown>;
+  use(input: unknown): Promise<string>;
+}
+
+/** Room for what surrounds a schema in the answer that describes it. */
+const DESCRIPTION_CHARACTERS = 2_000;
+
+function offerOf<Input extends z.ZodObject>(
+  about: Pick<Offer, "name" | "description">,
+  input: Input,
+  use: (input: z.output<Input>) => Promise<string>,
+): Offer {
+  const { $schema: _, ...schema } = z.toJSONSchema(input, { io: "input" });
+  return {
+    ...about,
+    schema,
+    async use(given) {
+      const parsed = input.safeParse(given);
+      if (parsed.success) return use(parsed.data);
+      throw new CordonError("BAD_INPUT", z.prettifyError(parsed.error), { fix: "Correct the input." });
+    },
+  };
+}
+
+/** The means to search, read about and call `offers`. No answer but a call's is over `most` characters. */
+function finderFor(offers: Offer[], most: number): Offer[] {
+  function named(tool: string): Offer {
+    const found = offers.find(({ name }) => name === tool);
+    if (found) return found;
+    throw new CordonError("NOT_FOUND", "There is no such tool. Use search_tools.", { fix: "Search first." });
+  }
+  const summaries = offers.map(({ name, description }) => ({ tool: name, description }));
+  return [
+    offerOf(
+      {
+        name: "search_tools",
+        description: `Search your ${offers.length} tools, most of which are not listed.`,
+      },
+      z.object({ query: z.string().optional(), offset: z.int().min(0).optional() }),
+      async (input) => stringifyJson(await searchTools(summaries, input)),
+    ),
+    offerOf(
+      { name: "describe_tool", description: "Read the input schema of a tool that search_tools found." },
+      z.object({ tool: z.string(), part: z.string().optional() }),
+      async ({ tool, part = "" }) => {
+        const { description, schema } = named(tool);
+        const shown = schemaPart(schema, part, most - DESCRIPTION_CHARACTERS);
+        return stringifyJson({ description: description.slice(0, DESCRIPTION_CHARACTERS / 2), ...shown });
+      },
+    ),
+    offerOf(
+      { name: "call_tool", description: "Call a tool that search_tools found." },
+      z.object({ tool: z.string(), input: z.looseObject({}).optional() }),
+      ({ tool, input = {} }) => {
+        const { schema, use } = named(tool);
+        return use(restoreArguments(schema, input));
+      },
+    ),
+  ];
+}
 
 /** With the three that find the rest, this is the most tools that OpenAI's API takes. */
 const LISTED: ListRoom = { tools: 125, bytes: 128 * 1024 };
 const MAX_RESULT_CHARACTERS = 20_000;
 const MAX_INSTRUCTION_CHARACTERS = 100_000;
 
-export interface Toolbox {
-  tools: ToolSet;
-  /** The tools' definitions, for sizing a prompt. */
-  text: string;
-  /** What goes wrong in a call is told to the model, which may put it right. */
-  call(part: ToolCallPart): Promise<ToolResultPart["output"]>;
-}
+export type Toolbox = Awaited<ReturnType<typeof openToolbox>>;
 
 const cut = (text: string, most = MAX_RESULT_CHARACTERS): string =>
   text.length > most ? `${text.slice(0, most)}… (${text.length - most} more characters were cut)` : text;
@@ -97,12 +158,13 @@ async function offersBySkill(work: Work, references: string[]): Promise<Offer[][
   return [...groups.values()];
 }
 
-export async function openToolbox(work: Work, references: string[]): Promise<Toolbox> {
+export async function openToolbox(work: Work, references: string[]) {
   const groups = await offersBySkill(work, references);
   const fitting = groupsThatFit(groups, LISTED, definitionOf);
   const finder = fitting.length < groups.length ? finderFor(groups.flat(), MAX_RESULT_CHARACTERS) : [];
   const offered = [...fitting.flat(), ...finder];
 
+  /** What goes wrong in a call is told to the model, which may put it right. */
   async function call({ toolName, input }: ToolCallPart): Promise<ToolResultPart["output"]> {
     const failed = (message: string) => {
       work.warnings.push(`${toolName}: ${message}`);
@@ -127,7 +189,8 @@ export async function openToolbox(work: Work, references: string[]): Promise<Too
     { description, inputSchema: jsonSchema(ESCAPED_NUMBERS.escape(schema)) },
   ]);
   return {
-    tools: Object.fromEntries(tools),
+    tools: Object.fromEntries(tools) as ToolSet,
+    /** The tools' definitions, for sizing a prompt. */
     text: offered.length > 0 ? stringifyJson(definitions) : "",
     call,
   };

@@ -10,8 +10,7 @@ import { performStep } from "../perform-step.js";
 import { type Dispatch, type Step, type StepOutcome, skillsOf } from "../step.js";
 import { storedOutcome } from "../step-record.js";
 import { APPLICATION, type Delivery, digestOf, loadDbos, queueOf, VERSION, WORKFLOW } from "./delivery.js";
-import { liveWorkers } from "./presence.js";
-import { bounded, noWorker, Watch } from "./watch.js";
+import { bounded, liveWorkers, noWorker, Watch } from "./watch.js";
 import type { StepReceipt } from "./worker.js";
 
 /** A step that ends every worker that takes it must not go round for ever. */

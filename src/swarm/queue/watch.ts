@@ -1,18 +1,53 @@
-// Follows an orchestrator's workflows, with one query for all of them.
+// Which workers are alive, and what has become of an orchestrator's workflows. DBOS itself recovers only the steps
+// of a worker that returns.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { DBOSClient, WorkflowStatus } from "@dbos-inc/dbos-sdk";
+import { sql } from "kysely";
 import { CordonError, messageOf } from "../../errors.js";
 import type { Store } from "../../store/index.js";
-import { BEAT_MS, liveWorkers } from "./presence.js";
 
+export const BEAT_MS = 1000;
+/** A worker that has not been heard from for this long is not counted. */
+const FRESH_MS = 5000;
+const FORGOTTEN_MS = 86_400_000;
 const POLL_MS = 25;
 /** Limits on silence are counts of looks, one each `BEAT_MS`, so time that the database was down is left out. */
 const LOOKS_UNTIL_ABANDONED = 10;
 const LOOKS_UNTIL_DESERTED = 120;
 const OUTAGE_MS = 60_000;
 
+/** By the database's clock, since those of two machines may differ. */
+const msAgo = (ms: number) => sql<number>`(extract(epoch from clock_timestamp()) * 1000)::bigint - ${ms}`;
+
+export async function announce(store: Store, id: string, queue: string, running: string[]): Promise<void> {
+  const state = { seen_ms: msAgo(0), steps: JSON.stringify(running) };
+  await store
+    .insertInto("workers")
+    .values({ id, queue, ...state })
+    .onConflict((conflict) => conflict.column("id").doUpdateSet(state))
+    .execute();
+}
+
+export async function withdraw(store: Store, id: string): Promise<void> {
+  await store
+    .deleteFrom("workers")
+    .where((is) => is.or([is("id", "=", id), is("seen_ms", "<", msAgo(FORGOTTEN_MS))]))
+    .execute();
+}
+
+export async function liveWorkers(store: Store, queue: string) {
+  const rows = await store
+    .selectFrom("workers")
+    .select("steps")
+    .where("queue", "=", queue)
+    .where("seen_ms", ">", msAgo(FRESH_MS))
+    .execute();
+  return { count: rows.length, running: new Set(rows.flatMap(({ steps }): string[] => JSON.parse(steps))) };
+}
+
 /** `abandoned`: a worker took it, and none says that it is running it. */
-export type StepEnding = WorkflowStatus | "abandoned" | "missing" | "aborted";
+type StepEnding = WorkflowStatus | "abandoned" | "missing" | "aborted";
 
 interface Watched {
   silentLooks: number;

@@ -20,7 +20,7 @@ import {
   VERSION,
   WORKFLOW,
 } from "./delivery.js";
-import { announce, BEAT_MS, withdraw } from "./presence.js";
+import { announce, BEAT_MS, withdraw } from "./watch.js";
 
 const DEFAULT_CONCURRENCY = 4;
 const POLL_MS = 25;

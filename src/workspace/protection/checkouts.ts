@@ -1,16 +1,128 @@
-// Tells a protected file that git checked out from one that a run wrote itself.
+// Tells a protected file that git checked out from one that a run wrote itself. A checkout may bring back a version
+// that the user committed. A run can commit too, so Cordon keeps a list of the commits that runs added, and checks
+// every object that it reads against its id.
+
 import { hash } from "node:crypto";
+import { appendFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { foldCase, isWithin } from "../../policy/index.js";
 import type { Difference } from "../collect.js";
 import type { FileState } from "../file-state.js";
-import { objectId } from "../host-git.js";
+import { askGit, type Git, inEmptyFolder, objectId } from "../host-git.js";
 import type { GitJudge } from "./git-changes.js";
-import { addedCommits, addToList, historyOf, readList } from "./history.js";
 import { memoized, type TreeAfterRun } from "./outcome.js";
 
+const MAX_COMMITS = 2_000;
+const MAX_LIST_BYTES = 2 ** 26;
+const ID_BYTES = 20;
 const PACK = /^(.*\/objects\/pack\/[^/]+)\.(idx|pack)$/is;
 const REPLAYING = /\t(merge|pull|rebase|cherry-pick|revert)\b/;
+
+/** Gives nothing once the list is too long to read, so that nothing is trusted on its word. */
+function readList(file: string): Set<string> | undefined {
+  const size = statSync(file, { throwIfNoEntry: false })?.size;
+  if (size === undefined) return new Set();
+  return size > MAX_LIST_BYTES ? undefined : new Set(readFileSync(file, "utf8").split("\n"));
+}
+
+function addToList(file: string, lines: string[]): void {
+  if (lines.length > 0) appendFileSync(file, `\n${lines.join("\n")}`, { mode: 0o600, flush: true });
+}
+
+/**
+ * The commits in a layer's `objects` folder that the host's repository lacks, or nothing if git cannot tell.
+ * A clone copies the commits of the workspace's `own` repository, which does not make them a run's.
+ */
+function addedCommits(git: Git, own: string, objects: string): string[] | undefined {
+  const commitsIn = (listed: Buffer | undefined) =>
+    listed && (listed.toString().match(/^\w+(?= commit )/gm) ?? []);
+  const written = inEmptyFolder((repository) => {
+    mkdirSync(join(repository, "refs"));
+    writeFileSync(join(repository, "HEAD"), "ref: refs/heads/main\n");
+    const words = ["cat-file", "--batch-check", "--batch-all-objects", "--unordered"];
+    return commitsIn(askGit({ ...git, repository }, words, { env: { GIT_OBJECT_DIRECTORY: objects } }));
+  });
+  if (!written?.length) return written;
+  const knownIn = (repository: string): string[] =>
+    commitsIn(askGit({ ...git, repository }, ["cat-file", "--batch-check"], { input: written.join("\n") })) ??
+    [];
+  const known = new Set([...new Set([git.repository, own])].flatMap(knownIn));
+  return written.filter((id) => !known.has(id));
+}
+
+function readObjects(git: Git, type: string, ids: Iterable<string>): Map<string, Buffer> {
+  const output = askGit(git, ["cat-file", "--batch"], { input: [...ids].join("\n") }) ?? Buffer.alloc(0);
+  const objects = new Map<string, Buffer>();
+  for (let at = 0, end = output.indexOf("\n"); end > 0; end = output.indexOf("\n", at)) {
+    const [id = "", , size] = output.toString("latin1", at, end).split(" ");
+    const bytes = output.subarray(end + 1, end + 1 + Number(size ?? 0));
+    at = end + 1 + (size === undefined ? 0 : bytes.length + 1);
+    if (objectId(type, bytes) === id) objects.set(id, bytes);
+  }
+  return objects;
+}
+
+/** The mode and id of a name in a tree, or "" if it has none. */
+function entryIn(tree: Buffer, name: Buffer): string {
+  for (let at = 0, end = tree.indexOf(0); end > 0; at = end + 1 + ID_BYTES, end = tree.indexOf(0, at)) {
+    const space = tree.indexOf(" ", at);
+    if (tree.subarray(space + 1, end).equals(name))
+      return `${tree.toString("latin1", at, space)} ${tree.toString("hex", end + 1, end + 1 + ID_BYTES)}`;
+  }
+  return "";
+}
+
+/** The latest commits of a repository on the host. A version is a mode and an id, as in a tree. */
+function commitHistory(git: Git, isByRun: (commit: string) => boolean) {
+  const listed =
+    askGit(git, ["rev-list", "--all", `--max-count=${MAX_COMMITS}`])
+      ?.toString()
+      .split("\n") ?? [];
+  const commits = [...readObjects(git, "commit", listed.filter(Boolean))].map(([id, bytes]) => {
+    const [header = ""] = bytes.toString("latin1").split("\n\n");
+    return { id, tree: header.slice(5, 45), parents: header.match(/(?<=^parent )\w+/gm) ?? [] };
+  });
+
+  const treesAt = memoized((path) => {
+    const ids = [...versionsOf(path).values()].flatMap((version) => /^40000 (\w+)/.exec(version)?.[1] ?? []);
+    return readObjects(git, "tree", new Set(ids));
+  });
+  /** By commit. One whose trees cannot be read is left out. */
+  const versionsOf: (path: string) => Map<string, string> = memoized((path) => {
+    if (path === "") return new Map(commits.map(({ id, tree }) => [id, `40000 ${tree}`]));
+    const slash = path.lastIndexOf("/");
+    const [folder, name] = [path.slice(0, Math.max(slash, 0)), Buffer.from(path.slice(slash + 1))];
+    const versionBelow = memoized((parent) => {
+      const tree = treesAt(folder).get(parent.slice(6));
+      return parent.startsWith("40000 ") ? tree && entryIn(tree, name) : "";
+    });
+    const versions = new Map<string, string>();
+    for (const [commit, parent] of versionsOf(folder)) {
+      const version = versionBelow(parent);
+      if (version !== undefined) versions.set(commit, version);
+    }
+    return versions;
+  });
+
+  return {
+    /** A commit of the user's on top of a run's inherits the run's versions, so it must have brought this one in. */
+    userCommitted(path: string, version: string): boolean {
+      const versions = versionsOf(path);
+      const lacks = (parent: string): boolean =>
+        versions.has(parent) ? versions.get(parent) !== version : !isByRun(parent);
+      return commits.some(
+        ({ id, parents }) => versions.get(id) === version && !isByRun(id) && parents.every(lacks),
+      );
+    },
+    /** Whether the path is absent from this commit, which is the user's or continues one of theirs that lacks it. */
+    userLacks(path: string, commit: string): boolean {
+      const parents = new Map(commits.map(({ id, parents }) => [id, parents[0]]));
+      let id: string | undefined = commit;
+      while (id !== undefined && versionsOf(path).get(id) === "" && isByRun(id)) id = parents.get(id);
+      return id !== undefined && versionsOf(path).get(id) === "";
+    },
+  };
+}
 
 function versionOf(state: FileState, bytes: Buffer | undefined): string | undefined {
   if (state?.type === "link") return `120000 ${objectId("blob", Buffer.from(state.target))}`;
@@ -57,7 +169,7 @@ export function checkoutTester(outcome: TreeAfterRun, judge: GitJudge, program: 
   const { root, differences, bytesBefore, bytesAfter } = outcome;
   const listed = memoized(readList);
   const history = memoized((repository) =>
-    historyOf({ program, repository }, (id) => listed(list)?.has(id) ?? true),
+    commitHistory({ program, repository }, (id) => listed(list)?.has(id) ?? true),
   );
   /** What the run added to the log of each `HEAD`. */
   const logged = memoized((repository) =>

@@ -6,7 +6,7 @@ import { foldersAbove, memoized, type TreeAfterRun } from "./outcome.js";
 /** More files with one content than this say nothing about where a folder went. */
 const MAX_TWINS = 64;
 
-export interface Move {
+interface Move {
   from: string;
   to: string;
 }
@@ -19,7 +19,7 @@ export const isNewFolder = (change: Difference | undefined): boolean =>
 
 export const movedPath = ({ from, to }: Move, path: string): string => join(to, relative(from, path));
 
-function groupBy<T>(items: T[], keysOf: (item: T) => string[]): Map<string, T[]> {
+function groupByEach<T>(items: T[], keysOf: (item: T) => string[]): Map<string, T[]> {
   const groups = new Map<string, T[]>();
   for (const item of items) {
     for (const key of keysOf(item)) groups.get(key)?.push(item) ?? groups.set(key, [item]);
@@ -36,10 +36,10 @@ export function moveFinder(
 
   const moveOf = memoized((from): Move | undefined => {
     index ??= {
-      removed: groupBy(differences, ({ path, before, after }) =>
+      removed: groupByEach(differences, ({ path, before, after }) =>
         after === null && before?.type !== "folder" && wasSeen(path) ? foldersAbove(path) : [],
       ),
-      added: groupBy(differences, ({ before, after }) =>
+      added: groupByEach(differences, ({ before, after }) =>
         !before && after?.type === "file" ? [after.sha256] : [],
       ),
     };

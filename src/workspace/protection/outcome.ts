@@ -1,6 +1,7 @@
 // A writable folder as it is, and as a run would leave it. Paths are relative to it, and "." is the folder itself.
 import { lstatSync, readFileSync, readlinkSync } from "node:fs";
 import { dirname, isAbsolute, join, relative } from "node:path";
+import { orUndefined } from "../../errors.js";
 import { foldCase, isWithin } from "../../policy/index.js";
 import type { Difference } from "../collect.js";
 import { hasRealParents } from "../file-state.js";
@@ -22,22 +23,14 @@ export function memoized<T>(work: (key: string) => T): (key: string) => T {
   };
 }
 
-function statsOf(path: string) {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
-}
+const statsOf = (path: string) => orUndefined(() => lstatSync(path, { throwIfNoEntry: false }));
 
 /** A plain file's bytes. Gives nothing for a link, a very large file or one that cannot be read. */
-export function readBytes(root: string, path: string, most = MAX_TEXT_BYTES): Buffer | undefined {
-  try {
+export function readPlainFile(root: string, path: string, most = MAX_TEXT_BYTES): Buffer | undefined {
+  return orUndefined(() => {
     const stats = hasRealParents(root, path) ? statsOf(join(root, path)) : undefined;
     return stats?.isFile() && stats.size <= most ? readFileSync(join(root, path)) : undefined;
-  } catch {
-    return undefined;
-  }
+  });
 }
 
 export type TreeAfterRun = ReturnType<typeof outcomeOf>;
@@ -62,8 +55,8 @@ export function outcomeOf(layer: Layer, differences: Difference[]) {
     existed,
     /** On either side and in any case, since a removal may be held back while an addition is applied. */
     mayExist: (path: string): boolean => written.has(foldCase(path)) || existed(path),
-    bytesBefore: (path: string) => readBytes(root, path),
-    bytesAfter: (path: string) => readBytes(changed.has(path) ? layer.folder : root, path),
+    bytesBefore: (path: string) => readPlainFile(root, path),
+    bytesAfter: (path: string) => readPlainFile(changed.has(path) ? layer.folder : root, path),
 
     /**
      * The absolute path to which `path` would lead, as far as the first step that leaves the folder. `..` is accepted

@@ -1,17 +1,27 @@
-// A run acts on what it saw. This works out what its changes mean for the files that were hidden or masked.
+// A run acts on what it saw. This works out what its changes mean for the files that were hidden or masked, and
+// finds the user's edits to hidden files, which the run's git left alone.
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { concealmentOf, hasMask, isWithin, PACKAGE_FOLDERS, unmaskSettings } from "../../policy/index.js";
+import {
+  concealmentOf,
+  hasMask,
+  isWithin,
+  PACKAGE_FOLDERS,
+  reachesEdits,
+  unmaskSettings,
+} from "../../policy/index.js";
 import { copyContent, readAttributes, setAttributes } from "../attributes.js";
 import { type Comparison, compareLayer } from "../collect.js";
 import { hasRealParents, statsIn } from "../file-state.js";
-import { withSkipBits } from "../host-git.js";
+import { askGit, type Git, objectId, withSkipBits } from "../host-git.js";
 import type { Layer, StandIn } from "../layers.js";
 import { setTimes } from "../libc.js";
 import { onDisk } from "../names.js";
 import { type LayerEntry, readLayer } from "../read-layer.js";
 import { movedPath, moveFinder } from "./moved-folders.js";
-import { foldersAbove, outcomeOf, readBytes } from "./outcome.js";
+import { foldersAbove, outcomeOf, readPlainFile } from "./outcome.js";
+
+const MAX_COMPARED_BYTES = 2 ** 28;
 
 /** Changes an entry of a layer, and leaves the date of its folder as the run set it. */
 function quietly({ folder }: Layer, path: string, change: (file: string) => void): void {
@@ -33,8 +43,8 @@ function restored(
   program?: string,
 ): Buffer | undefined {
   const [written, original] = [
-    readBytes(folder, path, 2 ** 30),
-    readBytes(mount.source, standIn.path, 2 ** 30),
+    readPlainFile(folder, path, 2 ** 30),
+    readPlainFile(mount.source, standIn.path, 2 ** 30),
   ];
   if (written === undefined || original === undefined) return undefined;
   if (written.toString("latin1") === standIn.content && standIn.skipped) return original;
@@ -64,7 +74,7 @@ function restore(layer: Layer, standIn: StandIn, path: string, program?: string)
 
 function carry(layer: Layer, from: string, to: string): boolean {
   const { source, path: root } = layer.mount;
-  const [bytes, stats] = [readBytes(source, from), statsIn(source, from)];
+  const [bytes, stats] = [readPlainFile(source, from), statsIn(source, from)];
   const isFree = hasRealParents(layer.folder, to) && statsIn(layer.folder, to) === undefined;
   if (!bytes || !stats || !isFree || !staysConcealed(root, to, bytes)) return false;
   quietly(layer, to, (file) => {
@@ -74,19 +84,11 @@ function carry(layer: Layer, from: string, to: string): boolean {
   return true;
 }
 
-export interface Seen {
-  comparison: Comparison;
-  /** The layer, in which `hidden` now lists the paths that no change may reach. */
-  layer: Layer;
-  /** Hidden files whose folders git emptied, and which stay. */
-  kept: string[];
-}
-
 /**
  * Compares a layer with the host, once the secrets are back in the settings that the run edited, and each hidden
  * file has followed its folder. A hidden file outlasts the removal of its folder, which may only have looked empty.
  */
-export function compareUnmasked(layer: Layer, entries: LayerEntry[], startedNs: bigint, git?: string): Seen {
+export function compareUnmasked(layer: Layer, entries: LayerEntry[], startedNs: bigint, git?: string) {
   const { hidden, standIns = [] } = layer.mount;
   const isUnseen = (path: string): boolean => hidden.some((other) => isWithin(`/${path}`, `/${other}`));
   const written = new Set(entries.flatMap(({ path, type }) => (type === "file" ? path : [])));
@@ -127,7 +129,51 @@ export function compareUnmasked(layer: Layer, entries: LayerEntry[], startedNs: 
   }
   return {
     comparison,
+    /** Hidden files whose folders git emptied, and which stay. */
     kept: isByGit ? left : [],
+    /** The layer, in which `hidden` now lists the paths that no change may reach. */
     layer: { ...layer, mount: { ...layer.mount, hidden: [...fixed] } },
   };
+}
+
+/** The id of each file's staged version. */
+function readStaged(git: Git, index: string, names: string[]): Map<string, string> {
+  const listed = askGit(git, ["ls-files", "-z", "--stage", "--", ...names], {
+    env: { GIT_INDEX_FILE: index },
+  });
+  const entries = (listed?.toString() ?? "").matchAll(/\d+ (\w+) 0\t([^\0]+)\0/g);
+  return new Map([...entries].map(([, id = "", name = ""]) => [name, id]));
+}
+
+/** Gives absolute paths. Call it once the skip bits are out of the layer's index. */
+export function findSkippedEdits(
+  { mount, folder }: Layer,
+  { differences, refreshed }: Comparison,
+  command: string[],
+  program: string,
+): string[] {
+  return (mount.standIns ?? []).flatMap(({ path: index, skipped, checkout }) => {
+    if (skipped === undefined || checkout === undefined) return [];
+    const inRepository = differences.filter(
+      ({ path, dated }) => !dated && path.startsWith(index.slice(0, -"index".length)),
+    );
+    const restaged = inRepository.find(({ path }) => path === index);
+    if (inRepository.length === 0 && !refreshed.some(({ path }) => path === index)) return [];
+    // A repository that the run removed or moved has no result to compare.
+    if (restaged?.after === null) return [];
+    // A commit of every file, a stash and a reset each leave one of these traces.
+    const mayHaveSwept =
+      restaged !== undefined || inRepository.some(({ path }) => /^(stash|ORIG_HEAD)$/.test(basename(path)));
+
+    const git = { program, repository: dirname(join(mount.source, index)) };
+    const before = readStaged(git, join(mount.source, index), skipped);
+    const after = restaged ? readStaged(git, join(folder, index), skipped) : before;
+    const isEdited = (name: string): boolean => {
+      const [bytes, id] = [readPlainFile(checkout, name, MAX_COMPARED_BYTES), before.get(name)];
+      return bytes !== undefined && objectId("blob", bytes, id?.length) !== id;
+    };
+    const isReached = (name: string): boolean =>
+      before.get(name) !== after.get(name) || (reachesEdits(command, join(checkout, name)) ?? mayHaveSwept);
+    return skipped.filter((name) => isReached(name) && isEdited(name)).map((name) => join(checkout, name));
+  });
 }

@@ -3,9 +3,9 @@ import { renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { compareLayer } from "../../../src/workspace/collect.js";
-import { findHolds } from "../../../src/workspace/holds.js";
 import { copyFolder } from "../../../src/workspace/layers.js";
 import { readLayer } from "../../../src/workspace/read-layer.js";
+import { findHolds } from "../../../src/workspace/record.js";
 import { scratchFolder, writeTree } from "../../support/scratch.js";
 
 vi.mock("node:fs", async (original) => {

@@ -1,8 +1,9 @@
-// One argument named `include[]` makes a model API refuse the whole request, so such a name is offered under an alias.
-
+// Turns the arguments that a model sends into those of the tool's own schema. One named `include[]` makes a model
+// API refuse the whole request, so it is offered under an alias. An MCP client written in JavaScript rounds a
+// 64-bit id, so that may be sent as text.
 import { CordonError } from "../../errors.js";
 import { sha256Hex } from "../../hash.js";
-import { isCollection } from "../../json.js";
+import { isCollection, parseNumber } from "../../json.js";
 import { isRecord } from "../is-record.js";
 import {
   ALTERNATIVES,
@@ -16,6 +17,9 @@ import {
 
 /** Gemini's rule, which is stricter than Anthropic's and OpenAI's. */
 const ACCEPTED = /^[A-Za-z_]\w{0,63}$/;
+const LONG_INTEGER = /^-?[1-9]\d{15,}$/;
+/** With fewer digits before its last zeros, a number is a round amount and no id. */
+const LEAST_ID_DIGITS = 13;
 
 const namesIn = (schema: Schema): string[] => [
   ...fieldsOf(schema.properties).map(([name]) => name),
@@ -99,4 +103,45 @@ export function restoreArguments(root: Schema | undefined, input: unknown): unkn
     return Object.fromEntries(entries);
   };
   return restore(input, [root], 0);
+}
+
+/** Whether these are just the digits that JavaScript prints for some double. Few true ids are. */
+const looksRounded = (digits: string): boolean =>
+  String(Number(digits)) === digits && digits.replace(/^-|0+$/g, "").length >= LEAST_ID_DIGITS;
+
+/** Where the schema wants an integer, makes one of long digits in text, and refuses one that was probably rounded. */
+export function withExactIntegers(root: Schema | undefined, input: unknown): unknown {
+  if (root === undefined) return input;
+  const convert = (value: unknown, described: unknown[], path: string[]): unknown => {
+    const isCandidate = typeof value === "bigint" || (typeof value === "string" && LONG_INTEGER.test(value));
+    if (!(isCandidate || isCollection(value)) || path.length > MAX_SCHEMA_DEPTH) return value;
+    const schemas = schemasInPlay(root, described, ["allOf", ...ALTERNATIVES]);
+    if (schemas.length === 0) return value;
+    if (Array.isArray(value)) {
+      const items = schemas.flatMap(({ items, prefixItems }) => [items, prefixItems].flat());
+      return value.map((item, index) => convert(item, items, [...path, String(index)]));
+    }
+    if (isCollection(value)) {
+      const named = schemas.map((schema) => ({
+        fields: new Map(fieldsOf(schema.properties)),
+        others: schema.additionalProperties,
+      }));
+      const inner = (key: string) => named.map(({ fields, others }) => fields.get(key) ?? others);
+      return Object.fromEntries(
+        Object.entries(value).map(([key, item]) => [key, convert(item, inner(key), [...path, key])]),
+      );
+    }
+    const types = schemas.flatMap(({ type }) => type);
+    if (!types.includes("integer")) return value;
+    if (typeof value === "string") return types.includes("string") ? value : parseNumber(value);
+    if (!looksRounded(String(value))) return value;
+    throw new CordonError(
+      "BAD_INPUT",
+      `${path.join(".")} arrived as ${value}, which your client may have rounded.`,
+      {
+        fix: "Send the exact digits as a string, in quotes.",
+      },
+    );
+  };
+  return convert(input, [root], []);
 }
