@@ -38,10 +38,10 @@ export interface Migration {
   apply(store: Store): Promise<void>;
 }
 
-/** For tables that stay on each machine. They are reached through `context.store`, and are always in SQLite. */
+/** For tables that stay on each machine. They are reached through `services.store`, and are always in SQLite. */
 const local = (apply: Migration["apply"]): Migration => ({ isShared: false, apply });
 /**
- * For tables that machines share. They are reached through `context.shared`, which may be PostgreSQL, so use
+ * For tables that machines share. They are reached through `services.shared`, which may be PostgreSQL, so use
  * only `text`, `integer` and `real` columns, and only SQL that both databases take.
  */
 const shared = (apply: Migration["apply"]): Migration => ({ isShared: true, apply });
