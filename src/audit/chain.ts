@@ -75,3 +75,14 @@ export async function* readPages(store: Store, last: number): AsyncGenerator<Aud
     await new Promise(setImmediate);
   }
 }
+
+/** The numbers of the oldest and newest entries. */
+export async function auditExtent(store: Store): Promise<{ first: number; last: number }> {
+  const { first, last } = await store
+    .selectNoFrom(({ selectFrom }) => [
+      selectFrom("audit_log").select("seq").orderBy("seq").limit(1).as("first"),
+      selectFrom("audit_log").select("seq").orderBy("seq", "desc").limit(1).as("last"),
+    ])
+    .executeTakeFirstOrThrow();
+  return { first: first ?? 1, last: last ?? 0 };
+}

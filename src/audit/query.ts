@@ -2,9 +2,8 @@
 import { CordonError } from "../errors.js";
 import { parseJson } from "../json.js";
 import type { AuditRow, Store } from "../store/index.js";
-import { chainStart, hashedText, PAGE_ENTRIES, readPages } from "./chain.js";
+import { auditExtent, chainStart, hashedText, PAGE_ENTRIES, readPages } from "./chain.js";
 import { labelText } from "./entry-text.js";
-import { auditExtent } from "./search.js";
 
 const DEFAULT_QUERY_ENTRIES = 100;
 const MAX_QUERY_ENTRIES = 10_000;

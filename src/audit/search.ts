@@ -1,6 +1,7 @@
 // Pages through the log from its newest entry. No request reads more than a window, however long the log is.
 import { type RawBuilder, sql } from "kysely";
 import { holdsText, type Store } from "../store/index.js";
+import { auditExtent } from "./chain.js";
 import { labelText, printableJson } from "./entry-text.js";
 import { type AuditEntry, toEntry } from "./query.js";
 
@@ -19,16 +20,6 @@ interface AuditSearch {
   /** The `next` of the page before. */
   before?: number;
   limit: number;
-}
-
-export async function auditExtent(store: Store): Promise<{ first: number; last: number }> {
-  const { first, last } = await store
-    .selectNoFrom(({ selectFrom }) => [
-      selectFrom("audit_log").select("seq").orderBy("seq").limit(1).as("first"),
-      selectFrom("audit_log").select("seq").orderBy("seq", "desc").limit(1).as("last"),
-    ])
-    .executeTakeFirstOrThrow();
-  return { first: first ?? 1, last: last ?? 0 };
 }
 
 const WHOLE_ENTRY = sql`event || ' ' || coalesce(skill, '') || ' ' || coalesce(run_id, '') || ' ' || details`;
