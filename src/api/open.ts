@@ -48,7 +48,7 @@ function realFolder(folder: string, role: "project" | "working"): string {
 function callerFor(options: CordonOptions, channel: Channel): Caller {
   const {
     project: named,
-    cwd: start = named ?? ".",
+    cwd: start,
     home,
     env: given = process.env,
     ask,
@@ -58,7 +58,7 @@ function callerFor(options: CordonOptions, channel: Channel): Caller {
   } = options;
   const env = home === undefined ? given : { ...given, CORDON_HOME: home };
   const { userHome } = homeFolders(env);
-  const cwd = realFolder(start, options.cwd === undefined ? "project" : "working");
+  const cwd = realFolder(start ?? named ?? ".", start === undefined ? "project" : "working");
   const project = named === undefined ? findProject(cwd, userHome, env) : realFolder(named, "project");
   return new Caller(
     { env, userHome, project, cwd },
@@ -84,12 +84,8 @@ async function joinSharedStore(services: Services, caller: Caller): Promise<Plac
   const { store: url, projectId } = loaded.settings;
   if (url === undefined) return undefined;
   // Another store has other budgets, and a log that the user does not read.
-  await requirePerson(
-    services,
-    caller,
-    loaded.loosenedBy.filter((origin) => origin === "CORDON_STORE"),
-    loaded,
-  );
+  const loosening = loaded.loosenedBy.filter((origin) => origin === "CORDON_STORE");
+  await requirePerson(services, caller, loosening, loaded);
   services.sharedUrl = url;
   services.shared = await openSharedStore(services.store, url);
   // A new password or option must not make it another store.
@@ -121,13 +117,11 @@ export async function openServices(
   // Every call in progress listens.
   setMaxListeners(0, closing.signal);
   const services: Services = {
-    ...{
-      cordonHome: realpathSync.native(cordonHome),
-      store,
-      shared: store,
-      now: () => new Date(),
-      closing: closing.signal,
-    },
+    cordonHome: realpathSync.native(cordonHome),
+    store,
+    shared: store,
+    now: () => new Date(),
+    closing: closing.signal,
     runs: new Runner(() => services),
     listeners: [(event) => judgeRecentChanges(services, event)],
     loadedSkills: new Map(),

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { AuditRow, Store } from "../store/index.js";
-import { printableJson } from "./printable-json.js";
+import { printableJson } from "./entry-text.js";
 
 export const PRUNED_EVENT = "audit_pruned";
 export const PAGE_ENTRIES = 1000;
@@ -74,4 +74,15 @@ export async function* readPages(store: Store, last: number): AsyncGenerator<Aud
     // SQLite answers at once, so a server would do nothing else until the walk was over.
     await new Promise(setImmediate);
   }
+}
+
+/** The numbers of the oldest and newest entries. */
+export async function auditExtent(store: Store): Promise<{ first: number; last: number }> {
+  const { first, last } = await store
+    .selectNoFrom(({ selectFrom }) => [
+      selectFrom("audit_log").select("seq").orderBy("seq").limit(1).as("first"),
+      selectFrom("audit_log").select("seq").orderBy("seq", "desc").limit(1).as("last"),
+    ])
+    .executeTakeFirstOrThrow();
+  return { first: first ?? 1, last: last ?? 0 };
 }

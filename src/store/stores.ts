@@ -1,7 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Store } from "./migrations/list.js";
-import { inTransaction } from "./transaction.js";
 
 /** Where Cordon keeps its records, and the clock that dates them. */
 export interface Stores {
@@ -16,12 +15,6 @@ export interface Stores {
   /** Aborted when Cordon starts to close. */
   closing: AbortSignal;
 }
-
-/** Runs `work` in one transaction of this machine's store. */
-export const withTransaction = <S extends Stores, T>(
-  stores: S,
-  work: (stores: S) => Promise<T>,
-): Promise<T> => inTransaction(stores.store, (store) => work({ ...stores, store }));
 
 /** The names in one of the folders of Cordon's home, in order. */
 export function listFolder({ cordonHome }: Stores, name: string): string[] {

@@ -1,42 +1,65 @@
-// What putting a skill into its folder would displace, and whether it may.
+// What is in a skill's folder now, and whether an install may displace it.
+
 import { existsSync, realpathSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
-import { CordonError } from "../errors.js";
+import { isPresent } from "../config/index.js";
+import { CordonError, orUndefined, shellWord } from "../errors.js";
 import { type Origin, originOf } from "../gate/index.js";
 import { isWithin, onWindows, unwritableName } from "../policy/index.js";
 import {
+  commandForLock,
+  describeSkillChanges,
+  editsIn,
   installedRoot,
   type LockedSkill,
   type LockedSource,
+  type LockScope,
+  loadSkill,
   lockedContent,
   lockedSkill,
-  type SkillContent,
+  readContent,
   sortedJson,
   sourceName,
 } from "../skill/index.js";
 import type { Candidate } from "./candidates.js";
 import { hasBelongings, lastFetched } from "./installs.js";
-import { contentAt, requireUnedited } from "./local-edits.js";
-import type { Session } from "./session.js";
+import type { InstallSession } from "./session.js";
 import { describeSource, localPath } from "./source.js";
 import { unsafeSource } from "./tree-writer.js";
 
-export interface Placement {
-  name: string;
-  root: string;
-  before?: LockedSkill;
-  /** The folder as it is now. */
-  present?: SkillContent;
-  /** The digest of `present`, if this user's Cordon fetched it. It may be older than the lock, as after a pull. */
-  fetchedDigest?: string;
-  /** Absent when the folder already holds these files. */
-  content?: SkillContent;
-  origin: Origin;
-  /** This user has had these bytes in this folder before. */
-  known: boolean;
-  /** It takes the name of a skill from another source, and must inherit nothing from it. */
-  supplants: boolean;
+/** Undefined when there is no readable folder. */
+export const contentAt = (folder: string) => orUndefined(() => readContent(folder));
+
+/** Undefined when the folder does not load as a skill. */
+export const skillAt = (folder: string) => orUndefined(() => loadSkill(folder));
+
+/** Whether deleting the folder would lose nothing that the source does not have. */
+export function isPristine(folder: string, digest: string | undefined): boolean {
+  const content = contentAt(folder);
+  if (!content || content.digest !== digest) return false;
+  return content.omitted.every(({ reason }) => reason === "Python cache");
 }
+
+/** Refuses to replace or remove a folder that holds something the lock does not know. */
+export function requireUnedited(scope: LockScope, name: string, locked: LockedSkill | undefined): void {
+  const folder = join(scope.skillsFolder, name);
+  if (!isPresent(folder)) return;
+  const content = contentAt(folder);
+  if (content && (content.digest === locked?.digest || content.files.length === 0)) return;
+  if (!locked) {
+    throw new CordonError("ALREADY_EXISTS", `${folder} exists, and Cordon did not install it.`, {
+      fix: `Adopt it with \`${commandForLock(scope, "import")}\`, or add --force to set it aside and continue.`,
+    });
+  }
+  const relock = commandForLock(scope, `add ${shellWord(folder)} --force`);
+  const changes = content ? editsIn(content, locked) : [];
+  throw new CordonError("INTEGRITY_FAILED", `${name} has local edits: ${describeSkillChanges(changes)}.`, {
+    fix: `Add --force to set the edited copy aside and continue, or lock the edits with \`${relock}\`.`,
+    details: { skill: name, changes },
+  });
+}
+
+export type Placement = Awaited<ReturnType<typeof planPlacement>>;
 
 const plainAddress = (address: string): string => address.replace(/(\.git)?\/*$/, "");
 
@@ -52,7 +75,7 @@ function sameOrigin(one: string, other: string): boolean {
   return local ? isWithin(one, other) || isWithin(other, one) : plainAddress(one) === plainAddress(other);
 }
 
-function originFor({ scope }: Session, { source, confirmed }: Candidate): Origin {
+function originFor({ scope }: InstallSession, { source, confirmed }: Candidate): Origin {
   const address = sourceName(source);
   if (!/^(file:|\.\/)/.test(address)) return { source: address, confirmed };
   const path = localPath(address, scope.root);
@@ -64,7 +87,7 @@ export const sameModes = (one: string[] | undefined, other: string[] | undefined
   onWindows() || sortedJson(one) === sortedJson(other);
 
 /** `restores` is true for a candidate that comes from a lock entry. Without `force`, it displaces nothing of value. */
-export async function place(session: Session, candidate: Candidate, restores: boolean): Promise<Placement> {
+export async function planPlacement(session: InstallSession, candidate: Candidate, restores: boolean) {
   const { services, scope, options } = session;
   const { name, skill, source } = candidate;
   const unwritable = unwritableName(name);
@@ -98,22 +121,30 @@ export async function place(session: Session, candidate: Candidate, restores: bo
   }
   if (!options.force && fetchedFrom === undefined && (replaces || !hasBytes))
     requireUnedited(scope, name, before);
+  const isInPlace = hasBytes && sameModes(lockedContent(present).executable, lockedContent(skill).executable);
   return {
-    ...{ name, root, before, present, origin, supplants },
+    name,
+    root,
+    before,
+    origin,
+    /** The folder as it is now. */
+    present,
+    /** The digest of `present`, if this user's Cordon fetched it. It may be older than the lock, as after a pull. */
     fetchedDigest: fetchedFrom && present?.digest,
-    content:
-      hasBytes && sameModes(lockedContent(present).executable, lockedContent(skill).executable)
-        ? undefined
-        : skill,
+    /** What has to be written. */
+    content: isInPlace ? undefined : skill,
+    /** This user has had these bytes in this folder before. */
     known: recorded !== undefined,
+    /** It takes the name of a skill from another source, and must inherit nothing from it. */
+    supplants,
   };
 }
 
 /** Two folders that differ only by case would be one on some disks. */
 export function requireDistinct(
-  { lock }: Session,
+  { lock }: InstallSession,
   { name, skill }: Candidate,
-  others: { name: string }[],
+  others: Placement[],
 ): void {
   const taken = [
     ...others.map((other) => other.name),
@@ -127,7 +158,7 @@ export function requireDistinct(
 }
 
 /** A linked skill that is already installed with these bytes keeps the source that it has. */
-export function keepingLinked({ lock }: Session, candidate: Candidate): Candidate {
+export function keepingLinked({ lock }: InstallSession, candidate: Candidate): Candidate {
   const before = lockedSkill(lock, candidate.name);
   const same = candidate.indirect && before?.digest === candidate.skill.digest;
   return same ? { ...candidate, source: before.source } : candidate;

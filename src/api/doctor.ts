@@ -1,0 +1,169 @@
+// `cordon doctor`: proves containment, and finds the packages and programs that a skill uses and its sandbox would lack.
+import { existsSync, mkdirSync, mkdtempSync } from "node:fs";
+import { basename, join } from "node:path";
+import { queryAudit } from "../audit/index.js";
+import { type Caller, currentSettings } from "../consent/index.js";
+import type { Environment, PackageRequest } from "../dependencies/index.js";
+import { CordonError, type ErrorReport, inProject, shellWord, toCordonError } from "../errors.js";
+import {
+  currentRules,
+  installedPackages,
+  loadResolver,
+  packageAdditions,
+  resolveSkill,
+  scanReportOn,
+  type Unmet,
+  unmetRequirements,
+} from "../gate/index.js";
+import { BASELINE } from "../policy/index.js";
+import { hostOf, type Services } from "../run/index.js";
+import {
+  type BackendName,
+  findProgram,
+  type Host,
+  type Outcome,
+  type Probe,
+  pathFolders,
+  prove,
+  refuseToRunOnWindows,
+  removeTree,
+  resolveNode,
+  resolvePython,
+  runInSandbox,
+  SANDBOX,
+} from "../sandbox/index.js";
+import { checkLock, commandForLock, type Locked, type Skill } from "../skill/index.js";
+
+const LIST_DISTRIBUTIONS = `
+import importlib.metadata, re
+for found in importlib.metadata.distributions():
+    print(re.sub(r"[-_.]+", "-", found.metadata["Name"] or "").lower())`;
+
+/** Asked in a sandbox, because the interpreter may be a project's and runs its start-up files. */
+async function pythonPackages(host: Host, environments: Environment[]): Promise<string[]> {
+  const python = await resolvePython(host);
+  if (python === undefined) return [];
+  mkdirSync(join(host.cordonHome, "runs"), { recursive: true });
+  const folder = mkdtempSync(join(host.cordonHome, "runs", "probe-"));
+  try {
+    const additions = [...packageAdditions(environments, 3), python];
+    const command = [python.program, "-c", LIST_DISTRIBUTIONS];
+    const request = { folder, command, permissions: BASELINE, protectedPaths: [], additions, dryRun: true };
+    const run = await runInSandbox(host, { ...request, level: 3 }, {});
+    await run.dispose();
+    return run.outcome.stdout.split("\n");
+  } finally {
+    await removeTree(folder);
+  }
+}
+
+async function absent(host: Host, skill: Skill, environments: Environment[], requests: PackageRequest[]) {
+  const python = requests.some(({ ecosystem }) => ecosystem === "python")
+    ? await pythonPackages(host, environments)
+    : [];
+  const modules = [
+    ...environments.flatMap(({ node }) => node ?? []),
+    ...[skill.root, host.project].map((folder) => join(folder, "node_modules")),
+    ...(resolveNode(host).searchPaths?.NODE_PATH ?? []),
+  ];
+  return requests.filter(({ ecosystem, name }) =>
+    ecosystem === "python"
+      ? !python.includes(name)
+      : !modules.some((folder) => existsSync(join(folder, name))),
+  );
+}
+
+function howToGet({ name }: PackageRequest, skill: Skill, own: Locked | undefined, project: string): string {
+  const command = own
+    ? commandForLock(own.scope, `update ${shellWord(own.name)}`)
+    : inProject(project, `cordon add ${shellWord(skill.path)}`);
+  return `${command} --allow-package=${name}`;
+}
+
+/** What the skill declares or imports is `missing`. What only its prose or commands suggest is a warning. */
+async function missingFor(
+  services: Services,
+  caller: Caller,
+  host: Host,
+  skill: Skill,
+): Promise<{ missing: Unmet[]; warnings: string[] }> {
+  try {
+    const { own, all } = checkLock(skill, { project: caller.project, home: caller.userHome });
+    const { environments, env } = await installedPackages(services, caller, host, all);
+    const { rules } = await currentRules(services, caller);
+    const { capabilities } = await scanReportOn(services, skill, rules);
+    const { requests, notes } = (await loadResolver()).findPackages(skill, capabilities.imports);
+
+    const missing = unmetRequirements(skill, services, env);
+    const warnings = [...notes];
+    for (const request of await absent(host, skill, environments, requests)) {
+      const problem = `the ${request.ecosystem} package ${request.name} is not installed (${request.from})`;
+      const fix = howToGet(request, skill, own, caller.project);
+      if (!request.suggested || request.from.startsWith("imported")) missing.push({ problem, fix });
+      else warnings.push(`${problem}. If you need it: ${fix}`);
+    }
+    const provided = ["python", ...skill.requires.bins, ...skill.files.map(({ path }) => basename(path))];
+    const isLacking = (program: string) =>
+      /^\w[\w.+-]*$/.test(program) && !provided.includes(program) && !findProgram(program, pathFolders(env));
+    for (const program of capabilities.programs.filter(isLacking))
+      warnings.push(
+        `it may start ${program}, which is not on PATH. Install it with your system's package manager.`,
+      );
+    return { missing, warnings };
+  } catch (error) {
+    if (!(error instanceof CordonError)) throw error;
+    const stopped = { problem: error.message.replace(/\.$/, ""), fix: error.fix };
+    return { missing: [stopped, ...unmetRequirements(skill, services, caller.env)], warnings: [] };
+  }
+}
+
+export interface Diagnosis {
+  ok: boolean;
+  /** Absent when the sandbox does not start. */
+  sandbox?: { backend: BackendName; workspace: string; limitsBy: string; guarantees: string[] };
+  probes: Probe[];
+  /** What the named skill needs and this machine lacks. */
+  missing: Unmet[];
+  warnings: string[];
+  error?: ErrorReport;
+}
+
+function watching({ attempts = [] }: Outcome): string {
+  if (!SANDBOX.hasOwnLoopback)
+    return "Denials: read from the system log. Only clients that use a proxy reach the network.";
+  return attempts.some(({ action }) => action === "unwatched" || action === "unreadable")
+    ? "Denials: runs cannot be watched here, so denied files and programs are not listed, and only clients that use a proxy reach the network. Watching needs Linux 5.6, leave to trace child processes, and no outer sandbox that watches too."
+    : "Denials: observed. Any client reaches an allowed host.";
+}
+
+const LIMITS = {
+  cgroup: "Memory and processes: enforced by the kernel.",
+  watcher: "Memory and processes: polled every 10 ms, so a run can briefly overshoot.",
+};
+
+export async function diagnose(services: Services, caller: Caller, reference?: string): Promise<Diagnosis> {
+  const loaded = await currentSettings(services, caller);
+  const skill = reference === undefined ? undefined : resolveSkill(services, caller, reference);
+  const host = hostOf(services, caller, loaded);
+  const lacks = skill && (await missingFor(services, caller, host, skill));
+  const missing = lacks?.missing ?? [];
+  const warnings = [...loaded.warnings, ...(lacks?.warnings ?? [])];
+  try {
+    refuseToRunOnWindows();
+    // Nothing runs while the log cannot be written.
+    if (services.sharedUrl) await queryAudit(services.shared, { limit: 1 });
+    const { probes, run, error: unproven } = await prove(host);
+    const { limitsBy } = run.outcome;
+    const workspace = run.layerMode ?? "copy";
+    const guarantees = [...SANDBOX.guarantees(workspace), LIMITS[limitsBy], watching(run.outcome)];
+    const [lack] = missing;
+    const error =
+      unproven ??
+      (lack &&
+        new CordonError("REQUIREMENT_MISSING", `${reference} cannot run here: ${lack.problem}.`, lack));
+    const sandbox = { backend: SANDBOX.name, workspace, limitsBy, guarantees };
+    return { ok: error === undefined, sandbox, probes, missing, warnings, error: error?.toJSON() };
+  } catch (error) {
+    return { ok: false, probes: [], missing, warnings, error: toCordonError(error).toJSON() };
+  }
+}

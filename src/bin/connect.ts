@@ -1,0 +1,77 @@
+import type { Command } from "commander";
+import { confirm } from "../cli/approval-prompt.js";
+import { atTerminal, define, report, wantsJson } from "../cli/define.js";
+import { block, print, tell, warn } from "../cli/terminal.js";
+import { CordonError } from "../errors.js";
+import { HOOKS, HOST_NAMES, loadConnect, runHook } from "../hosts/index.js";
+
+interface Flags {
+  all?: boolean;
+  remove?: boolean;
+  yes?: boolean;
+  dryRun?: boolean;
+  interactiveApprovals?: boolean;
+}
+
+async function connectHost(host: string, flags: Flags): Promise<void> {
+  const { all, remove, yes, dryRun, interactiveApprovals } = flags;
+  const asks = atTerminal() && !yes && !dryRun;
+  const { connect } = await loadConnect();
+  const result = await connect({
+    ...{ host, all, remove, dryRun },
+    wantsInteractive: async () =>
+      interactiveApprovals ||
+      (asks && confirm("Also make --yes and every loosening flag need a terminal, which an agent lacks?")),
+    async confirm(changes) {
+      if (!wantsJson()) print(...changes.map(({ diff }) => `${block(diff, "")}\n`));
+      if (dryRun || yes) return !dryRun;
+      if (asks && (await confirm("Write this?"))) return true;
+      throw new CordonError(asks ? "APPROVAL_DECLINED" : "APPROVAL_REQUIRED", "Nothing was written.", {
+        fix: asks ? "Run it again to be asked again." : "Run it at a terminal, or add --yes.",
+        details: { changes },
+      });
+    },
+  });
+  report(result, () => {
+    warn([...result.warnings, ...result.problems.map(({ problem, fix }) => `${host}: ${problem}. ${fix}`)]);
+    if (!result.written)
+      return tell(result.changes.length > 0 ? "Nothing was written." : "Nothing to change.");
+    if (remove) return tell(`Disconnected ${result.host}.`);
+    tell(`Connected. ${result.nextStep}`, `To undo: cordon connect ${result.host} --remove`);
+    if (all) tell("Approve the shell's permissions once with: cordon exec cordon-shell -- true");
+    if (!result.interactiveApprovals)
+      tell("Add --interactive-approvals, so that no process without a terminal can approve.");
+  });
+}
+
+/** For completion only: a wrong host gets the command's own error, and for a hook its own exit code. */
+function suggest(command: Command, hosts: string[]): void {
+  for (const argument of command.registeredArguments) argument.argChoices = hosts;
+}
+
+export function addHostCommands(program: Command): void {
+  const connect = define(
+    program,
+    "connect <host>",
+    `set up an agent program to use Cordon: ${HOST_NAMES.join(", ")}`,
+    [
+      "cordon connect claude",
+      "cordon connect codex --all --interactive-approvals",
+      "cordon connect claude --remove",
+    ],
+  )
+    .option("--all", "sandbox every shell command, not only those that run a skill's files")
+    .option("--interactive-approvals", "also set `approvals: interactive`")
+    .option("--remove", "take Cordon out of the host's configuration")
+    .option("--dry-run", "show the change and write nothing")
+    .option("-y, --yes", "write without asking")
+    .action(connectHost);
+  suggest(connect, [...HOST_NAMES]);
+
+  const hook = define(program, "hook <host>", "answer an agent program's hook, on stdin", [
+    "cordon hook claude < payload.json",
+  ])
+    .option("--all", "reroute every shell command")
+    .action((host: string, flags: Flags) => runHook(host, flags.all === true));
+  suggest(hook, [...HOOKS.keys()]);
+}

@@ -1,0 +1,12 @@
+// An agent program waits for the hook and for rerouted commands, so those two go around the rest of the program.
+const [command, ...words] = process.argv.slice(2);
+const [host = "", ...flags] = words;
+
+function start(): Promise<unknown> {
+  if (command === "hook" && /^\w/.test(host) && flags.every((flag) => flag === "--all"))
+    return import("../hosts/index.js").then(({ runHook }) => runHook(host, flags.length > 0));
+  if (command === "rerouted") return import("./rerouted.js").then(({ runRerouted }) => runRerouted(words));
+  return import("./program.js").then(({ runProgram }) => runProgram(process.argv.slice(2)));
+}
+
+export const finished = start();
