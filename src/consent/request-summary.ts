@@ -93,9 +93,11 @@ function describeAccess(permissions: PermissionItem[]): string[] {
       ({ key, value }) =>
         key === group[0]?.key && /^(network|env)$/.test(key) && value !== "*" && !isRule(value),
     );
-  return groupsOf(permissions, canJoin).flatMap(
-    (group) => MEANINGS[group[0]?.key ?? ""]?.(group.map(({ value }) => value).join(", ")) ?? [],
-  );
+  // The meaning of a host or a variable ends in its name, so the group's other names follow that.
+  return groupsOf(permissions, canJoin).flatMap(([first, ...others]) => {
+    const meaning = first && MEANINGS[first.key]?.(first.value);
+    return meaning ? [meaning, ...others.map(({ value }) => value)].join(", ") : [];
+  });
 }
 
 const describeConcern = ({ id, text, excerpt }: Concern): string =>
