@@ -79,6 +79,22 @@ test.each([
   expect(await cordon.exec({ skill: "web", command: command(url) })).toMatchObject({ stdout: "200\n" });
 });
 
+test.each([
+  ["once", "HTTP/1.1 200"],
+  ["no", "refused"],
+])("a plain socket's connect waits for the answer %s", async (answer, printed) => {
+  const { python, server, askHost } = await asking(() => sleep(1500, answer));
+  const { stdout } = await python(`import socket
+try:
+    client = socket.create_connection(("127.0.0.1", ${server.port}))
+except OSError:
+    print("refused")
+else:
+    client.sendall(b"GET / HTTP/1.1\\r\\nHost: a\\r\\n\\r\\n")
+    print(client.recv(12).decode())`);
+  expect([stdout, askHost.mock.calls.length]).toEqual([`${printed}\n`, 1]);
+});
+
 test("unreadable certificate authorities do not stop a run that has no network permission", async () => {
   const { run } = await asking(never, { variables: { SSL_CERT_FILE: "/no/such/file" } });
   expect((await run([])).ok).toBe(true);
