@@ -43,7 +43,7 @@ export function findingMarks(findings: Finding[]): RiskMark[] {
 export function permissionMark(item: PermissionItem, verb = "adds the permission"): RiskMark {
   const { key, value } = item;
   const isHigh =
-    ["execute", "env", "secrets", "resource"].includes(key) ||
+    ["execute", "registries", "env", "secrets", "resource"].includes(key) ||
     (key === "filesystem" && value === "write") ||
     (key === "network" && hostOfPattern(value).startsWith("*"));
   return { tier: isHigh ? "high" : "medium", text: `it ${verb} ${formatPermission(item)}` };

@@ -72,7 +72,8 @@ function localPart(permissions: Permissions): Permissions {
   const secrets = Object.entries(permissions.secrets)
     .map(([name, binding]) => [name, { ...binding, hosts: local(binding.hosts) }] as const)
     .filter(([, { hosts }]) => hosts.length > 0);
-  return { ...permissions, network: network.length > 0 && network, secrets: Object.fromEntries(secrets) };
+  const { registries: _, ...rest } = permissions;
+  return { ...rest, network: network.length > 0 && network, secrets: Object.fromEntries(secrets) };
 }
 
 function withinCap(receipt: Receipt, cap: number): Receipt {

@@ -36,6 +36,7 @@ export function itemsOf(permissions: Permissions): PermissionItem[] {
   };
   add("filesystem", filesystem === "none" ? [] : [filesystem]);
   add("network", hostPatterns(network));
+  add("registries", permissions.registries ? ["true"] : []);
   add("execute", execute ? ["true", ...namedPrograms(execute)] : []);
   add("env", permissions.env);
   add(
@@ -94,6 +95,10 @@ const ALLOWABLE: Record<string, (value: string) => PermissionPatch> = {
     network: value === "true" || [
       networkPattern.refine((host) => host !== "false", "use `cordon revoke`").parse(value),
     ],
+  }),
+  registries: (value) => ({
+    registries:
+      z.literal("true", "expected true; to take it back, use `cordon revoke`").parse(value) === "true",
   }),
   execute: (value) => ({
     execute: value === "true" || [

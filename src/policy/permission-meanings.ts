@@ -29,6 +29,7 @@ export const MEANINGS: Record<string, (value: string) => string> = {
   filesystem: (value) =>
     value === "write" ? "read and change files in the project" : "read the project's files",
   network: describeNetwork,
+  registries: () => "download and run packages from your Python and npm registries",
   execute: (value) => (value === "true" ? "start other programs" : `start ${value}`),
   env: (value) => `see the value of your variable ${value}`,
   secrets: describeSecret,

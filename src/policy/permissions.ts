@@ -77,6 +77,7 @@ export const declaredPermissionsSchema = z.lazy(() =>
       preset: z.enum(["baseline", "tools"]),
       filesystem: z.enum(["none", "read", "write"]),
       network: z.union([z.boolean(), list(networkPattern)]),
+      registries: z.boolean(),
       execute: z.union([z.boolean(), list(programName)]),
       env: list(variableName),
       secrets: z.record(variableName, secretBinding),
@@ -99,6 +100,8 @@ export interface Permissions {
   filesystem: "none" | "read" | "write";
   /** `true` is any public host. A list holds host patterns and rules. */
   network: boolean | string[];
+  /** Downloads from the package registries that the user's own settings name. */
+  registries?: boolean;
   /** A list means `true`, plus these otherwise masked programs. */
   execute: boolean | string[];
   env: string[];

@@ -63,6 +63,7 @@ export function addPermissions(held: Permissions, patch: PermissionPatch): Permi
   return {
     filesystem: wider && patch.filesystem ? patch.filesystem : held.filesystem,
     network: addNetwork(held.network, patch.network),
+    ...((held.registries || patch.registries) && { registries: true }),
     execute: addExecute(held.execute, patch.execute),
     env: union(held.env, patch.env),
     secrets: { ...held.secrets, ...patch.secrets },
