@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, mkdtempSync } from "node:fs";
 import { basename, join } from "node:path";
 import { queryAudit } from "../audit/index.js";
-import { type Caller, currentSettings } from "../consent/index.js";
+import { allowancesOf, type Caller, currentSettings } from "../consent/index.js";
 import type { Environment, PackageRequest } from "../dependencies/index.js";
 import { CordonError, type ErrorReport, inProject, shellWord, toCordonError } from "../errors.js";
 import {
@@ -15,10 +15,18 @@ import {
   type Unmet,
   unmetRequirements,
 } from "../gate/index.js";
-import { BASELINE } from "../policy/index.js";
-import { hostOf, type Services } from "../run/index.js";
+import {
+  addPermissions,
+  BASELINE,
+  namedPrograms,
+  programName,
+  skillPermissions,
+  withItems,
+} from "../policy/index.js";
+import { hostOf, programsFor, type Services } from "../run/index.js";
 import {
   type BackendName,
+  belongsToProject,
   findProgram,
   type Host,
   type Outcome,
@@ -31,6 +39,7 @@ import {
   resolvePython,
   runInSandbox,
   SANDBOX,
+  type SandboxRequest,
 } from "../sandbox/index.js";
 import { checkLock, commandForLock, type Locked, type Skill } from "../skill/index.js";
 
@@ -39,22 +48,72 @@ import importlib.metadata, re
 for found in importlib.metadata.distributions():
     print(re.sub(r"[-_.]+", "-", found.metadata["Name"] or "").lower())`;
 
-/** Asked in a sandbox, because the interpreter may be a project's and runs its start-up files. */
-async function pythonPackages(host: Host, environments: Environment[]): Promise<string[]> {
-  const python = await resolvePython(host);
-  if (python === undefined) return [];
+const FIND_PROGRAMS = 'for name; do command -v -- "$name" || echo; done';
+
+/** The lines that a command prints in a sandbox that holds no skill and changes nothing. */
+async function askInside(
+  host: Host,
+  request: Pick<SandboxRequest, "command" | "permissions" | "additions" | "level">,
+): Promise<string[]> {
   mkdirSync(join(host.cordonHome, "runs"), { recursive: true });
   const folder = mkdtempSync(join(host.cordonHome, "runs", "probe-"));
   try {
-    const additions = [...packageAdditions(environments, 3), python];
-    const command = [python.program, "-c", LIST_DISTRIBUTIONS];
-    const request = { folder, command, permissions: BASELINE, protectedPaths: [], additions, dryRun: true };
-    const run = await runInSandbox(host, { ...request, level: 3 }, {});
+    const run = await runInSandbox(
+      host,
+      { ...request, folder, protectedPaths: [], dryRun: request.level > 1 },
+      {},
+    );
     await run.dispose();
     return run.outcome.stdout.split("\n");
   } finally {
     await removeTree(folder);
   }
+}
+
+/** Asked in a sandbox, because the interpreter may be a project's and runs its start-up files. */
+async function pythonPackages(host: Host, environments: Environment[]): Promise<string[]> {
+  const python = await resolvePython(host);
+  if (python === undefined) return [];
+  const additions = [...packageAdditions(environments, 3), python];
+  const command = [python.program, "-c", LIST_DISTRIBUTIONS];
+  return askInside(host, { command, permissions: BASELINE, additions, level: 3 });
+}
+
+export interface FoundProgram {
+  name: string;
+  /** Where the skill's commands find it in the sandbox, if they do. */
+  path: string | null;
+}
+
+/** Searches for programs as the skill's commands would, with its permissions. */
+async function findInside(
+  services: Services,
+  host: Host,
+  {
+    skill,
+    environments,
+    level,
+  }: { skill: Skill; environments: Environment[]; level: SandboxRequest["level"] },
+  used: string[],
+): Promise<FoundProgram[]> {
+  const held = withItems(skillPermissions(skill, "command"), await allowancesOf(services, skill));
+  const names = [...new Set([...used, ...namedPrograms(held.execute)])].sort();
+  if (names.length === 0) return [];
+  // A program may be in a shared folder, and finding it takes no layer.
+  const usesProject =
+    held.filesystem !== "none" && pathFolders(host.env).some((at) => belongsToProject(at, host));
+  const permissions = addPermissions(BASELINE, {
+    execute: held.execute,
+    filesystem: usesProject ? "read" : "none",
+    read: [...held.read, ...held.write].filter(existsSync),
+  });
+  const { additions } = await programsFor(services, host, {}, permissions);
+  const paths = await askInside(host, {
+    command: ["/bin/sh", "-c", FIND_PROGRAMS, "sh", ...names],
+    additions: [...packageAdditions(environments, level), ...additions],
+    ...{ permissions, level },
+  });
+  return names.map((name, index) => ({ name, path: paths[index] || null }));
 }
 
 async function absent(host: Host, skill: Skill, environments: Environment[], requests: PackageRequest[]) {
@@ -86,7 +145,8 @@ async function missingFor(
   caller: Caller,
   host: Host,
   skill: Skill,
-): Promise<{ missing: Unmet[]; warnings: string[] }> {
+  level: SandboxRequest["level"],
+): Promise<{ missing: Unmet[]; warnings: string[]; programs?: FoundProgram[] }> {
   try {
     const { own, all } = checkLock(skill, { project: caller.project, home: caller.userHome });
     const { environments, env } = await installedPackages(services, caller, host, all);
@@ -102,14 +162,25 @@ async function missingFor(
       if (!request.suggested || request.from.startsWith("imported")) missing.push({ problem, fix });
       else warnings.push(`${problem}. If you need it: ${fix}`);
     }
-    const provided = ["python", ...skill.requires.bins, ...skill.files.map(({ path }) => basename(path))];
-    const isLacking = (program: string) =>
-      /^\w[\w.+-]*$/.test(program) && !provided.includes(program) && !findProgram(program, pathFolders(env));
-    for (const program of capabilities.programs.filter(isLacking))
-      warnings.push(
-        `it may start ${program}, which is not on PATH. Install it with your system's package manager.`,
-      );
-    return { missing, warnings };
+    const provided = ["python", ...skill.files.map(({ path }) => basename(path))];
+    const { bins, anyBins } = skill.requires;
+    const started = capabilities.programs.filter((name) => !provided.includes(name));
+    const used = [...bins, ...anyBins, ...started].filter((name) => programName.safeParse(name).success);
+    const programs = await findInside(services, host, { skill, environments, level }, used);
+    const hasAlternative = programs.some(({ name, path }) => path && anyBins.includes(name));
+    for (const { name } of programs.filter(({ path }) => path === null)) {
+      const found = findProgram(name, pathFolders(env));
+      const problem = `its sandbox does not have ${found}`;
+      const fix = `cordon allow ${shellWord(skill.path)} execute=${name}`;
+      const isRequired = bins.includes(name) || (anyBins.includes(name) && !hasAlternative);
+      if (found && isRequired) missing.push({ problem, fix });
+      else if (found) warnings.push(`it may start ${name}, but ${problem}. If you need it: ${fix}`);
+      else if (!bins.includes(name) && !anyBins.includes(name))
+        warnings.push(
+          `it may start ${name}, which is not on PATH. Install it with your system's package manager.`,
+        );
+    }
+    return { missing, warnings, programs };
   } catch (error) {
     if (!(error instanceof CordonError)) throw error;
     const stopped = { problem: error.message.replace(/\.$/, ""), fix: error.fix };
@@ -122,6 +193,8 @@ export interface Diagnosis {
   /** Absent when the sandbox does not start. */
   sandbox?: { backend: BackendName; workspace: string; limitsBy: string; guarantees: string[] };
   probes: Probe[];
+  /** The programs that the named skill requires, may start or is allowed. */
+  programs: FoundProgram[];
   /** What the named skill needs and this machine lacks. */
   missing: Unmet[];
   warnings: string[];
@@ -145,7 +218,8 @@ export async function diagnose(services: Services, caller: Caller, reference?: s
   const loaded = await currentSettings(services, caller);
   const skill = reference === undefined ? undefined : resolveSkill(services, caller, reference);
   const host = hostOf(services, caller, loaded);
-  const lacks = skill && (await missingFor(services, caller, host, skill));
+  const lacks = skill && (await missingFor(services, caller, host, skill, loaded.settings.level));
+  const programs = lacks?.programs ?? [];
   const missing = lacks?.missing ?? [];
   const warnings = [...loaded.warnings, ...(lacks?.warnings ?? [])];
   try {
@@ -162,8 +236,8 @@ export async function diagnose(services: Services, caller: Caller, reference?: s
       (lack &&
         new CordonError("REQUIREMENT_MISSING", `${reference} cannot run here: ${lack.problem}.`, lack));
     const sandbox = { backend: SANDBOX.name, workspace, limitsBy, guarantees };
-    return { ok: error === undefined, sandbox, probes, missing, warnings, error: error?.toJSON() };
+    return { ok: error === undefined, sandbox, probes, programs, missing, warnings, error: error?.toJSON() };
   } catch (error) {
-    return { ok: false, probes: [], missing, warnings, error: toCordonError(error).toJSON() };
+    return { ok: false, probes: [], programs, missing, warnings, error: toCordonError(error).toJSON() };
   }
 }

@@ -42,6 +42,8 @@ export function addDoctorCommand(program: Command): void {
         print("Attempts on decoys:", ...table(attempts, "  "));
       }
       if (agents.length > 0) print("Agents:", ...agents.flatMap(agentLines));
+      const found = diagnosis.programs.map(({ name, path }) => [name, path ?? "not found"]);
+      if (found.length > 0) print("Programs in its sandbox:", ...table(found, "  "));
       const lacks = missing.map(({ problem, fix }) => [problem, fix]);
       if (lacks.length > 0) print("Missing:", ...table(lacks, "  "));
       else if (skill !== undefined) print("The skill has what it requires.");

@@ -7,5 +7,6 @@ export { runPipInSandbox } from "./pip.js";
 export type { Receipt } from "./receipt.js";
 export { Runner } from "./run.js";
 export { LOGGED_PATHS, logFailure } from "./run-log.js";
+export { programsFor } from "./sandbox-request.js";
 export { emit, hostOf, type ServiceEvent, type Services, track, whileOpen } from "./services.js";
 export type { CallOptions, CommandWorkload, Workload } from "./workload.js";

@@ -11,7 +11,9 @@ import {
   resolveBrowsers,
   resolveGitSettings,
   resolveNode,
+  resolveProjectPythons,
   resolvePython,
+  resolveUserPrograms,
   type SandboxRequest,
   snapshotOf,
 } from "../sandbox/index.js";
@@ -23,10 +25,11 @@ import type { Services } from "./services.js";
 import { namesTemporaryPath } from "./stray-output.js";
 import type { ProcessWorkload, Workload } from "./workload.js";
 
-async function interpreters(
+/** The interpreters and the user's own programs that a tool gets, or with none, a command. */
+export async function programsFor(
   services: Services,
   host: Host,
-  workload: Workload,
+  workload: Pick<Workload, "tool">,
   permissions: Permissions,
 ): Promise<Pick<Locations, "python" | "node"> & { additions: Addition[] }> {
   const anyProgram = workload.tool === undefined || permissions.execute !== false;
@@ -44,8 +47,10 @@ async function interpreters(
   const alias: Addition | undefined = python
     ? { mounts: [{ kind: "link", path: join(INSIDE.bin, "python"), target: python.program }] }
     : undefined;
+  const own = await resolveUserPrograms(host, permissions);
+  const inProject = anyProgram && permissions.filesystem !== "none" && resolveProjectPythons(host);
   return {
-    additions: [python, alias, node, anyProgram && resolveBrowsers(host)].flatMap(
+    additions: [own, python, alias, node, anyProgram && resolveBrowsers(host), inProject].flatMap(
       (addition) => addition || [],
     ),
     node: process.execPath,
@@ -78,7 +83,7 @@ export async function sandboxRequestFor(
 ): Promise<SandboxRequest> {
   const { id, caller, call, settings, host, permissions, protectedPaths } = authorization;
   const { level } = settings;
-  const { additions, ...programs } = await interpreters(services, host, workload, permissions);
+  const { additions, ...programs } = await programsFor(services, host, workload, permissions);
   const skill = workload.skill && snapshotSkill(services, workload.skill, level);
   const at: Locations = {
     ...programs,

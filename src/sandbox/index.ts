@@ -2,8 +2,15 @@ export { type BackendName, backendFor, SANDBOX } from "./backend.js";
 export { resolveGitSettings } from "./host/git-settings.js";
 export { type Interpreter, resolveBrowsers, resolveNode, resolvePython } from "./host/interpreters.js";
 export { isAlive } from "./host/processes.js";
-export { findHostProgram, findProgram, pathFolders, STANDARD_PATH } from "./host/programs.js";
+export {
+  belongsToProject,
+  findHostProgram,
+  findProgram,
+  pathFolders,
+  STANDARD_PATH,
+} from "./host/programs.js";
 export { credentialPaths, isNeverReadable, shareablePath } from "./host/shared-folders.js";
+export { resolveProjectPythons, resolveUserPrograms } from "./host/user-programs.js";
 export { coveringMount, INSIDE, isVisible, type SandboxPlan } from "./plan.js";
 export { refuseToRunOnWindows } from "./platform.js";
 export type { Probe } from "./probes.js";

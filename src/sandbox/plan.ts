@@ -37,6 +37,8 @@ export const INSIDE = {
   guest: "/run/cordon/guest",
   state: "/run/cordon/state",
   bin: "/run/cordon/bin",
+  /** Links to the allowed programs that are installed outside the system's folders. */
+  programs: "/run/cordon/programs",
   git: "/run/cordon/git",
   uid: 1000,
   hostname: "sandbox",
@@ -187,7 +189,11 @@ export function planSandbox(request: SandboxRequest, facts: HostFacts): SandboxP
   }
   mounts.push(...shared, ...homeLinks(shared, facts));
   mounts.push(...skillMounts(request, mounts));
-  for (const mount of byDepth(additions.flatMap((addition) => addition.mounts ?? []))) {
+  const added = byDepth(additions.flatMap((addition) => addition.mounts ?? []));
+  for (const mount of added) {
+    // A mount below a link would be made wherever the link leads.
+    const isBelow = ({ path }: Mount): boolean => path.startsWith(`${mount.path}/`);
+    if (mount.kind === "link" && (added.some(isBelow) || mounts.some(isBelow))) continue;
     const covering = coveringMount(mounts, mount.path);
     const inSkill = skill !== undefined && isWithin(mount.path, skill.root);
     const fromHost = mount.kind === "link" || showsHost(mount);

@@ -6,10 +6,13 @@ import {
   concealmentOf,
   isWithin,
   maskedPrograms,
+  namedPrograms,
   pathMatcher,
+  programName,
 } from "../../policy/index.js";
 import {
   type Attempt,
+  belongsToProject,
   coveringMount,
   credentialPaths,
   findProgram,
@@ -167,7 +170,7 @@ export class PathExplainer {
 
   /** Cordon's own folder is the last on `PATH`, so a search that gets there has found nothing. */
   #program(name: string): Denial | undefined {
-    const { host, plan } = this.#scene;
+    const { host, plan, permissions } = this.#scene;
     const found = findProgram(name, pathFolders(host.env));
     if (found === undefined) return undefined;
     const refused = programDenial(this.#scene, name);
@@ -178,6 +181,9 @@ export class PathExplainer {
     );
     const [first] = missing;
     if (first === undefined) return undefined;
+    const isNew = programName.safeParse(name).success && !namedPrograms(permissions.execute).includes(name);
+    if (isNew && !this.#isCredential(real) && !belongsToProject(found, host))
+      return allowable(this.#scene, "execute", name, `execute=${name}`);
     if (missing.some((path) => this.#isTooWide(path) || isNeverReadable(path, host)))
       return { kind: "execute", target: found, fix: NO_ADVICE.private };
     if (missing.length === 1) return allowable(this.#scene, "execute", found, `read=${first}`);

@@ -1,4 +1,12 @@
-import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
+import {
+  existsSync,
+  lstatSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  statSync,
+} from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { ON_MACOS } from "../platform.js";
 import type { Addition, Host, ReadMount } from "../request.js";
@@ -11,6 +19,7 @@ export interface Interpreter extends Addition {
 }
 
 const MAX_LINK_HOPS = 16;
+const MAX_SETTINGS_BYTES = 65_536;
 /** How Homebrew, Xcode and python.org install Python on a Mac. */
 const FRAMEWORK = /\/Python3?\.framework\/Versions\/([^/]+)/;
 
@@ -22,7 +31,7 @@ const isLinkToLib = (path: string): boolean =>
   lstatSync(path).isSymbolicLink() && readlinkSync(path) === "lib";
 
 /** Only the parts that hold code: a prefix such as `~/.local` also holds the user's data. */
-function installation(prefix: string): NonNullable<Addition["mounts"]> {
+export function installation(prefix: string): NonNullable<Addition["mounts"]> {
   const conda = existsSync(join(prefix, "conda-meta")) ? ["share", "ssl", "fonts", "etc/fonts"] : [];
   const framework = FRAMEWORK.test(prefix) ? ["Python", "Python3", "Resources", "etc/openssl"] : [];
   return ["bin", "lib", "lib64", "libexec", "pyvenv.cfg", ...conda, ...framework]
@@ -31,14 +40,23 @@ function installation(prefix: string): NonNullable<Addition["mounts"]> {
     .map((path) => (isLinkToLib(path) ? { kind: "link", path, target: "lib" } : read(path)));
 }
 
-const hasStandardLibrary = (prefix: string): boolean =>
+export const hasStandardLibrary = (prefix: string): boolean =>
   ["lib", "lib64"].some((lib) =>
     entries(join(prefix, lib)).some(
       (name) => name.startsWith("python3") && existsSync(join(prefix, lib, name, "os.py")),
     ),
   );
 
-const isVirtualEnvironment = (prefix: string): boolean => existsSync(join(prefix, "pyvenv.cfg"));
+export const isVirtualEnvironment = (prefix: string): boolean => existsSync(join(prefix, "pyvenv.cfg"));
+
+/** The installation that a virtual environment's settings name. One made with --copies has no other way to it. */
+export function basePrefixOf(environment: string): string | undefined {
+  const file = join(environment, "pyvenv.cfg");
+  const stats = statSync(file);
+  if (!stats.isFile() || stats.size > MAX_SETTINGS_BYTES) return undefined;
+  const home = /^home\s*=\s*(\/.*?)\s*$/m.exec(readFileSync(file, "utf8"))?.[1];
+  return home && dirname(home);
+}
 
 /** The package folders that a search-path variable names. Anything else in it could be any of the user's files. */
 function packageFolders(value: string | undefined): string[] {
@@ -65,11 +83,8 @@ function pythonMounts(program: string): NonNullable<Addition["mounts"]> {
     return [{ kind: "link", path: hop, target: realpathSync(hop) }];
   });
   if (!isVirtualEnvironment(prefixOf(program))) return mounts;
-  // An environment made with --copies finds its standard library through this setting alone.
-  const home = /^home\s*=\s*(\/.*?)\s*$/m.exec(
-    readFileSync(join(prefixOf(program), "pyvenv.cfg"), "utf8"),
-  )?.[1];
-  return home && hasStandardLibrary(dirname(home)) ? [...mounts, ...installation(dirname(home))] : mounts;
+  const base = basePrefixOf(prefixOf(program));
+  return base && hasStandardLibrary(base) ? [...mounts, ...installation(base)] : mounts;
 }
 
 /** The `python3` that the user's shell would start. Nothing from the project is run to find it. */

@@ -1,11 +1,15 @@
-import { existsSync, realpathSync } from "node:fs";
+import { closeSync, existsSync, lstatSync, openSync, readlinkSync, readSync, realpathSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import { isProgram } from "../../config/index.js";
+import { orUndefined } from "../../errors.js";
 import { isWithin } from "../../policy/index.js";
 import { ON_MACOS } from "../platform.js";
 import type { Host } from "../request.js";
 
 export const STANDARD_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin"];
+
+const MAX_LINK_HOPS = 32;
+const MAX_SHEBANG_BYTES = 512;
 
 const DEVELOPER_FOLDERS = [
   "/private/var/db/xcode_select_link",
@@ -49,4 +53,39 @@ export function findHostProgram(
   return pathFolders(host.env)
     .map((folder) => join(folder, name))
     .find((path) => isProgram(path) && isSafe(path));
+}
+
+/** Each entry that the kernel looks at to resolve `path`. */
+export function entriesOnTheWay(path: string): string[] {
+  const entries: string[] = [];
+  const names = path.split("/");
+  for (let at = "/", hops = 0, name = names.shift(); name !== undefined; name = names.shift()) {
+    const entry = join(at, name);
+    const stats = lstatSync(entry, { throwIfNoEntry: false });
+    if (stats === undefined || hops > MAX_LINK_HOPS) break;
+    if (!stats.isSymbolicLink()) {
+      at = realpathSync.native(entry);
+      entries.push(at);
+      continue;
+    }
+    const target = readlinkSync(entry);
+    entries.push(entry);
+    names.unshift(...target.split("/"));
+    hops += 1;
+    if (isAbsolute(target)) at = "/";
+  }
+  return entries;
+}
+
+/** The words after a script's `#!`. None for any other program, or for one that can be run but not read. */
+export function shebangOf(file: string): string[] {
+  const start = Buffer.alloc(MAX_SHEBANG_BYTES);
+  const fd = orUndefined(() => openSync(file, "r"));
+  if (fd === undefined) return [];
+  try {
+    const line = /^#![ \t]*(\/[^\r\n]+)/.exec(start.toString("utf8", 0, readSync(fd, start)))?.[1];
+    return line?.trim().split(/\s+/) ?? [];
+  } finally {
+    closeSync(fd);
+  }
 }

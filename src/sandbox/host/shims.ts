@@ -1,14 +1,14 @@
-// Finds the interpreter behind a version manager's shim. Asking one takes about 100 ms, so answers are kept.
+// Finds the program behind a version manager's shim. Asking one takes about 100 ms, so answers are kept.
 
 import { execFile } from "node:child_process";
 import { hash } from "node:crypto";
-import { existsSync, lstatSync, readFileSync, statSync } from "node:fs";
-import { basename, delimiter, dirname, join, resolve } from "node:path";
+import { existsSync, lstatSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { replaceFile } from "../../config/index.js";
+import { isProgram, replaceFile } from "../../config/index.js";
 import { CordonError } from "../../errors.js";
 import type { Host } from "../request.js";
-import { belongsToProject, pathFolders } from "./programs.js";
+import { belongsToProject, findHostProgram, pathFolders } from "./programs.js";
 
 const SHIM_TIMEOUT_MS = 15_000;
 const MAX_SHIM_BYTES = 16_384;
@@ -22,9 +22,12 @@ function pinnedVersion(folder: string): string | undefined {
   return folder === dirname(folder) ? undefined : pinnedVersion(dirname(folder));
 }
 
+const textOf = (shim: string): string =>
+  statSync(shim).size <= MAX_SHIM_BYTES ? readFileSync(shim, "utf8") : "";
+
 /** The files and folders by which a shim chooses when run in `/`. Known for pyenv and asdf only. */
 function choosingPaths(shim: string, env: NodeJS.ProcessEnv, userHome: string): string[] | undefined {
-  const text = statSync(shim).size <= MAX_SHIM_BYTES ? readFileSync(shim, "utf8") : "";
+  const text = textOf(shim);
   const pyenv = /^export PYENV_ROOT="(\/[^"$]*)"$/m.exec(text)?.[1];
   if (pyenv) {
     const own = ["version", "versions", "plugins", "libexec"].map((name) => join(pyenv, name));
@@ -57,11 +60,32 @@ function answerFile(shim: string, env: NodeJS.ProcessEnv, host: Host): string | 
   return join(host.cordonHome, "shims", hash("sha256", inputs));
 }
 
-async function ask(shim: string, env: NodeJS.ProcessEnv): Promise<string> {
+/** Runs a command that prints a program's path, away from the project. */
+async function ask(shim: string, [asked = "", ...question]: string[], host: Host): Promise<string> {
+  // A manager that is asked directly must be told where it is installed, as its shim would tell it.
+  const [, rootVariable, root] = /^export ([A-Z]+_ROOT)="(\/[^"$]*)"$/m.exec(textOf(shim)) ?? [];
+  const env = {
+    ...host.env,
+    ...(rootVariable && { [rootVariable]: root }),
+    PYENV_VERSION: host.env.PYENV_VERSION ?? pinnedVersion(host.project),
+    PATH: pathFolders(host.env)
+      .filter((folder) => !belongsToProject(folder, host))
+      .join(delimiter),
+  };
+  const file = answerFile(shim, env, host);
+  const known = file && existsSync(file) ? readFileSync(file, "utf8") : "";
+  if (existsSync(known)) return known;
+
+  const options = { cwd: "/", env, timeout: SHIM_TIMEOUT_MS };
+  const program = (await promisify(execFile)(asked, question, options)).stdout.trim();
+  if (file) replaceFile(file, program);
+  return program;
+}
+
+/** Asks a shim (pyenv, asdf, mise) which interpreter it stands for. */
+export async function followShim(shim: string, host: Host): Promise<string> {
   try {
-    const question = ["-I", "-S", "-c", "import sys; print(sys.executable)"];
-    const options = { cwd: "/", env, timeout: SHIM_TIMEOUT_MS };
-    return (await promisify(execFile)(shim, question, options)).stdout.trim();
+    return await ask(shim, [shim, "-I", "-S", "-c", "import sys; print(sys.executable)"], host);
   } catch (cause) {
     throw new CordonError("REQUIREMENT_MISSING", `${shim} does not start a Python interpreter.`, {
       fix: "Make `python3 --version` work in this folder.",
@@ -70,21 +94,21 @@ async function ask(shim: string, env: NodeJS.ProcessEnv): Promise<string> {
   }
 }
 
-/** Asks a shim (pyenv, asdf, mise) which interpreter it stands for, away from the project. */
-export async function followShim(shim: string, host: Host): Promise<string> {
-  const env = {
-    ...host.env,
-    PYENV_VERSION: host.env.PYENV_VERSION ?? pinnedVersion(host.project),
-    PATH: pathFolders(host.env)
-      .filter((folder) => !belongsToProject(folder, host))
-      .join(delimiter),
-  };
-  const file = answerFile(shim, env, host);
-  if (file === undefined) return ask(shim, env);
-  const known = existsSync(file) ? readFileSync(file, "utf8") : "";
-  if (existsSync(known)) return known;
+/** The version manager that made a shim: mise, Volta, asdf, or one of the family of pyenv and rbenv. */
+function managerOf(shim: string, host: Host): string | undefined {
+  const real = realpathSync.native(shim);
+  if (basename(real) === "volta-shim") return join(dirname(real), "volta");
+  if (basename(dirname(shim)) !== "shims") return undefined;
+  if (basename(real) === "mise") return real;
+  const manager = /^exec "?((?:\/[^"\n]*\/)?(?:asdf|[a-z]+env))"? exec /m.exec(textOf(shim))?.[1];
+  return manager && (isAbsolute(manager) ? manager : findHostProgram(manager, host));
+}
 
-  const program = await ask(shim, env);
-  replaceFile(file, program);
-  return program;
+/** The program that a shim stands for. Its manager is asked, so the program itself never runs outside a sandbox. */
+export async function programBehindShim(shim: string, host: Host): Promise<string | undefined> {
+  const manager = managerOf(shim, host);
+  if (manager === undefined || belongsToProject(manager, host)) return undefined;
+  // It fails for a program that the chosen version lacks, as the shim itself then does.
+  const program = await ask(shim, [manager, "which", basename(shim)], host).catch(() => "");
+  return isAbsolute(program) && isProgram(program) ? program : undefined;
 }

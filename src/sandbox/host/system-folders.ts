@@ -1,4 +1,5 @@
-import { existsSync, lstatSync, readdirSync, readlinkSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { orUndefined } from "../../errors.js";
 import type { Addition } from "../request.js";
 
 type SystemMounts = NonNullable<Addition["mounts"]>;
@@ -26,16 +27,30 @@ const FOR_PROGRAMS = [
 ];
 const VERSIONED_FOR_PROGRAMS = /^(java-\d+|ImageMagick-\d)/;
 
+/** Small public files, which are quicker to copy than to mount. Maven's settings.xml may hold passwords. */
+const COPIED = {
+  forInterpreters: ["/etc/services", "/etc/protocols"],
+  forPrograms: ["/etc/os-release", "/etc/maven/m2.conf", "/etc/maven/logging/simplelogger.properties"],
+};
+
+function copies(programs: boolean): SystemMounts {
+  return [...COPIED.forInterpreters, ...(programs ? COPIED.forPrograms : [])].flatMap((path) => {
+    const content = orUndefined(() => readFileSync(path, "utf8"));
+    return content === undefined ? [] : { kind: "file", path, content };
+  });
+}
+
 /** The read-only system folders of this machine. */
 export function systemMounts(programs: boolean): SystemMounts {
   const versioned = (): string[] =>
     readdirSync("/etc").flatMap((name) => (VERSIONED_FOR_PROGRAMS.test(name) ? `/etc/${name}` : []));
   const paths = [...FOR_INTERPRETERS, ...TOP_LEVEL, ...(programs ? [...FOR_PROGRAMS, ...versioned()] : [])];
-  return paths
+  const mounts: SystemMounts = paths
     .filter(existsSync)
     .map((path) =>
       lstatSync(path).isSymbolicLink() && (TOP_LEVEL.includes(path) || readlinkSync(path).startsWith("/usr/"))
         ? { kind: "link", path, target: readlinkSync(path) }
         : { kind: "read", path, source: path },
     );
+  return [...mounts, ...copies(programs)];
 }

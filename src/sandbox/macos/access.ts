@@ -1,8 +1,9 @@
 // What a plan means for real paths. Seatbelt judges a file by its path with every link resolved and as the disk
 // spells it, and a rule that names it any other way silently never matches.
-import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
-import { dirname, isAbsolute, join } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { dirname } from "node:path";
 import { isWithin } from "../../policy/index.js";
+import { entriesOnTheWay } from "../host/programs.js";
 import type { SandboxPlan } from "../plan.js";
 import type { View } from "./view.js";
 
@@ -20,33 +21,10 @@ export interface Access {
   pinned: string[];
 }
 
-const MAX_LINK_HOPS = 32;
 /** Links that every path to their targets may take. */
 const SYSTEM_LINKS = ["/tmp", "/var", "/etc"];
 /** Of two regions at one path the later decides. */
 const PRECEDENCE: Region["access"][] = ["read", "write", "none"];
-
-/** Each entry that the kernel looks at to resolve `path`. */
-function entriesOnTheWay(path: string): string[] {
-  const entries: string[] = [];
-  const names = path.split("/");
-  for (let at = "/", hops = 0, name = names.shift(); name !== undefined; name = names.shift()) {
-    const entry = join(at, name);
-    const stats = lstatSync(entry, { throwIfNoEntry: false });
-    if (stats === undefined || hops > MAX_LINK_HOPS) break;
-    if (!stats.isSymbolicLink()) {
-      at = realpathSync.native(entry);
-      entries.push(at);
-      continue;
-    }
-    const target = readlinkSync(entry);
-    entries.push(entry);
-    names.unshift(...target.split("/"));
-    hops += 1;
-    if (isAbsolute(target)) at = "/";
-  }
-  return entries;
-}
 
 const withParents = (path: string, above: string): string[] =>
   path === above ? [] : [path, ...withParents(dirname(path), above)];

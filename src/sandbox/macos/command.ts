@@ -1,7 +1,7 @@
 // The plan's command as it must be written with no mounts, and the files that starting it executes.
-import { closeSync, existsSync, openSync, readdirSync, readSync, realpathSync, statSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { findProgram } from "../host/programs.js";
+import { findProgram, shebangOf } from "../host/programs.js";
 import { coveringMount, isVisible, type Mount, type SandboxPlan } from "../plan.js";
 import { locate, STAND_INS, type View } from "./view.js";
 
@@ -15,7 +15,6 @@ export interface Command {
   unstartable?: "ENOENT" | "EACCES";
 }
 
-const MAX_SHEBANG_BYTES = 512;
 const MAX_INTERPRETERS = 4;
 const SEARCH_PATHS = ["PATH", "PYTHONPATH", "NODE_PATH"];
 /** Only found by looking upwards from a script, which works in the view as it is. As text, it is a pattern. */
@@ -56,16 +55,6 @@ export function relocateInput(json: string, { mounts }: SandboxPlan, view: View)
   return json.replace(pattern, (name) => view.alias + real.get(name));
 }
 
-function shebangOf(file: string): string | undefined {
-  const start = Buffer.alloc(MAX_SHEBANG_BYTES);
-  const fd = openSync(file, "r");
-  try {
-    return /^#![ \t]*(\/\S+)/.exec(start.toString("utf8", 0, readSync(fd, start)))?.[1];
-  } finally {
-    closeSync(fd);
-  }
-}
-
 /** Several of macOS's interpreters are small programs that replace themselves with the real one. */
 function handsOverTo(program: string): string[] {
   const [folder, name] = [dirname(program), basename(program)];
@@ -78,7 +67,7 @@ function handsOverTo(program: string): string[] {
 function executablesOf(program: string, depth = 0): string[] {
   if (depth > MAX_INTERPRETERS || !existsSync(program) || !statSync(program).isFile()) return [];
   const real = realpathSync.native(program);
-  const next = [shebangOf(real) ?? [], handsOverTo(real)].flat();
+  const next = [shebangOf(real).slice(0, 1), handsOverTo(real)].flat();
   return [real, ...next.flatMap((other) => executablesOf(other, depth + 1))];
 }
 
