@@ -22,7 +22,7 @@ sub try    { my $name = shift; syscall(0 + one("syscall.$name"), @_) }
 sub call   { &try(@_) >= 0 or die "$_[0]: $!\n" }
 sub report { syswrite($control, "$_[0]\n") or die "the host is gone\n" }
 
-require $0 =~ s/launch\.pl\z/$_/r for qw(network.pl watch.pl);
+require $0 =~ s/launch\.pl\z/$_/r for qw(network.pl watch.pl background.pl);
 
 # The only capability that process 1 keeps. With it, no process can hide its memory or its sockets from being watched.
 my $TRACE = 1 << 19;
@@ -101,9 +101,10 @@ sub serve_host {
 }
 
 # Reaps orphans, answers the host and watches until the command ends. Returns the command's wait status.
+# With -1 for the command it waits for every process, and with `$seconds` it returns nothing once those have passed.
 # This is what ends a sandbox whose host was killed, so it looks at the channel after every orphan and every call.
 sub wait_for {
-    my ($command, $listener) = @_;
+    my ($command, $listener, $seconds) = @_;
     my ($NO_HANG, $channels, $may_have_ended) = (1, '', 1);
     vec($channels, $_, 1) = 1 for $CONTROL, $listener // ();
     # The signal interrupts select. The timeout is for one that arrives just before it.
@@ -115,7 +116,11 @@ sub wait_for {
             return $? if $ended == $command || $ended < 0;
             $may_have_ended = 1 if $ended;
         }
-        select(my $readable = $channels, undef, undef, $may_have_ended ? 0 : 0.1) > 0 or next;
+        my $timeout = $may_have_ended ? 0 : 0.1;
+        my ($found, $unused) = select(my $readable = $channels, undef, undef, $timeout);
+        # Perl has no fine clock of its own, so each turn counts as a millisecond besides its wait.
+        return if defined $seconds && ($seconds -= $timeout - $unused + 0.001) < 0;
+        next   if $found <= 0;
         serve_host() if vec($readable, $CONTROL, 1);
         watch_call() if defined $listener && vec($readable, $listener, 1);
     }
@@ -221,6 +226,7 @@ hand_out($name_server, '{"event":"nameServer"}') if $name_server;
 report('{"event":"ready","watched":' . (defined $listener ? 'true' : 'false') . '}');
 
 my $status = wait_for($command, $listener);
+outlast_command($status, $listener);
 check_space();
 do { kill 'KILL', -1 } while wait > 0;
 

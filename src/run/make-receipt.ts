@@ -8,6 +8,7 @@ import { isCollection, parseJson, stringifyJson } from "../json.js";
 import { backendFor, type SandboxRequest } from "../sandbox/index.js";
 import { NO_CHANGES } from "../workspace/index.js";
 import type { Authorization } from "./authorization.js";
+import { reportSurvivors } from "./background.js";
 import { listDenials } from "./denials/list.js";
 import { connectionDenials, forReceipt } from "./denials/network.js";
 import type { Denial, Ended } from "./denials/observed.js";
@@ -108,6 +109,7 @@ function processReceipt(
   const inHome = reportHomeFiles(run.homeFiles ?? [], mentionedPaths(workload, run));
   const failure = failureOf(workload, run, cause, problem, masked) ?? misplaced ?? inHome.error;
   const { shortfall } = changeReport;
+  const survivors = reportSurvivors(run);
   const receipt: Receipt = {
     id,
     ok: failure === undefined,
@@ -122,7 +124,7 @@ function processReceipt(
     applied: changeReport.applied,
     held: changeReport.held,
     discarded: changeReport.discarded,
-    denials,
+    denials: [...denials, ...survivors.denials],
     connections: run.connections.map(forReceipt),
     usage: outcome.usage,
     permissions,
@@ -136,6 +138,7 @@ function processReceipt(
     warnings: [
       ...warnings,
       ...listed.warnings,
+      ...survivors.warnings,
       ...privateOutputWarnings(workload, run, host, tmpReadyAt),
       ...changeReport.warnings,
       ...(sandbox.plan ? incompleteCopyWarnings(sandbox.plan, run.reference) : []),

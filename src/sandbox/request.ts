@@ -148,6 +148,8 @@ export interface Outcome {
   outOfProcesses: boolean;
   /** The error code of a command that could not start. */
   unstartable?: string;
+  /** The command lines of the processes that outlasted the command, and were killed. */
+  survivors?: string[][];
   /** Absent with no sandbox. */
   attempts?: Attempt[];
   usage: { wallMs: number; peakMemoryMb: number };

@@ -16,7 +16,7 @@ const LIMIT_SIGNALS: Record<number, Outcome["stoppedBy"]> = {
 /** How a sandboxed command ended, from what the launcher, the kernel, the supervision and the watcher saw. */
 function outcomeOf(
   { cgroup }: Launched,
-  { status, peakKb, unstartable }: Ending,
+  { status, peakKb, unstartable, survivors }: Ending,
   { stoppedBy, ...output }: ReturnType<Supervision["collected"]>,
   { peakMemoryMb, overDisk, wallMs }: Awaited<ReturnType<Watcher["finish"]>>,
 ): Outcome {
@@ -33,6 +33,7 @@ function outcomeOf(
       (overDisk ? "diskMb" : undefined),
     outOfProcesses: reached.includes("processes"),
     unstartable,
+    survivors,
     usage: { wallMs, peakMemoryMb: Math.ceil(Math.max(peakMemoryMb, peakKb / 1024)) },
     limitsBy: cgroup ? "cgroup" : "watcher",
   };

@@ -163,7 +163,8 @@ describe("the sandbox's localhost", () => {
       python -m http.server ${outside.port} --bind 127.0.0.1 2>/dev/null >&2 &
       url=http://localhost:${outside.port}/page
       until curl -fs $url; do sleep 0.1; done
-      node -e 'fetch(process.argv[1]).then((reply) => reply.text()).then(console.log)' $url`;
+      node -e 'fetch(process.argv[1]).then((reply) => reply.text()).then(console.log)' $url
+      kill $!`;
     const receipt = await exec(["sh", "-c", script]);
     expect(receipt).toMatchObject({ stdout: "inside\ninside\n\n", connections: [], denials: [] });
     expect(outside.connections).toBe(0);

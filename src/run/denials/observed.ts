@@ -8,7 +8,7 @@ import type { ChangeReport, FileChange } from "../../workspace/index.js";
 import type { HomeFile } from "../home-output.js";
 
 export interface Denial {
-  kind: "read" | "write" | "network" | "execute" | "env" | "secret" | "limit";
+  kind: "read" | "write" | "network" | "execute" | "env" | "secret" | "limit" | "serve";
   target: string;
   /** The narrowest command that would allow it, or why there is none. */
   fix: string;

@@ -17,6 +17,7 @@ export interface Ending {
   unstartable?: string;
   /** Why the launcher could not confine the command, and so did not start it. */
   broken?: string;
+  survivors?: string[][];
 }
 
 /** A sandbox whose launcher is up. */
@@ -75,6 +76,11 @@ export async function launch(
     control.onMessage((message) => {
       if (message.event === "unstartable") ending.unstartable = getSystemErrorName(-message.errno);
       if (message.event === "broken") ending.broken = Buffer.from(message.hex, "hex").toString().trim();
+      if (message.event === "survivor")
+        ending.survivors = [
+          ...(ending.survivors ?? []),
+          Buffer.from(message.hex, "hex").toString().split("\0"),
+        ];
       if (message.event === "ready" && !message.watched)
         takeAttempts = () => [{ action: "unwatched", target: "" }];
       if (message.event === "ready") markReady(started.launcherPid());

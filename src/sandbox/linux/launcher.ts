@@ -17,6 +17,7 @@ export type LauncherMessage =
   | { event: "listener"; port: number }
   | { event: "dialled"; id: number; connected: boolean }
   | { event: "unhidden"; hex: string }
+  | { event: "survivor"; hex: string }
   | { event: "broken"; hex: string }
   | { event: "unstartable"; errno: number }
   | { event: "exit"; status: number; peakKb: number };
