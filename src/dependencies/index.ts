@@ -18,4 +18,5 @@ export {
   planDependencies,
   planLocked,
 } from "./plan.js";
+export { type RegistryAccess, registryAccess } from "./registries/access.js";
 export { findPackages, type PackageRequest } from "./requests.js";

@@ -1,10 +1,12 @@
 import type { Socket } from "node:net";
 import { valuesToMask } from "../audit/index.js";
-import type { Permissions, Resolver, Target } from "../policy/index.js";
+import { hostPatterns, isRule, type Permissions, type Resolver, type Target } from "../policy/index.js";
 import { type ExchangeContext, exchange, type OutboundRequest, type Reply } from "./exchange.js";
+import { withRegistries } from "./guest-setup.js";
 import { EGRESS_LIMITS, type EgressLimits } from "./limits.js";
 import { EgressProxy } from "./proxy.js";
 import type { Connection } from "./record.js";
+import type { CallRegistries } from "./registry-logins.js";
 import type { Secret } from "./substitution.js";
 import { Upstream, type UpstreamOptions } from "./upstream.js";
 
@@ -12,6 +14,7 @@ import { Upstream, type UpstreamOptions } from "./upstream.js";
 export interface CallNetworkPolicy {
   permissions: Pick<Permissions, "network" | "secrets"> & { env?: string[] };
   secretValues: Record<string, string>;
+  registries?: CallRegistries;
   deniedHosts: string[];
   /** The user's environment, for a company proxy and extra certificate authorities. */
   env: Record<string, string | undefined>;
@@ -29,7 +32,7 @@ export class Egress {
   private readonly proxy: EgressProxy;
 
   constructor(
-    { permissions, secretValues, ...policy }: CallNetworkPolicy,
+    { permissions, secretValues, registries, ...policy }: CallNetworkPolicy,
     readonly placeholders: Record<string, string>,
     connectInside: UpstreamOptions["connectInside"],
     password?: string,
@@ -39,9 +42,18 @@ export class Egress {
       const [binding, placeholder] = [permissions.secrets[name], placeholders[name]];
       return binding && placeholder ? [{ ...binding, name, value, placeholder }] : [];
     });
-    const upstream = new Upstream({ ...policy, network: permissions.network, limits, connectInside });
+    const network = withRegistries(permissions.network, registries);
+    const upstream = new Upstream({ ...policy, network, limits, connectInside });
     const hiddenValues = valuesToMask(permissions.env ?? [], policy.env);
-    this.context = { upstream, secrets, hiddenValues, limits };
+    const ownRules = hostPatterns(permissions.network).filter(isRule);
+    this.context = {
+      upstream,
+      secrets,
+      ownRules,
+      registries: registries ?? { rules: [], logins: [] },
+      hiddenValues,
+      limits,
+    };
     this.proxy = new EgressProxy(this.context, password);
   }
 

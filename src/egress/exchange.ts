@@ -7,6 +7,7 @@ import { formatTarget, isLoopback, type Target } from "../policy/index.js";
 import type { EgressLimits } from "./limits.js";
 import { Mask } from "./masking.js";
 import { Refusal } from "./record.js";
+import { type CallRegistries, loginSecrets, loginsAt, withLogin } from "./registry-logins.js";
 import { checkRules } from "./rule-check.js";
 import { misplacedSecret, type RequestHead, type Secret, secretsFor, substitute } from "./substitution.js";
 import type { Route, Upstream } from "./upstream.js";
@@ -34,6 +35,9 @@ export interface Reply {
 export interface ExchangeContext {
   upstream: Upstream;
   secrets: Secret[];
+  /** The rules among the permissions, without those for registries. Only these say where a secret may go. */
+  ownRules: string[];
+  registries: Pick<CallRegistries, "rules" | "logins">;
   /** The values of variables that the skill sees, which are kept out of the record. */
   hiddenValues: string[];
   limits: EgressLimits;
@@ -84,6 +88,8 @@ async function maskReply(reply: Reply, mask: Mask, method: string, limits: Egres
     throw new Error("the reply is in an encoding that cannot be checked for secrets");
   }
   const headers = Object.entries(reply.headers)
+    // No range is passed on, so none is offered.
+    .filter(([name]) => name !== "accept-ranges")
     .filter(([name]) => !hasBody || (name !== "content-length" && name !== "content-encoding"))
     .map(([name, value = ""]) => [
       mask.text(name),
@@ -134,9 +140,13 @@ export function exchange(context: ExchangeContext, outbound: OutboundRequest): P
     const cleared = await checkRules(context, await upstream.route(target, scheme), outbound);
     const { route, withheld } = cleared;
     // A host may give back what an earlier request sent, so its replies are masked whatever this one carries.
-    const isMasked = !route.inside && secretsFor(secrets, target).length > 0;
+    const logins = route.inside ? [] : loginsAt(context.registries.logins, target);
+    const masked = [...secrets, ...loginSecrets(logins)];
+    const isMasked =
+      masked.length > secrets.length || (!route.inside && secretsFor(secrets, target).length > 0);
+    const signed = withLogin(logins, { ...outbound, path: cleared.path });
     const head = substitute(
-      { path: cleared.path, headers: outgoingHeaders(outbound, isMasked) },
+      { path: signed.path, headers: outgoingHeaders(signed, isMasked) },
       cleared.secrets,
     );
     if (head.used.length > 0 && scheme === "http" && !isLoopback(target.host)) {
@@ -153,6 +163,6 @@ export function exchange(context: ExchangeContext, outbound: OutboundRequest): P
       socket.destroy();
       throw error;
     });
-    return isMasked ? maskReply(reply, new Mask(secrets, head.rewritten), outbound.method, limits) : reply;
+    return isMasked ? maskReply(reply, new Mask(masked, head.rewritten), outbound.method, limits) : reply;
   });
 }

@@ -1,6 +1,7 @@
 import { join } from "node:path";
-import { localhostGrants } from "../policy/index.js";
+import { hostPatterns, localhostGrants } from "../policy/index.js";
 import { PROXY_USER } from "./login.js";
+import type { CallRegistries } from "./registry-logins.js";
 
 /** Above the range from which Linux picks ports, and not one that a skill's own server is likely to want. */
 const PROXY_PORT = 61_080;
@@ -10,6 +11,12 @@ export interface Ports {
   /** The ports of localhost that a permission gives to the machine. */
   forwarded: number[];
 }
+
+/** All that a call may reach. */
+export const withRegistries = (
+  network: boolean | string[],
+  registries?: CallRegistries,
+): boolean | string[] => (registries ? [...hostPatterns(network), ...registries.rules] : network);
 
 export function sandboxPorts(network: boolean | string[]): Ports {
   const forwarded = [...new Set(localhostGrants(network).flatMap(({ port }) => port ?? []))];

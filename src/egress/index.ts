@@ -3,11 +3,12 @@
 export { apiProblems, loadApi, withApiTools } from "./api-tools.js";
 export type { CallNetworkPolicy } from "./egress.js";
 export { Gateway } from "./gateway.js";
-export { nodePreload } from "./guest-setup.js";
+export { nodePreload, withRegistries } from "./guest-setup.js";
 export type { AskAboutHost } from "./host-questions.js";
 export { EGRESS_LIMITS } from "./limits.js";
 export { NAME_SERVER } from "./names.js";
 export { type Connection, connectionKey, Refusal } from "./record.js";
+export type { CallRegistries } from "./registry-logins.js";
 export {
   deleteSecret,
   exportedValue,

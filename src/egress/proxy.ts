@@ -15,6 +15,7 @@ import {
 import { type ExchangeContext, exchange, type OutboundRequest } from "./exchange.js";
 import { hasLogin } from "./login.js";
 import { Refusal } from "./record.js";
+import { loginsAt } from "./registry-logins.js";
 import { readBytes, readSocksRequest, SOCKS_VERSION, socksReply } from "./socks.js";
 import { secretsFor } from "./substitution.js";
 import { ProxyRequest, responseTo } from "./websocket-handshake.js";
@@ -151,12 +152,12 @@ export class EgressProxy {
   }
 
   private async tunnel(client: Socket, target: Target, answer: Answer): Promise<void> {
-    const { upstream, secrets, limits } = this.context;
+    const { upstream, secrets, registries, limits } = this.context;
     // A client that leaves frees its own place, but the connection that it asked for is still being opened.
     if (this.inFlight >= limits.connections) return void client.destroy();
     this.requestArrived(client);
     this.inFlight += 1;
-    const hasSecret = secretsFor(secrets, target).length > 0;
+    const hasSecret = secretsFor(secrets, target).length + loginsAt(registries.logins, target).length > 0;
     const scheme = target.port === HTTP_PORT ? "http" : "https";
     let hasOnlyRules = false;
     const remote = await upstream

@@ -15,6 +15,8 @@ export interface Connection {
   reason?: string;
   /** For a denial, the network permission that would lift it. */
   pattern?: string;
+  /** It was denied, and went to a package registry. */
+  isRegistry?: true;
   /** A secret whose placeholder went where it is not bound, spelled as the binding that would cover that. */
   misplaced?: string;
   withheld?: Withheld;

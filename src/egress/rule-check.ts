@@ -71,7 +71,10 @@ export async function checkRules(
 
   const read = readRequest(method, outbound.path, headers);
   const request = "unclear" in read ? undefined : read;
-  const matching = request ? rulesMatching(rules, request) : [];
+  const ownMatching = request ? rulesMatching(context.ownRules, request) : [];
+  // Every path of a registry may be read, also npm's `@scope%2fname`, which no wildcard matches.
+  const reading = request ? rulesMatching(context.registries.rules, { ...request, path: "/" }) : [];
+  const matching = [...ownMatching, ...reading];
   const decision = await decideRequest(policy, route, matching);
   if (!decision.allowed) {
     if ("unclear" in read)
@@ -83,9 +86,9 @@ export async function checkRules(
     throw new Refusal("denied", target, reason, pattern, shown);
   }
 
-  const isMatched = matching.some(({ host }) => matchesHost(host, target));
+  const isMatched = ownMatching.some(({ host }) => matchesHost(host, target));
   const isConfined = (secret: Secret) =>
-    rules.some((rule) => confinesSecret(splitRule(rule), secret, target));
+    context.ownRules.some((rule) => confinesSecret(splitRule(rule), secret, target));
   const secrets = bound.filter((secret) => isMatched || !isConfined(secret));
   const [name] = substitute(
     outbound,

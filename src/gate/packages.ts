@@ -64,7 +64,7 @@ const programFolders = ({ python, node }: Environment): string[] => [
   ...(node ? [join(node, ".bin")] : []),
 ];
 
-/** The packages of these entries. A run never downloads, so it is refused if they are not there. */
+/** The packages of these entries. A run does not install them, so it is refused if they are not there. */
 export async function installedPackages(
   services: Services,
   caller: Caller,

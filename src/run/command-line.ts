@@ -21,6 +21,10 @@ export interface Locations {
 
 const MAX_SHEBANG_BYTES = 256;
 const INTERPRETER = /^(python[\d.]*|node|bash|sh|zsh|perl|ruby)$/;
+/** These start a script that comes after words of their own, as in `uv run --with rich x.py` or `npx tsx x.ts`. */
+const LAUNCHER = /^(uvx?|pipx|poetry|pdm|npx|pnp[mx]|yarn|bunx?|deno|tsx|ts-node|env|timeout)$/;
+const SCRIPT = /^[^-].*\.(py|[cm]?[jt]sx?|sh|rb|pl)$/;
+
 export function toolCommand(tool: Tool, at: Locations): string[] {
   const folder = at.skill?.inside ?? "";
   const target = (runner: string): string[] =>
@@ -70,6 +74,17 @@ function withSkillPathInFull(word: string, path: string, folder: string): string
   return word.replace(new RegExp(`(?<=${start})(\\./)?${literal}(?=${end})`, "g"), () => folder);
 }
 
+/** The place of the word that names the script, or -1. The words after it are the script's, and stay as they are. */
+function scriptIndex(words: string[]): number {
+  const [program = ""] = words;
+  if (INTERPRETER.test(basename(program)))
+    return words.findIndex((word, i) => i > 0 && !word.startsWith("-"));
+  // A skill may have a script of its own with a launcher's name.
+  if (program.includes("/") && !isAbsolute(program)) return 0;
+  if (LAUNCHER.test(basename(program))) return words.findIndex((word, i) => i > 0 && SCRIPT.test(word));
+  return program.includes("/") ? 0 : -1;
+}
+
 /** An agent's command, as skills' instructions write them: with placeholders, and scripts relative to the skill. */
 export function agentCommand(command: string[], at: Locations): string[] {
   const { skill, workspace, pathsToSkill = [] } = at;
@@ -77,18 +92,19 @@ export function agentCommand(command: string[], at: Locations): string[] {
   const words = command
     .map((word) => pathsToSkill.reduce((text, path) => withSkillPathInFull(text, path, skill.inside), word))
     .map((word) => expandPlaceholders(word, skill.inside, skill.pluginRoot));
-  const [program = ""] = words;
-  const index = INTERPRETER.test(basename(program))
-    ? words.findIndex((word, i) => i > 0 && !word.startsWith("-"))
-    : 0;
-  let script = words[index];
-  if (script === undefined || (index === 0 && !script.includes("/"))) return words;
-
-  const inWorkspace = workspace !== undefined && existsSync(resolve(workspace, script));
-  const candidate = resolve(skill.inside, script);
-  const onHost = join(skill.snapshot, candidate.slice(skill.inside.length));
-  if (!isWithin(candidate, skill.inside) || !existsSync(onHost) || (inWorkspace && !isAbsolute(script)))
-    return words;
-  script = candidate;
-  return [...(index === 0 ? interpreterOf(onHost) : []), ...words.with(index, script)];
+  const index = scriptIndex(words);
+  const inSkill = (path: string | undefined): string | undefined => {
+    if (path === undefined) return undefined;
+    if (workspace !== undefined && !isAbsolute(path) && existsSync(resolve(workspace, path)))
+      return undefined;
+    const candidate = resolve(skill.inside, path);
+    return isWithin(candidate, skill.inside) && existsSync(onHost(candidate)) ? candidate : undefined;
+  };
+  const onHost = (path: string): string => join(skill.snapshot, path.slice(skill.inside.length));
+  const script = inSkill(words[index]);
+  if (script === undefined) return words;
+  const found = words.map((word, i) =>
+    i < index && words[i - 1] === "--with-requirements" ? (inSkill(word) ?? word) : word,
+  );
+  return [...(index === 0 ? interpreterOf(onHost(script)) : []), ...found.with(index, script)];
 }

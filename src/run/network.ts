@@ -4,13 +4,20 @@ import { writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join, resolve } from "node:path";
 import { builtFile } from "../config/index.js";
-import { type CallNetworkPolicy, Gateway, NAME_SERVER, nodePreload } from "../egress/index.js";
+import {
+  type CallNetworkPolicy,
+  Gateway,
+  NAME_SERVER,
+  nodePreload,
+  withRegistries,
+} from "../egress/index.js";
 import { type Addition, INSIDE, SANDBOX, type SandboxRequest } from "../sandbox/index.js";
+import { registrySettings } from "./registries.js";
 
 const CERTIFICATE_FOLDER = "/run/cordon/certificates";
 
-export const gatewayFor = ({ permissions, secretValues }: CallNetworkPolicy): Gateway =>
-  new Gateway(permissions.network, Object.keys(secretValues));
+export const gatewayFor = ({ permissions, secretValues, registries }: CallNetworkPolicy): Gateway =>
+  new Gateway(withRegistries(permissions.network, registries), Object.keys(secretValues));
 
 async function clientSetup(
   gateway: Gateway,
@@ -83,13 +90,15 @@ async function onHost(gateway: Gateway, network: CallNetworkPolicy, folder: stri
   return { env: { ...env, ...nodePreload(builtFile("guest")) } };
 }
 
-/** Adds a gateway to a request, for the caller to close. With no sandbox, only secrets need one. */
+/** Adds a gateway to a request, for the caller to close. With no sandbox, only secrets and registries' logins need one. */
 export async function attachGateway(
   request: SandboxRequest,
   network: CallNetworkPolicy,
 ): Promise<Gateway | undefined> {
   const { level, folder, additions } = request;
-  if (level === 1 && Object.keys(network.secretValues).length === 0) return undefined;
+  const { registries, secretValues } = network;
+  if (registries) additions.push(registrySettings(registries, request));
+  if (level === 1 && Object.keys(secretValues).length === 0 && !registries?.logins.length) return undefined;
   const gateway = gatewayFor(network);
   const insideSandbox = SANDBOX.hasOwnLoopback ? onOwnLoopback : onSharedLoopback;
   try {

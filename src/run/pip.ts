@@ -1,10 +1,9 @@
 // pip reads archives that strangers made, so it runs in a sandbox where it can start no program.
-import { lookup } from "node:dns/promises";
 import { mkdirSync, mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import type { PipJob, PipResult } from "../dependencies/index.js";
 import { CordonError } from "../errors.js";
-import { BASELINE, bareHost, canonicalHost, formatTarget, targetOfUrl } from "../policy/index.js";
+import { BASELINE } from "../policy/index.js";
 import {
   type Host,
   INSIDE,
@@ -16,6 +15,7 @@ import {
   type SandboxRequest,
 } from "../sandbox/index.js";
 import { attachGateway } from "./network.js";
+import { patternsFor } from "./registries.js";
 
 const LIMITS = {
   timeoutSeconds: 1200,
@@ -25,15 +25,6 @@ const LIMITS = {
   diskMb: 65_536,
   outputMb: 64,
 };
-
-/** An index may be on a private network, which the proxy reaches only at addresses that a permission names. */
-async function patternsFor(url: URL): Promise<string[]> {
-  const target = targetOfUrl(url);
-  if (!target) return [];
-  const found = await lookup(bareHost(target.host), { all: true }).catch(() => []);
-  const hosts = [target.host, ...found.flatMap(({ address }) => canonicalHost(address) ?? [])];
-  return hosts.map((host) => formatTarget({ ...target, host }));
-}
 
 export async function runPipInSandbox(host: Host, job: PipJob): Promise<PipResult> {
   refuseToRunOnWindows();

@@ -12,6 +12,7 @@ import { keepReceipt } from "./kept-receipts.js";
 import { receiptFrom } from "./make-receipt.js";
 import { prepareProcess } from "./process.js";
 import type { Receipt } from "./receipt.js";
+import { markRegistries, registriesFor } from "./registries.js";
 import { sweep } from "./retention.js";
 import { RunLog } from "./run-log.js";
 import { emit, type Services, track } from "./services.js";
@@ -81,9 +82,10 @@ export class Run implements AsyncDisposable {
       throw new Error("a run starts its own workload, once");
     this.#hasSpawned = true;
     const [services, authorization] = [this.#services, this.#authorization];
-    const { permissions, secretValues, settings, caller } = authorization;
+    const { permissions, secretValues, settings, caller, host } = authorization;
     const network: CallNetworkPolicy = {
       ...{ permissions, secretValues, deniedHosts: settings.deniedHosts, env: caller.env },
+      registries: permissions.registries && workload.kind !== "http" ? await registriesFor(host) : undefined,
       onConnection: (connection) => this.#emit({ type: "connection", connection }),
       askAboutHost: authorization.askAboutHost && this.#pausingFor(authorization.askAboutHost),
     };
@@ -96,7 +98,10 @@ export class Run implements AsyncDisposable {
     await this.#emit({ type: "started", workload });
     this.#execution = await start();
     const { exit, gateway } = this.#execution;
-    await this.#emit({ type: "exited", exit, connections: gateway?.endCall() ?? [] });
+    const made = gateway?.endCall() ?? [];
+    const lacksRegistries = exit.kind === "process" && !permissions.registries;
+    const connections = lacksRegistries ? await markRegistries(host, made) : made;
+    await this.#emit({ type: "exited", exit, connections });
     // Ending the call withdrew any open question, and an answer that came just before must be in the receipt.
     await this.#question;
     return exit;

@@ -67,6 +67,7 @@ export function slotOf(name: string, { request, host, network, call }: Prepared)
       shape,
       variables,
       secrets,
+      network.registries?.files,
       network.askAboutHost !== undefined,
       host.cwd,
       host.bubblewrap,

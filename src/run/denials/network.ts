@@ -28,6 +28,7 @@ export function connectionDenials(run: Run, connections: Connection[]): Denial[]
       ];
     }
     const target = deniedTarget(connection);
+    if (connection.isRegistry) return [allowable(run, "network", target, "registries=true")];
     if (pattern) return [allowable(run, "network", target, `network=${pattern}`)];
     if (connection.request) return [{ kind: "network", target, fix: `No rule is offered: ${reason}.` }];
     return [{ kind: "network", target, fix: `No permission lifts this: ${reason}.` }];
@@ -35,10 +36,11 @@ export function connectionDenials(run: Run, connections: Connection[]): Denial[]
 }
 
 /** A connection as a receipt shows it. What would lift a denial is among the receipt's denials. */
-export type ReceiptConnection = Omit<Connection, "pattern" | "misplaced" | "withheld">;
+export type ReceiptConnection = Omit<Connection, "pattern" | "isRegistry" | "misplaced" | "withheld">;
 
 export function forReceipt({
   pattern: _pattern,
+  isRegistry: _isRegistry,
   misplaced: _misplaced,
   withheld: _withheld,
   ...shown

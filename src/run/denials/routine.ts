@@ -20,7 +20,7 @@ const OWN_SETTINGS = anyOf(
   String.raw`.cache .local/(lib|state|share/(fonts|mime|icons|applications|pki|themes|uv)) .fonts(.conf(.d)?)?
     .config/(git|fontconfig|matplotlib|pip|uv|libreoffice|go|chromium|pulse|dconf|gtk-\S+|ImageMagick|ruff|npm|\S+rc)
     .config/(user-dirs\S+|mimeapps.list) .git(config|ignore|attributes) .[\w-]*(rc|profile|_login|_logout|shenv|_history)
-    .pip .npm .node_(modules|libraries) .java .m2 .gradle .cargo .rustup .pki .terminfo .postgresql .pg_service.conf
+    .pip .npm .bun .node_(modules|libraries) .java .m2 .gradle .cargo .rustup .pki .terminfo .postgresql .pg_service.conf
     .matplotlib .fontconfig .icons .Xauthority .mime.types .pydistutils.cfg`,
 );
 

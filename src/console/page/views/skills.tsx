@@ -14,6 +14,7 @@ const ACCESS: Record<string, string> = {
   read: "files",
   write: "files",
   network: "network",
+  registries: "packages",
   execute: "programs",
   env: "variables",
   secrets: "secrets",

@@ -1,0 +1,91 @@
+// Gives a run with the permission `registries` its way to them, and tells one without it that it needs that.
+import { lookup } from "node:dns/promises";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { RegistryAccess } from "../dependencies/index.js";
+import type { CallRegistries, Connection } from "../egress/index.js";
+import {
+  bareHost,
+  canonicalHost,
+  classifyAddress,
+  fixedAddresses,
+  formatRule,
+  formatTarget,
+  targetOfUrl,
+} from "../policy/index.js";
+import type { Addition, Host, SandboxRequest } from "../sandbox/index.js";
+
+const INSIDE_SETTINGS = "/run/cordon/registries";
+
+async function accessFor({ cordonHome, env, project }: Host): Promise<RegistryAccess> {
+  const { registryAccess } = await import("../dependencies/index.js");
+  return registryAccess({ folder: join(cordonHome, "environments"), env, project });
+}
+
+/** A registry may be on a private network, which the proxy reaches only at addresses that a permission names. */
+export async function patternsFor(url: URL): Promise<string[]> {
+  const target = targetOfUrl(url);
+  if (!target) return [];
+  const isName = fixedAddresses(target.host).length === 0;
+  const found = isName ? await lookup(bareHost(target.host), { all: true }).catch(() => []) : [];
+  const hosts = [target.host];
+  for (const host of found.flatMap(({ address }) => canonicalHost(address) ?? []))
+    if ((await classifyAddress(host)) !== "public") hosts.push(host);
+  return hosts.map((host) => formatTarget({ ...target, host }));
+}
+
+export async function registriesFor(host: Host): Promise<CallRegistries> {
+  const { registries, defaults, files } = await accessFor(host);
+  const origins = new Set(registries.map(({ url }) => new URL(url).origin));
+  // The tools' own registries are public, so a run that downloads nothing need not wait for their addresses.
+  const isPublic = (origin: string) => defaults.some((url) => new URL(url).origin === origin);
+  const patterns = await Promise.all(
+    [...origins].map((origin) => (isPublic(origin) ? targetsOf([origin]) : patternsFor(new URL(origin)))),
+  );
+  return {
+    rules: patterns
+      .flat()
+      .map((pattern) => formatRule({ methods: ["GET", "HEAD"], host: pattern, path: "/**" })),
+    logins: registries.flatMap(({ url, login }) => (login ? { url, ...login } : [])),
+    files,
+    variables: (folder) => ({
+      PIP_CONFIG_FILE: join(folder, "pip.conf"),
+      XDG_CONFIG_DIRS: folder,
+      NPM_CONFIG_USERCONFIG: join(folder, "npmrc"),
+      // The machine's own file may name authorities, which would replace the proxy's.
+      NPM_CONFIG_GLOBALCONFIG: "/dev/null",
+    }),
+  };
+}
+
+/** The settings that lead pip, uv, npm and Bun to the registries. With no sandbox they are written to the run's folder. */
+export function registrySettings({ files, variables }: CallRegistries, request: SandboxRequest): Addition {
+  const folder = request.level === 1 ? join(request.folder, "registries") : INSIDE_SETTINGS;
+  const mounts = Object.entries(files).map(
+    ([name, content]) => ({ kind: "file", path: join(folder, name), content }) as const,
+  );
+  if (request.level > 1) return { env: variables(folder), mounts };
+  for (const { path, content } of mounts) {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, content);
+  }
+  return { env: variables(folder) };
+}
+
+const targetsOf = (urls: string[]): string[] =>
+  urls.flatMap((url) => targetOfUrl(new URL(url)) ?? []).map(formatTarget);
+
+/** Marks the denied connections that went to a registry: the user's, or one that a tool uses when it has no settings. */
+export async function markRegistries(host: Host, connections: Connection[]): Promise<Connection[]> {
+  const couldBeAllowed = ({ outcome, pattern, request }: Connection) =>
+    outcome === "denied" && pattern && !request;
+  if (!connections.some(couldBeAllowed)) return connections;
+  // Settings that cannot be read must not cost a finished run its receipt. The host is then advised.
+  const access = await accessFor(host).catch(() => undefined);
+  const targets = access ? targetsOf([...access.defaults, ...access.registries.map(({ url }) => url)]) : [];
+  return connections.map((connection) =>
+    couldBeAllowed(connection) && targets.includes(connection.target)
+      ? { ...connection, isRegistry: true }
+      : connection,
+  );
+}
