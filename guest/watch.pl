@@ -126,6 +126,7 @@ sub report_folder_wanted {
     report_attempt('look', "$path/$1", '', $MAX_REPORTS, '') if $words =~ m{^mkdir\0.*\Q$path\E[/\0]([^\0]+)}s;
 }
 
+# Reports a call that will fail. For one that renames or replaces and will not, gives the real path.
 sub check_path {
     my ($thread, $action, $folder, $name) = @_;
     return if $name eq '';
@@ -149,9 +150,7 @@ sub check_path {
     my ($zone, $root) = zone_of($path);
     return if $zone eq 'ignored';
     if (!will_fail($action, $path, $zone)) {
-        # An overlay cannot rename a folder that was there before the run.
-        report_attempt('rename', $path, 'rename', $MAX_PER_SECRET, '') if $action eq 'rename' && lstat $path && -d _;
-        return;
+        return $path;
     }
     report_folder_wanted($thread, $path) if $action eq 'mkdir';
     $action = 'change' if $action =~ /^(remove|rename|replace)\z/;
@@ -159,6 +158,15 @@ sub check_path {
     my @limit = $zone eq 'hidden' || $zone eq 'credential' ? ("$root\0$action\0$by", $MAX_PER_SECRET) : ('', $MAX_REPORTS);
     report_attempt($action, $path, @limit, $by);
     return;
+}
+
+# An overlay cannot rename a folder that was there before the run, unless rename.pl replaces it first.
+sub on_rename {
+    my ($from, $to) = @_;
+    my ($device) = lstat $from;
+    return if !-d _ || !grep { index($from, "$_/") == 0 && (stat)[0] == $device } all('layer');
+    require $0 =~ s/launch\.pl\z/rename.pl/r;
+    make_renameable($from, $to, $device) or report_attempt('rename', $from, 'rename', $MAX_PER_SECRET, '');
 }
 
 # Without `execute`, no start goes on, whatever it names.
@@ -202,10 +210,12 @@ sub inspect {
     $action = $flags >= 0 && $arguments[$flags] & $NO_FOLLOW ? 'lstat' : 'look' if $action eq 'stat';
     my $path = read_name($thread, $arguments[$name]) // return;
     return if $action =~ /^(?:read|look|lstat)\z/ && $path =~ /^(?:$LIBRARIES)/o && index($path, '/..') < 0;
-    check_path($thread, $action, $folder < 0 ? undef : $arguments[$folder], $path);
+    my $from = check_path($thread, $action, $folder < 0 ? undef : $arguments[$folder], $path);
     return if $action ne 'rename';
     my ($new_folder, $new_name) = $folder < 0 ? (undef, $arguments[1]) : @arguments[2, 3];
-    check_path($thread, 'replace', $new_folder, read_name($thread, $new_name) // return);
+    my $to = check_path($thread, 'replace', $new_folder, read_name($thread, $new_name) // return);
+    on_rename($from, $to) if defined $from && defined $to;
+    return;
 }
 
 # Takes one call from the kernel. The process may have been killed since, and then there is none.

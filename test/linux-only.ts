@@ -7,6 +7,7 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
   { file: "test/sandbox/seccomp.test.ts", why: "Seatbelt has no system call filter" },
   { file: "test/sandbox/containment.test.ts", why: "its probes are Linux system calls and /proc" },
   { file: "test/run/registries.test.ts", why: "its registries are on localhost, which a run there shares" },
+  { file: "test/workspace/renames.test.ts", why: "there is no overlay" },
   { file: "test/run/warm.test.ts", why: "no sandbox is kept warm" },
   { file: "test/properties/worker.test.ts", why: "no sandbox is kept warm" },
   { file: "test/faults/disk.test.ts", why: "its small disk is a mount in a namespace" },

@@ -119,7 +119,7 @@ export interface Streams {
 export interface Attempt {
   action: // The target is a path as the sandbox has it. `look` only asks whether it is there, and `change` removes or renames.
     | ("read" | "look" | "execute" | "write" | "mkdir" | "change")
-    // A folder was renamed, which may or may not have worked.
+    // A folder could not be renamed in an overlay.
     | "rename"
     // The target is the name of a program that was refused, or an address.
     | ("start" | "network")

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, readFileSync, symlinkSync } from "node:fs";
+import { chmodSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import {
@@ -149,18 +149,18 @@ describe("the printed advice is the narrowest, and works", () => {
     await follow(cordon, () => cordon.exec(call), `write=${user.home}/out`);
   });
 
-  test.each([
-    ["node", "-e", 'fs.renameSync("pk", "pk2")'],
-    ["python3", "-c", 'import os; os.rename("pk", "pk2")'],
-  ])("for a folder that %s cannot rename in an overlay", async (...command) => {
-    const user = scratchUser({ "pk/a": "a" });
-    const runIn = async (mode) => {
-      const env = { ...user.env, CORDON_WORKSPACE_MODE: mode };
-      return (await openFor({ ...user, env }, { yes: true })).exec({ command });
-    };
-    expect((await runIn("overlay")).denials).toMatchObject([{ fix: "CORDON_WORKSPACE_MODE=copy cordon …" }]);
-    expect((await runIn("copy")).ok).toBe(true);
-    expect(readFileSync(join(user.project, "pk2/a"), "utf8")).toBe("a");
+  test("for a folder that cannot be renamed in an overlay", async () => {
+    const user = scratchUser({
+      "pk/a": "a",
+      "pk/kit/SKILL.md": "---\nname: kit\ndescription: A test\n---\n",
+    });
+    const command = ["python3", "-c", 'import os; os.rename("pk", "pk2")'];
+    const cordon = await openFor(
+      { ...user, env: { ...user.env, CORDON_WORKSPACE_MODE: "overlay" } },
+      { yes: true },
+    );
+    const run = await cordon.exec({ skill: join(user.project, "pk/kit"), command });
+    expect(run).toMatchObject({ changes: [], denials: [{ fix: "CORDON_WORKSPACE_MODE=copy cordon …" }] });
   });
 });
 

@@ -87,7 +87,11 @@ describe("a skill's job works with the one permission", () => {
   });
 
   test("with no sandbox", async () => {
-    const run = await exec(userOf((await registry()).url), ["uvx", "shout"], [...REGISTRIES, "--sandbox-level", "1"]);
+    const run = await exec(
+      userOf((await registry()).url),
+      ["uvx", "shout"],
+      [...REGISTRIES, "--sandbox-level", "1"],
+    );
     expect(run, run.stderr).toMatchObject({ ok: true, stdout: "FROM UVX\n" });
   });
 

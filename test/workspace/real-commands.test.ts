@@ -133,10 +133,12 @@ test.each(COMMANDS.filter(recordsPath))(
   (command, before) => compare(command, before),
 );
 
-test("git mv of a file still works in a workspace that is too large to copy", async () => {
+test("git mv of a file and of a folder works in a workspace that is too large to copy", async () => {
   const user = gitUser({ ...FILES, large: "x".repeat(2 ** 21) }, { CORDON_COPY_LIMIT_MB: "1" });
   host(user, HISTORY);
-  const run = await inside(user, "git mv a.txt c.txt");
+  const run = await inside(user, "git mv a.txt c.txt; git mv app source");
   expect(run.code, run.stderr).toBe(0);
-  expect(host(user, "git status -s")).toBe("R  a.txt -> c.txt\n");
+  expect(host(user, "git status -s")).toBe(
+    "R  a.txt -> c.txt\nR  app/AGENTS.md -> source/AGENTS.md\nR  app/main.js -> source/main.js\n",
+  );
 });

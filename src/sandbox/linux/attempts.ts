@@ -8,6 +8,9 @@ import type { Control } from "./control.js";
 /** Different paths that one call reports. Each secret has its own allowance besides, for each way of trying it. */
 const MAX_REPORTS = { others: 2_000, perSecret: 5 };
 
+/** The run stands still while guest/rename.pl moves these, and each counts as two of its changes. */
+const MAX_RENAMED_ENTRIES = 100_000;
+
 type Zone = "shown" | "ignored" | "hidden" | "credential" | "absent";
 
 function zonesOf({ mounts, credentials, cwd }: SandboxPlan): Map<string, Zone> {
@@ -48,6 +51,8 @@ export function watchSettings(plan: SandboxPlan): Record<string, (string | numbe
     libraries: libraryFolders(plan.mounts, zones),
     knownProgram: Object.keys(CREDENTIAL_CLIENTS),
     scratch: plan.mounts.flatMap(({ kind, path }) => (kind === "scratch" ? path : [])),
+    layer: plan.mounts.flatMap(({ kind, path }) => (kind === "layer" ? path : [])),
+    maxRenamed: [MAX_RENAMED_ENTRIES],
     programs: [Number(plan.programs)],
     maxTasks: [plan.limits.processes],
     maxReports: [MAX_REPORTS.others],

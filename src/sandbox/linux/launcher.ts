@@ -31,6 +31,7 @@ const LAUNCHER_CALLS: Syscall[] = [
   ...(["prctl", "prlimit64", "seccomp", "sendmsg", "setsid", "unshare", "write"] as const),
   ...(["faccessat", "ioctl", "pidfd_getfd", "pidfd_open", "recvmsg", "statfs"] as const),
   ...(["process_vm_readv", "process_vm_writev"] as const),
+  ...(["lgetxattr", "llistxattr", "lremovexattr", "lsetxattr", "statx", "utimensat"] as const),
 ];
 const FIRST_UNPRIVILEGED_PORT = 1024;
 const RESOURCE = { cpu: 0, fileSize: 1, core: 4, processes: 6 };

@@ -23,9 +23,8 @@ import { explainSetupError, findSandboxPrograms, type SandboxPrograms } from "./
 /** The mode that last worked, by bubblewrap and workspace, so that a long-lived host fails a mode only once. */
 const workingMode = new Map<string, LayerMode>();
 
-/** An overlay cannot rename a folder, and renumbers a file that is linked. Git fails on both, where other programs cope. */
-const NEEDS_COPY =
-  /\bgit\s([^;&|\n]{0,200}\s)?(mv|worktree\s+move|(clone|submodule\s+add)(?![^;&|\n]{0,500}(:\/\/|@)))\s/;
+/** An overlay renumbers a file that is linked, which git takes for tampering when it clones a local repository. */
+const NEEDS_COPY = /\bgit\s([^;&|\n]{0,200}\s)?(clone|submodule\s+add)(?![^;&|\n]{0,500}(:\/\/|@))\s/;
 
 function modesToTry(
   host: Host,

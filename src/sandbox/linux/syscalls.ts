@@ -32,7 +32,11 @@ const NUMBERS = {
   kexec_file_load: [320, 294],
   kexec_load: [246, 104],
   keyctl: [250, 219],
+  lgetxattr: [192, 9],
   listen: [50, 201],
+  llistxattr: [195, 12],
+  lremovexattr: [198, 15],
+  lsetxattr: [189, 6],
   memfd_create: [319, 279],
   memfd_secret: [447, 447],
   mkdirat: [258, 34],
@@ -77,6 +81,7 @@ const NUMBERS = {
   unlinkat: [263, 35],
   unshare: [272, 97],
   userfaultfd: [323, 282],
+  utimensat: [280, 88],
   write: [1, 64],
 } as const;
 
