@@ -22,7 +22,7 @@ sub try    { my $name = shift; syscall(0 + one("syscall.$name"), @_) }
 sub call   { &try(@_) >= 0 or die "$_[0]: $!\n" }
 sub report { syswrite($control, "$_[0]\n") or die "the host is gone\n" }
 
-require $0 =~ s/launch\.pl\z/$_/r for qw(network.pl watch.pl);
+require $0 =~ s/launch\.pl\z/$_/r for qw(network.pl signals.pl watch.pl);
 
 # The only capability that process 1 keeps. With it, no process can hide its memory or its sockets from being watched.
 my $TRACE = 1 << 19;
@@ -104,7 +104,7 @@ sub serve_host {
 # This is what ends a sandbox whose host was killed, so it looks at the channel after every orphan and every call.
 sub wait_for {
     my ($command, $listener) = @_;
-    my ($NO_HANG, $channels, $may_have_ended) = (1, '', 1);
+    my ($NO_HANG, $STOPPED, $channels, $may_have_ended) = (1, 0x7f, '', 1);
     vec($channels, $_, 1) = 1 for $CONTROL, $listener // ();
     # The signal interrupts select. The timeout is for one that arrives just before it.
     local $SIG{CHLD} = sub { $may_have_ended = 1 };
@@ -112,9 +112,11 @@ sub wait_for {
         if ($may_have_ended) {
             $may_have_ended = 0;
             my $ended = waitpid(-1, $NO_HANG);
-            return $? if $ended == $command || $ended < 0;
+            if    ($ended > 0 && (${^CHILD_ERROR_NATIVE} & 0xff) == $STOPPED) { on_stop($ended, ${^CHILD_ERROR_NATIVE}) }
+            elsif ($ended == $command || $ended < 0)                          { return $? }
             $may_have_ended = 1 if $ended;
         }
+        resend_late_signals();
         select(my $readable = $channels, undef, undef, $may_have_ended ? 0 : 0.1) > 0 or next;
         serve_host() if vec($readable, $CONTROL, 1);
         watch_call() if defined $listener && vec($readable, $listener, 1);

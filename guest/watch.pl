@@ -2,7 +2,7 @@
 # a program or connect, and this tells the host of those that are about to fail. It then lets each call go on, so
 # watching only explains: the mounts, the namespaces and the filter still do the containing.
 
-my ($RECEIVE, $SEND, $STILL_WAITING, $SET_FLAGS) = (0xc0502100, 0xc0182101, 0x40082102, 0x40082104);
+my ($RECEIVE, $SEND, $SET_FLAGS) = (0xc0502100, 0xc0182101, 0x40082104);
 my ($IOCTL, $READ_MEMORY) = map { 0 + one("syscall.$_") } qw(ioctl process_vm_readv);
 my ($NOT_PERMITTED, $NOT_FOUND, $MAX_PATH, $MAX_LINKS, $CURRENT_FOLDER) = (1, 2, 4096, 40, -100);
 
@@ -31,7 +31,8 @@ sub mark_hidden { $zones{ $_[0] } = 'hidden' }
 # Between the calls of a sandbox that stays up.
 sub forget_attempts { %reported = %counts = () }
 
-sub end_call { syscall($IOCTL, $listener, $SEND, my $answer = pack('Q q l L', $_[0], 0, -$_[1], 0)) }
+sub ask_kernel { syscall($IOCTL, $listener, $_[0], my $copy = $_[1]) == 0 }
+sub end_call   { ask_kernel($SEND, pack 'Q q l L', $_[0], 0, -$_[1], 0) }
 
 # Each secret has a count of its own, so that no flood of other attempts can use it up.
 sub report_attempt {
@@ -179,18 +180,13 @@ sub on_fork {
     return;
 }
 
-# A signal that comes while a call waits here fails it with EINTR, unless the handler asked for calls to restart.
-# Shells do not expect that of `stat`, so the request is made for them, for the signals that come all the time.
-sub on_sigaction {
-    my ($call, $thread, undef, $pointer) = @_;
-    my $RESTART = 0x10000000;
-    my $flags   = pack 'Q', $RESTART | unpack('Q', read_memory($thread, $pointer + 8, 8) // return);
-    syscall($IOCTL, $listener, $STILL_WAITING, my $id = pack('Q', $call)) == 0 or return;
-    try('process_vm_writev', $thread, pack('P Q', $flags, 8), 1, pack('Q Q', $pointer + 8, 8), 1, 0);
-    return;
-}
-
-my %HANDLERS = (connect => \&on_connect, listen => \&on_listen, fork => \&on_fork, sigaction => \&on_sigaction);
+my %HANDLERS = (
+    connect   => \&on_connect,
+    listen    => \&on_listen,
+    fork      => \&on_fork,
+    sigaction => \&on_sigaction,
+    setitimer => \&on_setitimer,
+);
 
 sub inspect {
     my ($call, $thread, $number, @arguments) = @_;
@@ -213,6 +209,7 @@ sub watch_call {
     my ($CONTINUE, $notice) = (1, "\0" x 80);
     syscall($IOCTL, $listener, $RECEIVE, $notice) == 0 or return;
     my @call = unpack 'Q L x4 l x12 q6', $notice;
+    resend_signal($call[1]);
     inspect(@call) or syscall($IOCTL, $listener, $SEND, my $answer = pack('Q q l L', $call[0], 0, 0, $CONTINUE));
 }
 

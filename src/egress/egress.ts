@@ -63,6 +63,10 @@ export class Egress {
     this.context.upstream.listensInside(port);
   }
 
+  finishUploads(staysUp: boolean, signals: AbortSignal[]): Promise<void> {
+    return this.proxy.finishUploads(staysUp, signals);
+  }
+
   end(): Connection[] {
     this.context.upstream.close();
     this.proxy.dropClients();

@@ -104,6 +104,11 @@ export class Gateway {
     return call.loading;
   }
 
+  /** Lets what the call wrote to its sockets arrive, unless one of `signals` aborts. */
+  async finishUploads(staysUp: boolean, signals: AbortSignal[]): Promise<void> {
+    await this.call?.egress?.finishUploads(staysUp, signals);
+  }
+
   /** Closes what the call left open, so that none of its traffic is counted to the next, and gives its record. */
   endCall(): Connection[] {
     const connections = this.call?.egress?.end() ?? [];

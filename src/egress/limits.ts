@@ -8,6 +8,8 @@ export const EGRESS_LIMITS = {
   names: 10_000,
   /** How long a plain `connect` waits for the other end, before it is told that it is connected. */
   connectMs: 1000,
+  /** For what a run wrote to a socket just before it ended. */
+  uploadMs: 30_000,
   headerBytes: 64 * 1024,
   /** For a client to say where it is going, and for an upstream connection to open. */
   handshakeMs: 20_000,

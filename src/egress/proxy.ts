@@ -17,6 +17,7 @@ import { hasLogin } from "./login.js";
 import { Refusal } from "./record.js";
 import { readBytes, readSocksRequest, SOCKS_VERSION, socksReply } from "./socks.js";
 import { secretsFor } from "./substitution.js";
+import { finishUploads, type Tunnel } from "./uploads.js";
 import { ProxyRequest, responseTo } from "./websocket-handshake.js";
 
 const TLS_HANDSHAKE = 0x16;
@@ -74,6 +75,7 @@ async function carryFrames(client: Socket, fromServer: Readable, server: Socket)
 export class EgressProxy {
   private readonly http;
   private readonly clients = new Set<Socket>();
+  private readonly tunnels = new Map<Socket, Tunnel>();
   private readonly origins = new WeakMap<Socket, Origin>();
   private readonly deadlines = new WeakMap<Socket, NodeJS.Timeout>();
   private inFlight = 0;
@@ -106,10 +108,13 @@ export class EgressProxy {
 
   accept(client: Socket, forwardTo?: Target, onAnswer?: (connected: boolean) => void): void {
     const { upstream, limits } = this.context;
-    if (client.destroyed || upstream.closed || this.clients.size >= limits.connections)
-      return void client.destroy();
+    if (client.destroyed || upstream.closed) return void client.destroy();
+    if (this.clients.size >= limits.connections) return void this.turnAway(client, forwardTo);
     this.clients.add(client);
-    client.setNoDelay().on("close", () => this.clients.delete(client));
+    client.setNoDelay().on("close", () => {
+      this.clients.delete(client);
+      this.tunnels.delete(client);
+    });
     const answer: Answer = (refusal) => {
       onAnswer?.(refusal === undefined);
       return "";
@@ -118,8 +123,25 @@ export class EgressProxy {
     served.catch(() => client.destroy());
   }
 
+  /** Call when a call's command has ended. What cannot be delivered in time is recorded as a failure. */
+  async finishUploads(staysUp: boolean, signals: AbortSignal[]): Promise<void> {
+    const { upstream, limits } = this.context;
+    const deadline = performance.now() + limits.uploadMs;
+    const giveUp = () => performance.now() > deadline || signals.some(({ aborted }) => aborted);
+    const allowed = [...this.tunnels.values()].filter(({ target }) => !upstream.isAsking(target));
+    for (const { target } of await finishUploads(allowed, staysUp, giveUp))
+      await upstream.record.refused(new Refusal("failed", target, "not all that the run sent was delivered"));
+  }
+
   dropClients(): void {
     for (const client of this.clients) client.destroy();
+  }
+
+  private turnAway(client: Socket, target?: Target): void {
+    const { upstream, limits } = this.context;
+    const reason = `a run may have at most ${limits.connections} connections open`;
+    if (target) void upstream.record.refused(new Refusal("failed", target, reason));
+    client.destroy();
   }
 
   /** A request inside a tunnel was admitted with the tunnel. */
@@ -153,8 +175,10 @@ export class EgressProxy {
   private async tunnel(client: Socket, target: Target, answer: Answer): Promise<void> {
     const { upstream, secrets, limits } = this.context;
     // A client that leaves frees its own place, but the connection that it asked for is still being opened.
-    if (this.inFlight >= limits.connections) return void client.destroy();
+    if (this.inFlight >= limits.connections) return this.turnAway(client, target);
     this.requestArrived(client);
+    const tunnel: Tunnel = { client, target };
+    this.tunnels.set(client, tunnel);
     this.inFlight += 1;
     const hasSecret = secretsFor(secrets, target).length > 0;
     const scheme = target.port === HTTP_PORT ? "http" : "https";
@@ -173,6 +197,8 @@ export class EgressProxy {
       })
       .catch((refusal: Refusal) => refusal);
     this.inFlight -= 1;
+    if (remote && !(remote instanceof Refusal)) tunnel.remote = remote;
+    else this.tunnels.delete(client);
     if (remote instanceof Refusal) return void client.end(answer(remote), () => client.destroy());
     client.write(answer());
     if (!remote) return this.readAsHttp(client, target, { hasSecret, hasOnlyRules });

@@ -62,7 +62,7 @@ async function authorize(services: Services, caller: Caller, request: RunRequest
       ...{ id, caller, call, workload, host, settings, permissions, protectedPaths, secretValues, account },
       isStillAllowed,
       askAboutHost: hostAskerFor(services, caller, request, { id, workload, account }),
-      variablesRead: examined.scan.capabilities?.variables ?? [],
+      variablesRead: examined.scan.variablesRead,
       additions: [
         ...packageAdditions(packages.environments, settings.level, workload.skill),
         ...(request.additions ?? []),

@@ -25,6 +25,8 @@ export interface Scanned {
   concerns: Concern[];
   /** What the skill's own code uses. */
   capabilities?: Capabilities;
+  /** The variables that the skill's code, or the command's, reads. */
+  variablesRead: string[];
   /** The hashes of the code in the command that has concerns of its own. */
   flaggedCode: string[];
   warnings: string[];
@@ -54,6 +56,7 @@ export async function scanWorkload(
 
   const concerns = [...(review?.concerns ?? [])];
   const flaggedCode: string[] = [];
+  const variablesRead = [...(review?.report.capabilities.variables ?? [])];
   let scanned = workload;
   if (workload.tool === undefined) {
     const stop = AbortSignal.any([services.closing, ...(signal ? [signal] : [])]);
@@ -62,7 +65,10 @@ export async function scanWorkload(
     for (const code of given.code) {
       const hash = sha256Hex(code.bytes);
       const subject = [code.name, code.language, hash];
-      const { findings } = await cachedScan(services, rules, subject, () => scanCode(code, rules));
+      const { findings, capabilities } = await cachedScan(services, rules, subject, () =>
+        scanCode(code, rules),
+      );
+      variablesRead.push(...capabilities.variables);
       refuseCritical("The command's code", findings, "Rewrite the code without it.");
       const open = findings.filter((finding) => needsApproval(finding, settings.level, "high"));
       for (const [index, concern] of concernsAbout(open, hash).entries())
@@ -74,7 +80,14 @@ export async function scanWorkload(
       if (open.length > 0) flaggedCode.push(hash);
     }
   }
-  return { workload: scanned, concerns, capabilities: review?.report.capabilities, flaggedCode, warnings };
+  return {
+    workload: scanned,
+    concerns,
+    capabilities: review?.report.capabilities,
+    variablesRead,
+    flaggedCode,
+    warnings,
+  };
 }
 
 /** The gate's verify and scan steps alone. A skill that could never run gives a model no text either. */

@@ -7,7 +7,8 @@ const words = (text: string): string[] => text.trim().split(/\s+/);
 export const CREDENTIALS_IN_HOME = [
   ...NEVER_READABLE_IN_HOME.filter((name) => name !== ".config"),
   ...words(`.config/gh .config/glab-cli .config/gcloud .config/op .config/rclone .config/git/credentials
-    .config/google-chrome .config/BraveSoftware .config/cordon .mozilla .azure .oci .password-store .vault-token
+    .config/google-chrome .config/chromium .pki/nssdb .m2/settings.xml .Xauthority
+    .config/BraveSoftware .config/cordon .mozilla .azure .oci .password-store .vault-token
     .s3cfg .my.cnf .cargo/credentials.toml .gem/credentials .terraform.d/credentials.tfrc.json
     .claude/.credentials.json .claude.json .codex/auth.json .gemini/oauth_creds.json .openclaw/credentials
     .local/share/opencode/auth.json .cache/huggingface/token`),
@@ -23,5 +24,11 @@ export const CREDENTIAL_CLIENTS: Record<string, RegExp> = {
   psql: /\/\.pgpass$/,
   "git-remote-http": /\/\.netrc$/,
   wget: /\/\.netrc$/,
+  java: /\/\.m2\/settings\.xml$/,
+  chromium: /\/\.(config\/chromium|pki\/nssdb)(\/|$)/,
+  chrome_crashpad_handler: /\/\.config\/chromium(\/|$)/,
+  // LibreOffice looks for keys to sign with, by itself and through GnuPG.
+  "soffice.bin": /\/\.(gnupg|mozilla|pki\/nssdb)(\/|$)/,
+  ...Object.fromEntries(["gpg", "gpgconf", "gpgsm", "gpg-agent"].map((name) => [name, /\/\.gnupg(\/|$)/])),
   npm: /\/\.npmrc$/,
 };

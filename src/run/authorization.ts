@@ -32,7 +32,7 @@ export interface Authorization {
   readonly permissions: Permissions;
   /** Host paths that the run must not change, besides the protected names. */
   readonly protectedPaths: string[];
-  /** The variables that the scan found the skill's code to read. */
+  /** The variables that the scan found the skill's or the command's code to read. */
   readonly variablesRead: string[];
   readonly secretValues: Record<string, string>;
   /** What the sandbox gets besides the skill, such as its packages. */

@@ -96,6 +96,10 @@ export class Run implements AsyncDisposable {
     await this.#emit({ type: "started", workload });
     this.#execution = await start();
     const { exit, gateway } = this.#execution;
+    if (exit.kind === "process" && exit.sandbox.outcome.stoppedBy === undefined) {
+      const signals = [services.closing, authorization.call.signal ?? []].flat();
+      await gateway?.finishUploads(exit.sandbox.warm === true, signals);
+    }
     await this.#emit({ type: "exited", exit, connections: gateway?.endCall() ?? [] });
     // Ending the call withdrew any open question, and an answer that came just before must be in the receipt.
     await this.#question;

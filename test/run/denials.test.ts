@@ -35,7 +35,12 @@ function userWith(files) {
   );
   writeTree(user.home, {
     ...{ "notes/a": "note", "notes/b c": "note", "notes/deep/lib.js": "", "notes/run.py": "", "out/old": "" },
-    ...{ ".shop/settings.json": "{}", ".local/bin/mytool": "#!/bin/sh\n", "opt/linked": "#!/bin/sh\n" },
+    ...{
+      ".shop/settings.json": "{}",
+      ".shoprc": "",
+      ".local/bin/mytool": "#!/bin/sh\n",
+      "opt/linked": "#!/bin/sh\n",
+    },
   });
   for (const tool of [".local/bin/mytool", "opt/linked"]) chmodSync(join(user.home, tool), 0o755);
   symlinkSync(join(user.home, "opt/linked"), join(user.home, ".local/bin/linked"));
@@ -76,6 +81,7 @@ describe("the printed advice is the narrowest, and works", () => {
       python("open(os.path.expanduser('~/.shop/settings.json'))"),
       "read=@/.shop/settings.json",
     ],
+    ["a script's rc file", ["sh", "scripts/settings.sh"], "read=@/.shoprc"],
     ["a hidden .env", python("sys.exit(not os.path.isfile('.env'))"), "read=PROJECT/.env"],
     ["a new file", sh("echo x >@/out/new"), "write=@/out"],
     ["a new file under ~", python("pathlib.Path.home().joinpath('out/new').write_text('x')"), "write=@/out"],
@@ -111,7 +117,12 @@ describe("the printed advice is the narrowest, and works", () => {
       "network=127.0.0.1:PORT",
     ],
   ])("for a command: %s", async (_, command, advice) => {
-    const user = userWith(plainSkill("s", { "scripts/region.py": "import os\nos.environ['SHOP_REGION']\n" }));
+    const user = userWith(
+      plainSkill("s", {
+        "scripts/settings.sh": "cat ~/.shoprc",
+        "scripts/region.py": "import os\nos.environ['SHOP_REGION']\n",
+      }),
+    );
     const { port } = await startServer();
     const fill = (text) =>
       text.replaceAll("@", user.home).replace("PROJECT", user.project).replace("PORT", port);
@@ -214,11 +225,12 @@ test.each([
     ),
   ],
   ["curl", ["curl", "-s", "http://127.0.0.1:PORT"]],
+  ["LibreOffice", ["soffice", "--headless", "--convert-to", "pdf", "input.txt"]],
   ["Perl", ["perl", "-MPOSIX", "-MFile::Temp", "-e", "File::Temp->new"]],
 ])("what %s looks for as it starts is no denial", async (_, command) => {
   const user = userWith({ "package.json": "{}" });
   const names =
-    ".netrc .npmrc .gitconfig .bashrc .profile .curlrc .config/git/ignore .config/pip/pip.conf .cache/pip/a";
+    ".netrc .npmrc .gitconfig .bashrc .profile .curlrc .config/git/ignore .config/pip/pip.conf .cache/pip/a Documents/a .gnupg/gpg.conf";
   writeTree(user.home, Object.fromEntries(names.split(" ").map((name) => [name, ""])));
   writeTree(user.root, { "package.json": "{}", "node_modules/other/index.js": "" });
   const { port, host } = await startServer();
@@ -226,6 +238,23 @@ test.each([
   const cordon = await openFor(user, { yes: true });
   const receipt = await cordon.exec({ command: command.map((word) => word.replace("PORT", port)), allow });
   expect(receipt, receipt.stderr).toMatchObject({ ok: true, denials: [] });
+});
+
+test.each([".netrc", ".config/chromium/Default/Cookies", ".m2/settings.xml"])(
+  "a script that tests for ~/%s tries credentials",
+  async (name) => {
+    const user = userWith({ "look.py": `import pathlib\npathlib.Path.home().joinpath("${name}").exists()` });
+    writeTree(user.home, { [name]: "DECOY" });
+    const { denials } = await (await openFor(user, { yes: true })).exec({ command: ["python3", "look.py"] });
+    expect(denials).toMatchObject([{ target: join(user.home, name), credential: true }]);
+  },
+);
+
+test("a variable is found in a script that belongs to no skill", async () => {
+  const cordon = await openFor(userWith({ "a.py": "import os\nos.environ['SHOP_REGION']" }), { yes: true });
+  expect((await cordon.exec({ command: ["python3", "a.py"] })).denials).toMatchObject([
+    { permission: "env=SHOP_REGION" },
+  ]);
 });
 
 test("git is not masked at level 2", async () => {

@@ -1,7 +1,9 @@
 import { execFile } from "node:child_process";
+import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
 import { builtFile } from "../../src/config/index.js";
@@ -123,7 +125,54 @@ test("a shell whose children keep ending still finds a file", async () => {
   expect(await cordon.exec({ command: ["sh", "-c", script] })).toMatchObject({ ok: true, stdout: "" });
 });
 
+test("a program with a repeating timer finds its files, gets its signals, and can be stopped and woken from a wait", async () => {
+  const { python } = await withDecoys({ here: "" });
+  const receipt = await python(`import signal
+ticks = []
+signal.signal(signal.SIGALRM, lambda *_: ticks.append(1))
+signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+missed = 0
+while len(ticks) < 300: missed += not os.path.exists("here")
+if os.fork() == 0:
+    os.kill(os.getppid(), signal.SIGSTOP); time.sleep(0.05); os.kill(os.getppid(), signal.SIGCONT); os._exit(0)
+os.wait()
+os.mkfifo("/dev/shm/never")
+def stop(*_):
+    signal.setitimer(signal.ITIMER_REAL, 0); print(missed); sys.exit(7)
+signal.signal(signal.SIGALRM, stop)
+open("/dev/shm/never")`);
+  expect(receipt).toMatchObject({ exitCode: 7, stdout: "0\n" });
+});
+
 describe("a plain connection", () => {
+  test.each([false, true])("delivers what was sent just before the call ended (warm: %s)", async (reuse) => {
+    const source = `${PRELUDE}def main(port):\n    s = socket.create_connection(("127.0.0.1", port)); s.sendall(b"x" * 20_000_000); s.close()`;
+    const { cordon } = await withDecoys(pythonSkill("s", source, { tool: { reuse } }));
+    const server = createServer();
+    const port = await listenOnLoopback(server);
+    const received = once(server, "connection").then(async ([socket]) => {
+      let bytes = 0;
+      for await (const chunk of socket) bytes += await sleep(1, chunk.length);
+      return bytes;
+    });
+    const receipt = await cordon.run({ skill: "s", input: { port }, allow: [`network=127.0.0.1:${port}`] });
+    expect(receipt).toMatchObject({ ok: true, connections: [{ outcome: "allowed" }] });
+    expect(await received).toBe(20_000_000);
+  });
+
+  test("beyond the limit is refused, and the receipt says why", async () => {
+    const { python } = await withDecoys();
+    const { port, host } = await startServer();
+    const source = `held = [socket.socket() for _ in range(260)]\nprint(sum(s.connect_ex(("127.0.0.1", ${port})) == 0 for s in held))`;
+    expect(await python(source, { allow: [`network=${host}`] })).toMatchObject({
+      stdout: "256\n",
+      connections: [
+        { count: 256 },
+        { outcome: "failed", count: 4, reason: expect.stringContaining("at most 256") },
+      ],
+    });
+  });
+
   test("is refused as it would be outside, and can be tried again with the same socket", async () => {
     const { python } = await withDecoys();
     const [allowed, other] = [await startServer(), await startServer()];

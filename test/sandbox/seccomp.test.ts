@@ -89,7 +89,7 @@ describe.each([
 ])("%s", (name, audit, numbers) => {
   const arch = architecture(name);
   const { read, clone, unshare, socket, socketpair, ioctl, execve, execveat, ...others } = numbers;
-  const { process_vm_writev, seccomp, openat, newfstatat, connect, ...alwaysDenied } = others;
+  const { ptrace, process_vm_writev, seccomp, openat, newfstatat, connect, ...alwaysDenied } = others;
   const watched = watchedCalls(arch, { hasCgroup: true });
   const strict = systemCallFilter(arch, { unixSockets: false });
 
@@ -125,6 +125,7 @@ describe.each([
   });
 
   test.each([
+    ["tracing", ptrace, [], "EPERM"],
     ["writing another process's memory", process_vm_writev, [], "EPERM"],
     ["taking another process's descriptor", 438, [], "EPERM"],
     ["a filter with a listener", seccomp, [1, 8], "EPERM"],

@@ -34,12 +34,16 @@ export interface Scene extends Ended, Pick<SandboxRequest, "denied">, Pick<Sandb
 const NO_ADVICE = {
   credential:
     "No run is given your credentials. If the skill needs a key, store it with `cordon secret set`.",
+  sshKey:
+    "ssh looked for this by itself, and no run is given it. If it needs a key, share one that was made for this job.",
+  password:
+    "psql looked for this by itself, and no run is given it. If it needs a password, allow env=PGPASSWORD.",
   private: "This path is never visible in a sandbox. Share a copy of what is needed.",
   tooWide: "A run is not given this whole folder. Use a path in the project, or in a folder of its own.",
   system: "A run cannot change the system's folders. Use a path in the project.",
   agentRule: "A deny rule in your agent's settings covers this path.",
 };
-const SYSTEM_FOLDERS = /^\/((usr|bin|sbin|lib\w*|etc|nix|boot|run|var\/(lib|cache|run|log))(\/|$)|$)/;
+const SYSTEM_FOLDERS = /^\/((usr|bin|sbin|lib\w*|etc|nix|boot|run|var\/(lib|cache|run|log|spool))(\/|$)|$)/;
 
 export const copyModeDenial = (target: string): Denial => ({
   kind: "write",
@@ -85,10 +89,15 @@ export class PathExplainer {
     const isNamed = command.some((word) => word.includes(inHome ? `/${inHome}` : path));
 
     if (!inProject && this.#isCredential(path)) {
-      // Python's requests looks for .netrc before every request.
-      const isOwnLookup = CREDENTIAL_CLIENTS[by]?.test(path) || (action === "look" && inHome === ".netrc");
-      const mayBeCause = failed && /^(ssh|psql)$/.test(by) && statsOf(path)?.isFile();
-      if (isOwnLookup && !isNamed && !mayBeCause) return undefined;
+      const isOwnLookup =
+        CREDENTIAL_CLIENTS[by]?.test(path) ||
+        (action === "look" && inHome === ".netrc" && !this.#isAfterNetrc(path));
+      if (isOwnLookup && !isNamed) {
+        const mayBeCause = failed && /\/(id_\w+|\.pgpass)$/.test(path) && statsOf(path)?.isFile();
+        return mayBeCause
+          ? { kind, target: path, fix: by === "ssh" ? NO_ADVICE.sshKey : NO_ADVICE.password }
+          : undefined;
+      }
       return { kind, target: path, fix: NO_ADVICE.credential, credential: true };
     }
     const routine = isNamed ? undefined : howRoutine(action, path, { inHome, inProject });
@@ -109,6 +118,14 @@ export class PathExplainer {
       plan.cwd !== host.cwd && isWithin(dirname(inside), plan.cwd) ? move(plan.cwd, host.cwd) : undefined;
     if (inProject && statsOf(inProject)) return inProject;
     return isWithin(inside, INSIDE.home) ? move(INSIDE.home, this.#home) : inside;
+  }
+
+  /** Python's requests tests for `.netrc` before every request, and is known by testing for `_netrc` next. */
+  #isAfterNetrc(path: string): boolean {
+    return (
+      statsOf(path) !== undefined &&
+      !this.#scene.outcome.attempts?.some(({ target }) => target.endsWith("/_netrc"))
+    );
   }
 
   #isCredential(path: string): boolean {

@@ -19,7 +19,8 @@ const OWN_SETTINGS = anyOf(
   "^",
   String.raw`.cache .local/(lib|state|share/(fonts|mime|icons|applications|pki|themes|uv)) .fonts(.conf(.d)?)?
     .config/(git|fontconfig|matplotlib|pip|uv|libreoffice|go|chromium|pulse|dconf|gtk-\S+|ImageMagick|ruff|npm|\S+rc)
-    .config/(user-dirs\S+|mimeapps.list) .git(config|ignore|attributes) .[\w-]*(rc|profile|_login|_logout|shenv|_history)
+    .config/(user-dirs\S+|mimeapps.list) .git(config|ignore|attributes) .(bash|z|zsh|input|curl|wget|psql|sqlite|yarn|edit|mk|python|pdb|dv)rc
+    .[\w-]*(profile|_login|_logout|shenv|_history) .mavenrc
     .pip .npm .node_(modules|libraries) .java .m2 .gradle .cargo .rustup .pki .terminfo .postgresql .pg_service.conf
     .matplotlib .fontconfig .icons .Xauthority .mime.types .pydistutils.cfg`,
 );
@@ -33,6 +34,12 @@ const SYSTEM_SETTINGS = anyOf(
     httpd wgetrc magic\S* default uv pulse opt`,
 );
 
+/** What desktop programs try to keep up to date in the system's folders, in case they are run by root. */
+const KEPT_BESIDE_PROGRAMS = anyOf(
+  "^/(usr/(lib|share)|var/(spool|lib|cache))/",
+  "libreoffice chromium fontconfig fonts",
+);
+const USUAL_FOLDERS = /^(Desktop|Documents|Downloads|Pictures|Templates)$/;
 const SYSTEM_STATE = ["/etc", "/run", "/var/run", "/var/lib", "/var/cache", "/snap", "/opt"];
 
 /** Python's libraries start these to learn about the machine, and have another way. */
@@ -52,7 +59,11 @@ export function howRoutine(
   if (/\/__pycache__(\/|$)/.test(path) || SYSTEM_SETTINGS.test(path)) return "always";
   if (inProject) return onlyReads && /\/\.git(\/|$)/.test(path) ? "always" : undefined;
   if (inHome !== undefined && OWN_SETTINGS.test(inHome)) return "always";
+  // Only in the home folder is a file such as .toolrc likely to be what a program is after.
+  const isHomeSettings = inHome !== undefined && /^\.\w+rc$/.test(inHome);
+  if (isHomeSettings || (onlyReads && USUAL_FOLDERS.test(inHome ?? ""))) return "usually";
   if (onlyReads && MARKS_A_PROJECT.test(inHome === undefined ? path : `/${inHome}`)) return "always";
+  if (KEPT_BESIDE_PROGRAMS.test(path)) return "always";
   const isState =
     inHome === undefined
       ? SYSTEM_STATE.some((folder) => isWithin(path, folder))

@@ -3,10 +3,10 @@ import type { Architecture, Syscall } from "./syscalls.js";
 import type { WatchedCall } from "./watched-calls.js";
 
 /** Process 1 watches with these. The command's own filter denies them. */
-const ONLY_FOR_WATCHING: Syscall[] = ["process_vm_readv", "process_vm_writev", "pidfd_getfd"];
+const ONLY_FOR_WATCHING: Syscall[] = ["ptrace", "process_vm_readv", "process_vm_writev", "pidfd_getfd"];
 
 const DENIED: Syscall[] = [
-  ...(["ptrace", "mount", "umount2", "pivot_root", "chroot", "setns", "open_by_handle_at"] as const),
+  ...(["mount", "umount2", "pivot_root", "chroot", "setns", "open_by_handle_at"] as const),
   ...([
     "fsopen",
     "fsconfig",

@@ -3,7 +3,7 @@ import type { Architecture, OlderSyscall, Syscall } from "./syscalls.js";
 
 type Action =
   | ("open" | "write" | "stat" | "lstat" | "execute" | "mkdir" | "remove" | "rename")
-  | ("connect" | "listen" | "fork" | "sigaction");
+  | ("connect" | "listen" | "fork" | "sigaction" | "setitimer");
 
 /** `folder`, `name` and `flags` are the places of those arguments, or -1 where the call has none. */
 export interface WatchedCall {
@@ -37,6 +37,7 @@ const OTHERS: Partial<Record<Syscall, Reading>> = {
   connect: ["connect"],
   listen: ["listen"],
   clone: ["fork"],
+  setitimer: ["setitimer"],
   rt_sigaction: ["sigaction"],
 };
 
