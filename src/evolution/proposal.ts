@@ -50,7 +50,7 @@ export interface TrialResult {
 }
 
 /** `held` is all that a skill would have beyond the baseline, which is what approving it approves. */
-interface PermissionChange {
+export interface PermissionChange {
   added: PermissionItem[];
   dropped: PermissionItem[];
   held: PermissionItem[];

@@ -6,7 +6,9 @@ const LONGEST_GAP_SECONDS = 5;
  * A controller that also aborts with any of `sources`. Declare it with `using`: unlike `AbortSignal.any`, it then
  * leaves nothing on a source that lasts as long as the process.
  */
-export function abortedBy(...sources: (AbortSignal | undefined)[]) {
+export function abortedBy(
+  ...sources: (AbortSignal | undefined)[]
+): Pick<AbortController, "signal" | "abort"> & Disposable {
   const controller = new AbortController();
   const abort = () => controller.abort();
   for (const source of sources) source?.addEventListener("abort", abort);

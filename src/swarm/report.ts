@@ -17,7 +17,7 @@ import { type Conclusion, findRun, isRunAlive, type RunRow } from "./runs.js";
 import type { Agent } from "./step.js";
 import { stepsOf } from "./step-record.js";
 
-interface SwarmSummary {
+export interface SwarmSummary {
   /** Also the id of its task, for `cordon guard`. */
   id: string;
   goal: string;
