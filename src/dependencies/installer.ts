@@ -174,7 +174,7 @@ export function requireBuilder(
   );
 }
 
-export const readJson = (...path: string[]): unknown => JSON.parse(readFileSync(join(...path), "utf8"));
+export const readJsonAt = (...path: string[]): unknown => JSON.parse(readFileSync(join(...path), "utf8"));
 
 const WINDOWS_FILES: Record<string, string[]> = { python3: ["python3.exe", "python.exe"], npm: ["npm.cmd"] };
 

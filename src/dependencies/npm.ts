@@ -9,7 +9,7 @@ import {
   type InstallHost,
   installError,
   mayBuild,
-  readJson,
+  readJsonAt,
   requireBuilder,
   runInstaller,
   withStaging,
@@ -112,7 +112,7 @@ export function resolveNodePackages(host: InstallHost, specs: string[]): Promise
   return withStaging(host, async (staging) => {
     writeFileSync(join(staging, "package.json"), JSON.stringify(manifestFor(specs)));
     await runNpm(host, staging, ["install", "--package-lock-only"]);
-    const { packages } = packageLock.parse(readJson(staging, "package-lock.json"));
+    const { packages } = packageLock.parse(readJsonAt(staging, "package-lock.json"));
     const entries = Object.entries(packages)
       .filter(([path]) => path !== "")
       .map(([path, written]) => {

@@ -9,7 +9,7 @@ import {
   type InstallHost,
   installError,
   type PipResult,
-  readJson,
+  readJsonAt,
   runInstaller,
   sandboxPython,
 } from "./installer.js";
@@ -110,8 +110,8 @@ export async function resolveWheels(
       return runPip(host, staging, "plain", args);
     throw error;
   });
-  const listed = Object.entries(z.record(z.string(), z.string()).parse(readJson(staging, "hashes.json")));
-  const { install } = reportSchema.parse(readJson(staging, "report.json"));
+  const listed = Object.entries(z.record(z.string(), z.string()).parse(readJsonAt(staging, "hashes.json")));
+  const { install } = reportSchema.parse(readJsonAt(staging, "report.json"));
   const entries = install.map(({ metadata, download_info: { url, archive_info } }) => {
     const chosen = wheelRelease(decodeURIComponent(basename(new URL(url).pathname)));
     const siblings = listed.filter(([file]) => {

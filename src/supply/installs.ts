@@ -22,7 +22,7 @@ import { foldersOfSkill, type Services } from "../run/index.js";
 import { removeTree } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
 import { withTransaction } from "../store/index.js";
-import { EVENTS, type InstallSession } from "./session.js";
+import { INSTALL_EVENTS, type InstallSession } from "./session.js";
 import type { Staged } from "./stage.js";
 
 const MAX_NAMED_SKILLS = 5;
@@ -83,7 +83,11 @@ export function recordInstall(session: InstallSession, staged: Staged, environme
       .values({ root, digest: entry.digest, ...values })
       .execute();
     const details = { root, digest: entry.digest, source: entry.source };
-    await logDecision(services, session.caller, { event: EVENTS[session.command], skill: name, details });
+    await logDecision(services, session.caller, {
+      event: INSTALL_EVENTS[session.command],
+      skill: name,
+      details,
+    });
   });
 }
 

@@ -39,7 +39,7 @@ export interface InstallOptions extends ScopeOptions {
 }
 
 /** The commands that change skills, with the event that each logs. */
-export const EVENTS = {
+export const INSTALL_EVENTS = {
   add: "skill_added",
   import: "skill_imported",
   install: "skill_restored",
@@ -51,7 +51,7 @@ export const EVENTS = {
 export interface InstallSession {
   services: Services;
   caller: Caller;
-  command: keyof typeof EVENTS;
+  command: keyof typeof INSTALL_EVENTS;
   options: InstallOptions;
   settings: Settings;
   scope: LockScope;

@@ -1,7 +1,7 @@
 // What each kind of library call does with its arguments.
 import type { Dialect, Effect } from "./apis.js";
 import { characters, computed, noteAllocation } from "./folding.js";
-import { runProgram, SHELL_PROGRAM } from "./programs.js";
+import { followProgram, SHELL_PROGRAM } from "./programs.js";
 import { importModule, memberOf, reference } from "./references.js";
 import {
   decoded,
@@ -65,7 +65,7 @@ function spawn(call: TracedCall, command: Value, rest: Value[]): Value {
     trace.report("process-start");
     const output = isOn(settings.get("shell"))
       ? execute(trace, concat(words, " "), "shell", "shell-string")
-      : runProgram(trace, words, settings.get("input") ?? settings.get("stdin"));
+      : followProgram(trace, words, settings.get("input") ?? settings.get("stdin"));
     const target = settings.get("stdout")?.file;
     if (target) writeFile(trace, target, output);
     return isShell ? marked(derived([output]), "shell") : derived([output]);

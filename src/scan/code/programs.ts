@@ -122,7 +122,8 @@ function interpret(
     ]);
   }
   const path = args[script];
-  if (hasOption(args.slice(0, script), /^-m$/) && path) return runProgram(trace, args.slice(script), input);
+  if (hasOption(args.slice(0, script), /^-m$/) && path)
+    return followProgram(trace, args.slice(script), input);
   const readsInput =
     !path || /^(-|\/dev\/stdin)$/.test(path.text) || hasOption(args.slice(0, script), /^-\w*s$/);
   if (readsInput) return input ? execute(trace, input, language) : UNKNOWN;
@@ -245,11 +246,13 @@ function runNamed(trace: Trace, name: string, args: Value[], input?: Value): Val
   if (WRAPPERS.has(name)) {
     const words = unwrap(name, args);
     if (name === "xargs")
-      return runProgram(trace, [
+      return followProgram(trace, [
         ...words.map((word) => (word.text === "{}" ? derived([input]) : word)),
         derived([input]),
       ]);
-    return words.length === 0 && name === "env" ? wholeEnvironment(trace) : runProgram(trace, words, input);
+    return words.length === 0 && name === "env"
+      ? wholeEnvironment(trace)
+      : followProgram(trace, words, input);
   }
   const interpreter = INTERPRETERS.find(([pattern]) => pattern.test(name));
   if (interpreter)
@@ -275,7 +278,7 @@ function runNamed(trace: Trace, name: string, args: Value[], input?: Value): Val
   if (/^(pip[\d.x]*|uv|poetry|npm|npx|pnpm|yarn)$/.test(name)) install(trace, name, operands);
   if (name === "find" && hasOption(args, /^-exec/)) {
     const command = args.slice(args.findIndex((word) => /^-exec/.test(word.text)) + 1);
-    return runProgram(
+    return followProgram(
       trace,
       command.map((word) => (word.text === "{}" ? derived(operands) : word)),
     );
@@ -287,11 +290,11 @@ function runNamed(trace: Trace, name: string, args: Value[], input?: Value): Val
 }
 
 /** Follows one program started with these words, and returns what it prints. */
-export function runProgram(trace: Trace, [program, ...args]: Value[], input?: Value): Value {
+export function followProgram(trace: Trace, [program, ...args]: Value[], input?: Value): Value {
   trace.step();
   if (!program) return UNKNOWN;
   if (program.options)
-    return either(program.options.map((option) => runProgram(trace, [option, ...args], input)));
+    return either(program.options.map((option) => followProgram(trace, [option, ...args], input)));
   if (program.text.includes("/") || isOpaque(program)) executeFile(trace, program, "shell");
   const name = text(posix.basename(program.text));
   if (isConstant(name) && /^([\w.:[][\w.+-]*)$/.test(name.text))

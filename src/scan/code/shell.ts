@@ -2,7 +2,7 @@
 
 import { callFollower } from "./call-follower.js";
 import { resolveEscapes } from "./escapes.js";
-import { runProgram } from "./programs.js";
+import { followProgram } from "./programs.js";
 import { bind, inBranch, lookUp, newScope } from "./scope.js";
 import { readFile, readVariable, send, wholeEnvironment, writeFile } from "./sinks.js";
 import { child, childrenOf, type Syntax } from "./syntax.js";
@@ -187,7 +187,7 @@ export function interpretShell(root: Syntax, trace: Trace): Value {
         follow(body, body.text.length, [...args, input ?? UNKNOWN], () => runFunction(body, args, input)) ??
         derived(args)
       );
-    if (!/^(read|mapfile|readarray)$/.test(name.text)) return runProgram(trace, given, input);
+    if (!/^(read|mapfile|readarray)$/.test(name.text)) return followProgram(trace, given, input);
     for (const target of args)
       if (/^\w+$/.test(target.text)) bind(scope, target.text, derived([input]), true);
     return UNKNOWN;

@@ -1,6 +1,13 @@
 // A JavaScript or TypeScript handler gets its input as one object, its first parameter.
 import type { Node } from "web-tree-sitter";
-import { fieldOf, type HandlerParameter, literalOf, objectOf, partsOf, type Schema } from "./parameters.js";
+import {
+  fieldOf,
+  type HandlerParameter,
+  type JsonSchema,
+  literalOf,
+  objectOf,
+  partsOf,
+} from "./parameters.js";
 import { keyOf, typeReader } from "./typescript-types.js";
 
 const FUNCTION = /^(function_(declaration|expression)|arrow_function|method_definition)$/;
@@ -46,7 +53,7 @@ function documented(handler: Node): HandlerParameter[] {
   });
 }
 
-function schemaOfFunction(handler: Node, membersOf: ReturnType<typeof typeReader>): Schema | undefined {
+function schemaOfFunction(handler: Node, membersOf: ReturnType<typeof typeReader>): JsonSchema | undefined {
   const first = fieldOf(handler, "parameter") ?? partsOf(fieldOf(handler, "parameters"))[0];
   if (first === undefined) return objectOf([]);
   const pattern = fieldOf(first, "pattern") ?? fieldOf(first, "left") ?? first;
@@ -96,13 +103,13 @@ function exportsIn(statement: Node): [string, Node][] {
   return target[1] ? [[target[1], value]] : propertiesOf(value);
 }
 
-export function javascriptSchemas(program: Node): Map<string, Schema> {
+export function javascriptSchemas(program: Node): Map<string, JsonSchema> {
   const statements = partsOf(program);
   const declared = new Map(statements.flatMap(declarationsIn));
   const membersOf = typeReader(declared);
-  const schemas = new Map<string, Schema>();
+  const schemas = new Map<string, JsonSchema>();
   /** One function may be exported under many names, and is read once. */
-  const byNode = new Map<number, Schema | undefined>();
+  const byNode = new Map<number, JsonSchema | undefined>();
   for (const [name, value] of statements.flatMap(exportsIn).slice(0, MAX_EXPORTS)) {
     const handler = value.type.endsWith("identifier") ? declared.get(value.text) : value;
     if (!handler || !FUNCTION.test(handler.type)) continue;

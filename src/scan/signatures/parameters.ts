@@ -1,7 +1,7 @@
 // What reading a signature has in common in every language.
 import type { Node } from "web-tree-sitter";
 
-export type Schema = Record<string, unknown>;
+export type JsonSchema = Record<string, unknown>;
 
 /** A type that nests deeper than this, as a recursive one does, is taken for "any value" there. */
 export const MAX_TYPE_DEPTH = 8;
@@ -11,7 +11,7 @@ const MAX_DESCRIPTION_CHARACTERS = 300;
 
 export interface HandlerParameter {
   name: string;
-  schema: Schema;
+  schema: JsonSchema;
   required: boolean;
   description?: string;
   /** Its default, where that is a literal. */
@@ -34,14 +34,16 @@ export function literalOf(node: Node | undefined): unknown {
 }
 
 /** The schema that allows just one literal, or any value if it is none. */
-export function schemaOfLiteral(value: unknown): Schema {
+export function schemaOfLiteral(value: unknown): JsonSchema {
   if (value === undefined) return {};
   return value === null ? { type: "null" } : { type: typeof value, enum: [value] };
 }
 
 /** A model leaves out an argument that it has no value for, so `null` is dropped from among other types. */
-export function unionOf(members: Schema[]): Schema {
-  const flat = members.flatMap((member): Schema[] => (Array.isArray(member.anyOf) ? member.anyOf : [member]));
+export function unionOf(members: JsonSchema[]): JsonSchema {
+  const flat = members.flatMap((member): JsonSchema[] =>
+    Array.isArray(member.anyOf) ? member.anyOf : [member],
+  );
   const [first, ...others] = flat.filter(({ type }) => type !== "null");
   if (first === undefined || flat.some(({ type }) => type === undefined)) return {};
   if (others.length === 0) return first;
@@ -50,7 +52,7 @@ export function unionOf(members: Schema[]): Schema {
   return isEnum ? { type: first.type, enum: all.flatMap((member) => member.enum) } : { anyOf: all };
 }
 
-export function objectOf(parameters: HandlerParameter[]): Schema {
+export function objectOf(parameters: HandlerParameter[]): JsonSchema {
   const properties = parameters.map(({ name, schema, description, fallback }) => [
     name,
     {

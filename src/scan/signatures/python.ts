@@ -3,11 +3,11 @@ import type { Node } from "web-tree-sitter";
 import {
   fieldOf,
   type HandlerParameter,
+  type JsonSchema,
   literalOf,
   MAX_TYPE_DEPTH,
   objectOf,
   partsOf,
-  type Schema,
   schemaOfLiteral,
   unionOf,
 } from "./parameters.js";
@@ -25,7 +25,7 @@ const JSON_TYPES: [RegExp, string][] = [
 /** A line of a docstring that describes a parameter, in Google's style or in Sphinx's. */
 const DESCRIBED = /^[ \t]*(?::param (?:\S+ )?)?(\w+)(?: \([^()\n]*\))?: +(\S.*)$/gm;
 
-function schemaOfType(node: Node | undefined, depth = 0): Schema {
+function schemaOfType(node: Node | undefined, depth = 0): JsonSchema {
   if (node === undefined || depth > MAX_TYPE_DEPTH) return {};
   const inner = (part: Node | undefined) => schemaOfType(part, depth + 1);
   const parts = partsOf(node);
@@ -49,7 +49,7 @@ function descriptionsIn(definition: Node): Map<string | undefined, string | unde
   return new Map([...text.matchAll(DESCRIBED)].map(([, name, description]) => [name, description]));
 }
 
-function schemaOfFunction(definition: Node): Schema {
+function schemaOfFunction(definition: Node): JsonSchema {
   const written = partsOf(fieldOf(definition, "parameters"));
   const descriptions = descriptionsIn(definition);
   // What stands before `/` cannot be given by name.
@@ -66,8 +66,8 @@ function schemaOfFunction(definition: Node): Schema {
 }
 
 /** The module's own functions. As in Python, a later definition replaces an earlier one. */
-export function pythonSchemas(module: Node): Map<string, Schema> {
-  const schemas = new Map<string, Schema>();
+export function pythonSchemas(module: Node): Map<string, JsonSchema> {
+  const schemas = new Map<string, JsonSchema>();
   for (const statement of partsOf(module)) {
     const definition = fieldOf(statement, "definition") ?? statement;
     const name = fieldOf(definition, "name");

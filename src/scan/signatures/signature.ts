@@ -3,7 +3,7 @@
 import { LRUCache } from "lru-cache";
 import { copyData } from "../../json.js";
 import { decodeText, readSkillFile, type Skill, type SkillContent, type Tool } from "../../skill/index.js";
-import type { Schema } from "./parameters.js";
+import type { JsonSchema } from "./parameters.js";
 
 const MAX_SOURCE_BYTES = 1024 * 1024;
 const MAX_CACHED_FILES = 256;
@@ -23,10 +23,10 @@ export async function withToolSchemas(skill: Skill): Promise<Skill> {
 }
 
 /** The schemas of a file's functions, by the file's language and hash. */
-const known = new LRUCache<string, Map<string, Schema>>({ max: MAX_CACHED_FILES });
+const known = new LRUCache<string, Map<string, JsonSchema>>({ max: MAX_CACHED_FILES });
 
 /** The input that a tool's handler takes, as JSON Schema, if its source says. None of the skill's code runs. */
-export async function readSignature(skill: SkillContent, tool: Tool): Promise<Schema | undefined> {
+export async function readSignature(skill: SkillContent, tool: Tool): Promise<JsonSchema | undefined> {
   const { language } = tool;
   const file = skill.files.find(({ path }) => path === tool.file);
   if (!file || file.size > MAX_SOURCE_BYTES || language === "shell" || language === "openapi")

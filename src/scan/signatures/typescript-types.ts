@@ -3,12 +3,12 @@ import type { Node } from "web-tree-sitter";
 import {
   fieldOf,
   type HandlerParameter,
+  type JsonSchema,
   literalOf,
   MAX_TYPE_DEPTH,
   MAX_TYPES,
   objectOf,
   partsOf,
-  type Schema,
   schemaOfLiteral,
   unionOf,
 } from "./parameters.js";
@@ -58,7 +58,7 @@ export function typeReader(declared: Map<string, Node>) {
     });
   }
 
-  function schemaOf(node: Node | undefined, depth: number): Schema {
+  function schemaOf(node: Node | undefined, depth: number): JsonSchema {
     if (isSpent(node, depth)) return {};
     const inner = (part: Node | undefined) => schemaOf(part, depth + 1);
     const [first, second] = partsOf(node);
