@@ -8,7 +8,8 @@ import { sha256Hex } from "./hash.js";
 
 const ADDRESS = "127.0.0.1";
 
-export const BEARER_CHALLENGE = { "www-authenticate": 'Bearer realm="cordon"' };
+/** The `www-authenticate` header of a 401. */
+export const BEARER_CHALLENGE = 'Bearer realm="cordon"';
 
 /** Tokens are looked up by hash, so the time that takes says nothing about them. */
 export const tokenHash = sha256Hex;

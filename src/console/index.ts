@@ -15,13 +15,8 @@ export interface ConsoleOptions {
 }
 
 /** Serves the console for the current folder until `signal`. */
-export async function serveConsole({
-  port,
-  env,
-  onListening,
-  onOpened,
-  signal,
-}: ConsoleOptions): Promise<void> {
+export async function serveConsole(options: ConsoleOptions): Promise<void> {
+  const { port, env, onListening, onOpened, signal } = options;
   const stopped = once(signal, "abort");
   await using api = await openApi({}, "console");
   const space = await api.startConsole(env);

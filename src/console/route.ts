@@ -13,17 +13,17 @@ export interface Served {
   skills: SkillList;
 }
 
-export interface Route<Input = unknown, Output = unknown> {
+export interface DataRoute<Input = unknown, Output = unknown> {
   method: "GET" | "POST";
   answer(served: Served, query: Input): Promise<Output>;
 }
 
 const route =
-  (method: Route["method"]) =>
+  (method: DataRoute["method"]) =>
   <Shape extends z.ZodRawShape, Output>(
     shape: Shape,
     answer: (served: Served, query: z.output<z.ZodObject<Shape>>) => Promise<Output>,
-  ): Route<z.input<z.ZodObject<Shape>>, Output> => {
+  ): DataRoute<z.input<z.ZodObject<Shape>>, Output> => {
     const schema = z.object(shape);
     return {
       method,
@@ -33,7 +33,7 @@ const route =
 export const reads = route("GET");
 export const acts = route("POST");
 
-export const name = z.string().min(1).max(CONSOLE_LIMITS.nameCharacters);
+export const identifier = z.string().min(1).max(CONSOLE_LIMITS.nameCharacters);
 export const whole = z.coerce
   .number<number | string>()
   .int()
@@ -41,7 +41,7 @@ export const whole = z.coerce
   .max(2 ** 31 - 1);
 export const time = z.iso.datetime({ offset: true }).transform((text) => new Date(text));
 const text = z.string().trim().max(CONSOLE_LIMITS.searchCharacters).default("");
-export const searched = { text, skill: name.optional(), before: whole.optional() };
+export const searched = { text, skill: identifier.optional(), before: whole.optional() };
 
 /** A route that gives a list `limit` items at a time. */
 export const pages = <Output>(limit: number, answer: (served: Served, query: PageQuery) => Promise<Output>) =>

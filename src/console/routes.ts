@@ -3,7 +3,7 @@
 import { abridge, formatPermission, MEANINGS, redact } from "../api/index.js";
 import type { PermissionItem } from "../policy/index.js";
 import { CONSOLE_LIMITS } from "./limits.js";
-import { acts, name, pages, type Route, reads, searched, time, whole } from "./route.js";
+import { acts, type DataRoute, identifier, pages, reads, searched, time, whole } from "./route.js";
 
 const { rowsOnPage, skillsOnPage, budgetsOnPage } = CONSOLE_LIMITS;
 
@@ -29,7 +29,7 @@ export const ROUTES = {
       concernCount: why.length,
     })),
   ]),
-  request: reads({ id: name }, async ({ api }, { id }) => {
+  request: reads({ id: identifier }, async ({ api }, { id }) => {
     const review = await api.reviewRequest(id);
     const askers = [review, ...(review.install ?? [])];
     return {
@@ -37,40 +37,40 @@ export const ROUTES = {
       words: wordsFor(askers.flatMap(({ permissions, offers }) => [...permissions, ...offers])),
     };
   }),
-  approve: acts({ id: name, shown: name }, async ({ api }, { id, shown }) => {
+  approve: acts({ id: identifier, shown: identifier }, async ({ api }, { id, shown }) => {
     await api.approveAsShown(id, shown);
     return { id };
   }),
-  reject: acts({ id: name }, async ({ api }, { id }) => {
+  reject: acts({ id: identifier }, async ({ api }, { id }) => {
     await api.reject(id);
     return { id };
   }),
 
-  proposal: reads({ id: name }, async ({ api }, { id }) => {
+  proposal: reads({ id: identifier }, async ({ api }, { id }) => {
     const proposal = await api.evolve.show(id);
     return { ...proposal, words: wordsFor([...proposal.permissions.held, ...proposal.permissions.dropped]) };
   }),
-  "approve-proposal": acts({ id: name, shown: name }, ({ api }, { id, shown }) =>
+  "approve-proposal": acts({ id: identifier, shown: identifier }, ({ api }, { id, shown }) =>
     api.evolve.approve(id, shown),
   ),
-  "reject-proposal": acts({ id: name }, ({ api }, { id }) => api.evolve.reject(id)),
+  "reject-proposal": acts({ id: identifier }, ({ api }, { id }) => api.evolve.reject(id)),
 
   skills: pages(skillsOnPage, ({ skills }, query) => skills.page(query)),
-  skill: reads({ name }, async ({ api }, query) => {
+  skill: reads({ name: identifier }, async ({ api }, query) => {
     const skill = await api.inspectSkill(query.name);
     return { ...skill, words: wordsFor([...skill.permissions, ...skill.offers]) };
   }),
 
   runs: reads(searched, ({ api }, query) => api.listRuns({ ...query, limit: rowsOnPage })),
-  run: reads({ id: name }, ({ api }, { id }) => api.showRun(id)),
-  diff: reads({ id: name, change: whole }, ({ api }, { id, change }) => api.fileDiff(id, change)),
-  undo: acts({ id: name }, ({ api }, { id }) => api.undo(id)),
-  redo: acts({ id: name }, ({ api }, { id }) => api.redo(id)),
+  run: reads({ id: identifier }, ({ api }, { id }) => api.showRun(id)),
+  diff: reads({ id: identifier, change: whole }, ({ api }, { id, change }) => api.fileDiff(id, change)),
+  undo: acts({ id: identifier }, ({ api }, { id }) => api.undo(id)),
+  redo: acts({ id: identifier }, ({ api }, { id }) => api.redo(id)),
 
   budgets: pages(budgetsOnPage, ({ space }, query) => space.listBudgets(query)),
-  budget: reads({ id: name }, ({ space }, { id }) => space.budgetHistory(id)),
+  budget: reads({ id: identifier }, ({ space }, { id }) => space.budgetHistory(id)),
   swarms: reads({}, ({ api, env }) => api.swarmRuns({ env, limit: CONSOLE_LIMITS.swarms })),
-  swarm: reads({ id: name }, async ({ api, env }, { id }) => {
+  swarm: reads({ id: identifier }, async ({ api, env }, { id }) => {
     const report = await api.swarmReport(id, { env });
     return { ...report, result: redact(abridge(report.result, CONSOLE_LIMITS.resultCharacters)) };
   }),
@@ -79,8 +79,8 @@ export const ROUTES = {
   audit: reads(
     {
       ...searched,
-      event: name.optional(),
-      runId: name.optional(),
+      event: identifier.optional(),
+      runId: identifier.optional(),
       since: time.optional(),
       until: time.optional(),
     },
@@ -91,4 +91,4 @@ export const ROUTES = {
 };
 
 /** `session` is the server's own: it exchanges the token that it is called with for a new one. */
-export type Routes = typeof ROUTES & { session: Route<Record<string, never>, { token: string }> };
+export type Routes = typeof ROUTES & { session: DataRoute<Record<string, never>, { token: string }> };

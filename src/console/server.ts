@@ -1,14 +1,36 @@
 // Serves the page to anyone on this machine, and its data only to whoever holds a token.
-
+import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { LRUCache } from "lru-cache";
 import { builtFile } from "../api/index.js";
 import { CordonError, type ErrorCode, toCordonError } from "../errors.js";
 import { stringifyJson } from "../json.js";
 import { BEARER_CHALLENGE, bearerHash, listenOnLoopback, tokenHash } from "../loopback.js";
-import { Access } from "./access.js";
-import type { Route, Served } from "./route.js";
+import { CONSOLE_LIMITS } from "./limits.js";
+import type { DataRoute, Served } from "./route.js";
 import { ROUTES } from "./routes.js";
+
+/** The tokens that open the console. They live only in this process, as hashes. */
+class Tokens {
+  readonly #hashes = new LRUCache<string, true>({ max: CONSOLE_LIMITS.tokens });
+
+  issue(): string {
+    const token = randomBytes(32).toString("base64url");
+    this.#hashes.set(tokenHash(token), true);
+    return token;
+  }
+
+  admits(hash: string): boolean {
+    return this.#hashes.has(hash);
+  }
+
+  /** A link stays in the browser's history and on the terminal, so the page that opens it uses it up. */
+  exchange(hash: string): string {
+    this.#hashes.delete(hash);
+    return this.issue();
+  }
+}
 
 const API = "/api/";
 
@@ -32,78 +54,54 @@ const HEADERS = {
 };
 
 const FILES = [
-  ["/", "index.html", "text/html"],
-  ["/page.js", "page.js", "text/javascript"],
-  ["/page.css", "page.css", "text/css"],
-  ["/icon.svg", "icon.svg", "image/svg+xml"],
-] as const;
+  { path: "/", name: "index.html", type: "text/html" },
+  { path: "/page.js", name: "page.js", type: "text/javascript" },
+  { path: "/page.css", name: "page.css", type: "text/css" },
+  { path: "/icon.svg", name: "icon.svg", type: "image/svg+xml" },
+];
 
 const STATUSES: Partial<Record<ErrorCode, number>> = { BAD_INPUT: 400, NOT_FOUND: 404, CONFLICT: 409 };
 
-function send(
-  response: ServerResponse,
-  status: number,
-  type: string,
-  body: string | Buffer,
-  headers = {},
-): void {
-  response.writeHead(status, { ...HEADERS, ...headers, "content-type": `${type}; charset=utf-8` }).end(body);
+function send(response: ServerResponse, status: number, type: string, body: string | Buffer): void {
+  response.writeHead(status, { ...HEADERS, "content-type": `${type}; charset=utf-8` }).end(body);
 }
 
-const sendJson = (response: ServerResponse, status: number, value: unknown, headers = {}): void =>
-  send(response, status, "application/json", stringifyJson(value), headers);
-
-const failure = (code: ErrorCode, message: string, fix: string) => ({
-  error: new CordonError(code, message, { fix }),
-});
+const sendJson = (response: ServerResponse, status: number, value: unknown): void =>
+  send(response, status, "application/json", stringifyJson(value));
 
 /** Any page on another local port has a local Origin too. */
 const isOwnOrigin = ({ headers }: IncomingMessage): boolean =>
   headers.origin === undefined || headers.origin === `http://${headers.host}`;
 
 export async function listenForPeople(served: Served, port: number, onOpened: () => void) {
-  const access = new Access(tokenHash);
-  const routes = new Map<string, Route>(Object.entries(ROUTES));
-  const files = new Map(
-    FILES.map(([path, file, type]) => [
-      path as string,
-      { type, body: readFileSync(builtFile("console", file)) },
-    ]),
-  );
+  const access = new Tokens();
+  const routes = new Map<string, DataRoute>(Object.entries(ROUTES));
+  const files = FILES.map((file) => ({ ...file, body: readFileSync(builtFile("console", file.name)) }));
 
   async function respond(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    if (!isOwnOrigin(request)) {
-      const message = "Only the console's own page may call it.";
-      return sendJson(response, 403, failure("PERMISSION_DENIED", message, "Open its link."));
-    }
+    const refuse = (status: number, code: ErrorCode, message: string, fix: string) =>
+      sendJson(response, status, { error: new CordonError(code, message, { fix }) });
+    if (!isOwnOrigin(request))
+      return refuse(403, "PERMISSION_DENIED", "Only the console's own page may call it.", "Open its link.");
     const { pathname = "", searchParams = [] } = URL.parse(request.url ?? "", "http://localhost") ?? {};
-    const file = files.get(pathname);
+    const file = files.find(({ path }) => path === pathname);
     if (file && request.method === "GET") return send(response, 200, file.type, file.body);
 
     const hash = bearerHash(request);
     if (!access.admits(hash)) {
       const fix = "Open a link that `cordon console` printed. Each works once.";
-      return sendJson(
-        response,
-        401,
-        failure("PERMISSION_DENIED", "This needs a token.", fix),
-        BEARER_CHALLENGE,
-      );
+      response.setHeader("www-authenticate", BEARER_CHALLENGE);
+      return refuse(401, "PERMISSION_DENIED", "This needs a token.", fix);
     }
     if (pathname === `${API}session` && request.method === "POST") {
       onOpened();
       return sendJson(response, 200, { token: access.exchange(hash) });
     }
     const route = pathname.startsWith(API) ? routes.get(pathname.slice(API.length)) : undefined;
-    if (route === undefined)
-      return sendJson(response, 404, failure("NOT_FOUND", "There is no such route.", "Reload the page."));
+    if (route === undefined) return refuse(404, "NOT_FOUND", "There is no such route.", "Reload the page.");
     if (route.method !== request.method) {
-      const wrong = failure(
-        "BAD_INPUT",
-        `This route takes ${route.method}.`,
-        `Send it with ${route.method}.`,
-      );
-      return sendJson(response, 405, wrong, { allow: route.method });
+      response.setHeader("allow", route.method);
+      return refuse(405, "BAD_INPUT", `This route takes ${route.method}.`, `Send it with ${route.method}.`);
     }
     sendJson(response, 200, await route.answer(served, Object.fromEntries(searchParams)));
   }

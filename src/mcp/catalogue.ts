@@ -1,5 +1,4 @@
 // The installed skills as last seen, so that a call finds its tool without a search. The gate loads it afresh.
-
 import {
   type Api,
   loadSkill,
@@ -8,7 +7,7 @@ import {
   type Receipt,
   watchSkillFolders,
 } from "../api/index.js";
-import { CordonError } from "../errors.js";
+import { CordonError, shellWord } from "../errors.js";
 import type { Problem, Skill } from "../skill/index.js";
 import { MCP_LIMITS } from "./limits.js";
 import { type OfferedTool, vetWrappedTools } from "./wrapped-tools.js";
@@ -21,7 +20,7 @@ interface Listing {
   problems: Problem[];
 }
 
-export class Catalogue {
+export class SkillCatalogue {
   readonly #api: Api;
   readonly #watch: ReturnType<typeof watchSkillFolders>;
   readonly #listeners = new Set<() => void>();
@@ -146,4 +145,16 @@ export class Catalogue {
     );
     return { skills: new Map(skills.map((skill) => [skill.name, skill])), tools: new Map(tools), problems };
   }
+}
+
+/** Some skills are for a person to start. A model is not told of them, and a person starts one as a prompt. */
+export const isShownToModel = ({ modelInvocation }: Skill): boolean => modelInvocation === "free";
+
+/** Returns the skill if a model may use it. `invoked` holds the folders of those that the agent's person started. */
+export function requireInvocable(skill: Skill, invoked: ReadonlySet<string>): Skill {
+  if (skill.modelInvocation !== "after-person" || invoked.has(skill.root)) return skill;
+  const message = `${skill.name} sets disable-model-invocation, so only a person can start it.`;
+  throw new CordonError("COMMAND_REFUSED", message, {
+    fix: `The person can choose this server's prompt for it, or run: cordon exec ${shellWord(skill.path)} -- COMMAND`,
+  });
 }

@@ -30,14 +30,12 @@ function toolFor(op: Operation, command: string): OwnTool {
     `${command.split(" ")[0]}: ${op.description}.`,
     personal && `${personal} needs a person's approval, which Cordon asks for.`,
   ];
-  return ownTool(
-    {
-      description: description.filter(Boolean).join(" "),
-      fields: Object.fromEntries(fields.map(([name, schema]) => [snake(name), schema])),
-    },
-    (caller, input) =>
+  return ownTool({
+    description: description.filter(Boolean).join(" "),
+    fields: Object.fromEntries(fields.map(([name, schema]) => [snake(name), schema])),
+    call: (caller, input) =>
       run(caller, op, command, Object.fromEntries(fields.map(([name]) => [name, input[snake(name)]]))),
-  );
+  });
 }
 
 export function coordinationTools(): [string, OwnTool][] {

@@ -63,47 +63,33 @@ function sourceOf(project: string, { files, folder, prompt, context }: Input) {
   return { files: { "proposal.yaml": text({ skill }), [`prompts/${prompt.name}.yaml`]: text(template) } };
 }
 
-const summaryOf = ({ id, kind, target, status, note, tier }: Proposal) => ({
-  id,
-  kind,
-  target,
-  status,
-  note,
-  tier,
-});
+function summaryOf({ id, kind, target, status, note, tier }: Proposal) {
+  return { id, kind, target, status, note, tier };
+}
 
 export const EVOLUTION_TOOLS: Record<string, OwnTool> = {
-  propose_change: ownTool(
-    {
-      description:
-        "Propose a new or changed skill, a prompt template, or entries of the project context. It is scanned and " +
-        "run against its examples. Low risk is applied within a daily budget; anything else waits for a person.",
-      fields: FIELDS,
-    },
-    async ({ api, options: { agent, env, signal } }, input) => {
+  propose_change: ownTool({
+    description:
+      "Propose a new or changed skill, a prompt template, or entries of the project context. It is scanned and " +
+      "run against its examples. Low risk is applied within a daily budget; anything else waits for a person.",
+    fields: FIELDS,
+    async call({ api, options: { agent, env, signal } }, input) {
       const source = sourceOf(api.project, input);
-      const proposal = await api.evolve.propose(source, {
-        reason: input.reason,
-        agent,
-        env,
-        signal,
-      });
+      const proposal = await api.evolve.propose(source, { reason: input.reason, agent, env, signal });
       const { id, status, why, findings, permissions, trial, error } = proposal;
       const approve = inProject(api.project, `cordon evolve approve ${id}`);
       const next = status === "waiting" && { next: `Ask the person to run: ${approve}` };
       const details = { why: cutList(why), findings: cutList(findings), permissions, trial };
       return jsonResult({ ok: !error, ...summaryOf(proposal), ...details, ...next, error }, Boolean(error));
     },
-  ),
-  list_proposals: ownTool(
-    {
-      description: "List this project's latest proposals, and what became of each.",
-      readOnly: true,
-      fields: {},
-    },
-    async ({ api }) => {
+  }),
+  list_proposals: ownTool({
+    description: "List this project's latest proposals, and what became of each.",
+    readOnly: true,
+    fields: {},
+    async call({ api }) {
       const proposals = await api.evolve.list({ all: true });
       return jsonResult({ proposals: cutList(proposals.map(summaryOf)) });
     },
-  ),
+  }),
 };

@@ -1,5 +1,5 @@
 // Streamable HTTP on loopback. The token says which agent is calling.
-import { randomUUID } from "node:crypto";
+import { createHmac, randomBytes, randomUUID } from "node:crypto";
 import type { ServerResponse } from "node:http";
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import {
@@ -7,10 +7,37 @@ import {
   isLegacyRequest,
   WebStandardStreamableHTTPServerTransport as SessionTransport,
 } from "@modelcontextprotocol/server";
+import { CordonError } from "../errors.js";
 import { BEARER_CHALLENGE, bearerHash, listenOnLoopback, tokenHash } from "../loopback.js";
 import { MCP_LIMITS } from "./limits.js";
-import { withLongNumbers } from "./long-numbers.js";
+import { ESCAPES } from "./results.js";
 import type { Service } from "./service.js";
+
+/** One agent's token is the secret itself. Several get one each, from which the others cannot be worked out. */
+function tokensFor(agents: string[], given: string | undefined): Record<string, string> {
+  const secret = given?.trim() || randomBytes(32).toString("base64url");
+  if (!/^[\w.~+/=-]{16,512}$/.test(secret)) {
+    throw new CordonError("BAD_INPUT", "CORDON_MCP_TOKEN must be 16 to 512 letters, digits or `_.~+/=-`.", {
+      fix: "Leave it unset, and Cordon makes one.",
+    });
+  }
+  const derived = (agent: string) => createHmac("sha256", secret).update(agent).digest("base64url");
+  return Object.fromEntries(agents.map((agent) => [agent, agents.length > 1 ? derived(agent) : secret]));
+}
+
+type Fetch = (request: Request) => Promise<Response>;
+
+/** The library sends a whole reply or event in each chunk. */
+const withLongNumbers =
+  (fetch: Fetch): Fetch =>
+  async (request) => {
+    const body = request.body && ESCAPES.escapeText(await request.text());
+    const response = await fetch(new Request(request, { body }));
+    const restore = new TransformStream<Uint8Array, Uint8Array>({
+      transform: (chunk, out) => out.enqueue(Buffer.from(ESCAPES.restoreText(Buffer.from(chunk).toString()))),
+    });
+    return new Response(response.body?.pipeThrough(restore), response);
+  };
 
 const PATH = "/mcp";
 const maxRequestBodySize = MCP_LIMITS.messageMb * 2 ** 20;
@@ -18,7 +45,7 @@ const maxRequestBodySize = MCP_LIMITS.messageMb * 2 ** 20;
 const failure = (message: string) => ({ jsonrpc: "2.0", id: null, error: { code: -32000, message } });
 
 function refuse(response: ServerResponse, status: number, message: string): void {
-  const challenge = status === 401 && BEARER_CHALLENGE;
+  const challenge = status === 401 && { "www-authenticate": BEARER_CHALLENGE };
   response.writeHead(status, { "content-type": "application/json", ...challenge });
   response.end(JSON.stringify(failure(message)));
 }
@@ -60,11 +87,20 @@ function legacySessions(service: Service) {
   };
 }
 
-/** `tokens` maps each agent to its bearer token. */
-export async function listenOnHttp(
+export interface HttpOptions {
+  port: number;
+  /** `tokens` maps each agent to its bearer token. */
+  onListening(address: { url: string; tokens: Record<string, string> }): void;
+}
+
+/** Serves until `stopped`. */
+export async function serveOnHttp(
   service: Service,
-  { port, tokens }: { port: number; tokens: Record<string, string> },
-): Promise<{ url: string; close(): Promise<void> }> {
+  names: string[],
+  http: HttpOptions,
+  stopped: Promise<unknown>,
+): Promise<void> {
+  const tokens = tokensFor(names, process.env.CORDON_MCP_TOKEN);
   const agents = new Map(Object.entries(tokens).map(([agent, token]) => [tokenHash(token), agent]));
   const legacy = legacySessions(service);
   const modern = createMcpHandler(({ authInfo }) => service.serverFor(String(authInfo?.clientId)), {
@@ -88,18 +124,15 @@ export async function listenOnHttp(
       { maxRequestBodySize },
     );
 
-  const { server, origin } = await listenOnLoopback(port, (request, response) => {
+  const { server, origin } = await listenOnLoopback(http.port, (request, response) => {
     if (request.url?.split("?")[0] !== PATH) return refuse(response, 404, `The endpoint is ${PATH}.`);
     const agent = agents.get(bearerHash(request));
     if (agent === undefined) return refuse(response, 401, "Send the bearer token that `cordon mcp` printed.");
     handlerFor(agent)(request, response).catch(() => response.destroy());
   });
-  return {
-    url: origin + PATH,
-    async close() {
-      server.close();
-      await Promise.all([modern.close(), legacy.close()]);
-      server.closeAllConnections();
-    },
-  };
+  http.onListening({ url: origin + PATH, tokens });
+  await stopped;
+  server.close();
+  await Promise.all([modern.close(), legacy.close()]);
+  server.closeAllConnections();
 }

@@ -1,15 +1,15 @@
 import { once } from "node:events";
 import { checked, environment, openApi, printableName } from "../api/index.js";
+import type { HttpOptions } from "./http.js";
 import { Service, type ServiceOptions } from "./service.js";
-import { listenOnStdio } from "./stdio.js";
-import { tokensFor } from "./tokens.js";
+import { serveOnStdio } from "./stdio.js";
 
 export interface McpOptions extends ServiceOptions {
   project?: string;
   /** Who may call. Stdio has one. */
   agents: [string, ...string[]];
   /** Serves HTTP in place of stdio. */
-  http?: { port: number; onListening(address: { url: string; tokens: Record<string, string> }): void };
+  http?: HttpOptions;
   signal: AbortSignal;
 }
 
@@ -23,16 +23,8 @@ export async function serveMcp(options: McpOptions): Promise<void> {
   await using api = await openApi({ project }, "mcp");
   const service = new Service(api, options);
   try {
-    if (http) {
-      const tokens = tokensFor(agents, api.env.CORDON_MCP_TOKEN);
-      const { url, close } = await (await import("./http.js")).listenOnHttp(service, { ...http, tokens });
-      http.onListening({ url, tokens });
-      await stopped;
-      await close();
-    } else {
-      const { ended, close } = listenOnStdio(service, agents[0], options.warn);
-      await Promise.race([stopped, ended]).finally(close);
-    }
+    if (http) await (await import("./http.js")).serveOnHttp(service, agents, http, stopped);
+    else await serveOnStdio(service, agents[0], stopped);
   } finally {
     service.catalogue.close();
   }

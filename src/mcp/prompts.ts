@@ -8,8 +8,7 @@ import {
 import { publicName, renderPrompt } from "../api/index.js";
 import { CordonError } from "../errors.js";
 import type { Skill } from "../skill/index.js";
-import type { Catalogue } from "./catalogue.js";
-import { isListed } from "./invocation.js";
+import { isShownToModel, type SkillCatalogue } from "./catalogue.js";
 import { cut } from "./results.js";
 
 interface Offered {
@@ -31,10 +30,10 @@ function startingPrompt(skill: Skill): Offered {
   };
 }
 
-async function offeredPrompts(catalogue: Catalogue): Promise<Offered[]> {
-  const skills = await catalogue.served((skill) => skill.prompts.length > 0 || !isListed(skill));
+async function offeredPrompts(catalogue: SkillCatalogue): Promise<Offered[]> {
+  const skills = await catalogue.served((skill) => skill.prompts.length > 0 || !isShownToModel(skill));
   return skills.flatMap((skill) => [
-    ...(isListed(skill) ? [] : [startingPrompt(skill)]),
+    ...(isShownToModel(skill) ? [] : [startingPrompt(skill)]),
     ...skill.prompts.map((template): Offered => {
       const { template: _, ...prompt } = template;
       return {
@@ -46,13 +45,12 @@ async function offeredPrompts(catalogue: Catalogue): Promise<Offered[]> {
   ]);
 }
 
-export async function listPrompts(catalogue: Catalogue): Promise<Prompt[]> {
-  return (await offeredPrompts(catalogue)).map(({ prompt }) => prompt);
-}
+export const listPrompts = async (catalogue: SkillCatalogue): Promise<Prompt[]> =>
+  (await offeredPrompts(catalogue)).map(({ prompt }) => prompt);
 
 /** Choosing any of a skill's prompts starts that skill, so its folder is added to `invoked`. */
 export async function getPrompt(
-  catalogue: Catalogue,
+  catalogue: SkillCatalogue,
   params: { name: string; arguments?: Record<string, string> },
   invoked: Set<string>,
 ): Promise<GetPromptResult> {

@@ -3,8 +3,11 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import { type Receipt, stdoutIsOutput } from "../api/index.js";
 import type { CordonError } from "../errors.js";
-import { mapScalars, stringifyJson } from "../json.js";
+import { mapScalars, numberEscapes, stringifyJson } from "../json.js";
 import { MCP_LIMITS } from "./limits.js";
+
+/** The MCP library reads and writes JSON itself, and would round long numbers. They pass through it escaped. */
+export const ESCAPES = numberEscapes();
 
 /** A client written in JavaScript would round a long integer, and show the model another record's id. */
 export const forAnyClient = (value: unknown): unknown =>

@@ -14,19 +14,18 @@ import {
 import { SkillsExtension } from "@modelcontextprotocol/server/ext/skills";
 import { type Api, PENDING_MS, packageVersion } from "../api/index.js";
 import { CordonError, toCordonError } from "../errors.js";
-import { Catalogue } from "./catalogue.js";
+import { SkillCatalogue } from "./catalogue.js";
 import { Confirmations } from "./confirmation.js";
 import { coordinationTools } from "./coordination-tools.js";
 import { EVOLUTION_TOOLS } from "./evolution-tools.js";
 import { FINDING_TOOLS } from "./finding-tools.js";
 import { MCP_LIMITS } from "./limits.js";
-import { ESCAPES } from "./long-numbers.js";
 import type { CallLimits, OwnTool, ToolCaller } from "./own-tool.js";
 import { reportProgress } from "./progress.js";
 import { getPrompt, listPrompts } from "./prompts.js";
-import { errorResult } from "./results.js";
+import { ESCAPES, errorResult } from "./results.js";
 import { skillSource } from "./skill-files.js";
-import { callSkill, SKILL_TOOLS } from "./skill-tools.js";
+import { callSkillTool, SKILL_TOOLS } from "./skill-tools.js";
 import { describeTool, listSkillTools } from "./tool-listing.js";
 
 const INSTRUCTIONS =
@@ -50,33 +49,29 @@ export interface ServiceOptions {
 type AgentMemory = Pick<ToolCaller, "grants" | "invoked">;
 
 export class Service {
-  readonly catalogue: Catalogue;
+  readonly catalogue: SkillCatalogue;
   readonly #api: Api;
   readonly #confirmations: Confirmations;
   readonly #skills: SkillsExtension;
   readonly #own: Map<string, OwnTool>;
   readonly #identity = { name: "cordon", version: packageVersion() };
-  readonly #terms: Pick<ServiceOptions, "taskId" | "env">;
-  readonly #limitsFor: ServiceOptions["limitsFor"];
+  readonly options: ServiceOptions;
   readonly #agents = new Map<string, AgentMemory>();
   #running = 0;
 
   constructor(api: Api, options: ServiceOptions) {
     this.#api = api;
-    this.catalogue = new Catalogue(api);
+    this.catalogue = new SkillCatalogue(api);
     this.#confirmations = new Confirmations(api);
     this.#skills = new SkillsExtension({
       source: skillSource(this.catalogue),
       onWarning: ({ path, message }) => options.warn(`${path}: ${message}`),
     });
     this.#own = new Map([
-      ...Object.entries(FINDING_TOOLS),
-      ...Object.entries(SKILL_TOOLS),
-      ...Object.entries(EVOLUTION_TOOLS),
+      ...Object.entries({ ...FINDING_TOOLS, ...SKILL_TOOLS, ...EVOLUTION_TOOLS }),
       ...(options.coordination ? coordinationTools() : []),
     ]);
-    this.#limitsFor = options.limitsFor;
-    this.#terms = { taskId: options.taskId, env: options.env };
+    this.options = options;
   }
 
   /** A server for one connection or request. `agent` is who the transport found the caller to be. */
@@ -136,7 +131,8 @@ export class Service {
   ): Promise<CallToolResult | InputRequiredResult> {
     const progress = reportProgress(request);
     const memory = this.#memoryOf(agent);
-    const options = { ...this.#terms, agent, signal: request.mcpReq.signal, onOutput: progress.onOutput };
+    const { taskId, env, limitsFor } = this.options;
+    const options = { taskId, env, agent, signal: request.mcpReq.signal, onOutput: progress.onOutput };
     let canAsk = hasForms;
     try {
       if (++this.#running > MCP_LIMITS.callsAtOnce) {
@@ -152,7 +148,7 @@ export class Service {
         catalogue: this.catalogue,
         ...memory,
         options,
-        limits: this.#limitsFor?.(this.#api.cordonHome, params._meta),
+        limits: limitsFor?.(this.#api.cordonHome, params._meta),
       });
     } catch (thrown) {
       if (thrown instanceof ProtocolError) throw thrown;
@@ -170,7 +166,7 @@ export class Service {
     const own = this.#own.get(name);
     if (own) return own.call(caller, input);
     const found = await this.catalogue.findTool(name);
-    if (found) return callSkill(caller, found.skill, { tool: found.tool.name, input });
+    if (found) return callSkillTool(caller, found.skill, { tool: found.tool.name, input });
     throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool ${name}.`);
   }
 }

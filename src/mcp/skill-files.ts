@@ -9,8 +9,7 @@ import {
 import { modelToolName, readSkillFile } from "../api/index.js";
 import { CordonError } from "../errors.js";
 import type { Skill } from "../skill/index.js";
-import type { Catalogue } from "./catalogue.js";
-import { isListed } from "./invocation.js";
+import { isShownToModel, type SkillCatalogue } from "./catalogue.js";
 import { MCP_LIMITS } from "./limits.js";
 import { searchNote } from "./tool-listing.js";
 
@@ -57,7 +56,7 @@ async function publish(skill: Skill): Promise<{ entry: Entry; manifest: Buffer }
   return undefined;
 }
 
-export function skillSource(catalogue: Catalogue): SkillSource {
+export function skillSource(catalogue: SkillCatalogue): SkillSource {
   async function locate(uri: string): Promise<{ skill: Skill; path: string } | undefined> {
     try {
       const [name = "", ...steps] = uri.replace("skill://", "").split("/").map(decodeURIComponent);
@@ -70,7 +69,7 @@ export function skillSource(catalogue: Catalogue): SkillSource {
   }
 
   async function entries(): Promise<Entry[]> {
-    const published = await Promise.all((await catalogue.served(isListed)).map(publish));
+    const published = await Promise.all((await catalogue.served(isShownToModel)).map(publish));
     return published.flatMap((one) => one?.entry ?? []);
   }
 

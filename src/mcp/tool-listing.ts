@@ -1,9 +1,9 @@
 // Tools as `tools/list` gives them, in the forms that every client and model API takes.
+
 import type { Tool } from "@modelcontextprotocol/server";
 import * as z from "zod";
 import { groupsThatFit, modelToolName, schemaForModel } from "../api/index.js";
-import type { Catalogue } from "./catalogue.js";
-import { isListed } from "./invocation.js";
+import { isShownToModel, type SkillCatalogue } from "./catalogue.js";
 import { MCP_LIMITS } from "./limits.js";
 import type { OwnTool } from "./own-tool.js";
 import type { OfferedTool } from "./wrapped-tools.js";
@@ -42,8 +42,8 @@ export const searchNote = (tools: OfferedTool[]): { note: string } => ({
   note: `It has ${tools.length} tools. Use search_tools, then describe_tool and run_skill.`,
 });
 
-export async function listSkillTools(catalogue: Catalogue): Promise<Tool[]> {
-  const served = await catalogue.servedTools(isListed);
+export async function listSkillTools(catalogue: SkillCatalogue): Promise<Tool[]> {
+  const served = await catalogue.servedTools(isShownToModel);
   const groups = served.map(({ skill, tools }) =>
     // Copying a tool works out its schema, which is wasted on a skill that has too many to list.
     tools.length > MCP_LIMITS.listed.tools

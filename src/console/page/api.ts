@@ -44,6 +44,9 @@ export async function call<Name extends RouteName>(
   throw new Failure(response.status, error.message, error.fix);
 }
 
+export const post = <Name extends RouteName>(name: Name, query: Query<Name>) =>
+  call(name, query, { method: "POST" });
+
 /** Exchanges the token in a link for one that is in no address. A used link leaves the earlier token in place. */
 export async function redeemLink(): Promise<void> {
   const token = /^#token=([\w-]+)/.exec(location.hash)?.[1];

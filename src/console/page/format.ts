@@ -26,7 +26,5 @@ export function moment(time: string | number): string {
 export const pretty = (value: unknown): string =>
   typeof value === "string" ? value : stringifyJson(value ?? null, 2);
 
-export const shortDigest = (digest: string): string => digest.replace(/^sha256:/, "").slice(0, 12);
-
 export const sentence = (word: string): string =>
   word.charAt(0).toUpperCase() + word.slice(1).toLowerCase().replaceAll("_", " ");

@@ -1,9 +1,35 @@
+// Starts the page.
+
 import { createRoot } from "react-dom/client";
 import { redeemLink } from "./api.js";
-import { listenForKeys } from "./keys.js";
+import { linkTo } from "./place.js";
 import { checkPulse, keepPulse } from "./pulse.js";
 import { Shell, VIEWS } from "./shell.js";
 import { setTheme } from "./theme.js";
+
+function moveFocus(step: number): void {
+  const rows = [...document.querySelectorAll<HTMLElement>("main [data-row]")];
+  const now = rows.findIndex((row) => row.matches(":focus"));
+  rows[Math.max(0, Math.min(now + step, rows.length - 1))]?.focus();
+}
+
+/** The keyboard's shortcuts. None of them approves or undoes anything. `views` are in the order of their number keys. */
+function listenForKeys(views: string[]): void {
+  addEventListener("keydown", (event) => {
+    const { key, target, ctrlKey, metaKey, altKey } = event;
+    if (ctrlKey || metaKey || altKey) return;
+    if (target instanceof HTMLInputElement || target instanceof HTMLSelectElement) {
+      if (key === "Escape") target.blur();
+      return;
+    }
+    const view = views[Number(key) - 1];
+    if (view) location.hash = linkTo(view);
+    else if (key === "/") document.querySelector<HTMLElement>("input[type=search]")?.focus();
+    else if (key === "j" || key === "k") moveFocus(key === "j" ? 1 : -1);
+    else return;
+    event.preventDefault();
+  });
+}
 
 setTheme();
 listenForKeys(VIEWS.map(({ name }) => name));

@@ -7,27 +7,24 @@ import { Text, visible } from "./parts/text.js";
 import { linkTo, usePlace } from "./place.js";
 import { usePulse } from "./pulse.js";
 import { setTheme, THEMES, useTheme } from "./theme.js";
-import { Approvals } from "./views/approvals.js";
-import { Audit } from "./views/audit.js";
-import { Blackboard } from "./views/blackboard.js";
-import { Budget } from "./views/budget.js";
-import { Budgets } from "./views/budgets.js";
-import { Run } from "./views/run.js";
-import { Runs } from "./views/runs.js";
-import { Skill } from "./views/skill.js";
-import { Skills } from "./views/skills.js";
-import { Swarm } from "./views/swarm.js";
-import { Swarms } from "./views/swarms.js";
+import { ApprovalsView } from "./views/approvals.js";
+import { AuditView } from "./views/audit.js";
+import { BlackboardView } from "./views/blackboard.js";
+import { BudgetsView, BudgetView } from "./views/budgets.js";
+import { RunView } from "./views/run.js";
+import { RunsView } from "./views/runs.js";
+import { SkillsView, SkillView } from "./views/skills.js";
+import { SwarmsView, SwarmView } from "./views/swarms.js";
 
 /** `One` is shown in place of `All` when the address has an id. */
 export const VIEWS = [
-  { name: "approvals", All: Approvals, One: undefined },
-  { name: "skills", All: Skills, One: Skill },
-  { name: "runs", All: Runs, One: Run },
-  { name: "budgets", All: Budgets, One: Budget },
-  { name: "swarms", All: Swarms, One: Swarm },
-  { name: "blackboard", All: Blackboard, One: undefined },
-  { name: "audit", All: Audit, One: undefined },
+  { name: "approvals", All: ApprovalsView, One: undefined },
+  { name: "skills", All: SkillsView, One: SkillView },
+  { name: "runs", All: RunsView, One: RunView },
+  { name: "budgets", All: BudgetsView, One: BudgetView },
+  { name: "swarms", All: SwarmsView, One: SwarmView },
+  { name: "blackboard", All: BlackboardView, One: undefined },
+  { name: "audit", All: AuditView, One: undefined },
 ] as const;
 
 /** One record of an unexpected shape must not take the other views with it. */

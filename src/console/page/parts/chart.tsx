@@ -21,6 +21,9 @@ Object.assign(ChartJs.defaults, { animation: false, maintainAspectRatio: false }
 
 const MAX_LABEL_CHARACTERS = 24;
 
+/** Times along an axis stay level, and keep apart. */
+export const TIME_TICKS = { maxRotation: 0, autoSkipPadding: 16 };
+
 export type Drawing = ChartConfiguration<"bar" | "line">;
 /** Gives the colour that one of the style sheet's variables has in the present theme. */
 export type Palette = (name: string) => string;
@@ -31,15 +34,8 @@ export function chartLabel(text: string): string {
 }
 
 /** `label` says what the chart shows, for those who cannot see it. */
-export function Chart({
-  label,
-  height,
-  draw,
-}: {
-  label: string;
-  height: number;
-  draw(colour: Palette): Drawing;
-}) {
+export function Chart(props: { label: string; height: number; draw(colour: Palette): Drawing }) {
+  const { label, height, draw } = props;
   const canvas = useRef<HTMLCanvasElement>(null);
   const chart = useRef<ChartJs<"bar" | "line">>(undefined);
   const { isDark } = useTheme();

@@ -1,11 +1,11 @@
 // The pieces that every view is laid out with.
-import type { ReactNode } from "react";
+import type { ComponentProps, ReactNode } from "react";
 import type { Failure } from "../api.js";
 import { moment, sentence } from "../format.js";
 import type { Loaded } from "../live.js";
 import { linkTo } from "../place.js";
 import { Icon, type IconName } from "./icon.js";
-import { Message } from "./text.js";
+import { Message, Text } from "./text.js";
 
 export type Tone = "good" | "warn" | "bad" | "info" | "plain";
 type Children = { children?: ReactNode };
@@ -39,13 +39,14 @@ export function Heading(props: Children & { title: ReactNode; about?: ReactNode;
   );
 }
 
-export const Card = ({ title, aside, children }: Children & { title: ReactNode; aside?: ReactNode }) => (
+/** A `padded` card stacks its children with space around them. In any other, each child reaches the edges. */
+export const Card = (props: Children & { title: ReactNode; aside?: ReactNode; padded?: boolean }) => (
   <section className="card">
     <header>
-      <h2>{title}</h2>
-      <div className="row muted">{aside}</div>
+      <h2>{props.title}</h2>
+      <div className="row muted">{props.aside}</div>
     </header>
-    {children}
+    {props.padded ? <div className="body stack">{props.children}</div> : props.children}
   </section>
 );
 
@@ -64,12 +65,25 @@ export const Facts = ({ of }: { of: Record<string, ReactNode> }) => (
   </dl>
 );
 
+export const FactsCard = (props: ComponentProps<typeof Facts>) => (
+  <div className="card body">
+    <Facts {...props} />
+  </div>
+);
+
 export const Notice = ({ tone, children }: Children & { tone: Exclude<Tone, "plain"> }) => (
   <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
     <Icon name={tone} />
     <div>{children}</div>
   </div>
 );
+
+export const Warnings = ({ of = [] }: { of?: string[] }) =>
+  of.map((warning) => (
+    <Notice key={warning} tone="warn">
+      <Text>{warning}</Text>
+    </Notice>
+  ));
 
 export const Problem = ({ of }: { of?: Pick<Failure, "message"> & { fix?: string } }) =>
   of && (
@@ -94,11 +108,18 @@ export const Empty = (props: Children & { icon: IconName; title: string; command
   </div>
 );
 
-export const NoMatch = () => (
-  <Empty icon="search" title="Nothing matches">
-    Try fewer words, or clear the filters.
-  </Empty>
-);
+/** What stands in place of a list with no items. The rest of its props are for a list that has no filter. */
+export const NoItems = ({
+  isFiltered,
+  ...unfiltered
+}: ComponentProps<typeof Empty> & { isFiltered: unknown }) =>
+  isFiltered ? (
+    <Empty icon="search" title="Nothing matches">
+      Try fewer words, or clear the filters.
+    </Empty>
+  ) : (
+    <Empty {...unfiltered} />
+  );
 
 export function Await<T>({ of, children }: { of: Loaded<T>; children: (data: T) => ReactNode }) {
   return (
@@ -109,24 +130,49 @@ export function Await<T>({ of, children }: { of: Loaded<T>; children: (data: T) 
   );
 }
 
-/** In a narrow table, the style sheet repeats each column's heading in its cells. */
-const headings = (names: string[]) =>
-  Object.fromEntries(names.map((name, index) => [`--heading-${index + 1}`, `"${name}"`]));
-
-/** `columns` maps each heading to its class. */
-export const Table = ({ columns, children }: Children & { columns: Record<string, string> }) => (
-  <div className="table">
-    <table style={headings(Object.keys(columns))}>
-      <thead>
-        <tr>
-          {Object.entries(columns).map(([name, className]) => (
-            <th key={name} scope="col" className={className}>
-              {name}
-            </th>
+/** `columns` maps each heading to its class and its cell. In a narrow table, each cell repeats its heading. */
+export function Table<Row>(props: {
+  rows: Row[];
+  keyOf(row: Row): string;
+  columns: Record<string, [className: string, cell: (row: Row) => ReactNode]>;
+}) {
+  const columns = Object.entries(props.columns);
+  return (
+    <div className="table">
+      <table>
+        <thead>
+          <tr>
+            {columns.map(([name, [className]]) => (
+              <th key={name} scope="col" className={className}>
+                {name}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {props.rows.map((row) => (
+            <tr key={props.keyOf(row)}>
+              {columns.map(([name, [className, cell]]) => (
+                <td key={name} className={className} data-heading={name}>
+                  {cell(row)}
+                </td>
+              ))}
+            </tr>
           ))}
-        </tr>
-      </thead>
-      <tbody>{children}</tbody>
-    </table>
-  </div>
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+/** A row's first cell: its name, which links to one thing in a view, and a line about it. */
+export const RowLink = (props: { view: string; id: string; name: string; about: ReactNode }) => (
+  <>
+    <a data-row className="cover" href={linkTo(props.view, { id: props.id })}>
+      <Text>{props.name}</Text>
+    </a>
+    <small className="clip">
+      {typeof props.about === "string" ? <Text>{props.about}</Text> : props.about}
+    </small>
+  </>
 );

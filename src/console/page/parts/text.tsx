@@ -34,11 +34,21 @@ function reveal(text: string): ReactNode[] {
 
 type Props = { children: string | null | undefined };
 
-export const Text = ({ children }: Props) => <bdi>{reveal(String(children ?? ""))}</bdi>;
+/** `as` is an element to put the text in, and `className` is that element's. */
+type Within = { as?: "p" | "div" | "span" | "small" | "strong"; className?: string };
+
+const within = ({ as: Tag, className }: Within, text: ReactNode) =>
+  Tag ? <Tag className={className}>{text}</Tag> : text;
+
+export const Text = ({ children, ...outer }: Props & Within) =>
+  within(outer, <bdi>{reveal(String(children ?? ""))}</bdi>);
 
 /** A name, a path or a command on one line. A line break in it is spelled out. */
-export const Code = ({ children }: Props) => (
-  <code>{reveal(String(children ?? "").replaceAll("\n", "\\n"))}</code>
+export const Code = ({ children, ...outer }: Props & Within) =>
+  within(outer, <code>{reveal(String(children ?? "").replaceAll("\n", "\\n"))}</code>);
+
+export const Digest = ({ of }: { of: string }) => (
+  <code title={of}>{of.replace(/^sha256:/, "").slice(0, 12)}</code>
 );
 
 /** A path, from the project's folder if it lies inside. */

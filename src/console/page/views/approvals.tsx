@@ -5,8 +5,8 @@ import { useRoute } from "../live.js";
 import { Await, Badge, Empty, Heading, Time } from "../parts/layout.js";
 import { Code, Message, Text } from "../parts/text.js";
 import { linkTo, moveTo, usePlace } from "../place.js";
-import { Proposal } from "./proposal.js";
-import { Request } from "./request.js";
+import { ProposalView } from "./proposal.js";
+import { RequestView } from "./request.js";
 
 type Waiting = Answer<"requests">[number];
 
@@ -26,9 +26,9 @@ function Queue({ requests, chosen }: { requests: Waiting[]; chosen?: string }) {
       {requests.map((one) => (
         <a key={one.id} className="request" data-row href={addressOf(one)} aria-current={one.id === chosen}>
           <div className="row">
-            <strong className="grow clip">
-              <Text>{one.name || "No skill"}</Text>
-            </strong>
+            <Text as="strong" className="grow clip">
+              {one.name || "No skill"}
+            </Text>
             <small>
               <Time of={one.time} />
             </small>
@@ -50,7 +50,7 @@ function Queue({ requests, chosen }: { requests: Waiting[]; chosen?: string }) {
   );
 }
 
-export function Approvals() {
+export function ApprovalsView() {
   const { id, proposal } = usePlace().params;
   const chosen = id ?? proposal;
   const requests = useRoute("requests", {});
@@ -60,7 +60,7 @@ export function Approvals() {
   useEffect(() => {
     if (chosen === undefined && next) moveTo(next);
   }, [chosen, next]);
-  const Question = id === undefined ? Proposal : Request;
+  const Question = id === undefined ? ProposalView : RequestView;
   return (
     <>
       <Heading title="Approvals" about="What your agents' skills asked for, and only you can answer." />

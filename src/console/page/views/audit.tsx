@@ -3,7 +3,7 @@ import { type Answer, call } from "../api.js";
 import { count, plural, pretty } from "../format.js";
 import { useAction, useRoute, useSearch } from "../live.js";
 import { Chip, LogPager, SearchBox } from "../parts/browsing.js";
-import { Await, Badge, Empty, Heading, NoMatch, Notice, Problem, Time, type Tone } from "../parts/layout.js";
+import { Await, Badge, Heading, NoItems, Notice, Problem, Time, type Tone } from "../parts/layout.js";
 import { Block, Code, Text, visible } from "../parts/text.js";
 import { linkTo, refine, usePlace } from "../place.js";
 
@@ -26,11 +26,8 @@ function dayStart(day: string | undefined, later = 0): string | undefined {
   return Number.isNaN(date.getTime()) ? undefined : date.toISOString();
 }
 
-function Entry({
-  of: { seq, time, event, skill, runId, details, hash },
-}: {
-  of: Answer<"audit">["entries"][number];
-}) {
+function Entry({ of }: { of: Answer<"audit">["entries"][number] }) {
+  const { seq, time, event, skill, runId, details, hash } = of;
   const isRun = runId && /^(execution|connection|changes)_/.test(event);
   return (
     <details>
@@ -44,13 +41,13 @@ function Entry({
           </Badge>
         </span>
         {skill && (
-          <strong className="clip label">
-            <Text>{skill}</Text>
-          </strong>
+          <Text as="strong" className="clip label">
+            {skill}
+          </Text>
         )}
-        <span className="grow clip muted">
-          <Code>{gist(details)}</Code>
-        </span>
+        <Code as="span" className="grow clip muted">
+          {gist(details)}
+        </Code>
       </summary>
       <div className="stack">
         <Block>{pretty(details)}</Block>
@@ -75,7 +72,7 @@ function Verdict({ of: { ok, entries, firstBroken } }: { of: Answer<"verify"> })
   );
 }
 
-export function Audit() {
+export function AuditView() {
   const { text, event, skill, runId, from, to, before } = usePlace().params;
   const filters = { text, event, skill, runId, since: dayStart(from), until: dayStart(to, 1), before };
   const events = useRoute("events", {}).data ?? [];
@@ -131,12 +128,14 @@ export function Audit() {
                   <Entry key={entry.seq} of={entry} />
                 ))}
               </div>
-            ) : found.isSearching ? null : Object.values(filters).some(Boolean) ? (
-              <NoMatch />
-            ) : (
-              <Empty icon="audit" title="The log is empty">
+            ) : found.isSearching ? null : (
+              <NoItems
+                isFiltered={Object.values(filters).some(Boolean)}
+                icon="audit"
+                title="The log is empty"
+              >
                 Each approval, run and handoff adds an entry.
-              </Empty>
+              </NoItems>
             )}
             <LogPager of={found} />
           </>

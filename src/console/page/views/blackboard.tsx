@@ -2,14 +2,14 @@ import { stringifyJson } from "../../../json.js";
 import { duration, pretty } from "../format.js";
 import { useRoute } from "../live.js";
 import { Pager, SearchBox } from "../parts/browsing.js";
-import { Await, Badge, Empty, Heading, NoMatch, Time } from "../parts/layout.js";
+import { Await, Badge, Heading, NoItems, Time } from "../parts/layout.js";
 import { Block, Code, Text } from "../parts/text.js";
 import { usePlace } from "../place.js";
 
 /** A longer key may not fit its column. */
 const CLIPPED_KEY = 28;
 
-export function Blackboard() {
+export function BlackboardView() {
   const { text, offset } = usePlace().params;
   return (
     <>
@@ -24,12 +24,12 @@ export function Blackboard() {
                 {items.map(({ key, value, board, source_agent, timestamp, ttl }) => (
                   <details key={`${board} ${key}`}>
                     <summary data-row className="row">
-                      <strong className="w5 clip">
-                        <Code>{key}</Code>
-                      </strong>
-                      <span className="grow clip muted">
-                        <Code>{stringifyJson(value ?? null).slice(0, 200)}</Code>
-                      </span>
+                      <Code as="strong" className="w5 clip">
+                        {key}
+                      </Code>
+                      <Code as="span" className="grow clip muted">
+                        {stringifyJson(value ?? null).slice(0, 200)}
+                      </Code>
                       {board && (
                         <Badge tone="info">
                           <Text>{board}</Text>
@@ -52,16 +52,15 @@ export function Blackboard() {
               </div>
               <Pager of={page} />
             </>
-          ) : text ? (
-            <NoMatch />
           ) : (
-            <Empty
+            <NoItems
+              isFiltered={text}
               icon="blackboard"
               title="The blackboard is empty"
               command={`cordon blackboard write job:7 '{"n": 4}'`}
             >
               Agents share their results here. To write an entry yourself:
-            </Empty>
+            </NoItems>
           )
         }
       </Await>

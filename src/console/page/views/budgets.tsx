@@ -1,11 +1,12 @@
+// The list of budgets, and one budget's history.
 import type { Answer } from "../api.js";
-import { count, plural } from "../format.js";
+import { count, duration, moment, plural } from "../format.js";
 import { useRoute } from "../live.js";
 import { Pager, SearchBox } from "../parts/browsing.js";
-import { Chart, chartLabel, type Drawing, Legend, type Palette } from "../parts/chart.js";
-import { Await, Badge, Card, Empty, Heading, NoMatch, Table, Time } from "../parts/layout.js";
+import { Chart, chartLabel, type Drawing, Legend, type Palette, TIME_TICKS } from "../parts/chart.js";
+import { Await, Badge, Card, FactsCard, Heading, NoItems, RowLink, Table, Time } from "../parts/layout.js";
 import { Text } from "../parts/text.js";
-import { linkTo, usePlace } from "../place.js";
+import { usePlace } from "../place.js";
 
 type Summary = Answer<"budgets">["items"][number];
 
@@ -16,7 +17,7 @@ const STATUSES = {
   SHUT_DOWN: ["bad", "Shut down"],
 } as const;
 
-export function BudgetBadge({ of }: { of: Summary }) {
+function BudgetBadge({ of }: { of: Summary }) {
   const [tone, label] = STATUSES[of.status];
   return <Badge tone={tone}>{label}</Badge>;
 }
@@ -24,7 +25,7 @@ export function BudgetBadge({ of }: { of: Summary }) {
 function usage(budgets: Summary[], colour: Palette): Drawing {
   const part = (
     label: string,
-    field: "used_tokens" | "reserved_tokens" | "available_tokens",
+    field: `${"used" | "reserved" | "available"}_tokens`,
     fill: (budget: Summary) => string,
   ) => ({
     label,
@@ -57,7 +58,22 @@ function usage(budgets: Summary[], colour: Palette): Drawing {
   };
 }
 
-export function Budgets() {
+const LEGEND = {
+  Used: "chart-good",
+  "Running low": "chart-warn",
+  Stopped: "chart-bad",
+  Reserved: "chart-info",
+  Free: "line",
+};
+
+const tokensCell = ({ used_tokens, max_tokens, spends }: Summary) => (
+  <>
+    {count(used_tokens)} <span className="muted">of {count(max_tokens)}</span>
+    <small>{plural(spends, "spend")}</small>
+  </>
+);
+
+export function BudgetsView() {
   const { text, offset } = usePlace().params;
   return (
     <>
@@ -68,65 +84,169 @@ export function Budgets() {
         {({ items, ...page }) =>
           items.length > 0 ? (
             <>
-              <Card
-                title="Share of each budget"
-                aside={
-                  <Legend
-                    of={{
-                      Used: "chart-good",
-                      "Running low": "chart-warn",
-                      Stopped: "chart-bad",
-                      Reserved: "chart-info",
-                      Free: "line",
-                    }}
-                  />
-                }
-              >
+              <Card title="Share of each budget" aside={<Legend of={LEGEND} />}>
                 <Chart
                   label="The share of each budget that is used, as in the table below"
                   height={70 + items.length * 32}
                   draw={(colour) => usage(items, colour)}
                 />
               </Card>
-              <Table columns={{ Task: "", Status: "w3", Tokens: "w4 end", Created: "w4 end" }}>
-                {items.map((budget) => (
-                  <tr key={budget.task_id}>
-                    <td>
-                      <a data-row className="cover" href={linkTo("budgets", { id: budget.task_id })}>
-                        <Text>{budget.task_id}</Text>
-                      </a>
-                      <small className="clip">
-                        <Text>{budget.description}</Text>
-                      </small>
-                    </td>
-                    <td>
-                      <BudgetBadge of={budget} />
-                    </td>
-                    <td className="end">
-                      {count(budget.used_tokens)} <span className="muted">of {count(budget.max_tokens)}</span>
-                      <small>{plural(budget.spends, "spend")}</small>
-                    </td>
-                    <td className="end muted">
-                      <Time of={budget.created_at} />
-                    </td>
-                  </tr>
-                ))}
-              </Table>
+              <Table
+                rows={items}
+                keyOf={({ task_id }) => task_id}
+                columns={{
+                  Task: [
+                    "",
+                    ({ task_id: id, description }) => (
+                      <RowLink view="budgets" id={id} name={id} about={description} />
+                    ),
+                  ],
+                  Status: ["w3", (budget) => <BudgetBadge of={budget} />],
+                  Tokens: ["w4 end", tokensCell],
+                  Created: ["w4 end muted", ({ created_at }) => <Time of={created_at} />],
+                }}
+              />
               <Pager of={page} />
             </>
-          ) : text ? (
-            <NoMatch />
           ) : (
-            <Empty
+            <NoItems
+              isFiltered={text}
               icon="budgets"
               title="No budgets yet"
               command="cordon guard budget-init --task-id report --budget 50000"
             >
               A budget stops a task's agents before they overspend. To give a task one:
-            </Empty>
+            </NoItems>
           )
         }
       </Await>
     </>
+  );
+}
+
+/** Over a shorter time, the clock would read the same at every tick. */
+const BRIEF_MS = 10_000;
+
+type History = Answer<"budget">;
+
+function spending({ curve, created_at, max_tokens }: History, colour: Palette): Drawing {
+  const start = Date.parse(created_at);
+  const points = [
+    { x: start, y: 0 },
+    ...curve.map((spend) => ({ x: Date.parse(spend.timestamp), y: spend.running_total })),
+  ];
+  const end = points.at(-1)?.x ?? start;
+  const tick = (time: number) => (end - start < BRIEF_MS ? duration(time - start) : moment(time));
+  const line = { pointRadius: 0, pointHitRadius: 12, borderWidth: 2 };
+  return {
+    type: "line",
+    data: {
+      datasets: [
+        {
+          ...line,
+          label: "Used",
+          data: points,
+          stepped: true,
+          fill: true,
+          borderColor: colour("chart-good"),
+          backgroundColor: colour("chart-fill"),
+        },
+        {
+          ...line,
+          label: "Budget",
+          data: [start, end].map((x) => ({ x, y: max_tokens })),
+          borderDash: [6, 5],
+          borderColor: colour("chart-bad"),
+        },
+      ],
+    },
+    options: {
+      scales: {
+        x: {
+          type: "linear",
+          min: start,
+          max: end,
+          grid: { display: false },
+          ticks: { ...TIME_TICKS, count: 5, callback: (value) => tick(Number(value)) },
+        },
+        y: { beginAtZero: true, suggestedMax: max_tokens * 1.05, ticks: { maxTicksLimit: 7 } },
+      },
+      plugins: { tooltip: { callbacks: { title: ([item]) => moment(item?.parsed.x ?? start) } } },
+    },
+  };
+}
+
+function Shares({ title, shares }: { title: string; shares: History["by_agent"] }) {
+  const draw = (colour: Palette): Drawing => ({
+    type: "bar",
+    data: {
+      labels: shares.map(({ name }) => chartLabel(name)),
+      datasets: [
+        {
+          label: "Tokens",
+          data: shares.map(({ tokens }) => tokens),
+          backgroundColor: colour("chart-good"),
+          barThickness: 16,
+          borderRadius: 3,
+        },
+      ],
+    },
+    options: {
+      indexAxis: "y",
+      scales: { x: { ticks: { maxTicksLimit: 6 } }, y: { grid: { display: false } } },
+    },
+  });
+  const label = `${title}: ${shares.map(({ name, tokens }) => `${name} ${tokens}`).join(", ")}`;
+  return (
+    <Card title={title}>
+      <Chart label={label} height={70 + shares.length * 32} draw={draw} />
+    </Card>
+  );
+}
+
+export function BudgetView({ id }: { id: string }) {
+  return (
+    <Await of={useRoute("budget", { id })}>
+      {(budget) => (
+        <>
+          <Heading
+            back="budgets"
+            title={<Text>{budget.task_id}</Text>}
+            about={<Text>{budget.description}</Text>}
+          />
+          <FactsCard
+            of={{
+              Status: <BudgetBadge of={budget} />,
+              Budget: count(budget.max_tokens),
+              Used: count(budget.used_tokens),
+              Reserved: count(budget.reserved_tokens),
+              Free: count(budget.available_tokens),
+              Handoffs: count(budget.handoffs),
+              Created: <Time of={budget.created_at} />,
+            }}
+          />
+          {budget.spends === 0 ? (
+            <p className="card body muted">Nothing has been spent yet.</p>
+          ) : (
+            <>
+              <Card
+                title="Tokens over time"
+                aside={<Legend of={{ Used: "chart-good", Budget: "chart-bad" }} />}
+              >
+                <Chart
+                  label={`${budget.used_tokens} of ${budget.max_tokens} tokens used, over time`}
+                  height={280}
+                  draw={(colour) => spending(budget, colour)}
+                />
+              </Card>
+              <div className="pair">
+                <Shares title="By agent" shares={budget.by_agent} />
+                <Shares title="By operation" shares={budget.by_operation} />
+              </div>
+            </>
+          )}
+        </>
+      )}
+    </Await>
   );
 }

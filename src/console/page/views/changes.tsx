@@ -46,23 +46,16 @@ function Diff({ id, change }: { id: string; change: number }) {
   );
 }
 
-function Change({
-  id,
-  file,
-  startsOpen,
-}: {
-  id: string;
-  file: Files["changes"][number];
-  startsOpen: boolean;
-}) {
+function Change(props: { id: string; file: Files["changes"][number]; startsOpen: boolean }) {
+  const { id, file, startsOpen } = props;
   const [isOpen, setOpen] = useState(startsOpen);
   const { path, kind, status, reason, review } = file;
   return (
     <details className="file" open={isOpen} onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
       <summary data-row className="row">
-        <span className="grow">
-          <Code>{path}</Code>
-        </span>
+        <Code as="span" className="grow">
+          {path}
+        </Code>
         {review && <Badge tone="warn">Your machine may run this</Badge>}
         {STATUSES[status] && (
           <Badge tone={status === "undone" ? "plain" : "warn"}>
@@ -81,22 +74,20 @@ export function Changes({ id, files: { changes, total } }: { id: string; files: 
   const has = (status: string) => changes.some((change) => change.status === status);
   const shown = changes.length < total ? `The first ${count(changes.length)} of ` : "";
   return (
-    <Card title="Changes" aside={shown + plural(total, "file")}>
-      <div className="body stack">
-        {changes.map((file, index) => (
-          <Change key={file.id} id={id} file={file} startsOpen={index < OPEN_AT_FIRST} />
-        ))}
-        {has("pending") && (
-          <p className="muted">
-            To make these changes: <Code>{`cordon apply ${id}`}</Code>
-          </p>
-        )}
-        {has("held") && (
-          <p className="muted">
-            To accept one that was held back: <Code>{`cordon apply ${id} PATH`}</Code>
-          </p>
-        )}
-      </div>
+    <Card padded title="Changes" aside={shown + plural(total, "file")}>
+      {changes.map((file, index) => (
+        <Change key={file.id} id={id} file={file} startsOpen={index < OPEN_AT_FIRST} />
+      ))}
+      {has("pending") && (
+        <p className="muted">
+          To make these changes: <Code>{`cordon apply ${id}`}</Code>
+        </p>
+      )}
+      {has("held") && (
+        <p className="muted">
+          To accept one that was held back: <Code>{`cordon apply ${id} PATH`}</Code>
+        </p>
+      )}
     </Card>
   );
 }

@@ -1,17 +1,16 @@
 // One skill of a request to install or update.
 import type { Answer } from "../api.js";
-import { shortDigest } from "../format.js";
 import { Badge, Card, Facts } from "../parts/layout.js";
 import { Listing, unifiedLines } from "../parts/listing.js";
 import {
-  Finding,
+  Findings,
   formatPermission,
-  Permissions,
+  PermissionList,
   RiskBadge,
   signatureText,
   TrustLevel,
-} from "../parts/standing.js";
-import { Block, Code, Path, Text } from "../parts/text.js";
+} from "../parts/skill-status.js";
+import { Block, Code, Digest, Path, Text } from "../parts/text.js";
 
 type Review = Answer<"request">;
 
@@ -39,15 +38,15 @@ export function Install({
       }
     >
       <div className="body stack">
-        <p className="muted">
-          <Text>{description}</Text>
-        </p>
+        <Text as="p" className="muted">
+          {description}
+        </Text>
         <Facts
           of={{
             Trust: <TrustLevel of={of.trust} />,
             Risk: <RiskBadge of={of.risk} />,
             Signature: <Text>{signatureText(of.signature)}</Text>,
-            Digest: <code title={of.digest}>{shortDigest(of.digest)}</code>,
+            Digest: <Digest of={of.digest} />,
             Source: <Code>{of.source}</Code>,
             Replaces: change && change.from !== of.source && <Code>{change.from}</Code>,
             "Goes to": <Path>{of.path}</Path>,
@@ -67,19 +66,13 @@ export function Install({
           </div>
         )}
       </div>
-      <Permissions
+      <PermissionList
         offers={offers}
         items={permissions}
         words={words}
         stateOf={(item) => (isNew(formatPermission(item)) ? ["New", "warn"] : ["As before", "plain"])}
       />
-      {findings.length > 0 && (
-        <ul className="rows">
-          {findings.map((finding) => (
-            <Finding key={finding.id} of={finding} />
-          ))}
-        </ul>
-      )}
+      {findings.length > 0 && <Findings of={findings} />}
     </Card>
   );
 }

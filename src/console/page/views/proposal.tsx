@@ -1,12 +1,12 @@
 // A change that an agent proposes to a skill, a prompt template or the project context.
-import { type Answer, call } from "../api.js";
-import { sentence, shortDigest } from "../format.js";
+import { type Answer, post } from "../api.js";
+import { sentence } from "../format.js";
 import { useAction, useRoute } from "../live.js";
 import { Answered, Decision } from "../parts/decision.js";
 import { Await, Badge, Card, Facts, Problem, type Tone } from "../parts/layout.js";
 import { Listing, unifiedLines } from "../parts/listing.js";
-import { Finding, formatPermission, Permissions, RiskBadge } from "../parts/standing.js";
-import { Block, Code, Path, Text } from "../parts/text.js";
+import { Findings, formatPermission, PermissionList, RiskBadge } from "../parts/skill-status.js";
+import { Block, Code, Digest, Path, Text } from "../parts/text.js";
 
 type Details = Answer<"proposal">;
 
@@ -31,32 +31,31 @@ function Proposed({ of }: { of: Details }) {
   return (
     <>
       <Card
+        padded
         title={<Text>{of.target}</Text>}
         aside={<Badge tone="info">Proposed {of.replaces ? "change" : of.kind}</Badge>}
       >
-        <div className="body stack">
-          <Facts
-            of={{
-              Risk: <RiskBadge of={of.tier} />,
-              "Proposed by": of.agent && <Text>{of.agent}</Text>,
-              Examples: sentence(of.trial.status),
-              Digest: <code title={of.digest}>{shortDigest(of.digest)}</code>,
-              "Goes to": of.path && <Path>{of.path}</Path>,
-            }}
-          />
-          <Block whole title="Why it waits">
-            {[of.note, ...why].join("\n")}
+        <Facts
+          of={{
+            Risk: <RiskBadge of={of.tier} />,
+            "Proposed by": of.agent && <Text>{of.agent}</Text>,
+            Examples: sentence(of.trial.status),
+            Digest: <Digest of={of.digest} />,
+            "Goes to": of.path && <Path>{of.path}</Path>,
+          }}
+        />
+        <Block whole title="Why it waits">
+          {[of.note, ...why].join("\n")}
+        </Block>
+        {reason && (
+          <Block whole title="What the agent says">
+            {reason}
           </Block>
-          {reason && (
-            <Block whole title="What the agent says">
-              {reason}
-            </Block>
-          )}
-        </div>
+        )}
       </Card>
       {of.kind !== "context" && (
         <Card title="Permissions">
-          <Permissions
+          <PermissionList
             items={[
               ...permissions.held,
               ...permissions.dropped.filter((item) => !among(permissions.held, formatPermission(item))),
@@ -69,45 +68,38 @@ function Proposed({ of }: { of: Details }) {
       )}
       {findings.length > 0 && (
         <Card title="Findings">
-          <ul className="rows">
-            {findings.map((finding) => (
-              <Finding key={finding.id} of={finding} />
-            ))}
-          </ul>
+          <Findings of={findings} />
         </Card>
       )}
-      <Card title="Changes">
-        <div className="body stack">
-          {files.length > 0 && (
-            <Block whole>{files.map(({ kind, path }) => `${kind} ${path}`).join("\n")}</Block>
-          )}
-          <div className="file">
-            <Listing lines={unifiedLines(of.diff)} />
-          </div>
-          {copy && (
-            <p className="muted">
-              The whole of it is in <Code>{copy}</Code>
-            </p>
-          )}
+      <Card padded title="Changes">
+        {files.length > 0 && (
+          <Block whole>{files.map(({ kind, path }) => `${kind} ${path}`).join("\n")}</Block>
+        )}
+        <div className="file">
+          <Listing lines={unifiedLines(of.diff)} />
         </div>
+        {copy && (
+          <p className="muted">
+            The whole of it is in <Code>{copy}</Code>
+          </p>
+        )}
       </Card>
     </>
   );
 }
 
-export function Proposal({ id, next }: { id: string; next?: string }) {
+export function ProposalView({ id, next }: { id: string; next?: string }) {
   const loaded = useRoute("proposal", { id });
   const { run, result, failure, isBusy } = useAction<boolean>();
   const isOpen = ["waiting", "queued"].includes(loaded.data?.status ?? "waiting");
   if (result !== undefined || (!isOpen && !isBusy && !failure))
     return <Answered outcome={result} effect="The change is applied." next={next} />;
   const answer = ({ review }: Details, yes: boolean) =>
-    run(async () => {
-      await (yes
-        ? call("approve-proposal", { id, shown: review }, { method: "POST" })
-        : call("reject-proposal", { id }, { method: "POST" }));
-      return yes;
-    });
+    run(() =>
+      (yes ? post("approve-proposal", { id, shown: review }) : post("reject-proposal", { id })).then(
+        () => yes,
+      ),
+    );
   return (
     <Await of={loaded}>
       {(proposal) => (

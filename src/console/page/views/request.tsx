@@ -1,11 +1,11 @@
 // One request in full.
-import { type Answer, call } from "../api.js";
-import { pretty, shortDigest } from "../format.js";
+import { type Answer, post } from "../api.js";
+import { pretty } from "../format.js";
 import { useAction, useRoute } from "../live.js";
 import { Answered, Decision } from "../parts/decision.js";
 import { Await, Badge, Card, Facts, Notice, Problem, type Tone } from "../parts/layout.js";
-import { Finding, IntegrityBadge, Permissions, TrustLevel } from "../parts/standing.js";
-import { Block, Code, Message, Path, Text } from "../parts/text.js";
+import { FindingItem, IntegrityBadge, PermissionList, TrustLevel } from "../parts/skill-status.js";
+import { Block, Code, Digest, Message, Path, Text } from "../parts/text.js";
 import { linkTo } from "../place.js";
 import { Install } from "./install.js";
 
@@ -27,13 +27,13 @@ function Concerns({ of }: { of: Review["concerns"] }) {
           ) : (
             rejected && <Badge tone="bad">Rejected before</Badge>
           );
-          if (finding) return <Finding key={id} of={finding} aside={badge} />;
+          if (finding) return <FindingItem key={id} of={finding} aside={badge} />;
           return (
             <li key={id} className="finding">
               <div className="row">
-                <span className="grow">
-                  <Text>{id === "trust" ? `Cordon asks because of ${text}.` : text}</Text>
-                </span>
+                <Text as="span" className="grow">
+                  {id === "trust" ? `Cordon asks because of ${text}.` : text}
+                </Text>
                 {badge}
               </div>
               {excerpt && <Block whole>{excerpt}</Block>}
@@ -66,37 +66,36 @@ function Asked({ review }: { review: Review }) {
   return (
     <>
       <Card
+        padded
         title={<Text>{title}</Text>}
         aside={skill && <a href={linkTo("skills", { id: skill.root })}>View skill</a>}
       >
-        <div className="body stack">
-          {about && (
-            <p className="muted">
-              <Text>{about.description}</Text>
-            </p>
-          )}
-          <Facts
-            of={{
-              Trust: about && <TrustLevel of={about.trust} />,
-              Integrity: about && <IntegrityBadge of={about} />,
-              Version: about?.version && <Text>{about.version}</Text>,
-              Digest: <code title={digest}>{shortDigest(digest)}</code>,
-              Project: review.project && <Code>{review.project}</Code>,
-              Folder: skill && <Path>{skill.root}</Path>,
-            }}
-          />
-          <Block whole title="It wants to run">
-            {action}
+        {about && (
+          <Text as="p" className="muted">
+            {about.description}
+          </Text>
+        )}
+        <Facts
+          of={{
+            Trust: about && <TrustLevel of={about.trust} />,
+            Integrity: about && <IntegrityBadge of={about} />,
+            Version: about?.version && <Text>{about.version}</Text>,
+            Digest: <Digest of={digest} />,
+            Project: review.project && <Code>{review.project}</Code>,
+            Folder: skill && <Path>{skill.root}</Path>,
+          }}
+        />
+        <Block whole title="It wants to run">
+          {action}
+        </Block>
+        {once && (
+          <Block whole title="With this input, once">
+            {pretty(once.input)}
           </Block>
-          {once && (
-            <Block whole title="With this input, once">
-              {pretty(once.input)}
-            </Block>
-          )}
-        </div>
+        )}
       </Card>
       <Card title="Permissions">
-        <Permissions items={permissions} offers={offers} words={words} stateOf={stateOf} />
+        <PermissionList items={permissions} offers={offers} words={words} stateOf={stateOf} />
       </Card>
       {concerned}
     </>
@@ -116,7 +115,7 @@ function scopeOf({ install, call: once, skill, extendsToFolder }: Review): strin
     : `A yes lasts ${whom}.`;
 }
 
-export function Request({ id, next }: { id: string; next?: string }) {
+export function RequestView({ id, next }: { id: string; next?: string }) {
   const loaded = useRoute("request", { id });
   const { run, result, failure, isBusy } = useAction<boolean>();
   if (result !== undefined || (loaded.failure?.status === 404 && !isBusy))
@@ -124,12 +123,7 @@ export function Request({ id, next }: { id: string; next?: string }) {
       <Answered effect="Nothing has run yet. Tell the agent to try again." outcome={result} next={next} />
     );
   const answer = ({ shown }: Review, yes: boolean) =>
-    run(async () => {
-      await (yes
-        ? call("approve", { id, shown }, { method: "POST" })
-        : call("reject", { id }, { method: "POST" }));
-      return yes;
-    });
+    run(() => (yes ? post("approve", { id, shown }) : post("reject", { id })).then(() => yes));
   return (
     <Await of={loaded}>
       {(review) => (

@@ -1,10 +1,10 @@
 // One run's receipt.
-import { type Answer, call } from "../api.js";
-import { count, duration, plural, pretty, sentence, shortDigest } from "../format.js";
+import { type Answer, post } from "../api.js";
+import { count, duration, plural, pretty, sentence } from "../format.js";
 import { useAction, useRoute } from "../live.js";
 import { Icon } from "../parts/icon.js";
-import { Await, Badge, Card, Facts, Heading, Notice, Problem, Time } from "../parts/layout.js";
-import { Block, Code, Text } from "../parts/text.js";
+import { Await, Badge, Card, FactsCard, Heading, Notice, Problem, Time, Warnings } from "../parts/layout.js";
+import { Block, Code, Digest, Text } from "../parts/text.js";
 import { linkTo } from "../place.js";
 import { Changes } from "./changes.js";
 import { StatusBadge } from "./runs.js";
@@ -26,24 +26,22 @@ function Streams({ run: { action, kept, logged, status } }: { run: Details }) {
     "Standard error": kept?.stderr,
   });
   return (
-    <Card title="Input and output" aside="Shortened, with secrets and personal data redacted">
-      <div className="body stack">
-        {streams.map(
-          ([title, text]) =>
-            text && (
-              <Block key={title} title={title}>
-                {text}
-              </Block>
-            ),
-        )}
-        {!kept && (
-          <p className="muted">
-            {status === "started"
-              ? "No end is on record. It is still running, or its host was stopped."
-              : "No output is on record here. It has expired, or another machine made the run."}
-          </p>
-        )}
-      </div>
+    <Card padded title="Input and output" aside="Shortened, with secrets and personal data redacted">
+      {streams.map(
+        ([title, text]) =>
+          text && (
+            <Block key={title} title={title}>
+              {text}
+            </Block>
+          ),
+      )}
+      {!kept && (
+        <p className="muted">
+          {status === "started"
+            ? "No end is on record. It is still running, or its host was stopped."
+            : "No output is on record here. It has expired, or another machine made the run."}
+        </p>
+      )}
     </Card>
   );
 }
@@ -59,13 +57,11 @@ function Reach({ run: { connections, logged, kept } }: { run: Details }) {
             <li key={outcome + target} className="row">
               <div className="grow">
                 <Code>{target}</Code>
-                <small>
-                  <Text>
-                    {[plural(times, "time"), reason, Array.isArray(secrets) && `sent ${secrets.join(", ")}`]
-                      .filter(Boolean)
-                      .join(" · ")}
-                  </Text>
-                </small>
+                <Text as="small">
+                  {[plural(times, "time"), reason, Array.isArray(secrets) && `sent ${secrets.join(", ")}`]
+                    .filter(Boolean)
+                    .join(" · ")}
+                </Text>
               </div>
               <Badge tone={OUTCOMES[outcome]}>{sentence(outcome)}</Badge>
             </li>
@@ -76,21 +72,13 @@ function Reach({ run: { connections, logged, kept } }: { run: Details }) {
         <ul className="rows">
           <li>
             It ran with{" "}
-            {permissions.length > 0 ? (
-              <small>
-                <Code>{permissions.join(" ")}</Code>
-              </small>
-            ) : (
-              "the baseline only."
-            )}
+            {permissions.length > 0 ? <Code as="small">{permissions.join(" ")}</Code> : "the baseline only."}
           </li>
           {denials.map(({ kind, target }, index) => (
             <li key={kind + target} className="row">
               <div className="grow">
                 <Code>{target}</Code>
-                <small>
-                  <Text>{kept?.fixes[index]}</Text>
-                </small>
+                <Text as="small">{kept?.fixes[index]}</Text>
               </div>
               <Badge tone="bad">Denied: {kind}</Badge>
             </li>
@@ -123,7 +111,7 @@ function Undone({ result: { action, changes, conflicts } }: { result: Acted }) {
   );
 }
 
-export function Run({ id }: { id: string }) {
+export function RunView({ id }: { id: string }) {
   const undo = useAction<Acted>();
   return (
     <Await of={useRoute("run", { id })}>
@@ -142,11 +130,7 @@ export function Run({ id }: { id: string }) {
                   type="button"
                   className="button primary"
                   disabled={undo.isBusy}
-                  onClick={() =>
-                    undo.run(() =>
-                      call(action, { id }, { method: "POST" }).then((result) => ({ ...result, action })),
-                    )
-                  }
+                  onClick={() => undo.run(async () => ({ ...(await post(action, { id })), action }))}
                 >
                   <Icon name="undo" />
                   {ACTIONS[action].label}
@@ -156,26 +140,20 @@ export function Run({ id }: { id: string }) {
             {undo.result && <Undone result={undo.result} />}
             <Problem of={undo.failure} />
             <Problem of={run.problem ?? failureOf(run)} />
-            {run.kept?.warnings.map((warning) => (
-              <Notice key={warning} tone="warn">
-                <Text>{warning}</Text>
-              </Notice>
-            ))}
-            <div className="card body">
-              <Facts
-                of={{
-                  Status: <StatusBadge of={run} />,
-                  When: <Time of={run.time} />,
-                  "Exit code": exitCode,
-                  Took: usage && duration(usage.wallMs),
-                  "Peak memory": usage && `${count(usage.peakMemoryMb)} MB`,
-                  Sandbox:
-                    sandbox && `${sandbox.backend}, level ${sandbox.level}${sandbox.warm ? ", warm" : ""}`,
-                  Digest: digest && <code title={digest}>{shortDigest(digest)}</code>,
-                  Project: project && <Code>{project}</Code>,
-                }}
-              />
-            </div>
+            <Warnings of={run.kept?.warnings} />
+            <FactsCard
+              of={{
+                Status: <StatusBadge of={run} />,
+                When: <Time of={run.time} />,
+                "Exit code": exitCode,
+                Took: usage && duration(usage.wallMs),
+                "Peak memory": usage && `${count(usage.peakMemoryMb)} MB`,
+                Sandbox:
+                  sandbox && `${sandbox.backend}, level ${sandbox.level}${sandbox.warm ? ", warm" : ""}`,
+                Digest: digest && <Digest of={digest} />,
+                Project: project && <Code>{project}</Code>,
+              }}
+            />
             {run.files && <Changes id={id} files={run.files} />}
             {!run.files && run.changeCount > 0 && (
               <Notice tone="info">

@@ -2,9 +2,9 @@ import type { Answer } from "../api.js";
 import { duration, plural } from "../format.js";
 import { useSearch } from "../live.js";
 import { Chip, LogPager, SearchBox } from "../parts/browsing.js";
-import { Await, Badge, Empty, Heading, NoMatch, Table, Time } from "../parts/layout.js";
-import { Code, Text } from "../parts/text.js";
-import { linkTo, usePlace } from "../place.js";
+import { Await, Badge, Heading, NoItems, RowLink, Table, Time } from "../parts/layout.js";
+import { Code } from "../parts/text.js";
+import { usePlace } from "../place.js";
 
 type Summary = Answer<"runs">["entries"][number];
 
@@ -30,7 +30,16 @@ const effectsOf = ({ changeCount, denialCount, undone }: Summary): string =>
     .filter(Boolean)
     .join(", ");
 
-export function Runs() {
+const nameCell = ({ id, skill, action, problem }: Summary) => (
+  <RowLink
+    view="runs"
+    id={id}
+    name={skill ?? "No skill"}
+    about={action ? <Code>{action}</Code> : problem?.message}
+  />
+);
+
+export function RunsView() {
   const { text, skill, before } = usePlace().params;
   return (
     <>
@@ -42,35 +51,27 @@ export function Runs() {
         {(found) => (
           <>
             {found.entries.length > 0 ? (
-              <Table columns={{ Run: "", Status: "w3", Effects: "w4", Took: "w1 end", When: "w4 end" }}>
-                {found.entries.map((run) => (
-                  <tr key={run.id}>
-                    <td>
-                      <a data-row className="cover" href={linkTo("runs", { id: run.id })}>
-                        <Text>{run.skill ?? "No skill"}</Text>
-                      </a>
-                      <small className="clip">
-                        {run.action ? <Code>{run.action}</Code> : <Text>{run.problem?.message}</Text>}
-                      </small>
-                    </td>
-                    <td>
-                      <StatusBadge of={run} />
-                    </td>
-                    <td>{effectsOf(run)}</td>
-                    <td className="end muted">{run.wallMs !== undefined && duration(run.wallMs)}</td>
-                    <td className="end muted">
-                      <Time of={run.time} />
-                    </td>
-                  </tr>
-                ))}
-              </Table>
-            ) : found.isSearching ? null : text || skill || before ? (
-              <NoMatch />
-            ) : (
-              <Empty icon="runs" title="Nothing has run yet" command="cordon connect claude">
+              <Table
+                rows={found.entries}
+                keyOf={({ id }) => id}
+                columns={{
+                  Run: ["", nameCell],
+                  Status: ["w3", (run) => <StatusBadge of={run} />],
+                  Effects: ["w4", effectsOf],
+                  Took: ["w1 end muted", ({ wallMs }) => wallMs !== undefined && duration(wallMs)],
+                  When: ["w4 end muted", ({ time }) => <Time of={time} />],
+                }}
+              />
+            ) : found.isSearching ? null : (
+              <NoItems
+                isFiltered={text || skill || before}
+                icon="runs"
+                title="Nothing has run yet"
+                command="cordon connect claude"
+              >
                 Each run appears here with its receipt, its changes to files and a way to undo them. To let an
                 agent run your skills:
-              </Empty>
+              </NoItems>
             )}
             <LogPager of={found} />
           </>

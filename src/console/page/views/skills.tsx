@@ -1,10 +1,29 @@
+// The list of skills, and all that is known about one.
 import type { Answer } from "../api.js";
-import { plural } from "../format.js";
+import { count, plural } from "../format.js";
 import { useRoute } from "../live.js";
 import { Pager, SearchBox } from "../parts/browsing.js";
-import { Await, Badge, Card, Empty, Heading, NoMatch, Table } from "../parts/layout.js";
-import { IntegrityBadge, RiskBadge, TrustLevel } from "../parts/standing.js";
-import { Path, Text } from "../parts/text.js";
+import {
+  Await,
+  Badge,
+  Card,
+  FactsCard,
+  Heading,
+  NoItems,
+  Problem,
+  RowLink,
+  Table,
+  Warnings,
+} from "../parts/layout.js";
+import {
+  Findings,
+  IntegrityBadge,
+  PermissionList,
+  RiskBadge,
+  signatureText,
+  TrustLevel,
+} from "../parts/skill-status.js";
+import { Block, Code, Digest, Path, Text } from "../parts/text.js";
 import { linkTo, usePlace } from "../place.js";
 
 type Row = Answer<"skills">["items"][number];
@@ -32,7 +51,7 @@ function Access({ of: { permissions, refusal } }: { of: Row }) {
   );
 }
 
-export function Skills() {
+export function SkillsView() {
   const { text, offset } = usePlace().params;
   return (
     <>
@@ -43,38 +62,29 @@ export function Skills() {
         {({ items, problems, ...page }) => (
           <>
             {items.length > 0 ? (
-              <Table columns={{ Skill: "", Trust: "w5", Risk: "w1", Integrity: "w2", Permissions: "w4" }}>
-                {items.map((skill) => (
-                  <tr key={skill.path}>
-                    <td>
-                      <a data-row className="cover" href={linkTo("skills", { id: skill.path })}>
-                        <Text>{skill.name}</Text>
-                      </a>
-                      <small className="clip">
-                        <Text>{skill.description}</Text>
-                      </small>
-                    </td>
-                    <td>
-                      <TrustLevel of={skill.trust} />
-                    </td>
-                    <td>
-                      <RiskBadge of={skill.risk} />
-                    </td>
-                    <td>
-                      <IntegrityBadge of={skill} />
-                    </td>
-                    <td>
-                      <Access of={skill} />
-                    </td>
-                  </tr>
-                ))}
-              </Table>
-            ) : text ? (
-              <NoMatch />
+              <Table
+                rows={items}
+                keyOf={({ path }) => path}
+                columns={{
+                  Skill: [
+                    "",
+                    (one) => <RowLink view="skills" id={one.path} name={one.name} about={one.description} />,
+                  ],
+                  Trust: ["w5", ({ trust }) => <TrustLevel of={trust} />],
+                  Risk: ["w1", ({ risk }) => <RiskBadge of={risk} />],
+                  Integrity: ["w2", (skill) => <IntegrityBadge of={skill} />],
+                  Permissions: ["w4", (skill) => <Access of={skill} />],
+                }}
+              />
             ) : (
-              <Empty icon="skills" title="No skills yet" command="cordon add anthropics/skills --skill pdf">
+              <NoItems
+                isFiltered={text}
+                icon="skills"
+                title="No skills yet"
+                command="cordon add anthropics/skills --skill pdf"
+              >
                 Skills in this project and in your home folder are listed here. To install one:
-              </Empty>
+              </NoItems>
             )}
             <Pager of={page} />
             {problems.length > 0 && (
@@ -95,5 +105,73 @@ export function Skills() {
         )}
       </Await>
     </>
+  );
+}
+
+const firstOf = (shown: number, all: number, unit = "") =>
+  shown < all && `The first ${count(shown)} of ${count(all)} ${unit}`;
+
+export function SkillView({ id }: { id: string }) {
+  return (
+    <Await of={useRoute("skill", { name: id })}>
+      {({ name, findings, tools, instructions, words, ...skill }) => (
+        <>
+          <Heading back="skills" title={<Text>{name}</Text>} about={<Text>{skill.description}</Text>}>
+            <a className="button" href={linkTo("runs", { skill: name })}>
+              Its runs
+            </a>
+            <a className="button" href={linkTo("audit", { skill: name })}>
+              Its audit entries
+            </a>
+          </Heading>
+          <Problem of={skill.refusal} />
+          <Warnings of={skill.warnings} />
+          <FactsCard
+            of={{
+              Trust: <TrustLevel of={skill.trust} />,
+              Risk: <RiskBadge of={skill.risk} />,
+              Integrity: <IntegrityBadge of={skill} />,
+              Signature: <Text>{signatureText(skill.signature)}</Text>,
+              Version: skill.version && <Text>{skill.version}</Text>,
+              Digest: <Digest of={skill.digest} />,
+              Folder: <Path>{skill.path}</Path>,
+              Source: skill.source && skill.source !== skill.path && <Code>{skill.source}</Code>,
+            }}
+          />
+          <Card title="Permissions" aside="The most that any of its runs asks for">
+            <PermissionList
+              offers={skill.offers}
+              items={skill.permissions}
+              words={words}
+              stateOf={({ approved }) => (approved ? ["Approved", "good"] : ["Asks before use", "warn"])}
+            />
+          </Card>
+          <Card title="Findings" aside={firstOf(findings.length, skill.findingCount)}>
+            <Findings of={findings} />
+          </Card>
+          {tools.length > 0 && (
+            <Card title="Tools" aside={firstOf(tools.length, skill.toolCount)}>
+              <ul className="rows">
+                {tools.map((tool) => (
+                  <li key={tool.name}>
+                    <Code>{tool.name}</Code>
+                    <Text as="small">{tool.description}</Text>
+                  </li>
+                ))}
+              </ul>
+            </Card>
+          )}
+          {instructions.trim() && (
+            <Card
+              padded
+              title="Instructions"
+              aside={firstOf(instructions.length, skill.instructionLength, "characters")}
+            >
+              <Block>{instructions.replaceAll("\r\n", "\n").trim()}</Block>
+            </Card>
+          )}
+        </>
+      )}
+    </Await>
   );
 }

@@ -42,7 +42,7 @@ export function signatureText({ state, signer, reason }: Skill["signature"]): st
   return state === "trusted" ? `Signed by ${signer}` : `Claims ${signer}, but ${reason}`;
 }
 
-export function Finding({ of, aside }: { of: Skill["findings"][number]; aside?: ReactNode }) {
+export function FindingItem({ of, aside }: { of: Skill["findings"][number]; aside?: ReactNode }) {
   const { firstLine, lines } = of.code ?? { firstLine: of.line, lines: of.excerpt ? [of.excerpt] : [] };
   const kind = RISKS[of.severity] ? ("flagged" as const) : ("noted" as const);
   const numbered = lines.map((text, index) => ({
@@ -54,9 +54,9 @@ export function Finding({ of, aside }: { of: Skill["findings"][number]; aside?: 
     <li className="finding">
       <div className="row">
         <RiskBadge of={of.severity} />
-        <strong className="grow">
-          <Text>{of.message}</Text>
-        </strong>
+        <Text as="strong" className="grow">
+          {of.message}
+        </Text>
         {of.accepted ? <Badge>Accepted</Badge> : aside}
       </div>
       <div className="file">
@@ -73,8 +73,17 @@ export function Finding({ of, aside }: { of: Skill["findings"][number]; aside?: 
   );
 }
 
+export const Findings = ({ of }: { of: Skill["findings"] }) => (
+  <ul className="rows">
+    {of.length === 0 && <li className="muted">The scan found nothing.</li>}
+    {of.map((finding) => (
+      <FindingItem key={finding.file + finding.id} of={finding} />
+    ))}
+  </ul>
+);
+
 /** Limits have no wording, and share one row for each state. */
-export function Permissions<T extends Item & { origin?: keyof typeof ORIGINS }>(props: {
+export function PermissionList<T extends Item & { origin?: keyof typeof ORIGINS }>(props: {
   items: T[];
   /** What the scan found in its code. No approval grants these. */
   offers: Item[];
