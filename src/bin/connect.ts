@@ -16,8 +16,8 @@ interface Flags {
 async function connectHost(host: string, flags: Flags): Promise<void> {
   const { all, remove, yes, dryRun, interactiveApprovals } = flags;
   const asks = atTerminal() && !yes && !dryRun;
-  const { connect } = await loadConnect();
-  const result = await connect({
+  const { connectAgent } = await loadConnect();
+  const result = await connectAgent({
     ...{ host, all, remove, dryRun },
     wantsInteractive: async () =>
       interactiveApprovals ||

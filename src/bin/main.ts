@@ -6,7 +6,7 @@ function start(): Promise<unknown> {
   if (command === "hook" && /^\w/.test(host) && flags.every((flag) => flag === "--all"))
     return import("../hosts/index.js").then(({ runHook }) => runHook(host, flags.length > 0));
   if (command === "rerouted") return import("./rerouted.js").then(({ runRerouted }) => runRerouted(words));
-  return import("./program.js").then(({ runProgram }) => runProgram(process.argv.slice(2)));
+  return import("./program.js").then(({ runCommandLine }) => runCommandLine(process.argv.slice(2)));
 }
 
 export const finished = start();

@@ -119,7 +119,7 @@ function fail(thrown: unknown, { program, named, own }: ReturnType<typeof progra
 }
 
 /** Runs the command that `words` name, and reports a failure with its exit code. */
-export async function runProgram(words: string[]): Promise<void> {
+export async function runCommandLine(words: string[]): Promise<void> {
   const line = programFor(words);
   ignoreClosedReaders();
   await line.program

@@ -2,7 +2,7 @@
 
 import type { Interface } from "node:readline";
 import type { Command } from "commander";
-import { atTerminal, collect, define, portNumber, report, stopSignal } from "../cli/define.js";
+import { atTerminal, define, portNumber, repeatedFlag, report, stopSignal } from "../cli/define.js";
 import { paint, print, table, tell, warn } from "../cli/terminal.js";
 import { CordonError } from "../errors.js";
 import { readCallLimits } from "../hosts/index.js";
@@ -64,7 +64,7 @@ export function addMcpCommand(program: Command): void {
     .option(
       "--agent <name>",
       `who is calling; with --http, repeat it for a token each (default: ${DEFAULT_AGENT})`,
-      collect,
+      repeatedFlag,
     )
     .option("--task-id <id>", "charge every run to this task's budget")
     .option("--env <name>", "the coordination environment")

@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import type { Cordon, Receipt, ToolCall } from "../api/index.js";
 import { CordonError } from "../errors.js";
 import { explainRequest } from "./approval-prompt.js";
-import { collect, INTERRUPTED, openHere, stopSignal, wantsJson } from "./define.js";
+import { INTERRUPTED, openHere, repeatedFlag, stopSignal, wantsJson } from "./define.js";
 import { offerDeniedHosts } from "./host-offers.js";
 import { printLongJson } from "./long-output.js";
 import { receiptLines } from "./receipt-view.js";
@@ -16,11 +16,11 @@ export function withCallFlags(command: Command): Command {
   return command
     .option("-y, --yes", "approve what the prompt would have shown")
     .option("--dry-run", "report file changes and leave them for `cordon apply`")
-    .option("--read <path>", "let this run read a host path (repeatable)", collect)
-    .option("--write <folder>", "let this run change a host folder (repeatable)", collect)
-    .option("--allow <key=value>", "add a permission for this run (repeatable)", collect)
+    .option("--read <path>", "let this run read a host path (repeatable)", repeatedFlag)
+    .option("--write <folder>", "let this run change a host folder (repeatable)", repeatedFlag)
+    .option("--allow <key=value>", "add a permission for this run (repeatable)", repeatedFlag)
     .option("--agent <name>", "the calling agent")
-    .option("--grant <token>", "its grant for a resource that the skill uses (repeatable)", collect)
+    .option("--grant <token>", "its grant for a resource that the skill uses (repeatable)", repeatedFlag)
     .option("--task-id <id>", "charge the call to this task's budget")
     .option("--env <name>", "the environment that holds the grant and the task")
     .option("--fresh", "start with an empty /tmp")

@@ -50,16 +50,16 @@ export function report<T extends object>(
 }
 
 /** For a flag that may be repeated. */
-export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+export const repeatedFlag = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-export function wholeNumber(flag: string, text: string, least: number, most: number): number {
+export function wholeNumberFlag(flag: string, text: string, least: number, most: number): number {
   if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
   throw new CordonError("BAD_INPUT", `${flag} cannot be ${JSON.stringify(text)}.`, {
     fix: `Give a whole number from ${least} to ${most}.`,
   });
 }
 
-export const portNumber = (text: string): number => wholeNumber("--port", text, 0, 65_535);
+export const portNumber = (text: string): number => wholeNumberFlag("--port", text, 0, 65_535);
 
 /** The exit code of a command that was stopped before its work was done. */
 export const INTERRUPTED = 130;

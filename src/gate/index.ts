@@ -20,5 +20,5 @@ export { isApproved, parseUserPermission, requestForAnyRun } from "./permissions
 export { concernsAbout, describeFinding, refuseCritical, refuseUnsafe, reviewSkill } from "./review.js";
 export { vetSkill } from "./scan.js";
 export { currentRules, scanReportOn, scanString, withAcceptances } from "./scan-cache.js";
-export { assessSkill, type SkillStatus, skillOverview, skillStatus } from "./skill-status.js";
+export { assessSkill, skillOverview, skillStatus } from "./skill-status.js";
 export { type Origin, originOf, provenanceOf, type Unmet, unmetRequirements, verifySkill } from "./verify.js";

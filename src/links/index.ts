@@ -1,15 +1,2 @@
-export {
-  type AgentConnection,
-  connectionId,
-  forgetConnection,
-  readConnections,
-  saveConnection,
-} from "./agent-connections.js";
-export {
-  addedLinks,
-  leadsToSkill,
-  removeEmptyFolders,
-  rootsWithSkills,
-  syncSkillLinks,
-  wantedLinks,
-} from "./skill-links.js";
+export * from "./agent-connections.js";
+export * from "./skill-links.js";

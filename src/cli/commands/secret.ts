@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { type Cordon, MAX_SECRET_BYTES } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
-import { atTerminal, collect, define, openHere, openReadOnly, report } from "../define.js";
+import { atTerminal, define, openHere, openReadOnly, repeatedFlag, report } from "../define.js";
 import { print, table, tell } from "../terminal.js";
 
 type Stored = Awaited<ReturnType<Cordon["secrets"]>>;
@@ -27,8 +27,8 @@ async function readValue(): Promise<string> {
 
 function withScopeFlags(command: Command): Command {
   return command
-    .option("--skill <skill>", "the skill that it is for (repeatable)", collect)
-    .option("--host <host>", "a host that it is for, such as a swarm's model (repeatable)", collect);
+    .option("--skill <skill>", "the skill that it is for (repeatable)", repeatedFlag)
+    .option("--host <host>", "a host that it is for, such as a swarm's model (repeatable)", repeatedFlag);
 }
 
 const scopeOf = ({ skill, host }: ScopeFlags) => ({ skills: skill, hosts: host });

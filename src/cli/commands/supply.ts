@@ -4,7 +4,7 @@ import { CordonError, type ErrorReport } from "../../errors.js";
 import { define, openHere, openReadOnly, report, wantsJson } from "../define.js";
 import { describeInstalls, describeSignature, describeTrust } from "../install-view.js";
 import { inline, print, table, tell, tellError, warn } from "../terminal.js";
-import { importNetworkAiData, isNetworkAiData } from "./transfer.js";
+import { isNetworkAiData, runDataImport } from "./transfer.js";
 
 type Installed = Awaited<ReturnType<Cordon["install"]>>;
 type Options = NonNullable<Parameters<Cordon["install"]>[0]>;
@@ -111,7 +111,7 @@ export function addSupplyCommands(program: Command): void {
     ]).option("--env <name>", "for Network-AI's data, the environment to import"),
   ).action((from: string | undefined, flags: Flags) =>
     isNetworkAiData(from)
-      ? importNetworkAiData(from, flags.env)
+      ? runDataImport(from, flags.env)
       : runInstall(flags, "Imported", (cordon, options) => cordon.import(from, options)),
   );
 

@@ -12,7 +12,7 @@ import {
   report,
   stopSignal,
   wantsJson,
-  wholeNumber,
+  wholeNumberFlag,
 } from "../define.js";
 import { SwarmProgress } from "../swarm-progress.js";
 import { clip, inline, json, paint, print, seconds, table, tell } from "../terminal.js";
@@ -125,7 +125,7 @@ async function work(flags: { concurrency?: string; yes?: boolean }): Promise<voi
   const concurrency =
     flags.concurrency === undefined
       ? undefined
-      : wholeNumber("--concurrency", flags.concurrency, 1, MAX_CONCURRENCY);
+      : wholeNumberFlag("--concurrency", flags.concurrency, 1, MAX_CONCURRENCY);
   const ask = atTerminal() ? askAtTerminal : undefined;
   await using api = await openApi({ project: currentBases().project, ask }, "cli");
   await api.runWorker({

@@ -8,7 +8,7 @@ import { inline, print, warn } from "../terminal.js";
 export const isNetworkAiData = (from: string | undefined): from is string =>
   from !== undefined && sourcesIn(resolve(from)).length > 0;
 
-export async function importNetworkAiData(from: string, environment?: string): Promise<void> {
+export async function runDataImport(from: string, environment?: string): Promise<void> {
   await using cordon = await openHere();
   report(await cordon.importData(from, { env: environment }), ({ warnings, imported }) => {
     warn(warnings);

@@ -1,7 +1,7 @@
 // The hooks by which a view reads and acts.
 import { useEffect, useState } from "react";
 import { type Answer, asFailure, call, type Failure, type Query, type RouteName } from "./api.js";
-import { checkPulse, onEveryBeat } from "./pulse.js";
+import { onEveryRefresh, poll } from "./polling.js";
 
 /** A search goes on until it has this many entries, or reaches the start of the log. */
 const ENOUGH_ENTRIES = 25;
@@ -24,7 +24,7 @@ function useLoaded<Asked, T>(
   useEffect(() => {
     const stop = new AbortController();
     const { signal } = stop;
-    onEveryBeat(signal, () =>
+    onEveryRefresh(signal, () =>
       load(JSON.parse(key), signal, (data) => signal.aborted || setState({ key, data })).catch((error) => {
         if (!signal.aborted) setState({ key, failure: asFailure(error) });
         return true;
@@ -80,7 +80,7 @@ export function useAction<T>() {
         (error) => ({ failure: asFailure(error) }),
       ),
     );
-    await checkPulse(true);
+    await poll(true);
   }
   return { ...state, run };
 }

@@ -3,7 +3,7 @@
 import { createRoot } from "react-dom/client";
 import { redeemLink } from "./api.js";
 import { linkTo } from "./place.js";
-import { checkPulse, keepPulse } from "./pulse.js";
+import { keepPolling, poll } from "./polling.js";
 import { Shell, VIEWS } from "./shell.js";
 import { setTheme } from "./theme.js";
 
@@ -35,9 +35,9 @@ setTheme();
 listenForKeys(VIEWS.map(({ name }) => name));
 // A new link that is pasted into an open tab changes only the fragment.
 addEventListener("hashchange", () => {
-  if (location.hash.startsWith("#token=")) void redeemLink().then(() => checkPulse(true));
+  if (location.hash.startsWith("#token=")) void redeemLink().then(() => poll(true));
 });
-void redeemLink().then(keepPulse);
+void redeemLink().then(keepPolling);
 
 const root = document.getElementById("root");
 if (root) createRoot(root).render(<Shell />);

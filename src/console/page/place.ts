@@ -19,7 +19,7 @@ function placeOf(hash: string): { view: string; params: Params } {
 export const usePlace = () => placeOf(useSyncExternalStore(subscribe, () => location.hash));
 
 /** With no new step in the history. Unlike `location.replace`, it tells the views before anything else can move. */
-export function moveTo(link: string): void {
+export function replaceAddress(link: string): void {
   history.replaceState(null, "", link);
   dispatchEvent(new Event("hashchange"));
 }
@@ -27,5 +27,7 @@ export function moveTo(link: string): void {
 /** Changes the present view's parameters and returns to its first page. */
 export function refine(changes: Params): void {
   const { view, params } = placeOf(location.hash);
-  moveTo(linkTo(view || "approvals", { ...params, offset: undefined, before: undefined, ...changes }));
+  replaceAddress(
+    linkTo(view || "approvals", { ...params, offset: undefined, before: undefined, ...changes }),
+  );
 }

@@ -3,9 +3,9 @@ import { Component, type ReactNode, useEffect, useRef } from "react";
 import { sentence } from "./format.js";
 import { Icon } from "./parts/icon.js";
 import { Empty, Notice, Problem } from "./parts/layout.js";
-import { Text, visible } from "./parts/text.js";
+import { spellOutUnseen, Text } from "./parts/text.js";
 import { linkTo, usePlace } from "./place.js";
-import { usePulse } from "./pulse.js";
+import { useServerStatus } from "./polling.js";
 import { setTheme, THEMES, useTheme } from "./theme.js";
 import { ApprovalsView } from "./views/approvals.js";
 import { AuditView } from "./views/audit.js";
@@ -39,7 +39,7 @@ class Contained extends Component<{ children: ReactNode }, { error?: unknown }> 
 }
 
 function Sidebar({ current }: { current: string }) {
-  const { waiting = 0, project = "", env, link } = usePulse();
+  const { waiting = 0, project = "", env, link } = useServerStatus();
   const { theme } = useTheme();
   return (
     <aside className="sidebar">
@@ -47,7 +47,7 @@ function Sidebar({ current }: { current: string }) {
         <img src="/icon.svg" alt="" width="30" height="30" />
         <div>
           <strong>Cordon</strong>
-          <small title={visible(project)}>
+          <small title={spellOutUnseen(project)}>
             <Text>{[project.split(/[/\\]/).at(-1), env].filter(Boolean).join(" · ")}</Text>
           </small>
         </div>
@@ -82,7 +82,7 @@ function Sidebar({ current }: { current: string }) {
 }
 
 export function Shell() {
-  const { link, waiting } = usePulse();
+  const { link, waiting } = useServerStatus();
   const { view, params } = usePlace();
   const { name, All, One } = VIEWS.find((one) => one.name === view) ?? VIEWS[0];
   const id = One && params.id;

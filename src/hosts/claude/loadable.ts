@@ -3,7 +3,7 @@ import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { agentFolders, isRecord, peekName, SKIPPED_FOLDERS, withAncestors } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
-import { readJson, settingIn } from "../connect/config-text.js";
+import { readJsonFile, settingIn } from "../connect/config-text.js";
 import { flagValues } from "../hook/agent-arguments.js";
 import { entriesOf, type Places, withHome } from "../places.js";
 import { type ClaudeSettings, listAt, MANAGED_FOLDERS } from "./settings.js";
@@ -45,13 +45,15 @@ function ownFolders(settings: ClaudeSettings, places: Places): string[] {
 /** Each plugin's folders: where it is in a marketplace that is a folder, and its installed copy. */
 function plugins({ flags, start }: ClaudeSettings, places: Places): { name: unknown; root: string }[] {
   const folder = places.env.CLAUDE_CODE_PLUGIN_CACHE_DIR || join(agentFolders(places).claude, "plugins");
-  const installed = settingIn(readJson(join(folder, "installed_plugins.json")), "plugins");
-  const markets = readJson(join(folder, "known_marketplaces.json"));
+  const installed = settingIn(readJsonFile(join(folder, "installed_plugins.json")), "plugins");
+  const markets = readJsonFile(join(folder, "known_marketplaces.json"));
   const original = (name?: string, market = ""): string[] => {
     const entry = isRecord(markets) ? markets[market] : undefined;
     const place = settingIn(entry, "installLocation");
     if (typeof place !== "string" || settingIn(entry, "source.source") !== "directory") return [];
-    const listed = [settingIn(readJson(join(place, ".claude-plugin/marketplace.json")), "plugins")].flat();
+    const listed = [
+      settingIn(readJsonFile(join(place, ".claude-plugin/marketplace.json")), "plugins"),
+    ].flat();
     const found = listed.find((plugin) => settingIn(plugin, "name") === name);
     const source = settingIn(found, "source");
     return typeof source === "string" ? [resolve(place, source)] : [];
@@ -68,7 +70,7 @@ function plugins({ flags, start }: ClaudeSettings, places: Places): { name: unkn
     }),
   ];
   // A plugin's manifest may give it another name than its marketplace does.
-  const ownName = (root: string) => settingIn(readJson(join(root, ".claude-plugin/plugin.json")), "name");
+  const ownName = (root: string) => settingIn(readJsonFile(join(root, ".claude-plugin/plugin.json")), "name");
   return known.flatMap(({ name, root }) => [name, ownName(root)].map((one) => ({ name: one, root })));
 }
 

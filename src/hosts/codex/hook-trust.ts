@@ -15,11 +15,11 @@ const ANSWER_TIMEOUT_MS = 20_000;
 const DEFAULT_HOOK_TIMEOUT_SECONDS = 600;
 
 /** The events that Cordon hooks: the name of each in `config.toml`, and the tools that it is for. */
-export const EVENTS = {
+export const HOOK_EVENTS = {
   PreToolUse: { key: "pre_tool_use", matcher: "^(Bash|apply_patch|mcp__cordon__.*)$" },
   PostToolUse: { key: "post_tool_use", matcher: "^Bash$" },
 };
-export type HookEvent = keyof typeof EVENTS;
+export type HookEvent = keyof typeof HOOK_EVENTS;
 export const EVENT_NAMES: HookEvent[] = ["PreToolUse", "PostToolUse"];
 
 /** Codex resolves the links in `CODEX_HOME`, and leaves those in its usual folder. */
@@ -30,7 +30,7 @@ function hooksFile(places: Places): string {
 
 /** Of the hook with its defaults filled in, as JSON with sorted keys. */
 function hookHash(command: string, event: HookEvent): string {
-  const { key, matcher } = EVENTS[event];
+  const { key, matcher } = HOOK_EVENTS[event];
   const hook = { async: false, command, timeout: DEFAULT_HOOK_TIMEOUT_SECONDS, type: "command" };
   return `sha256:${sha256Hex(JSON.stringify({ event_name: key, hooks: [hook], matcher }))}`;
 }
@@ -44,7 +44,7 @@ function statePaths(
   const all = listIn(hooks, ["hooks", event]).flatMap((group, groupIndex) =>
     hooksOf(group).map((hook, index) => ({
       isOwn: isOwnHook(hook),
-      path: ["hooks", "state", `${hooksFile(places)}:${EVENTS[event].key}:${groupIndex}:${index}`],
+      path: ["hooks", "state", `${hooksFile(places)}:${HOOK_EVENTS[event].key}:${groupIndex}:${index}`],
     })),
   );
   const pathsOf = (own: boolean) => all.filter(({ isOwn }) => isOwn === own).map(({ path }) => path);
@@ -53,7 +53,7 @@ function statePaths(
 
 /** The edit of `config.toml` that goes with an edit of `hooks.json`. The user's hooks keep their trust when they move. */
 export function trustFor(event: HookEvent, command: string, places: Places): Edit {
-  const [hook, hash] = [hookAt(event, command, EVENTS[event].matcher), hookHash(command, event)];
+  const [hook, hash] = [hookAt(event, command, HOOK_EVENTS[event].matcher), hookHash(command, event)];
   function follow(config: string, edit: (hooks: string) => string): string {
     const hooks = readSettingsText(hooksFile(places));
     const [before, after] = [statePaths(hooks, event, places), statePaths(edit(hooks), event, places)];

@@ -80,7 +80,7 @@ const DECISIONS: Record<string, Ruling["decision"] | undefined> = { forbidden: "
 export const ownRulesFile = (places: Places): string =>
   join(agentFolders(places).codex, "rules/cordon.rules");
 
-export function ownRules(places: Places): string {
+export function ownRulesText(places: Places): string {
   const launcher = JSON.stringify(launcherPaths(places).sandbox);
   return `# Written by \`cordon connect codex\`. This program runs only what Cordon's hook has rerouted, in Cordon's sandbox.
 prefix_rule(pattern=[${launcher}, "run"], decision="allow")
@@ -185,7 +185,8 @@ export function codexPolicy(
   const ruling = rulings.find(({ decision }) => decision === "deny") ?? rulings[0];
   // Without Cordon's own rules, Codex would run an `ask` command as readily as any other.
   const asks =
-    readTextOrNull(ownRulesFile(places)) === ownRules(places) && isPlainWord(launcherPaths(places).sandbox);
+    readTextOrNull(ownRulesFile(places)) === ownRulesText(places) &&
+    isPlainWord(launcherPaths(places).sandbox);
   return {
     ruling: ruling && !asks ? { ...ruling, decision: "deny" } : ruling,
     readOnly,

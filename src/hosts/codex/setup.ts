@@ -16,8 +16,8 @@ import { setTomlTable, tomlAt } from "../connect/toml-text.js";
 import { shellPayload } from "../hook/payload.js";
 import { unnameableLauncher } from "../launchers.js";
 import type { Places } from "../places.js";
-import { codexRunsHook, EVENT_NAMES, EVENTS, looksTrusted, trustFor } from "./hook-trust.js";
-import { findCodex, ownRules, ownRulesFile } from "./policy.js";
+import { codexRunsHook, EVENT_NAMES, HOOK_EVENTS, looksTrusted, trustFor } from "./hook-trust.js";
+import { findCodex, ownRulesFile, ownRulesText } from "./policy.js";
 
 const SERVER = ["mcp_servers", "cordon"];
 
@@ -55,12 +55,12 @@ export const codexSetup: HostSetup = {
   nextStep: "Restart Codex.",
   files(places, all) {
     const command = hookCommand(places, "codex", all);
-    const hooks = EVENT_NAMES.map((event) => hookAt(event, command, EVENTS[event].matcher));
+    const hooks = EVENT_NAMES.map((event) => hookAt(event, command, HOOK_EVENTS[event].matcher));
     const trust = EVENT_NAMES.map((event) => trustFor(event, command, places));
     return [
       fileWith(join(agentFolders(places).codex, "hooks.json"), ...hooks),
       fileWith(configFile(places), server(places), ...trust),
-      ownFile(ownRulesFile(places), ownRules(places)),
+      ownFile(ownRulesFile(places), ownRulesText(places)),
     ];
   },
   hookPayload: shellPayload("PreToolUse", "Bash"),

@@ -68,7 +68,7 @@ export const putJson = (text: string, path: JsonPath, value: unknown): string =>
   isDeepStrictEqual(jsonAt(text, path), value) ? text : setJson(text, path, value);
 
 /** A file that does not parse throws, because the rules in it are then unknown. An absent file is empty. */
-export function readJson(path: string): unknown {
+export function readJsonFile(path: string): unknown {
   const text = readSettingsText(path);
   try {
     return parseJson5(text);
@@ -87,7 +87,7 @@ export interface SettingsSource {
   values: unknown;
 }
 
-export const readSource = (file: string): SettingsSource => ({ name: file, values: readJson(file) });
+export const readSource = (file: string): SettingsSource => ({ name: file, values: readJsonFile(file) });
 
 /** Each source that has the setting, with its value there. */
 export const sourcesWith = <Source extends SettingsSource>(sources: Source[], path: string) =>

@@ -172,7 +172,7 @@ async function write(api: Api, planned: Planned[], details: object): Promise<voi
 }
 
 /** In the result, `problems` are what still keeps the connection from working. */
-export async function connect(options: ConnectOptions) {
+export async function connectAgent(options: ConnectOptions) {
   const host = hostNamed(options);
   const { all = false, remove = false, dryRun = false } = options;
   await using api = await openApi({}, "cli");

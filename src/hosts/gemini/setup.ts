@@ -1,6 +1,6 @@
 import { dirname, join, resolve } from "node:path";
 import { agentFolders, isRecord } from "../../api/index.js";
-import { readJson, type SettingsSource, sourcesWith, stringsIn } from "../connect/config-text.js";
+import { readJsonFile, type SettingsSource, sourcesWith, stringsIn } from "../connect/config-text.js";
 import {
   fileWith,
   type HostSetup,
@@ -21,7 +21,7 @@ export function isTrusted(settings: SettingsSource[], places: Places): boolean {
   const { env, project } = places;
   if (env.GEMINI_CLI_TRUST_WORKSPACE) return env.GEMINI_CLI_TRUST_WORKSPACE === "true";
   if (sourcesWith(settings, "security.folderTrust.enabled").at(-1)?.value === false) return true;
-  const list = readJson(
+  const list = readJsonFile(
     env.GEMINI_CLI_TRUSTED_FOLDERS_PATH || join(agentFolders(places).gemini, "trustedFolders.json"),
   );
   const [, level] =

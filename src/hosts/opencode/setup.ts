@@ -5,7 +5,7 @@ import {
   dropJson,
   jsonAt,
   putJson,
-  readJson,
+  readJsonFile,
   readSource,
   settingIn,
   sourcesWith,
@@ -46,7 +46,7 @@ function withServer(text: string, places: Places): string {
 
 function namesServer(path: string): boolean {
   try {
-    return settingIn(readJson(path), SERVER.join(".")) !== undefined;
+    return settingIn(readJsonFile(path), SERVER.join(".")) !== undefined;
   } catch {
     // The edit of this file then reports what is wrong with it.
     return true;

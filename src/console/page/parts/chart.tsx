@@ -1,22 +1,9 @@
-import {
-  BarController,
-  BarElement,
-  CategoryScale,
-  type ChartConfiguration,
-  Chart as ChartJs,
-  Filler,
-  LinearScale,
-  LineController,
-  LineElement,
-  PointElement,
-  Tooltip,
-} from "chart.js";
+import { type ChartConfiguration, Chart as ChartJs } from "chart.js/auto";
 import { useEffect, useRef } from "react";
 import { useTheme } from "../theme.js";
-import { visible } from "./text.js";
+import { spellOutUnseen } from "./text.js";
 
-ChartJs.register(BarController, BarElement, LineController, LineElement, PointElement);
-ChartJs.register(CategoryScale, LinearScale, Filler, Tooltip);
+ChartJs.defaults.plugins.legend.display = false;
 Object.assign(ChartJs.defaults, { animation: false, maintainAspectRatio: false });
 
 const MAX_LABEL_CHARACTERS = 24;
@@ -29,7 +16,7 @@ export type Drawing = ChartConfiguration<"bar" | "line">;
 export type Palette = (name: string) => string;
 
 export function chartLabel(text: string): string {
-  const shown = visible(text);
+  const shown = spellOutUnseen(text);
   return shown.length > MAX_LABEL_CHARACTERS ? `${shown.slice(0, MAX_LABEL_CHARACTERS)}…` : shown;
 }
 
@@ -63,7 +50,7 @@ export function Chart(props: { label: string; height: number; draw(colour: Palet
   });
   return (
     <div className="chart" style={{ height }}>
-      <canvas ref={canvas} role="img" aria-label={visible(label)} />
+      <canvas ref={canvas} role="img" aria-label={spellOutUnseen(label)} />
     </div>
   );
 }

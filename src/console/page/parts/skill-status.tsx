@@ -73,7 +73,7 @@ export function FindingItem({ of, aside }: { of: Skill["findings"][number]; asid
   );
 }
 
-export const Findings = ({ of }: { of: Skill["findings"] }) => (
+export const FindingList = ({ of }: { of: Skill["findings"] }) => (
   <ul className="rows">
     {of.length === 0 && <li className="muted">The scan found nothing.</li>}
     {of.map((finding) => (

@@ -1,6 +1,6 @@
 // Every piece of text that a skill or an agent could have written is shown through here.
 import type { ReactNode } from "react";
-import { usePulse } from "../pulse.js";
+import { useServerStatus } from "../polling.js";
 
 /** Characters that steer, reorder or hide text. An emoji keeps its own joiner or presentation selector. */
 const UNSEEN =
@@ -13,7 +13,7 @@ const codePoints = (characters: string): string =>
   ).join(" ");
 
 /** For a chart or an attribute, where there can be no markup. */
-export const visible = (text: string): string =>
+export const spellOutUnseen = (text: string): string =>
   text
     .split(UNSEEN)
     .map((part, index) => (index % 2 ? `⟨${codePoints(part)}⟩` : part))
@@ -53,7 +53,7 @@ export const Digest = ({ of }: { of: string }) => (
 
 /** A path, from the project's folder if it lies inside. */
 export function Path({ children }: { children: string }) {
-  const inside = `${usePulse().project}/`;
+  const inside = `${useServerStatus().project}/`;
   return <Code>{children.startsWith(inside) ? children.slice(inside.length) : children}</Code>;
 }
 

@@ -4,7 +4,7 @@ import { plural } from "../format.js";
 import { useRoute } from "../live.js";
 import { Await, Badge, Empty, Heading, Time } from "../parts/layout.js";
 import { Code, Message, Text } from "../parts/text.js";
-import { linkTo, moveTo, usePlace } from "../place.js";
+import { linkTo, replaceAddress, usePlace } from "../place.js";
 import { ProposalView } from "./proposal.js";
 import { RequestView } from "./request.js";
 
@@ -58,7 +58,7 @@ export function ApprovalsView() {
   const next = other && addressOf(other);
   // The address pins the request, so that another never takes its place under the pointer.
   useEffect(() => {
-    if (chosen === undefined && next) moveTo(next);
+    if (chosen === undefined && next) replaceAddress(next);
   }, [chosen, next]);
   const Question = id === undefined ? ProposalView : RequestView;
   return (

@@ -4,7 +4,7 @@ import { count, plural, pretty } from "../format.js";
 import { useAction, useRoute, useSearch } from "../live.js";
 import { Chip, LogPager, SearchBox } from "../parts/browsing.js";
 import { Await, Badge, Heading, NoItems, Notice, Problem, Time, type Tone } from "../parts/layout.js";
-import { Block, Code, Text, visible } from "../parts/text.js";
+import { Block, Code, spellOutUnseen, Text } from "../parts/text.js";
 import { linkTo, refine, usePlace } from "../place.js";
 
 function toneOf(event: string): Tone {
@@ -101,7 +101,7 @@ export function AuditView() {
           <option value="">All events</option>
           {events.map((name) => (
             <option key={name} value={name}>
-              {visible(name)}
+              {spellOutUnseen(name)}
             </option>
           ))}
         </select>

@@ -3,7 +3,7 @@ import type { Answer } from "../api.js";
 import { Badge, Card, Facts } from "../parts/layout.js";
 import { Listing, unifiedLines } from "../parts/listing.js";
 import {
-  Findings,
+  FindingList,
   formatPermission,
   PermissionList,
   RiskBadge,
@@ -72,7 +72,7 @@ export function Install({
         words={words}
         stateOf={(item) => (isNew(formatPermission(item)) ? ["New", "warn"] : ["As before", "plain"])}
       />
-      {findings.length > 0 && <Findings of={findings} />}
+      {findings.length > 0 && <FindingList of={findings} />}
     </Card>
   );
 }

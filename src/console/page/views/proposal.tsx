@@ -5,7 +5,7 @@ import { useAction, useRoute } from "../live.js";
 import { Answered, Decision } from "../parts/decision.js";
 import { Await, Badge, Card, Facts, Problem, type Tone } from "../parts/layout.js";
 import { Listing, unifiedLines } from "../parts/listing.js";
-import { Findings, formatPermission, PermissionList, RiskBadge } from "../parts/skill-status.js";
+import { FindingList, formatPermission, PermissionList, RiskBadge } from "../parts/skill-status.js";
 import { Block, Code, Digest, Path, Text } from "../parts/text.js";
 
 type Details = Answer<"proposal">;
@@ -68,7 +68,7 @@ function Proposed({ of }: { of: Details }) {
       )}
       {findings.length > 0 && (
         <Card title="Findings">
-          <Findings of={findings} />
+          <FindingList of={findings} />
         </Card>
       )}
       <Card padded title="Changes">

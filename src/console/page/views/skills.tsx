@@ -16,7 +16,7 @@ import {
   Warnings,
 } from "../parts/layout.js";
 import {
-  Findings,
+  FindingList,
   IntegrityBadge,
   PermissionList,
   RiskBadge,
@@ -147,7 +147,7 @@ export function SkillView({ id }: { id: string }) {
             />
           </Card>
           <Card title="Findings" aside={firstOf(findings.length, skill.findingCount)}>
-            <Findings of={findings} />
+            <FindingList of={findings} />
           </Card>
           {tools.length > 0 && (
             <Card title="Tools" aside={firstOf(tools.length, skill.toolCount)}>

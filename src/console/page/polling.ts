@@ -6,14 +6,14 @@ const POLL_MS = 1000;
 /** Expiries and edits to a skill's code write nothing to the store. */
 const REFRESH_ANYWAY_MS = 15_000;
 
-interface Pulse extends Partial<Answer<"pulse">> {
+interface ServerStatus extends Partial<Answer<"pulse">> {
   link: "connecting" | "live" | "lost" | "locked";
   /** Goes up whenever the views should load again. */
-  beat: number;
+  refreshes: number;
 }
 
-let current: Pulse = { link: "connecting", beat: 0 };
-let beatAt = 0;
+let current: ServerStatus = { link: "connecting", refreshes: 0 };
+let refreshedAt = 0;
 const listeners = new Set<() => void>();
 
 function subscribe(listener: () => void): () => void {
@@ -21,33 +21,33 @@ function subscribe(listener: () => void): () => void {
   return () => listeners.delete(listener);
 }
 
-export const usePulse = (): Pulse => useSyncExternalStore(subscribe, () => current);
+export const useServerStatus = (): ServerStatus => useSyncExternalStore(subscribe, () => current);
 
-export async function checkPulse(force = false): Promise<void> {
+export async function poll(force = false): Promise<void> {
   try {
     const answer = await call("pulse", {});
-    const isDue = !document.hidden && performance.now() - beatAt > REFRESH_ANYWAY_MS;
+    const isDue = !document.hidden && performance.now() - refreshedAt > REFRESH_ANYWAY_MS;
     if (!force && !isDue && answer.stamp === current.stamp && current.link === "live") return;
-    beatAt = performance.now();
-    current = { ...answer, link: "live", beat: current.beat + 1 };
+    refreshedAt = performance.now();
+    current = { ...answer, link: "live", refreshes: current.refreshes + 1 };
   } catch (error) {
     current = { ...current, link: asFailure(error).status === 401 ? "locked" : "lost" };
   }
   for (const listener of listeners) listener();
 }
 
-export async function keepPulse(): Promise<void> {
-  await checkPulse();
-  setTimeout(keepPulse, POLL_MS);
+export async function keepPolling(): Promise<void> {
+  await poll();
+  setTimeout(keepPolling, POLL_MS);
 }
 
-/** Runs `work` now and after each beat, never twice at once, until it answers false or `signal` aborts. */
-export function onEveryBeat(signal: AbortSignal, work: () => Promise<boolean>): void {
+/** Runs `work` now and at each refresh, never twice at once, until it answers false or `signal` aborts. */
+export function onEveryRefresh(signal: AbortSignal, work: () => Promise<boolean>): void {
   let seen: number | undefined;
   let isBusy = false;
   async function check(): Promise<void> {
-    if (isBusy || signal.aborted || seen === current.beat) return;
-    [isBusy, seen] = [true, current.beat];
+    if (isBusy || signal.aborted || seen === current.refreshes) return;
+    [isBusy, seen] = [true, current.refreshes];
     isBusy = !(await work());
     void check();
   }
