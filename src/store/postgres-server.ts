@@ -39,10 +39,19 @@ function tlsByDefault(url: string): pg.PoolConfig {
   return isLocal || process.env.PGSSLMODE ? {} : { ssl: true };
 }
 
+/** When pg itself gives up a login, as it does without a password, it leaves the socket open and the process alive. */
+class ClosingClient extends pg.Client {
+  constructor(config?: pg.ClientConfig) {
+    super(config);
+    this.connection.on("error", () => this.connection.stream.destroy());
+  }
+}
+
 export function poolFor(url: string, config: pg.PoolConfig = {}, setUp = ""): pg.Pool {
   const pool = new pg.Pool({
     ...tlsByDefault(withExactTls(url)),
     connectionString: withExactTls(url),
+    Client: ClosingClient,
     fallback_application_name: "cordon",
     max: MAX_CONNECTIONS,
     connectionTimeoutMillis: CONNECT_MS,

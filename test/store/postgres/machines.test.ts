@@ -1,7 +1,9 @@
+import { once } from "node:events";
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { createServer } from "node:net";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { logText, request, writeUserSettings } from "../../coordination/support.js";
 import { cli, openFor, pythonSkill, scratchUser } from "../../support/cordon.js";
 import { scratchDatabase } from "../../support/postgres.js";
@@ -139,6 +141,23 @@ describe("the password", () => {
     const { code, stdout, stderr, json } = await cli({ ...user, env }, ["audit", "--json"]);
     expect([code, json.error.message]).toEqual([1, expect.stringContaining(cause)]);
     expect(stdout + stderr).not.toContain(passwordOf(user));
+  });
+
+  test("is missed at once, without waiting for the server to hang up", async () => {
+    // This server asks for a password in PostgreSQL's protocol, and then waits for ever.
+    const server = createServer((socket) =>
+      socket
+        .on("error", () => {})
+        .once("data", () =>
+          socket.write("R\0\0\0\x17\0\0\0\nSCRAM-SHA-256\0\0", () =>
+            socket.once("data", () => socket.write("R\0\0\0\x09\0\0\0\x0br")),
+          ),
+        ),
+    );
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void server.close());
+    const user = scratchUser({}, { CORDON_STORE: `postgres://cordon@127.0.0.1:${server.address().port}/a` });
+    expect((await cli(user, ["audit"])).stderr).toContain("the server asks for a password");
   });
 
   test.each([
