@@ -4,6 +4,7 @@ import type { Interface } from "node:readline";
 import type { Command } from "commander";
 import { atTerminal, define, portNumber, repeatedFlag, report, stopSignal } from "../cli/define.js";
 import { paint, print, table, tell, warn } from "../cli/terminal.js";
+import { tuneV8 } from "../cli/tune-v8.js";
 import { CordonError } from "../errors.js";
 import { readCallLimits } from "../hosts/index.js";
 
@@ -40,7 +41,7 @@ async function startMcp(flags: Flags): Promise<void> {
     );
   const { serveMcp } = await import("../mcp/index.js");
   // Left alone, a busy server's heap grows to several times what it holds before it is collected.
-  process.getBuiltinModule("node:v8").setFlagsFromString("--heap-growing-percent=30");
+  tuneV8("heap-growing-percent", 30, 0);
   await serveMcp({
     ...flags,
     agents: [first, ...others],

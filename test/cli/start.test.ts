@@ -23,6 +23,18 @@ describe("the command's compiled code", () => {
     expect(readdirSync(join(file, ".."))).toEqual(["list"]);
   });
 
+  it.each([["scan", ".agents/skills/notes"], ["mcp"]])(
+    "is used again by %s, which changes a flag of V8",
+    async (...words) => {
+      const user = firstTimeUser(plainSkill("notes", { "go.py": "print(1)" }));
+      const savedFile = async () => {
+        expect((await cli(user, words)).code).toBe(0);
+        return statSync(join(user.env.CORDON_HOME, "compiled", words[0])).ino;
+      };
+      expect(await savedFile()).toBe(await savedFile());
+    },
+  );
+
   it("is made again when it is damaged", async () => {
     const { list, file } = await userWhoListed();
     const damaged = readFileSync(file).fill(0, 4096);

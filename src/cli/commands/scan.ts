@@ -8,6 +8,7 @@ import type { Capabilities, Finding, Risk, Severity } from "../../scan/index.js"
 import { define, openHere, openReadOnly, report } from "../define.js";
 import { sarifOf } from "../sarif.js";
 import { counted, inline, json, paint, print, tell, warn } from "../terminal.js";
+import { tuneV8 } from "../tune-v8.js";
 
 const MAX_NAMES = 12;
 const RISKS: Risk[] = ["critical", "high", "medium", "low", "none"];
@@ -93,8 +94,7 @@ function progress(): { show(done: number, total: number): void; clear(): void } 
  * Later versions have no such flag.
  */
 function optimiseLater(): void {
-  if (process.versions.node.startsWith("20."))
-    process.getBuiltinModule("node:v8").setFlagsFromString("--interrupt-budget=1000000");
+  if (process.versions.node.startsWith("20.")) tuneV8("interrupt-budget", 1_000_000, 67_584);
 }
 
 function failureOf({ skills }: ScanResult, floor: Flags["failOn"]): ErrorReport | undefined {
