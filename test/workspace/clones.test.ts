@@ -9,7 +9,7 @@ function arrange() {
 
 test("a clone of the project has the protected files that the user committed", async () => {
   const user = arrange();
-  expect(await inside(user, "git clone -q . cl")).toMatchObject({ code: 0, held: [] });
+  expect(await inside(user, "git clone -q . cl")).toMatchObject({ ok: true, held: [] });
   expect(host(user, "cat cl/.npmrc")).toBe("fund=false\n");
 });
 

@@ -82,7 +82,7 @@ test("a protected file that one run committed is still held back when another ch
   const user = arrange();
   const plant =
     "git checkout -qb other; echo planted >AGENTS.md; git commit -qam planted; git checkout -q main";
-  expect(await inside(user, plant)).toMatchObject({ code: 0, held: [] });
+  expect(await inside(user, plant)).toMatchObject({ ok: true, held: [] });
   for (const script of ["git checkout other -- AGENTS.md", "git merge -q other"]) {
     expect((await inside(user, script)).held.map(({ path }) => path)).toContain("AGENTS.md");
     expect(host(user, "cat AGENTS.md; git reset -q --hard")).toBe("mine\n");

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { modeVariables, WORKSPACE_MODES } from "../sandbox/harness.js";
 import { cli } from "../support/cordon.js";
-import { gitUser, host, inside } from "./tools.js";
+import { gitUser, host, inside, undo } from "./tools.js";
 
 const PASSWORD = "https://me:DECOY@example.invalid/a.git";
 const TOKEN = "registry=https://example.invalid/\n//example.invalid/:_authToken=DECOY\n";
@@ -66,7 +66,7 @@ describe.each(WORKSPACE_MODES)("with %s", (mode) => {
     });
     expect(host(user, "git status -s; git log --all --format=%s")).toBe(" M a.txt\n M prod.env\none\n");
     await followFix(user, run.error);
-    expect(await inside(user, script)).toMatchObject({ code: 0 });
+    expect(await inside(user, script)).toMatchObject({ ok: true });
     expect(host(user, "git status -s")).toBe("");
   });
 
@@ -82,7 +82,7 @@ describe.each(WORKSPACE_MODES)("with %s", (mode) => {
     const user = arrange({ "prod.env": "KEY=\n" }, EDITED);
     const script = `git status; git diff; git commit -qm 'fix: all.' a.txt; git checkout -qb other
 echo c >c; git add c && git commit -qm three`;
-    expect(await inside(user, script)).toMatchObject({ code: 0, warnings: [] });
+    expect(await inside(user, script)).toMatchObject({ ok: true, warnings: [] });
     expect(host(user, "git status -s; git rev-list --count HEAD")).toBe(" M prod.env\n3\n");
   });
 
@@ -103,7 +103,7 @@ echo c >c; git add c && git commit -qm three`;
     const run = await inside(user, script, []);
     expect(JSON.stringify([run.error, run.denials])).not.toContain("cordon apply");
     await followFix(user, run.error);
-    expect(await inside(user, script, [])).toMatchObject({ code: 0, warnings: [] });
+    expect(await inside(user, script, [])).toMatchObject({ ok: true, warnings: [] });
     expect(host(user, "tar tzf c.tgz | sort")).toBe("c/\nc/app.env\nc/b.env\nc/main.js\n");
   });
 
@@ -122,13 +122,13 @@ echo c >c; git add c && git commit -qm three`;
       "git config user.name Other; git remote rename origin up; git remote get-url up; cat .git/config >copy",
     );
     expect(run).toMatchObject({
-      code: 0,
+      ok: true,
       held: [],
       stdout: "https://me:cordon-hidden-1@example.invalid/a.git\n",
     });
     expect(host(user, "git remote get-url up; git config user.name")).toBe(`${PASSWORD}\nOther\n`);
     expect(user.read("copy")).not.toContain("DECOY");
-    expect(await cli(user, ["undo", run.id])).toMatchObject({ code: 0 });
+    await undo(user, run);
     expect(host(user, "git remote get-url origin")).toBe(`${PASSWORD}\n`);
   });
 
@@ -148,10 +148,10 @@ echo c >c; git add c && git commit -qm three`;
   test("hidden and masked files move with their folder, and back", async () => {
     const user = arrange(APP, "true");
     const run = await inside(user, "mv app source", []);
-    expect(run).toMatchObject({ code: 0, held: [] });
+    expect(run).toMatchObject({ ok: true, held: [] });
     expect([user.read("source/.env"), user.read("source/.npmrc")]).toEqual([APP["app/.env"], TOKEN]);
     expect(existsSync(join(user.project, "app"))).toBe(false);
-    expect(await cli(user, ["undo", run.id])).toMatchObject({ code: 0 });
+    await undo(user, run);
     expect([user.read("app/.env"), user.read("app/.npmrc")]).toEqual([APP["app/.env"], TOKEN]);
   });
 
@@ -189,8 +189,7 @@ git -C ../main.git worktree add -q ../tree main; mv ../tree/.git .; git worktree
     const run = await inside(user, "echo b >>a.txt; git commit -qam two; touch ../main.git/hooks/pre-commit");
     expect(run.held, run.stderr).toMatchObject([{ path: expect.stringContaining("hooks/pre-commit") }]);
     expect(host(user, "git status -s; git log --format=%s")).toBe("two\none\n");
-    const undone = await cli(user, ["undo", run.id]);
-    expect(undone.code, undone.stderr).toBe(0);
+    await undo(user, run);
     expect(host(user, "git fsck --strict; git status -s; git log --format=%s")).toBe("one\n");
   });
 });

@@ -1,7 +1,6 @@
-// Each command runs twice from the same start and at the same path: outside the sandbox, and through `cordon exec`.
+// Each command runs twice from the same start and at the same path: outside the sandbox, and inside it.
 import { expect, test } from "vitest";
-import { cli } from "../support/cordon.js";
-import { filesOf, gitUser, host, inside, outside } from "./tools.js";
+import { filesOf, gitUser, host, inside, outside, undo } from "./tools.js";
 
 const FILES = {
   "a.txt": "a\n",
@@ -113,10 +112,10 @@ async function compare(command, before = "") {
   const start = stateOf(user);
 
   const run = await inside(user, command);
-  expect(run, run.stderr).toMatchObject({ code: status, exitCode: status, held: [] });
+  expect(run, run.stderr).toMatchObject({ ok: status === 0, exitCode: status, held: [] });
   expect(stateOf(user)).toEqual(wanted);
 
-  if (run.changes.length > 0) expect(await cli(user, ["undo", run.id])).toMatchObject({ code: 0 });
+  if (run.changes.length > 0) await undo(user, run);
   expect(stateOf(user)).toEqual(start);
   host(user, "if [ -e .git ]; then git fsck --full --strict; fi");
 }
@@ -137,6 +136,6 @@ test("git mv of a file still works in a workspace that is too large to copy", as
   const user = gitUser({ ...FILES, large: "x".repeat(2 ** 21) }, { CORDON_COPY_LIMIT_MB: "1" });
   host(user, HISTORY);
   const run = await inside(user, "git mv a.txt c.txt");
-  expect(run.code, run.stderr).toBe(0);
+  expect(run.ok, run.stderr).toBe(true);
   expect(host(user, "git status -s")).toBe("R  a.txt -> c.txt\n");
 });

@@ -3,7 +3,8 @@ import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
-import { cli, plainSkill, scratchUser, withoutScan } from "../support/cordon.js";
+import { expect } from "vitest";
+import { openFor, plainSkill, scratchUser, withoutScan } from "../support/cordon.js";
 
 /** With these, the same commands make the same commits. */
 const VARIABLES = {
@@ -27,12 +28,22 @@ export function host(user, script) {
   return stdout;
 }
 
-/** Runs a script through the command, with git allowed, and gives the exit code and the receipt. */
-export async function inside(user, script, flags = ["--allow", "execute=git"]) {
-  const variables = Object.keys(VARIABLES).flatMap((name) => ["--allow", `env=${name}`]);
-  const words = ["exec", "kit", "--yes", "--json", ...variables, ...flags, "--", "sh", "-ec", script];
-  const { code, json } = await cli(user, words);
-  return { ...json, code };
+/** Opens the library for one call, as a command does. That costs a fraction of starting the command. */
+export async function withCordon(user, call) {
+  const cordon = await openFor(user);
+  return call(cordon).finally(() => cordon.close());
+}
+
+/** Runs a script in the sandbox, by default with git allowed, and gives the receipt. */
+export function inside(user, script, permissions = ["execute=git"]) {
+  const allow = [...Object.keys(VARIABLES).map((name) => `env=${name}`), ...permissions];
+  return withCordon(user, (cordon) =>
+    cordon.exec({ skill: "kit", command: ["sh", "-ec", script], allow, yes: true }),
+  );
+}
+
+export async function undo(user, { id }) {
+  expect((await withCordon(user, (cordon) => cordon.undo(id))).conflicts).toEqual([]);
 }
 
 /** Git stores the same objects and staged files in bytes that differ from run to run. */
