@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { installed, skillFiles, under } from "../evolution/support.js";
 import { connect } from "../mcp/clients.js";
 import { archive, skillMd } from "../supply/sources.js";
-import { firstTimeUser } from "../support/cordon.js";
+import { firstTimeUser, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 import { treeState } from "../support/tree-state.js";
 import { DOUBLE } from "../swarm/support.js";
@@ -24,7 +24,8 @@ const BIG_CHANGE = ["--yes", "--", "sh", "-c", `${CHANGE}; yes | head -c 100000 
 
 /** A user with one of their folders on a small disk. */
 async function withSmall(folderOf, files = {}) {
-  const user = firstTimeUser(files);
+  // A small Cordon folder must also cope with filling its caches.
+  const user = folderOf === cordonHome ? firstTimeUser(files) : scratchUser(files);
   const disk = await smallDisk(writeTree(folderOf(user), {}));
   const workspace = () => {
     const { filler: _, ...state } = treeState(disk.seen(user.project));

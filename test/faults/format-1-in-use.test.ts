@@ -30,9 +30,10 @@ function releasedUser() {
   execFileSync("chmod", ["-R", "go=u,go-w", root]);
   const { PATH, CORDON_BUBBLEWRAP } = process.env;
   const env = { PATH, CORDON_BUBBLEWRAP, HOME: "/srv/home", CORDON_HOME: "/srv/state" };
-  const node = [process.execPath, "--require", "/srv/home/clock.cjs", builtFile("cli.js"), "--json"];
+  const node = [process.execPath, "--require", "/srv/home/clock.cjs", builtFile("cli.js")];
   const path = (name) => join(root, "project", name);
-  async function cordon(...words) {
+  async function cordon(name, ...rest) {
+    const words = [name, "--json", ...rest];
     const command = ["--map-root-user", "--mount", "sh", "-c", AT_ITS_PATH, root, ...node, ...words];
     const { stdout, stderr } = await promisify(execFile)("unshare", command, { env }).catch((ended) => ended);
     expect(stdout, stderr).not.toBe("");

@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { startConsole } from "../console/browser.js";
 import { installed, skillFiles, under } from "../evolution/support.js";
-import { cli, firstTimeUser, openFor, pythonSkill, startCli } from "../support/cordon.js";
+import { cli, openFor, pythonSkill, scratchUser, startCli } from "../support/cordon.js";
 import { treeState } from "../support/tree-state.js";
 import { DOUBLE } from "../swarm/support.js";
 import { journalledRun, killing } from "./killing.js";
@@ -16,7 +16,7 @@ test("a swarm that is killed goes on to the same result, with nothing left reser
   const agents = ["a", "b"].map((name) => ({ name, skill: "double" }));
   const plan = JSON.stringify({ goal: "Test", strategy: "chain", input: { n: 1 }, retries: 0, agents });
   const prepare = async () => {
-    const user = firstTimeUser({ ...DOUBLE, "plan.yaml": plan });
+    const user = scratchUser({ ...DOUBLE, "plan.yaml": plan });
     await (await openFor(user)).close();
     return user;
   };
@@ -40,7 +40,7 @@ test("a swarm that is killed goes on to the same result, with nothing left reser
 const TRIPLE = under("draft", skillFiles({ code: "def main(n=1):\n    return n * 3\n" }));
 
 async function proposing() {
-  const user = firstTimeUser({ ...installed(), ...TRIPLE });
+  const user = scratchUser({ ...installed(), ...TRIPLE });
   await (await openFor(user)).close();
   return user;
 }
@@ -102,7 +102,7 @@ test("a tool call whose MCP server is killed can be undone", async () => {
 `;
   const files = { ...FILES, ...pythonSkill("edit", source, { permissions: { filesystem: "write" } }) };
   const prepare = async () => {
-    const user = firstTimeUser(files);
+    const user = scratchUser(files);
     await (await openFor(user)).allow("edit", ["filesystem=write"]);
     return user;
   };
@@ -112,7 +112,7 @@ test("a tool call whose MCP server is killed can be undone", async () => {
     child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params })}\n`);
     return ending(child, once(child.stdout, "data"));
   };
-  const before = workspaceOf(firstTimeUser(files));
+  const before = workspaceOf(scratchUser(files));
   await killing({
     ...{ prepare, run, look: workspaceOf, within: "/project/|changes.json" },
     check: async (user, after) => {
@@ -127,7 +127,7 @@ test("a tool call whose MCP server is killed can be undone", async () => {
 
 test("an undo whose console is killed can be repeated", async () => {
   const prepare = async () => {
-    const user = firstTimeUser(FILES);
+    const user = scratchUser(FILES);
     const { id } = await (await openFor(user, { yes: true })).exec({ command: ["sh", "-c", CHANGE] });
     return { ...user, id };
   };
@@ -138,7 +138,7 @@ test("an undo whose console is killed can be repeated", async () => {
       ask("undo", { id: user.id }, "POST").catch(() => {}),
     );
   };
-  const before = workspaceOf(firstTimeUser(FILES));
+  const before = workspaceOf(scratchUser(FILES));
   await killing({
     ...{ prepare, run, look: workspaceOf, within: "/project/" },
     check: async (user, restored) => {

@@ -3,7 +3,7 @@ import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { skillMd } from "../supply/sources.js";
-import { firstTimeUser, openFor } from "../support/cordon.js";
+import { firstTimeUser, openFor, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 import { treeState } from "../support/tree-state.js";
 import { journalledRun, killing } from "./killing.js";
@@ -15,10 +15,10 @@ const workspaceOf = ({ project }) => treeState(project);
 test.each(["finished", "undone"])(
   "a run that is killed while it changes the workspace can be %s",
   async (way) => {
-    const before = workspaceOf(firstTimeUser(FILES));
+    const before = workspaceOf(scratchUser(FILES));
     await killing({
       ...{
-        prepare: () => firstTimeUser(FILES),
+        prepare: () => scratchUser(FILES),
         args: EXEC,
         within: "/project/|changes.json",
         look: workspaceOf,
@@ -39,7 +39,7 @@ test.each(["finished", "undone"])(
 
 test("a file that was to become a folder is not lost between the two steps", async () => {
   await killing({
-    prepare: () => firstTimeUser({ swap: "mine" }),
+    prepare: () => scratchUser({ swap: "mine" }),
     args: ["exec", "--yes", "--", "sh", "-c", "rm swap; mkdir swap"],
     ...{ within: "/project/swap", kills: 10, look: workspaceOf },
     check: async (user) => {
@@ -51,7 +51,7 @@ test("a file that was to become a folder is not lost between the two steps", asy
 
 test("an undo that is killed can be repeated", async () => {
   const prepare = async () => {
-    const user = firstTimeUser(FILES);
+    const user = scratchUser(FILES);
     await (await openFor(user, { yes: true })).exec({ command: ["sh", "-c", CHANGE] });
     return user;
   };
@@ -91,7 +91,7 @@ async function installation({ project, cordon }) {
 
 test("an add that is killed leaves the skill locked or absent, and can be repeated", async () => {
   const prepare = async () => {
-    const user = firstTimeUser(version(1));
+    const user = scratchUser(version(1));
     await (await openFor(user)).close();
     return user;
   };
@@ -107,7 +107,7 @@ test("an add that is killed leaves the skill locked or absent, and can be repeat
 
 test("an update that is killed leaves one version whole, and the old one to go back to", async () => {
   const prepare = async () => {
-    const user = firstTimeUser(version(1));
+    const user = scratchUser(version(1));
     await (await openFor(user, { yes: true })).add("./vendor/one");
     writeTree(user.project, version(2));
     return user;
@@ -126,7 +126,7 @@ test("an update that is killed leaves one version whole, and the old one to go b
 
 test("a handoff that is killed is charged, counted and logged together or not at all", async () => {
   const prepare = async () => {
-    const user = firstTimeUser();
+    const user = scratchUser();
     await (await openFor(user)).guard.budgetInit({ taskId: "t" });
     return user;
   };
@@ -147,7 +147,7 @@ test("a handoff that is killed is charged, counted and logged together or not at
 
 test("a blackboard commit that is killed is still pending or wholly made", async () => {
   const prepare = async () => {
-    const user = firstTimeUser();
+    const user = scratchUser();
     const { blackboard } = await openFor(user);
     await blackboard.write({ key: "k", value: "old" });
     await blackboard.propose({ id: "c", key: "k", value: "new" });
