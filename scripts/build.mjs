@@ -41,7 +41,8 @@ function writeLicences(builds) {
 /** One file with only the types that the library's exports need, including those of bundled packages. */
 async function writeTypes() {
   const [{ rollup }, { dts }] = await Promise.all([import("rollup"), import("rollup-plugin-dts")]);
-  const flags = ["--declaration", "--emitDeclarationOnly", "--outDir", "dist/types"];
+  // `npm run typecheck` does the checking, which would double the time of every install from git.
+  const flags = ["--noCheck", "--declaration", "--emitDeclarationOnly", "--outDir", "dist/types"];
   const whole = ["--composite", "false", "--incremental", "false", "--tsBuildInfoFile", "null"];
   execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", ...flags, ...whole], {
     stdio: "inherit",
