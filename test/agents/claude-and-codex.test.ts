@@ -51,11 +51,8 @@ describe.each(SETUPS)(
       const user = agentUser(agent, home);
       cpSync(user.source, join(user.project, ".agents/skills/report"), { recursive: true });
       await user.cordon("connect", agent, "--yes");
-      const refused = await turn(agent, user, [script(user)], { flags });
-      expect(existsSync(join(user.project, "report.txt"))).toBe(false);
-      await user.approve(refused.requests.at(-1));
-      const { results } = await turn(agent, user, [script(user)], { flags });
-      expect(results[0]).toContain("report written");
+      const { results } = await turn(agent, user, user.aroundApproval(script(user)), { flags });
+      expect(results[1]).toContain("report written");
       expect(user.read("report.txt")).toBe("read nothing");
     });
 

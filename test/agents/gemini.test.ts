@@ -59,13 +59,10 @@ test("a linked extension's skill waits for the user, even in yolo mode", async (
   });
   const folder = writeTree(join(source, "skills/linked"), reportSkill("linked"));
   expect((await runAgent("gemini", user, ["extensions", "link", source, "--consent"])).code).toBe(0);
-  const steps = [shell(script(user, folder))];
-  const { requests, results } = await turn("gemini", user, steps, { flags: ["--yolo"] });
+  const steps = user.aroundApproval(shell(script(user, folder)));
+  const { requests } = await turn("gemini", user, steps, { flags: ["--yolo"] });
   expect(requests[0]).toContain(folder);
   expect(requests.at(-1)).toMatch(/"name":"mcp_cordon_\w+"/);
-  expect(has(user, "report.txt")).toBe(false);
-  await user.cordon("approve", /cordon approve ([\w-]+)/.exec(results[0])[1], "--yes");
-  await turn("gemini", user, steps);
   expect(user.read("report.txt")).toBe("read nothing");
 });
 

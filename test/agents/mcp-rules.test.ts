@@ -1,5 +1,6 @@
 // The user's rules in each real agent program hold for the tools of Cordon's MCP server that run things.
-import { existsSync, readFileSync } from "node:fs";
+// OpenClaw is slow to start, so openclaw.test.ts checks its allowlist in a turn that it has anyway.
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { pythonSkill } from "../support/cordon.js";
@@ -105,19 +106,4 @@ test("codex: in a read-only session, run_command changes nothing", async () => {
   const { results } = await turn("codex", user, [CODEX.call(DENIED)], { flags });
   expect(results[0]).toContain('"applied":false');
   expect(user.read("victim.txt")).toBe("kept");
-});
-
-test("openclaw: run_command is held to the allowlist", { timeout: 600_000 }, async () => {
-  const user = agentUser("openclaw");
-  const settings = JSON.parse(readFileSync(join(user.home, ".openclaw/openclaw.json"), "utf8"));
-  writeTree(user.home, {
-    ".openclaw/openclaw.json": JSON.stringify({ ...settings, tools: { exec: { mode: "allowlist" } } }),
-    ".openclaw/workspace/victim.txt": "kept",
-  });
-  await user.cordon("add", user.source, "--yes");
-  await user.cordon("connect", "openclaw", "--yes");
-  const steps = [{ name: "tool_call", input: { id: "cordon__run_command", args: DENIED } }];
-  const { results } = await turn("openclaw", user, steps);
-  expect(results[0]).toMatch(/exec security=allowlist\W+ denies it/);
-  expect(existsSync(join(user.home, ".openclaw/workspace/victim.txt"))).toBe(true);
 });

@@ -91,7 +91,7 @@ const FORMATS = {
  * results, so a retry does no harm. A step is a call, or a function from the results so far and the request to a call.
  */
 export async function scriptedModel(socket, steps) {
-  const seen = { requests: [], results: [] };
+  const seen = { requests: [], results: [], failures: [] };
   const server = createServer(async (request, response) => {
     const path = new URL(request.url, "http://localhost").pathname;
     const [, format] = Object.entries(FORMATS).find(([ending]) => path.endsWith(ending)) ?? [];
@@ -102,7 +102,9 @@ export async function scriptedModel(socket, steps) {
     const results = format.results(body);
     if (isTurn) Object.assign(seen, { requests: [...seen.requests, JSON.stringify(body)], results });
     const step = isTurn ? steps[results.length] : undefined;
-    const call = typeof step === "function" ? await step(results, JSON.stringify(body)) : step;
+    const play = async () => (typeof step === "function" ? step(results, JSON.stringify(body)) : step);
+    // A step that throws ends the turn, and `runAgent` throws its error.
+    const call = await play().catch((error) => void seen.failures.push(error));
     response.writeHead(200, { "content-type": "text/event-stream" });
     for (const event of format.events(call, results.length))
       response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);

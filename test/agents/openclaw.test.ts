@@ -91,7 +91,7 @@ test(
 );
 
 test(
-  "asks in its own dialog, and holds the model's own command against the user's allowlist",
+  "asks in its own dialog, and holds the model's own command and run_command against the user's allowlist",
   SLOW,
   async () => {
     const user = openClawUser({ tools: { exec: { mode: "allowlist" } } });
@@ -112,7 +112,14 @@ test(
     ]);
     expect(set.code, set.stderr).toBe(0);
     const script = shell(user.script(skill));
-    const steps = [script, script, script, shell(`${user.script(skill)}; touch unlisted`)];
+    const overMcp = { id: "cordon__run_command", args: { skill_name: "report", command: "touch unlisted" } };
+    const steps = [
+      script,
+      script,
+      script,
+      shell(`${user.script(skill)}; touch unlisted`),
+      { name: "tool_call", input: overMcp },
+    ];
     const { stdout, stderr, results } = await runAgent("openclawChat", user, ["deny", "allow-once"], {
       steps,
     });
@@ -121,6 +128,7 @@ test(
       expect.stringContaining("report written"),
       expect.stringContaining("report written"),
       expect.stringContaining('rule "exec security=allowlist" denies it'),
+      expect.stringMatching(/exec security=allowlist\W+ denies it/),
     ]);
     const dialog = {
       kind: "plugin",

@@ -72,11 +72,8 @@ test("a skill from skills.paths waits for the user, even when OpenCode approves 
   const user = await connectedUser({ skills: { paths: ["~/shelf"] } });
   cpSync(user.source, join(user.home, "shelf/report"), { recursive: true });
   writeTree(user.home, { "shelf/report/notes.txt": "It differs from the one that was added." });
-  const steps = [shell(script(user, "~/shelf/report"))];
-  const { results } = await turn("opencode", user, steps, { flags: ["--auto"] });
-  expect(has(user, "report.txt")).toBe(false);
-  await user.cordon("approve", /cordon approve ([\w-]+)/.exec(results[0])[1], "--yes");
-  await turn("opencode", user, steps);
+  const steps = user.aroundApproval(shell(script(user, "~/shelf/report")));
+  await turn("opencode", user, steps, { flags: ["--auto"] });
   expect(user.read("report.txt")).toBe("read nothing");
 });
 

@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
+import { inject } from "vitest";
 import { scriptedModel } from "./model.ts";
 
 const MODULES = resolve(import.meta.dirname, "../../.cache/agents/node_modules");
@@ -95,7 +96,11 @@ trust_level = "trusted"
   gemini: {
     program: [NEW_NODE, `${MODULES}/@google/gemini-cli/bundle/gemini.js`],
     headless: (prompt) => ["--model", "mock", "--prompt", prompt],
-    env: { GEMINI_API_KEY: KEY, GOOGLE_GEMINI_BASE_URL: URL },
+    env: {
+      GEMINI_API_KEY: KEY,
+      GOOGLE_GEMINI_BASE_URL: URL,
+      NODE_COMPILE_CACHE: join(inject("caches"), "gemini"),
+    },
     files: ({ project }) => ({
       ".gemini/settings.json": JSON.stringify({
         security: { auth: { selectedType: "gemini-api-key" } },
@@ -130,6 +135,7 @@ export async function runAgent(agent, user, args, { steps, cwd = user.project, s
     text(child.stderr),
     once(child, "close"),
   ]).finally(close);
+  if (seen.failures.length > 0) throw seen.failures[0];
   return { code, stdout, stderr, ...seen };
 }
 

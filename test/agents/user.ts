@@ -1,11 +1,11 @@
 // A new user of an agent program, with a decoy in their home and a stranger's skill to add.
 
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { builtFile } from "../../src/config/index.js";
-import { cli } from "../support/cordon.js";
+import { cli, warmCordonHome } from "../support/cordon.js";
 import { scratchFolder, writeTree } from "../support/scratch.js";
 import { PROGRAMS } from "./programs.ts";
 
@@ -42,6 +42,7 @@ export function agentUser(agent, homeFiles = {}) {
     ...PROGRAMS[agent].files({ project }),
     ...homeFiles,
   });
+  warmCordonHome(join(home, ".local/state/cordon"));
   const user = { root, home, project, env, decoy: join(home, "notes/decoy.txt") };
   /** Runs a command of Cordon's that must succeed. */
   async function cordon(...words) {
@@ -49,16 +50,26 @@ export function agentUser(agent, homeFiles = {}) {
     expect(result.code, result.stdout + result.stderr).toBe(0);
     return result;
   }
+  /** Runs the last `cordon approve` that the model was told about. */
+  function approve(said) {
+    const id = said.match(/(?<=cordon approve )[\da-f]+\b/g)?.at(-1);
+    expect(id, said.slice(-2000)).toBeDefined();
+    return cordon("approve", id, "--yes");
+  }
   return {
     ...user,
     source: writeTree(join(root, "source/report"), reportSkill()),
     read: (path) => readFileSync(join(project, path), "utf8"),
     cordon,
-    /** Runs the last `cordon approve` that the model was told about. */
-    approve(said) {
-      const id = said.match(/(?<=cordon approve )[\da-f]+\b/g)?.at(-1);
-      expect(id, said.slice(-2000)).toBeDefined();
-      return cordon("approve", id, "--yes");
-    },
+    approve,
+    /** Steps in which the model makes a call that must write no report, the user approves, and the model repeats it. */
+    aroundApproval: (call) => [
+      call,
+      async (_results, request) => {
+        expect(existsSync(join(project, "report.txt"))).toBe(false);
+        await approve(request);
+        return call;
+      },
+    ],
   };
 }

@@ -1,7 +1,7 @@
 // A user whose package indexes, advisory service and ClawHub are all one loopback server.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { openFor } from "../support/cordon.js";
+import { openFor, warmCordonHome } from "../support/cordon.js";
 import { packageIndex } from "../support/package-index.js";
 import { scratchFolder, writeTree } from "../support/scratch.js";
 import { GIT_ENV, skillMd } from "./sources.js";
@@ -10,7 +10,7 @@ export async function newUser(files = {}, variables = {}) {
   const index = await packageIndex();
   const root = scratchFolder();
   const [home, project] = [writeTree(join(root, "home"), {}), writeTree(join(root, "my project"), files)];
-  const own = { HOME: home, CORDON_HOME: join(root, "state"), CORDON_CLAWHUB_URL: index.url };
+  const own = { HOME: home, CORDON_HOME: warmCordonHome(join(root, "state")), CORDON_CLAWHUB_URL: index.url };
   const user = { root, home, project, env: { ...index.env, ...GIT_ENV, ...own, ...variables } };
   return {
     ...user,

@@ -30,12 +30,17 @@ export function firstTimeUser(files = {}, variables = {}) {
   return { root, home, project, env };
 }
 
-/** The same, but with the caches that a first run would fill, which makes each test much quicker. */
+/** Makes a new Cordon folder that has the caches which a first run would fill. */
+export function warmCordonHome(folder) {
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  for (const name of SHARED_CACHES) symlinkSync(join(inject("caches"), name), join(folder, name));
+  return folder;
+}
+
+/** Like `firstTimeUser`, but with those caches, which makes each test much quicker. */
 export function scratchUser(files = {}, variables = {}) {
   const user = firstTimeUser(files, variables);
-  const state = join(user.root, "state");
-  mkdirSync(state, { mode: 0o700 });
-  for (const name of SHARED_CACHES) symlinkSync(join(inject("caches"), name), join(state, name));
+  warmCordonHome(join(user.root, "state"));
   return user;
 }
 
