@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import picomatch from "picomatch";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 import { filesLeftOut, namesKept } from "./test/linux-only.js";
 
 const common = {
@@ -17,6 +18,8 @@ const onBothStores = [
   "test/coordination/*.test.ts",
   "test/store/transactions.test.ts",
 ];
+/** These test the parsing of words and messages, whose operations the other files test on both stores. */
+const onSqliteOnly = ["test/coordination/{command,openclaw}.test.ts"];
 const onPostgresOnly = ["test/store/postgres/*.test.ts", "test/swarm/queue/*.test.ts"];
 /** `scripts/test --quick` runs these folders: the path of a run, and all that is quick to test. */
 const QUICK = "api,audit,config,consent,egress,evolution,gate,policy,run,sandbox,scan,skill,store";
@@ -28,10 +31,21 @@ const mocking = readdirSync("test", { recursive: true, encoding: "utf8" })
   .map((file) => `test/${file}`)
   .filter((file) => file.endsWith(".test.ts") && /vi\.mock\(|stand-in\.js/.test(readFileSync(file, "utf8")));
 
+const LONG = /test\/(package|agents)\//;
+
+/** A long file that started last would leave the other workers idle. Workers are kept only within a project. */
+class LongFirst extends BaseSequencer {
+  async sort(files) {
+    const rank = ({ project, moduleId }) => `${project.name} ${LONG.test(moduleId) ? 0 : 1}`;
+    return (await super.sort(files)).toSorted((a, b) => rank(a).localeCompare(rank(b)));
+  }
+}
+
 export default defineConfig({
   test: {
     globalSetup: ["test/support/build.ts", "test/linux-only.ts"],
     testNamePattern: namesKept,
+    sequence: { sequencer: LongFirst },
     // Tests spend much of their time waiting for timers and the disk.
     maxWorkers: Math.min(availableParallelism() + 2, 12),
     projects: [
@@ -57,6 +71,7 @@ export default defineConfig({
           ...common,
           name: "postgres",
           include: [...onBothStores, ...onPostgresOnly],
+          exclude: onSqliteOnly,
           globalSetup: "test/support/postgres-setup.ts",
         },
       },

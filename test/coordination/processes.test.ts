@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { cli, scratchCordon } from "../support/cordon.js";
+import { onPostgres } from "../support/postgres.js";
 import { JUSTIFICATION, withBudget } from "./support.js";
 
 // Eight busy processes get a small share of a loaded machine. The limit only catches a hang.
@@ -39,28 +40,37 @@ async function ledgerOf({ cordon }) {
 const eight = async (start) =>
   (await Promise.all(Array.from({ length: 8 }, (_, index) => start(index)))).flat();
 
-test.each([10_000, 7919])("8 processes making 10,000 spends fill a cap of %d exactly", async (cap) => {
-  const user = await withBudget(cap);
-  const allowed = await eight((index) => spender(user, `p${index}`, 1250));
-  expect(allowed).toHaveLength(cap);
-  expect(await ledgerOf(user)).toEqual(allowed.sort());
-});
+// A spend costs several times more on PostgreSQL, so there one load shows both sides of the cap.
+test.each(onPostgres ? [7919] : [10_000, 7919])(
+  "8 processes making 10,000 spends fill a cap of %d exactly",
+  async (cap) => {
+    const user = await withBudget(cap);
+    const allowed = await eight((index) => spender(user, `p${index}`, 1250));
+    expect(allowed).toHaveLength(cap);
+    // No process was refused while there was room, so each has its first spends and no gap.
+    const previous = (name) => name.replace(/\d+$/, (number) => Math.max(number - 1, 0));
+    const names = new Set(allowed);
+    expect(allowed.filter((name) => !names.has(previous(name)))).toEqual([]);
+    expect(await ledgerOf(user)).toEqual(allowed.sort());
+  },
+);
 
 test("processes that are killed lose no spend that was answered, and the cap holds", async () => {
-  const user = await withBudget(10_000);
-  // Four make 4,000 spends while the other four are killed in mid-spend, twice each. Then eight pass the cap.
+  const cap = onPostgres ? 2000 : 10_000;
+  const user = await withBudget(cap);
+  // Four spend two fifths of it while the other four are killed in mid-spend, twice each. Then eight pass the cap.
   const first = await eight(async (index) => {
-    if (index < 4) return spender(user, `steady${index}`, 1000);
+    if (index < 4) return spender(user, `steady${index}`, cap / 10);
     const life = (number) =>
-      spender(user, `killed${index}-${number}`, 500, { killAfter: 9 * number + index });
+      spender(user, `killed${index}-${number}`, cap / 20, { killAfter: 9 * number + index });
     return [...(await life(1)), ...(await life(2))];
   });
-  const allowed = [...first, ...(await eight((index) => spender(user, `last${index}`, 800)))];
+  const allowed = [...first, ...(await eight((index) => spender(user, `last${index}`, (cap * 2) / 25)))];
   const ledger = new Set(await ledgerOf(user));
-  expect(ledger.size).toBe(10_000);
+  expect(ledger.size).toBe(cap);
   expect(allowed.filter((name) => !ledger.has(name))).toEqual([]);
   // A process may die between its commit and its answer.
-  expect(allowed.length).toBeGreaterThanOrEqual(10_000 - 8);
+  expect(allowed.length).toBeGreaterThanOrEqual(cap - 8);
 });
 
 test("a process that is killed and starts again under the same keys is charged once for each step", async () => {
