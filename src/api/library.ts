@@ -27,8 +27,8 @@ export const withSupply = <T>(
 export const withSwarm = <T>(services: Services, work: (swarm: typeof Swarm) => Promise<T>): Promise<T> =>
   whileOpen(services, () => import("../swarm/index.js").then(work));
 
-export function libraryOperations(opened: Opened) {
-  const { services, caller, close } = opened;
+/** The operations that a module below performs as they are. */
+function directOperations({ services, caller, close }: Opened) {
   return {
     /** Calls a skill's tool or entry point. A refusal throws; a run that fails gives a receipt with `ok: false`. */
     run: (call: ToolCall) => authorizeAndRun(services, caller, { kind: "tool", call }),
@@ -39,13 +39,7 @@ export function libraryOperations(opened: Opened) {
     /** Proves containment on this machine, and checks what a skill requires. */
     doctor: (skill?: string) => diagnose(services, caller, skill),
 
-    ...changeOperations(opened),
-    ...skillOperations(opened),
-    ...scanOperations(opened),
-    ...permissionOperations(opened),
-    ...secretOperations(opened),
     ...coordinationCalls(services, caller),
-    ...transferOperations(opened),
 
     /** Fetches, checks, installs and locks skills, after one question. */
     add: (source: string, options?: Supply.AddOptions) =>
@@ -104,7 +98,24 @@ export function libraryOperations(opened: Opened) {
   };
 }
 
-export type Cordon = ReturnType<typeof libraryOperations>;
+// An inferred type would lose each method's comment in the published declarations.
+export type Cordon = ReturnType<typeof directOperations> &
+  ReturnType<typeof changeOperations> &
+  ReturnType<typeof skillOperations> &
+  ReturnType<typeof scanOperations> &
+  ReturnType<typeof permissionOperations> &
+  ReturnType<typeof secretOperations> &
+  ReturnType<typeof transferOperations>;
+
+export const libraryOperations = (opened: Opened): Cordon => ({
+  ...directOperations(opened),
+  ...changeOperations(opened),
+  ...skillOperations(opened),
+  ...scanOperations(opened),
+  ...permissionOperations(opened),
+  ...secretOperations(opened),
+  ...transferOperations(opened),
+});
 
 /** Finishes an install that was killed. If that fails, the gate refuses its skills, and the next install says why. */
 export async function finishInstalls({ services, caller }: Opened): Promise<void> {
