@@ -3,32 +3,29 @@ import { Component, type ReactNode, useEffect, useRef } from "react";
 import { sentence } from "./format.js";
 import { Icon } from "./parts/icon.js";
 import { Empty, Notice, Problem } from "./parts/layout.js";
-import { Text, visible } from "./parts/text.js";
+import { spellOutUnseen, Text } from "./parts/text.js";
 import { linkTo, usePlace } from "./place.js";
-import { usePulse } from "./pulse.js";
+import { useServerStatus } from "./polling.js";
 import { setTheme, THEMES, useTheme } from "./theme.js";
-import { Approvals } from "./views/approvals.js";
-import { Audit } from "./views/audit.js";
-import { Blackboard } from "./views/blackboard.js";
-import { Budget } from "./views/budget.js";
-import { Budgets } from "./views/budgets.js";
+import { ApprovalsView } from "./views/approvals.js";
+import { AuditView } from "./views/audit.js";
+import { BlackboardView } from "./views/blackboard.js";
+import { BudgetsView, BudgetView } from "./views/budgets.js";
 import { HostQuestions } from "./views/host-questions.js";
-import { Run } from "./views/run.js";
-import { Runs } from "./views/runs.js";
-import { Skill } from "./views/skill.js";
-import { Skills } from "./views/skills.js";
-import { Swarm } from "./views/swarm.js";
-import { Swarms } from "./views/swarms.js";
+import { RunView } from "./views/run.js";
+import { RunsView } from "./views/runs.js";
+import { SkillsView, SkillView } from "./views/skills.js";
+import { SwarmsView, SwarmView } from "./views/swarms.js";
 
 /** `One` is shown in place of `All` when the address has an id. */
 export const VIEWS = [
-  { name: "approvals", All: Approvals, One: undefined },
-  { name: "skills", All: Skills, One: Skill },
-  { name: "runs", All: Runs, One: Run },
-  { name: "budgets", All: Budgets, One: Budget },
-  { name: "swarms", All: Swarms, One: Swarm },
-  { name: "blackboard", All: Blackboard, One: undefined },
-  { name: "audit", All: Audit, One: undefined },
+  { name: "approvals", All: ApprovalsView, One: undefined },
+  { name: "skills", All: SkillsView, One: SkillView },
+  { name: "runs", All: RunsView, One: RunView },
+  { name: "budgets", All: BudgetsView, One: BudgetView },
+  { name: "swarms", All: SwarmsView, One: SwarmView },
+  { name: "blackboard", All: BlackboardView, One: undefined },
+  { name: "audit", All: AuditView, One: undefined },
 ] as const;
 
 /** One record of an unexpected shape must not take the other views with it. */
@@ -43,7 +40,7 @@ class Contained extends Component<{ children: ReactNode }, { error?: unknown }> 
 }
 
 function Sidebar({ current }: { current: string }) {
-  const { waiting = 0, project = "", env, link } = usePulse();
+  const { waiting = 0, project = "", env, link } = useServerStatus();
   const { theme } = useTheme();
   return (
     <aside className="sidebar">
@@ -51,7 +48,7 @@ function Sidebar({ current }: { current: string }) {
         <img src="/icon.svg" alt="" width="30" height="30" />
         <div>
           <strong>Cordon</strong>
-          <small title={visible(project)}>
+          <small title={spellOutUnseen(project)}>
             <Text>{[project.split(/[/\\]/).at(-1), env].filter(Boolean).join(" · ")}</Text>
           </small>
         </div>
@@ -86,7 +83,7 @@ function Sidebar({ current }: { current: string }) {
 }
 
 export function Shell() {
-  const { link, waiting } = usePulse();
+  const { link, waiting } = useServerStatus();
   const { view, params } = usePlace();
   const { name, All, One } = VIEWS.find((one) => one.name === view) ?? VIEWS[0];
   const id = One && params.id;

@@ -1,45 +1,28 @@
-import {
-  BarController,
-  BarElement,
-  CategoryScale,
-  type ChartConfiguration,
-  Chart as ChartJs,
-  Filler,
-  LinearScale,
-  LineController,
-  LineElement,
-  PointElement,
-  Tooltip,
-} from "chart.js";
+import { type ChartConfiguration, Chart as ChartJs } from "chart.js/auto";
 import { useEffect, useRef } from "react";
 import { useTheme } from "../theme.js";
-import { visible } from "./text.js";
+import { spellOutUnseen } from "./text.js";
 
-ChartJs.register(BarController, BarElement, LineController, LineElement, PointElement);
-ChartJs.register(CategoryScale, LinearScale, Filler, Tooltip);
+ChartJs.defaults.plugins.legend.display = false;
 Object.assign(ChartJs.defaults, { animation: false, maintainAspectRatio: false });
 
 const MAX_LABEL_CHARACTERS = 24;
+
+/** Times along an axis stay level, and keep apart. */
+export const TIME_TICKS = { maxRotation: 0, autoSkipPadding: 16 };
 
 export type Drawing = ChartConfiguration<"bar" | "line">;
 /** Gives the colour that one of the style sheet's variables has in the present theme. */
 export type Palette = (name: string) => string;
 
 export function chartLabel(text: string): string {
-  const shown = visible(text);
+  const shown = spellOutUnseen(text);
   return shown.length > MAX_LABEL_CHARACTERS ? `${shown.slice(0, MAX_LABEL_CHARACTERS)}…` : shown;
 }
 
 /** `label` says what the chart shows, for those who cannot see it. */
-export function Chart({
-  label,
-  height,
-  draw,
-}: {
-  label: string;
-  height: number;
-  draw(colour: Palette): Drawing;
-}) {
+export function Chart(props: { label: string; height: number; draw(colour: Palette): Drawing }) {
+  const { label, height, draw } = props;
   const canvas = useRef<HTMLCanvasElement>(null);
   const chart = useRef<ChartJs<"bar" | "line">>(undefined);
   const { isDark } = useTheme();
@@ -67,7 +50,7 @@ export function Chart({
   });
   return (
     <div className="chart" style={{ height }}>
-      <canvas ref={canvas} role="img" aria-label={visible(label)} />
+      <canvas ref={canvas} role="img" aria-label={spellOutUnseen(label)} />
     </div>
   );
 }
