@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import picomatch from "picomatch";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 import { filesLeftOut, namesKept } from "./test/linux-only.js";
 
 const common = {
@@ -28,10 +29,21 @@ const mocking = readdirSync("test", { recursive: true, encoding: "utf8" })
   .map((file) => `test/${file}`)
   .filter((file) => file.endsWith(".test.ts") && /vi\.mock\(|stand-in\.js/.test(readFileSync(file, "utf8")));
 
+const LONG = /test\/(package|agents)\//;
+
+/** A long file that started last would leave the other workers idle. Workers are kept only within a project. */
+class LongFirst extends BaseSequencer {
+  async sort(files) {
+    const rank = ({ project, moduleId }) => `${project.name} ${LONG.test(moduleId) ? 0 : 1}`;
+    return (await super.sort(files)).toSorted((a, b) => rank(a).localeCompare(rank(b)));
+  }
+}
+
 export default defineConfig({
   test: {
     globalSetup: ["test/support/build.ts", "test/linux-only.ts"],
     testNamePattern: namesKept,
+    sequence: { sequencer: LongFirst },
     // Tests spend much of their time waiting for timers and the disk.
     maxWorkers: Math.min(availableParallelism() + 2, 12),
     projects: [

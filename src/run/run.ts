@@ -98,6 +98,10 @@ export class Run implements AsyncDisposable {
     await this.#emit({ type: "started", workload });
     this.#execution = await start();
     const { exit, gateway } = this.#execution;
+    if (exit.kind === "process" && exit.sandbox.outcome.stoppedBy === undefined) {
+      const signals = [services.closing, authorization.call.signal ?? []].flat();
+      await gateway?.finishUploads(exit.sandbox.warm === true, signals);
+    }
     const made = gateway?.endCall() ?? [];
     const lacksRegistries = exit.kind === "process" && !permissions.registries;
     const connections = lacksRegistries ? await markRegistries(host, made) : made;

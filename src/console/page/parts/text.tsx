@@ -1,6 +1,6 @@
 // Every piece of text that a skill or an agent could have written is shown through here.
 import type { ReactNode } from "react";
-import { usePulse } from "../pulse.js";
+import { useServerStatus } from "../polling.js";
 
 /** Characters that steer, reorder or hide text. An emoji keeps its own joiner or presentation selector. */
 const UNSEEN =
@@ -13,7 +13,7 @@ const codePoints = (characters: string): string =>
   ).join(" ");
 
 /** For a chart or an attribute, where there can be no markup. */
-export const visible = (text: string): string =>
+export const spellOutUnseen = (text: string): string =>
   text
     .split(UNSEEN)
     .map((part, index) => (index % 2 ? `⟨${codePoints(part)}⟩` : part))
@@ -34,16 +34,26 @@ function reveal(text: string): ReactNode[] {
 
 type Props = { children: string | null | undefined };
 
-export const Text = ({ children }: Props) => <bdi>{reveal(String(children ?? ""))}</bdi>;
+/** `as` is an element to put the text in, and `className` is that element's. */
+type Within = { as?: "p" | "div" | "span" | "small" | "strong"; className?: string };
+
+const within = ({ as: Tag, className }: Within, text: ReactNode) =>
+  Tag ? <Tag className={className}>{text}</Tag> : text;
+
+export const Text = ({ children, ...outer }: Props & Within) =>
+  within(outer, <bdi>{reveal(String(children ?? ""))}</bdi>);
 
 /** A name, a path or a command on one line. A line break in it is spelled out. */
-export const Code = ({ children }: Props) => (
-  <code>{reveal(String(children ?? "").replaceAll("\n", "\\n"))}</code>
+export const Code = ({ children, ...outer }: Props & Within) =>
+  within(outer, <code>{reveal(String(children ?? "").replaceAll("\n", "\\n"))}</code>);
+
+export const Digest = ({ of }: { of: string }) => (
+  <code title={of}>{of.replace(/^sha256:/, "").slice(0, 12)}</code>
 );
 
 /** A path, from the project's folder if it lies inside. */
 export function Path({ children }: { children: string }) {
-  const inside = `${usePulse().project}/`;
+  const inside = `${useServerStatus().project}/`;
   return <Code>{children.startsWith(inside) ? children.slice(inside.length) : children}</Code>;
 }
 

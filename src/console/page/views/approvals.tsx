@@ -4,9 +4,9 @@ import { plural } from "../format.js";
 import { useRoute } from "../live.js";
 import { Await, Badge, Empty, Heading, Time } from "../parts/layout.js";
 import { Code, Message, Text } from "../parts/text.js";
-import { linkTo, moveTo, usePlace } from "../place.js";
-import { Proposal } from "./proposal.js";
-import { Request } from "./request.js";
+import { linkTo, replaceAddress, usePlace } from "../place.js";
+import { ProposalView } from "./proposal.js";
+import { RequestView } from "./request.js";
 
 type Waiting = Answer<"requests">[number];
 
@@ -26,9 +26,9 @@ function Queue({ requests, chosen }: { requests: Waiting[]; chosen?: string }) {
       {requests.map((one) => (
         <a key={one.id} className="request" data-row href={addressOf(one)} aria-current={one.id === chosen}>
           <div className="row">
-            <strong className="grow clip">
-              <Text>{one.name || "No skill"}</Text>
-            </strong>
+            <Text as="strong" className="grow clip">
+              {one.name || "No skill"}
+            </Text>
             <small>
               <Time of={one.time} />
             </small>
@@ -50,7 +50,7 @@ function Queue({ requests, chosen }: { requests: Waiting[]; chosen?: string }) {
   );
 }
 
-export function Approvals() {
+export function ApprovalsView() {
   const { id, proposal } = usePlace().params;
   const chosen = id ?? proposal;
   const requests = useRoute("requests", {});
@@ -58,9 +58,9 @@ export function Approvals() {
   const next = other && addressOf(other);
   // The address pins the request, so that another never takes its place under the pointer.
   useEffect(() => {
-    if (chosen === undefined && next) moveTo(next);
+    if (chosen === undefined && next) replaceAddress(next);
   }, [chosen, next]);
-  const Question = id === undefined ? Proposal : Request;
+  const Question = id === undefined ? ProposalView : RequestView;
   return (
     <>
       <Heading title="Approvals" about="What your agents' skills asked for, and only you can answer." />
