@@ -1,6 +1,7 @@
 export type {
   AgentFunction,
   ApprovalRequest,
+  Choice,
   CommandCall,
   Cordon,
   CordonOptions,

@@ -45,6 +45,11 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
     titles: ["dumps its environment, /proc"],
   },
   { file: "test/run/{denials,watching}.test.ts", why: "denials come from the system log" },
+  {
+    file: "test/run/keys-and-logins.test.ts",
+    why: "denials come from the system log, and gh trusts only the keychain's authorities",
+    titles: ["is advised as a secret when", "is lent after the one question", "the advice lends it"],
+  },
   { file: "test/egress/plain-clients.test.ts", why: "only clients of the proxy get out" },
   {
     file: "test/run/network.test.ts",

@@ -10,6 +10,7 @@ export {
 } from "../config/index.js";
 export {
   type ApprovalRequest,
+  type Choice,
   describeRejection,
   describeTarget,
   type HostPrompt,
@@ -50,6 +51,7 @@ export {
   wantedLinks,
 } from "../links/index.js";
 export {
+  describeLimits,
   escapeGlob,
   formatPermission,
   HOST_ANSWERS,

@@ -82,7 +82,9 @@ export function agentOperations(opened: Opened) {
       const action = `cordon ${command}, for the agent ${agent}`;
       const digest = `sha256:${hashJson([caller.project, action])}`;
       const request = { digest, action, permissions: [], concerns: [], offers: [], call: { input } };
-      const confirm = () => obtainApproval(services, caller, request);
+      const confirm = async () => {
+        await obtainApproval(services, caller, request);
+      };
       // Cancelling the call ends a wait, as closing Cordon would.
       const closing = AbortSignal.any([services.closing, ...(signal ? [signal] : [])]);
       return whileOpen(services, () =>

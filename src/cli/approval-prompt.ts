@@ -1,25 +1,29 @@
-import { type ApprovalRequest, describeRejection, isPartlyHidden, MEANINGS } from "../api/index.js";
+import {
+  type ApprovalRequest,
+  type Choice,
+  describeLimits,
+  describeRejection,
+  isPartlyHidden,
+  MEANINGS,
+} from "../api/index.js";
 import { shellWord } from "../errors.js";
 import { describeInstalls } from "./install-view.js";
+import { chooseOffers, describeOffer } from "./offer-prompt.js";
 import { block, inline, json, paint, table, tell } from "./terminal.js";
-
-type Offer = ApprovalRequest["offers"][number];
-
-const meaningOf = ({ key, value }: Offer): string => MEANINGS[key]?.(value) ?? `${key}=${value}`;
 
 const ORIGINS = { declared: "declared by the skill", preset: "the tools preset", allowed: "allowed by you" };
 
 const rejectedNote = (rejected?: true): string => (rejected ? "; rejected before" : "");
 
-/** Nothing here is shortened, since a yes covers all of it. */
-export function requestLines(request: ApprovalRequest): string[] {
+/** Nothing here is shortened, since a yes covers all of it. With `proposing`, it covers the offers too. */
+export function requestLines(request: ApprovalRequest, proposing = false): string[] {
   const earlierNo = request.rejection
     ? [`  ${paint("yellow", inline(describeRejection(request.rejection)))}`]
     : [];
   if (request.install) {
     const asked = request.concerns.map(({ text }) => `  ! ${inline(text)}`);
     return [
-      ...describeInstalls(request.install),
+      ...describeInstalls(request.install, proposing),
       paint("bold", `To ${inline(request.action)}:`),
       ...asked,
       ...earlierNo,
@@ -30,9 +34,8 @@ export function requestLines(request: ApprovalRequest): string[] {
     const meaning = MEANINGS[key]?.(value);
     return meaning ? [[approved ? " " : "+", meaning, `(${ORIGINS[origin]}${rejectedNote(rejected)})`]] : [];
   });
-  const limits = permissions
-    .filter(({ key }) => !(key in MEANINGS))
-    .map(({ key, value }) => `${key}=${value}`);
+  const limits = describeLimits(permissions);
+  const proposed = offers.filter(({ optional }) => proposing && !optional);
   const input = call && json(call.input);
   return [
     paint(
@@ -44,14 +47,15 @@ export function requestLines(request: ApprovalRequest): string[] {
     `  runs: ${inline(request.action)}`,
     ...(request.project ? [`  in: ${inline(request.project)}`] : []),
     ...table(access, "  "),
-    ...(limits.length > 0 ? [`    limits: ${inline(limits.join(", "))}`] : []),
+    ...proposed.map((offer) => `  +  ${inline(describeOffer(offer))}`),
+    ...(limits.length > 0 ? [`     up to ${inline(limits.join(", "))}`] : []),
     ...concerns.flatMap(({ text, excerpt, approved, rejected }) => [
       `  ${approved ? " " : "!"} ${inline(text)}${rejectedNote(rejected)}`,
       ...(excerpt ? [block(excerpt, "      ")] : []),
     ]),
-    ...offers.map(
-      (offer) => `  ? ${inline(meaningOf(offer))} (found in its code; this approval does not grant it)`,
-    ),
+    ...offers
+      .filter((offer) => !proposed.includes(offer))
+      .map((offer) => `  ? ${inline(describeOffer(offer))}; a yes does not grant this`),
     ...(input ? ["  A yes covers one call, with exactly this:", block(input, "    ")] : []),
     ...(isPartlyHidden(request)
       ? ["  What is [REDACTED] looked like a secret and was not stored. A yes covers it too."]
@@ -84,10 +88,13 @@ export async function confirm(message: string): Promise<boolean> {
   return (await prompts.confirm({ message, initialValue: false, output: process.stderr })) === true;
 }
 
-export const offerAtTerminal = (offer: Offer): Promise<boolean> =>
-  confirm(`Also let it ${inline(meaningOf(offer))}?`);
+export async function askAtTerminal(request: ApprovalRequest): Promise<boolean | Choice> {
+  tell(...requestLines(request, true), ...explainRequest(request));
+  return (await chooseOffers(request)) ?? confirm("Approve?");
+}
 
-export function askAtTerminal(request: ApprovalRequest): Promise<boolean> {
-  tell(...requestLines(request), ...explainRequest(request));
+/** Asks for a plain yes, which takes none of the request's offers. */
+export function confirmAtTerminal(request: ApprovalRequest): Promise<boolean> {
+  tell(...requestLines(request));
   return confirm("Approve?");
 }

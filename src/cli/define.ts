@@ -2,7 +2,7 @@
 import type { Command } from "commander";
 import { type Api, type CordonOptions, isPersonPresent, isPersonWatching, openApi } from "../api/index.js";
 import { CordonError, type ErrorReport } from "../errors.js";
-import { askAtTerminal, offerAtTerminal } from "./approval-prompt.js";
+import { askAtTerminal } from "./approval-prompt.js";
 import { json, print, tellError } from "./terminal.js";
 
 export const atTerminal = (): boolean => isPersonPresent(process.env);
@@ -28,8 +28,8 @@ export function define(parent: Command, usage: string, description: string, exam
 }
 
 /** Opens Cordon in the current folder. At a terminal, questions go to the person, through any `prompts` given. */
-export function openHere(prompts: Pick<CordonOptions, "ask" | "offer" | "askHost"> = {}): Promise<Api> {
-  const { askHost, ...person } = { ask: askAtTerminal, offer: offerAtTerminal, ...prompts };
+export function openHere(prompts: Pick<CordonOptions, "ask" | "askHost"> = {}): Promise<Api> {
+  const { askHost, ...person } = { ask: askAtTerminal, ...prompts };
   return openApi({ ...(atTerminal() && person), ...(isPersonWatching(process.env) && { askHost }) }, "cli");
 }
 

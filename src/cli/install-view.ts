@@ -1,7 +1,8 @@
 // The one screen on which a person judges a skill before it is installed.
 
-import { type ApprovalRequest, formatPermission, MEANINGS } from "../api/index.js";
+import { type ApprovalRequest, describeLimits, formatPermission, MEANINGS } from "../api/index.js";
 import { shellWord } from "../errors.js";
+import { describeOffer } from "./offer-prompt.js";
 import { block, clip, inline, leftOut, paint, sectionLines } from "./terminal.js";
 
 type Review = NonNullable<ApprovalRequest["install"]>[number];
@@ -40,10 +41,11 @@ function findingLines({ findings }: Review): string[] {
   return [...serious, ...(minor > 0 ? [`${minor} minor`] : serious.length > 0 ? [] : ["none"])];
 }
 
-function describeInstall(review: Review): string[] {
+function describeInstall(review: Review, proposing: boolean): string[] {
   const { name, version, trust, change, permissions } = review;
-  const limits = permissions.filter((item) => !meaningOf(item)).map(({ key, value }) => `${key}=${value}`);
-  const access = permissions.flatMap((item) => meaningOf(item) ?? []);
+  const limits = describeLimits(permissions);
+  const proposed = review.offers.filter(({ optional }) => proposing && !optional);
+  const access = [...permissions.flatMap((item) => meaningOf(item) ?? []), ...proposed.map(describeOffer)];
   const sections: Record<string, string[]> = {
     source: [review.source, ...(change && change.from !== review.source ? [`was ${change.from}`] : [])],
     trust: [
@@ -54,12 +56,14 @@ function describeInstall(review: Review): string[] {
     packages: review.packages,
     "it may": [
       ...(access.length > 0 ? access : ["do nothing beyond the baseline"]),
-      ...(limits.length > 0 ? [limits.join(", ")] : []),
+      ...(limits.length > 0 ? [`use up to ${limits.join(", ")}`] : []),
     ],
-    "not given": review.offers.map(
-      (offer) =>
-        `${meaningOf(offer)} (cordon allow ${shellWord(review.path)} ${shellWord(formatPermission(offer))})`,
-    ),
+    "not given": review.offers
+      .filter((offer) => !proposed.includes(offer))
+      .map(
+        (offer) =>
+          `${meaningOf(offer)} (cordon allow ${shellWord(review.path)} ${shellWord(formatPermission(offer))})`,
+      ),
     notes: firstOf(review.notes),
     files: firstOf(change?.files.map(({ path, kind }) => `${kind} ${path}`) ?? []),
     new: change?.grown ?? [],
@@ -76,4 +80,6 @@ function describeInstall(review: Review): string[] {
   ];
 }
 
-export const describeInstalls = (reviews: Review[] = []): string[] => reviews.flatMap(describeInstall);
+/** With `proposing`, the offers are shown as part of what a yes gives. */
+export const describeInstalls = (reviews: Review[] = [], proposing = false): string[] =>
+  reviews.flatMap((review) => describeInstall(review, proposing));

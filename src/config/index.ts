@@ -1,4 +1,5 @@
 export { agentFolders } from "./agent-folders.js";
+export { envFileOf, readEnvFile } from "./env-file.js";
 export { isPersonPresent, isPersonWatching, proxySettings } from "./environment.js";
 export { isPresent, isProgram, makeFolder, replaceFile } from "./files.js";
 export { type HomeFolders, homeFolders, SETTINGS_FILE } from "./home-folders.js";

@@ -6,6 +6,7 @@ import { type Stores, withTransaction } from "../store/index.js";
 import { addAllowances } from "./allowances.js";
 import { type ApprovalRequest, type Concern, describeRejection } from "./approval-request.js";
 import { approvedFor, rememberApproval, withdrawApproval } from "./approvals.js";
+import type { Choice } from "./approver.js";
 import type { Caller, Choices } from "./caller.js";
 import { type Coverage, isEmpty, uncovered } from "./coverage.js";
 import { logDecision } from "./decisions.js";
@@ -73,15 +74,19 @@ export function recordAnswer(
   });
 }
 
-/** Each offer that the person takes becomes an allowance of the skill. */
-async function takeOffers(
+/** Each offer that the person takes becomes an allowance of the skill. Without a choice, they are put one by one. */
+export async function takeOffers(
   stores: Stores,
   caller: Caller,
   { skill, digest, offers }: ApprovalRequest,
+  choice?: Choice,
 ): Promise<void> {
+  const isTaken = async (item: PermissionItem) =>
+    choice
+      ? choice.take.some((one) => one.skill === skill?.root && one.permission === formatPermission(item))
+      : (await caller.approver.ask({ kind: "offer", item })) === "yes";
   const items: PermissionItem[] = [];
-  for (const item of offers)
-    if ((await caller.approver.ask({ kind: "offer", item })) === "yes") items.push(item);
+  for (const { key, value } of offers) if (await isTaken({ key, value })) items.push({ key, value });
   if (skill && items.length > 0) await addAllowances(stores, caller, { skill, digest }, items);
 }
 
@@ -116,25 +121,25 @@ export const isRejected = async (
 ): Promise<boolean> =>
   (await rejectionOf(stores.store, questionOf(placedFor(caller, request)))) !== undefined;
 
-/** Returns once a person has approved the request, now or earlier, and throws otherwise. */
+/** Returns once a person has approved the request, now or earlier, and throws otherwise. Gives any choice of offers. */
 export async function obtainApproval(
   stores: Stores,
   caller: Caller,
   asked: ApprovalRequest,
   yes?: AdvanceYes,
-): Promise<void> {
+): Promise<Choice | undefined> {
   const placed = placedFor(caller, asked);
   const question = questionOf(placed);
   const request = await withMarks(stores.store, placed, question);
   const isSettled = isEmpty(uncovered(placed)) && !request.rejection;
-  if (isSettled && (placed.call === undefined || (await spendCallApproval(stores, placed)))) return;
+  if (isSettled && (placed.call === undefined || (await spendCallApproval(stores, placed)))) return undefined;
 
   const wasRejected =
     request.rejection || [...request.permissions, ...request.concerns].some((one) => one.rejected);
   const given = yes === "--yes" || yes === "prompt" || !wasRejected ? yes : undefined;
   const answer = given ? "yes" : await caller.approver.ask({ kind: "request", request });
   if (answer === "pending") throw approvalRequired(request, await leaveRequest(stores, request));
-  const [approved, by] = [answer === "yes", given ?? "prompt"];
+  const [approved, by] = [answer !== "no", given ?? "prompt"];
   await recordAnswer(stores, caller, request, { approved, by });
   if (!approved) {
     throw new CordonError("APPROVAL_DECLINED", `${nameOf(request)} was not approved, so nothing was run.`, {
@@ -143,7 +148,9 @@ export async function obtainApproval(
   }
   // The call is about to run, so a request that it left earlier must not let it through a second time.
   if (request.call) await dropRequests(stores, (other) => other.question === question);
-  if (by === "prompt") await takeOffers(stores, caller, request);
+  const choice = typeof answer === "object" ? answer : undefined;
+  if (by === "prompt") await takeOffers(stores, caller, request, choice);
+  return choice;
 }
 
 /** Answers a request that a refused call left. A no also takes back a yes that the request has had since. */

@@ -19,6 +19,14 @@ export interface Marks {
   rejected?: true;
 }
 
+/** A permission that a skill's jobs seem to need, and that it has not declared. */
+export interface Offer extends PermissionItem {
+  /** Why, in a few words that may name one of the skill's files. A request that version 0.1 stored has none. */
+  reason?: string;
+  /** It would show the skill a credential, so a person must pick it. */
+  optional?: true;
+}
+
 /** One question for a person. */
 export interface ApprovalRequest {
   /** Absent for a command that belongs to no skill. */
@@ -34,8 +42,8 @@ export interface ApprovalRequest {
   /** Everything asked for beyond the baseline. */
   permissions: (PermissionItem & Marks & { origin: "declared" | "preset" | "allowed" })[];
   concerns: (Concern & Marks)[];
-  /** Hosts and variables that the scan found. A yes to the request grants none of them. */
-  offers: PermissionItem[];
+  /** A plain yes grants none of these. An answer has to name the ones that it takes. */
+  offers: Offer[];
   /** For an install: the skills, in full. An empty list asks only whether to download the packages in `concerns`. */
   install?: InstallReview[];
   /** For a tool with `requires_approval`: the input of the one call that a yes lets through. */

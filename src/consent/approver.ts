@@ -9,8 +9,13 @@ import type { HostPrompt } from "./host-question.js";
 export type Question =
   { kind: "request"; request: ApprovalRequest } | { kind: "offer"; item: PermissionItem };
 
+/** A yes that also takes some of the offers, each by its skill's folder and as `KEY=VALUE`. */
+export interface Choice {
+  take: { skill: string; permission: string }[];
+}
+
 /** `pending` means that nobody can answer now. A request then waits in the store, and its call is refused. */
-export type Answer = "yes" | "no" | "pending";
+export type Answer = "yes" | "no" | "pending" | Choice;
 
 export interface Approver {
   /** Whether it can get an answer while the call waits. */
@@ -25,14 +30,14 @@ export const STORED_QUEUE: Approver = { isInteractive: false, ask: async () => "
 
 export interface Prompts {
   /** Puts a request to a person. Without it, a call that needs approval is refused and leaves the request. */
-  ask?: (request: ApprovalRequest) => Promise<boolean>;
-  /** After a yes from `ask`, puts each of the request's `offers` to the person. Without it, none is taken. */
+  ask?: (request: ApprovalRequest) => Promise<boolean | Choice>;
+  /** After a plain `true` from `ask`, puts each of the request's `offers` to the person. Without it, none is taken. */
   offer?: (item: PermissionItem) => Promise<boolean>;
   /** Asks about a host that no permission covers, while the run waits. Anything but one of its `choices` is a no. */
   askHost?: HostPrompt;
 }
 
-/** For a terminal, or a program's own prompts. They get copies, and anything but `true` is a no. */
+/** For a terminal, or a program's own prompts. They get copies, and anything but `true` or a choice is a no. */
 export function approverFor({ ask, offer, askHost: prompt }: Prompts): Approver {
   const askHost: HostPrompt | undefined =
     prompt && (async (question, signal) => (await prompt(copyData(question), signal)) ?? "no");
@@ -41,9 +46,10 @@ export function approverFor({ ask, offer, askHost: prompt }: Prompts): Approver 
     askHost,
     isInteractive: true,
     async ask(question) {
-      const answer =
-        question.kind === "request" ? ask(copyData(question.request)) : offer?.({ ...question.item });
-      return (await answer) === true ? "yes" : "no";
+      if (question.kind === "offer") return (await offer?.({ ...question.item })) === true ? "yes" : "no";
+      const answer = await ask(copyData(question.request));
+      if (answer === true) return "yes";
+      return answer && Array.isArray(answer.take) ? { take: answer.take } : "no";
     },
   };
 }

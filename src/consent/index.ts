@@ -14,10 +14,17 @@ export {
   isRejected,
   obtainApproval,
   recordAnswer,
+  takeOffers,
 } from "./answers.js";
-export { type ApprovalRequest, type Concern, describeRejection, isPartlyHidden } from "./approval-request.js";
+export {
+  type ApprovalRequest,
+  type Concern,
+  describeRejection,
+  isPartlyHidden,
+  type Offer,
+} from "./approval-request.js";
 export { approvedFor, everApproved, forgetApproval, trustedFolders } from "./approvals.js";
-export { approverFor, type Prompts, STORED_QUEUE } from "./approver.js";
+export { approverFor, type Choice, type Prompts, STORED_QUEUE } from "./approver.js";
 export type { Caller, Channel, Choices, Place } from "./caller.js";
 export { answerWaitingQuestion, consolePresence, waitingQuestions } from "./console-questions.js";
 export { isEmpty, withoutCoverage } from "./coverage.js";

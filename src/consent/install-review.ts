@@ -1,6 +1,7 @@
 import type { PermissionItem, Trust } from "../policy/index.js";
 import type { Finding, Risk } from "../scan/index.js";
 import type { SignatureCheck, SkillFileChange } from "../skill/index.js";
+import type { Offer } from "./approval-request.js";
 
 /** What a person is shown before one skill is installed. Much of its text is the skill's own. */
 export interface InstallReview {
@@ -21,8 +22,8 @@ export interface InstallReview {
   findings: Finding[];
   /** Everything beyond the baseline that it will run with. */
   permissions: PermissionItem[];
-  /** Hosts and variables that the scan found. Installing grants none of them. */
-  offers: PermissionItem[];
+  /** What its jobs need besides. Only a person's choice grants these. */
+  offers: Offer[];
   /** Lines about its packages and their advisories. */
   packages: string[];
   notes: string[];

@@ -26,7 +26,8 @@ import { hostAskerFor } from "./new-hosts.js";
 import { installedPackages, packageAdditions } from "./packages.js";
 import { checkWorkingFolder, type Examined, obtainPermissions, protectedPathsFor } from "./permissions.js";
 import { scanWorkload } from "./scan.js";
-import { secretValuesFor } from "./secrets.js";
+import { secretValuesFor, withSecretsInEnvFile } from "./secrets.js";
+import { variableAdditions, withheldKeys, withheldLogin } from "./variables.js";
 import { checkRequirements, verifySkill } from "./verify.js";
 
 /** A refusal throws. A run that starts and then fails gives a receipt with `ok: false`. */
@@ -47,12 +48,16 @@ async function authorize(services: Services, caller: Caller, request: RunRequest
   try {
     const examined = await examine(services, caller, request, known);
     const { workload, host, settings, packages } = examined;
-    const { permissions: approved, isStillAllowed } = await obtainPermissions(services, caller, examined);
+    const {
+      permissions: approved,
+      isStillAllowed,
+      userItems,
+    } = await obtainPermissions(services, caller, examined);
     if (workload.kind !== "http") checkWorkingFolder(host, workload, approved);
     const protectedPaths = await protectedPathsFor(services, caller, workload, approved);
     const account = await openAccount(services, caller, { ...examined, id, permissions: approved });
     const { permissions } = account;
-    const secretValues = await secretValuesFor(services, caller, examined, permissions).catch(
+    const { secretValues, warnings } = await secretValuesFor(services, caller, examined, permissions).catch(
       async (error) => {
         await account.settleWithoutReceipt(false).catch(() => {});
         throw error;
@@ -63,11 +68,19 @@ async function authorize(services: Services, caller: Caller, request: RunRequest
       isStillAllowed,
       askAboutHost: hostAskerFor(services, caller, request, { id, workload, account }),
       variablesRead: examined.scan.capabilities?.variables ?? [],
+      withheldKeys: () => withheldKeys(examined, permissions),
+      withheldLogin: (program) => withheldLogin(examined, permissions, program),
       additions: [
+        ...variableAdditions(examined, permissions, userItems, Object.keys(secretValues)),
         ...packageAdditions(packages.environments, settings.level, workload.skill),
         ...(request.additions ?? []),
       ],
-      warnings: [...examined.loaded.warnings, ...examined.scan.warnings, ...(workload.skill?.warnings ?? [])],
+      warnings: [
+        ...warnings,
+        ...examined.loaded.warnings,
+        ...examined.scan.warnings,
+        ...(workload.skill?.warnings ?? []),
+      ],
     });
   } catch (thrown) {
     const error = toCordonError(thrown);
@@ -96,7 +109,7 @@ async function examine(
   known.skill = skill?.name ?? known.skill;
   const verified = skill && (await verifySkill(services, caller, skill));
   const packages = await installedPackages(services, caller, host, verified?.locks ?? []);
-  if (skill) checkRequirements(skill, services, packages.env);
+  if (skill) checkRequirements(skill, services, withSecretsInEnvFile(skill, caller, packages.env));
   const { workload, ...scan } = await scanWorkload(
     services,
     caller,

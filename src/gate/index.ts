@@ -8,6 +8,7 @@ export {
   type ToolCall,
 } from "./load.js";
 export { type CodeLanguage, codeCommand, shellCommand } from "./model-code.js";
+export { offersFor } from "./offers.js";
 export {
   environmentOf,
   installedPackages,

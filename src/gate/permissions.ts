@@ -36,6 +36,7 @@ import type { Authorization, CallOptions, Services, Workload } from "../run/inde
 import { type Host, shareablePath } from "../sandbox/index.js";
 import { type LockedSkill, type Skill, skillFolders } from "../skill/index.js";
 import { approvalDigest } from "./load.js";
+import { offersFor } from "./offers.js";
 import { type Packages, packagesIn } from "./packages.js";
 import type { Review } from "./review.js";
 import type { Scanned } from "./scan.js";
@@ -54,12 +55,12 @@ export interface Examined {
   scan: Omit<Scanned, "workload">;
 }
 
-/** The permissions that a workload runs with, once a person has approved all that needs it. */
+/** The permissions that a workload runs with, once a person has approved all that needs it, and those that the user added. */
 export async function obtainPermissions(
   services: Services,
   caller: Caller,
   examined: Examined,
-): Promise<Pick<Authorization, "permissions" | "isStillAllowed">> {
+): Promise<Pick<Authorization, "permissions" | "isStillAllowed"> & { userItems: PermissionItem[] }> {
   const { call, loaded, settings, host, workload, scan } = examined;
   const concerns = [...scan.concerns, ...examined.packages.concerns];
   const given = [
@@ -81,11 +82,7 @@ export async function obtainPermissions(
     const approved = await approvedFor(services.store, workload);
     const isFirst = asks === 0;
     const request = {
-      ...describeRequest(
-        workload,
-        { permissions: asked, allowances, concerns, capabilities: isFirst ? scan.capabilities : undefined },
-        approved,
-      ),
+      ...describeRequest(workload, { permissions: asked, allowances, concerns }, approved),
       ...(isFirst && callToApprove(examined)),
     };
     const decision = decide({
@@ -116,9 +113,19 @@ export async function obtainPermissions(
             { items: await allowancesOf(services, workload.skill), concerns: [] },
           ),
         );
-      return { permissions: withoutDenied(decision.permissions, workload), isStillAllowed };
+      const userItems = isTrial ? [] : [...allowances, ...flags];
+      return { permissions: withoutDenied(decision.permissions, workload), isStillAllowed, userItems };
     }
-    await obtainApproval(services, caller, request, advanceYes(caller, settings, call));
+    // A yes to one call, or to the code in one command, must not bring back offers that the person left out.
+    const isAboutSkill = !isApproved({
+      ...request,
+      concerns: request.concerns.filter((one) => one.excerpt === undefined),
+    });
+    const offers =
+      isFirst && isAboutSkill && workload.skill && scan.capabilities
+        ? offersFor(workload.skill, scan.capabilities, allowances, caller)
+        : [];
+    await obtainApproval(services, caller, { ...request, offers }, advanceYes(caller, settings, call));
   }
   throw new CordonError(
     "CONFLICT",
@@ -196,7 +203,6 @@ export async function requestForAnyRun(
     permissions: widestPermissions(skill, allowances),
     allowances,
     concerns: [...review.concerns, ...packages.flatMap((found) => found?.concern ?? [])],
-    capabilities: review.report.capabilities,
   };
   return describeRequest(who, asked, await approvedFor(services.store, who));
 }

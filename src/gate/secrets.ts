@@ -1,5 +1,6 @@
 // Finds the values of a run's secrets.
 
+import { readEnvFile } from "../config/index.js";
 import {
   allowancesOf,
   type Caller,
@@ -8,9 +9,12 @@ import {
   secretRefusal,
   setLine,
 } from "../consent/index.js";
+import { exportedValue } from "../egress/index.js";
+import { CordonError } from "../errors.js";
 import {
   formatBinding,
   hostOfPattern,
+  loginsOf,
   type PermissionItem,
   type Permissions,
   type SecretBinding,
@@ -18,6 +22,8 @@ import {
   splitItem,
 } from "../policy/index.js";
 import { allowLine, type CallOptions, type Services, type Workload } from "../run/index.js";
+import type { Skill } from "../skill/index.js";
+import { readLoginToken } from "./logins.js";
 
 function hostsAllowed(name: string, items: PermissionItem[], workload: Workload): string[] {
   return items.flatMap(({ key, value }) => {
@@ -40,12 +46,21 @@ async function valueFor(
 ) {
   const { skill, reference } = workload;
   const { name, root, hosts } = use;
-  const found = await findSecretValue(services, caller, use);
+  let found = await findSecretValue(services, caller, use);
+  if (found.value !== undefined) return found.value;
+  // A `.env` may have come with a clone, so it never takes the place of a value that the user gave this skill.
+  const isOwn = root !== null && found.holders.some((holder) => holder.root === root);
+  const inFile = isOwn || workload.trial ? undefined : exportedValue(readEnvFile(caller.project), name);
+  // It is held to the hosts that it first went to, as an exported value is.
+  if (inFile !== undefined)
+    found = await findSecretValue(services, caller.at({ env: { [name]: inFile } }), use);
   if (found.value !== undefined) return found.value;
   const { holders, isAllowable } = found;
-  const isOwn = root !== null && holders.some((holder) => holder.root === root);
   // A skill may name a main credential without requiring it.
   if (!isOwn && name === skill?.primaryEnv && !skill.requires.env.includes(name)) return undefined;
+  // Nor need the user have every key that was found in its code. The skill then sees that the variable is not set.
+  const isDeclared = name === skill?.primaryEnv || Object.hasOwn(skill?.permissions?.secrets ?? {}, name);
+  if (skill && !isDeclared && holders.length === 0) return undefined;
   const store = setLine(name, hosts, reference);
   const allow = allowLine(workload, `secrets=${formatBinding(name, binding)}`);
   const lend = isAllowable ? `${store}  # or, to use that same value: ${allow}` : store;
@@ -57,13 +72,26 @@ export async function secretValuesFor(
   services: Services,
   caller: Caller,
   { workload, call }: { workload: Workload; call: CallOptions },
-  { secrets }: Permissions,
-): Promise<Record<string, string>> {
-  const bindings = Object.entries(secrets);
-  if (bindings.length === 0) return {};
+  permissions: Permissions,
+): Promise<{ secretValues: Record<string, string>; warnings: string[] }> {
+  const bindings = Object.entries(permissions.secrets);
+  const warnings: string[] = [];
+  if (bindings.length === 0) return { secretValues: {}, warnings };
   const userItems = [...(await allowancesOf(services, workload.skill)), ...(call.allow ?? []).map(splitItem)];
   const values: [string, string][] = [];
   for (const [name, binding] of bindings) {
+    const login = loginsOf(permissions).find(({ variable }) => variable === name);
+    if (login) {
+      // The skill's other commands may have no use for the login, so they still run.
+      await readLoginToken(login, caller).then(
+        (token) => values.push([name, token]),
+        (error: unknown) => {
+          if (!(error instanceof CordonError)) throw error;
+          warnings.push(`${error.message} ${error.fix}`);
+        },
+      );
+      continue;
+    }
     const { hosts } = binding;
     // A trial has the permissions that a person is approving, and can use a value only for that value's hosts.
     const root = workload.trial ? null : (workload.skill?.root ?? null);
@@ -72,5 +100,19 @@ export async function secretValuesFor(
     const value = await valueFor(services, caller, workload, use, binding);
     if (value !== undefined) values.push([name, value]);
   }
-  return Object.fromEntries(values);
+  return { secretValues: Object.fromEntries(values), warnings };
+}
+
+/** The variables against which a skill's `requires` is checked. Those that it takes as secrets may be in `.env`. */
+export function withSecretsInEnvFile(
+  skill: Skill,
+  { project }: Caller,
+  env: NodeJS.ProcessEnv,
+): NodeJS.ProcessEnv {
+  const missing = skill.requires.env.filter(
+    (name) =>
+      !env[name] && (name === skill.primaryEnv || Object.hasOwn(skill.permissions?.secrets ?? {}, name)),
+  );
+  const inFile = missing.length > 0 ? readEnvFile(project) : {};
+  return { ...env, ...Object.fromEntries(missing.map((name) => [name, inFile[name]])) };
 }

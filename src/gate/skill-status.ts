@@ -62,9 +62,9 @@ export async function skillOverview(services: Services, caller: Caller, skill: S
   const { status, review, verified } = await assessSkill(services, caller, skill);
   const entries = verified?.locks.map(({ entry }) => entry) ?? [];
   const subject = { skill, root: skill.root };
-  const { permissions, offers } = await requestForAnyRun(services, subject, review, entries);
+  const { permissions } = await requestForAnyRun(services, subject, review, entries);
   const { name, description, version, path } = skill;
-  return { summary: { name, description, version, path, ...status, permissions }, review, offers };
+  return { summary: { name, description, version, path, ...status, permissions }, review };
 }
 
 /** The skill in a folder, as it is on disk now. `permissions` is the most that any of its runs asks for. */

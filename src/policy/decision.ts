@@ -1,6 +1,7 @@
 // The decision whether a run may go ahead, and with which permissions. Nothing here reads, asks or writes.
 
 import { allowedPrograms } from "./bash-command.js";
+import { withLogins } from "./logins.js";
 import { type PermissionItem, patchOf, permissionsNotCoveredBy } from "./permission-items.js";
 import type { DeclaredPermissions, Limits, Permissions } from "./permissions.js";
 import { addPermissions, capLimits, requestedPermissions } from "./presets.js";
@@ -81,7 +82,7 @@ export type Decision =
 export function decide(facts: DecisionFacts): Decision {
   const { asked, approved, settings } = facts;
   const allow = (held: Permissions, flags: PermissionItem[]): Decision => {
-    const granted = withItems(addPermissions(held, { limits: settings.limits }), flags);
+    const granted = withLogins(withItems(addPermissions(held, { limits: settings.limits }), flags));
     return {
       verdict: "allow",
       permissions: { ...granted, limits: capLimits(granted.limits, settings.ceilings) },

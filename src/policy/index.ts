@@ -6,6 +6,7 @@ export { decide, skillPermissions, widestPermissions, withItems } from "./decisi
 export { DENYLIST_FILES, refuseDenylisted } from "./denylist.js";
 export * from "./git-files.js";
 export * from "./hosts.js";
+export * from "./logins.js";
 export * from "./new-hosts.js";
 export * from "./package-lists.js";
 export { escapeGlob, pathMatcher } from "./path-matcher.js";

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 import { hostPatterns } from "./hosts.js";
+import { loginName } from "./logins.js";
 import {
   type LimitName,
   limitsSchema,
@@ -43,6 +44,7 @@ export function itemsOf(permissions: Permissions): PermissionItem[] {
     "secrets",
     Object.entries(secrets).map(([name, binding]) => formatRuledBinding(name, binding, network)),
   );
+  add("login", permissions.logins ?? []);
   add("resource", permissions.resources);
   add("read", permissions.read);
   add("write", permissions.write);
@@ -107,6 +109,7 @@ const ALLOWABLE: Record<string, (value: string) => PermissionPatch> = {
   }),
   env: (value) => ({ env: [variableName.parse(value)] }),
   secrets: (value) => ({ secrets: parseBinding(value) }),
+  login: (value) => ({ logins: [loginName.parse(value)] }),
   read: (value) => ({ read: [value] }),
   write: (value) => ({ write: [value] }),
   state: (value) => ({ state: subfolder.parse(value) }),
@@ -147,10 +150,11 @@ export function splitItem(text: string): PermissionItem {
   return { key, value: value === "true" ? "*" : canonicalPattern(value) };
 }
 
-/** Whether a new item takes an earlier one's place. Some keys hold one value, and a secret has one binding. */
+/** Whether a new item takes an earlier one's place. Some keys hold one value, and a secret or a login has one binding. */
 export function replaces(added: PermissionItem, held: PermissionItem): boolean {
   if (added.key !== held.key) return false;
   if (added.key === "secrets") return splitBinding(added.value)[0] === splitBinding(held.value)[0];
+  if (added.key === "login") return added.value.split("@")[0] === held.value.split("@")[0];
   return (
     isLimit(added.key) || added.key === "filesystem" || added.key === "state" || added.value === held.value
   );

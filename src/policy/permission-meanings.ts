@@ -1,5 +1,6 @@
 // Permissions in plain words, for whoever is asked to approve them.
 import { coversHost } from "./hosts.js";
+import { loginOf } from "./logins.js";
 import type { PermissionItem } from "./permission-items.js";
 import type { LimitName } from "./permissions.js";
 import { isRule, splitRule } from "./request-rules.js";
@@ -14,6 +15,11 @@ function describeSecret(spelled: string): string {
   const where = isEverywhere ? "" : `at ${ruledHosts.join(", ")} `;
   const only = ruledHosts.length > 0 ? `, ${where}only in requests that a rule allows` : "";
   return `use your secret ${name}, without seeing it, in ${place} to ${hosts.join(", ")}${only}`;
+}
+
+function describeLogin(spelled: string): string {
+  const { program = spelled, binding } = loginOf(spelled) ?? {};
+  return `act as you at ${binding?.hosts.join(", ")} with your ${program} login, without seeing its token`;
 }
 
 function describeNetwork(pattern: string): string {
@@ -33,6 +39,7 @@ export const MEANINGS: Record<string, (value: string) => string> = {
   execute: (value) => (value === "true" ? "start other programs" : `start ${value}`),
   env: (value) => `see the value of your variable ${value}`,
   secrets: describeSecret,
+  login: describeLogin,
   resource: (value) => `use the resource ${value}`,
   read: (value) => `read ${value}`,
   write: (value) => `read and change files in ${value}`,

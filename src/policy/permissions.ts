@@ -106,6 +106,8 @@ export interface Permissions {
   execute: boolean | string[];
   env: string[];
   secrets: Record<string, SecretBinding>;
+  /** The programs whose login the user has lent, as `PROGRAM` or `PROGRAM@SERVER`. */
+  logins?: string[];
   resources: string[];
   /** Host paths that the user made readable. */
   read: string[];

@@ -67,6 +67,7 @@ export function addPermissions(held: Permissions, patch: PermissionPatch): Permi
     execute: addExecute(held.execute, patch.execute),
     env: union(held.env, patch.env),
     secrets: { ...held.secrets, ...patch.secrets },
+    ...((held.logins || patch.logins) && { logins: union(held.logins ?? [], patch.logins) }),
     resources: union(held.resources, patch.resources),
     read: union(held.read, patch.read),
     write: union(held.write, patch.write),

@@ -5,6 +5,7 @@ import type { Caller } from "../consent/index.js";
 import type { AskAboutHost } from "../egress/index.js";
 import type { Permissions } from "../policy/index.js";
 import type { Addition, Host } from "../sandbox/index.js";
+import type { WithheldKey } from "./denials/observed.js";
 import type { Receipt } from "./receipt.js";
 import type { CallOptions, Workload } from "./workload.js";
 
@@ -34,6 +35,10 @@ export interface Authorization {
   readonly protectedPaths: string[];
   /** The variables that the scan found the skill's code to read. */
   readonly variablesRead: string[];
+  /** Reads the skill's code, so it is called only to explain a denial. */
+  withheldKeys(): WithheldKey[];
+  /** The login of a program that the skill or the command runs, as `cordon allow` spells it, unless it is lent. */
+  withheldLogin(program: string): string | undefined;
   readonly secretValues: Record<string, string>;
   /** What the sandbox gets besides the skill, such as its packages. */
   readonly additions: Addition[];

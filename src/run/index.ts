@@ -1,4 +1,5 @@
 export type { Account, Authorization } from "./authorization.js";
+export type { WithheldKey } from "./denials/observed.js";
 export { allowLine } from "./denials/observed.js";
 export { foldersOfSkill, newRunId, RUN_ID, recordedRuns, recoverWorkspaces, runFolder } from "./folders.js";
 export { type KeptReceipt, keptReceipt } from "./kept-receipts.js";

@@ -93,7 +93,7 @@ function failureOf(
 }
 
 function processReceipt(
-  { workload, host, variablesRead }: Authorization,
+  { workload, host, variablesRead, withheldKeys, withheldLogin }: Authorization,
   run: Ended & SandboxRequest,
   { sandbox, tmpReadyAt, answer }: ProcessExit,
   warnings: string[],
@@ -103,7 +103,7 @@ function processReceipt(
   const misplaced = misplacedOutput(workload, run, sandbox.plan?.cwd ?? host.cwd, host);
   const { plan, layerMode } = sandbox;
   const failed = outcome.exitCode !== 0 || answer?.result?.isError === true || answer?.refusal !== undefined;
-  const scene = plan && { ...run, plan, host, layerMode, failed };
+  const scene = plan && { ...run, plan, host, layerMode, failed, withheldKeys, withheldLogin };
   const { denials, cause, ...listed } = listDenials(run, scene, variablesRead, misplaced?.fix);
   const masked = valuesToMask(permissions.env, host.env);
   const inHome = reportHomeFiles(run.homeFiles ?? [], mentionedPaths(workload, run));

@@ -44,6 +44,8 @@ export interface Addition {
     | { kind: "file"; path: string; content: string }
   )[];
   env?: Record<string, string>;
+  /** A hidden file of variables. The run finds one there that sets only these, to the values that it has. */
+  envFile?: { path: string; names: string[] };
   /** Entries for `PATH`, `PYTHONPATH` and `NODE_PATH`. Earlier additions come first. */
   searchPaths?: { PATH?: string[]; PYTHONPATH?: string[]; NODE_PATH?: string[] };
   loopback?: Loopback;

@@ -2,6 +2,8 @@ export { declarationCoversHost } from "./declarations.js";
 export { codeGivenTo, readBounded } from "./given-code.js";
 export { visible } from "./hidden-characters.js";
 export { SCAN_LIMITS } from "./limits.js";
+export { isBaseVariable, isKeyName, type KeyNeed } from "./needs/keys.js";
+export { commandNeeds, findNeeds, type Needs } from "./needs/needs.js";
 export {
   ADVICE,
   type Capabilities,

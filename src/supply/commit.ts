@@ -2,6 +2,7 @@
 import { join } from "node:path";
 import {
   advanceYes,
+  type Choice,
   dropAnswered,
   forgetApproval,
   type InstallReview,
@@ -44,8 +45,8 @@ function withTheirSiblings(session: InstallSession, all: Staged[]): Staged[] {
   return withTheirSiblings(session, rest);
 }
 
-/** Returns whether the skills that needed a yes got one. */
-async function ask(session: InstallSession, all: Staged[]): Promise<boolean> {
+/** Returns whether the skills that needed a yes got one, or the choice of offers that came with it. */
+async function ask(session: InstallSession, all: Staged[]): Promise<boolean | Choice> {
   const { services, caller, command, settings, options } = session;
   const asking = all.filter(({ asks }) => asks);
   if (asking.length === 0) return true;
@@ -53,8 +54,9 @@ async function ask(session: InstallSession, all: Staged[]): Promise<boolean> {
   const unattended = command === "install" && !settings.yes && !caller.approver.isInteractive;
   if (unattended && !asking.some(({ review }) => isAtLeast(review.risk, "high"))) return false;
   const request = await installRequest(session, all);
+  let choice: Choice | undefined;
   try {
-    await obtainApproval(services, caller, request, advanceYes(caller, settings, options));
+    choice = await obtainApproval(services, caller, request, advanceYes(caller, settings, options));
   } catch (error) {
     if (!(error instanceof CordonError) || error.code !== "APPROVAL_REQUIRED") throw error;
     throw new CordonError(error.code, error.message, {
@@ -65,7 +67,7 @@ async function ask(session: InstallSession, all: Staged[]): Promise<boolean> {
   // The yes is used up at once. What lasts is each skill's own approval.
   await dropAnswered(services, (other) => other.digest === request.digest);
   await forgetApproval(services.store, request.digest);
-  return true;
+  return choice ?? true;
 }
 
 /** Resolves the packages that waited for the yes. It did not cover their advisories, so any of those asks again. */
@@ -91,7 +93,11 @@ async function withResolved(session: InstallSession, shown: Staged[]): Promise<S
       }
     }
   }
-  await ask(session, advised);
+  // The offers have had their answer, so this question is only about the advisories.
+  await ask(
+    session,
+    advised.map((one) => ({ ...one, review: { ...one.review, offers: [] } })),
+  );
   return withTheirSiblings(session, all);
 }
 
@@ -145,9 +151,10 @@ export async function commit(
     const skill = approved ? skillAt(review.path) : undefined;
     // A neighbour that was not shown would run under this approval too, so then the first run asks.
     const shown = skill?.digest === entry.digest && skill.siblings.every(({ digest }) => seen.has(digest));
-    const offer = asks && all.length === 1 && !settings.yes;
+    const choice = typeof approved === "object" ? approved : undefined;
+    const offers = choice || (asks && all.length === 1 && !settings.yes) ? review.offers : [];
     const overrules = asks && advanceYes(caller, settings, options) !== "auto-approval";
-    const answer = { by: `cordon ${command}`, offer, overrules };
+    const answer = { by: `cordon ${command}`, offers, choice, overrules };
     const mayRun = shown ? await approveRuns(session, skill, answer) : !asks;
     skills.push({ ...review, approved: mayRun, setAside: aside?.get(name) });
   }

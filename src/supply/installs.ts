@@ -7,12 +7,15 @@ import {
   allowancesOf,
   approvedFor,
   type Caller,
+  type Choice,
   describeRequest,
   forgetSkillConsent,
+  isRejected,
   logDecision,
-  obtainApproval,
+  type Offer,
   recordAnswer,
   rejectedFor,
+  takeOffers,
 } from "../consent/index.js";
 import type { Environment } from "../dependencies/index.js";
 import { isApproved, requestForAnyRun, reviewSkill, verifySkill } from "../gate/index.js";
@@ -47,22 +50,22 @@ export async function installRequest({ services, command }: InstallSession, all:
 }
 
 /**
- * Approves the runs of an installed skill that the person has just seen, and with `offer`, puts its offers.
+ * Approves the runs of an installed skill that the person has just seen, and gives it the `offers` that they take.
  * Content that was rejected is approved only if the answer `overrules` that. Returns whether it was.
  */
 export async function approveRuns(
   { services, caller, settings }: InstallSession,
   skill: Skill,
-  answer: { by: string; offer: boolean; overrules: boolean },
+  answer: { by: string; offers: Offer[]; choice?: Choice; overrules: boolean },
 ): Promise<boolean> {
   const { provenance, locks } = await verifySkill(services, caller, skill);
   const review = await reviewSkill(services, caller, skill, settings, provenance);
   const entries = locks.map(({ entry }) => entry);
   const request = await requestForAnyRun(services, { skill, root: skill.root }, review, entries);
   if (!answer.overrules && (await rejectedFor(services.store, request)).asItIs) return false;
-  if (answer.offer) await obtainApproval(services, caller, request, "prompt");
-  else if (!isApproved(request))
+  if (!isApproved(request) || (answer.overrules && (await isRejected(services, caller, request))))
     await recordAnswer(services, caller, request, { approved: true, by: answer.by });
+  await takeOffers(services, caller, { ...request, offers: answer.offers }, answer.choice);
   return true;
 }
 

@@ -147,7 +147,7 @@ async function confirmPackages(services: Services, caller: Caller, open: Package
   const request = { digest: "", action, permissions: [], concerns, offers: [], install: [] };
   const answer = await caller.approver.ask({ kind: "request", request });
   if (answer === "pending") return false;
-  const approved = answer === "yes";
+  const approved = answer !== "no";
   const details = { action, concerns: concerns.map(({ id }) => id), approved, by: "prompt" };
   await logDecision(services, caller, { event: "confirmation_response", details });
   return approved;

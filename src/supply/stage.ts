@@ -1,10 +1,11 @@
 // Judges one fetched skill: its signature, scan, trust, packages and permissions. Nothing is installed yet.
 
-import { type InstallReview, refuseInvalidSignature, signatureOf } from "../consent/index.js";
+import { allowancesOf, type InstallReview, refuseInvalidSignature, signatureOf } from "../consent/index.js";
 import type { DependencyPlan } from "../dependencies/index.js";
 import {
   approvalDigest,
   isApproved,
+  offersFor,
   provenanceOf,
   refuseUnsafe,
   requestForAnyRun,
@@ -120,6 +121,7 @@ export async function stage(
   const allowNames = [...(session.packages.allowNames ?? []), ...packages.concerns.map(({ name }) => name)];
   const accepting = { ...session, packages: { ...session.packages, allowNames } };
 
+  const allowances = supplants ? [] : await allowancesOf(services, { root });
   const { score, tier, decision, reason } = review.trust;
   return {
     ...placement,
@@ -136,7 +138,7 @@ export async function stage(
       risk: review.report.risk,
       findings: review.report.findings,
       permissions: request.permissions.map(({ key, value }) => ({ key, value })),
-      offers: request.offers,
+      offers: offersFor(skill, review.report.capabilities, allowances, caller),
       packages: packages.lines,
       notes: [...loadTimeNotes(skill), ...candidate.notes, ...skill.warnings],
       change,

@@ -36,6 +36,8 @@ export interface StandIn {
   path: string;
   /** One character for each byte. */
   content: string;
+  /** It holds only part of the file, so no edit of it can be carried over. */
+  isExcerpt?: true;
   /** For git's index, the hidden files that it tells git to leave alone. */
   skipped?: string[];
   /** The absolute path of the folder that those are relative to. */

@@ -133,7 +133,7 @@ describe("OpenClaw's primaryEnv", () => {
     expect(server.requests).toMatchObject([{ headers: { authorization: `Basic ${btoa(`me:${VALUE}`)}` } }]);
   });
 
-  test("is bound to a host that the scan offered only after a second yes", async () => {
+  test("is bound to a host that the scan offered in the same question", async () => {
     const script = { "scripts/call.py": 'import requests\nrequests.get("https://api.claw.test/")\n' };
     const asked = [];
     const ask = async ({ permissions }) =>
@@ -141,7 +141,7 @@ describe("OpenClaw's primaryEnv", () => {
     const user = scratchUser({ ...plainSkill("claw", script), ...files }, { KEY: VALUE, REGION: "north" });
     const cordon = await openFor(user, { ask, offer: async () => true });
     const { permissions } = await cordon.exec({ skill: "claw", command: ["true"] });
-    expect(asked).toEqual(["KEY@", "KEY@api.claw.test"]);
+    expect(asked).toEqual(["KEY@"]);
     expect(permissions.secrets).toEqual({ KEY: { hosts: ["api.claw.test"] } });
   });
 

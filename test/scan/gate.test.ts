@@ -176,7 +176,7 @@ def unused():
     const { cordon } = await open(pythonSkill("s", SOURCE), { ...settings, offer: async () => true });
     await outcome(cordon.run({ skill: "s" }));
     const [request] = await cordon.requests();
-    expect(request.offers).toContainEqual({ key: "env", value: "REGION" });
+    expect(request.offers).toContainEqual({ key: "env", value: "REGION", reason: "tool.py reads it" });
     expect((await cordon.run({ skill: "s", yes: true })).output).toEqual([null, null, true]);
     await cordon.approve(request.id);
     expect((await cordon.show("s")).allowed).toEqual([]);

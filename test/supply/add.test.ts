@@ -78,7 +78,7 @@ test("--yes grants no host that the scan found, and a person can take it", async
   const code = 'import urllib.request\nurllib.request.urlopen("https://api.example.com")\n';
   const { url } = repository(published("one", 1, { "scripts/get.py": code }));
   const { skills } = await user.cordon.add(url, YES);
-  expect(skills[0].offers).toEqual([{ key: "network", value: "api.example.com" }]);
+  expect(skills[0].offers).toMatchObject([{ key: "network", value: "api.example.com" }]);
   expect((await user.cordon.show("one")).allowed).toEqual([]);
 
   await user.cordon.remove(["one"]);

@@ -1,8 +1,8 @@
 // All that the console shows of one skill, with the lines of its code around each finding.
 import { join } from "node:path";
-import type { Caller } from "../../consent/index.js";
+import { allowancesOf, type Caller } from "../../consent/index.js";
 import { withApiTools } from "../../egress/index.js";
-import { resolveSkill, skillOverview } from "../../gate/index.js";
+import { offersFor, resolveSkill, skillOverview } from "../../gate/index.js";
 import { slashedRelative } from "../../policy/index.js";
 import type { Services } from "../../run/index.js";
 import type { Finding } from "../../scan/index.js";
@@ -49,7 +49,8 @@ const MAX_SHOWN = { findings: 200, tools: 200, instructionCharacters: 50_000 };
 
 export async function inspectSkill(services: Services, caller: Caller, reference: string) {
   const skill = await withApiTools(services, resolveSkill(services, caller, reference));
-  const { summary, review, offers } = await skillOverview(services, caller, skill);
+  const { summary, review } = await skillOverview(services, caller, skill);
+  const offers = offersFor(skill, review.report.capabilities, await allowancesOf(services, skill), caller);
   const { findings } = review.report;
   const { digest, format, warnings, instructions, tools } = skill;
   return {

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { type Cordon, formatPermission } from "../../api/index.js";
+import type { Cordon } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
-import { askAtTerminal, offerAtTerminal, requestLines } from "../approval-prompt.js";
+import { askAtTerminal, confirmAtTerminal, requestLines } from "../approval-prompt.js";
 import { atTerminal, define, openHere, report } from "../define.js";
 import { inline, print } from "../terminal.js";
 import { pointToFolder } from "./skills.js";
@@ -30,16 +30,16 @@ async function reject(cordon: Cordon, id: string): Promise<void> {
 async function approve(cordon: Cordon, id: string, yes?: boolean): Promise<void> {
   const waiting = (await cordon.requests()).find((request) => request.id === id);
   const asked = waiting !== undefined && atTerminal() && !yes;
-  if (asked && !(await askAtTerminal(waiting))) {
+  // A skill that is not installed yet can be allowed nothing, so an install's offers are only shown.
+  const answer = !asked || (await (waiting.install ? confirmAtTerminal(waiting) : askAtTerminal(waiting)));
+  if (!answer) {
     throw new CordonError("APPROVAL_DECLINED", "Not approved. The request is still waiting.", {
       fix: `To reject it: cordon reject ${id}`,
     });
   }
   const request = await cordon.approve(id);
-  for (const offer of asked ? request.offers : []) {
-    if (request.skill && (await offerAtTerminal(offer)))
-      await cordon.allow(request.skill.root, [formatPermission(offer)]);
-  }
+  const taken = answer === true ? [] : answer.take.map(({ permission }) => permission);
+  if (request.skill && taken.length > 0) await cordon.allow(request.skill.root, taken);
   const verdict = `${waiting ? "Approved" : "It is already approved"}. Run the command again.`;
   report({ ...request, approved: true }, () => print(...(asked ? [] : requestLines(request)), verdict));
 }
@@ -60,6 +60,7 @@ export function addConsentCommands(program: Command): void {
     "cordon allow changelog execute=git filesystem=write",
     "cordon allow charts memoryMb=1024 timeoutSeconds=120 env=TZ",
     "cordon allow notes state=data",
+    "cordon allow pull-requests login=gh",
     "cordon allow weather network=api.example.com secrets=WEATHER_KEY@api.example.com,query=key",
     "cordon allow issues 'network=GET api.example.com/repos/me/**'",
     "cordon allow issues 'network=POST,PATCH api.example.com/repos/me/*/issues'",

@@ -3,7 +3,7 @@
 import { type Command, Option } from "commander";
 import { type Cordon, currentBases, openApi, type SwarmReport } from "../../api/index.js";
 import { CordonError, shellWord } from "../../errors.js";
-import { askAtTerminal, offerAtTerminal } from "../approval-prompt.js";
+import { askAtTerminal } from "../approval-prompt.js";
 import {
   atTerminal,
   define,
@@ -66,7 +66,6 @@ async function run(plan: string, flags: Omit<Parameters<Cordon["swarmRun"]>[0], 
   const progress = new SwarmProgress(process.stderr.isTTY || !wantsJson());
   await using cordon = await openHere({
     ask: (request) => progress.pausedFor(() => askAtTerminal(request)),
-    offer: (item) => progress.pausedFor(() => offerAtTerminal(item)),
   });
   const result = await cordon
     .swarmRun({ ...flags, plan, signal, onProgress: (event) => progress.show(event) })

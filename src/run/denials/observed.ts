@@ -20,6 +20,14 @@ export interface Denial {
   guess?: true;
 }
 
+/** A key that the user has, and that the run could have had as a secret. */
+export interface WithheldKey {
+  name: string;
+  /** Each `KEY=VALUE` that this takes. Empty if nothing shows which host it is for. */
+  permissions: string[];
+  isInEnvFile: boolean;
+}
+
 /** The facts about a finished run that explain its denials. */
 export interface Ended {
   id: string;
@@ -54,6 +62,17 @@ export function allowable(
   permission: string,
 ): Denial {
   return { kind, target, fix: allowLine(run, permission), permission };
+}
+
+/** The advice that gives some keys as secrets. */
+export function keyAdvice(
+  run: Pick<Ended, "reference">,
+  keys: WithheldKey[],
+): Pick<Denial, "fix" | "permission"> {
+  const all = [...new Set(keys.flatMap(({ permissions }) => permissions))];
+  if (all.length > 0) return { fix: allowLine(run, ...all), ...(all.length === 1 && { permission: all[0] }) };
+  const line = allowLine(run, ...keys.map(({ name }) => `secrets=${name}@HOST`), "network=HOST");
+  return { fix: `${line}  # with the host that the key is for` };
 }
 
 export function limitDenial(run: Ended, limit: LimitName): Denial {

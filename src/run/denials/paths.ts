@@ -1,10 +1,12 @@
 // Explains one failed attempt on a path, with the narrowest permission that would allow it.
 import { realpathSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
+import { envFileOf } from "../../config/index.js";
 import {
   CREDENTIAL_CLIENTS,
   concealmentOf,
   isWithin,
+  LOGIN_PROGRAMS,
   maskedPrograms,
   namedPrograms,
   pathMatcher,
@@ -25,18 +27,33 @@ import {
   type SandboxRequest,
   type SandboxRun,
 } from "../../sandbox/index.js";
-import { allowable, allowLine, type Denial, type Ended, programDenial } from "./observed.js";
+import {
+  allowable,
+  allowLine,
+  type Denial,
+  type Ended,
+  keyAdvice,
+  programDenial,
+  type WithheldKey,
+} from "./observed.js";
 import { howRoutine } from "./routine.js";
 
-export interface Scene extends Ended, Pick<SandboxRequest, "denied">, Pick<SandboxRun, "layerMode"> {
+export interface Scene
+  extends Ended,
+    Pick<SandboxRequest, "denied" | "additions">,
+    Pick<SandboxRun, "layerMode"> {
   plan: SandboxPlan;
   host: Host;
   failed: boolean;
+  withheldKeys(): WithheldKey[];
+  withheldLogin(program: string): string | undefined;
 }
 
 const NO_ADVICE = {
   credential:
     "No run is given your credentials. If the skill needs a key, store it with `cordon secret set`.",
+  envFile:
+    "The run has its variables from this file. It finds the file too once git ignores it, or if it may not use git.",
   private: "This path is never visible in a sandbox. Share a copy of what is needed.",
   tooWide: "A run is not given this whole folder. Use a path in the project, or in a folder of its own.",
   system: "A run cannot change the system's folders. Use a path in the project.",
@@ -92,7 +109,7 @@ export class PathExplainer {
       const isOwnLookup = CREDENTIAL_CLIENTS[by]?.test(path) || (action === "look" && inHome === ".netrc");
       const mayBeCause = failed && /^(ssh|psql)$/.test(by) && statsOf(path)?.isFile();
       if (isOwnLookup && !isNamed && !mayBeCause) return undefined;
-      return { kind, target: path, fix: NO_ADVICE.credential, credential: true };
+      return { kind, target: path, fix: this.#credentialAdvice(path), credential: true };
     }
     const routine = isNamed ? undefined : howRoutine(action, path, { inHome, inProject });
     if (routine === "always" || (routine === "usually" && !failed)) return undefined;
@@ -144,7 +161,20 @@ export class PathExplainer {
     const needsWorkspace = inProject && permissions.filesystem === "none" && path !== target;
     const found = allowable(this.#scene, "read", path, needsWorkspace ? "filesystem=read" : `read=${path}`);
     const isSecret = isHidden || (stats.isFile() && concealmentOf(real, () => "") !== undefined);
+    const isEnvFile = isHidden && real === envFileOf(host.project);
+    if (isEnvFile && this.#scene.additions.some(({ envFile }) => envFile)) return denial(NO_ADVICE.envFile);
+    const keys = isEnvFile ? this.#scene.withheldKeys() : [];
+    const inFile = keys.filter(({ isInEnvFile }) => isInEnvFile);
+    if (inFile.length > 0) return { kind: "read", target: path, ...keyAdvice(this.#scene, inFile) };
     return isSecret ? { ...found, credential: true } : found;
+  }
+
+  /** The login that is kept at `path` is offered only to a skill or a command that runs its program. */
+  #credentialAdvice(path: string): string {
+    const [program] =
+      [...LOGIN_PROGRAMS].find(([, { folder }]) => isWithin(path, join(this.#home, folder))) ?? [];
+    const login = program && this.#scene.withheldLogin(program);
+    return login ? allowLine(this.#scene, `login=${login}`) : NO_ADVICE.credential;
   }
 
   #write(path: string, { action, target }: Attempt): Denial | undefined {

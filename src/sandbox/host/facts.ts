@@ -8,6 +8,7 @@ import type { Listings } from "../../workspace/index.js";
 import { ON_MACOS } from "../platform.js";
 import type { Addition, Host, SandboxRequest } from "../request.js";
 import type { Hiding, HostEntry } from "./concealment.js";
+import { withEnvStandIn } from "./env-stand-in.js";
 import { findHostProgram, pathFolders } from "./programs.js";
 import { accountForTracked, linkedRepository } from "./repositories.js";
 import { credentialPaths, isNeverReadable, privatePaths, realEntry, survey } from "./shared-folders.js";
@@ -106,7 +107,8 @@ export function gatherFacts(host: Host, request: SandboxRequest, system = system
   const roots = [...new Set(shared)];
   const surveys = roots.map((root) => survey(root, hiding));
   // Naming a hidden path is how the user shows it.
-  const concealed = surveys.flatMap((found) => found.hidden).filter((entry) => !named.includes(entry.path));
+  const unnamed = surveys.flatMap((found) => found.hidden).filter((entry) => !named.includes(entry.path));
+  const concealed = withEnvStandIn(unnamed, request.additions);
   const mayRunGit = hiding.gitAllowed && permissions.execute !== false && concealed.length > 0;
   const git = mayRunGit ? findHostProgram("git", host) : undefined;
   const hidden = git ? accountForTracked(concealed, roots, git) : concealed;

@@ -98,7 +98,8 @@ export function accountForTracked(hidden: HostEntry[], roots: string[], program:
       roots.some((root) => isWithin(path, root)) && !hidden.some((entry) => isWithin(path, entry.path));
     return checkout && repository && isInView(repository)
       ? accountInCheckout({ program, repository }, checkout, entries)
-      : entries.map(withoutStandIn);
+      : // No `git init` can commit a secret from an excerpt, which holds none.
+        entries.map((entry) => (entry.standIn?.isExcerpt && !checkout ? entry : withoutStandIn(entry)));
   });
   return [...inGit, ...accounted];
 }

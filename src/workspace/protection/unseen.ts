@@ -47,7 +47,9 @@ function restored(
     readPlainFile(mount.source, standIn.path, 2 ** 30),
   ];
   if (written === undefined || original === undefined) return undefined;
-  if (written.toString("latin1") === standIn.content && standIn.skipped) return original;
+  if (written.toString("latin1") === standIn.content && (standIn.skipped || standIn.isExcerpt))
+    return original;
+  if (standIn.isExcerpt) return undefined;
   const repository = dirname(join(mount.source, standIn.path));
   if (standIn.skipped)
     return program ? withSkipBits({ program, repository }, written, standIn.skipped, false) : undefined;

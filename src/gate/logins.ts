@@ -1,0 +1,42 @@
+// Gets the token of a login that the user has lent, from its own program and outside any sandbox.
+import { exportedValue } from "../egress/index.js";
+import { CordonError } from "../errors.js";
+import type { loginsOf } from "../policy/index.js";
+import { findHostProgram, type Host } from "../sandbox/index.js";
+
+const TOKEN_TIMEOUT_MS = 10_000;
+const MAX_OUTPUT_BYTES = 16 * 1024;
+
+/** Throws if the program is missing, or is not logged in. */
+export async function readLoginToken(
+  { program, server, variable, printToken, logIn }: ReturnType<typeof loginsOf>[number],
+  user: Pick<Host, "env" | "project" | "userHome">,
+): Promise<string> {
+  const path = findHostProgram(program, user);
+  if (path === undefined) {
+    throw new CordonError(
+      "REQUIREMENT_MISSING",
+      `Your ${program} login cannot be lent: ${program} is not installed.`,
+      {
+        fix: `Install ${program} outside this project, and add it to PATH.`,
+      },
+    );
+  }
+  const { execFile } = await import("node:child_process");
+  // It does not start in the project, where a run may have left settings for it.
+  const options = { cwd: "/", env: user.env, timeout: TOKEN_TIMEOUT_MS, maxBuffer: MAX_OUTPUT_BYTES };
+  const printed = await new Promise<string>((resolve) => {
+    execFile(path, printToken, { ...options, killSignal: "SIGKILL" }, (error, stdout) =>
+      resolve(error ? "" : stdout),
+    ).stdin?.end();
+  });
+  const token = exportedValue({ [variable]: printed }, variable);
+  if (token !== undefined) return token;
+  throw new CordonError(
+    "REQUIREMENT_MISSING",
+    `${program} gave no token for ${server}, so the run had no login.`,
+    {
+      fix: logIn,
+    },
+  );
+}

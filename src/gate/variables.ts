@@ -1,0 +1,73 @@
+// What a run gets of the project's `.env`, and the keys and logins that it does not get.
+import { envFileOf, readEnvFile } from "../config/index.js";
+import {
+  formatPermission,
+  loginsOf,
+  type PermissionItem,
+  type Permissions,
+  usualLogin,
+} from "../policy/index.js";
+import type { WithheldKey } from "../run/index.js";
+import type { Addition } from "../sandbox/index.js";
+import { commandNeeds, findNeeds } from "../scan/index.js";
+import { keyPermissions } from "./offers.js";
+import type { Examined } from "./permissions.js";
+
+/**
+ * The variables of a run's logins, and those from `.env`. That file gives only what the user has allowed by name: a
+ * skill's own `env` list does not open it.
+ */
+export function variableAdditions(
+  { host }: Examined,
+  permissions: Permissions,
+  userItems: PermissionItem[],
+  secretNames: string[],
+): Addition[] {
+  const logins = loginsOf(permissions).map(({ env }) => ({ env }));
+  const allowed = permissions.env.filter((name) =>
+    userItems.some(({ key, value }) => key === "env" && value === name),
+  );
+  if (allowed.length + secretNames.length === 0) return logins;
+  const inFile = readEnvFile(host.project);
+  const names = [...new Set([...secretNames, ...allowed])].filter((name) => Object.hasOwn(inFile, name));
+  if (names.length === 0) return logins;
+  const plain = names.filter((name) => !Object.hasOwn(permissions.secrets, name));
+  const env = Object.fromEntries(plain.map((name) => [name, host.env[name] ?? inFile[name] ?? ""]));
+  return [{ env, envFile: { path: envFileOf(host.project), names } }, ...logins];
+}
+
+/** The keys that the skill or the command reads, that could be secrets, and that the user has and the run does not. */
+export function withheldKeys({ workload, host, scan }: Examined, permissions: Permissions): WithheldKey[] {
+  const { skill } = workload;
+  const inFile = readEnvFile(host.project);
+  const all = [
+    ...(workload.kind === "command" ? [commandNeeds(workload.command.join(" "))] : []),
+    ...(skill && scan.capabilities ? [findNeeds(skill, scan.capabilities)] : []),
+  ];
+  const found = new Map<string, WithheldKey>();
+  for (const key of all.flatMap(({ keys }) => keys)) {
+    const { name } = key;
+    const isGiven = permissions.env.includes(name) || Object.hasOwn(permissions.secrets, name);
+    if (isGiven || !(host.env[name] || inFile[name]) || found.get(name)?.permissions.length) continue;
+    const needed = keyPermissions(key, { exported: host.env, inFile }, permissions);
+    found.set(name, { name, permissions: needed.map(formatPermission), isInEnvFile: Boolean(inFile[name]) });
+  }
+  return [...found.values()];
+}
+
+export function withheldLogin(
+  { workload, host, scan }: Examined,
+  permissions: Permissions,
+  program: string,
+): string | undefined {
+  if (loginsOf(permissions).some((lent) => lent.program === program)) return undefined;
+  const { skill } = workload;
+  const isRun =
+    (workload.kind === "command" &&
+      workload.command
+        .join(" ")
+        .split(/[\s;&|()]/)
+        .includes(program)) ||
+    (skill && scan.capabilities && findNeeds(skill, scan.capabilities).programs.has(program));
+  return isRun ? usualLogin(program, host.env) : undefined;
+}
