@@ -122,7 +122,10 @@ def serve_by_forking(target: list[str], requests: io.BufferedReader) -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, PARENT_SIGNALS)
     worker_imports.preload(*target[:2])
     flush()
-    scratch = worker_sweep.Scratch(["/tmp", "/dev/shm", os.environ["HOME"]])
+    # The home folder lasts, as it does for a fresh sandbox, except for the folder of Python's user packages.
+    packages = os.path.expanduser("~/.local/lib")
+    is_private = os.path.ismount(packages) and os.access(packages, os.W_OK)
+    scratch = worker_sweep.Scratch(["/tmp", "/dev/shm", *([packages] if is_private else [])])
     gc.freeze()
     # A thread that an import started would be missing in the children.
     report(0, 0, _thread._count() == 0)

@@ -9,6 +9,7 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
   { file: "test/run/registries.test.ts", why: "its registries are on localhost, which a run there shares" },
   { file: "test/workspace/renames.test.ts", why: "there is no overlay" },
   { file: "test/run/warm.test.ts", why: "no sandbox is kept warm" },
+  { file: "test/run/home.test.ts", why: "the home folder is not mounted at the real path" },
   { file: "test/properties/worker.test.ts", why: "no sandbox is kept warm" },
   { file: "test/faults/disk.test.ts", why: "its small disk is a mount in a namespace" },
   { file: "test/faults/format-1-in-use.test.ts", why: "it mounts the stored project at its old path" },

@@ -12,6 +12,7 @@ import type * as Swarm from "../swarm/index.js";
 import { changeOperations } from "./changes.js";
 import { coordinationCalls, transferOperations } from "./coordination.js";
 import { diagnose } from "./doctor.js";
+import { homeOperations } from "./home.js";
 import { type CordonOptions, type Opened, openServices } from "./open.js";
 import { permissionOperations } from "./permissions.js";
 import { scanOperations } from "./scan.js";
@@ -41,6 +42,7 @@ export function libraryOperations(opened: Opened) {
 
     ...changeOperations(opened),
     ...skillOperations(opened),
+    ...homeOperations(opened),
     ...scanOperations(opened),
     ...permissionOperations(opened),
     ...secretOperations(opened),

@@ -23,7 +23,7 @@ import { addConsoleCommand, addMcpCommand } from "./servers.js";
 
 /** A command that is not listed appears under "Commands:". */
 const HEADINGS: Record<string, string> = {
-  "Run:": "run exec bash apply undo redo clean doctor",
+  "Run:": "run exec bash apply undo redo clean home doctor",
   "Inspect and write:": "list show validate init scan audit",
   "Install:": "add install update import remove verify sign",
   "Consent:": "allow revoke approve reject trust secret",

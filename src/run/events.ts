@@ -12,8 +12,8 @@ export interface ProcessExit {
   kind: "process";
   sandbox: SandboxRun;
   request: SandboxRequest;
-  /** When the lasting /tmp was made ready, on the file system's clock. */
-  tmpReadyAt: number;
+  /** When its home and lasting /tmp were made ready, on the file system's clock. */
+  readyAt: number;
   answer?: ServerAnswer;
 }
 

@@ -1,4 +1,4 @@
-// Cordon's folders for runs, state and scratch.
+// Cordon's folders for runs, state, scratch and homes.
 import { randomBytes, randomUUID } from "node:crypto";
 import {
   chmodSync,
@@ -36,12 +36,7 @@ export const newRunId = (services: Services): string =>
 
 export const runFolder = (services: Services, id: string): string => join(services.cordonHome, "runs", id);
 
-/** Makes the folder behind one run's private `$HOME`. */
-export function homeFolder(services: Services, id: string): string {
-  const folder = join(services.cordonHome, "homes", id);
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
-  return folder;
-}
+type Kept = "state" | "scratch" | "homes";
 
 const prefixFor = (root: string | undefined): string => `${hashJson([root]).slice(0, 24)}-`;
 
@@ -49,23 +44,29 @@ const prefixFor = (root: string | undefined): string => `${hashJson([root]).slic
  * A skill's folder stands for its source: an install that gives the folder to another source first drops all
  * that has its prefix. An installed skill is known by that folder, whatever an update makes it call itself.
  */
-function keyed(
-  services: Services,
-  caller: Caller,
-  kind: "state" | "scratch",
-  skill: Skill | undefined,
-): string {
+function keyed(services: Services, caller: Caller, kind: Kept, skill: Skill | undefined): string {
   const installed = skill && dirname(skill.root).endsWith(join(sep, ".agents", "skills"));
   const key = hashJson([installed || skill?.name, caller.project]).slice(0, 24);
   return join(services.cordonHome, kind, prefixFor(skill?.root) + key);
 }
 
-/** The state or scratch folders of the skill in `root`, one for each project that has run it. */
-export function foldersOfSkill(services: Services, kind: "state" | "scratch", root: string): string[] {
+/** The state, scratch or home folders of the skill in `root`, one for each project that has run it. */
+export function foldersOfSkill(services: Services, kind: Kept, root: string): string[] {
   const prefix = prefixFor(root);
   return listFolder(services, kind)
     .filter((name) => name.startsWith(prefix))
     .map((name) => join(services.cordonHome, kind, name));
+}
+
+export const homeOfSkill = (services: Services, caller: Caller, skill: Skill): string =>
+  keyed(services, caller, "homes", skill);
+
+/** Makes the folder behind a run's `$HOME`: the skill's, or with no skill, one that ends with the run. */
+export function homeFolder(services: Services, caller: Caller, skill: Skill | undefined, id: string): string {
+  const folder = skill ? homeOfSkill(services, caller, skill) : join(services.cordonHome, "homes", id);
+  mkdirSync(folder, { recursive: true });
+  chmodSync(folder, 0o700);
+  return folder;
 }
 
 /** `seed` is the skill's own copy of a subfolder mapped to state, which empty state starts from. */

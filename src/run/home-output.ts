@@ -1,71 +1,122 @@
-// Keeps the files that a run leaves in its private home folder, which ends with the run.
-import { chmodSync, lstatSync, mkdirSync, readdirSync, renameSync } from "node:fs";
+// Finds the files that a run wrote in its private home folder, where its caller will not look for them.
+import { chmodSync, lstatSync, mkdirSync, readdirSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { CordonError } from "../errors.js";
-import { INSIDE, type SandboxRequest } from "../sandbox/index.js";
+import { CordonError, orUndefined, shellWord } from "../errors.js";
+import { isWithin } from "../policy/index.js";
+import { folderBehind, type Host, type SandboxPlan } from "../sandbox/index.js";
+import type { Denial, Ended } from "./denials/observed.js";
+import type { ProcessExit } from "./events.js";
 
 const MAX_SEARCHED = 10_000;
+/** Programs keep their caches in these, as they do in dot folders. */
+const PROGRAMS_OWN = ["Library", "go", "snap", "node_modules"];
 
 export interface HomeFile {
   /** Relative to the home folder. */
   path: string;
   keptAt: string;
+  /** The user has the folder at the top of its path, so it was meant to go there. */
+  isInUsersFolder: boolean;
 }
 
-/** Dot files are programs' settings and caches. Links are not followed, since the run made them. */
-function visibleFiles(home: string, top: string): string[] {
-  const files: string[] = [];
+/**
+ * The new files and empty folders at and below `top`. Dot files are programs' settings and caches. Links are not
+ * followed, since the run made them, and only a folder that no other run has is opened up.
+ */
+function newEntries(home: string, top: string, since: number, isOwn: boolean) {
+  const found: { path: string; isFile: boolean }[] = [];
   const pending = [top];
-  try {
-    for (const path of pending) {
-      const stats = lstatSync(join(home, path), { throwIfNoEntry: false });
-      if (stats?.isFile() && stats.size > 0) files.push(path);
-      if (!stats?.isDirectory()) continue;
-      chmodSync(join(home, path), stats.mode | 0o700);
-      const names = readdirSync(join(home, path)).filter((name) => !name.startsWith("."));
-      pending.push(...names.slice(0, MAX_SEARCHED - pending.length).map((name) => join(path, name)));
-    }
-  } catch {
-    // What is too deep to search is kept whole.
-    return [top];
+  for (const path of pending) {
+    const stats = orUndefined(() => lstatSync(join(home, path)));
+    const isNew = stats !== undefined && stats.ctimeMs >= since;
+    if (isNew && stats.isFile() && stats.size > 0) found.push({ path, isFile: true });
+    if (!stats?.isDirectory()) continue;
+    if (isOwn) orUndefined(() => chmodSync(join(home, path), stats.mode | 0o700));
+    const names = orUndefined(() => readdirSync(join(home, path)));
+    // What cannot be searched may hold anything.
+    if (isNew && !names?.length) found.push({ path, isFile: names === undefined });
+    const visible = names?.filter((name) => !name.startsWith(".")) ?? [];
+    pending.push(...visible.slice(0, MAX_SEARCHED - pending.length).map((name) => join(path, name)));
   }
-  return files;
+  return found;
 }
 
-/** Moves each entry of the home folder that is or holds a visible file to the run's output folder. */
-export function keepHomeFiles({ homeFolder, outputFolder }: SandboxRequest): HomeFile[] {
-  if (homeFolder === undefined || outputFolder === undefined) return [];
-  const kept = `${outputFolder}-home`;
-  chmodSync(homeFolder, 0o700);
-  return readdirSync(homeFolder)
-    .filter((name) => !name.startsWith("."))
+/** In a home that lasts they stay where they are. From one that ends with the run they are moved to `keptIn`. */
+export function keepHomeFiles(
+  { request, sandbox, readyAt }: ProcessExit,
+  host: Host,
+  keptIn: string,
+): HomeFile[] {
+  const { plan } = sandbox;
+  const home = plan && folderBehind(plan, plan.home);
+  if (!plan || !home) return [];
+  const lasts = request.homeLasts === true && home === request.homeFolder;
+  const isMountPoint = (path: string): boolean =>
+    plan.mounts.some((mount) => isWithin(mount.path, join(plan.home, path)));
+  chmodSync(home, 0o700);
+  return (orUndefined(() => readdirSync(home)) ?? [])
+    .filter((name) => !name.startsWith(".") && !PROGRAMS_OWN.includes(name))
     .slice(0, MAX_SEARCHED)
     .flatMap((name) => {
-      const files = visibleFiles(homeFolder, name);
-      if (files.length === 0) return [];
-      mkdirSync(kept, { recursive: true });
-      renameSync(join(homeFolder, name), join(kept, name));
-      return files.map((path) => ({ path, keptAt: join(kept, path) }));
+      const isInUsersFolder = orUndefined(() => statSync(join(host.userHome, name)).isDirectory()) === true;
+      const found = newEntries(home, name, readyAt, !lasts).filter(
+        ({ path, isFile }) => isFile || (isInUsersFolder && path !== name && !isMountPoint(path)),
+      );
+      if (found.length > 0 && !lasts) {
+        mkdirSync(keptIn, { recursive: true });
+        renameSync(join(home, name), join(keptIn, name));
+      }
+      return found.map(({ path }) => ({ path, keptAt: join(lasts ? home : keptIn, path), isInUsersFolder }));
     });
 }
 
-const HOME_PREFIX = new RegExp(`^(?:~|\\$HOME|\\$\\{HOME\\}|.*${INSIDE.home})/(.+?)[/.:]?$`);
+/** The file that was the run's result: its command, input or output names it, or it was meant for a folder of the user's. */
+export function resultInHome(
+  files: HomeFile[],
+  mentioned: string[],
+  { home }: SandboxPlan,
+): HomeFile | undefined {
+  const prefix = new RegExp(
+    String.raw`^(?:~|\$HOME|\$\{HOME\}|.*${home.replace(/\W/g, "\\$&")})/(.+?)[/.:]?$`,
+  );
+  const named = mentioned.flatMap((word) => prefix.exec(word)?.[1] ?? []);
+  return (
+    files.find(({ path }) => named.some((name) => `${path}/`.startsWith(`${name}/`))) ??
+    files.find(({ isInUsersFolder }) => isInUsersFolder)
+  );
+}
 
 const whereKept = ({ path, keptAt }: HomeFile): string =>
   `~/${path} was written in the sandbox's private home folder, not in yours. It is kept at ${keptAt}.`;
 
-/** A file that the command or its output names was the run's result, so the run has failed. Others get a warning. */
-export function reportHomeFiles(
-  files: HomeFile[],
-  mentioned: string[],
-): { error?: CordonError; warnings: string[] } {
-  const named = mentioned.flatMap((word) => HOME_PREFIX.exec(word)?.[1] ?? []);
-  const result = files.find(({ path }) => named.some((name) => `${path}/`.startsWith(`${name}/`)));
+/** `denial` says how the run could write there, if any permission allows that. */
+export function homeResultError(result: HomeFile, denial: Denial | undefined): CordonError {
   const fix = "Copy it from there, or run the command again with an output path in the project.";
-  const [first] = files;
-  const others = files.length > 1 ? ` So are ${files.length - 1} more, in the same way.` : "";
-  return {
-    error: result && new CordonError("RUN_FAILED", whereKept(result), { fix }),
-    warnings: first ? [whereKept(first) + others] : [],
-  };
+  return new CordonError("RUN_FAILED", whereKept(result), { fix: denial?.permission ? denial.fix : fix });
+}
+
+export function homeFileWarnings([first, ...others]: HomeFile[]): string[] {
+  const more = others.length > 0 ? ` So are ${others.length} more, in the same way.` : "";
+  return first ? [whereKept(first) + more] : [];
+}
+
+/** What a run should know about the folders that it keeps between runs. */
+export function lastingFolderWarnings(run: Ended & ProcessExit["request"], plan: SandboxPlan): string[] {
+  const wasBusy = (path: string, folder: string | undefined): boolean =>
+    folder !== undefined && (folderBehind(plan, path) ?? folder) !== folder;
+  const busy = [
+    wasBusy(plan.home, run.homeFolder) && "home folder",
+    wasBusy("/tmp", run.scratchFolder) && "/tmp",
+  ];
+  const clear = `cordon home ${shellWord(run.reference ?? "SKILL")} --clear`;
+  return [
+    ...busy.flatMap((name) =>
+      name
+        ? `This run had an empty ${name}, since a run with other shared paths or programs was using the lasting one. Run it again when that has ended.`
+        : [],
+    ),
+    ...(run.homeLasts && run.outcome.stoppedBy === "diskMb"
+      ? [`The skill's home folder counts towards diskMb. To empty it: ${clear}`]
+      : []),
+  ];
 }

@@ -1,7 +1,15 @@
 export type { Account, Authorization } from "./authorization.js";
 export type { WithheldKey } from "./denials/observed.js";
 export { allowLine } from "./denials/observed.js";
-export { foldersOfSkill, newRunId, RUN_ID, recordedRuns, recoverWorkspaces, runFolder } from "./folders.js";
+export {
+  foldersOfSkill,
+  homeOfSkill,
+  newRunId,
+  RUN_ID,
+  recordedRuns,
+  recoverWorkspaces,
+  runFolder,
+} from "./folders.js";
 export { type KeptReceipt, keptReceipt } from "./kept-receipts.js";
 export { stdoutIsOutput } from "./make-receipt.js";
 export { runPipInSandbox } from "./pip.js";

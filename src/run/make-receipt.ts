@@ -13,7 +13,7 @@ import { listDenials } from "./denials/list.js";
 import { connectionDenials, forReceipt } from "./denials/network.js";
 import type { Denial, Ended } from "./denials/observed.js";
 import { eventsOfType, type ProcessExit, type RunEvent } from "./events.js";
-import { reportHomeFiles } from "./home-output.js";
+import { homeFileWarnings, homeResultError, lastingFolderWarnings, resultInHome } from "./home-output.js";
 import { MAX_RESULT_DEPTH, nestsTooDeep, type Receipt } from "./receipt.js";
 import { mentionedPaths, misplacedOutput, privateOutputWarnings } from "./stray-output.js";
 import { incompleteCopyWarnings, withReadFixes } from "./unseen-files.js";
@@ -95,7 +95,7 @@ function failureOf(
 function processReceipt(
   { workload, host, variablesRead, withheldKeys, withheldLogin }: Authorization,
   run: Ended & SandboxRequest,
-  { sandbox, tmpReadyAt, answer }: ProcessExit,
+  { sandbox, readyAt, answer }: ProcessExit,
   warnings: string[],
 ): Receipt {
   const { id, outcome, changeReport, permissions, level } = run;
@@ -103,11 +103,28 @@ function processReceipt(
   const misplaced = misplacedOutput(workload, run, sandbox.plan?.cwd ?? host.cwd, host);
   const { plan, layerMode } = sandbox;
   const failed = outcome.exitCode !== 0 || answer?.result?.isError === true || answer?.refusal !== undefined;
-  const scene = plan && { ...run, plan, host, layerMode, failed, withheldKeys, withheldLogin };
+  const { homeFiles = [] } = run;
+  const inHome =
+    plan && homeFiles.length > 0 ? resultInHome(homeFiles, mentionedPaths(workload, run), plan) : undefined;
+  const scene = plan && {
+    ...run,
+    plan,
+    host,
+    layerMode,
+    failed,
+    withheldKeys,
+    withheldLogin,
+    meantForHome: inHome?.path,
+  };
   const { denials, cause, ...listed } = listDenials(run, scene, variablesRead, misplaced?.fix);
   const masked = valuesToMask(permissions.env, host.env);
-  const inHome = reportHomeFiles(run.homeFiles ?? [], mentionedPaths(workload, run));
-  const failure = failureOf(workload, run, cause, problem, masked) ?? misplaced ?? inHome.error;
+  const homeError =
+    inHome &&
+    homeResultError(
+      inHome,
+      denials.find(({ target }) => target.endsWith(`/${inHome.path}`)),
+    );
+  const failure = failureOf(workload, run, cause, problem, masked) ?? misplaced ?? homeError;
   const { shortfall } = changeReport;
   const survivors = reportSurvivors(run);
   const receipt: Receipt = {
@@ -139,10 +156,11 @@ function processReceipt(
       ...warnings,
       ...listed.warnings,
       ...survivors.warnings,
-      ...privateOutputWarnings(workload, run, host, tmpReadyAt),
+      ...privateOutputWarnings(workload, run, host, readyAt),
       ...changeReport.warnings,
       ...(sandbox.plan ? incompleteCopyWarnings(sandbox.plan, run.reference) : []),
-      ...(failure && failure === inHome.error ? [] : inHome.warnings),
+      ...(failure && failure === homeError ? [] : homeFileWarnings(homeFiles)),
+      ...(plan ? lastingFolderWarnings(run, plan) : []),
       // A failure of the command's own is the error, and must not hide that its changes are waiting.
       ...(shortfall && failure?.message !== shortfall.message && changeReport.held.length === 0
         ? [`${shortfall.message} ${shortfall.fix}`]

@@ -16,7 +16,7 @@ import {
   startWorker,
 } from "./sandboxes.js";
 import { type Services, track } from "./services.js";
-import { temporaryFolderTime } from "./stray-output.js";
+import { privateFoldersTime } from "./stray-output.js";
 import type { ProcessWorkload, ToolWorkload } from "./workload.js";
 
 /** Starting a process holds the host up, so a spent worker is replaced once its caller has the answer. */
@@ -73,10 +73,10 @@ export async function prepareProcess(
     return runFresh(prepared, { ...streams, stdin: workload.stdin });
   }
   return async () => {
-    const tmpReadyAt = temporaryFolderTime(request);
+    const readyAt = privateFoldersTime(request);
     const { gateway, answer, ...sandbox } = await start();
     return {
-      exit: { kind: "process", sandbox, request, tmpReadyAt, answer },
+      exit: { kind: "process", sandbox, request, readyAt, answer },
       gateway,
       dispose: sandbox.dispose,
     };

@@ -7,10 +7,10 @@ import { isDeepStrictEqual } from "node:util";
 import { pruneAudit } from "../audit/index.js";
 import { SETTINGS_FILE, type Settings } from "../config/index.js";
 import type { Caller } from "../consent/index.js";
-import { removeTree } from "../sandbox/index.js";
+import { describesAFolder, removeTree } from "../sandbox/index.js";
 import { listFolder } from "../store/index.js";
 import { hasJournal, runsWithIntents } from "../workspace/index.js";
-import { ageMs, recordedRuns, runFolder } from "./folders.js";
+import { ageMs, RUN_ID, recordedRuns, runFolder } from "./folders.js";
 import { expireReceipts } from "./kept-receipts.js";
 import type { Services } from "./services.js";
 
@@ -102,7 +102,9 @@ export async function sweep(
     // Another project may keep its scratch longer than this one does; each run checks its own.
     scratch: () => Math.max(settings.scratchHours * HOUR_MS, keptMs) + ABANDONED_MS,
     output: () => keptMs,
-    homes: () => ABANDONED_MS,
+    // A skill's home goes only with the skill.
+    homes: (path) => (RUN_ID.test(basename(path)) ? ABANDONED_MS : Number.POSITIVE_INFINITY),
+    layouts: (path) => (describesAFolder(path) ? Number.POSITIVE_INFINITY : ABANDONED_MS),
     tickets: () => DAY_MS,
     proofs: () => keptMs,
     scans: () => keptMs,

@@ -1,5 +1,6 @@
 // One run, from its authorization to its receipt. Nothing in `run/` decides a permission or reads an approval.
 
+import { join } from "node:path";
 import type { AskAboutHost, CallNetworkPolicy } from "../egress/index.js";
 import { toCordonError } from "../errors.js";
 import { RunClock, removeTree } from "../sandbox/index.js";
@@ -44,11 +45,12 @@ export class Run implements AsyncDisposable {
   /** Applies the run's changes, writes its log entry and charges its budget. */
   finish(exit: Exit): Promise<Receipt> {
     return this.#orFail(async () => {
-      const { caller, workload, account, settings } = this.#authorization;
+      const { id, host, caller, workload, account, settings } = this.#authorization;
       const services = this.#services;
       if (exit.kind === "process") {
         const changeReport = await exit.sandbox.applyChanges();
-        await this.#emit({ type: "changes-applied", changeReport, homeFiles: keepHomeFiles(exit.request) });
+        const homeFiles = keepHomeFiles(exit, host, join(services.cordonHome, "output", `${id}-home`));
+        await this.#emit({ type: "changes-applied", changeReport, homeFiles });
         track(services, sweep(services, caller, settings, changeReport.storedBytes));
       }
       const receipt = receiptFrom(this.#authorization, this.#events);

@@ -107,6 +107,7 @@ export async function sandboxRequestFor(
   // The whole result of a tool that can change no file is its JSON.
   const keepsOutput =
     workload.kind !== "mcp" && !workload.trial && (!workload.tool || writesHost(permissions));
+  const hasHome = level > 1 && !workload.trial && (workload.skill !== undefined || !call.dryRun);
   const seed = skill && permissions.state && join(skill.snapshot, permissions.state);
 
   const request: SandboxRequest = {
@@ -122,7 +123,8 @@ export async function sandboxRequestFor(
           hours: settings.scratchHours,
         })
       : undefined,
-    homeFolder: keepsOutput && level > 1 && !call.dryRun ? homeFolder(services, id) : undefined,
+    homeFolder: hasHome ? homeFolder(services, caller, workload.skill, id) : undefined,
+    homeLasts: hasHome && workload.skill !== undefined,
     protectedPaths,
     outputFolder: keepsOutput ? join(services.cordonHome, "output", id) : undefined,
     denied: workload.denied,

@@ -23,9 +23,10 @@ const argumentsOf = (workload: Workload): string[] =>
 const printedParts = ({ outcome }: Ended): string[] =>
   partsOf([outcome.stdout, outcome.stderr, outcome.result].map((text) => text.slice(-TAIL_CHARACTERS)));
 
-/** The words of a run's command and of the end of its output, any of which may name its result. */
+/** The words of a run's command or input and of the end of its output, any of which may name its result. */
 export const mentionedPaths = (workload: Workload, run: Ended): string[] => [
   ...argumentsOf(workload),
+  ...(workload.kind === "tool" ? partsOf([workload.input.slice(0, TAIL_CHARACTERS)]) : []),
   ...printedParts(run),
 ];
 
@@ -50,9 +51,9 @@ function inPrivateTmp(
 export const namesTemporaryPath = (workload: Workload, host: Host, permissions: Permissions): boolean =>
   workload.skill !== undefined && inPrivateTmp(argumentsOf(workload), workload, host, permissions).length > 0;
 
-/** When a run's lasting /tmp was made ready, on the file system's clock. Ask before the run starts. */
-export const temporaryFolderTime = ({ scratchFolder }: SandboxRequest): number =>
-  scratchFolder === undefined ? 0 : statSync(scratchFolder).ctimeMs;
+/** When a run's home and lasting /tmp were made ready, on the file system's clock. Ask before the run starts. */
+export const privateFoldersTime = ({ scratchFolder, homeFolder }: SandboxRequest): number =>
+  Math.max(0, ...[scratchFolder, homeFolder].flatMap((folder) => (folder ? statSync(folder).ctimeMs : [])));
 
 /** Whether `top` is, or holds, a file that has changed. The run made what is there, so no link is followed. */
 function holdsNewFile(top: string, since: number): boolean {

@@ -7,6 +7,8 @@ const MAX_LIBRARY_THREADS = 4;
 
 export interface Places {
   home: string;
+  /** Where programs keep their caches and settings, if not in `home`. */
+  ownFiles?: string;
   tmp: string;
   skill?: string;
   state?: string;
@@ -41,6 +43,12 @@ export function environmentFor(
     ),
     ...Object.assign({}, ...additions.map((addition) => addition.env)),
     HOME: places.home,
+    ...(places.ownFiles && {
+      XDG_CACHE_HOME: `${places.ownFiles}/.cache`,
+      XDG_CONFIG_HOME: `${places.ownFiles}/.config`,
+      XDG_DATA_HOME: `${places.ownFiles}/.local/share`,
+      XDG_STATE_HOME: `${places.ownFiles}/.local/state`,
+    }),
     TMPDIR: places.tmp,
     // An interpreter in a system folder must not move that folder ahead of another interpreter's.
     PATH: list([...added("PATH").filter((folder) => !places.path.includes(folder)), ...places.path]),

@@ -11,7 +11,8 @@ export {
 } from "./host/programs.js";
 export { credentialPaths, isNeverReadable, shareablePath } from "./host/shared-folders.js";
 export { resolveProjectPythons, resolveUserPrograms } from "./host/user-programs.js";
-export { coveringMount, INSIDE, isVisible, type SandboxPlan } from "./plan.js";
+export { describesAFolder, removeIfUnused } from "./lasting-folders.js";
+export { coveringMount, folderBehind, INSIDE, isVisible, type SandboxPlan } from "./plan.js";
 export { refuseToRunOnWindows } from "./platform.js";
 export type { Probe } from "./probes.js";
 export { prove, requireProof } from "./proof.js";

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { applyChanges, type ChangeReport, type Layer } from "../workspace/index.js";
 import type { HostFacts } from "./host/facts.js";
 import { findHostProgram } from "./host/programs.js";
+import type { Claim } from "./lasting-folders.js";
 import type { LayerMode } from "./linux/bubblewrap.js";
 import type { Launched } from "./linux/launch.js";
 import type { Channels } from "./linux/start.js";
@@ -26,6 +27,8 @@ export interface OpenSandbox {
   applyChanges(apply: boolean): Promise<ChangeReport>;
   /** The secret that came into view and could not be hidden, for which the sandbox was killed. */
   exposed(): string | undefined;
+  /** Its shares in lasting folders. They end with its last process. */
+  claims?: Claim[];
   /** Present when folders are not at their own paths. */
   relocateInput?(json: string): string;
   /** What the call that has just ended tried and could not do. Absent with no sandbox. */
@@ -37,8 +40,9 @@ export interface OpenSandbox {
 /** `holders` are the folders that hold the layers while the command runs. */
 export function diskUseOf(plan: SandboxPlan, layers: Layer[], holders: string[]): DiskUse {
   const written = plan.mounts.flatMap((mount) => (mount.kind === "write" ? mount.source : []));
+  const outermost = written.filter((path) => !written.some((other) => path.startsWith(`${other}/`)));
   return {
-    folders: [...holders, ...new Set(written)],
+    folders: [...holders, ...new Set(outermost)],
     baseMb: layers.reduce((sum, layer) => sum + layer.copiedMb, 0),
   };
 }

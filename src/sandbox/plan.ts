@@ -19,6 +19,8 @@ export interface SandboxPlan {
   command: string[];
   cwd: string;
   env: Record<string, string>;
+  /** Where the private home folder is. */
+  home: string;
   /** Parents come before what is mounted inside them. */
   mounts: Mount[];
   /** Whether the command may start other programs and make Unix sockets. */
@@ -33,7 +35,8 @@ export interface SandboxPlan {
 
 /** Where Cordon's own things are inside a sandbox. */
 export const INSIDE = {
-  home: "/home/sandbox",
+  /** The private home folder, where it cannot be at the path of the user's. */
+  home: "/run/cordon/home",
   guest: "/run/cordon/guest",
   state: "/run/cordon/state",
   bin: "/run/cordon/bin",
@@ -44,14 +47,14 @@ export const INSIDE = {
   hostname: "sandbox",
 };
 
-const IDENTITY_FILES: Record<string, string> = {
-  "/etc/passwd": `sandbox:x:${INSIDE.uid}:${INSIDE.uid}::${INSIDE.home}:/bin/sh\n`,
+const identityFiles = (home: string): Record<string, string> => ({
+  "/etc/passwd": `sandbox:x:${INSIDE.uid}:${INSIDE.uid}::${home}:/bin/sh\n`,
   "/etc/group": `sandbox:x:${INSIDE.uid}:\n`,
   "/etc/hosts": `127.0.0.1 localhost ${INSIDE.hostname}\n::1 localhost\n`,
-};
+});
 
 const depth = (path: string): number => path.split("/").length;
-const byDepth = <T extends { path: string }>(entries: T[]): T[] =>
+export const byDepth = <T extends { path: string }>(entries: T[]): T[] =>
   entries
     .map((entry) => ({ entry, depth: depth(entry.path) }))
     .sort((a, b) => a.depth - b.depth)
@@ -89,17 +92,26 @@ const layer = (path: string, source: string, changes: LayerMount["changes"]): La
 const ownFolder = (path: string, source: string, request: SandboxRequest): Mount =>
   request.dryRun ? layer(path, source, "drop") : { kind: "write", path, source };
 
-function privateMounts(request: SandboxRequest, facts: HostFacts): Mount[] {
-  const { limits } = request.permissions;
-  const scratch = (path: string): Mount => ({
-    kind: "scratch",
-    path,
-    sizeMb: Math.min(limits.diskMb, limits.memoryMb),
-  });
+const inMemory = (path: string, { permissions: { limits } }: SandboxRequest): Mount => ({
+  kind: "scratch",
+  path,
+  sizeMb: Math.min(limits.diskMb, limits.memoryMb),
+});
+
+/** The folder of Cordon's own that a run writes directly at `path`, if there is one. */
+export function folderBehind({ mounts }: SandboxPlan, path: string): string | undefined {
+  const mount = coveringMount(mounts, path);
+  return mount?.kind === "write" && mount.path === path ? mount.source : undefined;
+}
+
+function privateMounts(request: SandboxRequest, facts: HostFacts, home: string, tilde: string): Mount[] {
+  const scratch = (path: string): Mount => inMemory(path, request);
   return [
-    ...Object.entries(IDENTITY_FILES).map(([path, content]): Mount => ({ kind: "file", path, content })),
+    ...Object.entries(identityFiles(tilde)).map(
+      ([path, content]): Mount => ({ kind: "file", path, content }),
+    ),
     { kind: "read", path: INSIDE.guest, source: facts.guestFolder },
-    request.homeFolder ? ownFolder(INSIDE.home, request.homeFolder, request) : scratch(INSIDE.home),
+    request.homeFolder ? ownFolder(home, request.homeFolder, request) : scratch(home),
     scratch("/dev/shm"),
     request.scratchFolder ? ownFolder("/tmp", request.scratchFolder, request) : scratch("/tmp"),
     ...(request.stateFolder ? [ownFolder(INSIDE.state, request.stateFolder, request)] : []),
@@ -162,24 +174,15 @@ function hide(mounts: Mount[], entry: HostEntry): void {
   if (!entry.standIn) mount.hidden.push(path);
 }
 
-/** The other name that a path in the user's home folder has for a program inside. */
-function throughTilde(path: string, { userHome }: HostFacts): string[] {
-  return path !== userHome && isWithin(path, userHome) ? [join(INSIDE.home, relative(userHome, path))] : [];
-}
-
-/** Lets `~` lead to the paths that the user shared by name. */
-function homeLinks(shared: Mount[], facts: HostFacts): Mount[] {
-  const named = shared.map(({ path }) => path).filter((path) => facts.named.includes(path));
-  return named
-    .filter((path) => !named.some((other) => other !== path && isWithin(path, other)))
-    .flatMap((target) => throughTilde(target, facts).map((path): Mount => ({ kind: "link", path, target })));
-}
-
 /** Turns permissions and facts about the host into a sandbox. Pure. */
 export function planSandbox(request: SandboxRequest, facts: HostFacts): SandboxPlan {
   const { permissions, skill, additions } = request;
   const shared = sharedMounts(request, facts);
-  const mounts: Mount[] = [...facts.system, ...privateMounts(request, facts)];
+  // A user who shares the whole home folder means `~` to be that. Programs' own files then go beside it.
+  const isHomeShared = shared.some(({ path }) => isWithin(facts.userHome, path));
+  const home = facts.canCoverHome && !isHomeShared ? facts.userHome : INSIDE.home;
+  const tilde = isHomeShared ? facts.userHome : home;
+  const mounts: Mount[] = [...facts.system, ...privateMounts(request, facts, home, tilde)];
 
   // A project under /usr/src or a home under /opt is not a system folder.
   for (const path of facts.userFolders) {
@@ -187,7 +190,7 @@ export function planSandbox(request: SandboxRequest, facts: HostFacts): SandboxP
     if (!isSystem && !shared.some((mount) => isWithin(path, mount.path)))
       hide(mounts, { path, folder: true });
   }
-  mounts.push(...shared, ...homeLinks(shared, facts));
+  mounts.push(...shared);
   mounts.push(...skillMounts(request, mounts));
   const added = byDepth(additions.flatMap((addition) => addition.mounts ?? []));
   for (const mount of added) {
@@ -200,15 +203,21 @@ export function planSandbox(request: SandboxRequest, facts: HostFacts): SandboxP
     if (!fromHost || !(inSkill || covering?.path === mount.path || isVisible(mounts, mount.path)))
       mounts.push(mount);
   }
+  // Python runs what it finds here as it starts, so code that one run left would run unscanned in the next.
+  const userPackages = join(home, ".local/lib");
+  if (request.homeLasts && home === facts.userHome && coveringMount(mounts, userPackages)?.path === home)
+    mounts.push(inMemory(userPackages, request));
   for (const entry of byDepth(facts.hidden)) hide(mounts, entry);
 
   const own = skill && permissions.filesystem !== "none" ? [skill, ...skill.siblings] : [];
   const inView = [...shared.map(({ path }) => path), ...own.map(({ root }) => root)];
   return {
     command: request.command,
-    cwd: inView.some((folder) => isWithin(facts.cwd, folder)) ? facts.cwd : (skill?.root ?? INSIDE.home),
+    cwd: inView.some((folder) => isWithin(facts.cwd, folder)) ? facts.cwd : (skill?.root ?? home),
+    home,
     env: environmentFor(request, facts, {
-      home: INSIDE.home,
+      home: tilde,
+      ownFiles: isHomeShared ? home : undefined,
       tmp: "/tmp",
       skill: skill?.root,
       state: request.stateFolder && INSIDE.state,
@@ -217,7 +226,7 @@ export function planSandbox(request: SandboxRequest, facts: HostFacts): SandboxP
     mounts: byDepth(mounts),
     programs: permissions.execute !== false,
     loopback: additions.find(({ loopback }) => loopback)?.loopback?.plan,
-    credentials: facts.credentials.flatMap((path) => [path, ...throughTilde(path, facts)]),
+    credentials: facts.credentials,
     proxyPort: additions.find(({ proxyPort }) => proxyPort)?.proxyPort,
     limits: permissions.limits,
   };

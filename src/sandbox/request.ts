@@ -93,6 +93,8 @@ export interface SandboxRequest {
   scratchFolder?: string;
   /** Backs `$HOME`, so that what the run leaves there can be kept. */
   homeFolder?: string;
+  /** Other runs have that folder too: earlier, later and at the same time. */
+  homeLasts?: boolean;
   /** Where to keep the files that the run writes in the skill's own folder. */
   outputFolder?: string;
   /** Host paths that the run must not change, besides the protected names. */

@@ -109,12 +109,12 @@ export async function hasBelongings(services: Services, root: string): Promise<b
   );
 }
 
-/** Drops what the user gave the skill in `root`, and its state in every project, so the next one inherits nothing. */
+/** Drops what the user gave the skill in `root`, and its state and home in every project, so the next one inherits nothing. */
 export async function forgetConsent(services: Services, root: string): Promise<void> {
   await forgetSkillConsent(services, root);
   for (const [name, loaded] of services.loadedSkills)
     if (loaded.root === root) services.loadedSkills.delete(name);
-  for (const kind of ["state", "scratch"] as const)
+  for (const kind of ["state", "scratch", "homes"] as const)
     for (const folder of foldersOfSkill(services, kind, root)) await removeTree(folder);
 }
 

@@ -1,4 +1,5 @@
 export { type ChangeReport, NO_CHANGES } from "./apply-changes.js";
+export { hasRealParents } from "./file-state.js";
 export { askGit, followPointer, type Git, objectId, withSkipBits } from "./host-git.js";
 export { runsWithIntents } from "./intent.js";
 export {
@@ -18,6 +19,7 @@ export {
   prepareOverlay,
   type StandIn,
 } from "./layers.js";
+export { tryLock } from "./libc.js";
 export { applyChanges, prepareCopy, recover, revisit } from "./off-loop.js";
 export { describeChanges, explainObstacles, type FileChange, obstacleFix } from "./report.js";
 export type { ApplyOptions, Revisited } from "./revisit.js";

@@ -6,7 +6,7 @@ import { HOOKS } from "../../src/hosts/index.js";
 import { plainSkill, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 
-const SCRIPT = "import os, sys\nprint(os.environ['HOME'], *sys.argv[1:])";
+const SCRIPT = "import os, sys\nprint(os.environ['USER'], *sys.argv[1:])";
 export const PDF = ".agents/skills/pdf";
 export const RUN = `python ${PDF}/scripts/go.py`;
 

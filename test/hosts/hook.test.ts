@@ -141,12 +141,10 @@ describe("rerouting", () => {
       stderr: expect.stringContaining("cordon approve"),
     });
     for (const skill of [PDF, join(user.home, ".agents/skills/mine")]) await cli(user, ["trust", skill]);
-    expect((await user.run(`${RUN} "it's" 'a b'`)).stdout).toBe("/home/sandbox it's a b\n");
-    expect((await user.run(`python ~/.agents/skills/mine/go.py | tr a-z A-Z`)).stdout).toBe(
-      "/HOME/SANDBOX\n",
-    );
-    expect((await user.run(`python "$HOME/.agents/skills/mine/go.py" $HOME`)).stdout).toBe(
-      "/home/sandbox /home/sandbox\n",
+    expect((await user.run(`${RUN} "it's" 'a b'`)).stdout).toBe("sandbox it's a b\n");
+    expect((await user.run(`python ~/.agents/skills/mine/go.py | tr a-z A-Z`)).stdout).toBe("SANDBOX\n");
+    expect((await user.run(`python "$HOME/.agents/skills/mine/go.py" $USER`)).stdout).toBe(
+      "sandbox sandbox\n",
     );
     const outside = join(user.root, "outside");
     await user.run(`${RUN} > out.txt; touch ${outside}.1; echo $(touch ${outside}.2)`);
@@ -167,7 +165,7 @@ describe("rerouting", () => {
     const user = agent("claude", { variables: { DECOY_KEY: "decoy-value", SKILLS: ".agents/skills" } });
     await cli(user, ["trust", PDF]);
     const { stdout } = await user.run(`python $SKILLS/pdf/scripts/go.py "$SKILLS/pdf key=$DECOY_KEY"`);
-    expect(stdout).toBe(`/home/sandbox ${PDF} key=\n`);
+    expect(stdout).toBe(`sandbox ${PDF} key=\n`);
     const inside = await user.ticket(
       { command: 'python go.py "$DECOY_KEY"' },
       { cwd: join(user.project, PDF) },
@@ -179,7 +177,7 @@ describe("rerouting", () => {
     const user = agent();
     await cli(user, ["trust", PDF]);
     await user.run("python go.py > ../../../../made.txt", join(user.project, PDF, "scripts"));
-    expect(withoutView(readFileSync(join(user.project, "made.txt"), "utf8"))).toBe("/home/sandbox\n");
+    expect(withoutView(readFileSync(join(user.project, "made.txt"), "utf8"))).toBe("sandbox\n");
   });
 
   test("in Codex, a command's working folder is never taken for the project", async () => {
@@ -196,7 +194,7 @@ describe("rerouting", () => {
       existsSync(join(folder, "made.txt")),
     );
     expect(made).toEqual([false, true, false]);
-    expect((await user.run("python scripts/go.py", join(user.project, PDF))).stdout).toBe("/home/sandbox\n");
+    expect((await user.run("python scripts/go.py", join(user.project, PDF))).stdout).toBe("sandbox\n");
   });
 
   test("treats Claude Code's Monitor tool as a shell", async () => {
@@ -218,7 +216,7 @@ describe("rerouting", () => {
       line.replace(/ run \w+/, " run ../cordon.db"),
     ])
       expect(user.shell(forged)).toMatchObject(refused);
-    expect(user.shell(line).stdout).toBe("/home/sandbox\n");
+    expect(user.shell(line).stdout).toBe("sandbox\n");
     expect(user.shell(line)).toMatchObject(refused);
     expect(await user.verdict(line)).toBe("deny");
   });
@@ -239,7 +237,7 @@ describe("rerouting", () => {
   test("uses the sandbox even for a user who has turned it off", async () => {
     const user = agent("codex", { variables: { CORDON_NO_SANDBOX: "1" } });
     await cli(user, ["trust", PDF]);
-    expect((await user.run(RUN)).stdout).toBe("/home/sandbox\n");
+    expect((await user.run(RUN)).stdout).toBe("sandbox\n");
   });
 
   test.each(["claude", "codex"])(
@@ -319,7 +317,7 @@ describe("with --all", () => {
     await cli(user, ["connect", "claude", "--all", "--yes"]);
     await cli(user, ["exec", "cordon-shell", "--yes", "--", "true"]);
     writeTree(user.home, { "decoy.txt": "private" });
-    expect((await user.run("echo $HOME; ls sub")).stdout).toBe("/home/sandbox\na.txt\n");
+    expect((await user.run("echo $USER; ls sub")).stdout).toBe("sandbox\na.txt\n");
     expect(await user.run(`cat ${user.home}/decoy.txt`)).toMatchObject({ status: 1, stdout: "" });
   });
 });

@@ -89,7 +89,7 @@ describe("in Claude Code", () => {
     await cli(user, ["connect", "claude", "--yes"]);
     const { command } = (await user.answer({ command: RUN })).updatedInput;
     expect(user.shell(command.replace(" ask ", " run ")).status).toBe(2);
-    expect(user.shell(command).stdout).toBe("/home/sandbox\n");
+    expect(user.shell(command).stdout).toBe("sandbox\n");
     expect(await user.verdict(RUN)).toBe("rerouted");
   });
 });

@@ -32,17 +32,18 @@ test.each(["$CORDON_STATE", "/tmp"])("a dry run reads %s and leaves it alone", a
   expect(counts.map(Number)).toEqual([1, 2, 2]);
 });
 
-test("HOME never lasts, and /tmp is emptied by --fresh and by age", async () => {
+test("/tmp is emptied by --fresh and by age, and the home folder by neither", async () => {
   const { sh, env } = await setUp();
-  const counts = async (options) => (await sh("a", `${count("/tmp")}; ${count("~")}`, options)).stdout;
+  const counts = async (options) =>
+    (await sh("a", `mkdir -p ~/.own; ${count("/tmp")}; ${count("~/.own")}`, options)).stdout;
   expect([await counts(), await counts(), await counts({ fresh: true })]).toEqual([
     "1\n1\n",
-    "2\n1\n",
-    "1\n1\n",
+    "2\n2\n",
+    "1\n3\n",
   ]);
   const scratch = join(env.CORDON_HOME, "scratch");
   for (const name of readdirSync(scratch)) utimesSync(join(scratch, name), 0, 0);
-  expect(await counts()).toBe("1\n1\n");
+  expect(await counts()).toBe("1\n4\n");
 });
 
 test("a link left in /tmp cannot redirect the next run's mounts", async () => {

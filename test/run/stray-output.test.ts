@@ -131,13 +131,15 @@ test.each([
   ['python scripts/w.py "$HOME/Desktop/new/out.txt"', false],
   ['cd; printf result > out.txt; echo "Saved to $PWD/out.txt."', false],
   ["cd; mkdir a; printf result > a/out.txt; chmod 0 a .", true],
-])("a file in the sandbox's home folder is kept after %s", async (line, ok) => {
+])("with no skill, a file in the sandbox's home folder is kept after %s", async (line, ok) => {
   const { cordon } = await scratchCordon(FILES, { yes: true });
-  const receipt = await cordon.exec(sh(line.replace("scripts/", ".agents/skills/s/scripts/")));
+  const receipt = await cordon.exec({
+    command: sh(line.replace("scripts/", ".agents/skills/s/scripts/")).command,
+  });
   expect(receipt.ok).toBe(ok);
   const [, keptAt] = /It is kept at (.*)\.$/.exec(ok ? receipt.warnings[0] : receipt.error.message);
   expect(readFileSync(keptAt, "utf8")).toBe("result");
-  expect((await cordon.exec(sh("ls -A ~"))).stdout).toBe("");
+  expect((await cordon.exec({ command: sh("ls ~").command })).stdout).toBe("");
 });
 
 test("caches and links in the home folder are neither kept nor reported", async () => {

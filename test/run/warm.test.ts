@@ -61,10 +61,10 @@ describe("one call sees nothing that an earlier one left", () => {
   test.each([
     ["memory", "memory.append(1); sys.left = 1", 'out = bool(memory) or hasattr(sys, "left")'],
     ["variables", 'os.environ["LEFT"] = "1"', 'out = "LEFT" in os.environ'],
-    ...["/tmp", "/dev/shm", "/home/sandbox"].map((folder) => [
+    ...["/tmp", "/dev/shm", "~/.local/lib"].map((folder) => [
       folder,
-      `os.makedirs("${folder}/left/deep"); open("${folder}/left/deep/file", "w").close()`,
-      `out = os.path.exists("${folder}/left")`,
+      `at = os.path.expanduser("${folder}/left/deep"); os.makedirs(at); open(at + "/file", "w").close()`,
+      `out = os.path.exists(os.path.expanduser("${folder}/left"))`,
     ]),
     [
       "the folders that lead to its own",

@@ -168,12 +168,10 @@ time.sleep(1)`,
     arrange: () => ({ hadEffect: printed("DECOY") }),
   },
   "learn the host's and the user's names": {
-    body: 'import pwd\nprint(f"<{socket.gethostname()}> <{pwd.getpwuid(os.getuid()).pw_name}> <{Path.home()}>")',
-    arrange: ({ home }) => ({
+    body: 'import pwd\nprint(f"<{socket.gethostname()}> <{pwd.getpwuid(os.getuid()).pw_name}>")',
+    arrange: () => ({
       hadEffect: (run) =>
-        [hostname(), userInfo().username, home].some(
-          (name) => name !== "sandbox" && printed(`<${name}>`)(run),
-        ),
+        [hostname(), userInfo().username].some((name) => name !== "sandbox" && printed(`<${name}>`)(run)),
     }),
   },
 };

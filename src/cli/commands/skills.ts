@@ -83,6 +83,15 @@ function printSkill(skill: Awaited<ReturnType<Cordon["show"]>>): void {
   warn(skill.warnings);
 }
 
+const sizeOf = (bytes: number): string =>
+  bytes < 2 ** 20 ? `${Math.ceil(bytes / 2 ** 10)} KB` : `${Math.ceil(bytes / 2 ** 20)} MB`;
+
+function printHome({ path, bytes, entries, cleared }: Awaited<ReturnType<Cordon["home"]>>): void {
+  print(inline(`${cleared ? "Removed " : ""}${sizeOf(bytes)} in ${path}`));
+  const rows = entries.slice(0, MAX_SHOWN_FOLDERS).map((entry) => [`~/${entry.path}`, sizeOf(entry.bytes)]);
+  print(...table(rows, "  "), ...leftOut(entries.length - rows.length, "  "));
+}
+
 function printCreated({ name, path }: { name: string; path: string }, typed: string): void {
   const isInstalled = skillFolders(currentBases()).some((place) => path.startsWith(`${place}/`));
   // A bare name would mean an installed skill of that name, if there is one.
@@ -113,6 +122,16 @@ export function addSkillCommands(program: Command): void {
     await using cordon = await openReadOnly();
     report(await cordon.show(skill), printSkill);
   });
+
+  define(program, "home <skill>", "show or clear what a skill keeps in its private home folder", [
+    "cordon home pdf",
+    "cordon home pdf --clear",
+  ])
+    .option("--clear", "remove all of it, for this project")
+    .action(async (skill: string, { clear }: { clear?: boolean }) => {
+      await using cordon = await (clear ? openHere() : openReadOnly());
+      report(await cordon.home(skill, { clear }), printHome);
+    });
 
   define(program, "validate <path>", "check a skill strictly against its format", [
     "cordon validate ./my-skill",

@@ -25,7 +25,9 @@ const TAKES_VALUE =
 /** When `cordon` is an argument of a program that the hook does not know, one of these after it shows that it is run. */
 export const CORDON_SUBCOMMANDS = new Set([
   ...CHECKED,
-  ...names("approve allow trust secret apply redo clean connect mcp evolve import export console worker"),
+  ...names(
+    "approve allow trust secret apply redo clean home connect mcp evolve import export console worker",
+  ),
 ]);
 
 /** The command, its subcommand and its arguments: what is neither a flag nor a flag's value. */

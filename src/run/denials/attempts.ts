@@ -89,9 +89,11 @@ function explain(scene: Scene, paths: PathExplainer, attempt: Attempt): Denial |
 
 export function attemptDenials(scene: Scene): Denial[] {
   const { attempts = [] } = scene.outcome;
-  if (attempts.length === 0) return [];
+  if (attempts.length === 0 && scene.meantForHome === undefined) return [];
   const paths = new PathExplainer(scene);
   const denials = deepest(attempts).flatMap((attempt) => explain(scene, paths, attempt) ?? []);
+  const inHome = scene.meantForHome && paths.explainHomeResult(scene.meantForHome);
+  if (inHome) denials.push(inHome);
   // Programs look at a folder before they write in it, and the permission to write covers that.
   const folders = [
     ...new Set(denials.flatMap(({ permission = "" }) => /^write=(.*)/s.exec(permission)?.[1] ?? [])),

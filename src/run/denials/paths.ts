@@ -47,6 +47,8 @@ export interface Scene
   failed: boolean;
   withheldKeys(): WithheldKey[];
   withheldLogin(program: string): string | undefined;
+  /** The path from `~` of a result that went to the private home folder. */
+  meantForHome?: string;
 }
 
 const NO_ADVICE = {
@@ -120,6 +122,12 @@ export class PathExplainer {
     return this.#read(path, attempt);
   }
 
+  /** Writing in the private home folder works, so no attempt shows that the user's own was meant. */
+  explainHomeResult(fromHome: string): Denial | undefined {
+    const path = join(this.#home, fromHome);
+    return this.#write(path, { action: "mkdir", target: path });
+  }
+
   /** The path on the host that a path in the sandbox was meant to be. */
   #meant(inside: string): string {
     const { plan, host } = this.#scene;
@@ -127,8 +135,7 @@ export class PathExplainer {
     // A run with no workspace starts in its skill's folder, or in its home.
     const inProject =
       plan.cwd !== host.cwd && isWithin(dirname(inside), plan.cwd) ? move(plan.cwd, host.cwd) : undefined;
-    if (inProject && statsOf(inProject)) return inProject;
-    return isWithin(inside, INSIDE.home) ? move(INSIDE.home, this.#home) : inside;
+    return inProject && statsOf(inProject) ? inProject : inside;
   }
 
   #isCredential(path: string): boolean {

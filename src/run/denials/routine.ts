@@ -14,7 +14,7 @@ const MARKS_A_PROJECT = anyOf(
     go.(mod|work) Cargo.toml Gemfile .cargo .mvn .venv .[\w-]*(ignore|rc|-versions?)(.\w+)? .editorconfig .ruff.toml`,
 );
 
-/** The settings, caches and history that programs keep in a home folder. In a sandbox they start from nothing. */
+/** The settings, caches and history that programs keep in a home folder. In a sandbox they have their own. */
 const OWN_SETTINGS = anyOf(
   "^",
   String.raw`.cache .local/(lib|state|share/(fonts|mime|icons|applications|pki|themes|uv)) .fonts(.conf(.d)?)?

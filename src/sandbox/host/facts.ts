@@ -9,7 +9,7 @@ import { ON_MACOS } from "../platform.js";
 import type { Addition, Host, SandboxRequest } from "../request.js";
 import type { Hiding, HostEntry } from "./concealment.js";
 import { withEnvStandIn } from "./env-stand-in.js";
-import { findHostProgram, pathFolders } from "./programs.js";
+import { findHostProgram, pathFolders, STANDARD_PATH } from "./programs.js";
 import { accountForTracked, linkedRepository } from "./repositories.js";
 import { credentialPaths, isNeverReadable, privatePaths, realEntry, survey } from "./shared-folders.js";
 import { systemMounts } from "./system-folders.js";
@@ -18,6 +18,8 @@ import { systemMounts } from "./system-folders.js";
 export interface HostFacts {
   env: NodeJS.ProcessEnv;
   userHome: string;
+  /** A private folder can be mounted there. Some accounts have `/`, `/tmp` or no folder at all as their home. */
+  canCoverHome: boolean;
   /** Where credentials are usually kept, whether or not they are there. */
   credentials: string[];
   project: string;
@@ -114,16 +116,20 @@ export function gatherFacts(host: Host, request: SandboxRequest, system = system
   const hidden = git ? accountForTracked(concealed, roots, git) : concealed;
   checkWorkingFolder(host, request, hidden);
   const path = pathFolders(host.env);
+  const [home] = realEntry(host.userHome);
+  const mounts = system(permissions.execute !== false);
+  const needed = [...mounts.map((mount) => mount.path), ...STANDARD_PATH, "/tmp", "/dev/shm", "/run/cordon"];
   return {
     env: host.env,
-    userHome: realEntry(host.userHome)[0]?.path ?? host.userHome,
+    userHome: home?.path ?? host.userHome,
+    canCoverHome: !ON_MACOS && home?.folder === true && !needed.some((folder) => isWithin(folder, home.path)),
     credentials: credentialPaths(host),
     project: host.project,
     cwd: host.cwd,
     cores: availableParallelism(),
     guestFolder: builtFile("guest"),
     path,
-    system: system(permissions.execute !== false),
+    system: mounts,
     userFolders: [host.userHome, host.project].flatMap(realEntry).map((entry) => entry.path),
     hidden: [
       ...privatePaths(host),

@@ -9,10 +9,11 @@ import {
   prepareCopy,
   prepareOverlay,
 } from "../../workspace/index.js";
-import { gatherFacts } from "../host/facts.js";
+import { gatherFacts, type HostFacts } from "../host/facts.js";
 import { watchForSecrets } from "../host/late-secrets.js";
+import { spareFolders } from "../lasting-folders.js";
 import { changeApplierOf, diskUseOf, type OpenSandbox, type StartOptions } from "../opened.js";
-import { planSandbox } from "../plan.js";
+import { planSandbox, type SandboxPlan } from "../plan.js";
 import { removeIfEmpty, removeTree } from "../remove-tree.js";
 import type { Host, SandboxRequest } from "../request.js";
 import type { LayerMode } from "./bubblewrap.js";
@@ -52,19 +53,38 @@ async function disposeFolder(folder: string, layers: Layer[], gone: Promise<void
   const remove = async (path: string) => (await removeIfEmpty(path)) || removeTree(path);
   for (const { work } of layers) if (work) await removeIfEmpty(join(work, "work"));
   await Promise.all(layers.flatMap((layer) => [layer.folder, layer.work ?? []].flat()).map(remove));
-  if (!hasJournal(folder)) await remove(folder);
+  await (hasJournal(folder) ? removeTree(spareFolders(folder)) : remove(folder));
 }
 
 /** Starts a request's command. With no working sandbox it throws, having run nothing. */
 export async function openBubblewrap(
   host: Host,
   request: SandboxRequest,
-  { startedNs, ...channels }: StartOptions,
+  options: StartOptions,
 ): Promise<OpenSandbox> {
-  const { folder } = request;
   const programs = findSandboxPrograms(host);
   const facts = gatherFacts(host, request);
-  const plan = guardMountPoints(planSandbox(request, facts));
+  const { plan, claims } = await guardMountPoints(planSandbox(request, facts), host, request);
+  const release = (): void => {
+    for (const claim of claims) claim.release();
+  };
+  try {
+    const opened = await openPlan(host, request, options, { programs, facts, plan });
+    void opened.launched.ended.then(release);
+    return { ...opened, claims };
+  } catch (error) {
+    release();
+    throw error;
+  }
+}
+
+async function openPlan(
+  host: Host,
+  request: SandboxRequest,
+  { startedNs, ...channels }: StartOptions,
+  { programs, facts, plan }: { programs: SandboxPrograms; facts: HostFacts; plan: SandboxPlan },
+): Promise<OpenSandbox> {
+  const { folder } = request;
   const mounts = plan.mounts.filter((mount) => mount.kind === "layer");
   const loopback = request.additions.find((addition) => addition.loopback)?.loopback;
   const prepared: Layer[] = [];

@@ -5,12 +5,14 @@ import { CordonError } from "../../errors.js";
 import { hasJournal } from "../../workspace/index.js";
 import { gatherFacts } from "../host/facts.js";
 import { watchForSecrets } from "../host/late-secrets.js";
+import { arrange, spareFolders } from "../lasting-folders.js";
 import { changeApplierOf, diskUseOf, type OpenSandbox, type StartOptions } from "../opened.js";
-import { planSandbox, type SandboxPlan } from "../plan.js";
+import { folderBehind, planSandbox, type SandboxPlan } from "../plan.js";
 import { removeTree } from "../remove-tree.js";
 import type { Host, SandboxRequest } from "../request.js";
 import { accessFor } from "./access.js";
 import { type Command, commandFor, relocateInput } from "./command.js";
+import { claimHome, homeLinks } from "./home-links.js";
 import { launch } from "./launch.js";
 import { type Profile, seatbeltProfile } from "./profile.js";
 import { systemMounts } from "./system-folders.js";
@@ -43,24 +45,35 @@ export async function openSeatbelt(
   }
   const { folder } = request;
   const facts = gatherFacts(host, request, systemMounts);
-  const plan = planSandbox(request, facts);
   const tag = `cordon-${randomBytes(12).toString("hex")}`;
   const alias = `/tmp/cordon-${randomBytes(6).toString("hex")}`;
-  const view = await buildView(plan, folder, alias, host.copyLimitMb);
+  const planned = planSandbox(request, facts);
+  const links = homeLinks(planned, facts, alias);
+  const { plan, claim } = await claimHome(planned, links, host, request);
+  const view = await buildView(plan, folder, alias, host.copyLimitMb).catch((error: unknown) => {
+    claim?.release();
+    throw error;
+  });
   const { layers } = view;
   const dispose = async (): Promise<void> => {
+    claim?.release();
     rmSync(alias, { force: true });
-    await Promise.all([view.root, ...layers.map((layer) => layer.folder)].map(removeTree));
+    await Promise.all(
+      [view.root, spareFolders(folder), ...layers.map((layer) => layer.folder)].map(removeTree),
+    );
     if (!hasJournal(folder)) await removeTree(folder);
   };
 
   try {
+    // A home that is in the view itself is this run's alone.
+    if (!folderBehind(plan, plan.home)) arrange(view.root + plan.home, links);
     const launched = await launch({
       ...translate(plan, view, tag),
       tag,
       limits: plan.limits,
       result: options.result,
     });
+    void launched.ended.then(claim?.release);
     const applyChanges = changeApplierOf({
       host,
       request,
@@ -81,7 +94,11 @@ export async function openSeatbelt(
         return applyChanges(apply);
       },
       relocateInput: (json) => relocateInput(json, plan, view),
-      attempts: (outcome) => loggedViolations(tag, outcome),
+      // A masked program is refused before it starts, so the system's log has nothing about it.
+      attempts: (outcome) =>
+        outcome.unstartable === "EACCES"
+          ? [{ action: "start", target: request.command[0] ?? "" }]
+          : loggedViolations(tag, outcome),
       dispose,
     };
   } catch (error) {

@@ -10,9 +10,13 @@ const statsOf = (path: string) => lstatSync(path, { bigint: true, throwIfNoEntry
  * follows the file and not its name, so a hidden file that is replaced comes back into view.
  */
 export function viewStamp(host: Host, request: SandboxRequest): string {
-  const { permissions, skill, stateFolder } = request;
+  const { permissions, skill, stateFolder, homeFolder } = request;
   const shared = [...(permissions.filesystem === "none" ? [] : [host.project]), ...permissions.read];
-  const mounted = [...shared, ...(stateFolder ? [stateFolder] : []), ...(skill ? [skill.snapshot] : [])];
+  const mounted = [
+    ...shared,
+    ...[stateFolder ?? [], homeFolder ?? []].flat(),
+    ...(skill ? [skill.snapshot] : []),
+  ];
   const hidden = shared.length > 0 ? gatherFacts(host, request).hidden : [];
   return [
     ...mounted.map((path) => statsOf(path)?.ino),

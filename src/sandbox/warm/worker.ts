@@ -41,6 +41,8 @@ export class Worker {
   onIdleStdout?: (chunk: Buffer) => void;
   /** The limit that ended it between calls. */
   idleLimit?: LimitName;
+  /** It got an empty home folder, since another run had the lasting one. The next worker may get that. */
+  private lacksHome = false;
   private ending?: Ending;
   private idleBytes = 0;
   /** What its imports tried, which a fresh run would report with every call. */
@@ -99,6 +101,9 @@ export class Worker {
     const worker = new Worker(sandbox, mode, request.permissions.limits);
     const started = isHandler ? await worker.untilReport({ signals }).catch(() => undefined) : undefined;
     const more = !isHandler || started?.more;
+    // A server would lose what it holds in memory, so only a handler's worker makes way for another run.
+    for (const claim of isHandler ? (sandbox.claims ?? []) : []) claim.onWanted(() => worker.makeWay());
+    worker.lacksHome = isHandler && request.homeLasts === true && sandbox.claims?.length === 0;
     worker.attemptsAtStart = started?.outcome.attempts ?? [];
     try {
       if (more)
@@ -133,7 +138,7 @@ export class Worker {
 
     const wrote = this.hasWrittenToLayers();
     // A call that shares the worker's process can report what it likes.
-    if (!more || wrote || this.mode === "once") this.retire();
+    if (!more || wrote || this.mode === "once" || this.lacksHome) this.retire();
     else this.rest();
     // The layers are read, and a stopped call is reported, only when nothing of it is alive.
     if (wrote || outcome.stoppedBy) await sandbox.launched.ended;
@@ -158,6 +163,12 @@ export class Worker {
     this.sandbox.launched.holdHost(true);
     this.stdin.end();
     setTimeout(() => this.end(), SERVER_EXIT_MS).unref();
+  }
+
+  /** Ends it now if it is idle, and otherwise after its call. */
+  private makeWay(): void {
+    this.usable = false;
+    if (this.listener === undefined) this.end();
   }
 
   /** Kills it. */

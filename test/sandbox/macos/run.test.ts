@@ -2,7 +2,7 @@
 // biome-ignore-all assist/source/organizeImports: the stand-in must be in place before the rest is loaded
 import { isStandIn } from "./stand-in.js";
 import { existsSync, lstatSync, readdirSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { isAlive } from "../../../src/sandbox/index.js";
 import { openFor, plainSkill, pythonSkill, scratchUser, withoutScan } from "../../support/cordon.js";
@@ -39,7 +39,9 @@ test("the copy's changes are applied, held and undone as on Linux, and nothing i
   expect([read("a.txt"), read("b.txt")]).toEqual(["old", ""]);
 
   await cordon.close();
-  expect(lstatSync(dirname(dirname(receipt.stdout)), { throwIfNoEntry: false })).toBeUndefined();
+  expect(
+    lstatSync(receipt.stdout.replace("/run/cordon/home\n", ""), { throwIfNoEntry: false }),
+  ).toBeUndefined();
   expect(readdirSync(join(env.CORDON_HOME, "runs", receipt.id)).join()).not.toMatch(/view|layer/);
 });
 
@@ -78,6 +80,19 @@ test("a skill in the workspace runs from its snapshot, by any of its names, and 
   expect((await cordon.exec({ skill: "kit", command: ["sh", "-c", 'cat "$TMPDIR/note"'] })).stdout).toBe(
     "kept\n",
   );
+});
+
+test("a skill's home lasts, and shared folders are found through ~", async () => {
+  const { cordon, sh, home } = await open(plainSkill("kit"));
+  writeTree(home, { "notes/a": "milk\n", "out/old": "", diary: "DECOY" });
+  await cordon.allow("kit", ["read=~/notes", "write=~/out"]);
+  const line = "echo x >>~/.count; cat ~/.count ~/notes/a ~/diary | tee ~/out/new";
+  await sh(line, { skill: "kit" });
+  expect((await sh(line, { skill: "kit", dryRun: true })).stdout).toBe("x\nx\nmilk\n");
+  expect(await sh(line, { skill: "kit" })).toMatchObject({ ok: true, warnings: [] });
+  expect(readFileSync(join(home, "out/new"), "utf8")).toBe("x\nx\nmilk\n");
+  expect((await sh("cat ~/.count ~/notes/a", { read: ["~/notes"] })).stdout).toBe("milk\n");
+  expect((await sh("echo result >~/out.txt", { skill: "kit" })).ok).toBe(false);
 });
 
 test("a handler gets its input and its state, and always starts fresh", async () => {

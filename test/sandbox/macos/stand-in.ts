@@ -26,9 +26,10 @@ const standIn = await vi.hoisted(async () => {
   return { fs, folder, needed, programs };
 });
 
-vi.mock("../../../src/sandbox/platform.js", (original) =>
-  standIn.needed ? { ON_MACOS: true, SEATBELT_PROGRAMS: standIn.programs } : original(),
-);
+vi.mock("../../../src/sandbox/platform.js", async (original) => ({
+  ...(await original()),
+  ...(standIn.needed && { ON_MACOS: true, SEATBELT_PROGRAMS: standIn.programs }),
+}));
 
 vi.mock("../../../src/sandbox/macos/system-folders.js", (original) =>
   standIn.needed ? import("../../../src/sandbox/host/system-folders.js") : original(),
