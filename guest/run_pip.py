@@ -5,6 +5,7 @@ option of pip's provides. If a later pip moves one of the names below, the scrip
 
 - A requirement of the form `name @ URL` is an error, because a lock holds only what the index serves.
 - pip reports the hash of one wheel. `hashes.json` gets those of all the files that the index lists.
+- A dry run writes the size of each wheel to `sizes.json`, and reads only the metadata of a large one.
 - Mode `portable` counts a dependency that any supported platform or Python version needs.
 - Mode `source` saves a source archive as `source.tar.gz`, and stops before pip unpacks it.
 """
@@ -40,10 +41,14 @@ from pip._internal.index.package_finder import LinkEvaluator
 from pip._internal.models.link import Link
 from pip._internal.operations import prepare
 from pip._internal.req.req_install import InstallRequirement
+from pip._internal.utils.direct_url_helpers import direct_url_from_link
 from pip._vendor.packaging.markers import Marker
 from pip._vendor.packaging.requirements import Requirement
 
+LARGE_WHEEL_BYTES = 10 * 2**20
+
 hashes: dict[str, str | None] = {}
+sizes: dict[str, int | None] = {}
 
 
 def wrap(owner: object, name: str) -> Callable[[Callable[..., object]], None]:
@@ -69,6 +74,43 @@ def record_hash(original: Callable[..., object], self: LinkEvaluator, link: Link
     if link.hash_name == "sha256":
         hashes[link.filename] = link.hash
     return original(self, link)
+
+
+def size_of(preparer: prepare.RequirementPreparer, link: Link) -> int | None:
+    try:
+        reply = preparer._session.head(
+            link.url_without_fragment, headers={"Accept-Encoding": "identity"}, allow_redirects=True
+        )
+        return int(reply.headers["Content-Length"]) if reply.ok else None
+    except (OSError, KeyError, ValueError):
+        return None
+
+
+if "--dry-run" in sys.argv:
+
+    @wrap(prepare.RequirementPreparer, "prepare_linked_requirement")
+    def note_size(
+        original: Callable[..., object],
+        self: prepare.RequirementPreparer,
+        req: InstallRequirement,
+        *args: object,
+        **named: object,
+    ) -> object:
+        link = req.link
+        assert link is not None
+        size = sizes[link.filename] = size_of(self, link)
+        # Without a hash from the index, the lock needs the whole file.
+        has_hash = link.hash_name == "sha256"
+        self.use_lazy_wheel = has_hash and (size or 0) >= LARGE_WHEEL_BYTES
+        metadata = original(self, req, *args, **named)
+        if size is None and req.local_file_path:
+            sizes[link.filename] = os.path.getsize(req.local_file_path)
+        if has_hash and req.needs_more_preparation:
+            # Older releases of pip would go on to download the wheel, even in a dry run.
+            req.needs_more_preparation = False
+            req.download_info = direct_url_from_link(link)
+            vars(req)["get_dist"] = lambda: metadata
+        return metadata
 
 
 if mode == "portable":
@@ -104,6 +146,7 @@ if mode == "source":
 
 
 status = main()
-with open("hashes.json", "w") as file:
-    json.dump(hashes, file)
+for name, found in (("hashes.json", hashes), ("sizes.json", sizes)):
+    with open(name, "w") as file:
+        json.dump(found, file)
 sys.exit(status)

@@ -1,13 +1,16 @@
 // `cordon doctor`: proves containment, and finds the packages and programs that a skill uses and its sandbox would lack.
-import { existsSync, mkdirSync, mkdtempSync } from "node:fs";
-import { basename, join } from "node:path";
+import { existsSync } from "node:fs";
+import { basename } from "node:path";
 import { queryAudit } from "../audit/index.js";
 import { allowancesOf, type Caller, currentSettings } from "../consent/index.js";
-import type { Environment, PackageRequest } from "../dependencies/index.js";
-import { CordonError, type ErrorReport, inProject, shellWord, toCordonError } from "../errors.js";
+import type { Environment } from "../dependencies/index.js";
+import { CordonError, type ErrorReport, shellWord, toCordonError } from "../errors.js";
 import {
+  absentPackages,
   currentRules,
+  installCommand,
   installedPackages,
+  isNeeded,
   loadResolver,
   packageAdditions,
   resolveSkill,
@@ -23,7 +26,7 @@ import {
   skillPermissions,
   withItems,
 } from "../policy/index.js";
-import { hostOf, programsFor, type Services } from "../run/index.js";
+import { askInside, hostOf, programsFor, type Services } from "../run/index.js";
 import {
   type BackendName,
   belongsToProject,
@@ -34,50 +37,12 @@ import {
   pathFolders,
   prove,
   refuseToRunOnWindows,
-  removeTree,
-  resolveNode,
-  resolvePython,
-  runInSandbox,
   SANDBOX,
   type SandboxRequest,
 } from "../sandbox/index.js";
-import { checkLock, commandForLock, type Locked, type Skill } from "../skill/index.js";
-
-const LIST_DISTRIBUTIONS = `
-import importlib.metadata, re
-for found in importlib.metadata.distributions():
-    print(re.sub(r"[-_.]+", "-", found.metadata["Name"] or "").lower())`;
+import { checkLock, type Skill } from "../skill/index.js";
 
 const FIND_PROGRAMS = 'for name; do command -v -- "$name" || echo; done';
-
-/** The lines that a command prints in a sandbox that holds no skill and changes nothing. */
-async function askInside(
-  host: Host,
-  request: Pick<SandboxRequest, "command" | "permissions" | "additions" | "level">,
-): Promise<string[]> {
-  mkdirSync(join(host.cordonHome, "runs"), { recursive: true });
-  const folder = mkdtempSync(join(host.cordonHome, "runs", "probe-"));
-  try {
-    const run = await runInSandbox(
-      host,
-      { ...request, folder, protectedPaths: [], dryRun: request.level > 1 },
-      {},
-    );
-    await run.dispose();
-    return run.outcome.stdout.split("\n");
-  } finally {
-    await removeTree(folder);
-  }
-}
-
-/** Asked in a sandbox, because the interpreter may be a project's and runs its start-up files. */
-async function pythonPackages(host: Host, environments: Environment[]): Promise<string[]> {
-  const python = await resolvePython(host);
-  if (python === undefined) return [];
-  const additions = [...packageAdditions(environments, 3), python];
-  const command = [python.program, "-c", LIST_DISTRIBUTIONS];
-  return askInside(host, { command, permissions: BASELINE, additions, level: 3 });
-}
 
 export interface FoundProgram {
   name: string;
@@ -116,29 +81,6 @@ async function findInside(
   return names.map((name, index) => ({ name, path: paths[index] || null }));
 }
 
-async function absent(host: Host, skill: Skill, environments: Environment[], requests: PackageRequest[]) {
-  const python = requests.some(({ ecosystem }) => ecosystem === "python")
-    ? await pythonPackages(host, environments)
-    : [];
-  const modules = [
-    ...environments.flatMap(({ node }) => node ?? []),
-    ...[skill.root, host.project].map((folder) => join(folder, "node_modules")),
-    ...(resolveNode(host).searchPaths?.NODE_PATH ?? []),
-  ];
-  return requests.filter(({ ecosystem, name }) =>
-    ecosystem === "python"
-      ? !python.includes(name)
-      : !modules.some((folder) => existsSync(join(folder, name))),
-  );
-}
-
-function howToGet({ name }: PackageRequest, skill: Skill, own: Locked | undefined, project: string): string {
-  const command = own
-    ? commandForLock(own.scope, `update ${shellWord(own.name)}`)
-    : inProject(project, `cordon add ${shellWord(skill.path)}`);
-  return `${command} --allow-package=${name}`;
-}
-
 /** What the skill declares or imports is `missing`. What only its prose or commands suggest is a warning. */
 async function missingFor(
   services: Services,
@@ -148,7 +90,7 @@ async function missingFor(
   level: SandboxRequest["level"],
 ): Promise<{ missing: Unmet[]; warnings: string[]; programs?: FoundProgram[] }> {
   try {
-    const { own, all } = checkLock(skill, { project: caller.project, home: caller.userHome });
+    const { all } = checkLock(skill, { project: caller.project, home: caller.userHome });
     const { environments, env } = await installedPackages(services, caller, host, all);
     const { rules } = await currentRules(services, caller);
     const { capabilities } = await scanReportOn(services, skill, rules);
@@ -156,10 +98,10 @@ async function missingFor(
 
     const missing = unmetRequirements(skill, services, env);
     const warnings = [...notes];
-    for (const request of await absent(host, skill, environments, requests)) {
+    for (const request of await absentPackages(host, skill, environments, requests)) {
       const problem = `the ${request.ecosystem} package ${request.name} is not installed (${request.from})`;
-      const fix = howToGet(request, skill, own, caller.project);
-      if (!request.suggested || request.from.startsWith("imported")) missing.push({ problem, fix });
+      const fix = await installCommand(caller, skill, [request]);
+      if (isNeeded(request)) missing.push({ problem, fix });
       else warnings.push(`${problem}. If you need it: ${fix}`);
     }
     const provided = ["python", ...skill.files.map(({ path }) => basename(path))];

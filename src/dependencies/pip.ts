@@ -15,6 +15,7 @@ import {
 } from "./installer.js";
 import type { LockedPython } from "./locked.js";
 import { type PipSettings, readPipSettings } from "./pip-settings.js";
+import type { Download } from "./sizes.js";
 
 /** The arguments that ask for `specs` as wheels, from the index or among those `built` in the sandbox. */
 const asWheels = (specs: string[], built: string) => [
@@ -101,7 +102,7 @@ export async function resolveWheels(
   staging: string,
   specs: string[],
   built: string,
-): Promise<LockedPython> {
+): Promise<{ locked: LockedPython; downloads: Download[] }> {
   const dryRun = ["--dry-run", "--ignore-installed", "--report", "report.json"];
   const args = ["install", ...dryRun, ...asWheels(specs, relative(staging, built))];
   await runPip(host, staging, "portable", args).catch((error: unknown) => {
@@ -125,7 +126,12 @@ export async function resolveWheels(
       { version: metadata.version, hashes: hashes.map((hash) => `sha256:${hash}`) },
     ] as const;
   });
-  return { requested: [...specs].sort(), packages: Object.fromEntries(entries) };
+  const sizes = z.record(z.string(), z.number().nullable()).parse(readJson(staging, "sizes.json"));
+  const downloads = install.map(({ metadata, download_info: { url } }) => ({
+    name: normalisePackageName("python", metadata.name),
+    bytes: sizes[decodeURIComponent(basename(new URL(url).pathname))] ?? undefined,
+  }));
+  return { locked: { requested: [...specs].sort(), packages: Object.fromEntries(entries) }, downloads };
 }
 
 export function notLocked(file: string, known: boolean): CordonError {

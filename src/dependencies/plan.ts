@@ -13,6 +13,7 @@ import {
   checkPackages,
   type PackageConcern,
   type PackageConsent,
+  refuseMalicious,
   refuseUnaccepted,
   unacceptedConcerns,
 } from "./checks.js";
@@ -27,6 +28,8 @@ import {
 import { resolveNodePackages } from "./npm.js";
 import { resolvePythonPackages } from "./python.js";
 import type { PackageRequest, WantedPackages } from "./requests.js";
+import { namesPackage } from "./requirement.js";
+import { type Download, describeDownloads, nodeDownloads } from "./sizes.js";
 
 const MAX_DROPPED_SUGGESTIONS = 5;
 
@@ -39,6 +42,7 @@ export interface PlanOptions extends PackageConsent {
 export interface DependencyPlan extends WantedPackages, AdvisoryReport {
   /** Empty when the skill needs no packages. */
   locked: LockedDependencies;
+  downloads: Download[];
 }
 
 const isAbout = (concern: PackageConcern, request: PackageRequest) =>
@@ -52,6 +56,21 @@ const leftOut = ({ name, message }: PackageConcern) =>
 
 const describeRoute = ({ ecosystem, suggested, from }: PackageRequest) =>
   `(${ecosystem}; ${suggested ? "suggested, " : ""}${from})`;
+
+/** A skill that names a malicious package is refused, even if nothing uses it. */
+function withoutUnused(
+  { requests, notes }: WantedPackages,
+  { allowNames = [] }: PackageConsent,
+): WantedPackages {
+  const unused = requests.filter(
+    ({ isUnused, ecosystem, name }) => isUnused && !namesPackage(allowNames, ecosystem, name),
+  );
+  if (unused.length === 0) return { requests, notes };
+  refuseMalicious(checkPackages(unused));
+  const names = unused.map(({ name }) => name).join(", ");
+  const note = `Left out ${names}: named in the instructions, but used by no script or example. --allow-package=NAME adds one.`;
+  return { requests: requests.filter((request) => !unused.includes(request)), notes: [...notes, note] };
+}
 
 /** Declared packages must resolve. A suggestion that does not is left out, with a note. */
 async function resolveLeniently<T>(
@@ -88,10 +107,8 @@ function skippedScripts({ node }: LockedDependencies): string[] {
 }
 
 /** Offline checks, then resolution, then checks on the whole tree. It installs nothing. */
-export async function planDependencies(
-  wanted: WantedPackages,
-  options: PlanOptions,
-): Promise<DependencyPlan> {
+export async function planDependencies(named: WantedPackages, options: PlanOptions): Promise<DependencyPlan> {
+  const wanted = withoutUnused(named, options);
   const concerns = checkPackages(wanted.requests);
   // These were put to a person by `awaitingConsent`. `confirm` is for what only the resolved tree shows.
   const open = await unacceptedConcerns(concerns, { ...options, confirm: undefined });
@@ -102,8 +119,12 @@ export async function planDependencies(
   };
 
   const { host } = options;
+  let wheels: Download[] = [];
+  const noteSizes = (found: Download[]) => {
+    wheels = found;
+  };
   const resolved = {
-    python: await resolveLeniently(plan, "python", (specs) => resolvePythonPackages(host, specs)),
+    python: await resolveLeniently(plan, "python", (specs) => resolvePythonPackages(host, specs, noteSizes)),
     node: await resolveLeniently(plan, "node", (specs) => resolveNodePackages(host, specs)),
   };
   const locked = parseLockedDependencies(JSON.parse(sortedJson(resolved)));
@@ -117,7 +138,8 @@ export async function planDependencies(
     ...[...accepted, ...fresh].map(({ message }) => `Accepted: ${message}.`),
     ...skippedScripts(locked),
   );
-  return { ...plan, locked, ...(await checkAdvisories(locked, options.services)) };
+  const downloads = [...wheels, ...(await nodeDownloads(host, locked.node))];
+  return { ...plan, locked, downloads, ...(await checkAdvisories(locked, options.services)) };
 }
 
 /** The same checks for a set that is already resolved. It may have come with a clone. */
@@ -126,7 +148,10 @@ export async function planLocked(locked: LockedDependencies, options: PlanOption
   const origin = { from: "cordon.lock", suggested: false };
   const requests = lockedRequirements(locked).map((found) => ({ ...found, ...origin }));
   const advisories = await checkAdvisories(locked, options.services);
-  return { requests, notes: skippedScripts(locked), locked, ...advisories };
+  // A lock does not say which wheel this machine gets.
+  const wheels = lockedPackages({ python: locked.python }).map(({ name }) => ({ name }));
+  const downloads = [...wheels, ...(await nodeDownloads(options.host, locked.node))];
+  return { requests, notes: skippedScripts(locked), locked, downloads, ...advisories };
 }
 
 /**
@@ -134,10 +159,11 @@ export async function planLocked(locked: LockedDependencies, options: PlanOption
  * lines that stand in for the plan. A guess is put to the person only with `guesses`, and never a look-alike.
  */
 export async function awaitingConsent(
-  { requests, notes }: WantedPackages,
+  named: WantedPackages,
   consent: PackageConsent,
   guesses: boolean,
 ): Promise<{ concerns: PackageConcern[]; lines: string[] }> {
+  const { requests, notes } = withoutUnused(named, consent);
   const open = await unacceptedConcerns(checkPackages(requests), { ...consent, confirm: undefined });
   const concerns = open.filter(
     (concern) => isDeclared(concern, requests) || (guesses && concern.kind === "unlisted"),
@@ -146,7 +172,8 @@ export async function awaitingConsent(
   const lines = requests
     .filter((request) => !left.some((concern) => isAbout(concern, request)))
     .map((request) => `${request.spec} ${describeRoute(request)}`);
-  const later = "Versions and advisories are looked up after your yes. An advisory asks again.";
+  const later =
+    "Versions and advisories are looked up after your yes. An advisory or a large download asks again.";
   return { concerns, lines: [...lines, ...notes, ...left.map(leftOut), later] };
 }
 
@@ -162,6 +189,7 @@ export function describePlan(plan: DependencyPlan): string[] {
     ...direct,
     ...(all.length > direct.length ? [`…and ${all.length - direct.length} that they need`] : []),
     ...all.filter(({ build }) => build).map(({ name }) => `${name} is built in the sandbox`),
+    ...describeDownloads(plan.downloads),
     ...plan.notes,
     ...(clean ? ["No known advisories"] : describeAdvisories(plan)),
   ];

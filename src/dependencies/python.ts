@@ -8,6 +8,7 @@ import { type InstallHost, installError, mayBuild, requireBuilder, withStaging }
 import type { LockedPython } from "./locked.js";
 import { fileHash, installWheels, notLocked, resolveWheels, runPip, wheelRelease } from "./pip.js";
 import { parseRequirement } from "./requirement.js";
+import type { Download } from "./sizes.js";
 
 const MAX_PYPROJECT_BYTES = 1024 * 1024;
 const DEFAULT_BUILD_TOOLS = ["setuptools", "wheel"];
@@ -78,13 +79,18 @@ async function resolveTools(host: InstallHost, specs: string[]): Promise<LockedP
 }
 
 /** Resolves to wheels. A package that has none is built if the user allows it, since only its wheel says what it needs. */
-export function resolvePythonPackages(host: InstallHost, specs: string[]): Promise<LockedPython> {
+export function resolvePythonPackages(
+  host: InstallHost,
+  specs: string[],
+  noteSizes?: (downloads: Download[]) => void,
+): Promise<LockedPython> {
   return withStaging(host, async (staging) => {
     const built = newFolder(staging, "built");
     const sources = new Map<string, string>();
     for (;;) {
       try {
-        const locked = await resolveWheels(host, staging, specs, built);
+        const { locked, downloads } = await resolveWheels(host, staging, specs, built);
+        noteSizes?.(downloads);
         for (const [name, hash] of sources) {
           const entry = locked.packages[name];
           if (entry) locked.packages[name] = { version: entry.version, hashes: [hash], build: true };

@@ -10,6 +10,7 @@ import {
   type Imports,
   importMentions,
   isWellKnown,
+  usageTester,
 } from "./suggestions.js";
 
 const MAX_REQUESTS = 200;
@@ -20,6 +21,8 @@ export interface PackageRequest extends Requirement {
   from: string;
   /** A guess from imports or prose. It is left out when it cannot be had; a declared package is an error. */
   suggested: boolean;
+  /** Only prose names it, and none of the skill's code uses it. It is installed only if the user names it too. */
+  isUnused?: boolean;
 }
 
 export interface WantedPackages {
@@ -69,7 +72,12 @@ export function findPackages(skill: Skill, imports: Imports): WantedPackages {
     imported.some(({ ecosystem, text }) => ecosystem === word.ecosystem && text === word.text),
   );
   take(confirmed, false);
-  take([...commandMentions(skill), ...stated, ...imported, ...exampleMentions(skill)].filter(credible), true);
+  const examples = exampleMentions(skill);
+  take([...commandMentions(skill), ...imported, ...examples, ...stated].filter(credible), true);
+  const inCode = [...imported, ...examples].map(({ ecosystem, text }) => `${ecosystem} ${text}`);
+  const inProse = requests.filter((one) => one.suggested && !inCode.includes(`${one.ecosystem} ${one.name}`));
+  const isUsed = inProse.length > 0 ? usageTester(skill) : () => true;
+  for (const request of inProse) request.isUnused = !isUsed(request);
   return { requests, notes: [...new Set(notes)].slice(0, MAX_REQUESTS) };
 }
 

@@ -3,7 +3,7 @@ import { ALLOWED_PACKAGES, type Ecosystem, normalisePackageName, PYTHON_ALIASES 
 import type { Skill } from "../skill/index.js";
 import { fitsManifestLimit, isOwnFile, type Mention, readListedFile } from "./manifests.js";
 import { PYTHON_STDLIB } from "./python-stdlib.js";
-import { ECOSYSTEMS, parseRequirement } from "./requirement.js";
+import { ECOSYSTEMS, parseRequirement, type Requirement } from "./requirement.js";
 
 /** The modules that a skill imports, as the scanner reports them. */
 export type Imports = Record<Ecosystem, readonly string[]>;
@@ -122,4 +122,41 @@ export function exampleMentions(skill: Skill): Mention[] {
     .map((tool) => /^Bash\(([\w-]+)/.exec(tool)?.[1] ?? "")
     .map((text) => ({ ecosystem: "node", text, from: "allowed-tools" }) as const);
   return [...imports, ...programs].filter(isWellKnown);
+}
+
+/** The skill's scripts, and the examples and commands in its instructions, without comments and install commands. */
+function codeOf(skill: Skill): string {
+  const isScript = (path: string) =>
+    ECOSYSTEMS.some((ecosystem) => isOwnCode(path, ecosystem)) || (path.endsWith(".sh") && isOwnFile(path));
+  const scripts = skill.files
+    .filter((file) => isScript(file.path) && !file.link && fitsManifestLimit(file))
+    .map((file) => readListedFile(skill, file));
+  // Every second part is a fenced block. In the others, one word in backticks is a name and not a command.
+  const examples = skill.instructions
+    .split("```")
+    .flatMap((part, at) =>
+      at % 2 ? part : (part.match(/`[^`\n]*`/g) ?? []).filter((code) => code.includes(" ")),
+    );
+  return [...scripts, ...examples]
+    .join("\n")
+    .replace(INSTALL_COMMAND, "")
+    .replace(/^[ \t]*(#|\/\/).*/gm, "");
+}
+
+/** Gives a test of whether any of the skill's code imports or starts a package, under its own name or its module's. */
+export function usageTester(skill: Skill): (requirement: Requirement) => boolean {
+  const words = new Set(codeOf(skill).match(/(@[\w.-]+\/)?\w[\w-]*/g));
+  const modules = new Set([...words].map((word) => normalisePackageName("python", word)));
+  // One module can come from several distributions, as `cv2` and `google` do.
+  const families = [...modules].flatMap((name) =>
+    NAMESPACES.has(name) ? name : (PYTHON_ALIASES.get(name) ?? []),
+  );
+  return ({ ecosystem, name }) =>
+    ecosystem === "node"
+      ? [name, name.replace(/^@.*\/|-cli$/g, ""), /^@(.*)\/cli$/.exec(name)?.[1]].some(
+          (one) => one && words.has(one),
+        )
+      : modules.has(name) ||
+        modules.has(name.replace(/^py(thon)?-?|-(py(thon)?|binary|cli|sdk)$/g, "")) ||
+        families.some((family) => `${name}-`.startsWith(`${family}-`));
 }

@@ -22,6 +22,7 @@ import { refuseToRunOnWindows } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
 import { openAccount } from "./account.js";
 import { type CommandCall, loadWorkload, type RunRequest } from "./load.js";
+import { missingPackagesOf } from "./missing-packages.js";
 import { hostAskerFor } from "./new-hosts.js";
 import { installedPackages, packageAdditions } from "./packages.js";
 import { checkWorkingFolder, type Examined, obtainPermissions, protectedPathsFor } from "./permissions.js";
@@ -66,6 +67,7 @@ async function authorize(services: Services, caller: Caller, request: RunRequest
     return issueAuthorization({
       ...{ id, caller, call, workload, host, settings, permissions, protectedPaths, secretValues, account },
       isStillAllowed,
+      findMissingPackages: () => missingPackagesOf(caller, examined),
       askAboutHost: hostAskerFor(services, caller, request, { id, workload, account }),
       variablesRead: examined.scan.capabilities?.variables ?? [],
       withheldKeys: () => withheldKeys(examined, permissions),

@@ -7,6 +7,7 @@ export {
   resolveSkill,
   type ToolCall,
 } from "./load.js";
+export { absentPackages, installCommand, isNeeded } from "./missing-packages.js";
 export { type CodeLanguage, codeCommand, shellCommand } from "./model-code.js";
 export { offersFor } from "./offers.js";
 export {

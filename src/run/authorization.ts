@@ -24,6 +24,14 @@ export interface Account {
   settleWithoutReceipt(ran: boolean): Promise<unknown>;
 }
 
+export interface MissingPackages {
+  names: string[];
+  /** The skill declares or imports them. Otherwise only its instructions name them. */
+  areNeeded: boolean;
+  /** The command that installs them. */
+  fix: string;
+}
+
 export interface Authorization {
   /** The id of its run. */
   readonly id: string;
@@ -48,6 +56,8 @@ export interface Authorization {
   readonly warnings: string[];
   /** Asks a person about a host that no permission covers. Absent if nobody is there, or no answer may allow one. */
   readonly askAboutHost?: AskAboutHost;
+  /** Looks in a sandbox, so it is called only after a failure. */
+  findMissingPackages(): Promise<MissingPackages | undefined>;
   /** False once the user has withdrawn some of the consent that this rests on. */
   isStillAllowed(): Promise<boolean>;
 }

@@ -4,6 +4,7 @@ import type { Connection, Gateway } from "../egress/index.js";
 import type { CordonError } from "../errors.js";
 import type { SandboxRequest, SandboxRun } from "../sandbox/index.js";
 import type { ChangeReport } from "../workspace/index.js";
+import type { MissingPackages } from "./authorization.js";
 import type { HomeFile } from "./home-output.js";
 import type { AskedHost, Receipt } from "./receipt.js";
 import type { ServerAnswer, Workload } from "./workload.js";
@@ -44,6 +45,7 @@ export type RunEvent =
   | { type: "host-asked"; asked: AskedHost }
   | { type: "exited"; exit: Exit; connections: Connection[] }
   | { type: "changes-applied"; changeReport: ChangeReport; homeFiles: HomeFile[] }
+  | { type: "packages-missing"; missing: MissingPackages }
   | { type: "finished"; receipt: Receipt }
   | { type: "failed"; error: CordonError };
 

@@ -1,4 +1,5 @@
-export type { Account, Authorization } from "./authorization.js";
+export { askInside } from "./ask-inside.js";
+export type { Account, Authorization, MissingPackages } from "./authorization.js";
 export type { WithheldKey } from "./denials/observed.js";
 export { allowLine } from "./denials/observed.js";
 export {

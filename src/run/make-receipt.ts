@@ -7,7 +7,7 @@ import { CordonError, messageOf } from "../errors.js";
 import { isCollection, parseJson, stringifyJson } from "../json.js";
 import { backendFor, type SandboxRequest } from "../sandbox/index.js";
 import { NO_CHANGES } from "../workspace/index.js";
-import type { Authorization } from "./authorization.js";
+import type { Authorization, MissingPackages } from "./authorization.js";
 import { reportSurvivors } from "./background.js";
 import { listDenials } from "./denials/list.js";
 import { connectionDenials, forReceipt } from "./denials/network.js";
@@ -172,6 +172,19 @@ function processReceipt(
   return workload.kind === "mcp" ? asServerReceipt(receipt, workload, answer ?? {}, masked) : receipt;
 }
 
+/** A denial that was seen is a surer cause of a failure, and keeps its place as the fix. */
+function withMissingPackages(receipt: Receipt, { names, areNeeded, fix }: MissingPackages): Receipt {
+  const { error, denials } = receipt;
+  const why = areNeeded ? "the skill uses" : "the skill's instructions name";
+  const warnings = [
+    ...receipt.warnings,
+    `The sandbox lacks ${names.join(", ")}, which ${why}. To install: ${fix}`,
+  ];
+  const isCause =
+    areNeeded && error?.code === "RUN_FAILED" && !denials.some((one) => one.permission && !one.guess);
+  return { ...receipt, warnings, error: isCause ? { ...error, fix } : error };
+}
+
 /** An entry point's stdout is its result, which need not be shown twice. */
 export function stdoutIsOutput({ stdout, output }: Receipt): boolean {
   if (isCollection(output) && readFromStdout.has(output)) return true;
@@ -209,7 +222,9 @@ export function receiptFrom(authorization: Authorization, events: RunEvent[]): R
       connections,
       homeFiles,
     };
-    return processReceipt(authorization, run, exit, warnings);
+    const receipt = processReceipt(authorization, run, exit, warnings);
+    const missing = eventsOfType(events, "packages-missing")[0]?.missing;
+    return missing ? withMissingPackages(receipt, missing) : receipt;
   }
   const { skill, tool } = workload;
   const denials = connectionDenials(workload, connections);

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import type { AskAboutHost, CallNetworkPolicy } from "../egress/index.js";
 import { toCordonError } from "../errors.js";
-import { RunClock, removeTree } from "../sandbox/index.js";
+import { type Outcome, RunClock, removeTree } from "../sandbox/index.js";
 import { type Authorization, useAuthorization } from "./authorization.js";
 import { type Execution, type Exit, eventsOfType, type RunEvent } from "./events.js";
 import { recoverWorkspaces, removeHomeFolder, runFolder } from "./folders.js";
@@ -52,6 +52,7 @@ export class Run implements AsyncDisposable {
         const homeFiles = keepHomeFiles(exit, host, join(services.cordonHome, "output", `${id}-home`));
         await this.#emit({ type: "changes-applied", changeReport, homeFiles });
         track(services, sweep(services, caller, settings, changeReport.storedBytes));
+        await this.#lookForPackages(exit.sandbox.outcome);
       }
       const receipt = receiptFrom(this.#authorization, this.#events);
       const asked = eventsOfType(this.#events, "host-asked").map((event) => event.asked);
@@ -107,6 +108,13 @@ export class Run implements AsyncDisposable {
     // Ending the call withdrew any open question, and an answer that came just before must be in the receipt.
     await this.#question;
     return exit;
+  }
+
+  /** Advice that cannot be worked out must not cost the run its receipt. */
+  async #lookForPackages({ exitCode, stoppedBy, signalled }: Outcome): Promise<void> {
+    if (exitCode === 0 || stoppedBy || signalled) return;
+    const missing = await this.#authorization.findMissingPackages().catch(() => undefined);
+    if (missing) await this.#emit({ type: "packages-missing", missing });
   }
 
   /** Stops the run's clock during each question, and keeps the answer for the receipt. */

@@ -70,7 +70,7 @@ async function ask(session: InstallSession, all: Staged[]): Promise<boolean | Ch
   return choice ?? true;
 }
 
-/** Resolves the packages that waited for the yes. It did not cover their advisories, so any of those asks again. */
+/** Resolves the packages that waited for the yes. It did not cover their advisories or a large download, so those ask again. */
 async function withResolved(session: InstallSession, shown: Staged[]): Promise<Staged[]> {
   const all: Staged[] = [];
   const advised: Staged[] = [];
@@ -85,7 +85,8 @@ async function withResolved(session: InstallSession, shown: Staged[]): Promise<S
     for (const done of await (inBulk ? orSkip(session, one.name, work) : work())) {
       all.push(done);
       const { plan } = done.packages;
-      if (plan?.advisories.length) advised.push(done);
+      const isLarge = plan && (await loadResolver()).isLargeDownload(plan.downloads);
+      if (plan?.advisories.length || isLarge) advised.push(done);
       else if (plan) {
         const news = [...plan.notes, ...(await loadResolver()).describeAdvisories(plan)];
         const unseen = news.filter((line) => !one.packages.lines.includes(line) && !/^Accepted: /.test(line));

@@ -36,7 +36,8 @@ test.each(Object.keys(ROUTES))("packages from %s are checked before any request 
 
 test("an unlisted suggestion is left out without a request, and a malicious one refuses the skill", async () => {
   const { index, plan } = await installing();
-  const prose = (name) => plan({ "SKILL.md": skillMd("", `pip install ${name}`) }, { allowUnknown: false });
+  const prose = (name) =>
+    plan({ "SKILL.md": skillMd("", `pip install ${name}`), "go.sh": "obscure" }, { allowUnknown: false });
   expect(await prose("obscure")).toMatchObject({
     locked: {},
     notes: [expect.stringMatching(/^Left out obscure/)],

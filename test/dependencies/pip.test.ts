@@ -5,6 +5,7 @@ import { describePlan, findEnvironment, installPackages } from "../../src/depend
 import { runPip } from "../../src/dependencies/pip.js";
 import { serve } from "../support/package-index.js";
 import { scratchFolder } from "../support/scratch.js";
+import { startServer } from "../support/servers.js";
 import { installing } from "./setup.js";
 
 const touch = (marker) => `import pathlib; pathlib.Path(${JSON.stringify(marker)}).touch()\n`;
@@ -131,4 +132,29 @@ test("with no sandbox pip does not run: suggestions are left out, and declared p
     fix: expect.stringContaining("--skip-packages"),
   });
   expect(index.requests.filter(({ path }) => path.includes("pypdf"))).toEqual([]);
+});
+
+test("a plan gives the size of a large wheel, and downloads only its metadata", async () => {
+  const { index, host, plan } = await installing();
+  index.wheel("large", "1.0", { requires: ["tiny"], files: { "large.txt": "x".repeat(12 * 2 ** 20) } });
+  index.wheel("tiny", "1.0");
+  let sent = 0;
+  const ranged = await startServer({
+    async reply({ method, url, headers }, response) {
+      const reply = await fetch(index.url + url);
+      const whole = Buffer.from(await reply.arrayBuffer());
+      const [, from, to] = /^bytes=(\d+)-(\d+)$/.exec(headers.range ?? "") ?? [];
+      const body = from ? whole.subarray(Number(from), Number(to) + 1) : whole;
+      if (method === "GET") sent += body.length;
+      const type = reply.headers.get("content-type") ?? "application/zip";
+      const head = { "content-type": type, "content-length": body.length, "accept-ranges": "bytes" };
+      response.writeHead(from ? 206 : reply.status, head).end(body);
+    },
+  });
+  host.env.PIP_INDEX_URL = `${ranged.url}/simple`;
+  const planned = await plan({ "requirements.txt": "large" });
+  expect(describePlan(planned)).toContain("To download: 12 MB (large 12 MB)");
+  expect(Object.keys(planned.locked.python.packages)).toEqual(["large", "tiny"]);
+  expect(sent).toBeLessThan(2 ** 20);
+  expect(existsSync(join((await installPackages(planned.locked, host)).python, "large.txt"))).toBe(true);
 });

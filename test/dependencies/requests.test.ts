@@ -108,6 +108,23 @@ test("commands in the instructions suggest packages, up to where the sentence go
   ).toEqual(["markitdown[pptx]?", "pillow?", "lxml?", "docx?", "agent-browser?"]);
 });
 
+test("a package that the prose names counts as used only if a script or an example uses it", async () => {
+  const body = `Run \`pip install torch python-slugify google-genai opencv-python-headless markitdown yt-dlp\`.
+npm install -g docx sharp
+\`torch\` is optional. Convert with \`python -m markitdown a.pptx\`, or:
+\`\`\`js
+// sharp can resize it.
+const docx = require("docx");
+\`\`\``;
+  const { requests } = await packagesOf({
+    "SKILL.md": skillMd("", body),
+    "a.py": "# Unlike torch.\nimport slugify, cv2\nfrom google import genai",
+    "get.sh": 'yt-dlp "$1"',
+  });
+  expect(requests).toHaveLength(8);
+  expect(requests.filter(({ isUnused }) => isUnused).map(({ name }) => name)).toEqual(["torch", "sharp"]);
+});
+
 test("a URL, path, repository or option is reported and never requested", async () => {
   const python = [
     "-e .",

@@ -1,9 +1,13 @@
+import { execFile } from "node:child_process";
 import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { builtFile } from "../../src/config/index.js";
 import { cli, openFor } from "../support/cordon.js";
 import { wheelFiles } from "../support/package-index.js";
 import { scratchFolder, writeTree } from "../support/scratch.js";
+import { startServer } from "../support/servers.js";
 import { skillMd } from "./sources.js";
 import { newUser, YES } from "./user.js";
 
@@ -237,4 +241,62 @@ test("doctor names what is missing, with a command that gets it", async () => {
   ]);
   await cli(user, [...missing[0].fix.split("&& cordon ")[1].split(" "), "--yes"]);
   expect((await user.cordon.doctor("one")).missing).toEqual([]);
+});
+
+test("a package that only the prose names is left out, until the user names it", async () => {
+  const user = await newUser();
+  for (const name of ["tabulate", "torch"]) user.index.wheel(name, "1.0");
+  const folder = skillUsing("tabulate", {
+    "SKILL.md": `${skillMd("one")}\nRun \`pip install tabulate torch\`.\n`,
+  });
+  const { skills } = await user.cordon.add(folder, YES);
+  expect(skills[0].packages).toContainEqual(
+    expect.stringMatching(/^Left out torch: named in the instructions/),
+  );
+  expect(user.index.requests.filter(({ path }) => path.includes("torch"))).toEqual([]);
+  const failed = await user.cordon.exec({ skill: "one", command: ["python3", "-c", "import torch"] });
+  expect(failed.warnings).toEqual([
+    expect.stringMatching(/lacks torch, .* cordon update .*--allow-package=torch$/),
+  ]);
+  await user.cordon.update({ ...YES, allowPackages: ["torch"] });
+  expect(user.lock().one.dependencies.python.requested).toEqual(["tabulate", "torch"]);
+});
+
+test("a run that fails without a package is given the command that installs it", async () => {
+  const source = `import json, obscure\nprint(json.dumps(obscure.VERSION))`;
+  const user = await newUser({ "skills/one/SKILL.md": skillMd("one"), "skills/one/scripts/main.py": source });
+  user.index.wheel("obscure", "1.0");
+  const run = async (...words) => (await cli(user, [...words.toSpliced(2, 0, "--yes", "--json")])).json;
+  // What a run prints is not believed.
+  const other = await run("exec", "one", "--", "sh", "-c", "echo No module named obscure >&2; exit 1");
+  expect(other.error.fix).not.toContain("obscure");
+
+  const { fix } = (await run("run", "one")).error;
+  expect(fix).toMatch(/cordon add .*skills\/one'? --allow-package=obscure$/);
+  const script = `cordon() { "${process.execPath}" "${builtFile("cli.js")}" "$@" --yes; }; ${fix}`;
+  await promisify(execFile)("sh", ["-c", script], { env: user.env });
+  expect(await run("run", "one")).toMatchObject({ ok: true, output: "1.0" });
+});
+
+test("a large download that is found after the yes asks again, before it starts", async () => {
+  const user = await newUser();
+  user.index.npm("obscure", "1.0.0");
+  const front = await startServer({
+    async reply({ method, url }, response) {
+      if (method === "HEAD" && url === "/npm/obscure/-/obscure-1.0.0.tgz")
+        return response.writeHead(200, { "content-length": 150 * 2 ** 20 }).end();
+      response
+        .setHeader("content-type", "application/json")
+        .end(await (await fetch(user.index.url + url)).text());
+    },
+  });
+  const { asked, ask } = answering(true, false);
+  const env = { ...user.env, NPM_CONFIG_REGISTRY: `${front.url}/npm/` };
+  const folder = scratchFolder({
+    "SKILL.md": skillMd("one"),
+    "package.json": '{"dependencies": {"obscure": "1"}}',
+  });
+  await expect((await openFor({ ...user, env }, { ask })).add(folder)).rejects.toThrow("not approved");
+  expect(asked[1].install[0].packages).toContain("To download: 150 MB (obscure 150 MB)");
+  expect(user.index.requests.filter(({ path }) => path.startsWith("/files/"))).toEqual([]);
 });

@@ -107,6 +107,7 @@ export async function packageIndex() {
     wheel(name, version, options = {}) {
       const bytes = execFileSync("python3", ["-I", "-S", "-c", ZIP], {
         input: JSON.stringify(wheelFiles(name, version, options)),
+        maxBuffer: 2 ** 26,
       });
       return publish(`${name.replaceAll("-", "_")}-${version}-${options.tag ?? "py3-none-any"}.whl`, bytes);
     },

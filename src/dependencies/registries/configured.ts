@@ -150,7 +150,7 @@ function npmLogin(settings: Map<string, string>, address: string): Registry["log
   return undefined;
 }
 
-function npmRegistries(env: Variables, fallback: string | undefined): Registry[] {
+export function npmRegistries(env: Variables, fallback: string | undefined): Registry[] {
   const variables = Object.entries(env).flatMap(([name, value]): [string, string][] => {
     const key = /^npm_config_(.+)/i.exec(name)?.[1];
     return key && value ? [[key.startsWith("//") ? key : key.toLowerCase(), value]] : [];
