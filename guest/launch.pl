@@ -100,6 +100,11 @@ sub serve_host {
     }
 }
 
+sub hear_host {
+    vec(my $readable = '', $CONTROL, 1) = 1;
+    serve_host() if select($readable, undef, undef, 0) > 0;
+}
+
 # Reaps orphans, answers the host and watches until the command ends. Returns the command's wait status.
 # With -1 for the command it waits for every process, and with `$seconds` it returns nothing once those have passed.
 # This is what ends a sandbox whose host was killed, so it looks at the channel after every orphan and every call.

@@ -6,7 +6,9 @@ my %is_watched = map { (split ' ')[0] => 1 } all('watch');
 my %is_timer_signal = map { $_ => 1 } 14, 26;
 
 # By thread: the signal that is being kept back and since when, and whether the next is one that was.
-my (%kept, %is_resent);
+my (%kept, %is_resent, $is_tracing);
+
+sub is_tracing { $is_tracing }
 
 # For the signals that no program uses to break a wait, such as SIGCHLD, restarting is asked for on its behalf.
 sub on_sigaction {
@@ -21,7 +23,8 @@ sub on_sigaction {
 # SIGALRM must still break a wait, so a thread that starts a repeating timer is traced, which shows each signal first.
 sub on_setitimer {
     my (undef, $thread, undef, $pointer) = @_;
-    try('ptrace', $SEIZE, $thread, 0, 0) if (read_memory($thread, $pointer, 16) // '') =~ /[^\0]/;
+    my $repeats = (read_memory($thread, $pointer, 16) // '') =~ /[^\0]/;
+    $is_tracing = 1 if $repeats && try('ptrace', $SEIZE, $thread, 0, 0) == 0;
     return;
 }
 

@@ -4,10 +4,16 @@
 
 my ($RECEIVE, $SEND, $SET_FLAGS) = (0xc0502100, 0xc0182101, 0x40082104);
 my ($IOCTL, $READ_MEMORY) = map { 0 + one("syscall.$_") } qw(ioctl process_vm_readv);
-my ($NOT_PERMITTED, $NOT_FOUND, $MAX_PATH, $MAX_LINKS, $CURRENT_FOLDER) = (1, 2, 4096, 40, -100);
+my ($NOT_PERMITTED, $NOT_FOUND, $INTERRUPTED, $MAX_PATH, $MAX_LINKS, $CURRENT_FOLDER) = (1, 2, 4, 4096, 40, -100);
 
 # By number: what each call does, and which of its arguments are the folder, the name and the flags.
 my %calls = map { my ($number, @rest) = split ' '; ($number => \@rest) } all('watch');
+# For the calls that may only read: where in a notice the name is, and the flags that could say otherwise.
+my @READS;
+while (my ($number, $call) = each %calls) {
+    my ($action, undef, $name, $flags) = @$call;
+    $READS[$number] = [32 + 8 * $name, $action eq 'open' && $flags >= 0 && 32 + 8 * $flags] if $action =~ /^(open|l?stat)\z/;
+}
 # What is at or below a path: `shown` as on the host, `ignored`, `hidden`, `credential`, or else `absent`.
 my %zones = map { reverse split ' ', $_, 2 } all('zone');
 # Read-only folders with nothing hidden in them, which is where most calls go.
@@ -15,13 +21,14 @@ my $LIBRARIES = join '|', '(?!)', map { quotemeta "$_/" } all('libraries');
 my %is_known_program = map { $_ => 1 } all('knownProgram');
 my ($MAX_REPORTS, $MAX_PER_SECRET, $MAX_TASKS, $MAY_EXECUTE) = map { one($_) } qw(maxReports maxPerSecret maxTasks programs);
 
-my ($listener, %reported, %counts, $tasks);
+my ($listener, %reported, %counts, $tasks, $is_moment_over);
 vec(my $memory = '', $MAX_PATH - 1, 8) = 0;
-my $INTO_MEMORY = pack 'P Q', $memory, $MAX_PATH;
+my ($INTO_MEMORY, $SHORT) = (pack('P Q', $memory, $MAX_PATH), pack('Q', 256));
 
 sub start_watching {
     my $SAME_PROCESSOR = 1;
     ($listener) = @_;
+    $SIG{ALRM} = sub { $is_moment_over = 1 };
     # Since Linux 6.6 this spares each call a wait for another processor.
     syscall($IOCTL, $listener, $SET_FLAGS, $SAME_PROCESSOR);
 }
@@ -32,11 +39,14 @@ sub mark_hidden { $zones{ $_[0] } = 'hidden' }
 sub forget_attempts { %reported = %counts = () }
 
 sub ask_kernel { syscall($IOCTL, $listener, $_[0], my $copy = $_[1]) == 0 }
-sub end_call   { ask_kernel($SEND, pack 'Q q l L', $_[0], 0, -$_[1], 0) }
+sub answer     { 1 while syscall($IOCTL, $listener, $SEND, my $copy = $_[0]) && $! == $INTERRUPTED }
+sub end_call   { answer(pack 'Q q l L', $_[0], 0, -$_[1], 0) }
 
 # Each secret has a count of its own, so that no flood of other attempts can use it up.
 sub report_attempt {
     my ($action, $path, $count, $most, $by) = @_;
+    # The host may have asked for a new start during a burst of reads.
+    hear_host() if %counts;
     return if $reported{"$count\0$action\0$path"};
     return $count eq '' && report_once('overflow') if $counts{$count}++ >= $most;
     $reported{"$count\0$action\0$path"} = 1;
@@ -214,13 +224,45 @@ sub inspect {
     return;
 }
 
-# Takes one call from the kernel. The process may have been killed since, and then there is none.
+sub set_timer { try('setitimer', 0, pack('q4', 0, $_[0], 0, $_[0]), 0) }
+
+# Most calls read a file that is there, and they come in bursts. This lets those go on with as little work as it can,
+# for a moment, since the host is not heard meanwhile. It returns the first call that needs a closer look, if any.
+sub pass_reads {
+    my ($MOMENT_US, $GO_ON, $EMPTY) = (3000, pack('q l L', 0, 0, 1), "\0" x 80);
+    my ($notice, $has_timer, $thread, $number, $read, $path);
+    $is_moment_over = 0;
+    until ($is_moment_over) {
+        syscall($IOCTL, $listener, $RECEIVE, $notice = $EMPTY) and undef $notice, last;
+        ($thread, $number) = unpack 'x8 L x4 l', $notice;
+        $read = $READS[$number] or last;
+        last if $read->[1] && vec($notice, $read->[1], 8) & 0103;
+        syscall($READ_MEMORY, $thread, $INTO_MEMORY, 1, substr($notice, $read->[0], 8) . $SHORT, 1, 0) == 256 or last;
+        $path = unpack 'Z256', $memory;
+        $path =~ /^(?:$LIBRARIES)/o && index($path, '/..') < 0 or is_plain_file($thread, $path, $notice, $read) or last;
+        answer(substr($notice, 0, 8) . $GO_ON);
+        undef $notice;
+        $has_timer ||= set_timer($MOMENT_US) == 0 or last;
+    }
+    set_timer(0) if $has_timer;
+    return $notice;
+}
+
+sub is_plain_file {
+    my ($thread, $path, $notice, $read) = @_;
+    return 0        if length($path) == 256 || index($path, 'proc/') >= 0;
+    return -f $path if ord($path) == ord('/');
+    return ($read->[0] == 32 || unpack('x32 l', $notice) == $CURRENT_FOLDER) && -f "/proc/$thread/cwd/$path";
+}
+
+# Takes calls from the kernel. A process may have been killed since it made one, and then there is none.
 sub watch_call {
     my ($CONTINUE, $notice) = (1, "\0" x 80);
-    syscall($IOCTL, $listener, $RECEIVE, $notice) == 0 or return;
+    if (is_tracing()) { syscall($IOCTL, $listener, $RECEIVE, $notice) == 0 or return }
+    else              { $notice = pass_reads() // return }
     my @call = unpack 'Q L x4 l x12 q6', $notice;
     resend_signal($call[1]);
-    inspect(@call) or syscall($IOCTL, $listener, $SEND, my $answer = pack('Q q l L', $call[0], 0, 0, $CONTINUE));
+    inspect(@call) or answer(pack 'Q q l L', $call[0], 0, 0, $CONTINUE);
 }
 
 1;

@@ -103,6 +103,7 @@ function directOperations({ services, caller, close }: Opened) {
 export type Cordon = ReturnType<typeof directOperations> &
   ReturnType<typeof changeOperations> &
   ReturnType<typeof skillOperations> &
+  ReturnType<typeof homeOperations> &
   ReturnType<typeof scanOperations> &
   ReturnType<typeof permissionOperations> &
   ReturnType<typeof secretOperations> &

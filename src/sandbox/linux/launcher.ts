@@ -30,7 +30,7 @@ const LAUNCHER_CALLS: Syscall[] = [
   ...(["capset", "close", "dup3", "execve", "getrandom", "getrusage", "mount"] as const),
   ...(["prctl", "prlimit64", "seccomp", "sendmsg", "setsid", "unshare", "write"] as const),
   ...(["faccessat", "ioctl", "pidfd_getfd", "pidfd_open", "recvmsg", "statfs"] as const),
-  ...(["process_vm_readv", "process_vm_writev", "ptrace", "tkill"] as const),
+  ...(["process_vm_readv", "process_vm_writev", "ptrace", "setitimer", "tkill"] as const),
   ...(["lgetxattr", "llistxattr", "lremovexattr", "lsetxattr", "statx", "utimensat"] as const),
 ];
 const FIRST_UNPRIVILEGED_PORT = 1024;
