@@ -108,7 +108,7 @@ function keyOffers(keys: KeyNeed[], variables: Variables): Offer[] {
       ? ""
       : variables.inFile[name]
         ? ", and it is in .env"
-        : ", once you set it";
+        : ", if you have one";
     const value = formatBinding(name, { hosts, header, query });
     return [{ key: "secrets", value, reason: `${file} reads it${origin}` }];
   });

@@ -9,7 +9,7 @@ import {
 } from "../policy/index.js";
 import type { WithheldKey } from "../run/index.js";
 import type { Addition } from "../sandbox/index.js";
-import { commandNeeds, findNeeds } from "../scan/index.js";
+import { commandNeeds, findNeeds, type Needs } from "../scan/index.js";
 import { keyPermissions } from "./offers.js";
 import type { Examined } from "./permissions.js";
 
@@ -36,16 +36,31 @@ export function variableAdditions(
   return [{ env, envFile: { path: envFileOf(host.project), names } }, ...logins];
 }
 
+const knownNeeds = new WeakMap<Examined, Needs>();
+
+/** Nothing if the skill was edited or removed during the run, which must still get its receipt. */
+function needsOf(examined: Examined): Needs | undefined {
+  const { workload, scan } = examined;
+  if (!workload.skill || !scan.capabilities) return undefined;
+  try {
+    const needs = knownNeeds.get(examined) ?? findNeeds(workload.skill, scan.capabilities);
+    knownNeeds.set(examined, needs);
+    return needs;
+  } catch {
+    return undefined;
+  }
+}
+
 /** The keys that the skill or the command reads, that could be secrets, and that the user has and the run does not. */
-export function withheldKeys({ workload, host, scan }: Examined, permissions: Permissions): WithheldKey[] {
-  const { skill } = workload;
+export function withheldKeys(examined: Examined, permissions: Permissions): WithheldKey[] {
+  const { workload, host } = examined;
   const inFile = readEnvFile(host.project);
   const all = [
     ...(workload.kind === "command" ? [commandNeeds(workload.command.join(" "))] : []),
-    ...(skill && scan.capabilities ? [findNeeds(skill, scan.capabilities)] : []),
+    needsOf(examined),
   ];
   const found = new Map<string, WithheldKey>();
-  for (const key of all.flatMap(({ keys }) => keys)) {
+  for (const key of all.flatMap((needs) => needs?.keys ?? [])) {
     const { name } = key;
     const isGiven = permissions.env.includes(name) || Object.hasOwn(permissions.secrets, name);
     if (isGiven || !(host.env[name] || inFile[name]) || found.get(name)?.permissions.length) continue;
@@ -56,18 +71,18 @@ export function withheldKeys({ workload, host, scan }: Examined, permissions: Pe
 }
 
 export function withheldLogin(
-  { workload, host, scan }: Examined,
+  examined: Examined,
   permissions: Permissions,
   program: string,
 ): string | undefined {
   if (loginsOf(permissions).some((lent) => lent.program === program)) return undefined;
-  const { skill } = workload;
+  const { workload, host } = examined;
   const isRun =
     (workload.kind === "command" &&
       workload.command
         .join(" ")
         .split(/[\s;&|()]/)
         .includes(program)) ||
-    (skill && scan.capabilities && findNeeds(skill, scan.capabilities).programs.has(program));
+    needsOf(examined)?.programs.has(program);
   return isRun ? usualLogin(program, host.env) : undefined;
 }

@@ -96,6 +96,13 @@ test("an exported key that a command reads is advised as a secret, and one with 
   expect(await fixOf('test -n "$SHOP_TOKEN"')).toContain("secrets=SHOP_TOKEN@HOST");
 });
 
+test("a run that fails after its skill was edited still gets its receipt", async () => {
+  const user = scratchUser(plainSkill("s", { "a.sh": "true\n" }));
+  const onOutput = () => writeTree(user.project, plainSkill("s", { "a.sh": "echo edited\n" }));
+  const call = { skill: "s", command: ["sh", "-c", "echo started; exit 3"], yes: true, onOutput };
+  expect((await (await openFor(user)).exec(call)).exitCode).toBe(3);
+});
+
 test("an allowed key that the user does not have is left unset", async () => {
   const cordon = await openFor(scratchUser(plainSkill("s")), { yes: true });
   await cordon.allow("s", ["secrets=SHOP_KEY@api.shop.invalid"]);

@@ -71,7 +71,10 @@ function hostsFor(key: string, readers: Source[], called: string[]): string[] {
     const own = called.filter((host) => `.${host}`.endsWith(`.${service.domain}`));
     return own.length > 0 ? own : [service.host];
   }
-  const beside = (texts: string[]) => called.filter((host) => texts.flatMap(hostsIn).includes(host));
+  const beside = (texts: string[]) => {
+    const near = new Set(texts.flatMap(hostsIn));
+    return called.filter((host) => near.has(host));
+  };
   const lines = readers.flatMap(({ text }) => text.split("\n").filter((line) => line.includes(key)));
   const scripts = readers.flatMap(({ text, isInstructions }) => (isInstructions ? [] : text));
   const stem = stemOf(key);

@@ -4,6 +4,7 @@ import { textKindsOf } from "../file-kinds.js";
 
 const MAX_FILES = 200;
 const MAX_FILE_BYTES = 256 * 1024;
+const MAX_TOTAL_BYTES = 2 * 2 ** 20;
 
 export interface Source {
   file: string;
@@ -42,8 +43,13 @@ export function sourcesOf(skill: Skill): Source[] {
     if (path.endsWith(".md")) return !/readme/i.test(path) && skill.instructions.includes(path);
     return !/\.\w+$/.test(path) || SCRIPT_KINDS.includes(textKindsOf(path, "", executable)[0] ?? "");
   });
-  const pages = [{ file: "SKILL.md", text: commandsIn(skill.instructions), isInstructions: true }];
+  const pages = [
+    { file: "SKILL.md", text: commandsIn(skill.instructions.slice(0, MAX_FILE_BYTES)), isInstructions: true },
+  ];
+  let bytes = 0;
   for (const file of candidates.slice(0, MAX_FILES)) {
+    bytes += file.size;
+    if (bytes > MAX_TOTAL_BYTES) break;
     const text = readSkillFile(skill, file).toString();
     if (file.path.endsWith(".md"))
       pages.push({ file: file.path, text: commandsIn(text), isInstructions: true });
