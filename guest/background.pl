@@ -15,11 +15,15 @@ sub report_survivors {
 }
 
 # Call it when the command has ended. Many programs have a helper that ends just after they do, so it waits a moment.
+# In a sandbox that may outlast its command, it then waits for the last process.
 sub outlast_command {
     my ($status, $listener) = @_;
     my $was_signalled = $status & 0x7f;
     return if $was_signalled;
-    defined wait_for($ANY_CHILD, $listener, $GRACE_SECONDS) or report_survivors();
+    return if defined wait_for($ANY_CHILD, $listener, $GRACE_SECONDS);
+    return report_survivors() if !one('outlastsCommand');
+    report(qq({"event":"returned","status":$status}));
+    wait_for($ANY_CHILD, $listener);
 }
 
 1;

@@ -22,7 +22,7 @@ sub try    { my $name = shift; syscall(0 + one("syscall.$name"), @_) }
 sub call   { &try(@_) >= 0 or die "$_[0]: $!\n" }
 sub report { syswrite($control, "$_[0]\n") or die "the host is gone\n" }
 
-require $0 =~ s/launch\.pl\z/$_/r for qw(network.pl signals.pl watch.pl background.pl);
+require $0 =~ s/launch\.pl\z/$_/r for qw(network.pl signals.pl watch.pl background.pl live.pl);
 
 # The only capability that process 1 keeps. With it, no process can hide its memory or its sockets from being watched.
 my $TRACE = 1 << 19;
@@ -105,13 +105,15 @@ sub hear_host {
     serve_host() if select($readable, undef, undef, 0) > 0;
 }
 
+my $pin_notices;
+
 # Reaps orphans, answers the host and watches until the command ends. Returns the command's wait status.
 # With -1 for the command it waits for every process, and with `$seconds` it returns nothing once those have passed.
 # This is what ends a sandbox whose host was killed, so it looks at the channel after every orphan and every call.
 sub wait_for {
     my ($command, $listener, $seconds) = @_;
     my ($NO_HANG, $STOPPED, $channels, $may_have_ended) = (1, 0x7f, '', 1);
-    vec($channels, $_, 1) = 1 for $CONTROL, $listener // ();
+    vec($channels, $_, 1) = 1 for $CONTROL, $listener // (), $pin_notices // ();
     # The signal interrupts select. The timeout is for one that arrives just before it.
     local $SIG{CHLD} = sub { $may_have_ended = 1 };
     while (1) {
@@ -128,6 +130,7 @@ sub wait_for {
         # Perl has no fine clock of its own, so each turn counts as a millisecond besides its wait.
         return if defined $seconds && ($seconds -= $timeout - $unused + 0.001) < 0;
         next   if $found <= 0;
+        check_pins() if defined $pin_notices && vec($readable, $pin_notices, 1);
         serve_host() if vec($readable, $CONTROL, 1);
         watch_call() if defined $listener && vec($readable, $listener, 1);
     }
@@ -213,6 +216,7 @@ seal_devices() if one('sealDevices');
 my $name_server = one('ownAddress') && make_own_network();
 drop_privileges();
 die_with_bubblewrap();
+$pin_notices = guard_pins();
 my %listeners = map { $_ => listen_on($_) } all('listen');
 
 my ($UNIX, $PACKETS) = (1, 5);

@@ -258,8 +258,8 @@ sub is_plain_file {
 # Takes calls from the kernel. A process may have been killed since it made one, and then there is none.
 sub watch_call {
     my ($CONTINUE, $notice) = (1, "\0" x 80);
-    if (is_tracing()) { syscall($IOCTL, $listener, $RECEIVE, $notice) == 0 or return }
-    else              { $notice = pass_reads() // return }
+    if (is_tracing() || has_pins()) { syscall($IOCTL, $listener, $RECEIVE, $notice) == 0 or return }
+    else                            { $notice = pass_reads() // return }
     my @call = unpack 'Q L x4 l x12 q6', $notice;
     resend_signal($call[1]);
     inspect(@call) or answer(pack 'Q q l L', $call[0], 0, 0, $CONTINUE);

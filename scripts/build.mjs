@@ -96,7 +96,11 @@ writeLicences([
   }),
   await build({
     ...shared,
-    entryPoints: { index: "src/index.ts", openclaw: "src/hosts/openclaw/plugin.ts" },
+    entryPoints: {
+      index: "src/index.ts",
+      openclaw: "src/hosts/openclaw/plugin.ts",
+      supervisor: "src/api/supervisor.ts",
+    },
     outdir: "dist",
     splitting: true,
     chunkNames: "chunks/[name]-[hash]",

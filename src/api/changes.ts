@@ -17,7 +17,10 @@ import {
   type ApplyOptions,
   hasJournal,
   type JournalSummary,
+  liveRunsIn,
   type Revisited,
+  readSummary,
+  removeCheckpointCopies,
   revisit,
 } from "../workspace/index.js";
 import type { Opened } from "./open.js";
@@ -39,8 +42,21 @@ export function recordedFolder(services: Services, id: string): string {
 }
 
 export function changeOperations({ services, caller }: Opened) {
+  /** A live run would move an accepted change out again, and could redirect a path while it is being written. */
+  async function requireNoLiveRun(id?: string): Promise<void> {
+    const folder = id !== undefined && RUN_ID.test(id) ? runFolder(services, id) : undefined;
+    if (liveRunsIn(services.cordonHome, ["/"]).length === 0) return;
+    await recoverWorkspaces(services);
+    const project = folder && hasJournal(folder) ? readSummary(folder).project : caller.project;
+    const [live] = liveRunsIn(services.cordonHome, [project]);
+    if (live === undefined) return;
+    const message = `Nothing was changed: run ${live} is still up, and writes to ${project}.`;
+    throw new CordonError("CONFLICT", message, { fix: `cordon stop ${live}` });
+  }
+
   async function act(action: keyof typeof EVENTS, id: string, options: ApplyOptions): Promise<ChangeResult> {
     const { paths, all, force, skipConflicts } = options;
+    await requireNoLiveRun(id);
     const folder = recordedFolder(services, id);
     const request = { home: services.cordonHome, folder, action, paths, all, force, skipConflicts };
     let result = force ? "needs a person" : await revisit({ ...request, mayAccept: false });
@@ -62,6 +78,7 @@ export function changeOperations({ services, caller }: Opened) {
   }
 
   async function latest(action: "undo" | "redo"): Promise<string> {
+    await requireNoLiveRun();
     await recoverWorkspaces(services);
     const runs = recordedRuns(services).filter(
       ({ project, canUndo, canRedo }) =>
@@ -99,6 +116,8 @@ export function changeOperations({ services, caller }: Opened) {
       const stays = ({ isWaiting }: JournalSummary): boolean => isWaiting && !waiting;
       const removed = runs.filter((one) => !stays(one));
       for (const { id } of removed) await removeTree(runFolder(services, id));
+      if (run === undefined)
+        removeCheckpointCopies(services.cordonHome, everywhere ? undefined : caller.project);
       const freedBytes = removed.reduce((sum, { bytes }) => sum + bytes, 0);
       await logDecision(services, caller, {
         event: "runs_cleaned",

@@ -9,6 +9,7 @@ import { type Services, track, whileOpen } from "../run/index.js";
 import { hasInterruptedInstall, lockScope } from "../skill/index.js";
 import type * as Supply from "../supply/index.js";
 import type * as Swarm from "../swarm/index.js";
+import { backgroundOperations } from "./background.js";
 import { changeOperations } from "./changes.js";
 import { coordinationCalls, transferOperations } from "./coordination.js";
 import { diagnose } from "./doctor.js";
@@ -101,6 +102,7 @@ function directOperations({ services, caller, close }: Opened) {
 
 // An inferred type would lose each method's comment in the published declarations.
 export type Cordon = ReturnType<typeof directOperations> &
+  ReturnType<typeof backgroundOperations> &
   ReturnType<typeof changeOperations> &
   ReturnType<typeof skillOperations> &
   ReturnType<typeof homeOperations> &
@@ -111,6 +113,7 @@ export type Cordon = ReturnType<typeof directOperations> &
 
 export const libraryOperations = (opened: Opened): Cordon => ({
   ...directOperations(opened),
+  ...backgroundOperations(opened),
   ...changeOperations(opened),
   ...skillOperations(opened),
   ...homeOperations(opened),

@@ -35,7 +35,7 @@ import {
   widestPermissions,
   withItems,
 } from "../policy/index.js";
-import { hostOf } from "../run/index.js";
+import { hostOf, stopRunsOfSkill } from "../run/index.js";
 import type { Opened } from "./open.js";
 
 const MAX_TRUSTED_FILE_BYTES = 2 ** 24;
@@ -109,6 +109,7 @@ export function permissionOperations({ services, caller }: Opened) {
       const kept = held.filter((item) => !withdrawn.includes(item));
       const freed = secretsFreedOfRules(permissionsWith(held), permissionsWith(kept));
       await withdrawConsent(services, caller, subject, permissions.length > 0 ? withdrawn : "all", freed);
+      await stopRunsOfSkill(services, skill.root, "Its skill's permissions were withdrawn.");
       return { skill: skill.name, allowed: (await allowancesOf(services, skill)).map(formatPermission) };
     },
 

@@ -2,6 +2,7 @@
 import { Command, CommanderError } from "commander";
 import { packageVersion } from "../api/index.js";
 import { addAuditCommands } from "../cli/commands/audit.js";
+import { addBackgroundCommands } from "../cli/commands/background.js";
 import { addChangeCommands } from "../cli/commands/changes.js";
 import { addCompletionCommand } from "../cli/commands/completion.js";
 import { addConsentCommands } from "../cli/commands/consent.js";
@@ -23,7 +24,7 @@ import { addConsoleCommand, addMcpCommand } from "./servers.js";
 
 /** A command that is not listed appears under "Commands:". */
 const HEADINGS: Record<string, string> = {
-  "Run:": "run exec bash apply undo redo clean home doctor",
+  "Run:": "run exec bash ps logs stop apply undo redo clean home doctor",
   "Inspect and write:": "list show validate init scan audit",
   "Install:": "add install update import remove verify sign",
   "Consent:": "allow revoke approve reject trust secret",
@@ -68,6 +69,7 @@ export function programFor(words: string[]): { program: Command; named?: string;
   addRunCommands(program, dashes < 0 ? undefined : words.slice(dashes + 1));
   // Agents wait for these three, which need none of the others.
   if (["run", "exec", "bash"].includes(words[0] ?? "")) return { program, named, own };
+  addBackgroundCommands(program);
   addChangeCommands(program);
   addSkillCommands(program);
   addScanCommand(program);

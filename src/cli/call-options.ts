@@ -81,6 +81,7 @@ export function reportCommand(receipt: Receipt): void {
   if (
     changes.length + held.length + discarded.length + denials.length > 0 ||
     unreached ||
+    receipt.serving ||
     receipt.grants ||
     receipt.asked
   )

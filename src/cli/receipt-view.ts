@@ -53,6 +53,12 @@ function connectionLines(connections: Receipt["connections"]): string[] {
   return listed("Connections:", rows);
 }
 
+function servingLines({ id, serving }: Receipt): string[] {
+  if (serving === undefined) return [];
+  const ports = serving.ports.map(({ port, url }) => `  port ${port} is at ${url}`);
+  return [`Still running (cordon logs ${id}, cordon stop ${id})${ports.length > 0 ? ":" : "."}`, ...ports];
+}
+
 export function receiptLines(receipt: Receipt): string[] {
   const { id, ok, applied, usage, sandbox } = receipt;
   const where = sandbox.backend === "none" ? "no sandbox" : `${sandbox.backend}, level ${sandbox.level}`;
@@ -69,6 +75,7 @@ export function receiptLines(receipt: Receipt): string[] {
       (receipt.asked ?? []).map(({ permission, answer }) => [permission, ANSWERS[answer]]),
     ),
     ...connectionLines(receipt.connections),
+    ...servingLines(receipt),
     ...receipt.denials.flatMap(({ kind, target, fix, guess, credential }) => [
       credential
         ? `${paint("red", `Denied ${kind} of credentials`)}: ${inline(target)}`

@@ -24,6 +24,8 @@ export interface CallNetworkPolicy {
   onConnection?: UpstreamOptions["onConnection"];
   /** Without it, a host that no permission covers is denied at once. */
   askAboutHost?: UpstreamOptions["askAboutHost"];
+  /** Connects to a port of localhost that another sandbox of the same skill serves, if one does. */
+  connectBeside?: UpstreamOptions["connectInside"];
 }
 
 /** The traffic of one call. */
@@ -79,9 +81,13 @@ export class Egress {
     return this.proxy.finishUploads(staysUp, signals);
   }
 
+  connections(): Connection[] {
+    return this.context.upstream.record.connections();
+  }
+
   end(): Connection[] {
     this.context.upstream.close();
     this.proxy.dropClients();
-    return this.context.upstream.record.connections();
+    return this.connections();
   }
 }

@@ -98,7 +98,9 @@ export class Gateway {
     if (!call) throw new Error("no call is in progress");
     call.loading ??= import("./egress.js").then(({ Egress }) => {
       if (this.call !== call) throw new Error("the call ended");
-      call.egress = new Egress(call.policy, placeholders, async (port) => this.dial?.(port), this.password);
+      const connectInside = async (port: number) =>
+        (await this.dial?.(port)) ?? call.policy.connectBeside?.(port);
+      call.egress = new Egress(call.policy, placeholders, connectInside, this.password);
       return call.egress;
     });
     return call.loading;
@@ -107,6 +109,10 @@ export class Gateway {
   /** Lets what the call wrote to its sockets arrive, unless one of `signals` aborts. */
   async finishUploads(staysUp: boolean, signals: AbortSignal[]): Promise<void> {
     await this.call?.egress?.finishUploads(staysUp, signals);
+  }
+
+  connectionsSoFar(): Connection[] {
+    return this.call?.egress?.connections() ?? [];
   }
 
   /** Closes what the call left open, so that none of its traffic is counted to the next, and gives its record. */

@@ -20,9 +20,8 @@ export interface CallRegistries {
   /** Rules that allow only reading. */
   rules: string[];
   logins: RegistryLogin[];
-  /** The tools' settings, by file name, and the variables that name them once they are in `folder`. */
+  /** The tools' settings, by file name. */
   files: Record<string, string>;
-  variables(folder: string): Record<string, string>;
 }
 
 export function loginsAt(logins: RegistryLogin[], target: Target): RegistryLogin[] {

@@ -150,6 +150,7 @@ export async function openAccount(
   }));
   return {
     permissions: restrictions.includes("local_only") ? localPart(permissions) : permissions,
+    hasGrants: grants.length > 0,
     isLocalOnly: restrictions.includes("local_only"),
     additions: used.length > 0 ? [{ env: { CORDON_GRANTS: JSON.stringify(used) } }] : [],
     holdsOutput: Number.isFinite(cap),

@@ -18,7 +18,7 @@ export {
   packageAdditions,
   packagesIn,
 } from "./packages.js";
-export { isApproved, parseUserPermission, requestForAnyRun } from "./permissions.js";
+export { isApproved, parseUserPermission, requestForAnyRun, watchConsent } from "./permissions.js";
 export { concernsAbout, describeFinding, refuseCritical, refuseUnsafe, reviewSkill } from "./review.js";
 export { vetSkill } from "./scan.js";
 export { currentRules, scanReportOn, scanString, withAcceptances } from "./scan-cache.js";

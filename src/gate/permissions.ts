@@ -33,7 +33,7 @@ import {
   writesHost,
 } from "../policy/index.js";
 import type { Authorization, CallOptions, Services, Workload } from "../run/index.js";
-import { type Host, shareablePath } from "../sandbox/index.js";
+import { type Host, requireLiveSandbox, shareablePath } from "../sandbox/index.js";
 import { type LockedSkill, type Skill, skillFolders } from "../skill/index.js";
 import { approvalDigest } from "./load.js";
 import { offersFor } from "./offers.js";
@@ -105,14 +105,7 @@ export async function obtainPermissions(
           skill: workload.skill?.name,
           details,
         });
-      const isStillAllowed = async () =>
-        isEmpty(withoutCoverage(approved, await approvedFor(services.store, workload))) &&
-        isEmpty(
-          withoutCoverage(
-            { items: allowances, concerns: [] },
-            { items: await allowancesOf(services, workload.skill), concerns: [] },
-          ),
-        );
+      const isStillAllowed = () => isStillGiven(services, workload, approved, allowances);
       const userItems = isTrial ? [] : [...allowances, ...flags];
       return { permissions: withoutDenied(decision.permissions, workload), isStillAllowed, userItems };
     }
@@ -134,6 +127,28 @@ export async function obtainPermissions(
   );
 }
 
+type Subject = Parameters<typeof approvedFor>[1];
+
+async function isStillGiven(
+  services: Services,
+  subject: Subject,
+  approved: Awaited<ReturnType<typeof approvedFor>>,
+  allowances: PermissionItem[],
+): Promise<boolean> {
+  const allowed = { items: await allowancesOf(services, subject.skill), concerns: [] };
+  return (
+    isEmpty(withoutCoverage(approved, await approvedFor(services.store, subject))) &&
+    isEmpty(withoutCoverage({ items: allowances, concerns: [] }, allowed))
+  );
+}
+
+/** Gives a test of whether all that the user has approved and allowed by now still stands. */
+export async function watchConsent(services: Services, subject: Subject): Promise<() => Promise<boolean>> {
+  const approved = await approvedFor(services.store, subject);
+  const allowances = await allowancesOf(services, subject.skill);
+  return () => isStillGiven(services, subject, approved, allowances);
+}
+
 /** A tool with `requires_approval`, and flagged code from a model, must be approved on every call. */
 function callToApprove({ workload, scan }: Examined): Pick<ApprovalRequest, "call"> {
   if (workload.tool?.requiresApproval) return { call: { input: parseJson(workload.input) } };
@@ -152,7 +167,8 @@ function withoutDenied(permissions: Permissions, { denied }: Workload): Permissi
 /** Checks a `KEY=VALUE` from the user, and makes a path in it real. */
 export function parseUserPermission(text: string, host: Host): PermissionItem {
   const item = splitItem(text);
-  const { state } = patchOf(item);
+  const { state, serve } = patchOf(item);
+  if (serve) requireLiveSandbox();
   if (item.key === "read" || item.key === "write")
     return { ...item, value: shareablePath(item.value, item.key, host) };
   return state === undefined ? item : { ...item, value: state };

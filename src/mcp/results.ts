@@ -61,6 +61,7 @@ export function receiptResult(receipt: Receipt): CallToolResult {
     ...(stderr !== "" && { stderr: cut(stderr) }),
     ...remarksOf(receipt),
     ...(changes.length > 0 && { applied }),
+    ...(receipt.serving && { serving: receipt.serving }),
     ...(receipt.charge && { charge: receipt.charge }),
     ...(error && { error }),
   };

@@ -49,6 +49,7 @@ export function itemsOf(permissions: Permissions): PermissionItem[] {
   add("read", permissions.read);
   add("write", permissions.write);
   add("state", state === undefined ? [] : [state]);
+  add("serve", permissions.serve ? ["true"] : []);
   for (const name of LIMIT_NAMES) add(name, [String(limits[name] ?? UNLIMITED)]);
   return items;
 }
@@ -112,6 +113,10 @@ const ALLOWABLE: Record<string, (value: string) => PermissionPatch> = {
   login: (value) => ({ logins: [loginName.parse(value)] }),
   read: (value) => ({ read: [value] }),
   write: (value) => ({ write: [value] }),
+  serve(value) {
+    z.literal("true", "expected true; to take it back, use `cordon revoke`").parse(value);
+    return { serve: true };
+  },
   state: (value) => ({ state: subfolder.parse(value) }),
   ...Object.fromEntries(
     LIMIT_NAMES.map((name) => [

@@ -43,6 +43,7 @@ export const MEANINGS: Record<string, (value: string) => string> = {
   resource: (value) => `use the resource ${value}`,
   read: (value) => `read ${value}`,
   write: (value) => `read and change files in ${value}`,
+  serve: () => "leave servers running, with ports on this machine and direct writes",
   state: (value) => `keep what it writes to its ${value} folder`,
 };
 

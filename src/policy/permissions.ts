@@ -115,6 +115,8 @@ export interface Permissions {
   write: string[];
   /** A subfolder of the skill that the user mapped to its persistent state. */
   state?: string;
+  /** What a command leaves running stays up, with a live workspace. Only the user adds this. */
+  serve?: true;
   limits: Limits;
 }
 

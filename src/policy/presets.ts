@@ -72,6 +72,7 @@ export function addPermissions(held: Permissions, patch: PermissionPatch): Permi
     read: union(held.read, patch.read),
     write: union(held.write, patch.write),
     ...(state === undefined ? {} : { state }),
+    ...((held.serve || patch.serve) && { serve: true }),
     limits: { ...held.limits, ...patch.limits },
   };
 }

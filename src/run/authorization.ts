@@ -14,6 +14,8 @@ export interface Account {
   /** The approved permissions, narrowed by the grants' restrictions. */
   permissions: Permissions;
   additions: Addition[];
+  /** The call is made under grants, which do not outlast it. */
+  hasGrants?: boolean;
   /** A grant keeps the run on this machine, which no answer of a person's lifts. */
   isLocalOnly?: boolean;
   /** Output that is passed on as it is written cannot be cut afterwards, so a grant that caps records holds it back. */

@@ -4,7 +4,6 @@ import { type Connection, connectionKey } from "../egress/index.js";
 import { inTransaction } from "../store/index.js";
 import { connectionDenials, forReceipt } from "./denials/network.js";
 import type { Services } from "./services.js";
-import type { Workload } from "./workload.js";
 
 /** Repeats are counted and written together, less often as a run goes on, so that a busy one cannot flood the log. */
 const REPEATS_MS = { first: 1000, longest: 60_000 };
@@ -23,7 +22,7 @@ export class ConnectionLog {
   constructor(
     private readonly services: Services,
     private readonly runId: string,
-    private readonly workload: Pick<Workload, "reference" | "skill">,
+    private readonly workload: { reference?: string; skill?: { name: string } },
   ) {}
 
   /** Resolves once the log shows this target, with this outcome and these secrets. */

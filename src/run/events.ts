@@ -7,7 +7,15 @@ import type { ChangeReport } from "../workspace/index.js";
 import type { MissingPackages } from "./authorization.js";
 import type { HomeFile } from "./home-output.js";
 import type { AskedHost, Receipt } from "./receipt.js";
+import type { PublishedPort } from "./serving/records.js";
 import type { ServerAnswer, Workload } from "./workload.js";
+
+/** Of a run that has a supervisor of its own, which has logged its connections. */
+export interface Supervised {
+  connections: Connection[];
+  /** Present if the run is still up. */
+  ports?: PublishedPort[];
+}
 
 export interface ProcessExit {
   kind: "process";
@@ -16,6 +24,7 @@ export interface ProcessExit {
   /** When its home and lasting /tmp were made ready, on the file system's clock. */
   readyAt: number;
   answer?: ServerAnswer;
+  supervised?: Supervised;
 }
 
 /** An OpenAPI operation has been answered, or has `thrown`. */

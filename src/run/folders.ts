@@ -22,6 +22,7 @@ import {
   type JournalSummary,
   readSummary,
   recover,
+  recoverLiveRuns,
   runsWithIntents,
 } from "../workspace/index.js";
 import type { Services } from "./services.js";
@@ -115,6 +116,11 @@ export async function recoverWorkspaces(services: Services): Promise<string[]> {
     const details = { action, outcome: finished ? "finished" : "taken back" };
     await appendAudit(services.store, { event: "changes_recovered", runId: run, details }, services.now());
     notes.push(`An interrupted \`cordon ${action} ${run}\` was ${details.outcome}.`);
+  }
+  for (const run of await recoverLiveRuns(services.cordonHome)) {
+    const details = { action: "run", outcome: "recorded" };
+    await appendAudit(services.store, { event: "changes_recovered", runId: run, details }, services.now());
+    notes.push(`The supervisor of run ${run} was killed. Its changes have now been checked and recorded.`);
   }
   return notes;
 }

@@ -43,7 +43,7 @@ function newEntries(home: string, top: string, since: number, isOwn: boolean) {
 
 /** In a home that lasts they stay where they are. From one that ends with the run they are moved to `keptIn`. */
 export function keepHomeFiles(
-  { request, sandbox, readyAt }: ProcessExit,
+  { request, sandbox, readyAt, supervised }: ProcessExit,
   host: Host,
   keptIn: string,
 ): HomeFile[] {
@@ -51,6 +51,8 @@ export function keepHomeFiles(
   const home = plan && folderBehind(plan, plan.home);
   if (!plan || !home) return [];
   const lasts = request.homeLasts === true && home === request.homeFolder;
+  // Nothing is moved from under a run that is still up.
+  if (!lasts && supervised?.ports) return [];
   const isMountPoint = (path: string): boolean =>
     plan.mounts.some((mount) => isWithin(mount.path, join(plan.home, path)));
   chmodSync(home, 0o700);

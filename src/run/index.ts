@@ -19,4 +19,14 @@ export { Runner } from "./run.js";
 export { LOGGED_PATHS, logFailure } from "./run-log.js";
 export { programsFor } from "./sandbox-request.js";
 export { emit, hostOf, type ServiceEvent, type Services, track, whileOpen } from "./services.js";
+export { CallerLink } from "./serving/caller-link.js";
+export {
+  type ServingRun,
+  servingFile,
+  servingRun,
+  servingRuns,
+  stopRuns,
+  stopRunsOfSkill,
+} from "./serving/records.js";
+export { Supervisor } from "./serving/supervise.js";
 export type { CallOptions, CommandWorkload, Workload } from "./workload.js";

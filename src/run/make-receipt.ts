@@ -49,10 +49,12 @@ function failureOf(
 ): CordonError | undefined {
   const { outcome, changeReport } = run;
   const name = workload.tool ? `The tool ${workload.tool.name}` : "The command";
-  const untouched = changeReport.changes.length > 0 ? " Its changes were not applied." : "";
+  const untouched =
+    changeReport.changes.length > 0 && !changeReport.applied ? " Its changes were not applied." : "";
   if (outcome.stoppedBy === "cancel") {
     return new CordonError("CANCELLED", `${name} was cancelled.${untouched}`, { fix: "Run it again." });
   }
+  if (outcome.failure) return new CordonError(outcome.failure.code, outcome.failure.message, outcome.failure);
   if (outcome.exposed) {
     const message = `${name} was stopped because ${outcome.exposed} came into its view and could not be hidden.`;
     return new CordonError("PROTECTED_PATH", message + untouched, { fix: "Run it again." });
@@ -95,7 +97,7 @@ function failureOf(
 function processReceipt(
   { workload, host, variablesRead, withheldKeys, withheldLogin }: Authorization,
   run: Ended & SandboxRequest,
-  { sandbox, readyAt, answer }: ProcessExit,
+  { sandbox, readyAt, answer, supervised }: ProcessExit,
   warnings: string[],
 ): Receipt {
   const { id, outcome, changeReport, permissions, level } = run;
@@ -143,12 +145,13 @@ function processReceipt(
     discarded: changeReport.discarded,
     denials: [...denials, ...survivors.denials],
     connections: run.connections.map(forReceipt),
+    ...(supervised?.ports && { serving: { ports: supervised.ports } }),
     usage: outcome.usage,
     permissions,
     sandbox: {
       backend: backendFor(level).name,
       level,
-      workspace: sandbox.layerMode ?? "direct",
+      workspace: supervised ? "live" : (sandbox.layerMode ?? "direct"),
       limitsBy: outcome.limitsBy,
       ...(sandbox.warm && { warm: true }),
     },

@@ -16,6 +16,7 @@ import {
   startWorker,
 } from "./sandboxes.js";
 import { type Services, track } from "./services.js";
+import { mayServe, runSupervised } from "./serving/start.js";
 import { privateFoldersTime } from "./stray-output.js";
 import type { ProcessWorkload, ToolWorkload } from "./workload.js";
 
@@ -67,6 +68,8 @@ export async function prepareProcess(
     signals: [services.closing, call.signal ?? []].flat(),
   };
   async function start(): Promise<Started> {
+    if (workload.kind !== "mcp" && mayServe(authorization))
+      return runSupervised(prepared, { ...streams, stdin: workload.tool ? workload.input : workload.stdin });
     if (workload.kind === "tool") return runTool(prepared, workload, streams);
     if (workload.kind === "mcp")
       return (await import("./server-call.js")).callServer(prepared, workload, streams);
@@ -74,9 +77,9 @@ export async function prepareProcess(
   }
   return async () => {
     const readyAt = privateFoldersTime(request);
-    const { gateway, answer, ...sandbox } = await start();
+    const { gateway, answer, supervised, ...sandbox } = await start();
     return {
-      exit: { kind: "process", sandbox, request, readyAt, answer },
+      exit: { kind: "process", sandbox, request, readyAt, answer, supervised },
       gateway,
       dispose: sandbox.dispose,
     };

@@ -5,6 +5,7 @@ import type { BackendName } from "../sandbox/index.js";
 import type { FileChange } from "../workspace/index.js";
 import type { ReceiptConnection } from "./denials/network.js";
 import type { Denial } from "./denials/observed.js";
+import type { PublishedPort } from "./serving/records.js";
 
 /** A host that a person was asked about while the run waited. */
 export interface AskedHost {
@@ -40,13 +41,15 @@ export interface Receipt {
   connections: ReceiptConnection[];
   /** Absent if there was no question. `permissions` is what the run started with, and does not include these. */
   asked?: AskedHost[];
+  /** Present if the command left processes that are still running. More ports may follow, which `ps` lists. */
+  serving?: { ports: PublishedPort[] };
   usage: { wallMs: number; peakMemoryMb: number };
   permissions: Permissions;
   sandbox: {
     /** `openapi` means that no code ran: Cordon itself sent the request. */
     backend: BackendName | "openapi" | "none";
     level: number;
-    workspace: "overlay" | "premounted overlay" | "copy" | "direct";
+    workspace: "overlay" | "premounted overlay" | "copy" | "live" | "direct";
     limitsBy: "cgroup" | "watcher";
     /** A sandbox that was kept ready served the call. */
     warm?: true;

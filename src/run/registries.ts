@@ -48,18 +48,19 @@ export async function registriesFor(host: Host): Promise<CallRegistries> {
       .map((pattern) => formatRule({ methods: ["GET", "HEAD"], host: pattern, path: "/**" })),
     logins: registries.flatMap(({ url, login }) => (login ? { url, ...login } : [])),
     files,
-    variables: (folder) => ({
-      PIP_CONFIG_FILE: join(folder, "pip.conf"),
-      XDG_CONFIG_DIRS: folder,
-      NPM_CONFIG_USERCONFIG: join(folder, "npmrc"),
-      // The machine's own file may name authorities, which would replace the proxy's.
-      NPM_CONFIG_GLOBALCONFIG: "/dev/null",
-    }),
   };
 }
 
+const variables = (folder: string) => ({
+  PIP_CONFIG_FILE: join(folder, "pip.conf"),
+  XDG_CONFIG_DIRS: folder,
+  NPM_CONFIG_USERCONFIG: join(folder, "npmrc"),
+  // The machine's own file may name authorities, which would replace the proxy's.
+  NPM_CONFIG_GLOBALCONFIG: "/dev/null",
+});
+
 /** The settings that lead pip, uv, npm and Bun to the registries. With no sandbox they are written to the run's folder. */
-export function registrySettings({ files, variables }: CallRegistries, request: SandboxRequest): Addition {
+export function registrySettings({ files }: CallRegistries, request: SandboxRequest): Addition {
   const folder = request.level === 1 ? join(request.folder, "registries") : INSIDE_SETTINGS;
   const mounts = Object.entries(files).map(
     ([name, content]) => ({ kind: "file", path: join(folder, name), content }) as const,

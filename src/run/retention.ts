@@ -105,6 +105,8 @@ export async function sweep(
     // A skill's home goes only with the skill.
     homes: (path) => (RUN_ID.test(basename(path)) ? ABANDONED_MS : Number.POSITIVE_INFINITY),
     layouts: (path) => (describesAFolder(path) ? Number.POSITIVE_INFINITY : ABANDONED_MS),
+    serving: () => keptMs + ABANDONED_MS,
+    checkpoints: () => keptMs + ABANDONED_MS,
     tickets: () => DAY_MS,
     proofs: () => keptMs,
     scans: () => keptMs,

@@ -37,9 +37,10 @@ function whatFinished({
   changes,
   held,
   denials,
+  serving,
 }: Receipt): object {
   return {
-    ...{ ok, exitCode, error: error?.code, digest, usage, sandbox, applied },
+    ...{ ok, exitCode, error: error?.code, digest, usage, sandbox, applied, serving },
     changeCount: changes.length,
     changes: changes.slice(0, LOGGED_PATHS),
     held: held.slice(0, LOGGED_PATHS),
@@ -88,6 +89,7 @@ export class RunLog {
       case "connection":
         return this.#connections.add(event.connection);
       case "exited":
+        if (event.exit.kind === "process" && event.exit.supervised) return;
         return this.#connections.finish(event.connections);
       case "finished":
         // Each has an entry of its own, since a long list in the last entry is cut short.

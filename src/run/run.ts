@@ -17,6 +17,7 @@ import { markRegistries, registriesFor } from "./registries.js";
 import { sweep } from "./retention.js";
 import { RunLog } from "./run-log.js";
 import { emit, type Services, track } from "./services.js";
+import { connectToOwnServer } from "./serving/records.js";
 import { WorkerPool } from "./worker-pool.js";
 import type { Workload } from "./workload.js";
 
@@ -68,9 +69,13 @@ export class Run implements AsyncDisposable {
 
   /** Frees what the run used. The caller need not wait for that, unless it is about to remove a trial's folders. */
   async [Symbol.asyncDispose](): Promise<void> {
-    const { id, workload } = this.#authorization;
+    const { id, workload, permissions } = this.#authorization;
     const services = this.#services;
-    const sandbox = this.#execution?.dispose() ?? removeTree(runFolder(services, id));
+    const exit = this.#execution?.exit;
+    if (exit?.kind === "process" && exit.supervised?.ports) return;
+    // A live run that gave no result may still have changes on record, or be about to.
+    const mayHaveChanges = this.#hasSpawned && permissions.serve;
+    const sandbox = this.#execution?.dispose() ?? (mayHaveChanges || removeTree(runFolder(services, id)));
     const freed = track(services, Promise.all([sandbox, removeHomeFolder(services, id)]));
     if (workload.trial) await freed;
   }
@@ -86,10 +91,12 @@ export class Run implements AsyncDisposable {
     this.#hasSpawned = true;
     const [services, authorization] = [this.#services, this.#authorization];
     const { permissions, secretValues, settings, caller, host } = authorization;
+    const ownRun = { id: authorization.id, root: workload.skill?.root ?? null, project: caller.project };
     const network: CallNetworkPolicy = {
       ...{ permissions, secretValues, deniedHosts: settings.deniedHosts, env: caller.env },
       registries: permissions.registries && workload.kind !== "http" ? await registriesFor(host) : undefined,
       onConnection: (connection) => this.#emit({ type: "connection", connection }),
+      connectBeside: permissions.serve && ((port) => connectToOwnServer(services, ownRun, port)),
       askAboutHost: authorization.askAboutHost && this.#pausingFor(authorization.askAboutHost),
     };
     const recovered = await recoverWorkspaces(services).catch(() => []);
@@ -105,7 +112,8 @@ export class Run implements AsyncDisposable {
       const signals = [services.closing, authorization.call.signal ?? []].flat();
       await gateway?.finishUploads(exit.sandbox.warm === true, signals);
     }
-    const made = gateway?.endCall() ?? [];
+    const made =
+      (exit.kind === "process" ? exit.supervised?.connections : undefined) ?? gateway?.endCall() ?? [];
     const lacksRegistries = exit.kind === "process" && !permissions.registries;
     const connections = lacksRegistries ? await markRegistries(host, made) : made;
     await this.#emit({ type: "exited", exit, connections });

@@ -16,13 +16,14 @@ import {
   type WorkerMode,
 } from "../sandbox/index.js";
 import type { Authorization } from "./authorization.js";
+import type { Supervised } from "./events.js";
 import { newRunId, runFolder } from "./folders.js";
 import { attachGateway } from "./network.js";
 import type { Services } from "./services.js";
 import type { Lease, Slot, WarmSandbox } from "./worker-pool.js";
 import type { CallOptions, ServerAnswer } from "./workload.js";
 
-export type Started = SandboxRun & { gateway?: Gateway; answer?: ServerAnswer };
+export type Started = SandboxRun & { gateway?: Gateway; answer?: ServerAnswer; supervised?: Supervised };
 
 export interface Prepared {
   services: Services;

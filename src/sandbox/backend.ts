@@ -79,8 +79,25 @@ export const SANDBOX: SandboxBackend = ON_MACOS ? SEATBELT : BUBBLEWRAP;
 
 export const backendFor = (level: number): Backend => (level === 1 ? NO_SANDBOX : SANDBOX);
 
-export function openSandbox(host: Host, request: SandboxRequest, channels: Channels): Promise<OpenSandbox> {
+/** Seatbelt has no mounts for a live workspace, no loopback of its own, and no way to end every process with a supervisor. */
+export function requireLiveSandbox(): void {
+  if (SANDBOX.canStayUp) return;
+  throw new CordonError(
+    "SANDBOX_UNAVAILABLE",
+    "serve=true needs Linux: on macOS, Cordon cannot contain a server.",
+    {
+      fix: "Start the server yourself, or run Cordon in a Linux virtual machine.",
+    },
+  );
+}
+
+export function openSandbox(
+  host: Host,
+  request: SandboxRequest,
+  channels: Channels,
+  adapt?: StartOptions["adapt"],
+): Promise<OpenSandbox> {
   mkdirSync(request.folder, { recursive: true });
   const startedNs = statSync(request.folder, { bigint: true }).ctimeNs;
-  return backendFor(request.level).start(host, request, { ...channels, startedNs });
+  return backendFor(request.level).start(host, request, { ...channels, startedNs, adapt });
 }

@@ -1,4 +1,4 @@
-export { type BackendName, backendFor, SANDBOX } from "./backend.js";
+export { type BackendName, backendFor, requireLiveSandbox, SANDBOX } from "./backend.js";
 export { resolveGitSettings } from "./host/git-settings.js";
 export { type Interpreter, resolveBrowsers, resolveNode, resolvePython } from "./host/interpreters.js";
 export { isAlive } from "./host/processes.js";
@@ -12,6 +12,7 @@ export {
 export { credentialPaths, isNeverReadable, shareablePath } from "./host/shared-folders.js";
 export { resolveProjectPythons, resolveUserPrograms } from "./host/user-programs.js";
 export { describesAFolder, removeIfUnused } from "./lasting-folders.js";
+export { type LiveResult, runLive } from "./live/run.js";
 export { coveringMount, folderBehind, INSIDE, isVisible, type SandboxPlan } from "./plan.js";
 export { refuseToRunOnWindows } from "./platform.js";
 export type { Probe } from "./probes.js";

@@ -1,6 +1,6 @@
 // What every back end gives for a sandbox that has started.
 import { join } from "node:path";
-import { applyChanges, type ChangeReport, type Layer } from "../workspace/index.js";
+import { applyChanges, type ChangeReport, type Layer, type Protection } from "../workspace/index.js";
 import type { HostFacts } from "./host/facts.js";
 import { findHostProgram } from "./host/programs.js";
 import type { Claim } from "./lasting-folders.js";
@@ -14,6 +14,8 @@ import type { DiskUse } from "./watcher.js";
 export interface StartOptions extends Channels {
   /** When the request's folder was made, on the file system's clock. */
   startedNs: bigint;
+  /** Changes the plan before anything starts. Only a back end that `canStayUp` may be given this. */
+  adapt?(plan: SandboxPlan, facts: HostFacts): Promise<SandboxPlan>;
 }
 
 export interface OpenSandbox {
@@ -47,6 +49,13 @@ export function diskUseOf(plan: SandboxPlan, layers: Layer[], holders: string[])
   };
 }
 
+export const protectionOf = (host: Host, request: SandboxRequest, facts: HostFacts): Protection => ({
+  paths: [...request.protectedPaths, ...facts.protectedTargets],
+  globs: [...(request.denied?.read ?? []), ...(request.denied?.write ?? [])],
+  git: findHostProgram("git", host),
+  historyFile: join(host.cordonHome, "git-history"),
+});
+
 export function changeApplierOf(run: {
   host: Host;
   request: SandboxRequest;
@@ -65,12 +74,7 @@ export function changeApplierOf(run: {
       startedNs,
       command: request.command,
       mountPoints: plan.mounts.map(({ path }) => path),
-      protection: {
-        paths: [...request.protectedPaths, ...facts.protectedTargets],
-        globs: [...(request.denied?.read ?? []), ...(request.denied?.write ?? [])],
-        git: findHostProgram("git", host),
-        historyFile: join(host.cordonHome, "git-history"),
-      },
+      protection: protectionOf(host, request, facts),
       outputFolder: request.outputFolder,
       fileLimitBytes: plan.limits.fileMb * 2 ** 20,
       apply,

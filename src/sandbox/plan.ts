@@ -14,6 +14,12 @@ export type Mount =
   | { kind: "scratch"; path: string; sizeMb: number }
   | ({ kind: "hide" } & HostEntry);
 
+/** A mount in a live workspace, without which the sandbox must not go on. `covered` shows something else there. */
+export interface Pin {
+  path: string;
+  kind: "folder" | "readOnly" | "covered";
+}
+
 /** All that a sandbox allows. A back end translates it and decides nothing. */
 export interface SandboxPlan {
   command: string[];
@@ -31,6 +37,9 @@ export interface SandboxPlan {
   /** The one port of the host's that may be reached, by a sandbox with no loopback of its own. */
   proxyPort?: number;
   limits: Limits;
+  /** The sandbox lasts until its last process has ended. */
+  outlastsCommand?: boolean;
+  pins?: Pin[];
 }
 
 /** Where Cordon's own things are inside a sandbox. */

@@ -1,5 +1,6 @@
 import type { Server, Socket } from "node:net";
 import type { Readable } from "node:stream";
+import type { ErrorReport } from "../errors.js";
 import type { LimitName, Permissions } from "../policy/index.js";
 import type { RunClock } from "./run-clock.js";
 
@@ -148,6 +149,8 @@ export interface Outcome {
   stoppedBy?: LimitName | "cancel";
   /** It was killed because this secret came into view and could not be hidden. */
   exposed?: string;
+  /** It was killed to keep a live workspace safe. */
+  failure?: ErrorReport;
   /** The kernel refused it a new process or thread. */
   outOfProcesses: boolean;
   /** The error code of a command that could not start. */

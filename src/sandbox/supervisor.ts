@@ -6,7 +6,7 @@ import { explainSetupError } from "./linux/requirements.js";
 import type { OpenSandbox } from "./opened.js";
 import { type Supervision, supervise } from "./output-and-timeout.js";
 import type { Outcome, Streams } from "./request.js";
-import { type Watcher, watch } from "./watcher.js";
+import { type Background, type Watcher, watch } from "./watcher.js";
 
 const LIMIT_SIGNALS: Record<number, Outcome["stoppedBy"]> = {
   [constants.signals.SIGXCPU]: "cpuSeconds",
@@ -49,6 +49,7 @@ interface Supervised {
   since: number;
   /** The sandbox's processes were already running before this call. */
   staysUp?: true;
+  background?: Background;
   /** Joins the pipes to the supervision. `drain` is called at the end, to read the rest of the output. */
   begin(supervision: Supervision): { ended: Promise<Ending>; drain(): Promise<unknown> };
 }
@@ -56,7 +57,7 @@ interface Supervised {
 export async function superviseCall(
   sandbox: OpenSandbox,
   streams: Streams,
-  { limits, since, staysUp, begin }: Supervised,
+  { limits, since, staysUp, background, begin }: Supervised,
 ): Promise<Outcome> {
   const { launched, disk } = sandbox;
   const supervision = supervise(limits, streams, launched.signal);
@@ -67,6 +68,7 @@ export async function superviseCall(
     disk,
     since,
     worker: staysUp && "busy",
+    background,
     exceeded: supervision.stop,
   });
   const ending = await ended;

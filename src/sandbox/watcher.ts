@@ -6,7 +6,7 @@ import type { LimitName, Limits } from "../policy/index.js";
 import { chargedBytes } from "../workspace/index.js";
 import { proportionalMb, residentMb, type WatchedProcess } from "./host/processes.js";
 
-const TICK_MS = { alone: 10, besideCgroup: 100, idle: 500 };
+const TICK_MS = { alone: 10, besideCgroup: 100, background: 100, idle: 500 };
 const DISK_WALK_MS = 250;
 /** After this many entries, a walk lets the host's other calls go on. */
 const ENTRIES_PER_TURN = 500;
@@ -61,6 +61,12 @@ function diskChecker({ folders, baseMb }: DiskUse, limitMb: number): () => Promi
   };
 }
 
+/** For a sandbox that may outlast its command, and is then polled less often. */
+export interface Background {
+  begins: Promise<unknown>;
+  onPeak(memoryMb: number): void;
+}
+
 export interface Watcher {
   /** Stops watching, with no last look. */
   stop(): void;
@@ -78,6 +84,7 @@ export function watch(options: {
   since: number;
   /** For a worker, whose processes used CPU time before this. Between its calls, polling is slow. */
   worker?: "busy" | "idle";
+  background?: Background;
   sample: () => WatchedProcess[];
   exceeded: (limit: LimitName) => void;
 }): Watcher {
@@ -103,6 +110,7 @@ export function watch(options: {
     let memoryMb = total(residentMb);
     if (memoryMb > limits.memoryMb) memoryMb = total(proportionalMb);
     peakMemoryMb = Math.max(peakMemoryMb, memoryMb);
+    options.background?.onPeak(peakMemoryMb);
 
     // The kernel kills only one process, and the others might wait for it until their time is up.
     if (cgroup ? cgroup.reached().includes("memoryMb") : memoryMb > limits.memoryMb) exceeded("memoryMb");
@@ -116,10 +124,14 @@ export function watch(options: {
   };
 
   nextWalk = performance.now() + DISK_WALK_MS;
-  const timer =
+  let timer =
     options.worker === "idle"
       ? setInterval(tick, TICK_MS.idle).unref()
       : setInterval(tick, cgroup ? TICK_MS.besideCgroup : TICK_MS.alone);
+  void options.background?.begins.then(() => {
+    clearInterval(timer);
+    if (!isStopped) timer = setInterval(tick, TICK_MS.background);
+  });
   const stop = (): void => {
     isStopped = true;
     clearInterval(timer);

@@ -15,6 +15,7 @@ import { syncSkillLinks } from "../links/index.js";
 import { isAtLeast } from "../scan/index.js";
 import { type Lock, lockedSkill, sortedJson } from "../skill/index.js";
 import { approveRuns, forgetConsent, installRequest, recordInstall } from "./installs.js";
+import { stopLiveRuns } from "./live-runs.js";
 import { contentAt, requireUnedited, skillAt } from "./placement.js";
 import { type InstallSession, orSkip } from "./session.js";
 import type { Staged } from "./stage.js";
@@ -137,6 +138,7 @@ export async function commit(
     const { installPackages } = await loadResolver();
     environments.set(one, await installPackages(packages.locked, session.packages.host));
   }
+  if (all.length > 0) warnings.push(...(await stopLiveRuns(services, scope)));
   // First, so that no kill can leave the new skill with what was the old one's.
   for (const { root, supplants } of all) if (supplants) await forgetConsent(services, root);
   const aside =

@@ -21,7 +21,7 @@ import type { Environment } from "../dependencies/index.js";
 import { isApproved, requestForAnyRun, reviewSkill, verifySkill } from "../gate/index.js";
 import { hashJson } from "../hash.js";
 import { BASELINE } from "../policy/index.js";
-import { foldersOfSkill, type Services } from "../run/index.js";
+import { foldersOfSkill, type Services, stopRunsOfSkill } from "../run/index.js";
 import { removeTree } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
 import { withTransaction } from "../store/index.js";
@@ -115,6 +115,7 @@ export async function hasBelongings(services: Services, root: string): Promise<b
 
 /** Drops what the user gave the skill in `root`, and its state and home in every project, so the next one inherits nothing. */
 export async function forgetConsent(services: Services, root: string): Promise<void> {
+  await stopRunsOfSkill(services, root, "Its skill was removed.");
   await forgetSkillConsent(services, root);
   for (const [name, loaded] of services.loadedSkills)
     if (loaded.root === root) services.loadedSkills.delete(name);

@@ -4,6 +4,7 @@ import { syncSkillLinks } from "../links/index.js";
 import type { Services } from "../run/index.js";
 import { installedRoot, type Lock, readLock } from "../skill/index.js";
 import { forgetConsent, forgetInstall } from "./installs.js";
+import { stopLiveRuns } from "./live-runs.js";
 import { lockScopeOf, requireLocked, type ScopeOptions } from "./session.js";
 import { changeSkills, finishInterrupted } from "./transaction.js";
 
@@ -45,6 +46,7 @@ export async function remove(
   // Before anything is created in a project that has no such skill.
   for (const name of names) requireLocked({ scope, lock: readLock(scope.lockFile) }, name);
 
+  const stopped = await stopLiveRuns(services, scope);
   let leaving: string[] = [];
   const aside = await changeSkills(scope, (lock) => {
     leaving = withOrphans(lock, names);
@@ -56,6 +58,6 @@ export async function remove(
     await forgetConsent(services, root);
     await forgetInstall(services, caller, name, root);
   }
-  const warnings = await syncSkillLinks(services, caller, [scope.root]);
+  const warnings = [...stopped, ...(await syncSkillLinks(services, caller, [scope.root]))];
   return { warnings, removed: leaving.map((name) => ({ name, setAside: aside.get(name) })) };
 }

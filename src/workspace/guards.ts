@@ -22,7 +22,7 @@ export interface Whole extends Pick<Guard, "kind" | "root" | "path"> {
 
 const filesOf = (database: string): string[] => ["", ...SIDE_FILES].map((suffix) => database + suffix);
 
-function findDatabases({ mount, folder }: Layer, differences: Difference[]): Whole[] {
+export function findDatabases({ mount, folder }: Layer, differences: Difference[]): Whole[] {
   const candidates = groupBy(differences, ({ path, before, after }) => {
     const sizes = [before, after].flatMap((state) => (state?.type === "file" ? (state.size ?? 0) : []));
     const name = databaseNameOf(path);

@@ -20,7 +20,11 @@ export {
   type StandIn,
 } from "./layers.js";
 export { tryLock } from "./libc.js";
-export { applyChanges, prepareCopy, recover, revisit } from "./off-loop.js";
+export { removeCheckpointCopies } from "./live/checkpoint.js";
+export { LiveWorkspace } from "./live/live-workspace.js";
+export { liveRunsIn } from "./live/open-runs.js";
+export { applyChanges, prepareCopy, recover, recoverLiveRuns, revisit } from "./off-loop.js";
+export type { Protection } from "./protection/index.js";
 export { describeChanges, explainObstacles, type FileChange, obstacleFix } from "./report.js";
 export type { ApplyOptions, Revisited } from "./revisit.js";
 export { readVersion, type Unshown } from "./versions.js";

@@ -18,12 +18,12 @@ import { MAX_INDEX_BYTES } from "./git-index.js";
 import { makeWhiteout, setTimes } from "./libc.js";
 import { listNames, onDisk, statsAt } from "./names.js";
 
-/** A copy-on-write view of `source`. `changes` says what becomes of the writes. */
+/** A copy-on-write view of `source`. `changes` says what becomes of the writes; with `live`, they go straight to it. */
 export interface LayerMount {
   kind: "layer";
   path: string;
   source: string;
-  changes: "apply" | "report" | "drop";
+  changes: "apply" | "report" | "drop" | "live";
   /** Relative paths that are absent from the view. */
   hidden: string[];
   standIns?: StandIn[];
@@ -70,6 +70,8 @@ export interface Layer {
   gitIndex?: Uint8Array;
   /** By the database's path. */
   logs: Map<string, LogPosition>;
+  /** In a live workspace the host's folder already has the run's changes, and this tells how it was before. */
+  before?: { has(path: string): boolean; bytes(path: string): Buffer | undefined };
 }
 
 export const GIT_INDEX = ".git/index";

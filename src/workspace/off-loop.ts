@@ -12,6 +12,7 @@ import { runsWithIntents } from "./intent.js";
 import { hasJournal, journalFile, loadJournal } from "./journal.js";
 import { keepLayers } from "./kept-layers.js";
 import type { Layer, LayerMount } from "./layers.js";
+import { abandonedLiveRuns } from "./live/open-runs.js";
 import { statsAt } from "./names.js";
 import { ownOpenFiles } from "./open-files.js";
 import { WORKSPACE_OPERATIONS } from "./operations.js";
@@ -150,3 +151,7 @@ export const revisit = (request: Revisit): Promise<Output<"revisit">> =>
 /** Finishes or takes back what a killed process left half done. When there is nothing, it costs one look at a folder. */
 export const recover = async (home: string): Promise<Recovery[]> =>
   runsWithIntents(home).length > 0 && interruptedIn(home).length > 0 ? inOwnProcess("recover", home) : [];
+
+/** Gives its last sweep and its journal to each live run whose supervisor was killed, and gives their ids. */
+export const recoverLiveRuns = async (home: string): Promise<string[]> =>
+  abandonedLiveRuns(home).length > 0 ? inOwnProcess("finishAbandoned", home) : [];

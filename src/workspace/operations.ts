@@ -2,6 +2,7 @@
 
 import { applyLayers } from "./apply-changes.js";
 import { copyFolder, type LayerMount } from "./layers.js";
+import { finishAbandoned } from "./live/finish.js";
 import { revisitRun } from "./revisit.js";
 import { recoverAll } from "./transaction.js";
 
@@ -11,4 +12,5 @@ export const WORKSPACE_OPERATIONS = {
   applyChanges: applyLayers,
   revisit: revisitRun,
   recover: recoverAll,
+  finishAbandoned,
 };

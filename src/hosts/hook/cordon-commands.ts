@@ -6,7 +6,7 @@ type Argument = Pick<Word, "text" | "expands">;
 
 /** These have no flag or argument that loosens anything. */
 const HARMLESS = names(
-  "help list show validate verify audit doctor init reject revoke blackboard hook completion",
+  "help list show validate verify audit doctor init reject revoke blackboard hook completion ps logs stop",
 );
 /** These are allowed without the flags below. An install then leaves a request for the person. */
 const CHECKED = names("run exec bash undo scan add install update remove guard permission context swarm");

@@ -51,7 +51,9 @@ export function watchSettings(plan: SandboxPlan): Record<string, (string | numbe
     libraries: libraryFolders(plan.mounts, zones),
     knownProgram: Object.keys(CREDENTIAL_CLIENTS),
     scratch: plan.mounts.flatMap(({ kind, path }) => (kind === "scratch" ? path : [])),
-    layer: plan.mounts.flatMap(({ kind, path }) => (kind === "layer" ? path : [])),
+    layer: plan.mounts.flatMap((mount) =>
+      mount.kind === "layer" && mount.changes !== "live" ? mount.path : [],
+    ),
     maxRenamed: [MAX_RENAMED_ENTRIES],
     programs: [Number(plan.programs)],
     maxTasks: [plan.limits.processes],

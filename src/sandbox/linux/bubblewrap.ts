@@ -44,6 +44,7 @@ function mountArguments(mount: Mount, { layers, mode, share }: Translation): str
     case "write":
       return ["--bind", mount.source, mount.path];
     case "layer":
+      if (mount.changes === "live") return ["--bind", mount.source, mount.path];
       return layers.filter((layer) => layer.mount === mount).flatMap((layer) => layerArguments(layer, mode));
     case "scratch":
       return ["--size", String(mount.sizeMb * 2 ** 20), "--tmpfs", mount.path];

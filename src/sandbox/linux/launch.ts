@@ -18,6 +18,8 @@ export interface Ending {
   /** Why the launcher could not confine the command, and so did not start it. */
   broken?: string;
   survivors?: string[][];
+  /** The pinned path whose replacement ended the sandbox. It is empty if process 1 lost track of them. */
+  unpinned?: string;
 }
 
 /** A sandbox whose launcher is up. */
@@ -31,6 +33,8 @@ export interface Launched extends Pick<Started, "openPipes"> {
   takeAttempts?(): Attempt[];
   /** Present when the kernel enforces memory and processes. */
   cgroup?: { reached(): KernelLimit[] };
+  /** In a sandbox that outlasts its command, gives the wait status of a command that has left processes behind. */
+  returned?: Promise<number>;
   /** Resolves when no process that ran the command's code is alive. */
   ended: Promise<Ending>;
   /** Resolves when the kernel has let go of the sandbox's mounts, which can be later. */
@@ -81,6 +85,7 @@ export async function launch(
           ...(ending.survivors ?? []),
           Buffer.from(message.hex, "hex").toString().split("\0"),
         ];
+      if (message.event === "unpinned") ending.unpinned ??= Buffer.from(message.hex, "hex").toString();
       if (message.event === "ready" && !message.watched)
         takeAttempts = () => [{ action: "unwatched", target: "" }];
       if (message.event === "ready") markReady(started.launcherPid());
@@ -89,6 +94,10 @@ export async function launch(
       control.socket.end();
       resolve();
     });
+  });
+
+  const returned = new Promise<number>((resolve) => {
+    control.onMessage((message) => message.event === "returned" && resolve(message.status));
   });
 
   // Until the launcher is up there is only the process group to kill; killing bubblewrap alone can orphan it.
@@ -128,6 +137,7 @@ export async function launch(
     sample: () =>
       sampleProcesses(`/proc/${pid}/root/proc`).filter(({ folder }) => !folder.endsWith("/proc/1")),
     cgroup: cgroup && { reached: () => reachedAtEnd ?? cgroup.reached() },
+    returned,
     ended,
     gone: ended.then(() => closed).then(release),
     holdHost(held) {

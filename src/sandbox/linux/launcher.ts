@@ -18,6 +18,8 @@ export type LauncherMessage =
   | { event: "dialled"; id: number; connected: boolean }
   | { event: "unhidden"; hex: string }
   | { event: "survivor"; hex: string }
+  | { event: "returned"; status: number }
+  | { event: "unpinned"; hex: string }
   | { event: "broken"; hex: string }
   | { event: "unstartable"; errno: number }
   | { event: "exit"; status: number; peakKb: number };
@@ -31,6 +33,7 @@ const LAUNCHER_CALLS: Syscall[] = [
   ...(["prctl", "prlimit64", "seccomp", "sendmsg", "setsid", "unshare", "write"] as const),
   ...(["faccessat", "ioctl", "pidfd_getfd", "pidfd_open", "recvmsg", "statfs"] as const),
   ...(["process_vm_readv", "process_vm_writev", "ptrace", "setitimer", "tkill"] as const),
+  ...(["inotify_init1", "inotify_add_watch"] as const),
   ...(["lgetxattr", "llistxattr", "lremovexattr", "lsetxattr", "statx", "utimensat"] as const),
 ];
 const FIRST_UNPRIVILEGED_PORT = 1024;
@@ -76,6 +79,8 @@ export function launcherSettings(
     result: [Number(options.result)],
     reports: [Number(options.reports)],
     sealDevices: [Number(options.sealDevices)],
+    outlastsCommand: [Number(plan.outlastsCommand ?? false)],
+    pin: plan.pins?.map(({ kind, path }) => `${kind} ${path}`) ?? [],
     listen: loopback ? [loopback.proxyPort] : [],
     ownAddress: loopback ? [loopback.ownAddress] : [],
     hostPort: loopback?.hostPorts ?? [],

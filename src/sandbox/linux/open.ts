@@ -60,15 +60,16 @@ async function disposeFolder(folder: string, layers: Layer[], gone: Promise<void
 export async function openBubblewrap(
   host: Host,
   request: SandboxRequest,
-  options: StartOptions,
+  { adapt, ...options }: StartOptions,
 ): Promise<OpenSandbox> {
   const programs = findSandboxPrograms(host);
   const facts = gatherFacts(host, request);
-  const { plan, claims } = await guardMountPoints(planSandbox(request, facts), host, request);
+  const { plan: staged, claims } = await guardMountPoints(planSandbox(request, facts), host, request);
   const release = (): void => {
     for (const claim of claims) claim.release();
   };
   try {
+    const plan = adapt ? await adapt(staged, facts) : staged;
     const opened = await openPlan(host, request, options, { programs, facts, plan });
     void opened.launched.ended.then(release);
     return { ...opened, claims };
@@ -85,7 +86,9 @@ async function openPlan(
   { programs, facts, plan }: { programs: SandboxPrograms; facts: HostFacts; plan: SandboxPlan },
 ): Promise<OpenSandbox> {
   const { folder } = request;
-  const mounts = plan.mounts.filter((mount) => mount.kind === "layer");
+  const mounts = plan.mounts
+    .filter((mount) => mount.kind === "layer")
+    .filter(({ changes }) => changes !== "live");
   const loopback = request.additions.find((addition) => addition.loopback)?.loopback;
   const prepared: Layer[] = [];
 

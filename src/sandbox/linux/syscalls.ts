@@ -25,6 +25,8 @@ const NUMBERS = {
   getrandom: [318, 278],
   getrusage: [98, 165],
   init_module: [175, 105],
+  inotify_add_watch: [254, 27],
+  inotify_init1: [294, 26],
   io_uring_enter: [426, 426],
   io_uring_register: [427, 427],
   io_uring_setup: [425, 425],

@@ -29,19 +29,31 @@ function addToList(file: string, lines: string[]): void {
   if (lines.length > 0) appendFileSync(file, `\n${lines.join("\n")}`, { mode: 0o600, flush: true });
 }
 
+const commitsIn = (listed: Buffer | undefined) =>
+  listed && (listed.toString().match(/^\w+(?= commit )/gm) ?? []);
+
+function commitsAmong(program: string, objects: string): string[] | undefined {
+  return inEmptyFolder((repository) => {
+    mkdirSync(join(repository, "refs"));
+    writeFileSync(join(repository, "HEAD"), "ref: refs/heads/main\n");
+    const words = ["cat-file", "--batch-check", "--batch-all-objects", "--unordered"];
+    return commitsIn(askGit({ program, repository }, words, { env: { GIT_OBJECT_DIRECTORY: objects } }));
+  });
+}
+
+/** Lists every commit in a folder of objects as a run's. Returns false if git cannot tell which they are. */
+export function listCommitsOfRun(program: string, objects: string, list: string): boolean {
+  const commits = commitsAmong(program, objects);
+  if (commits) addToList(list, commits);
+  return commits !== undefined;
+}
+
 /**
  * The commits in a layer's `objects` folder that the host's repository lacks, or nothing if git cannot tell.
  * A clone copies the commits of the workspace's `own` repository, which does not make them a run's.
  */
 function addedCommits(git: Git, own: string, objects: string): string[] | undefined {
-  const commitsIn = (listed: Buffer | undefined) =>
-    listed && (listed.toString().match(/^\w+(?= commit )/gm) ?? []);
-  const written = inEmptyFolder((repository) => {
-    mkdirSync(join(repository, "refs"));
-    writeFileSync(join(repository, "HEAD"), "ref: refs/heads/main\n");
-    const words = ["cat-file", "--batch-check", "--batch-all-objects", "--unordered"];
-    return commitsIn(askGit({ ...git, repository }, words, { env: { GIT_OBJECT_DIRECTORY: objects } }));
-  });
+  const written = commitsAmong(git.program, objects);
   if (!written?.length) return written;
   const knownIn = (repository: string): string[] =>
     commitsIn(askGit({ ...git, repository }, ["cat-file", "--batch-check"], { input: written.join("\n") })) ??

@@ -49,7 +49,7 @@ function isPython(path: string): boolean {
 }
 
 /** A test of the paths that stay protected whatever is done to them. */
-function fixedPathTester(root: string, { paths, globs }: Protection) {
+export function fixedPathTester(root: string, { paths, globs }: Protection) {
   const [folded, isDenied] = [paths.map(foldCase), pathMatcher(globs)];
   return (path: string, type: EntryType): boolean => {
     const absolute = foldCase(join(root, path));
@@ -70,8 +70,10 @@ export function findProtected(
   const git = gitJudge(outcome, program);
   const hidden = layer.mount.hidden.map((path) => join(root, path));
   const isFixed = fixedPathTester(root, { ...protection, paths: [...protection.paths, ...hidden] });
-  const unlisted = new Set(program ? listAddedCommits(outcome, git, program, historyFile) : []);
-  const isCheckedOut = program ? checkoutTester(outcome, git, program, historyFile) : () => false;
+  // A live run's commits are already among the user's, so the history vouches for nothing.
+  const hasHistory = program !== undefined && layer.before === undefined;
+  const unlisted = new Set(hasHistory ? listAddedCommits(outcome, git, program, historyFile) : []);
+  const isCheckedOut = hasHistory ? checkoutTester(outcome, git, program, historyFile) : () => false;
 
   const isInPackages = (path: string): boolean => path.split("/").some((name) => PACKAGE_FOLDERS.has(name));
   /** Names mean nothing among installed packages, and a repository's own files have their own rules. */

@@ -1,5 +1,5 @@
 // A writable folder as it is, and as a run would leave it. Paths are relative to it, and "." is the folder itself.
-import { lstatSync, readFileSync, readlinkSync } from "node:fs";
+import { closeSync, constants, lstatSync, openSync, readFileSync, readlinkSync } from "node:fs";
 import { dirname, isAbsolute, join, relative } from "node:path";
 import { orUndefined } from "../../errors.js";
 import { foldCase, isWithin } from "../../policy/index.js";
@@ -29,7 +29,14 @@ const statsOf = (path: string) => orUndefined(() => lstatSync(path, { throwIfNoE
 export function readPlainFile(root: string, path: string, most = MAX_TEXT_BYTES): Buffer | undefined {
   return orUndefined(() => {
     const stats = hasRealParents(root, path) ? statsOf(join(root, path)) : undefined;
-    return stats?.isFile() && stats.size <= most ? readFileSync(join(root, path)) : undefined;
+    if (!stats?.isFile() || stats.size > most) return undefined;
+    // A live run may have put a FIFO there since, which must not hold the reader up.
+    const fd = openSync(join(root, path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+    try {
+      return readFileSync(fd);
+    } finally {
+      closeSync(fd);
+    }
   });
 }
 
@@ -39,7 +46,8 @@ export function outcomeOf(layer: Layer, differences: Difference[]) {
   const root = layer.mount.path;
   const changed = new Map(differences.map((difference) => [difference.path, difference]));
   const written = new Set(differences.flatMap(({ path, after }) => (after ? foldCase(path) : [])));
-  const existed = (path: string): boolean => statsOf(join(root, path)) !== undefined;
+  const existed = (path: string): boolean =>
+    layer.before?.has(path) ?? statsOf(join(root, path)) !== undefined;
 
   const linkTarget = (path: string): string | undefined => {
     const change = changed.get(relative(root, path));
@@ -55,7 +63,7 @@ export function outcomeOf(layer: Layer, differences: Difference[]) {
     existed,
     /** On either side and in any case, since a removal may be held back while an addition is applied. */
     mayExist: (path: string): boolean => written.has(foldCase(path)) || existed(path),
-    bytesBefore: (path: string) => readPlainFile(root, path),
+    bytesBefore: (path: string) => (layer.before ? layer.before.bytes(path) : readPlainFile(root, path)),
     bytesAfter: (path: string) => readPlainFile(changed.has(path) ? layer.folder : root, path),
 
     /**

@@ -45,6 +45,14 @@ test("the copy's changes are applied, held and undone as on Linux, and nothing i
   expect(readdirSync(join(env.CORDON_HOME, "runs", receipt.id)).join()).not.toMatch(/view|layer/);
 });
 
+test("the permission to serve is refused, and nothing runs with it", async () => {
+  const { cordon, sh, project } = await open(plainSkill("s"));
+  const refusal = { code: "SANDBOX_UNAVAILABLE", message: expect.stringContaining("serve=true needs Linux") };
+  await expect(cordon.allow("s", ["serve=true"])).rejects.toMatchObject(refusal);
+  await expect(sh("touch made", { allow: ["serve=true"] })).rejects.toMatchObject(refusal);
+  expect(existsSync(join(project, "made"))).toBe(false);
+});
+
 test("a dry run changes nothing", async () => {
   const { sh, project } = await open();
   expect(await sh("touch made", { dryRun: true })).toMatchObject({
