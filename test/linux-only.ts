@@ -17,6 +17,7 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
     titles: ["the examples of docs/servers.md"],
   },
   { file: "test/run/warm.test.ts", why: "no sandbox is kept warm" },
+  { file: "test/run/handover.test.ts", why: "a path in /tmp that a script builds or prints is the copy's" },
   { file: "test/run/home.test.ts", why: "the home folder is not mounted at the real path" },
   { file: "test/properties/worker.test.ts", why: "no sandbox is kept warm" },
   { file: "test/faults/disk.test.ts", why: "its small disk is a mount in a namespace" },

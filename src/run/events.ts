@@ -27,6 +27,14 @@ export interface ProcessExit {
   supervised?: Supervised;
 }
 
+export interface TmpOutput {
+  /** Results besides the named paths, which are handed over too. */
+  more: string[];
+  /** A result that cannot be handed over fails the run. */
+  error?: CordonError;
+  warnings: string[];
+}
+
 /** An OpenAPI operation has been answered, or has `thrown`. */
 export interface HttpExit {
   kind: "http";
@@ -53,8 +61,8 @@ export type RunEvent =
   /** The gate has logged the answer. */
   | { type: "host-asked"; asked: AskedHost }
   | { type: "exited"; exit: Exit; connections: Connection[] }
-  | { type: "changes-applied"; changeReport: ChangeReport; homeFiles: HomeFile[] }
   | { type: "packages-missing"; missing: MissingPackages }
+  | { type: "changes-applied"; changeReport: ChangeReport; homeFiles: HomeFile[]; inTmp?: TmpOutput }
   | { type: "finished"; receipt: Receipt }
   | { type: "failed"; error: CordonError };
 

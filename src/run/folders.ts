@@ -100,6 +100,13 @@ export async function scratchFolder(
   return folder;
 }
 
+/** A `/tmp` that no later run gets. It is on disk so that a result which is left there can still be found. */
+export function scratchForOneRun(services: Services, id: string): string {
+  const folder = join(services.cordonHome, "scratch", id);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  return folder;
+}
+
 /** The runs that have changes on record, oldest first, without those that are being applied or undone. */
 export function recordedRuns(services: Services): (JournalSummary & { id: string })[] {
   const underWay = runsWithIntents(services.cordonHome);
@@ -125,7 +132,10 @@ export async function recoverWorkspaces(services: Services): Promise<string[]> {
   return notes;
 }
 
-export const removeHomeFolder = (services: Services, id: string): Promise<void> | undefined => {
-  const folder = join(services.cordonHome, "homes", id);
-  return existsSync(folder) ? removeTree(folder) : undefined;
-};
+/** Removes the home and the /tmp that were this run's alone. */
+export async function removeOwnFolders(services: Services, id: string, keepsTmp: boolean): Promise<void> {
+  const folders = ["homes", ...(keepsTmp ? [] : ["scratch"])].map((kind) =>
+    join(services.cordonHome, kind, id),
+  );
+  await Promise.all(folders.filter((folder) => existsSync(folder)).map(removeTree));
+}

@@ -15,7 +15,7 @@ import type { Denial, Ended } from "./denials/observed.js";
 import { eventsOfType, type ProcessExit, type RunEvent } from "./events.js";
 import { homeFileWarnings, homeResultError, lastingFolderWarnings, resultInHome } from "./home-output.js";
 import { MAX_RESULT_DEPTH, nestsTooDeep, type Receipt } from "./receipt.js";
-import { mentionedPaths, misplacedOutput, privateOutputWarnings } from "./stray-output.js";
+import { mentionedPaths, misplacedOutput } from "./stray-output.js";
 import { incompleteCopyWarnings, withReadFixes } from "./unseen-files.js";
 import type { McpWorkload, ServerAnswer, Workload } from "./workload.js";
 
@@ -97,7 +97,7 @@ function failureOf(
 function processReceipt(
   { workload, host, variablesRead, withheldKeys, withheldLogin }: Authorization,
   run: Ended & SandboxRequest,
-  { sandbox, readyAt, answer, supervised }: ProcessExit,
+  { sandbox, answer, supervised }: ProcessExit,
   warnings: string[],
 ): Receipt {
   const { id, outcome, changeReport, permissions, level } = run;
@@ -126,7 +126,8 @@ function processReceipt(
       inHome,
       denials.find(({ target }) => target.endsWith(`/${inHome.path}`)),
     );
-  const failure = failureOf(workload, run, cause, problem, masked) ?? misplaced ?? homeError;
+  const failure =
+    failureOf(workload, run, cause, problem, masked) ?? misplaced ?? homeError ?? run.inTmp?.error;
   const { shortfall } = changeReport;
   const survivors = reportSurvivors(run);
   const receipt: Receipt = {
@@ -159,7 +160,8 @@ function processReceipt(
       ...warnings,
       ...listed.warnings,
       ...survivors.warnings,
-      ...privateOutputWarnings(workload, run, host, readyAt),
+      ...(run.inTmp?.warnings ?? []),
+      ...(run.inTmp?.error && failure !== run.inTmp.error ? [run.inTmp.error.message] : []),
       ...changeReport.warnings,
       ...(sandbox.plan ? incompleteCopyWarnings(sandbox.plan, run.reference) : []),
       ...(failure && failure === homeError ? [] : homeFileWarnings(homeFiles)),
@@ -215,7 +217,7 @@ export function receiptFrom(authorization: Authorization, events: RunEvent[]): R
   if (exited === undefined) throw new Error("the run has not ended");
   const { exit, connections } = exited;
   if (exit.kind === "process") {
-    const { changeReport = NO_CHANGES, homeFiles } = eventsOfType(events, "changes-applied")[0] ?? {};
+    const { changeReport = NO_CHANGES, homeFiles, inTmp } = eventsOfType(events, "changes-applied")[0] ?? {};
     const run = {
       ...exit.request,
       id,
@@ -224,6 +226,7 @@ export function receiptFrom(authorization: Authorization, events: RunEvent[]): R
       changeReport: withReadFixes(changeReport, id, workload.reference),
       connections,
       homeFiles,
+      inTmp,
     };
     const receipt = processReceipt(authorization, run, exit, warnings);
     const missing = eventsOfType(events, "packages-missing")[0]?.missing;

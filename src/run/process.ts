@@ -1,10 +1,11 @@
 // Runs a workload's process: in a warm sandbox where one can serve the call, and in a fresh one otherwise.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CallNetworkPolicy } from "../egress/index.js";
-import type { RunClock, Streams } from "../sandbox/index.js";
+import { type RunClock, type Streams, withHandoverBeside } from "../sandbox/index.js";
 import type { Authorization } from "./authorization.js";
 import { workerCommand } from "./command-line.js";
 import type { Execution } from "./events.js";
+import { newRunId, runFolder } from "./folders.js";
 import { sandboxRequestFor } from "./sandbox-request.js";
 import {
   callWorker,
@@ -68,8 +69,12 @@ export async function prepareProcess(
     signals: [services.closing, call.signal ?? []].flat(),
   };
   async function start(): Promise<Started> {
-    if (workload.kind !== "mcp" && mayServe(authorization))
-      return runSupervised(prepared, { ...streams, stdin: workload.tool ? workload.input : workload.stdin });
+    if (workload.kind !== "mcp" && mayServe(authorization)) {
+      const stdin = workload.tool ? workload.input : workload.stdin;
+      return withHandoverBeside(host, request, runFolder(services, newRunId(services)), (request) =>
+        runSupervised({ ...prepared, request }, { ...streams, stdin }),
+      );
+    }
     if (workload.kind === "tool") return runTool(prepared, workload, streams);
     if (workload.kind === "mcp")
       return (await import("./server-call.js")).callServer(prepared, workload, streams);

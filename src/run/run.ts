@@ -6,7 +6,7 @@ import { toCordonError } from "../errors.js";
 import { type Outcome, RunClock, removeTree } from "../sandbox/index.js";
 import { type Authorization, useAuthorization } from "./authorization.js";
 import { type Execution, type Exit, eventsOfType, type RunEvent } from "./events.js";
-import { recoverWorkspaces, removeHomeFolder, runFolder } from "./folders.js";
+import { recoverWorkspaces, removeOwnFolders, runFolder } from "./folders.js";
 import { keepHomeFiles } from "./home-output.js";
 import { prepareHttpOperation } from "./http-operation.js";
 import { keepReceipt } from "./kept-receipts.js";
@@ -18,6 +18,7 @@ import { sweep } from "./retention.js";
 import { RunLog } from "./run-log.js";
 import { emit, type Services, track } from "./services.js";
 import { connectToOwnServer } from "./serving/records.js";
+import { outputInTmp } from "./tmp-paths.js";
 import { WorkerPool } from "./worker-pool.js";
 import type { Workload } from "./workload.js";
 
@@ -49,9 +50,10 @@ export class Run implements AsyncDisposable {
       const { id, host, caller, workload, account, settings } = this.#authorization;
       const services = this.#services;
       if (exit.kind === "process") {
-        const changeReport = await exit.sandbox.applyChanges();
+        const inTmp = outputInTmp(this.#authorization, exit);
+        const changeReport = await exit.sandbox.applyChanges(inTmp.more);
         const homeFiles = keepHomeFiles(exit, host, join(services.cordonHome, "output", `${id}-home`));
-        await this.#emit({ type: "changes-applied", changeReport, homeFiles });
+        await this.#emit({ type: "changes-applied", changeReport, homeFiles, inTmp });
         track(services, sweep(services, caller, settings, changeReport.storedBytes));
         await this.#lookForPackages(exit.sandbox.outcome);
       }
@@ -76,7 +78,9 @@ export class Run implements AsyncDisposable {
     // A live run that gave no result may still have changes on record, or be about to.
     const mayHaveChanges = this.#hasSpawned && permissions.serve;
     const sandbox = this.#execution?.dispose() ?? (mayHaveChanges || removeTree(runFolder(services, id)));
-    const freed = track(services, Promise.all([sandbox, removeHomeFolder(services, id)]));
+    const { inTmp } = eventsOfType(this.#events, "changes-applied")[0] ?? {};
+    const leftInTmp = inTmp !== undefined && (inTmp.error !== undefined || inTmp.warnings.length > 0);
+    const freed = track(services, Promise.all([sandbox, removeOwnFolders(services, id, leftInTmp)]));
     if (workload.trial) await freed;
   }
 

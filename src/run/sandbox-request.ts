@@ -20,9 +20,9 @@ import {
 import { pluginRootFor, type Skill, type SkillContent } from "../skill/index.js";
 import type { Authorization } from "./authorization.js";
 import { agentCommand, type Locations, toolCommand } from "./command-line.js";
-import { homeFolder, runFolder, scratchFolder, stateFolder } from "./folders.js";
+import { homeFolder, runFolder, scratchFolder, scratchForOneRun, stateFolder } from "./folders.js";
 import type { Services } from "./services.js";
-import { namesTemporaryPath } from "./stray-output.js";
+import { mayHandOver, namedInTmp, pathsToHandOver } from "./tmp-paths.js";
 import type { ProcessWorkload, Workload } from "./workload.js";
 
 /** The interpreters and the user's own programs that a tool gets, or with none, a command. */
@@ -103,7 +103,10 @@ export async function sandboxRequestFor(
   const declared = workload.skill?.permissions;
   const hasToolsPreset = declared ? declared.preset === "tools" : !workload.tool && !workload.asks;
   // A path that the command names may be its result, which must outlast the run.
-  const lastingTmp = level > 1 && (hasToolsPreset || namesTemporaryPath(workload, host, permissions));
+  const inTmp = level > 1 ? namedInTmp(authorization) : [];
+  const lastingTmp = level > 1 && (hasToolsPreset || (workload.skill !== undefined && inTmp.length > 0));
+  const handedOver =
+    level > 1 && mayHandOver(authorization) ? pathsToHandOver(authorization, inTmp) : undefined;
   // The whole result of a tool that can change no file is its JSON.
   const keepsOutput =
     workload.kind !== "mcp" && !workload.trial && (!workload.tool || writesHost(permissions));
@@ -122,7 +125,8 @@ export async function sandboxRequestFor(
           fresh: call.fresh === true,
           hours: settings.scratchHours,
         })
-      : undefined,
+      : handedOver && scratchForOneRun(services, id),
+    handedOver,
     homeFolder: hasHome ? homeFolder(services, caller, workload.skill, id) : undefined,
     homeLasts: hasHome && workload.skill !== undefined,
     protectedPaths,

@@ -1,4 +1,5 @@
 export { type BackendName, backendFor, requireLiveSandbox, SANDBOX } from "./backend.js";
+export { withHandoverBeside } from "./handover/beside.js";
 export { resolveGitSettings } from "./host/git-settings.js";
 export { type Interpreter, resolveBrowsers, resolveNode, resolvePython } from "./host/interpreters.js";
 export { isAlive } from "./host/processes.js";

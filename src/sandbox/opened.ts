@@ -1,6 +1,8 @@
 // What every back end gives for a sandbox that has started.
 import { join } from "node:path";
+import { CordonError, messageOf } from "../errors.js";
 import { applyChanges, type ChangeReport, type Layer, type Protection } from "../workspace/index.js";
+import type { Handover } from "./handover/handover.js";
 import type { HostFacts } from "./host/facts.js";
 import { findHostProgram } from "./host/programs.js";
 import type { Claim } from "./lasting-folders.js";
@@ -26,7 +28,8 @@ export interface OpenSandbox {
   layers: Layer[];
   disk: DiskUse;
   /** Records the file changes, and applies them if asked. Call it only once the sandbox has ended. */
-  applyChanges(apply: boolean): Promise<ChangeReport>;
+  applyChanges(apply: boolean, moreInTmp?: string[]): Promise<ChangeReport>;
+  handover?: Handover;
   /** The secret that came into view and could not be hidden, for which the sandbox was killed. */
   exposed(): string | undefined;
   /** Its shares in lasting folders. They end with its last process. */
@@ -63,14 +66,15 @@ export function changeApplierOf(run: {
   plan: SandboxPlan;
   layers: Layer[];
   startedNs: bigint;
+  handover?: Handover;
 }): OpenSandbox["applyChanges"] {
-  const { host, request, facts, plan, layers, startedNs } = run;
-  return (apply) =>
+  const { host, request, facts, plan, layers, startedNs, handover } = run;
+  const applyWith = (apply: boolean, inTmp: Layer | undefined) =>
     applyChanges({
       home: host.cordonHome,
       folder: request.folder,
       project: host.project,
-      layers,
+      layers: inTmp ? [...layers, inTmp] : layers,
       startedNs,
       command: request.command,
       mountPoints: plan.mounts.map(({ path }) => path),
@@ -79,4 +83,14 @@ export function changeApplierOf(run: {
       fileLimitBytes: plan.limits.fileMb * 2 ** 20,
       apply,
     });
+  return async (apply, moreInTmp = []) => {
+    let failure: CordonError | undefined;
+    const inTmp = await handover?.takeOut(moreInTmp).catch((error: unknown) => {
+      const message = `What the run wrote in /tmp could not be handed over: ${messageOf(error)}.`;
+      failure = new CordonError("RUN_FAILED", message, { fix: `Copy it from ${request.scratchFolder}.` });
+      return undefined;
+    });
+    const report = await applyWith(apply, inTmp);
+    return { ...report, shortfall: report.shortfall ?? failure?.toJSON() };
+  };
 }

@@ -92,6 +92,8 @@ export interface SandboxRequest {
   stateFolder?: string;
   /** Backs a `/tmp` that outlasts the run. */
   scratchFolder?: string;
+  /** The paths, relative to the machine's `/tmp`, that are copied to the run's and back. Absent if none may be. */
+  handedOver?: string[];
   /** Backs `$HOME`, so that what the run leaves there can be kept. */
   homeFolder?: string;
   /** Other runs have that folder too: earlier, later and at the same time. */

@@ -14,7 +14,9 @@ export interface SandboxRun {
   /** A sandbox that was kept ready served it. */
   warm?: true;
   /** Records the run's file changes, and applies them unless it was a dry run or was cut off. */
-  applyChanges(): Promise<ChangeReport>;
+  applyChanges(moreInTmp?: string[]): Promise<ChangeReport>;
+  /** When its inputs in /tmp were in place, on the file system's clock. */
+  inputsReadyAt?: number;
   /** Frees what the run alone used. Call it once, last. */
   dispose(): Promise<void>;
 }
@@ -42,7 +44,7 @@ export async function runInSandbox(
     throw error;
   });
   const apply = !request.dryRun && ranToItsEnd(outcome);
-  const applyChanges = async (): Promise<ChangeReport> =>
-    outcome.stoppedBy === "diskMb" ? NO_CHANGES : sandbox.applyChanges(apply);
-  return { outcome, plan, layerMode, applyChanges, dispose };
+  const applyChanges = async (moreInTmp?: string[]): Promise<ChangeReport> =>
+    outcome.stoppedBy === "diskMb" ? NO_CHANGES : sandbox.applyChanges(apply, moreInTmp);
+  return { outcome, plan, layerMode, applyChanges, dispose, inputsReadyAt: sandbox.handover?.readyMs };
 }

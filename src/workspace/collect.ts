@@ -120,7 +120,7 @@ function followHardLinks(
       continued.set(original.inode, [path, state]);
   }
 
-  for (const [file, stats] of incomplete.size > 0 ? walk(mount.source) : []) {
+  for (const [file, stats] of incomplete.size > 0 && !mount.only ? walk(mount.source) : []) {
     const path = file.slice(mount.source.length + 1);
     if (!incomplete.has(inodeOf(stats)) || host.has(path)) continue;
     names.get(inodeOf(stats))?.push(path);

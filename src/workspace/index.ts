@@ -13,13 +13,14 @@ export {
 } from "./journal.js";
 export {
   chargedBytes,
+  concerns,
   type Layer,
   type LayerMount,
   type Listings,
   prepareOverlay,
   type StandIn,
 } from "./layers.js";
-export { tryLock } from "./libc.js";
+export { setTimes, tryLock } from "./libc.js";
 export { removeCheckpointCopies } from "./live/checkpoint.js";
 export { LiveWorkspace } from "./live/live-workspace.js";
 export { liveRunsIn } from "./live/open-runs.js";

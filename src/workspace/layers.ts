@@ -27,6 +27,8 @@ export interface LayerMount {
   /** Relative paths that are absent from the view. */
   hidden: string[];
   standIns?: StandIn[];
+  /** For a copy of a part of the folder, the relative paths that it has, with the folders above them. */
+  only?: string[];
   /** Names that the folder lacks, and that stay absent from the view if it gains them. */
   reserved?: string[];
 }
@@ -168,6 +170,10 @@ export function prepareOverlay(mount: LayerMount, base: string, listings?: Listi
   return noteMade(layer, [...folders, ...covered]);
 }
 
+/** Whether `path` is one of `named`, is inside one or leads to one. All are relative. */
+export const concerns = (named: string[], path: string): boolean =>
+  named.some((name) => `${path}/`.startsWith(`${name}/`) || name.startsWith(`${path}/`));
+
 export function copyFolder(mount: LayerMount, base: string, limitMb: number): Layer {
   const layer: Layer = { mount, folder: `${base}-copy`, made: new Map(), copiedMb: 0, logs: new Map() };
   const hidden = new Set([...mount.hidden, ...(mount.reserved ?? [])]);
@@ -189,7 +195,8 @@ export function copyFolder(mount: LayerMount, base: string, limitMb: number): La
     if (stats.isDirectory()) {
       const names = listNames(from);
       mkdirSync(onDisk(to));
-      for (const name of names) if (!hidden.has(join(path, name))) copyIfReadable(join(path, name));
+      for (const inner of names.map((name) => join(path, name)))
+        if (!hidden.has(inner) && (!mount.only || concerns(mount.only, inner))) copyIfReadable(inner);
     } else if (stats.isSymbolicLink()) symlinkSync(readlinkSync(onDisk(from), "buffer"), onDisk(to));
     else if (!stats.isFile()) return;
     else if (firstName) linkSync(onDisk(firstName), onDisk(to));

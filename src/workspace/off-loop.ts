@@ -99,7 +99,9 @@ function run<Name extends keyof Operations>(
 }
 
 export const prepareCopy = (mount: LayerMount, base: string, limitMb: number): Promise<Layer> =>
-  run("copy", { mount, base, limitMb }, ({ countTree }) => countTree(mount.source)).then((layer) => ({
+  run("copy", { mount, base, limitMb }, ({ countTree }) =>
+    (mount.only ?? ["."]).every((path) => countTree(join(mount.source, path))),
+  ).then((layer) => ({
     ...layer,
     mount,
   }));

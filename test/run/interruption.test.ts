@@ -153,7 +153,7 @@ test("a command that ends while the host is busy runs once, and its end is not l
   const cordon = await openFor(scratchUser(), { yes: true });
   const stall = setInterval(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200), 0);
   const receipt = await cordon
-    .exec({ command: ["sh", "-c", "echo >> /tmp/runs; wc -l < /tmp/runs; exit 3"] })
+    .exec({ command: ["sh", "-c", "echo >> $TMPDIR/runs; wc -l < $TMPDIR/runs; exit 3"] })
     .finally(() => clearInterval(stall));
   expect(receipt).toMatchObject({ exitCode: 3, stdout: "1\n" });
 });

@@ -159,7 +159,7 @@ describe("the sandbox's localhost", () => {
   test.each([[false], [["api.invalid"]]])("stays its own with network: %j", async (network) => {
     const outside = await startServer();
     const { exec } = await withSkill({ network });
-    const script = `mkdir /tmp/site && cd /tmp/site && echo inside > page
+    const script = `cd "$(mktemp -d)" && echo inside > page
       python -m http.server ${outside.port} --bind 127.0.0.1 2>/dev/null >&2 &
       url=http://localhost:${outside.port}/page
       until curl -fs $url; do sleep 0.1; done

@@ -103,8 +103,8 @@ describe("a skill's job works with the one permission", () => {
     };
     const user = userOf(url, { home, variables: { ...trust, NPM_TOKEN: TOKEN } });
     const script = `uvx shout; npx -y @team/show "$CLAUDE_SKILL_DIR/scripts/report.ts"
-      python3 -m pip download -q --no-deps -d /tmp/wheels shout; ls /tmp/wheels
-      env; find /run/cordon/registries -type f -exec cat {} +; grep -rsa decoy-token ~ /tmp /run/cordon/registries || true`;
+      python3 -m pip download -q --no-deps -d $TMPDIR/wheels shout; ls $TMPDIR/wheels
+      env; find /run/cordon/registries -type f -exec cat {} +; grep -rsa decoy-token ~ $TMPDIR /run/cordon/registries || true`;
     const run = await exec(user, ["sh", "-ec", script]);
     expect(run.exitCode, run.stderr).toBe(0);
     expect(run.stdout).toContain("FROM UVX\nread typed\nshout-1.0-py3-none-any.whl\n");

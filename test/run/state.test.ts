@@ -1,5 +1,5 @@
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, utimesSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { fixFor, openFor, plainSkill, scratchCordon } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
@@ -15,7 +15,7 @@ async function setUp(files = SKILLS) {
 
 const count = (folder) => `echo >> ${folder}/count; grep -c '' ${folder}/count`;
 
-test.each(["$CORDON_STATE", "/tmp"])("%s lasts for one skill in one project", async (folder) => {
+test.each(["$CORDON_STATE", "$TMPDIR"])("%s lasts for one skill in one project", async (folder) => {
   const { sh, root, env, project } = await setUp();
   const counts = [];
   for (const skill of ["a", "a", "b"]) counts.push((await sh(skill, count(folder))).stdout);
@@ -25,7 +25,7 @@ test.each(["$CORDON_STATE", "/tmp"])("%s lasts for one skill in one project", as
   expect(counts.map(Number)).toEqual([1, 2, 1, 1]);
 });
 
-test.each(["$CORDON_STATE", "/tmp"])("a dry run reads %s and leaves it alone", async (folder) => {
+test.each(["$CORDON_STATE", "$TMPDIR"])("a dry run reads %s and leaves it alone", async (folder) => {
   const { sh } = await setUp();
   const counts = [];
   for (const dryRun of [false, true, false]) counts.push((await sh("a", count(folder), { dryRun })).stdout);
@@ -35,7 +35,7 @@ test.each(["$CORDON_STATE", "/tmp"])("a dry run reads %s and leaves it alone", a
 test("/tmp is emptied by --fresh and by age, and the home folder by neither", async () => {
   const { sh, env } = await setUp();
   const counts = async (options) =>
-    (await sh("a", `mkdir -p ~/.own; ${count("/tmp")}; ${count("~/.own")}`, options)).stdout;
+    (await sh("a", `mkdir -p ~/.own; ${count("$TMPDIR")}; ${count("~/.own")}`, options)).stdout;
   expect([await counts(), await counts(), await counts({ fresh: true })]).toEqual([
     "1\n1\n",
     "2\n2\n",
@@ -51,7 +51,7 @@ test("a link left in /tmp cannot redirect the next run's mounts", async () => {
   const root = mkdtempSync("/tmp/cordon-test-");
   onTestFinished(() => rmSync(root, { recursive: true }));
   const shared = writeTree(join(root, "shared"), { file: "text" });
-  expect((await sh("a", `ln -s ${home} ${root}`)).ok).toBe(true);
+  expect((await sh("a", `ln -s ${home} $TMPDIR/${basename(root)}`)).ok).toBe(true);
   expect((await sh("a", `cat ${shared}/file`, { read: [shared] })).stdout).toBe("text");
   expect(readdirSync(home)).toEqual([".config"]);
 });

@@ -88,45 +88,6 @@ test("a cache or a log beside the real result does not fail the run", async () =
 });
 
 test.each([
-  ["declares nothing", FILES, ({ project }) => readFileSync(join(project, "out.txt"), "utf8")],
-  ["has no workspace", DECLARING, (_, { stdout }) => stdout],
-])("for a skill that %s, a result in /tmp comes with the command that gets it", async (_, files, read) => {
-  const user = scratchUser(files);
-  const { stderr } = await cli(user, ["exec", "s", "-y", "--", ...write("/tmp/out.txt").command]);
-  const fetched = await cli(user, /To get it: cordon (.*)/.exec(stderr)[1].split(" "));
-  expect(read(user, fetched)).toBe("result");
-  expect(fetched.stderr).not.toContain("private /tmp");
-});
-
-test.each([
-  ["writes again in a folder that it names", "echo b > /tmp/old/$(echo a)", "/tmp/old"],
-  ["changes to /tmp", "cd /tmp && echo b > new", "/tmp/new"],
-  ["only prints the path", 'echo b > "$TMPDIR"/new; echo "Saved to /tm""p/new."', "/tmp/new"],
-])("a command that %s is warned about", async (_, line, path) => {
-  const { cordon } = await scratchCordon(FILES, { yes: true });
-  await cordon.exec(sh("mkdir /tmp/old; echo a > /tmp/old/a"));
-  const { warnings } = await cordon.exec(sh(`${line}; ls /tmp/old`));
-  expect(warnings).toEqual([expect.stringContaining(`written to ${path} is`)]);
-});
-
-test("without the tools preset, only a command that names /tmp gets the lasting one", async () => {
-  const { cordon } = await scratchCordon(DECLARING, { yes: true });
-  await cordon.exec(write("/tmp/out.txt"));
-  const found = async (folder) =>
-    (await cordon.exec({ skill: "s", command: ["python", "-c", `import os; print(os.listdir(${folder}))`] }))
-      .stdout;
-  expect(await found("'/tmp'")).toContain("out.txt");
-  expect(await found("os.environ['TMPDIR']")).not.toContain("out.txt");
-});
-
-test("reading /tmp, or leaving a link there, warns of nothing", async () => {
-  const { cordon, project } = await scratchCordon(FILES, { yes: true });
-  await cordon.exec(write("/tmp/out.txt"));
-  const receipt = await cordon.exec(sh(`cd /tmp; cat /tmp/out.txt; ln -s ${project} /tmp/l; touch /tmp/l/a`));
-  expect(receipt).toMatchObject({ stdout: "result", warnings: [], changes: [{ path: "a" }] });
-});
-
-test.each([
   ["printf result > ~/out.txt", false],
   ['python scripts/w.py "$HOME/Desktop/new/out.txt"', false],
   ['cd; printf result > out.txt; echo "Saved to $PWD/out.txt."', false],
@@ -146,13 +107,4 @@ test("caches and links in the home folder are neither kept nor reported", async 
   const { cordon, project } = await scratchCordon({ ...FILES, "mine.txt": "mine" }, { yes: true });
   const receipt = await cordon.exec(sh(`mkdir ~/.cache; echo a > ~/.cache/a; ln -s ${project} ~/link`));
   expect(receipt).toMatchObject({ ok: true, warnings: [] });
-});
-
-test("a command with no skill is told where its result in /tmp is", async () => {
-  const { cordon } = await scratchCordon({}, { yes: true });
-  const { warnings } = await cordon.exec({ command: ["sh", "-c", "echo result > /tmp/out.txt"] });
-  expect(warnings).toEqual([expect.stringMatching(/To get it: cordon exec -- cp -R \/tmp\/out.txt \.$/)]);
-  expect((await cordon.exec({ command: ["cp", "-R", "/tmp/out.txt", "."] })).changes).toMatchObject([
-    { path: "out.txt" },
-  ]);
 });

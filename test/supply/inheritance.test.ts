@@ -17,13 +17,13 @@ test.each(["removed", "replaced"])("a global skill that is %s leaves nothing in 
   await user.cordon.add(first.url, { ...YES, global: true });
   await user.cordon.add(scratchFolder({ "SKILL.md": skillMd("other") }), { ...YES, global: true });
   await elsewhere.allow("one", ["env=TZ"]);
-  await sh(elsewhere, "touch token /tmp/token");
+  await sh(elsewhere, "touch token $TMPDIR/token");
   await sh(elsewhere, "touch kept", "other");
   expect(await sh(user.cordon, "ls")).toBe("end\n");
 
   if (how === "removed") await user.cordon.remove(["one"], { global: true });
   await user.cordon.add(second.url, { ...YES, global: true, force: how === "replaced" });
-  expect(await sh(elsewhere, "ls; test ! -e /tmp/token")).toBe("end\n");
+  expect(await sh(elsewhere, "ls; test ! -e $TMPDIR/token")).toBe("end\n");
   expect((await elsewhere.show("one")).allowed).toEqual([]);
   expect(await sh(elsewhere, "ls", "other")).toBe("kept\nend\n");
 });

@@ -1,7 +1,7 @@
 // A denial, and those that a run's ending and its changes show.
 import { basename } from "node:path";
 import type { Connection } from "../../egress/index.js";
-import { shellWord } from "../../errors.js";
+import { type CordonError, shellWord } from "../../errors.js";
 import { type LimitName, limitsSchema, maskedPrograms, type Permissions } from "../../policy/index.js";
 import type { Outcome } from "../../sandbox/index.js";
 import type { ChangeReport, FileChange } from "../../workspace/index.js";
@@ -40,6 +40,7 @@ export interface Ended {
   changeReport: ChangeReport;
   connections: Connection[];
   homeFiles?: HomeFile[];
+  inTmp?: { error?: CordonError; warnings: string[] };
 }
 
 export const MAX_DENIALS = 20;

@@ -93,11 +93,17 @@ function maskedFiles(names: string[], folders: string[]): HostEntry[] {
   return [...new Set(files)].map((path) => ({ path, folder: false }));
 }
 
+export const hidingFor = ({ permissions, level, denied }: SandboxRequest): Hiding => ({
+  strict: level === 3,
+  gitAllowed: !maskedPrograms(permissions.execute, level).includes("git"),
+  denied: denied?.read,
+});
+
 export function gatherFacts(host: Host, request: SandboxRequest, system = systemMounts): HostFacts {
   checkWorkspace(host, request);
   const { permissions, level } = request;
   const masked = maskedPrograms(permissions.execute, level);
-  const hiding = { strict: level === 3, gitAllowed: !masked.includes("git"), denied: request.denied?.read };
+  const hiding = hidingFor(request);
   const named = [...permissions.read, ...permissions.write];
   const usesGit = permissions.filesystem !== "none" && namedPrograms(permissions.execute).includes("git");
   const linked = usesGit ? linkedRepository(host.project) : undefined;

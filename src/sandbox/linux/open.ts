@@ -9,11 +9,12 @@ import {
   prepareCopy,
   prepareOverlay,
 } from "../../workspace/index.js";
+import { Handover } from "../handover/handover.js";
 import { gatherFacts, type HostFacts } from "../host/facts.js";
 import { watchForSecrets } from "../host/late-secrets.js";
 import { spareFolders } from "../lasting-folders.js";
 import { changeApplierOf, diskUseOf, type OpenSandbox, type StartOptions } from "../opened.js";
-import { planSandbox, type SandboxPlan } from "../plan.js";
+import { folderBehind, planSandbox, type SandboxPlan } from "../plan.js";
 import { removeIfEmpty, removeTree } from "../remove-tree.js";
 import type { Host, SandboxRequest } from "../request.js";
 import type { LayerMode } from "./bubblewrap.js";
@@ -91,6 +92,7 @@ async function openPlan(
     .filter(({ changes }) => changes !== "live");
   const loopback = request.additions.find((addition) => addition.loopback)?.loopback;
   const prepared: Layer[] = [];
+  const handover = request.handedOver && new Handover(host, request, facts.hiding);
 
   const attempt = async (mode: LayerMode): Promise<OpenSandbox | { setupError: string }> => {
     const layers: Layer[] = [];
@@ -103,6 +105,11 @@ async function openPlan(
       prepared.push(layer);
       layers.push(layer);
     }
+    // A dry run's /tmp is a layer, which then takes the inputs.
+    const tmp =
+      folderBehind(plan, "/tmp") ??
+      layers.find(({ mount }) => mount.path === "/tmp" && mount.changes === "drop")?.folder;
+    if (tmp) await handover?.bringIn(tmp);
     const launched = await launch({ plan, layers, mode, programs, channels, loopback });
     if ("setupError" in launched) return launched;
     return {
@@ -117,8 +124,12 @@ async function openPlan(
       ),
       exposed: watchForSecrets({ facts, plan, layers, launched, startedNs }),
       attempts: launched.takeAttempts,
-      applyChanges: changeApplierOf({ host, request, facts, plan, layers, startedNs }),
-      dispose: () => disposeFolder(folder, prepared, launched.gone),
+      applyChanges: changeApplierOf({ host, request, facts, plan, layers, startedNs, handover }),
+      handover,
+      async dispose() {
+        await handover?.dispose();
+        await disposeFolder(folder, prepared, launched.gone);
+      },
     };
   };
 

@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { CordonError } from "../../errors.js";
 import { hasJournal } from "../../workspace/index.js";
+import { Handover } from "../handover/handover.js";
 import { gatherFacts } from "../host/facts.js";
 import { watchForSecrets } from "../host/late-secrets.js";
 import { arrange, spareFolders } from "../lasting-folders.js";
@@ -55,9 +56,11 @@ export async function openSeatbelt(
     throw error;
   });
   const { layers } = view;
+  const handover = request.handedOver && new Handover(host, request, facts.hiding);
   const dispose = async (): Promise<void> => {
     claim?.release();
     rmSync(alias, { force: true });
+    await handover?.dispose();
     await Promise.all(
       [view.root, spareFolders(folder), ...layers.map((layer) => layer.folder)].map(removeTree),
     );
@@ -67,6 +70,8 @@ export async function openSeatbelt(
   try {
     // A home that is in the view itself is this run's alone.
     if (!folderBehind(plan, plan.home)) arrange(view.root + plan.home, links);
+    const tmp = [...view.placed].find(([{ path }]) => path === "/tmp")?.[1];
+    if (tmp) await handover?.bringIn(folderBehind(plan, "/tmp") ?? tmp);
     const launched = await launch({
       ...translate(plan, view, tag),
       tag,
@@ -81,6 +86,7 @@ export async function openSeatbelt(
       plan,
       layers,
       startedNs: options.startedNs,
+      handover,
     });
     return {
       launched,
@@ -89,9 +95,12 @@ export async function openSeatbelt(
       layers,
       disk: diskUseOf(plan, layers, [view.root]),
       exposed: watchForSecrets({ facts, plan, layers, launched, startedNs: options.startedNs }),
-      applyChanges(apply) {
+      handover,
+      applyChanges(apply, moreInTmp) {
         takeLayersOut(view);
-        return applyChanges(apply);
+        const dropped = layers.find(({ mount }) => mount.path === "/tmp");
+        if (dropped) handover?.movedTo(dropped.folder);
+        return applyChanges(apply, moreInTmp);
       },
       relocateInput: (json) => relocateInput(json, plan, view),
       // A masked program is refused before it starts, so the system's log has nothing about it.

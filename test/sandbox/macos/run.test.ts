@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { isAlive } from "../../../src/sandbox/index.js";
 import { openFor, plainSkill, pythonSkill, scratchUser, withoutScan } from "../../support/cordon.js";
-import { writeTree } from "../../support/scratch.js";
+import { scratchFolder, writeTree } from "../../support/scratch.js";
 import { companyAuthority, startServer } from "../../support/servers.js";
 
 // The stand-in confines only files, so it would rightly fail the probes.
@@ -77,7 +77,7 @@ test("the home folder and the workspace's original are out of reach", async () =
 test("a skill in the workspace runs from its snapshot, by any of its names, and /tmp lasts", async () => {
   const { cordon, sh, project, read } = await open(plainSkill("kit", { "hi.sh": "echo hi" }));
   const line = `sh ${project}/.agents/skills/kit/hi.sh; sh "$SKILL_DIR/hi.sh"; sh .agents/skills/kit/hi.sh
-    echo x >{baseDir}/hi.sh; echo kept >/tmp/note; python -c 'print(1)' >${project}/out`;
+    echo x >{baseDir}/hi.sh; echo kept >"$TMPDIR/note"; python -c 'print(1)' >${project}/out`;
   expect(await sh(line, { skill: "kit" })).toMatchObject({
     stdout: "hi\nhi\nhi\n",
     changes: [{ path: "out" }],
@@ -101,6 +101,15 @@ test("a skill's home lasts, and shared folders are found through ~", async () =>
   expect(readFileSync(join(home, "out/new"), "utf8")).toBe("x\nx\nmilk\n");
   expect((await sh("cat ~/.count ~/notes/a", { read: ["~/notes"] })).stdout).toBe("milk\n");
   expect((await sh("echo result >~/out.txt", { skill: "kit" })).ok).toBe(false);
+});
+
+test("a file that the command names in /tmp is handed over, and no other", async () => {
+  const { sh } = await open();
+  const folder = scratchFolder({ in: "text", other: "DECOY" }, "/tmp").replace(/^\/private/, "");
+  const line = `cat ${folder}/in "$(dirname ${folder}/in)/other" >${folder}/out; true`;
+  expect((await sh(line, { dryRun: true })).changes).toHaveLength(1);
+  expect((await sh(line)).ok).toBe(true);
+  expect(readFileSync(join(folder, "out"), "utf8")).toBe("text");
 });
 
 test("a handler gets its input and its state, and always starts fresh", async () => {
