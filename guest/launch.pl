@@ -105,7 +105,7 @@ sub hear_host {
     serve_host() if select($readable, undef, undef, 0) > 0;
 }
 
-my $pin_notices;
+my ($pin_notices, $mount_changes);
 
 # Reaps orphans, answers the host and watches until the command ends. Returns the command's wait status.
 # With -1 for the command it waits for every process, and with `$seconds` it returns nothing once those have passed.
@@ -114,6 +114,8 @@ sub wait_for {
     my ($command, $listener, $seconds) = @_;
     my ($NO_HANG, $STOPPED, $channels, $may_have_ended) = (1, 0x7f, '', 1);
     vec($channels, $_, 1) = 1 for $CONTROL, $listener // (), $pin_notices // ();
+    my $exceptions = '';
+    vec($exceptions, $_, 1) = 1 for $mount_changes // ();
     # The signal interrupts select. The timeout is for one that arrives just before it.
     local $SIG{CHLD} = sub { $may_have_ended = 1 };
     while (1) {
@@ -126,11 +128,12 @@ sub wait_for {
         }
         resend_late_signals();
         my $timeout = $may_have_ended ? 0 : 0.1;
-        my ($found, $unused) = select(my $readable = $channels, undef, undef, $timeout);
+        my ($found, $unused) = select(my $readable = $channels, undef, my $raised = $exceptions, $timeout);
         # Perl has no fine clock of its own, so each turn counts as a millisecond besides its wait.
         return if defined $seconds && ($seconds -= $timeout - $unused + 0.001) < 0;
         next   if $found <= 0;
-        check_pins() if defined $pin_notices && vec($readable, $pin_notices, 1);
+        check_mounts()  if defined $mount_changes && vec($raised,   $mount_changes, 1);
+        check_notices() if defined $pin_notices   && vec($readable, $pin_notices,   1);
         serve_host() if vec($readable, $CONTROL, 1);
         watch_call() if defined $listener && vec($readable, $listener, 1);
     }
@@ -216,7 +219,7 @@ seal_devices() if one('sealDevices');
 my $name_server = one('ownAddress') && make_own_network();
 drop_privileges();
 die_with_bubblewrap();
-$pin_notices = guard_pins();
+($pin_notices, $mount_changes) = guard_pins();
 my %listeners = map { $_ => listen_on($_) } all('listen');
 
 my ($UNIX, $PACKETS) = (1, 5);
