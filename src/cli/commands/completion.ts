@@ -103,7 +103,7 @@ function toolsOf(skill: string): string[] {
 function valuesOf(slot: Argument | Option | undefined, { command, operands }: Position): Completion[] {
   const name = slot?.name() ?? "";
   // `add --skill` chooses among a source's skills, which are not installed yet.
-  const isSkill = /^skills?$/.test(name) && command.name() !== "add";
+  const isSkill = /^(skills?|run-or-skill)$/.test(name) && command.name() !== "add";
   const words =
     slot?.argChoices ??
     (isSkill ? installedNames(currentBases()) : name === "tool" ? toolsOf(operands[0] ?? "") : []);

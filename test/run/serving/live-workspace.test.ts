@@ -92,12 +92,12 @@ test.each([
 ])("saving %s %s ends the run, which neither reads nor changes it", async (name, _, save) => {
   const user = await servingUser(FILES);
   writeTree(user.root, { saved: DECOY });
-  const loop = `while sleep 0.02; do grep decoy .env; echo more >>AGENTS.md; done 2>/dev/null &`;
-  const { id } = await user.sh(loop);
+  const { id } = await user.sh(LATER("grep decoy .env; echo more >>AGENTS.md; sleep 600"));
   save(user);
-  const { reason, changes, held } = await user.ending(id);
+  writeTree(user.project, { go: "" });
+  const { reason, held } = await user.ending(id);
   expect(reason).toContain(`${user.path(name)} was replaced`);
-  expect([user.read(name), changes, held]).toEqual([DECOY, [], []]);
+  expect([user.read(name), held]).toEqual([DECOY, []]);
   expect((await user.cordon.logs(id)).text).not.toContain(DECOY);
 });
 

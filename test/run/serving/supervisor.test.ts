@@ -4,6 +4,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { connect } from "../../mcp/clients.js";
 import { openFor, plainSkill, pythonSkill, startCli } from "../../support/cordon.js";
 import { processesWith } from "../../support/processes.js";
 import { writeTree } from "../../support/scratch.js";
@@ -100,6 +101,26 @@ test("in the background, the network policy holds and is logged", async () => {
   await eventually(events).toEqual(
     expect.arrayContaining(["connection_allowed", "connection_denied", "background_ended"]),
   );
+});
+
+test("what an MCP call leaves running outlasts that server, and uses a key that it cannot see", async () => {
+  const [server, value] = [await startServer(), "decoy-value-of-the-key"];
+  const send = `import os, urllib.request as u
+u.urlopen(u.Request("${server.url}", headers={"Authorization": os.environ["SHOP_KEY"]}))`;
+  const user = await servingUser({ ".env": `SHOP_KEY=${value}\n`, "send.py": send }, [
+    `network=${server.host}`,
+    `secrets=SHOP_KEY@${server.host}`,
+  ]);
+  await user.sh("true");
+  const { call, client } = await connect(user);
+  const command = "(until [ -e go ]; do sleep 0.1; done; cat .env; python send.py) &";
+  const { id, serving } = await call("run_command", { skill_name: "s", command });
+  expect(serving).toEqual({ ports: [] });
+  await client.close();
+  writeTree(user.project, { go: "" });
+  await user.ending(id);
+  expect(server.requests).toMatchObject([{ headers: { authorization: value } }]);
+  expect((await user.cordon.logs(id)).text).toMatch(/^SHOP_KEY=cordon-secret-/);
 });
 
 test.each([
