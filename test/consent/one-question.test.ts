@@ -182,3 +182,8 @@ test("the user's own program and the registries are offered, and a system progra
     "registries=true",
   ]);
 });
+
+test("a skill that starts a server is offered to keep it running", async () => {
+  const files = { "serve.js": 'require("node:http").createServer().listen(0);\n' };
+  expect(await offersFor(files)).toEqual(["serve=true"]);
+});
