@@ -126,7 +126,7 @@ export async function resolveWheels(
       { version: metadata.version, hashes: hashes.map((hash) => `sha256:${hash}`) },
     ] as const;
   });
-  const sizes = z.record(z.string(), z.number().nullable()).parse(readJson(staging, "sizes.json"));
+  const sizes = z.record(z.string(), z.number().nullable()).parse(readJsonAt(staging, "sizes.json"));
   const downloads = install.map(({ metadata, download_info: { url } }) => ({
     name: normalisePackageName("python", metadata.name),
     bytes: sizes[decodeURIComponent(basename(new URL(url).pathname))] ?? undefined,
