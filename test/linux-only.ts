@@ -57,8 +57,13 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
   { file: "test/run/{denials,watching}.test.ts", why: "denials come from the system log" },
   {
     file: "test/run/keys-and-logins.test.ts",
-    why: "denials come from the system log, and gh trusts only the keychain's authorities",
-    titles: ["is advised as a secret when", "is lent after the one question", "the advice lends it"],
+    why: "denials come from the system log, no server stays up, and gh trusts only the keychain",
+    titles: [
+      "is advised as a secret when",
+      "is lent after the one question",
+      "the advice lends it",
+      "may serve",
+    ],
   },
   { file: "test/egress/plain-clients.test.ts", why: "only clients of the proxy get out" },
   {

@@ -44,6 +44,15 @@ curl -fsS -H "X-Shop-Key: $SHOP_KEY" "$SHOP_URL/orders"
     expect((await sh("cat .env", { level: 2 })).stdout).toContain(VALUE);
   });
 
+  test("stays unseen and unchanged in the live workspace of a skill that may serve", async () => {
+    const { server, cordon, sh, text, onDisk } = await shop(TAKING_ALL);
+    await cordon.allow("shop", ["serve=true"]);
+    const receipt = await sh(`${JOB}; cat .env; echo A=1 >>.env; rm -f .env`);
+    expect(server.requests).toMatchObject([{ headers: { "x-shop-key": VALUE } }]);
+    for (const value of [VALUE, OTHER]) expect(JSON.stringify(receipt)).not.toContain(value);
+    expect(onDisk()).toBe(text);
+  });
+
   test("goes to no other host", async () => {
     const { sh } = await shop(TAKING_ALL);
     const other = await startServer();
