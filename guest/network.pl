@@ -102,7 +102,7 @@ sub on_connect {
     my ($call, $thread, $fd, $pointer, $length) = @_;
     my $address = read_memory($thread, $pointer, $length & 0xff) // return;
     my $family  = unpack('S', $address) // return;
-    return check_path($thread, 'look', undef, unpack('x2 Z*', $address)) if $family == $UNIX;
+    check_path($thread, 'look', undef, unpack('x2 Z*', $address)), return if $family == $UNIX;
     return if $OWN_V4 eq '' || length($address) < ($family == $V4 ? 16 : $family == $V6 ? 24 : 256);
     my ($port, $ip) = unpack($family == $V4 ? 'x2 n a4' : 'x2 n x4 a16', $address);
     $ip = substr($ip, 12) if substr($ip, 0, 12) eq as_v6('');
