@@ -23,7 +23,10 @@ const fits = (allowed: string[] = [], own: string): boolean =>
 /** npm's lock has no sizes, so the registry is asked for the length of each archive. */
 export async function nodeDownloads(host: InstallHost, locked: LockedNode | undefined): Promise<Download[]> {
   if (locked === undefined) return [];
-  const registries = npmRegistries(installerVariables(host), (await defaultRegistries(host)).npm);
+  const env = installerVariables(host);
+  const named = npmRegistries(env, undefined);
+  const hasDefault = named.some(({ isDefault }) => isDefault);
+  const registries = hasDefault ? named : npmRegistries(env, (await defaultRegistries(host)).npm);
   const { EnvHttpProxyAgent, request } = await import("undici");
   const dispatcher = new EnvHttpProxyAgent({ connections: MAX_CONNECTIONS });
   const deadline = setTimeout(() => void dispatcher.destroy(), ALL_REQUESTS_MS);
