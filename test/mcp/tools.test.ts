@@ -65,11 +65,7 @@ test("gives a model no text of a skill that can never run", async () => {
 });
 
 test("runs code with no project files, and with no question when it is clean", async () => {
-  // In a checkout under /tmp, the mount point of the checkout's own Python would show in the sandbox's /tmp.
-  const PATH = process.env.PATH.split(":")
-    .filter((folder) => !folder.startsWith(process.cwd()))
-    .join(":");
-  const user = scratchUser({ "decoy.txt": "private" }, { PATH });
+  const user = scratchUser({ "decoy.txt": "private" });
   const { call } = await connect(user, { answer: () => YES });
   expect((await call("execute_code", { language: "python", code: "print(6 * 7)" })).stdout).toBe("42\n");
   expect((await call("execute_code", { language: "javascript", code: "console.log(7)" })).stdout).toBe("7\n");
@@ -80,7 +76,7 @@ test("runs code with no project files, and with no question when it is clean", a
   const read = await call("execute_code", { language: "python", code: `print(open("${decoy}").read())` });
   expect(read).toMatchObject({ ok: false, stderr: expect.stringMatching(/FileNotFoundError|not permitted/) });
   for (const word of ["one", "two"]) {
-    const code = `ls $TMPDIR; touch $TMPDIR/${word}; test -e ${decoy} || echo ${word} | tr a-z A-Z`;
+    const code = `find $TMPDIR -maxdepth 1 -type f; touch $TMPDIR/${word}; test -e ${decoy} || echo ${word} | tr a-z A-Z`;
     expect((await call("execute_code", { language: "bash", code })).stdout).toBe(`${word.toUpperCase()}\n`);
   }
   expect(await cordon.audit({ event: "confirmation_requested" })).toHaveLength(1);

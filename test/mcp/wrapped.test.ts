@@ -59,7 +59,10 @@ test("offers a wrapped server's tools, less those it cannot vouch for, and runs 
   const user = scratchUser({ ...wrapper(), "decoy.txt": "private" });
   const { send, call, toolNames } = await connect(user);
   const look = await send("notes__exists", { path: join(user.project, "decoy.txt") });
-  expect(look).toMatchObject({ isError: false, content: [{ type: "text", text: "False" }] });
+  expect(look).toMatchObject({
+    isError: false,
+    content: [{ type: "text", text: "False" }, { text: expect.stringMatching(/"denials".*decoy\.txt/) }],
+  });
   expect((await toolNames()).filter((name) => name.includes("__"))).toEqual(["notes__exists", "notes__save"]);
   expect((await call("run_skill", { skill_name: "notes" })).warnings).toHaveLength(2);
   const { tools } = await call("get_skill_info", { skill_name: "notes" });
