@@ -45,7 +45,7 @@ describe("approving or loosening", () => {
     }
     expect(refused.toSorted().join(", ")).toBe(
       "allow, apply, approve, clean, connect, console, context remove, evolve approve, evolve reject, evolve rollback, " +
-        "export, import, mcp, redo, secret remove, secret set, sign, trust, worker",
+        "export, home, import, mcp, redo, secret remove, secret set, sign, trust, worker",
     );
   });
 
