@@ -229,7 +229,7 @@ sub set_timer { try('setitimer', 0, pack('q4', 0, $_[0], 0, $_[0]), 0) }
 # Most calls read a file that is there, and they come in bursts. This lets those go on with as little work as it can,
 # for a moment, since the host is not heard meanwhile. It returns the first call that needs a closer look, if any.
 sub pass_reads {
-    my ($MOMENT_US, $GO_ON, $EMPTY) = (3000, pack('q l L', 0, 0, 1), "\0" x 80);
+    my ($MOMENT_US, $GO_ON, $EMPTY) = (10_000, pack('q l L', 0, 0, 1), "\0" x 80);
     my ($notice, $has_timer, $thread, $number, $read, $path);
     $is_moment_over = 0;
     until ($is_moment_over) {
@@ -251,7 +251,7 @@ sub pass_reads {
 sub is_plain_file {
     my ($thread, $path, $notice, $read) = @_;
     return 0        if length($path) == 256 || index($path, 'proc/') >= 0;
-    return -f $path if ord($path) == ord('/');
+    return -f $path || -d _ && $zones{$path} ne 'hidden' if ord($path) == ord('/');
     return ($read->[0] == 32 || unpack('x32 l', $notice) == $CURRENT_FOLDER) && -f "/proc/$thread/cwd/$path";
 }
 

@@ -158,7 +158,7 @@ describe.each(["ws", "wss"])("over %s", (scheme) => {
           network: [how === "a host" ? server.host : `GET ${server.host}/live`],
           secrets: hasSecret ? { KEY: { hosts: [server.host] } } : {},
         },
-        company.env,
+        { ...company.env, ...(!hasSecret && { KEY: undefined }) },
       );
       cpSync("node_modules/ws", join(user.project, "ws"), { recursive: true });
       const open = (path) => exec([...CLIENTS[client], `${scheme}://${server.host}${path}`]);

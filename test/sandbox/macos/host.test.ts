@@ -1,11 +1,11 @@
 // What Cordon reads from a Mac: its log, its Python and its developer tools.
 import { chmodSync, mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { BASELINE } from "../../../src/policy/index.js";
-import { loggedDenials } from "../../../src/run/denials/logged.js";
+import { attemptDenials } from "../../../src/run/denials/attempts.js";
 import { developerFolder, pathFolders } from "../../../src/sandbox/host/programs.js";
-import { resolvePython } from "../../../src/sandbox/index.js";
+import { resolvePython, SANDBOX } from "../../../src/sandbox/index.js";
 import { parseViolations } from "../../../src/sandbox/macos/violations.js";
 import { scratchFolder } from "../../support/scratch.js";
 
@@ -14,8 +14,12 @@ const entry = (text, { tag = TAG, processID = 0 } = {}) =>
   JSON.stringify({ processID, eventMessage: `Sandbox: Python(4242) deny(1) ${text}\n${tag}` });
 
 test("the kernel's denials with this run's tag become the receipt's, with their fixes", () => {
-  const root = scratchFolder({ "home/my diary": "", "project/a": "" });
+  const root = scratchFolder({ "home/my diary": "", "home/out/a": "", "project/a": "" });
+  const { hasLayersInPlace } = SANDBOX;
+  onTestFinished(() => void Object.assign(SANDBOX, { hasLayersInPlace }));
+  Object.assign(SANDBOX, { hasLayersInPlace: false });
   const host = {
+    env: {},
     userHome: join(root, "home"),
     cordonHome: join(root, "state"),
     project: join(root, "project"),
@@ -24,7 +28,7 @@ test("the kernel's denials with this run's tag become the receipt's, with their 
   const log = [
     "Filtering the log data using …",
     entry(`file-read-data ${root}/home/my diary`),
-    entry(`file-write-create ${root}/home/planted`),
+    entry(`file-write-create ${root}/home/out/planted`),
     entry(`file-read-data ${root}/project/a`),
     entry("process-fork"),
     entry("network-outbound remote:*:5432"),
@@ -39,12 +43,19 @@ test("the kernel's denials with this run's tag become the receipt's, with their 
     reference: "kit",
     permissions: BASELINE,
     level: 3,
-    outcome: { violations: parseViolations(log, TAG) },
+    command: [],
+    failed: true,
+    outcome: { attempts: parseViolations(log, TAG) },
   };
-  const plan = { env: { HOME: "/home/sandbox" }, mounts: [{ kind: "layer", path: host.project }] };
-  expect(loggedDenials(run, plan, host)).toEqual([
+  const plan = {
+    env: { HOME: host.userHome },
+    home: host.userHome,
+    cwd: host.cwd,
+    mounts: [{ kind: "layer", path: host.project }],
+  };
+  expect(attemptDenials({ ...run, plan, host })).toMatchObject([
     { kind: "read", target: `${root}/home/my diary`, fix: `cordon allow kit 'read=${root}/home/my diary'` },
-    { kind: "write", target: `${root}/home/planted`, fix: `cordon allow kit write=${root}/home` },
+    { kind: "write", target: `${root}/home/out/planted`, fix: `cordon allow kit write=${root}/home/out` },
     { kind: "read", target: `${root}/project/a`, fix: expect.stringContaining("relative") },
     { kind: "execute", target: "another program", fix: "cordon allow kit execute=true" },
     { kind: "network", target: "remote:*:5432", fix: expect.stringContaining("proxy") },
