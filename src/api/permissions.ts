@@ -70,8 +70,8 @@ export function permissionOperations({ services, caller }: Opened) {
   }
 
   return {
-    /** Adds `KEY=VALUE` permissions to a skill for good. */
-    async allow(reference: string, permissions: string[]): Promise<Allowances> {
+    /** Adds `KEY=VALUE` permissions to a skill for good. Those that were only `proposed` move no key to a new host. */
+    async allow(reference: string, permissions: string[], { proposed = false } = {}): Promise<Allowances> {
       const loaded = await currentSettings(services, caller);
       await requirePerson(services, caller, permissions.length > 0 ? ["cordon allow"] : [], loaded);
       const skill = resolveSkill(services, caller, reference);
@@ -84,7 +84,7 @@ export function permissionOperations({ services, caller }: Opened) {
       }
 
       if (items.length > 0)
-        await addAllowances(services, caller, { skill, digest: approvalDigest(skill) }, items);
+        await addAllowances(services, caller, { skill, digest: approvalDigest(skill) }, items, { proposed });
       return { skill: skill.name, allowed: (await allowancesOf(services, skill)).map(formatPermission) };
     },
 

@@ -48,12 +48,13 @@ async function listSecrets(services: Services): Promise<StoredSecrets> {
   return { secrets, values };
 }
 
-/** The hosts to which a skill binds a secret now, or undefined if it does not use that name. */
+/** The hosts to which a skill binds a secret now, or undefined if it takes no stored value of that name. */
 async function boundHosts(services: Services, skill: Skill, name: string): Promise<string[] | undefined> {
   const allowances = await allowancesOf(services, skill);
   const allowed = allowances.filter(({ key }) => key === "secrets").map(({ value }) => splitBinding(value));
   const declared = Object.entries(skillPermissions(skill, "command", undefined, allowances).secrets);
-  return new Map([...declared, ...allowed]).get(name)?.hosts;
+  const binding = new Map([...declared, ...allowed]).get(name);
+  return binding?.from ? undefined : binding?.hosts;
 }
 
 const isSameHolder = (one: Holder, other: Holder): boolean =>

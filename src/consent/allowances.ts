@@ -11,15 +11,18 @@ import { logDecision, type Source } from "./decisions.js";
 import { releaseSecrets } from "./secret-holders.js";
 import { dropAnswered } from "./waiting-requests.js";
 
+/** With `named`, only those that the user spelled out, and none that they took from a summary's proposal. */
 export async function allowancesOf(
   { store }: Stores,
   skill: { root: string } | undefined,
+  which: "all" | "named" = "all",
 ): Promise<PermissionItem[]> {
   if (skill === undefined) return [];
   return store
     .selectFrom("allowances")
     .select(["key", "value"])
     .where("skill_root", "=", skill.root)
+    .$if(which === "named", (query) => query.where("is_proposed", "=", 0))
     .execute();
 }
 
@@ -37,6 +40,7 @@ export function addAllowances(
   caller: Source,
   subject: SkillSubject,
   items: PermissionItem[],
+  { proposed = false } = {},
 ): Promise<void> {
   const { name, root } = subject.skill;
   return withTransaction(outer, async (stores) => {
@@ -46,7 +50,7 @@ export function addAllowances(
       await removeAllowances(store, root, replaced);
       await store
         .insertInto("allowances")
-        .values({ skill_root: root, ...item })
+        .values({ skill_root: root, ...item, is_proposed: Number(proposed) })
         .execute();
     }
     await rememberApproval(store, subject, { items, concerns: [] });

@@ -87,7 +87,8 @@ export async function takeOffers(
       : (await caller.approver.ask({ kind: "offer", item })) === "yes";
   const items: PermissionItem[] = [];
   for (const { key, value } of offers) if (await isTaken({ key, value })) items.push({ key, value });
-  if (skill && items.length > 0) await addAllowances(stores, caller, { skill, digest }, items);
+  if (skill && items.length > 0)
+    await addAllowances(stores, caller, { skill, digest }, items, { proposed: true });
 }
 
 const nameOf = ({ skill, title }: ApprovalRequest): string => skill?.name ?? title ?? "This command";

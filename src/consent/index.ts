@@ -44,7 +44,14 @@ export {
   readStoredValues,
   writeHolders,
 } from "./secret-holders.js";
-export { findSecretValue, modelKeyFor, type SecretUse, secretRefusal, setLine } from "./secret-lookup.js";
+export {
+  findEnvFileValue,
+  findSecretValue,
+  modelKeyFor,
+  type SecretUse,
+  secretRefusal,
+  setLine,
+} from "./secret-lookup.js";
 export { basesOf, currentSettings, isTrustedFile, requirePerson, trustFile } from "./settings.js";
 export {
   namesSigner,

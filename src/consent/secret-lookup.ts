@@ -22,7 +22,7 @@ export interface SecretUse extends Holder {
   /** A proposal's example runs in a folder that is about to vanish, so it claims no value. */
   isTrial?: boolean;
   name: string;
-  /** The hosts that the user, and not the skill's author, named for this secret. */
+  /** The hosts that the user, and not the skill's author, named for this secret. A yes to a proposal names none. */
   allowedHosts: string[];
 }
 
@@ -93,6 +93,13 @@ export function findSecretValue(outer: Stores, caller: Caller, use: SecretUse): 
     const own = await findStored(stores, use, stored);
     return own.value === undefined ? found : own;
   });
+}
+
+/** Gives a value from a `.env` unless it is held for other hosts. No stored value takes its place. */
+export function findEnvFileValue(outer: Stores, use: SecretUse, value: string): Promise<Found> {
+  return withTransaction(outer, async (stores) =>
+    findExported(stores, use, value, await readStoredValues(stores, use.name)),
+  );
 }
 
 /** The command that stores a value for a skill, or else for hosts. */

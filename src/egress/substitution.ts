@@ -86,10 +86,10 @@ export function misplacedSecret(
     ...Object.entries(headers).map(([header, text]) => ({ place: { header }, text })),
     ...[...new URLSearchParams(path.split("?")[1])].map(([query, text]) => ({ place: { query }, text })),
   ];
-  for (const { name, hosts, placeholder } of secrets.filter((secret) => !used.includes(secret.name))) {
+  for (const { name, hosts, from, placeholder } of secrets.filter((secret) => !used.includes(secret.name))) {
     const found = places.find(({ text }) => String(text).includes(placeholder));
     const binding = found && secretBinding.safeParse({ hosts, ...found.place }).data;
-    if (binding) return formatBinding(name, binding);
+    if (binding) return formatBinding(name, { ...binding, from });
   }
   return undefined;
 }

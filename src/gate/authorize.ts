@@ -70,7 +70,7 @@ async function authorize(services: Services, caller: Caller, request: RunRequest
       findMissingPackages: () => missingPackagesOf(caller, examined),
       askAboutHost: hostAskerFor(services, caller, request, { id, workload, account }),
       variablesRead: examined.scan.variablesRead,
-      withheldKeys: () => withheldKeys(examined, permissions),
+      withheldKeys: () => withheldKeys(examined, permissions, userItems),
       withheldLogin: (program) => withheldLogin(examined, permissions, program),
       additions: [
         ...variableAdditions(examined, permissions, userItems, Object.keys(secretValues)),

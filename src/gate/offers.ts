@@ -2,7 +2,7 @@
 import { realpathSync } from "node:fs";
 import { isIP } from "node:net";
 import { redactSecrets } from "../audit/index.js";
-import { readEnvFile } from "../config/index.js";
+import { envFileOf, readEnvFile } from "../config/index.js";
 import type { Offer } from "../consent/index.js";
 import { CordonError } from "../errors.js";
 import {
@@ -49,6 +49,8 @@ type User = Pick<Host, "env" | "project" | "userHome">;
 interface Variables {
   exported: NodeJS.ProcessEnv;
   inFile: NodeJS.ProcessEnv;
+  /** The path of that file. Absent if it may name no host. */
+  envFile?: string;
 }
 
 const valueIn = ({ exported, inFile }: Variables, name: string): string | undefined =>
@@ -67,6 +69,7 @@ function isPublicName(address: string): boolean {
 
 /** The host in a base-URL variable. A `.env` may have come with a clone, so it can name no other machine by address. */
 function baseHost(variables: Variables, name: string): string | undefined {
+  if (!variables.exported[name] && !variables.envFile) return undefined;
   const url = URL.parse(valueIn(variables, name) ?? "");
   if (!url || !/^https?:$/.test(url.protocol)) return undefined;
   const isOwnPort = /^(localhost|127\.0\.0\.1):\d+$/.test(url.host);
@@ -80,6 +83,29 @@ function hostsOfKey({ name, hosts, baseVariables }: KeyNeed, variables: Variable
   return [
     ...new Set([...bases.flatMap((base) => baseHost(variables, base) ?? []), ...hosts.filter(isPublicName)]),
   ];
+}
+
+/** The `.env`, if one of the key's hosts comes from it alone. That file is then the only source of the key's value. */
+function sourceOfKey(key: KeyNeed, variables: Variables): string | undefined {
+  const others = hostsOfKey(key, { ...variables, envFile: undefined });
+  return hostsOfKey(key, variables).every((host) => others.includes(host)) ? undefined : variables.envFile;
+}
+
+/**
+ * A main credential that has no binding is proposed for every host that its skill may reach. So the `.env` can name
+ * a host only if that credential is among the `keys`, and is about to be bound to the file.
+ */
+export function variablesFor(user: User, keys: KeyNeed[], unboundCredential: string | undefined): Variables {
+  const variables = {
+    exported: user.env,
+    inFile: readEnvFile(user.project),
+    envFile: envFileOf(user.project),
+  };
+  const isBoundToFile = (key: KeyNeed) =>
+    key.name === unboundCredential &&
+    keyOffers([key], variables).some(isValid) &&
+    sourceOfKey(key, variables);
+  return !unboundCredential || keys.some(isBoundToFile) ? variables : { ...variables, envFile: undefined };
 }
 
 function programOffers({ programs }: Needs, user: User): Offer[] {
@@ -109,7 +135,7 @@ function keyOffers(keys: KeyNeed[], variables: Variables): Offer[] {
       : variables.inFile[name]
         ? ", and it is in .env"
         : ", if you have one";
-    const value = formatBinding(name, { hosts, header, query });
+    const value = formatBinding(name, { hosts, header, query, from: sourceOfKey(key, variables) });
     return [{ key: "secrets", value, reason: `${file} reads it${origin}` }];
   });
 }
@@ -173,7 +199,6 @@ export function offersFor(
   user: User,
 ): Offer[] {
   const needs = findNeeds(skill, capabilities);
-  const variables = { exported: user.env, inFile: readEnvFile(user.project) };
   const held = withLogins(withItems(widestPermissions(skill, allowances), allowances));
   const programs = held.execute === false ? [] : programOffers(needs, user);
 
@@ -183,9 +208,12 @@ export function offersFor(
     key === "login" ? (loginOf(value)?.variable ?? []) : [],
   );
   const settled = [...held.env, ...Object.keys(written), ...lent, ...SKILL_FOLDER_VARIABLES];
+  const { primaryEnv } = skill;
+  const unbound = primaryEnv && !settled.includes(primaryEnv) ? primaryEnv : undefined;
+  const variables = variablesFor(user, needs.keys, unbound);
   const keys = needs.keys.filter(
     ({ name, isGuess }) =>
-      !settled.includes(name) && (!isGuess || name === skill.primaryEnv || valueIn(variables, name)),
+      !settled.includes(name) && (!isGuess || name === primaryEnv || valueIn(variables, name)),
   );
   const bound = keys.filter((key) => hostsOfKey(key, variables).length > 0).map(({ name }) => name);
   const ifFound = (key: string, file: string | undefined, does: string): Offer[] =>

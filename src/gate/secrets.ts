@@ -1,16 +1,17 @@
 // Finds the values of a run's secrets.
 
-import { readEnvFile } from "../config/index.js";
+import { envFileOf, readEnvFile } from "../config/index.js";
 import {
   allowancesOf,
   type Caller,
+  findEnvFileValue,
   findSecretValue,
   type SecretUse,
   secretRefusal,
   setLine,
 } from "../consent/index.js";
 import { exportedValue } from "../egress/index.js";
-import { CordonError } from "../errors.js";
+import { CordonError, shellWord } from "../errors.js";
 import {
   formatBinding,
   hostOfPattern,
@@ -35,6 +36,27 @@ function hostsAllowed(name: string, items: PermissionItem[], workload: Workload)
     const [bound, { hosts }] = splitBinding(value);
     return key === "secrets" && bound === name ? hosts : [];
   });
+}
+
+/** A host that a `.env` named gets only the value in that file, and only in that file's project. */
+async function envFileValueFor(
+  services: Services,
+  { project }: Caller,
+  workload: Workload,
+  use: SecretUse,
+  binding: SecretBinding,
+): Promise<string | undefined> {
+  if (workload.trial || binding.from !== envFileOf(project)) return undefined;
+  const value = exportedValue(readEnvFile(project), use.name);
+  if (value === undefined) return undefined;
+  const found = await findEnvFileValue(services, use, value);
+  if (found.value !== undefined) return found.value;
+  throw secretRefusal(use, found.holders, allowLine(workload, `secrets=${formatBinding(use.name, binding)}`));
+}
+
+function unsetWarning({ reference = "SKILL" }: Workload, name: string, binding: SecretBinding): string {
+  const revoke = ["cordon", "revoke", reference, `secrets=${formatBinding(name, binding)}`].map(shellWord);
+  return `${name} is not set, since it may come only from ${binding.from}, in that project. To use another value, first run: ${revoke.join(" ")}`;
 }
 
 async function valueFor(
@@ -77,7 +99,9 @@ export async function secretValuesFor(
   const bindings = Object.entries(permissions.secrets);
   const warnings: string[] = [];
   if (bindings.length === 0) return { secretValues: {}, warnings };
-  const userItems = [...(await allowancesOf(services, workload.skill)), ...(call.allow ?? []).map(splitItem)];
+  // A proposal's hosts come from the skill's text, so like declared ones they cannot move a value that is held.
+  const named = await allowancesOf(services, workload.skill, "named");
+  const userItems = [...named, ...(call.allow ?? []).map(splitItem)];
   const values: [string, string][] = [];
   for (const [name, binding] of bindings) {
     const login = loginsOf(permissions).find(({ variable }) => variable === name);
@@ -97,8 +121,9 @@ export async function secretValuesFor(
     const root = workload.trial ? null : (workload.skill?.root ?? null);
     const allowedHosts = hostsAllowed(name, userItems, workload);
     const use = { name, root, hosts, allowedHosts, isTrial: workload.trial };
-    const value = await valueFor(services, caller, workload, use, binding);
+    const value = await (binding.from ? envFileValueFor : valueFor)(services, caller, workload, use, binding);
     if (value !== undefined) values.push([name, value]);
+    else if (binding.from) warnings.push(unsetWarning(workload, name, binding));
   }
   return { secretValues: Object.fromEntries(values), warnings };
 }

@@ -5,12 +5,13 @@ import {
   loginsOf,
   type PermissionItem,
   type Permissions,
+  splitBinding,
   usualLogin,
 } from "../policy/index.js";
 import type { WithheldKey } from "../run/index.js";
 import type { Addition } from "../sandbox/index.js";
 import { commandNeeds, findNeeds, type Needs } from "../scan/index.js";
-import { keyPermissions } from "./offers.js";
+import { keyPermissions, variablesFor } from "./offers.js";
 import type { Examined } from "./permissions.js";
 
 /**
@@ -52,9 +53,19 @@ function needsOf(examined: Examined): Needs | undefined {
 }
 
 /** The keys that the skill or the command reads, that could be secrets, and that the user has and the run does not. */
-export function withheldKeys(examined: Examined, permissions: Permissions): WithheldKey[] {
+export function withheldKeys(
+  examined: Examined,
+  permissions: Permissions,
+  userItems: PermissionItem[],
+): WithheldKey[] {
   const { workload, host } = examined;
-  const inFile = readEnvFile(host.project);
+  const { primaryEnv = "", permissions: declared } = workload.skill ?? {};
+  const isBound =
+    permissions.env.includes(primaryEnv) ||
+    Object.hasOwn(declared?.secrets ?? {}, primaryEnv) ||
+    userItems.some(({ key, value }) => key === "secrets" && splitBinding(value)[0] === primaryEnv);
+  const variables = variablesFor(host, [], isBound ? undefined : primaryEnv);
+  const { inFile } = variables;
   const all = [
     ...(workload.kind === "command" ? [commandNeeds(workload.command.join(" "))] : []),
     needsOf(examined),
@@ -64,7 +75,7 @@ export function withheldKeys(examined: Examined, permissions: Permissions): With
     const { name } = key;
     const isGiven = permissions.env.includes(name) || Object.hasOwn(permissions.secrets, name);
     if (isGiven || !(host.env[name] || inFile[name]) || found.get(name)?.permissions.length) continue;
-    const needed = keyPermissions(key, { exported: host.env, inFile }, permissions);
+    const needed = keyPermissions(key, variables, permissions);
     found.set(name, { name, permissions: needed.map(formatPermission), isInEnvFile: Boolean(inFile[name]) });
   }
   return [...found.values()];

@@ -7,14 +7,15 @@ import { isRule, splitRule } from "./request-rules.js";
 import { splitBinding, splitRuledBinding } from "./secret-bindings.js";
 
 function describeSecret(spelled: string): string {
-  const [name, { hosts, header = "Authorization", query }] = splitBinding(spelled);
+  const [name, { hosts, header = "Authorization", query, from }] = splitBinding(spelled);
   if (hosts.length === 0) return `get a placeholder for your secret ${name}, which no host may receive yet`;
   const place = query ? `the query parameter ${query}` : `the header ${header}`;
   const { ruledHosts } = splitRuledBinding(spelled);
   const isEverywhere = hosts.every((host) => ruledHosts.some((ruled) => coversHost(ruled, host)));
   const where = isEverywhere ? "" : `at ${ruledHosts.join(", ")} `;
   const only = ruledHosts.length > 0 ? `, ${where}only in requests that a rule allows` : "";
-  return `use your secret ${name}, without seeing it, in ${place} to ${hosts.join(", ")}${only}`;
+  const secret = from ? `the ${name} in ${from}` : `your secret ${name}`;
+  return `use ${secret}, without seeing it, in ${place} to ${hosts.join(", ")}${only}`;
 }
 
 function describeLogin(spelled: string): string {

@@ -88,7 +88,10 @@ export const declaredPermissionsSchema = z.lazy(() =>
 );
 
 export type DeclaredPermissions = z.infer<typeof declaredPermissionsSchema>;
-export type SecretBinding = z.infer<typeof secretBinding>;
+export type SecretBinding = z.infer<typeof secretBinding> & {
+  /** The `.env` that named one of the hosts, and so the only place that the value may come from. No skill declares it. */
+  from?: string;
+};
 export type LimitName = keyof z.infer<typeof limitsSchema>;
 
 /** `cpuSeconds` is absent when CPU time has no limit of its own. */

@@ -12,12 +12,17 @@ import { type Permissions, type SecretBinding, secretBinding, variableName } fro
 import { hostOfPattern, isRule, type Rule } from "./request-rules.js";
 
 const RULES_AT = ",rules=";
-const SPELLING = /^([^@]*)@([^,]*)(?:,(header|query)=(.*))?$/;
+const SPELLING = /^([^@]*)@([^,]*)(?:,(header|query)=(.*?))?(?:,from=([^,]*))?$/;
+const ENV_FILE = /^\/(.*\/)?\.env$/s;
 
-/** A binding as `cordon allow` spells it: `NAME@HOST+HOST`, then `,header=NAME` or `,query=NAME`. */
-export function formatBinding(name: string, { hosts, header, query }: SecretBinding): string {
+/** A comma would end the path, so it is percent-encoded. */
+const encodePath = (path: string): string => path.replace(/[%,]/g, encodeURIComponent);
+const decodePath = (text: string): string => text.replace(/%25|%2C/g, decodeURIComponent);
+
+/** A binding as `cordon allow` spells it: `NAME@HOST+HOST`, then `,header=NAME` or `,query=NAME`, then `,from=PATH`. */
+export function formatBinding(name: string, { hosts, header, query, from }: SecretBinding): string {
   const place = query ? `,query=${query}` : header ? `,header=${header}` : "";
-  return `${name}@${hosts.join("+")}${place}`;
+  return `${name}@${hosts.join("+")}${place}${from ? `,from=${encodePath(from)}` : ""}`;
 }
 
 /** Whether a rule is for a host that a secret would go to. The secret then goes there only where a rule matches. */
@@ -65,8 +70,9 @@ export function coversBinding(held: string, wanted: string): boolean {
 
 /** Splits a spelled binding without checking it. */
 export function splitBinding(text: string): [name: string, binding: SecretBinding] {
-  const [, name = "", hosts = "", place, key] = SPELLING.exec(splitRuledBinding(text).binding) ?? [];
-  return [name, { hosts: hosts.split("+").filter(Boolean), ...(place && { [place]: key }) }];
+  const [, name = "", hosts = "", place, key, from] = SPELLING.exec(splitRuledBinding(text).binding) ?? [];
+  const binding = { hosts: hosts.split("+").filter(Boolean), ...(place && { [place]: key }) };
+  return [name, from === undefined ? binding : { ...binding, from: decodePath(from) }];
 }
 
 export function parseBinding(text: string): Record<string, SecretBinding> {
@@ -74,8 +80,9 @@ export function parseBinding(text: string): Record<string, SecretBinding> {
     .refine((one) => !one.includes(RULES_AT), "leave out rules=, which follows from the rules in network")
     .regex(SPELLING, "expected NAME@HOST, then ,header=NAME or ,query=NAME if needed")
     .parse(text);
-  const [name, binding] = splitBinding(text);
-  return { [variableName.parse(name)]: secretBinding.parse(binding) };
+  const [name, { from, ...binding }] = splitBinding(text);
+  z.string().regex(ENV_FILE, "from= takes the full path of a project's .env").optional().parse(from);
+  return { [variableName.parse(name)]: { ...secretBinding.parse(binding), ...(from && { from }) } };
 }
 
 /**

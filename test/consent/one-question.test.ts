@@ -166,7 +166,9 @@ test("a base URL in .env names the host only for a key from that file", async ()
     `requests.get(os.getenv("SHOP_URL", "${SHOP}"), headers={"Authorization": os.environ["SHOP_KEY"]})`,
   );
   const env = { ".env": "SHOP_URL=https://other.invalid\nSHOP_KEY=decoy\n" };
-  expect(await offersFor(files, {}, env)).toContain("secrets=SHOP_KEY@other.invalid+api.shop.invalid");
+  expect(await offersFor(files, {}, env)).toContainEqual(
+    expect.stringMatching(/^secrets=SHOP_KEY@other.invalid\+api.shop.invalid,from=\/.*\/\.env$/),
+  );
   expect(await offersFor(files, { SHOP_KEY: VALUE }, env)).toContain("secrets=SHOP_KEY@api.shop.invalid");
 });
 

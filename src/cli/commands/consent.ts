@@ -39,7 +39,7 @@ async function approve(cordon: Cordon, id: string, yes?: boolean): Promise<void>
   }
   const request = await cordon.approve(id);
   const taken = answer === true ? [] : answer.take.map(({ permission }) => permission);
-  if (request.skill && taken.length > 0) await cordon.allow(request.skill.root, taken);
+  if (request.skill && taken.length > 0) await cordon.allow(request.skill.root, taken, { proposed: true });
   const verdict = `${waiting ? "Approved" : "It is already approved"}. Run the command again.`;
   report({ ...request, approved: true }, () => print(...(asked ? [] : requestLines(request)), verdict));
 }

@@ -11,8 +11,8 @@ export interface ConsentTables {
     status: "pending" | "approved";
     expires: string;
   };
-  /** What the user added to a skill with `cordon allow`. */
-  allowances: { skill_root: string; key: string; value: string };
+  /** What the user added to a skill with `cordon allow`. `is_proposed` is 1 for what they took from a summary. */
+  allowances: { skill_root: string; key: string; value: string; is_proposed: number };
   trusted_files: { path: string; sha256: string };
 }
 
@@ -44,5 +44,12 @@ export async function createConsentTables<D>(store: Kysely<D>): Promise<void> {
     .createTable("trusted_files")
     .addColumn("path", "text", (column) => column.primaryKey().notNull())
     .addColumn("sha256", "text", required)
+    .execute();
+}
+
+export async function addAllowanceOrigin<D>(store: Kysely<D>): Promise<void> {
+  await store.schema
+    .alterTable("allowances")
+    .addColumn("is_proposed", "integer", (column) => column.notNull().defaultTo(0))
     .execute();
 }

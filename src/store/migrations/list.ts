@@ -1,6 +1,6 @@
 import type { Kysely } from "kysely";
 import { type AuditTables, createAuditTables } from "./audit.js";
-import { type ConsentTables, createConsentTables } from "./consent.js";
+import { addAllowanceOrigin, type ConsentTables, createConsentTables } from "./consent.js";
 import {
   addHandoffDigest,
   addReservationExpiry,
@@ -66,4 +66,5 @@ export const MIGRATIONS: readonly Migration[] = [
   local(createSecretTables),
   shared(createRetentionTables),
   local(createRejectionTables),
+  local(addAllowanceOrigin),
 ];
