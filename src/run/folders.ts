@@ -14,7 +14,7 @@ import { dirname, join, sep } from "node:path";
 import { appendAudit } from "../audit/index.js";
 import type { Caller } from "../consent/index.js";
 import { hashJson } from "../hash.js";
-import { removeTree } from "../sandbox/index.js";
+import { removeIfUnused, removeTree } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
 import { listFolder } from "../store/index.js";
 import {
@@ -92,8 +92,10 @@ export async function scratchFolder(
   options: { fresh: boolean; hours: number },
 ): Promise<string> {
   const folder = keyed(services, caller, "scratch", skill);
-  if (existsSync(folder) && (options.fresh || ageMs(services, folder) > options.hours * HOUR_MS))
-    await removeTree(folder);
+  const isSpent = existsSync(folder) && (options.fresh || ageMs(services, folder) > options.hours * HOUR_MS);
+  // A run that is using it would take its inputs' going for its own deletions.
+  if (isSpent && !(await removeIfUnused(services.cordonHome, folder)) && options.fresh)
+    return scratchForOneRun(services, newRunId(services));
   mkdirSync(folder, { recursive: true });
   chmodSync(folder, 0o700);
   utimesSync(folder, services.now(), services.now());

@@ -199,3 +199,32 @@ test("an input that is too large to copy is refused, and can be shared instead",
   await expect(sh("wc -c <@", { limits: { diskMb: 2 } })).rejects.toMatchObject({ code: "LIMIT_EXCEEDED" });
   expect((await sh("wc -c <@", { limits: { diskMb: 2 }, read: [tmp] })).stdout).toBe("3145728\n");
 });
+
+test("a run cannot add a file to a folder of the user's that the command did not name, even at a second try", async () => {
+  const { sh, tmp } = await setUp();
+  writeTree(tmp, { "lib/kept": "" });
+  for (const _ of [1, 2]) {
+    expect((await sh("mkdir -p ^/lib; echo x >^/lib/planted.pth; echo ^/lib/planted.pth")).ok).toBe(false);
+    expect(readdirSync(join(tmp, "lib"))).toEqual(["kept"]);
+  }
+  expect((await sh("echo x >@/lib/named")).ok).toBe(true);
+});
+
+test("a fresh run takes nothing from one that is working on a handed-over file", async () => {
+  const { sh, tmp } = await setUp();
+  writeFileSync(tmp, "mine");
+  const stdin = new PassThrough();
+  const fresh = [];
+  const onOutput = () => void fresh.push(sh("true", { fresh: true }).finally(() => stdin.end()));
+  expect(await sh("cat @; read line; true", { stdin, onOutput })).toMatchObject({ ok: true, changes: [] });
+  expect([(await fresh[0]).ok, read(tmp)]).toEqual([true, "mine"]);
+});
+
+test("what a run half wrote before it passed its disk limit never replaces the user's file", async () => {
+  const { sh, tmp } = await setUp();
+  writeFileSync(tmp, "whole");
+  const filling = "echo half >@; head -c 9000000 /dev/zero >large";
+  expect((await sh(filling, { limits: { diskMb: 4 } })).error.code).toBe("LIMIT_EXCEEDED");
+  await vi.waitFor(async () => expect(await sh("cat @")).toMatchObject({ stdout: "whole", changes: [] }));
+  expect(read(tmp)).toBe("whole");
+});

@@ -126,6 +126,18 @@ test("an allowed program cannot be changed, and its name brings in no credential
   expect(output("sh", ["-c", line], { env, cwd: project })).toBe("DECOY".repeat(3));
 });
 
+test("a .venv's settings cannot bring a folder into view through a link in what looks like a Python", async () => {
+  const user = userWith();
+  for (const path of ["bin/python3", "lib/python3/os.py", "conda-meta/x", "etc/x"])
+    user.script(`fake/${path}`, "shown\n");
+  user.script("fake/private", "DECOY");
+  user.link("fake/etc/fonts", "..");
+  writeTree(user.project, { ".venv/pyvenv.cfg": `home = ${user.at("fake/bin")}\n` });
+  const command = ["cat", user.at("fake/lib/python3/os.py"), user.at("fake/etc/fonts/private")];
+  expect((await (await openFor(user, { yes: true })).exec({ command })).stdout).toBe("shown\n");
+  expect(output(command[0], command.slice(1))).toBe("shown\nDECOY");
+});
+
 test("a project's .venv works when its Python is in the home folder", async () => {
   const user = userWith();
   const python = installPython(user);

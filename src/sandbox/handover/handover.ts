@@ -17,13 +17,18 @@ import {
 import { basename, join } from "node:path";
 import { replaceFile } from "../../config/index.js";
 import { orUndefined } from "../../errors.js";
-import { isWithin } from "../../policy/index.js";
+import { isRunByHost, isWithin } from "../../policy/index.js";
 import { concerns, type Layer, prepareCopy, setTimes } from "../../workspace/index.js";
 import type { Hiding } from "../host/concealment.js";
+import { isAlive } from "../host/processes.js";
 import { removeTree } from "../remove-tree.js";
 import type { Host, SandboxRequest } from "../request.js";
 import { copyRegularFile, entryAt, inFolder } from "./open-folder.js";
 import { isUsersOwn, surveyTmp } from "./survey.js";
+
+/** Starts the key under which a run in progress is kept among the versions. No path from /tmp starts so. */
+const OPEN = "/open/";
+type OpenRun = [pid: number, named: string[]];
 
 const versionOf = (stats: BigIntStats): string =>
   stats.isDirectory() ? "folder" : `${stats.size} ${stats.mtimeNs} ${stats.mode}`;
@@ -45,6 +50,7 @@ export class Handover {
   readonly #root = realpathSync.native("/tmp");
   readonly #named: string[];
   readonly #folder: string;
+  readonly #openMark: string;
   /** The folder behind the run's /tmp. */
   #own = "";
   #layer?: Layer;
@@ -58,6 +64,7 @@ export class Handover {
     this.#hiding = hiding;
     this.#named = request.handedOver ?? [];
     this.#folder = join(request.folder, "handover");
+    this.#openMark = OPEN + basename(request.folder);
   }
 
   /** Puts the named paths in `own`, the folder behind the run's /tmp. Call it before the run starts. */
@@ -66,6 +73,8 @@ export class Handover {
     if (this.#named.length === 0) return;
     const layer = await this.#openLayer();
     for (const name of this.#tops(this.#named)) await this.#put(layer, name, own);
+    // Until `takeOut`, the run's copies may be half written. If it never gets there, they must not count as current.
+    this.#agreed.set(this.#openMark, JSON.stringify([process.pid, this.#named]));
     this.#saveAgreed();
     chmodSync(this.#folder, 0o700);
     // Later than any input, even where the clock is coarse.
@@ -83,12 +92,25 @@ export class Handover {
     if (paths.length === 0 || this.#own === "") return undefined;
     const layer = await this.#openLayer();
     for (const name of this.#tops(paths)) await this.#take(layer, name, this.#own, paths);
+    this.#agreed.delete(this.#openMark);
     this.#saveAgreed();
     return layer;
   }
 
   async dispose(): Promise<void> {
+    if (this.#agreed.has(this.#openMark)) {
+      this.#forget(this.#openMark);
+      orUndefined(() => this.#saveAgreed());
+    }
     if (this.#layer) await Promise.all([this.#folder, this.#layer.folder].map(removeTree));
+  }
+
+  /** Has the paths of a run that did not finish copied afresh. */
+  #forget(mark: string): void {
+    const [, named] = JSON.parse(this.#agreed.get(mark) ?? "") as OpenRun;
+    this.#agreed.delete(mark);
+    for (const [path, version] of this.#agreed)
+      if (version !== "folder" && concerns(named, path)) this.#agreed.delete(path);
   }
 
   #tops = (paths: string[]): Set<string> => new Set(paths.map((path) => path.replace(/\/.*/s, "")));
@@ -109,6 +131,8 @@ export class Handover {
     const { hidden, readable } = surveyTmp(root, only, this.#hiding, limitMb);
     this.#readable = readable;
     this.#agreed = new Map(orUndefined(() => JSON.parse(readFileSync(this.#agreedFile() ?? "", "utf8"))));
+    for (const [mark, run] of this.#agreed)
+      if (mark.startsWith(OPEN) && !isAlive((JSON.parse(run) as OpenRun)[0])) this.#forget(mark);
     mkdirSync(this.#folder);
     const mount = { kind: "layer", path: root, source: root, changes: "apply", hidden, only } as const;
     this.#layer = await prepareCopy(mount, this.#folder, Number.POSITIVE_INFINITY);
@@ -175,13 +199,15 @@ export class Handover {
     const known = given ? versionOf(given) : onHost && this.#agreed.get(path);
     if (!own.isDirectory() && !isNew && known === versionOf(own)) return;
 
-    // The run did not see this entry, so it may replace only its own earlier output.
-    const isKnown = onHost?.isDirectory()
-      ? own.isDirectory()
-      : onHost && this.#agreed.get(path) === versionOf(onHost);
+    // The run did not see this entry, so it may replace, or add to, only its own earlier output.
+    const isKnown =
+      onHost && onHost.isDirectory() === own.isDirectory() && this.#agreed.get(path) === versionOf(onHost);
+    // Programs that are started anywhere in /tmp look for these above their own folder.
+    const isPlanted = !path.includes("/") && isRunByHost(path) && !this.#named.includes(path);
+    const isHeld = isPlanted || (onHost && (!isUsersOwn(onHost) || !(given || isKnown)));
     const { hidden } = layer.mount;
-    if (onHost && (!isUsersOwn(onHost) || !(given || isKnown)) && !hidden.includes(path)) hidden.push(path);
-    this.#agreed.set(path, versionOf(own));
+    if (isHeld && !hidden.includes(path)) hidden.push(path);
+    if (!hidden.some((held) => isWithin(`/${path}`, `/${held}`))) this.#agreed.set(path, versionOf(own));
     if (given && !(given.isDirectory() && own.isDirectory())) rmSync(copy, { recursive: true });
     if (!own.isDirectory()) return copyEntry(here, own, copy);
 

@@ -50,7 +50,8 @@ function basePython(environment: string, host: Host): Mounts {
     const program = realpathSync.native(name);
     const prefix = dirname(dirname(program));
     if (!/^(python|pypy)/.test(basename(program)) || !hasStandardLibrary(prefix)) return [];
-    if (belongsToProject(prefix, host)) return [];
+    // A run can hand files over to /tmp, and so make that look like an installation.
+    if (belongsToProject(prefix, host) || prefix === realpathSync.native("/tmp")) return [];
     const libraries = () =>
       readdirSync(join(prefix, "lib")).flatMap((part) =>
         /^(lib)?python3/.test(part) ? join(prefix, "lib", part) : [],
@@ -58,9 +59,10 @@ function basePython(environment: string, host: Host): Mounts {
     const parts = isCommonPrefix(prefix, host)
       ? readable(program, ...libraries())
       : [...installation(prefix), ...readable(join(prefix, "include"))];
-    const staysInside = (mount: Mounts[number]): boolean =>
-      mount.kind !== "read" || isWithin(realpathSync.native(mount.source), prefix);
-    return [...linksTo(name), ...parts.filter(staysInside)];
+    // A part that is a link could lead to the folder around it, with whatever else is there.
+    const isReal = (mount: Mounts[number]): boolean =>
+      mount.kind !== "read" || realpathSync.native(mount.source) === mount.source;
+    return [...linksTo(name), ...parts.filter(isReal)];
   });
 }
 

@@ -72,6 +72,9 @@ export async function openBubblewrap(
   try {
     const plan = adapt ? await adapt(staged, facts) : staged;
     const opened = await openPlan(host, request, options, { programs, facts, plan });
+    // What was handed over is taken out of the lasting /tmp after the sandbox has ended.
+    if (request.handedOver?.length)
+      return { ...opened, claims, dispose: () => opened.dispose().finally(release) };
     void opened.launched.ended.then(release);
     return { ...opened, claims };
   } catch (error) {
