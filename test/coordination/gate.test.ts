@@ -144,7 +144,7 @@ test("a local-only grant keeps a rule for this machine as a rule", async () => {
   const permissions = { resources: ["FILE_EXPORT"], network: [rule, "GET files.example/**"] };
   const { grant, run } = await withSkill(permissions, { source: FETCH });
   const receipt = await run({ agent, grants: [await grant("FILE_EXPORT")], input: { url: `${url}/b` } });
-  expect(receipt).toMatchObject({ permissions: { network: [rule] }, denials: [{ target: `GET ${host}/b` }] });
+  expect([receipt.permissions.network, receipt.denials[0].target]).toEqual([[rule], `GET ${host}/b`]);
 });
 
 test("a call is charged to its task by the size of its input and result", async () => {
