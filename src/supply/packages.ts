@@ -109,7 +109,7 @@ function nodeHeaders(): Addition {
 }
 
 /** A package's own build code, which the user approved by name, runs through the gate like any other command. */
-async function runBuild(services: Services, caller: Caller, job: BuildJob): Promise<void> {
+export async function runBuild(services: Services, caller: Caller, job: BuildJob): Promise<void> {
   const { label, command, folder, tools } = job;
   // The job's folder is inside Cordon's own, which no sandbox may see.
   const workspace = realpathSync(mkdtempSync(join(tmpdir(), "cordon-build-")));

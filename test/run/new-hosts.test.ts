@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
-import { runBuild } from "../../src/supply/package-build.js";
+import { runBuild } from "../../src/supply/packages.js";
 import { request } from "../coordination/support.js";
 import { draft } from "../evolution/support.js";
 import { apiFor, openFor, plainSkill, scratchUser, servicesFor, withoutScan } from "../support/cordon.js";
