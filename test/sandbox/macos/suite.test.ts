@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import picomatch from "picomatch";
 import { expect, test } from "vitest";
 import { allBut, LINUX_ONLY } from "../../linux-only.js";
@@ -11,7 +11,9 @@ test.each(LINUX_ONLY)("what macOS leaves out of $file still exists", ({ file, ti
   const files = testFiles.filter((path) => picomatch.isMatch(path, file));
   expect(files).not.toEqual([]);
   const source = files.map((path) => readFileSync(path, "utf8")).join("\n");
-  expect(titles.filter((title) => !source.includes(title))).toEqual([]);
+  // The manual's tests are named after its pages.
+  const asWritten = (title) => title.replace(/docs\/\S+\.md/, (page) => (existsSync(page) ? "%s" : page));
+  expect(titles.filter((title) => !source.includes(asWritten(title)))).toEqual([]);
 });
 
 test("no title leaves out a test in another file", () => {
