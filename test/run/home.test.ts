@@ -69,7 +69,7 @@ test("nothing of the user's home is in it, with Cordon's folder there too", asyn
   const cordon = await openFor(user, { yes: true });
   await cordon.exec({ skill: "b", command: ["sh", "-c", "echo DECOY >~/.login"] });
   const line = "grep -rh DECOY ~; true";
-  const outside = execFileSync("sh", ["-c", "grep -rhIx DECOY ~"], { env, encoding: "utf8" });
+  const outside = execFileSync("sh", ["-c", "grep -srhIx DECOY ~; true"], { env, encoding: "utf8" });
   expect(outside).toBe("DECOY\n".repeat(3));
   expect((await cordon.exec({ skill: "a", command: ["sh", "-c", line] })).stdout).toBe("");
 });
