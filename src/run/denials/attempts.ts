@@ -87,13 +87,18 @@ function explain(scene: Scene, paths: PathExplainer, attempt: Attempt): Denial |
   }
 }
 
+/** A warm sandbox reports its start's attempts with every call, and those that came to nothing are not looked into again. */
+const harmless = new WeakSet<Attempt>();
+
 export function attemptDenials(scene: Scene): Denial[] {
-  const { attempts = [] } = scene.outcome;
+  const { attempts: all = [] } = scene.outcome;
+  const attempts = scene.failed ? all : all.filter((attempt) => !harmless.has(attempt));
   if (attempts.length === 0 && scene.meantForHome === undefined) return [];
   const paths = new PathExplainer(scene);
   const denials = deepest(attempts).flatMap((attempt) => explain(scene, paths, attempt) ?? []);
   const inHome = scene.meantForHome && paths.explainHomeResult(scene.meantForHome);
   if (inHome) denials.push(inHome);
+  if (denials.length === 0) for (const attempt of attempts) harmless.add(attempt);
   // Programs look at a folder before they write in it, and the permission to write covers that.
   const folders = [
     ...new Set(denials.flatMap(({ permission = "" }) => /^write=(.*)/s.exec(permission)?.[1] ?? [])),
