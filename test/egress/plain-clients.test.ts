@@ -139,32 +139,40 @@ async function runner(files = {}, variables = {}) {
   return { ...user, exec };
 }
 
-test.each(Object.keys(CLIENTS))("%s reaches the allowed server, and not a second one", async (name) => {
-  const { build, command, server = webServer } = CLIENTS[name];
-  const { project, exec } = await runner(SOURCES);
-  if (build)
-    execFileSync(build[0], build.slice(1), {
-      cwd: project,
-      env: { ...process.env, CGO_ENABLED: "0", GOTOOLCHAIN: "local" },
+// Go first compiles its standard library, which takes minutes on a busy machine.
+test.each(Object.keys(CLIENTS))(
+  "%s reaches the allowed server, and not a second one",
+  { timeout: 600_000 },
+  async (name) => {
+    const { build, command, server = webServer } = CLIENTS[name];
+    const { project, exec } = await runner(SOURCES);
+    if (build)
+      execFileSync(build[0], build.slice(1), {
+        cwd: project,
+        env: { ...process.env, CGO_ENABLED: "0", GOTOOLCHAIN: "local" },
+      });
+    const [port, second] = [await server(), await startServer()];
+    // The test's names lead to the loopback, which a permission must name too.
+    const allow = [`network=one.test:${port}`, `network=127.0.0.1:${port}`];
+    lookup.mockClear();
+
+    const reached = await exec(command("one.test", port), ...allow);
+    expect(reached, reached.stderr).toMatchObject({
+      ok: true,
+      denials: [],
+      connections: [{ target: `one.test:${port}`, outcome: "allowed" }],
     });
-  const [port, second] = [await server(), await startServer()];
-  // The test's names lead to the loopback, which a permission must name too.
-  const allow = [`network=one.test:${port}`, `network=127.0.0.1:${port}`];
-  lookup.mockClear();
+    expect(reached.stdout.trim()).toBe("hello");
 
-  const reached = await exec(command("one.test", port), ...allow);
-  expect(reached, reached.stderr).toMatchObject({
-    ok: true,
-    denials: [],
-    connections: [{ target: `one.test:${port}`, outcome: "allowed" }],
-  });
-  expect(reached.stdout.trim()).toBe("hello");
-
-  const refused = await exec(command("two.test", second.port), ...allow);
-  expect(refused).toMatchObject({ ok: false, denials: [{ permission: `network=two.test:${second.port}` }] });
-  expect(second.connections).toBe(0);
-  expect(lookup.mock.calls.map(([looked]) => looked)).toEqual(["one.test"]);
-});
+    const refused = await exec(command("two.test", second.port), ...allow);
+    expect(refused).toMatchObject({
+      ok: false,
+      denials: [{ permission: `network=two.test:${second.port}` }],
+    });
+    expect(second.connections).toBe(0);
+    expect(lookup.mock.calls.map(([looked]) => looked)).toEqual(["one.test"]);
+  },
+);
 
 const connects = python("import socket; socket.create_connection((host, port))");
 
