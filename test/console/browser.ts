@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { chromium } from "playwright-core";
-import { afterAll, expect, onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { findProgram, pathFolders } from "../../src/sandbox/index.js";
 import { startCli } from "../support/cordon.js";
 
@@ -19,17 +19,15 @@ export async function startConsole(user, args = []) {
   return { child, url, origin, token, ask };
 }
 
-let browser: ReturnType<typeof chromium.launch> | undefined;
-afterAll(async () => (await browser)?.close());
-
-/** A new browser profile. Its test fails if a page throws, opens a dialog, breaks its policy or leaves its origin. */
+/** A new browser. Its test fails if a page throws, opens a dialog, breaks its policy or leaves its origin. */
 export async function openPage(url, options = {}) {
   const executablePath = findProgram("chromium", pathFolders(process.env));
-  browser ??= chromium.launch({
+  const browser = await chromium.launch({
     executablePath,
     args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
   });
-  const profile = await (await browser).newContext(options);
+  onTestFinished(() => browser.close());
+  const profile = await browser.newContext(options);
   const page = await profile.newPage();
   page.setDefaultTimeout(60_000);
   const mishaps = [];
