@@ -29,6 +29,8 @@ export async function killing({
     const ended = await run({ ...user, env });
     return { ...user, ...ended, cordon: await openFor(user, { yes: true }) };
   };
+  // Users share caches, and the run that fills them makes more writes than any later one.
+  await (await attempt({})).cordon.close();
   const whole = await attempt({});
   expect(whole.code, whole.stderr).toBe(0);
   const writes = Number(whole.stderr.split("\n").at(-1));
