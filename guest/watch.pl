@@ -21,14 +21,14 @@ my $LIBRARIES = join '|', '(?!)', map { quotemeta "$_/" } all('libraries');
 my %is_known_program = map { $_ => 1 } all('knownProgram');
 my ($MAX_REPORTS, $MAX_PER_SECRET, $MAX_TASKS, $MAY_EXECUTE) = map { one($_) } qw(maxReports maxPerSecret maxTasks programs);
 
-my ($listener, %reported, %counts, $tasks, $is_moment_over);
+my ($listener, %reported, %counts, $tasks, $is_burst_over);
 vec(my $memory = '', $MAX_PATH - 1, 8) = 0;
 my ($INTO_MEMORY, $SHORT) = (pack('P Q', $memory, $MAX_PATH), pack('Q', 256));
 
 sub start_watching {
     my $SAME_PROCESSOR = 1;
     ($listener) = @_;
-    $SIG{ALRM} = sub { $is_moment_over = 1 };
+    $SIG{ALRM} = sub { $is_burst_over = 1 };
     # Since Linux 6.6 this spares each call a wait for another processor.
     syscall($IOCTL, $listener, $SET_FLAGS, $SAME_PROCESSOR);
 }
@@ -42,10 +42,11 @@ sub ask_kernel { syscall($IOCTL, $listener, $_[0], my $copy = $_[1]) == 0 }
 sub answer     { 1 while syscall($IOCTL, $listener, $SEND, my $copy = $_[0]) && $! == $INTERRUPTED }
 sub end_call   { answer(pack 'Q q l L', $_[0], 0, -$_[1], 0) }
 
-# Each secret has a count of its own, so that no flood of other attempts can use it up.
+# Reports an attempt once, and at most $most of those that share the counter named $count. Each secret has a counter
+# of its own, so that no flood of other attempts can use it up. $by is the program, if it is a known one.
 sub report_attempt {
     my ($action, $path, $count, $most, $by) = @_;
-    # The host may have asked for a new start during a burst of reads.
+    # During a burst of reads, the host may have asked that an earlier call's attempts be forgotten.
     hear_host() if %counts;
     return if $reported{"$count\0$action\0$path"};
     return $count eq '' && report_once('overflow') if $counts{$count}++ >= $most;
@@ -128,7 +129,7 @@ sub will_fail {
     return !may_write($parent) && ($zone ne 'shown' || $! != $NOT_FOUND);
 }
 
-# `mkdir -p` stops at the first folder that it cannot make, and only its arguments say which one it was after.
+# `mkdir -p` stops at the first folder that it cannot make, and only its arguments say which one it wanted.
 # It cuts the argument short there as it goes.
 sub report_folder_wanted {
     my ($thread, $path) = @_;
@@ -160,9 +161,7 @@ sub check_path {
     $path = substr(real_path($thread, $above) . $last, 0, $MAX_PATH);
     my ($zone, $root) = zone_of($path);
     return if $zone eq 'ignored';
-    if (!will_fail($action, $path, $zone)) {
-        return $path;
-    }
+    return $path if !will_fail($action, $path, $zone);
     report_folder_wanted($thread, $path) if $action eq 'mkdir';
     $action = 'change' if $action =~ /^(remove|rename|replace)\z/;
     my $by = $zone eq 'credential' ? known_program($thread) : '';
@@ -227,12 +226,12 @@ sub inspect {
 sub set_timer { try('setitimer', 0, pack('q4', 0, $_[0], 0, $_[0]), 0) }
 
 # Most calls read a file that is there, and they come in bursts. This lets those go on with as little work as it can,
-# for a moment, since the host is not heard meanwhile. It returns the first call that needs a closer look, if any.
+# for up to 10 ms, since the host is not heard meanwhile. It returns the first call that needs a closer look, if any.
 sub pass_reads {
-    my ($MOMENT_US, $GO_ON, $EMPTY) = (10_000, pack('q l L', 0, 0, 1), "\0" x 80);
+    my ($BURST_US, $GO_ON, $EMPTY) = (10_000, pack('q l L', 0, 0, 1), "\0" x 80);
     my ($notice, $has_timer, $thread, $number, $read, $path);
-    $is_moment_over = 0;
-    until ($is_moment_over) {
+    $is_burst_over = 0;
+    until ($is_burst_over) {
         syscall($IOCTL, $listener, $RECEIVE, $notice = $EMPTY) and undef $notice, last;
         ($thread, $number) = unpack 'x8 L x4 l', $notice;
         $read = $READS[$number] or last;
@@ -242,7 +241,7 @@ sub pass_reads {
         $path =~ /^(?:$LIBRARIES)/o && index($path, '/..') < 0 or is_plain_file($thread, $path, $notice, $read) or last;
         answer(substr($notice, 0, 8) . $GO_ON);
         undef $notice;
-        $has_timer ||= set_timer($MOMENT_US) == 0 or last;
+        $has_timer ||= set_timer($BURST_US) == 0 or last;
     }
     set_timer(0) if $has_timer;
     return $notice;

@@ -1,12 +1,10 @@
 // Where people keep credentials. An attempt on one stands out in a receipt, and no advice offers to share it.
-import { NEVER_READABLE_IN_HOME } from "./protected-paths.js";
-
-const words = (text: string): string[] => text.trim().split(/\s+/);
+import { NEVER_READABLE_IN_HOME, splitAtSpaces } from "./protected-paths.js";
 
 /** `.config` as a whole is left out, since every desktop program looks there. */
 export const CREDENTIALS_IN_HOME = [
   ...NEVER_READABLE_IN_HOME.filter((name) => name !== ".config"),
-  ...words(`.config/gh .config/glab-cli .config/gcloud .config/op .config/rclone .config/git/credentials
+  ...splitAtSpaces(`.config/gh .config/glab-cli .config/gcloud .config/op .config/rclone .config/git/credentials
     .config/google-chrome .config/chromium .pki/nssdb .m2/settings.xml .Xauthority
     .config/BraveSoftware .config/cordon .mozilla .azure .oci .password-store .vault-token
     .s3cfg .my.cnf .cargo/credentials.toml .gem/credentials .terraform.d/credentials.tfrc.json
@@ -15,7 +13,7 @@ export const CREDENTIALS_IN_HOME = [
 ];
 
 export const CREDENTIALS_IN_SYSTEM =
-  words(`/etc/shadow /etc/gshadow /etc/sudoers /etc/ssl/private /run/secrets
+  splitAtSpaces(`/etc/shadow /etc/gshadow /etc/sudoers /etc/ssl/private /run/secrets
   /etc/ssh/ssh_host_rsa_key /etc/ssh/ssh_host_ecdsa_key /etc/ssh/ssh_host_ed25519_key`);
 
 /** Programs that look for a credential of their own each time they start, and what they look for. */

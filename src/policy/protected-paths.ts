@@ -1,10 +1,10 @@
 import { isAbsolute, join, relative, sep } from "node:path";
 import { gitFileRole } from "./git-files.js";
 
-const words = (text: string): string[] => text.trim().split(/\s+/);
+export const splitAtSpaces = (text: string): string[] => text.trim().split(/\s+/);
 
 /** Under the user's home folder. No permission makes these visible. */
-export const NEVER_READABLE_IN_HOME = words(`
+export const NEVER_READABLE_IN_HOME = splitAtSpaces(`
   .ssh .aws .gnupg .kube .docker .config .netrc .npmrc .pypirc .bash_history .zsh_history .git-credentials
   .pgpass .local/share/keyrings Library/Keychains`);
 
@@ -46,13 +46,13 @@ export const foldCase = (path: string): string => path.normalize("NFKC").toLower
 // Split first: a name may hold a character that folds to a slash.
 const fold = (path: string): string[] => path.split(sep).filter(Boolean).map(foldCase);
 const PATTERNS = Object.entries(PROTECTED).flatMap(([group, paths]) =>
-  words(paths).map((path) => ({ group: group as ProtectedGroup, names: foldCase(path).split("/") })),
+  splitAtSpaces(paths).map((path) => ({ group: group as ProtectedGroup, names: foldCase(path).split("/") })),
 );
 const FIRST_NAMES = new Set(PATTERNS.map(({ names }) => names[0]));
 
 /** Changes that are applied, but that the host may later run. */
 const RUN_BY_HOST = new Set(
-  words(`package.json makefile gnumakefile justfile taskfile.yml rakefile setup.py pyproject.toml conftest.py
+  splitAtSpaces(`package.json makefile gnumakefile justfile taskfile.yml rakefile setup.py pyproject.toml conftest.py
     dockerfile build.rs .venv venv node_modules .python-version .tool-versions mise.toml .mise.toml`),
 );
 

@@ -18,7 +18,7 @@ const ONLY_THE_PROXY =
 const ONLY_THE_COPY =
   "On macOS a run works in a copy of this folder. Give the path in the command or the input, or relative to the workspace.";
 
-/** How far above a path the start of a walk down to it is looked for. */
+/** How many of a path's parent folders `deepest` compares with the other attempts. */
 const MAX_STEPS = 16;
 
 /** What a receipt says when its denials may not be all. */
@@ -35,7 +35,7 @@ export const gapWarnings = ({ attempts = [] }: Outcome): string[] => [
 
 /**
  * A program that makes a folder with its parents stops at the first that it cannot make, and one that resolves a path
- * stops at the first that it cannot find. Both are after the deepest path that the run named below that one.
+ * stops at the first that it cannot find. What both really want is the deepest path that the run named below that one.
  */
 function deepest(attempts: Attempt[]): Attempt[] {
   const sorted = attempts.map(({ target }) => target).sort((a, b) => b.length - a.length);

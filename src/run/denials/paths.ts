@@ -2,6 +2,7 @@
 import { realpathSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { envFileOf } from "../../config/index.js";
+import { orUndefined } from "../../errors.js";
 import {
   CREDENTIAL_CLIENTS,
   concealmentOf,
@@ -75,13 +76,8 @@ export const copyModeDenial = (target: string): Denial => ({
 });
 
 /** A run chooses these paths, so any of them may be too long, or lead through a file. */
-export function statsOf(path: string): Stats | undefined {
-  try {
-    return statSync(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
-}
+export const statsOf = (path: string): Stats | undefined =>
+  orUndefined(() => statSync(path, { throwIfNoEntry: false }));
 
 const realOrSame = (path: string): string => (statsOf(path) ? realpathSync.native(path) : path);
 const nearestFolder = (path: string): string =>
@@ -114,7 +110,7 @@ export class PathExplainer {
     if (!inProject && this.#isCredential(path)) {
       const isOwnLookup =
         CREDENTIAL_CLIENTS[by]?.test(path) ||
-        (action === "look" && inHome === ".netrc" && !this.#isAfterNetrc(path));
+        (action === "look" && inHome === ".netrc" && !this.#isNotableNetrcTest(path));
       if (isOwnLookup && !isNamed) {
         const mayBeCause = failed && /\/(id_\w+|\.pgpass)$/.test(path) && statsOf(path)?.isFile();
         return mayBeCause
@@ -148,8 +144,8 @@ export class PathExplainer {
     return inProject && statsOf(inProject) ? inProject : inside;
   }
 
-  /** Python's requests tests for `.netrc` before every request, and is known by testing for `_netrc` next. */
-  #isAfterNetrc(path: string): boolean {
+  /** Whether a test for `.netrc` is worth reporting. Python's requests makes one before every request, and then tests for `_netrc`. */
+  #isNotableNetrcTest(path: string): boolean {
     return (
       statsOf(path) !== undefined &&
       !this.#scene.outcome.attempts?.some(({ target }) => target.endsWith("/_netrc"))

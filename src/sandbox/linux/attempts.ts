@@ -24,8 +24,9 @@ function zonesOf({ mounts, credentials, cwd }: SandboxPlan): Map<string, Zone> {
         mount.path,
         mount.source === mount.path || (isSkill && cwd !== mount.path) ? "shown" : "absent",
       );
-    if (mount.kind === "hide") zones.set(mount.path, "hidden");
+    // A stand-in can be read, so opening one is no denial.
     if (mount.kind === "hide" && mount.standIn) zones.delete(mount.path);
+    else if (mount.kind === "hide") zones.set(mount.path, "hidden");
     if (mount.kind === "layer") for (const name of mount.hidden) zones.set(join(mount.path, name), "hidden");
   }
   for (const path of credentials) if (zones.get(path) !== "shown") zones.set(path, "credential");
