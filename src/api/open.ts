@@ -69,13 +69,14 @@ function callerFor(options: CordonOptions, channel: Channel): Caller {
 /** The person who has just answered in an agent's own dialog, which stands for a terminal. */
 export function personInDialog(caller: Caller): Caller {
   const channel = caller.channel === "mcp" ? "mcp-dialog" : "agent-dialog";
-  return new Caller(caller, { channel, choices: caller.choices, hasTerminal: true, approver: STORED_QUEUE });
+  const { identity, choices } = caller;
+  return new Caller(caller, { identity, channel, choices, hasTerminal: true, approver: STORED_QUEUE });
 }
 
 /** The same caller, with other prompts. */
 export function withPrompts(caller: Caller, prompts: Prompts): Caller {
-  const { channel, choices, hasTerminal } = caller;
-  return new Caller(caller, { channel, choices, hasTerminal, approver: approverFor(prompts) });
+  const { identity, channel, choices, hasTerminal } = caller;
+  return new Caller(caller, { identity, channel, choices, hasTerminal, approver: approverFor(prompts) });
 }
 
 /** Connects to PostgreSQL if the user's settings name it, and gives the project's name there. */

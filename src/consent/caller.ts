@@ -20,7 +20,20 @@ export interface Place {
   projectId?: string | CordonError;
 }
 
+/** The run of `cordon agent` from inside which a request came. */
+export interface ParentRun {
+  id: string;
+}
+
+/** Who is at the other end of a connection. It is fixed when the connection is made, and no argument changes it. */
+export interface Identity {
+  agent?: string;
+  task?: string;
+  parent?: ParentRun;
+}
+
 interface Authority {
+  identity?: Identity;
   channel: Channel;
   choices: Choices;
   /** A person is at this process's terminal, or has just answered in an agent's dialog. */
@@ -64,6 +77,28 @@ export class Caller implements Place {
 
   get approver(): Approver {
     return this.#authority.approver;
+  }
+
+  get identity(): Identity {
+    return this.#authority.identity ?? {};
+  }
+
+  get agent(): string | undefined {
+    return this.identity.agent;
+  }
+
+  get task(): string | undefined {
+    return this.identity.task;
+  }
+
+  get parent(): ParentRun | undefined {
+    return this.identity.parent;
+  }
+
+  /** The same caller, tied to an agent and a task. A tie that it already has stays. */
+  tiedTo({ agent, task }: Pick<Identity, "agent" | "task">): Caller {
+    const identity = { agent: this.agent ?? agent, task: this.task ?? task, parent: this.parent };
+    return new Caller(this, { ...this.#authority, identity });
   }
 
   /** The same caller, with the same person and approver, in another project or environment. */

@@ -25,7 +25,7 @@ export {
 } from "./approval-request.js";
 export { approvedFor, everApproved, forgetApproval, trustedFolders } from "./approvals.js";
 export { approverFor, type Choice, type Prompts, STORED_QUEUE } from "./approver.js";
-export type { Caller, Channel, Choices, Place } from "./caller.js";
+export type { Caller, Channel, Choices, Identity, ParentRun, Place } from "./caller.js";
 export { answerWaitingQuestion, consolePresence, waitingQuestions } from "./console-questions.js";
 export { isEmpty, withoutCoverage } from "./coverage.js";
 export { logDecision } from "./decisions.js";
