@@ -20,7 +20,7 @@ const NAMESPACES = new Set(["azure", "google"]);
 const INSTALL_COMMAND = /\b(?:(pip3?|pipx) install|(?:npm|pnpm|yarn|bun) (?:install|add|i)) ([^`\n]{1,400})/g;
 const PLAIN_FLAG = /^(-[gqU]|--(global|quiet|upgrade|user|save|no-cache-dir|break-system-packages))$/;
 const PROSE_WORD =
-  /^(and|or|to|if|then|for|in|with|first|when|is|the|from|as|(your|my|some)[-_].*|package([-_]name)?)$/;
+  /^(and|or|to|if|then|for|in|with|first|when|is|the|from|as|(your|my|some)[-_].*|package([-_]name)?)(@.*)?$/;
 const CODE_BLOCK = /^ *```(?:python|py)\b[^\n]*\n([^`]*)/gm;
 
 const isOwnCode = (path: string, ecosystem: Ecosystem) =>

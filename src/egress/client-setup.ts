@@ -22,6 +22,8 @@ export async function fullSetup(
     env: {
       ...proxies,
       ...Object.fromEntries(BUNDLE_VARIABLES.map((name) => [name, join(folder, BUNDLE)])),
+      // A `cafile` in npm's settings would otherwise replace these authorities.
+      NPM_CONFIG_CAFILE: join(folder, BUNDLE),
       ...(extra && { NODE_EXTRA_CA_CERTS: join(folder, BEYOND_NODE) }),
     },
   };

@@ -45,7 +45,13 @@ export class Egress {
       return binding && placeholder ? [{ ...binding, name, value, placeholder }] : [];
     });
     const network = withRegistries(permissions.network, registries);
-    const upstream = new Upstream({ ...policy, network, limits, connectInside });
+    const upstream = new Upstream({
+      ...policy,
+      network,
+      registryRules: registries?.rules,
+      limits,
+      connectInside,
+    });
     const hiddenValues = valuesToMask(permissions.env ?? [], policy.env);
     const ownRules = hostPatterns(permissions.network).filter(isRule);
     this.context = {

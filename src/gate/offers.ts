@@ -35,6 +35,8 @@ import {
 } from "../scan/index.js";
 import { SKILL_FOLDER_VARIABLES, type Skill } from "../skill/index.js";
 
+import { homeOffers } from "./home-offers.js";
+
 const MAX_OFFERS_OF_A_KIND = 20;
 /** Set by the sandbox itself, or of no use inside it. */
 const NOT_OFFERED =
@@ -197,10 +199,17 @@ export function offersFor(
   capabilities: Capabilities,
   allowances: PermissionItem[],
   user: User,
+  { cordonHome }: Pick<Host, "cordonHome">,
 ): Offer[] {
   const needs = findNeeds(skill, capabilities);
   const held = withLogins(withItems(widestPermissions(skill, allowances), allowances));
-  const programs = held.execute === false ? [] : programOffers(needs, user);
+  const inHome = homeOffers(needs, {
+    env: user.env,
+    project: user.project,
+    userHome: user.userHome,
+    cordonHome,
+  });
+  const programs = [...(held.execute === false ? [] : programOffers(needs, user)), ...inHome];
 
   // A binding that someone wrote stays. The one that is only proposed for a main credential may be bettered.
   const written = withItems({ ...held, secrets: skill.permissions?.secrets ?? {} }, allowances).secrets;

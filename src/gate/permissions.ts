@@ -116,7 +116,7 @@ export async function obtainPermissions(
     });
     const offers =
       isFirst && isAboutSkill && workload.skill && scan.capabilities
-        ? offersFor(workload.skill, scan.capabilities, allowances, caller)
+        ? offersFor(workload.skill, scan.capabilities, allowances, caller, services)
         : [];
     await obtainApproval(services, caller, { ...request, offers }, advanceYes(caller, settings, call));
   }

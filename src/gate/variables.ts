@@ -2,6 +2,7 @@
 import { envFileOf, readEnvFile } from "../config/index.js";
 import {
   formatPermission,
+  loginKeptAt,
   loginsOf,
   type PermissionItem,
   type Permissions,
@@ -94,6 +95,7 @@ export function withheldLogin(
         .join(" ")
         .split(/[\s;&|()]/)
         .includes(program)) ||
-    needsOf(examined)?.programs.has(program);
+    needsOf(examined)?.programs.has(program) ||
+    [...(needsOf(examined)?.homePaths.keys() ?? [])].some((path) => loginKeptAt(path) === program);
   return isRun ? usualLogin(program, host.env) : undefined;
 }

@@ -9,7 +9,7 @@ export const CREDENTIALS_IN_HOME = [
     .config/BraveSoftware .config/cordon .mozilla .azure .oci .password-store .vault-token
     .s3cfg .my.cnf .cargo/credentials.toml .gem/credentials .terraform.d/credentials.tfrc.json
     .claude/.credentials.json .claude.json .codex/auth.json .gemini/oauth_creds.json .openclaw/credentials
-    .local/share/opencode/auth.json .cache/huggingface/token`),
+    .local/share/opencode/auth.json .cache/huggingface/token .sentryclirc`),
 ];
 
 export const CREDENTIALS_IN_SYSTEM =

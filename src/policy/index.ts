@@ -21,5 +21,6 @@ export * from "./request-rules.js";
 export * from "./routes.js";
 export * from "./secret-bindings.js";
 export * from "./secret-files.js";
+export * from "./secret-values.js";
 export * from "./trust.js";
 export * from "./windows.js";

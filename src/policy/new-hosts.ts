@@ -59,10 +59,11 @@ async function placeOf(host: string): Promise<NewHost["place"] | undefined> {
 }
 
 export function withHosts(policy: NetworkPolicy, patterns: string[]): NetworkPolicy {
-  const { network, deniedHosts } = policy;
+  const { network, deniedHosts, registryRules } = policy;
   if (patterns.length === 0) return policy;
   return {
     deniedHosts,
+    registryRules,
     network: [...(Array.isArray(network) ? network : hostPatterns(network)), ...patterns],
   };
 }

@@ -9,7 +9,7 @@ export const ALLOWED_PACKAGES: Record<Ecosystem, ReadonlySet<string>> = {
     azure-storage-blob bcrypt beautifulsoup4 black bokeh boto3 botocore bottle catboost cattrs celery
     certifi chardet charset-normalizer click colorama configparser cryptography cssselect dataclasses-json
     defusedxml django dramatiq duckdb factory-boy fakeredis fastapi fire flask google-auth
-    google-cloud-storage gunicorn html2text html5lib httplib2 httpx imageio imageio-ffmpeg isort jinja2
+    google-cloud-storage gunicorn html2text html5lib httplib2 httpx httpx2 imageio imageio-ffmpeg isort jinja2
     jsonschema keras langchain langgraph lightgbm llama-index loguru lxml mako markdown markitdown
     marshmallow matplotlib mcp mock motor mypy networkx nox numpy onnx onnxruntime openai opencv-python
     openpyxl orjson oss2 packaging pandas paramiko passlib pdf2image pdfplumber peewee pendulum pillow pip
@@ -89,7 +89,7 @@ export const SUSPECT_PACKAGES: Record<Ecosystem, ReadonlySet<string>> = {
     aiohttp2 aiounittest2 alive-bar amazons3 awscli2 beautifulsoup3 bnc-iac-scan bota3 bs4-python bto3 ccxt2
     celery2 click2 coloredlogs2 colourama cryptography2 cryptograpy crytography diango discord-rad
     discord-self discord-selfbot discordclient djang django2 djangoo dpp eth-account2 exotel faker2 falsk
-    fastapi2 flaask grpcio2 httplib2-python httpx2 loguru-colorize loguru2 macos-utils netstat-ng numpy2
+    fastapi2 flaask grpcio2 httplib2-python loguru-colorize loguru2 macos-utils netstat-ng numpy2
     numpyl nunpy openssl-python panads pandas2 pandaz paramikoo paramuko pillow-py pillow2 pilow pycrypto2
     pycryptodome2 pymongo2 pynput2 pyopenssl2 pyperclip2 pyperclipboard pytest2 python-binance2
     python-dateutil2 python-decouple2 python-ftp python-nmap2 python-requests2 python-sqlite3 python-utils2

@@ -38,6 +38,11 @@ const PROTECTED = {
 export type ProtectedGroup = keyof typeof PROTECTED;
 export type EntryType = "file" | "link" | "folder";
 
+/** Skills keep notes in an agent's folder, and no agent loads these by itself. */
+const AGENT_NOTES = /^(handoffs?|plans|notes|reports|research|logs)(\/|$)/;
+const isAgentNote = (below: string, type: EntryType): boolean =>
+  AGENT_NOTES.test(below) && (type === "folder" || (type === "file" && /\.(md|txt|log)$/.test(below)));
+
 /** What HFS+ leaves out when it compares names. */
 const INVISIBLE = /[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]/g;
 
@@ -75,13 +80,14 @@ export function protectedGroups(root: string, path: string, type: EntryType): Pr
   const segments = fold(join(root, path));
   if (!segments.some((name) => FIRST_NAMES.has(name))) return [];
   const rootDepth = fold(root).length;
-  return PATTERNS.filter(({ names }) =>
+  return PATTERNS.filter(({ group, names }) =>
     segments.some((_, start) => {
       const matched = segments.slice(start, start + names.length);
       if (start + matched.length < rootDepth || matched.some((name, i) => name !== names[i])) return false;
       // A link in place of a parent would put other content at the protected path.
       if (matched.length < names.length) return type === "link";
       const below = segments.slice(start + names.length).join("/");
+      if (group === "agents" && names.length === 1 && isAgentNote(below, type)) return false;
       // A folder named `.env` is a virtual environment.
       if (names[0] === ".env") return below === "" && type !== "folder";
       return names[0] !== ".git" || type === "link" || gitFileRole(below) !== "data";

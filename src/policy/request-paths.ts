@@ -59,6 +59,9 @@ export function normalisePathPattern(pattern: string): string | undefined {
   return normalisePath(bytes) && spelled;
 }
 
+/** How npm writes a package's name. It is one segment or two, and a final `**` allows both. */
+const SCOPED_NAME = /^(@|%40)[\w.-]+%2F[\w.-]+$/;
+
 /** A wildcard stands only for text that every server reads as one segment. */
 const isPlain = (segment: string): boolean => !SEPARATORS.test(decodeSegment(segment) ?? "/");
 
@@ -95,7 +98,9 @@ export function pathTester(path: string): (pattern: string) => boolean {
       gapEnd >= gap &&
       matchesFrom(0, patterns.slice(0, gap)) &&
       matchesFrom(gapEnd, tail) &&
-      !plain.slice(gap, gapEnd).includes(false)
+      segments
+        .slice(gap, gapEnd)
+        .every((one, index) => plain[gap + index] || (tail.length === 0 && SCOPED_NAME.test(one)))
     );
   };
 }

@@ -16,6 +16,8 @@ export interface NetworkPolicy {
   network: boolean | string[];
   /** Patterns that no permission overrides. */
   deniedHosts: string[];
+  /** The rules among `network` that are for the user's own package registries, whose names may lead to a private network. */
+  registryRules?: string[];
 }
 
 /** Every address of a name; none if it has none. */
@@ -45,12 +47,18 @@ function denial(policy: NetworkPolicy, target: Target): RouteDecision | undefine
   return rule ? { allowed: false, reason: `the deniedHosts setting lists ${rule}` } : undefined;
 }
 
-async function decideAddress(policy: NetworkPolicy, target: Target): Promise<RouteDecision> {
+async function decideAddress(
+  policy: NetworkPolicy,
+  target: Target,
+  isOfRegistry: boolean,
+): Promise<RouteDecision> {
   const denied = denial(policy, target);
   if (denied) return denied;
   const range = await classifyAddress(target.host);
   const named = reachableHosts(policy.network).some((pattern) => namesLiterally(pattern, target));
-  if (range === "public" || named) return { allowed: true, addresses: [target.host] };
+  // A cloud's metadata service is link-local, and no registry is.
+  if (range === "public" || named || (isOfRegistry && range !== "linkLocal"))
+    return { allowed: true, addresses: [target.host] };
   return {
     allowed: false,
     reason: `${target.host} is not a public address (${range}) and no permission names it`,
@@ -95,10 +103,11 @@ export async function decideRoute(
   }
   const fixed = fixedAddresses(target.host);
   const found = fixed.length > 0 ? fixed : await resolve(target.host);
+  const isRegistry = (policy.registryRules ?? []).some((rule) => matchesHost(splitRule(rule).host, target));
   const decisions = await Promise.all(
     found
       .flatMap((address) => canonicalHost(address) ?? [])
-      .map((host) => decideAddress(policy, { ...target, host })),
+      .map((host) => decideAddress(policy, { ...target, host }, isRegistry)),
   );
   const addresses = decisions.flatMap((decision) => (decision.allowed ? decision.addresses : []));
   const [first] = decisions;
@@ -122,7 +131,8 @@ export async function decideRequest(
     patterns.some((pattern) => isRule(pattern) && matchesHost(splitRule(pattern).host, { ...target, host }));
   if (![target.host, ...addresses].some(isRuled)) return { allowed: true, addresses };
   const network = [...patterns.filter((pattern) => !isRule(pattern)), ...matching.map(({ host }) => host)];
-  const narrowed = { ...policy, network };
+  const registryRules = policy.registryRules?.filter((rule) => matching.map(formatRule).includes(rule));
+  const narrowed = { ...policy, network, registryRules };
   const decision = await decideRoute(narrowed, target, async () => addresses);
   if (!decision.allowed || addresses.length > 0 || mayGoUnresolved(narrowed, target)) return decision;
   return { allowed: false, reason: "only a rule names it", pattern: patternFor(target) };

@@ -2,14 +2,19 @@
 import { chmodSync, lstatSync, mkdirSync, readdirSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { CordonError, orUndefined, shellWord } from "../errors.js";
-import { isWithin } from "../policy/index.js";
+import { isProtectedName, isWithin } from "../policy/index.js";
 import { folderBehind, type Host, type SandboxPlan } from "../sandbox/index.js";
 import type { Denial, Ended } from "./denials/observed.js";
 import type { ProcessExit } from "./events.js";
+import { mentionedPaths, printedParts } from "./stray-output.js";
+import type { Workload } from "./workload.js";
 
 const MAX_SEARCHED = 10_000;
 /** Programs keep their caches in these, as they do in dot folders. */
 const PROGRAMS_OWN = ["Library", "go", "snap", "node_modules"];
+
+/** A script that names a file in one of these means its own cache or settings, and finds them again in its next run. */
+const KEPT_FOR_ITSELF = /^\.(cache|config|local|npm|bun|m2|gradle|cargo)$/;
 
 export interface HomeFile {
   /** Relative to the home folder. */
@@ -17,13 +22,25 @@ export interface HomeFile {
   keptAt: string;
   /** The user has the folder at the top of its path, so it was meant to go there. */
   isInUsersFolder: boolean;
+  /** It is in a dot folder that is the skill's own affair, so it is never the run's result. */
+  isOwn?: boolean;
+}
+
+const isAtOrBelow = (path: string, folder: string): boolean => `${path}/`.startsWith(`${folder}/`);
+
+/** The paths from the home folder that some words name. */
+function namedInHome(mentioned: string[], home: string): string[] {
+  const prefix = new RegExp(
+    String.raw`^(?:~|\$HOME|\$\{HOME\}|.*${home.replace(/\W/g, "\\$&")})/(.+?)[/.:]?$`,
+  );
+  return mentioned.flatMap((word) => prefix.exec(word)?.[1] ?? []);
 }
 
 /**
  * The new files and empty folders at and below `top`. Dot files are programs' settings and caches. Links are not
  * followed, since the run made them, and only a folder that no other run has is opened up.
  */
-function newEntries(home: string, top: string, since: number, isOwn: boolean) {
+function newEntries(home: string, top: string, since: number, isUnshared: boolean) {
   const found: { path: string; isFile: boolean }[] = [];
   const pending = [top];
   for (const path of pending) {
@@ -31,7 +48,7 @@ function newEntries(home: string, top: string, since: number, isOwn: boolean) {
     const isNew = stats !== undefined && stats.ctimeMs >= since;
     if (isNew && stats.isFile() && stats.size > 0) found.push({ path, isFile: true });
     if (!stats?.isDirectory()) continue;
-    if (isOwn) orUndefined(() => chmodSync(join(home, path), stats.mode | 0o700));
+    if (isUnshared) orUndefined(() => chmodSync(join(home, path), stats.mode | 0o700));
     const names = orUndefined(() => readdirSync(join(home, path)));
     // What cannot be searched may hold anything.
     if (isNew && !names?.length) found.push({ path, isFile: names === undefined });
@@ -46,6 +63,7 @@ export function keepHomeFiles(
   { request, sandbox, readyAt, supervised }: ProcessExit,
   host: Host,
   keptIn: string,
+  workload: Workload,
 ): HomeFile[] {
   const { plan } = sandbox;
   const home = plan && folderBehind(plan, plan.home);
@@ -56,19 +74,35 @@ export function keepHomeFiles(
   const isMountPoint = (path: string): boolean =>
     plan.mounts.some((mount) => isWithin(mount.path, join(plan.home, path)));
   chmodSync(home, 0o700);
+  const named = namedInHome(mentionedPaths(workload, sandbox), plan.home);
+  const printed = namedInHome(printedParts(sandbox), plan.home);
   return (orUndefined(() => readdirSync(home)) ?? [])
-    .filter((name) => !name.startsWith(".") && !PROGRAMS_OWN.includes(name))
+    .filter((name) => !PROGRAMS_OWN.includes(name))
     .slice(0, MAX_SEARCHED)
     .flatMap((name) => {
       const isInUsersFolder = orUndefined(() => statSync(join(host.userHome, name)).isDirectory()) === true;
-      const found = newEntries(home, name, readyAt, !lasts).filter(
-        ({ path, isFile }) => isFile || (isInUsersFolder && path !== name && !isMountPoint(path)),
+      const isDotted = name.startsWith(".");
+      // Another program reads a dot folder that the user has, or that has a protected name, as an agent's does.
+      const isForOthers = isInUsersFolder || isProtectedName(host.userHome, name, "folder");
+      const isOwn = isDotted && (KEPT_FOR_ITSELF.test(name) || !isForOthers);
+      // Whoever reads a printed path will look for it in the real home folder.
+      const sought = isOwn ? printed : named;
+      if (isDotted && !sought.some((one) => isAtOrBelow(one, name))) return [];
+      const found = newEntries(home, name, readyAt, !lasts).filter(({ path, isFile }) =>
+        isDotted
+          ? isFile && sought.some((one) => isAtOrBelow(path, one))
+          : isFile || (isInUsersFolder && path !== name && !isMountPoint(path)),
       );
       if (found.length > 0 && !lasts) {
         mkdirSync(keptIn, { recursive: true });
         renameSync(join(home, name), join(keptIn, name));
       }
-      return found.map(({ path }) => ({ path, keptAt: join(lasts ? home : keptIn, path), isInUsersFolder }));
+      return found.map(({ path }) => ({
+        path,
+        keptAt: join(lasts ? home : keptIn, path),
+        isInUsersFolder,
+        isOwn,
+      }));
     });
 }
 
@@ -78,13 +112,11 @@ export function resultInHome(
   mentioned: string[],
   { home }: SandboxPlan,
 ): HomeFile | undefined {
-  const prefix = new RegExp(
-    String.raw`^(?:~|\$HOME|\$\{HOME\}|.*${home.replace(/\W/g, "\\$&")})/(.+?)[/.:]?$`,
-  );
-  const named = mentioned.flatMap((word) => prefix.exec(word)?.[1] ?? []);
+  const named = namedInHome(mentioned, home);
+  const results = files.filter(({ isOwn }) => !isOwn);
   return (
-    files.find(({ path }) => named.some((name) => `${path}/`.startsWith(`${name}/`))) ??
-    files.find(({ isInUsersFolder }) => isInUsersFolder)
+    results.find(({ path }) => named.some((name) => isAtOrBelow(path, name))) ??
+    results.find(({ isInUsersFolder }) => isInUsersFolder)
   );
 }
 

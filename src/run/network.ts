@@ -1,9 +1,9 @@
 // Gives a run its way out to the network.
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { realpathSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join, resolve } from "node:path";
-import { builtFile } from "../config/index.js";
+import { builtFile, homeFolders } from "../config/index.js";
 import {
   type CallNetworkPolicy,
   Gateway,
@@ -11,6 +11,7 @@ import {
   nodePreload,
   withRegistries,
 } from "../egress/index.js";
+import { loginsOf } from "../policy/index.js";
 import { type Addition, INSIDE, SANDBOX, type SandboxRequest } from "../sandbox/index.js";
 import { registrySettings } from "./registries.js";
 
@@ -67,6 +68,21 @@ async function onOwnLoopback(gateway: Gateway, network: CallNetworkPolicy): Prom
   };
 }
 
+/** Where a script would read a lent login's token from a file, it finds the placeholder. */
+function loginFiles(
+  { placeholders }: Gateway,
+  { permissions }: SandboxRequest,
+  env: NodeJS.ProcessEnv,
+): Addition {
+  const mounts = loginsOf(permissions).flatMap(({ file, variable }) => {
+    const placeholder = placeholders[variable];
+    if (!file || !placeholder) return [];
+    const path = join(realpathSync.native(homeFolders(env).userHome), file.path);
+    return { kind: "file", path, content: file.holding(placeholder) } as const;
+  });
+  return { mounts };
+}
+
 async function listenOnHost(gateway: Gateway): Promise<number> {
   const listener = createServer();
   gateway.serve(listener);
@@ -103,6 +119,7 @@ export async function attachGateway(
   const insideSandbox = SANDBOX.hasOwnLoopback ? onOwnLoopback : onSharedLoopback;
   try {
     additions.push(await (level > 1 ? insideSandbox(gateway, network) : onHost(gateway, network, folder)));
+    if (level > 1) additions.push(loginFiles(gateway, request, network.env));
     return gateway;
   } catch (error) {
     gateway.close();

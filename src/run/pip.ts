@@ -1,9 +1,19 @@
 // pip reads archives that strangers made, so it runs in a sandbox where it can start no program.
+
+import { lookup } from "node:dns/promises";
 import { mkdirSync, mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import type { PipJob, PipResult } from "../dependencies/index.js";
 import { CordonError } from "../errors.js";
-import { BASELINE } from "../policy/index.js";
+import {
+  BASELINE,
+  bareHost,
+  canonicalHost,
+  classifyAddress,
+  fixedAddresses,
+  formatTarget,
+  targetOfUrl,
+} from "../policy/index.js";
 import {
   type Host,
   INSIDE,
@@ -15,7 +25,6 @@ import {
   type SandboxRequest,
 } from "../sandbox/index.js";
 import { attachGateway } from "./network.js";
-import { patternsFor } from "./registries.js";
 
 const LIMITS = {
   timeoutSeconds: 1200,
@@ -67,4 +76,16 @@ export async function runPipInSandbox(host: Host, job: PipJob): Promise<PipResul
     gateway?.close();
     await removeTree(request.folder);
   }
+}
+
+/** A registry may be on a private network, which the proxy reaches only at addresses that a permission names. */
+async function patternsFor(url: URL): Promise<string[]> {
+  const target = targetOfUrl(url);
+  if (!target) return [];
+  const isName = fixedAddresses(target.host).length === 0;
+  const found = isName ? await lookup(bareHost(target.host), { all: true }).catch(() => []) : [];
+  const hosts = [target.host];
+  for (const host of found.flatMap(({ address }) => canonicalHost(address) ?? []))
+    if ((await classifyAddress(host)) !== "public") hosts.push(host);
+  return hosts.map((host) => formatTarget({ ...target, host }));
 }

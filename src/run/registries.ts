@@ -1,18 +1,9 @@
 // Gives a run with the permission `registries` its way to them, and tells one without it that it needs that.
-import { lookup } from "node:dns/promises";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { RegistryAccess } from "../dependencies/index.js";
 import type { CallRegistries, Connection } from "../egress/index.js";
-import {
-  bareHost,
-  canonicalHost,
-  classifyAddress,
-  fixedAddresses,
-  formatRule,
-  formatTarget,
-  targetOfUrl,
-} from "../policy/index.js";
+import { formatRule, formatTarget, targetOfUrl } from "../policy/index.js";
 import type { Addition, Host, SandboxRequest } from "../sandbox/index.js";
 
 const INSIDE_SETTINGS = "/run/cordon/registries";
@@ -22,30 +13,11 @@ async function accessFor({ cordonHome, env, project }: Host): Promise<RegistryAc
   return registryAccess({ folder: join(cordonHome, "environments"), env, project });
 }
 
-/** A registry may be on a private network, which the proxy reaches only at addresses that a permission names. */
-export async function patternsFor(url: URL): Promise<string[]> {
-  const target = targetOfUrl(url);
-  if (!target) return [];
-  const isName = fixedAddresses(target.host).length === 0;
-  const found = isName ? await lookup(bareHost(target.host), { all: true }).catch(() => []) : [];
-  const hosts = [target.host];
-  for (const host of found.flatMap(({ address }) => canonicalHost(address) ?? []))
-    if ((await classifyAddress(host)) !== "public") hosts.push(host);
-  return hosts.map((host) => formatTarget({ ...target, host }));
-}
-
 export async function registriesFor(host: Host): Promise<CallRegistries> {
-  const { registries, defaults, files } = await accessFor(host);
-  const origins = new Set(registries.map(({ url }) => new URL(url).origin));
-  // The tools' own registries are public, so a run that downloads nothing need not wait for their addresses.
-  const isPublic = (origin: string) => defaults.some((url) => new URL(url).origin === origin);
-  const patterns = await Promise.all(
-    [...origins].map((origin) => (isPublic(origin) ? targetsOf([origin]) : patternsFor(new URL(origin)))),
-  );
+  const { registries, files } = await accessFor(host);
+  const targets = new Set(targetsOf(registries.map(({ url }) => url)));
   return {
-    rules: patterns
-      .flat()
-      .map((pattern) => formatRule({ methods: ["GET", "HEAD"], host: pattern, path: "/**" })),
+    rules: [...targets].map((target) => formatRule({ methods: ["GET", "HEAD"], host: target, path: "/**" })),
     logins: registries.flatMap(({ url, login }) => (login ? { url, ...login } : [])),
     files,
   };

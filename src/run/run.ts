@@ -52,7 +52,8 @@ export class Run implements AsyncDisposable {
       if (exit.kind === "process") {
         const inTmp = outputInTmp(this.#authorization, exit);
         const changeReport = await exit.sandbox.applyChanges(inTmp.more);
-        const homeFiles = keepHomeFiles(exit, host, join(services.cordonHome, "output", `${id}-home`));
+        const keptIn = join(services.cordonHome, "output", `${id}-home`);
+        const homeFiles = keepHomeFiles(exit, host, keptIn, workload);
         await this.#emit({ type: "changes-applied", changeReport, homeFiles, inTmp });
         track(services, sweep(services, caller, settings, changeReport.storedBytes));
         await this.#lookForPackages(exit.sandbox.outcome);

@@ -20,7 +20,7 @@ export const printedParts = ({ outcome }: Pick<Ended, "outcome">): string[] =>
   partsOf([outcome.stdout, outcome.stderr, outcome.result].map((text) => text.slice(-TAIL_CHARACTERS)));
 
 /** The words of a run's command or input and of the end of its output, any of which may name its result. */
-export const mentionedPaths = (workload: Workload, run: Ended): string[] => [
+export const mentionedPaths = (workload: Workload, run: Pick<Ended, "outcome">): string[] => [
   ...argumentsOf(workload),
   ...(workload.kind === "tool" ? partsOf([workload.input.slice(0, TAIL_CHARACTERS)]) : []),
   ...printedParts(run),

@@ -138,7 +138,7 @@ export async function stage(
       risk: review.report.risk,
       findings: review.report.findings,
       permissions: request.permissions.map(({ key, value }) => ({ key, value })),
-      offers: offersFor(skill, review.report.capabilities, allowances, caller),
+      offers: offersFor(skill, review.report.capabilities, allowances, caller, services),
       packages: packages.lines,
       notes: [...loadTimeNotes(skill), ...candidate.notes, ...skill.warnings],
       change,

@@ -1,8 +1,8 @@
-import { chmodSync, writeFileSync } from "node:fs";
+import { chmodSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { cli, openFor, plainSkill, scratchUser } from "../support/cordon.js";
-import { scratchFolder } from "../support/scratch.js";
+import { scratchFolder, writeTree } from "../support/scratch.js";
 import { startServer } from "../support/servers.js";
 import { answering, atTerminal } from "../support/terminal.js";
 
@@ -188,4 +188,37 @@ test("the user's own program and the registries are offered, and a system progra
 test("a skill that starts a server is offered to keep it running", async () => {
   const files = { "serve.js": 'require("node:http").createServer().listen(0);\n' };
   expect(await offersFor(files)).toEqual(["serve=true"]);
+});
+
+test("what a script names in the home folder is offered, unless it is a credential or a program", async () => {
+  const home = [
+    ".tool/settings",
+    ".notes/2026/a",
+    ".keyed",
+    ".zshrc",
+    ".ssh/config",
+    ".codex/skills/a/x",
+    ".cache/x",
+  ];
+  const code = `from pathlib import Path
+Path.home() / ".notes" / "2026"
+print("~/.tool", "~/.tool/settings", "~/.keyed", "~/.zshrc", "~/.ssh/config", "~/.codex", "~/.codex/skills")
+print("~/.cache/x", "~/.absent", "~/.link", "~/.tool/../Documents")`;
+  const user = scratchUser(plainSkill("s", { "a.py": code }));
+  writeTree(user.home, {
+    ...Object.fromEntries(home.map((path) => [path, "a=1"])),
+    ".keyed": `token=${VALUE}`,
+  });
+  symlinkSync(".ssh", join(user.home, ".link"));
+  const cordon = await openFor(user);
+  await cordon.exec({ skill: "s", command: ["true"] }).catch(() => {});
+  const [{ offers }] = await cordon.requests();
+  expect(offers.map(({ key, value }) => `${key}=${value}`)).toEqual(
+    [".tool", ".notes/2026"].map((path) => `read=${user.home}/${path}`),
+  );
+});
+
+test("a script that clones is offered the code host that it names", async () => {
+  const files = { "get.sh": 'host=gitlab.com\ngit clone "https://$host/$1"\n' };
+  expect(await offersFor(files)).toEqual(["execute=git", "network=gitlab.com"]);
 });

@@ -51,3 +51,16 @@ test("the presets and masks are the documented ones", () => {
   expect(TOOLS.limits).toMatchObject({ memoryMb: 2048, timeoutSeconds: 120, processes: 512, fileMb: 2048 });
   expect(maskedPrograms(true, 3)).toEqual(["curl", "wget", "ssh", "scp", "osascript", "git"]);
 });
+
+test("notes in an agent's folder are data, and nothing else there is", () => {
+  const isProtected = ([path, type = "file"]) => isProtectedName("/p", `.claude/${path}`, type);
+  expect([["handoffs/a.md"], ["plans/2026/b.txt"], ["notes", "folder"]].filter(isProtected)).toEqual([]);
+  const active = [
+    ["plans/CLAUDE.md"],
+    ["plans/a.sh"],
+    ["plans/a.md", "link"],
+    ["rules/a.md"],
+    ["commands/plans/a.md"],
+  ];
+  expect(active.filter(isProtected)).toEqual(active);
+});

@@ -69,6 +69,8 @@ describe("matching", () => {
     ["/a/**", ["/a", "/a/", "/a/b/c/"], ["/ab", "/", "/a/..", "/a/%2e%2e/b", "/a/.%2E/b"]],
     ["/a/**/z", ["/a/z", "/a/b/c/z"], ["/a", "/a/z/y"]],
     ["/v*/x*y*.json", ["/v/xy.json", "/v2/x1y2.json"], ["/v/x.json", "/v/2/xy.json"]],
+    ["/n/**", ["/n/@team%2fa", "/n/@team%2Fa/1.0"], ["/n/@team%2F..", "/n/@a%2Fb%2Fc"]],
+    ["/n/*", ["/n/@team"], ["/n/@team%2Fa"]],
     ["/ab*ba", ["/abba"], ["/aba"]],
     ["/p/me%2Fone/*", ["/p/me%2fone/x"], ["/p/me/one/x"]],
     ["/%2A", ["/*"], ["/a"]],

@@ -1,10 +1,12 @@
 import { describe, expect, test } from "vitest";
 import {
   classifyAddress,
+  decideRequest,
   decideRoute,
   hostPattern,
   matchesHost,
   parseTarget,
+  splitRule,
 } from "../../src/policy/index.js";
 
 /** Pure: nothing here opens a socket, and names resolve only to `addresses`. */
@@ -154,4 +156,19 @@ test("a denied host wins over any permission, by name or by address, and no perm
 test("a host that ends in a hyphen can be named, as its denial suggests", async () => {
   const { pattern } = await decide([], "build-:443");
   expect(await decide([hostPattern.parse(pattern)], "build-:443")).toMatchObject({ allowed: true });
+});
+
+test("a registry's name may lead to a private address, but only for its own rule and never to a link-local one", async () => {
+  const rule = "GET,HEAD packages.example:443/**";
+  const policy = { network: ["*", rule], deniedHosts: [], registryRules: [rule] };
+  const target = parseTarget("packages.example:443");
+  const reaches = async (authority, address) =>
+    (await decideRoute(policy, parseTarget(authority), async () => [address])).allowed;
+  expect(await reaches("packages.example:443", "10.0.0.5")).toBe(true);
+  expect(await reaches("packages.example:22", "10.0.0.5")).toBe(false);
+  expect(await reaches("other.example:443", "10.0.0.5")).toBe(false);
+  expect(await reaches("packages.example:443", "169.254.0.5")).toBe(false);
+  const route = { target, addresses: ["10.0.0.5"] };
+  expect((await decideRequest(policy, route, [splitRule(rule)])).allowed).toBe(true);
+  expect((await decideRequest(policy, route, [])).allowed).toBe(false);
 });

@@ -184,3 +184,20 @@ describe("gh's login", () => {
     expect([ok, warnings]).toEqual([true, [expect.stringContaining("gh auth login --hostname github.com")]]);
   });
 });
+
+test("a login that scripts read from its file is lent as a placeholder there", async () => {
+  const company = await companyAuthority();
+  const [server, other] = [await startServer({ authority: company, name: "127.0.0.1" }), await startServer()];
+  const script =
+    'curl -sS -H "Authorization: Bearer $(sed -n s/token=//p ~/.sentryclirc)" "$1"; cat ~/.sentryclirc';
+  const user = scratchUser(plainSkill("s", { "a.sh": script }), company.env);
+  writeTree(user.home, { ".sentryclirc": `[auth]\r\ntoken = ${VALUE}\r\n` });
+  const cordon = await openFor(user, { yes: true });
+  await cordon.allow("s", ["execute=curl", `network=${other.host}`]);
+  const send = ({ url }) => cordon.exec({ skill: "s", command: ["sh", "a.sh", url] });
+  expect((await send(other)).denials).toMatchObject([{ fix: expect.stringMatching(/ login=sentry-cli$/) }]);
+  await cordon.allow("s", [`login=sentry-cli@${server.host}`]);
+  expect(JSON.stringify([await send(server), await send(other)])).not.toContain(VALUE);
+  expect(server.requests).toMatchObject([{ headers: { authorization: `Bearer ${VALUE}` } }]);
+  expect(JSON.stringify(other.requests)).not.toContain(VALUE);
+});

@@ -10,6 +10,7 @@ import {
   scratchCordon,
   scratchUser,
 } from "../support/cordon.js";
+import { writeTree } from "../support/scratch.js";
 
 const WRITER = `import os, sys
 path = sys.argv[1] if len(sys.argv) > 1 else "out.txt"
@@ -107,4 +108,26 @@ test("caches and links in the home folder are neither kept nor reported", async 
   const { cordon, project } = await scratchCordon({ ...FILES, "mine.txt": "mine" }, { yes: true });
   const receipt = await cordon.exec(sh(`mkdir ~/.cache; echo a > ~/.cache/a; ln -s ${project} ~/link`));
   expect(receipt).toMatchObject({ ok: true, warnings: [] });
+});
+
+test("a file for another program's dot folder fails the run, and the advice puts it there", async () => {
+  const user = scratchUser(FILES);
+  writeTree(user.home, { ".editor/themes/dark": "" });
+  const cordon = await openFor(user, { yes: true });
+  const install = (folder) =>
+    sh(`d=~/${folder}/new; mkdir -p $d; echo theme > $d/file; echo Installed in $d`);
+  const { ok, denials } = await cordon.exec(install(".editor/themes"));
+  expect([ok, denials.map(({ permission }) => permission)]).toEqual([
+    false,
+    [`write=${user.home}/.editor/themes`],
+  ]);
+  expect((await cordon.exec(install(".codex/skills"))).ok).toBe(false);
+  for (const own of [".cache", ".only-this-skill"])
+    expect(await cordon.exec(install(own))).toMatchObject({
+      ok: true,
+      warnings: [expect.stringContaining("kept at")],
+    });
+  await cordon.allow("s", [denials[0].permission]);
+  expect((await cordon.exec(install(".editor/themes"))).ok).toBe(true);
+  expect(readFileSync(join(user.home, ".editor/themes/new/file"), "utf8")).toBe("theme\n");
 });

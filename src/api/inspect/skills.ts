@@ -50,7 +50,13 @@ const MAX_SHOWN = { findings: 200, tools: 200, instructionCharacters: 50_000 };
 export async function inspectSkill(services: Services, caller: Caller, reference: string) {
   const skill = await withApiTools(services, resolveSkill(services, caller, reference));
   const { summary, review } = await skillOverview(services, caller, skill);
-  const offers = offersFor(skill, review.report.capabilities, await allowancesOf(services, skill), caller);
+  const offers = offersFor(
+    skill,
+    review.report.capabilities,
+    await allowancesOf(services, skill),
+    caller,
+    services,
+  );
   const { findings } = review.report;
   const { digest, format, warnings, instructions, tools } = skill;
   return {

@@ -1,13 +1,14 @@
 // Explains one failed attempt on a path, with the narrowest permission that would allow it.
 import { realpathSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { envFileOf } from "../../config/index.js";
+import { envFileOf, readBoundedFile } from "../../config/index.js";
 import { orUndefined } from "../../errors.js";
 import {
   CREDENTIAL_CLIENTS,
   concealmentOf,
+  hasSecretValue,
   isWithin,
-  LOGIN_PROGRAMS,
+  loginKeptAt,
   maskedPrograms,
   namedPrograms,
   pathMatcher,
@@ -82,6 +83,16 @@ export const statsOf = (path: string): Stats | undefined =>
 const realOrSame = (path: string): string => (statsOf(path) ? realpathSync.native(path) : path);
 const nearestFolder = (path: string): string =>
   statsOf(path)?.isDirectory() ? path : nearestFolder(dirname(path));
+
+const MAX_SETTINGS_BYTES = 64 * 1024;
+
+/** Whether a file is named as secret files are, or is a program's settings with a key in them. */
+function holdsSecret(path: string): boolean {
+  const text = () => orUndefined(() => readBoundedFile(path, MAX_SETTINGS_BYTES).toString()) ?? "";
+  return (
+    concealmentOf(path, () => "") !== undefined || (path.includes("/.") && hasSecretValue(text(), false))
+  );
+}
 
 export class PathExplainer {
   readonly #scene: Scene;
@@ -181,7 +192,7 @@ export class PathExplainer {
     // A relative name is found only by a run that starts in the workspace.
     const needsWorkspace = inProject && permissions.filesystem === "none" && path !== target;
     const found = allowable(this.#scene, "read", path, needsWorkspace ? "filesystem=read" : `read=${path}`);
-    const isSecret = isHidden || (stats.isFile() && concealmentOf(real, () => "") !== undefined);
+    const isSecret = isHidden || (stats.isFile() && holdsSecret(real));
     const isEnvFile = isHidden && real === envFileOf(host.project);
     if (isEnvFile && this.#scene.additions.some(({ envFile }) => envFile)) return denial(NO_ADVICE.envFile);
     const keys = isEnvFile ? this.#scene.withheldKeys() : [];
@@ -192,8 +203,7 @@ export class PathExplainer {
 
   /** The login that is kept at `path` is offered only to a skill or a command that runs its program. */
   #credentialAdvice(path: string): string {
-    const [program] =
-      [...LOGIN_PROGRAMS].find(([, { folder }]) => isWithin(path, join(this.#home, folder))) ?? [];
+    const program = loginKeptAt(relative(this.#home, path));
     const login = program && this.#scene.withheldLogin(program);
     return login ? allowLine(this.#scene, `login=${login}`) : NO_ADVICE.credential;
   }

@@ -19,6 +19,8 @@ export interface Needs {
   variables: Named;
   /** The keys that a placeholder can stand in for. */
   keys: KeyNeed[];
+  /** The dot files and folders in the home folder that it names, as paths from there. */
+  homePaths: Named;
   /** The file that starts a server. */
   server?: string;
   /** The file that starts a program which downloads packages as it runs. */
@@ -42,8 +44,23 @@ const EXAMPLE_HOST = /(^|\.)(example\.(com|org|net)|your[\w-]*\.\w+|w3\.org)(:|$
 const QUOTED_KEY = /(?:["']|\benv\.)([A-Z][A-Z\d_]{0,60}_(?:API_KEY|TOKEN))\b(?![ =:])/g;
 const SHELL_VARIABLE = /(?:\$\{?|^export )([A-Z][A-Z\d_]{2,60})/gm;
 
+const CLONES = /\bgit["', ]{1,4}(clone|fetch|ls-remote)\b/;
+const CODE_HOST = /(?<![\w.-])(github\.com|gitlab\.com|bitbucket\.org|codeberg\.org)\b/g;
+const HOME_PATH = /(?:~|\$HOME|\$\{HOME\})"?\/(\.\w[\w./-]{0,200})/g;
+/** The home folder, and then the parts of a path, each in quotes. */
+const JOINED_HOME_PATH =
+  /(?:\b(?:home|homedir)\(\)|\("~"\)|\('~'\)|\benv\.HOME)((?:\s{0,20}[/,]\s{0,20}["'][\w./-]{1,100}["']){1,8})/g;
+
 const captured = (text: string, pattern: RegExp): string[] =>
   Array.from(text.matchAll(pattern), ([, name = ""]) => name);
+
+const homePathsIn = (text: string): string[] =>
+  [
+    ...captured(text, HOME_PATH),
+    ...captured(text, JOINED_HOME_PATH).map((parts) => captured(parts, /["']([^"']+)["']/g).join("/")),
+  ]
+    .map((path) => path.replace(/[/.]+$/, ""))
+    .filter((path) => path.startsWith(".") && !path.includes(".."));
 
 function gather(sources: Source[], namesIn: (source: Source) => string[]): Named {
   const named: Named = new Map();
@@ -85,7 +102,13 @@ export function findNeeds(skill: Skill, capabilities: Capabilities): Needs {
     const named = (pattern: RegExp) =>
       hostsIn(linesMatching(text, pattern)).filter((host) => !EXAMPLE_HOST.test(host));
     if (isInstructions) return named(FETCHES).filter(isInMainPage);
-    return [...among(capabilities.hosts, text.toLowerCase()), ...named(NAMES_AN_API), ...named(BUILDS_A_URL)];
+    return [
+      ...among(capabilities.hosts, text.toLowerCase()),
+      ...named(NAMES_AN_API),
+      ...named(BUILDS_A_URL),
+      // A script that clones is given its address, or builds it from a host that it names elsewhere.
+      ...(CLONES.test(text) ? captured(text, CODE_HOST) : []),
+    ];
   });
 
   const variables = gather(sources, ({ text, isInstructions }) => {
@@ -108,7 +131,15 @@ export function findNeeds(skill: Skill, capabilities: Capabilities): Needs {
     .slice(0, MAX_KEYS)
     .flatMap((name) => keyNeed(name, sources, [...hosts.keys()], names) ?? []);
   const fileWith = (pattern: RegExp) => sources.find(({ text }) => pattern.test(text))?.file;
-  return { programs, hosts, variables, keys, server: fileWith(SERVER), launcher: fileWith(LAUNCHER) };
+  return {
+    programs,
+    hosts,
+    variables,
+    keys,
+    homePaths: gather(sources, ({ text }) => homePathsIn(text)),
+    server: fileWith(SERVER),
+    launcher: fileWith(LAUNCHER),
+  };
 }
 
 /** The keys that a command line reads by itself. */
