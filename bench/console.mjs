@@ -33,7 +33,7 @@ function check(isRight, what) {
 /** Appends runs of two entries each, directly, and chained as the log chains them. */
 function fillLog({ env, project }, { skills, entries }) {
   const database = new DatabaseSync(join(env.CORDON_HOME, "cordon.db"));
-  const insert = database.prepare("insert into audit_log values (?, ?, ?, ?, ?, ?, ?, ?)");
+  const insert = database.prepare("insert into audit_log values (?, ?, ?, ?, ?, ?, ?, ?, null, null, null)");
   let { seq, hash } = database.prepare("select seq, hash from audit_head").get();
   const time = new Date().toISOString();
   const common = { digest: `sha256:${hash}`, project };

@@ -42,7 +42,8 @@ function fill({ env }) {
   const numbers = `with recursive n(i) as (select 1 union all select i + 1 from n where i < ${FULL_ROWS})`;
   database.exec(`
     ${numbers} insert into audit_log
-      select first.seq + i, time, 'handoff_allowed', null, run_id, details, hex(randomblob(32)), hex(randomblob(32))
+      select first.seq + i, time, 'handoff_allowed', null, run_id, details, hex(randomblob(32)), hex(randomblob(32)),
+        agent, task, swarm
       from (select * from audit_log order by seq desc limit 1) as first, n;
     update audit_head set seq = seq + ${FULL_ROWS};
     ${numbers} insert into spends select scope, 'earlier', i, budget_at, 1, 'Model call', 'a', 'unknown', i from tasks, n;

@@ -6,15 +6,26 @@ import { hashOf, type Link } from "./chain.js";
 import { noteCommitted } from "./end-marker.js";
 import { detailsText, labelText } from "./entry-text.js";
 
+/** On whose behalf something was done. A person's own command has none of these. */
+export interface Actor {
+  agent?: string;
+  task?: string;
+  /** The id of a swarm's run. */
+  swarm?: string;
+}
+
 export interface AuditEvent {
   event: string;
   skill?: string;
   runId?: string;
+  actor?: Actor;
   details: object;
 }
 
 /** A run does not wait for its own entries to reach the disk. They are flushed before the end marker is written. */
 const OF_A_RUN = /^(execution|connection)_/;
+
+const labelOrNull = (label?: string) => (label === undefined ? null : labelText(label));
 
 /** Appends within one transaction share its lock, so they have to take turns here. */
 const latestAppend = new WeakMap<Store, Promise<unknown>>();
@@ -30,8 +41,11 @@ export async function appendAudit(store: Store, entry: AuditEvent, now: Date = n
   const fields = {
     time: now.toISOString(),
     event: labelText(entry.event),
-    skill: entry.skill === undefined ? null : labelText(entry.skill),
-    run_id: entry.runId === undefined ? null : labelText(entry.runId),
+    skill: labelOrNull(entry.skill),
+    run_id: labelOrNull(entry.runId),
+    agent: labelOrNull(entry.actor?.agent),
+    task: labelOrNull(entry.actor?.task),
+    swarm: labelOrNull(entry.actor?.swarm),
     details: detailsText(entry.details),
   };
   await inTransaction(
@@ -54,10 +68,11 @@ async function extendChain(
   const head = await lockHead(transaction);
   const seq = head.seq + 1;
   const hash = hashOf({ ...fields, seq, prev: head.hash });
-  const { time, event, skill, run_id, details } = fields;
+  const { time, event, skill, run_id, agent, task, swarm, details } = fields;
   const inserted = await sql`
-    insert into audit_log (seq, time, event, skill, run_id, details, prev, hash)
-    values (${seq}, ${time}, ${event}, ${skill}, ${run_id}, ${details}, ${head.hash}, ${hash})
+    insert into audit_log (seq, time, event, skill, run_id, agent, task, swarm, details, prev, hash)
+    values (${seq}, ${time}, ${event}, ${skill}, ${run_id}, ${agent}, ${task}, ${swarm},
+      ${details}, ${head.hash}, ${hash})
     on conflict (seq) do nothing
   `.execute(transaction);
   if (!inserted.numAffectedRows) throw brokenHead();

@@ -21,7 +21,9 @@ const ORIGIN: Link = { seq: 0, hash: "0".repeat(64) };
 /** The text that an entry's hash covers: its exported line, less the `hash` field. */
 export function hashedText(row: Omit<AuditRow, "hash">): string {
   const { seq, time, event, skill, run_id: runId } = row;
-  const fields = printableJson({ seq, time, event, skill, runId }).slice(0, -1);
+  // These are left out when null, so that entries from before they existed keep their hashes.
+  const actor = { agent: row.agent ?? undefined, task: row.task ?? undefined, swarm: row.swarm ?? undefined };
+  const fields = printableJson({ seq, time, event, skill, runId, ...actor }).slice(0, -1);
   return `${fields},"details":${row.details},"prev":${JSON.stringify(row.prev)}}`;
 }
 

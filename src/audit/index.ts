@@ -1,5 +1,5 @@
 export { abridge, redactedEnd, redactedStart, valuesToMask } from "./abridge.js";
-export { type AuditEvent, appendAudit } from "./append.js";
+export { type Actor, type AuditEvent, appendAudit } from "./append.js";
 export { auditExtent } from "./chain.js";
 export { markEndIn, writeEndMarker } from "./end-marker.js";
 export { jsonEscape, printableJson } from "./entry-text.js";

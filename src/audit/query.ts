@@ -2,16 +2,21 @@
 import { CordonError } from "../errors.js";
 import { parseJson } from "../json.js";
 import type { AuditRow, Store } from "../store/index.js";
+import type { Actor } from "./append.js";
 import { auditExtent, chainStart, hashedText, PAGE_ENTRIES, readPages } from "./chain.js";
 import { labelText } from "./entry-text.js";
 
 const DEFAULT_QUERY_ENTRIES = 100;
 const MAX_QUERY_ENTRIES = 10_000;
 
-export interface AuditFilter {
+export interface AuditLabels extends Actor {
   skill?: string;
   event?: string;
+  /** A skill's run, or a swarm's. */
   runId?: string;
+}
+
+export interface AuditFilter extends AuditLabels {
   since?: Date;
   limit?: number;
 }
@@ -22,14 +27,32 @@ export interface AuditEntry {
   event: string;
   skill: string | null;
   runId: string | null;
+  agent: string | null;
+  task: string | null;
+  swarm: string | null;
   details: Record<string, unknown>;
   prev: string;
   hash: string;
 }
 
+/** The columns that `labels` asks about, with their values as stored. Those that match the fewest entries come first. */
+export function columnsOf({ runId, swarm, task, agent, skill, event }: AuditLabels) {
+  const wanted = [
+    [runId?.startsWith("swarm-") ? "swarm" : "run_id", runId],
+    ["swarm", swarm],
+    ["task", task],
+    ["agent", agent],
+    ["skill", skill],
+    ["event", event],
+  ] as const;
+  return wanted.flatMap(([column, value]) =>
+    value === undefined ? [] : { column, value: labelText(value) },
+  );
+}
+
 /** The latest `limit` entries that match, oldest first. */
 export async function queryAudit(store: Store, filter: AuditFilter = {}): Promise<AuditEntry[]> {
-  const { skill, event, runId, since, limit = DEFAULT_QUERY_ENTRIES } = filter;
+  const { since, limit = DEFAULT_QUERY_ENTRIES } = filter;
   if (!Number.isInteger(limit) || limit < 1 || limit > MAX_QUERY_ENTRIES) {
     throw new CordonError("BAD_INPUT", `The limit must be a whole number from 1 to ${MAX_QUERY_ENTRIES}.`, {
       fix: "Choose a limit in that range, or get every entry with `cordon audit export`.",
@@ -41,9 +64,7 @@ export async function queryAudit(store: Store, filter: AuditFilter = {}): Promis
     });
   }
   let query = store.selectFrom("audit_log").selectAll().orderBy("seq", "desc").limit(limit);
-  if (skill !== undefined) query = query.where("skill", "=", labelText(skill));
-  if (event !== undefined) query = query.where("event", "=", labelText(event));
-  if (runId !== undefined) query = query.where("run_id", "=", labelText(runId));
+  for (const { column, value } of columnsOf(filter)) query = query.where(column, "=", value);
   if (since) query = query.where("time", ">=", since.toISOString());
   return (await query.execute()).reverse().map(toEntry);
 }
@@ -63,9 +84,9 @@ export async function* followRun(store: Store, runId: string): AsyncGenerator<Au
 }
 
 export function toEntry(row: AuditRow): AuditEntry {
-  const { seq, time, event, skill, run_id: runId, details, prev, hash } = row;
+  const { seq, time, event, skill, run_id: runId, agent, task, swarm, details, prev, hash } = row;
   try {
-    return { seq, time, event, skill, runId, details: parseJson(details), prev, hash };
+    return { seq, time, event, skill, runId, agent, task, swarm, details: parseJson(details), prev, hash };
   } catch (cause) {
     throw new CordonError("AUDIT_BROKEN", `Audit entry ${seq} was changed and cannot be read.`, {
       fix: "Run `cordon audit verify` to find the first damaged entry.",

@@ -2,18 +2,15 @@
 import { type RawBuilder, sql } from "kysely";
 import { holdsText, type Store } from "../store/index.js";
 import { auditExtent } from "./chain.js";
-import { labelText, printableJson } from "./entry-text.js";
-import { type AuditEntry, toEntry } from "./query.js";
+import { printableJson } from "./entry-text.js";
+import { type AuditEntry, type AuditLabels, columnsOf, toEntry } from "./query.js";
 
 /** The entries that one request examines for a filter that no index answers. */
 export const SEARCH_WINDOW = 20_000;
 const MAX_EVENT_NAMES = 200;
 
-interface AuditSearch {
-  event?: string;
-  skill?: string;
-  runId?: string;
-  /** Words that must all occur in an entry's event, skill, run or details. */
+interface AuditSearch extends AuditLabels {
+  /** Words that must all occur in an entry's labels or details. */
   text?: string;
   since?: Date;
   until?: Date;
@@ -22,7 +19,12 @@ interface AuditSearch {
   limit: number;
 }
 
-const WHOLE_ENTRY = sql`event || ' ' || coalesce(skill, '') || ' ' || coalesce(run_id, '') || ' ' || details`;
+const WHOLE_ENTRY = sql.join(
+  ["event", "skill", "run_id", "agent", "task", "swarm", "details"].map(
+    (name) => sql`coalesce(${sql.ref(name)}, '')`,
+  ),
+  sql` || ' ' || `,
+);
 
 /** Details are JSON, in which a backslash or a quote of the text itself is escaped. */
 function holdsWord(word: string) {
@@ -51,13 +53,14 @@ async function windowStart(store: Store, before: number, label?: RawBuilder<bool
  * although the search is not over: `next` is where to go on from, unless the start of the log was reached.
  */
 export async function searchAudit(store: Store, search: AuditSearch) {
-  const { event, skill, runId, text = "", since, until, limit } = search;
+  const { text = "", since, until, limit } = search;
   const extent = await auditExtent(store);
   const before = Math.min(search.before ?? Number.POSITIVE_INFINITY, extent.last + 1);
   // The narrowest label is looked up in its index. `|| ''` keeps the database off the others' indexes.
-  const [narrowest, ...others] = Object.entries({ run_id: runId, skill, event }).flatMap(([column, value]) =>
-    value === undefined ? [] : { column: sql.ref(column), value: labelText(value) },
-  );
+  const [narrowest, ...others] = columnsOf(search).map(({ column, value }) => ({
+    column: sql.ref(column),
+    value,
+  }));
   const indexed = narrowest && sql<boolean>`${narrowest.column} = ${narrowest.value}`;
   const unindexed = [
     ...others.map(({ column, value }) => sql<boolean>`${column} || '' = ${value}`),

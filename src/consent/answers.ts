@@ -139,7 +139,8 @@ export async function obtainApproval(
     request.rejection || [...request.permissions, ...request.concerns].some((one) => one.rejected);
   const given = yes === "--yes" || yes === "prompt" || !wasRejected ? yes : undefined;
   const answer = given ? "yes" : await caller.approver.ask({ kind: "request", request });
-  if (answer === "pending") throw approvalRequired(request, await leaveRequest(stores, request));
+  if (answer === "pending")
+    throw approvalRequired(request, await leaveRequest(stores, request, caller.actor));
   const [approved, by] = [answer !== "no", given ?? "prompt"];
   await recordAnswer(stores, caller, request, { approved, by });
   if (!approved) {

@@ -1,4 +1,5 @@
 // Who is calling Cordon, from where, and who can answer for them.
+import type { Actor } from "../audit/index.js";
 import type { SettingFlags } from "../config/index.js";
 import type { CordonError } from "../errors.js";
 import { type Approver, STORED_QUEUE } from "./approver.js";
@@ -30,6 +31,8 @@ export interface Identity {
   agent?: string;
   task?: string;
   parent?: ParentRun;
+  /** What a request says of itself. It only labels log entries, and only where the connection says nothing. */
+  stated?: Actor;
 }
 
 interface Authority {
@@ -95,9 +98,24 @@ export class Caller implements Place {
     return this.identity.parent;
   }
 
+  /** Whom the log names for what this caller does. */
+  get actor(): Actor {
+    const { agent, task, stated } = this.identity;
+    return { agent: agent ?? stated?.agent, task: task ?? stated?.task, swarm: stated?.swarm };
+  }
+
+  /** The same caller, with more for the log to name. A name that it already has stays, and so does its authority. */
+  loggedAs(more: Actor): Caller {
+    const { agent = more.agent, task = more.task, swarm = more.swarm } = this.actor;
+    return new Caller(this, {
+      ...this.#authority,
+      identity: { ...this.identity, stated: { agent, task, swarm } },
+    });
+  }
+
   /** The same caller, tied to an agent and a task. A tie that it already has stays. */
   tiedTo({ agent, task }: Pick<Identity, "agent" | "task">): Caller {
-    const identity = { agent: this.agent ?? agent, task: this.task ?? task, parent: this.parent };
+    const identity = { ...this.identity, agent: this.agent ?? agent, task: this.task ?? task };
     return new Caller(this, { ...this.#authority, identity });
   }
 

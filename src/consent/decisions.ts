@@ -25,7 +25,7 @@ function account(): string {
 }
 
 /** As much of a caller as the log says about who decided. */
-export type Source = Pick<Caller, "channel" | "hasTerminal">;
+export type Source = Pick<Caller, "channel" | "hasTerminal"> & Partial<Pick<Caller, "actor">>;
 
 export const deciderOf = ({ channel, hasTerminal }: Source): Decider => ({
   account: account(),
@@ -36,5 +36,5 @@ export const deciderOf = ({ channel, hasTerminal }: Source): Decider => ({
 /** Logs something that was approved, refused, granted or withdrawn, with who did it. */
 export function logDecision(stores: Stores, caller: Source, entry: AuditEvent): Promise<void> {
   const details = { decidedBy: deciderOf(caller), ...entry.details };
-  return appendAudit(stores.store, { ...entry, details }, stores.now());
+  return appendAudit(stores.store, { actor: caller.actor, ...entry, details }, stores.now());
 }

@@ -46,7 +46,12 @@ export async function obtainHostAnswer(
   signal: AbortSignal,
 ): Promise<HostAnswer | undefined> {
   const { runId, skill, target, pattern, choices } = question;
-  const entry = { runId, skill: skill?.name, details: { target, permission: `network=${pattern}` } };
+  const entry = {
+    runId,
+    skill: skill?.name,
+    actor: caller.actor,
+    details: { target, permission: `network=${pattern}` },
+  };
   const reply = await askAnyone(outer, caller, question, signal).catch(() => undefined);
   if (reply === undefined) {
     await appendAudit(outer.store, { ...entry, event: "host_unanswered" }, outer.now());

@@ -1,6 +1,6 @@
 // Finds the value that a secret has for one skill or model. A value goes only to those it was given for.
 import { hash } from "node:crypto";
-import { appendAudit } from "../audit/index.js";
+import { type Actor, appendAudit } from "../audit/index.js";
 import { exportedValue, readSecret } from "../egress/index.js";
 import { CordonError, shellWord } from "../errors.js";
 import { coversHost } from "../policy/index.js";
@@ -21,6 +21,7 @@ import {
 export interface SecretUse extends Holder {
   /** A proposal's example runs in a folder that is about to vanish, so it claims no value. */
   isTrial?: boolean;
+  actor?: Actor;
   name: string;
   /** The hosts that the user, and not the skill's author, named for this secret. A yes to a proposal names none. */
   allowedHosts: string[];
@@ -32,10 +33,18 @@ type Found = { value: string } | { value?: undefined; holders: Holder[]; isAllow
 const coversAll = (given: string[], wanted: string[]): boolean =>
   wanted.every((host) => given.some((pattern) => coversHost(pattern, host)));
 
-async function claim(stores: Stores, { name, root, hosts, isTrial }: SecretUse, id: string): Promise<void> {
+async function claim(
+  stores: Stores,
+  { name, root, hosts, isTrial, actor }: SecretUse,
+  id: string,
+): Promise<void> {
   if (isTrial) return;
   await writeHolders(stores.store, name, { id, holders: [{ root, hosts }] });
-  await appendAudit(stores.store, { event: "secret_given", details: { name, root, hosts } }, stores.now());
+  await appendAudit(
+    stores.store,
+    { event: "secret_given", actor, details: { name, root, hosts } },
+    stores.now(),
+  );
 }
 
 async function findStored(stores: Stores, use: SecretUse, values: HeldValue[]): Promise<Found> {

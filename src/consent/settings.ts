@@ -32,7 +32,11 @@ export async function requirePerson(
 ): Promise<void> {
   const { settings } = loaded ?? (await currentSettings(stores, caller));
   if (settings.approvals !== "interactive" || caller.hasTerminal || loosening.length === 0) return;
-  await appendAudit(stores.store, { event: "loosening_refused", details: { loosening } }, stores.now());
+  await appendAudit(
+    stores.store,
+    { event: "loosening_refused", actor: caller.actor, details: { loosening } },
+    stores.now(),
+  );
   const message = `With approvals: interactive, ${loosening.join(" and ")} needs a terminal.`;
   throw new CordonError("TERMINAL_REQUIRED", message, {
     fix: "Have a person run this command at a terminal.",

@@ -1,7 +1,7 @@
 // The requests that refused calls leave for a person. One that is approved stays on record until it expires, so
 // that a late no to it still takes effect.
 import { randomBytes } from "node:crypto";
-import { appendAudit, redactSecrets } from "../audit/index.js";
+import { type Actor, appendAudit, redactSecrets } from "../audit/index.js";
 import { CordonError } from "../errors.js";
 import { hashJson } from "../hash.js";
 import { parseJson, stringifyJson } from "../json.js";
@@ -160,7 +160,7 @@ async function makeRoom(stores: Stores): Promise<void> {
 }
 
 /** Gives the id of the request, which is that of an earlier one for the same command. */
-export function leaveRequest(stores: Stores, request: ApprovalRequest): Promise<string> {
+export function leaveRequest(stores: Stores, request: ApprovalRequest, actor?: Actor): Promise<string> {
   return inTransaction(stores.store, async (store) => {
     const fingerprint = fingerprintOf(request);
     await store.deleteFrom("approval_requests").where("expires", "<", stores.now().toISOString()).execute();
@@ -194,7 +194,7 @@ export function leaveRequest(stores: Stores, request: ApprovalRequest): Promise<
     const details = { id, ...auditDetails(request) };
     await appendAudit(
       store,
-      { event: "confirmation_requested", skill: request.skill?.name, details },
+      { event: "confirmation_requested", skill: request.skill?.name, actor, details },
       stores.now(),
     );
     return id;

@@ -26,7 +26,7 @@ export { injectionIn } from "./injection.js";
 export { type Call, inputOf, kebab, type Operation } from "./operation.js";
 export { environmentNameOf, OPERATIONS, perform, rethrowInSpace, spaceOf } from "./perform.js";
 export { deleteIn, insertIn, selectIn, updateIn } from "./rows.js";
-export { exclusively, record, type Space, scopeOf, timeIn, withSettings } from "./space.js";
+export { exclusively, record, type Space, scopeOf, textOrNothing, timeIn, withSettings } from "./space.js";
 export { sourcesIn } from "./transfer/layout.js";
 
 // The file formats' schemas take longer to build than most commands take in all.

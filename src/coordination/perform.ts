@@ -9,7 +9,7 @@ import { checked, environment } from "./fields.js";
 import { PERMISSION } from "./grants/operations.js";
 import { GUARD } from "./guard/operations.js";
 import { inputOf, kebab, type Operation, personFieldsIn } from "./operation.js";
-import { type Space, scopeOf } from "./space.js";
+import { type Space, scopeOf, textOrNothing } from "./space.js";
 
 /** Every coordination operation. `guard.budgetInit` is the command `cordon guard budget-init`. */
 export const OPERATIONS = { guard: GUARD, blackboard: BLACKBOARD, context: CONTEXT, permission: PERMISSION };
@@ -36,6 +36,7 @@ export function spaceOf(stores: Stores, caller: Caller, env?: string): Space {
     projectKey,
     isShared: stores.sharedUrl !== undefined,
     cordonHome,
+    actor: caller.actor,
     now,
     settings,
     signal: closing,
@@ -77,7 +78,11 @@ export async function perform(
   const chosen = env as string | undefined;
   let result: unknown;
   try {
-    result = await op.run(spaceOf(stores, caller, chosen), input);
+    const stated = {
+      agent: textOrNothing(op.identity && input[op.identity]),
+      task: textOrNothing(input.taskId),
+    };
+    result = await op.run(spaceOf(stores, caller.loggedAs(stated), chosen), input);
   } catch (error) {
     rethrowInSpace(caller, chosen, error);
   }

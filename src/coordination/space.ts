@@ -1,6 +1,6 @@
 // A space, and what all work in one needs: its locks, its clock and its part of the audit log.
 import { hash } from "node:crypto";
-import { appendAudit, followRun, redact } from "../audit/index.js";
+import { type Actor, appendAudit, followRun, redact } from "../audit/index.js";
 import type { Settings } from "../config/index.js";
 import { stringifyJson } from "../json.js";
 import type { GuardLimits } from "../policy/index.js";
@@ -23,6 +23,8 @@ export interface Space {
   /** Whether other machines may use the same store. */
   isShared: boolean;
   cordonHome: string;
+  /** Whom the log names for what is done here. */
+  actor?: Actor;
   now(): Date;
   /** This reads the store, so call it before a transaction begins. */
   settings(): Promise<CoordinationSettings>;
@@ -59,10 +61,21 @@ export function exclusively<T>(
   });
 }
 
-/** A space's audit entries carry its scope as their run id, by which the log is indexed. */
+/**
+ * A space's audit entries carry its scope as their run id, by which the log is indexed. Where the space names no
+ * agent or task, the entry is filed under those in its details.
+ */
 export function record(space: Space, event: string, details: object): Promise<void> {
-  return appendAudit(space.store, { event, runId: space.scope, details }, space.now());
+  const named = (field: string) => textOrNothing(Reflect.get(details, field));
+  const { agent = named("agent_id") ?? named("from"), task = named("task_id"), swarm } = space.actor ?? {};
+  return appendAudit(
+    space.store,
+    { event, runId: space.scope, actor: { agent, task, swarm }, details },
+    space.now(),
+  );
 }
+
+export const textOrNothing = (value: unknown) => (typeof value === "string" ? value : undefined);
 
 const LOGGED_CHARACTERS = 200;
 

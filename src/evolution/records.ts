@@ -45,7 +45,13 @@ export function logStep(
   const { id, kind, target, tier, digest, agent, internal } = proposal;
   const details = { type, reason, kind, target, tier, digest, agent, project: internal.project };
   const skill = kind === "context" ? undefined : target;
-  const entry = { event: EVENT, skill, runId: id, details };
+  const entry = {
+    event: EVENT,
+    skill,
+    runId: id,
+    actor: caller.loggedAs({ agent: agent ?? undefined }).actor,
+    details,
+  };
   return DECISIONS.includes(type)
     ? logDecision(services, caller, entry)
     : appendAudit(services.store, entry, services.now());

@@ -7,6 +7,7 @@ import {
   type PendingRequest,
   pendingRequests,
 } from "../consent/index.js";
+import { textOrNothing } from "../coordination/index.js";
 import { CordonError, toCordonError } from "../errors.js";
 import { issueAuthorization } from "../run/authorization.js";
 import {
@@ -31,10 +32,15 @@ import { secretValuesFor, withSecretsInEnvFile } from "./secrets.js";
 import { variableAdditions, withheldKeys, withheldLogin } from "./variables.js";
 import { checkRequirements, verifySkill } from "./verify.js";
 
+const statedIn = ({ call }: RunRequest) => ({
+  agent: textOrNothing(call.agent),
+  task: textOrNothing(call.taskId),
+});
+
 /** A refusal throws. A run that starts and then fails gives a receipt with `ok: false`. */
 export function authorizeAndRun(services: Services, caller: Caller, request: RunRequest): Promise<Receipt> {
   return whileOpen(services, async () => {
-    const authorization = await authorize(services, caller, request);
+    const authorization = await authorize(services, caller.loggedAs(statedIn(request)), request);
     await using run = await services.runs.open(authorization);
     const exit = await run.spawn(authorization.workload).exited;
     return await run.finish(exit);
@@ -86,7 +92,7 @@ async function authorize(services: Services, caller: Caller, request: RunRequest
     });
   } catch (thrown) {
     const error = toCordonError(thrown);
-    await logFailure(services, id, known.skill, error);
+    await logFailure(services, { runId: id, skill: known.skill, actor: caller.actor }, error);
     throw error;
   }
 }

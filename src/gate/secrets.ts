@@ -120,7 +120,7 @@ export async function secretValuesFor(
     // A trial has the permissions that a person is approving, and can use a value only for that value's hosts.
     const root = workload.trial ? null : (workload.skill?.root ?? null);
     const allowedHosts = hostsAllowed(name, userItems, workload);
-    const use = { name, root, hosts, allowedHosts, isTrial: workload.trial };
+    const use = { name, root, hosts, allowedHosts, isTrial: workload.trial, actor: caller.actor };
     const value = await (binding.from ? envFileValueFor : valueFor)(services, caller, workload, use, binding);
     if (value !== undefined) values.push([name, value]);
     else if (binding.from) warnings.push(unsetWarning(workload, name, binding));

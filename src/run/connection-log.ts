@@ -1,5 +1,5 @@
 // Writes a run's connections to the audit log while it runs, so that a killed Cordon leaves them on record.
-import { appendAudit } from "../audit/index.js";
+import { type Actor, appendAudit } from "../audit/index.js";
 import { type Connection, connectionKey } from "../egress/index.js";
 import { inTransaction } from "../store/index.js";
 import { connectionDenials, forReceipt } from "./denials/network.js";
@@ -23,6 +23,7 @@ export class ConnectionLog {
     private readonly services: Services,
     private readonly runId: string,
     private readonly workload: { reference?: string; skill?: { name: string } },
+    private readonly actor: Actor,
   ) {}
 
   /** Resolves once the log shows this target, with this outcome and these secrets. */
@@ -63,12 +64,16 @@ export class ConnectionLog {
 
   #write(connections: Connection[]): Promise<void> {
     if (connections.length === 0) return Promise.resolve();
-    const { services, runId, workload } = this;
+    const { services, runId, workload, actor } = this;
     const written = inTransaction(services.store, async (store) => {
       for (const connection of connections) {
         const event = `connection_${connection.outcome}`;
         const details = { ...forReceipt(connection), fix: connectionDenials(workload, [connection])[0]?.fix };
-        await appendAudit(store, { event, skill: workload.skill?.name, runId, details }, services.now());
+        await appendAudit(
+          store,
+          { event, skill: workload.skill?.name, runId, actor, details },
+          services.now(),
+        );
       }
     }).then(() => {
       for (const one of connections)

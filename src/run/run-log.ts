@@ -1,6 +1,6 @@
 // Writes a run's events to the audit log as they happen.
 
-import { appendAudit, redact } from "../audit/index.js";
+import { type AuditEvent, appendAudit, redact } from "../audit/index.js";
 import type { CordonError } from "../errors.js";
 import { parseJson, stringifyJson } from "../json.js";
 import { formatPermission, permissionsNotCoveredBy } from "../policy/index.js";
@@ -51,16 +51,13 @@ function whatFinished({
 /** For a run that was refused or could not go on. If the log itself is what failed, `error` already says so. */
 export function logFailure(
   services: Services,
-  runId: string,
-  skill: string | undefined,
+  labels: Pick<AuditEvent, "runId" | "skill" | "actor">,
   { refused, code, message }: CordonError,
 ): Promise<void> {
   const event = refused ? "execution_refused" : "execution_failed";
-  return appendAudit(
-    services.store,
-    { event, skill, runId, details: { code, message } },
-    services.now(),
-  ).catch(() => {});
+  return appendAudit(services.store, { event, ...labels, details: { code, message } }, services.now()).catch(
+    () => {},
+  );
 }
 
 export class RunLog {
@@ -71,15 +68,21 @@ export class RunLog {
   constructor(services: Services, authorization: Authorization) {
     this.#services = services;
     this.#authorization = authorization;
-    this.#connections = new ConnectionLog(services, authorization.id, authorization.workload);
+    this.#connections = new ConnectionLog(
+      services,
+      authorization.id,
+      authorization.workload,
+      authorization.caller.actor,
+    );
   }
 
   async write(event: RunEvent): Promise<void> {
     const { id: runId, workload, permissions, settings, caller } = this.#authorization;
     const services = this.#services;
-    const [skill, project] = [workload.skill?.name, caller.project];
+    const { project, actor } = caller;
+    const labels = { skill: workload.skill?.name, runId, actor };
     const append = (name: string, details: object) =>
-      appendAudit(services.store, { event: name, skill, runId, details }, services.now());
+      appendAudit(services.store, { event: name, ...labels, details }, services.now());
     switch (event.type) {
       case "started":
         return append("execution_started", {
@@ -100,7 +103,7 @@ export class RunLog {
           ...(workload.trial ? { trial: true } : { project }),
         });
       case "failed":
-        return logFailure(services, runId, skill, event.error);
+        return logFailure(services, labels, event.error);
     }
   }
 }

@@ -52,6 +52,7 @@ async function startServer(prepared: Prepared): Promise<WarmSandbox | undefined>
       {
         event,
         skill: authorization.workload.skill?.name,
+        actor: authorization.caller.actor,
         details: { startedFor: authorization.id, ...details },
       },
       services.now(),

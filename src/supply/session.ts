@@ -85,8 +85,12 @@ export function requireLocked(
   });
 }
 
-async function logRefusal(services: Services, { refused, code, message }: CordonError, skill?: string) {
-  const entry = { event: "install_refused", skill, details: { code, message } };
+async function logRefusal(
+  { services, caller }: Pick<InstallSession, "services" | "caller">,
+  { refused, code, message }: CordonError,
+  skill?: string,
+) {
+  const entry = { event: "install_refused", skill, actor: caller.actor, details: { code, message } };
   if (refused) await appendAudit(services.store, entry, services.now());
 }
 
@@ -113,7 +117,7 @@ export async function withSession(
   try {
     return await work({ ...given, settings, scope, lock, fetcher, packages, skipped: [], warnings });
   } catch (error) {
-    if (error instanceof CordonError) await logRefusal(services, error);
+    if (error instanceof CordonError) await logRefusal(given, error);
     throw error;
   } finally {
     fetcher.close();
@@ -130,7 +134,7 @@ export async function orSkip<T>(
     return await work();
   } catch (error) {
     if (!(error instanceof CordonError)) throw error;
-    await logRefusal(session.services, error, name);
+    await logRefusal(session, error, name);
     session.skipped.push({ name, error: error.toJSON() });
     return [];
   }

@@ -102,7 +102,11 @@ export async function sign(
   };
   const signed = await signSkill(resolveSkill(services, caller, reference), files);
   const details = { file: signed.file, fingerprint: signed.fingerprint };
-  await appendAudit(services.store, { event: "skill_signed", skill: signed.skill, details }, services.now());
+  await appendAudit(
+    services.store,
+    { event: "skill_signed", skill: signed.skill, actor: caller.actor, details },
+    services.now(),
+  );
   return signed;
 }
 

@@ -15,7 +15,15 @@ import { performStep } from "./perform-step.js";
 import { ORCHESTRATOR, type SwarmPlan } from "./plan-schema.js";
 import { reportOn } from "./report.js";
 import { closeRun, forgetOldRuns, openRun, renewRun } from "./runs.js";
-import { type AgentFunction, boardKey, checkFits, type Dispatch, type Shared, writePayload } from "./step.js";
+import {
+  type AgentFunction,
+  boardKey,
+  checkFits,
+  type Dispatch,
+  inRun,
+  type Shared,
+  writePayload,
+} from "./step.js";
 import { stepKey, stepsOf } from "./step-record.js";
 
 export interface SwarmCall {
@@ -59,9 +67,9 @@ export async function runSwarm(services: Services, caller: Caller, call: SwarmCa
   const plan = await loadPlan(services, caller, call.plan);
   for (const { agent } of plan.members)
     if (agent.kind === "function") functionNamed(functions, agent.function);
-  const space = await withSettings(spaceOf(services, caller, call.env));
-  const projectContext = (await findContext(space))
-    ? (await OPERATIONS.context.inject.run(space, {})).markdown
+  const project = await withSettings(spaceOf(services, caller, call.env));
+  const projectContext = (await findContext(project))
+    ? (await OPERATIONS.context.inject.run(project, {})).markdown
     : "";
   const input: Shared = { goal: plan.goal, input: plan.input, projectContext };
   checkFits(input, "The plan's input, with its files,");
@@ -70,9 +78,10 @@ export async function runSwarm(services: Services, caller: Caller, call: SwarmCa
   const { settings } = await currentSettings(services, caller);
   const ttl = Math.min(settings.runRetentionDays, 3650) * 86_400;
   const { heartbeatSeconds = settings.heartbeatSeconds } = plan.guard;
-  await forgetOldRuns(space, ttl);
-  const { run, resumed } = await openRun(space, plan, call);
+  await forgetOldRuns(project, ttl);
+  const { run, resumed } = await openRun(project, plan, call);
   const runId = run.id;
+  const space = inRun(project, runId);
   const foregone = resumed ? undefined : tooManyAgents(plan, settings);
   if (foregone) await closeRun(space, run, foregone);
   if (run.verdict || foregone) return reportOn(space, runId);

@@ -16,6 +16,7 @@ import {
   type Shared,
   type Step,
   type StepOutcome,
+  swarmActor,
 } from "./step.js";
 import { StepRecord, storedOutcome } from "./step-record.js";
 
@@ -109,11 +110,12 @@ function resultOf({ agent }: Step, outcome: StepOutcome) {
  */
 export async function performStep(
   services: Services,
-  caller: Caller,
+  performer: Caller,
   step: Step,
   signal: AbortSignal,
   local: LocalOptions = {},
 ): Promise<StepOutcome> {
+  const caller = performer.loggedAs({ ...swarmActor(step.runId), agent: step.agent.name });
   const space: Space = { ...(await withSettings(spaceOf(services, caller))), scope: step.scope };
   const record = await StepRecord.claim(space, step);
   if (!record) return (await storedOutcome(space, step)) ?? { status: "cancelled" };

@@ -18,6 +18,7 @@ import { stringifyJson } from "../json.js";
 import { type SwarmTables, withTransaction } from "../store/index.js";
 import type { LoadedPlan } from "./load-plan.js";
 import { noteOf } from "./outcome.js";
+import { inRun } from "./step.js";
 
 export type RunRow = SwarmTables["swarm_runs"];
 
@@ -64,7 +65,7 @@ async function takeUp(space: Space, run: RunRow, owner: string): Promise<RunRow 
     .set({ owner, alive_at: timeIn(space), verdict: null, conclusion: null })
     .returningAll()
     .executeTakeFirst();
-  if (taken) await record(space, "swarm_resumed", { task_id: run.id });
+  if (taken) await record(inRun(space, run.id), "swarm_resumed", { task_id: run.id });
   return taken;
 }
 
@@ -72,7 +73,7 @@ function start(outer: Space, plan: LoadedPlan, digest: string, owner: string): P
   const [id, now] = [`swarm-${randomBytes(6).toString("hex")}`, timeIn(outer)];
   const goal = noteOf(plan.goal);
   const agents = JSON.stringify(plan.members.map(({ agent: { name, kind } }) => ({ name, kind })));
-  return withTransaction(outer, async (space) => {
+  return withTransaction(inRun(outer, id), async (space) => {
     const task = { taskId: id, budget: plan.budget, description: goal, ...plan.guard };
     await OPERATIONS.guard.budgetInit.run(space, task);
     await record(space, "swarm_started", { task_id: id, plan: plan.file?.path, digest: plan.digest });

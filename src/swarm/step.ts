@@ -80,6 +80,14 @@ export type AgentFunction = (task: Shared & Brief & { attempt: number; signal: A
 
 export const boardKey = (runId: string, ...parts: string[]): string => ["task", runId, ...parts].join(":");
 
+/** A run's id is also that of the task that pays. */
+export const swarmActor = (runId: string) => ({ task: runId, swarm: runId });
+
+export const inRun = (space: Space, runId: string): Space => ({
+  ...space,
+  actor: { ...space.actor, ...swarmActor(runId) },
+});
+
 export function checkFits(value: unknown, subject: string): void {
   const fix = "Have a skill keep large data in a file, and pass on its path.";
   checked(jsonValue, value, `${subject} does not fit on the blackboard`, fix);

@@ -154,7 +154,7 @@ describe("verifying", () => {
       2,
     ],
     [
-      "insert into audit_log select 0, time, event, skill, run_id, details, prev, hash from audit_log limit 1",
+      "insert into audit_log select 0, time, event, skill, run_id, details, prev, hash, agent, task, swarm from audit_log limit 1",
       0,
     ],
     ["update audit_head set seq = 4", 5],

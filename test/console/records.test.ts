@@ -51,7 +51,9 @@ test("a search reads a window at a time, and misses nothing at a window's edge",
   const last = 2 * SEARCH_WINDOW + 2;
   const marked = [last, SEARCH_WINDOW + 3, SEARCH_WINDOW + 2, 3, 2, 1];
   await sql`with recursive n(i) as (select 1 union all select i + 1 from n where i < ${sql.lit(last)})
-    insert into audit_log select i, '', 'filler', null, null, '{}', '', '' from n`.execute(services.shared);
+    insert into audit_log select i, '', 'filler', null, null, '{}', '', '', null, null, null from n`.execute(
+    services.shared,
+  );
   await services.shared
     .updateTable("audit_log")
     .set({ skill: "needle" })

@@ -8,23 +8,31 @@ import { clip, print, table, tell } from "../terminal.js";
 
 const SUMMARY_WIDTH = 100;
 
+type Flags = Parameters<Cordon["audit"]>[0] & { run?: string; taskId?: string };
+
 export function addAuditCommands(program: Command): void {
   const audit = define(program, "audit", "show the latest decisions and runs", [
     "cordon audit --skill pdf --limit 20",
+    "cordon audit --agent reviewer --task-id monthly",
   ])
     .option("--skill <name>", "only this skill")
     .option("--event <event>", "only this kind of entry")
-    .option("--run <id>", "only this run")
+    .option("--run <id>", "only this run of a skill or a swarm")
+    .option("--agent <name>", "only this agent")
+    .option("--task-id <id>", "only this task")
+    .option("--swarm <id>", "only this swarm's run")
     .option("--since <time>", "from this ISO 8601 time", (text) => new Date(text))
     .option("--limit <count>", "how many entries", Number)
-    .action(async ({ run, ...filter }: NonNullable<Parameters<Cordon["audit"]>[0]> & { run?: string }) => {
+    .action(async ({ run, taskId, ...filter }: Flags) => {
       await using cordon = await openReadOnly();
-      const entries = await cordon.audit({ ...filter, runId: run });
-      const rows = entries.map(({ time, event, skill, runId, details }) => [
+      const entries = await cordon.audit({ ...filter, runId: run, task: taskId });
+      const rows = entries.map(({ time, event, skill, runId, agent, task, details }) => [
         time,
         event,
         skill ?? "-",
         runId ?? "-",
+        agent ?? "-",
+        task ?? "-",
         clip(stringifyJson(details), SUMMARY_WIDTH),
       ]);
       report({ entries }, () => (rows.length > 0 ? print(...table(rows)) : tell("No entries.")));

@@ -1,4 +1,5 @@
 // What a caller and a run's supervisor tell each other, until the command has returned.
+import type { Actor } from "../../audit/index.js";
 import type { AskAboutHost, CallNetworkPolicy, Connection } from "../../egress/index.js";
 import type { ErrorReport } from "../../errors.js";
 import type { HostAnswer } from "../../policy/index.js";
@@ -11,6 +12,7 @@ type Plain<T> = T extends (...values: never[]) => unknown ? never : { [Key in ke
 /** An authorized run, as plain data. */
 export interface Assignment {
   id: string;
+  actor: Actor;
   host: Host;
   request: SandboxRequest;
   network: Plain<Omit<CallNetworkPolicy, "onConnection" | "askAboutHost" | "connectBeside" | "resolve">>;

@@ -32,6 +32,7 @@ function assignmentOf({ authorization, host, request, network }: Prepared, strea
   return {
     ...{ id, request, reference, digest, action, host: { ...host, env } },
     network: { ...policy, env },
+    actor: authorization.caller.actor,
     skill: skill && { name: skill.name, root: skill.root },
     mayAskAboutHosts: askAboutHost !== undefined,
     streams: { result: streams.result, endsSuffice: streams.endsSuffice },

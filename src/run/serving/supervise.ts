@@ -50,7 +50,7 @@ export class Supervisor {
     };
     createRecord(services, this.#record);
     this.#log = openSync(servingFile(services, id, "log"), "a", 0o600);
-    this.#connections = new ConnectionLog(services, id, assignment);
+    this.#connections = new ConnectionLog(services, id, assignment, assignment.actor);
   }
 
   /** Ends the run. The first reason is the one that is reported. */
@@ -213,7 +213,13 @@ export class Supervisor {
 
   #audit(event: string, details: object): Promise<void> {
     const { services, assignment } = this;
-    const entry = { event, skill: assignment.skill?.name, runId: assignment.id, details };
+    const entry = {
+      event,
+      skill: assignment.skill?.name,
+      runId: assignment.id,
+      actor: assignment.actor,
+      details,
+    };
     return appendAudit(services.store, entry, services.now());
   }
 

@@ -7,6 +7,9 @@ export interface AuditRow {
   event: string;
   skill: string | null;
   run_id: string | null;
+  agent: string | null;
+  task: string | null;
+  swarm: string | null;
   /** JSON, kept as text because the hash covers these exact characters. */
   details: string;
   prev: string;
@@ -45,4 +48,17 @@ export async function createAuditTables<D>(store: Kysely<D>): Promise<void> {
     .addColumn("hash", "text", (column) => column.notNull())
     .execute();
   await sql`insert into audit_head (seq, hash) values (0, ${"0".repeat(64)})`.execute(store);
+}
+
+/** Earlier entries get nulls, which their hashes do not cover. */
+export async function addAuditActor<D>(store: Kysely<D>): Promise<void> {
+  for (const column of ["agent", "task", "swarm"]) {
+    await store.schema.alterTable("audit_log").addColumn(column, "text").execute();
+    await store.schema
+      .createIndex(`audit_log_by_${column}`)
+      .on("audit_log")
+      .columns([column, "seq"])
+      .where(column, "is not", null)
+      .execute();
+  }
 }

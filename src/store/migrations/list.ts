@@ -1,5 +1,5 @@
 import type { Kysely } from "kysely";
-import { type AuditTables, createAuditTables } from "./audit.js";
+import { type AuditTables, addAuditActor, createAuditTables } from "./audit.js";
 import { addAllowanceOrigin, type ConsentTables, createConsentTables } from "./consent.js";
 import {
   addHandoffDigest,
@@ -67,4 +67,5 @@ export const MIGRATIONS: readonly Migration[] = [
   shared(createRetentionTables),
   local(createRejectionTables),
   local(addAllowanceOrigin),
+  shared(addAuditActor),
 ];

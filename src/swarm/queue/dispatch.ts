@@ -7,7 +7,7 @@ import { CordonError, type ErrorReport } from "../../errors.js";
 import type { Services } from "../../run/index.js";
 import { runSwarm, type SwarmCall } from "../orchestrate.js";
 import { performStep } from "../perform-step.js";
-import { type Dispatch, type Step, type StepOutcome, skillsOf } from "../step.js";
+import { type Dispatch, inRun, type Step, type StepOutcome, skillsOf } from "../step.js";
 import { storedOutcome } from "../step-record.js";
 import { APPLICATION, type Delivery, digestOf, loadDbos, queueOf, VERSION, WORKFLOW } from "./delivery.js";
 import { bounded, liveWorkers, noWorker, Watch } from "./watch.js";
@@ -52,7 +52,7 @@ function dispatcher(services: Services, caller: Caller, client: DBOSClient, queu
   }
 
   return async (step, signal) => {
-    const space = { ...spaceOf(services, caller), scope: step.scope };
+    const space = inRun({ ...spaceOf(services, caller), scope: step.scope }, step.runId);
     // Enqueueing an id again changes nothing, so a resumed run finds the steps that it left behind.
     const workflowID = `${step.scope}:${step.key}`;
     const options = { queueName, workflowID, workflowName: WORKFLOW, appVersion: VERSION };

@@ -27,7 +27,7 @@ function dayStart(day: string | undefined, later = 0): string | undefined {
 }
 
 function Entry({ of }: { of: Answer<"audit">["entries"][number] }) {
-  const { seq, time, event, skill, runId, details, hash } = of;
+  const { seq, time, event, skill, runId, agent, task, swarm, details, hash } = of;
   const isRun = runId && /^(execution|connection|changes)_/.test(event);
   return (
     <details>
@@ -55,6 +55,14 @@ function Entry({ of }: { of: Answer<"audit">["entries"][number] }) {
           <span className="grow">
             Entry {count(seq)}, hash <Code>{hash}</Code>
           </span>
+          {Object.entries({ agent, task, swarm }).map(
+            ([label, name]) =>
+              name && (
+                <a key={label} href={linkTo("audit", { [label]: name })}>
+                  {label} <Text>{name}</Text>
+                </a>
+              ),
+          )}
           {isRun && <a href={linkTo("runs", { id: runId })}>Open the run</a>}
         </p>
       </div>
@@ -73,8 +81,19 @@ function Verdict({ of: { ok, entries, firstBroken } }: { of: Answer<"verify"> })
 }
 
 export function AuditView() {
-  const { text, event, skill, runId, from, to, before } = usePlace().params;
-  const filters = { text, event, skill, runId, since: dayStart(from), until: dayStart(to, 1), before };
+  const { text, event, skill, runId, agent, task, swarm, from, to, before } = usePlace().params;
+  const filters = {
+    text,
+    event,
+    skill,
+    runId,
+    agent,
+    task,
+    swarm,
+    since: dayStart(from),
+    until: dayStart(to, 1),
+    before,
+  };
   const events = useRoute("events", {}).data ?? [];
   const verify = useAction<Answer<"verify">>();
   return (
@@ -118,6 +137,9 @@ export function AuditView() {
         ))}
         <Chip name="skill" label="Skill" />
         <Chip name="runId" label="Run" />
+        <Chip name="agent" label="Agent" />
+        <Chip name="task" label="Task" />
+        <Chip name="swarm" label="Swarm" />
       </div>
       <Await of={useSearch("audit", filters)}>
         {(found) => (
