@@ -22,7 +22,7 @@ sub try    { my $name = shift; syscall(0 + one("syscall.$name"), @_) }
 sub call   { &try(@_) >= 0 or die "$_[0]: $!\n" }
 sub report { syswrite($control, "$_[0]\n") or die "the host is gone\n" }
 
-require $0 =~ s/launch\.pl\z/$_/r for qw(network.pl signals.pl watch.pl background.pl live.pl);
+require $0 =~ s/launch\.pl\z/$_/r for qw(network.pl signals.pl watch.pl background.pl job.pl live.pl);
 
 # The only capability that process 1 keeps. With it, no process can hide its memory or its sockets from being watched.
 my $TRACE = 1 << 19;
@@ -97,6 +97,7 @@ sub serve_host {
         hide("$1")                         if $request =~ /^\{"hide":"([0-9a-f]+)"\}$/;
         answer_connect("$1", $2 eq 'true') if $request =~ /^\{"answer":(\d+),"connected":(\w+)\}$/;
         forget_attempts()                  if $request eq '{"forget":true}';
+        serve_job($request);
     }
 }
 
@@ -112,7 +113,7 @@ my ($pin_notices, $mount_changes);
 # This is what ends a sandbox whose host was killed, so it looks at the channel after every orphan and every call.
 sub wait_for {
     my ($command, $listener, $seconds) = @_;
-    my ($NO_HANG, $STOPPED, $channels, $may_have_ended) = (1, 0x7f, '', 1);
+    my ($NO_HANG, $ALSO_STOPPED, $STOPPED, $channels, $may_have_ended) = (1, 2, 0x7f, '', 1);
     vec($channels, $_, 1) = 1 for $CONTROL, $listener // (), $pin_notices // ();
     my $exceptions = '';
     vec($exceptions, $_, 1) = 1 for $mount_changes // ();
@@ -121,9 +122,10 @@ sub wait_for {
     while (1) {
         if ($may_have_ended) {
             $may_have_ended = 0;
-            my $ended = waitpid(-1, $NO_HANG);
-            if    ($ended > 0 && (${^CHILD_ERROR_NATIVE} & 0xff) == $STOPPED) { on_stop($ended, ${^CHILD_ERROR_NATIVE}) }
-            elsif ($ended == $command || $ended < 0)                          { return $? }
+            my $ended = waitpid(-1, $NO_HANG | $ALSO_STOPPED);
+            my $status = ${^CHILD_ERROR_NATIVE};
+            if    ($ended > 0 && ($status & 0xff) == $STOPPED) { on_stop($ended, $status), on_job_stop($ended, $status) }
+            elsif ($ended == $command || $ended < 0)           { return $? }
             $may_have_ended = 1 if $ended;
         }
         resend_late_signals();
@@ -181,7 +183,7 @@ sub confine_command {
     # Process 1 closes its end once it has opened every listener.
     shutdown $channel, 1;
     sysread $channel, my $nothing, 1;
-    call('setsid');
+    become_job();
     # Perl ignores it, and the command would inherit that.
     $SIG{FPE} = 'DEFAULT';
     for (all('cgroup')) {
@@ -195,6 +197,7 @@ sub confine_command {
     }
     chdir one('cwd') or die "working folder: $!\n";
     call('dup3', $STREAMS[$_], $_, 0) for 0 .. 2;
+    use_terminal();
     try('close', $_) for @STREAMS;
     return unpack 'q', $key;
 }
@@ -220,6 +223,7 @@ my $name_server = one('ownAddress') && make_own_network();
 drop_privileges();
 die_with_bubblewrap();
 ($pin_notices, $mount_changes) = guard_pins();
+my $terminal  = open_terminal();
 my %listeners = map { $_ => listen_on($_) } all('listen');
 
 my ($UNIX, $PACKETS) = (1, 5);
@@ -227,6 +231,7 @@ socketpair(my $to_command, my $to_launcher, $UNIX, $PACKETS, 0) or die "socketpa
 my $command = fork // die "fork: $!\n";
 close($to_command), become_command($to_launcher) if $command == 0;
 close $to_launcher;
+follow_job($command);
 my $listener = receive_descriptor(fileno $to_command);
 if   (defined $listener) { start_watching($listener) }
 else                     { $listeners{$_} = listen_on($_) for all('unwatched.listen') }
@@ -237,6 +242,7 @@ try('close', 0 + $_) for @command_fds;
 close STDERR;
 hand_out($listeners{$_}, qq({"event":"listener","port":$_})) for keys %listeners;
 hand_out($name_server, '{"event":"nameServer"}') if $name_server;
+hand_out($terminal,    '{"event":"terminal"}')   if $terminal;
 report('{"event":"ready","watched":' . (defined $listener ? 'true' : 'false') . '}');
 
 my $status = wait_for($command, $listener);

@@ -28,6 +28,7 @@ import { track } from "../run/index.js";
 import { lockScope } from "../skill/index.js";
 import type { PageQuery } from "../store/index.js";
 import type * as Swarm from "../swarm/index.js";
+import { wholeAgentOperations } from "./agent.js";
 import { approveAsShown, listRequests, reviewRequest } from "./inspect/requests.js";
 import { fileDiff, listRuns, showRun } from "./inspect/runs.js";
 import { inspectSkill } from "./inspect/skills.js";
@@ -128,6 +129,7 @@ export async function openApi(
     ...{ project, userHome, env, cordonHome: services.cordonHome },
     ...libraryOperations(opened),
     ...agentOperations(opened),
+    ...wholeAgentOperations(opened),
     ...connectionOperations(opened),
     ...consoleOperations(opened),
     settings: async () => (await currentSettings(services, caller)).settings,

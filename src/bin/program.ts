@@ -1,6 +1,7 @@
 // The tree of commands, with those that start the other entry points, and the running of one command line.
 import { Command, CommanderError } from "commander";
 import { packageVersion } from "../api/index.js";
+import { addAgentCommand, splitAgentLine } from "../cli/commands/agent.js";
 import { addAuditCommands } from "../cli/commands/audit.js";
 import { addBackgroundCommands } from "../cli/commands/background.js";
 import { addChangeCommands } from "../cli/commands/changes.js";
@@ -24,7 +25,7 @@ import { addConsoleCommand, addMcpCommand } from "./servers.js";
 
 /** A command that is not listed appears under "Commands:". */
 const HEADINGS: Record<string, string> = {
-  "Run:": "run exec bash ps logs stop apply undo redo clean home doctor",
+  "Run:": "agent run exec bash ps logs stop apply undo redo clean home doctor",
   "Inspect and write:": "list show validate init scan audit",
   "Install:": "add install update import remove verify sign",
   "Consent:": "allow revoke approve reject trust secret",
@@ -56,7 +57,8 @@ export function programFor(words: string[]): { program: Command; named?: string;
   const named = words.find((word) => !word.startsWith("-"));
   // For `exec`, all that follows `--` is the command, whatever it looks like.
   const dashes = named === "exec" ? words.indexOf("--") : -1;
-  const own = dashes < 0 ? words : words.slice(0, dashes);
+  const agentLine = named === "agent" ? splitAgentLine(words) : undefined;
+  const own = agentLine?.own ?? (dashes < 0 ? words : words.slice(0, dashes));
 
   const program = new Command("cordon")
     .description("Install, scan and sandbox the skills that AI agents run.")
@@ -69,6 +71,7 @@ export function programFor(words: string[]): { program: Command; named?: string;
   addRunCommands(program, dashes < 0 ? undefined : words.slice(dashes + 1));
   // Agents wait for these three, which need none of the others.
   if (["run", "exec", "bash"].includes(words[0] ?? "")) return { program, named, own };
+  addAgentCommand(program, agentLine?.passedOn ?? []);
   addBackgroundCommands(program);
   addChangeCommands(program);
   addSkillCommands(program);

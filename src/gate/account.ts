@@ -96,7 +96,9 @@ export async function openAccount(
   caller: Caller,
   approved: Pick<Authorization, "id" | "call" | "workload" | "permissions" | "settings">,
 ): Promise<Account> {
-  const { id, call, workload, permissions, settings } = approved;
+  const { id, workload, permissions, settings } = approved;
+  // An agent's task pays for the calls that the agent makes, and not for starting it.
+  const call = workload.kind === "agent" ? { ...approved.call, taskId: undefined } : approved.call;
   const resources = resourcesOf(permissions, settings);
   if (resources.length === 0 && call.taskId === undefined) {
     return {

@@ -1,3 +1,4 @@
+export { type AgentCall, agentNamedBy } from "./agent.js";
 export { approveTools, authorizeAndRun, requestFor } from "./authorize.js";
 export {
   approvalDigest,

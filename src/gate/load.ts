@@ -7,7 +7,7 @@ import { CordonError, messageOf, shellWord } from "../errors.js";
 import { hashJson } from "../hash.js";
 import { parseJson, stringifyJson } from "../json.js";
 import { isWithin, type Permissions, validateCommand } from "../policy/index.js";
-import type { CallOptions, CommandWorkload, Services, Workload } from "../run/index.js";
+import type { CallOptions, CommandWorkload, Services, StartPart, Workload } from "../run/index.js";
 import type { Addition, DeniedPaths } from "../sandbox/index.js";
 import {
   checkToolInput,
@@ -18,6 +18,7 @@ import {
   type Tool,
   usesPluginFiles,
 } from "../skill/index.js";
+import { type AgentCall, agentWorkload } from "./agent.js";
 import { asModelCommand } from "./model-code.js";
 
 export const MAX_INPUT_MB = 16;
@@ -51,6 +52,7 @@ export type RunRequest =
     /** A model's command was sent to a server, with no person at the call. */
     | { kind: "command" | "model-command"; call: CommandCall }
     | { kind: "bash"; call: BashCall }
+    | { kind: "agent"; call: AgentCall; parts?: StartPart[] }
   ) & {
     /** Paths that the rules of the calling agent program keep from the run. */
     denied?: DeniedPaths;
@@ -160,7 +162,9 @@ function commandWorkload(
   return { kind: "command", ...identity, action: lineOf(command), command, stdin };
 }
 
-async function workloadOf(services: Services, caller: Caller, { kind, call }: RunRequest): Promise<Workload> {
+async function workloadOf(services: Services, caller: Caller, request: RunRequest): Promise<Workload> {
+  if (request.kind === "agent") return agentWorkload(caller, request.call, request.parts);
+  const { kind, call } = request;
   const load = (reference: string) => resolveSkill(services, caller, reference);
   switch (kind) {
     case "tool":

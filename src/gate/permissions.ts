@@ -32,7 +32,13 @@ import {
   widestPermissions,
   writesHost,
 } from "../policy/index.js";
-import type { Authorization, CallOptions, Services, Workload } from "../run/index.js";
+import {
+  type Authorization,
+  type CallOptions,
+  holderOf,
+  type Services,
+  type Workload,
+} from "../run/index.js";
 import { type Host, requireLiveSandbox, shareablePath } from "../sandbox/index.js";
 import { type LockedSkill, type Skill, skillFolders } from "../skill/index.js";
 import { approvalDigest } from "./load.js";
@@ -71,9 +77,12 @@ export async function obtainPermissions(
   await requirePerson(services, caller, [...loaded.loosenedBy, ...given], loaded);
   const flags = given.map((text) => parseUserPermission(text, host));
   const isTrial = workload.trial === true;
+  const holder = holderOf(workload);
+  // The settings' limits are meant for a skill's calls. Their ceilings hold for an agent too.
+  const limits = workload.kind === "agent" ? {} : settings.limits;
 
   for (let asks = 0; asks < MAX_DECISIONS; asks++) {
-    const allowances = await allowancesOf(services, workload.skill);
+    const allowances = await allowancesOf(services, holder);
     for (const item of allowances) checkUnmoved(item, host);
     const use = workload.tool ? "tool" : "command";
     const asked =
@@ -86,7 +95,7 @@ export async function obtainPermissions(
       ...(isFirst && callToApprove(examined)),
     };
     const decision = decide({
-      ...{ asked, allowances, flags, settings, approved, isTrial },
+      ...{ asked, allowances, flags, settings: { ...settings, limits }, approved, isTrial },
       concerns: concerns.map(({ id }) => id),
       wasRejected: await isRejected(services, caller, request),
       needsCallApproval: request.call !== undefined,
@@ -105,7 +114,8 @@ export async function obtainPermissions(
           skill: workload.skill?.name,
           details,
         });
-      const isStillAllowed = () => isStillGiven(services, workload, approved, allowances);
+      const isStillAllowed = () =>
+        isStillGiven(services, { ...workload, skill: holder }, approved, allowances);
       const userItems = isTrial ? [] : [...allowances, ...flags];
       return { permissions: withoutDenied(decision.permissions, workload), isStillAllowed, userItems };
     }

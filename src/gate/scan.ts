@@ -58,7 +58,8 @@ export async function scanWorkload(
   const flaggedCode: string[] = [];
   const variablesRead = [...(review?.report.capabilities.variables ?? [])];
   let scanned = workload;
-  if (workload.tool === undefined) {
+  // An agent's arguments are the user's own, and its approval covers whatever it runs.
+  if (workload.tool === undefined && workload.kind !== "agent") {
     const stop = AbortSignal.any([services.closing, ...(signal ? [signal] : [])]);
     const given = await codeGivenTo(workload, { project: caller.project, cwd: caller.cwd, skill }, stop);
     if (workload.kind === "command") scanned = { ...workload, stdin: given.stdin };

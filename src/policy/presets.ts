@@ -29,6 +29,17 @@ export const TOOLS: Permissions = {
   limits: { memoryMb: 2048, timeoutSeconds: 120, processes: 512, fileMb: 2048, diskMb: 4096, outputMb: 64 },
 };
 
+/** What a whole agent needs for everyday coding. Its output is passed on and not kept, so `outputMb` does not apply. */
+export const AGENT: Permissions = {
+  ...TOOLS,
+  registries: true,
+  execute: ["curl", "git", "wget"],
+  limits: {
+    ...{ memoryMb: 32_768, timeoutSeconds: Number.POSITIVE_INFINITY, processes: 8192 },
+    ...{ fileMb: 65_536, diskMb: 65_536, outputMb: BASELINE.limits.outputMb },
+  },
+};
+
 const FILESYSTEM_ORDER = ["none", "read", "write"] as const;
 
 const union = (left: string[], right: string[] = []): string[] => [...new Set([...left, ...right])].sort();

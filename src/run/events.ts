@@ -25,6 +25,8 @@ export interface ProcessExit {
   readyAt: number;
   answer?: ServerAnswer;
   supervised?: Supervised;
+  /** For an agent: what its parts had to say, and why Cordon was told to stop it. */
+  agent?: { warnings: string[]; stoppedFor?: string };
 }
 
 export interface TmpOutput {

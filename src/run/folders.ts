@@ -39,13 +39,16 @@ export const runFolder = (services: Services, id: string): string => join(servic
 
 type Kept = "state" | "scratch" | "homes";
 
+/** A skill, or an agent in one project. */
+type Owner = Pick<Skill, "name" | "root">;
+
 const prefixFor = (root: string | undefined): string => `${hashJson([root]).slice(0, 24)}-`;
 
 /**
  * A skill's folder stands for its source: an install that gives the folder to another source first drops all
  * that has its prefix. An installed skill is known by that folder, whatever an update makes it call itself.
  */
-function keyed(services: Services, caller: Caller, kind: Kept, skill: Skill | undefined): string {
+function keyed(services: Services, caller: Caller, kind: Kept, skill: Owner | undefined): string {
   const installed = skill && dirname(skill.root).endsWith(join(sep, ".agents", "skills"));
   const key = hashJson([installed || skill?.name, caller.project]).slice(0, 24);
   return join(services.cordonHome, kind, prefixFor(skill?.root) + key);
@@ -59,11 +62,11 @@ export function foldersOfSkill(services: Services, kind: Kept, root: string): st
     .map((name) => join(services.cordonHome, kind, name));
 }
 
-export const homeOfSkill = (services: Services, caller: Caller, skill: Skill): string =>
+export const homeOfSkill = (services: Services, caller: Caller, skill: Owner): string =>
   keyed(services, caller, "homes", skill);
 
 /** Makes the folder behind a run's `$HOME`: the skill's, or with no skill, one that ends with the run. */
-export function homeFolder(services: Services, caller: Caller, skill: Skill | undefined, id: string): string {
+export function homeFolder(services: Services, caller: Caller, skill: Owner | undefined, id: string): string {
   const folder = skill ? homeOfSkill(services, caller, skill) : join(services.cordonHome, "homes", id);
   mkdirSync(folder, { recursive: true });
   chmodSync(folder, 0o700);

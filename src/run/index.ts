@@ -1,3 +1,4 @@
+export type { AgentPart, AgentRun, StartPart } from "./agent/parts.js";
 export { askInside } from "./ask-inside.js";
 export type { Account, Authorization, MissingPackages } from "./authorization.js";
 export type { WithheldKey } from "./denials/observed.js";
@@ -29,4 +30,11 @@ export {
   stopRunsOfSkill,
 } from "./serving/records.js";
 export { Supervisor } from "./serving/supervise.js";
-export type { CallOptions, CommandWorkload, Workload } from "./workload.js";
+export {
+  type AgentStreams,
+  type AgentWorkload,
+  type CallOptions,
+  type CommandWorkload,
+  holderOf,
+  type Workload,
+} from "./workload.js";

@@ -48,7 +48,11 @@ function failureOf(
   masked: string[],
 ): CordonError | undefined {
   const { outcome, changeReport } = run;
-  const name = workload.tool ? `The tool ${workload.tool.name}` : "The command";
+  const name = workload.tool
+    ? `The tool ${workload.tool.name}`
+    : workload.kind === "agent"
+      ? "The agent"
+      : "The command";
   const untouched =
     changeReport.changes.length > 0 && !changeReport.applied ? " Its changes were not applied." : "";
   if (outcome.stoppedBy === "cancel") {
@@ -97,7 +101,7 @@ function failureOf(
 function processReceipt(
   { workload, host, variablesRead, withheldKeys, withheldLogin }: Authorization,
   run: Ended & SandboxRequest,
-  { sandbox, answer, supervised }: ProcessExit,
+  { sandbox, answer, supervised, agent }: ProcessExit,
   warnings: string[],
 ): Receipt {
   const { id, outcome, changeReport, permissions, level } = run;
@@ -126,10 +130,14 @@ function processReceipt(
       inHome,
       denials.find(({ target }) => target.endsWith(`/${inHome.path}`)),
     );
+  const stopped =
+    agent?.stoppedFor && new CordonError("CANCELLED", agent.stoppedFor, { fix: "Start the agent again." });
+  // An agent has no one result that could be in the wrong place.
   const failure =
-    failureOf(workload, run, cause, problem, masked) ?? misplaced ?? homeError ?? run.inTmp?.error;
+    (stopped || failureOf(workload, run, cause, problem, masked)) ??
+    (agent ? undefined : (misplaced ?? homeError ?? run.inTmp?.error));
   const { shortfall } = changeReport;
-  const survivors = reportSurvivors(run);
+  const survivors = agent ? { denials: [], warnings: agent.warnings } : reportSurvivors(run);
   const receipt: Receipt = {
     id,
     ok: failure === undefined,
@@ -152,7 +160,7 @@ function processReceipt(
     sandbox: {
       backend: backendFor(level).name,
       level,
-      workspace: supervised ? "live" : (sandbox.layerMode ?? "direct"),
+      workspace: supervised || agent ? "live" : (sandbox.layerMode ?? "direct"),
       limitsBy: outcome.limitsBy,
       ...(sandbox.warm && { warm: true }),
     },

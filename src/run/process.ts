@@ -69,6 +69,8 @@ export async function prepareProcess(
     signals: [services.closing, call.signal ?? []].flat(),
   };
   async function start(): Promise<Started> {
+    if (workload.kind === "agent")
+      return (await import("./agent/run.js")).runAgent(prepared, workload, streams);
     if (workload.kind !== "mcp" && mayServe(authorization)) {
       const stdin = workload.tool ? workload.input : workload.stdin;
       return withHandoverBeside(host, request, runFolder(services, newRunId(services)), (request) =>
@@ -82,9 +84,9 @@ export async function prepareProcess(
   }
   return async () => {
     const readyAt = privateFoldersTime(request);
-    const { gateway, answer, supervised, ...sandbox } = await start();
+    const { gateway, answer, supervised, agent, ...sandbox } = await start();
     return {
-      exit: { kind: "process", sandbox, request, readyAt, answer, supervised },
+      exit: { kind: "process", sandbox, request, readyAt, answer, supervised, agent },
       gateway,
       dispose: sandbox.dispose,
     };

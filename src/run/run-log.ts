@@ -21,6 +21,7 @@ const preview = (value: unknown): string => stringifyJson(redact(value)).slice(0
 function whatStarted(workload: Workload): object {
   if (workload.tool) return { tool: workload.tool.name, input: preview(parseJson(workload.input)) };
   const { command } = workload;
+  if (workload.kind === "agent") return { command, agent: workload.name };
   return workload.kind === "mcp"
     ? { command, tool: workload.serverTool, input: preview(workload.input) }
     : { command };

@@ -77,7 +77,7 @@ export class Run implements AsyncDisposable {
     const exit = this.#execution?.exit;
     if (exit?.kind === "process" && exit.supervised?.ports) return;
     // A live run that gave no result may still have changes on record, or be about to.
-    const mayHaveChanges = this.#hasSpawned && permissions.serve;
+    const mayHaveChanges = this.#hasSpawned && (permissions.serve || workload.kind === "agent");
     const sandbox = this.#execution?.dispose() ?? (mayHaveChanges || removeTree(runFolder(services, id)));
     const { inTmp } = eventsOfType(this.#events, "changes-applied")[0] ?? {};
     const leftInTmp = inTmp !== undefined && (inTmp.error !== undefined || inTmp.warnings.length > 0);

@@ -23,7 +23,7 @@ import { agentCommand, type Locations, toolCommand } from "./command-line.js";
 import { homeFolder, runFolder, scratchFolder, scratchForOneRun, stateFolder } from "./folders.js";
 import type { Services } from "./services.js";
 import { mayHandOver, namedInTmp, pathsToHandOver } from "./tmp-paths.js";
-import type { ProcessWorkload, Workload } from "./workload.js";
+import { holderOf, type ProcessWorkload, type Workload } from "./workload.js";
 
 /** The interpreters and the user's own programs that a tool gets, or with none, a command. */
 export async function programsFor(
@@ -127,8 +127,8 @@ export async function sandboxRequestFor(
         })
       : handedOver && scratchForOneRun(services, id),
     handedOver,
-    homeFolder: hasHome ? homeFolder(services, caller, workload.skill, id) : undefined,
-    homeLasts: hasHome && workload.skill !== undefined,
+    homeFolder: hasHome ? homeFolder(services, caller, holderOf(workload), id) : undefined,
+    homeLasts: hasHome && holderOf(workload) !== undefined,
     protectedPaths,
     outputFolder: keepsOutput ? join(services.cordonHome, "output", id) : undefined,
     denied: workload.denied,

@@ -16,14 +16,17 @@ import {
   type WorkerMode,
 } from "../sandbox/index.js";
 import type { Authorization } from "./authorization.js";
-import type { Supervised } from "./events.js";
+import type { ProcessExit } from "./events.js";
 import { newRunId, runFolder } from "./folders.js";
 import { attachGateway } from "./network.js";
 import type { Services } from "./services.js";
 import type { Lease, Slot, WarmSandbox } from "./worker-pool.js";
-import type { CallOptions, ServerAnswer } from "./workload.js";
+import type { CallOptions } from "./workload.js";
 
-export type Started = SandboxRun & { gateway?: Gateway; answer?: ServerAnswer; supervised?: Supervised };
+export type Started = SandboxRun & { gateway?: Gateway } & Pick<
+    ProcessExit,
+    "answer" | "supervised" | "agent"
+  >;
 
 export interface Prepared {
   services: Services;

@@ -2,8 +2,9 @@
 import type { Readable } from "node:stream";
 import type { Choices } from "../consent/index.js";
 import type { Permissions } from "../policy/index.js";
-import type { DeniedPaths, Streams } from "../sandbox/index.js";
+import type { AttachedStreams, DeniedPaths, Streams } from "../sandbox/index.js";
 import type { Skill, Tool } from "../skill/index.js";
+import type { StartPart } from "./agent/parts.js";
 
 export interface CallOptions extends Choices {
   /** Host paths to make readable, for this run only. */
@@ -71,6 +72,25 @@ export type McpWorkload = Loaded & {
   input: unknown;
 };
 
+export interface AgentStreams extends AttachedStreams {
+  /** Is told, in a sentence, of something that the person should know before the run ends. */
+  onNote?(text: string): void;
+}
+
+/** A whole agent program, with a live workspace. */
+export type AgentWorkload = Loaded & {
+  kind: "agent";
+  skill?: undefined;
+  tool?: undefined;
+  /** Such as `claude`, or the name of the command's program. */
+  name: string;
+  /** What its approval, its allowances and its home are stored for, in the place of a skill. */
+  holder: { name: string; root: string };
+  command: string[];
+  streams: AgentStreams;
+  parts: StartPart[];
+};
+
 /** With no result, refusal or handshake error, the server ended without an answer. */
 export interface ServerAnswer {
   result?: Record<string, unknown>;
@@ -82,6 +102,10 @@ export interface ServerAnswer {
   lingered?: boolean;
 }
 
-export type ProcessWorkload = ToolWorkload | CommandWorkload | McpWorkload;
+export type ProcessWorkload = ToolWorkload | CommandWorkload | McpWorkload | AgentWorkload;
 
 export type Workload = ProcessWorkload | HttpWorkload;
+
+/** The skill or the agent for which the user's allowances are stored. */
+export const holderOf = (workload: Workload): { name: string; root: string } | undefined =>
+  workload.kind === "agent" ? workload.holder : workload.skill;

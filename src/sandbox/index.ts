@@ -13,6 +13,8 @@ export {
 export { credentialPaths, isNeverReadable, shareablePath } from "./host/shared-folders.js";
 export { resolveProjectPythons, resolveUserPrograms } from "./host/user-programs.js";
 export { describesAFolder, removeIfUnused } from "./lasting-folders.js";
+export type { JobControl } from "./linux/job-control.js";
+export { type AttachedStreams, runAttached } from "./live/attached.js";
 export { type LiveResult, runLive } from "./live/run.js";
 export { coveringMount, folderBehind, INSIDE, isVisible, type SandboxPlan } from "./plan.js";
 export { refuseToRunOnWindows } from "./platform.js";

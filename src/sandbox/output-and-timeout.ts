@@ -21,6 +21,8 @@ export interface Supervision {
   stop(reason: NonNullable<Outcome["stoppedBy"]>): void;
   /** Takes some of the command's output. While a returned promise is pending, the caller's reader is busy. */
   take(name: OutputName, chunk: Buffer): Promise<void> | undefined;
+  /** The same, for output that is neither kept nor limited. */
+  pass: Supervision["take"];
   /** Call once the command has ended. */
   end(): void;
   /** Call it once, when all the output has been taken. */
@@ -41,10 +43,8 @@ export function supervise(
     stderr: new OutputBuffer(room),
     result: new OutputBuffer(room),
   };
-  let release = (): void => {};
-  const released = new Promise<void>((resolve) => {
-    release = resolve;
-  });
+  /** The writes that wait for a busy reader. They go on once the command has been told to stop. */
+  const waiting = new Set<() => void>();
 
   const { clock = new RunClock() } = streams;
   const cancelTimeout = clock.after(limits.timeoutSeconds * 1000, () => stop("timeoutSeconds"));
@@ -56,7 +56,7 @@ export function supervise(
       grace = setTimeout(() => signal("SIGKILL"), GRACE_MS);
     } else if (running && !polite) signal("SIGKILL");
     stoppedBy ??= reason;
-    release();
+    for (const release of waiting) release();
   };
   const cancel = (): void => stop("cancel");
   const { signals = [] } = streams;
@@ -64,16 +64,25 @@ export function supervise(
   if (signals.some(({ aborted }) => aborted)) cancel();
 
   const text = (name: OutputName): string => kept[name].takeText(streams.endsSuffice && name !== "result");
+  const pass: Supervision["pass"] = (name, chunk) => {
+    const written = name === "result" ? undefined : streams.onOutput?.(name, chunk);
+    if (!(written instanceof Promise)) return undefined;
+    if (stoppedBy) return void written.catch(() => {});
+    return new Promise((resolve, reject) => {
+      waiting.add(resolve);
+      written.then(resolve, reject).finally(() => waiting.delete(resolve));
+    });
+  };
   return {
     stop,
+    pass,
     take(name, whole) {
       const chunk = whole.subarray(0, Math.max(room, 0));
       room -= whole.length;
       if (room < 0) stop("outputMb");
       if (chunk.length === 0) return undefined;
       kept[name].add(chunk);
-      const written = name === "result" ? undefined : streams.onOutput?.(name, chunk);
-      return written instanceof Promise ? Promise.race([written, released]) : undefined;
+      return pass(name, chunk);
     },
     end() {
       running = false;

@@ -9,8 +9,6 @@ import type { Addition, LoopbackPlan, SandboxRequest } from "./request.js";
 export type Mount =
   | NonNullable<Addition["mounts"]>[number]
   | LayerMount
-  /** A folder of Cordon's own, written directly. */
-  | { kind: "write"; path: string; source: string }
   | { kind: "scratch"; path: string; sizeMb: number }
   | ({ kind: "hide" } & HostEntry);
 

@@ -41,6 +41,8 @@ export interface Loopback {
 export interface Addition {
   mounts?: (
     | ReadMount
+    /** A folder of Cordon's own, written directly. */
+    | { kind: "write"; path: string; source: string }
     | { kind: "link"; path: string; target: string }
     | { kind: "file"; path: string; content: string }
   )[];

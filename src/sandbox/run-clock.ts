@@ -12,6 +12,7 @@ export class RunClock {
 
   /** Calls `ring` once this clock has run for `ms`. Gives the function that cancels that. */
   after(ms: number, ring: () => void): () => void {
+    if (!Number.isFinite(ms)) return () => {};
     const alarm: Alarm = { leftMs: ms, ring };
     this.#alarms.add(alarm);
     if (this.#pauses === 0) this.#start(alarm);

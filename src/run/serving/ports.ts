@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
 import { EGRESS_LIMITS } from "../../egress/index.js";
 import { systemCodeOf } from "../../errors.js";
+import type { SandboxRequest } from "../../sandbox/index.js";
 import type { PublishedPort } from "./records.js";
 
 export const MAX_PORTS = 32;
@@ -17,6 +18,24 @@ export class PortPublisher {
   #isClosed = false;
   /** Connects to a port inside the sandbox. */
   dial?: (port: number) => Promise<Socket | undefined>;
+
+  /** Call it once the request has its gateway. `onListening` is told of each port on which a program inside listens. */
+  attachTo({ additions }: SandboxRequest, onListening: (port: number) => void): void {
+    const addition = additions.find(({ loopback }) => loopback);
+    const loopback = addition?.loopback;
+    if (!addition || !loopback) return;
+    addition.loopback = {
+      ...loopback,
+      dialWith: (dial) => {
+        this.dial = dial;
+        loopback.dialWith(dial);
+      },
+      onListening(port) {
+        loopback.onListening(port);
+        onListening(port);
+      },
+    };
+  }
 
   /** Gives nothing for a port that is already published. It throws if the port cannot be. */
   async publish(port: number): Promise<PublishedPort | undefined> {

@@ -35,6 +35,8 @@ export interface ServingRecord {
   /** The skill's folder. */
   root: string | null;
   project: string;
+  /** For `cordon agent`, the agent's name. `skill` is then `agent:NAME`. */
+  agent?: string;
   /** The command or the tool, redacted. */
   action: string;
   /** The supervisor's process id. */
@@ -88,6 +90,13 @@ export function servingRun(stores: Stores, id: string): ServingRun | undefined {
 /** Oldest first. */
 export const servingRuns = (stores: Stores): ServingRun[] =>
   listFolder(stores, "serving").flatMap((id) => servingRun(stores, id) ?? []);
+
+/** Why the supervisor should end its run now, if it should. Without its record, nobody could find the run to stop it. */
+export function stopRequest(stores: Stores, id: string): string | undefined {
+  const file = servingFile(stores, id, "stop");
+  if (existsSync(file)) return orUndefined(() => readFileSync(file, "utf8")) || undefined;
+  return existsSync(servingFile(stores, id, "lock")) ? undefined : "Its record was removed.";
+}
 
 /** Asks through a file and not with a signal, since a process id may have become another program's. */
 export async function stopRuns(stores: Stores, runs: ServingRun[], reason: string): Promise<void> {

@@ -1,9 +1,9 @@
 // Holds one run that may stay up, in a process of its own: its sandbox, its proxy, its ports, its log and its record.
-import { appendFileSync, existsSync, openSync, readFileSync, rmSync } from "node:fs";
+import { appendFileSync, existsSync, openSync, rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { appendAudit, redactedStart, valuesToMask } from "../../audit/index.js";
 import type { AskAboutHost, CallNetworkPolicy, Gateway } from "../../egress/index.js";
-import { messageOf, orUndefined, toCordonError } from "../../errors.js";
+import { messageOf, toCordonError } from "../../errors.js";
 import { type LiveResult, RunClock, runLive } from "../../sandbox/index.js";
 import { ConnectionLog } from "../connection-log.js";
 import { allowLine, isOnCredentials } from "../denials/observed.js";
@@ -14,7 +14,14 @@ import type { CallerLink } from "./caller-link.js";
 import { endingOf, laterDenials } from "./ending.js";
 import type { Assignment } from "./messages.js";
 import { PortPublisher } from "./ports.js";
-import { connectToOwnServer, createRecord, type ServingRecord, saveRecord, servingFile } from "./records.js";
+import {
+  connectToOwnServer,
+  createRecord,
+  type ServingRecord,
+  saveRecord,
+  servingFile,
+  stopRequest,
+} from "./records.js";
 
 /** The sweep of old runs takes a folder that is older than this for abandoned. */
 const MAX_HOURS = 24;
@@ -115,12 +122,9 @@ export class Supervisor {
 
   #watchForEnd(isStillAllowed: () => Promise<boolean>): NodeJS.Timeout[] {
     const { id, root } = this.#record;
-    const [lock, stopFile] = [servingFile(this.services, id, "lock"), servingFile(this.services, id, "stop")];
     const checkFiles = (): void => {
-      const reason = existsSync(stopFile) && orUndefined(() => readFileSync(stopFile, "utf8"));
+      const reason = stopRequest(this.services, id);
       if (reason) this.stop(reason);
-      // Without its record, nobody could find the run to stop it.
-      if (!existsSync(lock)) this.stop("Its record was removed.");
     };
     const checkConsent = async (): Promise<void> => {
       if (root !== null && !existsSync(root)) this.stop("Its skill was removed.");
@@ -155,22 +159,11 @@ export class Supervisor {
   }
 
   #publishPorts(): void {
-    const addition = this.assignment.request.additions.find(({ loopback }) => loopback);
-    const loopback = addition?.loopback;
-    if (!addition || !loopback) return;
-    addition.loopback = {
-      ...loopback,
-      dialWith: (dial) => {
-        this.#ports.dial = dial;
-        loopback.dialWith(dial);
-      },
-      onListening: (port) => {
-        loopback.onListening(port);
-        this.#publish(port).catch((error) =>
-          this.#note(`Port ${port} was not published: ${messageOf(error)}.`),
-        );
-      },
-    };
+    this.#ports.attachTo(this.assignment.request, (port) => {
+      this.#publish(port).catch((error) =>
+        this.#note(`Port ${port} was not published: ${messageOf(error)}.`),
+      );
+    });
   }
 
   async #publish(port: number): Promise<void> {

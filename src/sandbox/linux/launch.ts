@@ -5,6 +5,7 @@ import { sampleProcesses, signalProcess, type WatchedProcess } from "../host/pro
 import type { Attempt, Loopback } from "../request.js";
 import { collectAttempts } from "./attempts.js";
 import { createCgroup, type KernelLimit } from "./cgroup.js";
+import { controlJob, type JobControl } from "./job-control.js";
 import { attachLoopback } from "./loopback.js";
 import { reap } from "./spawn.js";
 import { type Start, type Started, startBubblewrap } from "./start.js";
@@ -27,6 +28,8 @@ export interface Launched extends Pick<Started, "openPipes"> {
   /** The launcher passes SIGTERM on to every process, and when it is killed the kernel kills the rest. */
   signal(name: "SIGTERM" | "SIGKILL"): void;
   sample(): WatchedProcess[];
+  /** Present if the channels ask for it. */
+  job?: JobControl;
   /** Takes a file out of an overlay's view, by removing it there. */
   hide?(path: string, onFailure: () => void): void;
   /** Takes what process 1 has seen fail since this was last called. */
@@ -60,6 +63,7 @@ export async function launch(
   }
   const { control, complaints } = started;
   if (options.loopback) attachLoopback(control, options.loopback);
+  const job = options.channels.job && controlJob(control);
   let takeAttempts = collectAttempts(control);
 
   let setupError = "";
@@ -129,6 +133,7 @@ export async function launch(
     openPipes: started.openPipes,
     signal: (name) => void (reachedAtEnd ?? signalProcess(pid, name)),
     takeAttempts,
+    job,
     hide(path, onFailure) {
       const hex = Buffer.from(path).toString("hex");
       control.onMessage((message) => message.event === "unhidden" && message.hex === hex && onFailure());

@@ -4,9 +4,20 @@ import { CordonError } from "../../errors.js";
 import type { SandboxPlan } from "../plan.js";
 import type { Attempt } from "../request.js";
 import { watchSettings } from "./attempts.js";
+import type { TerminalRequest } from "./job-control.js";
 import { commandFilter, systemCallFilter } from "./seccomp.js";
 import { architecture, type Syscall } from "./syscalls.js";
 import { type WatchedCall, watchedCalls } from "./watched-calls.js";
+
+/** The command's pipes to the host besides its standard streams. */
+export interface Channels {
+  /** Descriptor 3. */
+  result: boolean;
+  /** Descriptor 9, on which a worker says that it is ready or that a call is over. */
+  reports: boolean;
+  /** The caller controls the command as a shell does a job, and the sandbox ends with it. */
+  job?: { terminal?: TerminalRequest };
+}
 
 export type LauncherMessage =
   | { event: "ready"; watched: boolean }
@@ -14,6 +25,7 @@ export type LauncherMessage =
   | { event: "connect"; id: number; hex: string; port: number }
   | { event: "listening"; port: number }
   | { event: "nameServer" }
+  | { event: "terminal" | "suspended" }
   | { event: "listener"; port: number }
   | { event: "dialled"; id: number; connected: boolean }
   | { event: "unhidden"; hex: string }
@@ -26,7 +38,13 @@ export type LauncherMessage =
 
 /** The launcher matches these as text, so the order of their keys counts. */
 export type LauncherRequest =
-  { dial: number; id: number } | { hide: string } | { answer: number; connected: boolean } | { forget: true };
+  | { dial: number; id: number }
+  | { hide: string }
+  | { answer: number; connected: boolean }
+  | { forget: true }
+  | { rows: number; columns: number }
+  | { signal: number }
+  | { suspended: boolean };
 
 const LAUNCHER_CALLS: Syscall[] = [
   ...(["capset", "close", "dup3", "execve", "getrandom", "getrusage", "mount"] as const),
@@ -41,7 +59,7 @@ const RESOURCE = { cpu: 0, fileSize: 1, core: 4, processes: 6 };
 
 export function launcherSettings(
   plan: SandboxPlan,
-  options: { result: boolean; reports: boolean; sealDevices: boolean; cgroupFds: number[] },
+  options: Channels & { sealDevices: boolean; cgroupFds: number[] },
 ): string {
   const arch = architecture();
   const { limits, command, env, loopback } = plan;
@@ -53,6 +71,7 @@ export function launcherSettings(
   };
   const assignments = (variables = {}) =>
     Object.entries(variables).map(([name, value]) => `${name}=${value}`);
+  const terminal = options.job?.terminal;
   const fileBytes = limits.fileMb * 2 ** 20;
   // The kernel's CPU limit is for a process's whole life, and a worker's spans many calls.
   const cpu = options.reports ? 0 : Math.ceil(limits.cpuSeconds ?? 0);
@@ -79,7 +98,10 @@ export function launcherSettings(
     result: [Number(options.result)],
     reports: [Number(options.reports)],
     sealDevices: [Number(options.sealDevices)],
-    outlastsCommand: [Number(plan.outlastsCommand ?? false)],
+    outlastsCommand: [Number(plan.outlastsCommand === true && !options.job)],
+    job: [Number(options.job !== undefined)],
+    terminal: terminal ? [`${terminal.rows} ${terminal.columns}`] : [],
+    terminalDescriptor: terminal?.descriptors ?? [],
     pin: plan.pins?.map(({ kind, path }) => `${kind} ${path}`) ?? [],
     listen: loopback ? [loopback.proxyPort] : [],
     ownAddress: loopback ? [loopback.ownAddress] : [],

@@ -5,18 +5,12 @@ import type { Layer } from "../../workspace/index.js";
 import { INSIDE, type SandboxPlan } from "../plan.js";
 import { bubblewrapArguments, type LayerMode, premountArguments } from "./bubblewrap.js";
 import { Control } from "./control.js";
-import { launcherSettings } from "./launcher.js";
+import { type Channels, launcherSettings } from "./launcher.js";
 import { memoryFile, pipe, socketPair } from "./libc.js";
 import type { SandboxPrograms } from "./requirements.js";
 import { spawn } from "./spawn.js";
 
-/** The command's pipes to the host besides its standard streams. */
-export interface Channels {
-  /** Descriptor 3. */
-  result: boolean;
-  /** Descriptor 9, on which a worker says that it is ready or that a call is over. */
-  reports: boolean;
-}
+export type { Channels };
 
 export interface Start {
   plan: SandboxPlan;

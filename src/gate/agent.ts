@@ -1,0 +1,68 @@
+// The gate's load step for `cordon agent`: what an agent asks for, and who holds the answer.
+import { basename } from "node:path";
+import type { Caller } from "../consent/index.js";
+import { CordonError, shellWord } from "../errors.js";
+import { hashJson } from "../hash.js";
+import { AGENT, addPermissions, type PermissionPatch } from "../policy/index.js";
+import type { AgentStreams, AgentWorkload, CallOptions, StartPart } from "../run/index.js";
+
+const PREFIX = "agent:";
+const NAME = /^\w[\w.+-]{0,63}$/;
+
+export interface AgentCall extends CallOptions {
+  skill?: undefined;
+  /** The agent program, such as `claude`. Without it, `command` is the whole command. */
+  name?: string;
+  /** With a `name`, the arguments that follow it. */
+  command: string[];
+  streams: AgentStreams;
+}
+
+/** What is known about one agent program. */
+interface AgentProgram {
+  name: string;
+  command: string[];
+  /** What it needs beyond what every agent gets. The person is asked about this too. */
+  asks: PermissionPatch;
+  parts: StartPart[];
+}
+
+/** Approvals and allowances are stored for an agent in one project as they are for a skill in its folder. */
+export function agentSubject(name: string, project: string) {
+  const root = `${PREFIX}${name}:${project}`;
+  return { skill: { name: PREFIX + name, root }, digest: `sha256:${hashJson([root])}` };
+}
+
+/** The agent that `cordon allow` and `cordon revoke` mean by `agent:NAME`, or nothing for any other reference. */
+export function agentNamedBy(reference: string, { project }: Caller) {
+  const name = reference.startsWith(PREFIX) ? reference.slice(PREFIX.length) : "";
+  return NAME.test(name) ? agentSubject(name, project) : undefined;
+}
+
+async function programOf(_caller: Caller, { name, command }: AgentCall): Promise<AgentProgram> {
+  const words = name === undefined ? command : [name, ...command];
+  if (!words[0]) {
+    throw new CordonError("BAD_INPUT", "There is no agent to run.", {
+      fix: "cordon agent claude, or: cordon agent -- COMMAND…",
+    });
+  }
+  const own = basename(words[0]);
+  return { name: NAME.test(own) ? own : "command", command: words, asks: {}, parts: [] };
+}
+
+export async function agentWorkload(
+  caller: Caller,
+  call: AgentCall,
+  more: StartPart[] = [],
+): Promise<AgentWorkload> {
+  const { name, command, asks, parts } = await programOf(caller, call);
+  const { skill: holder, digest } = agentSubject(name, caller.project);
+  return {
+    ...{ kind: "agent", name, holder, digest, command, reference: holder.name },
+    title: `The agent ${name}`,
+    action: command.map(shellWord).join(" "),
+    asks: addPermissions(AGENT, asks),
+    streams: call.streams,
+    parts: [...parts, ...more],
+  };
+}
