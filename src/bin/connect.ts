@@ -6,7 +6,6 @@ import { CordonError } from "../errors.js";
 import { HOOKS, HOST_NAMES, loadConnect, runHook } from "../hosts/index.js";
 
 interface Flags {
-  all?: boolean;
   remove?: boolean;
   yes?: boolean;
   dryRun?: boolean;
@@ -14,11 +13,11 @@ interface Flags {
 }
 
 async function connectHost(host: string, flags: Flags): Promise<void> {
-  const { all, remove, yes, dryRun, interactiveApprovals } = flags;
+  const { remove, yes, dryRun, interactiveApprovals } = flags;
   const asks = atTerminal() && !yes && !dryRun;
   const { connectAgent } = await loadConnect();
   const result = await connectAgent({
-    ...{ host, all, remove, dryRun },
+    ...{ host, remove, dryRun },
     wantsInteractive: async () =>
       interactiveApprovals ||
       (asks && confirm("Also make --yes and every loosening flag need a terminal, which an agent lacks?")),
@@ -38,7 +37,6 @@ async function connectHost(host: string, flags: Flags): Promise<void> {
       return tell(result.changes.length > 0 ? "Nothing was written." : "Nothing to change.");
     if (remove) return tell(`Disconnected ${result.host}.`);
     tell(`Connected. ${result.nextStep}`, `To undo: cordon connect ${result.host} --remove`);
-    if (all) tell("Approve the shell's permissions once with: cordon exec cordon-shell -- true");
     if (!result.interactiveApprovals)
       tell("Add --interactive-approvals, so that no process without a terminal can approve.");
   });
@@ -56,11 +54,10 @@ export function addHostCommands(program: Command): void {
     `set up an agent program to use Cordon: ${HOST_NAMES.join(", ")}`,
     [
       "cordon connect claude",
-      "cordon connect codex --all --interactive-approvals",
+      "cordon connect codex --interactive-approvals",
       "cordon connect claude --remove",
     ],
   )
-    .option("--all", "sandbox every shell command, not only those that run a skill's files")
     .option("--interactive-approvals", "also set `approvals: interactive`")
     .option("--remove", "take Cordon out of the host's configuration")
     .option("--dry-run", "show the change and write nothing")
@@ -70,8 +67,6 @@ export function addHostCommands(program: Command): void {
 
   const hook = define(program, "hook <host>", "answer an agent program's hook, on stdin", [
     "cordon hook claude < payload.json",
-  ])
-    .option("--all", "reroute every shell command")
-    .action((host: string, flags: Flags) => runHook(host, flags.all === true));
+  ]).action((host: string) => runHook(host));
   suggest(hook, [...HOOKS.keys()]);
 }

@@ -4,7 +4,7 @@ const [host = "", ...flags] = words;
 
 function start(): Promise<unknown> {
   if (command === "hook" && /^\w/.test(host) && flags.every((flag) => flag === "--all"))
-    return import("../hosts/index.js").then(({ runHook }) => runHook(host, flags.length > 0));
+    return import("../hosts/index.js").then(({ runHook }) => runHook(host, flags));
   if (command === "rerouted") return import("./rerouted.js").then(({ runRerouted }) => runRerouted(words));
   return import("./program.js").then(({ runCommandLine }) => runCommandLine(process.argv.slice(2)));
 }

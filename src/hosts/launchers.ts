@@ -80,8 +80,8 @@ printf %s "$call" | start "$@"
 status=$?
 case $status in 0 | 2) exit $status ;; esac
 # Cordon did not start. A call that could involve a skill is blocked, and other work goes on.
-case "$3 $call" in
-  --all* | *skills/* | *plugins/* | *extensions/* | *cordon-sandbox* | *'"Skill"'* | *UserPromptExpansion*) exit 2 ;;
+case $call in
+  *skills/* | *plugins/* | *extensions/* | *cordon-sandbox* | *'"Skill"'* | *UserPromptExpansion*) exit 2 ;;
 esac
 `;
 

@@ -31,7 +31,7 @@ const PAYLOADS = {
 /** On a Mac, the sandbox's own folders are behind a link in /tmp. */
 export const withoutView = (text) => text.replace(/\/tmp\/cordon-[\da-f]{12}/gi, "");
 
-export function agent(host = "claude", { all = false, variables = {} } = {}) {
+export function agent(host = "claude", { variables = {} } = {}) {
   const user = scratchUser({ ...plainSkill("pdf", { "scripts/go.py": SCRIPT }), "sub/a.txt": "" }, variables);
   writeTree(user.home, plainSkill("mine", { "go.py": SCRIPT }));
   const payload = (tool_input, more = {}) => ({
@@ -39,7 +39,7 @@ export function agent(host = "claude", { all = false, variables = {} } = {}) {
     ...{ hook_event_name: "PreToolUse", cwd: user.project, tool_name: "Bash", tool_input, ...more },
   });
   const env = () => ({ ...user.env, CLAUDE_PROJECT_DIR: user.project });
-  const hook = (event) => HOOKS.get(host)(event, { all, env: env(), cwd: user.project });
+  const hook = (event) => HOOKS.get(host)(event, { env: env(), cwd: user.project });
   const answer = async (...given) => (await hook(payload(...given)))?.hookSpecificOutput;
   const shell = (line, cwd = user.project) => {
     const ended = spawnSync("bash", ["-c", line], { cwd, env: env(), encoding: "utf8" });

@@ -121,7 +121,9 @@ test("keeps a server entry that the user wrote for Cordon over HTTP when disconn
 
 test("what it writes for Claude Code starts the server and the hook", async () => {
   const user = userWith();
-  await user.connect("claude", "--yes", "--all");
+  await user.connect("claude", "--yes");
+  const earlier = user.text(".claude/settings.json").replaceAll("hook claude", "hook claude --all");
+  writeTree(user.home, { ".claude/settings.json": earlier });
   await user.connect("claude", "--yes");
   const { command, args } = user.data(".claude.json").mcpServers.cordon;
   const { toolNames } = await connect(user, { start: { command, args } });
@@ -140,8 +142,8 @@ test("what it writes for Claude Code starts the server and the hook", async () =
   expect(hook(group.hooks[0].command.replace("bin/cordon", "bin/gone")).status).toBe(2);
 
   await user.connect("claude", "--remove", "--yes");
-  const left = [".claude.json", ".claude/settings.json", ".agents/skills/cordon-shell/SKILL.md"];
-  expect(left.filter((path) => existsSync(join(user.home, path)))).toEqual([]);
+  expect(existsSync(join(user.home, ".claude.json"))).toBe(false);
+  expect(user.text(".claude/settings.json")).not.toContain("cordon");
 });
 
 test("writes through a link, keeps the mode, and follows the host's own variable", async () => {
@@ -189,7 +191,7 @@ test.each(["claude", "codex", "cursor"])(
     const everything = () =>
       [user.home, user.project].map((folder) => readdirSync(folder, { recursive: true }).sort());
     const before = everything();
-    expect((await user.connect(host, "--yes", ...(host === "cursor" ? [] : ["--all"]))).code).toBe(0);
+    expect((await user.connect(host, "--yes")).code).toBe(0);
     expect(everything()).not.toEqual(before);
     await user.connect(host, "--remove", "--yes");
     expect(everything()).toEqual(before);

@@ -21,7 +21,7 @@ function userWith(homeFiles = {}) {
   const tool = (tool_name, tool_input) =>
     answerGemini(
       { hook_event_name: "BeforeTool", tool_name, tool_input },
-      { all: false, env: user.env, cwd: user.project },
+      { env: user.env, cwd: user.project },
     );
   async function outcome(command, more = {}) {
     writeTree(user.home, { ".gemini/policies/cordon.toml": ownPolicy(placesFor(user.env, user.project)) });
@@ -48,7 +48,7 @@ describe("connecting", () => {
 
   test("leaves nothing behind where there was nothing", async () => {
     const user = userWith();
-    await user.connect("--all");
+    await user.connect();
     await user.connect("--remove");
     expect(existsSync(join(user.home, ".gemini"))).toBe(false);
   });

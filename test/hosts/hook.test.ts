@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
@@ -243,10 +244,10 @@ describe("rerouting", () => {
   test.each(["claude", "codex"])(
     "whatever the text, the shell of %s sees only literal words",
     async (host) => {
-      const user = agent(host, { all: true });
+      const user = agent(host);
       const piece = fc.constantFrom(..."'\"`\\$(){};&|<>#~* \n".split(""), "a", "$(", "<<a", RUN);
       const property = fc.asyncProperty(fc.array(piece, { maxLength: 14 }), async (pieces) => {
-        const line = (await user.answer({ command: `x ${pieces.join("")}` })).updatedInput.command;
+        const line = (await user.answer({ command: `${RUN} ${pieces.join("")}` })).updatedInput.command;
         expect(line).toMatch(/^[\w./-]+ run \w+ ([\w./@+=:,-]+|'[^'$`#\\\n]*')$/);
       });
       await fc.assert(property, { seed: 6, numRuns: 500 });
@@ -262,62 +263,13 @@ describe("rerouting", () => {
   });
 });
 
-describe("with --all", () => {
-  test.each([
-    ["cat sub/a.txt", "rerouted"],
-    ["./cordon list", "rerouted"],
-    ["npx cordon list", "rerouted"],
-    ["cd sub", "left"],
-    ["cordon list --json", "left"],
-    ["cordon list; cat sub/a.txt", "deny"],
-    ["cordon list > ../out", "deny"],
-    ["PATH=. cordon list", "deny"],
-    ["cordon run pdf --input @../home/decoy.json", "deny"],
-    ["cordon show $(touch ../x)", "deny"],
-    ["cd .. && cordon exec pdf -- ls", "deny"],
-    ['cd "$HOME/a b" && cd ..', "left"],
-    [`cordon run pdf --input '{"a": "$(b)"}' --agent "a\\"b" 2>&1`, "left"],
-    [`cordon scan ~/.agents/skills/mine`, "left"],
-    ["cordon exec pdf -- ls /tmp", "rerouted"],
-    // The shell finds a command in each of these.
-    [`cd \${x:='$(touch y)'} \${x@P}`, "rerouted"],
-    [`cd \${x:- #$(touch y)}`, "rerouted"],
-    ['cd "$\\\n(touch y)"', "rerouted"],
-    [`cordon list \${a['$(touch y)']}`, "deny"],
-    ["cordon init ../elsewhere", "deny"],
-    ["cordon init $UNKNOWN/elsewhere", "deny"],
-    ["cordon --json scan ~/decoy.txt --all", "deny"],
-    ["cordon evolve propose drafts/a --reason '/tmp is full?'", "left"],
-    ["cordon evolve propose --reason why ../elsewhere", "deny"],
-    ["cordon swarm run plan.yaml", "left"],
-    ["cordon swarm run ~/decoy.yaml", "deny"],
-  ])("%j is %s", async (command, verdict) =>
-    expect(await agent("claude", { all: true }).verdict(command)).toBe(verdict),
-  );
-
-  test("cordon is not run from a folder outside the project", async () => {
-    const user = agent("claude", { all: true });
-    const said = await user.answer({ command: "cordon run pdf" }, { cwd: user.root });
-    expect(said.permissionDecision).toBe("deny");
-  });
-
-  test.each(["cordon", "node"])(
-    "a %s that a command put on the project's PATH stays inside",
-    async (name) => {
-      const user = agent("claude", { all: true, variables: { PATH: `.venv/bin:${process.env.PATH}` } });
-      const command = name === "node" ? `node ${builtFile("cli.js")} list` : "cordon list";
-      expect(await user.verdict(command)).toBe("left");
-      writeTree(user.project, { [`.venv/bin/${name}`]: "" });
-      expect(await user.verdict(command)).toBe("rerouted");
-    },
-  );
-
-  test("one approval lets any command run, in the sandbox", async () => {
-    const user = agent("claude", { all: true });
-    await cli(user, ["connect", "claude", "--all", "--yes"]);
-    await cli(user, ["exec", "cordon-shell", "--yes", "--", "true"]);
-    writeTree(user.home, { "decoy.txt": "private" });
-    expect((await user.run("echo $USER; ls sub")).stdout).toBe("sandbox\na.txt\n");
-    expect(await user.run(`cat ${user.home}/decoy.txt`)).toMatchObject({ status: 1, stdout: "" });
-  });
+test("a hook that was set up with --all blocks every call, until the agent is connected again", async () => {
+  const user = agent();
+  const input = JSON.stringify(user.payload({ command: "ls" }));
+  const hook = (...flags) =>
+    spawnSync(process.execPath, [builtFile("cli.js"), "hook", "claude", ...flags], {
+      ...{ input, env: user.env, cwd: user.project, encoding: "utf8" },
+    });
+  expect(hook("--all")).toMatchObject({ status: 2, stderr: expect.stringContaining("cordon agent claude") });
+  expect(hook().status).toBe(0);
 });

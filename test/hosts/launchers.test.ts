@@ -9,9 +9,9 @@ import { writeTree } from "../support/scratch.js";
 import { agent, RUN } from "./agent.js";
 
 /** `gone` are the launcher's variables that now lead nowhere, and `onPath` the programs that PATH still has. */
-async function upgraded(gone, onPath, flags = []) {
+async function upgraded(gone, onPath) {
   const user = agent();
-  await cli(user, ["connect", "claude", "--yes", ...flags]);
+  await cli(user, ["connect", "claude", "--yes"]);
   const launcher = join(user.home, ".config/cordon/bin/cordon");
   writeFileSync(
     launcher,
@@ -47,11 +47,6 @@ test("with Cordon gone, a skill's command is blocked with the fix, and other com
   const { call } = await upgraded(["cli"], ["node"]);
   expect(call(RUN)).toMatchObject({ status: 2, stderr: expect.stringContaining("cordon connect") });
   expect(call("ls").status).toBe(0);
-});
-
-test("with Cordon gone under --all, no command runs outside the sandbox", async () => {
-  const { call } = await upgraded(["cli"], ["node"], ["--all"]);
-  expect(call("ls").status).toBe(2);
 });
 
 test("a program that a skill could have left in the project does not stand in for Cordon", async () => {

@@ -114,7 +114,7 @@ test.each([
   const answer = (command) =>
     HOOKS.get("openclaw")(
       { ...call, params: { command, ...params }, extraSkillFolders: [], hasDialog: false },
-      { all: false, env: user.env, cwd: "/" },
+      { env: user.env, cwd: "/" },
     );
   expect(JSON.stringify(await answer("python3 skills/staged/go.py"))).toMatch(expected);
   expect(await answer("ls")).toBeUndefined();

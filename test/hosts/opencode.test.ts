@@ -15,7 +15,7 @@ function userWith(homeFiles = {}, variables = {}) {
   writeTree(user.home, homeFiles);
   const call = (event, state) => {
     const session = Buffer.from(JSON.stringify({ worktree: user.project, ...state })).toString("hex");
-    return answerOpenCode({ ...event, session }, { all: false, env: user.env, cwd: user.project });
+    return answerOpenCode({ ...event, session }, { env: user.env, cwd: user.project });
   };
   const tool = (tool_name, tool_input, state = {}) =>
     call({ hook_event_name: "tool.execute.before", tool_name, tool_input }, state);

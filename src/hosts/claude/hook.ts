@@ -19,11 +19,7 @@ const WORKTREE = /^.*\/\.claude\/worktrees\/[^/]+/;
 
 const loadSkillCheck = () => import("./skill-loading.js");
 
-async function judgeTool(
-  event: Record<string, unknown>,
-  places: Places,
-  { all, start }: { all: boolean; start: string },
-): Promise<Verdict> {
+async function judgeTool(event: Record<string, unknown>, places: Places, start: string): Promise<Verdict> {
   const { tool, input } = toolCallOf(event);
   const policyIn = (where: Places) => async (lines: string[], texts?: string[]) =>
     (await import("./policy.js")).claudePolicy(lines, where, event.permission_mode, texts);
@@ -34,7 +30,7 @@ async function judgeTool(
     return judgeServerCall(call, server, { canAsk: true, policyFor: policyIn(server) });
   }
   if (tool === "Bash" || (tool === "Monitor" && "command" in input))
-    return judgeCommand(commandOf(input), places, { all, policyFor: policyIn(places) });
+    return judgeCommand(commandOf(input), places, { policyFor: policyIn(places) });
   if (tool === "Skill")
     return (await loadSkillCheck()).judgeSkillCall(String(input.skill), textOf(input.args) ?? "", places);
   if (tool === "Agent" || tool === "Task")
@@ -43,7 +39,7 @@ async function judgeTool(
   return judgeFiles(files, places, /^(Read|Grep|Glob)$/.test(tool) ? "read" : "write");
 }
 
-export const answerClaude: Hook = async (payload, { all, env, cwd: own }) => {
+export const answerClaude: Hook = async (payload, { env, cwd: own }) => {
   const event = eventOf(payload);
   const cwd = resolve(own, textOf(event.cwd) ?? ".");
   const start = textOf(env.CLAUDE_PROJECT_DIR) ?? own;
@@ -58,7 +54,7 @@ export const answerClaude: Hook = async (payload, { all, env, cwd: own }) => {
   }
   if (event.hook_event_name !== "PreToolUse") return undefined;
 
-  const verdict = await judgeTool(event, places, { all, start });
+  const verdict = await judgeTool(event, places, start);
   if (verdict === undefined || verdict.refusal !== undefined) return denial(verdict);
   const { line, question, ifUnanswered } = verdict;
   return answer({

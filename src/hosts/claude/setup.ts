@@ -40,9 +40,9 @@ export const claudeSetup: HostSetup = {
   title: "Claude Code",
   variables: ["CLAUDE_CONFIG_DIR"],
   nextStep: "Restart Claude Code.",
-  files(places, all) {
+  files(places) {
     const { claude, claudeState } = agentFolders(places);
-    const command = hookCommand(places, "claude", all);
+    const command = hookCommand(places, "claude");
     return [
       fileWith(claudeState, serverAt(["mcpServers", "cordon"], places)),
       fileWith(

@@ -15,7 +15,7 @@ import { judgeCommand, judgeFiles, judgeServerCall } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
 import { placesFor } from "../places.js";
 
-export const answerCodex: Hook = async (payload, { all, env, cwd }) => {
+export const answerCodex: Hook = async (payload, { env, cwd }) => {
   const event = eventOf(payload);
   if (!/^(Pre|Post)ToolUse$/.test(String(event.hook_event_name))) return undefined;
   const { tool, input } = toolCallOf(event);
@@ -40,7 +40,7 @@ export const answerCodex: Hook = async (payload, { all, env, cwd }) => {
   }
   if (tool !== "Bash")
     return denial(judgeFiles(tool === "apply_patch" ? patchedFiles(input.command) : [], places, "write"));
-  const verdict = await judgeCommand(commandOf(input), places, { all, policyFor });
+  const verdict = await judgeCommand(commandOf(input), places, { policyFor });
   if (verdict?.line === undefined) return denial(verdict);
   // Codex takes a new command only with `allow`, and then judges it by its rules, which is how `ask` is asked.
   return answer({

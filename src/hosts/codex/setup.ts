@@ -53,8 +53,8 @@ export const codexSetup: HostSetup = {
   title: "Codex",
   variables: ["CODEX_HOME"],
   nextStep: "Restart Codex.",
-  files(places, all) {
-    const command = hookCommand(places, "codex", all);
+  files(places) {
+    const command = hookCommand(places, "codex");
     const hooks = EVENT_NAMES.map((event) => hookAt(event, command, HOOK_EVENTS[event].matcher));
     const trust = EVENT_NAMES.map((event) => trustFor(event, command, places));
     return [

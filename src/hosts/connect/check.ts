@@ -6,7 +6,7 @@ import { type Api, leadsToSkill, wantedLinks } from "../../api/index.js";
 import { shellWord, toCordonError } from "../../errors.js";
 import { launcherScripts } from "../launchers.js";
 import { placesFor } from "../places.js";
-import { type Connected, connectedHosts, reroutesAll, SETUPS } from "./hosts.js";
+import { type Connected, connectedHosts, SETUPS } from "./hosts.js";
 import { editedText, readTextOrNull } from "./settings-file.js";
 import { hookCommand, type SetupProblem } from "./setup.js";
 
@@ -22,13 +22,13 @@ export interface HostCheck {
   problems: SetupProblem[];
 }
 
-function connectCommand({ host, record }: Connected, all: boolean): string {
+function connectCommand({ host, record }: Connected): string {
   const variables = Object.entries(record.variables).map(([name, value]) => `${name}=${shellWord(value)} `);
-  return `${variables.join("")}cordon connect ${host}${all ? " --all" : ""}`;
+  return `${variables.join("")}cordon connect ${host}`;
 }
 
-function staleFiles({ host, places }: Connected, all: boolean): string[] {
-  const entries = SETUPS[host].files(places, all).flatMap(({ path, add }) => {
+function staleFiles({ host, places }: Connected): string[] {
+  const entries = SETUPS[host].files(places).flatMap(({ path, add }) => {
     const text = readTextOrNull(path);
     return editedText(path, text, add) === text
       ? []
@@ -44,13 +44,13 @@ function staleFiles({ host, places }: Connected, all: boolean): string[] {
 }
 
 /** Runs the hook's own line, as the program would. */
-function hookFailure({ host, places }: Connected, all: boolean): string[] {
+function hookFailure({ host, places }: Connected): string[] {
   const payload = SETUPS[host].hookPayload?.(REFUSED_COMMAND);
   if (payload === undefined) return [];
   const { env, project: cwd } = places;
   const input = JSON.stringify(payload);
   const options = { env, cwd, input, encoding: "utf8", timeout: HOOK_TIMEOUT_MS } as const;
-  const { stdout, stderr } = spawnSync("/bin/sh", ["-c", hookCommand(places, host, all)], options);
+  const { stdout, stderr } = spawnSync("/bin/sh", ["-c", hookCommand(places, host)], options);
   return stdout?.includes("Cordon stopped this")
     ? []
     : [`the hook does not run: ${stderr?.trim().split("\n")[0] || "it gave no answer"}`];
@@ -73,10 +73,9 @@ async function unseenSkills(api: Api, { host, places }: Connected, fix: string):
 
 async function problemsOf(api: Api, connected: Connected): Promise<SetupProblem[]> {
   try {
-    const all = reroutesAll(connected);
-    const fix = connectCommand(connected, all);
+    const fix = connectCommand(connected);
     return [
-      ...[...staleFiles(connected, all), ...hookFailure(connected, all)].map((problem) => ({ problem, fix })),
+      ...[...staleFiles(connected), ...hookFailure(connected)].map((problem) => ({ problem, fix })),
       ...(await unseenSkills(api, connected, fix)),
       ...((await SETUPS[connected.host].problems?.(connected.places)) ?? []),
     ];

@@ -15,34 +15,15 @@ import {
 } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
 import { sha256Hex } from "../../hash.js";
-import { shellSkill } from "../hook/reroute.js";
 import { HOST_NAMES, type HostName } from "../host-names.js";
 import { LAUNCHER_MODE, launcherScripts } from "../launchers.js";
 import { type Places, placesFor, realPath } from "../places.js";
-import { type Connected, connectedHosts, connectionTo, reroutesAll, SETUPS } from "./hosts.js";
+import { type Connected, connectedHosts, connectionTo, SETUPS } from "./hosts.js";
 import { editedText, readTextOrNull } from "./settings-file.js";
 import type { HostFile } from "./setup.js";
 
-/** The skill whose permissions every command gets under `--all`. */
-const SHELL_SKILL = `---
-name: cordon-shell
-description: Read this when a shell command is denied a host, a program or a file, or needs approval.
----
-
-Every shell command runs in Cordon's sandbox. It can change the project, and has no network, no \`git\` and
-none of the user's variables until the user allows them. When a command is denied something, its error ends
-with the \`cordon allow\` or \`cordon approve\` command that would permit it. Ask the user to run that.
-`;
-
-const shellSkillFile = ({ userHome }: Places): HostFile => ({
-  path: join(shellSkill(userHome), "SKILL.md"),
-  add: (text) => text || SHELL_SKILL,
-  remove: (text) => (text === SHELL_SKILL ? "" : text),
-});
-
 export interface ConnectOptions {
   host: string;
-  all?: boolean;
   remove?: boolean;
   /** Nothing is written, not even a link. */
   dryRun?: boolean;
@@ -52,16 +33,13 @@ export interface ConnectOptions {
   confirm(changes: { path: string; diff: string }[]): Promise<boolean>;
 }
 
-function hostNamed({ host, all }: ConnectOptions): HostName {
+function hostNamed({ host }: ConnectOptions): HostName {
   const known = HOST_NAMES.find((name) => name === host);
   if (known === undefined)
     throw new CordonError("BAD_INPUT", `Cordon knows no host called ${host}.`, {
       fix: `Use one of: ${HOST_NAMES.join(", ")}.`,
     });
-  if (!all || SETUPS[known].hookPayload) return known;
-  throw new CordonError("BAD_INPUT", `${host} has no shell hook, so --all does nothing there.`, {
-    fix: "Leave out --all.",
-  });
+  return known;
 }
 
 /** `null` is a file that does not exist. */
@@ -121,9 +99,9 @@ function interactiveApprovals({ userSettingsFile }: Places): Planned {
 function planChanges(
   api: Api,
   { host, places, record }: Connected,
-  { all = false, remove = false }: ConnectOptions,
+  { remove = false }: ConnectOptions,
 ): Planned[] {
-  const own = SETUPS[host].files(places, all).map((file) => plan(file, places.cordonHome, remove));
+  const own = SETUPS[host].files(places).map((file) => plan(file, places.cordonHome, remove));
   const others = connectedHosts(api, places).filter(
     (other) => connectionId(other.record) !== connectionId(record),
   );
@@ -131,11 +109,9 @@ function planChanges(
     const before = readTextOrNull(path);
     return { path, before, after: remove ? (others.length > 0 ? before : null) : script, isLauncher: true };
   });
-  const needsShell = (all && !remove) || others.some(reroutesAll);
-  const shared = [...launchers, plan(shellSkillFile(places), places.cordonHome, !needsShell)];
   const isChange = ({ path, before, after, isLauncher }: Planned) =>
     before !== after || (isLauncher && !remove && !(statSync(path).mode & 0o100));
-  return (remove ? [...own, ...shared] : [...shared, ...own]).filter(isChange);
+  return (remove ? [...own, ...launchers] : [...launchers, ...own]).filter(isChange);
 }
 
 /** The lines around a change may hold another server's key. */
@@ -174,7 +150,7 @@ async function write(api: Api, planned: Planned[], details: object): Promise<voi
 /** In the result, `problems` are what still keeps the connection from working. */
 export async function connectAgent(options: ConnectOptions) {
   const host = hostNamed(options);
-  const { all = false, remove = false, dryRun = false } = options;
+  const { remove = false, dryRun = false } = options;
   await using api = await openApi({}, "cli");
   const connected = connectionTo(host, placesFor(api.env, api.project));
   const { places, record } = connected;
@@ -188,7 +164,7 @@ export async function connectAgent(options: ConnectOptions) {
   const { nextStep } = SETUPS[host];
   const result = { host, changes, written, interactiveApprovals: isSet || (sets && written), nextStep };
   if (dryRun || (changes.length > 0 && !written)) return { ...result, problems: [], warnings: [] };
-  if (written) await write(api, planned, { host, all, remove, files: planned.map(({ path }) => path) });
+  if (written) await write(api, planned, { host, remove, files: planned.map(({ path }) => path) });
   const warnings = await api.setConnection(record, !remove);
   const problems = remove ? [] : ((await SETUPS[host].problems?.(places)) ?? []);
   return { ...result, problems, warnings };

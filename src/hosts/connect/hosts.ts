@@ -60,10 +60,6 @@ export function connectedHosts(api: Api, places: Places): Connected[] {
       }));
     const here = connectionTo(host, places);
     const isRecorded = recorded.some(({ record }) => connectionId(record) === connectionId(here.record));
-    return !isRecorded && files(places, false).some(holdsEntry) ? [...recorded, here] : recorded;
+    return !isRecorded && files(places).some(holdsEntry) ? [...recorded, here] : recorded;
   });
 }
-
-/** Whether the program's hook was set up with `--all`. */
-export const reroutesAll = ({ host, places }: Connected): boolean =>
-  SETUPS[host].files(places, false).some(({ path }) => readTextOrNull(path)?.includes(`hook ${host} --all`));

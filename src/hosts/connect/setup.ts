@@ -27,8 +27,7 @@ export interface HostSetup {
   variables: string[];
   /** What the user does after connecting. */
   nextStep: string;
-  /** `all` is `--all`: the hook reroutes every command. */
-  files(places: Places, all: boolean): HostFile[];
+  files(places: Places): HostFile[];
   /** For a program whose shell commands are rerouted: a call that the hook must refuse, to prove that it runs. */
   hookPayload?(command: string): object;
   /** For a program that does not read `.agents/skills`. */
@@ -107,10 +106,10 @@ export const itemAt = (at: JsonPath, item: string): Edit => ({
 });
 
 /** An agent program carries on after a hook that fails in any way but exit code 2. */
-export const hookCommand = (places: Places, host: string, all: boolean): string =>
-  `${programWord(launcherPaths(places).cordon)} hook ${host}${all ? " --all" : ""} || exit 2`;
+export const hookCommand = (places: Places, host: string): string =>
+  `${programWord(launcherPaths(places).cordon)} hook ${host} || exit 2`;
 
-/** Whole, since other programs have a `cli.js` with a `hook` command too. */
+/** Whole, since other programs have a `cli.js` with a `hook` command too. Version 0.1 could add `--all`. */
 const OWN_HOOK =
   /(^|[ /])cordon'? hook \w+( --all)?( \|\| exit 2)?$|\/dist\/cli\.js'? hook \w+( --all)? \|\| exit 2$/;
 

@@ -12,7 +12,7 @@ const SERVER_PREFIX = "mcp_cordon_";
 const denial = (verdict: Verdict) =>
   verdict?.refusal === undefined ? undefined : { decision: "deny", reason: verdict.refusal };
 
-export const answerGemini: Hook = async (payload, { all, env, cwd: start }) => {
+export const answerGemini: Hook = async (payload, { env, cwd: start }) => {
   const event = eventOf(payload);
   if (event.hook_event_name !== "BeforeTool") return undefined;
   const { tool, input } = toolCallOf(event);
@@ -32,7 +32,6 @@ export const answerGemini: Hook = async (payload, { all, env, cwd: start }) => {
     moreSkillFolders: extensionFolders(started).map((folder) => join(folder, "skills")),
   };
   const verdict = await judgeCommand(commandOf(input), places, {
-    all,
     policyFor: async (lines) => (await import("./policy.js")).geminiPolicy(lines, input, started),
   });
   if (verdict?.line === undefined) return denial(verdict);

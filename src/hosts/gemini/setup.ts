@@ -42,7 +42,7 @@ const EXTENSION = {
 };
 
 function settingProblems(settings: SettingsSource[], places: Places): SetupProblem[] {
-  const hooks = [false, true].map((all) => hookCommand(places, "gemini", all));
+  const hooks = [hookCommand(places, "gemini")];
   const skills = [places.project, places.userHome].flatMap((root) =>
     entriesOf(join(root, ".agents/skills")).map(({ name }) => name),
   );
@@ -103,8 +103,8 @@ export const geminiSetup: HostSetup = {
   title: "Gemini CLI",
   variables: ["GEMINI_CLI_HOME"],
   nextStep: "Restart Gemini CLI.",
-  files(places, all) {
-    const hook = hookAt("BeforeTool", hookCommand(places, "gemini", all), TOOLS);
+  files(places) {
+    const hook = hookAt("BeforeTool", hookCommand(places, "gemini"), TOOLS);
     const extension = join(agentFolders(places).gemini, "extensions/cordon");
     // The settings' hooks are off in a folder that is not trusted, and an extension's under `--extensions`.
     // Gemini CLI runs a hook once if it is in both.

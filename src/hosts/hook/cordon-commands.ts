@@ -31,7 +31,7 @@ export const CORDON_SUBCOMMANDS = new Set([
 ]);
 
 /** The command, its subcommand and its arguments: what is neither a flag nor a flag's value. */
-export function operandsOf<T extends Argument>(words: T[]): T[] {
+function operandsOf<T extends Argument>(words: T[]): T[] {
   const operands: T[] = [];
   let isValue = false;
   for (const [index, word] of words.entries()) {

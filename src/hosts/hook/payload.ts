@@ -7,8 +7,6 @@ import type { Places } from "../places.js";
 import type { Verdict } from "./verdict.js";
 
 export interface HookOptions {
-  /** Reroute every shell command, not only those that run a skill's files. */
-  all: boolean;
   env: NodeJS.ProcessEnv;
   /** The folder that the hook's own process was started in. */
   cwd: string;

@@ -1,34 +1,20 @@
 // Decides whether a shell command goes into Cordon's sandbox, and under which skill.
 import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { shellWord } from "../../errors.js";
 import { expand, isInside, type Places, pathsIn, placesAfter, realPath, withPlaces } from "../places.js";
 import type { Sandboxed } from "../tickets.js";
-import { operandsOf } from "./cordon-commands.js";
 import { impliedSkill } from "./implied-skill.js";
 import { isShell, programOf, runsNothing } from "./programs.js";
 import { namesCordon } from "./self-approval.js";
 import { parseScript, type ShellScript, type SimpleCommand, type Word } from "./shell-script.js";
 import { skillFinder } from "./skill-paths.js";
 
-/** With `--all`, the skill whose permissions every other command gets. `connect` installs it. */
-export const shellSkill = (userHome: string): string => join(userHome, ".agents/skills/cordon-shell");
-
 const BUILTINS =
   /^(cd|pushd|source|\.|eval|exec|export|set|unset|alias|type|command|exit|ulimit|umask|\[\[)$/;
 
-/**
- * Literal words, plain variables and lists: all that may be in a line that `--all` leaves outside. Shells find
- * commands in more places than the parser does, such as `${x@P}`.
- */
-const PLAIN_SYNTAX =
-  /'[^']*'|"(?:[^"$`\\]|\\.|\$\w|\$\{\w+\})*"|\$\w|\$\{\w+\}|\\[\s\S]|2>&1|&&|[^'"\\$`&|<>(){}[#]/gy;
-
 /** A file written to the sandbox's own home would vanish, so such a word is given the user's. */
 const IN_HOME = /^([\w-]+=)?(~|\$HOME|\$\{HOME\})\//;
-
-/** The commands that read or write the path that they are given. */
-const TAKES_PATHS = /^(init|scan|validate|add|evolve propose|swarm run)(?= )/;
 
 /** What may follow the words of `cordon exec`: `2>&1`, and one here-document. */
 const AFTER_EXEC =
@@ -37,24 +23,13 @@ const AFTER_EXEC =
 /** `lines` are what the agent program's rules should be matched against. */
 export type Rerouting = { refusal: string } | (Sandboxed & { lines: string[] }) | undefined;
 
-/** Whether PATH leads to a file in the project, which a command in the sandbox could have put there. */
-function isShadowed(name: string, { env, cwd, project, cli }: Places): boolean {
-  const found = env.PATH?.split(":")
-    .map((folder) => resolve(cwd, folder, name))
-    .find((path) => existsSync(path));
-  return !!found && realPath(found) !== cli && isInside(realPath(join(found, "..")), realPath(project));
-}
-
 /** Only this Cordon counts. A skill can ship a script of its own named `cordon`. */
-function callsCordon({ words }: SimpleCommand, places: Places, strict: boolean): boolean {
+function callsCordon({ words }: SimpleCommand, places: Places): boolean {
   const [first, second] = words.map(({ text }) => text);
-  if (strict && (first === "cordon" || first === "node") && isShadowed(first, places)) return false;
   const script = first === "node" || first === process.execPath ? second : first;
   if (first === "cordon" || script === places.cli) return true;
   const launched = words.slice(1).find(({ text }) => !text.startsWith("-"));
-  return (
-    !strict && first === "npx" && !launched?.text.includes("/") && !!launched && namesCordon(launched, places)
-  );
+  return first === "npx" && !launched?.text.includes("/") && !!launched && namesCordon(launched, places);
 }
 
 /** The skills whose files the script may run, and the words that name those files or the user's. */
@@ -63,14 +38,12 @@ function skillsRun({ commands }: ShellScript, from: Places): { skills: string[];
   const skills = new Map<string, string>();
   const words: Word[] = [];
   // `bash -c "$(cat FILE)"` runs what a reader prints.
-  const runsOutput = commands.some(
-    (one) => !one.nested && !runsNothing(one) && !callsCordon(one, from, false),
-  );
+  const runsOutput = commands.some((one) => !one.nested && !runsNothing(one) && !callsCordon(one, from));
   for (const [command, places] of withPlaces(commands, from)) {
     const runs =
       (command.nested && runsOutput) ||
       command.assignments.length > 0 ||
-      !(runsNothing(command) || callsCordon(command, places, false));
+      !(runsNothing(command) || callsCordon(command, places));
     const note = (paths: Iterable<string>): boolean => {
       const found = Array.from(paths, (path) => skillOf(path) ?? []).flat();
       if (runs) for (const skill of found) skills.set(realPath(skill), skill);
@@ -137,27 +110,6 @@ function startOf(line: string, skill: string, places: Places): Pick<Sandboxed, "
   return { command: commandFor(line.slice(target.end + joint.length)), cwd };
 }
 
-/** With `--all`, Cordon itself must not become the way to other folders. */
-function reachesOutside(commands: SimpleCommand[], places: Places): Rerouting {
-  const { cwd, project } = places;
-  if (!isInside(realPath(cwd), realPath(project))) return { refusal: `Run cordon from ${project}.` };
-  const skillOf = skillFinder(places);
-  const foreign = commands
-    .map(({ words }) => operandsOf(words).map(({ text }) => text))
-    .map((texts) => texts.slice(texts[0] === "cordon" || texts[0] === places.cli ? 1 : 2))
-    .flatMap((texts) => texts.slice(TAKES_PATHS.exec(texts.join(" "))?.[0].split(" ").length ?? texts.length))
-    .map((text) => expand(text, places))
-    .find((text) => {
-      const path = resolve(cwd, text);
-      return /^~|[$*?]/.test(text) || !(isInside(realPath(path), realPath(project)) || skillOf(path));
-    });
-  if (foreign) return { refusal: `${foreign} may be outside the project. Ask the user to run this.` };
-  const readsFile = commands.some(({ words }) =>
-    words.some(({ text }, index) => /^--input[= ][@$]/.test(`${text} ${words[index + 1]?.text}`)),
-  );
-  return readsFile ? { refusal: "Write the value of --input out." } : undefined;
-}
-
 /** The agent's own `cordon exec SKILL -- WORDS…` could not start a sandbox from inside its program's either. */
 function ownExec(line: string, { commands }: ShellScript, places: Places): Rerouting {
   const [only, other] = commands;
@@ -189,25 +141,16 @@ function ownExec(line: string, { commands }: ShellScript, places: Places): Rerou
 }
 
 /** Nothing means that the command stays as it is. `implied` is the skill for a line that runs no skill's files. */
-export function routeOf(line: string, places: Places, all: boolean, implied?: string): Rerouting {
+export function routeOf(line: string, places: Places, implied?: string): Rerouting {
   const script = parseScript(line);
   const { commands } = script;
   const exec = ownExec(line, script, places);
   if (exec) return exec;
-  const isOwn = (command: SimpleCommand) => callsCordon(command, places, all);
-  const staysOutside = (one: SimpleCommand) =>
-    (isOwn(one) || one.words[0]?.text === "cd") &&
-    [one.assignments, one.reads, one.writes].flat().length === 0;
-  // A `cd` must last in the host's shell. Before `cordon`, it would choose another workspace.
-  const isPlain = line.replace(PLAIN_SYNTAX, "") === "";
-  if (all && isPlain && commands.every(staysOutside) && new Set(commands.map(isOwn)).size <= 1)
-    return commands.some(isOwn) ? reachesOutside(commands, places) : undefined;
-
   const { skills, words } = skillsRun(script, places);
-  const [skill = implied ?? (all ? shellSkill(places.userHome) : undefined), other] = skills;
+  const [skill = implied, other] = skills;
   if (skill === undefined) return undefined;
   if (other) return { refusal: `It runs files of two skills, ${skill} and ${other}. Run one at a time.` };
-  if (commands.some(isOwn))
+  if (commands.some((command) => callsCordon(command, places)))
     return {
       refusal:
         "It joins cordon with something that must run in the sandbox. Run cordon on its own, in plain words.",
@@ -217,13 +160,12 @@ export function routeOf(line: string, places: Places, all: boolean, implied?: st
 }
 
 /** As `routeOf`, and also for a line that needs a skill without naming its files. */
-export async function findRoute(line: string, places: Places, all: boolean): Promise<Rerouting> {
-  const named = routeOf(line, places, all);
-  const isUnclaimed =
-    named === undefined || ("skill" in named && named.skill === shellSkill(places.userHome));
-  const implied = isUnclaimed ? await impliedSkill(line, parseScript(line), places) : undefined;
-  if (implied === undefined) return named;
-  const route = routeOf(implied.line, places, all, implied.skill);
+export async function findRoute(line: string, places: Places): Promise<Rerouting> {
+  const named = routeOf(line, places);
+  if (named) return named;
+  const implied = await impliedSkill(line, parseScript(line), places);
+  if (implied === undefined) return undefined;
+  const route = routeOf(implied.line, places, implied.skill);
   if (route === undefined || "refusal" in route) return route;
   return { ...route, lines: [...new Set([line, ...route.lines])], notice: implied.notice };
 }

@@ -30,12 +30,17 @@ export const HOOKS = new Map<string, Hook>([
 ]);
 
 /** Any failure exits 2, the one code that makes every host block the call. */
-export async function runHook(host: string, all: boolean): Promise<void> {
+export async function runHook(host: string, flags: string[] = []): Promise<void> {
   try {
     const hook = HOOKS.get(host);
     const known = [...HOOKS.keys()].join(", ");
     if (!hook) throw new Error(`There is no hook for ${stringifyJson(host)}. Use one of: ${known}.`);
-    const answer = await hook(await readPayload(), { all, env: process.env, cwd: process.cwd() });
+    // Going on would quietly leave outside the commands that this setting once sandboxed.
+    if (flags.includes("--all"))
+      throw new Error(
+        `\`cordon agent ${host}\` has replaced --all. Ask the user to run \`cordon connect ${host}\`, and to start you that way.`,
+      );
+    const answer = await hook(await readPayload(), { env: process.env, cwd: process.cwd() });
     if (answer) process.stdout.write(`${stringifyJson(answer)}\n`);
   } catch (error) {
     process.stderr.write(`Cordon could not check this call, so it is blocked. ${messageOf(error)}\n`);

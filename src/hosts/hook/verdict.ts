@@ -32,8 +32,6 @@ export interface HostPolicy {
 }
 
 export interface ShellOptions {
-  /** Reroute every shell command, not only those that run a skill's files. */
-  all: boolean;
   /** Called only for a command that is rerouted, with each line for a shell that it amounts to. */
   policyFor(lines: string[]): Promise<HostPolicy>;
 }
@@ -70,7 +68,7 @@ export async function judgeCommand(typed: string, places: Places, options: Shell
   const personal = selfApproval(typed, places);
   if (personal) return forPerson(personal);
   noteFilesReadBy(typed, places);
-  const route = await findRoute(typed, places, options.all);
+  const route = await findRoute(typed, places);
   if (route === undefined) return undefined;
   if ("refusal" in route) return refuse(route.refusal);
 

@@ -56,7 +56,7 @@ function lineOf(params: Record<string, unknown>): string {
   return exports.join("") + commandOf(params);
 }
 
-async function judgeExec(call: OpenClawToolCall, places: Places, all: boolean): Promise<Outcome> {
+async function judgeExec(call: OpenClawToolCall, places: Places): Promise<Outcome> {
   const { params, exec = { unreadable: "the plugin sent none" }, hasDialog } = call;
   const typed = lineOf(params);
   const ownControl = personalCommand(typed);
@@ -64,7 +64,7 @@ async function judgeExec(call: OpenClawToolCall, places: Places, all: boolean): 
   /** For a command that cannot be rerouted: `outcome` applies only if it should have been. */
   const instead = (outcome: Outcome) => {
     const personal = selfApproval(typed, places);
-    return personal ? forPerson(personal) : routeOf(typed, places, all) && outcome;
+    return personal ? forPerson(personal) : routeOf(typed, places) && outcome;
   };
   if ("unreadable" in exec) {
     const why = `OpenClaw's exec settings could not be read (${exec.unreadable}).`;
@@ -85,7 +85,7 @@ async function judgeExec(call: OpenClawToolCall, places: Places, all: boolean): 
     return instead(refuse(`OpenClaw's allowlist lacks Cordon's sandbox. Ask the user to run: ${fix}`));
   }
   const judge = (asksPerson: boolean) =>
-    judgeCommand(typed, places, { all, policyFor: async () => ({ ruling, asksPerson }) });
+    judgeCommand(typed, places, { policyFor: async () => ({ ruling, asksPerson }) });
   const first = await judge(hasDialog);
   const isTooLong = (first?.question?.length ?? 0) > MAX_DIALOG_CHARACTERS;
   // Without a dialog, the command itself ends with the `cordon approve` line.
@@ -130,14 +130,13 @@ function judgeTyping({ data, text, literal }: Record<string, unknown>, places: P
   const personal = selfApproval(typed, places) ?? personalCommand(typed);
   if (personal) return forPerson(personal);
   return (
-    routeOf(typed, places, false) &&
-    refuse("It would run a skill's file outside the sandbox. Use the exec tool.")
+    routeOf(typed, places) && refuse("It would run a skill's file outside the sandbox. Use the exec tool.")
   );
 }
 
-async function judgeTool(call: OpenClawToolCall, places: Places, all: boolean): Promise<Outcome> {
+async function judgeTool(call: OpenClawToolCall, places: Places): Promise<Outcome> {
   const { tool, params } = call;
-  if (tool === "exec") return judgeExec(call, places, all);
+  if (tool === "exec") return judgeExec(call, places);
   if (tool.startsWith(SERVER_PREFIX)) return judgeServerTool(call, places);
   if (tool === "process" || tool === "terminal") return judgeTyping(params, places);
   if (tool === "plugins" || tool === "openclaw") {
@@ -159,10 +158,10 @@ const isToolCall = (
   isRecord(payload.params) &&
   Array.isArray(payload.extraSkillFolders);
 
-export const answerOpenClaw: Hook = async (payload, { all, env }) => {
+export const answerOpenClaw: Hook = async (payload, { env }) => {
   if (!isRecord(payload) || payload.hook_event_name !== "before_tool_call")
     return (await import("./install-decision.js")).installDecision(payload);
   if (!isToolCall(payload)) throw badPayload("is not a tool call as Cordon's OpenClaw plugin describes one");
-  const outcome = await judgeTool(payload, placesOf(payload, env), all);
+  const outcome = await judgeTool(payload, placesOf(payload, env));
   return outcome && "refusal" in outcome ? { block: true, blockReason: outcome.refusal } : outcome;
 };

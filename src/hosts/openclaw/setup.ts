@@ -48,9 +48,9 @@ function pluginFiles(places: Places): HostFile[] {
   }).map(([name, text]) => ownFile(join(agentFolders(places).openclawHook, name), text));
 }
 
-function pluginEntry(places: Places, all: boolean): Edit {
+function pluginEntry(places: Places): Edit {
   const config = {
-    hook: hookCommand(places, "openclaw", all),
+    hook: hookCommand(places, "openclaw"),
     rerouter: programWord(launcherPaths(places).sandbox),
   };
   const allowed = itemAt(ALLOWED, PLUGIN);
@@ -98,14 +98,9 @@ export const openClawSetup: HostSetup = {
   title: "OpenClaw",
   variables: ["OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH"],
   nextStep: "Restart the gateway.",
-  files: (places, all) => [
+  files: (places) => [
     ...pluginFiles(places),
-    fileWith(
-      agentFolders(places).openclawSettings,
-      server(places),
-      pluginEntry(places, all),
-      policyEntry(places),
-    ),
+    fileWith(agentFolders(places).openclawSettings, server(places), pluginEntry(places), policyEntry(places)),
   ],
   hookPayload: (command): OpenClawToolCall => ({
     hook_event_name: "before_tool_call",

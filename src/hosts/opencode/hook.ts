@@ -39,7 +39,7 @@ function sessionOf({ session }: Record<string, unknown>): Record<string, unknown
   throw badPayload("has a session that cannot be read");
 }
 
-export const answerOpenCode: Hook = async (payload, { all, env, cwd: start }) => {
+export const answerOpenCode: Hook = async (payload, { env, cwd: start }) => {
   const event = eventOf(payload);
   const session = sessionOf(event);
   const started = { ...placesFor(env, start), session: textOf(event.session_id) };
@@ -62,7 +62,6 @@ export const answerOpenCode: Hook = async (payload, { all, env, cwd: start }) =>
   }
   const places = { ...started, moreSkillFolders, cwd: resolve(start, textOf(input.workdir) ?? ".") };
   const verdict = await judgeCommand(commandOf(input), places, {
-    all,
     policyFor: async (lines) => (await import("./policy.js")).openCodePolicy(lines, places, start, session),
   });
   return verdict?.line === undefined ? verdict : { command: verdict.line };

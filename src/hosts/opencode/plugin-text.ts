@@ -10,11 +10,11 @@ const HOOK_TIMEOUT_MS = 60_000;
 export const pluginFile = (places: Places): string =>
   join(agentFolders(places).opencode, "plugins/cordon.js");
 
-export function pluginText(places: Places, all: boolean): string {
+export function pluginText(places: Places): string {
   return `// Written by \`cordon connect opencode\`. Cordon judges each shell command and edit before it happens.
 import { execFile } from "node:child_process";
 
-const HOOK = ${JSON.stringify(hookCommand(places, "opencode", all))};
+const HOOK = ${JSON.stringify(hookCommand(places, "opencode"))};
 const RULES = ${JSON.stringify({ [`${linePrefix(places, "run")} *`]: "allow", [`${linePrefix(places, "ask")} *`]: "ask" })};
 const COMMAND_TOOLS = ["bash", "cordon_run_command", "cordon_execute_code"];
 const TOOLS = [...COMMAND_TOOLS, "edit", "write", "apply_patch", "skill"];

@@ -89,7 +89,7 @@ export const openCodeSetup: HostSetup = {
   title: "OpenCode",
   variables: ["XDG_CONFIG_HOME"],
   nextStep: "Restart OpenCode.",
-  files: (places, all) => [...serverFiles(places), ownFile(pluginFile(places), pluginText(places, all))],
+  files: (places) => [...serverFiles(places), ownFile(pluginFile(places), pluginText(places))],
   hookPayload: shellPayload("tool.execute.before", "bash"),
   problems,
 };
