@@ -77,8 +77,12 @@ export function agentOperations(opened: Opened) {
     },
 
     /** Performs an operation for an agent. Whatever in it is for a person needs their yes to exactly this input. */
-    perform(op: Operation, command: string, call: { agent?: string; input: object; signal?: AbortSignal }) {
-      const { agent, input, signal } = call;
+    perform(
+      op: Operation,
+      command: string,
+      call: { agent?: string; taskId?: string; input: object; signal?: AbortSignal },
+    ) {
+      const { agent, taskId: task, input, signal } = call;
       const action = `cordon ${command}, for the agent ${agent}`;
       const digest = `sha256:${hashJson([caller.project, action])}`;
       const request = { digest, action, permissions: [], concerns: [], offers: [], call: { input } };
@@ -88,7 +92,7 @@ export function agentOperations(opened: Opened) {
       // Cancelling the call ends a wait, as closing Cordon would.
       const closing = AbortSignal.any([services.closing, ...(signal ? [signal] : [])]);
       return whileOpen(services, () =>
-        perform({ ...services, closing }, caller, op, command, input, confirm),
+        perform({ ...services, closing }, caller.tiedTo({ agent, task }), op, command, input, confirm),
       );
     },
 

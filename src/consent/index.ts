@@ -32,6 +32,7 @@ export { logDecision } from "./decisions.js";
 export { describeRequest } from "./describe-request.js";
 export { canAskAboutHosts, obtainHostAnswer } from "./host-answers.js";
 export { describeTarget, type HostPrompt, type HostQuestion } from "./host-question.js";
+export { tiedName } from "./identity.js";
 export type { InstallReview } from "./install-review.js";
 export { rejectedFor } from "./rejections.js";
 export { summarizeHostQuestion, summarizeInParts, summarizeRequest } from "./request-summary.js";

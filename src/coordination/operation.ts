@@ -20,6 +20,8 @@ export interface Operation<Shape extends z.ZodRawShape = z.ZodRawShape, Result =
   flagOf?: string;
   /** The field that names the acting agent. A server fills it in itself, and never takes it from a caller. */
   identity?: string;
+  /** It changes nothing of the task that it names, so an agent that is tied to another task may use it. */
+  onlyReads?: true;
   /** The fields that only a person may set, or `true` if the operation is for people alone. */
   person?: true | string[];
   run(space: Space, input: Parsed<Shape>): Promise<Result>;

@@ -1,7 +1,8 @@
 // Finds a caller's coordination space, and performs operations in it.
 
-import { type Caller, currentSettings, logDecision, requirePerson } from "../consent/index.js";
+import { type Caller, currentSettings, logDecision, requirePerson, tiedName } from "../consent/index.js";
 import { CordonError, inProject, shellWord } from "../errors.js";
+import { isRecord } from "../skill/is-record.js";
 import type { Stores } from "../store/index.js";
 import { BLACKBOARD } from "./board/operations.js";
 import { CONTEXT } from "./context/operations.js";
@@ -37,6 +38,7 @@ export function spaceOf(stores: Stores, caller: Caller, env?: string): Space {
     isShared: stores.sharedUrl !== undefined,
     cordonHome,
     actor: caller.actor,
+    tiedAgent: caller.agent,
     now,
     settings,
     signal: closing,
@@ -55,6 +57,15 @@ export function rethrowInSpace(caller: Caller, env: string | undefined, error: u
   throw new CordonError(error.code, error.message, { fix, details: error.details, cause: error });
 }
 
+/** The input with the agent and the task of the caller's connection in it. Naming others is refused. */
+function tiedInput(caller: Caller, op: Operation, given: unknown): unknown {
+  if (!isRecord(given) || (caller.agent === undefined && caller.task === undefined)) return given;
+  const input = { ...given };
+  if (op.identity) input[op.identity] = tiedName(caller, "agent", given[op.identity]);
+  if (!op.onlyReads && given.taskId !== undefined) tiedName(caller, "task", given.taskId);
+  return input;
+}
+
 /** Checks the input and runs one operation. `command` is its name as typed, such as `guard budget-init`. `confirm` throws unless a person allows the parts that are for one. */
 export async function perform(
   stores: Stores,
@@ -66,7 +77,7 @@ export async function perform(
 ): Promise<unknown> {
   const { env, ...input } = checked(
     inputOf(op),
-    given,
+    tiedInput(caller, op, given),
     `Bad input for ${command}`,
     `cordon ${command} --help`,
   );

@@ -25,6 +25,8 @@ export interface Space {
   cordonHome: string;
   /** Whom the log names for what is done here. */
   actor?: Actor;
+  /** The agent that the caller's connection is tied to. */
+  tiedAgent?: string;
   now(): Date;
   /** This reads the store, so call it before a transaction begins. */
   settings(): Promise<CoordinationSettings>;

@@ -11,9 +11,9 @@ const granted = z.object({ granted: z.literal(true), token: z.string() });
 
 /** Runs an operation as the caller. Whatever in it is for a person needs their yes to exactly this input. */
 async function run(caller: ToolCaller, op: Operation, command: string, given: Record<string, unknown>) {
-  const { agent, env, signal } = caller.options;
+  const { agent, taskId, env, signal } = caller.options;
   const input = { ...given, ...(op.identity && { [op.identity]: agent }), env };
-  const result = await caller.api.perform(op, command, { agent, input, signal });
+  const result = await caller.api.perform(op, command, { agent, taskId, input, signal });
 
   const token = op === OPERATIONS.permission.request && granted.safeParse(result).data?.token;
   if (token) caller.grants.set(String(given.resource), token);

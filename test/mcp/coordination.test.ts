@@ -123,3 +123,30 @@ test("does not start a wait for a call that was cancelled on its way in", async 
   const waiting = new Map(coordinationTools()).get("blackboard_wait").call(caller, { key: "a", timeout: 1 });
   await expect(waiting).rejects.toMatchObject({ code: "CANCELLED" });
 });
+
+test("an agent that is tied to a task changes no other task, and revokes no other agent's grant", async () => {
+  const user = scratchUser();
+  const { guard, permission } = await openFor(user);
+  for (const taskId of ["mine", "theirs"]) await guard.budgetInit({ taskId, budget: 1000 });
+  const request = { resource: "EMAIL", scope: "send:team", justification: WHY };
+  const theirs = await permission.request({ ...request, agent: "orchestrator" });
+  const { call } = await connect(user, { args: [...ANALYST, "--task-id", "mine"] });
+  const own = await call("permission_request", request);
+
+  const spend = { tokens: 5000, reason: "work" };
+  for (const [tool, input] of [
+    ["guard_budget_spend", { task_id: "theirs", ...spend }],
+    ["guard_budget_reserve", { task_id: "theirs", ...spend }],
+    ["guard_budget_init", { task_id: "another", budget: 9999 }],
+    ["guard_complete_task", { task_id: "theirs" }],
+    ["permission_revoke", { token: theirs.token.slice(0, 16) }],
+  ])
+    expect([tool, (await call(tool, input)).error.code]).toEqual([tool, "PERMISSION_DENIED"]);
+  expect(await call("guard_budget_check", { task_id: "theirs" })).toMatchObject({ remaining_tokens: 1000 });
+  expect((await permission.validate({ token: theirs.token })).valid).toBe(true);
+
+  expect((await call("permission_revoke", { token: own.token })).revoked).toBe(true);
+  expect((await call("guard_budget_spend", { task_id: "mine", ...spend })).error.code).toBe(
+    "BUDGET_EXCEEDED",
+  );
+});

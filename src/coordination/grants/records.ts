@@ -169,8 +169,17 @@ export function revokeGrant(outer: Space, { token }: { token: string }) {
         fix: "cordon permission active-grants",
       });
     }
-    await deleteIn(space, "grants", { token: row.token }).execute();
     const grant = verified(space, row);
+    if (space.tiedAgent !== undefined && grant?.agent_id !== space.tiedAgent) {
+      throw new CordonError(
+        "PERMISSION_DENIED",
+        `The agent ${space.tiedAgent} can revoke only its own grants.`,
+        {
+          fix: `Have a person run: cordon permission revoke ${shown(row.token)}`,
+        },
+      );
+    }
+    await deleteIn(space, "grants", { token: row.token }).execute();
     await record(space, "permission_revoked", grant ? loggable(grant) : { grant: shown(row.token) });
     return { revoked: true, grant: grant ? { ...grant, token: shown(grant.token) } : null };
   });

@@ -108,6 +108,7 @@ export const GUARD = {
     description: "show how much of a task's budget is left",
     example: "--task-id report",
     fields: task,
+    onlyReads: true,
     run: checkBudget,
     problem: (result) =>
       !result.can_continue && budgetError(result.task_id, `The budget of ${result.task_id} is exhausted.`),
@@ -117,6 +118,7 @@ export const GUARD = {
     description: "show a task's spending by agent and by operation",
     example: "--task-id report",
     fields: task,
+    onlyReads: true,
     run: reportBudget,
   }),
   interceptHandoff: operation({
@@ -142,6 +144,7 @@ export const GUARD = {
     description: "show how many handoffs a task has had, and has left",
     example: "--task-id report",
     fields: task,
+    onlyReads: true,
     run: checkHandoffs,
     problem: (result) => !result.exists && unknownTask(result.task_id),
   }),
