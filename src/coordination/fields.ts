@@ -3,8 +3,8 @@
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 import { isLongNumber, parseJson, stringifyJson } from "../json.js";
+import { MAX_BUDGET_TOKENS } from "../policy/index.js";
 
-const MAX_TOKENS = 1_000_000_000;
 export const MAX_VALUE_BYTES = 2 ** 20;
 const MAX_VALUE_DEPTH = 64;
 
@@ -22,8 +22,8 @@ export const wholeNumber = (least: number, most: number) => {
   return z.int(error).min(least, error).max(most, error);
 };
 
-export const amount = wholeNumber(1, MAX_TOKENS);
-export const count = wholeNumber(0, MAX_TOKENS);
+export const amount = wholeNumber(1, MAX_BUDGET_TOKENS);
+export const count = wholeNumber(0, MAX_BUDGET_TOKENS);
 
 export const entryKey = z
   .string()

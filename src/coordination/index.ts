@@ -19,8 +19,11 @@ export {
   sortRestrictions,
 } from "./grants/use.js";
 export { costOf, DEFAULT_BUDGET } from "./guard/budget.js";
+export { setBudget, wouldRaise } from "./guard/caps.js";
+export { PayerLedger } from "./guard/model-ledger.js";
 export { budgetError } from "./guard/operations.js";
 export { budgetHistory, ledgerStamp, listBudgets } from "./guard/overview.js";
+export { billBy } from "./guard/reports.js";
 export { reserve, settleReservation } from "./guard/reservations.js";
 export { injectionIn } from "./injection.js";
 export { type Call, inputOf, kebab, type Operation } from "./operation.js";

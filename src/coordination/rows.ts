@@ -8,10 +8,10 @@ import {
   type UpdateQueryBuilder,
   type UpdateResult,
 } from "kysely";
-import type { CoordinationTables, Database, SwarmTables } from "../store/index.js";
+import type { CoordinationTables, Database, MeterTables, SwarmTables } from "../store/index.js";
 import type { Space } from "./space.js";
 
-type Table = keyof CoordinationTables | keyof SwarmTables;
+type Table = keyof CoordinationTables | keyof MeterTables | keyof SwarmTables;
 /** The values that some of a row's columns have. */
 type Columns<T extends Table> = Partial<Database[T]>;
 

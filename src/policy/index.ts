@@ -1,4 +1,22 @@
 export { allowedPrograms, splitWords, validateCommand } from "./bash-command.js";
+export {
+  type Amount,
+  type Bill,
+  type Budget,
+  budgetSchema,
+  fitsIn,
+  formatDollars,
+  type Hold,
+  inDollars,
+  MAX_BUDGET_TOKENS,
+  type ModelLedger,
+  NANOS_PER_DOLLAR,
+  type OwnPrice,
+  type Payer,
+  type Quote,
+  type Room,
+  type Unit,
+} from "./budgets.js";
 export { copiedPaths, reachesEdits } from "./command-effects.js";
 export * from "./coordination.js";
 export * from "./credential-paths.js";

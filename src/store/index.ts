@@ -2,6 +2,7 @@ export { isUnwritable } from "./failures.js";
 export type { AuditRow } from "./migrations/audit.js";
 export type { CoordinationTables } from "./migrations/coordination.js";
 export type { Database, Store } from "./migrations/list.js";
+export type { MeterTables } from "./migrations/meter.js";
 export type { SwarmTables } from "./migrations/swarm.js";
 export { withMutex } from "./mutex.js";
 export { openSharedStore, openStore } from "./open.js";

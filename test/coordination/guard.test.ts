@@ -135,7 +135,12 @@ describe("reservations", () => {
     await expect(guard.budgetSettle({ ...task, ...step, tokens: 31 })).rejects.toMatchObject({
       code: "CONFLICT",
     });
-    expect(await guard.budgetReserve(spend(400, step))).toMatchObject({ settled: true, reserved_tokens: 0 });
+    expect(await guard.budgetReserve(spend(400, step))).toMatchObject({
+      allowed: false,
+      reason: "ALREADY_SETTLED",
+      settled: true,
+      reserved_tokens: 0,
+    });
   });
 
   test("that overrun never take what others hold", async () => {
@@ -148,6 +153,29 @@ describe("reservations", () => {
     expect(await guard.budgetSettle({ ...task, key: "b", tokens: 200 })).toMatchObject({
       allowed: true,
       used_tokens: 500,
+    });
+  });
+
+  test("that overrun are reported with the shutdown's cause, and a raised budget pays for them first", async () => {
+    const { cordon } = await withBudget(1000);
+    const { guard } = cordon;
+    await guard.budgetReserve(spend(500, { key: "a", agent: "writer", reason: "Draft" }));
+    await guard.budgetSettle({ ...task, key: "a", tokens: 5432 });
+    expect((await guard.budgetSpend(spend(1, { agent: "later" }))).message).toContain("The cause was writer");
+    expect(await guard.budgetReport(task)).toMatchObject({
+      summary: { used_tokens: 1000, overrun_tokens: 4432 },
+      overruns: [{ key: "a", agent_id: "writer", tokens: 4432 }],
+      shutdown: { agent_id: "writer", purpose: "Draft", tokens: 4432 },
+    });
+    await expect(guard.budgetSet({ ...task, budget: 5000 })).rejects.toMatchObject({
+      fix: "Give a budget of at least 5432.",
+    });
+    await guard.budgetSet({ ...task, budget: 6000 });
+    expect(await guard.budgetSpend(spend(8))).toMatchObject({ allowed: true, used_tokens: 5440 });
+    expect(await guard.budgetReport(task)).toMatchObject({
+      summary: { overrun_tokens: 0 },
+      by_agent: { writer: 5432 },
+      shutdown: null,
     });
   });
 });

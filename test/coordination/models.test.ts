@@ -25,8 +25,7 @@ function ledgerModel(max) {
     spend,
     reserve({ tokens, key }) {
       if (tokens < 1) return "BAD_INPUT";
-      if (state.settled.has(key)) return true;
-      if (state.stopped) return false;
+      if (state.settled.has(key) || state.stopped) return false;
       if (!state.held.has(key) && tokens <= free()) state.held.set(key, tokens);
       return state.held.has(key);
     },

@@ -22,6 +22,7 @@ test("offers every operation, and none takes the acting agent or the environment
     offered.filter(({ inputSchema }) => key in inputSchema.properties).map(({ name }) => name);
   expect([...taking("env"), ...taking("from")]).toEqual([]);
   expect(taking("agent")).toEqual([
+    "guard_budget_set",
     "guard_health_check",
     "guard_validate_result",
     "permission_active_grants",

@@ -19,7 +19,8 @@ const ONE_LINE: Record<string, string> = {
 const SAID_BY_ERROR = ["message", "violations", "recommendation", "recommendations"];
 
 function cell(value: unknown): string {
-  if (typeof value === "number") return String(Math.round(value * 100) / 100);
+  // A model call may cost far less than a cent.
+  if (typeof value === "number") return String(Number(value < 0.1 ? value.toPrecision(2) : value.toFixed(2)));
   if (typeof value === "boolean") return value ? "yes" : "no";
   return isCollection(value) ? stringifyJson(value) : String(value ?? "-");
 }

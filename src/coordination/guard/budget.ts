@@ -1,10 +1,10 @@
-// The ledger. For every task, used + reserved ≤ max at all times, and used is the sum of its spends.
+// The ledger. A task's used tokens are the sum of its spends, and never pass its maximum. What work used beyond the
+// maximum stays on its reservation as an overrun.
 import { sql } from "kysely";
 import { redact } from "../../audit/index.js";
 import { CordonError, shellWord } from "../../errors.js";
 import type { GuardLimits } from "../../policy/index.js";
 import { withTransaction } from "../../store/index.js";
-import { selectIn } from "../rows.js";
 import { excerpt, record, type Space, timeIn } from "../space.js";
 import {
   changeTask,
@@ -32,7 +32,8 @@ type Ledger = Pick<Task, "task_id" | "status" | "max_tokens" | "used_tokens" | "
 /** What passing this much text to or from an agent costs. */
 export const costOf = (characters: number): number => 150 + Math.floor(characters / 4);
 
-export const available = (task: Ledger): number => task.max_tokens - task.used_tokens - task.reserved_tokens;
+export const available = (task: Ledger): number =>
+  Math.max(0, task.max_tokens - task.used_tokens - task.reserved_tokens);
 
 export const balanceOf = (task: Ledger) => ({
   max_tokens: task.max_tokens,
@@ -125,24 +126,46 @@ export async function charge(space: Space, task: Task, spend: Spend): Promise<vo
 export const refusal = <Reason extends string>(task: Task, reason: Reason, message: string) =>
   ({ allowed: false, blocked: true, task_id: task.task_id, reason, message, ...balanceOf(task) }) as const;
 
-/** Stops a locked task for good. */
-export async function shutDown(space: Space, task: Task, tokens: number) {
-  const reason =
-    task.status === SHUT_DOWN
-      ? "Its budget was exceeded earlier"
-      : `${tokens} more tokens would pass its budget (${task.used_tokens} of ${task.max_tokens} used)`;
-  await changeTask(space, task, { status: SHUT_DOWN });
-  await record(space, "safety_shutdown", { task_id: task.task_id, reason });
+/** The spend that shut a task down. */
+interface Shutdown {
+  timestamp: string;
+  agent_id: string;
+  operation: string;
+  purpose: string;
+  tokens: number;
+  reason: string;
+}
+
+export const shutdownOf = (task: Task): Shutdown | null => JSON.parse(task.shutdown ?? "null");
+
+export function shutdownMessage(task: Task): string {
+  const cause = shutdownOf(task);
+  const why = cause ? `The cause was ${cause.agent_id}: ${cause.reason}` : "Its budget was exceeded earlier";
+  return `The task ${task.task_id} is shut down. ${why}.`;
+}
+
+/** Stops a locked task until a person raises its budget. The first cause is the one that is kept. */
+export async function shutDown(space: Space, task: Task, spend: Spend) {
+  const { tokens, agent = "unknown", operation = "unknown" } = spend;
+  const isFirst = task.status !== SHUT_DOWN;
+  const reason = isFirst
+    ? `${tokens} more tokens would pass its budget (${task.used_tokens} of ${task.max_tokens} used)`
+    : "Its budget was exceeded earlier";
+  const cause = { agent_id: agent, operation, purpose: excerpt(spend.reason), tokens, reason };
+  const kept: Shutdown = { timestamp: timeIn(space), ...cause };
+  if (isFirst) await changeTask(space, task, { status: SHUT_DOWN, shutdown: JSON.stringify(kept) });
+  await record(space, "safety_shutdown", { task_id: task.task_id, ...cause });
   return {
-    ...refusal(task, "SAFETY_SHUTDOWN", `The task ${task.task_id} is shut down. ${reason}.`),
+    ...refusal(task, "SAFETY_SHUTDOWN", shutdownMessage(task)),
     action_required: "Stop work on this task and tell its supervisor.",
   };
 }
 
 /** Says why a locked task cannot pay, if it cannot. Only passing the maximum itself shuts it down. */
-export async function refuseSpend(space: Space, task: Task, tokens: number) {
+export async function refuseSpend(space: Space, task: Task, spend: Spend) {
+  const { tokens } = spend;
   if (task.status === SHUT_DOWN || task.used_tokens + tokens > task.max_tokens)
-    return shutDown(space, task, tokens);
+    return shutDown(space, task, spend);
   if (tokens <= available(task)) return undefined;
   const message = `Only ${available(task)} tokens are free, since other work has reserved ${task.reserved_tokens}.`;
   return refusal(task, "BUDGET_RESERVED", message);
@@ -162,7 +185,7 @@ export function spendBudget(outer: Space, { taskId, ...spend }: Spend & { taskId
     const ledger = await spendIfFree(space, taskId, spend);
     if (ledger) return spent(ledger);
     const task = withBudget(await lockTask(space, taskId), taskId);
-    const refused = await refuseSpend(space, task, spend.tokens);
+    const refused = await refuseSpend(space, task, spend);
     if (refused) return refused;
     await charge(space, task, spend);
     return spent(task);
@@ -179,28 +202,4 @@ export async function checkBudget(space: Space, { taskId }: { taskId: string }) 
 export async function spendingLog(space: Space, task: Task) {
   const rows = await rowsOf(space, "spends", task);
   return rows.map(({ scope: _scope, task_id: _task, seq: _seq, ...spend }) => spend);
-}
-
-export async function reportBudget(space: Space, { taskId }: { taskId: string }) {
-  const task = withBudget(await currentTask(space, taskId), taskId);
-  const log = await spendingLog(space, task);
-  const totalsBy = (field: "operation" | "agent_id"): Record<string, number> => {
-    const totals = new Map<string, number>();
-    for (const spend of log) totals.set(spend[field], (totals.get(spend[field]) ?? 0) + spend.tokens);
-    return Object.fromEntries(totals);
-  };
-  const reservations = await selectIn(space, "reservations", { task_id: taskId, charged: null })
-    .select(["key", "tokens", "agent_id", "reason", "expires_at"])
-    .where("tokens", ">", 0)
-    .orderBy("key")
-    .execute();
-  return {
-    task_id: taskId,
-    summary: balanceOf(task),
-    by_operation: totalsBy("operation"),
-    by_agent: totalsBy("agent_id"),
-    spending_log: log,
-    reservations,
-    created_at: task.budget_at,
-  };
 }

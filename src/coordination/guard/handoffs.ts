@@ -140,14 +140,10 @@ export async function handOff(outer: Space, handoff: Handoff, { charged }: { cha
     if (violations.length > 0) return block("HANDOFF_TAX_EXCEEDED", `${violations.join("; ")}.`, violations);
     const tokens = charged ? costOf(length) : 0;
     if (charged) {
-      const refused = await refuseSpend(space, task, tokens);
+      const spend = { tokens, reason: `Handoff: ${from} → ${to}`, agent: from, operation: "handoff" };
+      const refused = await refuseSpend(space, task, spend);
       if (refused) return block("BUDGET_EXCEEDED", refused.message);
-      await charge(space, task, {
-        tokens,
-        reason: `Handoff: ${from} → ${to}`,
-        agent: from,
-        operation: "handoff",
-      });
+      await charge(space, task, spend);
     }
 
     const timestamp = timeIn(space);

@@ -1,13 +1,18 @@
 import * as z from "zod";
 import { CordonError, shellWord } from "../../errors.js";
-import { guardLimitsSchema } from "../../policy/index.js";
+import { budgetSchema, guardLimitsSchema } from "../../policy/index.js";
 import { amount, count, name, note, wholeNumber } from "../fields.js";
 import { operation } from "../operation.js";
-import { checkBudget, DEFAULT_BUDGET, initBudget, reportBudget, spendBudget } from "./budget.js";
+import { checkBudget, DEFAULT_BUDGET, initBudget, spendBudget } from "./budget.js";
+import { setBudget, setPrice } from "./caps.js";
 import { checkHandoffs, handOff, handoffFields } from "./handoffs.js";
+import { reportBill, reportBudget } from "./reports.js";
 import { DEFAULT_HOLD_SECONDS, MAX_HOLD_SECONDS, reserve, settleOwn } from "./reservations.js";
 import { checkHealth, completeTask, heartbeat, reviewTask, validateResult } from "./review.js";
 import { unknownTask } from "./task.js";
+
+const MAX_PRICE = 10_000;
+const MAX_BILL_DAYS = 366;
 
 const task = () => ({ taskId: name.describe("the task") });
 
@@ -69,6 +74,34 @@ export const GUARD = {
     run: initBudget,
     failed: { initialized: false },
   }),
+  budgetSet: operation({
+    description: "set or raise a cap, in tokens or dollars, for a task, an agent or a day",
+    example: "--task-id report --budget '$5'",
+    fields: () => ({
+      taskId: name.optional().describe("cap this task"),
+      agent: name.optional().describe("cap this agent"),
+      daily: z.boolean().optional().describe("start again each day, at midnight UTC"),
+      budget: budgetSchema().optional().describe("tokens, or dollars as in '$5'"),
+      remove: z.boolean().optional().describe("remove the cap instead"),
+    }),
+    person: true,
+    run: setBudget,
+  }),
+  priceSet: operation({
+    description: "give a model's price, in dollars for a million tokens",
+    example: "--model local-llama --input 0.1 --output 0.4",
+    fields: () => {
+      const dollars = z.number().min(0).max(MAX_PRICE);
+      return {
+        model: name.describe("its name in requests"),
+        input: dollars.describe("for input"),
+        output: dollars.describe("for output"),
+        cachedInput: dollars.optional().describe("for cached input, if that costs less"),
+      };
+    },
+    person: true,
+    run: setPrice,
+  }),
   budgetSpend: operation({
     description: "charge tokens to a task; passing its budget shuts the task down",
     example: '--task-id report --tokens 500 --reason "Model call" --agent data_analyst',
@@ -115,11 +148,19 @@ export const GUARD = {
     failed: { initialized: false },
   }),
   budgetReport: operation({
-    description: "show a task's spending by agent and by operation",
+    description: "show a task's spending by agent, operation and model",
     example: "--task-id report",
     fields: task,
     onlyReads: true,
     run: reportBudget,
+  }),
+  bill: operation({
+    description: "show the project's model calls by day, task, agent and model, and its caps",
+    example: "--days 7",
+    fields: () => ({
+      days: wholeNumber(1, MAX_BILL_DAYS).default(1).describe("how many days, today included"),
+    }),
+    run: reportBill,
   }),
   interceptHandoff: operation({
     description: "check a handoff against the rules and the budget, and charge the sender",

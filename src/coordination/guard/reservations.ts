@@ -1,4 +1,4 @@
-// Reserve, then settle. Either step can be repeated under the same key, and then changes nothing.
+// Reserve, then settle. Either step can be repeated under the same key, and then changes nothing. A settled key is spent.
 import { randomUUID } from "node:crypto";
 import { redact } from "../../audit/index.js";
 import { CordonError, shellWord } from "../../errors.js";
@@ -6,12 +6,15 @@ import { withTransaction } from "../../store/index.js";
 import { selectIn, updateIn, upsertIn } from "../rows.js";
 import { type Space, timeIn } from "../space.js";
 import { available, balanceOf, budgetWarning, charge, refusal, type Spend, shutDown } from "./budget.js";
-import { changeTask, lockTask, SHUT_DOWN, withBudget } from "./task.js";
+import { changeTask, lockTask, SHUT_DOWN, type Task, withBudget } from "./task.js";
 
 export const DEFAULT_HOLD_SECONDS = 3600;
 export const MAX_HOLD_SECONDS = 604_800;
 /** How the key of a swarm's reservation begins: with the id of its run. */
 const STEP_KEY = /^swarm-[0-9a-f]{12}:/;
+export const MODEL_CALL = "model_call";
+/** How the key of the meter's reservation begins. */
+export const METER_KEY = "model-call:";
 
 const findReservation = (space: Space, task_id: string, key: string) =>
   selectIn(space, "reservations", { task_id, key }).selectAll().executeTakeFirst();
@@ -27,10 +30,13 @@ export function reserve(outer: Space, input: Spend & { taskId: string; key?: str
     const task = withBudget(await lockTask(space, taskId), taskId);
     const earlier = await findReservation(space, taskId, key);
     if (earlier && earlier.agent_id !== agent) throw conflict(key, `belongs to ${earlier.agent_id}`);
-    const settled = earlier !== undefined && earlier.charged !== null;
-    if (task.status === SHUT_DOWN && !settled) return shutDown(space, task, tokens);
+    if (earlier && earlier.charged !== null) {
+      const message = `The reservation ${key} is settled, and holds nothing. New work needs a new key.`;
+      return { ...refusal(task, "ALREADY_SETTLED", message), key, repeated: true, settled: true };
+    }
+    if (task.status === SHUT_DOWN) return shutDown(space, task, input);
     // One that has lapsed holds nothing, so it is taken afresh.
-    const standing = settled || earlier?.tokens ? earlier : undefined;
+    const standing = earlier?.tokens ? earlier : undefined;
     const expires_at = standing
       ? standing.expires_at
       : timeIn(space, (input.ttl ?? DEFAULT_HOLD_SECONDS) * 1000);
@@ -50,7 +56,7 @@ export function reserve(outer: Space, input: Spend & { taskId: string; key?: str
     const held = {
       tokens_reserved: standing?.tokens ?? tokens,
       repeated: standing !== undefined,
-      settled,
+      settled: false,
       expires_at,
     };
     return { allowed: true, task_id: taskId, key, ...held, ...balanceOf(task) } as const;
@@ -74,14 +80,18 @@ export function settleReservation(
     if (agent !== undefined && agent !== held.agent_id) throw conflict(key, `belongs to ${held.agent_id}`);
     if (held.reported !== null && held.reported !== tokens)
       throw conflict(key, `was settled at ${held.reported} tokens`);
-    const charged = held.charged ?? Math.min(tokens, held.tokens + available(task));
+    const remaining = task.max_tokens - task.used_tokens;
+    // Other model calls seldom use all that they hold, so one that passes its estimate may take from their share.
+    const room = key.startsWith(METER_KEY) ? remaining : Math.min(remaining, held.tokens + available(task));
+    const charged = held.charged ?? Math.min(tokens, room);
+    const spend = { ...held, agent: held.agent_id };
     if (held.charged === null) {
       await updateIn(space, "reservations", { task_id: taskId, key })
         .set({ reported: tokens, charged, expires_at: null })
         .execute();
       await changeTask(space, task, { reserved_tokens: task.reserved_tokens - held.tokens });
-      if (charged > 0) await charge(space, task, { ...held, agent: held.agent_id, tokens: charged });
-      if (charged < tokens) await shutDown(space, task, tokens - charged);
+      if (charged > 0) await charge(space, task, { ...spend, tokens: charged });
+      if (charged < tokens) await shutDown(space, task, { ...spend, tokens: tokens - charged });
     }
     const outcome = { key, tokens_spent: charged, repeated: held.charged !== null };
     if (charged < tokens) {
@@ -98,13 +108,51 @@ export function settleReservation(
   });
 }
 
-/** As `settleReservation`, but not for what the gate or a swarm's step holds: an agent could otherwise settle its running call at nothing. */
+/** As `settleReservation`, but not for what the gate, the meter or a swarm's step holds: an agent could otherwise settle its running call at nothing. */
 export async function settleOwn(space: Space, input: Parameters<typeof settleReservation>[1]) {
   const held = await findReservation(space, input.taskId, input.key);
   const isGates = held?.operation === "skill_call" && held.key.startsWith("run-");
-  if (!held || !(isGates || STEP_KEY.test(held.key))) return settleReservation(space, input);
-  const holder = isGates ? "a skill's call" : "a swarm's step";
+  const isMeters = held?.key.startsWith(METER_KEY);
+  if (!held || !(isGates || isMeters || STEP_KEY.test(held.key))) return settleReservation(space, input);
+  const holder = isGates ? "a skill's call" : isMeters ? "a model call" : "a swarm's step";
   throw new CordonError("CONFLICT", `The reservation ${held.key} is that of ${holder}.`, {
     fix: "Leave it: Cordon settles it when the call ends, or it lapses.",
   });
+}
+
+/** What work really used beyond the task's maximum, and so could not be charged. */
+export async function overrunsOf(space: Space, { task_id }: Task) {
+  const rows = await selectIn(space, "reservations", { task_id })
+    .select(["key", "agent_id", "operation", "reason", "reported", "charged"])
+    .whereRef("reported", ">", "charged")
+    .orderBy("key")
+    .execute();
+  return rows.map(({ reported, charged, ...rest }) => ({
+    ...rest,
+    tokens: (reported ?? 0) - (charged ?? 0),
+  }));
+}
+
+/** Gives a locked task another maximum. A higher one first pays for the overruns, and then lifts a shutdown. */
+export async function changeMaximum(space: Space, task: Task, max: number): Promise<void> {
+  const isRaised = max > task.max_tokens;
+  const overruns = isRaised ? await overrunsOf(space, task) : [];
+  const least = overruns.reduce((sum, { tokens }) => sum + tokens, task.used_tokens + task.reserved_tokens);
+  if (max < least && max !== task.max_tokens) {
+    throw new CordonError(
+      "BAD_INPUT",
+      `The task ${task.task_id} has already used or reserved ${least} tokens.`,
+      {
+        fix: `Give a budget of at least ${least}.`,
+      },
+    );
+  }
+  const lifted = isRaised && task.status === SHUT_DOWN && { status: "active", shutdown: null };
+  await changeTask(space, task, { max_tokens: max, ...lifted });
+  for (const { key, agent_id: agent, ...spend } of overruns) {
+    await charge(space, task, { ...spend, agent });
+    await updateIn(space, "reservations", { task_id: task.task_id, key })
+      .set(({ ref }) => ({ charged: ref("reported") }))
+      .execute();
+  }
 }

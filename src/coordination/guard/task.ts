@@ -14,7 +14,7 @@ export const COMPLETED = "completed";
 export const newTask = (taskId: string) => ({
   ...{ task_id: taskId, status: "active", limits: "{}", description: "" },
   ...{ budget_at: null, max_tokens: 0, used_tokens: 0, reserved_tokens: 0, spends: 0 },
-  ...{ started_at: null, handoffs: 0, artifacts: 0, validations: 0 },
+  ...{ started_at: null, handoffs: 0, artifacts: 0, validations: 0, shutdown: null },
 });
 
 export async function findTask({ store, scope }: Space, taskId: string): Promise<Task | undefined> {

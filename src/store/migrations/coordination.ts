@@ -24,6 +24,8 @@ export type CoordinationTables = Scoped<{
     handoffs: number;
     artifacts: number;
     validations: number;
+    /** JSON: the spend that shut it down. Null if it is not shut down, or the cause was not kept. */
+    shutdown: string | null;
   };
   spends: {
     task_id: string;

@@ -8,6 +8,7 @@ import {
   createCoordinationTables,
 } from "./coordination.js";
 import { createEvolutionTables, type EvolutionTables } from "./evolution.js";
+import { createMeterTables, type MeterTables } from "./meter.js";
 import { createReceiptTables, type ReceiptTables } from "./receipts.js";
 import { createRejectionTables, type RejectionTables } from "./rejections.js";
 import { createRetentionTables, type RetentionTables } from "./retention.js";
@@ -26,6 +27,7 @@ export type Database = AuditTables &
   SecretTables &
   SupplyTables &
   CoordinationTables &
+  MeterTables &
   SwarmTables &
   EvolutionTables &
   WorkerTables;
@@ -68,4 +70,5 @@ export const MIGRATIONS: readonly Migration[] = [
   local(createRejectionTables),
   local(addAllowanceOrigin),
   shared(addAuditActor),
+  shared(createMeterTables),
 ];
