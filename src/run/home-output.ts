@@ -1,6 +1,6 @@
 // Finds the files that a run wrote in its private home folder, where its caller will not look for them.
-import { chmodSync, lstatSync, mkdirSync, readdirSync, renameSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { chmodSync, existsSync, lstatSync, mkdirSync, readdirSync, renameSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { CordonError, orUndefined, shellWord } from "../errors.js";
 import { isProtectedName, isWithin } from "../policy/index.js";
 import { folderBehind, type Host, type SandboxPlan } from "../sandbox/index.js";
@@ -124,9 +124,11 @@ const whereKept = ({ path, keptAt }: HomeFile): string =>
   `~/${path} was written in the sandbox's private home folder, not in yours. It is kept at ${keptAt}.`;
 
 /** `denial` says how the run could write there, if any permission allows that. */
-export function homeResultError(result: HomeFile, denial: Denial | undefined): CordonError {
-  const fix = "Copy it from there, or run the command again with an output path in the project.";
-  return new CordonError("RUN_FAILED", whereKept(result), { fix: denial?.permission ? denial.fix : fix });
+export function homeResultError(result: HomeFile, denial: Denial | undefined, userHome: string): CordonError {
+  let [from, to] = [result.keptAt, join(userHome, result.path)];
+  while (!existsSync(dirname(to))) [from, to] = [dirname(from), dirname(to)];
+  const copy = `cp -Ri ${shellWord(from)} ${shellWord(to)}  # once you have looked at it`;
+  return new CordonError("RUN_FAILED", whereKept(result), { fix: denial?.permission ? denial.fix : copy });
 }
 
 export function homeFileWarnings([first, ...others]: HomeFile[]): string[] {

@@ -129,6 +129,7 @@ function processReceipt(
     homeResultError(
       inHome,
       denials.find(({ target }) => target.endsWith(`/${inHome.path}`)),
+      host.userHome,
     );
   const stopped =
     agent?.stoppedFor && new CordonError("CANCELLED", agent.stoppedFor, { fix: "Start the agent again." });

@@ -1,3 +1,4 @@
+import { execSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -121,7 +122,8 @@ test("a file for another program's dot folder fails the run, and the advice puts
     false,
     [`write=${user.home}/.editor/themes`],
   ]);
-  expect((await cordon.exec(install(".codex/skills"))).ok).toBe(false);
+  execSync((await cordon.exec(install(".codex/skills"))).error.fix);
+  expect(readFileSync(join(user.home, ".codex/skills/new/file"), "utf8")).toBe("theme\n");
   for (const own of [".cache", ".only-this-skill"])
     expect(await cordon.exec(install(own))).toMatchObject({
       ok: true,

@@ -7,6 +7,7 @@ import {
   CREDENTIAL_CLIENTS,
   concealmentOf,
   hasSecretValue,
+  isProtectedName,
   isWithin,
   loginKeptAt,
   maskedPrograms,
@@ -141,6 +142,8 @@ export class PathExplainer {
 
   /** Writing in the private home folder works, so no attempt shows that the user's own was meant. */
   explainHomeResult(fromHome: string): Denial | undefined {
+    // A change to a protected path would only be held back.
+    if (isProtectedName(this.#home, fromHome, "file")) return undefined;
     const path = join(this.#home, fromHome);
     return this.#write(path, { action: "mkdir", target: path });
   }
