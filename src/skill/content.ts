@@ -90,12 +90,12 @@ function describeFile(root: string, path: string, stats: BigIntStats): SkillFile
 }
 
 /** No path holds a NUL, so the fields cannot run together. Windows has no executable bit to cover. */
-function digestOf(files: SkillFile[]): string {
+export function digestOf(files: Pick<SkillFile, "link" | "path" | "sha256">[]): string {
   const records = files.map((file) => `${file.link ? "link" : "file"}\0${file.path}\0${file.sha256}\0`);
   return `sha256:${sha256Hex(records.join(""))}`;
 }
 
-const byPath = (a: { path: string }, b: { path: string }) => (a.path < b.path ? -1 : 1);
+export const byPath = (a: { path: string }, b: { path: string }) => (a.path < b.path ? -1 : 1);
 
 export function realFolder(path: string): string {
   try {

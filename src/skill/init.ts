@@ -6,7 +6,7 @@ import { stringify } from "yaml";
 import { CordonError, messageOf } from "../errors.js";
 import { loadSkill } from "./load.js";
 import { holdsManifest } from "./manifest-names.js";
-import { SPEC_NAME, SPEC_NAME_RULE } from "./names.js";
+import { isSpecName, SPEC_NAME_RULE } from "./names.js";
 import { quoted } from "./problems.js";
 import type { Language, Skill } from "./skill.js";
 
@@ -110,7 +110,7 @@ export function initSkill(
 ): Skill {
   const folder = resolve(path);
   const name = basename(folder);
-  if (!SPEC_NAME.test(name)) {
+  if (!isSpecName(name)) {
     throw new CordonError(
       "BAD_INPUT",
       `A skill is named after its folder, and ${quoted(name)} is not a valid name.`,

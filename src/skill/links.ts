@@ -1,5 +1,5 @@
 import { lstatSync, readlinkSync } from "node:fs";
-import { join, sep, win32 } from "node:path";
+import { join, posix, sep, win32 } from "node:path";
 import { systemCodeOf } from "../errors.js";
 import type { OmittedPath } from "./skill.js";
 
@@ -8,9 +8,16 @@ const MAX_LINK_HOPS = 40;
 export const OMITTED_NAMES = new Map<string, OmittedPath["reason"]>([
   [".git", "git data"],
   ["__pycache__", "Python cache"],
+  [".DS_Store", "desktop file"],
+  ["Thumbs.db", "desktop file"],
+  ["desktop.ini", "desktop file"],
 ]);
 
-/** Any checkout or Python run leaves these, so nothing of the skill is lost with them. */
+/** Whether a path in a skill is one that a file manager writes when someone looks at a folder. */
+export const isDesktopFile = (path: string): boolean =>
+  OMITTED_NAMES.get(posix.basename(path)) === "desktop file";
+
+/** Any checkout, Python run or file manager leaves these, so nothing of the skill is lost with them. */
 export const isRoutine = ({ reason }: OmittedPath): boolean => [...OMITTED_NAMES.values()].includes(reason);
 
 type Resolution = { path: string } | { refused: "link that leaves the skill" | "link that loops" };
@@ -49,7 +56,7 @@ export function resolveInside(root: string, path: string): Resolution {
     }
     if (++hops > MAX_LINK_HOPS) return { refused: "link that loops" };
     // The digest does not cover a link in these folders, so it must not decide where a path ends.
-    if ([...reached, step].some((name) => OMITTED_NAMES.has(name.toLowerCase()))) {
+    if ([...reached, step].some((name) => OMITTED_NAMES.has(name) || OMITTED_NAMES.has(name.toLowerCase()))) {
       return { refused: "link that leaves the skill" };
     }
     const target = readLink(next);

@@ -4,8 +4,9 @@ import { join, relative, sep } from "node:path";
 import { CordonError, inProject, messageOf, shellWord } from "../errors.js";
 import { stringifyJson } from "../json.js";
 import { isWithin } from "../policy/index.js";
-import { readContent } from "./content.js";
+import { byPath, digestOf, readContent } from "./content.js";
 import { isRecord } from "./is-record.js";
+import { isDesktopFile } from "./links.js";
 import { LOCK_VERSION, type Lock, type LockedSkill, type LockedSource, lockSchema } from "./lock-schema.js";
 import type { Skill, SkillContent } from "./skill.js";
 import type { Bases } from "./skill-folders.js";
@@ -48,6 +49,23 @@ export function committedFolder(scope: LockScope): string {
 
 export const hasInterruptedInstall = (scope: LockScope): boolean => existsSync(committedFolder(scope));
 
+/**
+ * An entry in format 1 may list desktop files, which are no part of a skill. Its digest is made again without them,
+ * provided that the listed files give the digest that it has.
+ */
+function dropDesktopFiles(entry: LockedSkill): void {
+  if (!Object.keys(entry.files).some(isDesktopFile)) return;
+  const all = Object.entries(entry.files)
+    .map(([path, sha256]) => ({ path, sha256 }))
+    .sort(byPath);
+  if (digestOf(all) !== entry.digest) return;
+  const kept = all.filter(({ path }) => !isDesktopFile(path));
+  entry.digest = digestOf(kept);
+  entry.files = Object.fromEntries(kept.map(({ path, sha256 }) => [path, sha256]));
+  const executable = entry.executable?.filter((path) => !isDesktopFile(path));
+  entry.executable = executable?.length ? executable : undefined;
+}
+
 /** Every run reads the lock, and a long-lived host should parse it only when it changes. */
 let lastRead: { text: string; lock: Lock } | undefined;
 
@@ -79,6 +97,7 @@ export function readLock(file: string): Lock {
   }
   const parsed = lockSchema.safeParse(data);
   if (parsed.success) {
+    for (const entry of Object.values(parsed.data.skills)) dropDesktopFiles(entry);
     lastRead = { text, lock: parsed.data };
     return parsed.data;
   }

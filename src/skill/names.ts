@@ -5,8 +5,15 @@ import { type Fields, readField } from "./yaml-fields.js";
 const MAX_NAME_BYTES = 200;
 const PATH_OR_FLAG = /^[-.]|[/\\\p{Cc}]/u;
 
-export const SPEC_NAME = /^(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*$/;
+const ASCII_NAME = /^(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*$/;
 export const SPEC_NAME_RULE = "1 to 64 lower-case letters, digits and single hyphens between them";
+
+/** As the specification's reference validator has it: letters of any alphabet count, in their NFKC form. */
+export function isSpecName(written: string): boolean {
+  if (ASCII_NAME.test(written)) return true;
+  const name = written.normalize("NFKC");
+  return name === name.toLowerCase() && /^(?=.{1,64}$)[\p{L}\p{N}]+(-[\p{L}\p{N}]+)*$/u.test(name);
+}
 
 /** The name of a tool, a prompt or a prompt's argument. */
 export const memberName = z
@@ -19,7 +26,7 @@ export const memberName = z
 /** No shell gives these characters a meaning, and no word among them can pass for a flag. */
 export const isPlain = (name: string): boolean =>
   // Most names pass the first test, and the second takes milliseconds to compile.
-  SPEC_NAME.test(name) ||
+  ASCII_NAME.test(name) ||
   (Buffer.byteLength(name) <= MAX_NAME_BYTES &&
     /^[\p{L}\p{N}_](?:[\p{L}\p{N}\p{M}_.:+@-]| (?=[\p{L}\p{N}]))*$/u.test(name));
 

@@ -7,6 +7,7 @@ import * as z from "zod";
 import { readBoundedFile } from "../config/index.js";
 import { CordonError, messageOf } from "../errors.js";
 import { readSkillFile } from "./content.js";
+import { isDesktopFile } from "./links.js";
 import type { SkillContent } from "./skill.js";
 
 export const SIGNATURE_FILE = "skill.oms.sig";
@@ -175,7 +176,10 @@ function compareWithSigned(content: SkillContent, predicate: z.infer<typeof stat
     if (digest !== undefined || !ignored(path)) differing.push(path);
     else if (!/^\.git(ignore|attributes)$/.test(path)) exempt.push(path);
   }
-  return { differing: [...differing, ...signed.keys()].sort(), exempt };
+  return {
+    differing: [...differing, ...[...signed.keys()].filter((path) => !isDesktopFile(path))].sort(),
+    exempt,
+  };
 }
 
 export function certificatesIn(pem: string): X509Certificate[] {

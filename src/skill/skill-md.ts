@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Markdown } from "./front-matter.js";
 import { isRecord } from "./is-record.js";
-import { SPEC_NAME, SPEC_NAME_RULE } from "./names.js";
+import { isSpecName, SPEC_NAME_RULE } from "./names.js";
 import { quoted } from "./problems.js";
 import { type Fields, readField, spelledAs, yesOrNo } from "./yaml-fields.js";
 
@@ -51,10 +51,13 @@ export function readAllowedTools(fields: Fields): string[] {
 /** Records each departure from the Agent Skills specification. None of them stops a load. */
 export function checkSpecification(fields: Fields, folderNames: string[]): void {
   const { name, metadata, permissions } = fields.values;
-  if (typeof name === "string" && !SPEC_NAME.test(name)) {
+  if (typeof name === "string" && !isSpecName(name)) {
     fields.remark("warning", ["name"], `name should be ${SPEC_NAME_RULE}`);
   }
-  if (typeof name === "string" && !folderNames.includes(name)) {
+  if (
+    typeof name === "string" &&
+    !folderNames.some((folder) => folder.normalize("NFKC") === name.normalize("NFKC"))
+  ) {
     fields.remark("warning", ["name"], `name ${quoted(name)} differs from the folder's name`);
   }
   if (permissions !== undefined) {

@@ -16,7 +16,13 @@ export interface SkillFile {
 /** Something in the folder that is no part of the skill: it is never hashed, scanned or run. */
 export interface OmittedPath {
   path: string;
-  reason: "git data" | "Python cache" | "special file" | "link that leaves the skill" | "link that loops";
+  reason:
+    | "git data"
+    | "Python cache"
+    | "desktop file"
+    | "special file"
+    | "link that leaves the skill"
+    | "link that loops";
 }
 
 /** A folder's content at one moment. */

@@ -20,7 +20,7 @@ export function add(services: Services, caller: Caller, text: string, options: A
     const source = parseSource(text, { cwd: caller.cwd, home: caller.userHome });
     const fetched = await fetcher.fetch(source);
     const names = [...(options.skills ?? []), ...(source.skill ? [source.skill] : [])];
-    const found = candidatesFrom(fetched, selectFolders(fetched, { names, all: options.all }));
+    const found = await candidatesFrom(fetched, await selectFolders(fetched, { names, all: options.all }));
     const inPlace = found.some(({ name, skill }) => skill.root === installedRoot(scope, name));
     const candidates =
       source.type === "folder" && !inPlace ? await pinToCommit(found, scope.root, fetcher) : found;

@@ -9,7 +9,6 @@ import {
   editsIn,
   findSkillFolders,
   installName,
-  isRoutine,
   type LockedSource,
   loadSkill,
   lockedContent,
@@ -24,6 +23,7 @@ import type { Fetched, Fetcher } from "./fetcher.js";
 import { contentAt } from "./placement.js";
 import { describeSource } from "./source.js";
 import { collisionFinder, LINK_ON_WINDOWS, unsafeSource } from "./tree-writer.js";
+import { fillIn, requireSound } from "./whole-skill.js";
 
 const MAX_LISTED_NAMES = 40;
 
@@ -46,11 +46,27 @@ export const noting = (candidate: Candidate, note: string): Candidate => ({
   notes: [...candidate.notes, note],
 });
 
+const findSkillFoldersIn = (top: string): string[] => (existsSync(top) ? findSkillFolders(top) : []);
+
 /** The folders of the skills that the user named, of every skill, or of the only one. */
-export function selectFolders(fetched: Fetched, wanted: { names: string[]; all?: boolean }): string[] {
+export async function selectFolders(
+  fetched: Fetched,
+  wanted: { names: string[]; all?: boolean },
+): Promise<string[]> {
   const top = join(fetched.root, fetched.within ?? "");
+  // What was named may be in a submodule.
+  if (fetched.within && findSkillFoldersIn(top).length === 0) await fetched.complete?.(top);
+  // People write owner/repo/name as often as they write the path.
+  if (fetched.within && !existsSync(top) && !fetched.within.includes("/") && wanted.names.length === 0)
+    return selectFolders({ ...fetched, within: undefined }, { names: [fetched.within] });
+  const mayBeWanted = (folder: string) =>
+    wanted.names.length > 0
+      ? wanted.names.includes(basename(folder))
+      : basename(dirname(folder)) === "skills";
+  for (const folder of fetched.submodules ?? [])
+    if (isWithin(folder, top) && mayBeWanted(folder)) await fetched.complete?.(folder);
   const label = describeSource(sourceAt(fetched, top));
-  const folders = existsSync(top) ? findSkillFolders(top) : [];
+  const folders = findSkillFoldersIn(top);
   if (folders.length === 0) {
     requireSound(fetched, top);
     throw new CordonError("NOT_FOUND", `${label} holds no SKILL.md or skill.yaml.`, {
@@ -97,7 +113,7 @@ function canonicalCopy(folders: string[], top: string, name: string): string {
 }
 
 /** Loads the chosen skills and every neighbour that they link to. */
-export function candidatesFrom(fetched: Fetched, folders: string[]): Candidate[] {
+export async function candidatesFrom(fetched: Fetched, folders: string[]): Promise<Candidate[]> {
   const chosen = new Set(folders.map((folder) => realpathSync.native(folder)));
   const loaded = new Map<string, Skill>();
   const linked = new Set<string>();
@@ -109,7 +125,7 @@ export function candidatesFrom(fetched: Fetched, folders: string[]): Candidate[]
       .filter((root) => fetched.source.type === "folder" || isWithin(root, fetched.root));
   const reached = new Set(chosen);
   for (const folder of reached) {
-    const skill = loadSound(fetched, folder);
+    const skill = await loadSound(fetched, folder);
     loaded.set(folder, skill);
     for (const neighbour of neighbours(skill)) {
       reached.add(neighbour);
@@ -136,11 +152,9 @@ export function candidatesFrom(fetched: Fetched, folders: string[]): Candidate[]
 }
 
 /** Loads a skill only if all of it can be installed, on any platform. */
-export function loadSound(fetched: Fetched, folder: string): Skill {
-  requireSound(fetched, folder);
+export async function loadSound(fetched: Fetched, folder: string): Promise<Skill> {
+  await fillIn(fetched, folder);
   const skill = loadSkill(folder);
-  const lost = skill.omitted.find((omitted) => !isRoutine(omitted));
-  if (lost) throw unsafeSource(`${skill.name} cannot be installed: ${lost.path} is a ${lost.reason}.`);
   const link = onWindows() && skill.files.find((file) => file.link);
   if (link) throw unsafeSource(`${skill.name} cannot be installed: ${link.path} is ${LINK_ON_WINDOWS}.`);
   const collision = skill.files
@@ -149,11 +163,6 @@ export function loadSound(fetched: Fetched, folder: string): Skill {
     .find(Boolean);
   if (collision) throw unsafeSource(`${skill.name} cannot be installed: ${collision}.`);
   return skill;
-}
-
-function requireSound(fetched: Fetched, folder: string): void {
-  const bad = fetched.bad.find(({ path }) => isWithin(join(fetched.root, path), folder));
-  if (bad) throw unsafeSource(`The skill cannot be installed: ${bad.reason}.`);
 }
 
 function sourceAt({ root, source }: Fetched, folder: string): LockedSource {
@@ -202,11 +211,12 @@ export async function pinToCommit(
       if (edits.length > 0)
         return unpinned(`${candidate.name} differs from HEAD in ${describeSkillChanges(edits)}.`);
     }
-    return candidates.map((candidate) => ({
-      ...candidate,
-      skill: loadSound(head, join(head.root, pathOf(candidate))),
-      source: { ...source, path: pathOf(candidate) || undefined },
-    }));
+    const pinned: Candidate[] = [];
+    for (const candidate of candidates) {
+      const skill = await loadSound(head, join(head.root, pathOf(candidate)));
+      pinned.push({ ...candidate, skill, source: { ...source, path: pathOf(candidate) || undefined } });
+    }
+    return pinned;
   } catch (error) {
     return unpinned(messageOf(error));
   }

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { CordonError, type ErrorCode, orUndefined } from "../errors.js";
@@ -28,8 +28,15 @@ const REFUSALS: Record<number, [code: ErrorCode, cause: string, fix: string]> = 
   423: ["SOURCE_UNAVAILABLE", "is still scanning", "Try again in a few minutes."],
 };
 
+/** ClawHub writes this for a published version, and may write it again at any time. */
+export const SKILL_CARD = "skill-card.md";
+
 /** Fetches the version or GitHub commit that `wanted` pins, or else the latest. */
-export async function fetchFromClawHub(wanted: HubSource, place: FetchPlace): Promise<Fetched> {
+export async function fetchFromClawHub(
+  wanted: HubSource,
+  place: FetchPlace,
+  keepsCard = false,
+): Promise<Fetched> {
   const reply = join(place.folder, "reply");
   const { tree } = place;
   // ClawHub hands off only a skill's current commit, so a locked one is fetched from where it was.
@@ -55,6 +62,7 @@ export async function fetchFromClawHub(wanted: HubSource, place: FetchPlace): Pr
   // The registry adds this file at download time; it is no part of the skill.
   const stamped = metaFile.safeParse(readJson(join(tree, "_meta.json"))).data?.version;
   rmSync(join(tree, "_meta.json"), { force: true });
+  if (!keepsCard) rmSync(join(tree, SKILL_CARD), { force: true, recursive: true });
   const version =
     wanted.version ??
     stamped ??
@@ -87,7 +95,12 @@ async function fetchHandoff({ archiveUrl, path }: z.infer<typeof githubHandoff>,
 
 /** ClawHub has two hashes of a folder: one for GitHub-backed skills and the fingerprint of a version. */
 function checkContentHash(root: string, expected: string, source: HubSource): void {
-  const files = readContent(root).files.toSorted((a, b) => a.path.localeCompare(b.path, "en"));
+  const content = readContent(root);
+  const leftOut = content.omitted
+    .filter(({ path, reason }) => reason === "desktop file" && lstatSync(join(root, path)).isFile())
+    .map(({ path }) => ({ path, bytes: readFileSync(join(root, path)) }))
+    .map(({ path, bytes }) => ({ path, size: bytes.length, sha256: hash("sha256", bytes) }));
+  const files = [...content.files, ...leftOut].sort((a, b) => a.path.localeCompare(b.path, "en"));
   const hashes = [
     files.map(({ path, size, sha256 }) => `${path}\0${size}\0${sha256}`),
     files.map(({ path, sha256 }) => `${path}:${sha256}`),

@@ -4,11 +4,13 @@ import { basename, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { CordonError } from "../errors.js";
 import { isWithin, slashedRelative } from "../policy/index.js";
-import { installName, type LockedSource } from "../skill/index.js";
+import { installName, type LockedSkill, type LockedSource } from "../skill/index.js";
 import { unpackArchive } from "./archive.js";
-import { fetchFromClawHub } from "./clawhub.js";
+import { Checkout } from "./checkout.js";
+import { fetchFromClawHub, SKILL_CARD } from "./clawhub.js";
 import { downloadFile } from "./download.js";
-import { fetchCommit, openRepository, type Repository, splitRefAndPath, unpackCommit } from "./git.js";
+import { fetchCommit, openRepository, splitRefAndPath } from "./git.js";
+import type { Repository } from "./run-git.js";
 import { localPath, type Source } from "./source.js";
 import type { BadEntry } from "./tree-writer.js";
 
@@ -34,6 +36,9 @@ export interface Fetched {
   /** The publisher itself serves these bytes under this name. Without that, the name earns no trust. */
   confirmed: boolean;
   notes: string[];
+  /** Fetches what a repository keeps elsewhere for a folder under `root`: submodules, and files in Git LFS. */
+  complete?(folder: string): Promise<void>;
+  submodules?: string[];
 }
 
 type Setup = Omit<FetchPlace, "folder" | "tree">;
@@ -56,10 +61,13 @@ export class Fetcher {
   }
 
   /** What a lock pinned. The caller compares the bytes. */
-  async fetchLocked(source: LockedSource): Promise<Fetched> {
+  async fetchLocked({ source, files }: LockedSkill): Promise<Fetched> {
     if (source.type === "clawhub") {
       const { path, ...whole } = source;
-      return { ...(await fetchFromClawHub(whole, this.#place(source.slug))), within: path };
+      return {
+        ...(await fetchFromClawHub(whole, this.#place(source.slug), SKILL_CARD in files)),
+        within: path,
+      };
     }
     const current = this.upstreamOf(source);
     if (source.type !== "git" || current.type !== "git") return this.fetch(current);
@@ -121,11 +129,14 @@ export class Fetcher {
     const ref = source.ref ?? named?.ref;
     const commit = await this.#once([source.url, ref], () => fetchCommit(repository, ref));
     const isCommitId = ref && commit.startsWith(ref) && ref.length >= 7;
+    const checkout = await Checkout.of(repository, commit, tree, (other) => this.#repository(other), only);
     return {
       root: tree,
       source: { type: "git", url, ref: isCommitId ? commit : ref, commit },
       within: named?.path,
-      bad: await unpackCommit(repository, commit, tree, only),
+      bad: checkout.bad,
+      submodules: checkout.submodules,
+      complete: (folder) => checkout.complete(folder, notes),
       // For the same reason, only a commit that a branch or tag names is known to be the owner's.
       confirmed: !plain && [...repository.refs.values()].includes(commit),
       notes,

@@ -101,7 +101,7 @@ function findPlaces({ caller, scope }: InstallSession, from: string | undefined)
 
 async function fromFolder({ fetcher, scope }: InstallSession, folder: string): Promise<Candidate[]> {
   const fetched = await fetcher.fetch({ type: "folder", folder });
-  return candidatesFrom(fetched, [fetched.root]).map((candidate) => {
+  return (await candidatesFrom(fetched, [fetched.root])).map((candidate) => {
     // One that is already in the skills folder is locked where it lies.
     const name = basename(candidate.skill.root);
     const inPlace =
@@ -137,9 +137,9 @@ async function fromLock(
   const [installed, ...linked] = folder ? await fromFolder(session, folder) : [];
   try {
     const fetched = await fetcher.fetch(sourceOf(entry, file, caller.userHome));
-    const [upstream, ...neighbours] = candidatesFrom(
+    const [upstream, ...neighbours] = await candidatesFrom(
       fetched,
-      selectFolders(fetched, { names: fetched.within ? [] : [name] }),
+      await selectFolders(fetched, { names: fetched.within ? [] : [name] }),
     );
     if (upstream === undefined) return [];
     if (installed?.skill.digest === upstream.skill.digest)

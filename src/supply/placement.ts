@@ -37,7 +37,7 @@ export const skillAt = (folder: string) => orUndefined(() => loadSkill(folder));
 export function isPristine(folder: string, digest: string | undefined): boolean {
   const content = contentAt(folder);
   if (!content || content.digest !== digest) return false;
-  return content.omitted.every(({ reason }) => reason === "Python cache");
+  return content.omitted.every(({ reason }) => reason === "Python cache" || reason === "desktop file");
 }
 
 /** Refuses to replace or remove a folder that holds something the lock does not know. */

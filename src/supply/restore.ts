@@ -56,9 +56,9 @@ async function restore(
   copies: string[],
 ): Promise<Staged> {
   const copy = copies.find((folder) => contentAt(folder)?.digest === entry.digest);
-  const fetched = copy === undefined ? await session.fetcher.fetchLocked(entry.source) : undefined;
+  const fetched = copy === undefined ? await session.fetcher.fetchLocked(entry) : undefined;
   const skill = fetched
-    ? loadSound(fetched, join(fetched.root, fetched.within ?? ""))
+    ? await loadSound(fetched, join(fetched.root, fetched.within ?? ""))
     : loadSkill(copy ?? "");
   requireAsLocked(session, name, skill, entry);
   // Archives and some checkouts lose the executable bits, and the lock has them.

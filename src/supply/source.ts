@@ -26,8 +26,30 @@ const SHORTHAND =
 const SCP_ADDRESS = /^\w[\w.-]*@\w[\w.-]*:[^:\s]+$/;
 const GIT_PROTOCOLS = ["https:", "http:", "ssh:", "git:"];
 
+/** What people copy from a page or a README, and the address that each stands for. */
+const PASTED: [RegExp, string][] = [
+  [/^(?:\$ )?(?:npx|bunx|pnpm dlx)(?: -y)? (?:skills(?:@\w+)? add|add-skill) +/, ""],
+  [/^(?:\$ )?(?:git|gh repo) clone +/, ""],
+  [/^(\S+) +(?:--skill|-s)[ =]["']?([^\s"'@]+)["']?$/, "$1#@$2"],
+  [/^(?:https:\/\/)?(?:www\.)?skills\.sh\/([\w.-]+\/[\w.-]+)\/([\w.:-]+)\/?(\?.*)?$/, "$1@$2"],
+  [/^(?:https:\/\/)?(?:www\.)?skills\.sh\/([\w.-]+\/[\w.-]+)\/?(\?.*)?$/, "$1"],
+  [
+    /^(?:https:\/\/)?(?:www\.)?clawhub\.ai\/(?:skills\/|(@?[\w.-]+\/)(?:skills\/)?)([\w.-]+)\/?(\?.*)?$/,
+    "clawhub:$1$2",
+  ],
+  [
+    /^https:\/\/raw\.githubusercontent\.com\/([^/]+\/[^/]+)\/(?:refs\/(?:heads|tags)\/)?(.+\/SKILL\.md)$/i,
+    "https://github.com/$1/blob/$2",
+  ],
+  // A heading on a repository's page is no ref.
+  [/^(https:\/\/(?:www\.)?github\.com\/[^#]*)(?:#readme|(?<=(?:\?|\/blob\/)[^#]*)#[^@]*)$/, "$1"],
+];
+
+const asAddress = (text: string): string =>
+  PASTED.reduce((address, [from, to]) => address.replace(from, to), text);
+
 export function parseSource(text: string, place: { cwd: string; home: string }): Source {
-  const whole = text.trim();
+  const whole = asAddress(text.trim());
   if (/^clawhub:/i.test(whole)) {
     const groups = CLAWHUB.exec(whole)?.groups;
     if (!groups?.slug) throw unreadable(text);
@@ -112,6 +134,8 @@ function parseUrl(url: URL): Source | undefined {
     ? /^(\/[^/]+\/[^/]+)\/(?:tree|blob|commit)\/(.+)$/
     : /^(.+?)\/-\/(?:tree|blob|commit)\/(.+)$/;
   const [, repository = pathname, rest] = page.exec(pathname) ?? [];
+  const [, top, below] = (github && !rest && /^(\/[^/]+\/[^/]+)\/(.+)$/.exec(pathname)) || [];
+  if (top) return { type: "git", url: origin + top, path: tidyPath(querystring.unescape(below ?? "")) };
   const forge = github || origin === "https://gitlab.com";
   return {
     type: "git",

@@ -26,6 +26,7 @@ import { type Placement, planPlacement, skillAt } from "./placement.js";
 import type { InstallSession } from "./session.js";
 import { describeSource } from "./source.js";
 import { compareVersions, type SkillVersion } from "./version-change.js";
+import { requireWhole } from "./whole-skill.js";
 
 const MAX_QUOTED_CHARACTERS = 160;
 
@@ -93,6 +94,7 @@ export async function stage(
 ): Promise<Staged> {
   const { services, caller, settings } = session;
   const { name, skill } = candidate;
+  if (!pinned) requireWhole(skill, candidate.source.type === "git");
   const placement = await planPlacement(session, candidate, pinned !== undefined);
   const { root, before, present, origin, known, supplants } = placement;
 

@@ -19,6 +19,7 @@ export const SOURCE_LIMITS = {
   linkTargetBytes: 4096,
   replyBytes: 4 * MB,
   fetchSeconds: 300,
+  submodules: 20,
   rateLimitRetries: 3,
   rateLimitWaitSeconds: 60,
 } as const;
@@ -86,7 +87,8 @@ export class TreeWriter {
     }
   }
 
-  async file(name: string, executable: boolean, chunks: AsyncIterable<Buffer>): Promise<void> {
+  /** Gives the file's path on the disk, unless it was left out. */
+  async file(name: string, executable: boolean, chunks: AsyncIterable<Buffer>): Promise<string | undefined> {
     const path = this.#claim(name);
     const file =
       path === undefined ? undefined : await open(this.#place(path), "wx", executable ? 0o755 : 0o644);
@@ -95,6 +97,15 @@ export class TreeWriter {
     } finally {
       await file?.close();
     }
+    return path && join(this.#root, path);
+  }
+
+  /** Makes a folder that is filled later. No link can take its place. */
+  folder(name: string): void {
+    const inside = this.#claim(`${name}/placeholder`);
+    if (inside === undefined) return;
+    this.#kinds.delete(inside);
+    this.#place(inside);
   }
 
   link(name: string, target: string): void {
@@ -109,7 +120,7 @@ export class TreeWriter {
     this.#bad.push({ path, reason: `${path} is ${what}` });
   }
 
-  /** Links are made last, so that no file is ever written through one. */
+  /** Makes the links that were given since the last call. No entry may be written through one. */
   finish(): BadEntry[] {
     const outward = (path: string, target: string) =>
       this.reject(path, `a link to ${target}, which is missing or outside the source`);
@@ -129,6 +140,7 @@ export class TreeWriter {
       rmSync(join(this.#root, path));
       outward(path, target);
     }
+    this.#links.clear();
     return this.#bad;
   }
 

@@ -28,11 +28,12 @@ export interface UpdateOptions extends InstallOptions {
 async function latest({ fetcher }: InstallSession, name: string, entry: LockedSkill): Promise<Candidate[]> {
   const fetched = await fetcher.fetch(fetcher.upstreamOf(entry.source));
   const place = join(fetched.root, fetched.within ?? "");
+  await fetched.complete?.(place);
   // Publishers move skills about, and the screen shows the new path.
   const [folder = place] = skillAt(place)
     ? []
-    : selectFolders({ ...fetched, within: undefined }, { names: [name] });
-  return candidatesFrom(fetched, [folder]).map((candidate) =>
+    : await selectFolders({ ...fetched, within: undefined }, { names: [name] });
+  return (await candidatesFrom(fetched, [folder])).map((candidate) =>
     candidate.skill.root === realpathSync.native(folder)
       ? { ...candidate, name, indirect: entry.indirect === true, followsLock: true }
       : candidate,

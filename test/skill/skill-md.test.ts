@@ -1,5 +1,7 @@
+import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { loadSkill, validateSkill } from "../../src/skill/index.js";
+import { scratchFolder } from "../support/scratch.js";
 import { asLines, demoFolder, errorOf, like, markdown, refusals } from "./skill-folder.js";
 
 const folderOf = (text, files = {}) => demoFolder({ "SKILL.md": text, ...files });
@@ -159,4 +161,16 @@ describe("validation", () => {
     );
     expect(loadSkill(folder).permissions).toBeUndefined();
   });
+});
+
+it.each([
+  ["отчёт", true],
+  ["报告", true],
+  ["résumé-2", true],
+  ["Отчёт", false],
+  ["a→b", false],
+])("the name %s is valid: %s, however its folder's name is encoded", (name, isValid) => {
+  const folder = name.normalize("NFD");
+  const root = scratchFolder({ [`${folder}/SKILL.md`]: `---\nname: ${name}\ndescription: A test\n---\n` });
+  expect(validateSkill(join(root, folder)).length === 0).toBe(isValid);
 });

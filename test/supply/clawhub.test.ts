@@ -105,3 +105,17 @@ test("waits out a short rate limit, and reports a long one", async () => {
     fix: "Try again in 3600 seconds.",
   });
 });
+
+test("a locked version still installs after ClawHub has rewritten its card", async () => {
+  let card = "First scan.";
+  const user = await withHub(({ pathname }) =>
+    pathname === "/api/v1/download"
+      ? zip({ "SKILL.md": skillMd("weather"), "skill-card.md": card })
+      : { ok: true },
+  );
+  await user.cordon.add("clawhub:weather@1.0.0", YES);
+  card = "Second scan.";
+  const second = await user.another({ "cordon.lock": user.lockText() });
+  await second.cordon.install();
+  expect(Object.keys(filesIn(second.skills))).toEqual(["weather/SKILL.md"]);
+});

@@ -1,8 +1,11 @@
-import { chmodSync, existsSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Fetcher } from "../../src/supply/fetcher.js";
+import { SOURCE_LIMITS } from "../../src/supply/tree-writer.js";
 import { scratchFolder, writeTree } from "../support/scratch.js";
+import { companyAuthority, startServer } from "../support/servers.js";
 import { filesIn, GIT_ENV, git, repository } from "./sources.js";
 
 function fetch(source, env = {}) {
@@ -49,7 +52,7 @@ test("a commit that no branch or tag names is not confirmed as the owner's", asy
   expect((await fetch({ url, ref: first })).confirmed).toBe(true);
 });
 
-test("runs no hook, filter or submodule, and changes no line ending", async () => {
+test("runs no hook or filter, fetches no submodule unasked, and changes no line ending", async () => {
   const place = scratchFolder();
   const marker = join(place, "ran");
   const files = {
@@ -72,7 +75,7 @@ test("runs no hook, filter or submodule, and changes no line ending", async () =
     { GIT_CONFIG_GLOBAL: join(place, "config") },
   );
   expect(filesIn(fetched.root)).toEqual(files);
-  expect(fetched.bad).toEqual([{ path: "vendor", reason: expect.stringContaining("submodule") }]);
+  expect(fetched.submodules).toEqual([join(fetched.root, "vendor")]);
   expect(existsSync(marker)).toBe(false);
 
   git(place, "-c", `include.path=${place}/config`, "clone", "-q", url, "control");
@@ -85,4 +88,45 @@ test("says why a repository cannot be read", async () => {
     message: expect.stringContaining("does not appear to be a git repository"),
   });
   await expect(fetch({ url: repository({}).url }, { PATH: scratchFolder() })).rejects.toThrow(/needs git/);
+});
+
+test("a private repository is reached with gh's login, or else over SSH", async () => {
+  const { folder } = repository({ a: "1" });
+  git(folder, "update-server-info");
+  const authority = await companyAuthority();
+  const server = await startServer({
+    ...{ authority, name: "127.0.0.1" },
+    reply({ url, headers }, response) {
+      const file = join(folder, ".git", url.replace(/^\/repo|\?.*/g, ""));
+      if (!atob(headers.authorization?.slice(6) ?? "").endsWith(":decoy-token"))
+        response.writeHead(401, { "www-authenticate": "Basic" }).end();
+      else if (existsSync(file)) response.end(readFileSync(file));
+      else response.writeHead(404).end();
+    },
+  });
+  const hosts = `"${server.host}":\n  oauth_token: decoy-token\n  user: me\n`;
+  const loggedIn = scratchFolder({
+    ".config/gh/hosts.yml": hosts,
+    ".config/gh/config.yml": 'version: "1"\n',
+  });
+  const env = {
+    GIT_SSL_CAINFO: Object.values(authority.env)[0],
+    HOME: scratchFolder(),
+    GIT_SSH_COMMAND: "false",
+  };
+  const source = { url: `${server.url}/repo` };
+  await expect(fetch(source, env)).rejects.toMatchObject({ fix: expect.stringContaining("gh auth login") });
+  const ssh = { GIT_SSH_VARIANT: "simple", GIT_SSH_COMMAND: `git upload-pack '${folder}' #` };
+  for (const way of [{ HOME: loggedIn }, ssh]) {
+    const fetched = await fetch(source, { ...env, ...way });
+    expect([fetched.source.url, filesIn(fetched.root)]).toEqual([source.url, { a: "1" }]);
+  }
+});
+
+test("a repository over the limit is not fetched", async () => {
+  const { url } = repository({ a: randomBytes(200_000).toString("hex") });
+  const { downloadBytes } = SOURCE_LIMITS;
+  onTestFinished(() => void Object.assign(SOURCE_LIMITS, { downloadBytes }));
+  Object.assign(SOURCE_LIMITS, { downloadBytes: 100_000 });
+  await expect(fetch({ url })).rejects.toMatchObject({ code: "LIMIT_EXCEEDED" });
 });

@@ -30,6 +30,18 @@ test.each([
   ["git@git.example:a/b.git#abc1234", { type: "git", url: "git@git.example:a/b.git", ref: "abc1234" }],
   ["git+ssh://git@git.example/a/b.git", { type: "git", url: "ssh://git@git.example/a/b.git" }],
   ["https://files.example/a.tar.gz?v=2", { type: "archive", url: "https://files.example/a.tar.gz?v=2" }],
+  ["npx skills add acme/skills --skill pdf", { ...github, skill: "pdf" }],
+  ["$ npx -y skills@latest add https://github.com/acme/skills", github],
+  ["gh repo clone acme/skills", github],
+  ["https://skills.sh/acme/skills/pdf", { ...github, skill: "pdf" }],
+  ["github.com/acme/skills/pdf", { ...github, path: "pdf" }],
+  ["https://github.com/acme/skills?tab=readme-ov-file#install", github],
+  ["https://github.com/acme/skills/blob/main/pdf/SKILL.md#L3", { ...github, refAndPath: "main/pdf" }],
+  [
+    "https://raw.githubusercontent.com/acme/skills/refs/heads/main/pdf/SKILL.md",
+    { ...github, refAndPath: "main/pdf" },
+  ],
+  ["https://clawhub.ai/acme/weather", { type: "clawhub", slug: "weather", owner: "acme" }],
   ["clawhub:weather", { type: "clawhub", slug: "weather" }],
   ["clawhub:@acme/weather@1.2.0", { type: "clawhub", slug: "weather", owner: "acme", version: "1.2.0" }],
 ])("reads %j", (text, source) => {
