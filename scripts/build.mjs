@@ -108,8 +108,8 @@ writeLicences([
   }),
   await build({
     ...shared,
-    entryPoints: ["src/workspace/process.ts"],
-    outfile: "dist/workspace.js",
+    entryPoints: { workspace: "src/workspace/process.ts", keeper: "src/workspace/live/keeper.ts" },
+    outdir: "dist",
     external,
   }),
   await build({

@@ -55,6 +55,9 @@ const PATTERNS = Object.entries(PROTECTED).flatMap(([group, paths]) =>
 );
 const FIRST_NAMES = new Set(PATTERNS.map(({ names }) => names[0]));
 
+/** A quick test of one name, which some part of every protected path passes. */
+export const startsProtectedPath = (name: string): boolean => FIRST_NAMES.has(foldCase(name));
+
 /** Changes that are applied, but that the host may later run. */
 const RUN_BY_HOST = new Set(
   splitAtSpaces(`package.json makefile gnumakefile justfile taskfile.yml rakefile setup.py pyproject.toml conftest.py

@@ -24,9 +24,9 @@ export function flushAll(paths: Iterable<string>): void {
   }
 }
 
-/** `meanwhile` runs once the content is on disk, before anyone can read it. */
-export function writeDurably(path: string, content: string | Buffer, meanwhile?: () => void): void {
-  const partial = `${path}.partial`;
+/** `meanwhile` runs once the content is on disk, before anyone can read it. Writers with no lock each give a `tag`. */
+export function writeDurably(path: string, content: string | Buffer, meanwhile?: () => void, tag = ""): void {
+  const partial = `${path}.partial${tag}`;
   try {
     writeFileSync(partial, content, { flush: true });
     meanwhile?.();

@@ -29,6 +29,9 @@ export type FileState =
   | { type: "other" }
   | null;
 
+/** Stands for the hash of a file that would take too long to read. Such a file is known by its size and its date. */
+export const UNHASHED = "";
+
 const chunk = Buffer.allocUnsafe(2 ** 18);
 
 export function hashFile(path: string): string {
@@ -90,13 +93,17 @@ export function inspect(root: string, path: string): { state: FileState; stats?:
 
 export const readState = (root: string, path: string): FileState => inspect(root, path).state;
 
+function sameContent(a: RegularFile, b: RegularFile): boolean {
+  if (a.sha256 === UNHASHED || b.sha256 === UNHASHED) return a.size === b.size && a.mtime === b.mtime;
+  return a.sha256 === b.sha256 || (a.staged !== undefined && a.staged === b.staged);
+}
+
 /** Dates and owners are not compared, so `touch` never stands in the way of an apply or an undo. */
 export function sameState(a: FileState, b: FileState): boolean {
   if (a === null || b === null) return a === b;
   if (a.type === "other" || b.type !== a.type) return false;
   if (a.type === "link") return b.type === "link" && a.target === b.target && a.bytes === b.bytes;
-  if (a.type === "file" && b.type === "file" && a.sha256 !== b.sha256 && !(a.staged && a.staged === b.staged))
-    return false;
+  if (a.type === "file" && b.type === "file" && !sameContent(a, b)) return false;
   // Format 1 recorded no more than a file's permissions.
   if (a.mtime === undefined || b.mtime === undefined)
     return a.type === "folder" || (a.mode & 0o777) === (b.mode & 0o777);

@@ -21,7 +21,7 @@ export {
   type StandIn,
 } from "./layers.js";
 export { setTimes, tryLock } from "./libc.js";
-export { removeCheckpointCopies } from "./live/checkpoint.js";
+export { removeCheckpointCopies } from "./live/copies.js";
 export { LiveWorkspace } from "./live/live-workspace.js";
 export { liveRunsIn } from "./live/open-runs.js";
 export { applyChanges, prepareCopy, recover, recoverLiveRuns, revisit } from "./off-loop.js";

@@ -66,6 +66,8 @@ export interface Journal {
   changes: Change[];
   folderDates?: FolderDate[];
   guards?: Guard[];
+  /** What an undo of a live run does not take back, in sentences. */
+  limitsOfUndo?: string[];
   /** The last transaction that was completed. */
   transaction?: string;
   /** The changes are still in the run's layers, which `cordon apply` reads. */

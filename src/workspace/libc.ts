@@ -24,6 +24,7 @@ const CALLS = {
   remove: `int ${IS_MAC ? "" : "l"}removexattr(const char *path, const char *name, int options)`,
   utimensat: "int utimensat(int folder, const char *path, void *times, int flags)",
   flock: "int flock(int fd, int operation)",
+  prctl: "int prctl(int option, long argument)",
   fsync: "int fsync(int fd)",
   syncfs: "int syncfs(int fd)",
   fcntl: "int fcntl(int fd, int command, long argument)",
@@ -102,6 +103,12 @@ export function copyMacAccessList(from: string, to: string): void {
 /** Creates the marker with which an overlay hides a lower entry. */
 export const makeWhiteout = (path: string): void =>
   checked(callLibc("mknodat", MKNODAT, AT_FDCWD, cString(path), constants.S_IFCHR, 0), "mknod");
+
+/** Has Linux kill this process when its parent ends. */
+export function dieWithParent(): void {
+  const SET_PARENT_DEATH_SIGNAL = 1;
+  checked(callLibc("prctl", SET_PARENT_DEATH_SIGNAL, system.signals.SIGKILL), "prctl");
+}
 
 /** The kernel drops the lock when the descriptor is closed, or its process is killed. */
 export function tryLock(fd: number, kind: "shared" | "exclusive"): boolean {

@@ -21,8 +21,11 @@ export function onDisk(path: string): string | Buffer {
 /** The path as it is shown to people, and as they name it. */
 export const shownName = (path: string): string => onDisk(path).toString();
 
-export const listNames = (folder: string): string[] =>
-  readdirSync(onDisk(folder), "buffer").map(decode).sort();
+export function listNames(folder: string): string[] {
+  const names = readdirSync(onDisk(folder));
+  const isLossy = names.some((name) => name.includes("\uFFFD"));
+  return (isLossy ? readdirSync(onDisk(folder), "buffer").map(decode) : names).sort();
+}
 
 /** Follows no link at the end of the path. */
 export function statsAt(path: string): BigIntStats | undefined {

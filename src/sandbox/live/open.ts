@@ -15,7 +15,7 @@ import { liveRoots, withoutLayers, withPins } from "./view.js";
 
 export interface LiveSandbox extends OpenSandbox {
   /** What has changed so far. `applyChanges` makes the last sweep and the journal, and must be called at the end. */
-  changesSoFar(): ChangeReport;
+  changesSoFar(): Promise<ChangeReport>;
   /** Why the sandbox was killed to keep its workspace safe, if it was. */
   stoppedFor(): CordonError | undefined;
 }
@@ -62,7 +62,7 @@ export async function openLiveSandbox(
 
   async function adapt(staged: SandboxPlan, facts: HostFacts): Promise<SandboxPlan> {
     const plan = { ...withoutLayers(staged, facts.hidden), outlastsCommand: true };
-    const roots = liveRoots(plan);
+    const roots = liveRoots(plan).map((one) => ({ ...one, listings: facts.listings.get(one.root) }));
     if (roots.length === 0) return plan;
     const { cordonHome: home, project, copyLimitMb: limitMb } = host;
     const protection = protectionOf(host, request, facts);
@@ -89,6 +89,7 @@ export async function openLiveSandbox(
         stop(new CordonError("PROTECTED_PATH", message, { fix }));
       },
     });
+    await workspace.saved;
     return withPins(plan, workspace.readOnly);
   }
 
@@ -103,7 +104,7 @@ export async function openLiveSandbox(
   });
   return {
     ...opened,
-    changesSoFar: () => workspace?.report() ?? { ...NO_CHANGES, applied: true },
+    changesSoFar: async () => workspace?.report() ?? { ...NO_CHANGES, applied: true },
     stoppedFor: () => stoppedFor,
     async applyChanges() {
       await ended;

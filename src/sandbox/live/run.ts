@@ -117,7 +117,7 @@ export async function runLive(host: Host, request: SandboxRequest, streams: Live
       await writing;
       await sleep(DRAIN.ms);
     }
-    const changeReport = sandbox.changesSoFar();
+    const changeReport = await sandbox.changesSoFar();
     const output = early;
     early = undefined;
     if (isOver || isStopping || sandbox.stoppedFor() || !output) return undefined;

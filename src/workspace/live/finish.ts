@@ -15,61 +15,45 @@ import { orUndefined } from "../../errors.js";
 import { type ChangeReport, NO_CHANGES } from "../apply-changes.js";
 import { copyContent } from "../attributes.js";
 import type { Difference } from "../collect.js";
-import { type FileState, readState, sameState } from "../file-state.js";
+import { type FileState, readState } from "../file-state.js";
 import { findDatabases, guardFingerprint, type Whole } from "../guards.js";
 import { type Change, hasJournal, type Journal, readSummary, savedCopy, saveJournal } from "../journal.js";
 import { onDisk, shownName, statsAt } from "../names.js";
 import { listCommitsOfRun } from "../protection/checkouts.js";
 import { foldersAbove } from "../protection/outcome.js";
-import { acceptCommands, describeChanges, shortfallOf } from "../report.js";
+import { acceptCommands, describeChanges, shortfallOf, shownPath } from "../report.js";
 import { gitPathFinder } from "../repositories.js";
 import { absolute, groupBy, joinGroups } from "../together.js";
 import { withFolders } from "../transaction.js";
 import type { Checkpoint } from "./checkpoint.js";
-import { abandonedLiveRuns, aliveFile, claimLiveRun, stateFile } from "./open-runs.js";
-import { layerOf } from "./read-only.js";
+import { restoreCopy } from "./copies.js";
+import { type Held, Holder } from "./holder.js";
 import {
-  differencesIn,
-  type Found,
-  type Held,
-  Holder,
-  judge,
+  findRestorable,
+  isUnsaved,
+  onSide,
+  type Restorable,
+  readDifferences,
+  savedState,
+  withoutFoldersInUse,
+} from "./net-changes.js";
+import {
+  abandonedLiveRuns,
+  aliveFile,
+  claimLiveRun,
   type LiveRun,
   liveFolder,
-  scan,
-} from "./sweep.js";
+  stateFile,
+} from "./open-runs.js";
+import { layerOf } from "./read-only.js";
+import { Comparison } from "./sweep.js";
 
 /** Moving one entry out can change what the others mean, as when a folder stops being a repository. */
 const MAX_ROUNDS = 5;
-/** A supervisor marks its run as alive every second, unless a sweep holds it up. */
+/** A supervisor marks its run as alive every second, unless the machine holds it up. */
 const STALL_MS = 60_000;
 
-/** A file that was edited in place has one inode on both sides, which an undo would take for the same content. */
-const onSide = (state: FileState, side: string): FileState =>
-  state?.type === "file" ? { ...state, inode: `${side} ${state.inode}` } : state;
-
-function savedState({ entries, store }: Checkpoint, path: string): FileState {
-  const { state = null, copy } = entries.get(path) ?? {};
-  if (state?.type !== "file" || copy === undefined) return state;
-  const content = readState(store, copy);
-  if (content?.type !== "file") return { type: "other" };
-  return onSide({ ...state, sha256: content.sha256, size: content.size, staged: content.staged }, "before");
-}
-
-function readDifferences(checkpoint: Checkpoint, unread: Set<string>, untilMs: number): Difference[] {
-  const found: Found = new Map();
-  scan(checkpoint, found, ".", { isLast: true, failed: (path) => unread.add(join(checkpoint.root, path)) });
-  for (const [path, { stats }] of found)
-    if (stats && Number(stats.isDirectory() ? stats.birthtimeMs : stats.ctimeMs) > untilMs)
-      found.delete(path);
-  return differencesIn(checkpoint, found).flatMap(({ path, after: glimpsed }) => {
-    const [before, state] = [savedState(checkpoint, path), glimpsed && readState(checkpoint.root, path)];
-    // A file that cannot be read is still judged by its name.
-    const after = state?.type === "other" ? glimpsed : onSide(state, "after");
-    const isSame = sameState(before, after) || (before?.type === "other" && state?.type === "other");
-    return isSame ? [] : { path, before, after, touched: false };
-  });
-}
+const MAX_NAMED = 3;
 
 function lastSweep(
   run: LiveRun,
@@ -78,16 +62,55 @@ function lastSweep(
   unread: Set<string>,
   untilMs: number,
 ) {
-  for (let round = 0; ; round++) {
-    const differences = readDifferences(checkpoint, unread, untilMs);
-    const holds = judge(checkpoint, differences, run.protection);
-    const count = holder.held.length;
-    for (const difference of round < MAX_ROUNDS ? differences.toReversed() : []) {
+  const comparison = new Comparison(checkpoint, run.protection, {
+    isLast: true,
+    failed: (path) => unread.add(join(checkpoint.root, path)),
+  });
+  for (const _ of comparison.scanWhole());
+  const read = (paths?: Iterable<string>): Difference[] =>
+    readDifferences(
+      checkpoint,
+      comparison
+        .differences(paths)
+        .filter(({ path }) => (comparison.found.get(path)?.changedMs ?? 0) <= untilMs),
+    );
+  for (let round = 0, count = -1; round < MAX_ROUNDS && count !== holder.held.length; round++) {
+    count = holder.held.length;
+    const differences = read(comparison.toJudge());
+    const holds = comparison.judge(differences);
+    for (const difference of differences.toReversed()) {
       const reason = holds.get(difference.path);
-      if (reason) holder.hold(checkpoint, difference, reason);
+      if (reason === undefined) continue;
+      holder.hold(checkpoint, difference, reason);
+      comparison.scan(difference.path);
     }
-    if (holder.held.length === count) return differences;
   }
+  return read();
+}
+
+function named(root: string, paths: string[], project: string): string {
+  const first = paths
+    .slice(0, MAX_NAMED)
+    .map((path) => JSON.stringify(shownPath({ root, path }, project).slice(0, 200)));
+  return first.join(", ") + (paths.length > MAX_NAMED ? ` and ${paths.length - MAX_NAMED} more` : "");
+}
+
+function limitsOfUndo({ root, late }: Checkpoint, { lost, left }: Restorable, project: string): string[] {
+  const say = (paths: string[], sentence: (list: string) => string): string[] =>
+    paths.length > 0 ? [sentence(named(root, paths, project))] : [];
+  return [
+    ...say(
+      lost,
+      (list) =>
+        `Undo cannot restore ${list}: the checkpoint has no copy. It holds what can be read, up to copyLimitMb.`,
+    ),
+    ...say(left, (list) => `Undo does not restore or remove the packages or build output in ${list}.`),
+    ...say(
+      late,
+      (list) =>
+        `Undo goes back to a moment after the start for ${list}, which changed while the checkpoint was being taken.`,
+    ),
+  ];
 }
 
 /** A later checkout must not take these commits for the user's. Returns false if git could not list them. */
@@ -119,7 +142,7 @@ function listCommits(
 }
 
 /** The latest of what was held back at each path, parents first. */
-export function latestHeld(held: Held[]): Held[] {
+function latestHeld(held: Held[]): Held[] {
   const latest = new Map(held.map((one) => [absolute(one), one]));
   const isBelowFile = ({ root, path }: Held): boolean =>
     foldersAbove(path).some(
@@ -150,7 +173,7 @@ function wholesIn(root: string, differences: Difference[]): Whole[] {
   ];
 }
 
-export function reportOn(journal: Journal, run: string): ChangeReport {
+function reportOn(journal: Journal, run: string): ChangeReport {
   const having = (status: Change["status"]) =>
     describeChanges(
       journal.changes.filter((change) => change.status === status),
@@ -164,18 +187,49 @@ export function reportOn(journal: Journal, run: string): ChangeReport {
   };
 }
 
+export function reportSoFar(
+  { folder, project }: LiveRun,
+  comparisons: Comparison[],
+  holder: Holder,
+): ChangeReport {
+  const id = basename(folder);
+  const applied = comparisons.flatMap((comparison) =>
+    comparison
+      .differences()
+      .map((one) => ({ ...one, root: comparison.checkpoint.root, status: "applied" as const })),
+  );
+  const held = latestHeld(holder.held).map((one) => ({ ...one, before: null, status: "held" as const }));
+  const changes = [...applied, ...held].map((change, index): Change => ({ ...change, id: index }));
+  const report = reportOn({ format: 2, project, changes }, id);
+  const afterStop = <T extends { fix: string }>(one: T): T => ({
+    ...one,
+    fix: `cordon stop ${id} && ${one.fix}`,
+  });
+  return {
+    ...report,
+    fixes: report.fixes.map(afterStop),
+    shortfall: report.shortfall && afterStop(report.shortfall),
+  };
+}
+
 function record(run: LiveRun, holder: Holder, untilMs: number): ChangeReport {
   const { folder, project, checkpoints } = run;
   const changes: Change[] = [];
   const wholes = new Map<Whole, Change[]>();
   const unread = new Set<string>();
   const warnings: string[] = [];
+  const limits: string[] = [];
+  const made: Omit<Change, "id" | "status">[] = [];
   mkdirSync(folder, { recursive: true });
 
   for (const checkpoint of checkpoints) {
     const { root, entries, store } = checkpoint;
-    const differences = lastSweep(run, checkpoint, holder, unread, untilMs);
-    if (!listCommits(run, root, differences))
+    const all = lastSweep(run, checkpoint, holder, unread, untilMs);
+    const restorable = findRestorable(checkpoint, all);
+    const differences = withoutFoldersInUse(restorable.undoable, all);
+    for (const difference of all) made.push({ ...difference, root });
+    limits.push(...limitsOfUndo(checkpoint, restorable, project));
+    if (!listCommits(run, root, all))
       warnings.push(
         `Git could not list the commits that were added in ${root}. Review them with \`git log\`.`,
       );
@@ -185,11 +239,11 @@ function record(run: LiveRun, holder: Holder, untilMs: number): ChangeReport {
       const change: Change = { id: changes.length, root, path, before, after, status: "applied" };
       changes.push(change);
       changeOf.set(difference, change);
-      const [copy, saved] = [entries.get(path)?.copy, savedCopy(folder, change, "before")];
-      if (copy === undefined || before?.type !== "file") continue;
+      const [entry, saved] = [entries.get(path), savedCopy(folder, change, "before")];
+      if (entry === undefined || before?.type !== "file" || isUnsaved(before)) continue;
       rmSync(saved, { force: true });
       // An undo moves this file into the workspace, where an edit must not reach another checkpoint's copy.
-      copyContent(join(store, copy), saved);
+      restoreCopy(store, entry, saved);
     }
     for (const whole of wholesIn(root, differences))
       wholes.set(
@@ -225,11 +279,20 @@ function record(run: LiveRun, holder: Holder, untilMs: number): ChangeReport {
       ? []
       : { kind, root, path, group, fingerprint: guardFingerprint({ kind, root, path }, members) };
   });
-  const journal: Journal = { format: 2, project, changes, guards };
+  const journal: Journal = { format: 2, project, changes, guards, limitsOfUndo: limits };
   if (changes.length > 0) saveJournal(folder, journal);
   for (const { keptAs } of latest) rmSync(join(folder, keptAs), { recursive: true, force: true });
   const storedBytes = changes.length > 0 ? readSummary(folder).bytes : 0;
-  return { ...reportOn(journal, basename(folder)), storedBytes, warnings };
+  const report = reportOn(
+    { ...journal, changes: changes.filter(({ status }) => status === "held") },
+    basename(folder),
+  );
+  return {
+    ...report,
+    changes: describeChanges(made, project),
+    storedBytes,
+    warnings: [...warnings, ...limits],
+  };
 }
 
 /** Call it once no process of the run is alive. What changed after `untilMs` is left alone. */
@@ -239,9 +302,7 @@ export async function finishLiveRun(
   untilMs = Number.POSITIVE_INFINITY,
 ): Promise<ChangeReport> {
   const roots = run.checkpoints.map(({ root }) => root);
-  const report = await withFolders(run.home, roots, () => record(run, holder, untilMs));
-  rmSync(liveFolder(run.home, basename(run.folder)), { recursive: true, force: true });
-  return report;
+  return withFolders(run.home, roots, () => record(run, holder, untilMs));
 }
 
 /** Finishes each live run whose process was killed, and gives their ids. */
@@ -256,6 +317,7 @@ export async function finishAbandoned(home: string): Promise<string[]> {
       // A disk that is not mounted now may come back.
       else if (run.checkpoints.every(({ root }) => existsSync(root))) {
         await finishLiveRun(run, new Holder(run), statSync(aliveFile(home, id)).mtimeMs + STALL_MS);
+        rmSync(liveFolder(home, id), { recursive: true });
         finished.push(id);
       }
     } finally {

@@ -4,7 +4,20 @@ import { join } from "node:path";
 import { orUndefined } from "../../errors.js";
 import { isWithin } from "../../policy/index.js";
 import { tryLock } from "../libc.js";
-import { liveFolder } from "./sweep.js";
+import type { Protection } from "../protection/index.js";
+import type { Checkpoint } from "./checkpoint.js";
+
+/** What a live run needs to be finished, by its own process or by another. */
+export interface LiveRun {
+  home: string;
+  /** The run's folder, for its journal. */
+  folder: string;
+  project: string;
+  protection: Protection;
+  checkpoints: Checkpoint[];
+}
+
+export const liveFolder = (home: string, run: string): string => join(home, "live", run);
 
 /** It lists the run's folders, and its date says when the run was last known to be alive. */
 export const aliveFile = (home: string, run: string): string => join(liveFolder(home, run), "alive");

@@ -1,146 +1,171 @@
-// Compares a live workspace with its checkpoint, and moves out the changes that a staged run would have held back.
-import {
-  appendFileSync,
-  type BigIntStats,
-  closeSync,
-  existsSync,
-  fchmodSync,
-  fstatSync,
-  mkdirSync,
-  readFileSync,
-  readlinkSync,
-  renameSync,
-  rmdirSync,
-  rmSync,
-  symlinkSync,
-  unlinkSync,
-} from "node:fs";
-import { basename, dirname, join } from "node:path";
-import { systemCodeOf } from "../../errors.js";
+// Compares a live workspace with its checkpoint, and judges what differs.
+import type { BigIntStats } from "node:fs";
+import { basename, dirname } from "node:path";
 import { foldCase, gitFileRole } from "../../policy/index.js";
-import { copyContent } from "../attributes.js";
 import type { Difference } from "../collect.js";
 import { type FileState, statsIn } from "../file-state.js";
 import type { HoldReason } from "../journal.js";
 import { chargedBytes } from "../layers.js";
-import { onDisk, statsAt } from "../names.js";
+import { statsAt } from "../names.js";
 import type { Protection } from "../protection/index.js";
-import { foldersAbove, readPlainFile } from "../protection/outcome.js";
+import { foldersAbove, MAX_TEXT_BYTES, readPlainFile } from "../protection/outcome.js";
 import { findHolds } from "../record.js";
-import { type Checkpoint, packagesAround, stampFor, unreadState } from "./checkpoint.js";
-import { layerOf } from "./read-only.js";
-import { atEntry, byDescriptor, openEntry, walkTree } from "./tree.js";
+import { type Checkpoint, packagesAround, sizeOf, stampFor, stateOf, unreadState } from "./checkpoint.js";
+import { readCopy } from "./copies.js";
+import { layerOf, protectionTests, SET_ID } from "./read-only.js";
+import { atEntry, type Visit, walkInSteps, walkTree } from "./tree.js";
 
-const SET_ID = 0o6000;
-
-/** What a live run needs to be finished, by its own process or by another. */
-export interface LiveRun {
-  home: string;
-  /** The run's folder, for its journal. */
-  folder: string;
-  project: string;
-  protection: Protection;
-  checkpoints: Checkpoint[];
-}
-
-/** A change that was taken out of the workspace. */
-export interface Held {
-  root: string;
-  path: string;
-  reason: HoldReason;
-  /** What was there. */
+/** What is at a path now, where that is not what the checkpoint has. */
+export interface Sighting {
   after: FileState;
-  /** The name of a file or a link in the run's folder. */
-  keptAs: string;
-  timeMs: number;
+  stamp?: string;
+  /** By how much it has made the workspace grow. */
+  growth: number;
+  /** When it was last changed. For a folder, when it was made. */
+  changedMs?: number;
 }
 
-/** By path: what is there now, where that is not what the checkpoint has. */
-export type Found = Map<string, { after: FileState; stats?: BigIntStats }>;
-
-export const liveFolder = (home: string, run: string): string => join(home, "live", run);
-
-const heldList = (home: string, run: string): string => join(liveFolder(home, run), "held.jsonl");
-
-export function readHeld(home: string, run: string): Held[] {
-  const file = heldList(home, run);
-  // What follows the last line break is still being written.
-  const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n").slice(0, -1) : [];
-  return lines.map((line) => JSON.parse(line));
-}
-
-interface Scan {
+export interface Scan {
   /** Is told of each folder before it is listed, and says whether to list it. */
   enter?(path: string, stats: BigIntStats): boolean;
+  /** Is told once of each new version of an entry, and of each that has gone. */
+  changed?(path: string, stats?: BigIntStats): void;
   failed(path: string, error: unknown): void;
   /** Also lists new folders of packages, and the files whose stamps may have missed a change. */
   isLast?: boolean;
 }
 
-/** Brings `found` up to date for a path and what is below it. */
-export function scan(checkpoint: Checkpoint, found: Found, start: string, how: Scan): void {
-  const { root, entries, leftOut } = checkpoint;
-  const seen = new Set<string>();
-  const visit = (path: string, stats: BigIntStats, file: string): boolean => {
+/** How a folder differs from its checkpoint. */
+export class Comparison {
+  readonly found = new Map<string, Sighting>();
+  /** The paths in `found` that may have to be held back, or that decide whether others are. */
+  readonly notable = new Set<string>();
+  readonly isNotable: (path: string) => boolean;
+  growthBytes = 0;
+  /** What has been seen since the whole scan that is under way began. */
+  #seen?: Set<string>;
+
+  constructor(
+    readonly checkpoint: Checkpoint,
+    private readonly protection: Protection,
+    private readonly how: Scan,
+  ) {
+    this.isNotable = protectionTests(checkpoint.root, protection).isNotable;
+  }
+
+  /** Looks at a path, and at what is below it as far as `enter` says. */
+  scan(path: string): void {
+    const goesOn = atEntry(this.checkpoint.root, path, (file) => {
+      const stats = statsAt(file);
+      return stats && this.#visit(path, stats, file);
+    });
+    if (goesOn === undefined) this.#noteGone(path);
+    else if (goesOn) this.scanBelow(path);
+  }
+
+  scanBelow(folder: string): void {
+    walkTree(this.checkpoint.root, folder, this.#visit, this.how.failed);
+  }
+
+  /** Looks at everything, and pauses after each folder. Other scans may be made in the pauses. */
+  *scanWhole(): Generator<void> {
+    const { root, entries } = this.checkpoint;
+    const [seen, unread] = [new Set<string>(), new Set<string>()];
+    this.#seen = seen;
+    const visit: Visit = (path, stats, file) => this.#visit(path, stats, file) || seen.has(path);
+    yield* walkInSteps(root, ".", visit, (folder, error) => {
+      unread.add(folder);
+      this.how.failed(folder, error);
+    });
+    this.#seen = undefined;
+    for (const paths of [entries.keys(), this.found.keys()])
+      for (const path of paths)
+        if (!seen.has(path) && !foldersAbove(path).some((folder) => unread.has(folder))) this.#noteGone(path);
+  }
+
+  /** Parents come first. */
+  differences(paths: Iterable<string> = this.found.keys()): Difference[] {
+    return [...paths].sort().flatMap((path) => {
+      const [before, after] = [stateOf(this.checkpoint.entries.get(path)), this.found.get(path)?.after];
+      const counts = after !== undefined && (before !== null || after?.type !== "other");
+      return counts ? { path, before, after, touched: false } : [];
+    });
+  }
+
+  /** The notable paths, with the folders above them. No other change has a bearing on what is held back. */
+  toJudge(): Set<string> {
+    const paths = new Set(this.notable);
+    for (const path of paths) if (path !== ".") paths.add(dirname(path));
+    return paths;
+  }
+
+  /** Judges differences by the rules for any run's changes. */
+  judge(differences: Difference[]): Map<string, HoldReason> {
+    const { root, store, entries, leftOut } = this.checkpoint;
+    const isLeftOut = (path: string): boolean =>
+      [path, ...foldersAbove(path)].some((one) => leftOut.has(one));
+    const layer = layerOf(root, {
+      has: (path) =>
+        path === "." || entries.has(path) || (isLeftOut(path) && statsIn(root, path) !== undefined),
+      bytes(path) {
+        const entry = entries.get(path);
+        if (entry?.copy) return sizeOf(entry) <= MAX_TEXT_BYTES ? readCopy(store, entry) : undefined;
+        return isLeftOut(path) ? readPlainFile(root, path) : undefined;
+      },
+    });
+    const judged = differences.filter(({ before, after }) => {
+      if (before?.type === "link" && after?.type === "link") return before.target !== after.target;
+      return before?.type !== "folder" || after?.type !== "folder";
+    });
+    const holds = findHolds(layer, judged, this.protection);
+    for (const { path, after } of judged)
+      if (after?.type === "file" && after.mode & SET_ID) holds.set(path, "protected");
+    return holds;
+  }
+
+  readonly #visit: Visit = (path, stats, file) => {
+    const { checkpoint, how } = this;
     const packages = packagesAround(checkpoint, path);
-    if (leftOut.has(path) || (packages && (!how.isLast || entries.has(packages)))) return false;
-    seen.add(path);
-    const saved = entries.get(path);
-    if (saved?.stamp === stampFor(stats) && !(how.isLast && saved.isUnsettled)) found.delete(path);
-    else found.set(path, { stats, after: unreadState(file, stats, { mode: Number(stats.mode) }, "unread") });
+    if (checkpoint.leftOut.has(path) || (packages && (!how.isLast || checkpoint.entries.has(packages))))
+      return false;
+    this.#seen?.add(path);
+    const [saved, stamp] = [checkpoint.entries.get(path), stampFor(stats)];
+    if (saved?.stamp === stamp && !(how.isLast && saved.isUnsettled && saved.copy))
+      this.#note(path, undefined);
+    else if (this.found.get(path)?.stamp !== stamp) {
+      const mode = Number(stats.mode & 0o7777n);
+      const after = unreadState(file, stats, { mode, mtime: String(stats.mtimeNs) }, "unread");
+      const changedMs = Number(stats.isDirectory() ? stats.birthtimeMs : stats.ctimeMs);
+      this.#note(path, { after, stamp, changedMs, growth: chargedBytes(stats) - this.#savedBytes(path) });
+      how.changed?.(path, stats);
+    }
     return stats.isDirectory() && (how.enter?.(path, stats) ?? true);
   };
-  const noteGone = (path: string): void =>
-    void (entries.has(path) ? found.set(path, { after: null }) : found.delete(path));
 
-  if (start === ".") {
-    const unread: string[] = [];
-    walkTree(root, ".", visit, (folder, error) => {
-      unread.push(folder);
-      how.failed(folder, error);
-    });
-    for (const path of [...entries.keys(), ...found.keys()])
-      if (!seen.has(path) && !foldersAbove(path).some((folder) => unread.includes(folder))) noteGone(path);
-    return;
+  #savedBytes(path: string): number {
+    const saved = this.checkpoint.entries.get(path);
+    return saved ? chargedBytes({ size: sizeOf(saved), blocks: 0 }) : 0;
   }
-  const goesOn = atEntry(root, start, (file) => {
-    const stats = statsAt(file);
-    return stats && visit(start, stats, file);
-  });
-  if (goesOn === undefined) noteGone(start);
-  else if (goesOn) walkTree(root, start, visit, how.failed);
-}
 
-/** Parents come first. */
-export const differencesIn = ({ entries }: Checkpoint, found: Found): Difference[] =>
-  [...found]
-    .map(([path, { after }]) => ({ path, before: entries.get(path)?.state ?? null, after, touched: false }))
-    .filter(({ before, after }) => before !== null || after?.type !== "other")
-    .sort((a, b) => (a.path < b.path ? -1 : 1));
+  #noteGone(path: string): void {
+    if (this.found.get(path)?.after === null) return;
+    const wasSaved = this.checkpoint.entries.has(path);
+    if (!wasSaved && !this.found.has(path)) return;
+    this.#note(path, wasSaved ? { after: null, growth: -this.#savedBytes(path) } : undefined);
+    this.how.changed?.(path);
+  }
 
-/** Judges differences by the rules for any run's changes. */
-export function judge(
-  { root, store, entries, leftOut }: Checkpoint,
-  differences: Difference[],
-  protection: Protection,
-): Map<string, HoldReason> {
-  const isLeftOut = (path: string): boolean => [path, ...foldersAbove(path)].some((one) => leftOut.has(one));
-  const layer = layerOf(root, {
-    has: (path) =>
-      path === "." || entries.has(path) || (isLeftOut(path) && statsIn(root, path) !== undefined),
-    bytes(path) {
-      const copy = entries.get(path)?.copy;
-      return copy ? readPlainFile(store, copy) : isLeftOut(path) ? readPlainFile(root, path) : undefined;
-    },
-  });
-  const judged = differences.filter(({ before, after }) => {
-    if (before?.type === "link" && after?.type === "link") return before.target !== after.target;
-    return before?.type !== "folder" || after?.type !== "folder";
-  });
-  const holds = findHolds(layer, judged, protection);
-  for (const { path, after } of judged)
-    if (after?.type === "file" && after.mode & SET_ID) holds.set(path, "protected");
-  return holds;
+  #note(path: string, sighting: Sighting | undefined): void {
+    this.growthBytes += (sighting?.growth ?? 0) - (this.found.get(path)?.growth ?? 0);
+    if (sighting === undefined) {
+      if (this.found.delete(path)) this.notable.delete(path);
+      return;
+    }
+    this.found.set(path, sighting);
+    const { after } = sighting;
+    const isActive = after?.type === "link" || (after?.type === "file" && after.mode & SET_ID);
+    if (isActive || this.isNotable(path)) this.notable.add(path);
+  }
 }
 
 /** Git makes scratch files that it never reads as settings, and makes each file empty before it fills it. */
@@ -148,99 +173,4 @@ export function mayBeUnfinished({ path, after }: Difference): boolean {
   if (after?.type !== "file" || after.mode & SET_ID) return false;
   const isScratch = basename(dirname(path)) === ".git" && gitFileRole(foldCase(basename(path))) === "unknown";
   return isScratch || (after.size === 0 && path.split("/").includes(".git"));
-}
-
-/** Moves changes out of a live workspace, and puts back what they replaced. */
-export class Holder {
-  readonly held: Held[];
-  /** Files that were on another disk, and so were copied. The run may still be writing to them. */
-  readonly #copied = new Map<string, number>();
-
-  constructor(private readonly run: LiveRun) {
-    this.held = readHeld(run.home, basename(run.folder));
-  }
-
-  /** A folder goes only once it is empty. */
-  hold(checkpoint: Checkpoint, { path, before, after }: Difference, reason: HoldReason): void {
-    const { home, folder } = this.run;
-    const { root } = checkpoint;
-    if (after?.type === "other" || (after === null && before?.type === "folder")) return;
-    atEntry(root, path, (file) => {
-      const keptAs = `held-${this.held.length}`;
-      if (after && !this.#takeOut(file, after.type === "folder", join(folder, keptAs))) return;
-      const held: Held = { root, path, reason, after, keptAs, timeMs: Date.now() };
-      this.held.push(held);
-      appendFileSync(heldList(home, basename(folder)), `${JSON.stringify(held)}\n`);
-      putBack(checkpoint, path, file);
-    });
-  }
-
-  /** Call it once nothing of the run is left to write. */
-  close(): void {
-    for (const [kept, fd] of this.#copied) {
-      rmSync(kept, { force: true });
-      copyContent(byDescriptor(fd), kept);
-      closeSync(fd);
-    }
-    this.#copied.clear();
-  }
-
-  /** Returns false if the entry has gone or changed meanwhile. */
-  #takeOut(file: string, isFolder: boolean, kept: string): boolean {
-    try {
-      if (isFolder) rmdirSync(onDisk(file));
-      else if (statsAt(file)?.isDirectory()) return false;
-      else renameSync(onDisk(file), kept);
-      return true;
-    } catch (error) {
-      const code = systemCodeOf(error) ?? "";
-      if (["ENOENT", "ENOTEMPTY", "ENOTDIR"].includes(code)) return false;
-      if (code !== "EXDEV") throw error;
-    }
-    try {
-      const fd = openEntry(file);
-      if (fd === undefined) symlinkSync(readlinkSync(onDisk(file), "buffer"), kept);
-      else if (!fstatSync(fd).isFile()) closeSync(fd);
-      else {
-        this.#copied.set(kept, fd);
-        copyContent(byDescriptor(fd), kept);
-      }
-    } catch (error) {
-      // A file that its owner cannot read cannot be kept, and must not stay either.
-      if (!["EACCES", "ENOENT", "EINVAL"].includes(systemCodeOf(error) ?? "")) throw error;
-    }
-    if (statsAt(file)) unlinkSync(onDisk(file));
-    return true;
-  }
-}
-
-/** None of these calls follows a link, or replaces what the run has put there again. */
-function putBack({ entries, store }: Checkpoint, path: string, file: string): void {
-  const saved = entries.get(path);
-  const state = saved?.state;
-  if (!saved || !state || state.type === "other") return;
-  try {
-    if (state.type === "folder") mkdirSync(onDisk(file), state.mode);
-    else if (state.type === "link")
-      symlinkSync(state.bytes ? Buffer.from(state.bytes, "base64") : state.target, onDisk(file));
-    else copyContent(join(store, saved.copy ?? ""), file);
-  } catch (error) {
-    if (systemCodeOf(error) === "EEXIST") return;
-    throw error;
-  }
-  const fd = state.type === "file" ? openEntry(file) : undefined;
-  if (fd !== undefined) {
-    fchmodSync(fd, state.mode & ~SET_ID);
-    closeSync(fd);
-  }
-  const stats = statsAt(file);
-  if (stats) Object.assign(saved, { stamp: stampFor(stats), isUnsettled: true });
-}
-
-/** By how much the workspace has grown since its checkpoint. */
-export function growthBytes({ entries }: Checkpoint, found: Found): number {
-  let bytes = 0;
-  for (const [path, { stats }] of found)
-    bytes += (stats ? chargedBytes(stats) : 0) - (entries.get(path)?.bytes ?? 0);
-  return bytes;
 }

@@ -53,13 +53,13 @@ export const atEntry = <T>(root: string, path: string, work: (file: string) => T
 /** `path` is relative to the root, and `file` is good only during the call. Returns whether to go into a folder. */
 export type Visit = (path: string, stats: BigIntStats, file: string) => boolean;
 
-/** Visits what is below `start`, parents first. A folder that cannot be read is passed to `failed`. */
-export function walkTree(
+/** Visits what is below `start`, parents first, and pauses after each folder. One that cannot be read is passed to `failed`. */
+export function* walkInSteps(
   root: string,
   start: string,
   visit: Visit,
   failed: (folder: string, error: unknown) => void,
-): void {
+): Generator<void> {
   const pending = [start];
   for (const folder of pending) {
     try {
@@ -73,5 +73,10 @@ export function walkTree(
     } catch (error) {
       if (!GONE.includes(systemCodeOf(error) ?? "")) failed(folder, error);
     }
+    yield;
   }
+}
+
+export function walkTree(...walk: Parameters<typeof walkInSteps>): void {
+  for (const _ of walkInSteps(...walk));
 }

@@ -8,7 +8,7 @@ import { hasRealParents } from "../file-state.js";
 import type { Layer } from "../layers.js";
 
 const MAX_LINK_HOPS = 40;
-const MAX_TEXT_BYTES = 2 ** 24;
+export const MAX_TEXT_BYTES = 2 ** 24;
 
 /** The folders that hold `path`, innermost first. */
 export const foldersAbove = (path: string): string[] =>

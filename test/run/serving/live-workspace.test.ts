@@ -201,7 +201,8 @@ test("after its supervisor is killed, the next command sweeps and records the ru
   const { cordon, sh, has, read } = user;
   const { id } = await sh(LATER("echo two >notes.txt; echo x >.bashrc; sleep 600"));
   const [{ pid }] = await cordon.ps();
-  process.kill(pid, "SIGSTOP");
+  const children = execFileSync("pgrep", ["-P", String(pid), "-f", "keeper.js"], { encoding: "utf8" });
+  for (const stopped of [pid, Number(children)]) process.kill(stopped, "SIGSTOP");
   try {
     writeTree(user.project, { go: "" });
     await eventually(() => has(".bashrc")).toBe(true);
@@ -214,9 +215,19 @@ test("after its supervisor is killed, the next command sweeps and records the ru
   expect(existsSync(join(user.env.CORDON_HOME, "live", id))).toBe(false);
 });
 
-test("a folder that is too large for a checkpoint is refused before anything runs", async () => {
-  const user = await servingUser({ large: "x".repeat(2 ** 21) });
+test("what does not fit in the checkpoint is named, and the rest is undone", async () => {
+  const large = "x".repeat(2 ** 21);
+  const user = await servingUser({
+    ...{ edited: large, moved: large, "notes.txt": "one", "node_modules/a/index.js": "" },
+  });
   writeTree(user.home, { ".config/cordon/cordon.yaml": "copyLimitMb: 1\n" });
-  await expect(user.sh("touch ran")).rejects.toMatchObject({ code: "LIMIT_EXCEEDED" });
-  expect(user.has("ran")).toBe(false);
+  const receipt = await user.sh("echo two | tee notes.txt >edited; mv moved there; rm -r node_modules/a");
+  expect(receipt.changes.map(({ path }) => path)).toEqual(["edited", "moved", "notes.txt", "there"]);
+  expect(receipt.warnings).toEqual([
+    expect.stringContaining('Undo cannot restore "edited":'),
+    expect.stringContaining('packages or build output in "node_modules"'),
+  ]);
+  expect((await user.cordon.undo()).conflicts).toEqual([]);
+  expect([user.read("notes.txt"), user.read("edited"), user.has("there")]).toEqual(["one", "two\n", false]);
+  expect(user.read("moved") === large).toBe(true);
 });

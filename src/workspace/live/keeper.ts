@@ -1,0 +1,65 @@
+// The entry point of the process that keeps one live workspace: it takes the checkpoint, sweeps and writes the journal.
+// That work is synchronous, and the supervisor has a terminal to relay. A thread would not do: closing any descriptor
+// of a file releases its process's locks on it.
+import { renameSync, writeFileSync } from "node:fs";
+import { basename } from "node:path";
+import { serialize } from "node:v8";
+import { type ErrorReport, toCordonError } from "../../errors.js";
+import type { ChangeReport } from "../apply-changes.js";
+import { flushAll } from "../durable.js";
+import { dieWithParent } from "../libc.js";
+import { Copies } from "./copies.js";
+import { finishLiveRun, reportSoFar } from "./finish.js";
+import { abandonedLiveRuns, stateFile } from "./open-runs.js";
+import { type SweepEvent, Sweeper, type SweepRequest } from "./sweeper.js";
+
+export type KeeperRequest = { ask: "open"; request: SweepRequest } | { ask: "report" | "finish" };
+
+/** Each request gets one `answer` or `refusal`, in order. */
+export type KeeperMessage =
+  | SweepEvent
+  | { event: "answer"; report?: ChangeReport }
+  | { event: "refusal" | "failed"; error: ErrorReport };
+
+const send = (message: KeeperMessage): Promise<void> =>
+  new Promise((resolve) => process.send?.(message, () => resolve()));
+
+let sweeper: Sweeper | undefined;
+
+async function open(request: SweepRequest): Promise<void> {
+  const [home, id] = [request.home, basename(request.folder)];
+  const copies = await Promise.all(request.scopes.map(({ root }) => Copies.open(home, root, id)));
+  sweeper = new Sweeper(request, copies, send, (error) => send({ event: "failed", error: error.toJSON() }));
+  writeFileSync(`${stateFile(home, id)}.new`, serialize(sweeper.run));
+  renameSync(`${stateFile(home, id)}.new`, stateFile(home, id));
+  await send({ event: "answer" });
+  // The run need not wait for the disk. A run that was killed still needs its copies.
+  const mayRemove = abandonedLiveRuns(home).length === 0;
+  try {
+    for (const [index, { entries }] of sweeper.run.checkpoints.entries())
+      await copies[index]?.publish(entries, mayRemove);
+    flushAll([stateFile(home, id)]);
+  } catch {
+    // The next checkpoint copies the files again.
+  }
+}
+
+async function answer(message: KeeperRequest): Promise<void> {
+  if (message.ask === "open") return open(message.request);
+  if (sweeper === undefined) return send({ event: "answer" });
+  const { run, holder } = sweeper;
+  if (message.ask === "report")
+    return send({ event: "answer", report: reportSoFar(run, sweeper.sweepWhole(), holder) });
+  sweeper.stop();
+  return send({ event: "answer", report: await finishLiveRun(run, holder) });
+}
+
+// If the supervisor is killed, the next Cordon finishes the run, and this process must not be at work then.
+dieWithParent();
+let queue = Promise.resolve();
+process.on("disconnect", () => process.exit());
+process.on("message", (message: KeeperRequest) => {
+  queue = queue
+    .then(() => answer(message))
+    .catch((error: unknown) => send({ event: "refusal", error: toCordonError(error).toJSON() }));
+});
