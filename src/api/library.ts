@@ -80,6 +80,11 @@ function directOperations({ services, caller, close }: Opened) {
         const run = call.workers ? (await loadDispatcher()).runOnWorkers : runSwarm;
         return run(services, atTop, { ...call, plan });
       }),
+    /** Has a model turn a goal into a plan, which it does not run. */
+    swarmPlan: (call: Swarm.PlanCall) =>
+      withSwarm(services, ({ draftPlan }) => draftPlan(services, caller, call)),
+    /** The public key with which `cordon worker --approver` recognises the plans that were approved here. */
+    swarmKey: () => withSwarm(services, async ({ approverKeyOf }) => approverKeyOf(services)),
     /** The project's latest swarm runs, newest first. */
     swarmRuns: (options?: { limit?: number; env?: string }) =>
       withSwarm(services, ({ swarmRuns }) => swarmRuns(services, caller, options)),

@@ -3,6 +3,7 @@ import * as z from "zod";
 import {
   agentTrustSchema,
   BASELINE,
+  DEFAULT_MAX_HANDOFFS,
   DEFAULT_RESOURCES,
   DEFAULT_TRUST,
   guardLimitsSchema,
@@ -182,7 +183,7 @@ export const SETTINGS = {
     forbids: (value, current, source) =>
       value > current && source === "project" ? "a project cannot raise it" : undefined,
   }),
-  maxHandoffs: quantity("CORDON_MAX_HANDOFFS", guardLimits.maxHandoffs, 3),
+  maxHandoffs: quantity("CORDON_MAX_HANDOFFS", guardLimits.maxHandoffs, DEFAULT_MAX_HANDOFFS),
   maxHandoffLength: quantity("CORDON_MAX_HANDOFF_LENGTH", guardLimits.maxHandoffLength, 500),
   minActionRatio: quantity("CORDON_MIN_ACTION_RATIO", guardLimits.minActionRatio, 0.6, whenLower),
   planningSeconds: quantity("CORDON_PLANNING_SECS", guardLimits.planningSeconds, 120),

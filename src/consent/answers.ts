@@ -27,7 +27,7 @@ import {
 } from "./waiting-requests.js";
 
 /** A yes that was given before the question. Only the flag and an install's prompt overrule a rejection. */
-export type AdvanceYes = "prompt" | "--yes" | "auto-approval" | "a trusted file";
+export type AdvanceYes = "prompt" | "--yes" | "auto-approval" | "a trusted file" | "a signed plan";
 
 export function advanceYes(caller: Caller, settings: Settings, call: Choices): AdvanceYes | undefined {
   if (!settings.yes) return undefined;
@@ -180,7 +180,7 @@ export async function approveConcerns(
   stores: Stores,
   caller: Caller,
   asked: { title: string; digest: string; action: string; concerns: Concern[] },
-  choices: Choices & { trusted?: boolean },
+  choices: Choices & { givenBy?: AdvanceYes },
 ): Promise<void> {
   const loaded = await currentSettings(stores, caller, choices);
   await requirePerson(stores, caller, loaded.loosenedBy, loaded);
@@ -188,5 +188,5 @@ export async function approveConcerns(
   const concerns = asked.concerns.map((one) => ({ ...one, approved: approved.concerns.includes(one.id) }));
   const request = { ...asked, permissions: [], concerns, offers: [] };
   const yes = advanceYes(caller, loaded.settings, choices);
-  await obtainApproval(stores, caller, request, yes ?? (choices.trusted ? "a trusted file" : undefined));
+  await obtainApproval(stores, caller, request, yes ?? choices.givenBy);
 }

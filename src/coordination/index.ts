@@ -2,6 +2,7 @@ export { browseBoards } from "./board/entries.js";
 export { findContext, type ProjectContext, readContext, reviseContext } from "./context/document.js";
 export {
   checked,
+  entryKey,
   environment,
   jsonOrText,
   jsonValue,
@@ -9,7 +10,7 @@ export {
   name as printableName,
   wholeNumber,
 } from "./fields.js";
-export { type Grant, loggable } from "./grants/records.js";
+export { type Grant, hmac, loggable, machineKey } from "./grants/records.js";
 export {
   callerSchema,
   capRecords,
@@ -25,6 +26,7 @@ export { budgetError } from "./guard/operations.js";
 export { budgetHistory, ledgerStamp, listBudgets } from "./guard/overview.js";
 export { billBy } from "./guard/reports.js";
 export { reserve, settleReservation } from "./guard/reservations.js";
+export { SHUT_DOWN } from "./guard/task.js";
 export { injectionIn } from "./injection.js";
 export { type Call, inputOf, kebab, type Operation } from "./operation.js";
 export { environmentNameOf, OPERATIONS, perform, rethrowInSpace, spaceOf } from "./perform.js";

@@ -1,6 +1,7 @@
 // The one path by which a skill's code runs.
 
 import {
+  type AdvanceYes,
   type Caller,
   type Choices,
   currentSettings,
@@ -154,9 +155,10 @@ export async function approveTools(
   skill: Skill,
   names: string[],
   choices: Choices & { signal?: AbortSignal },
+  givenBy?: AdvanceYes,
 ): Promise<void> {
   for (const tool of names) {
     const request = { kind: "tool-in-advance", call: { ...choices, skill: skill.path, tool } } as const;
-    await obtainPermissions(services, caller, await examine(services, caller, request));
+    await obtainPermissions(services, caller, await examine(services, caller, request), givenBy);
   }
 }

@@ -2,6 +2,7 @@
 import { join, resolve } from "node:path";
 import { builtFile, type LoadedSettings, type Settings } from "../config/index.js";
 import {
+  type AdvanceYes,
   type ApprovalRequest,
   advanceYes,
   allowancesOf,
@@ -66,6 +67,7 @@ export async function obtainPermissions(
   services: Services,
   caller: Caller,
   examined: Examined,
+  givenBy?: AdvanceYes,
 ): Promise<Pick<Authorization, "permissions" | "isStillAllowed"> & { userItems: PermissionItem[] }> {
   const { call, loaded, settings, host, workload, scan } = examined;
   const concerns = [...scan.concerns, ...examined.packages.concerns];
@@ -128,7 +130,12 @@ export async function obtainPermissions(
       isFirst && isAboutSkill && workload.skill && scan.capabilities
         ? offersFor(workload.skill, scan.capabilities, allowances, caller, services)
         : [];
-    await obtainApproval(services, caller, { ...request, offers }, advanceYes(caller, settings, call));
+    await obtainApproval(
+      services,
+      caller,
+      { ...request, offers },
+      advanceYes(caller, settings, call) ?? givenBy,
+    );
   }
   throw new CordonError(
     "CONFLICT",

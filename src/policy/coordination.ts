@@ -5,6 +5,8 @@ import { variableName } from "./permissions.js";
 const seconds = z.number().positive().max(604_800);
 const fraction = z.number().min(0).max(1);
 
+export const DEFAULT_MAX_HANDOFFS = 3;
+
 export const guardLimitsSchema = z.strictObject({
   maxHandoffs: z.number().int().min(1).max(100_000),
   maxHandoffLength: z.number().int().min(1).max(100_000),

@@ -1,7 +1,7 @@
 // Makes a run's receipt from its events.
 import * as z from "zod";
 
-import { redactedEnd, redactedStart, valuesToMask } from "../audit/index.js";
+import { redactedStart, valuesToMask } from "../audit/index.js";
 import { Refusal } from "../egress/index.js";
 import { CordonError, messageOf } from "../errors.js";
 import { isCollection, parseJson, stringifyJson } from "../json.js";
@@ -12,6 +12,7 @@ import { reportSurvivors } from "./background.js";
 import { listDenials } from "./denials/list.js";
 import { connectionDenials, forReceipt } from "./denials/network.js";
 import type { Denial, Ended } from "./denials/observed.js";
+import { causeFirst } from "./error-output.js";
 import { eventsOfType, type ProcessExit, type RunEvent } from "./events.js";
 import { homeFileWarnings, homeResultError, lastingFolderWarnings, resultInHome } from "./home-output.js";
 import { MAX_RESULT_DEPTH, nestsTooDeep, type Receipt } from "./receipt.js";
@@ -80,7 +81,7 @@ function failureOf(
     });
   }
   if (outcome.exitCode !== 0) {
-    const said = redactedEnd(outcome.stderr.trim(), MAX_ERROR_CHARACTERS, masked);
+    const said = causeFirst(outcome.stderr, MAX_ERROR_CHARACTERS, masked);
     const fix = cause && (cause.guess ? `${cause.fix}  # its code reads this variable` : cause.fix);
     return new CordonError(
       "RUN_FAILED",

@@ -1,17 +1,17 @@
 // Ends a run: the guard reviews it and, if nothing blocks it, the agents' outputs become one result.
 import { isDeepStrictEqual } from "node:util";
-import { jsonValue, OPERATIONS } from "../coordination/index.js";
+import { jsonValue, OPERATIONS, SHUT_DOWN } from "../coordination/index.js";
 import type { ErrorReport } from "../errors.js";
-import type { GuardLimits } from "../policy/index.js";
-import { isFatal, type Outcomes, type Swarm } from "./delegate.js";
+import type { Outcomes, Swarm } from "./delegate.js";
 import type { LoadedPlan } from "./load-plan.js";
+import { byAgent, type Member } from "./members.js";
 import { type AgentAnswer, isOutage } from "./outcome.js";
 import { ORCHESTRATOR, type Plan } from "./plan-schema.js";
 import type { Conclusion } from "./runs.js";
 import { boardKey, writePayload } from "./step.js";
 import { StepRecord, stepsOf } from "./step-record.js";
 
-type Success = AgentAnswer & { agent: string };
+type Success = AgentAnswer & { member: Member };
 
 /** Ties go to the earlier item. */
 const highest = <T>(items: T[], score: (item: T) => number): T =>
@@ -41,7 +41,7 @@ export function synthesize(
 ): { result: unknown; issues: string[] } {
   if (voteBy === "majority") return byMajority(successes);
   const results = {
-    merge: () => Object.fromEntries(successes.map(({ agent, output }) => [agent, output])),
+    merge: () => successes.find(({ member }) => member.synthesizes)?.output ?? byAgent(successes),
     vote: () => highest(successes, ({ confidence }) => confidence).output,
     "first-success": () => first.output,
     chain: () => successes.at(-1)?.output,
@@ -51,16 +51,16 @@ export function synthesize(
 
 function blocked(issues: string[], cause: Pick<ErrorReport, "fix"> & Partial<ErrorReport>): Conclusion {
   const code = cause.code === "BUDGET_EXCEEDED" ? cause.code : "TASK_BLOCKED";
-  const message = `The swarm is blocked, and has no result. ${cause.message ?? issues.join("; ")}`;
+  const message = `${(cause.message ?? issues.join("; ")).replace(/[^.!?]$/, "$&.")} The swarm is blocked, and has no result.`;
   return { verdict: "BLOCKED", result: null, issues, error: { code, message, fix: cause.fix } };
 }
 
-/** The guard would stop such a plan at its last agents, after the others had been paid for. */
-export function tooManyAgents({ members, strategy, guard }: LoadedPlan, usual: GuardLimits) {
-  const { maxHandoffs = usual.maxHandoffs } = guard;
+/** A plan whose own limit is too low would be stopped at its last agents, after the others had been paid for. */
+export function tooManyAgents({ members, strategy, guard }: LoadedPlan) {
+  const { maxHandoffs = members.length } = guard;
   if (strategy === "first-success" || members.length <= maxHandoffs) return undefined;
   const issue = `HANDOFF_TAX: its ${members.length} agents need a handoff each, and the limit is ${maxHandoffs}`;
-  return blocked([issue], { fix: `Add to the plan: guard: { maxHandoffs: ${members.length} }` });
+  return blocked([issue], { fix: "Remove maxHandoffs from the plan." });
 }
 
 /** Whether running the plan afresh would repeat a step, or a model's turn. */
@@ -71,28 +71,35 @@ async function hasFinishedWork({ space, runId }: Swarm): Promise<boolean> {
   return (await finished.limit(1).executeTakeFirst()) !== undefined;
 }
 
+/** The guard blocks a task that has no tokens left. One that reached its budget without passing it needs no more. */
+async function isOnlyUsedUp({ space, runId: taskId }: Swarm, issues: string[]): Promise<boolean> {
+  // The review lists what blocks before what warns, and the budget last of those.
+  if (!issues[0]?.startsWith("BUDGET_EXCEEDED:")) return false;
+  return (await OPERATIONS.guard.checkHandoff.run(space, { taskId })).status !== SHUT_DOWN;
+}
+
 export async function conclude(swarm: Swarm, outcomes: Outcomes): Promise<Conclusion> {
   const { space, runId: taskId, plan } = swarm;
   const { guard } = OPERATIONS;
   await StepRecord.closeAbandoned(space, taskId);
   const ends = plan.members.map((member) => ({ member, outcome: outcomes.get(member.name) }));
   const successes = ends.flatMap(({ member, outcome }) =>
-    outcome?.status === "succeeded" ? { ...outcome, agent: member.name } : [],
+    outcome?.status === "succeeded" ? { ...outcome, member } : [],
   );
   // Among these are the agents that a resumed race did not start again.
   for (const { member } of plan.strategy === "first-success" ? ends.filter(({ outcome }) => !outcome) : [])
     await guard.heartbeat.run(space, { agent: member.name, taskId, status: "finished" });
   await guard.heartbeat.run(space, { agent: ORCHESTRATOR, taskId, status: "completed" });
 
-  const failures = ends.flatMap(({ member, outcome }) =>
-    outcome?.status === "failed"
-      ? {
-          ...outcome.error,
-          message: `${member.name}: ${outcome.error.message}`,
-          fatal: isFatal(swarm, member, outcome),
-        }
-      : [],
-  );
+  // The first to fail may have brought the others down, and a required agent's failure is what blocks a run.
+  const isRequired = new Set(plan.members.flatMap(({ name, agent }) => (agent.required ? name : [])));
+  const failures = [...outcomes]
+    .flatMap(([name, outcome]) =>
+      outcome.status === "failed"
+        ? { ...outcome.error, message: `${name}: ${outcome.error.message}`, fatal: isRequired.has(name) }
+        : [],
+    )
+    .sort((a, b) => Number(b.fatal) - Number(a.fatal));
   const unheard = ends
     .filter(({ outcome }) => !outcome || outcome.status === "cancelled")
     .map(({ member }) => member);
@@ -100,6 +107,10 @@ export async function conclude(swarm: Swarm, outcomes: Outcomes): Promise<Conclu
   const own = [
     ...failures.map(({ message }) => `AGENT_FAILED: ${message}`),
     ...(missed.length > 0 ? [`AGENTS_SKIPPED: ${missed.map(({ name }) => name).join(", ")}`] : []),
+    ...successes.flatMap(({ member, issues = [] }) =>
+      issues.map((issue) => issue.replace(": ", () => `: ${member.name}: `)),
+    ),
+    ...plan.leftOut.map((why) => `FILE_LEFT_OUT: ${why}`),
   ];
   const first = [...outcomes.values()].find((outcome) => outcome.status === "succeeded");
   const fatal = failures.filter((failure) => failure.fatal);
@@ -114,15 +125,18 @@ export async function conclude(swarm: Swarm, outcomes: Outcomes): Promise<Conclu
   }
 
   const review = await guard.completeTask.run(space, { taskId });
-  if (review.verdict !== "APPROVED" && review.verdict !== "WARNING")
-    return blocked([...own, ...review.issues], { fix: review.recommendations.join(" ") });
+  if (!review.completed && !(await isOnlyUsedUp(swarm, review.issues))) {
+    const overrun = failures.find(({ code }) => code === "BUDGET_EXCEEDED");
+    const cause = { message: review.issues.join("; "), fix: review.recommendations.join(" ") };
+    return blocked(overrun ? [...own, ...review.issues] : [...review.issues, ...own], overrun ?? cause);
+  }
   const { result, issues: doubts } = synthesize(plan, successes, first);
   const issues = [...own, ...review.issues, ...doubts];
   const verdict = issues.length > 0 ? "WARNING" : "APPROVED";
   const whole = { verdict, issues, result };
   const value = jsonValue.safeParse(whole).success
     ? whole
-    : { verdict, keys: successes.map(({ agent }) => boardKey(taskId, agent)) };
+    : { verdict, keys: successes.map(({ member }) => boardKey(taskId, member.name)) };
   await writePayload(space, { key: boardKey(taskId, "final"), value, agent: ORCHESTRATOR });
   return { verdict, result, issues };
 }

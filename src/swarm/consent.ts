@@ -1,6 +1,8 @@
 // A plan may have come with a clone, so it only asks. A person's yes covers that plan in that project.
 
+import { LRUCache } from "lru-cache";
 import {
+  type AdvanceYes,
   allowancesOf,
   approveConcerns,
   type Caller,
@@ -11,9 +13,10 @@ import {
 import { DEFAULT_BUDGET } from "../coordination/index.js";
 import { withApiTools } from "../egress/index.js";
 import { CordonError } from "../errors.js";
-import { approveTools, resolveSkill } from "../gate/index.js";
+import { approvalDigest, approveTools, resolveSkill } from "../gate/index.js";
 import { hashJson } from "../hash.js";
 import {
+  DEFAULT_MAX_HANDOFFS,
   formatPermission,
   type GuardLimits,
   permissionsNotCoveredBy,
@@ -25,6 +28,7 @@ import type { LoadedPlan } from "./load-plan.js";
 import { type Agent, type Step, skillsOf } from "./step.js";
 
 const MAX_LISTED_TOOLS = 30;
+const MAX_ADOPTED = 1000;
 
 const concern = (text: string): Concern => ({ id: `swarm:${hashJson(text)}`, text });
 
@@ -39,13 +43,17 @@ function reachOf(agent: Agent): string[] {
     `send the input, the project context and agents' results to ${url} (${name})`,
     ...(secret ? [`send your secret ${secret} to ${url}`] : []),
     ...agent.skills.map((skill) => `let ${url} call the tools of ${skill} and read what they return`),
+    ...(agent.blackboard === "project" ? [`let ${url} read and write the project's blackboard`] : []),
     ...grants,
   ];
 }
 
 function raisedLimits(plan: LoadedPlan, settings: GuardLimits): string[] {
-  return (Object.keys(plan.guard) as (keyof GuardLimits)[]).flatMap((name) => {
-    const [usual, asked = usual] = [settings[name], plan.guard[name]];
+  // The default limit on handoffs gives way to a plan's agents. One that the user chose does so only with a yes.
+  const isChosen = settings.maxHandoffs !== DEFAULT_MAX_HANDOFFS;
+  const guard = { ...(isChosen && { maxHandoffs: plan.members.length }), ...plan.guard };
+  return (Object.keys(guard) as (keyof GuardLimits)[]).flatMap((name) => {
+    const [usual, asked = usual] = [settings[name], guard[name]];
     const loosens = name === "minActionRatio" ? asked < usual : asked > usual;
     return loosens ? `loosen the guard's ${name} from ${usual} to ${asked}` : [];
   });
@@ -68,15 +76,21 @@ function toolsFor(skill: Skill, agent: Agent): string[] {
 }
 
 /** Each skill that the plan uses, with the tools that it may call. */
-async function usedSkills(services: Services, caller: Caller, { members }: LoadedPlan) {
-  const used = new Map<string, { skill: Skill; tools: Set<string> }>();
-  for (const { agent } of members) {
+async function usedSkills(services: Services, caller: Caller, agents: Agent[]) {
+  const used = new Map<string, { skill: Skill; digest: string; tools: Set<string> }>();
+  async function load(reference: string) {
+    const found = resolveSkill(services, caller, reference);
+    return {
+      skill: await withApiTools(services, found),
+      digest: approvalDigest(found),
+      tools: new Set<string>(),
+    };
+  }
+  for (const agent of agents) {
     for (const reference of skillsOf(agent)) {
-      const skill =
-        used.get(reference)?.skill ??
-        (await withApiTools(services, resolveSkill(services, caller, reference)));
-      const tools = new Set([...(used.get(reference)?.tools ?? []), ...toolsFor(skill, agent)]);
-      used.set(reference, { skill, tools });
+      const use = used.get(reference) ?? (await load(reference));
+      for (const tool of toolsFor(use.skill, agent)) use.tools.add(tool);
+      used.set(reference, use);
     }
   }
   return used;
@@ -92,15 +106,22 @@ async function borrowedRights(services: Services, skill: Skill): Promise<string[
   return rights.length > 0 ? [`choose the input of ${name}, which has ${rights.join(", ")}`] : [];
 }
 
-/** Asks about the plan and then about each of its skills, before anything is sent, run or charged. */
+/**
+ * Asks about the plan and then about each of its skills, before anything is sent, run or charged. Gives the digests
+ * of those skills, by reference.
+ */
 export async function approvePlan(
   services: Services,
   caller: Caller,
   plan: LoadedPlan,
   call: { yes?: boolean; signal: AbortSignal },
-): Promise<void> {
+): Promise<Map<string, string>> {
   const { settings } = await currentSettings(services, caller);
-  const skills = await usedSkills(services, caller, plan);
+  const skills = await usedSkills(
+    services,
+    caller,
+    plan.members.map(({ agent }) => agent),
+  );
   const paysModel = plan.members.some(({ agent }) => agent.kind === "model");
   const asks = [
     ...plan.members.flatMap(({ agent }) => reachOf(agent)),
@@ -114,9 +135,13 @@ export async function approvePlan(
   const trusted = file !== undefined && (await isTrustedFile(services, file.path, file.sha256));
   const concerns = [...new Set(asks)].map(concern);
   const request = { title: "The swarm plan", digest, action: file?.path ?? "a program's plan", concerns };
-  await approveConcerns(services, caller, request, { yes: call.yes, trusted });
+  await approveConcerns(services, caller, request, {
+    yes: call.yes,
+    givenBy: trusted ? "a trusted file" : undefined,
+  });
   for (const { skill, tools } of skills.values())
     await approveTools(services, caller, skill, [...tools], call);
+  return new Map([...skills].map(([reference, { digest }]) => [reference, digest]));
 }
 
 /** A step may come from another machine, and secrets and approvals belong to this one. */
@@ -124,10 +149,34 @@ export async function approveStep(
   services: Services,
   caller: Caller,
   { agent, planDigest, runId }: Step,
+  givenBy?: AdvanceYes,
 ): Promise<void> {
   const concerns = reachOf(agent).map(concern);
   if (concerns.length === 0) return;
   const action = `the agent ${agent.name} of the run ${runId}`;
   const request = { title: "The swarm plan", digest: planDigest, action, concerns };
-  await approveConcerns(services, caller, request, {});
+  await approveConcerns(services, caller, request, { givenBy });
+}
+
+/**
+ * Gives the function that records, on this machine, the approval that a step has on an approver's. It overrules no
+ * rejection, and covers no call that asks each time. The step's skills must have been found to have their `digests`.
+ */
+export function approvalAdopter(services: Services) {
+  const adopted = new LRUCache<string, Promise<void>>({ max: MAX_ADOPTED });
+  async function adopt(caller: Caller, step: Step): Promise<void> {
+    await approveStep(services, caller, step, "a signed plan");
+    for (const { skill, tools } of (await usedSkills(services, caller, [step.agent])).values())
+      await approveTools(services, caller, skill, [...tools], {}, "a signed plan");
+  }
+  return (caller: Caller, step: Step, digests: unknown): Promise<void> => {
+    // A run's agents are often alike, and looking at a skill again for each would slow every step.
+    const key = hashJson([step.runId, { ...step.agent, name: "" }, reachOf(step.agent), digests]);
+    const adoption = adopted.get(key) ?? adopt(caller, step);
+    adopted.set(key, adoption);
+    return adoption.catch((error) => {
+      adopted.delete(key);
+      throw error;
+    });
+  };
 }

@@ -2,11 +2,12 @@
 
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { OPERATIONS, type Space } from "../coordination/index.js";
+import { OPERATIONS, record, type Space } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
 import { withTransaction } from "../store/index.js";
 import { abortedBy } from "./liveness.js";
-import type { LoadedPlan, Member } from "./load-plan.js";
+import type { LoadedPlan } from "./load-plan.js";
+import { byAgent, type Member } from "./members.js";
 import { failureOf, isOutage } from "./outcome.js";
 import { ORCHESTRATOR } from "./plan-schema.js";
 import { type Brief, boardKey, type Dispatch, type Payload, type StepOutcome, writePayload } from "./step.js";
@@ -42,21 +43,37 @@ export interface Swarm {
   emit(event: Omit<SwarmEvent, "runId">): void;
 }
 
-type Fed = Pick<Brief, "previous" | "results">;
+type Fed = Pick<Brief, "previous" | "results" | "missing">;
+
+const cannotPay = (message: string) =>
+  new CordonError("BUDGET_EXCEEDED", message, { fix: "Raise `budget` in the plan." });
 
 async function handOff({ space, runId, plan, ttl }: Swarm, member: Member, fed: Fed): Promise<Payload> {
-  const { name, instruction = plan.goal, constraints, expectedOutput, input } = member;
-  const value: Brief = { instruction, constraints, expectedOutput, input, ...fed };
+  const { name, instruction = plan.goal, constraints, expectedOutput, format, input, file } = member;
+  const value: Brief = { instruction, constraints, expectedOutput, format, input, file, ...fed };
   const key = boardKey(runId, name, "brief");
   const handoff = { taskId: runId, key: name, from: ORCHESTRATOR, to: name, message: key, artifactKey: key };
-  const { brief, answer } = await withTransaction(space, async (locked) => ({
-    brief: await writePayload(locked, { key, value, agent: ORCHESTRATOR, ttl }),
-    answer: await OPERATIONS.guard.interceptHandoff.run(locked, handoff),
-  }));
+  const { brief, answer } = await withTransaction(space, async (locked) => {
+    const brief = await writePayload(locked, { key, value, agent: ORCHESTRATOR, ttl });
+    const answer = await OPERATIONS.guard.interceptHandoff.run(locked, handoff);
+    // Such a refusal shuts the task down. Throwing takes that back, so that what the others have done still counts.
+    if (!answer.allowed && answer.reason === "BUDGET_EXCEEDED" && !member.agent.required)
+      throw cannotPay("The budget has too few tokens left for its handoff.");
+    return { brief, answer };
+  }).catch(async (error) => {
+    if (error instanceof CordonError && error.code === "BUDGET_EXCEEDED")
+      await record(space, "handoff_blocked", {
+        task_id: runId,
+        from: ORCHESTRATOR,
+        to: name,
+        reason: error.code,
+      });
+    throw error;
+  });
   if (answer.allowed) return brief;
   throw answer.reason === "HANDOFF_TAX_EXCEEDED"
     ? new CordonError("TASK_BLOCKED", answer.message, { fix: "Raise that limit under `guard` in the plan." })
-    : new CordonError("BUDGET_EXCEEDED", answer.message, { fix: "Raise `budget` in the plan." });
+    : cannotPay(answer.message);
 }
 
 async function attempts(
@@ -128,11 +145,20 @@ export async function delegate(
 /** By agent, in the order in which they ended. One that never started is absent. */
 export type Outcomes = Map<string, StepOutcome>;
 
-/** Whether no other agent's success can make up for this outcome. */
-export function isFatal({ plan }: Swarm, member: Member, outcome: StepOutcome | undefined): boolean {
-  if (outcome?.status !== "failed") return false;
-  const isStopped = ["TASK_BLOCKED", "BUDGET_EXCEEDED"].includes(outcome.error.code);
-  return member.agent.required || (isStopped && plan.strategy !== "first-success");
+/** What an agent gets from those that it waits for. Undefined if it cannot do without what is missing. */
+function fedTo(member: Member, needed: Member[], outcomes: Outcomes, isChain: boolean): Fed | undefined {
+  const given = needed.flatMap((other) => {
+    const outcome = outcomes.get(other.name);
+    return outcome?.status === "succeeded" ? { member: other, output: outcome.output } : [];
+  });
+  const missing = needed.filter(({ name }) => outcomes.get(name)?.status !== "succeeded");
+  const canDoWithout = member.synthesizes && given.length > 0 && !missing.some(({ agent }) => agent.required);
+  if (missing.length > 0 && !canDoWithout) return undefined;
+  if (isChain) return { previous: given[0]?.output };
+  return {
+    ...(given.length > 0 && { results: byAgent(given) }),
+    ...(missing.length > 0 && { missing: missing.map(({ name }) => name) }),
+  };
 }
 
 export async function schedule(swarm: Swarm, interrupt: AbortSignal): Promise<Outcomes> {
@@ -140,28 +166,19 @@ export async function schedule(swarm: Swarm, interrupt: AbortSignal): Promise<Ou
   using enough = abortedBy(interrupt);
   setMaxListeners(0, enough.signal);
   const outcomes: Outcomes = new Map();
+  const named = new Map(members.map((member) => [member.name, member]));
   const started = new Map<string, Promise<void>>();
 
   async function take(member: Member, before: Member | undefined): Promise<void> {
     const needs = strategy === "chain" && before ? [before.name] : member.needs;
-    const results: [string, unknown][] = [];
-    for (const name of needs) {
-      await started.get(name);
-      const outcome = outcomes.get(name);
-      if (outcome?.status !== "succeeded") return;
-      results.push([name, outcome.output]);
-    }
-    if (enough.signal.aborted) return;
-    const fed: Fed =
-      strategy === "chain"
-        ? { previous: results[0]?.[1] }
-        : needs[0]
-          ? { results: Object.fromEntries(results) }
-          : {};
+    for (const name of needs) await started.get(name);
+    const needed = needs.flatMap((name) => named.get(name) ?? []);
+    const fed = fedTo(member, needed, outcomes, strategy === "chain");
+    if (!fed || enough.signal.aborted) return;
     const outcome = await delegate(swarm, member, fed, enough.signal);
     outcomes.set(member.name, outcome);
-    if (isFatal(swarm, member, outcome) || (strategy === "first-success" && outcome.status === "succeeded"))
-      enough.abort();
+    const isFatal = outcome.status === "failed" && member.agent.required;
+    if (isFatal || (strategy === "first-success" && outcome.status === "succeeded")) enough.abort();
   }
 
   // A race that was won before an interruption is not run again.

@@ -10,7 +10,7 @@ import { conclude, tooManyAgents } from "./conclude.js";
 import { approvePlan } from "./consent.js";
 import { type Swarm, type SwarmEvent, schedule } from "./delegate.js";
 import { abortedBy, keepBeating } from "./liveness.js";
-import { loadPlan } from "./load-plan.js";
+import { type LoadedPlan, loadPlan } from "./load-plan.js";
 import { performStep } from "./perform-step.js";
 import { ORCHESTRATOR, type SwarmPlan } from "./plan-schema.js";
 import { reportOn } from "./report.js";
@@ -20,7 +20,9 @@ import {
   boardKey,
   checkFits,
   type Dispatch,
+  type Elsewhere,
   inRun,
+  keptSeconds,
   type Shared,
   writePayload,
 } from "./step.js";
@@ -59,12 +61,21 @@ async function historyOf(space: Space, runId: string): Promise<Swarm["history"]>
 }
 
 /** Runs a plan. `elsewhere` has steps performed by others; those of functions always stay in this process. */
-export async function runSwarm(services: Services, caller: Caller, call: SwarmCall, elsewhere?: Dispatch) {
+export async function runSwarm(services: Services, caller: Caller, call: SwarmCall, elsewhere?: Elsewhere) {
+  return runPlan(services, caller, await loadPlan(services, caller, call.plan), call, elsewhere);
+}
+
+export async function runPlan(
+  services: Services,
+  caller: Caller,
+  plan: LoadedPlan,
+  call: Omit<SwarmCall, "plan">,
+  elsewhere?: Elsewhere,
+) {
   using stop = abortedBy(services.closing, call.signal);
   if (stop.signal.aborted)
     throw new CordonError("CANCELLED", "The run was cancelled before it began.", { fix: "Run it again." });
   const { functions, yes } = call;
-  const plan = await loadPlan(services, caller, call.plan);
   for (const { agent } of plan.members)
     if (agent.kind === "function") functionNamed(functions, agent.function);
   const project = await withSettings(spaceOf(services, caller, call.env));
@@ -73,22 +84,23 @@ export async function runSwarm(services: Services, caller: Caller, call: SwarmCa
     : "";
   const input: Shared = { goal: plan.goal, input: plan.input, projectContext };
   checkFits(input, "The plan's input, with its files,");
-  await approvePlan(services, caller, plan, { yes, signal: stop.signal });
+  for (const { file } of plan.members) if (file) checkFits(file, file.path);
+  const digests = await approvePlan(services, caller, plan, { yes, signal: stop.signal });
 
   const { settings } = await currentSettings(services, caller);
-  const ttl = Math.min(settings.runRetentionDays, 3650) * 86_400;
+  const ttl = keptSeconds(settings);
   const { heartbeatSeconds = settings.heartbeatSeconds } = plan.guard;
   await forgetOldRuns(project, ttl);
   const { run, resumed } = await openRun(project, plan, call);
   const runId = run.id;
   const space = inRun(project, runId);
-  const foregone = resumed ? undefined : tooManyAgents(plan, settings);
+  const foregone = resumed ? undefined : tooManyAgents(plan);
   if (foregone) await closeRun(space, run, foregone);
   if (run.verdict || foregone) return reportOn(space, runId);
 
   const emit: Swarm["emit"] = (event) => call.onProgress?.({ runId, ...event });
   const dispatch: Dispatch = (step, signal) => {
-    if (elsewhere && step.agent.kind !== "function") return elsewhere(step, signal);
+    if (elsewhere && step.agent.kind !== "function") return elsewhere(step, signal, digests);
     const onNote = (note: string) =>
       emit({ type: "working", agent: step.agent.name, attempt: step.attempt, note });
     return performStep(services, caller, step, signal, { functions, yes, onNote });

@@ -35,6 +35,8 @@ export interface Work {
   signal: AbortSignal;
   /** Shown with the result. */
   warnings: string[];
+  /** Reasons to doubt the result, each as `CODE: text`. Any one keeps the run from being approved. */
+  issues: string[];
   /** Says what it is doing now. */
   tell(note: string): void;
 }
@@ -44,9 +46,11 @@ interface LocalOptions {
   functions?: Record<string, AgentFunction>;
   yes?: boolean;
   /** Throws to fail the step before its agent starts. */
-  check?(): Promise<void>;
+  check?(caller: Caller): Promise<void>;
   onNote?(note: string): void;
 }
+
+const firstFew = (notes: string[]) => [...new Set(notes)].slice(0, MAX_WARNINGS).map(noteOf);
 
 async function answer(work: Work, { functions, yes }: LocalOptions): Promise<AgentAnswer> {
   const { agent } = work.step;
@@ -67,18 +71,17 @@ async function attempt(
   const isCancelled = () => cancel.aborted || services.closing.aborted;
   try {
     if (isCancelled()) return { status: "cancelled" };
-    await local.check?.();
+    await local.check?.(caller);
     await approveStep(services, caller, step);
     const shared = await readPayload<Shared>(space, step.shared, step.agent.name);
     const brief = await readPayload<Brief>(space, step.brief, step.agent.name);
-    const warnings: string[] = [];
+    const [warnings, issues]: [string[], string[]] = [[], []];
     const tell = (note: string) => local.onNote?.(noteOf(note));
-    const given = await answer({ ...taken, shared, brief, signal: stop.signal, warnings, tell }, local);
-    return {
-      status: "succeeded",
-      ...given,
-      warnings: [...new Set(warnings)].slice(0, MAX_WARNINGS).map(noteOf),
-    };
+    const given = await answer(
+      { ...taken, shared, brief, signal: stop.signal, warnings, issues, tell },
+      local,
+    );
+    return { status: "succeeded", ...given, warnings: firstFew(warnings), issues: firstFew(issues) };
   } catch (error) {
     if (isCancelled()) return { status: "cancelled" };
     if (stop.signal.aborted) {

@@ -4,7 +4,8 @@ import { DEFAULT_BUDGET, jsonValue } from "../coordination/index.js";
 import { guardLimitsSchema, isLoopback, targetOfUrl, variableName } from "../policy/index.js";
 
 export const ORCHESTRATOR = "orchestrator";
-const MAX_AGENTS = 1000;
+export const SYNTHESIZER = "synthesizer";
+export const MAX_AGENTS = 1000;
 
 const prose = z.string().trim().min(1).max(20_000);
 const reference = z.string().regex(/^\P{C}{1,1000}$/u, "expected a name or a path");
@@ -12,6 +13,10 @@ const retries = z.int().min(0).max(10);
 const timeoutSeconds = z.number().positive().max(86_400);
 const input = z.record(z.string(), jsonValue);
 const skills = z.array(reference).max(32);
+
+// Later fields have no defaults here, so that the digest of a plan without them, and its approval, stay as they were.
+const format = z.enum(["json", "text"]).optional();
+const blackboard = z.union([z.boolean(), z.literal("project")]).optional();
 
 const agentName = z
   .string()
@@ -66,6 +71,9 @@ export const agentSchema = z.strictObject({
   instruction: prose.optional().describe("by default, the goal"),
   constraints: z.array(prose).max(50).default([]),
   expectedOutput: prose.optional(),
+  format: format.describe("whether a model replies in JSON or in plain text; by default, as the plan says"),
+  blackboard: blackboard.describe("lets a model use the run's notes, or the project's whole blackboard"),
+  forEach: reference.optional().describe("makes one agent for each file that matches this pattern"),
   input: input.default({}).describe("added to the plan's input"),
   needs: z.array(agentName).max(MAX_AGENTS).default([]).describe("earlier agents whose results it is given"),
   required: z.boolean().default(false).describe("whether its failure blocks the run"),
@@ -83,7 +91,16 @@ export const agentSchema = z.strictObject({
 export type Model = z.output<typeof modelSchema>;
 export type PlannedAgent = z.output<typeof agentSchema>;
 
-function problemsOf(agent: PlannedAgent, earlier: Set<string>, plan: { strategy: string; model?: Model }) {
+const synthesisSchema = agentSchema.pick({
+  ...{ model: true, instruction: true, constraints: true, expectedOutput: true },
+  ...{ format: true, retries: true, timeoutSeconds: true },
+});
+
+const NO_CONFIDENCE = "plain text has no confidence to vote by, so give voteBy: majority";
+
+type Defaults = { strategy: string; voteBy?: string; model?: Model; format?: string };
+
+function problemsOf(agent: PlannedAgent, earlier: Set<string>, plan: Defaults) {
   const kinds = [agent.skill, agent.function, agent.model].filter(Boolean).length;
   const isModel = !agent.skill && !agent.function;
   const unknown = agent.needs.find((name) => !earlier.has(name));
@@ -92,7 +109,15 @@ function problemsOf(agent: PlannedAgent, earlier: Set<string>, plan: { strategy:
     kinds > 1 && "give only one of skill, model and function",
     kinds === 0 && !plan.model && "give it a skill, a model or a function, or give the plan a model",
     agent.tool && !agent.skill && "tool goes with skill",
-    agent.skills && !isModel && "skills goes with a model",
+    ...(["skills", "format", "blackboard"] as const).map(
+      (field) => agent[field] && !isModel && `${field} goes with a model`,
+    ),
+    isModel &&
+      (agent.format ?? plan.format) === "text" &&
+      plan.strategy === "vote" &&
+      plan.voteBy !== "majority" &&
+      NO_CONFIDENCE,
+    agent.forEach && plan.strategy !== "merge" && "forEach goes with strategy: merge",
     agent.function && Object.keys(agent.resources).length > 0 && "resources goes with a skill or a model",
     agent.needs.length > 0 && plan.strategy !== "merge" && "needs goes with strategy: merge",
     unknown && `it needs ${unknown}, which is not an agent listed before it`,
@@ -108,6 +133,15 @@ export const planSchema = z
     guard: guardLimitsSchema.partial().default({}).describe("the guard's limits for a run"),
     model: modelSchema.optional().describe("for agents that name no skill, model or function"),
     skills: skills.default([]).describe("the skills whose tools a model may call"),
+    format: format.describe("whether models reply in JSON, the default, or in plain text"),
+    blackboard: blackboard.describe("lets models use the run's notes, or the project's whole blackboard"),
+    synthesize: z
+      .preprocess(
+        (given: true | z.input<typeof synthesisSchema>) => (given === true ? {} : given),
+        synthesisSchema,
+      )
+      .optional()
+      .describe("has a model merge the agents' results into one answer"),
     input: input.default({}).describe("given to every agent"),
     files: z
       .record(z.string(), reference)
@@ -125,6 +159,12 @@ export const planSchema = z
     if (!plan.agents && !plan.model)
       refuse(["agents"], "list the agents, or give a model for the default roles");
     if (plan.voteBy && plan.strategy !== "vote") refuse(["voteBy"], "voteBy goes with strategy: vote");
+    if (plan.synthesize && plan.strategy !== "merge")
+      refuse(["synthesize"], "synthesize goes with strategy: merge");
+    if (plan.synthesize && !plan.synthesize.model && !plan.model)
+      refuse(["synthesize"], "give it a model, or give the plan one");
+    if (!plan.agents && plan.format === "text" && plan.strategy === "vote" && plan.voteBy !== "majority")
+      refuse(["format"], NO_CONFIDENCE);
     for (const name of Object.keys(plan.files))
       if (Object.hasOwn(plan.input, name)) refuse(["files", name], "input has a field of this name");
     const earlier = new Set<string>();

@@ -69,12 +69,14 @@ async function takeUp(space: Space, run: RunRow, owner: string): Promise<RunRow 
   return taken;
 }
 
-function start(outer: Space, plan: LoadedPlan, digest: string, owner: string): Promise<RunRow> {
+async function start(outer: Space, plan: LoadedPlan, digest: string, owner: string): Promise<RunRow> {
+  // The limit is against delegation without end. A plan lists its agents, and each takes one handoff.
+  const maxHandoffs = Math.max((await outer.settings()).maxHandoffs, plan.members.length);
   const [id, now] = [`swarm-${randomBytes(6).toString("hex")}`, timeIn(outer)];
   const goal = noteOf(plan.goal);
   const agents = JSON.stringify(plan.members.map(({ agent: { name, kind } }) => ({ name, kind })));
   return withTransaction(inRun(outer, id), async (space) => {
-    const task = { taskId: id, budget: plan.budget, description: goal, ...plan.guard };
+    const task = { taskId: id, budget: plan.budget, description: goal, maxHandoffs, ...plan.guard };
     await OPERATIONS.guard.budgetInit.run(space, task);
     await record(space, "swarm_started", { task_id: id, plan: plan.file?.path, digest: plan.digest });
     const run = { id, digest, goal, strategy: plan.strategy, agents };
@@ -90,7 +92,7 @@ export async function openRun(
   plan: LoadedPlan,
   { resume, fresh }: { resume?: string; fresh?: boolean },
 ): Promise<{ run: RunRow; resumed: boolean }> {
-  const digest = hashJson([plan.digest, plan.input]);
+  const digest = hashJson([plan.digest, plan.input, ...plan.members.flatMap(({ file }) => file ?? [])]);
   const owner = [randomBytes(6).toString("hex"), process.pid, hostname()].join(" ");
   if (resume !== undefined) {
     const named = await findRun(space, resume);

@@ -13,9 +13,11 @@ export type Endpoint = Model & { url: string };
 export type Agent = Pick<PlannedAgent, "name" | "required" | "resources"> &
   (
     | { kind: "skill"; skill: string; tool?: string }
-    | { kind: "model"; model: Endpoint; skills: string[] }
+    | { kind: "model"; model: Endpoint; skills: string[]; blackboard?: true | "project" }
     | { kind: "function"; function: string }
   );
+
+export type ModelAgent = Extract<Agent, { kind: "model" }>;
 
 export const skillsOf = (agent: Agent): string[] =>
   agent.kind === "skill" ? [agent.skill] : agent.kind === "model" ? agent.skills : [];
@@ -45,7 +47,7 @@ export interface Step {
 }
 
 export type StepOutcome =
-  | { status: "succeeded"; output: unknown; confidence: number; warnings: string[] }
+  | { status: "succeeded"; output: unknown; confidence: number; warnings: string[]; issues?: string[] }
   | { status: "failed"; error: ErrorReport; retryable: boolean; retryAfterMs?: number }
   | { status: "cancelled" };
 
@@ -54,6 +56,13 @@ export type StepOutcome =
  * same step is dispatched again when it resumes.
  */
 export type Dispatch = (step: Step, signal: AbortSignal) => Promise<StepOutcome>;
+
+/** A `Dispatch` to other machines. `digests` has the version of each skill that was approved, by reference. */
+export type Elsewhere = (
+  step: Step,
+  signal: AbortSignal,
+  digests: Map<string, string>,
+) => Promise<StepOutcome>;
 
 /** What every agent of a run is given. */
 export interface Shared {
@@ -68,7 +77,13 @@ export interface Brief {
   instruction: string;
   constraints: string[];
   expectedOutput?: string;
+  /** How a model replies. With `plan`, its output must be a plan that uses only the skills in its input. */
+  format?: "json" | "text" | "plan";
   input: Record<string, unknown>;
+  /** With `forEach`: its file's path in the project and, if that is UTF-8 of at most 1 MB, its text. */
+  file?: { path: string; text?: string };
+  /** For the agent that merges results: those that gave none. */
+  missing?: string[];
   /** In a chain, the output of the agent before. */
   previous?: unknown;
   /** The outputs of the agents that it needs, by name. */
@@ -114,3 +129,7 @@ export async function readPayload<T>(space: Space, { key, digest }: Payload, age
     },
   );
 }
+
+/** How long a run and its working entries are kept. */
+export const keptSeconds = ({ runRetentionDays }: { runRetentionDays: number }): number =>
+  Math.min(runRetentionDays, 3650) * 86_400;

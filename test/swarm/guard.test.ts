@@ -6,12 +6,12 @@ const one = () => 1;
 
 test.each([
   [
-    "a fourth handoff",
-    team({ a: fails, b: fails, c: fails, d: one }, { strategy: "first-success" }),
-    "HANDOFF_TAX: handoff 4",
+    "a handoff beyond the plan's limit",
+    team({ a: fails, b: one }, { strategy: "first-success", guard: { maxHandoffs: 1 } }),
+    "HANDOFF_TAX: handoff 2",
   ],
   ["a limit that the plan lowers", team({ a: one }, { guard: { maxHandoffLength: 5 } }), "VERBOSE_HANDOFF"],
-  ["a budget too small for a handoff", team({ a: one }, { budget: 100 }), "BUDGET_EXCEEDED"],
+  ["a budget too small for a handoff", team({ a: one }, { budget: 100 }), "too few tokens left"],
   ["a budget too small for the work", team({ a: one }, { budget: 200 }), "the budget has"],
   ["an output that passes the budget", team({ a: () => "x".repeat(4000) }, { budget: 1000 }), "shut down"],
   ["a broken chain", team({ a: one, b: fails, c: one }, { strategy: "chain" }), "VALIDATION_FAILURES: b"],
@@ -36,12 +36,12 @@ test.each([
   expect((await cordon.guard.budgetCheck({ taskId: report.id })).reserved_tokens).toBe(0);
 });
 
-test("a plan with more agents than handoffs is blocked before any of them is paid for", async () => {
+test("a plan with more agents than its own limit on handoffs is blocked before any of them is paid for", async () => {
   const { cordon } = await scratchCordon();
-  expect(await cordon.swarmRun(team({ a: one, b: one, c: one, d: one }))).toMatchObject({
+  expect(await cordon.swarmRun(team({ a: one, b: one }, { guard: { maxHandoffs: 1 } }))).toMatchObject({
     verdict: "BLOCKED",
     issues: [expect.stringContaining("HANDOFF_TAX")],
-    error: { fix: "Add to the plan: guard: { maxHandoffs: 4 }" },
+    error: { fix: "Remove maxHandoffs from the plan." },
     tokens: { used: 0 },
     steps: [],
   });

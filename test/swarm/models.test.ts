@@ -198,7 +198,10 @@ test("a model that only calls tools, and badly, is stopped at its last turn", as
   const report = await (await open(DOUBLE)).swarmRun(
     alone({ ...model, maxTurns: 3 }, { skills: ["double"], retries: 0 }),
   );
-  expect([calls.length, report.steps[0].note]).toEqual([3, "The model gave no answer in 3 turns."]);
+  expect([calls.length, report.steps[0].note]).toEqual([
+    3,
+    expect.stringMatching(/^TOOL_FAILED: double__main.*no answer in 3 turns/),
+  ]);
 });
 
 test("the plan can name the cap's field, and ask for structured output", async () => {

@@ -1,5 +1,6 @@
 // `cordon swarm` and `cordon worker`.
 
+import { readFileSync } from "node:fs";
 import { type Command, Option } from "commander";
 import { type Cordon, currentBases, openApi, type SwarmReport } from "../../api/index.js";
 import { CordonError, shellWord } from "../../errors.js";
@@ -9,13 +10,14 @@ import {
   define,
   INTERRUPTED,
   openHere,
+  repeatedFlag,
   report,
   stopSignal,
   wantsJson,
   wholeNumberFlag,
 } from "../define.js";
 import { SwarmProgress } from "../swarm-progress.js";
-import { clip, inline, json, paint, print, seconds, table, tell } from "../terminal.js";
+import { block, clip, inline, json, paint, print, seconds, table, tell } from "../terminal.js";
 
 const MAX_GOAL_CHARACTERS = 60;
 const COLOURS = { APPROVED: "green", WARNING: "yellow", BLOCKED: "red" } as const;
@@ -41,6 +43,7 @@ function reportLines(report: SwarmReport): string[] {
   ]);
   return [
     `${paint("bold", heading)}  ${inline(id)}, ${inline(strategy)}, ${tokens.used} of ${tokens.budget} tokens, ${seconds(report.wallMs)}`,
+    ...issues.map((issue) => `  ! ${inline(issue)}`),
     ...table(
       [
         ["Agent", "Kind", "Status", "Attempts", "Tokens", "Time"],
@@ -52,8 +55,7 @@ function reportLines(report: SwarmReport): string[] {
     ...steps.flatMap(({ agent, attempt, note }) =>
       note ? inline(`  ${agent}, attempt ${attempt}: ${note}`) : [],
     ),
-    ...issues.map((issue) => `  ! ${inline(issue)}`),
-    ...(result === null ? [] : [json(result)]),
+    ...(result === null ? [] : [typeof result === "string" ? block(result, "") : json(result)]),
   ];
 }
 
@@ -82,6 +84,35 @@ async function run(plan: string, flags: Omit<Parameters<Cordon["swarmRun"]>[0], 
   if (error) process.exitCode = result.verdict ? BLOCKED : INTERRUPTED;
 }
 
+type PlanCall = Parameters<Cordon["swarmPlan"]>[0];
+type PlanFlags = Pick<PlanCall["model"], "provider" | "url" | "secret" | "structuredOutput"> &
+  Pick<PlanCall, "yes" | "env"> & { model: string; skill?: string[]; budget?: number; output: string };
+
+async function plan(goal: string, flags: PlanFlags): Promise<void> {
+  const { model: name, provider, url, secret, structuredOutput, skill: skills } = flags;
+  const { budget, output, yes, env } = flags;
+  const model = { provider, name, url, secret, structuredOutput };
+  await using cordon = await openHere();
+  const drafted = await cordon.swarmPlan({
+    goal,
+    model,
+    skills,
+    budget,
+    output,
+    yes,
+    env,
+    signal: stopSignal(),
+  });
+  report(drafted, () =>
+    print(
+      block(readFileSync(drafted.path ?? output, "utf8").trimEnd(), ""),
+      "",
+      `Planning used ${drafted.report.tokens.used} tokens. Read or edit the plan, then approve and run it with:`,
+      `  cordon swarm run ${inline(shellWord(output))}${env ? ` --env ${inline(env)}` : ""}`,
+    ),
+  );
+}
+
 export function addSwarmCommands(program: Command): void {
   // The `ai` package would announce its warnings on stdout, in the middle of a JSON document.
   Object.assign(globalThis, { AI_SDK_LOG_WARNINGS: false });
@@ -98,6 +129,28 @@ export function addSwarmCommands(program: Command): void {
     .addOption(new Option("--fresh", "start a new run, even if the last was interrupted").conflicts("resume"))
     .option(...ENV)
     .action(run);
+
+  define(swarm, "plan <goal>", "have a model turn a goal into a plan for you to approve", [
+    'cordon swarm plan "Review docs/*.md for errors" --model local --url http://127.0.0.1:8080/v1',
+  ])
+    .requiredOption("--model <name>", "the model that plans, and works in the plan")
+    .option("--provider <name>", "openai-compatible, the default, or anthropic")
+    .option("--url <url>", "the API's base address")
+    .option("--secret <name>", "the variable or stored secret with its key")
+    .option("--structured-output", "have the server hold the planner's reply to JSON")
+    .option("--skill <skill>", "a skill that the plan may use; repeat for more", repeatedFlag)
+    .option("--budget <tokens>", "the most for planning, and again for a run", Number)
+    .option("-o, --output <file>", "where to save the plan", "plan.yaml")
+    .option("-y, --yes", "approve sending the goal to the model; the plan still asks")
+    .option(...ENV)
+    .action(plan);
+
+  define(swarm, "key", "show the key by which workers recognise this machine's approvals", [
+    "cordon swarm key",
+  ]).action(async () => {
+    await using cordon = await openHere();
+    report({ key: await cordon.swarmKey() }, ({ key }) => print(key));
+  });
 
   define(swarm, "list", "list this project's latest runs", ["cordon swarm list --limit 5"])
     .option("--limit <count>", "how many", Number)
@@ -120,7 +173,7 @@ export function addSwarmCommands(program: Command): void {
 
 const MAX_CONCURRENCY = 256;
 
-async function work(flags: { concurrency?: string; yes?: boolean }): Promise<void> {
+async function work(flags: { concurrency?: string; yes?: boolean; approver?: string[] }): Promise<void> {
   const concurrency =
     flags.concurrency === undefined
       ? undefined
@@ -130,6 +183,7 @@ async function work(flags: { concurrency?: string; yes?: boolean }): Promise<voi
   await api.runWorker({
     concurrency,
     yes: flags.yes,
+    approvers: flags.approver,
     onReady: (worker) =>
       report(worker, () =>
         print(
@@ -148,5 +202,10 @@ export function addWorkerCommand(program: Command): void {
   ])
     .option("--concurrency <count>", "steps at once, for each of the project's workers (at first: 4)")
     .option("-y, --yes", "approve the skills that cordon.lock names, as `cordon install --yes` does")
+    .option(
+      "--approver <key>",
+      "take plans that were approved on the machine with this `cordon swarm key`",
+      repeatedFlag,
+    )
     .action(work);
 }

@@ -12,7 +12,7 @@ const SHOWN_CHARACTERS = 16;
 const OTHER_KEY = "If another machine issued it, copy that machine's grant.key into CORDON_HOME here";
 
 /** Kept outside the store, so that being able to write the store is not enough to make a grant. */
-function machineKey({ cordonHome }: Space): Buffer {
+export function machineKey({ cordonHome }: Pick<Space, "cordonHome">): Buffer {
   const file = join(cordonHome, "grant.key");
   if (!existsSync(file)) {
     // A link appears whole or not at all, and never replaces the key of a process that got there first.

@@ -16,7 +16,12 @@ export function functionNamed(functions: Record<string, AgentFunction> = {}, nam
 export async function runFunctionAgent(work: Work, call: AgentFunction): Promise<AgentAnswer> {
   const { shared, brief, step, record, signal } = work;
   const task = { ...shared, ...brief, input: { ...shared.input, ...brief.input } };
-  const size = stringifyJson([task.input, task.previous, task.results]).length;
+  const size = stringifyJson([
+    task.input,
+    task.previous,
+    task.results,
+    ...(task.file ? [task.file] : []),
+  ]).length;
   const tokens = costOf(size);
   const terms = { operation: "function_call", reason: step.agent.name, seconds: step.timeoutSeconds };
   await record.hold({ least: tokens, most: tokens, ...terms }, signal);

@@ -50,6 +50,7 @@ export async function callForStep(
   );
   const given = isCommand ? receipt.stdout : receipt.ok ? stringifyJson(receipt.output) : "";
   record.owed = costOf(size + Math.min(given.length, mostPassedOn));
+  work.issues.push(...receipt.denials.map(({ kind, target }) => `ACCESS_DENIED: ${kind} ${target}`));
   work.warnings.push(
     ...receipt.denials.map(({ kind, target }) => `Denied ${kind}: ${target}`),
     ...receipt.held.map(({ path }) => `A change to ${path} is held back in the run ${receipt.id}`),
@@ -69,6 +70,7 @@ function inputFor({ shared, brief }: Work, schema: Record<string, unknown> | und
   const { previous, results, instruction } = brief;
   const inherited = {
     ...shared.input,
+    ...brief.file,
     ...(isRecord(previous) ? previous : previous !== undefined && { previous }),
     ...(results && { results }),
   };

@@ -19,36 +19,15 @@ import {
   searchTools,
 } from "../../skill/index.js";
 import type { Work } from "../perform-step.js";
+import type { ModelAgent } from "../step.js";
+import { type Actions, noteAction } from "./actions.js";
+import { boardOffers } from "./board-tools.js";
+import { type Offer, offerOf } from "./offer.js";
 import { ESCAPED_NUMBERS } from "./provider.js";
 import { callForStep, outputOf } from "./skill-agent.js";
 
-/** One tool as a model is offered it. `use` takes input that has the names in `schema`. */
-interface Offer {
-  name: string;
-  description: string;
-  schema?: Record<string, unknown>;
-  use(input: unknown): Promise<string>;
-}
-
 /** Room for what surrounds a schema in the answer that describes it. */
 const DESCRIPTION_CHARACTERS = 2_000;
-
-function offerOf<Input extends z.ZodObject>(
-  about: Pick<Offer, "name" | "description">,
-  input: Input,
-  use: (input: z.output<Input>) => Promise<string>,
-): Offer {
-  const { $schema: _, ...schema } = z.toJSONSchema(input, { io: "input" });
-  return {
-    ...about,
-    schema,
-    async use(given) {
-      const parsed = input.safeParse(given);
-      if (parsed.success) return use(parsed.data);
-      throw new CordonError("BAD_INPUT", z.prettifyError(parsed.error), { fix: "Correct the input." });
-    },
-  };
-}
 
 /** The means to search, read about and call `offers`. No answer but a call's is over `most` characters. */
 function finderFor(offers: Offer[], most: number): Offer[] {
@@ -94,18 +73,31 @@ const MAX_INSTRUCTION_CHARACTERS = 100_000;
 
 export type Toolbox = Awaited<ReturnType<typeof openToolbox>>;
 
-const cut = (text: string, most = MAX_RESULT_CHARACTERS): string =>
-  text.length > most ? `${text.slice(0, most)}… (${text.length - most} more characters were cut)` : text;
+/** As much of `text` as a model reads. Both the model and the run's report are told of a cut. */
+function cut(work: Work, what: string, text: string, most = MAX_RESULT_CHARACTERS): string {
+  if (text.length <= most) return text;
+  work.issues.push(`RESULT_CUT: the model saw ${most} of the ${text.length} characters of ${what}`);
+  return `${text.slice(0, most)}… (${text.length - most} more characters were cut)`;
+}
 
 /** A skill's declared tools or, for one that is only instructions, the means to read and follow them. */
-function offersOf(work: Work, reference: string, skill: Skill): Offer[] {
+function offersOf(work: Work, actions: Actions, reference: string, skill: Skill): Offer[] {
   // Nobody has seen what a model chooses to send, so no earlier yes covers a call that asks each time.
   const common = { skill: reference, yes: false };
+  async function act(name: string, call: { tool: string; input: unknown } | { command: string[] }) {
+    const tool = `${skill.name} ${name}`;
+    const receipt = await callForStep(work, { ...common, ...call }, MAX_RESULT_CHARACTERS).catch((error) => {
+      if (error instanceof CordonError) noteAction(actions, tool, error);
+      throw error;
+    });
+    noteAction(actions, tool, receipt.error);
+    return receipt;
+  }
   const declared = skill.tools.map(({ name, description, inputSchema }) => ({
     ...{ name, description, schema: inputSchema },
     async use(input: unknown) {
-      const receipt = await callForStep(work, { ...common, tool: name, input }, MAX_RESULT_CHARACTERS);
-      return cut(stringifyJson(outputOf(receipt)));
+      const receipt = await act(name, { tool: name, input });
+      return cut(work, `a result of ${skill.name} ${name}`, stringifyJson(outputOf(receipt)));
     },
   }));
   if (declared.length > 0) return declared;
@@ -113,19 +105,25 @@ function offersOf(work: Work, reference: string, skill: Skill): Offer[] {
     const line = isRecord(input) && input.command;
     if (typeof line !== "string")
       throw new CordonError("BAD_INPUT", "There is no command.", { fix: "Give one." });
-    const receipt = await callForStep(
-      work,
-      { ...common, command: shellCommand(line) },
-      MAX_RESULT_CHARACTERS,
-    );
+    const receipt = await act("run_command", { command: shellCommand(line) });
     const { exitCode, changes, stdout, stderr, error } = receipt;
-    return cut(stringifyJson({ exitCode, error: error?.message, changes, stdout, stderr }));
+    return cut(
+      work,
+      "a command's output",
+      stringifyJson({ exitCode, error: error?.message, changes, stdout, stderr }),
+    );
   }
   return [
     {
       name: "instructions",
       description: `Read how to use ${skill.name}: ${skill.description}`,
-      use: async () => cut(skill.instructions || skill.description, MAX_INSTRUCTION_CHARACTERS),
+      use: async () =>
+        cut(
+          work,
+          `the instructions of ${skill.name}`,
+          skill.instructions || skill.description,
+          MAX_INSTRUCTION_CHARACTERS,
+        ),
     },
     {
       name: "run_command",
@@ -143,7 +141,7 @@ const definitionOf = ({ name, description, schema }: Offer) => ({
 });
 
 /** Each skill's offers, under the names that the model is given. */
-async function offersBySkill(work: Work, references: string[]): Promise<Offer[][]> {
+async function offersBySkill(work: Work, actions: Actions, references: string[]): Promise<Offer[][]> {
   const groups = new Map<string, Offer[]>();
   for (const reference of references) {
     const found = await withToolSchemas(resolveSkill(work.services, work.caller, reference));
@@ -153,22 +151,26 @@ async function offersBySkill(work: Work, references: string[]): Promise<Offer[][
     // Two folders may hold skills of one name, and no skill's name has a slash.
     const owner = groups.has(skill.name) ? `${skill.name}/${groups.size}` : skill.name;
     const named = (offer: Offer) => ({ ...offer, name: modelToolName(owner, offer.name) });
-    groups.set(owner, offersOf(work, reference, skill).map(named));
+    groups.set(owner, offersOf(work, actions, reference, skill).map(named));
   }
   return [...groups.values()];
 }
 
-export async function openToolbox(work: Work, references: string[]) {
-  const groups = await offersBySkill(work, references);
-  const fitting = groupsThatFit(groups, LISTED, definitionOf);
+export async function openToolbox(work: Work, actions: Actions, { skills, blackboard }: ModelAgent) {
+  const groups = await offersBySkill(work, actions, skills);
+  const board = (blackboard ? boardOffers(work, blackboard) : []).map((offer) => ({
+    ...offer,
+    use: async (input: unknown) => cut(work, `a result of ${offer.name}`, await offer.use(input)),
+  }));
+  const fitting = groupsThatFit(groups, { ...LISTED, tools: LISTED.tools - board.length }, definitionOf);
   const finder = fitting.length < groups.length ? finderFor(groups.flat(), MAX_RESULT_CHARACTERS) : [];
-  const offered = [...fitting.flat(), ...finder];
+  const offered = [...fitting.flat(), ...finder, ...board];
 
   /** What goes wrong in a call is told to the model, which may put it right. */
   async function call({ toolName, input }: ToolCallPart): Promise<ToolResultPart["output"]> {
     const failed = (message: string) => {
       work.warnings.push(`${toolName}: ${message}`);
-      return { type: "error-text", value: cut(message) } as const;
+      return { type: "error-text", value: cut(work, `an error of ${toolName}`, message) } as const;
     };
     const found = offered.find(({ name }) => name === toolName);
     if (!found) return failed("There is no such tool.");

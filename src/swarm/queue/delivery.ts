@@ -72,6 +72,7 @@ const deliverySchema = z.object({
         kind: z.literal("model"),
         model: z.intersection(modelSchema, z.object({ url: z.string() })),
         skills: skills.unwrap(),
+        blackboard: z.literal([true, "project"]).optional(),
       }),
     ]),
     attempt: z.int().positive(),
@@ -91,7 +92,7 @@ export function readDelivery(given: unknown, queue: string): Delivery {
   throw new CordonError("BAD_INPUT", "The step belongs to another project.", { fix });
 }
 
-export const digestOf = (services: Services, caller: Caller, reference: string): string =>
+const digestOf = (services: Services, caller: Caller, reference: string): string =>
   approvalDigest(resolveSkill(services, caller, reference));
 
 /** Throws unless this machine has each of the step's skills, byte for byte as the orchestrator does. */

@@ -7,9 +7,10 @@ import { CordonError, type ErrorReport } from "../../errors.js";
 import type { Services } from "../../run/index.js";
 import { runSwarm, type SwarmCall } from "../orchestrate.js";
 import { performStep } from "../perform-step.js";
-import { type Dispatch, inRun, type Step, type StepOutcome, skillsOf } from "../step.js";
+import { type Elsewhere, inRun, type Step, type StepOutcome, skillsOf } from "../step.js";
 import { storedOutcome } from "../step-record.js";
-import { APPLICATION, type Delivery, digestOf, loadDbos, queueOf, VERSION, WORKFLOW } from "./delivery.js";
+import { APPLICATION, type Delivery, loadDbos, queueOf, VERSION, WORKFLOW } from "./delivery.js";
+import { approverKeyOf, signed, signingKeyOf } from "./signed-steps.js";
 import { bounded, liveWorkers, noWorker, Watch } from "./watch.js";
 import type { StepReceipt } from "./worker.js";
 
@@ -29,19 +30,9 @@ async function waitFor<T>(find: () => Promise<T>, ms: number, signal?: AbortSign
   }
 }
 
-function dispatcher(services: Services, caller: Caller, client: DBOSClient, queueName: string): Dispatch {
+function dispatcher(services: Services, caller: Caller, client: DBOSClient, queueName: string): Elsewhere {
   const watch = new Watch(client, services.shared, queueName);
-  /** Read once, so that all of a run's steps use the same version. */
-  const digests = new Map<string, string>();
-
-  function deliveryOf(step: Step): Delivery {
-    const skills = skillsOf(step.agent).map((reference): [string, string] => {
-      const digest = digests.get(reference) ?? digestOf(services, caller, reference);
-      digests.set(reference, digest);
-      return [reference, digest];
-    });
-    return { step, skills };
-  }
+  const key = signingKeyOf(services);
 
   async function cancel(space: Space, step: Step, id: string): Promise<StepOutcome> {
     const wasTaken = (await bounded(client.getWorkflow(id)))?.status === "PENDING";
@@ -51,14 +42,18 @@ function dispatcher(services: Services, caller: Caller, client: DBOSClient, queu
     return performStep(services, caller, step, AbortSignal.abort());
   }
 
-  return async (step, signal) => {
+  return async (step, signal, digests) => {
+    const delivery: Delivery = {
+      step,
+      skills: [...digests].filter(([name]) => skillsOf(step.agent).includes(name)),
+    };
     const space = inRun({ ...spaceOf(services, caller), scope: step.scope }, step.runId);
     // Enqueueing an id again changes nothing, so a resumed run finds the steps that it left behind.
     const workflowID = `${step.scope}:${step.key}`;
     const options = { queueName, workflowID, workflowName: WORKFLOW, appVersion: VERSION };
     let trouble: ErrorReport | undefined;
     for (let deliveries = 0; deliveries < MAX_DELIVERIES; deliveries++) {
-      await bounded(client.enqueue(options, deliveryOf(step)));
+      await bounded(client.enqueue(options, signed(delivery, key)));
       const ending = await watch.ending(workflowID, signal);
       if (ending === "aborted") return cancel(space, step, workflowID);
       if (ending === "abandoned") {
@@ -69,7 +64,7 @@ function dispatcher(services: Services, caller: Caller, client: DBOSClient, queu
       const outcome = await storedOutcome(space, step);
       await bounded(client.deleteWorkflow(workflowID));
       const receipt = ending === "missing" ? undefined : (ending.output as StepReceipt | undefined);
-      if (outcome) return attributed(outcome, receipt);
+      if (outcome) return attributed(services, outcome, receipt);
       trouble = receipt?.trouble ?? trouble;
     }
     const why = trouble?.message ?? "Each worker that took it fell silent.";
@@ -80,10 +75,12 @@ function dispatcher(services: Services, caller: Caller, client: DBOSClient, queu
 }
 
 /** A failure's fix, such as an approval, has to be made on the machine that had it. */
-function attributed(outcome: StepOutcome, receipt?: StepReceipt): StepOutcome {
+function attributed(services: Services, outcome: StepOutcome, receipt?: StepReceipt): StepOutcome {
   if (outcome.status !== "failed" || !receipt) return outcome;
   const message = `${outcome.error.message} (On the worker ${receipt.worker}.)`;
-  const fix = `On that worker's machine: ${outcome.error.fix}`;
+  const lacksKey = outcome.error.code === "APPROVAL_REQUIRED" && !receipt.knowsApprover;
+  const orKey = lacksKey ? `  # or start every worker with --approver ${approverKeyOf(services)}` : "";
+  const fix = `On that worker's machine: ${outcome.error.fix}${orKey}`;
   return { ...outcome, error: { ...outcome.error, message, fix } };
 }
 

@@ -5,9 +5,10 @@ import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Pool } from "pg";
 import { appendAudit } from "../../audit/index.js";
-import type { Caller } from "../../consent/index.js";
+import { type Caller, requirePerson } from "../../consent/index.js";
 import { CordonError, type ErrorReport, messageOf, toCordonError } from "../../errors.js";
 import type { Services } from "../../run/index.js";
+import { approvalAdopter } from "../consent.js";
 import { keepBeating } from "../liveness.js";
 import { performStep } from "../perform-step.js";
 import {
@@ -20,6 +21,7 @@ import {
   VERSION,
   WORKFLOW,
 } from "./delivery.js";
+import { isSignedBy, readApproverKey } from "./signed-steps.js";
 import { announce, BEAT_MS, withdraw } from "./watch.js";
 
 const DEFAULT_CONCURRENCY = 4;
@@ -33,6 +35,8 @@ const LAUNCH_LOCK = 0x7175657565;
 export interface WorkerOptions {
   /** How many steps each of the project's workers takes at once. DBOS keeps one number for a queue. */
   concurrency?: number;
+  /** The public keys of the machines whose approval of a plan counts here. */
+  approvers?: string[];
   /** Installs what the project's lock names and this machine lacks. */
   restore(mayAsk: boolean): Promise<unknown>;
   onReady(worker: { id: string; queue: string; concurrency?: number }): void;
@@ -43,6 +47,7 @@ export interface WorkerOptions {
 /** What a workflow returns. A step's outcome is in the store; this says only why it has none. */
 export interface StepReceipt {
   worker: string;
+  knowsApprover?: boolean;
   trouble?: ErrorReport;
 }
 
@@ -79,7 +84,10 @@ export async function runWorker(services: Services, caller: Caller, options: Wor
   const { concurrency, tell, signal } = options;
   const id = `${hostname()}-${process.pid}-${randomBytes(3).toString("hex")}`;
   const queue = queueOf(services, caller);
+  const approvers = (options.approvers ?? []).map(readApproverKey);
+  if (approvers.length > 0) await requirePerson(services, caller, ["--approver"]);
   await options.restore(true);
+  const adoptApproval = approvalAdopter(services);
   const checkSkills = skillChecker(services, caller, options);
   const running: string[] = [];
   const log = (event: string, details = {}) =>
@@ -89,12 +97,16 @@ export async function runWorker(services: Services, caller: Caller, options: Wor
     running.push(workflow);
     try {
       const delivery = readDelivery(given, queue);
+      const knowsApprover = isSignedBy(given, approvers);
       const outcome = await performStep(services, caller, delivery.step, cancel, {
-        check: () => checkSkills(delivery),
+        async check(asAgent) {
+          await checkSkills(delivery);
+          if (knowsApprover) await adoptApproval(asAgent, delivery.step, delivery.skills);
+        },
       });
       const why = outcome.status === "failed" ? `: ${outcome.error.message} ${outcome.error.fix}` : "";
       tell(`${delivery.step.key} ${outcome.status}${why}`);
-      return { worker: id };
+      return { worker: id, knowsApprover };
     } catch (error) {
       tell(`A step was left unfinished: ${messageOf(error)}`);
       return { worker: id, trouble: toCordonError(error).toJSON() };
@@ -103,7 +115,7 @@ export async function runWorker(services: Services, caller: Caller, options: Wor
     }
   }
 
-  await log("worker_started", { queue });
+  await log("worker_started", { queue, approvers: options.approvers });
   const { DBOS, options: connection } = await loadDbos(services);
   DBOS.setConfig({
     ...connection,

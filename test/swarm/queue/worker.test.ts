@@ -1,9 +1,12 @@
+import { generateKeyPairSync } from "node:crypto";
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { readDelivery } from "../../../src/swarm/queue/delivery.js";
+import { isSignedBy, signed } from "../../../src/swarm/queue/signed-steps.js";
 import { cli, openFor, scratchUser, startCli } from "../../support/cordon.js";
 import { writeTree } from "../../support/scratch.js";
+import { says, startModel } from "../providers.js";
 import { charged, fleet, squareSource, squares, startWorker, stepsThat, until } from "./fleet.js";
 
 const isRunning = (cordon) => async () => (await cordon.audit({ event: "execution_started" })).length > 0;
@@ -51,6 +54,40 @@ describe("skills", () => {
     expect(refused.verdict).toBe("BLOCKED");
     await there.approve(/^On that worker's machine: cordon approve (\w+)/.exec(refused.error.fix)[1]);
     expect((await run(squares(1))).verdict).toBe("APPROVED");
+  });
+
+  test("one approval is enough for the workers that have the approver's key, and for no other", async () => {
+    const { cordon, machine, run } = await fleet({ source: squareSource({ filesystem: "read" }) });
+    const { model, calls } = await startModel(() => says("ok"));
+    const plan = squares(2, { model });
+    plan.agents.push({ name: "thinker", required: true });
+    const stranger = machine();
+    const other = await startWorker(stranger, "--approver", await (await openFor(stranger)).swarmKey());
+    const { error } = await run(plan);
+    const key = await cordon.swarmKey();
+    expect([error.fix, calls]).toEqual([expect.stringContaining(`--approver ${key}`), []]);
+    other.child.kill("SIGTERM");
+    await other.exited;
+
+    await startWorker(machine(), "--approver", key);
+    const { id, verdict } = await run(plan);
+    expect(verdict).toBe("APPROVED");
+    const answers = await cordon.audit({ swarm: id, event: "confirmation_response" });
+    expect(answers.map(({ details }) => details.by)).toEqual(["a signed plan", "a signed plan"]);
+  });
+
+  test("a signature holds only for the step and the skills that were signed", () => {
+    const { privateKey, publicKey } = generateKeyPairSync("ed25519");
+    const delivery = signed({ step: { key: "a" }, skills: [] }, privateKey);
+    const changes = [
+      {},
+      { step: { key: "b" } },
+      { skills: [["a", "b"]] },
+      { signature: "" },
+      { signature: 1 },
+    ];
+    const holds = changes.map((change) => isSignedBy({ ...delivery, ...change }, [publicKey]));
+    expect(holds).toEqual([true, false, false, false, false]);
   });
 });
 
