@@ -8,11 +8,18 @@ my ($HANDED, $RESULT, $CONTROL, $SETTINGS, $REPORTS, @STREAMS) = (0, 3, 4, 5, 9,
 die "the launcher must be process 1\n" if $$ != 1;
 
 my %set;
-open(my $settings, '<&=', $SETTINGS) or die "settings: $!\n";
-for (split /\0/, do { local $/; <$settings> }) {
-    my ($key, $value) = split /=/, $_, 2;
-    push @{ $set{$key} }, $value;
+
+sub replace_settings {
+    my %given;
+    for (split /\0/, $_[0]) {
+        my ($key, $value) = split /=/, $_, 2;
+        push @{ $given{$key} }, $value;
+    }
+    @set{ keys %given } = values %given;
 }
+
+open(my $settings, '<&=', $SETTINGS) or die "settings: $!\n";
+replace_settings(do { local $/; <$settings> });
 close $settings;
 open(my $control, '+<&=', $CONTROL) or die "control channel: $!\n";
 
@@ -22,7 +29,11 @@ sub try    { my $name = shift; syscall(0 + one("syscall.$name"), @_) }
 sub call   { &try(@_) >= 0 or die "$_[0]: $!\n" }
 sub report { syswrite($control, "$_[0]\n") or die "the host is gone\n" }
 
-require $0 =~ s/launch\.pl\z/$_/r for qw(network.pl signals.pl watch.pl background.pl job.pl live.pl);
+# The id of the later command that is being started or watched, if one is (join.pl).
+our $joined_id;
+sub report_for_command { $joined_id ? tell_joined($joined_id, $_[0]) : report($_[0]) }
+
+require $0 =~ s/launch\.pl\z/$_/r for qw(network.pl signals.pl watch.pl background.pl job.pl join.pl live.pl);
 
 # The only capability that process 1 keeps. With it, no process can hide its memory or its sockets from being watched.
 my $TRACE = 1 << 19;
@@ -96,6 +107,8 @@ sub serve_host {
         dial("$1", "$2")                   if $request =~ /^\{"dial":(\d+),"id":(\d+)\}$/;
         hide("$1")                         if $request =~ /^\{"hide":"([0-9a-f]+)"\}$/;
         answer_connect("$1", $2 eq 'true') if $request =~ /^\{"answer":(\d+),"connected":(\w+)\}$/;
+        request_join("$1", "$2", "$3")     if $request =~ /^\{"join":(\d+),"pipes":(\d),"hex":"([0-9a-f]+)"\}$/;
+        signal_joined("$2", "$1")          if $request =~ /^\{"signal":"(TERM|KILL)","id":(\d+)\}$/;
         forget_attempts()                  if $request eq '{"forget":true}';
         serve_job($request);
     }
@@ -126,18 +139,22 @@ sub wait_for {
             my $status = ${^CHILD_ERROR_NATIVE};
             if    ($ended > 0 && ($status & 0xff) == $STOPPED) { on_stop($ended, $status), on_job_stop($ended, $status) }
             elsif ($ended == $command || $ended < 0)           { return $? }
+            elsif ($ended > 0)                                 { on_reaped($ended, $?) }
             $may_have_ended = 1 if $ended;
         }
         resend_late_signals();
         my $timeout = $may_have_ended ? 0 : 0.1;
-        my ($found, $unused) = select(my $readable = $channels, undef, my $raised = $exceptions, $timeout);
+        my ($found, $unused) = select(my $readable = $channels | joined_channels(), undef, my $raised = $exceptions, $timeout);
         # Perl has no fine clock of its own, so each turn counts as a millisecond besides its wait.
         return if defined $seconds && ($seconds -= $timeout - $unused + 0.001) < 0;
         next   if $found <= 0;
         check_mounts()  if defined $mount_changes && vec($raised,   $mount_changes, 1);
         check_notices() if defined $pin_notices   && vec($readable, $pin_notices,   1);
         serve_host() if vec($readable, $CONTROL, 1);
-        watch_call() if defined $listener && vec($readable, $listener, 1);
+        serve_joined($readable);
+        next if !defined $listener || !vec($readable, $listener, 1);
+        if (is_deserted($listener)) { vec($channels, $listener, 1) = 0 }
+        else                        { watch_call() }
     }
 }
 
@@ -147,6 +164,13 @@ sub close_all_but {
     my @open = grep { /^\d+$/ && !$kept{$_} } readdir $folder;
     closedir $folder;
     try('close', 0 + $_) for @open;
+}
+
+# Leaves a later command nothing of process 1's but what the first command had before its own start.
+sub use_streams {
+    (my $channel, @STREAMS[0 .. 2], my $result) = @_;
+    call('dup3', $result, $RESULT, 0) if defined $result;
+    close_all_but($CONTROL, $channel, @STREAMS, all('cgroup'), defined $result ? $RESULT : ());
 }
 
 # Without `execute`, the command's filter lets execve through only with a random key in an unused register. The key
@@ -164,7 +188,8 @@ sub command_filter {
 sub install_command_filter {
     my ($key, $channel) = @_;
     my ($NEW_LISTENER, $ONLY_KILL_INTERRUPTS, $SET_DUMPABLE) = (8, 32, 4);
-    call('prctl', $SET_DUMPABLE, 1, 0, 0, 0);
+    # A later command starts among other processes, which could then read its key.
+    call('prctl', $SET_DUMPABLE, 1, 0, 0, 0) if !$joined_id;
     my $can_watch = try('pidfd_getfd', try('pidfd_open', 0 + $$, 0), $CONTROL, 0) >= 0;
     for my $flags ($can_watch ? ($NEW_LISTENER | $ONLY_KILL_INTERRUPTS, $NEW_LISTENER) : ()) {
         my $listener = install_filter(command_filter('watched', $key), $flags);
@@ -204,7 +229,7 @@ sub confine_command {
 
 sub become_command {
     my $key = eval { confine_command(@_) };
-    defined $key or report('{"event":"broken","hex":"' . unpack('H*', $@) . '"}'), exit 125;
+    defined $key or report_for_command('{"event":"broken","hex":"' . unpack('H*', $@) . '"}'), exit 125;
     my @arguments   = all('argument');
     my @environment = all('variable');
     my ($NOT_FOUND, $error) = (2, 2);
@@ -212,7 +237,7 @@ sub become_command {
         try('execve', "$program", pack('p* x8', @arguments), pack('p* x8', @environment), $key);
         $error = 0 + $! if $! != $NOT_FOUND;
     }
-    report(qq({"event":"unstartable","errno":$error}));
+    report_for_command(qq({"event":"unstartable","errno":$error}));
     exit($error == $NOT_FOUND ? 127 : 126);
 }
 
@@ -237,7 +262,9 @@ if   (defined $listener) { start_watching($listener) }
 else                     { $listeners{$_} = listen_on($_) for all('unwatched.listen') }
 close $to_command;
 $SIG{TERM} = sub { kill 'TERM', -1 };
-try('close', 0 + $_) for @command_fds;
+# Later commands join the same cgroup.
+my %is_kept = map { $_ => 1 } one('outlastsCommand') ? all('cgroup') : ();
+try('close', 0 + $_) for grep { !$is_kept{$_} } @command_fds;
 # The host takes a message on stderr to mean that nothing ran. It does its part while the command starts.
 close STDERR;
 hand_out($listeners{$_}, qq({"event":"listener","port":$_})) for keys %listeners;

@@ -8,6 +8,7 @@ my $OWN_V6 = pack 'n x12 n', 0xfdc0, 1;
 
 # The ports on which the sandbox listens itself, and the connections that wait for the host's answer.
 my (%is_own_port, %waiting, $last_id);
+our $listener;
 my %is_host_port = map { $_ => 1 } all('hostPort');
 
 sub address_v4  { pack('S n a4 x8',     $V4, @_) }
@@ -109,14 +110,18 @@ sub on_connect {
     my $is_local = $ip =~ /^(\x7f...|\0{4}|\0{15}[\0\1])\z/s || $ip eq $OWN_V4 || $ip eq $OWN_V6;
     return if $port == 0 || $is_local && $is_own_port{$port};
     my $end = with_socket($thread, $fd, sub { other_end($_[0], $ip) }) or return;
-    $waiting{ ++$last_id } = [$call, $thread, $fd];
+    $waiting{ ++$last_id } = [$call, $thread, $fd, $listener];
     hand_out($end, qq({"event":"connect","id":$last_id,"hex":"${\ unpack 'H*', $ip}","port":$port}));
     return 'held';
 }
 
+# Call it before closing a descriptor for watching, whose number may then be given to another.
+sub forget_connections { delete @waiting{ grep { $waiting{$_}[3] == $_[0] } keys %waiting } }
+
 sub answer_connect {
     my ($id, $is_connected) = @_;
-    my ($call, $thread, $fd) = @{ delete $waiting{$id} or return };
+    my ($call, $thread, $fd, $from) = @{ delete $waiting{$id} or return };
+    local $listener = $from;
     my $REFUSED = 111;
     # A program may try again with the same socket, so it is left as a refusal leaves it.
     with_socket($thread, $fd, sub { connect($_[0], "\0" x 16) }) if !$is_connected;

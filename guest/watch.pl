@@ -21,7 +21,8 @@ my $LIBRARIES = join '|', '(?!)', map { quotemeta "$_/" } all('libraries');
 my %is_known_program = map { $_ => 1 } all('knownProgram');
 my ($MAX_REPORTS, $MAX_PER_SECRET, $MAX_TASKS, $MAY_EXECUTE) = map { one($_) } qw(maxReports maxPerSecret maxTasks programs);
 
-my ($listener, %reported, %counts, $tasks, $is_burst_over);
+our ($listener, $joined_id);
+my (%reported, %counts, $tasks, $is_burst_over);
 vec(my $memory = '', $MAX_PATH - 1, 8) = 0;
 my ($INTO_MEMORY, $SHORT) = (pack('P Q', $memory, $MAX_PATH), pack('Q', 256));
 
@@ -48,10 +49,11 @@ sub report_attempt {
     my ($action, $path, $count, $most, $by) = @_;
     # During a burst of reads, the host may have asked that an earlier call's attempts be forgotten.
     hear_host() if %counts;
-    return if $reported{"$count\0$action\0$path"};
+    my $key = "$joined_id\0$count\0$action\0$path";
+    return if $reported{$key};
     return $count eq '' && report_once('overflow') if $counts{$count}++ >= $most;
-    $reported{"$count\0$action\0$path"} = 1;
-    report(sprintf '{"event":"attempt","action":"%s","hex":"%s","by":"%s"}', $action, unpack('H*', $path), $by);
+    $reported{$key} = 1;
+    report_for_command(sprintf '{"event":"attempt","action":"%s","hex":"%s","by":"%s"}', $action, unpack('H*', $path), $by);
 }
 
 sub report_once { report_attempt($_[0], '', $_[0], 1, '') }

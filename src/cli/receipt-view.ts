@@ -53,7 +53,8 @@ function connectionLines(connections: Receipt["connections"]): string[] {
   return listed("Connections:", rows);
 }
 
-function servingLines({ id, serving }: Receipt): string[] {
+function servingLines({ joined, serving, ...own }: Receipt): string[] {
+  const id = joined ?? own.id;
   if (serving === undefined) return [];
   const ports = serving.ports.map(({ port, url }) => `  port ${port} is at ${url}`);
   return [`Still running (cordon logs ${id}, cordon stop ${id})${ports.length > 0 ? ":" : "."}`, ...ports];
@@ -65,7 +66,7 @@ export function receiptLines(receipt: Receipt): string[] {
   const how = sandbox.backend === "openapi" ? "an API request" : `${usage.peakMemoryMb} MB, ${where}`;
   return [
     ...changeLines(
-      applied ? `Changed (cordon undo ${id}):` : `Not applied (cordon apply ${id}):`,
+      applied ? `Changed (cordon undo ${receipt.joined ?? id}):` : `Not applied (cordon apply ${id}):`,
       receipt.changes,
     ),
     ...changeLines("Held back:", receipt.held),

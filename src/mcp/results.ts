@@ -62,6 +62,7 @@ export function receiptResult(receipt: Receipt): CallToolResult {
     ...remarksOf(receipt),
     ...(changes.length > 0 && { applied }),
     ...(receipt.serving && { serving: receipt.serving }),
+    ...(receipt.joined && { joined: receipt.joined }),
     ...(receipt.charge && { charge: receipt.charge }),
     ...(error && { error }),
   };

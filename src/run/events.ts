@@ -15,6 +15,8 @@ export interface Supervised {
   connections: Connection[];
   /** Present if the run is still up. */
   ports?: PublishedPort[];
+  /** The run in whose sandbox it ran, if that was not its own. */
+  joined?: string;
 }
 
 export interface ProcessExit {
@@ -27,6 +29,7 @@ export interface ProcessExit {
   supervised?: Supervised;
   /** For an agent: what its parts had to say, and why Cordon was told to stop it. */
   agent?: { warnings: string[]; stoppedFor?: string };
+  warning?: string;
 }
 
 export interface TmpOutput {

@@ -102,7 +102,7 @@ function failureOf(
 function processReceipt(
   { workload, host, variablesRead, withheldKeys, withheldLogin }: Authorization,
   run: Ended & SandboxRequest,
-  { sandbox, answer, supervised, agent }: ProcessExit,
+  { sandbox, answer, supervised, agent, warning }: ProcessExit,
   warnings: string[],
 ): Receipt {
   const { id, outcome, changeReport, permissions, level } = run;
@@ -157,6 +157,7 @@ function processReceipt(
     denials: [...denials, ...survivors.denials],
     connections: run.connections.map(forReceipt),
     ...(supervised?.ports && { serving: { ports: supervised.ports } }),
+    ...(supervised?.joined && { joined: supervised.joined }),
     usage: outcome.usage,
     permissions,
     sandbox: {
@@ -168,6 +169,7 @@ function processReceipt(
     },
     warnings: [
       ...warnings,
+      ...(warning ? [warning] : []),
       ...listed.warnings,
       ...survivors.warnings,
       ...(run.inTmp?.warnings ?? []),

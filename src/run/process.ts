@@ -1,11 +1,10 @@
 // Runs a workload's process: in a warm sandbox where one can serve the call, and in a fresh one otherwise.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CallNetworkPolicy } from "../egress/index.js";
-import { type RunClock, type Streams, withHandoverBeside } from "../sandbox/index.js";
+import type { RunClock, Streams } from "../sandbox/index.js";
 import type { Authorization } from "./authorization.js";
 import { workerCommand } from "./command-line.js";
 import type { Execution } from "./events.js";
-import { newRunId, runFolder } from "./folders.js";
 import { sandboxRequestFor } from "./sandbox-request.js";
 import {
   callWorker,
@@ -17,7 +16,8 @@ import {
   startWorker,
 } from "./sandboxes.js";
 import { type Services, track } from "./services.js";
-import { mayServe, runSupervised } from "./serving/start.js";
+import { runApart, runServing } from "./serving/join.js";
+import { mayServe } from "./serving/start.js";
 import { privateFoldersTime } from "./stray-output.js";
 import type { ProcessWorkload, ToolWorkload } from "./workload.js";
 
@@ -71,22 +71,20 @@ export async function prepareProcess(
   async function start(): Promise<Started> {
     if (workload.kind === "agent")
       return (await import("./agent/run.js")).runAgent(prepared, workload, streams);
-    if (workload.kind !== "mcp" && mayServe(authorization)) {
-      const stdin = workload.tool ? workload.input : workload.stdin;
-      return withHandoverBeside(host, request, runFolder(services, newRunId(services)), (request) =>
-        runSupervised({ ...prepared, request }, { ...streams, stdin }),
-      );
-    }
-    if (workload.kind === "tool") return runTool(prepared, workload, streams);
-    if (workload.kind === "mcp")
-      return (await import("./server-call.js")).callServer(prepared, workload, streams);
-    return runFresh(prepared, { ...streams, stdin: workload.stdin });
+    if (workload.kind !== "mcp" && mayServe(authorization))
+      return runServing(prepared, { ...streams, stdin: workload.tool ? workload.input : workload.stdin });
+    return runApart(prepared, async (prepared) => {
+      if (workload.kind === "tool") return runTool(prepared, workload, streams);
+      if (workload.kind === "mcp")
+        return (await import("./server-call.js")).callServer(prepared, workload, streams);
+      return runFresh(prepared, { ...streams, stdin: workload.stdin });
+    });
   }
   return async () => {
     const readyAt = privateFoldersTime(request);
-    const { gateway, answer, supervised, agent, ...sandbox } = await start();
+    const { gateway, answer, supervised, agent, warning, ...sandbox } = await start();
     return {
-      exit: { kind: "process", sandbox, request, readyAt, answer, supervised, agent },
+      exit: { kind: "process", sandbox, request, readyAt, answer, supervised, agent, warning },
       gateway,
       dispose: sandbox.dispose,
     };

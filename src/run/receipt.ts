@@ -43,6 +43,8 @@ export interface Receipt {
   asked?: AskedHost[];
   /** Present if the command left processes that are still running. More ports may follow, which `ps` lists. */
   serving?: { ports: PublishedPort[] };
+  /** The id of the skill's run that was up and in whose sandbox this ran. `logs`, `stop` and `undo` take that one. */
+  joined?: string;
   usage: { wallMs: number; peakMemoryMb: number };
   permissions: Permissions;
   sandbox: {

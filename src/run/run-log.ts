@@ -39,9 +39,10 @@ function whatFinished({
   held,
   denials,
   serving,
+  joined,
 }: Receipt): object {
   return {
-    ...{ ok, exitCode, error: error?.code, digest, usage, sandbox, applied, serving },
+    ...{ ok, exitCode, error: error?.code, digest, usage, sandbox, applied, serving, joined },
     changeCount: changes.length,
     changes: changes.slice(0, LOGGED_PATHS),
     held: held.slice(0, LOGGED_PATHS),

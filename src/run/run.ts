@@ -75,7 +75,7 @@ export class Run implements AsyncDisposable {
     const { id, workload, permissions } = this.#authorization;
     const services = this.#services;
     const exit = this.#execution?.exit;
-    if (exit?.kind === "process" && exit.supervised?.ports) return;
+    if (exit?.kind === "process" && exit.supervised?.ports && !exit.supervised.joined) return;
     // A live run that gave no result may still have changes on record, or be about to.
     const mayHaveChanges = this.#hasSpawned && (permissions.serve || workload.kind === "agent");
     const sandbox = this.#execution?.dispose() ?? (mayHaveChanges || removeTree(runFolder(services, id)));

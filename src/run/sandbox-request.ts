@@ -104,7 +104,9 @@ export async function sandboxRequestFor(
   const hasToolsPreset = declared ? declared.preset === "tools" : !workload.tool && !workload.asks;
   // A path that the command names may be its result, which must outlast the run.
   const inTmp = level > 1 ? namedInTmp(authorization) : [];
-  const lastingTmp = level > 1 && (hasToolsPreset || (workload.skill !== undefined && inTmp.length > 0));
+  // The commands of a skill that serves share a sandbox, and so must all have the same /tmp.
+  const sharesTmp = inTmp.length > 0 || (permissions.serve === true && !workload.trial);
+  const lastingTmp = level > 1 && (hasToolsPreset || (workload.skill !== undefined && sharesTmp));
   const handedOver =
     level > 1 && mayHandOver(authorization) ? pathsToHandOver(authorization, inTmp) : undefined;
   // The whole result of a tool that can change no file is its JSON.

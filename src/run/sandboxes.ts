@@ -25,7 +25,7 @@ import type { CallOptions } from "./workload.js";
 
 export type Started = SandboxRun & { gateway?: Gateway } & Pick<
     ProcessExit,
-    "answer" | "supervised" | "agent"
+    "answer" | "supervised" | "agent" | "warning"
   >;
 
 export interface Prepared {

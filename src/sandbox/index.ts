@@ -15,7 +15,8 @@ export { resolveProjectPythons, resolveUserPrograms } from "./host/user-programs
 export { describesAFolder, removeIfUnused } from "./lasting-folders.js";
 export type { JobControl } from "./linux/job-control.js";
 export { type AttachedStreams, runAttached } from "./live/attached.js";
-export { type LiveResult, runLive } from "./live/run.js";
+export { runJoined } from "./live/joined.js";
+export { type LiveResult, type LiveRun, runLive } from "./live/run.js";
 export { coveringMount, folderBehind, INSIDE, isVisible, type SandboxPlan } from "./plan.js";
 export { refuseToRunOnWindows } from "./platform.js";
 export type { Probe } from "./probes.js";

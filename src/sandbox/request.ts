@@ -100,6 +100,8 @@ export interface SandboxRequest {
   homeFolder?: string;
   /** Other runs have that folder too: earlier, later and at the same time. */
   homeLasts?: boolean;
+  /** The id of a run that stays up and has those folders. Waiting for it is no use, and empty ones would hide its files. */
+  besideRun?: string;
   /** Where to keep the files that the run writes in the skill's own folder. */
   outputFolder?: string;
   /** Host paths that the run must not change, besides the protected names. */

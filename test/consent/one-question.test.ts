@@ -185,9 +185,13 @@ test("the user's own program and the registries are offered, and a system progra
   ]);
 });
 
-test("a skill that starts a server is offered to keep it running", async () => {
-  const files = { "serve.js": 'require("node:http").createServer().listen(0);\n' };
-  expect(await offersFor(files)).toEqual(["serve=true"]);
+test.each([
+  ["serve.js", 'require("node:http").createServer().listen(0);\n'],
+  ["start.sh", 'tmux -S "$1" new -d -s main\n'],
+  ["start.sh", "screen -dmS main\n"],
+  ["start.sh", "nohup sleep 60 >log 2>&1 &\n"],
+])("a skill that starts a server is offered to keep it running: %s, %j", async (name, text) => {
+  expect(await offersFor({ [name]: text })).toEqual(["serve=true"]);
 });
 
 test("what a script names in the home folder is offered, unless it is a credential or a program", async () => {

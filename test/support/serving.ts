@@ -5,6 +5,16 @@ import { openFor, plainSkill, scratchUser, withoutScan } from "./cordon.js";
 
 export const eventually = (read) => expect.poll(read, { timeout: 30_000, interval: 50 });
 
+/** Waits for a command's first output, and fails with what it said if it ends without any. */
+export function firstOutput(child) {
+  let said = "";
+  child.stderr.on("data", (chunk) => (said += chunk));
+  return new Promise((resolve, reject) => {
+    child.stdout.once("data", resolve);
+    child.once("close", (code) => reject(new Error(`it ended with ${code} and no output: ${said}`)));
+  });
+}
+
 /** Ends whatever a test's Cordon has left running. */
 export function stopAfterTest(cordon) {
   onTestFinished(async () => {

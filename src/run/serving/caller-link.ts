@@ -2,6 +2,7 @@
 import { Readable } from "node:stream";
 import type { AskAboutHost } from "../../egress/index.js";
 import type { HostAnswer } from "../../policy/index.js";
+import type { Channel } from "./channel.js";
 import type { Assignment, FromSupervisor, ToSupervisor } from "./messages.js";
 
 export class CallerLink {
@@ -14,9 +15,9 @@ export class CallerLink {
   #isDetached = false;
   #hasReturned = false;
 
-  constructor() {
+  constructor(private readonly channel: Channel = process) {
     this.assignment = new Promise((resolve) => {
-      process.on("message", (message: ToSupervisor) => {
+      channel.on("message", (message: ToSupervisor) => {
         if (message.type === "start") resolve(message.assignment);
         if (message.type === "input" && !this.#hasReturned) this.stdin.push(message.chunk ?? null);
         if (message.type === "output-written") this.#writes.get(message.stream)?.(message.isBroken);
@@ -25,7 +26,7 @@ export class CallerLink {
         if (message.type === "detach") this.#isDetached = true;
       });
     });
-    process.on("disconnect", () => {
+    channel.on("disconnect", () => {
       if (!this.#isDetached) this.#cancelled.abort();
       this.release();
     });
@@ -37,7 +38,9 @@ export class CallerLink {
   }
 
   send(message: FromSupervisor): Promise<unknown> {
-    return new Promise((sent) => (process.connected ? process.send?.(message, sent) : sent(undefined)));
+    return new Promise((sent) =>
+      this.channel.connected ? this.channel.send?.(message, sent) : sent(undefined),
+    );
   }
 
   /** From now on the run has no input, its output goes only to its log, and nobody is asked. */

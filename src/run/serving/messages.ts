@@ -21,6 +21,8 @@ export interface Assignment {
   digest: string;
   action: string;
   mayAskAboutHosts: boolean;
+  /** It is offered to a run that is up, and may be run in that one's sandbox. */
+  mayJoin?: boolean;
   streams: { result?: boolean; endsSuffice?: boolean };
 }
 
@@ -46,4 +48,6 @@ export type FromSupervisor =
   | { type: "host-question"; id: number; host: Parameters<AskAboutHost>[0] }
   | { type: "host-question-withdrawn"; id: number }
   | { type: "returned"; result: Returned }
+  /** A run that is up has not taken the command, and nothing was started. */
+  | { type: "apart"; isOver: boolean; hasUnixSocket: boolean }
   | { type: "failed"; error: ErrorReport };

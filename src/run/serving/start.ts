@@ -1,5 +1,5 @@
 // The caller's side of a run that may stay up. A supervisor of its own holds the sandbox, and outlives the caller.
-import { type ChildProcess, fork } from "node:child_process";
+import { fork } from "node:child_process";
 import { Readable } from "node:stream";
 import { builtFile } from "../../config/index.js";
 import type { AskAboutHost } from "../../egress/index.js";
@@ -8,7 +8,8 @@ import { backendFor, requireLiveSandbox, requireProof, type Streams } from "../.
 import type { Authorization } from "../authorization.js";
 import { recoverWorkspaces } from "../folders.js";
 import type { Prepared, Started } from "../sandboxes.js";
-import type { Assignment, FromSupervisor, Returned, ToSupervisor } from "./messages.js";
+import type { Channel } from "./channel.js";
+import type { Assignment, FromSupervisor, ToSupervisor } from "./messages.js";
 
 /** Whether what the workload leaves running stays up. A grant is for one call, and a dry run may change nothing. */
 export function mayServe({ permissions, workload, call, settings, account }: Authorization): boolean {
@@ -17,7 +18,10 @@ export function mayServe({ permissions, workload, call, settings, account }: Aut
   return !workload.trial && !call.dryRun && !account.hasGrants;
 }
 
-function assignmentOf({ authorization, host, request, network }: Prepared, streams: Streams): Assignment {
+export function assignmentOf(
+  { authorization, host, request, network }: Prepared,
+  streams: Streams,
+): Assignment {
   const { id, workload } = authorization;
   const { skill, reference, digest, action } = workload;
   const {
@@ -39,9 +43,11 @@ function assignmentOf({ authorization, host, request, network }: Prepared, strea
   };
 }
 
+type Answer = Extract<FromSupervisor, { type: "returned" | "apart" }>;
+
 /** Joins the caller's streams and questions to the supervisor. Gives nothing if that ends without a result. */
-function converse(child: ChildProcess, streams: Streams, ask?: AskAboutHost): Promise<Returned | undefined> {
-  const send = (message: ToSupervisor): void => void child.send(message, () => {});
+export function converse(child: Channel, streams: Streams, ask?: AskAboutHost): Promise<Answer | undefined> {
+  const send = (message: ToSupervisor): void => void child.send?.(message, () => {});
   const { stdin = "", signals = [] } = streams;
   const input = typeof stdin === "string" ? Readable.from([Buffer.from(stdin)]) : stdin;
   const sendInput = (chunk?: Buffer | string): void => {
@@ -55,7 +61,7 @@ function converse(child: ChildProcess, streams: Streams, ask?: AskAboutHost): Pr
   for (const signal of signals) signal.addEventListener("abort", cancel);
   if (signals.some(({ aborted }) => aborted)) cancel();
 
-  return new Promise<Returned | undefined>((resolve, reject) => {
+  return new Promise<Answer | undefined>((resolve, reject) => {
     child.on("error", reject).on("disconnect", () => resolve(undefined));
     child.on("message", async (message: FromSupervisor) => {
       switch (message.type) {
@@ -78,7 +84,8 @@ function converse(child: ChildProcess, streams: Streams, ask?: AskAboutHost): Pr
         case "host-question-withdrawn":
           return questions.get(message.id)?.abort();
         case "returned":
-          return resolve(message.result);
+        case "apart":
+          return resolve(message);
         case "failed":
           return reject(new CordonError(message.error.code, message.error.message, message.error));
       }
@@ -102,15 +109,15 @@ export async function runSupervised(prepared: Prepared, streams: Streams): Promi
   const send = (message: ToSupervisor) => new Promise((sent) => child.send(message, sent));
   try {
     void send({ type: "start", assignment: assignmentOf(prepared, streams) });
-    const result = await converse(child, streams, network.askAboutHost);
-    if (result === undefined) {
+    const answer = await converse(child, streams, network.askAboutHost);
+    if (answer?.type !== "returned") {
       await gone;
       await recoverWorkspaces(services);
       throw new CordonError("RUN_FAILED", "The run's supervisor was killed, which ended the run.", {
         fix: `To take back what it changed: cordon undo ${authorization.id}`,
       });
     }
-    const { changeReport, connections, ports, ...sandbox } = result;
+    const { changeReport, connections, ports, ...sandbox } = answer.result;
     // The supervisor notices only what is withdrawn after its own start.
     if (ports && !(await authorization.isStillAllowed())) {
       const message = "The skill's permissions were withdrawn while it ran, so it was stopped.";

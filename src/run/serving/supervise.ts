@@ -2,7 +2,7 @@
 import { appendFileSync, existsSync, openSync, rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { appendAudit, redactedStart, valuesToMask } from "../../audit/index.js";
-import type { AskAboutHost, CallNetworkPolicy, Gateway } from "../../egress/index.js";
+import type { AskAboutHost, CallNetworkPolicy, Connection, Gateway } from "../../egress/index.js";
 import { messageOf, toCordonError } from "../../errors.js";
 import { type LiveResult, RunClock, runLive } from "../../sandbox/index.js";
 import { ConnectionLog } from "../connection-log.js";
@@ -12,6 +12,7 @@ import { LOGGED_PATHS } from "../run-log.js";
 import type { Services } from "../services.js";
 import type { CallerLink } from "./caller-link.js";
 import { endingOf, laterDenials } from "./ending.js";
+import { FIRST_PORT_MS, LaterCommands } from "./later-commands.js";
 import type { Assignment } from "./messages.js";
 import { PortPublisher } from "./ports.js";
 import {
@@ -25,8 +26,6 @@ import {
 
 /** The sweep of old runs takes a folder that is older than this for abandoned. */
 const MAX_HOURS = 24;
-/** How long a command that left processes behind waits for one of them to listen, so that its receipt has the address. */
-const FIRST_PORT_MS = 2_000;
 const POLL_MS = { stopFile: 100, consent: 2_000 };
 const MAX_ACTION_CHARACTERS = 200;
 /** Cordon's own lines in a log. The run's output has its own limit. */
@@ -39,6 +38,7 @@ export class Supervisor {
   readonly #clock = new RunClock();
   readonly #ports = new PortPublisher();
   readonly #connections: ConnectionLog;
+  readonly #later: LaterCommands;
   readonly #noted = new Set<string>();
   #onPort = (): void => {};
   #isBackground = false;
@@ -55,6 +55,7 @@ export class Supervisor {
       action: redactedStart(assignment.action, MAX_ACTION_CHARACTERS, masked),
       ...{ pid: process.pid, startedAt: services.now().toISOString(), ports: [] },
     };
+    this.#later = new LaterCommands(assignment);
     createRecord(services, this.#record);
     this.#log = openSync(servingFile(services, id, "log"), "a", 0o600);
     this.#connections = new ConnectionLog(services, id, assignment, assignment.actor);
@@ -71,8 +72,12 @@ export class Supervisor {
     const { id, host, request } = assignment;
     const timers = this.#watchForEnd(isStillAllowed);
     let gateway: Gateway | undefined;
+    let onRecord = (): void => {};
+    const recorded = new Promise<void>((resolve) => (onRecord = resolve));
+    let connections: Connection[] | undefined;
     try {
       const network = this.#networkPolicy();
+      const given = request.additions.length;
       gateway = await attachGateway(request, network);
       gateway?.beginCall(network);
       this.#publishPorts();
@@ -85,8 +90,10 @@ export class Supervisor {
           this.#write(chunk);
           return caller.write(stream, chunk);
         },
-        onHeld: (path) =>
-          this.#note(`${JSON.stringify(path)} was moved out of the workspace, and is held back.`),
+        onHeld: (path) => {
+          this.#note(`${JSON.stringify(path)} was moved out of the workspace, and is held back.`);
+          this.#later.onHeld(path);
+        },
         settled: () => Promise.race([firstPort, sleep(FIRST_PORT_MS)]),
       });
       // A failure is handled where the end is awaited.
@@ -95,13 +102,21 @@ export class Supervisor {
       if (returned) {
         this.#isBackground = true;
         caller.release();
-        const [connections, { ports }] = [gateway?.connectionsSoFar() ?? [], this.#record];
-        await caller.send({ type: "returned", result: { ...returned, connections, ports } });
+        const { ports } = this.#record;
+        const soFar = (): Connection[] => connections ?? gateway?.connectionsSoFar() ?? [];
+        // A command that ends the run returns once that is on record, so that `cordon ps` agrees with it.
+        const ended = recorded.then(() => run.ended);
+        ended.catch(() => {});
+        this.#later.listen(servingFile(services, id, ""), {
+          ...{ run: { ...run, ended }, ports, connections: soFar },
+          additions: request.additions.slice(given),
+        });
+        await caller.send({ type: "returned", result: { ...returned, connections: soFar(), ports } });
       }
       const ended = await run.ended;
       this.#ports.close();
       if (ended.outcome.stoppedBy === undefined) await gateway?.finishUploads(false, signals);
-      const connections = gateway?.endCall() ?? [];
+      connections = gateway?.endCall() ?? [];
       await this.#connections.finish(connections);
       if (returned) await this.#recordEnd(ended, connections);
       else await caller.send({ type: "returned", result: { ...ended, connections } });
@@ -115,6 +130,8 @@ export class Supervisor {
       for (const timer of timers) clearTimeout(timer);
       this.#ports.close();
       gateway?.close();
+      onRecord();
+      await this.#later.close();
       // The caller has all the output of a run that never went on without it.
       if (!this.#isBackground) rmSync(servingFile(services, id, ""), { recursive: true, force: true });
     }
@@ -144,7 +161,9 @@ export class Supervisor {
   #networkPolicy(): CallNetworkPolicy {
     const { services, assignment, caller } = this;
     const ask: AskAboutHost = (host, signal) =>
-      this.#clock.pausedFor(() => caller.askAboutHost(host, signal));
+      this.#isBackground
+        ? this.#later.askAboutHost(host, signal)
+        : this.#clock.pausedFor(() => caller.askAboutHost(host, signal));
     return {
       ...assignment.network,
       askAboutHost: assignment.mayAskAboutHosts ? ask : undefined,
@@ -173,6 +192,7 @@ export class Supervisor {
     saveRecord(this.services, this.#record);
     this.#note(`Port ${port} is at ${published.url}`);
     this.#onPort();
+    this.#later.onPort();
     await this.#audit("port_published", { port, hostPort: published.hostPort }).catch(() => {});
   }
 

@@ -6,6 +6,7 @@ import type { Attempt, Loopback } from "../request.js";
 import { collectAttempts } from "./attempts.js";
 import { createCgroup, type KernelLimit } from "./cgroup.js";
 import { controlJob, type JobControl } from "./job-control.js";
+import { type Joinable, joinable } from "./join.js";
 import { attachLoopback } from "./loopback.js";
 import { reap } from "./spawn.js";
 import { type Start, type Started, startBubblewrap } from "./start.js";
@@ -38,6 +39,8 @@ export interface Launched extends Pick<Started, "openPipes"> {
   cgroup?: { reached(): KernelLimit[] };
   /** In a sandbox that outlasts its command, gives the wait status of a command that has left processes behind. */
   returned?: Promise<number>;
+  /** Present in such a sandbox, to start more commands there. */
+  later?: Joinable;
   /** Resolves when no process that ran the command's code is alive. */
   ended: Promise<Ending>;
   /** Resolves when the kernel has let go of the sandbox's mounts, which can be later. */
@@ -143,6 +146,7 @@ export async function launch(
       sampleProcesses(`/proc/${pid}/root/proc`).filter(({ folder }) => !folder.endsWith("/proc/1")),
     cgroup: cgroup && { reached: () => reachedAtEnd ?? cgroup.reached() },
     returned,
+    later: options.plan.outlastsCommand ? joinable(control, pid, ended) : undefined,
     ended,
     gone: ended.then(() => closed).then(release),
     holdHost(held) {

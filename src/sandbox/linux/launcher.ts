@@ -19,9 +19,20 @@ export interface Channels {
   job?: { terminal?: TerminalRequest };
 }
 
-export type LauncherMessage =
-  | { event: "ready"; watched: boolean }
+type CommandMessage =
   | { event: "attempt"; action: Attempt["action"]; hex: string; by: string }
+  | { event: "broken"; hex: string }
+  | { event: "unstartable"; errno: number };
+
+type JoinedMessage =
+  | CommandMessage
+  | { event: "pipe" | "started" | "refused" | "gone" }
+  | { event: "ended"; status: number; isLast: boolean };
+
+export type LauncherMessage =
+  | CommandMessage
+  | { event: "joined"; id: number; message: JoinedMessage }
+  | { event: "ready"; watched: boolean }
   | { event: "connect"; id: number; hex: string; port: number }
   | { event: "listening"; port: number }
   | { event: "nameServer" }
@@ -32,8 +43,6 @@ export type LauncherMessage =
   | { event: "survivor"; hex: string }
   | { event: "returned"; status: number }
   | { event: "unpinned"; hex: string }
-  | { event: "broken"; hex: string }
-  | { event: "unstartable"; errno: number }
   | { event: "exit"; status: number; peakKb: number };
 
 /** The launcher matches these as text, so the order of their keys counts. */
@@ -44,12 +53,14 @@ export type LauncherRequest =
   | { forget: true }
   | { rows: number; columns: number }
   | { signal: number }
-  | { suspended: boolean };
+  | { suspended: boolean }
+  | { join: number; pipes: number; hex: string }
+  | { signal: "TERM" | "KILL"; id: number };
 
 const LAUNCHER_CALLS: Syscall[] = [
   ...(["capset", "close", "dup3", "execve", "getrandom", "getrusage", "mount"] as const),
   ...(["prctl", "prlimit64", "seccomp", "sendmsg", "setsid", "unshare", "write"] as const),
-  ...(["faccessat", "ioctl", "pidfd_getfd", "pidfd_open", "recvmsg", "statfs"] as const),
+  ...(["faccessat", "ioctl", "pidfd_getfd", "pidfd_open", "ppoll", "recvmsg", "statfs"] as const),
   ...(["process_vm_readv", "process_vm_writev", "ptrace", "setitimer", "tkill"] as const),
   ...(["inotify_init1", "inotify_add_watch"] as const),
   ...(["lgetxattr", "llistxattr", "lremovexattr", "lsetxattr", "statx", "utimensat"] as const),
@@ -57,26 +68,40 @@ const LAUNCHER_CALLS: Syscall[] = [
 const FIRST_UNPRIVILEGED_PORT = 1024;
 const RESOURCE = { cpu: 0, fileSize: 1, core: 4, processes: 6 };
 
+type Settings = Record<string, (string | number)[]>;
+
+const assignments = (variables = {}) => Object.entries(variables).map(([name, value]) => `${name}=${value}`);
+
+/** The settings in which a sandbox's later commands differ from its first. */
+export function commandSettings({ command, cwd, env }: SandboxPlan): Settings {
+  const [program = ""] = command;
+  return {
+    cwd: [cwd],
+    program: program.includes("/")
+      ? [program]
+      : (env.PATH ?? "").split(":").map((folder) => join(folder, program)),
+    argument: command,
+    variable: assignments(env),
+  };
+}
+
 export function launcherSettings(
   plan: SandboxPlan,
   options: Channels & { sealDevices: boolean; cgroupFds: number[] },
 ): string {
   const arch = architecture();
-  const { limits, command, env, loopback } = plan;
-  const [program = ""] = command;
+  const { limits, loopback } = plan;
   const calls = watchedCalls(arch, { hasCgroup: options.cgroupFds.length > 0 });
   const filterFor = (name: string, watched: WatchedCall[]) => {
     const { program, keyOffsets } = commandFilter(arch, { programs: plan.programs, watched });
     return { [`${name}.filter`]: [program.toString("hex")], [`${name}.keyOffset`]: keyOffsets };
   };
-  const assignments = (variables = {}) =>
-    Object.entries(variables).map(([name, value]) => `${name}=${value}`);
   const terminal = options.job?.terminal;
   const fileBytes = limits.fileMb * 2 ** 20;
   // The kernel's CPU limit is for a process's whole life, and a worker's spans many calls.
   const cpu = options.reports ? 0 : Math.ceil(limits.cpuSeconds ?? 0);
 
-  const settings: Record<string, (string | number)[]> = {
+  return formatSettings({
     ...Object.fromEntries(LAUNCHER_CALLS.map((name) => [`syscall.${name}`, [arch.number(name)]])),
     filter: [systemCallFilter(arch, { unixSockets: plan.programs }).toString("hex")],
     ...filterFor("watched", calls),
@@ -108,13 +133,11 @@ export function launcherSettings(
     hostPort: loopback?.hostPorts ?? [],
     "unwatched.listen": loopback?.hostPorts.filter((port) => port >= FIRST_UNPRIVILEGED_PORT) ?? [],
     "unwatched.variable": assignments(loopback?.unwatchedEnv),
-    cwd: [plan.cwd],
-    program: program.includes("/")
-      ? [program]
-      : (env.PATH ?? "").split(":").map((folder) => join(folder, program)),
-    argument: command,
-    variable: assignments(env),
-  };
+    ...commandSettings(plan),
+  });
+}
+
+export function formatSettings(settings: Settings): string {
   const lines = Object.entries(settings).flatMap(([key, values]) => values.map((value) => `${key}=${value}`));
   if (lines.some((line) => line.includes("\0"))) {
     throw new CordonError("BAD_INPUT", "An argument or a variable holds a NUL character.", {

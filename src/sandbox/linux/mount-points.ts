@@ -3,6 +3,7 @@
 // above them, since a run cannot rename or remove what is a mount point in its own sandbox.
 import { mkdirSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import { CordonError } from "../../errors.js";
 import {
   addPoint,
   type Claim,
@@ -76,6 +77,11 @@ export async function guardMountPoints(
         claims.push(claim);
         mounts = withPinned(mounts, outer, claim.layout, wanted);
         continue;
+      }
+      if (request.besideRun) {
+        const folder = outer.source === request.scratchFolder ? "/tmp" : "home folder";
+        const message = `Nothing was run: this command needs a shared path or a program in the skill's ${folder}, and none can be added while run ${request.besideRun} is using that.`;
+        throw new CordonError("CONFLICT", message, { fix: `cordon stop ${request.besideRun}` });
       }
       const source = join(spareFolders(request.folder), String(index));
       mkdirSync(source, { recursive: true });

@@ -58,6 +58,7 @@ const NUMBERS = {
   pidfd_getfd: [438, 438],
   pidfd_open: [434, 434],
   pivot_root: [155, 41],
+  ppoll: [271, 73],
   prctl: [157, 167],
   prlimit64: [302, 261],
   process_vm_readv: [310, 270],

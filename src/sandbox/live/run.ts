@@ -8,7 +8,7 @@ import type { SandboxPlan } from "../plan.js";
 import type { Host, Outcome, SandboxRequest, Streams } from "../request.js";
 import { RunClock } from "../run-clock.js";
 import { superviseCall } from "../supervisor.js";
-import { openLiveSandbox } from "./open.js";
+import { type LiveSandbox, openLiveSandbox } from "./open.js";
 
 /** Output that was written before the command ended is waited for in this many short turns at most. */
 const DRAIN = { turns: 20, ms: 10 };
@@ -32,6 +32,12 @@ export interface LiveRun {
   returned: Promise<LiveResult | undefined>;
   /** Resolves once no process is left, the journal is written and the sandbox is freed. */
   ended: Promise<LiveResult>;
+  sandbox: LiveSandbox;
+  /** Whether its last process has ended. */
+  isOver(): boolean;
+  peakMemoryMb(): number;
+  /** Takes the output of what a later command has left running, as the run's own. */
+  takeOutput: Supervision["take"];
 }
 
 export async function runLive(host: Host, request: SandboxRequest, streams: LiveStreams): Promise<LiveRun> {
@@ -101,11 +107,12 @@ export async function runLive(host: Host, request: SandboxRequest, streams: Live
     }
   }
 
+  let isOver = false;
+  const over = launched.ended.then((): undefined => {
+    isOver = true;
+  });
+
   async function giveBack(): Promise<LiveResult | undefined> {
-    let isOver = false;
-    const over = launched.ended.then((): undefined => {
-      isOver = true;
-    });
     const status = await Promise.race([returned, over]);
     if (status === undefined) return undefined;
     // The time limit is the command's, and does not apply to what it leaves running.
@@ -133,5 +140,10 @@ export async function runLive(host: Host, request: SandboxRequest, streams: Live
     return { outcome, changeReport, plan, layerMode };
   }
 
-  return { returned: giveBack(), ended: end() };
+  return {
+    ...{ returned: giveBack(), ended: end(), sandbox },
+    isOver: () => isOver,
+    peakMemoryMb: () => peakMemoryMb,
+    takeOutput: (name, chunk) => supervision?.take(name, chunk),
+  };
 }

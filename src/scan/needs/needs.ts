@@ -35,7 +35,7 @@ const STARTED_PROGRAM =
   /(?:\b(?:cmd|command|args|argv) ?= ?\[|\b(?:run|exec|spawn|which|Popen|check_)\w{0,20}\(\s{0,20}\[?)\s{0,20}["'`]([a-z][\w-]{0,40})["'` ]/g;
 const LAUNCHER = /\b(uv["', ]{1,4}(run|tool|sync)|uvx|npx|bunx|pnpm dlx|pipx run)\b/;
 const SERVER =
-  /\.listen\(|\.serve_forever\(|\b(Bun|Deno)\.serve\(|\buvicorn[. ]|\bapp\.run\(|-m http\.server|\b(npm|pnpm|yarn|bun) (run )?(dev|serve|start)\b|\b(streamlit|flask) run\b/;
+  /\.listen\(|\.serve_forever\(|\b(Bun|Deno)\.serve\(|\buvicorn[. ]|\bapp\.run\(|-m http\.server|\b(npm|pnpm|yarn|bun) (run )?(dev|serve|start)\b|\b(streamlit|flask) run\b|\btmux\b[^\n]{0,200}\bnew(-session)?\b|\bscreen -\w{0,4}(dm|d -m)|\b(zellij|dtach|abduco) (-|attach)|\bpm2 start\b|\bnohup [^\n]{1,300}&[ \t]{0,9}(\n|$)/;
 const FETCHES = /\b(curl|wget|git (clone|fetch|ls-remote))\s/;
 /** A constant that holds an API's address, which another file may be the one to call. */
 const NAMES_AN_API = /(api|base|endpoint)\w{0,20}["']?(: ?\w{1,10})? ?[:=,|][^\n]{0,100}?["'`-]https:/i;

@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
 import { readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
@@ -9,7 +8,7 @@ import { openFor, plainSkill, pythonSkill, startCli } from "../../support/cordon
 import { processesWith } from "../../support/processes.js";
 import { writeTree } from "../../support/scratch.js";
 import { listenOnLoopback, startServer } from "../../support/servers.js";
-import { eventually, servingUser } from "../../support/serving.js";
+import { eventually, firstOutput, servingUser } from "../../support/serving.js";
 
 /** It listens on every address that it has, and sends back what it is sent. */
 const ECHO = `import socket, sys
@@ -170,7 +169,7 @@ describe("every process ends", () => {
     const [user, marker] = [await servingUser({ "wait.sh": "" }), randomUUID()];
     writeTree(user.project, { "wait.sh": `${idle(marker)} echo up; sleep 60` });
     const child = startCli(user, ["exec", "s", "--yes", "--", "sh", "wait.sh"]);
-    await once(child.stdout, "data");
+    await firstOutput(child);
     child.kill("SIGKILL");
     await eventually(() => user.cordon.ps()).toEqual([]);
     expect(processesWith(marker)).toEqual([]);
