@@ -12,8 +12,10 @@ sub is_tracing { $is_tracing }
 
 # For the signals that no program uses to break a wait, such as SIGCHLD, restarting is asked for on its behalf.
 sub on_sigaction {
-    my ($call, $thread, undef, $pointer) = @_;
-    my $RESTART = 0x10000000;
+    my ($call, $thread, $signal, $pointer) = @_;
+    my ($RESTART, $RESIZED) = (0x10000000, 28);
+    # A program with a terminal learns of a new size when its wait for a key is broken.
+    return if ($signal & 0xff) == $RESIZED && one('terminal');
     my $flags   = pack 'Q', $RESTART | unpack('Q', read_memory($thread, $pointer + 8, 8) // return);
     ask_kernel($STILL_WAITING, pack 'Q', $call) or return;
     try('process_vm_writev', $thread, pack('P Q', $flags, 8), 1, pack('Q Q', $pointer + 8, 8), 1, 0);

@@ -9,6 +9,7 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
   { file: "test/run/registries.test.ts", why: "its registries are on localhost, which a run there shares" },
   { file: "test/workspace/renames.test.ts", why: "there is no overlay" },
   { file: "test/run/serving/*.test.ts", why: "nothing may stay up" },
+  { file: "test/run/agent/*.test.ts", why: "they look at mounts, /proc and published ports" },
   { file: "test/run/background.test.ts", why: "process 1 names what is left running" },
   { file: "test/examples/server.test.ts", why: "nothing may stay up" },
   {

@@ -79,7 +79,12 @@ function consoleOperations({ services, caller }: Opened) {
     approveAsShown: (id: string, shown: string) => approveAsShown(services, caller, id, shown),
     consolePresence: () => consolePresence(services),
     hostQuestions: () => waitingQuestions(services),
-    answerHost: (id: string, answer: HostAnswer) => answerWaitingQuestion(services, caller, id, answer),
+    async answerHost(id: string, answer: HostAnswer) {
+      // Starting the console has needed a person already.
+      if (caller.channel !== "console" && answer !== "no")
+        await requirePerson(services, caller, ["cordon approve"]);
+      answerWaitingQuestion(services, caller, id, answer);
+    },
     skillStatus: (folder: string) => skillStatus(services, caller, folder),
     inspectSkill: (reference: string) => inspectSkill(services, caller, reference),
     listRuns: (search: Parameters<typeof listRuns>[1]) => listRuns(services, search),

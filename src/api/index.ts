@@ -61,7 +61,9 @@ export {
   pathMatcher,
   permissionsNotCoveredBy,
 } from "../policy/index.js";
+export type { AgentStreams } from "../run/index.js";
 export { type Receipt, stdoutIsOutput } from "../run/index.js";
+export type { JobControl } from "../sandbox/index.js";
 export { type DeniedPaths, findProgram, pathFolders, resolvePython } from "../sandbox/index.js";
 export { isAtLeast, isGap, reasonOf, SEVERITIES } from "../scan/index.js";
 export {

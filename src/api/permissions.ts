@@ -18,6 +18,7 @@ import {
 } from "../consent/index.js";
 import { CordonError, shellWord } from "../errors.js";
 import {
+  agentNamedBy,
   approvalDigest,
   parseUserPermission,
   refuseUnsafe,
@@ -27,6 +28,7 @@ import {
 } from "../gate/index.js";
 import { sha256Hex } from "../hash.js";
 import {
+  AGENT,
   formatPermission,
   type PermissionItem,
   repositoryOf,
@@ -69,28 +71,44 @@ export function permissionOperations({ services, caller }: Opened) {
     };
   }
 
+  /** A skill, or as `agent:NAME`, an agent in this project. */
+  function holderNamedBy(reference: string) {
+    const agent = agentNamedBy(reference, caller);
+    if (agent)
+      return { ...agent, contentDigest: agent.digest, path: reference, files: [], declared: () => AGENT };
+    const skill = resolveSkill(services, caller, reference);
+    const declared = (items: PermissionItem[]) => widestPermissions(skill, items);
+    return {
+      skill,
+      digest: approvalDigest(skill),
+      contentDigest: skill.digest,
+      path: skill.path,
+      files: skill.files,
+      declared,
+    };
+  }
+
   return {
     /** Adds `KEY=VALUE` permissions to a skill for good. Those that were only `proposed` move no key to a new host. */
     async allow(reference: string, permissions: string[], { proposed = false } = {}): Promise<Allowances> {
       const loaded = await currentSettings(services, caller);
       await requirePerson(services, caller, permissions.length > 0 ? ["cordon allow"] : [], loaded);
-      const skill = resolveSkill(services, caller, reference);
+      const { skill, digest, files } = holderNamedBy(reference);
       const items = permissions.map((text) => parseUserPermission(text, hostOf(services, caller, loaded)));
       const state = items.find(({ key }) => key === "state")?.value;
-      if (skill.files.some(({ path }) => `${state}/`.startsWith(`${path}/`))) {
+      if (files.some(({ path }) => `${state}/`.startsWith(`${path}/`))) {
         throw new CordonError("BAD_INPUT", `${state} is not a folder of ${skill.name}.`, {
           fix: "Name a folder, such as data.",
         });
       }
 
-      if (items.length > 0)
-        await addAllowances(services, caller, { skill, digest: approvalDigest(skill) }, items, { proposed });
+      if (items.length > 0) await addAllowances(services, caller, { skill, digest }, items, { proposed });
       return { skill: skill.name, allowed: (await allowancesOf(services, skill)).map(formatPermission) };
     },
 
     /** Withdraws the named allowances (`KEY=VALUE`, or every one of a `KEY`), or with none, every approval and allowance. */
     async revoke(reference: string, permissions: string[] = []): Promise<Allowances> {
-      const skill = resolveSkill(services, caller, reference);
+      const { skill, path: own, declared, ...subject } = holderNamedBy(reference);
       const held = await allowancesOf(services, skill);
       const withdrawn = permissions.flatMap((text): PermissionItem[] => {
         const { key, value } = splitItem(text);
@@ -100,16 +118,25 @@ export function permissionOperations({ services, caller }: Opened) {
         );
         if (matches.length > 0) return matches;
         throw new CordonError("NOT_FOUND", `You have not allowed ${text} for ${skill.name}.`, {
-          fix: `To withdraw what the skill itself declares, withdraw its approval: cordon revoke ${shellWord(skill.path)}`,
+          fix: `To withdraw what the skill itself declares, withdraw its approval: cordon revoke ${shellWord(own)}`,
         });
       });
 
-      const subject = { skill, digest: approvalDigest(skill), contentDigest: skill.digest };
-      const permissionsWith = (items: PermissionItem[]) => withItems(widestPermissions(skill, items), items);
+      const permissionsWith = (items: PermissionItem[]) => withItems(declared(items), items);
       const kept = held.filter((item) => !withdrawn.includes(item));
       const freed = secretsFreedOfRules(permissionsWith(held), permissionsWith(kept));
-      await withdrawConsent(services, caller, subject, permissions.length > 0 ? withdrawn : "all", freed);
-      await stopRunsOfSkill(services, skill.root, "Its skill's permissions were withdrawn.");
+      await withdrawConsent(
+        services,
+        caller,
+        { ...subject, skill },
+        permissions.length > 0 ? withdrawn : "all",
+        freed,
+      );
+      await stopRunsOfSkill(
+        services,
+        skill.root,
+        `Its ${own === skill.name ? "" : "skill's "}permissions were withdrawn.`,
+      );
       return { skill: skill.name, allowed: (await allowancesOf(services, skill)).map(formatPermission) };
     },
 

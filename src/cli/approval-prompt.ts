@@ -15,6 +15,12 @@ const ORIGINS = { declared: "declared by the skill", preset: "the tools preset",
 
 const rejectedNote = (rejected?: true): string => (rejected ? "; rejected before" : "");
 
+const agentLines = (name: string): string[] => [
+  "  Its changes go straight to the project, and can be undone. It can start any program on your PATH,",
+  "  and you can reach its servers at localhost. It sees no other files of yours, and a new host is asked about.",
+  `  A yes covers this agent in this project, with any arguments, until: cordon revoke agent:${inline(name)}`,
+];
+
 /** Nothing here is shortened, since a yes covers all of it. With `proposing`, it covers the offers too. */
 export function requestLines(request: ApprovalRequest, proposing = false): string[] {
   const earlierNo = request.rejection
@@ -29,10 +35,16 @@ export function requestLines(request: ApprovalRequest, proposing = false): strin
       ...earlierNo,
     ];
   }
-  const { skill, permissions, concerns, offers, call } = request;
+  const { skill, permissions, concerns, offers, call, wholeAgent } = request;
   const access = permissions.flatMap(({ key, value, origin, approved, rejected }) => {
     const meaning = MEANINGS[key]?.(value);
-    return meaning ? [[approved ? " " : "+", meaning, `(${ORIGINS[origin]}${rejectedNote(rejected)})`]] : [];
+    const note =
+      wholeAgent && origin !== "allowed"
+        ? rejected
+          ? "(rejected before)"
+          : ""
+        : `(${ORIGINS[origin]}${rejectedNote(rejected)})`;
+    return meaning ? [[approved ? " " : "+", meaning, note]] : [];
   });
   const limits = describeLimits(permissions);
   const proposed = offers.filter(({ optional }) => proposing && !optional);
@@ -61,6 +73,7 @@ export function requestLines(request: ApprovalRequest, proposing = false): strin
       ? ["  What is [REDACTED] looked like a secret and was not stored. A yes covers it too."]
       : []),
     ...(skill && !call ? ["  A yes covers the skill's other tools and commands too, with this access."] : []),
+    ...(wholeAgent ? agentLines(wholeAgent) : []),
     ...(request.extendsToFolder ? ["  You trust this folder, so a yes also holds through later edits."] : []),
     ...earlierNo,
   ];

@@ -26,7 +26,7 @@ export function writeAroundQuestions(write: () => Promise<void>): Promise<void> 
 }
 
 /** A background job that reads its terminal is stopped. */
-function isInForeground(): boolean {
+export function isInForeground(): boolean {
   if (existsSync("/proc/self/stat")) {
     const [, , group, , , foreground] = readFileSync("/proc/self/stat", "latin1")
       .replace(/^.*\) /s, "")
@@ -63,15 +63,15 @@ function borrowKeyboard(): (typed: string) => void {
   };
 }
 
-function questionLines(question: HostQuestion, code: number): string[] {
-  const { skill, action, pattern, choices, waitSeconds } = question;
+export function questionLines(question: HostQuestion, code: number): string[] {
+  const { skill, agent, action, pattern, choices, waitSeconds } = question;
   const meanings: Record<HostAnswer, string> = {
     once: "allow this connection",
     run: `allow ${pattern} for this run`,
-    always: `always allow ${pattern} for this skill`,
+    always: `always allow ${pattern} for this ${agent ? "agent in this project" : "skill"}`,
     no: `no, as after ${waitSeconds} s with no answer`,
   };
-  const who = skill ? `The skill ${skill.name}` : `The command ${action}`;
+  const who = agent ? `The agent ${agent}` : skill ? `The skill ${skill.name}` : `The command ${action}`;
   return [
     FRESH_LINE,
     paint("bold", `Cordon: allow a connection to ${inline(describeTarget(question))}?`),
@@ -83,7 +83,7 @@ function questionLines(question: HostQuestion, code: number): string[] {
 }
 
 /** The answer at the end of a line. What stands before it was typed for the command, before the question came. */
-function answerIn(line: string, { choices }: HostQuestion, code: number) {
+export function answerIn(line: string, { choices }: HostQuestion, code: number) {
   if (/^no?$/i.test(line.trim())) return { answer: "no" as const, before: "" };
   const typed = line.trimEnd();
   const answer = choices.find((choice) => typed.toLowerCase().endsWith(KEYS[choice] + code));

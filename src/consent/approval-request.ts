@@ -33,6 +33,8 @@ export interface ApprovalRequest {
   skill?: { name: string; root: string };
   /** What is asking, when it is neither a skill nor a command. */
   title?: string;
+  /** For `cordon agent`, the agent's name. A yes covers it in this project, whatever its arguments. */
+  wholeAgent?: string;
   /** Covers the skill and its siblings, or with no skill, the command. */
   digest: string;
   /** What is about to run: a tool's name, or a command. */

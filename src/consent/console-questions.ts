@@ -62,20 +62,21 @@ export function consolePresence(stores: Stores): { renew(): void; end(): void } 
   return { renew: () => replaceFile(path, ""), end: () => rmSync(path, { force: true }) };
 }
 
-/** Waits for an answer for as long as a console is open. */
+/** Waits for an answer for as long as a console is open, or the question `isShown` somewhere else. */
 export async function askInConsole(
   stores: Stores,
   question: HostQuestion,
   signal: AbortSignal,
+  isShown = () => false,
 ): Promise<HostReply | undefined> {
-  if (signal.aborted || !isConsoleOpen(stores)) return undefined;
+  if (signal.aborted || !(isShown() || isConsoleOpen(stores))) return undefined;
   const id = newId();
   const [asked, replied] = [pathOf(stores, id, "question"), pathOf(stores, id, "reply")];
   const expires = new Date(Date.now() + question.waitSeconds * 1000).toISOString();
   replaceFile(asked, JSON.stringify({ ...question, id, expires } satisfies WaitingQuestion));
   try {
     while (await sleep(POLL_MS, true, { signal }).catch(() => false)) {
-      const isOpen = isConsoleOpen(stores);
+      const isOpen = isShown() || isConsoleOpen(stores);
       const reply = read<HostReply>(replied);
       if (reply || !isOpen) return reply;
       unlessGone(() => utimesSync(asked, new Date(), new Date()));

@@ -19,6 +19,25 @@ function whoAnswersFor({ channel, hasTerminal }: Caller): HostReply["by"] {
   return { channel, hasTerminal: hasTerminal || channel === "cli" };
 }
 
+/** An agent's terminal may be out of sight, so its question also waits for `cordon approve` and the console. */
+async function askEverywhere(
+  stores: Stores,
+  caller: Caller,
+  question: HostQuestion,
+  signal: AbortSignal,
+): Promise<HostReply | undefined> {
+  const answered = new AbortController();
+  const open = AbortSignal.any([signal, answered.signal]);
+  const prompt = caller.approver.askHost?.(question, open);
+  let isShown = prompt !== undefined;
+  const elsewhere = askInConsole(stores, question, open, () => isShown);
+  const here = (prompt ?? Promise.resolve("pending" as const)).then((answer) => {
+    isShown = false;
+    return answer === "pending" ? elsewhere : { answer, by: whoAnswersFor(caller) };
+  });
+  return Promise.race([here, elsewhere]).finally(() => answered.abort());
+}
+
 async function askAnyone(
   stores: Stores,
   caller: Caller,
@@ -52,7 +71,8 @@ export async function obtainHostAnswer(
     actor: caller.actor,
     details: { target, permission: `network=${pattern}` },
   };
-  const reply = await askAnyone(outer, caller, question, signal).catch(() => undefined);
+  const ask = question.agent === undefined ? askAnyone : askEverywhere;
+  const reply = await ask(outer, caller, question, signal).catch(() => undefined);
   if (reply === undefined) {
     await appendAudit(outer.store, { ...entry, event: "host_unanswered" }, outer.now());
     return undefined;

@@ -6,6 +6,8 @@ export interface HostQuestion extends NewHost {
   runId: string;
   /** Absent for a command that belongs to no skill. */
   skill?: { name: string; root: string };
+  /** For `cordon agent`, the agent's name. `skill` is then what an `always` is stored for. */
+  agent?: string;
   /** The tool or command that is running, shortened and with secrets redacted. */
   action: string;
   project: string;

@@ -56,7 +56,7 @@ export const ROUTES = {
     api.hostQuestions().map((question) => ({ ...question, described: describeTarget(question) })),
   ),
   "answer-host": acts({ id: identifier, answer: z.enum(HOST_ANSWERS) }, async ({ api }, { id, answer }) => {
-    api.answerHost(id, answer);
+    await api.answerHost(id, answer);
     return { id };
   }),
 

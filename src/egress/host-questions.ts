@@ -34,6 +34,7 @@ export class HostQuestions {
   private readonly passes = new Map<string, string>();
   private queue: Promise<unknown> = Promise.resolve();
   private questionsLeft: number;
+  private unanswered = 0;
   private waitLeftMs: number;
 
   constructor(
@@ -118,7 +119,7 @@ export class HostQuestions {
     else if (answer === "run" || answer === "always") this.allowed.push(host.pattern);
     else if (answer === "no") this.declined.push(host.pattern);
     // Nobody is there, so further questions would only hold the run up.
-    else if (!withdrawn.aborted) this.questionsLeft = 0;
+    else if (!withdrawn.aborted && ++this.unanswered >= this.limits.unanswered) this.questionsLeft = 0;
     return this.grantedPolicy(target);
   }
 

@@ -5,7 +5,7 @@ export type { CallNetworkPolicy } from "./egress.js";
 export { Gateway } from "./gateway.js";
 export { nodePreload, withRegistries } from "./guest-setup.js";
 export type { AskAboutHost } from "./host-questions.js";
-export { EGRESS_LIMITS } from "./limits.js";
+export { AGENT_EGRESS_LIMITS, EGRESS_LIMITS } from "./limits.js";
 export { NAME_SERVER } from "./names.js";
 export { type Connection, connectionKey, Refusal } from "./record.js";
 export type { CallRegistries } from "./registry-logins.js";

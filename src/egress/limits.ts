@@ -24,6 +24,16 @@ export const EGRESS_LIMITS = {
   /** For a person to answer one question, and all of a call's together. The run's clock stands still meanwhile. */
   answerMs: 120_000,
   allAnswersMs: 300_000,
+  /** After this many questions that nobody answered, a call asks no more. */
+  unanswered: 1,
 };
 
 export type EgressLimits = typeof EGRESS_LIMITS;
+
+/** An agent's run is one call that may last for days, with a person who comes and goes. */
+export const AGENT_EGRESS_LIMITS: Partial<EgressLimits> = {
+  targets: 10_000,
+  questions: Number.POSITIVE_INFINITY,
+  allAnswersMs: Number.POSITIVE_INFINITY,
+  unanswered: Number.POSITIVE_INFINITY,
+};

@@ -1,10 +1,12 @@
 // The gate's load step for `cordon agent`: what an agent asks for, and who holds the answer.
+import { realpathSync } from "node:fs";
 import { basename } from "node:path";
 import type { Caller } from "../consent/index.js";
-import { CordonError, shellWord } from "../errors.js";
+import { CordonError, orUndefined, shellWord } from "../errors.js";
 import { hashJson } from "../hash.js";
-import { AGENT, addPermissions, type PermissionPatch } from "../policy/index.js";
+import { AGENT, addPermissions, isWithin, type PermissionPatch } from "../policy/index.js";
 import type { AgentStreams, AgentWorkload, CallOptions, StartPart } from "../run/index.js";
+import { remoteHosts } from "./agent-remotes.js";
 
 const PREFIX = "agent:";
 const NAME = /^\w[\w.+-]{0,63}$/;
@@ -50,6 +52,24 @@ async function programOf(_caller: Caller, { name, command }: AgentCall): Promise
   return { name: NAME.test(own) ? own : "command", command: words, asks: {}, parts: [] };
 }
 
+/** Refuses, before anyone is asked, an agent that would have no sandbox, or all of the user's files in it. */
+export function checkAgentPlace({ project, userHome }: Caller, level: number): void {
+  if (level === 1) {
+    throw new CordonError("BAD_INPUT", "An agent cannot run at level 1, which has no sandbox.", {
+      fix: "CORDON_SANDBOX_LEVEL=3 cordon agent …",
+    });
+  }
+  if (isWithin(orUndefined(() => realpathSync.native(userHome)) ?? userHome, project)) {
+    throw new CordonError(
+      "PROTECTED_PATH",
+      `An agent cannot work in ${project}: it holds your private files.`,
+      {
+        fix: "Change to a project's folder, or to a new one, and start the agent there.",
+      },
+    );
+  }
+}
+
 export async function agentWorkload(
   caller: Caller,
   call: AgentCall,
@@ -61,7 +81,7 @@ export async function agentWorkload(
     ...{ kind: "agent", name, holder, digest, command, reference: holder.name },
     title: `The agent ${name}`,
     action: command.map(shellWord).join(" "),
-    asks: addPermissions(AGENT, asks),
+    asks: [{ network: remoteHosts(caller.project) }, asks].reduce(addPermissions, AGENT),
     streams: call.streams,
     parts: [...parts, ...more],
   };

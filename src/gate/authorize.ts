@@ -23,6 +23,7 @@ import {
 import { refuseToRunOnWindows } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
 import { openAccount } from "./account.js";
+import { checkAgentPlace } from "./agent.js";
 import { type CommandCall, loadWorkload, type RunRequest } from "./load.js";
 import { missingPackagesOf } from "./missing-packages.js";
 import { hostAskerFor } from "./new-hosts.js";
@@ -109,6 +110,7 @@ async function examine(
   refuseToRunOnWindows();
   const loaded = await currentSettings(services, caller, call);
   const { settings } = loaded;
+  if (request.kind === "agent") checkAgentPlace(caller, settings.level);
   // A trial's sandbox gets a stand-in for the project. Its settings and scan rules are still the real project's.
   const standIn = request.trial && (request.trial.workspace ?? caller.project);
   const host = hostOf(services, standIn ? caller.at({ project: standIn, cwd: standIn }) : caller, loaded);

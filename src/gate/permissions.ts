@@ -95,6 +95,7 @@ export async function obtainPermissions(
     const request = {
       ...describeRequest(workload, { permissions: asked, allowances, concerns }, approved),
       ...(isFirst && callToApprove(examined)),
+      ...(workload.kind === "agent" && { wholeAgent: workload.name }),
     };
     const decision = decide({
       ...{ asked, allowances, flags, settings: { ...settings, limits }, approved, isTrial },

@@ -22,7 +22,7 @@ import {
   splitBinding,
   splitItem,
 } from "../policy/index.js";
-import { allowLine, type CallOptions, type Services, type Workload } from "../run/index.js";
+import { allowLine, type CallOptions, holderOf, type Services, type Workload } from "../run/index.js";
 import type { Skill } from "../skill/index.js";
 import { readLoginToken } from "./logins.js";
 
@@ -100,7 +100,7 @@ export async function secretValuesFor(
   const warnings: string[] = [];
   if (bindings.length === 0) return { secretValues: {}, warnings };
   // A proposal's hosts come from the skill's text, so like declared ones they cannot move a value that is held.
-  const named = await allowancesOf(services, workload.skill, "named");
+  const named = await allowancesOf(services, holderOf(workload), "named");
   const userItems = [...named, ...(call.allow ?? []).map(splitItem)];
   const values: [string, string][] = [];
   for (const [name, binding] of bindings) {

@@ -62,7 +62,7 @@ function duration(seconds: number): string {
 
 const LIMIT_MEANINGS: Record<LimitName, (amount: number) => string> = {
   memoryMb: (mb) => `${size(mb)} of memory`,
-  timeoutSeconds: (seconds) => (Number.isFinite(seconds) ? duration(seconds) : "any length of time"),
+  timeoutSeconds: (seconds) => (Number.isFinite(seconds) ? duration(seconds) : "any running time"),
   // It is the one limit that can be absent, and then the time limit bounds it.
   cpuSeconds: (seconds) => (Number.isNaN(seconds) ? "any CPU time" : `${duration(seconds)} of CPU time`),
   processes: (count) => `${count} processes`,

@@ -13,6 +13,7 @@ import { hasJournal, runsWithIntents } from "../workspace/index.js";
 import { ageMs, RUN_ID, recordedRuns, runFolder } from "./folders.js";
 import { expireReceipts } from "./kept-receipts.js";
 import type { Services } from "./services.js";
+import { servingRun } from "./serving/records.js";
 
 type Retention = Pick<Settings, "auditRetentionDays" | "runRetentionDays">;
 
@@ -63,7 +64,7 @@ const HOUR_MS = 3_600_000;
 
 const DAY_MS = 24 * HOUR_MS;
 
-/** Longer than any run may take. */
+/** Longer than any run but an agent's may take. */
 const ABANDONED_MS = DAY_MS + HOUR_MS;
 
 /** A run that stores more than this part of `undoLimitMb` does not wait for the hourly sweep. */
@@ -116,7 +117,9 @@ export async function sweep(
   for (const [name, lifetime] of Object.entries(lifetimes)) {
     for (const entry of listFolder(services, name)) {
       const path = join(services.cordonHome, name, entry);
-      if (ageMs(services, path) > lifetime(path)) await removeTree(path);
+      // An agent has no time limit.
+      if (ageMs(services, path) > lifetime(path) && !servingRun(services, entry)?.running)
+        await removeTree(path);
     }
   }
   await expireReceipts(services, keptMs);

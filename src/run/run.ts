@@ -141,7 +141,9 @@ export class Run implements AsyncDisposable {
         const answer = await ask(host, signal);
         const { target, pattern } = host;
         const asked = { target, permission: `network=${pattern}`, answer: answer ?? "none" } as const;
-        await this.#emit({ type: "host-asked", asked });
+        // An agent's asker is called whether or not anyone is there, and its denial says all there is to say.
+        if (answer || this.#authorization.workload.kind !== "agent")
+          await this.#emit({ type: "host-asked", asked });
         return answer;
       });
       this.#question = track(this.#services, answered).catch(() => {});

@@ -2,6 +2,7 @@ export { type BackendName, backendFor, requireLiveSandbox, SANDBOX } from "./bac
 export { withHandoverBeside } from "./handover/beside.js";
 export { resolveGitSettings } from "./host/git-settings.js";
 export { type Interpreter, resolveBrowsers, resolveNode, resolvePython } from "./host/interpreters.js";
+export { resolvePathPrograms } from "./host/path-programs.js";
 export { isAlive } from "./host/processes.js";
 export {
   belongsToProject,

@@ -1,7 +1,9 @@
 import type { Command } from "commander";
-import { reportCommand, writeThrough } from "../call-options.js";
-import { define, openHere, repeatedFlag, stopSignal } from "../define.js";
-import { askAboutHost } from "../host-prompt.js";
+import type { Receipt } from "../../api/index.js";
+import { AgentSession } from "../agent/session.js";
+import { reportCommand } from "../call-options.js";
+import { define, INTERRUPTED, openHere, repeatedFlag, wantsJson } from "../define.js";
+import { printLongJson } from "../long-output.js";
 
 const FLAGS_WITH_VALUES = ["--read", "--write", "--allow", "--task-id", "--env"];
 
@@ -14,6 +16,16 @@ export function splitAgentLine(words: string[]): { own: string[]; passedOn: stri
       return { own: words.slice(0, word === "--" ? index : index + 1), passedOn: words.slice(index + 1) };
   }
   return { own: words, passedOn: [] };
+}
+
+/** The exit code is the agent's own, also when a change of its was held back. */
+async function reportAgent(whole: Receipt, notes: string[]): Promise<void> {
+  const { error, exitCode } = whole;
+  const receipt = { ...whole, warnings: [...whole.warnings, ...notes] };
+  const endedBySignal = error?.code === "RUN_FAILED" && exitCode > 128;
+  if (wantsJson()) await printLongJson(receipt);
+  else reportCommand({ ...receipt, error: endedBySignal ? undefined : error });
+  process.exitCode = exitCode || (error?.code === "CANCELLED" ? INTERRUPTED : 0);
 }
 
 export function addAgentCommand(program: Command, passedOn: string[]): void {
@@ -30,11 +42,10 @@ export function addAgentCommand(program: Command, passedOn: string[]): void {
     .option("--task-id <id>", "charge the agent's work to this task's budget")
     .option("--env <name>", "the environment that holds the task")
     .action(async (name: string | undefined, flags: object) => {
-      await using cordon = await openHere({ askHost: askAboutHost });
-      const streams = { stdin: process.stdin, onOutput: writeThrough };
-      reportCommand(
-        await cordon.runAgent({ ...flags, name, command: passedOn, streams, signal: stopSignal() }),
-      );
+      const session = new AgentSession();
+      await using cordon = await openHere({ askHost: session.askHost });
+      const call = { ...flags, name, command: passedOn, streams: session.streams(), signal: session.signal };
+      await reportAgent(await cordon.runAgent(call), session.notes);
       process.stdin.destroy();
     });
 }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Cordon } from "../../api/index.js";
+import { type Api, type Cordon, describeTarget, type HostAnswer } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
 import { askAtTerminal, confirmAtTerminal, requestLines } from "../approval-prompt.js";
 import { atTerminal, define, openHere, report } from "../define.js";
@@ -11,23 +11,49 @@ function reportAllowances(result: Awaited<ReturnType<Cordon["allow"]>>): void {
   report(result, () => print(inline(`You allow ${result.skill}: ${allowed}`)));
 }
 
-async function listRequests(cordon: Cordon): Promise<void> {
+type WaitingHost = ReturnType<Api["hostQuestions"]>[number];
+
+const hostLines = ({ id, agent, skill, project, ...host }: WaitingHost): string[] => [
+  inline(
+    `${agent ? `The agent ${agent}` : (skill?.name ?? "A command")} in ${project} is waiting to connect to ${describeTarget(host)}.`,
+  ),
+  `  cordon approve ${id}  # for this run; or: cordon reject ${id}`,
+  "",
+];
+
+/** Returns whether a run was waiting for this answer. */
+async function answerHost(cordon: Api, id: string, answer: HostAnswer): Promise<boolean> {
+  const question = cordon.hostQuestions().find((one) => one.id === id);
+  if (question === undefined) return false;
+  await cordon.answerHost(id, answer);
+  const said = `${answer === "no" ? "Denied" : "Allowed"} ${question.pattern} for run ${question.runId}.`;
+  report({ ...question, approved: answer !== "no" }, () => print(inline(said)));
+  return true;
+}
+
+async function listRequests(cordon: Api): Promise<void> {
+  const hosts = cordon.hostQuestions();
   const requests = await cordon.requests();
   const lines = requests.flatMap((request) => [
     ...requestLines(request),
     `  cordon approve ${request.id}  # or: cordon reject ${request.id}`,
     "",
   ]);
-  report({ requests }, () => print(...(requests.length > 0 ? lines : ["No request is waiting."])));
+  lines.push(...hosts.flatMap(hostLines));
+  report({ requests, ...(hosts.length > 0 && { hosts }) }, () =>
+    print(...(lines.length > 0 ? lines : ["No request is waiting."])),
+  );
 }
 
-async function reject(cordon: Cordon, id: string): Promise<void> {
+async function reject(cordon: Api, id: string): Promise<void> {
+  if (await answerHost(cordon, id, "no")) return;
   const request = await cordon.reject(id);
   const rejected = `Rejected: ${request.skill?.name ?? request.action}. It needs a new approval to run.`;
   report({ ...request, approved: false }, () => print(inline(rejected)));
 }
 
-async function approve(cordon: Cordon, id: string, yes?: boolean): Promise<void> {
+async function approve(cordon: Api, id: string, yes?: boolean): Promise<void> {
+  if (await answerHost(cordon, id, "run")) return;
   const waiting = (await cordon.requests()).find((request) => request.id === id);
   const asked = waiting !== undefined && atTerminal() && !yes;
   // A skill that is not installed yet can be allowed nothing, so an install's offers are only shown.
@@ -60,6 +86,7 @@ export function addConsentCommands(program: Command): void {
     "cordon allow changelog execute=git filesystem=write",
     "cordon allow charts memoryMb=1024 timeoutSeconds=120 env=TZ",
     "cordon allow notes state=data",
+    "cordon allow agent:claude network=docs.example.com",
     "cordon allow pull-requests login=gh",
     "cordon allow weather network=api.example.com secrets=WEATHER_KEY@api.example.com,query=key",
     "cordon allow issues 'network=GET api.example.com/repos/me/**'",

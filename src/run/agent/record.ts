@@ -62,12 +62,12 @@ export class AgentRecord {
     this.#stop.abort(reason);
   }
 
-  /** Tells the caller and `cordon logs`, once. The agent's own output is not kept. */
-  note(text: string): void {
+  /** Tells `cordon logs` once, and the caller too unless it is `onlyLogged`. The agent's own output is not kept. */
+  note(text: string, onlyLogged = false): void {
     if (this.#noted.has(text) || this.#noted.size >= MAX_NOTES) return;
     this.#noted.add(text);
     this.#log(`[cordon] ${text}\n`);
-    this.#onNote?.(text);
+    if (!onlyLogged) this.#onNote?.(text);
   }
 
   publishPorts(request: SandboxRequest): void {
@@ -111,8 +111,7 @@ export class AgentRecord {
     saveRecord(services, this.#record);
     const text = `Port ${port} is at ${published.url}`;
     // A server prints its own address, which is right unless the number had to change.
-    if (published.hostPort === port) this.#log(`[cordon] ${text}\n`);
-    else this.note(text);
+    this.note(text, published.hostPort === port);
     const entry = { event: "port_published", runId, details: { port, hostPort: published.hostPort } };
     await appendAudit(services.store, entry, services.now()).catch(() => {});
   }

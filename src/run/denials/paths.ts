@@ -66,7 +66,8 @@ const NO_ADVICE = {
   private: "This path is never visible in a sandbox. Share a copy of what is needed.",
   tooWide: "A run is not given this whole folder. Use a path in the project, or in a folder of its own.",
   system: "A run cannot change the system's folders. Use a path in the project.",
-  pinned: "A run with serve=true cannot change a protected or hidden path. Make that change yourself.",
+  pinned:
+    "An agent, or a run with serve=true, cannot change a protected or hidden path. Make that change yourself.",
   agentRule: "A deny rule in your agent's settings covers this path.",
 };
 const SYSTEM_FOLDERS = /^\/((usr|bin|sbin|lib\w*|etc|nix|boot|run|var\/(lib|cache|run|log|spool))(\/|$)|$)/;

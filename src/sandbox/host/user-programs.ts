@@ -10,7 +10,7 @@ import { belongsToProject, entriesOnTheWay, findProgram, pathFolders, shebangOf 
 import { credentialPaths, realEntry } from "./shared-folders.js";
 import { programBehindShim } from "./shims.js";
 
-type Mounts = NonNullable<Addition["mounts"]>;
+export type Mounts = NonNullable<Addition["mounts"]>;
 
 const MAX_PROGRAMS = 256;
 const MAX_UV_PYTHONS = 16;
@@ -27,11 +27,11 @@ const WHOLE_INSTALLATION = ["lib/modules", "pkg/tool"];
 const RUSTUP_PARTS = ["toolchains", "settings.toml", "update-hashes"];
 const HOMEBREW_PARTS = ["Cellar", "opt", "lib", "share"];
 
-const readable = (...paths: string[]): Mounts =>
+export const readable = (...paths: string[]): Mounts =>
   paths.filter(existsSync).map((path) => ({ kind: "read", path, source: path }));
 
 /** The links through which `path` is reached, so that it leads to the same file inside. */
-const linksTo = (path: string): Mounts =>
+export const linksTo = (path: string): Mounts =>
   entriesOnTheWay(path)
     .filter((entry) => lstatSync(entry).isSymbolicLink())
     .map((entry) => ({ kind: "link", path: entry, target: readlinkSync(entry) }));
@@ -67,7 +67,7 @@ function basePython(environment: string, host: Host): Mounts {
 }
 
 /** The files that a program is made of, judged by how its installer lays them out. */
-function filesOf(program: string, host: Host): Mounts {
+export function filesOf(program: string, host: Host): Mounts {
   const [, modules, name] = /^(.*?\/node_modules)\/((?:@[^/]+\/)?[^/]+)\//.exec(program) ?? [];
   // npm keeps a global package's dependencies inside it, where pnpm, Yarn and Bun put them beside it.
   if (modules && name) return readable(modules.endsWith("/lib/node_modules") ? join(modules, name) : modules);
@@ -84,7 +84,7 @@ function filesOf(program: string, host: Host): Mounts {
 }
 
 /** rustup and uv keep the compilers and interpreters that they start in a folder of their own. */
-function toolchainsOf(program: string, host: Host): Addition {
+export function toolchainsOf(program: string, host: Host): Addition {
   const { env } = host;
   const folderIn = (value: string | undefined, usual: string): string =>
     value && isAbsolute(value) ? value : usual;
@@ -115,7 +115,7 @@ function interpreterOf(script: string): string | undefined {
 }
 
 /** Wherever a link leads, no program brings credentials, Cordon's folder or the whole home into view. */
-function harmlessTester(host: Host): (mount: Mounts[number]) => boolean {
+export function harmlessTester(host: Host): (mount: Mounts[number]) => boolean {
   const closed = [...credentialPaths(host), host.cordonHome].flatMap(realEntry).map(({ path }) => path);
   return (mount) => {
     if (mount.kind !== "read") return true;

@@ -36,7 +36,7 @@ export async function runAttached(
         supervision = own;
         const drainPipes = connectPipes(launched.openPipes(), streams.stdin, { ...own, take: own.pass });
         const detach = launched.job && streams.onStart?.(launched.job);
-        return { ended: launched.ended, drain: () => drainPipes().then(detach) };
+        return { ended: launched.ended, drain: () => Promise.all([drainPipes(), detach?.()]) };
       },
     });
     // The last sweep is owed even if the sandbox turns out to have been broken.

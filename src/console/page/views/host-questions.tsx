@@ -11,7 +11,7 @@ const LABELS = { no: "No", once: "Once", run: "For this run", always: "Always" }
 const ORDER = ["no", "once", "run", "always"] as const;
 
 function HostQuestion({ question, position }: { question: Question; position: number }) {
-  const { id, described, pattern, skill, action, project, choices, expires } = question;
+  const { id, described, pattern, skill, agent, action, project, choices, expires } = question;
   const { run, failure, isBusy } = useAction();
   // When a question above it closes, this one moves under the pointer.
   const isArmed = useArmed(`${id} ${position}`);
@@ -24,7 +24,7 @@ function HostQuestion({ question, position }: { question: Question; position: nu
         <div className="body stack">
           <Facts
             of={{
-              Skill: <Text>{skill?.name ?? "None"}</Text>,
+              [agent ? "Agent" : "Skill"]: <Text>{agent ?? skill?.name ?? "None"}</Text>,
               Runs: <Code>{action}</Code>,
               Project: <Code>{project}</Code>,
             }}
