@@ -12,13 +12,14 @@ const LAYERS = [
   ["supply", "swarm", "evolution"],
   ["gate"],
   ["run"],
-  ["consent", "dependencies", "sandbox", "workspace", "egress", "coordination", "links"],
+  ["consent", "dependencies", "sandbox", "workspace", "egress", "coordination", "links", "agents"],
   ["scan", "audit"],
   ["skill", "policy", "store", "config"],
   COMMON,
 ];
 
 const SIDEWAYS = {
+  agents: ["sandbox", "workspace", "egress"],
   consent: ["egress"],
   coordination: ["consent"],
   links: ["consent"],

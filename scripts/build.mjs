@@ -61,6 +61,7 @@ async function writeTypes() {
 
 rmSync("dist", { recursive: true, force: true });
 cpSync("guest", "dist/guest", { recursive: true, filter: (path) => !/\.mjs$|__pycache__/.test(path) });
+cpSync("agents", "dist/agents", { recursive: true });
 for (const grammar of ["bash", "javascript", "python", "tsx", "typescript"]) {
   cpSync(`${GRAMMARS}/wasm/tree-sitter-${grammar}.wasm`, `dist/grammars/tree-sitter-${grammar}.wasm`);
 }

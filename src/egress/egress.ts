@@ -4,6 +4,7 @@ import { hostPatterns, isRule, type Permissions, type Resolver, type Target } fr
 import { type ExchangeContext, exchange, type OutboundRequest, type Reply } from "./exchange.js";
 import { withRegistries } from "./guest-setup.js";
 import { EGRESS_LIMITS, type EgressLimits } from "./limits.js";
+import type { ModelAccess } from "./model-keys.js";
 import { EgressProxy } from "./proxy.js";
 import type { Connection } from "./record.js";
 import type { CallRegistries } from "./registry-logins.js";
@@ -15,6 +16,8 @@ export interface CallNetworkPolicy {
   permissions: Pick<Permissions, "network" | "secrets"> & { env?: string[] };
   secretValues: Record<string, string>;
   registries?: CallRegistries;
+  /** An agent's model endpoints, with the keys that it holds placeholders for. */
+  models?: ModelAccess[];
   deniedHosts: string[];
   /** The user's environment, for a company proxy and extra certificate authorities. */
   env: Record<string, string | undefined>;
@@ -57,6 +60,7 @@ export class Egress {
     this.context = {
       upstream,
       secrets,
+      models: policy.models ?? [],
       ownRules,
       registries: registries ?? { rules: [], logins: [] },
       hiddenValues,

@@ -6,6 +6,7 @@ import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { formatTarget, isLoopback, type Target } from "../policy/index.js";
 import type { EgressLimits } from "./limits.js";
 import { Mask } from "./masking.js";
+import { declineWebSocket, type ModelAccess, modelSecrets, modelsAt } from "./model-keys.js";
 import { Refusal } from "./record.js";
 import { type CallRegistries, loginSecrets, loginsAt, withLogin } from "./registry-logins.js";
 import { checkRules } from "./rule-check.js";
@@ -35,6 +36,7 @@ export interface Reply {
 export interface ExchangeContext {
   upstream: Upstream;
   secrets: Secret[];
+  models: ModelAccess[];
   /** The rules among the permissions, without those for registries. Only these say where a secret may go. */
   ownRules: string[];
   registries: Pick<CallRegistries, "rules" | "logins">;
@@ -141,15 +143,20 @@ export function exchange(context: ExchangeContext, outbound: OutboundRequest): P
     const { route, withheld } = cleared;
     // A host may give back what an earlier request sent, so its replies are masked whatever this one carries.
     const logins = route.inside ? [] : loginsAt(context.registries.logins, target);
-    const masked = [...secrets, ...loginSecrets(logins)];
+    const models = route.inside ? [] : modelsAt(context.models, target);
+    const modelKeys = await modelSecrets(models, outbound);
+    const declined = models.length > 0 && declineWebSocket(outbound);
+    if (declined) return declined;
+    const masked = [...secrets, ...loginSecrets(logins), ...modelKeys.masked];
     const isMasked =
       masked.length > secrets.length || (!route.inside && secretsFor(secrets, target).length > 0);
     const signed = withLogin(logins, { ...outbound, path: cleared.path });
-    const head = substitute(
-      { path: signed.path, headers: outgoingHeaders(signed, isMasked) },
-      cleared.secrets,
-    );
-    if (head.used.length > 0 && scheme === "http" && !isLoopback(target.host)) {
+    const head = substitute({ path: signed.path, headers: outgoingHeaders(signed, isMasked) }, [
+      ...cleared.secrets,
+      ...modelKeys.used,
+    ]);
+    // A model's key goes as the user's own base URL says, as it does without Cordon.
+    if (head.used.length > modelKeys.used.length && scheme === "http" && !isLoopback(target.host)) {
       throw new Refusal("denied", target, `${head.used.join(" and ")} would travel unencrypted; use https`);
     }
     const socket = await openFor(upstream, route, scheme);

@@ -40,13 +40,22 @@ export class Gateway {
   }
 
   /** The variables and files that the sandbox needs. `env` is the user's. With `mayAsk`, a yes can add a host. */
-  async guest(places: Places, env: CallNetworkPolicy["env"], mayAsk = false): Promise<GuestSetup> {
+  async guest(
+    places: Places,
+    env: CallNetworkPolicy["env"],
+    mayAsk = false,
+    hasModels = false,
+  ): Promise<GuestSetup> {
     const hasSecrets = Object.keys(this.placeholders).length > 0;
     // With nothing to reach, the proxy is there only to name what it refuses.
     if (!hasSecrets && !mayAsk && hostPatterns(this.network).length === 0)
       return { files: {}, env: proxyVariables(places) };
     const { fullSetup } = await import("./client-setup.js");
-    const setup = await fullSetup(places, env, hasSecrets || hostPatterns(this.network).some(isRule));
+    const setup = await fullSetup(
+      places,
+      env,
+      hasSecrets || hasModels || hostPatterns(this.network).some(isRule),
+    );
     return { ...setup, env: { ...setup.env, ...this.placeholders } };
   }
 

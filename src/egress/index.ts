@@ -6,6 +6,7 @@ export { Gateway } from "./gateway.js";
 export { nodePreload, withRegistries } from "./guest-setup.js";
 export type { AskAboutHost } from "./host-questions.js";
 export { AGENT_EGRESS_LIMITS, EGRESS_LIMITS } from "./limits.js";
+export type { ModelAccess, ModelKey } from "./model-keys.js";
 export { NAME_SERVER } from "./names.js";
 export { type Connection, connectionKey, Refusal } from "./record.js";
 export type { CallRegistries } from "./registry-logins.js";

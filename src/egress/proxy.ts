@@ -14,6 +14,7 @@ import {
 } from "../policy/index.js";
 import { type ExchangeContext, exchange, type OutboundRequest } from "./exchange.js";
 import { hasLogin } from "./login.js";
+import { modelsAt } from "./model-keys.js";
 import { Refusal } from "./record.js";
 import { loginsAt } from "./registry-logins.js";
 import { readBytes, readSocksRequest, SOCKS_VERSION, socksReply } from "./socks.js";
@@ -174,14 +175,16 @@ export class EgressProxy {
   }
 
   private async tunnel(client: Socket, target: Target, answer: Answer): Promise<void> {
-    const { upstream, secrets, registries, limits } = this.context;
+    const { upstream, secrets, registries, models, limits } = this.context;
     // A client that leaves frees its own place, but the connection that it asked for is still being opened.
     if (this.inFlight >= limits.connections) return this.turnAway(client, target);
     this.requestArrived(client);
     const tunnel: Tunnel = { client, target };
     this.tunnels.set(client, tunnel);
     this.inFlight += 1;
-    const hasSecret = secretsFor(secrets, target).length + loginsAt(registries.logins, target).length > 0;
+    const hasSecret =
+      [secretsFor(secrets, target), loginsAt(registries.logins, target), modelsAt(models, target)].flat()
+        .length > 0;
     const scheme = target.port === HTTP_PORT ? "http" : "https";
     let hasOnlyRules = false;
     const remote = await upstream

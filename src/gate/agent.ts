@@ -5,7 +5,14 @@ import type { Caller } from "../consent/index.js";
 import { CordonError, orUndefined, shellWord } from "../errors.js";
 import { hashJson } from "../hash.js";
 import { AGENT, addPermissions, isWithin, type PermissionPatch } from "../policy/index.js";
-import type { AgentStreams, AgentWorkload, CallOptions, StartPart } from "../run/index.js";
+import {
+  type AgentStreams,
+  type AgentWorkload,
+  type CallOptions,
+  programPart,
+  type Services,
+  type StartPart,
+} from "../run/index.js";
 import { remoteHosts } from "./agent-remotes.js";
 
 const PREFIX = "agent:";
@@ -41,7 +48,11 @@ export function agentNamedBy(reference: string, { project }: Caller) {
   return NAME.test(name) ? agentSubject(name, project) : undefined;
 }
 
-async function programOf(_caller: Caller, { name, command }: AgentCall): Promise<AgentProgram> {
+async function programOf(
+  { cordonHome }: Services,
+  caller: Caller,
+  { name, command }: AgentCall,
+): Promise<AgentProgram> {
   const words = name === undefined ? command : [name, ...command];
   if (!words[0]) {
     throw new CordonError("BAD_INPUT", "There is no agent to run.", {
@@ -49,7 +60,15 @@ async function programOf(_caller: Caller, { name, command }: AgentCall): Promise
     });
   }
   const own = basename(words[0]);
-  return { name: NAME.test(own) ? own : "command", command: words, asks: {}, parts: [] };
+  const { setUpAgent } = await import("../agents/index.js");
+  const { env, userHome, project, cwd } = caller;
+  const setup = await setUpAgent({ env, userHome, cordonHome, project, cwd }, name, command);
+  return {
+    name: NAME.test(own) ? own : "command",
+    command: setup.command,
+    asks: { network: setup.hosts },
+    parts: [programPart(setup)],
+  };
 }
 
 /** Refuses, before anyone is asked, an agent that would have no sandbox, or all of the user's files in it. */
@@ -71,11 +90,12 @@ export function checkAgentPlace({ project, userHome }: Caller, level: number): v
 }
 
 export async function agentWorkload(
+  services: Services,
   caller: Caller,
   call: AgentCall,
   more: StartPart[] = [],
 ): Promise<AgentWorkload> {
-  const { name, command, asks, parts } = await programOf(caller, call);
+  const { name, command, asks, parts } = await programOf(services, caller, call);
   const { skill: holder, digest } = agentSubject(name, caller.project);
   return {
     ...{ kind: "agent", name, holder, digest, command, reference: holder.name },

@@ -163,7 +163,7 @@ function commandWorkload(
 }
 
 async function workloadOf(services: Services, caller: Caller, request: RunRequest): Promise<Workload> {
-  if (request.kind === "agent") return agentWorkload(caller, request.call, request.parts);
+  if (request.kind === "agent") return agentWorkload(services, caller, request.call, request.parts);
   const { kind, call } = request;
   const load = (reference: string) => resolveSkill(services, caller, reference);
   switch (kind) {

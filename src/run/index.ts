@@ -1,4 +1,5 @@
 export type { AgentPart, AgentRun, StartPart } from "./agent/parts.js";
+export { programPart } from "./agent/program.js";
 export { askInside } from "./ask-inside.js";
 export type { Account, Authorization, MissingPackages } from "./authorization.js";
 export type { WithheldKey } from "./denials/observed.js";

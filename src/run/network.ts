@@ -29,7 +29,7 @@ async function clientSetup(
   const places = { ...proxy, folder: CERTIFICATE_FOLDER };
   // Unreadable certificate authorities must not stop a run that was given no network.
   const { files, env } = await gateway
-    .guest(places, network.env, network.askAboutHost !== undefined)
+    .guest(places, network.env, network.askAboutHost !== undefined, network.models !== undefined)
     .catch(() => gateway.guest(places, network.env));
   return {
     env,

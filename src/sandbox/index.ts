@@ -6,6 +6,7 @@ export { resolvePathPrograms } from "./host/path-programs.js";
 export { isAlive } from "./host/processes.js";
 export {
   belongsToProject,
+  entriesOnTheWay,
   findHostProgram,
   findProgram,
   pathFolders,

@@ -91,9 +91,10 @@ const FORMATS = {
  * results, so a retry does no harm. A step is a call, or a function from the results so far and the request to a call.
  */
 export async function scriptedModel(socket, steps) {
-  const seen = { requests: [], results: [], failures: [] };
+  const seen = { requests: [], results: [], failures: [], heads: [] };
   const server = createServer(async (request, response) => {
     const path = new URL(request.url, "http://localhost").pathname;
+    seen.heads.push({ method: request.method, path, headers: request.headers });
     const [, format] = Object.entries(FORMATS).find(([ending]) => path.endsWith(ending)) ?? [];
     if (!format || request.method !== "POST") return response.writeHead(404).end();
     const body = await json(request);

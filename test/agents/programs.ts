@@ -1,8 +1,9 @@
 // How each real agent program is set up and started: from the tests' own install, with no network but the
 // scripted model, a cleared environment, a scratch home and a made-up key.
 import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { rmSync } from "node:fs";
+import { rmSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { inject } from "vitest";
@@ -11,8 +12,8 @@ import { scriptedModel } from "./model.ts";
 const MODULES = resolve(import.meta.dirname, "../../.cache/agents/node_modules");
 const NEW_NODE = resolve(MODULES, "../node/bin/node");
 const PORT = 7431;
-const URL = `http://127.0.0.1:${PORT}`;
-const KEY = "made-up-key-for-the-scripted-model";
+export const URL = `http://127.0.0.1:${PORT}`;
+export const KEY = "made-up-key-for-the-scripted-model";
 
 /** `files` go in the home folder before Cordon is connected. `shell` is the model's call that runs a command. */
 export const PROGRAMS = {
@@ -118,12 +119,23 @@ export const ISOLATED = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--di
 
 /** Starts the scripted model, and gives the command line and the variables that start the agent beside it. */
 export async function offline(agent, user, args, steps = []) {
-  const socket = join(user.root, "model.sock");
-  rmSync(socket, { force: true });
+  const socket = join(user.root, `model-${randomUUID().slice(0, 8)}.sock`);
   const model = await scriptedModel(socket, steps);
   const bridge = [process.execPath, join(import.meta.dirname, "bridge.mjs"), socket, String(PORT)];
   const { program, env } = PROGRAMS[agent];
-  return { ...model, command: [...ISOLATED, ...bridge, ...program, ...args], env: { ...user.env, ...env } };
+  const command = [...ISOLATED, ...bridge, ...(user.start ?? program), ...args];
+  return { ...model, command, env: { ...user.env, ...env, ...user.moreEnv } };
+}
+
+/** The same user, with the program on their PATH, who now starts it with `cordon agent`. */
+export function insideCordon(agent, user, flags = ["--yes"]) {
+  const { program } = PROGRAMS[agent];
+  const links = { [agent]: program.at(-1), ...(program.length > 1 && { node: program[0] }) };
+  for (const [name, target] of Object.entries(links)) {
+    rmSync(join(user.root, "bin", name), { force: true });
+    symlinkSync(target, join(user.root, "bin", name));
+  }
+  return { ...user, start: [join(user.root, "bin/cordon"), "agent", ...flags, agent] };
 }
 
 /** Runs the agent's program to its end. `results` are the tool results that the model was given. */

@@ -114,6 +114,10 @@ export class PathExplainer {
     const { host, command, failed, permissions, level, plan } = this.#scene;
     const { action, target, by = "" } = attempt;
     if (dirname(target) === INSIDE.bin) return this.#program(basename(target));
+    // An agent program may write all of its copy of its own folder, so nothing there was denied.
+    const around = coveringMount(plan.mounts, target);
+    if (around?.kind === "write" && this.#scene.additions.some(({ mounts }) => mounts?.includes(around)))
+      return undefined;
     const path = this.#meant(target);
     const kind = ["read", "look", "execute"].includes(action) ? "read" : "write";
     const inProject = isWithin(path, host.project);

@@ -15,7 +15,9 @@ export interface Assignment {
   actor: Actor;
   host: Host;
   request: SandboxRequest;
-  network: Plain<Omit<CallNetworkPolicy, "onConnection" | "askAboutHost" | "connectBeside" | "resolve">>;
+  network: Plain<
+    Omit<CallNetworkPolicy, "onConnection" | "askAboutHost" | "connectBeside" | "resolve" | "models">
+  >;
   skill?: { name: string; root: string };
   reference?: string;
   digest: string;

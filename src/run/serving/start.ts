@@ -28,6 +28,7 @@ export function assignmentOf(
     onConnection: _logged,
     connectBeside: _connected,
     resolve: _resolved,
+    models: _models,
     askAboutHost,
     ...policy
   } = network;

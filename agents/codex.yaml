@@ -1,0 +1,80 @@
+# What Codex needs inside `cordon agent`. docs/agents/data-files.md describes the format.
+title: Codex
+program: codex
+providers: [openai, chatgpt]
+passVariables: [OPENAI_ORGANIZATION, OPENAI_PROJECT, RUST_LOG]
+# Its own sandbox cannot start inside Cordon's, which does that job.
+replaceArguments:
+  --sandbox workspace-write: [--sandbox, danger-full-access]
+  -s workspace-write: [--sandbox, danger-full-access]
+readOnly: [~/.agents/skills, /etc/codex]
+folders:
+  - path: ${CODEX_HOME:-~/.codex}
+    readOnly:
+      [
+        "*.md",
+        "*.sh",
+        "*.py",
+        AGENTS.md,
+        hooks.json,
+        agents,
+        hooks,
+        packages,
+        plugins/cache,
+        prompts,
+        rules/*,
+        skills/*,
+        themes,
+      ]
+    copied: [models_cache.json, installation_id]
+    variableFiles: [.env]
+    settings:
+      - path: config.toml
+        overrideFlags: [-c, --config]
+        byProject: { projects: [trust_level] }
+        omit: [sqlite_home, log_dir]
+        defaults: { openai_base_url: "${OPENAI_BASE_URL}" }
+        set:
+          sandbox_mode: danger-full-access
+          check_for_update_on_startup: false
+          analytics.enabled: false
+          features.daemon_auto_start: false
+          cli_auth_credentials_store: file
+        urls: { openai_base_url: [openai, chatgpt], model_providers.*.base_url: "*" }
+        keys: { model_providers.*.experimental_bearer_token: "*" }
+        keyVariables: { model_providers.*.env_key: "*", model_providers.*.env_http_headers.api-key: "*" }
+        usesKeysOf: { model_providers.*.requires_openai_auth: [openai, chatgpt] }
+        remember: [model, model_reasoning_effort, notice, tui.theme, projects.*.trust_level, hooks.state.*]
+      - path: "*.config.toml"
+        byProject: { projects: [trust_level] }
+        set: { sandbox_mode: danger-full-access }
+        urls: { openai_base_url: [openai, chatgpt], model_providers.*.base_url: "*" }
+        keys: { model_providers.*.experimental_bearer_token: "*" }
+        keyVariables: { model_providers.*.env_key: "*" }
+      - path: auth.json
+        only:
+          [
+            auth_mode,
+            OPENAI_API_KEY,
+            last_refresh,
+            tokens.id_token,
+            tokens.access_token,
+            tokens.refresh_token,
+            tokens.account_id,
+          ]
+        keys: { OPENAI_API_KEY: openai }
+        login:
+          provider: chatgpt
+          token: tokens.access_token
+          refreshToken: tokens.refresh_token
+          idToken: tokens.id_token
+          refreshedAt: last_refresh
+          tokenUrl: ${CODEX_REFRESH_TOKEN_URL_OVERRIDE:-https://auth.openai.com/oauth/token}
+          clientId: app_EMoamEEZ73f0CkXaXp7hrann
+          paths: [responses, models, ../wham/usage, ../wham/accounts/check]
+    # Its SQLite files index every project. Inside, it builds new ones from these.
+    conversations:
+      - { path: sessions/**/*.jsonl, folderAt: payload.cwd }
+    history:
+      - { path: history.jsonl, conversationAt: session_id }
+      - { path: session_index.jsonl, conversationAt: id }

@@ -1,0 +1,26 @@
+# What OpenClaw needs inside `cordon agent`. docs/agents/data-files.md describes the format.
+title: OpenClaw
+program: openclaw
+providers: ["*"]
+env: { OPENCLAW_NO_AUTO_UPDATE: "1", OPENCLAW_DISABLE_BONJOUR: "1", DO_NOT_TRACK: "1" }
+readOnly: [~/.agents/skills]
+folders:
+  - path: ${OPENCLAW_STATE_DIR:-~/.openclaw}
+    readOnly: [extensions, hooks, skills, workspace/*.md, workspace/hooks, workspace/skills]
+    # Its databases hold every conversation and its logins, and name no project. The agent has its own.
+    kept: [agents, state, media]
+    variableFiles: [.env]
+    settings:
+      - path: openclaw.json
+        from: ${OPENCLAW_CONFIG_PATH}
+        variables: env
+        # Chat channels and the gateway outside have tokens of their own.
+        omit: [channels, gateway.auth, gateway.remote, hooks.token, logging.file]
+        set:
+          agents.defaults.workspace: "{project}"
+          agents.defaults.skipBootstrap: true
+          agents.defaults.sandbox.mode: "off"
+          agents.list.*.sandbox.mode: "off"
+          update.checkOnStart: false
+        urls: { models.providers.*.baseUrl: "*" }
+        keys: { models.providers.*.apiKey: "*" }

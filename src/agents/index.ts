@@ -1,0 +1,2 @@
+export type { AgentState } from "./agent-state.js";
+export { type AgentSetup, setUpAgent } from "./setup.js";
