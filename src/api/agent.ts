@@ -8,6 +8,7 @@ export function wholeAgentOperations({ services, caller }: Opened) {
   const parts: StartPart[] = [];
   return {
     /** Resolves when the agent has ended. A refusal throws. */
-    runAgent: (call: AgentCall) => authorizeAndRun(services, caller, { kind: "agent", call, parts }),
+    runAgent: (call: AgentCall, more: StartPart[] = []) =>
+      authorizeAndRun(services, caller, { kind: "agent", call, parts: [...more, ...parts] }),
   };
 }

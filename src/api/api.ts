@@ -29,6 +29,7 @@ import { lockScope } from "../skill/index.js";
 import type { PageQuery } from "../store/index.js";
 import type * as Swarm from "../swarm/index.js";
 import { wholeAgentOperations } from "./agent.js";
+import { personRequests } from "./inside/person-requests.js";
 import { approveAsShown, listRequests, reviewRequest } from "./inspect/requests.js";
 import { fileDiff, listRuns, showRun } from "./inspect/runs.js";
 import { inspectSkill } from "./inspect/skills.js";
@@ -119,7 +120,7 @@ async function runWorker(
   );
 }
 
-export type Api = Awaited<ReturnType<typeof openApi>>;
+export type Api = ReturnType<typeof operationsOf>;
 
 export async function openApi(
   options: CordonOptions,
@@ -127,14 +128,20 @@ export async function openApi(
   onlyReads = false,
 ) {
   const opened = await openServices(options, channel, onlyReads);
-  const { services, caller } = opened;
   if (channel === "cli") await finishInstalls(opened);
+  return operationsOf(opened);
+}
+
+/** The operations for one caller. */
+export function operationsOf(opened: Opened) {
+  const { services, caller } = opened;
   const { project, userHome, env } = caller;
   return {
-    ...{ project, userHome, env, cordonHome: services.cordonHome },
+    ...{ project, userHome, env, cordonHome: services.cordonHome, isInside: caller.parent !== undefined },
     ...libraryOperations(opened),
     ...agentOperations(opened),
     ...wholeAgentOperations(opened),
+    ...personRequests(opened),
     ...connectionOperations(opened),
     ...consoleOperations(opened),
     settings: async () => (await currentSettings(services, caller)).settings,

@@ -61,7 +61,7 @@ export {
   pathMatcher,
   permissionsNotCoveredBy,
 } from "../policy/index.js";
-export type { AgentStreams } from "../run/index.js";
+export type { AgentStreams, StartPart } from "../run/index.js";
 export { type Receipt, stdoutIsOutput } from "../run/index.js";
 export type { JobControl } from "../sandbox/index.js";
 export { type DeniedPaths, findProgram, pathFolders, resolvePython } from "../sandbox/index.js";
@@ -94,6 +94,7 @@ export { explainObstacles, obstacleFix } from "../workspace/index.js";
 export { type Api, openApi } from "./api.js";
 export * from "./early.js";
 export { watchSkillFolders } from "./folder-watch.js";
+export * from "./inside/index.js";
 export { type Cordon, openCordon } from "./library.js";
 export type { CordonOptions } from "./open.js";
 export type { ScanResult } from "./scan.js";

@@ -14,6 +14,7 @@ import { changeOperations } from "./changes.js";
 import { coordinationCalls, transferOperations } from "./coordination.js";
 import { diagnose } from "./doctor.js";
 import { homeOperations } from "./home.js";
+import { approveRequest } from "./inside/person-requests.js";
 import { type CordonOptions, type Opened, openServices } from "./open.js";
 import { permissionOperations } from "./permissions.js";
 import { scanOperations } from "./scan.js";
@@ -67,7 +68,7 @@ function directOperations({ services, caller, close }: Opened) {
 
     /** The requests that refused calls have left for a person. */
     requests: () => pendingRequests(services),
-    approve: (id: string) => answerRequest(services, caller, id, true),
+    approve: (id: string) => approveRequest(services, caller, id),
     /** Says no to a request, which is remembered, and takes back any yes that it has had. */
     reject: (id: string) => answerRequest(services, caller, id, false),
 

@@ -1,4 +1,5 @@
 // The only place that builds `Services` and `Caller`.
+import { AsyncResource } from "node:async_hooks";
 import { setMaxListeners } from "node:events";
 import { existsSync, realpathSync } from "node:fs";
 import { markEndIn, writeEndMarker } from "../audit/index.js";
@@ -8,7 +9,9 @@ import {
   approverFor,
   type Channel,
   type Choices,
+  cannotApprove,
   currentSettings,
+  type Identity,
   type Place,
   type Prompts,
   requirePerson,
@@ -68,15 +71,34 @@ function callerFor(options: CordonOptions, channel: Channel): Caller {
 
 /** The person who has just answered in an agent's own dialog, which stands for a terminal. */
 export function personInDialog(caller: Caller): Caller {
+  if (caller.parent) throw cannotApprove("An answer in the agent's own dialog");
   const channel = caller.channel === "mcp" ? "mcp-dialog" : "agent-dialog";
   const { identity, choices } = caller;
   return new Caller(caller, { identity, channel, choices, hasTerminal: true, approver: STORED_QUEUE });
 }
 
-/** The same caller, with other prompts. */
+/** The same caller, with other prompts. An agent in a sandbox would answer them itself, so it keeps its own. */
 export function withPrompts(caller: Caller, prompts: Prompts): Caller {
+  if (caller.parent) return caller;
   const { identity, channel, choices, hasTerminal } = caller;
   return new Caller(caller, { identity, channel, choices, hasTerminal, approver: approverFor(prompts) });
+}
+
+/**
+ * Gives the callers for an agent's requests from inside its sandbox. They have the person's project and variables, and
+ * none of the person's choices. A question about a host still goes to the person, and all else waits in the store.
+ */
+export function callerInside(
+  person: Caller,
+  identity: Required<Pick<Identity, "parent">> & Identity,
+  space?: string,
+) {
+  const { askHost } = person.approver;
+  // Unbound, the question would be printed to the command that caused it.
+  const approver = { ...STORED_QUEUE, askHost: askHost && AsyncResource.bind(askHost) };
+  const env = space ? { ...person.env, CORDON_ENV: space } : person.env;
+  return (channel: Channel, cwd: string): Caller =>
+    new Caller({ ...person, env, cwd }, { identity, channel, choices: {}, hasTerminal: false, approver });
 }
 
 /** Connects to PostgreSQL if the user's settings name it, and gives the project's name there. */

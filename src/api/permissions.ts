@@ -54,7 +54,7 @@ export type Trusted =
   | { kind: "file"; path: string; sha256: string }
   | { kind: "folder"; path: string; permissions: string[]; concerns: string[] };
 
-export function permissionOperations({ services, caller }: Opened) {
+export function permissionOperations({ services, caller }: Pick<Opened, "services" | "caller">) {
   /** An author's own folder stays approved through edits, until its findings or permissions grow. */
   async function trustFolder(path: string): Promise<Trusted> {
     const skill = resolveSkill(services, caller, path);

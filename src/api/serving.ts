@@ -11,7 +11,7 @@ import {
   storedRequests,
   summarizeRequest,
 } from "../consent/index.js";
-import { type Operation, perform } from "../coordination/index.js";
+import { approveForAgent, type Operation, perform } from "../coordination/index.js";
 import {
   approvalDigest,
   authorizeAndRun,
@@ -22,7 +22,7 @@ import {
   type ToolCall,
   vetSkill,
 } from "../gate/index.js";
-import { hashJson, sha256Hex } from "../hash.js";
+import { sha256Hex } from "../hash.js";
 import { BASELINE, refuseDenylisted } from "../policy/index.js";
 import { whileOpen } from "../run/index.js";
 import type { DeniedPaths } from "../sandbox/index.js";
@@ -83,17 +83,11 @@ export function agentOperations(opened: Opened) {
       call: { agent?: string; taskId?: string; input: object; signal?: AbortSignal },
     ) {
       const { agent, taskId: task, input, signal } = call;
-      const action = `cordon ${command}, for the agent ${agent}`;
-      const digest = `sha256:${hashJson([caller.project, action])}`;
-      const request = { digest, action, permissions: [], concerns: [], offers: [], call: { input } };
-      const confirm = async () => {
-        await obtainApproval(services, caller, request);
-      };
+      const tied = caller.tiedTo({ agent, task });
+      const confirm = () => approveForAgent(services, tied, command, input);
       // Cancelling the call ends a wait, as closing Cordon would.
       const closing = AbortSignal.any([services.closing, ...(signal ? [signal] : [])]);
-      return whileOpen(services, () =>
-        perform({ ...services, closing }, caller.tiedTo({ agent, task }), op, command, input, confirm),
-      );
+      return whileOpen(services, () => perform({ ...services, closing }, tied, op, command, input, confirm));
     },
 
     /** Returns once a person has let Claude Code run a skill's load-time commands outside the sandbox, and throws otherwise. */

@@ -1,6 +1,7 @@
 // The tree of commands, with those that start the other entry points, and the running of one command line.
+
 import { Command, CommanderError } from "commander";
-import { packageVersion } from "../api/index.js";
+import { packageVersion, servingInside } from "../api/index.js";
 import { addAgentCommand, splitAgentLine } from "../cli/commands/agent.js";
 import { addAuditCommands } from "../cli/commands/audit.js";
 import { addBackgroundCommands } from "../cli/commands/background.js";
@@ -17,10 +18,12 @@ import { addSupplyCommands } from "../cli/commands/supply.js";
 import { addSwarmCommands, addWorkerCommand } from "../cli/commands/swarm.js";
 import { addExportCommand } from "../cli/commands/transfer.js";
 import { examplesText } from "../cli/define.js";
+import { invocation } from "../cli/invocation.js";
 import { ignoreClosedReaders, json, print, tellError } from "../cli/terminal.js";
 import { CordonError, systemCodeOf, toCordonError } from "../errors.js";
 import { addHostCommands } from "./connect.js";
 import { addDoctorCommand } from "./doctor.js";
+import { insideServer } from "./inside.js";
 import { addConsoleCommand, addMcpCommand } from "./servers.js";
 
 /** A command that is not listed appears under "Commands:". */
@@ -60,18 +63,23 @@ export function programFor(words: string[]): { program: Command; named?: string;
   const agentLine = named === "agent" ? splitAgentLine(words) : undefined;
   const own = agentLine?.own ?? (dashes < 0 ? words : words.slice(0, dashes));
 
+  const { stdout, stderr } = invocation();
   const program = new Command("cordon")
     .description("Install, scan and sandbox the skills that AI agents run.")
     .option("--json", "print one JSON document")
     .exitOverride()
-    .configureOutput({ outputError: () => {} });
+    .configureOutput({
+      outputError: () => {},
+      writeOut: (text) => stdout.write(text),
+      writeErr: (text) => stderr.write(text),
+    });
   // `context init` has a --version of its own.
   if (named !== "context") program.version(packageVersion());
 
   addRunCommands(program, dashes < 0 ? undefined : words.slice(dashes + 1));
   // Agents wait for these three, which need none of the others.
   if (["run", "exec", "bash"].includes(words[0] ?? "")) return { program, named, own };
-  addAgentCommand(program, agentLine?.passedOn ?? []);
+  addAgentCommand(program, agentLine?.passedOn ?? [], servingInside(insideServer(runCommandLine)));
   addBackgroundCommands(program);
   addChangeCommands(program);
   addSkillCommands(program);
@@ -100,8 +108,12 @@ function commandPath(parent: Command, [word, ...rest]: string[]): string[] {
   return child ? [child.name(), ...commandPath(child, rest)] : [];
 }
 
-function fail(thrown: unknown, { program, named, own }: ReturnType<typeof programFor>): void {
-  const lacksDashes = named === "exec" && !process.argv.includes("--");
+function fail(
+  thrown: unknown,
+  words: string[],
+  { program, named, own }: ReturnType<typeof programFor>,
+): void {
+  const lacksDashes = named === "exec" && !words.includes("--");
   const fix = lacksDashes
     ? "cordon exec [SKILL] -- COMMAND…"
     : ["cordon", ...commandPath(program, own), "--help"].join(" ");
@@ -111,7 +123,7 @@ function fail(thrown: unknown, { program, named, own }: ReturnType<typeof progra
   if (isUsage && (thrown.exitCode === 0 || thrown.code === "commander.help")) {
     const error = new CordonError("BAD_INPUT", "A subcommand is missing.", { fix });
     if (asJson && thrown.exitCode !== 0) print(json({ ok: false, error }));
-    process.exitCode = thrown.exitCode;
+    invocation().exitCode = thrown.exitCode;
     return;
   }
   const error = isUsage
@@ -120,7 +132,7 @@ function fail(thrown: unknown, { program, named, own }: ReturnType<typeof progra
   if (asJson) print(json({ ok: false, error }));
   else tellError(error);
   // `permission` keeps 1 for a denial, so its usage errors exit 2.
-  process.exitCode = error.refused || named === "permission" ? 2 : 1;
+  invocation().exitCode = error.refused || named === "permission" ? 2 : 1;
 }
 
 /** Runs the command that `words` name, and reports a failure with its exit code. */
@@ -129,5 +141,5 @@ export async function runCommandLine(words: string[]): Promise<void> {
   ignoreClosedReaders();
   await line.program
     .parseAsync(line.own, { from: "user" })
-    .catch((error) => systemCodeOf(error) === "EPIPE" || fail(error, line));
+    .catch((error) => systemCodeOf(error) === "EPIPE" || fail(error, words, line));
 }

@@ -1,19 +1,23 @@
 // What the `cordon-sandbox` launcher starts. It has no flags, and never asks at a terminal, where the agent could answer.
 
-import { reportCommand, writeThrough } from "../cli/call-options.js";
+import { outputWriter, reportCommand } from "../cli/call-options.js";
 import { INTERRUPTED, stopSignal } from "../cli/define.js";
+import { invocation } from "../cli/invocation.js";
 import { ignoreClosedReaders, inline, tell, tellError } from "../cli/terminal.js";
 import { CordonError, toCordonError } from "../errors.js";
-import { loadTicketRunner } from "../hosts/index.js";
+import { type InsideTickets, loadTicketRunner } from "../hosts/index.js";
 
-export async function runRerouted(words: string[]): Promise<void> {
+export async function runRerouted(words: string[], inside?: InsideTickets): Promise<void> {
   const signal = stopSignal();
   ignoreClosedReaders();
   try {
     const { runTicket } = await loadTicketRunner();
-    const streams = { stdin: process.stdin, onOutput: writeThrough, signal };
-    const { receipt, dryRun } = await runTicket(words, streams, (notice) =>
-      tell(inline(`Cordon: ${notice}`)),
+    const streams = { stdin: invocation().stdin, onOutput: outputWriter(), signal };
+    const { receipt, dryRun } = await runTicket(
+      words,
+      streams,
+      (notice) => tell(inline(`Cordon: ${notice}`)),
+      inside,
     );
     reportCommand(receipt);
     if (dryRun && receipt.changes.length > 0) {
@@ -25,12 +29,12 @@ export async function runRerouted(words: string[]): Promise<void> {
         },
       );
     }
-    if (signal.aborted) process.exitCode = INTERRUPTED;
+    if (signal.aborted) invocation().exitCode = INTERRUPTED;
   } catch (thrown) {
     const { code, message, fix, refused } = toCordonError(thrown);
     const forUser = `Ask the user to run \`${fix}\` in their own terminal, then repeat this command.`;
-    tellError({ message, fix: code === "APPROVAL_REQUIRED" ? forUser : fix });
-    process.exitCode = refused ? 2 : 1;
+    tellError({ message, fix: code === "APPROVAL_REQUIRED" && !inside ? forUser : fix });
+    invocation().exitCode = refused ? 2 : 1;
   }
-  process.stdin.destroy();
+  invocation().stdin.destroy();
 }

@@ -1,10 +1,12 @@
 // The flags that every way of running something shares, and how such a run is reported.
+
 import type { Command } from "commander";
 import type { Cordon, Receipt, ToolCall } from "../api/index.js";
 import { CordonError } from "../errors.js";
 import { explainRequest } from "./approval-prompt.js";
 import { INTERRUPTED, openHere, repeatedFlag, stopSignal, wantsJson } from "./define.js";
 import { askAboutHost, writeAroundQuestions } from "./host-prompt.js";
+import { invocation, type Output } from "./invocation.js";
 import { printLongJson } from "./long-output.js";
 import { receiptLines } from "./receipt-view.js";
 import { tell, tellError, warn } from "./terminal.js";
@@ -52,30 +54,41 @@ export async function runCall(
     if (!wantsJson()) await explainRefusal(cordon, error);
     throw error;
   });
-  if (!receipt.ok) process.exitCode = 1;
+  if (!receipt.ok) invocation().exitCode = 1;
   await (wantsJson() ? printLongJson(receipt) : forPeople(receipt));
-  if (signal.aborted) process.exitCode = INTERRUPTED;
+  if (signal.aborted) invocation().exitCode = INTERRUPTED;
 }
 
-const filters = { stdout: new TerminalFilter(), stderr: new TerminalFilter() };
+const filters = new WeakMap<Output, TerminalFilter>();
 
-/** A pipe or a file gets the exact bytes. */
-export const writeThrough: CallOptions["onOutput"] = (name, chunk) =>
-  writeAroundQuestions(() => write(name, chunk));
+function filterOf(stream: Output): TerminalFilter {
+  const filter = filters.get(stream) ?? new TerminalFilter();
+  filters.set(stream, filter);
+  return filter;
+}
 
-const write = (name: keyof typeof filters, chunk: Buffer): Promise<void> =>
+const write = (stream: Output, chunk: Buffer): Promise<void> =>
   new Promise((resolve, reject) => {
-    const stream = process[name];
-    stream.write(stream.isTTY ? filters[name].push(chunk) : chunk, (error) =>
+    stream.write(stream.isTTY ? filterOf(stream).push(chunk) : chunk, (error) =>
       error ? reject(error) : resolve(),
     );
   });
 
+/** A pipe or a file gets the exact bytes. */
+export const writeThrough: CallOptions["onOutput"] = (name, chunk) =>
+  writeAroundQuestions(() => write(process[name], chunk));
+
+/** As `writeThrough`, for a command that may have come from inside an agent's sandbox. */
+export function outputWriter(): CallOptions["onOutput"] {
+  const own = invocation();
+  return own.inside ? (name, chunk) => write(own[name], chunk) : writeThrough;
+}
+
 /** After a command whose streams were passed through: its exit code, and the receipt if there is anything in it. */
 export function reportCommand(receipt: Receipt): void {
   const { changes, held, discarded, denials, error, exitCode, stderr } = receipt;
-  for (const name of ["stdout", "stderr"] as const)
-    if (process[name].isTTY) process[name].write(filters[name].end());
+  for (const stream of [invocation().stdout, invocation().stderr])
+    if (stream.isTTY) stream.write(filterOf(stream).end());
   warn(receipt.warnings);
   const unreached = receipt.connections.some(({ outcome }) => outcome === "failed");
   if (
@@ -88,5 +101,5 @@ export function reportCommand(receipt: Receipt): void {
     tell(...receiptLines(receipt));
   const spokeForItself = error?.code === "RUN_FAILED" && exitCode !== 0 && (stderr !== "" || exitCode < 126);
   if (error && !spokeForItself) tellError(error);
-  process.exitCode = exitCode || (receipt.ok ? 0 : 1);
+  invocation().exitCode = exitCode || (receipt.ok ? 0 : 1);
 }

@@ -1,16 +1,18 @@
 // What every subcommand shares: how it is declared, reads its flags, opens Cordon, reports and is stopped.
+
 import type { Command } from "commander";
 import { type Api, type CordonOptions, isPersonPresent, isPersonWatching, openApi } from "../api/index.js";
 import { CordonError, type ErrorReport } from "../errors.js";
 import { askAtTerminal } from "./approval-prompt.js";
+import { type Invocation, invocation } from "./invocation.js";
 import { json, print, tellError } from "./terminal.js";
 
 export const atTerminal = (): boolean => isPersonPresent(process.env);
 
-let printsJson = false;
+const printingJson = new WeakSet<Invocation>();
 
 /** Whether the command that is running was given `--json`. */
-export const wantsJson = (): boolean => printsJson;
+export const wantsJson = (): boolean => printingJson.has(invocation());
 
 export const examplesText = (examples: string[]): string =>
   `\nExamples:\n${examples.map((example) => `  ${example}`).join("\n")}`;
@@ -23,18 +25,20 @@ export function define(parent: Command, usage: string, description: string, exam
     .option("--json", "print one JSON document")
     .addHelpText("after", examplesText(examples))
     .hook("preAction", (command) => {
-      printsJson = command.optsWithGlobals().json === true;
+      if (command.optsWithGlobals().json === true) printingJson.add(invocation());
     });
 }
 
 /** Opens Cordon in the current folder. At a terminal, questions go to the person, through any `prompts` given. */
 export function openHere(prompts: Pick<CordonOptions, "ask" | "askHost"> = {}): Promise<Api> {
+  const { inside } = invocation();
+  if (inside) return Promise.resolve(inside.open());
   const { askHost, ...person } = { ask: askAtTerminal, ...prompts };
   return openApi({ ...(atTerminal() && person), ...(isPersonWatching(process.env) && { askHost }) }, "cli");
 }
 
 /** For a command that changes nothing. It also works inside an agent's sandbox, where Cordon's folder is read-only. */
-export const openReadOnly = (): Promise<Api> => openApi({}, "cli", true);
+export const openReadOnly = async (): Promise<Api> => invocation().inside?.open() ?? openApi({}, "cli", true);
 
 /** Prints a result as JSON, or through `forPeople`. With `error`, the command also fails. */
 export function report<T extends object>(
@@ -47,7 +51,7 @@ export function report<T extends object>(
     forPeople(result);
     if (error) tellError(error);
   }
-  if (error) process.exitCode = 1;
+  if (error) invocation().exitCode = 1;
 }
 
 /** For a flag that may be repeated. */
@@ -67,6 +71,8 @@ export const INTERRUPTED = 130;
 
 /** Aborts on Ctrl-C, `kill` or a closed terminal, so that the command can end in good order. */
 export function stopSignal(): AbortSignal {
+  const { inside } = invocation();
+  if (inside) return inside.signal;
   const stop = new AbortController();
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(name, () => stop.abort());
   return stop.signal;

@@ -1,5 +1,7 @@
 // Prints a run's output a piece at a time. Escaping all of it at once would take many times its size.
+
 import { isCollection } from "../json.js";
+import { invocation, type Output } from "./invocation.js";
 import { inline, json } from "./terminal.js";
 
 const PIECE_CHARACTERS = 16_384;
@@ -42,7 +44,7 @@ function* blockPieces(text: string, indent: string): Generator<string> {
 }
 
 /** Waits for a slow reader, and stops for one that has gone. */
-async function writeLine(stream: NodeJS.WriteStream, pieces: Iterable<string>): Promise<void> {
+async function writeLine(stream: Output, pieces: Iterable<string>): Promise<void> {
   const write = (text: string) => new Promise<Error | null | undefined>((done) => stream.write(text, done));
   let waiting = "";
   for (const piece of pieces) {
@@ -56,8 +58,8 @@ async function writeLine(stream: NodeJS.WriteStream, pieces: Iterable<string>): 
 
 /** As `print(json(value))` does, for plain data. */
 export const printLongJson = (value: unknown): Promise<void> =>
-  writeLine(process.stdout, jsonPieces(value, ""));
+  writeLine(invocation().stdout, jsonPieces(value, ""));
 
 /** As `tell(block(text, indent))` does. */
 export const tellLongBlock = (text: string, indent: string): Promise<void> =>
-  writeLine(process.stderr, blockPieces(text, indent));
+  writeLine(invocation().stderr, blockPieces(text, indent));

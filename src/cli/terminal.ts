@@ -1,7 +1,9 @@
 // Everything the command prints passes through here, because much of it is a skill's own text.
+
 import { styleText } from "node:util";
 import { systemCodeOf } from "../errors.js";
 import { stringifyJson } from "../json.js";
+import { invocation } from "./invocation.js";
 
 /** Control characters, and the invisible ones that reorder or hide text. Joiners stay: emoji need them. */
 const UNSAFE = /[\p{Cc}\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
@@ -29,7 +31,7 @@ export const json = (value: unknown): string =>
   stringifyJson(value ?? null, 2).replace(UNSAFE, (c) => (c === "\n" ? c : escaped(c)));
 
 export function paint(style: "bold" | "dim" | "red" | "green" | "yellow", text: string): string {
-  const plain = process.env.NO_COLOR || !process.stdout.isTTY || !process.stderr.isTTY;
+  const plain = process.env.NO_COLOR || !invocation().stdout.isTTY || !invocation().stderr.isTTY;
   return plain ? text : styleText(style, text);
 }
 
@@ -48,12 +50,12 @@ const joined = (lines: string[]): string => lines.map((line) => `${line}\n`).joi
 
 /** The command's result. */
 export function print(...lines: string[]): void {
-  process.stdout.write(joined(lines));
+  invocation().stdout.write(joined(lines));
 }
 
 /** Messages about it. */
 export function tell(...lines: string[]): void {
-  process.stderr.write(joined(lines));
+  invocation().stderr.write(joined(lines));
 }
 
 export function warn(warnings: string[]): void {
@@ -69,7 +71,7 @@ export function tellError({ message, fix }: { message: string; fix: string }): v
 
 /** A reader that has seen enough, such as `head`, is no error. */
 export function ignoreClosedReaders(): void {
-  for (const stream of [process.stdout, process.stderr]) {
+  for (const stream of [invocation().stdout, invocation().stderr]) {
     stream.on("error", (error) => {
       if (systemCodeOf(error) !== "EPIPE") throw error;
     });

@@ -15,6 +15,8 @@ interface SettingsSources {
   project: string;
   /** Whether the user has trusted this content of the project's file. */
   isTrusted(file: string, sha256: string): Promise<boolean>;
+  /** Whether the project's file may be the work of an agent that is calling, and so a link to anything. */
+  isIgnored?(file: string): boolean;
 }
 
 export interface LoadedSettings {
@@ -35,12 +37,14 @@ const SOURCE_NAMES: Record<SettingSource, string> = {
 let latest: { sources: string; loaded: LoadedSettings } | undefined;
 
 /** Applies the sources from weakest to strongest: defaults, the user's file, the project's, variables, flags. */
-export async function loadSettings({ flags, env, project, isTrusted }: SettingsSources) {
+export async function loadSettings({ flags, env, project, isTrusted, isIgnored }: SettingsSources) {
   const userSettingsFile = findYamlFile(homeFolders(env).userSettingsFile);
   const projectFile = findYamlFile(resolve(project, SETTINGS_FILE));
   const fromUser = await fileChoices(userSettingsFile, "user");
   const fromProject =
-    projectFile === userSettingsFile ? undefined : await fileChoices(projectFile, "project");
+    projectFile === userSettingsFile || isIgnored?.(projectFile)
+      ? undefined
+      : await fileChoices(projectFile, "project");
   const trusted = fromProject !== undefined && (await isTrusted(projectFile, fromProject.sha256));
   const choices = {
     inFiles: [...(fromUser?.choices ?? []), ...(fromProject?.choices ?? [])],

@@ -3,6 +3,12 @@ import type { Settings } from "../config/index.js";
 import { CordonError } from "../errors.js";
 import { formatPermission, type PermissionItem } from "../policy/index.js";
 import { type Stores, withTransaction } from "../store/index.js";
+import {
+  askUserToApprove,
+  cannotApprove,
+  leaveRequestOf,
+  NOTHING_INSIDE_APPROVES,
+} from "./agent-requests.js";
 import { addAllowances } from "./allowances.js";
 import { type ApprovalRequest, type Concern, describeRejection } from "./approval-request.js";
 import { approvedFor, rememberApproval, withdrawApproval } from "./approvals.js";
@@ -16,7 +22,6 @@ import {
   auditDetails,
   dropAnswered,
   dropRequests,
-  leaveRequest,
   markApproved,
   noSuchRequest,
   type PendingRequest,
@@ -30,7 +35,7 @@ import {
 export type AdvanceYes = "prompt" | "--yes" | "auto-approval" | "a trusted file" | "a signed plan";
 
 export function advanceYes(caller: Caller, settings: Settings, call: Choices): AdvanceYes | undefined {
-  if (!settings.yes) return undefined;
+  if (!settings.yes || caller.parent) return undefined;
   return (call.yes ?? caller.choices.yes) === undefined ? "auto-approval" : "--yes";
 }
 
@@ -93,7 +98,7 @@ export async function takeOffers(
 
 const nameOf = ({ skill, title }: ApprovalRequest): string => skill?.name ?? title ?? "This command";
 
-function approvalRequired(request: ApprovalRequest, id: string): CordonError {
+function approvalRequired({ parent }: Caller, request: ApprovalRequest, id: string): CordonError {
   const needs = [
     ...uncovered(request).items.map(formatPermission),
     ...request.concerns.filter(({ approved }) => !approved).map(({ text }) => text),
@@ -102,9 +107,10 @@ function approvalRequired(request: ApprovalRequest, id: string): CordonError {
   const message = [
     `${nameOf(request)} needs a person's approval${needs.length > 0 ? ` for: ${needs.join(", ")}` : ""}.`,
     ...(request.rejection ? [describeRejection(request.rejection)] : []),
+    ...(parent ? [NOTHING_INSIDE_APPROVES] : []),
   ];
   return new CordonError("APPROVAL_REQUIRED", message.join(" "), {
-    fix: `cordon approve ${id}`,
+    fix: parent ? `${askUserToApprove(id)}, then repeat this command.` : `cordon approve ${id}`,
     details: { requestId: id },
   });
 }
@@ -140,7 +146,7 @@ export async function obtainApproval(
   const given = yes === "--yes" || yes === "prompt" || !wasRejected ? yes : undefined;
   const answer = given ? "yes" : await caller.approver.ask({ kind: "request", request });
   if (answer === "pending")
-    throw approvalRequired(request, await leaveRequest(stores, request, caller.actor));
+    throw approvalRequired(caller, request, await leaveRequestOf(stores, caller, request));
   const [approved, by] = [answer !== "no", given ?? "prompt"];
   await recordAnswer(stores, caller, request, { approved, by });
   if (!approved) {
@@ -162,6 +168,7 @@ export async function answerRequest(
   id: string,
   approved: boolean,
 ): Promise<PendingRequest> {
+  if (caller.parent) throw cannotApprove("Answering a request");
   await requirePerson(outer, caller, approved ? ["cordon approve"] : []);
   return withTransaction(outer, async (stores) => {
     const [stored] = await storedRequests(stores, String(id));

@@ -50,6 +50,8 @@ export interface ApprovalRequest {
   install?: InstallReview[];
   /** For a tool with `requires_approval`: the input of the one call that a yes lets through. */
   call?: { input: unknown };
+  /** For an agent's request from inside its sandbox: what a yes allows this content of the skill, as `KEY=VALUE`. */
+  allows?: { reference: string; digest: string; permissions: string[] };
   /** The latest answer to this same question, if it was no. */
   rejection?: Rejection;
   /** The skill's folder is trusted by path, so a yes also holds through later edits. */

@@ -24,6 +24,18 @@ export interface Place {
 /** The run of `cordon agent` from inside which a request came. */
 export interface ParentRun {
   id: string;
+  level: 1 | 2 | 3;
+  /** The folder behind its /tmp. */
+  tmp: string;
+  /** The ids of the requests that it has left for a person, and of the runs that it has started which may stay up. */
+  requests: Set<string>;
+  servers: Set<string>;
+  /** Whether the machine's file at this real path is in its view. */
+  sees(path: string): boolean;
+  /** Whether it could write or replace the machine's file at this real path. */
+  canChange(path: string): boolean;
+  /** Whether this is a name at the top of the project that was not there when it started. */
+  isNewInProject(path: string): boolean;
 }
 
 /** Who is at the other end of a connection. It is fixed when the connection is made, and no argument changes it. */

@@ -14,7 +14,8 @@ export const canAskAboutHosts = (stores: Stores, { approver, channel }: Caller):
   (!approver.isInteractive && channel !== "policy" && isConsoleOpen(stores));
 
 /** The terminal's prompt and an MCP client's dialog answer only with a person at them, whatever stdin is. */
-function whoAnswersFor({ channel, hasTerminal }: Caller): HostReply["by"] {
+function whoAnswersFor({ channel, hasTerminal, parent }: Caller): HostReply["by"] {
+  if (parent) return { channel: "cli", hasTerminal: true };
   if (channel === "mcp") return { channel: "mcp-dialog", hasTerminal: true };
   return { channel, hasTerminal: hasTerminal || channel === "cli" };
 }

@@ -1,4 +1,11 @@
 export {
+  askUserToApprove,
+  cannotApprove,
+  NOTHING_INSIDE_APPROVES,
+  requestAllowances,
+  requestCommand,
+} from "./agent-requests.js";
+export {
   acceptedFindings,
   addAllowances,
   allowancesOf,

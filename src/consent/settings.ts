@@ -5,6 +5,7 @@ import { type LoadedSettings, loadSettings } from "../config/index.js";
 import { CordonError } from "../errors.js";
 import type { Bases } from "../skill/index.js";
 import { type Stores, withTransaction } from "../store/index.js";
+import { cannotApprove } from "./agent-requests.js";
 import type { Caller, Choices } from "./caller.js";
 import { logDecision } from "./decisions.js";
 
@@ -20,10 +21,11 @@ export function currentSettings(
     level: choices.level ?? standing.level,
     limits: { ...standing.limits, ...choices.limits },
   };
-  return loadSettings({ flags, env, project, isTrusted: (path, hash) => isTrustedFile(stores, path, hash) });
+  const isTrusted = (path: string, hash: string) => isTrustedFile(stores, path, hash);
+  return loadSettings({ flags, env, project, isTrusted, isIgnored: caller.parent?.isNewInProject });
 }
 
-/** Under `approvals: interactive`, whatever loosens Cordon needs a person at a terminal. */
+/** Under `approvals: interactive`, whatever loosens Cordon needs a person at a terminal. An agent in a sandbox never has one. */
 export async function requirePerson(
   stores: Stores,
   caller: Caller,
@@ -31,12 +33,14 @@ export async function requirePerson(
   loaded?: LoadedSettings,
 ): Promise<void> {
   const { settings } = loaded ?? (await currentSettings(stores, caller));
-  if (settings.approvals !== "interactive" || caller.hasTerminal || loosening.length === 0) return;
+  const isOpenToAll = settings.approvals !== "interactive" && caller.parent === undefined;
+  if (isOpenToAll || caller.hasTerminal || loosening.length === 0) return;
   await appendAudit(
     stores.store,
     { event: "loosening_refused", actor: caller.actor, details: { loosening } },
     stores.now(),
   );
+  if (caller.parent) throw cannotApprove(loosening.join(" and "));
   const message = `With approvals: interactive, ${loosening.join(" and ")} needs a terminal.`;
   throw new CordonError("TERMINAL_REQUIRED", message, {
     fix: "Have a person run this command at a terminal.",
@@ -63,9 +67,10 @@ export function trustFile(outer: Stores, caller: Caller, path: string, sha256: s
   });
 }
 
-export const basesOf = ({ project, cwd, userHome, env }: Caller): Bases => ({
+export const basesOf = ({ project, cwd, userHome, env, parent }: Caller): Bases => ({
   project,
   cwd,
   home: userHome,
+  agentView: parent,
   env,
 });

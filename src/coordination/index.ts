@@ -29,7 +29,14 @@ export { reserve, settleReservation } from "./guard/reservations.js";
 export { SHUT_DOWN } from "./guard/task.js";
 export { injectionIn } from "./injection.js";
 export { type Call, inputOf, kebab, type Operation } from "./operation.js";
-export { environmentNameOf, OPERATIONS, perform, rethrowInSpace, spaceOf } from "./perform.js";
+export {
+  approveForAgent,
+  environmentNameOf,
+  OPERATIONS,
+  perform,
+  rethrowInSpace,
+  spaceOf,
+} from "./perform.js";
 export { deleteIn, insertIn, selectIn, updateIn } from "./rows.js";
 export { exclusively, record, type Space, scopeOf, textOrNothing, timeIn, withSettings } from "./space.js";
 export { sourcesIn } from "./transfer/layout.js";

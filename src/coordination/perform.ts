@@ -1,7 +1,15 @@
 // Finds a caller's coordination space, and performs operations in it.
 
-import { type Caller, currentSettings, logDecision, requirePerson, tiedName } from "../consent/index.js";
+import {
+  type Caller,
+  currentSettings,
+  logDecision,
+  obtainApproval,
+  requirePerson,
+  tiedName,
+} from "../consent/index.js";
 import { CordonError, inProject, shellWord } from "../errors.js";
+import { hashJson } from "../hash.js";
 import { isRecord } from "../skill/is-record.js";
 import type { Stores } from "../store/index.js";
 import { BLACKBOARD } from "./board/operations.js";
@@ -15,8 +23,14 @@ import { type Space, scopeOf, textOrNothing } from "./space.js";
 /** Every coordination operation. `guard.budgetInit` is the command `cordon guard budget-init`. */
 export const OPERATIONS = { guard: GUARD, blackboard: BLACKBOARD, context: CONTEXT, permission: PERMISSION };
 
-export function environmentNameOf({ env }: Caller, chosen: string | undefined): string {
-  const name = chosen || env.CORDON_ENV || env.NETWORK_AI_ENV;
+export function environmentNameOf({ env, parent }: Caller, chosen: string | undefined): string {
+  const standing = env.CORDON_ENV || env.NETWORK_AI_ENV;
+  // In another environment, a task of the same name would have another budget.
+  if (parent && chosen && chosen !== standing) {
+    const message = "An agent stays in the coordination environment in which it was started.";
+    throw new CordonError("PERMISSION_DENIED", message, { fix: "Leave out --env." });
+  }
+  const name = chosen || standing;
   return name
     ? checked(environment, name, "The environment's name", "Correct --env, CORDON_ENV or NETWORK_AI_ENV.")
     : "";
@@ -66,6 +80,25 @@ function tiedInput(caller: Caller, op: Operation, given: unknown): unknown {
   return input;
 }
 
+/** For an agent that a person cannot stand behind: throws unless a person has said yes to exactly this input. */
+export async function approveForAgent(
+  stores: Stores,
+  caller: Caller,
+  command: string,
+  input: unknown,
+): Promise<void> {
+  const action = `cordon ${command}, for the agent ${caller.agent}`;
+  const digest = `sha256:${hashJson([caller.project, action])}`;
+  await obtainApproval(stores, caller, {
+    digest,
+    action,
+    permissions: [],
+    concerns: [],
+    offers: [],
+    call: { input },
+  });
+}
+
 /** Checks the input and runs one operation. `command` is its name as typed, such as `guard budget-init`. `confirm` throws unless a person allows the parts that are for one. */
 export async function perform(
   stores: Stores,
@@ -73,7 +106,8 @@ export async function perform(
   op: Operation,
   command: string,
   given: unknown = {},
-  confirm = (personal: string[]) => requirePerson(stores, caller, personal),
+  confirm = (personal: string[]) =>
+    caller.parent ? approveForAgent(stores, caller, command, given) : requirePerson(stores, caller, personal),
 ): Promise<unknown> {
   const { env, ...input } = checked(
     inputOf(op),

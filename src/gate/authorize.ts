@@ -24,6 +24,7 @@ import { refuseToRunOnWindows } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
 import { openAccount } from "./account.js";
 import { checkAgentPlace } from "./agent.js";
+import { atParentsLevel, checkMountsFixed, tiedRequest } from "./from-inside.js";
 import { type CommandCall, loadWorkload, type RunRequest } from "./load.js";
 import { missingPackagesOf } from "./missing-packages.js";
 import { hostAskerFor } from "./new-hosts.js";
@@ -50,11 +51,12 @@ export function authorizeAndRun(services: Services, caller: Caller, request: Run
 }
 
 /** Loads, verifies, scans, decides, asks and reserves. A step that cannot do its job throws, and that is logged. */
-async function authorize(services: Services, caller: Caller, request: RunRequest): Promise<Authorization> {
-  const { call } = request;
+async function authorize(services: Services, caller: Caller, given: RunRequest): Promise<Authorization> {
   const id = newRunId(services);
-  const known: { skill?: string } = { skill: call.skill };
+  const known: { skill?: string } = { skill: given.call.skill };
   try {
+    const request = tiedRequest(caller, given);
+    const { call } = request;
     const examined = await examine(services, caller, request, known);
     const { workload, host, settings, packages } = examined;
     const {
@@ -63,6 +65,8 @@ async function authorize(services: Services, caller: Caller, request: RunRequest
       userItems,
     } = await obtainPermissions(services, caller, examined);
     if (workload.kind !== "http") checkWorkingFolder(host, workload, approved);
+    if (caller.parent) checkMountsFixed(caller, workload, approved);
+    if (approved.serve) caller.parent?.servers.add(id);
     const protectedPaths = await protectedPathsFor(services, caller, workload, approved);
     const account = await openAccount(services, caller, { ...examined, id, permissions: approved });
     const { permissions } = account;
@@ -108,7 +112,7 @@ async function examine(
 ): Promise<Examined> {
   const { call } = request;
   refuseToRunOnWindows();
-  const loaded = await currentSettings(services, caller, call);
+  const loaded = atParentsLevel(caller, await currentSettings(services, caller, call));
   const { settings } = loaded;
   if (request.kind === "agent") checkAgentPlace(caller, settings.level);
   // A trial's sandbox gets a stand-in for the project. Its settings and scan rules are still the real project's.

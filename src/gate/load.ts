@@ -65,10 +65,11 @@ export type RunRequest =
   };
 
 /** A plugin's shared files run beside the skill that uses them, so they are scanned and approved with it. */
-function withPluginFiles(skill: Skill, project: string): Skill {
+function withPluginFiles(skill: Skill, { project, parent }: Caller): Skill {
   const plugin = pluginRootOf(skill.root);
   // In a plugin that is being written, those files are the workspace.
   if (plugin === undefined || plugin === skill.root || isWithin(project, plugin)) return skill;
+  if (parent?.canChange(plugin)) return skill;
   const isUsed = usesPluginFiles(skill.instructions, relative(plugin, skill.root));
   const outside = skill.siblings.filter(({ root }) => !isWithin(root, plugin));
   return isUsed ? { ...skill, siblings: [readContent(plugin), ...outside] } : skill;
@@ -77,7 +78,7 @@ function withPluginFiles(skill: Skill, project: string): Skill {
 /** Loads the skill as it is on disk now. */
 export function resolveSkill(services: Services, caller: Caller, reference: string): Skill {
   const loaded = services.loadedSkills.get(reference);
-  return withPluginFiles(findSkill(loaded?.path ?? reference, basesOf(caller)), caller.project);
+  return withPluginFiles(findSkill(loaded?.path ?? reference, basesOf(caller)), caller);
 }
 
 /** Siblings run beside a skill, so they are part of what was approved. */

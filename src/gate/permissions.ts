@@ -42,6 +42,7 @@ import {
 } from "../run/index.js";
 import { type Host, requireLiveSandbox, shareablePath } from "../sandbox/index.js";
 import { type LockedSkill, type Skill, skillFolders } from "../skill/index.js";
+import { refuseLoosening } from "./from-inside.js";
 import { approvalDigest } from "./load.js";
 import { offersFor } from "./offers.js";
 import { type Packages, packagesIn } from "./packages.js";
@@ -76,7 +77,8 @@ export async function obtainPermissions(
     ...(call.write ?? []).map((path) => `write=${path}`),
     ...(call.allow ?? []),
   ];
-  await requirePerson(services, caller, [...loaded.loosenedBy, ...given], loaded);
+  if (caller.parent) await refuseLoosening(services, caller, examined, given);
+  else await requirePerson(services, caller, [...loaded.loosenedBy, ...given], loaded);
   const flags = given.map((text) => parseUserPermission(text, host));
   const isTrial = workload.trial === true;
   const holder = holderOf(workload);

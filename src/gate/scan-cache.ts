@@ -25,7 +25,9 @@ export function currentRules(
 ): Promise<{ rules: RuleSet; warnings: string[] }> {
   return loadRuleSet({
     userFile: findYamlFile(join(dirname(homeFolders(caller.env).userSettingsFile), "cordon-rules.yaml")),
-    projectFiles: PROJECT_RULES_FILES.map((name) => join(caller.project, name)),
+    projectFiles: PROJECT_RULES_FILES.map((name) => join(caller.project, name)).filter(
+      (file) => !caller.parent?.isNewInProject(file),
+    ),
     isTrusted: (path, hash) => isTrustedFile(services, path, hash),
   });
 }

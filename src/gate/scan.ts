@@ -7,6 +7,7 @@ import { sha256Hex } from "../hash.js";
 import type { Services, Workload } from "../run/index.js";
 import { type Capabilities, codeGivenTo, scanCode } from "../scan/index.js";
 import type { Skill } from "../skill/index.js";
+import { openAsParent } from "./from-inside.js";
 import {
   concernsAbout,
   needsApproval,
@@ -61,7 +62,9 @@ export async function scanWorkload(
   // An agent's arguments are the user's own, and its approval covers whatever it runs.
   if (workload.tool === undefined && workload.kind !== "agent") {
     const stop = AbortSignal.any([services.closing, ...(signal ? [signal] : [])]);
-    const given = await codeGivenTo(workload, { project: caller.project, cwd: caller.cwd, skill }, stop);
+    const { project, cwd, parent } = caller;
+    const open = parent && ((path: string) => openAsParent(parent, path));
+    const given = await codeGivenTo(workload, { project, cwd, skill, open }, stop);
     if (workload.kind === "command") scanned = { ...workload, stdin: given.stdin };
     for (const code of given.code) {
       const hash = sha256Hex(code.bytes);

@@ -1,6 +1,6 @@
 // The gate's verify step: a skill's bytes against its lock and its signature, and this machine against its `requires`.
 
-import { type Caller, refuseInvalidSignature, signatureOf } from "../consent/index.js";
+import { basesOf, type Caller, refuseInvalidSignature, signatureOf } from "../consent/index.js";
 import { storedSecretNames } from "../egress/index.js";
 import { CordonError, shellWord } from "../errors.js";
 import type { Services } from "../run/index.js";
@@ -40,7 +40,7 @@ export async function originOf(
 
 /** Throws if the skill or a sibling differs from its lock, or has an invalid signature. */
 export async function verifySkill(services: Services, caller: Caller, skill: Skill): Promise<Verified> {
-  const { own, all } = checkLock(skill, { project: caller.project, home: caller.userHome });
+  const { own, all } = checkLock(skill, basesOf(caller));
   const signature = await signatureOf(services, skill);
   refuseInvalidSignature(skill.name, signature);
   for (const sibling of skill.siblings)

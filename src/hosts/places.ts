@@ -2,6 +2,7 @@
 import { type Dirent, existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { builtFile, findProject, homeFolders } from "../api/early.js";
+import type { InsideAgent } from "../api/index.js";
 import type { HomeFolders } from "../config/home-folders.js";
 
 const MAX_CHECK_MS = 10_000;
@@ -15,6 +16,8 @@ export interface Places extends HomeFolders {
   moreSkillFolders?: string[];
   /** The agent program's name for the present conversation. */
   session?: string;
+  /** Present when the hook is called from inside `cordon agent`, and runs in its supervisor. */
+  inside?: InsideAgent;
   /** The script of this Cordon's command. */
   cli: string;
   /** When, by `performance.now`, the hook gives up and blocks. A host that gives up first lets the call go. */
@@ -34,6 +37,9 @@ export function placesFor(env: NodeJS.ProcessEnv, cwd: string, start = cwd): Pla
     deadline: performance.now() + MAX_CHECK_MS,
   };
 }
+
+/** Where tickets and loaded skills are noted. An agent inside Cordon has its own, and can use nobody else's. */
+export const notesFolder = ({ inside, cordonHome }: Places): string => inside?.notes ?? cordonHome;
 
 export const withHome = (text: string, { userHome }: Places): string =>
   text.replace(/(?<=^|^[\w-]+=)~(?=\/|$)/, () => userHome);

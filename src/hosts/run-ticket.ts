@@ -23,16 +23,23 @@ export async function approvalNeeded(command: Sandboxed, { env, project, cwd }: 
   return request && { id: request.id, summary: summarizeRequest(request) };
 }
 
+/** For an agent inside Cordon: where its tickets lie, and its way to the gate. */
+export interface InsideTickets {
+  notes: string;
+  open(cwd?: string): Api;
+}
+
 /** `words` are those after the launcher's name. The command starts in this process's folder, unless the ticket names one. */
 export async function runTicket(
   words: string[],
   streams: Pick<CommandCall, "stdin" | "onOutput" | "signal">,
   onNotice: (notice: string) => void,
+  inside?: InsideTickets,
 ): Promise<{ receipt: Receipt; dryRun: boolean }> {
-  const ticket = takeTicket(homeFolders(process.env).cordonHome, words);
+  const ticket = takeTicket(inside?.notes ?? homeFolders(process.env).cordonHome, words);
   const { project, request, dryRun, denied, notice, stdin = streams.stdin } = ticket;
   if (notice) onNotice(notice);
-  await using api = await openApi({ project, cwd: ticket.cwd ?? "." }, "hook");
+  await using api = inside?.open(ticket.cwd) ?? (await openApi({ project, cwd: ticket.cwd ?? "." }, "hook"));
   if (request) await api.answerFromDialog(request, true);
   const call = { ...(await callFor(api, ticket)), ...streams, stdin, dryRun };
   return { receipt: await api.runRerouted(call, denied), dryRun };

@@ -8,7 +8,7 @@ import type { DeniedPaths } from "../api/index.js";
 import { CordonError, shellWord, systemCodeOf } from "../errors.js";
 import { textOf } from "./json-values.js";
 import { linePrefix, writeMissingLaunchers } from "./launchers.js";
-import type { Places } from "./places.js";
+import { notesFolder, type Places } from "./places.js";
 
 const TICKET_HOURS = 24;
 const MAX_LABEL_CHARACTERS = 200;
@@ -62,17 +62,17 @@ const lineFor = (ticket: Ticket, id: string, places: Places): string =>
 /** Stores a ticket, and gives the one plain command that uses it. */
 export function issueTicket(ticket: Ticket, places: Places): string {
   const id = randomBytes(8).toString("hex");
-  writeMissingLaunchers(places);
-  mkdirSync(join(places.cordonHome, "tickets"), { recursive: true, mode: 0o700 });
-  writeFileSync(ticketFile(places.cordonHome, id), JSON.stringify(ticket), { flag: "wx", mode: 0o600 });
+  if (!places.inside) writeMissingLaunchers(places);
+  mkdirSync(join(notesFolder(places), "tickets"), { recursive: true, mode: 0o700 });
+  writeFileSync(ticketFile(notesFolder(places), id), JSON.stringify(ticket), { flag: "wx", mode: 0o600 });
   return lineFor(ticket, id, places);
 }
 
 /** The unused ticket for which the hook wrote exactly this line. */
 export function waitingTicket(line: string, places: Places): Ticket | undefined {
   const [, id] = / (?:run|ask) ([\da-f]{16}) /.exec(line) ?? [];
-  if (id === undefined || !existsSync(ticketFile(places.cordonHome, id))) return undefined;
-  const ticket: Ticket = JSON.parse(readFileSync(ticketFile(places.cordonHome, id), "utf8"));
+  if (id === undefined || !existsSync(ticketFile(notesFolder(places), id))) return undefined;
+  const ticket: Ticket = JSON.parse(readFileSync(ticketFile(notesFolder(places), id), "utf8"));
   return lineFor(ticket, id, places) === line ? ticket : undefined;
 }
 

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { checked, environment, openApi, printableName } from "../api/index.js";
+import { type Api, checked, environment, type InsideCommand, openApi, printableName } from "../api/index.js";
 import type { HttpOptions } from "./http.js";
 import { Service, type ServiceOptions } from "./service.js";
 import { serveOnStdio } from "./stdio.js";
@@ -28,4 +28,18 @@ export async function serveMcp(options: McpOptions): Promise<void> {
   } finally {
     service.catalogue.close();
   }
+}
+
+/** Serves one client inside an agent's sandbox, until it goes. */
+export async function serveMcpInside(
+  api: Api,
+  agent: string,
+  client: Pick<InsideCommand, "stdin" | "stdout" | "signal">,
+  options: ServiceOptions,
+): Promise<void> {
+  if (client.signal.aborted) return;
+  const service = new Service(api, options);
+  await serveOnStdio(service, agent, once(client.signal, "abort"), client).finally(() =>
+    service.catalogue.close(),
+  );
 }

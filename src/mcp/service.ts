@@ -70,7 +70,9 @@ export class Service {
       onWarning: ({ path, message }) => options.warn(`${path}: ${message}`),
     });
     this.#own = new Map([
-      ...Object.entries({ ...FINDING_TOOLS, ...SKILL_TOOLS, ...EVOLUTION_TOOLS }),
+      ...Object.entries({ ...FINDING_TOOLS, ...SKILL_TOOLS }),
+      // A proposal is read from files that the agent can change, and no skill can change while the agent runs.
+      ...(api.isInside ? [] : Object.entries(EVOLUTION_TOOLS)),
       ...(options.coordination ? coordinationTools() : []),
     ]);
     this.options = options;
@@ -91,7 +93,9 @@ export class Service {
       const envelope: Record<string, ClientCapabilities | undefined> = request.mcpReq.envelope ?? {};
       const client = envelope[CLIENT_CAPABILITIES_META_KEY] ?? server.getClientCapabilities();
       const { elicitation } = client ?? {};
-      const hasForms = elicitation !== undefined && (elicitation.form !== undefined || !elicitation.url);
+      const showsForms = elicitation !== undefined && (elicitation.form !== undefined || !elicitation.url);
+      // A client inside an agent's sandbox could be the agent's own code, which would answer for the person.
+      const hasForms = showsForms && !this.#api.isInside;
       const repeatsRequests = envelope[CLIENT_CAPABILITIES_META_KEY] !== undefined;
       const result = await this.#hostDialogs.serve(
         request,

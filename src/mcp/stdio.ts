@@ -1,4 +1,4 @@
-// MCP on this process's stdin and stdout.
+// MCP on a stdin and a stdout.
 import { type Readable, Transform, Writable } from "node:stream";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import { CordonError } from "../errors.js";
@@ -48,10 +48,15 @@ function restoredWrites(output: Writable): Writable {
 }
 
 /** Serves until the client has gone for good, or until `stopped`. It rejects if the input cannot be read. */
-export async function serveOnStdio(service: Service, agent: string, stopped: Promise<unknown>) {
+export async function serveOnStdio(
+  service: Service,
+  agent: string,
+  stopped: Promise<unknown>,
+  { stdin, stdout }: { stdin: Readable; stdout: Writable } = process,
+) {
   const maxBufferSize = MCP_LIMITS.messageMb * 2 ** 20;
-  const input = escapedLines(process.stdin, maxBufferSize);
-  const transport = new StdioServerTransport(input, restoredWrites(process.stdout), { maxBufferSize });
+  const input = escapedLines(stdin, maxBufferSize);
+  const transport = new StdioServerTransport(input, restoredWrites(stdout), { maxBufferSize });
   const handle = serveStdio(() => service.lastingServerFor(agent), {
     transport,
     onerror: ({ message }) => void (input.errored || service.options.warn(message)),

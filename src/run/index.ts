@@ -12,6 +12,7 @@ export {
   recordedRuns,
   recoverWorkspaces,
   runFolder,
+  scratchForOneRun,
 } from "./folders.js";
 export { type KeptReceipt, keptReceipt } from "./kept-receipts.js";
 export { stdoutIsOutput } from "./make-receipt.js";

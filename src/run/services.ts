@@ -48,9 +48,19 @@ export function whileOpen<T>(services: Services, work: () => Promise<T>): Promis
 /** The machine and the user that a caller's sandboxes are made for. */
 export function hostOf(
   { cordonHome }: Services,
-  { env, userHome, project, cwd }: Caller,
+  { env, userHome, project, cwd, parent }: Caller,
   { settings }: LoadedSettings,
 ): Host {
   const { bubblewrap, workspaceMode, copyLimitMb } = settings;
-  return { env, project, cwd, userHome, cordonHome, bubblewrap, workspaceMode, copyLimitMb };
+  return {
+    env,
+    project,
+    cwd,
+    userHome,
+    cordonHome,
+    bubblewrap,
+    workspaceMode,
+    copyLimitMb,
+    agentTmp: parent?.tmp,
+  };
 }

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { CordonError, messageOf } from "../errors.js";
 import { applyChanges, type ChangeReport, type Layer, type Protection } from "../workspace/index.js";
-import type { Handover } from "./handover/handover.js";
+import type { AnyHandover } from "./handover/handover.js";
 import type { HostFacts } from "./host/facts.js";
 import { findHostProgram } from "./host/programs.js";
 import type { Claim } from "./lasting-folders.js";
@@ -29,7 +29,7 @@ export interface OpenSandbox {
   disk: DiskUse;
   /** Records the file changes, and applies them if asked. Call it only once the sandbox has ended. */
   applyChanges(apply: boolean, moreInTmp?: string[]): Promise<ChangeReport>;
-  handover?: Handover;
+  handover?: AnyHandover;
   /** The secret that came into view and could not be hidden, for which the sandbox was killed. */
   exposed(): string | undefined;
   /** Its shares in lasting folders. They end with its last process. */
@@ -66,7 +66,7 @@ export function changeApplierOf(run: {
   plan: SandboxPlan;
   layers: Layer[];
   startedNs: bigint;
-  handover?: Handover;
+  handover?: AnyHandover;
 }): OpenSandbox["applyChanges"] {
   const { host, request, facts, plan, layers, startedNs, handover } = run;
   const applyWith = (apply: boolean, inTmp: Layer | undefined) =>
@@ -85,7 +85,7 @@ export function changeApplierOf(run: {
     });
   return async (apply, moreInTmp = []) => {
     let failure: CordonError | undefined;
-    const inTmp = await handover?.takeOut(moreInTmp).catch((error: unknown) => {
+    const inTmp = await handover?.takeOut(moreInTmp, apply).catch((error: unknown) => {
       const message = `What the run wrote in /tmp could not be handed over: ${messageOf(error)}.`;
       failure = new CordonError("RUN_FAILED", message, { fix: `Copy it from ${request.scratchFolder}.` });
       return undefined;

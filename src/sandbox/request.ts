@@ -2,6 +2,7 @@ import type { Server, Socket } from "node:net";
 import type { Readable } from "node:stream";
 import type { ErrorReport } from "../errors.js";
 import type { LimitName, Permissions } from "../policy/index.js";
+import type { SandboxPlan } from "./plan.js";
 import type { RunClock } from "./run-clock.js";
 
 /** A host file or folder, shown read-only at `path`. */
@@ -65,6 +66,8 @@ export interface Host {
   project: string;
   /** Where a command with a workspace starts, as a real path. */
   cwd: string;
+  /** For a run that an agent starts from inside its sandbox: the folder behind the agent's /tmp, which stands for the machine's. */
+  agentTmp?: string;
   bubblewrap?: string;
   workspaceMode: "auto" | "overlay" | "copy";
   copyLimitMb: number;
@@ -109,6 +112,8 @@ export interface SandboxRequest {
   denied?: DeniedPaths;
   additions: Addition[];
   dryRun: boolean;
+  /** Is given the plan of a live sandbox that has just started. */
+  onPlan?(plan: SandboxPlan): void;
 }
 
 export interface Streams {

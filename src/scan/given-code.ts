@@ -56,7 +56,12 @@ interface Places {
   project: string;
   cwd: string;
   skill?: Skill;
+  /** Opens a script, for a caller that may not read every file. Nothing means that it is not there. */
+  open?(path: string): Promise<Readable | undefined>;
 }
+
+const openFile = async (path: string): Promise<Readable | undefined> =>
+  statSync(path, { throwIfNoEntry: false })?.isFile() ? createReadStream(path) : undefined;
 
 /** One byte past the limit is enough for the scan to say that it is too long. */
 export async function readBounded(stream: Readable): Promise<Buffer> {
@@ -72,7 +77,7 @@ export async function readBounded(stream: Readable): Promise<Buffer> {
 
 async function scriptAt(
   word: string,
-  { project, cwd, skill }: Places,
+  { project, cwd, skill, open = openFile }: Places,
   runner?: Interpreter,
 ): Promise<Code[]> {
   const written = skill ? expandPlaceholders(word, skill.root, pluginRootFor(skill)) : word;
@@ -83,8 +88,9 @@ async function scriptAt(
     if (isOwn && (runner === undefined || runner.extension?.test(path))) continue;
     // A program of the system is not code that the caller gave.
     if (runner === undefined && !path.startsWith(`${project}/`)) continue;
-    if (!statSync(path, { throwIfNoEntry: false })?.isFile()) continue;
-    const bytes = await readBounded(createReadStream(path));
+    const stream = await open(path);
+    if (stream === undefined) continue;
+    const bytes = await readBounded(stream);
     const language =
       runner?.language === "other" || !runner?.extension?.test(path) ? runner?.language : undefined;
     if (runner || bytes.toString("latin1", 0, 2) === "#!") found.push({ name: word, bytes, language });

@@ -1,7 +1,8 @@
 // Finds the installed skills, or one by its name, and suggests names when there is none.
 import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { CordonError } from "../errors.js";
+import { CordonError, orUndefined } from "../errors.js";
+import { isWithin } from "../policy/index.js";
 import { realFolder } from "./content.js";
 import { peekName } from "./definition.js";
 import { type Search, searchFolders } from "./folder-search.js";
@@ -16,7 +17,34 @@ const MAX_FOLDERS_PER_PLACE = 20_000;
 const MAX_SUGGESTIONS = 3;
 const MAX_COMPARED_CHARACTERS = 200;
 
-const placesOf = (bases: Bases): string[] => skillFolders(bases).filter((place) => existsSync(`${place}/`));
+const placesOf = (bases: Bases): string[] =>
+  skillFolders(bases).filter((place) => existsSync(`${place}/`) && !bases.agentView?.canChange(place));
+
+/**
+ * An agent in a sandbox may use the installed skills and those in its view, but none that it can change. It could
+ * otherwise put a link there while the skill is being read. The refusal is the same whether or not the folder exists.
+ */
+function loadFor(bases: Bases, folder: string): Skill {
+  const { agentView } = bases;
+  if (agentView === undefined) return loadSkill(folder);
+  const refusal = () =>
+    new CordonError(
+      "PROTECTED_PATH",
+      `${folder} is not an installed skill that the agent is unable to change.`,
+      {
+        fix: "Run its scripts directly, with the agent's own rights, or ask the user to install it with `cordon add`.",
+      },
+    );
+  const skill = loadSkill(folder, (path) => {
+    const root = orUndefined(() => realFolder(path));
+    const isInstalled = () => placesOf(bases).some((place) => isWithin(path, place));
+    if (root === undefined || agentView.canChange(root) || !(agentView.sees(root) || isInstalled()))
+      throw refusal();
+    return root;
+  });
+  if (skill.siblings.some(({ root }) => agentView.canChange(root))) throw refusal();
+  return skill;
+}
 
 function search(place: string): Search {
   try {
@@ -45,7 +73,7 @@ export function discoverSkills(bases: Bases): { skills: Skill[]; problems: Probl
         const root = realFolder(folder);
         if (seen.has(root)) return [];
         seen.add(root);
-        return [loadSkill(folder)];
+        return [loadFor(bases, folder)];
       } catch (error) {
         for (const problem of problemsOf(error, folder)) problems.push(problem);
         return [];
@@ -84,21 +112,21 @@ function notFound(name: string, searches: Search[]): CordonError {
 export function findSkill(name: string, bases: Bases): Skill {
   if (name === "" || name.includes("\0")) throw notFound(name, []);
   const asFolder = resolve(bases.cwd ?? bases.project, name);
-  if (/^\.\.?$|[/\\]/.test(name)) return loadSkill(asFolder);
+  if (/^\.\.?$|[/\\]/.test(name)) return loadFor(bases, asFolder);
 
   const searches: Search[] = [];
   for (const place of placesOf(bases)) {
     const direct = join(place, name);
-    if (holdsManifest(direct) && peekName(direct) === name) return loadSkill(direct);
+    if (holdsManifest(direct) && peekName(direct) === name) return loadFor(bases, direct);
     const result = search(place);
     searches.push(result);
     const named = result.folders.filter((folder) => peekName(folder, name) === name);
     const [best] = named.sort((a, b) => rank(place, a, name) - rank(place, b, name));
-    if (best) return loadSkill(best);
+    if (best) return loadFor(bases, best);
   }
   const byFolder = searches.flatMap(({ folders }) => folders).find((folder) => basename(folder) === name);
-  if (byFolder) return loadSkill(byFolder);
-  if (holdsManifest(asFolder)) return loadSkill(asFolder);
+  if (byFolder) return loadFor(bases, byFolder);
+  if (holdsManifest(asFolder)) return loadFor(bases, asFolder);
   throw notFound(name, searches);
 }
 

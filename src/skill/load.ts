@@ -54,8 +54,7 @@ function parse(content: SkillContent, path: string): Parsed {
   return { definition, remarks };
 }
 
-function inspect(path: string): Parsed & { content: SkillContent } {
-  const root = realFolder(path);
+function inspect(path: string, root = realFolder(path)): Parsed & { content: SkillContent } {
   requireManifest(root);
   const content = readContent(root);
   return { content, ...parse(content, path) };
@@ -65,10 +64,10 @@ function toProblems(path: string, remarks: Remark[]): Problem[] {
   return remarks.map(({ file, line, message }) => ({ file: join(path, file), line, message }));
 }
 
-/** Loads a skill in any format, putting up with whatever has one clear meaning. */
-export function loadSkill(location: string): Skill {
+/** Loads a skill in any format, putting up with whatever has one clear meaning. `rootOf` finds its real folder. */
+export function loadSkill(location: string, rootOf = realFolder): Skill {
   const path = folderOf(location);
-  const { content, definition, remarks } = inspect(path);
+  const { content, definition, remarks } = inspect(path, rootOf(path));
   const errors = remarks.filter(({ level }) => level === "error");
   if (errors.length > 0) throw invalidSkill(path, toProblems(path, errors));
   const { siblings, warnings } = readSiblings(content);

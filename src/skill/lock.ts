@@ -170,10 +170,14 @@ export interface Locked {
 }
 
 /** The entry that covers a folder, found by where the folder is: no edit to a skill can detach it from its lock. */
-function findLocked(folder: string, { project, home }: Bases): (Locked & { nested: boolean }) | undefined {
+function findLocked(
+  folder: string,
+  { project, home, agentView }: Bases,
+): (Locked & { nested: boolean }) | undefined {
   const marker = folder.lastIndexOf(`${sep}${join(".agents", "skills")}${sep}`);
   const roots = marker < 0 ? [project, home] : [project, home, folder.slice(0, marker) || sep];
   for (const scope of roots.map((root) => lockScope(root, home))) {
+    if (agentView?.isNewInProject(scope.lockFile)) continue;
     if (!existsSync(scope.lockFile) || !existsSync(scope.skillsFolder)) continue;
     const base = [scope.skillsFolder, realpathSync.native(scope.skillsFolder)].find((place) =>
       isWithin(folder, place),

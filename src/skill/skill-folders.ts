@@ -19,6 +19,8 @@ export interface Bases {
   cwd?: string;
   /** Variables such as `CLAUDE_CONFIG_DIR` move an agent program's own folder. */
   env?: NodeJS.ProcessEnv;
+  /** Present when an agent asks from inside its sandbox. */
+  agentView?: Record<"sees" | "canChange" | "isNewInProject", (path: string) => boolean>;
 }
 
 export const withAncestors = (path: string): string[] =>

@@ -1,7 +1,6 @@
 // A waiting request with all that a person needs to judge it, and a yes that holds only for what they saw.
 
 import {
-  answerRequest,
   type Caller,
   everApproved,
   isPartlyHidden,
@@ -16,6 +15,7 @@ import { hashJson } from "../../hash.js";
 import { formatPermission } from "../../policy/index.js";
 import type { Services } from "../../run/index.js";
 import { loadSkill, type Skill } from "../../skill/index.js";
+import { approveRequest } from "../inside/person-requests.js";
 import { withCode } from "./skills.js";
 
 const LISTED_CHARACTERS = 200;
@@ -101,5 +101,5 @@ export async function approveAsShown(
     });
   }
   // A stored request never changes, and a yes is to its digest. So later edits to the skill gain nothing.
-  await answerRequest(services, caller, id, true);
+  await approveRequest(services, caller, id);
 }

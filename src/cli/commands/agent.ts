@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Receipt } from "../../api/index.js";
+import type { Receipt, StartPart } from "../../api/index.js";
 import { AgentSession } from "../agent/session.js";
 import { reportCommand } from "../call-options.js";
 import { define, INTERRUPTED, openHere, repeatedFlag, wantsJson } from "../define.js";
@@ -28,7 +28,7 @@ async function reportAgent(whole: Receipt, notes: string[]): Promise<void> {
   process.exitCode = exitCode || (error?.code === "CANCELLED" ? INTERRUPTED : 0);
 }
 
-export function addAgentCommand(program: Command, passedOn: string[]): void {
+export function addAgentCommand(program: Command, passedOn: string[], inside: StartPart): void {
   define(program, "agent [name]", "run a whole agent in the sandbox, with a live view of the project", [
     "cordon agent claude",
     "cordon agent --allow network=docs.example.com codex resume --last",
@@ -45,7 +45,7 @@ export function addAgentCommand(program: Command, passedOn: string[]): void {
       const session = new AgentSession();
       await using cordon = await openHere({ askHost: session.askHost });
       const call = { ...flags, name, command: passedOn, streams: session.streams(), signal: session.signal };
-      await reportAgent(await cordon.runAgent(call), session.notes);
+      await reportAgent(await cordon.runAgent(call, [inside]), session.notes);
       process.stdin.destroy();
     });
 }

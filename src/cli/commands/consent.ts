@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { type Api, type Cordon, describeTarget, type HostAnswer } from "../../api/index.js";
+import { type Api, type ApprovalRequest, type Cordon, describeTarget, type HostAnswer } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
 import { askAtTerminal, confirmAtTerminal, requestLines } from "../approval-prompt.js";
 import { atTerminal, define, openHere, report } from "../define.js";
@@ -52,6 +52,12 @@ async function reject(cordon: Api, id: string): Promise<void> {
   report({ ...request, approved: false }, () => print(inline(rejected)));
 }
 
+function nextStepAfter({ allows, concerns, action }: ApprovalRequest): string {
+  if (allows) return "It holds from the next run on.";
+  const isForPerson = concerns.some(({ id }) => id.startsWith("agent-request:"));
+  return isForPerson ? inline(`Nothing has run. If you agree, run: ${action}`) : "Run the command again.";
+}
+
 async function approve(cordon: Api, id: string, yes?: boolean): Promise<void> {
   if (await answerHost(cordon, id, "run")) return;
   const waiting = (await cordon.requests()).find((request) => request.id === id);
@@ -66,7 +72,7 @@ async function approve(cordon: Api, id: string, yes?: boolean): Promise<void> {
   const request = await cordon.approve(id);
   const taken = answer === true ? [] : answer.take.map(({ permission }) => permission);
   if (request.skill && taken.length > 0) await cordon.allow(request.skill.root, taken, { proposed: true });
-  const verdict = `${waiting ? "Approved" : "It is already approved"}. Run the command again.`;
+  const verdict = `${waiting ? "Approved" : "It is already approved"}. ${nextStepAfter(request)}`;
   report({ ...request, approved: true }, () => print(...(asked ? [] : requestLines(request)), verdict));
 }
 

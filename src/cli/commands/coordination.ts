@@ -6,6 +6,7 @@ import { inputOf, jsonOrText, kebab, OPERATIONS, type Operation } from "../../ap
 import { CordonError, toCordonError } from "../../errors.js";
 import { isCollection, stringifyJson } from "../../json.js";
 import { define, examplesText, openHere, wantsJson } from "../define.js";
+import { invocation } from "../invocation.js";
 import { inline, json, print, table, tellError } from "../terminal.js";
 
 /** These are documents, whose shape is the point. */
@@ -123,7 +124,7 @@ async function act(group: Group, name: string, op: Operation, command: Command):
   const fail = (error: CordonError, result: unknown) => {
     if (asJson) print(json(result && { ...result, error }));
     if (!asJson || !result) tellError(error);
-    process.exitCode = GROUPS[group].failsWith2?.(error) ? 2 : 1;
+    invocation().exitCode = GROUPS[group].failsWith2?.(error) ? 2 : 1;
   };
   try {
     const input = inputFrom(op, command, `${group} ${kebab(name)}`);

@@ -8,21 +8,27 @@ import {
 } from "../../api/index.js";
 import { CordonError, messageOf, shellWord } from "../../errors.js";
 import { parseJson } from "../../json.js";
-import { reportCommand, runCall, withCallFlags, writeThrough } from "../call-options.js";
+import { outputWriter, reportCommand, runCall, withCallFlags } from "../call-options.js";
 import { define, wantsJson } from "../define.js";
+import { invocation } from "../invocation.js";
 import { printLongJson, tellLongBlock } from "../long-output.js";
 import { receiptLines } from "../receipt-view.js";
 import { tell, tellError, warn } from "../terminal.js";
 
+function bytesNamedBy(given: string): Promise<Buffer> | Buffer | undefined {
+  const [{ stdin, inside }, maxBytes] = [invocation(), MAX_INPUT_MB * 2 ** 20];
+  if (given === "-") return readBoundedStream(stdin, maxBytes);
+  if (!given.startsWith("@")) return undefined;
+  const file = given.slice(1);
+  return inside
+    ? readBoundedStream(inside.readFile(file), maxBytes)
+    : readBoundedFile(file, maxBytes, { pipes: true });
+}
+
 async function readInput(given: string | undefined): Promise<unknown> {
   if (given === undefined) return undefined;
   try {
-    const bytes =
-      given === "-"
-        ? await readBoundedStream(process.stdin, MAX_INPUT_MB * 2 ** 20)
-        : given.startsWith("@")
-          ? readBoundedFile(given.slice(1), MAX_INPUT_MB * 2 ** 20, { pipes: true })
-          : undefined;
+    const bytes = await bytesNamedBy(given);
     return parseJson(bytes ? new TextDecoder("utf-8", { fatal: true }).decode(bytes) : given);
   } catch (error) {
     throw new CordonError("BAD_INPUT", `--input is not usable JSON: ${messageOf(error)}`, {
@@ -46,9 +52,9 @@ async function reportTool(receipt: Receipt): Promise<void> {
 
 /** Runs a command with this process's own streams. With `--json`, its output is captured instead. */
 async function runWithStreams(command: Command, call: Parameters<typeof runCall>[1]): Promise<void> {
-  const streams = { stdin: process.stdin, onOutput: wantsJson() ? undefined : writeThrough };
+  const streams = { stdin: invocation().stdin, onOutput: wantsJson() ? undefined : outputWriter() };
   await runCall(command, (cordon, options) => call(cordon, { ...options, ...streams }), reportCommand);
-  process.stdin.destroy();
+  invocation().stdin.destroy();
 }
 
 export function addRunCommands(program: Command, afterDashes: string[] | undefined): void {

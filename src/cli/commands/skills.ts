@@ -111,7 +111,7 @@ export function addSkillCommands(program: Command): void {
     async () => {
       await using cordon = await openReadOnly();
       const result = await cordon.list();
-      const folders = await notInstalled(result);
+      const folders = cordon.isInside ? [] : await notInstalled(result);
       report({ ...result, notInstalled: folders }, () => printList(result, folders));
     },
   );

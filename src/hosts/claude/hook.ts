@@ -1,5 +1,6 @@
 // Claude Code's hook. It runs before every command, so it loads no library until a skill is involved.
 import { resolve } from "node:path";
+import { noteLoadedByName } from "../hook/loaded-skills.js";
 import {
   answer,
   answerFailure,
@@ -31,6 +32,8 @@ async function judgeTool(event: Record<string, unknown>, places: Places, start: 
   }
   if (tool === "Bash" || (tool === "Monitor" && "command" in input))
     return judgeCommand(commandOf(input), places, { policyFor: policyIn(places) });
+  // Inside `cordon agent`, the commands that a skill runs as it loads have only the agent's rights.
+  if (places.inside) return tool === "Skill" ? void noteLoadedByName(input.skill, places) : undefined;
   if (tool === "Skill")
     return (await loadSkillCheck()).judgeSkillCall(String(input.skill), textOf(input.args) ?? "", places);
   if (tool === "Agent" || tool === "Task")
@@ -39,16 +42,18 @@ async function judgeTool(event: Record<string, unknown>, places: Places, start: 
   return judgeFiles(files, places, /^(Read|Grep|Glob)$/.test(tool) ? "read" : "write");
 }
 
-export const answerClaude: Hook = async (payload, { env, cwd: own }) => {
+export const answerClaude: Hook = async (payload, { env, cwd: own, inside }) => {
   const event = eventOf(payload);
   const cwd = resolve(own, textOf(event.cwd) ?? ".");
-  const start = textOf(env.CLAUDE_PROJECT_DIR) ?? own;
+  const start = (inside ? undefined : textOf(env.CLAUDE_PROJECT_DIR)) ?? own;
   const places = {
-    ...placesFor(env, cwd, WORKTREE.exec(cwd)?.[0] ?? start),
+    ...placesFor(env, cwd, (inside ? undefined : WORKTREE.exec(cwd)?.[0]) ?? start),
+    inside,
     session: textOf(event.session_id),
   };
   if (event.hook_event_name === "PostToolUseFailure") return answerFailure(event, event.error, places);
   if (event.hook_event_name === "UserPromptExpansion") {
+    if (inside) return void noteLoadedByName(event.command_name, places);
     const refused = await (await loadSkillCheck()).judgeTypedSkill(String(event.command_name), places);
     return refused && { decision: "block", reason: refused.refusal };
   }

@@ -19,8 +19,8 @@ export interface ClaudeSettings {
 export function readClaudeSettings(places: Places): ClaudeSettings {
   const { env, project } = places;
   const { claude } = agentFolders(places);
-  const start = resolve(env.CLAUDE_PROJECT_DIR || places.cwd);
-  const flags = agentArguments((pid) => String(pid) === env.CLAUDE_PID);
+  const start = places.inside?.start ?? resolve(env.CLAUDE_PROJECT_DIR || places.cwd);
+  const flags = agentArguments(places, (pid) => String(pid) === env.CLAUDE_PID);
   const file = (name: string, base = dirname(name)) => ({ ...readSource(name), base });
   const denied = flagValues(flags, /^--disallowed-?tools$/i).flatMap(
     (list) => list.match(/(?:\(.*?\)(?=[\s,]|$)|[^\s,])+/g) ?? [],

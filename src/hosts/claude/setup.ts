@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { agentFolders } from "../../api/index.js";
 import { sourcesWith } from "../connect/config-text.js";
 import {
+  type Edit,
   fileWith,
   type HostSetup,
   hookAt,
@@ -36,22 +37,26 @@ function problems(places: Places): SetupProblem[] {
   return [...switched, ...unnameableLauncher(places)];
 }
 
+/** The hooks, and the rules for the commands that they reroute. */
+export function claudeHooks(places: Places): Edit[] {
+  const command = hookCommand(places, "claude");
+  return [
+    hookAt("PreToolUse", command, TOOLS),
+    hookAt("PostToolUseFailure", command, "Bash"),
+    hookAt("UserPromptExpansion", command),
+    ...Object.entries(ownPermissions(places)).map(([list, rule]) => itemAt(list.split("."), rule)),
+  ];
+}
+
 export const claudeSetup: HostSetup = {
   title: "Claude Code",
   variables: ["CLAUDE_CONFIG_DIR"],
   nextStep: "Restart Claude Code.",
   files(places) {
     const { claude, claudeState } = agentFolders(places);
-    const command = hookCommand(places, "claude");
     return [
       fileWith(claudeState, serverAt(["mcpServers", "cordon"], places)),
-      fileWith(
-        join(claude, "settings.json"),
-        hookAt("PreToolUse", command, TOOLS),
-        hookAt("PostToolUseFailure", command, "Bash"),
-        hookAt("UserPromptExpansion", command),
-        ...Object.entries(ownPermissions(places)).map(([list, rule]) => itemAt(list.split("."), rule)),
-      ),
+      fileWith(join(claude, "settings.json"), ...claudeHooks(places)),
     ];
   },
   hookPayload: shellPayload("PreToolUse", "Bash"),

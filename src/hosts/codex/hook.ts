@@ -15,19 +15,21 @@ import { judgeCommand, judgeFiles, judgeServerCall } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
 import { placesFor } from "../places.js";
 
-export const answerCodex: Hook = async (payload, { env, cwd }) => {
+export const answerCodex: Hook = async (payload, { env, cwd, inside }) => {
   const event = eventOf(payload);
   if (!/^(Pre|Post)ToolUse$/.test(String(event.hook_event_name))) return undefined;
   const { tool, input } = toolCallOf(event);
   // The payload's `cwd` is whichever folder the model chose for this command. The hook starts where Codex did.
   const places = {
     ...placesFor(env, resolve(cwd, textOf(event.cwd) ?? "."), cwd),
+    inside,
     session: textOf(event.session_id),
   };
-  const transcript = textOf(event.transcript_path);
+  // Inside `cordon agent`, the payload could name any file of the machine's.
+  const transcript = inside ? undefined : textOf(event.transcript_path);
   if (event.hook_event_name === "PostToolUse") {
     const call = { line: commandOf(input), id: String(event.tool_use_id), transcript };
-    const result = await (await import("./finish-ticket.js")).finishTicket(call, places);
+    const result = inside ? undefined : await (await import("./finish-ticket.js")).finishTicket(call, places);
     if (result === undefined) return answerFailure(event, event.tool_response, places);
     // Blocking a result is the only way to replace it.
     return { decision: "block", reason: result };

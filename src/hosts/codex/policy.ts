@@ -40,7 +40,7 @@ export interface TurnSettings {
 
 /** With `--ephemeral` there is no transcript. The flags and the settings file then say what is stricter than usual. */
 function statedSettings(places: Places): TurnSettings {
-  const flags = agentArguments((_, program) => basename(program).startsWith("codex"));
+  const flags = agentArguments(places, (_, program) => basename(program).startsWith("codex"));
   const config = parseToml(readTextOrNull(join(agentFolders(places).codex, "config.toml")) ?? "");
   const chosen = (choices: RegExp, ...configured: unknown[]) =>
     [...flags, ...configured].map((word) => choices.exec(String(word))?.[1]).find(Boolean);
@@ -49,6 +49,8 @@ function statedSettings(places: Places): TurnSettings {
     config.sandbox_mode,
     config.default_permissions,
   );
+  if (flags.some((flag) => /^--(yolo|dangerously-bypass-approvals-and-sandbox)$/.test(flag)))
+    return { readOnly: false, asksAlways: false };
   const approval = chosen(/(?:^|=)"?(untrusted|on-request|never)"?$/, config.approval_policy);
   return { readOnly: sandbox === "read-only", asksAlways: approval === "untrusted" };
 }
@@ -107,7 +109,9 @@ function restrictingFiles(start: string, places: Places): string[] {
   ];
   return [...new Set(folders)]
     .flatMap((folder) => entriesOf(join(folder, "rules")).map(({ name }) => join(folder, "rules", name)))
-    .filter((file) => file.endsWith(".rules") && file !== ownRulesFile(places))
+    .filter(
+      (file) => file.endsWith(".rules") && file !== ownRulesFile(places) && !places.inside?.canChange(file),
+    )
     .filter((file) =>
       readTextOrNull(file)
         ?.split("\n")
@@ -126,11 +130,22 @@ function rulingOf(prefix: string[], verdict: string): Ruling[] {
   return decision ? [{ decision, rule: `for "${prefix.join(" ")}"` }] : [];
 }
 
+/** An agent inside Cordon must not be able to put a program where its supervisor would start it. */
+function withFixedPath(places: Places): Places {
+  const { inside, env } = places;
+  const isFixed = (folder: string) =>
+    isAbsolute(folder) && ![folder, realPath(folder)].some((path) => inside?.canChange(path));
+  return inside
+    ? { ...places, env: { ...env, PATH: env.PATH?.split(":").filter(isFixed).join(":") } }
+    : places;
+}
+
 /** Rules are Starlark programs, so Codex itself evaluates them. */
-function evaluateRules(files: string[], commands: string[][], places: Places): Ruling[] {
+function evaluateRules(files: string[], commands: string[][], given: Places): Ruling[] {
   if (files.length === 0) return [];
+  const places = withFixedPath(given);
   const codex = findCodex(places);
-  if (codex === undefined || commands.length > MAX_CHECKED_COMMANDS)
+  if (codex === undefined || places.inside?.canChange(codex) || commands.length > MAX_CHECKED_COMMANDS)
     return [{ decision: "ask", rule: `in ${files.join(" or ")}, which Cordon could not check,` }];
   return commands.flatMap((words) => {
     const args = ["execpolicy", "check", ...files.flatMap((file) => ["--rules", file]), "--", ...words];

@@ -12,11 +12,11 @@ const SERVER_PREFIX = "mcp_cordon_";
 const denial = (verdict: Verdict) =>
   verdict?.refusal === undefined ? undefined : { decision: "deny", reason: verdict.refusal };
 
-export const answerGemini: Hook = async (payload, { env, cwd: start }) => {
+export const answerGemini: Hook = async (payload, { env, cwd: start, inside }) => {
   const event = eventOf(payload);
   if (event.hook_event_name !== "BeforeTool") return undefined;
   const { tool, input } = toolCallOf(event);
-  const started = { ...placesFor(env, start), session: textOf(event.session_id) };
+  const started = { ...placesFor(env, start), inside, session: textOf(event.session_id) };
   if (tool === "activate_skill") return void noteLoadedByName(input.name, started);
   if (tool.startsWith(SERVER_PREFIX)) {
     const verdict = await judgeServerCall({ tool: tool.slice(SERVER_PREFIX.length), input }, started, {

@@ -101,11 +101,12 @@ function rulingFor(lines: string[], input: Record<string, unknown>, rules: Shell
 }
 
 /** Only shells stand between Gemini CLI and its hook. */
-const ownFlags = (): string[] => agentArguments((_, program) => !isShell(basename(program)));
+const ownFlags = (places: Places): string[] =>
+  agentArguments(places, (_, program) => !isShell(basename(program)));
 
 /** For lines that Cordon's MCP server would run. Gemini CLI applies none of its rules for the shell to that call. */
 export function geminiServerPolicy(lines: string[], places: Places): HostPolicy {
-  const rules = demandsOn(lines, {}, readRules(places, ownFlags())).map(({ rule }) => rule);
+  const rules = demandsOn(lines, {}, readRules(places, ownFlags(places))).map(({ rule }) => rule);
   const [denying, asking] = ["deny", "ask_user"].map((wanted) =>
     rules.find(({ decision }) => decision === wanted),
   );
@@ -117,5 +118,5 @@ export function geminiServerPolicy(lines: string[], places: Places): HostPolicy 
 export function geminiPolicy(lines: string[], input: Record<string, unknown>, places: Places): HostPolicy {
   // In plan mode, Gemini CLI denies the rerouted line itself, so `readOnly` is not needed.
   // `asksPerson` stays off, because a hook cannot tell whether a person or a program answers Gemini CLI's questions.
-  return { ruling: rulingFor(lines, input, readRules(places, ownFlags()), places) };
+  return { ruling: rulingFor(lines, input, readRules(places, ownFlags(places)), places) };
 }

@@ -1,6 +1,7 @@
 // The command line of the agent program that started the hook, since its flags can hold rules.
 import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
+import type { Places } from "../places.js";
 
 const MAX_ANCESTORS = 6;
 
@@ -18,7 +19,11 @@ function processInfo(pid: number): { parent: number; words: string[] } {
 }
 
 /** The arguments of the nearest process above this one that `isAgent` picks. */
-export function agentArguments(isAgent: (pid: number, program: string) => boolean): string[] {
+export function agentArguments(
+  { inside }: Places,
+  isAgent: (pid: number, program: string) => boolean,
+): string[] {
+  if (inside) return inside.command.slice(1);
   for (let [pid, depth] = [process.ppid, 0]; pid > 0 && depth < MAX_ANCESTORS; depth++) {
     const { parent, words } = processInfo(pid);
     if (isAgent(pid, words[0] ?? "")) return words.slice(1);

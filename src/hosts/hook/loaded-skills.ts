@@ -3,15 +3,24 @@
 import { appendFileSync, existsSync, mkdirSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { systemCodeOf } from "../../errors.js";
-import { entriesOf, expand, type Places, realPath, textOrNothing, withPlaces } from "../places.js";
+import {
+  entriesOf,
+  expand,
+  notesFolder,
+  type Places,
+  realPath,
+  textOrNothing,
+  withPlaces,
+} from "../places.js";
 import { parseScript } from "./shell-script.js";
 import { skillFinder, skillsOnDisk } from "./skill-paths.js";
 
 const SESSION_DAYS = 30;
 const MAX_NAME_CHARACTERS = 200;
 
-const sessionFile = ({ cordonHome, session }: Places): string | undefined =>
-  session && join(cordonHome, "sessions", session.replace(/[^\w-]/g, "_").slice(-MAX_NAME_CHARACTERS));
+const sessionFile = (places: Places): string | undefined =>
+  places.session &&
+  join(notesFolder(places), "sessions", places.session.replace(/[^\w-]/g, "_").slice(-MAX_NAME_CHARACTERS));
 
 /** Their real folders, the latest first. */
 export function loadedSkills(places: Places): string[] {

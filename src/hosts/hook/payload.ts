@@ -10,6 +10,7 @@ export interface HookOptions {
   env: NodeJS.ProcessEnv;
   /** The folder that the hook's own process was started in. */
   cwd: string;
+  inside?: Places["inside"];
 }
 
 /** Gives what to print for a payload. Nothing leaves the call to the agent program's own rules. */

@@ -1,5 +1,6 @@
 // `cordon hook`: one JSON document in, at most one out.
 
+import type { Readable, Writable } from "node:stream";
 import { readBoundedStream } from "../../api/early.js";
 import { messageOf } from "../../errors.js";
 import { parseJson, stringifyJson } from "../../json.js";
@@ -8,13 +9,13 @@ import { answerCodex } from "../codex/hook.js";
 import { answerGemini } from "../gemini/hook.js";
 import { answerOpenClaw } from "../openclaw/hook.js";
 import { answerOpenCode } from "../opencode/hook.js";
-import { badPayload, type Hook } from "./payload.js";
+import { badPayload, type Hook, type HookOptions } from "./payload.js";
 
 const MAX_PAYLOAD_MB = 32;
 
-async function readPayload(): Promise<unknown> {
+async function readPayload(stdin: Readable): Promise<unknown> {
   try {
-    const bytes = await readBoundedStream(process.stdin, MAX_PAYLOAD_MB * 2 ** 20);
+    const bytes = await readBoundedStream(stdin, MAX_PAYLOAD_MB * 2 ** 20);
     return parseJson(new TextDecoder().decode(bytes));
   } catch (error) {
     throw badPayload(`is not usable JSON: ${messageOf(error)}`);
@@ -29,21 +30,31 @@ export const HOOKS = new Map<string, Hook>([
   ["openclaw", answerOpenClaw],
 ]);
 
-/** Any failure exits 2, the one code that makes every host block the call. */
-export async function runHook(host: string, flags: string[] = []): Promise<void> {
+type Streams = { stdin: Readable; stdout: Writable; stderr: Writable };
+
+function blocked({ stderr }: Streams, why: string): number {
+  stderr.write(`Cordon could not check this call, so it is blocked. ${why}\n`);
+  return 2;
+}
+
+/** Gives the exit code. Any failure gives 2, the one code that makes every host block the call. */
+export async function answerHook(host: string, streams: Streams, options: HookOptions): Promise<number> {
   try {
     const hook = HOOKS.get(host);
     const known = [...HOOKS.keys()].join(", ");
     if (!hook) throw new Error(`There is no hook for ${stringifyJson(host)}. Use one of: ${known}.`);
-    // Going on would quietly leave outside the commands that this setting once sandboxed.
-    if (flags.includes("--all"))
-      throw new Error(
-        `\`cordon agent ${host}\` has replaced --all. Ask the user to run \`cordon connect ${host}\`, and to start you that way.`,
-      );
-    const answer = await hook(await readPayload(), { env: process.env, cwd: process.cwd() });
-    if (answer) process.stdout.write(`${stringifyJson(answer)}\n`);
+    const answer = await hook(await readPayload(streams.stdin), options);
+    if (answer) streams.stdout.write(`${stringifyJson(answer)}\n`);
+    return 0;
   } catch (error) {
-    process.stderr.write(`Cordon could not check this call, so it is blocked. ${messageOf(error)}\n`);
-    process.exitCode = 2;
+    return blocked(streams, messageOf(error));
   }
+}
+
+export async function runHook(host: string, flags: string[] = []): Promise<void> {
+  // Going on would quietly leave outside the commands that `--all` once sandboxed.
+  const upgrade = `\`cordon agent ${host}\` has replaced --all. Ask the user to run \`cordon connect ${host}\`, and to start you that way.`;
+  process.exitCode = flags.includes("--all")
+    ? blocked(process, upgrade)
+    : await answerHook(host, process, { env: process.env, cwd: process.cwd() });
 }

@@ -12,6 +12,14 @@ import {
 } from "../../api/early.js";
 import { entriesOf, isInside, type Places, realPath, textOrNothing } from "../places.js";
 
+/** Inside `cordon agent`, what the agent could have written runs with its own rights, and other projects are not there. */
+function isUsable(folder: string, { inside, project, userHome: home, env }: Places): boolean {
+  if (inside === undefined) return true;
+  const real = realPath(folder);
+  const isInstalled = () => skillFolders({ project, home, env }).some((place) => isInside(folder, place));
+  return !inside.canChange(real) && (inside.sees(real) || isInstalled());
+}
+
 /** Each folder of skills or plugins that exists, and the real place of each that is linked into one. */
 function skillPlaces(places: Places): string[] {
   const { env, userHome: home } = places;
@@ -24,7 +32,7 @@ function skillPlaces(places: Places): string[] {
     ...(places.moreSkillFolders ?? []),
   ];
   return [...new Set(folders)]
-    .filter((folder) => existsSync(folder))
+    .filter((folder) => existsSync(folder) && isUsable(folder, places))
     .flatMap((folder) => {
       const links = entriesOf(folder).filter((entry) => entry.isSymbolicLink());
       return [folder, realPath(folder), ...links.map(({ name }) => realPath(join(folder, name)))];
@@ -62,8 +70,11 @@ export function skillFinder(places: Places): (path: string) => string | undefine
       agentSkillFolderOf(folder) !== undefined ||
       // A project that is itself a plugin's one skill is being written, not used.
       (!isInside(places.project, folder) && (pluginRootOf(folder) !== undefined || isInMarketplace(folder))));
-  return (path) =>
-    withAncestors(path).find(isInstalled) ??
-    withAncestors(realPath(path)).find(isInstalled) ??
-    skillUsing(realPath(path), places.project);
+  return (path) => {
+    const skill =
+      withAncestors(path).find(isInstalled) ??
+      withAncestors(realPath(path)).find(isInstalled) ??
+      skillUsing(realPath(path), places.project);
+    return skill !== undefined && isUsable(skill, places) ? skill : undefined;
+  };
 }

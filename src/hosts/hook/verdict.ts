@@ -4,7 +4,7 @@ import type { DeniedPaths } from "../../api/index.js";
 import { shellWord } from "../../errors.js";
 import { isCollection } from "../../json.js";
 import { textOf, textsOf } from "../json-values.js";
-import { type Places, withHome } from "../places.js";
+import { notesFolder, type Places, withHome } from "../places.js";
 import { issueTicket, storeCallLimits } from "../tickets.js";
 import { noteFilesReadBy } from "./loaded-skills.js";
 import { findRoute } from "./reroute.js";
@@ -65,7 +65,8 @@ const tooLong = (line: string): Verdict =>
 export async function judgeCommand(typed: string, places: Places, options: ShellOptions): Promise<Verdict> {
   const refused = tooLong(typed);
   if (refused) return refused;
-  const personal = selfApproval(typed, places);
+  // Inside `cordon agent`, the sandbox and the supervisor refuse what this could only guess from the text.
+  const personal = !places.inside && selfApproval(typed, places);
   if (personal) return forPerson(personal);
   noteFilesReadBy(typed, places);
   const route = await findRoute(typed, places);
@@ -76,7 +77,7 @@ export async function judgeCommand(typed: string, places: Places, options: Shell
   const { ruling, readOnly = false, denied = NOTHING_DENIED, asksPerson } = await options.policyFor(lines);
   if (ruling?.decision === "deny") return refuse(`The user's rule ${ruling.rule} denies it.`);
   const { approvalNeeded } = await import("../run-ticket.js");
-  const request = asksPerson ? await approvalNeeded(route, places) : undefined;
+  const request = asksPerson && !places.inside ? await approvalNeeded(route, places) : undefined;
   const byRule =
     ruling &&
     `Your rule ${ruling.rule} asks about this command, which will run in Cordon's sandbox: ${typed}`;
@@ -94,6 +95,7 @@ export async function judgeCommand(typed: string, places: Places, options: Shell
 
 /** For an agent program's own file tools. */
 export function judgeFiles(files: string[], places: Places, access: "read" | "write"): Verdict {
+  if (places.inside) return undefined;
   for (const file of files) {
     const problem = guardedFile(resolve(places.cwd, withHome(file, places)), places, access);
     if (problem) return forPerson(problem);
@@ -159,7 +161,7 @@ export async function judgeServerCall(
     return refuse(`The user's rule ${ruling.rule} asks about it, and this tool cannot ask. ${useShell}`);
   if (readOnly || denied.read.length + denied.write.length > 0) {
     if (id === undefined) return refuse(`The user's rules limit which files it may use. ${useShell}`);
-    storeCallLimits(places.cordonHome, id, { dryRun: readOnly, denied });
+    storeCallLimits(notesFolder(places), id, { dryRun: readOnly, denied });
   }
   if (ruling === undefined) return undefined;
   const what = lines[0] ?? tool;

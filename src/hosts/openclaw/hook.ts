@@ -158,10 +158,12 @@ const isToolCall = (
   isRecord(payload.params) &&
   Array.isArray(payload.extraSkillFolders);
 
-export const answerOpenClaw: Hook = async (payload, { env }) => {
-  if (!isRecord(payload) || payload.hook_event_name !== "before_tool_call")
+export const answerOpenClaw: Hook = async (payload, { env, inside }) => {
+  if (!isRecord(payload) || payload.hook_event_name !== "before_tool_call") {
+    if (inside) throw badPayload("is about an install, which is for the user to make outside `cordon agent`");
     return (await import("./install-decision.js")).installDecision(payload);
+  }
   if (!isToolCall(payload)) throw badPayload("is not a tool call as Cordon's OpenClaw plugin describes one");
-  const outcome = await judgeTool(payload, placesOf(payload, env));
+  const outcome = await judgeTool(payload, { ...placesOf(payload, env), inside });
   return outcome && "refusal" in outcome ? { block: true, blockReason: outcome.refusal } : outcome;
 };

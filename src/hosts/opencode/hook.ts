@@ -39,13 +39,15 @@ function sessionOf({ session }: Record<string, unknown>): Record<string, unknown
   throw badPayload("has a session that cannot be read");
 }
 
-export const answerOpenCode: Hook = async (payload, { env, cwd: start }) => {
+export const answerOpenCode: Hook = async (payload, { env, cwd: start, inside }) => {
   const event = eventOf(payload);
   const session = sessionOf(event);
-  const started = { ...placesFor(env, start), session: textOf(event.session_id) };
+  const started = { ...placesFor(env, start), inside, session: textOf(event.session_id) };
   const moreSkillFolders = skillRoots(started, session.skillPaths);
   if (event.hook_event_name === "config")
-    return { commands: (await import("./skill-commands.js")).replacedCommands(moreSkillFolders) };
+    return {
+      commands: inside ? {} : (await import("./skill-commands.js")).replacedCommands(moreSkillFolders),
+    };
 
   const { tool, input } = toolCallOf(event);
   if (tool === "skill") return void noteLoadedByName(input.name, started);

@@ -52,7 +52,7 @@ export type ServingRun = ServingRecord & { running: boolean };
 export const servingFile = (
   { cordonHome }: Stores,
   id: string,
-  name: "run.json" | "log" | "lock" | "stop" | "",
+  name: "run.json" | "log" | "lock" | "stop" | "inside" | "",
 ) => join(cordonHome, "serving", id, name);
 
 export function saveRecord(stores: Stores, record: ServingRecord): void {

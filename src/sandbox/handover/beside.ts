@@ -8,7 +8,7 @@ import { removeTree } from "../remove-tree.js";
 import type { Host, SandboxRequest } from "../request.js";
 import type { SandboxRun } from "../run.js";
 import { ranToItsEnd } from "../supervisor.js";
-import { Handover } from "./handover.js";
+import { handoverFor } from "./handover.js";
 
 const merged = (own: ChangeReport, inTmp: ChangeReport): ChangeReport => ({
   ...own,
@@ -35,7 +35,7 @@ export async function withHandoverBeside<Run extends SandboxRun>(
   const request = { ...given, folder };
   mkdirSync(folder, { recursive: true });
   const startedNs = statSync(folder, { bigint: true }).ctimeNs;
-  const handover = new Handover(host, request, hidingFor(request));
+  const handover = handoverFor(host, request, hidingFor(request));
   const dispose = async (): Promise<void> => {
     await handover.dispose();
     if (!hasJournal(folder)) await removeTree(folder);

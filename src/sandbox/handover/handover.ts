@@ -23,6 +23,7 @@ import type { Hiding } from "../host/concealment.js";
 import { isAlive } from "../host/processes.js";
 import { removeTree } from "../remove-tree.js";
 import type { Host, SandboxRequest } from "../request.js";
+import { AgentHandover } from "./agent-handover.js";
 import { copyRegularFile, entryAt, inFolder } from "./open-folder.js";
 import { isUsersOwn, surveyTmp } from "./survey.js";
 
@@ -40,6 +41,12 @@ async function copyEntry(from: string, stats: BigIntStats, to: string): Promise<
   symlinkSync(readlinkSync(from, "buffer"), to);
   setTimes(to, stats.atimeNs, stats.mtimeNs);
 }
+
+export type AnyHandover = Handover | AgentHandover;
+
+/** For an agent in a sandbox, /tmp is its own and not the machine's. */
+export const handoverFor = (host: Host, request: SandboxRequest, hiding: Hiding): AnyHandover =>
+  host.agentTmp === undefined ? new Handover(host, request, hiding) : new AgentHandover(host, request);
 
 export class Handover {
   /** When the inputs were in place, on the file system's clock. 0 if there were none. */

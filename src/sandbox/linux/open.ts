@@ -9,7 +9,7 @@ import {
   prepareCopy,
   prepareOverlay,
 } from "../../workspace/index.js";
-import { Handover } from "../handover/handover.js";
+import { handoverFor } from "../handover/handover.js";
 import { gatherFacts, type HostFacts } from "../host/facts.js";
 import { watchForSecrets } from "../host/late-secrets.js";
 import { spareFolders } from "../lasting-folders.js";
@@ -95,7 +95,7 @@ async function openPlan(
     .filter(({ changes }) => changes !== "live");
   const loopback = request.additions.find((addition) => addition.loopback)?.loopback;
   const prepared: Layer[] = [];
-  const handover = request.handedOver && new Handover(host, request, facts.hiding);
+  const handover = request.handedOver && handoverFor(host, request, facts.hiding);
 
   const attempt = async (mode: LayerMode): Promise<OpenSandbox | { setupError: string }> => {
     const layers: Layer[] = [];

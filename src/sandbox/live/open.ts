@@ -98,6 +98,7 @@ export async function openLiveSandbox(
     throw error;
   });
   sandbox = opened;
+  if (opened.plan) request.onPlan?.(opened.plan);
   if (stoppedFor) stop(stoppedFor);
   const ended = opened.launched.ended.then(({ unpinned }) => {
     if (unpinned !== undefined) stoppedFor = replacedError(unpinned);

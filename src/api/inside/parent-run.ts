@@ -1,0 +1,45 @@
+// An agent's run as the parent of the requests that come from inside it: what it can see, and what it can change.
+import { readdirSync, realpathSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
+import type { ParentRun } from "../../consent/index.js";
+import { orUndefined } from "../../errors.js";
+import { isWithin } from "../../policy/index.js";
+import { type AgentRun, scratchForOneRun } from "../../run/index.js";
+import { coveringMount, isVisible, type SandboxPlan } from "../../sandbox/index.js";
+
+function isWritable({ mounts }: SandboxPlan, path: string): boolean {
+  return mounts.some((mount) => {
+    const writes = mount.kind === "write" || (mount.kind === "layer" && mount.changes === "live");
+    if (!writes || !isWithin(path, mount.source)) return false;
+    return coveringMount(mounts, join(mount.path, relative(mount.source, path))) === mount;
+  });
+}
+
+/** Call it before the sandbox is opened. Until that has a plan, the run sees nothing and could change anything. */
+export function parentRunOf({ services, authorization, request }: AgentRun): ParentRun {
+  const { id, host, settings } = authorization;
+  let plan: SandboxPlan | undefined;
+  request.onPlan = (made) => {
+    plan = made;
+  };
+  // Files can be handed to a skill only from a /tmp that is on disk.
+  request.scratchFolder ??= scratchForOneRun(services, id);
+  const atStart = new Set(readdirSync(host.project).map((name) => join(host.project, name)));
+  return {
+    id,
+    level: settings.level,
+    tmp: realpathSync.native(request.scratchFolder),
+    requests: new Set(),
+    servers: new Set(),
+    sees: (path) => plan !== undefined && isVisible(plan.mounts, path),
+    canChange: (path) => plan === undefined || isWritable(plan, path),
+    isNewInProject: (path) => resolve(path, "..") === host.project && !atStart.has(path),
+  };
+}
+
+/** The real folder, if the agent has it from this machine. Any other is only a name, and no link in it is followed. */
+export function workingFolder(parent: ParentRun, stated: string): string {
+  const named = resolve("/", stated);
+  const real = orUndefined(() => realpathSync.native(named));
+  return real !== undefined && parent.sees(named) && parent.sees(real) ? real : named;
+}
