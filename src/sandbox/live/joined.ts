@@ -29,6 +29,16 @@ export interface JoinedResult extends LiveResult {
   hasLeftovers: boolean;
 }
 
+/** The run may end at any moment, and then only its last report is whole. */
+async function changesOf(run: LiveRun): Promise<ChangeReport> {
+  const soFar = run.isOver()
+    ? undefined
+    : await run.sandbox.changesSoFar().catch((error: unknown) => {
+        if (!run.isOver()) throw error;
+      });
+  return soFar && !run.isOver() ? soFar : (await run.ended).changeReport;
+}
+
 /** Takes the state of a run's changes, and gives a function that keeps only those of a later report that are new. */
 function changesFrom(before: ChangeReport, project: string) {
   const versionOf = ({ path }: FileChange): string | undefined =>
@@ -69,7 +79,7 @@ export async function runJoined(
   const { launched, layerMode } = sandbox;
   const { command: words, cwd, env } = planSandbox(request, gatherFacts(host, request));
   const plan = sandbox.plan && { ...sandbox.plan, command: words, cwd, env };
-  const newChangesIn = changesFrom(sandbox.changesSoFar(), host.project);
+  const newChangesIn = changesFrom(await changesOf(run), host.project);
   const command = plan && (await launched.later?.start(plan, streams.result === true));
   if (command === undefined) return undefined;
 
@@ -114,6 +124,6 @@ export async function runJoined(
     usage: { wallMs, peakMemoryMb: Math.ceil(run.peakMemoryMb()) },
     limitsBy: launched.cgroup ? "cgroup" : "watcher",
   };
-  const changeReport = newChangesIn(ended?.changeReport ?? sandbox.changesSoFar(), streams.heldSince());
+  const changeReport = newChangesIn(await changesOf(run), streams.heldSince());
   return { outcome, changeReport, plan, layerMode, hasLeftovers };
 }
