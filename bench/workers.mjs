@@ -12,7 +12,7 @@ const ROUNDS = 3;
 /** A step that waits stands for a call to a model or an API. One that does not shows what the machine can do. */
 const KINDS = [
   { name: "steps that wait 2 s", seconds: 2, steps: 24, target: { atLeast: 2 } },
-  { name: "steps that return at once", seconds: 0, steps: 60 },
+  { name: "steps that return at once", seconds: 0, steps: 60, target: { atLeast: 1 } },
 ];
 const tools = [{ name: "main", description: "Waits", handler: "tool.py:main" }];
 const { project: source } = scratchUser({
@@ -52,7 +52,7 @@ async function projectWith(count) {
 const [one, three] = [await projectWith(1), await projectWith(3)];
 for (const { name, seconds, steps, target } of KINDS) {
   const agents = Array.from({ length: steps }, (_, n) => ({ name: `a${n}`, skill: "wait" }));
-  const limits = { budget: 1e6, concurrency: 6 * SLOTS, guard: { maxHandoffs: steps } };
+  const limits = { budget: 1e6, concurrency: 6 * SLOTS };
   const plan = { goal: "Wait", input: { seconds }, agents, ...limits };
   const run = (cordon) => async () => {
     const { verdict, issues } = await cordon.swarmRun({ plan, workers: true });

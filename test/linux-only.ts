@@ -18,6 +18,7 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
     titles: ["the examples of docs/servers.md"],
   },
   { file: "test/run/warm.test.ts", why: "no sandbox is kept warm" },
+  { file: "test/swarm/strategies.test.ts", why: "no sandbox is kept warm", titles: ["share a warm sandbox"] },
   { file: "test/run/handover.test.ts", why: "a path in /tmp that a script builds or prints is the copy's" },
   { file: "test/run/home.test.ts", why: "the home folder is not mounted at the real path" },
   { file: "test/properties/worker.test.ts", why: "no sandbox is kept warm" },

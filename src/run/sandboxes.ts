@@ -61,12 +61,22 @@ export function canStayUp({ request, settings }: Prepared): boolean {
   return settings.warmSandboxes > 0 && backendFor(level).canStayUp && !dryRun && !writesHost(permissions);
 }
 
-export function slotOf(name: string, { request, host, network, call }: Prepared): Slot {
+/**
+ * Whom a warm sandbox serves. A swarm's agent often makes one call, so a sandbox of its own would never be used again.
+ * Such agents share, unless the tool keeps its memory between calls or is given an agent's grants.
+ */
+function ownerOf({ call, authorization: { caller, workload, account } }: Prepared) {
+  const keepsNothing = workload.kind !== "mcp" && !workload.tool?.reuse && !account.hasGrants;
+  return keepsNothing && caller.actor.swarm !== undefined ? { isSwarm: true } : call.agent;
+}
+
+export function slotOf(name: string, prepared: Prepared): Slot {
+  const { request, host, network } = prepared;
   const { folder: _, ...shape } = request;
   const variables = request.permissions.env.map((name) => host.env[name]);
   const secrets = Object.keys(network.secretValues);
   return {
-    tool: JSON.stringify([request.skill?.root, name, call.agent]),
+    tool: JSON.stringify([request.skill?.root, name, ownerOf(prepared)]),
     key: JSON.stringify([
       shape,
       variables,

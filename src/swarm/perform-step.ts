@@ -1,7 +1,7 @@
 // One agent's work and its charging, on whichever machine takes the step.
 
 import type { Caller } from "../consent/index.js";
-import { OPERATIONS, type Space, spaceOf, withSettings } from "../coordination/index.js";
+import { type Space, spaceOf, withSettings } from "../coordination/index.js";
 import { CordonError } from "../errors.js";
 import type { Services } from "../run/index.js";
 import { functionNamed, runFunctionAgent } from "./agents/function-agent.js";
@@ -123,14 +123,10 @@ export async function performStep(
   const record = await StepRecord.claim(space, step);
   if (!record) return (await storedOutcome(space, step)) ?? { status: "cancelled" };
 
-  const beat = (status = "active") =>
-    OPERATIONS.guard.heartbeat.run(space, { agent: step.agent.name, taskId: step.runId, status });
-  await beat();
-  const stopBeating = keepBeating(step.heartbeatSeconds, beat);
+  const stopBeating = keepBeating(step.heartbeatSeconds, () => record.beat());
   const outcome = await attempt({ services, caller, space, step, record }, signal, local).finally(
     stopBeating,
   );
-  await beat({ succeeded: "completed", failed: "failed", cancelled: "finished" }[outcome.status]);
   try {
     return await record.end(outcome, resultOf(step, outcome));
   } catch (error) {

@@ -37,6 +37,11 @@ export async function storedOutcome(space: Space, step: Step): Promise<StepOutco
   return row?.outcome ? parseJson(row.outcome) : undefined;
 }
 
+const LAST_BEAT = { succeeded: "completed", failed: "failed", cancelled: "finished" };
+
+const beat = (space: Space, { agent, run_id: taskId }: StepRow, status: string) =>
+  OPERATIONS.guard.heartbeat.run(space, { agent, taskId, status });
+
 function summaryOf(outcome: StepOutcome): string {
   if (outcome.status === "failed") return outcome.error.message;
   return outcome.status === "succeeded" ? outcome.warnings.join("; ") : "";
@@ -54,20 +59,30 @@ export class StepRecord {
   ) {}
 
   /** Takes a step, from a performer that died with it if need be. Undefined if it has ended. */
-  static async claim(space: Space, step: Step): Promise<StepRecord | undefined> {
+  static async claim(outer: Space, step: Step): Promise<StepRecord | undefined> {
     // Its clock starts again, or the hours that a run lay dead would count as the agent's.
-    const taken = { performer: randomUUID(), started_at: timeIn(space) };
+    const taken = { performer: randomUUID(), started_at: timeIn(outer) };
     const fresh = { status: "running", tokens: 0, charges: 0, note: "" };
-    const row = await insertIn(space, "swarm_steps", { ...rowKeyOf(step), ...taken, ...fresh })
-      .onConflict((conflict) =>
-        conflict
-          .columns(["scope", "run_id", "agent", "attempt"])
-          .doUpdateSet(taken)
-          .where("swarm_steps.status", "=", "running"),
-      )
-      .returningAll()
-      .executeTakeFirst();
-    return row && new StepRecord(space, row).#withHold();
+    // Machines take turns at the store, so a step uses as few transactions as it can.
+    const row = await withTransaction(outer, async (space) => {
+      const row = await insertIn(space, "swarm_steps", { ...rowKeyOf(step), ...taken, ...fresh })
+        .onConflict((conflict) =>
+          conflict
+            .columns(["scope", "run_id", "agent", "attempt"])
+            .doUpdateSet(taken)
+            .where("swarm_steps.status", "=", "running"),
+        )
+        .returningAll()
+        .executeTakeFirst();
+      if (row) await beat(space, row, "active");
+      return row;
+    });
+    return row && new StepRecord(outer, row).#withHold();
+  }
+
+  /** Tells the guard that the agent is still at work. */
+  beat(): Promise<unknown> {
+    return beat(this.space, this.row, "active");
   }
 
   /** Ends the steps that nobody will finish. What they hold may have been used, so it is charged. */
@@ -139,6 +154,7 @@ export class StepRecord {
   end(outcome: StepOutcome, result?: Record<string, unknown>): Promise<StepOutcome> {
     const { run_id: taskId, agent } = this.row;
     return this.#commit(async (space, overrun) => {
+      await beat(space, this.row, LAST_BEAT[outcome.status]);
       let final = overrun ? failureOf(overrun) : outcome;
       const judged = result && (await OPERATIONS.guard.validateResult.run(space, { taskId, agent, result }));
       if (judged && final.status === "succeeded") {

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { cli, pythonSkill, scratchCordon, scratchUser } from "../support/cordon.js";
+import { cli, openFor, pythonSkill, scratchCordon, scratchUser } from "../support/cordon.js";
 import { SILENCE, says, startModel } from "./providers.js";
 import { DOUBLE, fails, never, statuses, team } from "./support.js";
 
@@ -135,4 +135,19 @@ test.each([
   expect(stdout + stderr).not.toContain("\x1b");
   const { json } = await cli(user, ["swarm", "report", /swarm-\w+/.exec(stdout)[0], "--json"]);
   expect([json.verdict, json.result]).toEqual([verdict, result]);
+});
+
+test.each([
+  [false, [false, true, true]],
+  [true, [true, true, true]],
+])("with reuse: %s, agents share a warm sandbox only if it keeps no memory", async (reuse, warm) => {
+  const source = "seen = []\ndef main():\n    seen.append(1)\n    return len(seen)\n";
+  const cordon = await openFor(scratchUser(pythonSkill("count", source, { tool: { reuse } })), { yes: true });
+  const agents = ["a", "b", "c"].map((name) => ({ name, skill: "count" }));
+  const { result } = await cordon.swarmRun({ plan: { goal: "Test", concurrency: 1, agents } });
+  const runs = await cordon.audit({ event: "execution_completed" });
+  expect([result, runs.map(({ details }) => details.sandbox.warm === true)]).toEqual([
+    { a: 1, b: 1, c: 1 },
+    warm,
+  ]);
 });

@@ -62,9 +62,12 @@ export const noWorker = (queue: string): CordonError =>
 
 /** DBOS would wait for its database for ever. */
 export async function bounded<T>(work: Promise<T>): Promise<T> {
-  const done = new AbortController();
-  const late = sleep(OUTAGE_MS, undefined, { signal: done.signal }).then((): never => {
-    throw new Error(`PostgreSQL gave no answer for ${OUTAGE_MS / 1000} s`);
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<never>((_, reject) => {
+    timer = setTimeout(
+      () => reject(new Error(`PostgreSQL gave no answer for ${OUTAGE_MS / 1000} s`)),
+      OUTAGE_MS,
+    );
   });
   try {
     return await Promise.race([work, late]);
@@ -73,7 +76,7 @@ export async function bounded<T>(work: Promise<T>): Promise<T> {
       fix: "Check PostgreSQL, then run the plan again to resume it.",
     });
   } finally {
-    done.abort();
+    clearTimeout(timer);
   }
 }
 
