@@ -33,7 +33,7 @@ sub report { syswrite($control, "$_[0]\n") or die "the host is gone\n" }
 our $joined_id;
 sub report_for_command { $joined_id ? tell_joined($joined_id, $_[0]) : report($_[0]) }
 
-require $0 =~ s/launch\.pl\z/$_/r for qw(network.pl signals.pl watch.pl background.pl job.pl join.pl live.pl);
+require $0 =~ s/launch\.pl\z/$_/r for qw(network.pl signals.pl watch.pl background.pl job.pl join.pl live.pl writes.pl);
 
 # The only capability that process 1 keeps. With it, no process can hide its memory or its sockets from being watched.
 my $TRACE = 1 << 19;
@@ -110,6 +110,7 @@ sub serve_host {
         request_join("$1", "$2", "$3")     if $request =~ /^\{"join":(\d+),"pipes":(\d),"hex":"([0-9a-f]+)"\}$/;
         signal_joined("$2", "$1")          if $request =~ /^\{"signal":"(TERM|KILL)","id":(\d+)\}$/;
         forget_attempts()                  if $request eq '{"forget":true}';
+        release_writes()                   if $request eq '{"saved":true}';
         serve_job($request);
     }
 }
@@ -260,7 +261,7 @@ follow_job($command);
 my $listener = receive_descriptor(fileno $to_command);
 if   (defined $listener) { start_watching($listener) }
 else                     { $listeners{$_} = listen_on($_) for all('unwatched.listen') }
-close $to_command;
+start_command($to_command, defined $listener);
 $SIG{TERM} = sub { kill 'TERM', -1 };
 # Later commands join the same cgroup.
 my %is_kept = map { $_ => 1 } one('outlastsCommand') ? all('cgroup') : ();

@@ -12,7 +12,7 @@ my %calls = map { my ($number, @rest) = split ' '; ($number => \@rest) } all('wa
 my @READS;
 while (my ($number, $call) = each %calls) {
     my ($action, undef, $name, $flags) = @$call;
-    $READS[$number] = [32 + 8 * $name, $action eq 'open' && $flags >= 0 && 32 + 8 * $flags] if $action =~ /^(open|l?stat)\z/;
+    $READS[$number] = [32 + 8 * $name, $action eq 'open' && 32 + 8 * $flags] if $action =~ /^l?stat\z/ || $action eq 'open' && $flags >= 0;
 }
 # What is at or below a path: `shown` as on the host, `ignored`, `hidden`, `credential`, or else `absent`.
 my %zones = map { reverse split ' ', $_, 2 } all('zone');
@@ -140,16 +140,21 @@ sub report_folder_wanted {
     report_attempt('look', "$path/$1", '', $MAX_REPORTS, '') if $words =~ m{^mkdir\0.*\Q$path\E[/\0]([^\0]+)}s;
 }
 
-# Reports a call that will fail. For one that renames or replaces and will not, gives the real path.
+sub absolute_path {
+    my ($thread, $folder, $name) = @_;
+    return $name if substr($name, 0, 1) eq '/';
+    my $fd   = unpack 'l', pack 'q', $folder // $CURRENT_FOLDER;
+    my $link = $fd == $CURRENT_FOLDER ? 'cwd' : "fd/$fd";
+    return (readlink("/proc/$thread/$link") // return) . "/$name";
+}
+
+# Reports a call that will fail. For one that changes something and will not, gives the real path.
 sub check_path {
     my ($thread, $action, $folder, $name) = @_;
     return if $name eq '';
-    my $path = $name;
-    if (substr($name, 0, 1) ne '/') {
-        my $fd   = unpack 'l', pack 'q', $folder // $CURRENT_FOLDER;
-        my $link = $fd == $CURRENT_FOLDER ? 'cwd' : "fd/$fd";
-        $path = (readlink("/proc/$thread/$link") // return) . "/$name";
-    }
+    my $path = absolute_path($thread, $folder, $name) // return;
+    # These are watched only to follow a live workspace, and explain no denial.
+    return real_path($thread, $path) if $action eq 'alter';
     if ($action eq 'lstat') {
         return if lstat $path;
         $action = 'look';
@@ -213,16 +218,19 @@ sub inspect {
     return $HANDLERS{$action}->($call, $thread, @arguments) if $HANDLERS{$action};
     return refuse_program($call, $thread, $arguments[$name]) if $action eq 'execute' && !$MAY_EXECUTE;
     my ($WRITING, $NO_FOLLOW) = (0103, 0x100);
-    $action = $flags >= 0 && $arguments[$flags] & $WRITING   ? 'write' : 'read' if $action eq 'open';
-    $action = $flags >= 0 && $arguments[$flags] & $NO_FOLLOW ? 'lstat' : 'look' if $action eq 'stat';
+    # `openat2` keeps its flags in memory.
+    my $how = 0 + ($flags >= 0 ? $arguments[$flags] : $action eq 'open' && unpack 'Q', read_memory($thread, $arguments[2], 8) // '');
+    $action = $how & $WRITING   ? 'write' : 'read' if $action eq 'open';
+    $action = $how & $NO_FOLLOW ? 'lstat' : 'look' if $action eq 'stat';
     my $path = read_name($thread, $arguments[$name]) // return;
     return if $action =~ /^(?:read|look|lstat)\z/ && $path =~ /^(?:$LIBRARIES)/o && index($path, '/..') < 0;
     my $from = check_path($thread, $action, $folder < 0 ? undef : $arguments[$folder], $path);
-    return if $action ne 'rename';
+    return if $action =~ /^(?:read|look|lstat|execute)\z/;
+    return on_write($call, $action, $from) if $action ne 'rename';
     my ($new_folder, $new_name) = $folder < 0 ? (undef, $arguments[1]) : @arguments[2, 3];
     my $to = check_path($thread, 'replace', $new_folder, read_name($thread, $new_name) // return);
     on_rename($from, $to) if defined $from && defined $to;
-    return;
+    return defined $from && defined $to && on_write($call, $action, $from, $to);
 }
 
 sub set_timer { try('setitimer', 0, pack('q4', 0, $_[0], 0, $_[0]), 0) }

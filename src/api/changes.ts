@@ -30,6 +30,8 @@ export interface ChangeResult extends Revisited {
   id: string;
 }
 
+type UndoOptions = Pick<ApplyOptions, "force" | "skipConflicts">;
+
 const EVENTS = { apply: "changes_applied", undo: "changes_undone", redo: "changes_redone" };
 
 export function recordedFolder(services: Services, id: string): string {
@@ -91,18 +93,19 @@ export function changeOperations({ services, caller }: Opened) {
     });
   }
 
-  const revisitRun = async (action: "undo" | "redo", run?: string, force?: boolean) =>
-    act(action, run ?? (await latest(action)), { force });
+  const revisitRun = async (action: "undo" | "redo", run?: string, options: UndoOptions = {}) =>
+    act(action, run ?? (await latest(action)), {
+      force: options.force,
+      skipConflicts: options.skipConflicts,
+    });
 
   return {
     /** Applies what a run left waiting, or the named paths even if they were held back. */
     apply: (run: string, options: ApplyOptions = {}) => track(services, act("apply", run, options)),
     /** Reverts all of a run's changes, or none; by default, those of the project's latest run that made any. */
-    undo: (run?: string, options?: { force?: boolean }) =>
-      track(services, revisitRun("undo", run, options?.force)),
+    undo: (run?: string, options?: UndoOptions) => track(services, revisitRun("undo", run, options)),
     /** Applies a run that was undone again; by default, the one that was undone last. */
-    redo: (run?: string, options?: { force?: boolean }) =>
-      track(services, revisitRun("redo", run, options?.force)),
+    redo: (run?: string, options?: UndoOptions) => track(services, revisitRun("redo", run, options)),
 
     /** Removes what is stored to undo the project's runs. Work that has not been applied stays, unless `waiting`. */
     async clean(options: { run?: string; everywhere?: boolean; waiting?: boolean } = {}) {

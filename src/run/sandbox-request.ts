@@ -136,6 +136,7 @@ export async function sandboxRequestFor(
     denied: workload.denied,
     additions: [...authorization.additions, ...additions, ...authorization.account.additions],
     dryRun: call.dryRun === true,
+    parent: caller.parent?.id,
   };
   // With no sandbox, the proxy's files are put there before the command starts.
   if (level === 1) mkdirSync(request.folder, { recursive: true });

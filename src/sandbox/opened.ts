@@ -77,6 +77,7 @@ export function changeApplierOf(run: {
       layers: inTmp ? [...layers, inTmp] : layers,
       startedNs,
       command: request.command,
+      parent: request.parent,
       mountPoints: plan.mounts.map(({ path }) => path),
       protection: protectionOf(host, request, facts),
       outputFolder: request.outputFolder,

@@ -38,6 +38,8 @@ export interface SandboxPlan {
   /** The sandbox lasts until its last process has ended. */
   outlastsCommand?: boolean;
   pins?: Pin[];
+  /** The folders in which writes are reported. With `isSaving`, those writes wait until the checkpoint is complete. */
+  live?: { folders: string[]; isSaving: boolean };
 }
 
 /** Where Cordon's own things are inside a sandbox. */

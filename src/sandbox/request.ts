@@ -114,6 +114,8 @@ export interface SandboxRequest {
   dryRun: boolean;
   /** Is given the plan of a live sandbox that has just started. */
   onPlan?(plan: SandboxPlan): void;
+  /** The run of the agent that asked for this one. */
+  parent?: string;
 }
 
 export interface Streams {

@@ -108,7 +108,7 @@ export function checkChanges(
     }
     if (current?.type === "other" || wanted?.type === "other") return "unwritable";
     if (isBeingWritten(absolute(change), stats)) return "busy";
-    if (!fits && !force) return "conflict";
+    if ((!fits || (change.shared && to === "before")) && !force) return "conflict";
     const isOwn = Number(stats?.uid) === process.getuid?.() || process.getuid?.() === 0;
     if (current?.type === "folder" && wanted?.type === "folder" && !isOwn) return "unwritable";
     checked.push({ change: { ...change, [from]: asFound(expected, current) }, stats, isDone: false });

@@ -33,6 +33,8 @@ export interface Change {
   reason?: HoldReason;
   /** Someone else changed the path during the run, so `before` is not what the run started from. */
   touched?: boolean;
+  /** Someone else changed the path while a live run was up, so `after` is not the run's work alone. */
+  shared?: boolean;
   /** Only the date, or the case of the name, differs. */
   dated?: boolean;
   /** The name before the run, if only its case changed on a disk that ignores case. */

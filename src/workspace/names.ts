@@ -11,6 +11,12 @@ const decode = (name: Buffer): string =>
     ? name.toString()
     : String.fromCharCode(...[...name].map((byte) => (byte < 128 ? byte : ESCAPE + byte)));
 
+/** The path that some bytes from the kernel stand for. */
+export const nameFrom = (path: Buffer): string =>
+  isUtf8(path)
+    ? path.toString()
+    : path.toString("latin1").replace(/[^/]+/g, (name) => decode(Buffer.from(name, "latin1")));
+
 /** The path as the file system has it. Every call on a path in a workspace or a layer goes through this. */
 export function onDisk(path: string): string | Buffer {
   if (!ESCAPED.test(path)) return path;

@@ -63,6 +63,8 @@ export interface EndedRun {
   startedNs: bigint;
   protection: Protection;
   command?: string[];
+  /** The live run that started it. */
+  parent?: string;
 }
 
 const isOnlyDate = ({ dated, oldName }: Difference): boolean => dated === true && oldName === undefined;

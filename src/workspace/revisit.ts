@@ -44,6 +44,8 @@ export interface Revisited {
   conflicts: FileChange[];
   /** An undo was refused for a conflict that `force` does not pass either. */
   irreversible?: true;
+  /** What an undo of a live run could not take back. */
+  warnings?: string[];
 }
 
 /** The waiting changes at or below a path. */
@@ -118,6 +120,9 @@ function revisitJournal(journal: Journal, request: Revisit): Revisited | "needs 
     checkChanges(journal, { changes, to, force: true }).blocked.some(({ reason }) => reason === "conflict");
   return {
     ...(irreversible ? { irreversible } : {}),
+    ...(action === "undo" && done.length > 0 && journal.limitsOfUndo?.length
+      ? { warnings: journal.limitsOfUndo }
+      : {}),
     changes: describeChanges(done, journal.project),
     conflicts: describeChanges([...skipped, ...blocked], journal.project),
   };

@@ -28,6 +28,7 @@ import {
   saveJournal,
   saveSummary,
 } from "./journal.js";
+import { tellLiveRuns } from "./live/authors.js";
 import { lockFolders, tryLockFolders } from "./lock.js";
 import { listNames, onDisk, statsAt } from "./names.js";
 import { pointersWrittenSince } from "./repositories.js";
@@ -39,6 +40,8 @@ import { absolute, groupBy } from "./together.js";
 export interface RunPlace {
   home: string;
   folder: string;
+  /** The live run that started this one, whose work these changes are. */
+  parent?: string;
 }
 
 export interface Recovery {
@@ -93,7 +96,7 @@ function rollBack(intent: Intent, plan: StagedPlan, keepObjects: boolean): void 
 }
 
 function attempt(
-  { home, folder }: RunPlace,
+  { home, folder, parent }: RunPlace,
   journal: Journal,
   request: ChangeRequest,
   inWorkspace: boolean,
@@ -114,13 +117,14 @@ function attempt(
     plan = staged;
     takeSteps(plan);
     complete(intent, journal, plan);
+    tellLiveRuns(home, roots, parent ?? basename(folder), () => staged.steps.map(absolute));
   } catch (error) {
     if (plan) rollBack(intent, plan, false);
     cleanUp(home, intent, Object.assign(journal, loadJournal(folder)));
     if (error instanceof Stopped) return [error.blocked];
     // An encrypted folder, or one with a quota of its own, refuses a rename from elsewhere on the same disk.
     if (systemCodeOf(error) === "EXDEV" && !inWorkspace)
-      return attempt({ home, folder }, journal, request, true);
+      return attempt({ home, folder, parent }, journal, request, true);
     throw error;
   }
   cleanUp(home, intent, journal);

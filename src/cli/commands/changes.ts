@@ -3,7 +3,7 @@ import { type Cordon, explainObstacles, obstacleFix } from "../../api/index.js";
 import type { ErrorReport } from "../../errors.js";
 import { define, openHere, report } from "../define.js";
 import { changeLines } from "../receipt-view.js";
-import { print } from "../terminal.js";
+import { print, warn } from "../terminal.js";
 
 type Action = "apply" | "undo" | "redo";
 type Result = Awaited<ReturnType<Cordon["undo"]>>;
@@ -20,7 +20,7 @@ function fixFor(action: Action, id: string, reason: string | undefined, { force 
   if (reason === "conflict" && force && action !== "undo") return `cordon apply ${id} --skip-conflicts`;
   if (reason === undefined) return `cordon apply ${id} --all`;
   if (reason === "conflict" && action !== "apply")
-    return `cordon ${action} ${id} --force  # overwrites the later edits, and cordon ${OPPOSITE[action]} brings them back`;
+    return `cordon ${action} ${id} --force  # overwrites the later edits, and cordon ${OPPOSITE[action]} brings them back; --skip-conflicts leaves them`;
   if (action === "apply")
     return obstacleFix(id, reason === "busy" || reason === "conflict" ? reason : "unwritable");
   return `cordon ${action} ${id}  # once ${reason === "busy" ? "the program has closed it" : "it can be written"}`;
@@ -38,6 +38,7 @@ function reportChanges(action: Action, result: Result, flags: Flags): void {
   const lines = [...changeLines(`${DONE[action]}:`, changes), ...changeLines("Left alone:", conflicts)];
   const forPeople = (): void => print(...(lines.length > 0 ? lines : ["Nothing to do."]));
   const isAsAsked = conflicts.length === 0 || (flags.skipConflicts && changes.length > 0);
+  warn(result.warnings ?? []);
   report(result, forPeople, isAsAsked ? undefined : error);
 }
 
@@ -66,6 +67,7 @@ export function addChangeCommands(program: Command): void {
         "--force",
         `overwrite a file that has changed since; \`cordon ${OPPOSITE[action]}\` brings it back`,
       )
+      .option("--skip-conflicts", "leave out what stands in the way, and do the rest")
       .action(async (run: string | undefined, flags: Flags) => {
         await using cordon = await openHere();
         reportChanges(action, await cordon[action](run, flags), flags);

@@ -24,6 +24,8 @@ export interface Ending {
   unpinned?: string;
 }
 
+type WriteListener = (path: Buffer, isTree: boolean) => void;
+
 /** A sandbox whose launcher is up. */
 export interface Launched extends Pick<Started, "openPipes"> {
   /** The launcher passes SIGTERM on to every process, and when it is killed the kernel kills the rest. */
@@ -35,6 +37,10 @@ export interface Launched extends Pick<Started, "openPipes"> {
   hide?(path: string, onFailure: () => void): void;
   /** Takes what process 1 has seen fail since this was last called. */
   takeAttempts?(): Attempt[];
+  /** Passes on each path that the run changes in a live folder, from its first. It is absent if runs cannot be watched. */
+  followWrites?(listener: WriteListener): void;
+  /** Lets the writes go on that wait for the checkpoint. */
+  releaseWrites?(): void;
   /** Present when the kernel enforces memory and processes. */
   cgroup?: { reached(): KernelLimit[] };
   /** In a sandbox that outlasts its command, gives the wait status of a command that has left processes behind. */
@@ -68,6 +74,17 @@ export async function launch(
   if (options.loopback) attachLoopback(control, options.loopback);
   const job = options.channels.job && controlJob(control);
   let takeAttempts = collectAttempts(control);
+
+  const earlyWrites: Parameters<WriteListener>[] = [];
+  let onWrite: WriteListener = (...write) => earlyWrites.push(write);
+  let followWrites: Launched["followWrites"] = (listener) => {
+    onWrite = listener;
+    for (const write of earlyWrites.splice(0)) listener(...write);
+  };
+  control.onMessage((message) => {
+    if (message.event === "wrote") onWrite(Buffer.from(message.hex, "hex"), message.isTree);
+    if (message.event === "ready" && !message.watched) followWrites = undefined;
+  });
 
   let setupError = "";
   complaints.setEncoding("utf8").on("data", (text: string) => {
@@ -136,6 +153,8 @@ export async function launch(
     openPipes: started.openPipes,
     signal: (name) => void (reachedAtEnd ?? signalProcess(pid, name)),
     takeAttempts,
+    followWrites,
+    releaseWrites: () => control.send({ saved: true }),
     job,
     hide(path, onFailure) {
       const hex = Buffer.from(path).toString("hex");

@@ -7,7 +7,7 @@ import { watchSettings } from "./attempts.js";
 import type { TerminalRequest } from "./job-control.js";
 import { commandFilter, systemCallFilter } from "./seccomp.js";
 import { architecture, type Syscall } from "./syscalls.js";
-import { type WatchedCall, watchedCalls } from "./watched-calls.js";
+import { alteringCalls, type WatchedCall, watchedCalls } from "./watched-calls.js";
 
 /** The command's pipes to the host besides its standard streams. */
 export interface Channels {
@@ -42,6 +42,7 @@ export type LauncherMessage =
   | { event: "unhidden"; hex: string }
   | { event: "survivor"; hex: string }
   | { event: "returned"; status: number }
+  | { event: "wrote"; hex: string; isTree: boolean }
   | { event: "unpinned"; hex: string }
   | { event: "exit"; status: number; peakKb: number };
 
@@ -51,6 +52,7 @@ export type LauncherRequest =
   | { hide: string }
   | { answer: number; connected: boolean }
   | { forget: true }
+  | { saved: true }
   | { rows: number; columns: number }
   | { signal: number }
   | { suspended: boolean }
@@ -91,7 +93,10 @@ export function launcherSettings(
 ): string {
   const arch = architecture();
   const { limits, loopback } = plan;
-  const calls = watchedCalls(arch, { hasCgroup: options.cgroupFds.length > 0 });
+  const calls = [
+    ...watchedCalls(arch, { hasCgroup: options.cgroupFds.length > 0 }),
+    ...(plan.live ? alteringCalls(arch) : []),
+  ];
   const filterFor = (name: string, watched: WatchedCall[]) => {
     const { program, keyOffsets } = commandFilter(arch, { programs: plan.programs, watched });
     return { [`${name}.filter`]: [program.toString("hex")], [`${name}.keyOffset`]: keyOffsets };
@@ -128,6 +133,8 @@ export function launcherSettings(
     terminal: terminal ? [`${terminal.rows} ${terminal.columns}`] : [],
     terminalDescriptor: terminal?.descriptors ?? [],
     pin: plan.pins?.map(({ kind, path }) => `${kind} ${path}`) ?? [],
+    liveFolder: plan.live?.folders ?? [],
+    isSaving: [Number(plan.live?.isSaving === true)],
     listen: loopback ? [loopback.proxyPort] : [],
     ownAddress: loopback ? [loopback.ownAddress] : [],
     hostPort: loopback?.hostPorts ?? [],

@@ -17,6 +17,8 @@ const NUMBERS = {
   execveat: [322, 281],
   faccessat: [269, 48],
   faccessat2: [439, 439],
+  fchmodat: [268, 53],
+  fchmodat2: [452, 452],
   finit_module: [313, 273],
   fsconfig: [431, 431],
   fsmount: [432, 432],
@@ -35,6 +37,7 @@ const NUMBERS = {
   kexec_load: [246, 104],
   keyctl: [250, 219],
   lgetxattr: [192, 9],
+  linkat: [265, 37],
   listen: [50, 201],
   llistxattr: [195, 12],
   lremovexattr: [198, 15],
@@ -80,8 +83,10 @@ const NUMBERS = {
   socketpair: [53, 199],
   statfs: [137, 43],
   statx: [332, 291],
+  symlinkat: [266, 36],
   syslog: [103, 116],
   tkill: [200, 130],
+  truncate: [76, 45],
   umount2: [166, 39],
   unlinkat: [263, 35],
   unshare: [272, 97],
@@ -93,7 +98,7 @@ const NUMBERS = {
 /** The older forms of some calls, which only x86_64 has. */
 const OLDER_ON_X64 = {
   ...{ open: 2, stat: 4, lstat: 6, access: 21, fork: 57, vfork: 58 },
-  ...{ rename: 82, mkdir: 83, rmdir: 84, creat: 85, unlink: 87 },
+  ...{ rename: 82, mkdir: 83, rmdir: 84, creat: 85, link: 86, unlink: 87, symlink: 88, chmod: 90 },
 };
 
 export type Syscall = keyof typeof NUMBERS;

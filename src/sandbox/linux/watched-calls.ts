@@ -2,7 +2,7 @@
 import type { Architecture, OlderSyscall, Syscall } from "./syscalls.js";
 
 type Action =
-  | ("open" | "write" | "stat" | "lstat" | "execute" | "mkdir" | "remove" | "rename")
+  | ("open" | "write" | "stat" | "lstat" | "execute" | "mkdir" | "remove" | "rename" | "alter")
   | ("connect" | "listen" | "fork" | "sigaction" | "setitimer");
 
 /** `folder`, `name` and `flags` are the places of those arguments, or -1 where the call has none. */
@@ -41,7 +41,7 @@ const OTHERS: Partial<Record<Syscall, Reading>> = {
   rt_sigaction: ["sigaction"],
 };
 
-const OLDER: Record<OlderSyscall, Reading> = {
+const OLDER: Partial<Record<OlderSyscall, Reading>> = {
   open: ["open", 1],
   creat: ["write"],
   stat: ["stat"],
@@ -54,6 +54,26 @@ const OLDER: Record<OlderSyscall, Reading> = {
   fork: ["fork"],
   vfork: ["fork"],
 };
+
+/** The other calls that change a named file, with the place of the name and whether a folder comes before it. */
+export function alteringCalls({ number, older }: Architecture): WatchedCall[] {
+  const calls: [number: number | undefined, name: number, hasFolder?: true][] = [
+    [number("fchmodat"), 1, true],
+    [number("fchmodat2"), 1, true],
+    [number("utimensat"), 1, true],
+    [number("symlinkat"), 2, true],
+    [number("linkat"), 3, true],
+    [number("truncate"), 0],
+    [older.chmod, 0],
+    [older.symlink, 1],
+    [older.link, 1],
+  ];
+  return calls.flatMap(([number, name, hasFolder]): WatchedCall[] =>
+    number === undefined
+      ? []
+      : [{ number, action: "alter", folder: hasFolder ? name - 1 : -1, name, flags: -1 }],
+  );
+}
 
 /** New processes are watched only for their limit, so not where a cgroup reports that. */
 export function watchedCalls(arch: Architecture, { hasCgroup }: { hasCgroup: boolean }): WatchedCall[] {

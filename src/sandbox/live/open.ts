@@ -89,8 +89,13 @@ export async function openLiveSandbox(
         stop(new CordonError("PROTECTED_PATH", message, { fix }));
       },
     });
-    await workspace.saved;
-    return withPins(plan, workspace.readOnly);
+    // An agent takes a while to start, and the checkpoint is taken meanwhile. A skill's code gets no such head start.
+    const isSaving = channels.job !== undefined;
+    if (!isSaving) await workspace.saved;
+    return {
+      ...withPins(plan, workspace.readOnly),
+      live: { folders: roots.map(({ root }) => root), isSaving },
+    };
   }
 
   const opened = await openSandbox(host, request, channels, adapt).catch(async (error: unknown) => {
@@ -99,6 +104,8 @@ export async function openLiveSandbox(
   });
   sandbox = opened;
   if (opened.plan) request.onPlan?.(opened.plan);
+  if (workspace) opened.launched.followWrites?.(workspace.followWrites());
+  workspace?.saved.then(opened.launched.releaseWrites, () => {});
   if (stoppedFor) stop(stoppedFor);
   const ended = opened.launched.ended.then(({ unpinned }) => {
     if (unpinned !== undefined) stoppedFor = replacedError(unpinned);

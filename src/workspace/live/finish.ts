@@ -25,12 +25,14 @@ import { acceptCommands, describeChanges, shortfallOf, shownPath } from "../repo
 import { gitPathFinder } from "../repositories.js";
 import { absolute, groupBy, joinGroups } from "../together.js";
 import { withFolders } from "../transaction.js";
+import { Authors } from "./authors.js";
 import type { Checkpoint } from "./checkpoint.js";
 import { restoreCopy } from "./copies.js";
 import { type Held, Holder } from "./holder.js";
 import {
   findRestorable,
   isUnsaved,
+  keepObjects,
   onSide,
   type Restorable,
   readDifferences,
@@ -46,6 +48,7 @@ import {
   stateFile,
 } from "./open-runs.js";
 import { layerOf } from "./read-only.js";
+import { sortByAuthor } from "./sharing.js";
 import { Comparison } from "./sweep.js";
 
 /** Moving one entry out can change what the others mean, as when a folder stops being a repository. */
@@ -55,18 +58,20 @@ const STALL_MS = 60_000;
 
 const MAX_NAMED = 3;
 
-function lastSweep(
-  run: LiveRun,
-  checkpoint: Checkpoint,
-  holder: Holder,
-  unread: Set<string>,
-  untilMs: number,
-) {
+interface Ending {
+  run: LiveRun;
+  holder: Holder;
+  authors: Authors;
+  untilMs: number;
+}
+
+function lastSweep({ run, holder, authors, untilMs }: Ending, checkpoint: Checkpoint, unread: Set<string>) {
   const comparison = new Comparison(checkpoint, run.protection, {
     isLast: true,
     failed: (path) => unread.add(join(checkpoint.root, path)),
   });
   for (const _ of comparison.scanWhole());
+  authors.refresh();
   const read = (paths?: Iterable<string>): Difference[] =>
     readDifferences(
       checkpoint,
@@ -80,7 +85,8 @@ function lastSweep(
     const holds = comparison.judge(differences);
     for (const difference of differences.toReversed()) {
       const reason = holds.get(difference.path);
-      if (reason === undefined) continue;
+      const changedMs = comparison.found.get(difference.path)?.changedMs ?? 0;
+      if (!reason || authors.isJudgedElsewhere(join(checkpoint.root, difference.path), changedMs)) continue;
       holder.hold(checkpoint, difference, reason);
       comparison.scan(difference.path);
     }
@@ -191,11 +197,14 @@ export function reportSoFar(
   { folder, project }: LiveRun,
   comparisons: Comparison[],
   holder: Holder,
+  authors: Authors,
 ): ChangeReport {
+  authors.refresh();
   const id = basename(folder);
   const applied = comparisons.flatMap((comparison) =>
     comparison
       .differences()
+      .filter(({ path }) => authors.authorOf(join(comparison.checkpoint.root, path)) !== "other")
       .map((one) => ({ ...one, root: comparison.checkpoint.root, status: "applied" as const })),
   );
   const held = latestHeld(holder.held).map((one) => ({ ...one, before: null, status: "held" as const }));
@@ -212,7 +221,8 @@ export function reportSoFar(
   };
 }
 
-function record(run: LiveRun, holder: Holder, untilMs: number): ChangeReport {
+function record(ending: Ending): ChangeReport {
+  const { run, holder, authors } = ending;
   const { folder, project, checkpoints } = run;
   const changes: Change[] = [];
   const wholes = new Map<Whole, Change[]>();
@@ -224,10 +234,27 @@ function record(run: LiveRun, holder: Holder, untilMs: number): ChangeReport {
 
   for (const checkpoint of checkpoints) {
     const { root, entries, store } = checkpoint;
-    const all = lastSweep(run, checkpoint, holder, unread, untilMs);
-    const restorable = findRestorable(checkpoint, all);
-    const differences = withoutFoldersInUse(restorable.undoable, all);
-    for (const difference of all) made.push({ ...difference, root });
+    const all = lastSweep(ending, checkpoint, unread);
+    const { listed, shared, usedByOthers } = sortByAuthor(checkpoint, all, authors);
+    const restorable = findRestorable(checkpoint, listed);
+    const differences = withoutFoldersInUse(keepObjects(root, restorable.undoable, usedByOthers), all);
+    for (const difference of listed) made.push({ ...difference, root });
+    if (listed.length < all.length)
+      warnings.push(
+        `What only another run changed meanwhile is not listed, and undo leaves it: ${authors.otherRuns().slice(0, MAX_NAMED).join(", ")}.`,
+      );
+    const inDoubt = describeChanges(
+      differences.flatMap((one) => (shared.has(one.path) ? { ...one, root } : [])),
+      root,
+    );
+    if (inDoubt.length > 0)
+      warnings.push(
+        `Someone else also changed ${named(
+          root,
+          inDoubt.map(({ path }) => path),
+          project,
+        )}. Undo takes that back only with --force, and leaves it with --skip-conflicts.`,
+      );
     limits.push(...limitsOfUndo(checkpoint, restorable, project));
     if (!listCommits(run, root, all))
       warnings.push(
@@ -237,6 +264,7 @@ function record(run: LiveRun, holder: Holder, untilMs: number): ChangeReport {
     for (const difference of differences) {
       const { path, before, after } = difference;
       const change: Change = { id: changes.length, root, path, before, after, status: "applied" };
+      if (shared.has(path)) change.shared = true;
       changes.push(change);
       changeOf.set(difference, change);
       const [entry, saved] = [entries.get(path), savedCopy(folder, change, "before")];
@@ -299,10 +327,14 @@ function record(run: LiveRun, holder: Holder, untilMs: number): ChangeReport {
 export async function finishLiveRun(
   run: LiveRun,
   holder: Holder,
+  authors: Authors,
   untilMs = Number.POSITIVE_INFINITY,
 ): Promise<ChangeReport> {
   const roots = run.checkpoints.map(({ root }) => root);
-  return withFolders(run.home, roots, () => record(run, holder, untilMs));
+  const sinceMs = Math.min(Date.now(), untilMs);
+  const report = await withFolders(run.home, roots, () => record({ run, holder, authors, untilMs }));
+  authors.markJudged(sinceMs);
+  return report;
 }
 
 /** Finishes each live run whose process was killed, and gives their ids. */
@@ -316,7 +348,12 @@ export async function finishAbandoned(home: string): Promise<string[]> {
       if (run === undefined || hasJournal(run.folder)) rmSync(liveFolder(home, id), { recursive: true });
       // A disk that is not mounted now may come back.
       else if (run.checkpoints.every(({ root }) => existsSync(root))) {
-        await finishLiveRun(run, new Holder(run), statSync(aliveFile(home, id)).mtimeMs + STALL_MS);
+        await finishLiveRun(
+          run,
+          new Holder(run),
+          new Authors(home, id),
+          statSync(aliveFile(home, id)).mtimeMs + STALL_MS,
+        );
         rmSync(liveFolder(home, id), { recursive: true });
         finished.push(id);
       }

@@ -29,6 +29,10 @@ export class FolderWatch {
     private readonly changed: (path: string) => void,
   ) {}
 
+  get hasPolled(): boolean {
+    return this.#polled.size > 0;
+  }
+
   /** Call it before the folder is listed. Returns whether the folder is new to it. */
   add(folder: string, stats: BigIntStats): boolean {
     const identity = identityOf(stats);

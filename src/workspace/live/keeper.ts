@@ -3,17 +3,22 @@
 // of a file releases its process's locks on it.
 import { renameSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { serialize } from "node:v8";
-import { type ErrorReport, toCordonError } from "../../errors.js";
+import { type ErrorReport, orUndefined, toCordonError } from "../../errors.js";
 import type { ChangeReport } from "../apply-changes.js";
 import { flushAll } from "../durable.js";
 import { dieWithParent } from "../libc.js";
+import { Authors, type Write } from "./authors.js";
 import { Copies } from "./copies.js";
 import { finishLiveRun, reportSoFar } from "./finish.js";
 import { abandonedLiveRuns, stateFile } from "./open-runs.js";
-import { type SweepEvent, Sweeper, type SweepRequest } from "./sweeper.js";
+import { CLAIM_MS, type SweepEvent, Sweeper, type SweepRequest } from "./sweeper.js";
 
 export type KeeperRequest = { ask: "open"; request: SweepRequest } | { ask: "report" | "finish" };
+
+/** What the run has written. It has no answer. */
+export type KeeperNote = { writes: Write[] };
 
 /** Each request gets one `answer` or `refusal`, in order. */
 export type KeeperMessage =
@@ -28,8 +33,12 @@ let sweeper: Sweeper | undefined;
 
 async function open(request: SweepRequest): Promise<void> {
   const [home, id] = [request.home, basename(request.folder)];
+  const authors = new Authors(home, id);
+  authors.meetOthers(request.scopes.map(({ root }) => root));
   const copies = await Promise.all(request.scopes.map(({ root }) => Copies.open(home, root, id)));
-  sweeper = new Sweeper(request, copies, send, (error) => send({ event: "failed", error: error.toJSON() }));
+  sweeper = new Sweeper(request, copies, authors, send, (error) =>
+    send({ event: "failed", error: error.toJSON() }),
+  );
   writeFileSync(`${stateFile(home, id)}.new`, serialize(sweeper.run));
   renameSync(`${stateFile(home, id)}.new`, stateFile(home, id));
   await send({ event: "answer" });
@@ -44,21 +53,26 @@ async function open(request: SweepRequest): Promise<void> {
   }
 }
 
-async function answer(message: KeeperRequest): Promise<void> {
+async function answer(message: KeeperRequest | KeeperNote): Promise<void> {
+  if ("writes" in message) {
+    orUndefined(() => sweeper?.authors.wrote(message.writes));
+    return;
+  }
   if (message.ask === "open") return open(message.request);
   if (sweeper === undefined) return send({ event: "answer" });
-  const { run, holder } = sweeper;
+  const { run, holder, authors } = sweeper;
   if (message.ask === "report")
-    return send({ event: "answer", report: reportSoFar(run, sweeper.sweepWhole(), holder) });
+    return send({ event: "answer", report: reportSoFar(run, await sweeper.catchUp(), holder, authors) });
   sweeper.stop();
-  return send({ event: "answer", report: await finishLiveRun(run, holder) });
+  if (authors.otherLiveRuns().length > 0) await sleep(CLAIM_MS);
+  return send({ event: "answer", report: await finishLiveRun(run, holder, authors) });
 }
 
 // If the supervisor is killed, the next Cordon finishes the run, and this process must not be at work then.
 dieWithParent();
 let queue = Promise.resolve();
 process.on("disconnect", () => process.exit());
-process.on("message", (message: KeeperRequest) => {
+process.on("message", (message: KeeperRequest | KeeperNote) => {
   queue = queue
     .then(() => answer(message))
     .catch((error: unknown) => send({ event: "refusal", error: toCordonError(error).toJSON() }));

@@ -20,14 +20,17 @@ import { type ChangeReport, NO_CHANGES } from "../apply-changes.js";
 import { statsIn } from "../file-state.js";
 import type { Listings } from "../layers.js";
 import { tryLock } from "../libc.js";
-import { shownName } from "../names.js";
+import { nameFrom, shownName } from "../names.js";
+import type { Write } from "./authors.js";
 import { storeOf } from "./copies.js";
-import type { KeeperMessage, KeeperRequest } from "./keeper.js";
+import type { KeeperMessage, KeeperNote, KeeperRequest } from "./keeper.js";
 import { aliveFile, liveFolder } from "./open-runs.js";
 import { findReadOnly } from "./read-only.js";
 import type { SweepRequest } from "./sweeper.js";
 
 const ALIVE_MS = 1_000;
+/** Reports of writes go to the keeper in batches. */
+const BATCH_MS = 10;
 
 export interface LiveRequest extends Omit<SweepRequest, "scopes" | "startedNs"> {
   /** The writable folders, each with the relative paths that the sandbox hides or covers with another mount. */
@@ -55,6 +58,8 @@ export class LiveWorkspace {
   readonly #alive: number;
   readonly #heartbeat: NodeJS.Timeout;
   readonly #waiting: { resolve(report?: ChangeReport): void; reject(error: CordonError): void }[] = [];
+  readonly #writes: Write[] = [];
+  #batch?: NodeJS.Timeout;
   #listener?: LiveListener;
   #lost?: CordonError;
 
@@ -108,6 +113,18 @@ export class LiveWorkspace {
     this.#listener = listener;
   }
 
+  /** Says that the run's writes will be reported, and gives the function for that. */
+  followWrites(): (path: Buffer, isTree: boolean) => void {
+    const sendSoon = (): void => {
+      this.#batch ??= setTimeout(() => this.#sendWrites(), BATCH_MS);
+    };
+    sendSoon();
+    return (path, isTree) => {
+      this.#writes.push([nameFrom(path), isTree]);
+      sendSoon();
+    };
+  }
+
   /** What has changed so far. */
   async report(): Promise<ChangeReport> {
     return (await this.#ask({ ask: "report" }).catch(() => undefined)) ?? { ...NO_CHANGES, applied: true };
@@ -131,7 +148,15 @@ export class LiveWorkspace {
     }
   }
 
+  #sendWrites(): void {
+    if (this.#batch === undefined || this.#lost) return;
+    clearTimeout(this.#batch);
+    this.#batch = undefined;
+    this.keeper.send({ writes: this.#writes.splice(0) } satisfies KeeperNote);
+  }
+
   #ask(request: KeeperRequest): Promise<ChangeReport | undefined> {
+    this.#sendWrites();
     return new Promise((resolve, reject) => {
       if (this.#lost) return reject(this.#lost);
       this.#waiting.push({ resolve, reject });

@@ -2,10 +2,12 @@
 // protected file does not wait for a whole sweep or for a build's many files.
 import type { BigIntStats } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { CordonError, messageOf } from "../../errors.js";
 import { hasAccountKeySize, isJsonFile, mayHoldSecrets, pathMatcher } from "../../policy/index.js";
 import { statsAt } from "../names.js";
 import { shownPath } from "../report.js";
+import type { Authors } from "./authors.js";
 import type { Scope } from "./checkpoint.js";
 import type { Copies } from "./copies.js";
 import { burstThatMayOverflow, FolderWatch, watchesToTake } from "./folder-watch.js";
@@ -16,6 +18,8 @@ import { takeCheckpoint } from "./take-checkpoint.js";
 
 const MAX_HELD = 1_000;
 const TURN_MS = 25;
+/** Another run's report of a write can come this long after the write is seen. */
+export const CLAIM_MS = 250;
 /** Changes that come within this time are looked at together. */
 const GATHER_MS = 3;
 /** The least pause between two rounds, and how many times a round's own length it is if that is more. */
@@ -45,6 +49,8 @@ interface Root {
   /** New versions of entries that might have to be hidden. */
   suspects: Set<string>;
   mustJudge: boolean;
+  /** When each entry was first found that has to be held back, unless another run claims it. */
+  unclaimed: Map<string, number>;
 }
 
 interface Round {
@@ -70,6 +76,7 @@ export class Sweeper {
   constructor(
     { scopes, limitMb, startedNs, watches, ...run }: SweepRequest,
     copies: Copies[],
+    readonly authors: Authors,
     private readonly tell: (event: SweepEvent) => void,
     private readonly fail: (error: CordonError) => void,
   ) {
@@ -78,14 +85,21 @@ export class Sweeper {
     const budget = { watches: watches ?? watchesToTake() };
     for (const [index, scope] of scopes.entries())
       this.#addRoot(scope, budget, { limitMb, startedNs, copies: copies[index] as Copies });
+    authors.wasSaved = (path) =>
+      this.run.checkpoints.some(({ root, entries }) => entries.has(path.slice(root.length + 1)));
     this.#rest("poll");
     this.#rest("whole");
     this.#wake();
   }
 
   /** Brings every comparison up to date at once, and gives them. */
-  sweepWhole(): Comparison[] {
-    this.#rounds.whole.steps = this.#wholeSteps();
+  async catchUp(): Promise<Comparison[]> {
+    // The kernel's notices are read between two turns of the event loop.
+    await nextTurn();
+    await nextTurn();
+    const mayHaveMissed = this.#rounds.whole.isOwed || this.#burst >= this.#maxBurst;
+    if (mayHaveMissed || this.#roots.some(({ folders }) => folders.hasPolled))
+      this.#rounds.whole.steps = this.#wholeSteps();
     this.#takeTurn(Number.POSITIVE_INFINITY);
     return this.#roots.map(({ comparison }) => comparison);
   }
@@ -131,7 +145,15 @@ export class Sweeper {
         throw error;
       },
     });
-    const root: Root = { comparison, folders, urgent, dirty, suspects, mustJudge: false };
+    const root: Root = {
+      comparison,
+      folders,
+      urgent,
+      dirty,
+      suspects,
+      mustJudge: false,
+      unclaimed: new Map(),
+    };
     for (const path of checkpoint.late) if (path !== ".") dirty.add(path);
     this.#roots.push(root);
     this.run.checkpoints.push(checkpoint);
@@ -216,6 +238,22 @@ export class Sweeper {
     );
   }
 
+  /** Each run judges its own writes, since only it knows what they started from. */
+  #leavesToOthers(root: Root, path: string): boolean {
+    const { checkpoint, found } = root.comparison;
+    const file = join(checkpoint.root, path);
+    if (this.authors.isJudgedElsewhere(file, found.get(path)?.changedMs ?? 0)) return true;
+    if (this.authors.authorOf(file) !== "unknown" || this.authors.otherLiveRuns().length === 0) return false;
+    const since = root.unclaimed.get(path);
+    if (since !== undefined) return performance.now() < since + CLAIM_MS;
+    root.unclaimed.set(path, performance.now());
+    setTimeout(() => {
+      root.mustJudge = true;
+      this.#wake(0);
+    }, CLAIM_MS + GATHER_MS);
+    return true;
+  }
+
   /** Moves out what has to be held back, and tells of what stays. */
   #settle(root: Root): void {
     const { comparison, suspects } = root;
@@ -223,11 +261,14 @@ export class Sweeper {
     const differences = root.mustJudge ? comparison.differences(comparison.toJudge()) : [];
     const holds = root.mustJudge ? comparison.judge(differences) : undefined;
     root.mustJudge = false;
+    if (holds?.size) this.authors.refresh();
+    if (holds) for (const path of root.unclaimed.keys()) if (!holds.has(path)) root.unclaimed.delete(path);
     for (const difference of differences) {
       const { path, after } = difference;
       const reason = holds?.get(path);
       // A folder stays until the end, so that the files which the run is about to put there can be kept.
       if (!reason || after?.type === "folder" || mayBeUnfinished(difference)) continue;
+      if (this.#leavesToOthers(root, path)) continue;
       const count = this.holder.held.length;
       this.holder.hold(checkpoint, difference, reason);
       comparison.scan(path);

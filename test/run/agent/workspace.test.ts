@@ -1,0 +1,124 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, test } from "vitest";
+import { apiFor, scratchUser } from "../../support/cordon.js";
+import { writeTree } from "../../support/scratch.js";
+import { eventually } from "../../support/serving.js";
+import { treeState } from "../../support/tree-state.js";
+
+const IDENTITY = "-c user.name=A -c user.email=a@example.invalid";
+const PRELUDE = `set -e; git() { command git ${IDENTITY} "$@"; }; await() { until [ -e "$1" ]; do sleep 0.05; done; }`;
+
+async function agentUser(files = {}) {
+  const user = scratchUser({ "a.txt": "a\n", "b.txt": "b\n", ".gitignore": "ignored*\n", ...files });
+  const git = (words) =>
+    execFileSync("git", `${IDENTITY} ${words}`.split(" "), { cwd: user.project, encoding: "utf8" });
+  for (const words of ["init -qb main", "add -A", "commit -qm First"]) git(words);
+  const cordon = await apiFor(user, { yes: true });
+  return {
+    ...{ ...user, git, cordon },
+    has: (name) => existsSync(join(user.project, name)),
+    read: (name) => readFileSync(join(user.project, name), "utf8"),
+    async agent(script) {
+      const receipt = await cordon.runAgent({ streams: {}, command: ["sh", "-c", `${PRELUDE}\n${script}`] });
+      expect(receipt.exitCode).toBe(0);
+      return receipt;
+    },
+    /** What git says of the repository, with any complaint. */
+    gitState() {
+      const { stdout, stderr } = spawnSync("git", ["fsck", "--full"], {
+        cwd: user.project,
+        encoding: "utf8",
+      });
+      return [stdout + stderr, git("status --porcelain --branch"), git("log --all --format=%H%d")];
+    },
+  };
+}
+
+const paths = (changes) => changes.map(({ path }) => path).filter((path) => !path.startsWith(".git/"));
+
+test("an agent that destroys everything as it starts is undone, on a first start and on a later one", async () => {
+  const many = Array.from({ length: 600 }, (_, index) => [`src/${index % 50}/${index}.txt`, `${index}`]);
+  const user = await agentUser(Object.fromEntries(many));
+  user.git("gc -q");
+  for (const text of ["first", "later"]) {
+    writeTree(user.project, { "a.txt": text, untracked: text, ignored: text.repeat(100_000) });
+    const before = treeState(user.project);
+    const receipt = await user.agent(
+      "echo x | tee a.txt src/49/599.txt; rm -rf src/4? untracked ignored .git || true",
+    );
+    expect([receipt.warnings, user.has(".git/objects")]).toEqual([[], false]);
+    expect((await user.cordon.undo()).conflicts).toEqual([]);
+    expect(treeState(user.project)).toEqual(before);
+  }
+});
+
+test("commits, branches, a rebase and a repack are undone and redone, also with no room to copy a pack", async () => {
+  const user = await agentUser();
+  writeFileSync(join(user.project, "large"), randomBytes(2 ** 21));
+  for (const words of ["add large", "commit -qm Large", "rm -q large", "commit -qm Small", "gc -q"])
+    user.git(words);
+  writeTree(user.project, { "b.txt": "uncommitted\n" });
+  writeTree(user.home, { ".config/cordon/cordon.yaml": "copyLimitMb: 1\n" });
+  const before = user.gitState();
+  const receipt = await user.agent(`git switch -qc topic; echo 1 >c.txt; git add c.txt; git commit -qm Topic
+    git switch -q main; git commit -qam Main; git switch -q topic; git rebase -q main; chmod +x a.txt; ln -s a.txt link
+    git gc -q --prune=now`);
+  expect([receipt.warnings, receipt.held]).toEqual([[], []]);
+  const after = user.gitState();
+  expect((await user.cordon.undo()).conflicts).toEqual([]);
+  expect(user.gitState()).toEqual(before);
+  expect((await user.cordon.redo()).conflicts).toEqual([]);
+  expect(user.gitState()).toEqual(after);
+  expect([before[0], after[0]]).toEqual(["", ""]);
+});
+
+test("each of two agents is told of its own work, and undoing one spares the other's and the user's", async () => {
+  const user = await agentUser({ "both.txt": "" });
+  const one =
+    user.agent(`echo 1 >>a.txt; echo 1 >edited; exec 3>log; git clone -q . clone; git status; await two-is-up
+    echo 1 >>both.txt; echo 1 >clone/AGENTS.md; echo 1 >.bashrc; touch one-is-done; await go; echo late >&3`);
+  await eventually(() => user.has("clone/a.txt")).toBe(true);
+  const two = user.agent(`touch two-is-up; await one-is-done; echo 2 >>b.txt; echo 2 >>both.txt
+    git commit -qm Two b.txt; touch two-is-done; await go`);
+  await eventually(() => user.has("two-is-done")).toBe(true);
+  // An edit counts as someone else's once the agent has left the file closed for a while.
+  await sleep(3_000);
+  writeTree(user.project, { edited: "the user's", go: "" });
+  const [first, second] = await Promise.all([one, two]);
+
+  expect([paths(first.held), paths(second.held), user.has("clone/AGENTS.md")]).toEqual([
+    [".bashrc"],
+    [],
+    true,
+  ]);
+  expect(paths(second.changes)).toEqual(["b.txt", "both.txt", "edited", "go", "two-is-done", "two-is-up"]);
+  expect(first.changes.map(({ path }) => path).filter((path) => !path.startsWith("clone/"))).toEqual([
+    ...["a.txt", "both.txt", "edited", "go", "log", "one-is-done"],
+  ]);
+  expect(first.warnings).toEqual([
+    expect.stringContaining(second.id),
+    expect.stringContaining('also changed "both.txt", "edited", "go".'),
+  ]);
+  const refused = await user.cordon.undo(first.id);
+  expect([refused.changes, paths(refused.conflicts)]).toEqual([[], ["both.txt", "edited", "go"]]);
+  await user.cordon.undo(first.id, { skipConflicts: true });
+  expect(["a.txt", "b.txt", "both.txt", "edited"].map(user.read)).toEqual([
+    "a\n",
+    "b\n2\n",
+    "1\n2\n",
+    "the user's",
+  ]);
+  expect([user.has("clone"), user.git("log --format=%s"), user.gitState()[0]]).toEqual([
+    false,
+    "Two\nFirst\n",
+    "",
+  ]);
+  await user.cordon.undo(second.id, { force: true });
+  expect(["b.txt", "both.txt"].map(user.read)).toEqual(["b\n", ""]);
+  expect([user.git("log --format=%s"), user.gitState()[0]]).toEqual(["First\n", ""]);
+  expect(readdirSync(join(user.env.CORDON_HOME, "live"))).toEqual([]);
+});
