@@ -16,6 +16,7 @@ const onBothStores = [
   "test/audit/log.test.ts",
   "test/console/records.test.ts",
   "test/coordination/*.test.ts",
+  "test/egress/meter/caps.test.ts",
   "test/store/transactions.test.ts",
 ];
 const onPostgresOnly = ["test/store/postgres/*.test.ts", "test/swarm/queue/*.test.ts"];

@@ -1,14 +1,18 @@
 // `cordon agent`: runs a whole agent program in a sandbox.
 import { type AgentCall, authorizeAndRun } from "../gate/index.js";
 import type { StartPart } from "../run/index.js";
+import { type BudgetOptions, payingTask } from "./meter.js";
 import type { Opened } from "./open.js";
 
-export function wholeAgentOperations({ services, caller }: Opened) {
+export function wholeAgentOperations(opened: Opened) {
+  const { services, caller } = opened;
   /** The parts of an agent's run that need the API. */
   const parts: StartPart[] = [];
   return {
     /** Resolves when the agent has ended. A refusal throws. */
-    runAgent: (call: AgentCall, more: StartPart[] = []) =>
-      authorizeAndRun(services, caller, { kind: "agent", call, parts: [...more, ...parts] }),
+    async runAgent({ budget, ...given }: AgentCall & BudgetOptions, more: StartPart[] = []) {
+      const call = { ...given, taskId: await payingTask(opened, { ...given, budget }) };
+      return authorizeAndRun(services, caller, { kind: "agent", call, parts: [...more, ...parts] });
+    },
   };
 }

@@ -35,6 +35,7 @@ import { fileDiff, listRuns, showRun } from "./inspect/runs.js";
 import { inspectSkill } from "./inspect/skills.js";
 import { storeRevision } from "./inspect/store-revision.js";
 import { finishInstalls, libraryOperations, withSupply, withSwarm } from "./library.js";
+import { meterOperations } from "./meter.js";
 import { type CordonOptions, type Opened, openServices, withPrompts } from "./open.js";
 import { agentOperations } from "./serving.js";
 
@@ -142,6 +143,7 @@ export function operationsOf(opened: Opened) {
     ...agentOperations(opened),
     ...wholeAgentOperations(opened),
     ...personRequests(opened),
+    ...meterOperations(opened),
     ...connectionOperations(opened),
     ...consoleOperations(opened),
     settings: async () => (await currentSettings(services, caller)).settings,

@@ -10,6 +10,7 @@ import { addCompletionCommand } from "../cli/commands/completion.js";
 import { addConsentCommands } from "../cli/commands/consent.js";
 import { addCoordinationCommands } from "../cli/commands/coordination.js";
 import { addEvolveCommands } from "../cli/commands/evolve.js";
+import { addMeterCommand } from "../cli/commands/meter.js";
 import { addRunCommands } from "../cli/commands/run.js";
 import { addScanCommand } from "../cli/commands/scan.js";
 import { addSecretCommands } from "../cli/commands/secret.js";
@@ -33,7 +34,7 @@ const HEADINGS: Record<string, string> = {
   "Install:": "add install update import remove verify sign",
   "Consent:": "allow revoke approve reject trust secret",
   "Serve agents:": "mcp connect hook console",
-  "Coordinate agents:": "guard blackboard context permission export swarm worker evolve",
+  "Coordinate agents:": "guard meter blackboard context permission export swarm worker evolve",
 };
 
 /** Sorts the top-level commands under headings, and says where to start. */
@@ -58,8 +59,8 @@ function arrangeHelp(program: Command): void {
 /** The tree of commands for one command line, the command that it names, and the words that are Cordon's own. */
 export function programFor(words: string[]): { program: Command; named?: string; own: string[] } {
   const named = words.find((word) => !word.startsWith("-"));
-  // For `exec`, all that follows `--` is the command, whatever it looks like.
-  const dashes = named === "exec" ? words.indexOf("--") : -1;
+  // For `exec` and `meter`, all that follows `--` is the command, whatever it looks like.
+  const dashes = named === "exec" || named === "meter" ? words.indexOf("--") : -1;
   const agentLine = named === "agent" ? splitAgentLine(words) : undefined;
   const own = agentLine?.own ?? (dashes < 0 ? words : words.slice(0, dashes));
 
@@ -91,6 +92,7 @@ export function programFor(words: string[]): { program: Command; named?: string;
   addHostCommands(program);
   addConsoleCommand(program);
   addCoordinationCommands(program, own);
+  addMeterCommand(program, dashes < 0 ? [] : words.slice(dashes + 1));
   addExportCommand(program);
   addSwarmCommands(program);
   addWorkerCommand(program);

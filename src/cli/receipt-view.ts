@@ -1,5 +1,5 @@
 import type { Receipt } from "../api/index.js";
-import { inline, leftOut, paint, table } from "./terminal.js";
+import { counted, inline, leftOut, paint, table } from "./terminal.js";
 
 const MAX_LISTED = 20;
 
@@ -60,6 +60,22 @@ function servingLines({ joined, serving, ...own }: Receipt): string[] {
   return [`Still running (cordon logs ${id}, cordon stop ${id})${ports.length > 0 ? ":" : "."}`, ...ports];
 }
 
+export function modelChargeLine({
+  calls,
+  tokens,
+  costUsd,
+  unpricedCalls,
+  taskId,
+}: NonNullable<Receipt["models"]>): string {
+  const parts = [
+    `${tokens} tokens`,
+    unpricedCalls < calls && `$${costUsd.toFixed(4)}`,
+    unpricedCalls > 0 && `${counted(unpricedCalls, "call")} with no known price`,
+  ];
+  const payer = taskId === undefined ? "" : ` to ${taskId}`;
+  return inline(`Charged ${counted(calls, "model call")}${payer}: ${parts.filter(Boolean).join(", ")}.`);
+}
+
 export function receiptLines(receipt: Receipt): string[] {
   const { id, ok, applied, usage, sandbox } = receipt;
   const where = sandbox.backend === "none" ? "no sandbox" : `${sandbox.backend}, level ${sandbox.level}`;
@@ -91,6 +107,7 @@ export function receiptLines(receipt: Receipt): string[] {
     ...(receipt.charge
       ? [inline(`Charged ${receipt.charge.tokens} tokens to ${receipt.charge.taskId}.`)]
       : []),
+    ...(receipt.models ? [modelChargeLine(receipt.models)] : []),
     paint("dim", `Run ${id}: ${ok ? "ok" : "failed"}, ${usage.wallMs} ms, ${how}`),
   ];
 }

@@ -24,7 +24,6 @@ export { setBudget, wouldRaise } from "./guard/caps.js";
 export { PayerLedger } from "./guard/model-ledger.js";
 export { budgetError } from "./guard/operations.js";
 export { budgetHistory, ledgerStamp, listBudgets } from "./guard/overview.js";
-export { billBy } from "./guard/reports.js";
 export { reserve, settleReservation } from "./guard/reservations.js";
 export { SHUT_DOWN } from "./guard/task.js";
 export { injectionIn } from "./injection.js";

@@ -4,6 +4,9 @@ import { hostPatterns, isRule, type Permissions, type Resolver, type Target } fr
 import { type ExchangeContext, exchange, type OutboundRequest, type Reply } from "./exchange.js";
 import { withRegistries } from "./guest-setup.js";
 import { EGRESS_LIMITS, type EgressLimits } from "./limits.js";
+import { gatewaysOf } from "./meter/endpoints.js";
+import { Meter, type Metering } from "./meter/meter.js";
+import { loadPrices } from "./meter/prices.js";
 import type { ModelAccess } from "./model-keys.js";
 import { EgressProxy } from "./proxy.js";
 import type { Connection } from "./record.js";
@@ -22,6 +25,10 @@ export interface CallNetworkPolicy {
   /** The user's environment, for a company proxy and extra certificate authorities. */
   env: Record<string, string | undefined>;
   resolve?: Resolver;
+  /** Who pays for model calls. Without it, they pass as any request does. */
+  metering?: Metering;
+  /** For a program of the user's own that is only metered: no address is refused. */
+  reachesAll?: true;
   limits?: Partial<EgressLimits>;
   /** Is told of each connection. Nothing is sent on an allowed one until this resolves. */
   onConnection?: UpstreamOptions["onConnection"];
@@ -37,7 +44,7 @@ export class Egress {
   private readonly proxy: EgressProxy;
 
   constructor(
-    { permissions, secretValues, registries, ...policy }: CallNetworkPolicy,
+    { permissions, secretValues, registries, metering, ...policy }: CallNetworkPolicy,
     readonly placeholders: Record<string, string>,
     connectInside: UpstreamOptions["connectInside"],
     password?: string,
@@ -64,6 +71,7 @@ export class Egress {
       ownRules,
       registries: registries ?? { rules: [], logins: [] },
       hiddenValues,
+      meter: metering && new Meter(metering, gatewaysOf(policy.env, policy.models)),
       limits,
     };
     this.proxy = new EgressProxy(this.context, password);
@@ -77,6 +85,11 @@ export class Egress {
   /** Sends a request from the host, exactly as if the sandbox had. */
   request(outbound: OutboundRequest): Promise<Reply> {
     return exchange(this.context, outbound);
+  }
+
+  /** Loads now what the first model call would otherwise wait for. */
+  async prepareMeter(): Promise<void> {
+    await loadPrices();
   }
 
   isAsking(target: Target): boolean {

@@ -6,10 +6,11 @@ import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { formatTarget, isLoopback, type Target } from "../policy/index.js";
 import type { EgressLimits } from "./limits.js";
 import { Mask } from "./masking.js";
+import type { Meter } from "./meter/meter.js";
 import { declineWebSocket, type ModelAccess, modelSecrets, modelsAt } from "./model-keys.js";
 import { Refusal } from "./record.js";
 import { type CallRegistries, loginSecrets, loginsAt, withLogin } from "./registry-logins.js";
-import { checkRules } from "./rule-check.js";
+import { type Cleared, checkRules } from "./rule-check.js";
 import { misplacedSecret, type RequestHead, type Secret, secretsFor, substitute } from "./substitution.js";
 import type { Route, Upstream } from "./upstream.js";
 
@@ -42,6 +43,7 @@ export interface ExchangeContext {
   registries: Pick<CallRegistries, "rules" | "logins">;
   /** The values of variables that the skill sees, which are kept out of the record. */
   hiddenValues: string[];
+  meter?: Meter;
   limits: EgressLimits;
 }
 
@@ -134,42 +136,59 @@ async function send(socket: Socket, outbound: OutboundRequest, limits: EgressLim
   return { ...head, body: response };
 }
 
-/** Sends one HTTP request under the policy, with secrets put in on the way out and masked on the way back. */
-export function exchange(context: ExchangeContext, outbound: OutboundRequest): Promise<Reply> {
+/** Puts secrets in on the way out, and masks them on the way back. `onSent` is called when the request leaves. */
+async function forward(
+  context: ExchangeContext,
+  cleared: Cleared,
+  outbound: OutboundRequest,
+  onSent?: () => void,
+): Promise<Reply> {
   const { upstream, secrets, limits } = context;
   const { target, scheme } = outbound;
-  return upstream.attempt(target, async () => {
-    const cleared = await checkRules(context, await upstream.route(target, scheme), outbound);
-    const { route, withheld } = cleared;
-    // A host may give back what an earlier request sent, so its replies are masked whatever this one carries.
-    const logins = route.inside ? [] : loginsAt(context.registries.logins, target);
-    const models = route.inside ? [] : modelsAt(context.models, target);
-    const modelKeys = await modelSecrets(models, outbound);
-    const declined = models.length > 0 && declineWebSocket(outbound);
-    if (declined) return declined;
-    const masked = [...secrets, ...loginSecrets(logins), ...modelKeys.masked];
-    const isMasked =
-      masked.length > secrets.length || (!route.inside && secretsFor(secrets, target).length > 0);
-    const signed = withLogin(logins, { ...outbound, path: cleared.path });
-    const head = substitute({ path: signed.path, headers: outgoingHeaders(signed, isMasked) }, [
-      ...cleared.secrets,
-      ...modelKeys.used,
-    ]);
-    // A model's key goes as the user's own base URL says, as it does without Cordon.
-    if (head.used.length > modelKeys.used.length && scheme === "http" && !isLoopback(target.host)) {
-      throw new Refusal("denied", target, `${head.used.join(" and ")} would travel unencrypted; use https`);
-    }
-    const socket = await openFor(upstream, route, scheme);
-    const misplaced = misplacedSecret(head, cleared.secrets);
-    if (!route.inside)
-      await upstream.recordAllowed(socket, target, { secrets: head.used, misplaced, withheld });
-    const viaProxy = scheme === "http" ? route.proxy : undefined;
-    const path = viaProxy ? `http://${hostHeader(outbound)}${head.path}` : head.path;
-    const headers = { ...head.headers, ...viaProxy?.headers };
-    const reply = await send(socket, { ...outbound, path, headers }, limits).catch((error) => {
-      socket.destroy();
-      throw error;
-    });
-    return isMasked ? maskReply(reply, new Mask(masked, head.rewritten), outbound.method, limits) : reply;
+  const { route, withheld } = cleared;
+  // A host may give back what an earlier request sent, so its replies are masked whatever this one carries.
+  const logins = route.inside ? [] : loginsAt(context.registries.logins, target);
+  const models = route.inside ? [] : modelsAt(context.models, target);
+  const modelKeys = await modelSecrets(models, outbound);
+  const declined = models.length > 0 && declineWebSocket(outbound);
+  if (declined) return declined;
+  const masked = [...secrets, ...loginSecrets(logins), ...modelKeys.masked];
+  const isMasked =
+    masked.length > secrets.length || (!route.inside && secretsFor(secrets, target).length > 0);
+  const signed = withLogin(logins, outbound);
+  const head = substitute({ path: signed.path, headers: outgoingHeaders(signed, isMasked) }, [
+    ...cleared.secrets,
+    ...modelKeys.used,
+  ]);
+  // A model's key goes as the user's own base URL says, as it does without Cordon.
+  if (head.used.length > modelKeys.used.length && scheme === "http" && !isLoopback(target.host)) {
+    throw new Refusal("denied", target, `${head.used.join(" and ")} would travel unencrypted; use https`);
+  }
+  const socket = await openFor(upstream, route, scheme);
+  const misplaced = misplacedSecret(head, cleared.secrets);
+  if (!route.inside)
+    await upstream.recordAllowed(socket, target, { secrets: head.used, misplaced, withheld });
+  const viaProxy = scheme === "http" ? route.proxy : undefined;
+  const path = viaProxy ? `http://${hostHeader(outbound)}${head.path}` : head.path;
+  const headers = { ...head.headers, ...viaProxy?.headers };
+  onSent?.();
+  const reply = await send(socket, { ...outbound, path, headers }, limits).catch((error) => {
+    socket.destroy();
+    throw error;
+  });
+  return isMasked ? maskReply(reply, new Mask(masked, head.rewritten), outbound.method, limits) : reply;
+}
+
+/** Sends one HTTP request under the policy, and through the meter. */
+export function exchange(context: ExchangeContext, given: OutboundRequest): Promise<Reply> {
+  const { upstream, meter } = context;
+  return upstream.attempt(given.target, async () => {
+    const cleared = await checkRules(context, await upstream.route(given.target, given.scheme), given);
+    const outbound = { ...given, path: cleared.path };
+    if (!meter || cleared.route.inside) return forward(context, cleared, outbound);
+    const reply = await meter.pass(outbound, (request, onSent) => forward(context, cleared, request, onSent));
+    // A call that the meter refused opened no connection, and is not one that failed.
+    upstream.record.answered(given.target);
+    return reply;
   });
 }

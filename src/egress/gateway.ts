@@ -31,6 +31,8 @@ export class Gateway {
   constructor(
     private readonly network: Permissions["network"],
     secretNames: string[],
+    /** Connections to models are opened for the meter, so clients must trust Cordon's authority. */
+    private readonly metersTls = false,
   ) {
     this.ports = sandboxPorts(network);
     this.direct = new DirectConnections(network, () => this.egress());
@@ -54,7 +56,7 @@ export class Gateway {
     const setup = await fullSetup(
       places,
       env,
-      hasSecrets || hasModels || hostPatterns(this.network).some(isRule),
+      hasSecrets || hasModels || this.metersTls || hostPatterns(this.network).some(isRule),
     );
     return { ...setup, env: { ...setup.env, ...this.placeholders } };
   }

@@ -6,6 +6,8 @@ export { Gateway } from "./gateway.js";
 export { nodePreload, withRegistries } from "./guest-setup.js";
 export type { AskAboutHost } from "./host-questions.js";
 export { AGENT_EGRESS_LIMITS, EGRESS_LIMITS } from "./limits.js";
+export type { Metering } from "./meter/meter.js";
+export { limitFieldAt } from "./meter/openai.js";
 export type { ModelAccess, ModelKey } from "./model-keys.js";
 export { NAME_SERVER } from "./names.js";
 export { type Connection, connectionKey, Refusal } from "./record.js";
@@ -19,3 +21,5 @@ export {
   storedValueIds,
   storeSecret,
 } from "./secret-values.js";
+
+export const loadMeter = () => import("./meter/fetch.js");

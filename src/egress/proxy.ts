@@ -15,6 +15,7 @@ import {
 import { type ExchangeContext, exchange, type OutboundRequest } from "./exchange.js";
 import { hasLogin } from "./login.js";
 import { modelsAt } from "./model-keys.js";
+import { opensWithHttp } from "./plain-http.js";
 import { Refusal } from "./record.js";
 import { loginsAt } from "./registry-logins.js";
 import { readBytes, readSocksRequest, SOCKS_VERSION, socksReply } from "./socks.js";
@@ -24,6 +25,7 @@ import { ProxyRequest, responseTo } from "./websocket-handshake.js";
 
 const TLS_HANDSHAKE = 0x16;
 const HTTP_PORT = 80;
+const HTTPS_PORT = 443;
 /** What Node's parser says of bytes that do not begin an HTTP/1 request. */
 const NOT_HTTP = /^HPE_(INVALID_(METHOD|URL|CONSTANT|VERSION)|PAUSED_H2_UPGRADE)$/;
 
@@ -175,7 +177,7 @@ export class EgressProxy {
   }
 
   private async tunnel(client: Socket, target: Target, answer: Answer): Promise<void> {
-    const { upstream, secrets, registries, models, limits } = this.context;
+    const { upstream, secrets, registries, models, limits, meter } = this.context;
     // A client that leaves frees its own place, but the connection that it asked for is still being opened.
     if (this.inFlight >= limits.connections) return this.turnAway(client, target);
     this.requestArrived(client);
@@ -187,15 +189,24 @@ export class EgressProxy {
         .length > 0;
     const scheme = target.port === HTTP_PORT ? "http" : "https";
     let hasOnlyRules = false;
+    let servesModels = false;
+    /** A model on a host that nobody named is still metered if it is called without TLS. */
+    let mayCarryCalls = false;
     const remote = await upstream
       .attempt(target, async () => {
         const route = await upstream.route(target, scheme);
         if (route.inside) return route.inside;
         const unread = await decideRequest(upstream.policy, route, []);
         hasOnlyRules = !unread.allowed;
+        servesModels = meter?.readsTunnels === true && (await meter.servesModels(target));
+        mayCarryCalls = meter?.readsTunnels === true && target.port !== HTTPS_PORT;
         // Node tunnels even plain HTTP, and company proxies commonly refuse a tunnel to its port.
-        if (!unread.allowed || hasSecret || (route.proxy && scheme === "http")) return undefined;
-        const socket = await upstream.open({ ...route, addresses: unread.addresses }, client);
+        if (!unread.allowed || hasSecret || servesModels || (route.proxy && scheme === "http"))
+          return undefined;
+        const socket = await upstream.open(
+          { ...route, addresses: unread.addresses },
+          mayCarryCalls ? undefined : client,
+        );
         await upstream.recordAllowed(socket, target);
         return socket;
       })
@@ -205,18 +216,25 @@ export class EgressProxy {
     else this.tunnels.delete(client);
     if (remote instanceof Refusal) return void client.end(answer(remote), () => client.destroy());
     client.write(answer());
-    if (!remote) return this.readAsHttp(client, target, { hasSecret, hasOnlyRules });
+    if (!remote || (mayCarryCalls && (await opensWithHttp(client, remote)))) {
+      remote?.destroy();
+      this.tunnels.delete(client);
+      return this.readAsHttp(client, target, {
+        opensTls: hasSecret || hasOnlyRules || servesModels,
+        hasOnlyRules,
+      });
+    }
 
     client.setTimeout(limits.idleMs, () => client.destroy());
     // Each direction ends by itself, so a client that has finished sending still gets its reply.
     await Promise.all([pipeline(client, remote), pipeline(remote, client)]).finally(() => remote.destroy());
   }
 
-  /** A host with a secret or with only rules gets no opaque tunnel, so that requests are checked and replies masked. */
+  /** A host with a secret, with only rules or with models gets no opaque tunnel, so that its requests can be read. */
   private async readAsHttp(
     client: Socket,
     target: Target,
-    { hasSecret, hasOnlyRules }: { hasSecret: boolean; hasOnlyRules: boolean },
+    { opensTls, hasOnlyRules }: { opensTls: boolean; hasOnlyRules: boolean },
   ): Promise<void> {
     const reason = "only rules allow this host, and the client sent no HTTP/1 request";
     const recordNotHttp = () => {
@@ -227,7 +245,7 @@ export class EgressProxy {
     };
     this.expectRequest(client, recordNotHttp);
     let stream = client;
-    if ((await firstByte(client)) === TLS_HANDSHAKE && (hasSecret || hasOnlyRules)) {
+    if ((await firstByte(client)) === TLS_HANDSHAKE && opensTls) {
       const { processAuthority } = await import("./authority.js");
       const secureContext = await (await processAuthority()).contextFor(target.host);
       if (client.destroyed) return;

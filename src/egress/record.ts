@@ -61,6 +61,7 @@ const FURTHER_REQUESTS = {
 export class ConnectionRecord {
   private readonly entries = new Map<string, Connection>();
   private readonly targets = new Set<string>();
+  private readonly answeredTargets = new Set<string>();
   private readonly refusedRequests = new Set<string>();
 
   constructor(
@@ -101,6 +102,11 @@ export class ConnectionRecord {
     await this.log?.({ ...connection, count: 1 }).catch(() => {});
   }
 
+  /** Notes that a request to the target was answered, though perhaps with no connection. */
+  answered(target: Target): void {
+    this.answeredTargets.add(formatTarget(target));
+  }
+
   /** Forgets a target that has turned out to be inside the sandbox. */
   withdraw(target: Target): void {
     this.entries.delete(`denied ${formatTarget(target)}`);
@@ -112,7 +118,7 @@ export class ConnectionRecord {
     const settled = new Set(entries.map(({ target }) => target));
     // A lookup or a first packet may have left the machine although nothing had answered yet.
     const unanswered = [...this.targets]
-      .filter((target) => !settled.has(target))
+      .filter((target) => !settled.has(target) && !this.answeredTargets.has(target))
       .map(
         (target): Connection => ({
           target,

@@ -6,6 +6,7 @@ import { connect as connectTls } from "node:tls";
 import { messageOf, systemCodeOf } from "../errors.js";
 import {
   bareHost,
+  canonicalHost,
   decideRoute,
   formatTarget,
   hostPatterns,
@@ -44,6 +45,7 @@ export interface UpstreamOptions extends NetworkPolicy {
   env: Record<string, string | undefined>;
   limits: EgressLimits;
   resolve?: Resolver;
+  reachesAll?: true;
   onConnection?: (connection: Connection) => Promise<void>;
   askAboutHost?: AskAboutHost;
   /** Connects to a port on the sandbox's own loopback, if anything listens there. */
@@ -118,7 +120,8 @@ export class Upstream {
     const proxy = companyProxyFor(env, scheme, target, decision.addresses);
     if (decision.addresses.length > 0) return { target, addresses: decision.addresses, proxy };
     // Behind a company proxy, outside names often resolve only there.
-    if (proxy && mayGoUnresolved(policy, target)) return { target, addresses: [], proxy };
+    if (proxy && (this.options.reachesAll || mayGoUnresolved(policy, target)))
+      return { target, addresses: [], proxy };
     if (proxy) {
       const reason = "it looks like an intranet name, and no permission names it";
       throw new Refusal("denied", target, reason, namingPattern(this.options, target, patternFor(target)));
@@ -190,7 +193,12 @@ export class Upstream {
   }
 
   private async decide(policy: NetworkPolicy, target: Target): Promise<RouteDecision> {
-    const decision = await decideRoute(policy, target, (name) => this.resolveOnce(name));
+    const decision: RouteDecision = this.options.reachesAll
+      ? {
+          allowed: true,
+          addresses: (await systemResolver(bareHost(target.host))).flatMap((one) => canonicalHost(one) ?? []),
+        }
+      : await decideRoute(policy, target, (name) => this.resolveOnce(name));
     if (this.closed) throw new Error(ENDED);
     return decision;
   }

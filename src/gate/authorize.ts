@@ -26,6 +26,7 @@ import { openAccount } from "./account.js";
 import { checkAgentPlace } from "./agent.js";
 import { atParentsLevel, checkMountsFixed, tiedRequest } from "./from-inside.js";
 import { type CommandCall, loadWorkload, type RunRequest } from "./load.js";
+import { meteringFor } from "./metering.js";
 import { missingPackagesOf } from "./missing-packages.js";
 import { hostAskerFor } from "./new-hosts.js";
 import { installedPackages, packageAdditions } from "./packages.js";
@@ -76,11 +77,14 @@ async function authorize(services: Services, caller: Caller, given: RunRequest):
         throw error;
       },
     );
+    const askAboutHost = hostAskerFor(services, caller, request, { id, workload, account });
+    const mayCallModels = askAboutHost || permissions.network !== false;
     return issueAuthorization({
       ...{ id, caller, call, workload, host, settings, permissions, protectedPaths, secretValues, account },
       isStillAllowed,
       findMissingPackages: () => missingPackagesOf(caller, examined),
-      askAboutHost: hostAskerFor(services, caller, request, { id, workload, account }),
+      askAboutHost,
+      metering: mayCallModels ? await meteringFor(services, caller, request, { id, workload }) : undefined,
       variablesRead: examined.scan.variablesRead,
       withheldKeys: () => withheldKeys(examined, permissions, userItems),
       withheldLogin: (program) => withheldLogin(examined, permissions, program),

@@ -58,6 +58,8 @@ export type RunRequest =
     denied?: DeniedPaths;
     /** What a package's build brings into its sandbox. */
     additions?: Addition[];
+    /** The swarm's step whose task pays for the run's model calls. The step itself pays for the run. */
+    modelsPaidBy?: { taskId: string; source: string };
     /** It builds a package, and so gets no network whoever is there to ask. */
     isBuild?: true;
     /** For an example of a proposed skill. Its permissions are the baseline, or what a person has just approved. */

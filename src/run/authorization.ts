@@ -6,6 +6,7 @@ import type { AskAboutHost } from "../egress/index.js";
 import type { Permissions } from "../policy/index.js";
 import type { Addition, Host } from "../sandbox/index.js";
 import type { WithheldKey } from "./denials/observed.js";
+import type { RunMetering } from "./metering.js";
 import type { Receipt } from "./receipt.js";
 import type { CallOptions, Workload } from "./workload.js";
 
@@ -53,6 +54,8 @@ export interface Authorization {
   /** What the sandbox gets besides the skill, such as its packages. */
   readonly additions: Addition[];
   readonly account: Account;
+  /** Absent if the run can reach no host. */
+  readonly metering?: RunMetering;
   readonly host: Host;
   readonly settings: Settings;
   readonly warnings: string[];

@@ -16,6 +16,8 @@ export {
 } from "./folders.js";
 export { type KeptReceipt, keptReceipt } from "./kept-receipts.js";
 export { stdoutIsOutput } from "./make-receipt.js";
+export { chargeOf, openMetering, type RunMetering, reopenMetering } from "./metering.js";
+export { withMeteringProxy } from "./metering-proxy.js";
 export { runPipInSandbox } from "./pip.js";
 export type { Receipt } from "./receipt.js";
 export { Runner } from "./run.js";

@@ -17,8 +17,12 @@ import { registrySettings } from "./registries.js";
 
 const CERTIFICATE_FOLDER = "/run/cordon/certificates";
 
-export const gatewayFor = ({ permissions, secretValues, registries }: CallNetworkPolicy): Gateway =>
-  new Gateway(withRegistries(permissions.network, registries), Object.keys(secretValues));
+export const gatewayFor = ({ permissions, secretValues, registries, metering }: CallNetworkPolicy): Gateway =>
+  new Gateway(
+    withRegistries(permissions.network, registries),
+    Object.keys(secretValues),
+    metering?.readsTunnels,
+  );
 
 async function clientSetup(
   gateway: Gateway,
@@ -99,14 +103,19 @@ async function onSharedLoopback(gateway: Gateway, network: CallNetworkPolicy): P
 }
 
 /** Level 1 has no loopback of its own. Another user who finds this port still lacks the placeholders. */
-async function onHost(gateway: Gateway, network: CallNetworkPolicy, folder: string): Promise<Addition> {
+export async function onHost(
+  gateway: Gateway,
+  network: CallNetworkPolicy,
+  folder: string,
+  password?: string,
+): Promise<Addition> {
   const port = await listenOnHost(gateway);
-  const { files, env } = await gateway.guest({ folder, port }, network.env);
+  const { files, env } = await gateway.guest({ folder, port, password }, network.env);
   for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
   return { env: { ...env, ...nodePreload(builtFile("guest")) } };
 }
 
-/** Adds a gateway to a request, for the caller to close. With no sandbox, only secrets and registries' logins need one. */
+/** Adds a gateway to a request, for the caller to close. With no sandbox, only secrets, logins and budgets need one. */
 export async function attachGateway(
   request: SandboxRequest,
   network: CallNetworkPolicy,
@@ -114,7 +123,9 @@ export async function attachGateway(
   const { level, folder, additions } = request;
   const { registries, secretValues } = network;
   if (registries) additions.push(registrySettings(registries, request));
-  if (level === 1 && Object.keys(secretValues).length === 0 && !registries?.logins.length) return undefined;
+  const isMetered = network.metering?.readsTunnels && network.permissions.network !== false;
+  if (level === 1 && !isMetered && Object.keys(secretValues).length === 0 && !registries?.logins.length)
+    return undefined;
   const gateway = gatewayFor(network);
   const insideSandbox = SANDBOX.hasOwnLoopback ? onOwnLoopback : onSharedLoopback;
   try {

@@ -66,6 +66,8 @@ export interface Receipt {
   }[];
   /** What the call cost its task, in tokens. */
   charge?: { taskId: string; tokens: number; remaining: number };
+  /** What its model calls were charged, if it made any. */
+  models?: ModelCharge;
   warnings: string[];
   error?: ErrorReport;
 }
@@ -75,4 +77,13 @@ export const MAX_RESULT_DEPTH = 200;
 export function nestsTooDeep(value: unknown, depth = 0): boolean {
   if (!isCollection(value)) return false;
   return depth >= MAX_RESULT_DEPTH || Object.values(value).some((inner) => nestsTooDeep(inner, depth + 1));
+}
+
+export interface ModelCharge {
+  calls: number;
+  tokens: number;
+  /** It leaves out the `unpricedCalls`, whose model has no known price. */
+  costUsd: number;
+  unpricedCalls: number;
+  taskId?: string;
 }

@@ -11,6 +11,7 @@ import { keepHomeFiles } from "./home-output.js";
 import { prepareHttpOperation } from "./http-operation.js";
 import { keepReceipt } from "./kept-receipts.js";
 import { receiptFrom } from "./make-receipt.js";
+import { withModelCharge } from "./metering.js";
 import { prepareProcess } from "./process.js";
 import type { Receipt } from "./receipt.js";
 import { markRegistries, registriesFor } from "./registries.js";
@@ -66,7 +67,11 @@ export class Run implements AsyncDisposable {
         receipt.warnings.push(
           ...(await emit(services, { type: "run-failed", caller, skill: receipt.skill })),
         );
-      return keepReceipt(services, caller, await account.capAndCharge(receipt));
+      return keepReceipt(
+        services,
+        caller,
+        await account.capAndCharge(withModelCharge(receipt, this.#authorization.metering)),
+      );
     });
   }
 
@@ -100,6 +105,7 @@ export class Run implements AsyncDisposable {
     const network: CallNetworkPolicy = {
       ...{ permissions, secretValues, deniedHosts: settings.deniedHosts, env: caller.env },
       registries: permissions.registries && workload.kind !== "http" ? await registriesFor(host) : undefined,
+      metering: authorization.metering,
       onConnection: (connection) => this.#emit({ type: "connection", connection }),
       connectBeside: permissions.serve && ((port) => connectToOwnServer(services, ownRun, port)),
       askAboutHost: authorization.askAboutHost && this.#pausingFor(authorization.askAboutHost),
@@ -119,6 +125,7 @@ export class Run implements AsyncDisposable {
     }
     const made =
       (exit.kind === "process" ? exit.supervised?.connections : undefined) ?? gateway?.endCall() ?? [];
+    await authorization.metering?.ledger.settled();
     const lacksRegistries = exit.kind === "process" && !permissions.registries;
     const connections = lacksRegistries ? await markRegistries(host, made) : made;
     await this.#emit({ type: "exited", exit, connections });

@@ -83,6 +83,7 @@ export function slotOf(name: string, prepared: Prepared): Slot {
       secrets,
       network.registries?.files,
       network.askAboutHost !== undefined,
+      network.metering?.readsTunnels,
       host.cwd,
       host.bubblewrap,
       host.workspaceMode,

@@ -52,6 +52,8 @@ export class StepRecord {
   #held: number | undefined;
   /** What that will be settled at, as far as is known. */
   owed = 0;
+  /** What the meter has itself charged the task for this step's function or skills, since the last commit. */
+  metered = 0;
 
   constructor(
     private readonly space: Space,
@@ -175,7 +177,10 @@ export class StepRecord {
     const [changes, value] = await withTransaction(this.space, async (space) => {
       const hold = { taskId: row.run_id, key: holdKey(row), tokens: this.owed };
       const settled = this.#held === undefined ? undefined : await settleReservation(space, hold);
-      const charged = settled && { tokens: row.tokens + settled.tokens_spent, charges: row.charges + 1 };
+      const charged = settled && {
+        tokens: row.tokens + settled.tokens_spent + this.metered,
+        charges: row.charges + 1,
+      };
       const overrun = settled?.allowed === false ? budgetError(row.run_id, settled.message) : undefined;
       const [own, value] = await work(space, overrun);
       const changes = { ...charged, ...own };
@@ -192,6 +197,7 @@ export class StepRecord {
     this.row = { ...row, ...changes };
     this.#held = undefined;
     this.owed = 0;
+    this.metered = 0;
     return value;
   }
 }

@@ -90,8 +90,13 @@ export interface Brief {
   results?: Record<string, unknown>;
 }
 
-/** Returns its output, or `{output, confidence}`. It is not sandboxed, and should stop when `signal` aborts. */
-export type AgentFunction = (task: Shared & Brief & { attempt: number; signal: AbortSignal }) => unknown;
+/**
+ * Returns its output, or `{output, confidence}`. It is not sandboxed, and should stop when `signal` aborts. Model calls
+ * that it makes with `fetch` are charged to the run.
+ */
+export type AgentFunction = (
+  task: Shared & Brief & { attempt: number; signal: AbortSignal; fetch: typeof fetch },
+) => unknown;
 
 export const boardKey = (runId: string, ...parts: string[]): string => ["task", runId, ...parts].join(":");
 

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 
-const USAGE = { input_tokens: 10, output_tokens: 10 };
+export const USAGE = { input_tokens: 10_000, output_tokens: 10 };
 
 const textOf = (content) =>
   typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("\n");
@@ -60,7 +60,10 @@ const FORMATS = {
             }
           : { type: "message", role: "assistant", content: [{ type: "output_text", text: "All done." }] },
       },
-      { type: "response.completed", response: { id: `resp_${id}`, usage: { ...USAGE, total_tokens: 20 } } },
+      {
+        type: "response.completed",
+        response: { id: `resp_${id}`, usage: { ...USAGE, total_tokens: 10_010 } },
+      },
     ],
   },
   ":streamGenerateContent": {

@@ -49,8 +49,10 @@ test("after a kill, the same command goes on, and repeats no finished step, turn
   expect((await cordon.run({ skill: "counter" })).output).toEqual({ calls: 3 });
   const { spending_log, summary } = await cordon.guard.budgetReport({ taskId: id });
   expect(spending_log.map(({ operation }) => operation).join(" ")).toBe(
-    "handoff skill_call handoff model_call skill_call model_call",
+    "handoff skill_call handoff model_call skill_call model_call model_call",
   );
+  // The call that the kill cut off may have been billed in full.
+  expect(spending_log.at(-2).tokens).toBeGreaterThan(calls[1].body.max_tokens);
   expect(summary.reserved_tokens).toBe(0);
 });
 

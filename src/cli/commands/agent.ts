@@ -5,7 +5,7 @@ import { reportCommand } from "../call-options.js";
 import { define, INTERRUPTED, openHere, repeatedFlag, wantsJson } from "../define.js";
 import { printLongJson } from "../long-output.js";
 
-const FLAGS_WITH_VALUES = ["--read", "--write", "--allow", "--task-id", "--env"];
+const FLAGS_WITH_VALUES = ["--read", "--write", "--allow", "--task-id", "--budget", "--env"];
 
 /** Where Cordon's own words end: after the agent's name, or at `--`. All that follows is the agent's. */
 export function splitAgentLine(words: string[]): { own: string[]; passedOn: string[] } {
@@ -31,6 +31,7 @@ async function reportAgent(whole: Receipt, notes: string[]): Promise<void> {
 export function addAgentCommand(program: Command, passedOn: string[], inside: StartPart): void {
   define(program, "agent [name]", "run a whole agent in the sandbox, with a live view of the project", [
     "cordon agent claude",
+    "cordon agent --budget '$5' claude",
     "cordon agent --allow network=docs.example.com codex resume --last",
     "cordon agent -- aider --model sonnet",
   ])
@@ -40,6 +41,7 @@ export function addAgentCommand(program: Command, passedOn: string[], inside: St
     .option("--write <folder>", "let this run change a host folder (repeatable)", repeatedFlag)
     .option("--allow <key=value>", "add a permission for this run (repeatable)", repeatedFlag)
     .option("--task-id <id>", "charge the agent's work to this task's budget")
+    .option("--budget <amount>", "the task's budget: tokens, or dollars as in '$5'")
     .option("--env <name>", "the environment that holds the task")
     .action(async (name: string | undefined, flags: object) => {
       const session = new AgentSession();

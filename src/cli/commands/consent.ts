@@ -1,5 +1,11 @@
 import type { Command } from "commander";
-import { type Api, type ApprovalRequest, type Cordon, describeTarget, type HostAnswer } from "../../api/index.js";
+import {
+  type Api,
+  type ApprovalRequest,
+  type Cordon,
+  describeTarget,
+  type HostAnswer,
+} from "../../api/index.js";
 import { CordonError } from "../../errors.js";
 import { askAtTerminal, confirmAtTerminal, requestLines } from "../approval-prompt.js";
 import { atTerminal, define, openHere, report } from "../define.js";

@@ -160,6 +160,7 @@ export const GUARD = {
     fields: () => ({
       days: wholeNumber(1, MAX_BILL_DAYS).default(1).describe("how many days, today included"),
     }),
+    onlyReads: true,
     run: reportBill,
   }),
   interceptHandoff: operation({

@@ -12,10 +12,10 @@ import { currentTask, withBudget } from "./task.js";
 const DAY_MS = 86_400_000;
 
 /** The settled model calls, added up by one column. `cost_usd` leaves out the unpriced ones, and is null if all are. */
-export async function billBy(
+async function billBy(
   space: Space,
-  column: "model" | "agent_id" | "task_id" | "day" | "source",
-  { since = "", ...match }: { task_id?: string; source?: string; since?: string },
+  column: "model" | "agent_id" | "task_id" | "day",
+  { since = "", ...match }: { task_id?: string; since?: string },
 ) {
   const rows = await selectIn(space, "model_calls", match)
     .where("day", ">=", since)

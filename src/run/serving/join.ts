@@ -52,7 +52,7 @@ async function tryToJoin(
 }
 
 const WHY_APART =
-  "Only a command with the same permissions, limits, packages and version of the skill joins a run, and never a dry run or a call under a grant.";
+  "Only a command with the same permissions, limits, budget, packages and version of the skill joins a run, and never a dry run or a call under a grant.";
 
 async function joinOrStart(
   prepared: Prepared,

@@ -17,7 +17,7 @@ export const FIRST_PORT_MS = 2_000;
  * Stands for all that an assignment may reach. Processes in one sandbox can use each other's rights, so two commands
  * share one only if this is equal. It names what it leaves out, so that a field which is added later counts.
  */
-export function accessOf({ request, network, host, digest }: Assignment): string {
+export function accessOf({ request, network, host, digest, metering }: Assignment): string {
   const {
     folder: _folder,
     command: _command,
@@ -33,6 +33,8 @@ export function accessOf({ request, network, host, digest }: Assignment): string
   return hashJson([
     { ...view, digest, policy, project: host.project, userHome: host.userHome },
     { ...permissions, limits },
+    // The proxy cannot tell the commands apart, so under a cap they must have one payer.
+    metering?.readsTunnels ? [metering.scope, metering.payer.agent, metering.payer.taskId ?? null] : null,
     added.filter((addition) => Object.keys(addition).length > 0),
     permissions.env.map((name) => host.env[name] ?? null),
   ]);

@@ -4,6 +4,7 @@ import type { AskAboutHost, CallNetworkPolicy, Connection } from "../../egress/i
 import type { ErrorReport } from "../../errors.js";
 import type { HostAnswer } from "../../policy/index.js";
 import type { Host, LiveResult, SandboxRequest } from "../../sandbox/index.js";
+import type { MeteringTerms } from "../metering.js";
 import type { PublishedPort } from "./records.js";
 
 /** A function cannot be sent to another process, so the type checker refuses one here. */
@@ -16,8 +17,12 @@ export interface Assignment {
   host: Host;
   request: SandboxRequest;
   network: Plain<
-    Omit<CallNetworkPolicy, "onConnection" | "askAboutHost" | "connectBeside" | "resolve" | "models">
+    Omit<
+      CallNetworkPolicy,
+      "onConnection" | "askAboutHost" | "connectBeside" | "resolve" | "models" | "metering"
+    >
   >;
+  metering?: MeteringTerms;
   skill?: { name: string; root: string };
   reference?: string;
   digest: string;

@@ -7,6 +7,7 @@ import { CordonError } from "../../errors.js";
 import { backendFor, requireLiveSandbox, requireProof, type Streams } from "../../sandbox/index.js";
 import type { Authorization } from "../authorization.js";
 import { recoverWorkspaces } from "../folders.js";
+import { termsOf } from "../metering.js";
 import type { Prepared, Started } from "../sandboxes.js";
 import type { Channel } from "./channel.js";
 import type { Assignment, FromSupervisor, ToSupervisor } from "./messages.js";
@@ -29,6 +30,7 @@ export function assignmentOf(
     connectBeside: _connected,
     resolve: _resolved,
     models: _models,
+    metering: _metered,
     askAboutHost,
     ...policy
   } = network;
@@ -37,6 +39,7 @@ export function assignmentOf(
   return {
     ...{ id, request, reference, digest, action, host: { ...host, env } },
     network: { ...policy, env },
+    metering: authorization.metering && termsOf(authorization.metering),
     actor: authorization.caller.actor,
     skill: skill && { name: skill.name, root: skill.root },
     mayAskAboutHosts: askAboutHost !== undefined,

@@ -7,6 +7,7 @@ import { messageOf, toCordonError } from "../../errors.js";
 import { type LiveResult, RunClock, runLive } from "../../sandbox/index.js";
 import { ConnectionLog } from "../connection-log.js";
 import { allowLine, isOnCredentials } from "../denials/observed.js";
+import type { RunMetering } from "../metering.js";
 import { attachGateway } from "../network.js";
 import { LOGGED_PATHS } from "../run-log.js";
 import type { Services } from "../services.js";
@@ -47,6 +48,7 @@ export class Supervisor {
     private readonly services: Services,
     private readonly assignment: Assignment,
     private readonly caller: CallerLink,
+    private readonly metering?: RunMetering,
   ) {
     const { id, skill, host, request } = assignment;
     const masked = valuesToMask(request.permissions.env, host.env);
@@ -132,6 +134,7 @@ export class Supervisor {
       gateway?.close();
       onRecord();
       await this.#later.close();
+      await this.metering?.ledger.settled();
       // The caller has all the output of a run that never went on without it.
       if (!this.#isBackground) rmSync(servingFile(services, id, ""), { recursive: true, force: true });
     }
@@ -166,6 +169,7 @@ export class Supervisor {
         : this.#clock.pausedFor(() => caller.askAboutHost(host, signal));
     return {
       ...assignment.network,
+      metering: this.metering,
       askAboutHost: assignment.mayAskAboutHosts ? ask : undefined,
       connectBeside: (port) => connectToOwnServer(services, this.#record, port),
       onConnection: (connection) => {

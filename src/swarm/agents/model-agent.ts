@@ -1,9 +1,7 @@
 // A model's conversation. It is kept after every call, so a retry goes on from there and repeats no tool call.
 
 import { generateText, type ModelMessage, type ToolCallPart } from "ai";
-import { budgetError } from "../../coordination/index.js";
 import { CordonError, messageOf } from "../../errors.js";
-import { stringifyJson } from "../../json.js";
 import { type AgentAnswer, malformed, noteOf } from "../outcome.js";
 import type { Work } from "../perform-step.js";
 import type { Endpoint, ModelAgent } from "../step.js";
@@ -13,22 +11,8 @@ import { ESCAPED_NUMBERS, openProvider, type Provider } from "./provider.js";
 import { withSignatures } from "./signatures.js";
 import { openToolbox, type Toolbox } from "./toolbox.js";
 
-/** A reply capped any lower could not hold a result. */
-const LEAST_OUTPUT_TOKENS = 32;
-/** What providers add to a prompt: a chat template, and with tools, instructions for calling them. */
-const TEMPLATE_TOKENS = 50;
-const TOOL_USE_TOKENS = 600;
 const MAX_CALLS_PER_TURN = 32;
 const QUOTED_CHARACTERS = 120;
-
-/**
- * More tokens than common tokenizers make of a text: three letters to a token, and a token for each digit, sign
- * and other byte.
- */
-function tokensAtMost(text: string): number {
-  const signs = Buffer.byteLength(text.replace(/[A-Za-z ]+/g, ""));
-  return signs + Math.ceil((Buffer.byteLength(text) - signs) / 3);
-}
 
 interface Transcript {
   messages: ModelMessage[];
@@ -77,45 +61,25 @@ async function answerCalls(conversation: Conversation): Promise<void> {
   }
 }
 
-/** Reserves, caps the reply to what was reserved, and notes the usage that the next checkpoint settles. */
+/** Makes one call through the meter. The next checkpoint settles it. */
 async function ask({ work, endpoint, provider, toolbox, messages }: Conversation) {
-  const { record, step, signal } = work;
   const system = systemPrompt(work);
   // Many servers cannot hold a reply to a schema while they offer tools, so a correction goes without them.
   const isCorrection = messages.length > 1 && messages.at(-1)?.role === "user";
   const offered = endpoint.structuredOutput && isCorrection ? "" : toolbox.text;
-  const added = TEMPLATE_TOKENS + (offered ? TOOL_USE_TOKENS : 0);
-  const prompt = added + tokensAtMost(system + offered + stringifyJson(messages));
-  const least = prompt + Math.min(LEAST_OUTPUT_TOKENS, endpoint.maxOutputTokens);
-  const terms = { operation: "model_call", reason: endpoint.name, seconds: step.timeoutSeconds };
-  const held = await record.hold({ least, most: prompt + endpoint.maxOutputTokens, ...terms }, signal);
-  if (held < least) throw budgetError(step.runId, `It needs ${least} tokens, and holds ${held}.`);
-  const cap = Math.min(held - prompt, endpoint.maxOutputTokens);
-  signal.throwIfAborted();
-  // Until the provider says otherwise, it may have used all of it.
-  record.owed = held;
   const reply = await generateText({
     model: provider.model,
     system,
     messages: ESCAPED_NUMBERS.escape(messages),
-    maxOutputTokens: cap,
+    maxOutputTokens: endpoint.maxOutputTokens,
     temperature: endpoint.temperature,
     tools: offered ? toolbox.tools : undefined,
     maxRetries: 0,
-    abortSignal: signal,
+    abortSignal: work.signal,
   }).catch((thrown) => {
-    const { error, unbilled } = provider.explain(thrown);
-    if (unbilled) record.owed = 0;
-    throw error;
+    throw provider.explain(thrown);
   });
-  const { inputTokens = 0, outputTokens = 0 } = reply.usage;
-  const isReported = inputTokens > 0 && outputTokens >= 0 && Number.isSafeInteger(inputTokens + outputTokens);
-  if (isReported) record.owed = inputTokens + outputTokens;
-  else {
-    record.owed = prompt + Math.min(cap, tokensAtMost(stringifyJson(reply.content)));
-    work.warnings.push("The provider reported no usage, so an estimate was charged.");
-  }
-  return { reply, cap };
+  return { reply, cap: provider.outputLimit() };
 }
 
 /** Anthropic's API refuses a conversation that holds blank text, even the model's own. */
@@ -185,6 +149,9 @@ export async function runModelAgent(work: Work, agent: ModelAgent): Promise<Agen
   let answer = earlier?.answer;
   if (!answer) {
     const messages = earlier?.messages ?? [{ role: "user", content: taskPrompt(work) }];
+    // A performer that died in a call may have been billed all that it held.
+    if (work.record.owed > 0)
+      await work.record.checkpoint({ ...earlier, messages }, "Charged an interrupted call");
     const toolbox = await openToolbox(work, actions, agent);
     const provider = await openProvider(work, agent.model);
     const conversation = { work, endpoint: agent.model, provider, toolbox, messages, actions };

@@ -4,19 +4,19 @@ import { text } from "node:stream/consumers";
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { APICallError, type LanguageModel } from "ai";
-import { EnvHttpProxyAgent, fetch, Response } from "undici";
+import { EnvHttpProxyAgent, fetch } from "undici";
 import { proxySettings } from "../../config/index.js";
 import { currentSettings, modelKeyFor, setLine } from "../../consent/index.js";
+import { limitFieldAt } from "../../egress/index.js";
 import { CordonError, type ErrorCode, messageOf, systemCodeOf } from "../../errors.js";
 import { isCollection, mayHoldLongNumber, numberEscapes, parseJson, stringifyJson } from "../../json.js";
 import { matchesHost, patternFor, targetOfUrl } from "../../policy/index.js";
 import type { Work } from "../perform-step.js";
 import type { Endpoint } from "../step.js";
+import { fetchThrough, StepLedger } from "./metering.js";
 
 const MAX_REPLY_MB = 8;
 
-const NEVER_SENT =
-  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|TLS|SSL/;
 // Spelled out, since llama.cpp takes the empty schema to mean an object.
 const ITEMS = ["string", "number", "boolean", "object"].map((type) => ({ type }));
 const ANY_OUTPUT = { anyOf: [...ITEMS, { type: "array", items: { anyOf: ITEMS } }] };
@@ -96,7 +96,6 @@ function remedyFor(call: APICallError, { url, secret }: Endpoint): [ErrorCode, s
   return ["BAD_INPUT", "Check the model's settings, and that the input fits its context."];
 }
 
-/** Explains a failed call. `unbilled` means that the provider refused it or never got it. */
 function explain(thrown: unknown, endpoint: Endpoint, key: string | undefined) {
   const { url } = endpoint;
   const { host } = new URL(url);
@@ -113,10 +112,7 @@ function explain(thrown: unknown, endpoint: Endpoint, key: string | undefined) {
           ? `${host} sent a reply that is not its API's.`
           : `The call to ${host} failed: ${said(cause)}`;
     const fix = `Check that ${url} is the API's base address, and that the server is running.`;
-    return {
-      error: new CordonError("SOURCE_UNAVAILABLE", message, { fix }),
-      unbilled: NEVER_SENT.test(systemCodeOf(cause) ?? ""),
-    };
+    return new CordonError("SOURCE_UNAVAILABLE", message, { fix });
   }
   const details = { retryAfterMs: retryAfterMs(call.responseHeaders) };
   const wait = details.retryAfterMs
@@ -124,13 +120,11 @@ function explain(thrown: unknown, endpoint: Endpoint, key: string | undefined) {
     : "";
   const message = `${host} answered ${status}${wait}: ${said(thrown)}`;
   const [code, fix] = remedyFor(call, endpoint);
-  return { error: new CordonError(code, message, { fix, details }), unbilled: true };
+  return new CordonError(code, message, { fix, details });
 }
 
-/** OpenAI's newer models refuse `max_tokens`, and many other servers know no other name for it. */
 function chatRequest(endpoint: Endpoint, { max_tokens: cap, ...body }: Record<string, unknown>) {
-  const isOpenAi = /(^api\.openai\.com|\.openai\.azure\.com)$/.test(new URL(endpoint.url).hostname);
-  const { capField = isOpenAi ? "max_completion_tokens" : "max_tokens", structuredOutput } = endpoint;
+  const { capField = limitFieldAt(new URL(endpoint.url).hostname), structuredOutput } = endpoint;
   return {
     ...body,
     [capField]: cap,
@@ -147,12 +141,16 @@ export async function openProvider(work: Work, endpoint: Endpoint) {
     headersTimeout: 0,
     bodyTimeout: 0,
   });
-  // A redirect would take the key and the prompt to an address that nobody approved.
-  const send = async (address: string, init: Parameters<typeof fetch>[1]) => {
+  const direct = (address: string, init: Parameters<typeof fetch>[1]) =>
+    fetch(address, { ...init, dispatcher });
+  const ledger = new StepLedger(work);
+  const metered = fetchThrough(ledger, direct as unknown as typeof globalThis.fetch, [endpoint]);
+  const send: typeof globalThis.fetch = async (address, init) => {
     const body = ESCAPED_NUMBERS.restoreText(String(init?.body));
-    return withEscapedCalls(await fetch(address, { ...init, body, dispatcher, redirect: "manual" }));
+    // A redirect would take the key and the prompt to an address that nobody approved.
+    return withEscapedCalls(await metered.fetch(address, { ...init, body, redirect: "manual" }));
   };
-  const settings = { baseURL: endpoint.url, fetch: send as unknown as typeof globalThis.fetch };
+  const settings = { baseURL: endpoint.url, fetch: send };
   const model: LanguageModel =
     endpoint.provider === "anthropic"
       ? // Given no key at all, the SDK would send the one in this process's environment.
@@ -163,8 +161,10 @@ export async function openProvider(work: Work, endpoint: Endpoint) {
         })(endpoint.name);
   return {
     model,
-    explain: (error: unknown) => explain(error, endpoint, key),
-    close: () => dispatcher.destroy(),
+    /** The output limit of the latest call, which the meter may have lowered. */
+    outputLimit: () => endpoint.maxOutputTokens - ledger.lowered,
+    explain: (error: unknown) => ledger.refusal ?? explain(error, endpoint, key),
+    close: () => metered.close().finally(() => dispatcher.destroy()),
   };
 }
 

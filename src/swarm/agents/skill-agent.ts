@@ -43,11 +43,21 @@ export async function callForStep(
     signal,
   );
   const asAgent = { agent: step.agent.name, env: step.scope.split(".")[1], signal };
+  const modelsPaidBy = { taskId: step.runId, source: step.key };
   const receipt = await withGrants(work, (grants) =>
     isCommand
-      ? authorizeAndRun(services, caller, { kind: "model-command", call: { ...call, ...asAgent, grants } })
-      : authorizeAndRun(services, caller, { kind: "tool", call: { ...call, ...asAgent, grants } }),
+      ? authorizeAndRun(services, caller, {
+          kind: "model-command",
+          modelsPaidBy,
+          call: { ...call, ...asAgent, grants },
+        })
+      : authorizeAndRun(services, caller, {
+          kind: "tool",
+          modelsPaidBy,
+          call: { ...call, ...asAgent, grants },
+        }),
   );
+  record.metered += receipt.models?.tokens ?? 0;
   const given = isCommand ? receipt.stdout : receipt.ok ? stringifyJson(receipt.output) : "";
   record.owed = costOf(size + Math.min(given.length, mostPassedOn));
   work.issues.push(...receipt.denials.map(({ kind, target }) => `ACCESS_DENIED: ${kind} ${target}`));

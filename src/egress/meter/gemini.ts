@@ -1,0 +1,53 @@
+// Google's Gemini API. It takes each field's name in two spellings.
+import { isRecord } from "../../skill/is-record.js";
+import { countOf, type Format, fieldsOf, itemsOf, type Json } from "./format.js";
+
+const snakeCase = (name: string) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+const field = (json: Json, name: string): unknown => json[name] ?? json[snakeCase(name)];
+const configOf = (body: Json) => fieldsOf(field(body, "generationConfig"));
+
+export const GENERATE_CONTENT: Format = {
+  path: /\/models\/[^/]+:(generateContent|streamGenerateContent)$/,
+  promptField: "contents",
+  modelOf: (path) => /([^/]+):\w+$/.exec(path)?.[1],
+  outputOf: (body) => ({
+    limit: countOf(field(configOf(body), "maxOutputTokens")) || undefined,
+    replies: Math.max(1, countOf(field(configOf(body), "candidateCount"))),
+  }),
+  withLimit(body, maxOutputTokens) {
+    const { generation_config: _config, ...rest } = body;
+    const { max_output_tokens: _limit, ...config } = configOf(body);
+    return { ...rest, generationConfig: { ...config, maxOutputTokens } };
+  },
+  usesStoredInput: (body) => Boolean(field(body, "cachedContent")),
+  usesProviderTools: (body) =>
+    itemsOf(body.tools).some((tool) => Object.keys(tool).some((key) => !key.startsWith("function"))),
+  uncountable(body) {
+    const kinds = field(configOf(body), "responseModalities");
+    const isOther = Array.isArray(kinds) && kinds.some((kind) => String(kind).toUpperCase() !== "TEXT");
+    return isOther ? "output other than text" : undefined;
+  },
+  read(event, reading) {
+    reading.model ??= event.modelVersion;
+    if (!isRecord(event.usageMetadata)) return;
+    const candidates = itemsOf(event.candidates);
+    const searches = candidates.flatMap(
+      ({ groundingMetadata }) => fieldsOf(groundingMetadata).webSearchQueries ?? [],
+    );
+    reading.usage = {
+      ...event.usageMetadata,
+      searches: Math.max(searches.length, countOf(reading.usage.searches)),
+    };
+    reading.isFinal = candidates.length > 0 && candidates.every(({ finishReason }) => finishReason);
+  },
+  writtenIn: (event) => itemsOf(event.candidates).map(({ content }) => content),
+  usagesOf(usage) {
+    const input_tokens = countOf(usage.promptTokenCount) + countOf(usage.toolUsePromptTokenCount);
+    const written = countOf(usage.candidatesTokenCount) + countOf(usage.thoughtsTokenCount);
+    const output_tokens = Math.max(written, countOf(usage.totalTokenCount) - input_tokens);
+    const cache_read_tokens = countOf(usage.cachedContentTokenCount);
+    return [
+      { usage: { input_tokens, output_tokens, cache_read_tokens, web_searches: countOf(usage.searches) } },
+    ];
+  },
+};

@@ -1,0 +1,19 @@
+/** The meter's bounds and assumptions. docs/limits.md and docs/budgets.md state them. */
+export const METER_LIMITS = {
+  /** One request, reply or event, once it is decompressed. */
+  bodyBytes: 64 * 2 ** 20,
+  /** The requests that one meter holds at a time. */
+  heldBytes: 256 * 2 ** 20,
+  depth: 200,
+  /** A reply with less room than this is not worth asking for. */
+  leastOutput: 32,
+  /** A call that can have this much does not wait for more, and a request with no limit is given no higher one. */
+  ampleOutput: 32_768,
+  /** What a request with no output limit is taken to allow. */
+  assumedOutput: 128_000,
+  /** For input that a request only refers to, such as a stored conversation, a document or a search's results. */
+  unseenInput: 200_000,
+  /** A stream that was cut off may have had this many tokens on their way, and this much hidden thinking. */
+  unsentOutput: 2048,
+  thinkingPerSecond: 500,
+};

@@ -1,0 +1,153 @@
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+import { expect, test, vi } from "vitest";
+import { stopClock } from "../../coordination/support.js";
+import { startProvider } from "../../support/billing-provider.js";
+import { cli, scratchUser } from "../../support/cordon.js";
+import { callOf, errorIn, gate, metered, startMeter } from "./support.js";
+
+const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
+/** Dollars for a million tokens of input, cached input and output, from the providers' price lists. */
+const PRICES = { "claude-haiku-4-5": [1, 0.1, 5], "gpt-5": [1.25, 0.125, 10] };
+const costOf = ({ body, input, cached, output }) =>
+  sum([input - cached, cached, output].map((count, kind) => count * PRICES[body.model][kind])) / 1e6;
+
+test.for([
+  ["tokens", 60_000, 60_000, (call) => call.tokens, "tokens"],
+  ["dollars", "$0.4", 0.4, costOf, "cost_usd"],
+])("32 streaming clients, some aborting, never pass a cap in %s", async ([, budget, cap, billFor, field]) => {
+  const [released, release] = gate();
+  const provider = await startProvider({ beforeEnd: ({ body }) => body.leaves && released });
+  const user = scratchUser();
+  const meters = [];
+  for (const agent of ["a", "b"])
+    meters.push(await startMeter(user, provider, { taskId: "t", agent, budget }));
+
+  async function client(index) {
+    for (let turn = 0; ; turn++) {
+      const leaves = (index + turn) % 5 === 0;
+      const format = ["messages", "chat", "responses"][index % 3];
+      const reply = await meters[index % 2].open(...callOf(format, { limit: 500, stream: true, leaves }));
+      if (reply.statusCode !== 200) return [reply.statusCode, JSON.parse(await text(reply)).error.code];
+      if (leaves) await once(reply, "data").then(() => reply.destroy());
+      else await text(reply);
+    }
+  }
+  const endings = await Promise.all(Array.from({ length: 32 }, (_, index) => client(index)));
+  for (const meter of meters) await meter.end();
+  release();
+
+  expect(endings).toEqual(Array(32).fill([400, "budget_exceeded"]));
+  const logged = await meters[0].api.audit({ event: "model_call", limit: 1000 });
+  const charged = (basis) =>
+    logged.filter(({ details }) => details.basis === basis).map(({ details }) => details[field]);
+  const billed = (leaves) => provider.calls.filter(({ body }) => body.leaves === leaves).map(billFor);
+  expect(billed(true).length).toBeGreaterThan(10);
+  expect([charged("reported").length, charged("estimated").length]).toEqual([
+    billed(false).length,
+    billed(true).length,
+  ]);
+  expect(sum(charged("reported"))).toBeCloseTo(sum(billed(false)), 8);
+  expect(sum(charged("estimated"))).toBeGreaterThanOrEqual(sum(billed(true)));
+
+  const { summary } = await meters[0].guard.budgetReport({ taskId: "t" });
+  const total = field === "tokens" ? summary.used_tokens : summary.cost_usd;
+  expect(total).toBeCloseTo(sum([...charged("reported"), ...charged("estimated")]), 8);
+  expect(summary).toMatchObject({ reserved_tokens: 0, overrun_tokens: 0 });
+  expect(sum(provider.calls.map(billFor))).toBeLessThanOrEqual(total);
+  expect(total).toBeLessThanOrEqual(cap);
+  // Nobody was turned away while there was room, and only the last replies were cut short.
+  expect(total).toBeGreaterThan(0.99 * cap);
+  expect(provider.calls.filter(({ limit }) => limit < 500).length).toBeLessThanOrEqual(2);
+});
+
+test("the command in a refusal raises the cap, and the same program carries on", async () => {
+  const { ask, user, provider, report } = await metered(700);
+  expect([(await ask("messages")).status, (await ask("messages")).status]).toEqual([200, 200]);
+  expect(provider.calls[1].limit).toBeLessThan(200);
+  const refused = await ask("messages");
+  expect(refused).toMatchObject({ status: 400, headers: { "x-should-retry": "false" } });
+  const [, command] = errorIn(refused).message.split("A person can raise it: cordon ");
+  expect((await cli(user, command.split(" "))).code).toBe(0);
+  expect((await ask("messages")).status).toBe(200);
+  expect((await report()).summary.used_tokens).toBe(provider.billed());
+});
+
+test("an agent's cap and the day's count every task, and the day starts again", async () => {
+  const advance = stopClock();
+  const { ask, guard, user, provider } = await metered(100_000);
+  const other = await startMeter(user, provider, { agent: "b" });
+  await ask("chat");
+  await guard.budgetSet({ agent: "a", budget: 450 });
+  expect(errorIn(await ask("chat")).message).toMatch(
+    /budget of the agent a has \d+ tokens left of 450.*--agent a --budget/,
+  );
+  expect((await other.ask("chat")).status).toBe(200);
+
+  await guard.budgetSet({ daily: true, budget: "$0.008" });
+  expect(errorIn(await other.ask("chat")).message).toContain("--daily --budget '$0.02'");
+  expect(await guard.bill()).toMatchObject({
+    summary: { model_calls: 2, model_tokens: provider.billed() },
+    by_agent: [{ name: "a" }, { name: "b" }],
+    by_task: [{ name: null }, { name: "t" }],
+  });
+  advance(86_400);
+  expect([(await other.ask("chat")).status, (await ask("chat")).status]).toEqual([200, 400]);
+  await guard.budgetSet({ agent: "a", remove: true });
+  expect((await ask("chat")).status).toBe(200);
+  expect((await guard.bill({ days: 2 })).by_day.map(({ calls }) => calls)).toEqual([2, 2]);
+});
+
+test("a model with no known price is refused under a cap in dollars, until a person gives one", async () => {
+  const { ask, guard, provider, report } = await metered(100_000);
+  const local = () => ask("chat", { limit: 500, model: "local-llama" });
+  await local();
+  expect((await report()).by_model).toMatchObject([
+    { name: "local-llama", cost_usd: null, unpriced_calls: 1 },
+  ]);
+  await guard.budgetSet({ taskId: "t", budget: "$1" });
+  expect(errorIn(await local()).message).toContain("cordon guard price-set --model local-llama");
+  expect(errorIn(await ask("messages", { limit: 500, speed: "fast" })).message).toContain("no known price");
+  await guard.priceSet({ model: "local-llama", input: 2, output: 10 });
+  expect((await local()).status).toBe(200);
+  expect((await report()).summary.cost_usd).toBeCloseTo((provider.calls[1].input * 2 + 400 * 10) / 1e6, 9);
+});
+
+test("a call waits for others' reservations, which no agent can settle and a lost meter pays in full", async () => {
+  const advance = stopClock();
+  const [released, release] = gate();
+  const { open, ask, guard, provider, report } = await metered(1200, {
+    beforeEnd: ({ body }) => body.stream && released,
+  });
+  const stuck = await open(...callOf("chat", { limit: 900, stream: true }));
+  const [{ key, tokens }] = (await report()).reservations;
+  await expect(guard.budgetSettle({ taskId: "t", key, tokens: 0 })).rejects.toMatchObject({
+    code: "CONFLICT",
+  });
+  const waiting = ask("chat");
+  await vi.waitFor(async () => expect((await report()).summary.reserved_tokens).toBe(tokens));
+  expect(provider.calls).toHaveLength(1);
+  advance(61);
+  expect((await waiting).status).toBe(200);
+  release();
+  await text(stuck);
+  expect((await report()).spending_log.map((spend) => spend.tokens)).toEqual([
+    tokens,
+    provider.calls[1].tokens,
+  ]);
+});
+
+test("what a provider bills past the cap is shown, and stops the task until it is raised", async () => {
+  const usage = { prompt_tokens: 5000, completion_tokens: 10 };
+  const { ask, guard, report } = await metered(1000, {
+    intercept: (_, response) => response.end(JSON.stringify({ usage })),
+  });
+  expect((await ask("chat")).status).toBe(200);
+  expect(await report()).toMatchObject({
+    summary: { used_tokens: 1000, overrun_tokens: 4010, model_tokens: 5010 },
+    shutdown: { agent_id: "a", operation: "model_call", purpose: "gpt-5" },
+  });
+  const [, budget] = /shut down.*--budget (\d+)/.exec(errorIn(await ask("chat")).message);
+  await guard.budgetSet({ taskId: "t", budget });
+  expect((await ask("chat")).status).toBe(200);
+});
