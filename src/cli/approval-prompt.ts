@@ -16,8 +16,7 @@ const ORIGINS = { declared: "declared by the skill", preset: "the tools preset",
 const rejectedNote = (rejected?: true): string => (rejected ? "; rejected before" : "");
 
 const agentLines = (name: string): string[] => [
-  "  Its changes go straight to the project, and can be undone. It can start any program on your PATH,",
-  "  and you can reach its servers at localhost. It sees no other files of yours, and a new host is asked about.",
+  "  It can start any program on your PATH, and sees no other files of yours. A new host is asked about.",
   `  A yes covers this agent in this project, with any arguments, until: cordon revoke agent:${inline(name)}`,
 ];
 

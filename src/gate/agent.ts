@@ -1,7 +1,7 @@
 // The gate's load step for `cordon agent`: what an agent asks for, and who holds the answer.
 import { realpathSync } from "node:fs";
 import { basename } from "node:path";
-import type { Caller } from "../consent/index.js";
+import type { Caller, Concern } from "../consent/index.js";
 import { CordonError, orUndefined, shellWord } from "../errors.js";
 import { hashJson } from "../hash.js";
 import { AGENT, addPermissions, isWithin, type PermissionPatch } from "../policy/index.js";
@@ -13,6 +13,7 @@ import {
   type Services,
   type StartPart,
 } from "../run/index.js";
+import { SANDBOX } from "../sandbox/index.js";
 import { remoteHosts } from "./agent-remotes.js";
 
 const PREFIX = "agent:";
@@ -70,6 +71,18 @@ async function programOf(
     parts: [programPart(setup)],
   };
 }
+
+/** What a person accepts for an agent besides its permissions. */
+export const agentConcern = (): Concern =>
+  SANDBOX.canStayUp
+    ? {
+        id: "agent:live",
+        text: "It writes straight to the project, and its servers are published on localhost",
+      }
+    : {
+        id: "agent:seatbelt",
+        text: "On macOS this is untried. It works in a copy of the project, whose changes arrive when it exits, and it cannot start a server",
+      };
 
 /** Refuses, before anyone is asked, an agent that would have no sandbox, or all of the user's files in it. */
 export function checkAgentPlace({ project, userHome }: Caller, level: number): void {

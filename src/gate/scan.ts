@@ -7,6 +7,7 @@ import { sha256Hex } from "../hash.js";
 import type { Services, Workload } from "../run/index.js";
 import { type Capabilities, codeGivenTo, scanCode } from "../scan/index.js";
 import type { Skill } from "../skill/index.js";
+import { agentConcern } from "./agent.js";
 import { openAsParent } from "./from-inside.js";
 import {
   concernsAbout,
@@ -55,7 +56,7 @@ export async function scanWorkload(
     await appendAudit(services.store, entry, services.now());
   }
 
-  const concerns = [...(review?.concerns ?? [])];
+  const concerns = workload.kind === "agent" ? [agentConcern()] : [...(review?.concerns ?? [])];
   const flaggedCode: string[] = [];
   const variablesRead = [...(review?.report.capabilities.variables ?? [])];
   let scanned = workload;

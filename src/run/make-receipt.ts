@@ -163,7 +163,8 @@ function processReceipt(
     sandbox: {
       backend: backendFor(level).name,
       level,
-      workspace: supervised || agent ? "live" : (sandbox.layerMode ?? "direct"),
+      workspace:
+        supervised || (agent && backendFor(level).canStayUp) ? "live" : (sandbox.layerMode ?? "direct"),
       limitsBy: outcome.limitsBy,
       ...(sandbox.warm && { warm: true }),
     },

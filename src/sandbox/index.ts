@@ -14,8 +14,8 @@ export {
 } from "./host/programs.js";
 export { credentialPaths, isNeverReadable, shareablePath } from "./host/shared-folders.js";
 export { resolveProjectPythons, resolveUserPrograms } from "./host/user-programs.js";
+export type { JobControl } from "./job.js";
 export { describesAFolder, removeIfUnused } from "./lasting-folders.js";
-export type { JobControl } from "./linux/job-control.js";
 export { type AttachedStreams, runAttached } from "./live/attached.js";
 export { runJoined } from "./live/joined.js";
 export { type LiveResult, type LiveRun, runLive } from "./live/run.js";

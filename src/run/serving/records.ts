@@ -101,6 +101,9 @@ export function stopRequest(stores: Stores, id: string): string | undefined {
 /** Asks through a file and not with a signal, since a process id may have become another program's. */
 export async function stopRuns(stores: Stores, runs: ServingRun[], reason: string): Promise<void> {
   for (const { id } of runs) orUndefined(() => writeFileSync(servingFile(stores, id, "stop"), reason));
+  // An agent may have been suspended with Ctrl-Z. This signal does no harm to a process that has not.
+  for (const { id, pid, agent } of runs)
+    if (agent !== undefined && isSupervised(stores, id)) orUndefined(() => process.kill(pid, "SIGCONT"));
   const deadline = Date.now() + STOP.waitMs;
   for (const { id, pid } of runs) {
     while (isSupervised(stores, id)) {

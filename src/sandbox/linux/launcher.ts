@@ -1,10 +1,10 @@
 // The host's half of guest/launch.pl.
 import { join } from "node:path";
 import { CordonError } from "../../errors.js";
+import type { TerminalRequest } from "../job.js";
 import type { SandboxPlan } from "../plan.js";
 import type { Attempt } from "../request.js";
 import { watchSettings } from "./attempts.js";
-import type { TerminalRequest } from "./job-control.js";
 import { commandFilter, systemCallFilter } from "./seccomp.js";
 import { architecture, type Syscall } from "./syscalls.js";
 import { alteringCalls, type WatchedCall, watchedCalls } from "./watched-calls.js";

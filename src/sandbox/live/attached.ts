@@ -1,9 +1,11 @@
 // Runs a command in a live sandbox that is joined to its caller: nothing of its output is kept or limited, and the
-// sandbox ends with the command.
-import type { JobControl, TerminalRequest } from "../linux/job-control.js";
+// sandbox ends with the command. Seatbelt has no live workspace, so there the command works in a copy.
+
+import { openSandbox, SANDBOX } from "../backend.js";
+import type { JobControl, TerminalRequest } from "../job.js";
 import { connectPipes, type Supervision } from "../output-and-timeout.js";
 import type { Host, SandboxRequest, Streams } from "../request.js";
-import { superviseCall } from "../supervisor.js";
+import { ranToItsEnd, superviseCall } from "../supervisor.js";
 import { openLiveSandbox } from "./open.js";
 import type { LiveResult } from "./run.js";
 
@@ -21,12 +23,14 @@ export async function runAttached(
 ): Promise<LiveResult> {
   const since = performance.now();
   let supervision: Supervision | undefined;
-  const sandbox = await openLiveSandbox(
-    host,
-    request,
-    { result: false, reports: false, job: { terminal: streams.terminal } },
-    { held: streams.onHeld, exceeded: (limit) => supervision?.stop(limit) },
-  );
+  const channels = { result: false, reports: false, job: { terminal: streams.terminal } };
+  const live = SANDBOX.canStayUp
+    ? await openLiveSandbox(host, request, channels, {
+        held: streams.onHeld,
+        exceeded: (limit) => supervision?.stop(limit),
+      })
+    : undefined;
+  const sandbox = live ?? (await openSandbox(host, request, channels));
   const { launched, plan, layerMode } = sandbox;
   try {
     const supervised = superviseCall(sandbox, streams, {
@@ -40,9 +44,9 @@ export async function runAttached(
       },
     });
     // The last sweep is owed even if the sandbox turns out to have been broken.
-    await supervised.catch(() => launched.signal("SIGKILL"));
-    const changeReport = await sandbox.applyChanges(true);
-    const outcome = { ...(await supervised), failure: sandbox.stoppedFor()?.toJSON() };
+    const isWhole = await supervised.then(ranToItsEnd, () => void launched.signal("SIGKILL"));
+    const changeReport = await sandbox.applyChanges(isWhole === true);
+    const outcome = { ...(await supervised), failure: live?.stoppedFor()?.toJSON() };
     return { outcome, changeReport, plan, layerMode };
   } finally {
     await sandbox.dispose();

@@ -7,12 +7,16 @@ import { builtFile } from "../../config/index.js";
 import { CordonError } from "../../errors.js";
 import type { Limits } from "../../policy/index.js";
 import { signalProcess } from "../host/processes.js";
+import { type JobControl, type TerminalRequest, terminalStream } from "../job.js";
 import type { Ending, Launched } from "../linux/launch.js";
 import { SEATBELT_PROGRAMS } from "../platform.js";
 import type { Command } from "./command.js";
 import { userProcesses } from "./libsystem.js";
 import { endRun, samplerOf, signalRun } from "./processes.js";
 import { type Profile, profileArguments } from "./profile.js";
+import type { OwnTerminal } from "./terminal.js";
+
+type Terminal = TerminalRequest & OwnTerminal;
 
 /** The kernel counts all of a user's processes, and their other programs come and go. */
 const SPARE_PROCESSES = 256;
@@ -29,11 +33,13 @@ const limitLine = (limits: Limits): string =>
     .map((limit) => `ulimit ${limit} 2>/dev/null; `)
     .join("");
 
-function settingsFor(command: Command, profile: Profile, result: boolean): string {
+function settingsFor(command: Command, profile: Profile, result: boolean, terminal?: Terminal): string {
   const words = [SEATBELT_PROGRAMS.sandbox, ...profileArguments(profile), ...command.words];
   const lines = [
     `cwd=${command.cwd}`,
     `result=${Number(result)}`,
+    ...(terminal ? [`terminal=${terminal.path}`, `size=${terminal.rows} ${terminal.columns}`] : []),
+    ...(terminal?.descriptors ?? []).map((fd) => `terminalDescriptor=${fd}`),
     ...(command.unstartable ? [`refuse=${UNSTARTABLE_CODE[command.unstartable]}`] : []),
     ...words.map((word) => `argument=${word}`),
     ...Object.entries(command.env).map(([name, value]) => `variable=${name}=${value}`),
@@ -51,9 +57,10 @@ export async function launch(options: {
   tag: string;
   limits: Limits;
   result: boolean;
+  terminal?: Terminal;
 }): Promise<Launched> {
-  const { command, profile, tag, limits, result } = options;
-  const settings = settingsFor(command, profile, result);
+  const { command, profile, tag, limits, result, terminal } = options;
+  const settings = settingsFor(command, profile, result, terminal);
   const launcher = [SEATBELT_PROGRAMS.perl, builtFile("guest", "seatbelt.pl")];
   const child = spawn("/bin/bash", ["--norc", "-c", `${limitLine(limits)}exec "$@"`, "bash", ...launcher], {
     cwd: "/",
@@ -73,12 +80,21 @@ export async function launch(options: {
 
   const ending: Ending = { status: constants.signals.SIGKILL, peakKb: 0, unstartable: command.unstartable };
   const closed = new Promise<undefined>((resolve) => control.on("close", () => resolve(undefined)));
+  let isSuspended = false;
+  let onSuspended = (): void => {};
+  const suspend = (): void => {
+    if (isSuspended) return;
+    isSuspended = true;
+    signalRun(tag, "SIGSTOP");
+    onSuspended();
+  };
   const started = new Promise<number>((resolve) => {
     createInterface({ input: control })
       .on("error", () => {})
       .on("line", (line) => {
         const [event, value] = line.split(" ");
         if (event === "started") resolve(Number(value));
+        if (event === "stopped") suspend();
         if (event !== "ended") return;
         ending.status = Number(value);
         control.destroy();
@@ -102,7 +118,21 @@ export async function launch(options: {
     // As a run that was killed, it has none of its changes applied.
     return { ...ending, status: constants.signals.SIGKILL };
   });
+  const job: JobControl = {
+    terminal: terminal && terminalStream(terminal.fd),
+    resize: ({ rows, columns }) => void (control.writable && control.write(`${rows} ${columns}\n`)),
+    signal: (name) => void (control.destroyed || signalProcess(-pid, name)),
+    suspend,
+    onSuspended(listener) {
+      onSuspended = listener;
+    },
+    resume() {
+      isSuspended = false;
+      signalRun(tag, "SIGCONT");
+    },
+  };
   return {
+    job,
     openPipes: () => pipes as ReturnType<Launched["openPipes"]>,
     signal(name) {
       // Until its profile is in force, the command is known only by its id.

@@ -17,6 +17,7 @@ import { claimHome, homeLinks } from "./home-links.js";
 import { launch } from "./launch.js";
 import { type Profile, seatbeltProfile } from "./profile.js";
 import { systemMounts } from "./system-folders.js";
+import { openTerminal } from "./terminal.js";
 import { buildView, takeLayersOut, type View } from "./view.js";
 import { loggedViolations } from "./violations.js";
 
@@ -24,13 +25,14 @@ export function translate(
   plan: SandboxPlan,
   view: View,
   tag: string,
+  terminal?: string,
 ): { command: Command; profile: Profile } {
   const command = commandFor(plan, view);
   const { programs, proxyPort } = plan;
   const { executables } = command;
   return {
     command,
-    profile: seatbeltProfile({ ...accessFor(plan, view), tag, programs, proxyPort, executables }),
+    profile: seatbeltProfile({ ...accessFor(plan, view), tag, programs, proxyPort, executables, terminal }),
   };
 }
 
@@ -72,8 +74,10 @@ export async function openSeatbelt(
     if (!folderBehind(plan, plan.home)) arrange(view.root + plan.home, links);
     const tmp = [...view.placed].find(([{ path }]) => path === "/tmp")?.[1];
     if (tmp) await handover?.bringIn(folderBehind(plan, "/tmp") ?? tmp);
+    const terminal = options.job?.terminal && { ...options.job.terminal, ...openTerminal() };
     const launched = await launch({
-      ...translate(plan, view, tag),
+      ...translate(plan, view, tag, terminal?.path),
+      terminal,
       tag,
       limits: plan.limits,
       result: options.result,

@@ -16,6 +16,8 @@ export interface Confinement extends Access {
   /** Without `programs`, all that may be executed. */
   executables: string[];
   proxyPort?: number;
+  /** The path of the command's own terminal, which is not the user's. */
+  terminal?: string;
 }
 
 const READ = "file-read* file-test-existence file-map-executable file-clone";
@@ -69,7 +71,7 @@ const BASICS = [
 ];
 
 export function seatbeltProfile(confinement: Confinement): Profile {
-  const { regions, waypoints, pinned, tag, programs, executables, proxyPort } = confinement;
+  const { regions, waypoints, pinned, tag, programs, executables, proxyPort, terminal } = confinement;
   const names = new Map<string, string>();
   const filter = (kind: "literal" | "subpath", path: string): string => {
     if (!names.has(path)) names.set(path, `P${names.size}`);
@@ -110,6 +112,10 @@ export function seatbeltProfile(confinement: Confinement): Profile {
     `(allow mach-lookup ${each("global-name", [USER_LOOKUP, tag])})`,
     ...(programs ? ["(allow process-fork)"] : allow("process-exec*", literals(executables))),
     ...regions.flatMap(regionRules),
+    ...allow(
+      "file-read* file-test-existence file-write-data file-ioctl",
+      literals(terminal ? [terminal, "/dev/tty"] : []),
+    ),
     // Cloning a folder copies all that is below it, with no question about the hidden files there.
     ...deny("file-clone", ["(vnode-type DIRECTORY)"]),
     ...allow("file-read-metadata file-test-existence", literals(waypoints)),

@@ -142,6 +142,12 @@ test("Ctrl-Z stops everything inside until fg, Ctrl-C interrupts, and a shell in
   await press("C-c");
   expect(await shows(/code 130/)).not.toContain("error");
 
+  await enter("clear; cordon agent -y -- sh job.sh");
+  await shows(/^started/m);
+  await press("C-z");
+  await shows(/Stopped/);
+  expect((await cli(user, ["stop", "agent:sh"])).stdout).toContain("Stopped");
+
   await enter("clear; cordon agent -y -- env PS1=inner: bash --norc");
   await shows(/inner:$/m);
   await enter("sh -c 'echo up$?; exec sleep 600'");

@@ -1,11 +1,12 @@
 // Whole runs through the Seatbelt back end: its view, launcher, copy workspace and proxy listener.
 // biome-ignore-all assist/source/organizeImports: the stand-in must be in place before the rest is loaded
 import { isStandIn } from "./stand-in.js";
+import { once } from "node:events";
 import { existsSync, lstatSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { isAlive } from "../../../src/sandbox/index.js";
-import { openFor, plainSkill, pythonSkill, scratchUser, withoutScan } from "../../support/cordon.js";
+import { apiFor, openFor, plainSkill, pythonSkill, scratchUser, withoutScan } from "../../support/cordon.js";
 import { scratchFolder, writeTree } from "../../support/scratch.js";
 import { companyAuthority, startServer } from "../../support/servers.js";
 
@@ -51,6 +52,29 @@ test("the permission to serve is refused, and nothing runs with it", async () =>
   await expect(cordon.allow("s", ["serve=true"])).rejects.toMatchObject(refusal);
   await expect(sh("touch made", { allow: ["serve=true"] })).rejects.toMatchObject(refusal);
   expect(existsSync(join(project, "made"))).toBe(false);
+});
+
+test("an agent has a terminal of its own, which can be resized, and its changes arrive when it exits", async () => {
+  const user = scratchUser();
+  let screen = "";
+  const onStart = (job) => {
+    job.terminal.on("data", (chunk) => {
+      screen += chunk;
+      if (screen !== "24 80\r\n") return;
+      job.resize({ rows: 30, columns: 100 });
+      job.terminal.write("typed\r");
+    });
+    const ended = once(job.terminal, "end");
+    return async () => void (await ended);
+  };
+  const script =
+    'stty size; read line; until [ "$(stty size)" = "30 100" ]; do sleep 0.1; done; echo "$line" >a.txt';
+  const receipt = await (await apiFor(user)).runAgent({
+    ...{ yes: true, command: ["sh", "-c", script] },
+    streams: { terminal: { rows: 24, columns: 80, descriptors: [0, 1, 2] }, onStart },
+  });
+  expect(receipt).toMatchObject({ ok: true, sandbox: { backend: "seatbelt", workspace: "copy" } });
+  expect(readFileSync(join(user.project, "a.txt"), "utf8")).toBe("typed\n");
 });
 
 test("a dry run changes nothing", async () => {
