@@ -36,7 +36,7 @@ sub use_terminal { call('dup3', fileno $terminal, 0 + $_, 0) for all('terminalDe
 
 sub follow_job { $job = $_[0] if one('job') }
 
-# The host does not check the workspace while it is suspended itself, so no process may go on.
+# The host enforces no limit while it is suspended itself, so no process may go on.
 sub suspend_all {
     $is_suspended = 1;
     kill 'STOP', -1;

@@ -3,7 +3,7 @@ import { lstatSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { logDecision, requirePerson } from "../consent/index.js";
 import { CordonError, orUndefined } from "../errors.js";
-import { resolveSkill } from "../gate/index.js";
+import { agentNamedBy, resolveSkill } from "../gate/index.js";
 import { homeOfSkill } from "../run/index.js";
 import { removeIfUnused } from "../sandbox/index.js";
 import type { Opened } from "./open.js";
@@ -38,7 +38,7 @@ export function homeOperations({ services, caller }: Opened) {
   return {
     /** What a skill has in its home folder for this project. With `clear`, that is then removed. */
     async home(reference: string, { clear = false }: { clear?: boolean } = {}): Promise<SkillHome> {
-      const skill = resolveSkill(services, caller, reference);
+      const skill = agentNamedBy(reference, caller)?.skill ?? resolveSkill(services, caller, reference);
       const path = homeOfSkill(services, caller, skill);
       const entries = entriesOf(path);
       const bytes = entries.reduce((sum, entry) => sum + entry.bytes, 0);

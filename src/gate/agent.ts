@@ -1,7 +1,7 @@
 // The gate's load step for `cordon agent`: what an agent asks for, and who holds the answer.
 import { realpathSync } from "node:fs";
 import { basename } from "node:path";
-import type { Caller, Concern } from "../consent/index.js";
+import { approvedFor, type Caller, type Concern, currentSettings } from "../consent/index.js";
 import { CordonError, orUndefined, shellWord } from "../errors.js";
 import { hashJson } from "../hash.js";
 import { AGENT, addPermissions, isWithin, type PermissionPatch } from "../policy/index.js";
@@ -102,6 +102,21 @@ export function checkAgentPlace({ project, userHome }: Caller, level: number): v
   }
 }
 
+/** An agent can add a remote, so one counts only if a person saw it in the first question. */
+async function remotesFor(
+  services: Services,
+  caller: Caller,
+  call: AgentCall,
+  digest: string,
+): Promise<string[]> {
+  const hosts = remoteHosts(caller.project);
+  if (hosts.length === 0) return hosts;
+  const { items, concerns } = await approvedFor(services.store, { digest });
+  const { settings } = await currentSettings(services, caller, call);
+  if (!concerns.includes(agentConcern().id) && !settings.yes) return hosts;
+  return hosts.filter((host) => items.some(({ key, value }) => key === "network" && value === host));
+}
+
 export async function agentWorkload(
   services: Services,
   caller: Caller,
@@ -114,7 +129,7 @@ export async function agentWorkload(
     ...{ kind: "agent", name, holder, digest, command, reference: holder.name },
     title: `The agent ${name}`,
     action: command.map(shellWord).join(" "),
-    asks: [{ network: remoteHosts(caller.project) }, asks].reduce(addPermissions, AGENT),
+    asks: [{ network: await remotesFor(services, caller, call, digest) }, asks].reduce(addPermissions, AGENT),
     streams: call.streams,
     parts: [...parts, ...more],
   };

@@ -8,6 +8,8 @@ import { proportionalMb, residentMb, type WatchedProcess } from "./host/processe
 
 const TICK_MS = { alone: 10, besideCgroup: 100, background: 100, idle: 500 };
 const DISK_WALK_MS = 250;
+/** No disk fills faster than this, so a large allowance needs fewer walks. */
+const FASTEST_MB_PER_MS = 16;
 /** After this many entries, a walk lets the host's other calls go on. */
 const ENTRIES_PER_TURN = 500;
 /** A run that has used its allowance is stopped before it leaves the host less than this. */
@@ -100,7 +102,8 @@ export function watch(options: {
     nextWalk = Number.POSITIVE_INFINITY;
     if ((await overDisk()) && !isStopped) exceeded("diskMb");
     // A large tree is walked less often, so that walking takes a tenth of the host's time at most.
-    nextWalk = started + Math.max(DISK_WALK_MS, 10 * (performance.now() - started));
+    nextWalk =
+      started + Math.max(DISK_WALK_MS, limits.diskMb / FASTEST_MB_PER_MS, 10 * (performance.now() - started));
   };
 
   const tick = (): void => {

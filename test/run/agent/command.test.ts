@@ -18,6 +18,7 @@ test("one approval covers an agent in a project, until it would widen or is revo
   const user = scratchUser();
   const git = (...words) => execFileSync("git", words, { cwd: user.project });
   git("init", "-q");
+  git("remote", "add", "origin", "git@code.invalid:me/project.git");
   const run = (...words) => cli(user, ["agent", "--", "printf", "%s,", ...words]);
   const approve = async ({ stderr }) => cli(user, ["approve", /cordon approve (\w+)/.exec(stderr)?.[1]]);
 
@@ -33,11 +34,15 @@ test("one approval covers an agent in a project, until it would widen or is revo
   const elsewhere = { ...user, project: writeTree(join(user.root, "other"), {}) };
   expect((await cli(elsewhere, ["agent", "--", "printf", "x"])).code).toBe(2);
 
-  git("remote", "add", "origin", "git@code.invalid:me/project.git");
-  const wider = await run();
-  expect(wider.stderr).toContain("approval for: network=code.invalid.");
-  await approve(wider);
-  expect((await run()).code).toBe(0);
+  // The agent itself could have added this one.
+  git("remote", "add", "later", "https://later.invalid/x");
+  const hostsOf = async (...command) =>
+    (await cli(user, ["agent", "--json", "-y", "--", ...command])).json.permissions.network;
+  expect([await hostsOf("printf", "x"), await hostsOf("true")]).toEqual([["code.invalid"], false]);
+
+  const model = { ANTHROPIC_API_KEY: "made-up", ANTHROPIC_BASE_URL: "https://model.invalid" };
+  const wider = await cli({ ...user, env: { ...user.env, ...model } }, ["agent", "--", "printf", "x"]);
+  expect(wider.stderr).toContain("approval for: network=model.invalid");
   await cli(user, ["revoke", "agent:printf"]);
   expect((await run()).code).toBe(2);
 });
@@ -144,6 +149,7 @@ test("it has the user's programs and its own lasting home, and nothing else of t
   expect(inside.stderr).toContain("tried to reach your credentials");
   expect((await cli(user, sh("cat ~/.history"))).stdout).toBe("kept\n");
   expect(existsSync(join(user.home, ".history"))).toBe(false);
+  expect((await cli(user, ["home", "agent:sh", "--clear"])).stdout).toContain(".history");
 });
 
 test("it is listed, serves, takes a host that is allowed meanwhile, stops, reports and is undone", async () => {
