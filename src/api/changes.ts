@@ -15,6 +15,7 @@ import {
 import { removeTree } from "../sandbox/index.js";
 import {
   type ApplyOptions,
+  acceptWhileUp,
   hasJournal,
   type JournalSummary,
   liveRunsIn,
@@ -56,8 +57,19 @@ export function changeOperations({ services, caller }: Opened) {
     throw new CordonError("CONFLICT", message, { fix: `cordon stop ${live}` });
   }
 
-  async function act(action: keyof typeof EVENTS, id: string, options: ApplyOptions): Promise<ChangeResult> {
+  async function revisitOrAccept(
+    action: keyof typeof EVENTS,
+    id: string,
+    options: ApplyOptions,
+  ): Promise<Revisited> {
     const { paths, all, force, skipConflicts } = options;
+    const isUp = (): boolean => liveRunsIn(services.cordonHome, [caller.project]).includes(id);
+    if (isUp()) await recoverWorkspaces(services);
+    if (action === "apply" && (all || paths?.length) && isUp()) {
+      await requirePerson(services, caller, ["applying a held change"]);
+      const place = { home: services.cordonHome, folder: runFolder(services, id) };
+      return acceptWhileUp({ ...place, project: caller.project, paths, all });
+    }
     await requireNoLiveRun(id);
     const folder = recordedFolder(services, id);
     const request = { home: services.cordonHome, folder, action, paths, all, force, skipConflicts };
@@ -67,6 +79,11 @@ export function changeOperations({ services, caller }: Opened) {
       await requirePerson(services, caller, [loosening]);
       result = await revisit({ ...request, mayAccept: true });
     }
+    return result;
+  }
+
+  async function act(action: keyof typeof EVENTS, id: string, options: ApplyOptions): Promise<ChangeResult> {
+    const result = await revisitOrAccept(action, id, options);
     const isRefused = result.changes.length === 0 && result.conflicts.length > 0;
     const event = isRefused ? `${action}_refused` : EVENTS[action];
     const details = {

@@ -21,6 +21,7 @@ export {
   type StandIn,
 } from "./layers.js";
 export { setTimes, tryLock } from "./libc.js";
+export { acceptWhileUp } from "./live/accept.js";
 export { removeCheckpointCopies } from "./live/copies.js";
 export { LiveWorkspace } from "./live/live-workspace.js";
 export { liveRunsIn } from "./live/open-runs.js";

@@ -20,15 +20,14 @@ import { findDatabases, guardFingerprint, type Whole } from "../guards.js";
 import { type Change, hasJournal, type Journal, readSummary, savedCopy, saveJournal } from "../journal.js";
 import { onDisk, shownName, statsAt } from "../names.js";
 import { listCommitsOfRun } from "../protection/checkouts.js";
-import { foldersAbove } from "../protection/outcome.js";
 import { acceptCommands, describeChanges, shortfallOf, shownPath } from "../report.js";
 import { gitPathFinder } from "../repositories.js";
-import { absolute, groupBy, joinGroups } from "../together.js";
+import { groupBy, joinGroups } from "../together.js";
 import { withFolders } from "../transaction.js";
 import { Authors } from "./authors.js";
 import type { Checkpoint } from "./checkpoint.js";
 import { restoreCopy } from "./copies.js";
-import { type Held, Holder } from "./holder.js";
+import { type Held, Holder, latestHeld, stillHeld } from "./holder.js";
 import {
   findRestorable,
   isUnsaved,
@@ -147,16 +146,6 @@ function listCommits(
   return !results.includes(false);
 }
 
-/** The latest of what was held back at each path, parents first. */
-function latestHeld(held: Held[]): Held[] {
-  const latest = new Map(held.map((one) => [absolute(one), one]));
-  const isBelowFile = ({ root, path }: Held): boolean =>
-    foldersAbove(path).some(
-      (folder) => (latest.get(join(root, folder))?.after?.type ?? "folder") !== "folder",
-    );
-  return [...latest.values()].filter((one) => !isBelowFile(one)).sort((a, b) => (a.path < b.path ? -1 : 1));
-}
-
 /** The run may still have a second name for a file that was moved out, so the journal gets a copy. */
 function keepHeld(folder: string, { after, keptAs }: Held, id: number): FileState | undefined {
   if (after?.type !== "file" && after?.type !== "link") return after;
@@ -194,7 +183,7 @@ function reportOn(journal: Journal, run: string): ChangeReport {
 }
 
 export function reportSoFar(
-  { folder, project }: LiveRun,
+  { home, folder, project }: LiveRun,
   comparisons: Comparison[],
   holder: Holder,
   authors: Authors,
@@ -207,7 +196,11 @@ export function reportSoFar(
       .filter(({ path }) => authors.authorOf(join(comparison.checkpoint.root, path)) !== "other")
       .map((one) => ({ ...one, root: comparison.checkpoint.root, status: "applied" as const })),
   );
-  const held = latestHeld(holder.held).map((one) => ({ ...one, before: null, status: "held" as const }));
+  const held = stillHeld(home, id, holder.held).map((one) => ({
+    ...one,
+    before: null,
+    status: "held" as const,
+  }));
   const changes = [...applied, ...held].map((change, index): Change => ({ ...change, id: index }));
   const report = reportOn({ format: 2, project, changes }, id);
   const afterStop = <T extends { fix: string }>(one: T): T => ({
@@ -282,7 +275,7 @@ function record(ending: Ending): ChangeReport {
 
   holder.close();
   const latest = latestHeld(holder.held);
-  for (const held of latest) {
+  for (const held of stillHeld(run.home, basename(folder), holder.held)) {
     const { root, path, reason } = held;
     const checkpoint = checkpoints.find((one) => one.root === root);
     const after = keepHeld(folder, held, changes.length);

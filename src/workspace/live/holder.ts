@@ -1,4 +1,5 @@
 // Moves out of a live workspace the changes that a staged run would have held back.
+import { hash } from "node:crypto";
 import {
   appendFileSync,
   closeSync,
@@ -21,6 +22,8 @@ import type { Difference } from "../collect.js";
 import type { FileState } from "../file-state.js";
 import type { HoldReason } from "../journal.js";
 import { onDisk, statsAt } from "../names.js";
+import { foldersAbove, readPlainFile } from "../protection/outcome.js";
+import { absolute } from "../together.js";
 import { type Checkpoint, stampFor, stateOf } from "./checkpoint.js";
 import { restoreCopy } from "./copies.js";
 import { type LiveRun, liveFolder } from "./open-runs.js";
@@ -41,8 +44,38 @@ export interface Held {
 
 const heldList = (home: string, run: string): string => join(liveFolder(home, run), "held.jsonl");
 
-export function readHeld(home: string, run: string): Held[] {
-  const file = heldList(home, run);
+/** Content that a person accepted while the run was up. */
+export interface Accepted {
+  /** It is absolute. */
+  path: string;
+  sha256: string;
+  isPlaced?: boolean;
+  /** The held version that is now in the workspace. */
+  keptAs?: string;
+}
+
+export const acceptedList = (home: string, run: string): string =>
+  join(liveFolder(home, run), "accepted.jsonl");
+
+export const readHeld = (home: string, run: string): Held[] => readLines(heldList(home, run));
+
+/** The latest of what was held back at each path, parents first. */
+export function latestHeld(held: Held[]): Held[] {
+  const latest = new Map(held.map((one) => [absolute(one), one]));
+  const isBelowFile = ({ root, path }: Held): boolean =>
+    foldersAbove(path).some(
+      (folder) => (latest.get(join(root, folder))?.after?.type ?? "folder") !== "folder",
+    );
+  return [...latest.values()].filter((one) => !isBelowFile(one)).sort((a, b) => (a.path < b.path ? -1 : 1));
+}
+
+/** The same, without what a person has accepted since. */
+export function stillHeld(home: string, run: string, held: Held[]): Held[] {
+  const accepted = new Set(readLines<Accepted>(acceptedList(home, run)).map(({ keptAs }) => keptAs));
+  return latestHeld(held).filter(({ keptAs }) => !accepted.has(keptAs));
+}
+
+function readLines<T>(file: string): T[] {
   // What follows the last line break is still being written.
   const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n").slice(0, -1) : [];
   return lines.map((line) => JSON.parse(line));
@@ -63,6 +96,7 @@ export class Holder {
     const { home, folder } = this.run;
     const { root } = checkpoint;
     if (after?.type === "other" || (after === null && before?.type === "folder")) return;
+    if (after?.type === "file" && !(after.mode & SET_ID) && this.#isAccepted(root, path)) return;
     atEntry(root, path, (file) => {
       const keptAs = `held-${this.held.length}`;
       if (after && !this.#takeOut(file, after.type === "folder", join(folder, keptAs))) return;
@@ -81,6 +115,17 @@ export class Holder {
       closeSync(fd);
     }
     this.#copied.clear();
+  }
+
+  #isAccepted(root: string, path: string): boolean {
+    const all = readLines<Accepted>(acceptedList(this.run.home, basename(this.run.folder)));
+    const accepted = all.findLast((one) => one.path === join(root, path));
+    const bytes = accepted && readPlainFile(root, path);
+    // The file is empty for a moment while it is put back.
+    return (
+      bytes !== undefined &&
+      (hash("sha256", bytes) === accepted?.sha256 || (bytes.length === 0 && !accepted?.isPlaced))
+    );
   }
 
   /** Returns false if the entry has gone or changed meanwhile. */

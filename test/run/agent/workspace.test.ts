@@ -122,3 +122,19 @@ test("each of two agents is told of its own work, and undoing one spares the oth
   expect([user.git("log --format=%s"), user.gitState()[0]]).toEqual(["First\n", ""]);
   expect(readdirSync(join(user.env.CORDON_HOME, "live"))).toEqual([]);
 });
+
+test("a held file can be accepted while the agent is up, and is moved out again if it changes", async () => {
+  const user = await agentUser();
+  const agent = user.agent(
+    "echo 1 | tee AGENTS.md >.bashrc; await go; cat AGENTS.md >seen; echo 2 >>.bashrc",
+  );
+  await eventually(async () => (await user.cordon.ps()).length).toBe(1);
+  const [{ id }] = await user.cordon.ps();
+  await eventually(async () => (await user.cordon.logs(id)).text.match(/is held back/g)).toHaveLength(2);
+  await expect(user.cordon.apply(id, { paths: ["a.txt"] })).rejects.toMatchObject({ code: "NOT_FOUND" });
+  expect(paths((await user.cordon.apply(id, { all: true })).changes)).toEqual([".bashrc", "AGENTS.md"]);
+  writeTree(user.project, { go: "" });
+  const receipt = await agent;
+  expect([paths(receipt.held), user.has(".bashrc")]).toEqual([[".bashrc"], false]);
+  expect([user.read("AGENTS.md"), user.read("seen")]).toEqual(["1\n", "1\n"]);
+});

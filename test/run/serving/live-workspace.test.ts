@@ -134,7 +134,7 @@ test("a new protected path is moved out while the run goes on, and a person can 
     ...[false, false, "AGENTS.md"],
   ]);
   await eventually(() => has("a/kept")).toBe(true);
-  await expect(cordon.apply(id, { all: true })).rejects.toMatchObject({ fix: `cordon stop ${id}` });
+  await expect(cordon.apply(id, { paths: ["out"] })).rejects.toMatchObject({ fix: `cordon stop ${id}` });
 
   const [{ ended }] = await cordon.stop(id);
   expect(ended.held.map((change) => change.path).sort()).toEqual([
