@@ -50,7 +50,8 @@ export function itemsOf(permissions: Permissions): PermissionItem[] {
   add("write", permissions.write);
   add("state", state === undefined ? [] : [state]);
   add("serve", permissions.serve ? ["true"] : []);
-  for (const name of LIMIT_NAMES) add(name, [String(limits[name] ?? UNLIMITED)]);
+  for (const name of LIMIT_NAMES)
+    add(name, [Number.isFinite(limits[name]) ? String(limits[name]) : UNLIMITED]);
   return items;
 }
 

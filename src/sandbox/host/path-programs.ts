@@ -19,6 +19,8 @@ const MANAGER_PARTS = ["bin", "lib", "libexec", "plugins", "version", "versions"
 
 function managerFiles(folder: string, { userHome }: Host): Mounts {
   if (basename(folder) !== "shims" && !isProgram(join(folder, "volta-shim"))) return [];
+  // Beside `~/shims` there are only the user's own folders.
+  if (isWithin(realpathSync.native(userHome), dirname(folder))) return [];
   return readable(
     ...MANAGER_PARTS.map((part) => join(dirname(folder), part)),
     join(userHome, ".tool-versions"),
