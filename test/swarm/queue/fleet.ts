@@ -20,7 +20,6 @@ export function squareSource(permissions?) {
 
 export const squares = (count, more = {}, input = {}) => ({
   goal: "Square each number",
-  guard: { maxHandoffs: count },
   agents: Array.from({ length: count }, (_, n) => ({
     name: `a${n}`,
     skill: "square",
