@@ -136,10 +136,8 @@ export const planSchema = z
     format: format.describe("whether models reply in JSON, the default, or in plain text"),
     blackboard: blackboard.describe("lets models use the run's notes, or the project's whole blackboard"),
     synthesize: z
-      .preprocess(
-        (given: true | z.input<typeof synthesisSchema>) => (given === true ? {} : given),
-        synthesisSchema,
-      )
+      .union([z.boolean(), synthesisSchema])
+      .transform((given) => (given === true ? synthesisSchema.parse({}) : given || undefined))
       .optional()
       .describe("has a model merge the agents' results into one answer"),
     input: input.default({}).describe("given to every agent"),

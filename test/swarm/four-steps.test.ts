@@ -76,6 +76,7 @@ test.each([
   [{ strategy: "chain" }, { forEach: "*" }, "goes with strategy: merge"],
   [{}, { format: "text" }, "format goes with a model"],
   [{ synthesize: true }, {}, "give it a model"],
+  [{ synthesize: { skills: [] } }, {}, "skills"],
 ])("a plan with %j and an agent with %j is refused", async (plan, a, reason) => {
   const { cordon } = await scratchCordon({}, { yes: true });
   await expect(cordon.swarmRun(team({ a: () => 1 }, plan, { a }))).rejects.toThrow(reason);
