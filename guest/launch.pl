@@ -33,10 +33,14 @@ sub report { syswrite($control, "$_[0]\n") or die "the host is gone\n" }
 our $joined_id;
 sub report_for_command { $joined_id ? tell_joined($joined_id, $_[0]) : report($_[0]) }
 
-require $0 =~ s/launch\.pl\z/$_/r for qw(network.pl signals.pl watch.pl background.pl job.pl join.pl live.pl writes.pl);
+require $0 =~ s/launch\.pl\z/$_/r for qw(network.pl signals.pl watch.pl background.pl job.pl join.pl writes.pl),
+    one('liveFolder') ? 'live.pl' : ();
 
-# The only capability that process 1 keeps. With it, no process can hide its memory or its sockets from being watched.
-my $TRACE = 1 << 19;
+# The capabilities that process 1 keeps. With the first, no process can hide its memory or its sockets from being watched.
+# The second is kept only for a live workspace, whose mounts have to be put back.
+my ($TRACE, $MOUNT) = (1 << 19, 1 << 21);
+my $is_live = defined one('liveFolder');
+our $is_guarded;
 
 sub install_filter {
     my ($program, $flags) = @_;
@@ -56,8 +60,8 @@ sub seal_devices {
 }
 
 sub drop_privileges {
-    my $SET_DUMPABLE = 4;
-    keep_capabilities($TRACE) or keep_capabilities(0) or die "capabilities: $!\n";
+    my ($can_mount, $SET_DUMPABLE) = ($_[0], 4);
+    keep_capabilities($TRACE | ($can_mount ? $MOUNT : 0)) or keep_capabilities(0) or die "capabilities: $!\n";
     call('prctl', $SET_DUMPABLE, 0, 0, 0, 0);
     install_filter(pack('H*', one('filter')), 0) == 0 or die "seccomp: $!\n";
 }
@@ -101,7 +105,7 @@ sub hide {
 my $requests = '';
 
 sub serve_host {
-    sysread($control, $requests, 4096, length $requests) or die "the host is gone\n";
+    sysread($control, $requests, 65536, length $requests) or die "the host is gone\n";
     while ($requests =~ s/^(.*)\n//) {
         my $request = $1;
         dial("$1", "$2")                   if $request =~ /^\{"dial":(\d+),"id":(\d+)\}$/;
@@ -112,15 +116,17 @@ sub serve_host {
         forget_attempts()                  if $request eq '{"forget":true}';
         release_writes()                   if $request eq '{"saved":true}';
         serve_job($request);
+        serve_live($request) if $is_live;
     }
 }
 
+# Waits for the host for so many seconds, or not at all.
 sub hear_host {
     vec(my $readable = '', $CONTROL, 1) = 1;
-    serve_host() if select($readable, undef, undef, 0) > 0;
+    serve_host() if select($readable, undef, undef, $_[0] // 0) > 0;
 }
 
-my ($pin_notices, $mount_changes);
+my ($pin_notices, $mount_changes) = ('', '');
 
 # Reaps orphans, answers the host and watches until the command ends. Returns the command's wait status.
 # With -1 for the command it waits for every process, and with `$seconds` it returns nothing once those have passed.
@@ -128,9 +134,8 @@ my ($pin_notices, $mount_changes);
 sub wait_for {
     my ($command, $listener, $seconds) = @_;
     my ($NO_HANG, $ALSO_STOPPED, $STOPPED, $channels, $may_have_ended) = (1, 2, 0x7f, '', 1);
-    vec($channels, $_, 1) = 1 for $CONTROL, $listener // (), $pin_notices // ();
-    my $exceptions = '';
-    vec($exceptions, $_, 1) = 1 for $mount_changes // ();
+    vec($channels, $_, 1) = 1 for $CONTROL, $listener // ();
+    $channels |= $pin_notices;
     # The signal interrupts select. The timeout is for one that arrives just before it.
     local $SIG{CHLD} = sub { $may_have_ended = 1 };
     while (1) {
@@ -144,13 +149,14 @@ sub wait_for {
             $may_have_ended = 1 if $ended;
         }
         resend_late_signals();
-        my $timeout = $may_have_ended ? 0 : 0.1;
-        my ($found, $unused) = select(my $readable = $channels | joined_channels(), undef, my $raised = $exceptions, $timeout);
+        my $timeout = $is_live ? tend_pins() : 0.1;
+        resume_writes();
+        $timeout = 0 if $may_have_ended;
+        my ($found, $unused) = select(my $readable = $channels | joined_channels(), undef, my $raised = $mount_changes, $timeout);
+        settle('mounts have changed') if $is_live && $found > 0 && $raised =~ /[^\0]/;
         # Perl has no fine clock of its own, so each turn counts as a millisecond besides its wait.
         return if defined $seconds && ($seconds -= $timeout - $unused + 0.001) < 0;
         next   if $found <= 0;
-        check_mounts()  if defined $mount_changes && vec($raised,   $mount_changes, 1);
-        check_notices() if defined $pin_notices   && vec($readable, $pin_notices,   1);
         serve_host() if vec($readable, $CONTROL, 1);
         serve_joined($readable);
         next if !defined $listener || !vec($readable, $listener, 1);
@@ -246,9 +252,10 @@ my @command_fds = (@STREAMS, all('cgroup'), one('result') ? $RESULT : (), one('r
 close_all_but(0 .. 2, $CONTROL, @command_fds);
 seal_devices() if one('sealDevices');
 my $name_server = one('ownAddress') && make_own_network();
-drop_privileges();
+my $can_mount = $is_live && prepare_covers();
+drop_privileges($can_mount);
 die_with_bubblewrap();
-($pin_notices, $mount_changes) = guard_pins();
+($pin_notices, $mount_changes) = guard_pins() if $is_live;
 my $terminal  = open_terminal();
 my %listeners = map { $_ => listen_on($_) } all('listen');
 
@@ -261,6 +268,7 @@ follow_job($command);
 my $listener = receive_descriptor(fileno $to_command);
 if   (defined $listener) { start_watching($listener) }
 else                     { $listeners{$_} = listen_on($_) for all('unwatched.listen') }
+$is_guarded = $can_mount && defined $listener;
 start_command($to_command, defined $listener);
 $SIG{TERM} = sub { kill 'TERM', -1 };
 # Later commands join the same cgroup.

@@ -2,17 +2,18 @@
 # a program or connect, and this tells the host of those that are about to fail. It then lets each call go on, so
 # watching only explains: the mounts, the namespaces and the filter still do the containing.
 
-my ($RECEIVE, $SEND, $SET_FLAGS) = (0xc0502100, 0xc0182101, 0x40082104);
+my ($RECEIVE, $SEND, $ADD_DESCRIPTOR, $SET_FLAGS) = (0xc0502100, 0xc0182101, 0x40182103, 0x40082104);
 my ($IOCTL, $READ_MEMORY) = map { 0 + one("syscall.$_") } qw(ioctl process_vm_readv);
 my ($NOT_PERMITTED, $NOT_FOUND, $INTERRUPTED, $MAX_PATH, $MAX_LINKS, $CURRENT_FOLDER) = (1, 2, 4, 4096, 40, -100);
 
 # By number: what each call does, and which of its arguments are the folder, the name and the flags.
-my %calls = map { my ($number, @rest) = split ' '; ($number => \@rest) } all('watch');
+our %calls = map { my ($number, @rest) = split ' '; ($number => \@rest) } all('watch');
 # For the calls that may only read: where in a notice the name is, and the flags that could say otherwise.
 my @READS;
 while (my ($number, $call) = each %calls) {
     my ($action, undef, $name, $flags) = @$call;
-    $READS[$number] = [32 + 8 * $name, $action eq 'open' && 32 + 8 * $flags] if $action =~ /^l?stat\z/ || $action eq 'open' && $flags >= 0;
+    $READS[$number] = [32 + 8 * $name, $action eq 'open' && 32 + 8 * $flags]
+        if $action =~ /^l?stat\z/ || $action eq 'open' && $flags >= 0;
 }
 # What is at or below a path: `shown` as on the host, `ignored`, `hidden`, `credential`, or else `absent`.
 my %zones = map { reverse split ' ', $_, 2 } all('zone');
@@ -23,6 +24,8 @@ my ($MAX_REPORTS, $MAX_PER_SECRET, $MAX_TASKS, $MAY_EXECUTE) = map { one($_) } q
 
 our ($listener, $joined_id);
 my (%reported, %counts, $tasks, $is_burst_over);
+# In a live workspace, guard.pl decides whether a call goes on.
+our $is_guarded;
 vec(my $memory = '', $MAX_PATH - 1, 8) = 0;
 my ($INTO_MEMORY, $SHORT) = (pack('P Q', $memory, $MAX_PATH), pack('Q', 256));
 
@@ -42,6 +45,21 @@ sub forget_attempts { %reported = %counts = () }
 sub ask_kernel { syscall($IOCTL, $listener, $_[0], my $copy = $_[1]) == 0 }
 sub answer     { 1 while syscall($IOCTL, $listener, $SEND, my $copy = $_[0]) && $! == $INTERRUPTED }
 sub end_call   { answer(pack 'Q q l L', $_[0], 0, -$_[1], 0) }
+
+sub continue_call { answer(pack 'Q q l L', $_[0], 0, 0, my $CONTINUE = 1) }
+
+# Ends a call with a copy of a descriptor as its result. Before Linux 5.14 that takes two steps.
+sub give_descriptor {
+    my ($call, $fd, $flags) = @_;
+    my ($AND_ANSWER, $INVALID, $copy) = (2, 22);
+    for my $how ($AND_ANSWER, 0) {
+        do { $copy = syscall($IOCTL, $listener, $ADD_DESCRIPTOR, my $request = pack 'Q L4', $call, $how, $fd, 0, $flags) }
+            while $copy < 0 && $! == $INTERRUPTED;
+        return $how || answer(pack 'Q q l L', $call, $copy, 0, 0) if $copy >= 0;
+        last if $! != $INVALID;
+    }
+    end_call($call, 0 + $!);
+}
 
 # Reports an attempt once, and at most $most of those that share the counter named $count. Each secret has a counter
 # of its own, so that no flood of other attempts can use it up. $by is the program, if it is a known one.
@@ -75,8 +93,22 @@ sub read_name {
     return;
 }
 
+# What has been found out about the paths of the present call.
+my (%real_paths, %folders);
+sub forget_paths { %real_paths = %folders = () }
+
+sub absolute_path {
+    my ($thread, $folder, $name) = @_;
+    return $name if substr($name, 0, 1) eq '/';
+    my $fd   = unpack 'l', pack 'q', $folder // $CURRENT_FOLDER;
+    my $link = $fd == $CURRENT_FOLDER ? 'cwd' : "fd/$fd";
+    return ($folders{$link} //= readlink("/proc/$thread/$link") // return) . "/$name";
+}
+
+sub real_path { $real_paths{ $_[1] } //= &follow_links }
+
 # Follows the links in a path as that thread would, as far as they exist.
-sub real_path {
+sub follow_links {
     my ($thread, $path) = @_;
     my ($real, $links, $exists, @names) = ('', 0, 1, split '/', $path);
     while (defined(my $name = shift @names)) {
@@ -138,14 +170,6 @@ sub report_folder_wanted {
     open(my $arguments, '<', "/proc/$thread/cmdline") or return;
     sysread($arguments, my $words, $MAX_PATH);
     report_attempt('look', "$path/$1", '', $MAX_REPORTS, '') if $words =~ m{^mkdir\0.*\Q$path\E[/\0]([^\0]+)}s;
-}
-
-sub absolute_path {
-    my ($thread, $folder, $name) = @_;
-    return $name if substr($name, 0, 1) eq '/';
-    my $fd   = unpack 'l', pack 'q', $folder // $CURRENT_FOLDER;
-    my $link = $fd == $CURRENT_FOLDER ? 'cwd' : "fd/$fd";
-    return (readlink("/proc/$thread/$link") // return) . "/$name";
 }
 
 # Reports a call that will fail. For one that changes something and will not, gives the real path.
@@ -217,6 +241,8 @@ sub inspect {
     my ($action, $folder, $name, $flags) = @{ $calls{$number} };
     return $HANDLERS{$action}->($call, $thread, @arguments) if $HANDLERS{$action};
     return refuse_program($call, $thread, $arguments[$name]) if $action eq 'execute' && !$MAY_EXECUTE;
+    ($folder, $name) = $folder < 0 ? (-1, 1) : (2, 3) if $action eq 'link';
+    $action = 'alter' if $action =~ /^(link|make|chmod|truncate|touch)\z/;
     my ($WRITING, $NO_FOLLOW) = (0103, 0x100);
     # `openat2` keeps its flags in memory.
     my $how = 0 + ($flags >= 0 ? $arguments[$flags] : $action eq 'open' && unpack 'Q', read_memory($thread, $arguments[2], 8) // '');
@@ -226,29 +252,33 @@ sub inspect {
     return if $action =~ /^(?:read|look|lstat)\z/ && $path =~ /^(?:$LIBRARIES)/o && index($path, '/..') < 0;
     my $from = check_path($thread, $action, $folder < 0 ? undef : $arguments[$folder], $path);
     return if $action =~ /^(?:read|look|lstat|execute)\z/;
-    return on_write($call, $action, $from) if $action ne 'rename';
+    return on_write([@_], $action, $from) if $action ne 'rename';
     my ($new_folder, $new_name) = $folder < 0 ? (undef, $arguments[1]) : @arguments[2, 3];
     my $to = check_path($thread, 'replace', $new_folder, read_name($thread, $new_name) // return);
     on_rename($from, $to) if defined $from && defined $to;
-    return defined $from && defined $to && on_write($call, $action, $from, $to);
+    return defined $from && defined $to && on_write([@_], $action, $from, $to);
 }
 
 sub set_timer { try('setitimer', 0, pack('q4', 0, $_[0], 0, $_[0]), 0) }
 
 # Most calls read a file that is there, and they come in bursts. This lets those go on with as little work as it can,
-# for up to 10 ms, since the host is not heard meanwhile. It returns the first call that needs a closer look, if any.
+# for some milliseconds, since nothing else is heard meanwhile. It returns the first call that needs a closer look, if any.
 sub pass_reads {
-    my ($BURST_US, $GO_ON, $EMPTY) = (10_000, pack('q l L', 0, 0, 1), "\0" x 80);
-    my ($notice, $has_timer, $thread, $number, $read, $path);
+    my ($BURST_US, $GO_ON, $EMPTY) = ($is_guarded ? 2_000 : 10_000, pack('q l L', 0, 0, 1), "\0" x 80);
+    my $TRUNCATING = 01000;
+    my ($notice, $has_timer, $thread, $number, $read, $path, $file);
     $is_burst_over = 0;
     until ($is_burst_over) {
         syscall($IOCTL, $listener, $RECEIVE, $notice = $EMPTY) and undef $notice, last;
         ($thread, $number) = unpack 'x8 L x4 l', $notice;
         $read = $READS[$number] or last;
         last if $read->[1] && vec($notice, $read->[1], 8) & 0103;
+        last if $is_guarded && $read->[1] && vec($notice, $read->[1] + 1, 8) & $TRUNCATING >> 8;
         syscall($READ_MEMORY, $thread, $INTO_MEMORY, 1, substr($notice, $read->[0], 8) . $SHORT, 1, 0) == 256 or last;
         $path = unpack 'Z256', $memory;
-        $path =~ /^(?:$LIBRARIES)/o && index($path, '/..') < 0 or is_plain_file($thread, $path, $notice, $read) or last;
+        if ($path =~ /^(?:$LIBRARIES)/o && index($path, '/..') < 0) { undef $file }
+        else                                                        { $file = plain_file($thread, $path, $notice, $read) or last }
+        last if $is_guarded && !may_pass_read($thread, $file, $read->[1]);
         answer(substr($notice, 0, 8) . $GO_ON);
         undef $notice;
         $has_timer ||= set_timer($BURST_US) == 0 or last;
@@ -257,21 +287,28 @@ sub pass_reads {
     return $notice;
 }
 
-sub is_plain_file {
+# Gives a path to the file or folder that a call names, if that is there and is nothing special.
+sub plain_file {
     my ($thread, $path, $notice, $read) = @_;
-    return 0        if length($path) == 256 || index($path, 'proc/') >= 0;
-    return -f $path || -d _ && $zones{$path} ne 'hidden' if ord($path) == ord('/');
-    return ($read->[0] == 32 || unpack('x32 l', $notice) == $CURRENT_FOLDER) && -f "/proc/$thread/cwd/$path";
+    return if length($path) == 256 || index($path, 'proc/') >= 0;
+    return (-f $path || -d _ && $zones{$path} ne 'hidden') && $path if ord($path) == ord('/');
+    my $fd = $read->[0] == 32 ? $CURRENT_FOLDER : unpack 'x32 l', $notice;
+    $path = $fd == $CURRENT_FOLDER ? "/proc/$thread/cwd/$path" : "/proc/$thread/fd/$fd/$path";
+    return -f $path && $path;
 }
+
+sub pass_call { $is_guarded ? &guard_call : continue_call($_[0]) }
 
 # Takes calls from the kernel. A process may have been killed since it made one, and then there is none.
 sub watch_call {
-    my ($CONTINUE, $notice) = (1, "\0" x 80);
-    if (is_tracing() || has_pins()) { syscall($IOCTL, $listener, $RECEIVE, $notice) == 0 or return }
-    else                            { $notice = pass_reads() // return }
+    my $notice = "\0" x 80;
+    if (is_tracing()) { syscall($IOCTL, $listener, $RECEIVE, $notice) == 0 or return }
+    else              { $notice = pass_reads() // return }
     my @call = unpack 'Q L x4 l x12 q6', $notice;
     resend_signal($call[1]);
-    inspect(@call) or answer(pack 'Q q l L', $call[0], 0, 0, $CONTINUE);
+    forget_paths();
+    finish_call($call[1]) if $is_guarded;
+    inspect(@call) or pass_call(@call);
 }
 
 1;

@@ -17,7 +17,7 @@ sub report_writes {
     }
 }
 
-# Takes the real paths that a call is about to change. Returns whether the call has to wait.
+# Takes a call, as `inspect` has it, and the real paths that it is about to change. Returns whether the call has to wait.
 sub on_write {
     my ($call, $action, @paths) = @_;
     @paths = grep { defined && m{^(?:$LIVE)(?:/|\z)}o } @paths or return;
@@ -35,13 +35,17 @@ sub start_command {
 }
 
 sub release_writes {
-    my $CONTINUE = 1;
     $is_saving = 0;
     close $unstarted if $unstarted;
-    for (splice @waiting) {
+}
+
+# Called from the main loop, since the host may be heard in the middle of another call.
+sub resume_writes {
+    for ($is_saving ? () : splice @waiting) {
         my ($call, @write) = @$_;
         report_writes(@write);
-        answer(pack 'Q q l L', $call, 0, 0, $CONTINUE);
+        forget_paths();
+        pass_call(@$call);
     }
 }
 

@@ -12,10 +12,17 @@ export type Mount =
   | { kind: "scratch"; path: string; sizeMb: number }
   | ({ kind: "hide" } & HostEntry);
 
-/** A mount in a live workspace, without which the sandbox must not go on. `covered` shows something else there. */
+/** A path in a live workspace that is guarded by name, whatever the user puts there. */
 export interface Pin {
   path: string;
-  kind: "folder" | "readOnly" | "covered";
+  kind: // It cannot be moved, since other pins are below it.
+    | "folder"
+    // `reserved` is a read-only path at which there is nothing yet.
+    | ("readOnly" | "reserved")
+    // It shows nothing, or a stand-in, or a stand-in that only git may open.
+    | ("hidden" | "standIn" | "forGit")
+    // Another mount is there, which cannot be put back.
+    | "covered";
 }
 
 /** All that a sandbox allows. A back end translates it and decides nothing. */
@@ -37,9 +44,15 @@ export interface SandboxPlan {
   limits: Limits;
   /** The sandbox lasts until its last process has ended. */
   outlastsCommand?: boolean;
-  pins?: Pin[];
-  /** The folders in which writes are reported. With `isSaving`, those writes wait until the checkpoint is complete. */
-  live?: { folders: string[]; isSaving: boolean };
+  live?: {
+    /** They are written directly, and those writes are reported. */
+    folders: string[];
+    /** Writes wait until the checkpoint is complete. */
+    isSaving: boolean;
+    pins: Pin[];
+    /** What changed after this has not been checked for secrets. */
+    sinceMs: number;
+  };
 }
 
 /** Where Cordon's own things are inside a sandbox. */
@@ -52,6 +65,8 @@ export const INSIDE = {
   /** Links to the allowed programs that are installed outside the system's folders. */
   programs: "/run/cordon/programs",
   git: "/run/cordon/git",
+  /** Where process 1 keeps the stand-ins that it mounts in a live workspace. */
+  covers: "/run/cordon/covers",
   uid: 1000,
   hostname: "sandbox",
 };

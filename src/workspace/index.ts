@@ -1,6 +1,6 @@
 export { type ChangeReport, NO_CHANGES } from "./apply-changes.js";
 export { hasRealParents } from "./file-state.js";
-export { askGit, followPointer, type Git, objectId, withSkipBits } from "./host-git.js";
+export { askGit, followPointer, type Git, inEmptyFolder, objectId, withSkipBits } from "./host-git.js";
 export { runsWithIntents } from "./intent.js";
 export {
   type Change,
@@ -25,6 +25,7 @@ export { acceptWhileUp } from "./live/accept.js";
 export { removeCheckpointCopies } from "./live/copies.js";
 export { LiveWorkspace } from "./live/live-workspace.js";
 export { liveRunsIn } from "./live/open-runs.js";
+export { type FileVersion, readLiveFile, saveGitSettings } from "./live/pinned-files.js";
 export { applyChanges, prepareCopy, recover, recoverLiveRuns, revisit } from "./off-loop.js";
 export type { Protection } from "./protection/index.js";
 export { describeChanges, explainObstacles, type FileChange, obstacleFix } from "./report.js";

@@ -73,7 +73,12 @@ export interface Layer {
   /** By the database's path. */
   logs: Map<string, LogPosition>;
   /** In a live workspace the host's folder already has the run's changes, and this tells how it was before. */
-  before?: { has(path: string): boolean; bytes(path: string): Buffer | undefined };
+  before?: {
+    has(path: string): boolean;
+    bytes(path: string): Buffer | undefined;
+    /** The versions of protected files that a worktree was found to share with its main checkout, which may change. */
+    shared: Set<string>;
+  };
 }
 
 export const GIT_INDEX = ".git/index";

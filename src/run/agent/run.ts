@@ -54,6 +54,7 @@ export async function runAgent(
       signals: [...(streams.signals ?? []), record.stopped],
       onHeld: (path) =>
         record.note(`${JSON.stringify(path)} was moved out of the workspace, and is held back.`, true),
+      onNote: (text) => record.note(text, true),
     });
     const stoppedFor = record.end({ changeReport, ...sandbox });
     return {

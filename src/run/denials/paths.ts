@@ -229,7 +229,7 @@ export class PathExplainer {
       const isForeign = uid !== process.getuid?.() || gid !== process.getgid?.();
       return isForeign && layerMode !== "copy" ? copyModeDenial(path) : undefined;
     }
-    if (plan.pins?.some((pin) => pin.path === mount?.path)) return denial(NO_ADVICE.pinned);
+    if (plan.live?.pins.some((pin) => pin.path === mount?.path)) return denial(NO_ADVICE.pinned);
     if (isWithin(folder, host.project) && permissions.filesystem !== "write")
       return allowable(this.#scene, "write", path, "filesystem=write");
     if (SYSTEM_FOLDERS.test(folder)) return denial(NO_ADVICE.system);

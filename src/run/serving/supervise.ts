@@ -96,6 +96,7 @@ export class Supervisor {
           this.#note(`${JSON.stringify(path)} was moved out of the workspace, and is held back.`);
           this.#later.onHeld(path);
         },
+        onNote: (text) => this.#note(text),
         settled: () => Promise.race([firstPort, sleep(FIRST_PORT_MS)]),
       });
       // A failure is handled where the end is awaited.

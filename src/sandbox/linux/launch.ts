@@ -9,6 +9,7 @@ import { createCgroup, type KernelLimit } from "./cgroup.js";
 import { controlJob } from "./job-control.js";
 import { type Joinable, joinable } from "./join.js";
 import { attachLoopback } from "./loopback.js";
+import { type PinChannel, pinChannel } from "./pins.js";
 import { reap } from "./spawn.js";
 import { type Start, type Started, startBubblewrap } from "./start.js";
 
@@ -21,8 +22,6 @@ export interface Ending {
   /** Why the launcher could not confine the command, and so did not start it. */
   broken?: string;
   survivors?: string[][];
-  /** The pinned path whose replacement ended the sandbox. It is empty if process 1 lost track of them. */
-  unpinned?: string;
 }
 
 type WriteListener = (path: Buffer, isTree: boolean) => void;
@@ -48,6 +47,8 @@ export interface Launched extends Pick<Started, "openPipes"> {
   returned?: Promise<number>;
   /** Present in such a sandbox, to start more commands there. */
   later?: Joinable;
+  /** Present with a live workspace, whose process 1 then waits for answers. */
+  pins?: PinChannel;
   /** Resolves when no process that ran the command's code is alive. */
   ended: Promise<Ending>;
   /** Resolves when the kernel has let go of the sandbox's mounts, which can be later. */
@@ -75,6 +76,7 @@ export async function launch(
   if (options.loopback) attachLoopback(control, options.loopback);
   const job = options.channels.job && controlJob(control);
   let takeAttempts = collectAttempts(control);
+  const pins = options.plan.live && pinChannel(control);
 
   const earlyWrites: Parameters<WriteListener>[] = [];
   let onWrite: WriteListener = (...write) => earlyWrites.push(write);
@@ -110,7 +112,6 @@ export async function launch(
           ...(ending.survivors ?? []),
           Buffer.from(message.hex, "hex").toString().split("\0"),
         ];
-      if (message.event === "unpinned") ending.unpinned ??= Buffer.from(message.hex, "hex").toString();
       if (message.event === "ready" && !message.watched)
         takeAttempts = () => [{ action: "unwatched", target: "" }];
       if (message.event === "ready") markReady(started.launcherPid());
@@ -167,6 +168,7 @@ export async function launch(
     cgroup: cgroup && { reached: () => reachedAtEnd ?? cgroup.reached() },
     returned,
     later: options.plan.outlastsCommand ? joinable(control, pid, ended) : undefined,
+    pins,
     ended,
     gone: ended.then(() => closed).then(release),
     holdHost(held) {

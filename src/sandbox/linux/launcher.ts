@@ -5,9 +5,10 @@ import type { TerminalRequest } from "../job.js";
 import type { SandboxPlan } from "../plan.js";
 import type { Attempt } from "../request.js";
 import { watchSettings } from "./attempts.js";
+import { type PinMessage, type PinRequest, pinSettings } from "./pins.js";
 import { commandFilter, systemCallFilter } from "./seccomp.js";
 import { architecture, type Syscall } from "./syscalls.js";
-import { alteringCalls, type WatchedCall, watchedCalls } from "./watched-calls.js";
+import { type WatchedCall, watchedCalls } from "./watched-calls.js";
 
 /** The command's pipes to the host besides its standard streams. */
 export interface Channels {
@@ -43,7 +44,7 @@ export type LauncherMessage =
   | { event: "survivor"; hex: string }
   | { event: "returned"; status: number }
   | { event: "wrote"; hex: string; isTree: boolean }
-  | { event: "unpinned"; hex: string }
+  | PinMessage
   | { event: "exit"; status: number; peakKb: number };
 
 /** The launcher matches these as text, so the order of their keys counts. */
@@ -53,6 +54,7 @@ export type LauncherRequest =
   | { answer: number; connected: boolean }
   | { forget: true }
   | { saved: true }
+  | PinRequest
   | { rows: number; columns: number }
   | { signal: number }
   | { suspended: boolean }
@@ -64,7 +66,6 @@ const LAUNCHER_CALLS: Syscall[] = [
   ...(["prctl", "prlimit64", "seccomp", "sendmsg", "setsid", "unshare", "write"] as const),
   ...(["faccessat", "ioctl", "pidfd_getfd", "pidfd_open", "ppoll", "recvmsg", "statfs"] as const),
   ...(["process_vm_readv", "process_vm_writev", "ptrace", "setitimer", "tkill"] as const),
-  ...(["inotify_init1", "inotify_add_watch"] as const),
   ...(["lgetxattr", "llistxattr", "lremovexattr", "lsetxattr", "statx", "utimensat"] as const),
 ];
 const FIRST_UNPRIVILEGED_PORT = 1024;
@@ -93,10 +94,8 @@ export function launcherSettings(
 ): string {
   const arch = architecture();
   const { limits, loopback } = plan;
-  const calls = [
-    ...watchedCalls(arch, { hasCgroup: options.cgroupFds.length > 0 }),
-    ...(plan.live ? alteringCalls(arch) : []),
-  ];
+  const isLive = plan.live !== undefined;
+  const calls = watchedCalls(arch, { hasCgroup: options.cgroupFds.length > 0, isLive });
   const filterFor = (name: string, watched: WatchedCall[]) => {
     const { program, keyOffsets } = commandFilter(arch, { programs: plan.programs, watched });
     return { [`${name}.filter`]: [program.toString("hex")], [`${name}.keyOffset`]: keyOffsets };
@@ -108,7 +107,7 @@ export function launcherSettings(
 
   return formatSettings({
     ...Object.fromEntries(LAUNCHER_CALLS.map((name) => [`syscall.${name}`, [arch.number(name)]])),
-    filter: [systemCallFilter(arch, { unixSockets: plan.programs }).toString("hex")],
+    filter: [systemCallFilter(arch, { unixSockets: plan.programs, isLive }).toString("hex")],
     ...filterFor("watched", calls),
     ...filterFor("unwatched", []),
     watch: calls.map(({ number, action, folder, name, flags }) =>
@@ -132,7 +131,7 @@ export function launcherSettings(
     job: [Number(options.job !== undefined)],
     terminal: terminal ? [`${terminal.rows} ${terminal.columns}`] : [],
     terminalDescriptor: terminal?.descriptors ?? [],
-    pin: plan.pins?.map(({ kind, path }) => `${kind} ${path}`) ?? [],
+    ...pinSettings(plan, arch),
     liveFolder: plan.live?.folders ?? [],
     isSaving: [Number(plan.live?.isSaving === true)],
     listen: loopback ? [loopback.proxyPort] : [],

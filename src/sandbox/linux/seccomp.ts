@@ -5,18 +5,12 @@ import type { WatchedCall } from "./watched-calls.js";
 /** Process 1 watches with these. The command's own filter denies them. */
 const ONLY_FOR_WATCHING: Syscall[] = ["ptrace", "process_vm_readv", "process_vm_writev", "pidfd_getfd"];
 
+/** In a live workspace, process 1 puts mounts back with these. The command's own filter denies them too. */
+const ONLY_FOR_PINS: Syscall[] = ["open_tree", "move_mount", "mount_setattr", "umount2"];
+
 const DENIED: Syscall[] = [
-  ...(["mount", "umount2", "pivot_root", "chroot", "setns", "open_by_handle_at"] as const),
-  ...([
-    "fsopen",
-    "fsconfig",
-    "fsmount",
-    "fspick",
-    "open_tree",
-    "open_tree_attr",
-    "move_mount",
-    "mount_setattr",
-  ] as const),
+  ...(["mount", "pivot_root", "chroot", "setns", "open_by_handle_at"] as const),
+  ...(["fsopen", "fsconfig", "fsmount", "fspick", "open_tree_attr"] as const),
   ...(["keyctl", "add_key", "request_key", "bpf", "perf_event_open", "userfaultfd", "syslog"] as const),
   ...(["kexec_load", "kexec_file_load", "init_module", "finit_module", "delete_module"] as const),
 ];
@@ -71,7 +65,10 @@ function assemble(program: Instruction[]): Buffer {
 }
 
 /** The filter that every sandboxed process runs under. */
-export function systemCallFilter(arch: Architecture, options: { unixSockets: boolean }): Buffer {
+export function systemCallFilter(
+  arch: Architecture,
+  options: { unixSockets: boolean; isLive?: boolean },
+): Buffer {
   const on = (call: Syscall, ...body: Instruction[]): Instruction[] => ifEqual(arch.number(call), ...body);
   const noUserNamespace = [load(FIELD.argument(0)), ...ifAnyBit(CLONE_NEWUSER, DENY), ALLOW];
   // A list of allowed families, because some, such as vsock, are not confined by a network namespace.
@@ -89,7 +86,7 @@ export function systemCallFilter(arch: Architecture, options: { unixSockets: boo
     KILL,
     load(FIELD.number),
     ...ifAnyBit(X32_BIT, NOT_IMPLEMENTED),
-    ...ifOneOf(DENIED.map(arch.number), DENY),
+    ...ifOneOf([...DENIED, ...(options.isLive ? [] : ONLY_FOR_PINS)].map(arch.number), DENY),
     ...ifOneOf(UNIMPLEMENTED.map(arch.number), NOT_IMPLEMENTED),
     ...on("clone", ...noUserNamespace),
     ...on("unshare", ...noUserNamespace),
@@ -129,7 +126,7 @@ export function commandFilter(
   ];
   const program = [
     load(FIELD.number),
-    ...ifOneOf(ONLY_FOR_WATCHING.map(arch.number), DENY),
+    ...ifOneOf([...ONLY_FOR_WATCHING, ...ONLY_FOR_PINS].map(arch.number), DENY),
     // A listener of the command's own could answer calls in the place of process 1.
     ...ifEqual(arch.number("seccomp"), load(FIELD.argument(1)), ...ifAnyBit(NEW_LISTENER, DENY), ALLOW),
     ...(programs

@@ -7,6 +7,7 @@ const NUMBERS = {
   capset: [126, 91],
   chdir: [80, 49],
   chroot: [161, 51],
+  clock_gettime: [228, 113],
   clone: [56, 220],
   clone3: [435, 435],
   close: [3, 57],
@@ -19,6 +20,7 @@ const NUMBERS = {
   faccessat2: [439, 439],
   fchmodat: [268, 53],
   fchmodat2: [452, 452],
+  fcntl: [72, 25],
   finit_module: [313, 273],
   fsconfig: [431, 431],
   fsmount: [432, 432],
@@ -98,7 +100,8 @@ const NUMBERS = {
 /** The older forms of some calls, which only x86_64 has. */
 const OLDER_ON_X64 = {
   ...{ open: 2, stat: 4, lstat: 6, access: 21, fork: 57, vfork: 58 },
-  ...{ rename: 82, mkdir: 83, rmdir: 84, creat: 85, link: 86, unlink: 87, symlink: 88, chmod: 90 },
+  ...{ rename: 82, mkdir: 83, rmdir: 84, creat: 85, unlink: 87 },
+  ...{ link: 86, symlink: 88, chmod: 90, mknod: 133 },
 };
 
 export type Syscall = keyof typeof NUMBERS;

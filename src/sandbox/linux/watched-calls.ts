@@ -2,8 +2,9 @@
 import type { Architecture, OlderSyscall, Syscall } from "./syscalls.js";
 
 type Action =
-  | ("open" | "write" | "stat" | "lstat" | "execute" | "mkdir" | "remove" | "rename" | "alter")
-  | ("connect" | "listen" | "fork" | "sigaction" | "setitimer");
+  | ("open" | "write" | "stat" | "lstat" | "execute" | "mkdir" | "remove" | "rename")
+  | ("connect" | "listen" | "fork" | "sigaction" | "setitimer")
+  | ("link" | "make" | "chmod" | "truncate" | "touch");
 
 /** `folder`, `name` and `flags` are the places of those arguments, or -1 where the call has none. */
 export interface WatchedCall {
@@ -55,28 +56,31 @@ const OLDER: Partial<Record<OlderSyscall, Reading>> = {
   vfork: ["fork"],
 };
 
-/** The other calls that change a named file, with the place of the name and whether a folder comes before it. */
-export function alteringCalls({ number, older }: Architecture): WatchedCall[] {
-  const calls: [number: number | undefined, name: number, hasFolder?: true][] = [
-    [number("fchmodat"), 1, true],
-    [number("fchmodat2"), 1, true],
-    [number("utimensat"), 1, true],
-    [number("symlinkat"), 2, true],
-    [number("linkat"), 3, true],
-    [number("truncate"), 0],
-    [older.chmod, 0],
-    [older.symlink, 1],
-    [older.link, 1],
+/** The other calls that make or change an entry by its name, which are followed in a live workspace. */
+function guardedCalls({ number, older }: Architecture): WatchedCall[] {
+  const calls: [number: number | undefined, action: Action, folder: number, name: number][] = [
+    [number("linkat"), "link", 0, 1],
+    [older.link, "link", -1, 0],
+    [number("symlinkat"), "make", 1, 2],
+    [older.symlink, "make", -1, 1],
+    [number("mknodat"), "make", 0, 1],
+    [older.mknod, "make", -1, 0],
+    [number("fchmodat"), "chmod", 0, 1],
+    [number("fchmodat2"), "chmod", 0, 1],
+    [older.chmod, "chmod", -1, 0],
+    [number("truncate"), "truncate", -1, 0],
+    [number("utimensat"), "touch", 0, 1],
   ];
-  return calls.flatMap(([number, name, hasFolder]): WatchedCall[] =>
-    number === undefined
-      ? []
-      : [{ number, action: "alter", folder: hasFolder ? name - 1 : -1, name, flags: -1 }],
+  return calls.flatMap(([number, action, folder, name]) =>
+    number === undefined ? [] : { number, action, folder, name, flags: -1 },
   );
 }
 
 /** New processes are watched only for their limit, so not where a cgroup reports that. */
-export function watchedCalls(arch: Architecture, { hasCgroup }: { hasCgroup: boolean }): WatchedCall[] {
+export function watchedCalls(
+  arch: Architecture,
+  { hasCgroup, isLive }: { hasCgroup: boolean; isLive?: boolean },
+): WatchedCall[] {
   const from = <Name extends string>(
     table: Partial<Record<Name, Reading>>,
     numberOf: (name: Name) => number | undefined,
@@ -91,5 +95,6 @@ export function watchedCalls(arch: Architecture, { hasCgroup }: { hasCgroup: boo
     ...from(IN_A_FOLDER, arch.number, 0),
     ...from(OTHERS, arch.number, -1),
     ...from(OLDER, (call) => arch.older[call], -1),
+    ...(isLive ? guardedCalls(arch) : []),
   ];
 }

@@ -19,7 +19,7 @@ export interface AttachedStreams extends Pick<Streams, "stdin" | "onOutput"> {
 export async function runAttached(
   host: Host,
   request: SandboxRequest,
-  streams: Streams & AttachedStreams & { onHeld(path: string): void },
+  streams: Streams & AttachedStreams & { onHeld(path: string): void; onNote(text: string): void },
 ): Promise<LiveResult> {
   const since = performance.now();
   let supervision: Supervision | undefined;
@@ -27,6 +27,7 @@ export async function runAttached(
   const live = SANDBOX.canStayUp
     ? await openLiveSandbox(host, request, channels, {
         held: streams.onHeld,
+        note: streams.onNote,
         exceeded: (limit) => supervision?.stop(limit),
       })
     : undefined;

@@ -1,17 +1,23 @@
 // Opens a sandbox whose writes go straight to the user's folders, and which lasts until its last process has ended.
-import { type BigIntStats, readFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { lstatSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
 import { CordonError, orUndefined, shellWord } from "../../errors.js";
-import type { LimitName } from "../../policy/index.js";
+import { isWithin, type LimitName } from "../../policy/index.js";
 import { type ChangeReport, LiveWorkspace, NO_CHANGES } from "../../workspace/index.js";
 import { openSandbox } from "../backend.js";
-import { concealerFor } from "../host/concealment.js";
 import type { HostFacts } from "../host/facts.js";
+import type { Breach, PinChannel } from "../linux/pins.js";
 import type { Channels } from "../linux/start.js";
 import { type OpenSandbox, protectionOf } from "../opened.js";
 import type { SandboxPlan } from "../plan.js";
 import type { Host, SandboxRequest } from "../request.js";
+import { GitView, IGNORE_FILE } from "./git-view.js";
+import { Guard } from "./guard.js";
 import { liveRoots, withoutLayers, withPins } from "./view.js";
+
+/** A file's dates come from a clock that may be this far behind. */
+const CLOCK_LAG_MS = 20;
+const MAX_LEFT_ALONE = 100;
 
 export interface LiveSandbox extends OpenSandbox {
   /** What has changed so far. `applyChanges` makes the last sweep and the journal, and must be called at the end. */
@@ -23,28 +29,42 @@ export interface LiveSandbox extends OpenSandbox {
 export interface LiveEvents {
   /** A change was moved out of the workspace. */
   held(path: string): void;
+  /** Any other sentence about the workspace, for the run's log. */
+  note(text: string): void;
   exceeded(limit: LimitName): void;
 }
 
-function replacedError(path: string): CordonError {
-  const what = path === "" ? "too many files were moved at once to follow" : `${path} was replaced or moved`;
-  const message = `The run was stopped because ${what}, and a protected or hidden path would no longer have been guarded.`;
-  return new CordonError("PROTECTED_PATH", message, { fix: "Run it again." });
-}
+const BREACHES: Record<Breach, (path: string) => CordonError> = {
+  lost: (path) =>
+    new CordonError(
+      "PROTECTED_PATH",
+      `The run was stopped because ${path} was replaced or moved, and could not be guarded again.`,
+      { fix: "Run it again." },
+    ),
+  exposed: (path) =>
+    new CordonError(
+      "PROTECTED_PATH",
+      `The run was stopped because ${path} came into its view and could not be hidden.`,
+      { fix: `Run it again. If that file is the run's own, first allow it ${shellWord(`read=${path}`)}.` },
+    ),
+  reached: (path) =>
+    new CordonError(
+      "PROTECTED_PATH",
+      `The run was stopped because it may have got at ${path} while that was being replaced.`,
+      {
+        fix: "Check that path, and run it again. A protected file is back as it was, and its new version is held back.",
+      },
+    ),
+};
 
-/** The run's own sockets are in another network namespace, so this table has only those of other programs. */
-const isSocketOfHost = (path: string): boolean =>
-  readFileSync("/proc/net/unix", "utf8")
-    .split("\n")
-    .some((row) => row.endsWith(`/${basename(path)}`) || row.endsWith(` ${basename(path)}`));
+/** In a repository these would make git read other settings or run hooks, so they are guarded before they exist. */
+const STEERING_NAMES = ["commondir", "config.worktree", "hooks"];
 
-/** Whether a new or changed entry is one that the run would not have been shown at its start. */
-function mustBeHidden({ hiding, named }: HostFacts, root: string, path: string, stats: BigIntStats): boolean {
-  if (stats.isSocket()) return isSocketOfHost(path);
-  if (!stats.isFile() || named.includes(path)) return false;
-  // A repository that the run may not see is hidden by name, and one that it makes is its own.
-  return orUndefined(() => concealerFor(root, { ...hiding, gitAllowed: true })(path, stats)) !== undefined;
-}
+const reservedBeside = (pinned: string[]): string[] =>
+  pinned
+    .filter((path) => path.endsWith(".git/config"))
+    .flatMap((path) => STEERING_NAMES.map((name) => join(dirname(path), name)))
+    .filter((path) => !lstatSync(path, { throwIfNoEntry: false }));
 
 export async function openLiveSandbox(
   host: Host,
@@ -55,6 +75,16 @@ export async function openLiveSandbox(
   let workspace: LiveWorkspace | undefined;
   let sandbox: OpenSandbox | undefined;
   let stoppedFor: CordonError | undefined;
+  let guard: Guard | undefined;
+  const sinceMs = Date.now() - CLOCK_LAG_MS;
+  let markStarted = (_pins: PinChannel): void => {};
+  const started = new Promise<PinChannel>((resolve) => {
+    markStarted = resolve;
+  });
+  const tell = (request: (pins: PinChannel) => void): void => void started.then(request);
+  const shown = (path: string): string =>
+    isWithin(path, host.project) ? relative(host.project, path) : path;
+  const note = (path: string, rest: string): void => events.note(`${JSON.stringify(shown(path))} ${rest}`);
   const stop = (error: CordonError): void => {
     stoppedFor ??= error;
     sandbox?.launched.signal("SIGKILL");
@@ -76,26 +106,44 @@ export async function openLiveSandbox(
     });
     workspace.watch({
       held: events.held,
+      claim: (path) => tell((pins) => pins.claim(path)),
       failed: stop,
       grown: (bytes) => bytes > plan.limits.diskMb * 2 ** 20 && events.exceeded("diskMb"),
       changed(root, name, stats) {
         const path = join(root, name);
-        if (!mustBeHidden(facts, root, path, stats)) return;
-        const message = `The run was stopped because ${path} came into its view and could not be hidden.`;
-        const own = `cordon allow ${shellWord(request.skill?.path ?? "SKILL")} ${shellWord(`read=${path}`)}`;
-        const fix = stats.isFile()
-          ? `Run it again. If that file is the run's own, first: ${own}`
-          : "Run it again.";
-        stop(new CordonError("PROTECTED_PATH", message, { fix }));
+        if (orUndefined(() => guard?.mustHide(path, stats))) tell((pins) => pins.check(path));
       },
     });
     // An agent takes a while to start, and the checkpoint is taken meanwhile. A skill's code gets no such head start.
     const isSaving = channels.job !== undefined;
     if (!isSaving) await workspace.saved;
-    return {
-      ...withPins(plan, workspace.readOnly),
-      live: { folders: roots.map(({ root }) => root), isSaving },
-    };
+    const { readOnly } = workspace;
+    const git = facts.hiding.gitAllowed && plan.programs ? protection.git : undefined;
+    const view = git
+      ? new GitView(
+          git,
+          roots.map(({ root }) => root),
+          facts.hidden,
+        )
+      : undefined;
+    const forGit = new Set(view?.staged.keys());
+    const pinned = withPins(view?.addTo(plan) ?? plan, {
+      readOnly,
+      reserved: reservedBeside([...readOnly, ...plan.mounts.map(({ path }) => path)]),
+      forGit,
+      sinceMs,
+      isSaving,
+    });
+    guard = new Guard({
+      ...{ plan: pinned, facts, git, view },
+      onHidden(path) {
+        note(path, "is hidden from the run.");
+        if (view) tell((pins) => pins.rewrite(IGNORE_FILE, view.ignore(path)));
+      },
+      onRefused: (path) =>
+        note(path, "was not changed: the new settings could start a program or send a remote elsewhere."),
+    });
+    return pinned;
   }
 
   const opened = await openSandbox(host, request, channels, adapt).catch(async (error: unknown) => {
@@ -107,8 +155,27 @@ export async function openLiveSandbox(
   if (workspace) opened.launched.followWrites?.(workspace.followWrites());
   workspace?.saved.then(opened.launched.releaseWrites, () => {});
   if (stoppedFor) stop(stoppedFor);
-  const ended = opened.launched.ended.then(({ unpinned }) => {
-    if (unpinned !== undefined) stoppedFor = replacedError(unpinned);
+  const { pins, ended } = opened.launched;
+  const leftAlone = new Set<string>();
+  if (pins) markStarted(pins);
+  pins?.listen({
+    answer: (about, path) => guard?.answer(about, path) ?? { reply: "hidden" },
+    claimed(path, isUsers) {
+      workspace?.settleClaim(path, isUsers);
+      if (isUsers) note(path, "is yours, so it stays, and the run cannot change it.");
+    },
+    leftAlone(path) {
+      if (leftAlone.has(path) || leftAlone.size >= MAX_LEFT_ALONE) return;
+      leftAlone.add(path);
+      note(
+        path,
+        `is protected, so git did not change it. To match git's version: git restore ${shellWord(shown(path))}`,
+      );
+    },
+    breached(why, path) {
+      stop(BREACHES[why](path));
+      if (why === "reached" && guard?.isProtected(path)) workspace?.takeBack(path, guard.lastSaved(path));
+    },
   });
   return {
     ...opened,

@@ -23,6 +23,7 @@ export interface LiveResult {
 
 export interface LiveStreams extends Streams {
   onHeld(path: string): void;
+  onNote(text: string): void;
   /** Resolves when a command that has left processes behind may return, as when one of them listens. */
   settled(): Promise<unknown>;
 }
@@ -50,7 +51,7 @@ export async function runLive(host: Host, request: SandboxRequest, streams: Live
     host,
     request,
     { result: streams.result === true, reports: false },
-    { held: streams.onHeld, exceeded: (limit) => supervision?.stop(limit) },
+    { held: streams.onHeld, note: streams.onNote, exceeded: (limit) => supervision?.stop(limit) },
   );
   const { launched, plan, layerMode } = sandbox;
   const { returned = new Promise<number>(() => {}) } = launched;

@@ -4,9 +4,9 @@ import { CordonError } from "../../errors.js";
 import { isWithin } from "../../policy/index.js";
 import type { LayerMount } from "../../workspace/index.js";
 import type { HostEntry } from "../host/concealment.js";
-import type { Mount, Pin, SandboxPlan } from "../plan.js";
+import { INSIDE, type Mount, type Pin, type SandboxPlan } from "../plan.js";
 
-const MAX_PINS = 2_000;
+export const MAX_PINS = 2_000;
 
 const isWritable = (mount: Mount): mount is LayerMount => mount.kind === "layer" && mount.changes === "apply";
 
@@ -48,17 +48,36 @@ export const liveRoots = ({ mounts }: SandboxPlan): { root: string; covered: str
       ),
     }));
 
+export interface Guarded {
+  readOnly: string[];
+  /** Protected paths at which there is nothing yet. */
+  reserved: string[];
+  /** The hidden files whose stand-ins are for git alone. */
+  forGit: Set<string>;
+  sinceMs: number;
+  isSaving: boolean;
+}
+
 /**
  * Mounts the protected paths read-only. Each folder on the way to one of those, or to a hidden path, becomes a mount
  * point too: it could otherwise be renamed, and what it holds would lose the name that protects it.
  */
-export function withPins(plan: SandboxPlan, readOnly: string[]): SandboxPlan {
+export function withPins(
+  plan: SandboxPlan,
+  { readOnly, reserved, forGit, sinceMs, isSaving }: Guarded,
+): SandboxPlan {
+  const mountAt = new Map(plan.mounts.map((mount) => [mount.path, mount]));
+  const kindOver = (path: string): Pin["kind"] => {
+    const mount = mountAt.get(path);
+    if (mount?.kind !== "hide") return "covered";
+    return forGit.has(path) ? "forGit" : mount.standIn ? "standIn" : "hidden";
+  };
   const pins = new Map<string, Pin["kind"]>();
   const roots = liveRoots(plan);
   for (const { root, covered } of roots) {
     const own = new Map<string, Pin["kind"]>([
       ...readOnly.flatMap((path) => (isWithin(path, root) ? [[path, "readOnly"] as const] : [])),
-      ...covered.map((path) => [join(root, path), "covered"] as const),
+      ...covered.map((path) => [join(root, path), kindOver(join(root, path))] as const),
     ]);
     const replaced = plan.mounts.filter(
       (mount) => own.has(mount.path) && !("source" in mount && mount.source === mount.path),
@@ -80,12 +99,19 @@ export function withPins(plan: SandboxPlan, readOnly: string[]): SandboxPlan {
     throw new CordonError("LIMIT_EXCEEDED", message, { fix: "Run from, or share, a smaller folder." });
   }
   const added = [...pins].flatMap(([path, kind]): Mount[] =>
-    kind === "covered" ? [] : [kind === "folder" ? direct(path) : { kind: "read", path, source: path }],
+    kind === "folder" ? [direct(path)] : kind === "readOnly" ? [{ kind: "read", path, source: path }] : [],
   );
+  added.push({ kind: "hide", path: INSIDE.covers, folder: true });
+  for (const path of reserved) if (pins.get(dirname(path)) === "folder") pins.set(path, "reserved");
   const depthOf = ({ path }: Mount): number => path.split("/").length;
   return {
     ...plan,
     mounts: [...plan.mounts, ...added].sort((a, b) => depthOf(a) - depthOf(b)),
-    pins: [...pins].map(([path, kind]) => ({ path, kind })),
+    live: {
+      folders: roots.map(({ root }) => root),
+      pins: [...pins].map(([path, kind]) => ({ path, kind })),
+      sinceMs,
+      isSaving,
+    },
   };
 }

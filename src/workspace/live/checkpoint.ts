@@ -39,6 +39,8 @@ export interface Checkpoint extends Scope {
   rebuildable: Map<string, bigint>;
   /** What changed between the run's start and the moment when it was saved. */
   late: string[];
+  /** Is filled while the run lasts, as a layer's `before.shared`. */
+  shared?: Set<string>;
 }
 
 /** A folder's dates change with its entries, which are compared for themselves. */

@@ -27,7 +27,7 @@ import { withFolders } from "../transaction.js";
 import { Authors } from "./authors.js";
 import type { Checkpoint } from "./checkpoint.js";
 import { restoreCopy } from "./copies.js";
-import { type Held, Holder, latestHeld, stillHeld } from "./holder.js";
+import { type Held, Holder, latestHeld, restoreLeftOut, stillHeld } from "./holder.js";
 import {
   findRestorable,
   isUnsaved,
@@ -341,6 +341,7 @@ export async function finishAbandoned(home: string): Promise<string[]> {
       if (run === undefined || hasJournal(run.folder)) rmSync(liveFolder(home, id), { recursive: true });
       // A disk that is not mounted now may come back.
       else if (run.checkpoints.every(({ root }) => existsSync(root))) {
+        restoreLeftOut(run);
         await finishLiveRun(
           run,
           new Holder(run),

@@ -15,8 +15,9 @@ import {
   symlinkSync,
   unlinkSync,
 } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, join, relative } from "node:path";
 import { systemCodeOf } from "../../errors.js";
+import { isWithin } from "../../policy/index.js";
 import { copyContent } from "../attributes.js";
 import type { Difference } from "../collect.js";
 import type { FileState } from "../file-state.js";
@@ -81,6 +82,16 @@ function readLines<T>(file: string): T[] {
   return lines.map((line) => JSON.parse(line));
 }
 
+const leftList = (home: string, run: string): string => join(liveFolder(home, run), "left.list");
+
+/** Leaves out of a run's saved checkpoints what was found to be the user's afterwards. */
+export function restoreLeftOut({ home, folder, checkpoints }: LiveRun): void {
+  const list = leftList(home, basename(folder));
+  const files = existsSync(list) ? readFileSync(list, "utf8").split("\0").slice(0, -1) : [];
+  for (const { root, leftOut } of checkpoints)
+    for (const file of files) if (isWithin(file, root)) leftOut.add(relative(root, file));
+}
+
 /** Moves changes out of a live workspace, and puts back what they replaced. */
 export class Holder {
   readonly held: Held[];
@@ -105,6 +116,12 @@ export class Holder {
       appendFileSync(heldList(home, basename(folder)), `${JSON.stringify(held)}\n`);
       putBack(checkpoint, path, file);
     });
+  }
+
+  /** Leaves a new protected file where it is from now on, since it is the user's. */
+  leave({ root, leftOut }: Checkpoint, path: string): void {
+    appendFileSync(leftList(this.run.home, basename(this.run.folder)), `${join(root, path)}\0`);
+    leftOut.add(path);
   }
 
   /** Call it once nothing of the run is left to write. */

@@ -13,14 +13,19 @@ import { Authors, type Write } from "./authors.js";
 import { Copies } from "./copies.js";
 import { finishLiveRun, reportSoFar } from "./finish.js";
 import { abandonedLiveRuns, stateFile } from "./open-runs.js";
+import type { FileVersion } from "./pinned-files.js";
 import { CLAIM_MS, type SweepEvent, Sweeper, type SweepRequest } from "./sweeper.js";
 
-export type KeeperRequest = { ask: "open"; request: SweepRequest } | { ask: "report" | "finish" };
+export type KeeperRequest =
+  | { ask: "open"; request: SweepRequest }
+  | { ask: "report" | "finish" }
+  | { ask: "takeBack"; path: string; earlier?: FileVersion }
+  | { ask: "settle"; path: string; isUsers: boolean };
 
 /** What the run has written. It has no answer. */
 export type KeeperNote = { writes: Write[] };
 
-/** Each request gets one `answer` or `refusal`, in order. */
+/** Each request but `settle` gets one `answer` or `refusal`, in order. */
 export type KeeperMessage =
   | SweepEvent
   | { event: "answer"; report?: ChangeReport }
@@ -61,8 +66,15 @@ async function answer(message: KeeperRequest | KeeperNote): Promise<void> {
   if (message.ask === "open") return open(message.request);
   if (sweeper === undefined) return send({ event: "answer" });
   const { run, holder, authors } = sweeper;
-  if (message.ask === "report")
-    return send({ event: "answer", report: reportSoFar(run, await sweeper.catchUp(), holder, authors) });
+  if (message.ask === "takeBack") {
+    sweeper.takeBack(message.path, message.earlier);
+    return send({ event: "answer" });
+  }
+  if (message.ask === "report") {
+    const comparisons = await sweeper.catchUp();
+    await sweeper.ownersKnown();
+    return send({ event: "answer", report: reportSoFar(run, comparisons, holder, authors) });
+  }
   sweeper.stop();
   if (authors.otherLiveRuns().length > 0) await sleep(CLAIM_MS);
   return send({ event: "answer", report: await finishLiveRun(run, holder, authors) });
@@ -73,6 +85,8 @@ dieWithParent();
 let queue = Promise.resolve();
 process.on("disconnect", () => process.exit());
 process.on("message", (message: KeeperRequest | KeeperNote) => {
+  if ("ask" in message && message.ask === "settle")
+    return sweeper?.settleClaim(message.path, message.isUsers);
   queue = queue
     .then(() => answer(message))
     .catch((error: unknown) => send({ event: "refusal", error: toCordonError(error).toJSON() }));

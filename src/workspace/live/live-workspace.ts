@@ -25,6 +25,7 @@ import type { Write } from "./authors.js";
 import { storeOf } from "./copies.js";
 import type { KeeperMessage, KeeperNote, KeeperRequest } from "./keeper.js";
 import { aliveFile, liveFolder } from "./open-runs.js";
+import type { FileVersion } from "./pinned-files.js";
 import { findReadOnly } from "./read-only.js";
 import type { SweepRequest } from "./sweeper.js";
 
@@ -42,6 +43,8 @@ export interface LiveListener {
   held(path: string): void;
   /** An entry that may be a secret, a socket or a link is new or has changed, and stays. */
   changed(root: string, path: string, stats: BigIntStats): void;
+  /** A new protected file is about to be moved out, unless `settleClaim` soon says that it is the user's. */
+  claim(path: string): void;
   grown(bytes: number): void;
   /** The workspace can no longer be checked, so the run must end. */
   failed(error: CordonError): void;
@@ -125,6 +128,16 @@ export class LiveWorkspace {
     };
   }
 
+  /** A file that is the user's is no longer swept, so the sandbox must have made it read-only. */
+  settleClaim(path: string, isUsers: boolean): void {
+    if (!this.#lost) this.keeper.send({ ask: "settle", path, isUsers } satisfies KeeperRequest);
+  }
+
+  /** Holds back a read-only file that the run may have changed, and puts an earlier version in its place. */
+  takeBack(path: string, earlier: FileVersion | undefined): void {
+    this.#ask({ ask: "takeBack", path, earlier }).catch(() => {});
+  }
+
   /** What has changed so far. */
   async report(): Promise<ChangeReport> {
     return (await this.#ask({ ask: "report" }).catch(() => undefined)) ?? { ...NO_CHANGES, applied: true };
@@ -169,6 +182,7 @@ export class LiveWorkspace {
     if (message.event === "refusal") this.#waiting.shift()?.reject(errorFrom(message.error));
     if (message.event === "failed") this.#listener?.failed(errorFrom(message.error));
     if (message.event === "held") this.#listener?.held(message.path);
+    if (message.event === "claim") this.#listener?.claim(message.path);
     if (message.event === "grown") this.#listener?.grown(message.bytes);
     if (message.event !== "changed") return;
     const stats = orUndefined(() => statsIn(message.root, message.path));

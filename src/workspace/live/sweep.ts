@@ -63,6 +63,11 @@ export class Comparison {
     else if (goesOn) this.scanBelow(path);
   }
 
+  /** For a path that has just been left out. */
+  forget(path: string): void {
+    this.#note(path, undefined);
+  }
+
   scanBelow(folder: string): void {
     walkTree(this.checkpoint.root, folder, this.#visit, this.how.failed);
   }
@@ -104,7 +109,9 @@ export class Comparison {
     const { root, store, entries, leftOut } = this.checkpoint;
     const isLeftOut = (path: string): boolean =>
       [path, ...foldersAbove(path)].some((one) => leftOut.has(one));
+    this.checkpoint.shared ??= new Set();
     const layer = layerOf(root, {
+      shared: this.checkpoint.shared,
       has: (path) =>
         path === "." || entries.has(path) || (isLeftOut(path) && statsIn(root, path) !== undefined),
       bytes(path) {

@@ -1,11 +1,13 @@
 // Takes a live run's checkpoints, and then sweeps for as long as the run lasts. It works in short turns, so that a new
 // protected file does not wait for a whole sweep or for a build's many files.
 import type { BigIntStats } from "node:fs";
-import { basename, dirname, join } from "node:path";
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { basename, dirname, join, relative } from "node:path";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { CordonError, messageOf } from "../../errors.js";
-import { hasAccountKeySize, isJsonFile, mayHoldSecrets, pathMatcher } from "../../policy/index.js";
-import { statsAt } from "../names.js";
+import { hasAccountKeySize, isJsonFile, isWithin, mayHoldSecrets, pathMatcher } from "../../policy/index.js";
+import type { Difference } from "../collect.js";
+import { readState } from "../file-state.js";
+import { shownName, statsAt } from "../names.js";
 import { shownPath } from "../report.js";
 import type { Authors } from "./authors.js";
 import type { Scope } from "./checkpoint.js";
@@ -13,6 +15,8 @@ import type { Copies } from "./copies.js";
 import { burstThatMayOverflow, FolderWatch, watchesToTake } from "./folder-watch.js";
 import { Holder } from "./holder.js";
 import type { LiveRun } from "./open-runs.js";
+import { type FileVersion, writeLiveFile } from "./pinned-files.js";
+import { SET_ID } from "./read-only.js";
 import { Comparison, mayBeUnfinished } from "./sweep.js";
 import { takeCheckpoint } from "./take-checkpoint.js";
 
@@ -20,6 +24,8 @@ const MAX_HELD = 1_000;
 const TURN_MS = 25;
 /** Another run's report of a write can come this long after the write is seen. */
 export const CLAIM_MS = 250;
+/** A new protected file waits this long at most for the sandbox to say that it is the user's. */
+const OWNER_MS = 1_000;
 /** Changes that come within this time are looked at together. */
 const GATHER_MS = 3;
 /** The least pause between two rounds, and how many times a round's own length it is if that is more. */
@@ -36,7 +42,7 @@ export interface SweepRequest extends Omit<LiveRun, "checkpoints"> {
 }
 
 export type SweepEvent =
-  | { event: "held"; path: string }
+  | { event: "held" | "claim"; path: string }
   | { event: "changed"; root: string; path: string }
   | { event: "grown"; bytes: number };
 
@@ -67,6 +73,8 @@ export class Sweeper {
   readonly #roots: Root[] = [];
   readonly #rounds: Record<keyof typeof PAUSE, Round> = { poll: { spentMs: 0 }, whole: { spentMs: 0 } };
   readonly #maxBurst = burstThatMayOverflow();
+  /** By absolute path: the new protected files that the sandbox has been asked about. One with no timer is the run's. */
+  readonly #claims = new Map<string, NodeJS.Timeout | undefined>();
   #burst = 0;
   #growthBytes = 0;
   #turn?: NodeJS.Timeout;
@@ -102,6 +110,57 @@ export class Sweeper {
       this.#rounds.whole.steps = this.#wholeSteps();
     this.#takeTurn(Number.POSITIVE_INFINITY);
     return this.#roots.map(({ comparison }) => comparison);
+  }
+
+  settleClaim(file: string, isUsers: boolean): void {
+    const root = this.#rootOf(file);
+    if (root === undefined || this.#isOver) return;
+    const { comparison } = root;
+    const path = relative(comparison.checkpoint.root, file);
+    clearTimeout(this.#claims.get(file));
+    if (isUsers) {
+      this.#claims.delete(file);
+      this.holder.leave(comparison.checkpoint, path);
+      comparison.forget(path);
+    } else if (this.#claims.has(file)) this.#claims.set(file, undefined);
+    root.mustJudge = true;
+    this.#takeTurn(0);
+  }
+
+  async ownersKnown(): Promise<void> {
+    const asked = [...this.#claims].filter(([, timer]) => timer);
+    while (!this.#isOver && asked.some(([file, timer]) => this.#claims.get(file) === timer))
+      await sleep(GATHER_MS);
+  }
+
+  takeBack(file: string, earlier: FileVersion | undefined): void {
+    const checkpoint = this.#rootOf(file)?.comparison.checkpoint;
+    if (checkpoint === undefined) return;
+    const path = relative(checkpoint.root, file);
+    const after = readState(checkpoint.root, path);
+    if (after?.type === "folder") return;
+    if (after) this.holder.hold(checkpoint, { path, before: null, after, touched: false }, "protected");
+    if (earlier) writeLiveFile(checkpoint.root, path, earlier);
+  }
+
+  #rootOf(file: string): Root | undefined {
+    return this.#roots.find(({ comparison }) => isWithin(file, comparison.checkpoint.root));
+  }
+
+  /** Asks about a new file once, and says so until the answer has come. */
+  #mayBeUsers(root: string, { path, before, after }: Difference): boolean {
+    const file = join(root, path);
+    if (before !== null || after?.type !== "file" || after.mode & SET_ID || shownName(path) !== path)
+      return false;
+    if (this.#claims.has(file)) return this.#claims.get(file) !== undefined || !this.#claims.delete(file);
+    const author = this.authors.authorOf(file, Number(after.mtime ?? 0) / 1e6);
+    if (author !== "unknown" && (author !== "both" || this.authors.otherLiveRuns().length > 0)) return false;
+    this.#claims.set(
+      file,
+      setTimeout(() => this.settleClaim(file, false), OWNER_MS),
+    );
+    this.tell({ event: "claim", path: file });
+    return true;
   }
 
   stop(): void {
@@ -269,6 +328,7 @@ export class Sweeper {
       // A folder stays until the end, so that the files which the run is about to put there can be kept.
       if (!reason || after?.type === "folder" || mayBeUnfinished(difference)) continue;
       if (this.#leavesToOthers(root, path)) continue;
+      if (this.#mayBeUsers(checkpoint.root, difference)) continue;
       const count = this.holder.held.length;
       this.holder.hold(checkpoint, difference, reason);
       comparison.scan(path);

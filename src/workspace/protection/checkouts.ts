@@ -176,6 +176,28 @@ export function listAddedCommits(
   return unlisted;
 }
 
+/**
+ * Gives a test of whether a file in a linked worktree is the same as the main checkout's. An empty one passes too, since
+ * git may be about to fill it.
+ */
+export function copyTester(
+  { root, bytesBefore, bytesAfter }: TreeAfterRun,
+  judge: GitJudge,
+  shared = new Set<string>(),
+) {
+  return ({ path, after }: Difference): boolean => {
+    const checkout = judge.checkoutOf(dirname(path));
+    if (checkout === undefined || after?.type !== "file" || basename(checkout.repository) !== ".git")
+      return false;
+    const main = relative(root, join(dirname(checkout.repository), relative(checkout.folder, path)));
+    const copy = main !== path && !main.startsWith("../") ? bytesAfter(path) : undefined;
+    if (copy === undefined) return false;
+    const [original, version] = [bytesBefore(main), `${main}\0${hash("sha256", copy)}`];
+    if (original?.equals(copy)) shared.add(version);
+    return shared.has(version) || (original !== undefined && copy.length === 0);
+  };
+}
+
 /** Gives a test of whether git made a change, by going to a version that is the user's own. */
 export function checkoutTester(outcome: TreeAfterRun, judge: GitJudge, program: string, list: string) {
   const { root, differences, bytesBefore, bytesAfter } = outcome;

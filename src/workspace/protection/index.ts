@@ -14,7 +14,7 @@ import {
 import type { Difference } from "../collect.js";
 import type { FileState } from "../file-state.js";
 import type { Layer } from "../layers.js";
-import { checkoutTester, listAddedCommits } from "./checkouts.js";
+import { checkoutTester, copyTester, listAddedCommits } from "./checkouts.js";
 import { gitJudge } from "./git-changes.js";
 import { isNewFolder, isRemovedFolder, movedPath, moveFinder } from "./moved-folders.js";
 import { foldersAbove, memoized, outcomeOf } from "./outcome.js";
@@ -73,7 +73,9 @@ export function findProtected(
   // A live run's commits are already among the user's, so the history vouches for nothing.
   const hasHistory = program !== undefined && layer.before === undefined;
   const unlisted = new Set(hasHistory ? listAddedCommits(outcome, git, program, historyFile) : []);
-  const isCheckedOut = hasHistory ? checkoutTester(outcome, git, program, historyFile) : () => false;
+  const isCheckedOut = hasHistory
+    ? checkoutTester(outcome, git, program, historyFile)
+    : copyTester(outcome, git, layer.before?.shared);
 
   const isInPackages = (path: string): boolean => path.split("/").some((name) => PACKAGE_FOLDERS.has(name));
   /** Names mean nothing among installed packages, and a repository's own files have their own rules. */

@@ -1,17 +1,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import {
-  cpSync,
-  existsSync,
-  linkSync,
-  readdirSync,
-  readFileSync,
-  readlinkSync,
-  renameSync,
-  symlinkSync,
-} from "node:fs";
-import { createServer } from "node:net";
+import { cpSync, existsSync, linkSync, readdirSync, readFileSync, readlinkSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { writeTree } from "../../support/scratch.js";
 import { eventually, servingUser } from "../../support/serving.js";
 
@@ -76,49 +66,6 @@ test("protected paths cannot be changed and hidden ones cannot be read, which wo
   expect(receipt.denials).toContainEqual(
     expect.objectContaining({ target: user.path("AGENTS.md"), fix: expect.stringContaining("yourself") }),
   );
-});
-
-test.each([
-  ["AGENTS.md", "by rename", ({ path }) => renameSync(path("../saved"), path("AGENTS.md"))],
-  [".env", "by rename", ({ path }) => renameSync(path("../saved"), path(".env"))],
-  [
-    ".env",
-    "after moving the old one away",
-    ({ path }) => {
-      renameSync(path(".env"), path("../backup"));
-      renameSync(path("../saved"), path(".env"));
-    },
-  ],
-])("saving %s %s ends the run, which neither reads nor changes it", async (name, _, save) => {
-  const user = await servingUser(FILES);
-  writeTree(user.root, { saved: DECOY });
-  const { id } = await user.sh(LATER("grep decoy .env; echo more >>AGENTS.md; sleep 600"));
-  save(user);
-  writeTree(user.project, { go: "" });
-  const { reason, held } = await user.ending(id);
-  expect(reason).toContain(`${user.path(name)} was replaced`);
-  expect([user.read(name), held]).toEqual([DECOY, []]);
-  expect((await user.cordon.logs(id)).text).not.toContain(DECOY);
-});
-
-test.each([
-  ["secret", "prod.env", ({ project }) => writeTree(project, { "prod.env": DECOY })],
-  [
-    "socket of another program",
-    "service.sock",
-    ({ path }) => {
-      const server = createServer().listen(path("service.sock"));
-      onTestFinished(() => void server.close());
-    },
-  ],
-])("a %s that appears ends the run, and the run's own socket does not", async (_, name, appear) => {
-  const user = await servingUser();
-  const { id, serving } = await user.sh(
-    `python -c 'import socket; socket.socket(socket.AF_UNIX).bind("own.sock")'; ${IDLE}`,
-  );
-  expect(serving).toBeDefined();
-  appear(user);
-  expect((await user.ending(id)).reason).toContain(`${user.path(name)} came into its view`);
 });
 
 test("a new protected path is moved out while the run goes on, and a person can accept it afterwards", async () => {

@@ -1,0 +1,70 @@
+# The part of process 1 that lets git work in a live workspace, whose settings and protected files are read-only.
+# Any program can pass for git here, and gains nothing by it: none of this changes a real file unless the host agrees.
+
+our %pins;
+# By path, the id of what git has written in a protected file's place.
+my %shadows;
+
+sub is_git { readlink("/proc/$_[0]/exe") =~ m{/git\z} }
+
+# Git writes its new settings to a lock file, which it then renames.
+sub are_git_settings {
+    my ($from, $to) = @_;
+    return $from eq "$to.lock" && $to =~ m{\.git/(.*/)?config(\.worktree)?\z}s && is_in_workspace($to);
+}
+
+# The host checks the settings, and writes a file of its own, to which the run has no descriptor.
+sub git_saves_settings {
+    my ($call, $path) = @_;
+    my $NOT_PERMITTED = 1;
+    return sub {
+        wait_for_calls();
+        settle();
+        my ($answer) = ask_host('settings', $path);
+        mark_own($_) for $answer eq 'saved' && !$pins{$path} ? facts_of($path) // () : ();
+        settle();
+        end_call($call, $answer eq 'saved' ? 0 : $NOT_PERMITTED);
+        return 1;
+    };
+}
+
+# To check out another version of a file, git removes it and makes it again. Were either to fail, a pull or a rebase
+# would stop halfway. So both seem to work, and the run alone sees the new version.
+sub may_git_replace {
+    my ($thread, $path) = @_;
+    return (pin_over($path))[0]{kind} =~ /^(readOnly|forGit)\z/ && $path !~ m{\.git(/|\z)} && is_git($thread);
+}
+
+sub drop_shadow {
+    my ($path) = @_;
+    my $id = delete $shadows{$path} // return;
+    uncover($path) if (facts_of($path) // {})->{id} eq $id;
+}
+
+sub tell_left_alone { report(qq({"event":"leftAlone","hex":"${\ unpack 'H*', $_[0]}"})) }
+
+sub git_removes {
+    my ($call, $path) = @_;
+    return sub { tell_left_alone($path), end_call($call, 0), 1 };
+}
+
+# A file that is not there cannot be mounted on, so what git writes to a new one is dropped.
+sub git_writes {
+    my ($call, $path, $flags, $mode) = @_;
+    my $WRITE_ONLY = 1;
+    return sub {
+        wait_for_calls();
+        drop_shadow($path);
+        settle();
+        my $entry = open_entry($path);
+        my $fd    = defined $entry ? cover_with_new_file($entry, $mode & 0755) : open_exactly('/dev/null', $WRITE_ONLY);
+        my $error = 0 + $!;
+        try('close', $entry) if defined $entry;
+        return end_call($call, $error), 1 if !defined $fd;
+        $shadows{$path} = facts_of('', $fd)->{id} if defined $entry;
+        tell_left_alone($path);
+        return hand_in($call, $fd, $flags);
+    };
+}
+
+1;
