@@ -7,7 +7,7 @@ passVariables: [OPENAI_ORGANIZATION, OPENAI_PROJECT, RUST_LOG]
 replaceArguments:
   --sandbox workspace-write: [--sandbox, danger-full-access]
   -s workspace-write: [--sandbox, danger-full-access]
-readOnly: [~/.agents/skills, /etc/codex]
+readOnly: [~/.agents/skills, /etc/codex/*]
 folders:
   - path: ${CODEX_HOME:-~/.codex}
     readOnly:

@@ -27,12 +27,16 @@ export interface RunOutput {
 }
 
 export function backgroundOperations({ services, caller }: Opened) {
+  /** An agent in a sandbox knows only the runs that it has started. */
+  const isKnown = (id: string): boolean => caller.parent?.servers.has(id) ?? true;
+  const knownRuns = (): ServingRun[] => servingRuns(services).filter(({ id }) => isKnown(id));
+
   /** A skill stands for its runs in this project. It is found by name even when its folder has gone. */
   function runsOf(target: string): ServingRun[] {
-    const byId = RUN_ID.test(target) ? servingRun(services, target) : undefined;
+    const byId = RUN_ID.test(target) && isKnown(target) ? servingRun(services, target) : undefined;
     if (byId) return [byId];
     const root = orUndefined(() => resolveSkill(services, caller, target).root);
-    const runs = servingRuns(services).filter(
+    const runs = knownRuns().filter(
       (run) => run.project === caller.project && (root ? run.root === root : run.skill === target),
     );
     if (runs.length > 0 || root) return runs;
@@ -60,7 +64,7 @@ export function backgroundOperations({ services, caller }: Opened) {
   return {
     /** The runs that are up, in every project, or those of one skill or id. With `all`, also those that have ended. */
     async ps(target?: string, options: { all?: boolean } = {}): Promise<ServingRun[]> {
-      const runs = target === undefined ? servingRuns(services) : runsOf(target);
+      const runs = target === undefined ? knownRuns() : runsOf(target);
       return runs.filter(({ id, running }) => running || options.all || id === target);
     },
 

@@ -9,11 +9,14 @@ import { runRerouted } from "./rerouted.js";
 type Open = Parameters<InsideServer<Api>["run"]>[2];
 type RunLine = (words: string[]) => Promise<void>;
 
-/** These go through the gate, or read only this project's skills and coordination state. All others are refused. */
+/** These go through the gate, or use only this project's skills and coordination state and the agent's own servers. All others are refused. */
 const ALLOWED = [
   "run",
   "exec",
   "bash",
+  "ps",
+  "logs",
+  "stop",
   "list",
   "show",
   "guard",

@@ -30,6 +30,8 @@ export interface ParentRun {
   /** The ids of the requests that it has left for a person, and of the runs that it has started which may stay up. */
   requests: Set<string>;
   servers: Set<string>;
+  /** Resolves when its checkpoint is complete. A change that came before would be missing from its undo. */
+  saved(): Promise<unknown>;
   /** Whether the machine's file at this real path is in its view. */
   sees(path: string): boolean;
   /** Whether it could write or replace the machine's file at this real path. */

@@ -24,7 +24,7 @@ import { refuseToRunOnWindows } from "../sandbox/index.js";
 import type { Skill } from "../skill/index.js";
 import { openAccount } from "./account.js";
 import { checkAgentPlace } from "./agent.js";
-import { atParentsLevel, checkMountsFixed, tiedRequest } from "./from-inside.js";
+import { admitSibling, atParentsLevel, tiedRequest } from "./from-inside.js";
 import { type CommandCall, loadWorkload, type RunRequest } from "./load.js";
 import { meteringFor } from "./metering.js";
 import { missingPackagesOf } from "./missing-packages.js";
@@ -66,8 +66,7 @@ async function authorize(services: Services, caller: Caller, given: RunRequest):
       userItems,
     } = await obtainPermissions(services, caller, examined);
     if (workload.kind !== "http") checkWorkingFolder(host, workload, approved);
-    if (caller.parent) checkMountsFixed(caller, workload, approved);
-    if (approved.serve) caller.parent?.servers.add(id);
+    if (caller.parent) await admitSibling(caller.parent, { id, workload, host, permissions: approved });
     const protectedPaths = await protectedPathsFor(services, caller, workload, approved);
     const account = await openAccount(services, caller, { ...examined, id, permissions: approved });
     const { permissions } = account;

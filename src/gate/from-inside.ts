@@ -6,8 +6,8 @@ import type { Readable } from "node:stream";
 import type { LoadedSettings } from "../config/index.js";
 import { type Caller, type ParentRun, requestAllowances, requirePerson, tiedName } from "../consent/index.js";
 import { CordonError, shellWord } from "../errors.js";
-import { isWithin, type LimitName, type Permissions } from "../policy/index.js";
-import type { Services, Workload } from "../run/index.js";
+import { isWithin, type LimitName, writesHost } from "../policy/index.js";
+import type { Authorization, Services, Workload } from "../run/index.js";
 import type { RunRequest } from "./load.js";
 
 const VARIABLE = /^[A-Z_]+$/;
@@ -63,19 +63,17 @@ export async function refuseLoosening(
   await requirePerson(services, caller, wanted, loaded);
 }
 
+type Sibling = Pick<Authorization, "id" | "workload" | "host" | "permissions">;
+
 /** A path is mounted a moment after it is checked, and the agent must not be able to make it a link in between. */
-export function checkMountsFixed(
-  { parent, project }: Caller,
-  workload: Workload,
-  permissions: Permissions,
-): void {
+function checkMountsFixed(parent: ParentRun, { workload, host: { project }, permissions }: Sibling): void {
   const { filesystem, read, write } = permissions;
   const writable = [...(filesystem === "write" ? [project] : []), ...write];
   const readable = [...(filesystem === "read" ? [project] : []), ...read, ...writable];
   const mounted = (paths: string[], all: string[]) =>
     paths.filter((path) => path !== project && !all.some((other) => other !== path && isWithin(path, other)));
   const loose = [...mounted(write, writable), ...mounted(read, readable)].find(
-    (path) => parent?.canChange(dirname(path)) && parent.canChange(path),
+    (path) => parent.canChange(dirname(path)) && parent.canChange(path),
   );
   if (loose === undefined) return;
   const access = write.includes(loose) ? "write" : "read";
@@ -84,6 +82,13 @@ export function checkMountsFixed(
   throw new CordonError("PROTECTED_PATH", message, {
     fix: `Ask the user to run: cordon allow ${shellWord(workload.reference ?? "SKILL")} ${shellWord(wider)}`,
   });
+}
+
+/** The last step before an approved run starts beside an agent. */
+export async function admitSibling(parent: ParentRun, sibling: Sibling): Promise<void> {
+  checkMountsFixed(parent, sibling);
+  if (writesHost(sibling.permissions)) await parent.saved();
+  if (sibling.permissions.serve) parent.servers.add(sibling.id);
 }
 
 /** Opens a regular file as the agent names it, if the agent can read it too. What was opened is checked, and not its name. */

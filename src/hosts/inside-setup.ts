@@ -1,8 +1,10 @@
 // Connects the agent programs inside `cordon agent`, through the files in which an administrator would set a hook.
 // The user's own settings stay as they are. If they have the same hook, it leads to the same client.
 import type { InsideAgent } from "../api/index.js";
+import { missingSkillLinks } from "./claude/linked-skills.js";
 import { claudeHooks } from "./claude/setup.js";
 import { EVENT_NAMES, HOOK_EVENTS } from "./codex/hook-trust.js";
+import { readTextOrNull } from "./connect/settings-file.js";
 import { fileWith, hookAt, hookCommand } from "./connect/setup.js";
 import { launcherPaths } from "./launchers.js";
 import { placesFor } from "./places.js";
@@ -18,6 +20,7 @@ export function setupInside({ env, start }: InsideAgent) {
   ];
   return {
     clients: Object.values(launcherPaths(places)),
-    files: Object.fromEntries(files.map(({ path, add }) => [path, add("")])),
+    links: missingSkillLinks(places),
+    files: Object.fromEntries(files.map(({ path, add }) => [path, add(readTextOrNull(path) ?? "")])),
   };
 }

@@ -112,8 +112,8 @@ export interface SandboxRequest {
   denied?: DeniedPaths;
   additions: Addition[];
   dryRun: boolean;
-  /** Is given the plan of a live sandbox that has just started. */
-  onPlan?(plan: SandboxPlan): void;
+  /** Is given the plan of a live sandbox that has just started, and a promise of its checkpoint. */
+  onPlan?(plan: SandboxPlan, saved: Promise<unknown>): void;
   /** The run of the agent that asked for this one. */
   parent?: string;
 }

@@ -5,12 +5,23 @@ import { systemCodeOf } from "../errors.js";
 import { copyContent, copyLabel, readAttributes, setAttributes, tryLink } from "./attributes.js";
 import { accessTo, type Blocked, type Checked } from "./check.js";
 import { flushAll } from "./durable.js";
-import { dateOf, type FileState, hashFile, readState, sameState, stampOf, statsIn } from "./file-state.js";
+import {
+  dateOf,
+  type FileState,
+  hashFile,
+  type RegularFile,
+  readState,
+  sameState,
+  stampOf,
+  statsIn,
+  UNHASHED,
+} from "./file-state.js";
 import type { Intent, PlanStep, StagedPlan } from "./intent.js";
 import { type Change, type Journal, otherSide, type Side, savedCopy } from "./journal.js";
 import { onDisk, statsAt } from "./names.js";
 import { gitPathFinder } from "./repositories.js";
 import { absolute, type Placed } from "./together.js";
+import { atRealPath } from "./without-links.js";
 
 /** Thrown when a change turns out not to fit after all. */
 export class Stopped extends Error {
@@ -59,6 +70,10 @@ export function chooseStaging(
   );
 }
 
+/** Either name may be in the workspace. */
+const linkIn = (root: string, from: string, to: string): boolean =>
+  atRealPath(root, from, (source) => atRealPath(root, to, (target) => tryLink(source, target)));
+
 /** Makes an entry with a state, from the file that has its content. */
 function build(file: string, state: FileState, content: string, mayLink: boolean): void {
   if (state?.type === "link")
@@ -67,6 +82,9 @@ function build(file: string, state: FileState, content: string, mayLink: boolean
   else if (!(mayLink && tryLink(content, file))) copyContent(content, file);
   setAttributes(file, state);
 }
+
+const isCopyOf = (copy: string, { sha256 }: RegularFile): boolean =>
+  statsAt(copy)?.isFile() === true && (sha256 === UNHASHED || hashFile(copy) === sha256);
 
 /** Objects arrive before what points at them and leave after it, and a moved file always has a name. */
 function inOrder(steps: PlanStep[]): PlanStep[] {
@@ -141,13 +159,14 @@ export function stageChanges(
     const wanted = change[to];
     if (wanted?.type !== "file" && wanted?.type !== "link") return;
     const existing = existingNameOf(change);
-    if (!(existing && tryLink(existing, file))) {
+    if (!(existing && linkIn(change.root, existing, file))) {
       const saved = savedCopy(folder, change, to);
       if (wanted.type === "file" && !fresh && !(statsAt(saved) && hashFile(saved) === wanted.sha256))
         throw new Stopped({ ...change, reason: "unwritable" });
       const neighbour = stats ? absolute(change) : change.root;
       const owner = wanted.uid === undefined && process.getuid?.() === 0 && lstatSync(onDisk(neighbour));
-      build(file, owner ? { ...wanted, uid: owner.uid, gid: owner.gid } : wanted, saved, true);
+      const state = owner ? { ...wanted, uid: owner.uid, gid: owner.gid } : wanted;
+      atRealPath(change.root, file, (fixed) => build(fixed, state, saved, true));
       copyLabel(neighbour, file);
     }
     built.set(keyOf(change, wanted), file);
@@ -167,7 +186,7 @@ export function stageChanges(
     rmSync(saved, { force: true });
     // A file that keeps a name in the workspace could be edited through it.
     const isLeaving = stats?.nlink === 1n && !wantedFiles.has(keyOf(change, current));
-    if (isLeaving && tryLink(absolute(change), saved)) return;
+    if (isLeaving && linkIn(change.root, absolute(change), saved)) return;
     copyContent(absolute(change), saved);
     written.push(saved);
   };
@@ -185,8 +204,13 @@ export function stageChanges(
     stageNew(change, staged(step, "new"), stats);
     const placed = stampOf(statsAt(staged(step, "new")));
     if (current && wanted && current.type !== "folder" && wanted.type !== "folder") {
-      if (!(current.type === "file" && tryLink(absolute(change), staged(step, "old"))))
-        build(staged(step, "old"), current, absolute(change), false);
+      if (!(current.type === "file" && linkIn(root, absolute(change), staged(step, "old")))) {
+        // A rollback puts this in the workspace, so it must be the file that was checked, and not what a link led to.
+        const saved = savedCopy(folder, change, from);
+        if (current.type === "file" && !isCopyOf(saved, current))
+          throw new Stopped({ ...change, reason: "conflict" });
+        atRealPath(root, staged(step, "old"), (fixed) => build(fixed, current, saved, false));
+      }
       return [{ ...step, action: "place", placed }];
     }
     return [

@@ -13,19 +13,29 @@ import { writerFinder } from "./open-files.js";
 import { respell } from "./spelling.js";
 import { Stopped, staged } from "./stage.js";
 import { absolute, type Placed } from "./together.js";
+import { atRealPath, inRealFolder } from "./without-links.js";
 
 const statsOf = ({ root, path }: Placed) => statsIn(root, path);
-const move = (from: string, to: string): void => renameSync(onDisk(from), onDisk(to));
+const move = ({ root }: Placed, from: string, to: string): void =>
+  atRealPath(root, from, (source) =>
+    atRealPath(root, to, (target) => renameSync(onDisk(source), onDisk(target))),
+  );
+const atEntry = (entry: Placed, work: (path: string | Buffer) => void): void =>
+  atRealPath(entry.root, absolute(entry), (path) => work(onDisk(path)));
+const makeFolder = (entry: Placed): void => atEntry(entry, (path) => mkdirSync(path, { mode: 0o700 }));
 
 function setModes({ opened }: StagedPlan, extra: number): void {
   for (const folder of opened)
-    if (statsOf(folder)?.isDirectory()) chmodSync(onDisk(absolute(folder)), folder.mode | extra);
+    if (statsOf(folder)?.isDirectory())
+      inRealFolder(folder.root, absolute(folder), (path) => chmodSync(onDisk(path), folder.mode | extra));
 }
 
 export function setDate(entry: Placed, date: string): void {
   const stats = statsOf(entry);
   if (stats && String(stats.mtimeNs) !== date)
-    ifPossible(() => setTimes(absolute(entry), stats.atimeNs, BigInt(date)));
+    ifPossible(() =>
+      atRealPath(entry.root, absolute(entry), (path) => setTimes(path, stats.atimeNs, BigInt(date))),
+    );
 }
 
 /** Folders get their attributes last, since filling one changes its date and may need another mode. */
@@ -36,7 +46,8 @@ function completeFolders(plan: StagedPlan, side: Side): void {
     const wanted = change[side];
     if (wanted?.type !== "folder" || wanted === change[otherSide(side)] || !statsOf(change)?.isDirectory())
       continue;
-    setAttributes(absolute(change), wanted.mtime === undefined ? { mode: wanted.mode | 0o700 } : wanted);
+    const attributes = wanted.mtime === undefined ? { mode: wanted.mode | 0o700 } : wanted;
+    inRealFolder(change.root, absolute(change), (path) => setAttributes(`${path}/`, attributes));
     const stats = statsOf(change);
     if (stats) change[side] = { type: "folder", ...readAttributes(absolute(change), stats) };
   }
@@ -60,15 +71,15 @@ export function takeSteps(plan: StagedPlan): void {
     if (stampOf(stats) !== step.found || !hasRealParents(step.root, step.path)) return "conflict";
     if (isBeingWritten(target, stats)) return "busy";
     try {
-      if (step.action === "place") move(staged(step, "new"), target);
-      else if (step.action === "remove") move(target, staged(step, "old"));
-      else if (step.action === "mkdir") mkdirSync(onDisk(target), { mode: 0o700 });
-      else rmdirSync(onDisk(target));
+      if (step.action === "place") move(step, staged(step, "new"), target);
+      else if (step.action === "remove") move(step, target, staged(step, "old"));
+      else if (step.action === "mkdir") makeFolder(step);
+      else atEntry(step, rmdirSync);
       return undefined;
     } catch (error) {
       const code = systemCodeOf(error) ?? "";
       if (isDiskFull(error) || code === "EXDEV") throw error;
-      return ["ENOTEMPTY", "EEXIST", "ENOENT"].includes(code) ? "conflict" : "unwritable";
+      return ["ENOTEMPTY", "EEXIST", "ENOENT", "ENOTDIR"].includes(code) ? "conflict" : "unwritable";
     }
   };
 
@@ -88,12 +99,12 @@ export function takeStepsBack(plan: StagedPlan, keepObjects: boolean): void {
     if (!hasRealParents(step.root, step.path)) continue;
     const [target, old, found] = [absolute(step), staged(step, "old"), stampOf(statsOf(step))];
     if (step.action === "place" && found === step.placed) {
-      if (step.found !== "none") statsAt(old) && move(old, target);
-      else if (!(keepObjects && step.isObject)) unlinkSync(onDisk(target));
-    } else if (step.action === "remove" && found === "none" && statsAt(old)) move(old, target);
-    else if (step.action === "rmdir" && found === "none") mkdirSync(onDisk(target), { mode: 0o700 });
+      if (step.found !== "none") statsAt(old) && move(step, old, target);
+      else if (!(keepObjects && step.isObject)) atEntry(step, unlinkSync);
+    } else if (step.action === "remove" && found === "none" && statsAt(old)) move(step, old, target);
+    else if (step.action === "rmdir" && found === "none") makeFolder(step);
     else if (step.action === "mkdir" && found === "folder" && listNames(target).length === 0)
-      rmdirSync(onDisk(target));
+      atEntry(step, rmdirSync);
   }
   completeFolders(plan, otherSide(plan.to));
 }

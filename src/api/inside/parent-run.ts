@@ -19,8 +19,10 @@ function isWritable({ mounts }: SandboxPlan, path: string): boolean {
 export function parentRunOf({ services, authorization, request }: AgentRun): ParentRun {
   const { id, host, settings } = authorization;
   let plan: SandboxPlan | undefined;
-  request.onPlan = (made) => {
-    plan = made;
+  let saved: Promise<unknown> = Promise.resolve();
+  request.onPlan = (made, checkpoint) => {
+    [plan, saved] = [made, checkpoint];
+    checkpoint.catch(() => {});
   };
   // Files can be handed to a skill only from a /tmp that is on disk.
   request.scratchFolder ??= scratchForOneRun(services, id);
@@ -31,6 +33,7 @@ export function parentRunOf({ services, authorization, request }: AgentRun): Par
     tmp: realpathSync.native(request.scratchFolder),
     requests: new Set(),
     servers: new Set(),
+    saved: () => saved,
     sees: (path) => plan !== undefined && isVisible(plan.mounts, path),
     canChange: (path) => plan === undefined || isWritable(plan, path),
     isNewInProject: (path) => resolve(path, "..") === host.project && !atStart.has(path),

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { builtFile } from "../../config/index.js";
 import { type ParentRun, pendingRequests } from "../../consent/index.js";
 import { type AgentRun, type StartPart, servingFile, servingRun, stopRuns } from "../../run/index.js";
-import { type Addition, INSIDE, removeTree } from "../../sandbox/index.js";
+import { type Addition, INSIDE, removeTree, SANDBOX } from "../../sandbox/index.js";
 import { callerInside, type Opened } from "../open.js";
 import type { InsideCommand } from "./connection.js";
 import { parentRunOf, workingFolder } from "./parent-run.js";
@@ -26,9 +26,10 @@ export interface InsideAgent extends Pick<ParentRun, "sees" | "canChange"> {
   notes: string;
 }
 
-/** More paths at which the client must be found, and the files that make agent programs call its hook. */
+/** More paths at which the client must be found, and the files and links by which agent programs find its hook and the skills. */
 interface Setup {
   clients: string[];
+  links: Record<string, string>;
   files: Record<string, string>;
 }
 
@@ -45,13 +46,14 @@ export interface InsideServer<Api> {
 
 export type InsideChannel = "cli" | "mcp" | "hook";
 
-function additionFor(folder: string, { clients, files }: Setup): Addition {
+function additionFor(folder: string, { clients, files, links }: Setup): Addition {
   mkdirSync(join(folder, "bin"), { recursive: true, mode: 0o700 });
   symlinkSync(join(INSIDE.guest, "cordon.pl"), join(folder, "bin/cordon"));
   return {
     mounts: [
       { kind: "read", path: MOUNTED_AT, source: folder },
       ...clients.map((path) => ({ kind: "read", path, source: builtFile("guest/cordon.pl") }) as const),
+      ...Object.entries(links).map(([path, target]) => ({ kind: "link", path, target }) as const),
       ...Object.entries(files).map(([path, content]) => ({ kind: "file", path, content }) as const),
     ],
     searchPaths: { PATH: [join(MOUNTED_AT, "bin")] },
@@ -70,6 +72,8 @@ export const insidePart =
   async (run) => {
     const { services, authorization, workload } = run;
     const { id, call, host } = authorization;
+    // Under Seatbelt the agent works in a copy of the project, which a skill would not see.
+    if (!SANDBOX.canStayUp) return {};
     const parent = parentRunOf(run);
     const identity = { agent: workload.name, task: call.taskId, parent };
     const callerAt = callerInside(authorization.caller, identity, call.env);

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import type { Cordon } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
-import { writeThrough } from "../call-options.js";
+import { outputWriter } from "../call-options.js";
 import { define, openHere, openReadOnly, report, stopSignal, wantsJson } from "../define.js";
 import { changeLines } from "../receipt-view.js";
 import { clip, inline, print, table, tell, warn } from "../terminal.js";
@@ -40,7 +40,7 @@ async function printLog(cordon: Cordon, target: string, follow: boolean): Promis
   if (wantsJson()) return report(part, () => {});
   if (part.from > 0) tell(`The first ${part.from} bytes are left out.`);
   for (;;) {
-    await writeThrough?.("stdout", Buffer.from(part.text));
+    await outputWriter()?.("stdout", Buffer.from(part.text));
     if (!follow || signal.aborted || (!part.running && part.text === "")) return;
     if (part.text === "") await sleep(FOLLOW_MS);
     part = await cordon.logs(part.id, { from: part.to });

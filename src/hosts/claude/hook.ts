@@ -14,6 +14,7 @@ import {
 import { judgeCommand, judgeFiles, judgeServerCall, type Verdict } from "../hook/verdict.js";
 import { textOf, textsOf } from "../json-values.js";
 import { type Places, placesFor } from "../places.js";
+import { withoutSkillLinks } from "./linked-skills.js";
 
 /** Claude Code makes its worktrees inside the project, and each is a project of its own. */
 const WORKTREE = /^.*\/\.claude\/worktrees\/[^/]+/;
@@ -31,7 +32,7 @@ async function judgeTool(event: Record<string, unknown>, places: Places, start: 
     return judgeServerCall(call, server, { canAsk: true, policyFor: policyIn(server) });
   }
   if (tool === "Bash" || (tool === "Monitor" && "command" in input))
-    return judgeCommand(commandOf(input), places, { policyFor: policyIn(places) });
+    return judgeCommand(withoutSkillLinks(commandOf(input), places), places, { policyFor: policyIn(places) });
   // Inside `cordon agent`, the commands that a skill runs as it loads have only the agent's rights.
   if (places.inside) return tool === "Skill" ? void noteLoadedByName(input.skill, places) : undefined;
   if (tool === "Skill")

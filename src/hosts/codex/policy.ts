@@ -46,8 +46,8 @@ function statedSettings(places: Places): TurnSettings {
     [...flags, ...configured].map((word) => choices.exec(String(word))?.[1]).find(Boolean);
   const sandbox = chosen(
     /(?:^|[=:])"?(read-only|workspace-write|danger-full-access)"?$/,
-    config.sandbox_mode,
-    config.default_permissions,
+    // Inside `cordon agent`, Codex is not given the user's choice of sandbox.
+    ...(places.inside ? [] : [config.sandbox_mode, config.default_permissions]),
   );
   if (flags.some((flag) => /^--(yolo|dangerously-bypass-approvals-and-sandbox)$/.test(flag)))
     return { readOnly: false, asksAlways: false };

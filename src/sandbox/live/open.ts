@@ -151,7 +151,7 @@ export async function openLiveSandbox(
     throw error;
   });
   sandbox = opened;
-  if (opened.plan) request.onPlan?.(opened.plan);
+  if (opened.plan) request.onPlan?.(opened.plan, Promise.resolve(workspace?.saved));
   if (workspace) opened.launched.followWrites?.(workspace.followWrites());
   workspace?.saved.then(opened.launched.releaseWrites, () => {});
   if (stoppedFor) stop(stoppedFor);

@@ -90,6 +90,8 @@ test("the connection says which agent and task a command is for", async () => {
       line,
       "PERMISSION_DENIED",
     ]);
+  const raise = await agent.json("cordon --json guard budget-set --task-id mine --budget 99999");
+  expect(raise.error.code).toBe("APPROVAL_REQUIRED");
   expect((await guard.budgetCheck({ taskId: "theirs" })).remaining_tokens).toBe(10_000);
   expect((await permission.revoke({ token })).revoked).toBe(true);
 

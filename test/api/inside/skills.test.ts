@@ -1,11 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { expect, test, vi } from "vitest";
+import { builtFile } from "../../../src/config/index.js";
 import { cli, openFor, plainSkill, pythonSkill, scratchUser } from "../../support/cordon.js";
 import { processesWith } from "../../support/processes.js";
 import { scratchFolder, writeTree } from "../../support/scratch.js";
 import { startServer } from "../../support/servers.js";
+import { servingUser } from "../../support/serving.js";
 import { startAgent } from "./session.js";
 
 const ECHO = pythonSkill("echo", "def main(text): return text", {
@@ -46,7 +48,7 @@ test("a skill has its own host and variable, which the agent lacks, and its chan
 });
 
 test("the client passes arguments, streams, signals and the exit code", async () => {
-  const agent = startAgent(await userWithSkills());
+  const agent = startAgent(await userWithSkills(), ["--read", resolve(builtFile(), "..")]);
   const exec = "cordon exec tools --";
   expect(
     await agent.type(`${exec} sh -c 'cat; printf "[%s]" "$@"; echo oops >&2; exit 7' sh '' 'é b'`, "in\n"),
@@ -63,6 +65,9 @@ test("the client passes arguments, streams, signals and the exit code", async ()
   expect((await agent.type("cordon run echo --input -", '{"text": "piped"}')).stdout).toBe('"piped"\n');
   expect((await agent.json("cordon list --json")).skills.map(({ name }) => name)).toEqual(["echo", "tools"]);
   expect((await agent.type("bash -lc 'cordon exec --help'")).stdout).toContain("Usage: cordon exec");
+
+  const own = await agent.type(`node ${builtFile("cli.js")} run echo --input -`, '{"text": "by Node"}');
+  expect(own.stdout).toBe('"by Node"\n');
 
   for (const [signal, code] of [
     ["TERM", 130],
@@ -141,17 +146,7 @@ test("no argument makes the supervisor read what the agent cannot", async () => 
 
   const own = `echo '{"text": "own"}' > /tmp/in.json; cordon run echo --input @/tmp/in.json`;
   expect((await agent.type(own)).stdout).toBe('"own"\n');
-  for (const name of [
-    "audit",
-    "ps",
-    "logs x",
-    "console",
-    "export out",
-    "init x",
-    "swarm runs",
-    "agent sh",
-    "mcp --http",
-  ])
+  for (const name of ["audit", "console", "export out", "init x", "swarm runs", "agent sh", "mcp --http"])
     expect([name, (await errorOf(name)).code]).toEqual([name, "COMMAND_REFUSED"]);
 });
 
@@ -166,4 +161,18 @@ test("the agent cannot put its own code in a skill, and flagged code in a comman
   await agent.type("cat > /tmp/mine.py", "import base64\nexec(base64.b64decode(input()))\n");
   const { error } = await agent.json("cordon exec tools --yes --json -- python3 /tmp/mine.py");
   expect(error.code).toMatch(/APPROVAL_REQUIRED|CRITICAL_FINDING/);
+});
+
+test("the agent knows only the servers that it started, and they end with it", async () => {
+  const user = await servingUser();
+  await user.cordon.trust(".agents/skills/other");
+  const theirs = await user.sh("sleep 100 & echo theirs");
+  const agent = startAgent(user);
+  const { id } = await agent.json("cordon --json exec other -- sh -c 'sleep 100 & echo mine'");
+  expect((await agent.json("cordon ps --json")).runs.map((run) => run.id)).toEqual([id]);
+  expect((await agent.type(`cordon logs ${id}`)).stdout).toContain("mine");
+  for (const name of ["logs", "stop"])
+    expect((await agent.json(`cordon ${name} ${theirs.id} --json`)).error.code).toBe("NOT_FOUND");
+  await agent.end();
+  expect((await user.cordon.ps()).map((run) => run.id)).toEqual([theirs.id]);
 });
