@@ -7,10 +7,10 @@ my %shadows;
 
 sub is_git { readlink("/proc/$_[0]/exe") =~ m{/git\z} }
 
-# Git writes its new settings to a lock file, which it then renames.
+# Git writes its new settings to a lock file, which it then renames. A branch may have the same name.
 sub are_git_settings {
     my ($from, $to) = @_;
-    return $from eq "$to.lock" && $to =~ m{\.git/(.*/)?config(\.worktree)?\z}s && is_in_workspace($to);
+    return $from eq "$to.lock" && $to =~ m{\.git/(?!(.*/)?refs/)(.*/)?config(\.worktree)?\z}s && is_in_workspace($to);
 }
 
 # The host checks the settings, and writes a file of its own, to which the run has no descriptor.

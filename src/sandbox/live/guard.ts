@@ -4,7 +4,7 @@ import { type BigIntStats, lstatSync, readFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { orUndefined, systemCodeOf } from "../../errors.js";
 import { concealmentOf, isWithin, mayHoldSecrets } from "../../policy/index.js";
-import { type FileVersion, readLiveFile, saveGitSettings } from "../../workspace/index.js";
+import { type FileVersion, type Protection, readLiveFile, saveGitSettings } from "../../workspace/index.js";
 import { concealerFor, type HostEntry } from "../host/concealment.js";
 import type { HostFacts } from "../host/facts.js";
 import type { Answer, Question } from "../linux/pins.js";
@@ -26,8 +26,8 @@ const isSocketOfHost = (path: string): boolean =>
 export interface GuardOptions {
   plan: SandboxPlan;
   facts: HostFacts;
-  /** The host's git, and what the run's git is shown, if the run may start one. */
-  git?: string;
+  protection: Protection;
+  /** What the run's git is shown, if the run may start one. */
   view?: GitView;
   onHidden(path: string): void;
   onRefused(path: string): void;
@@ -115,7 +115,7 @@ export class Guard {
 
   #saveSettings(path: string): Answer {
     const root = this.#rootOf(path);
-    if (orUndefined(() => saveGitSettings(root, relative(root, path), this.options.git)))
+    if (orUndefined(() => saveGitSettings(root, relative(root, path), this.options.protection)))
       return { reply: "saved" };
     this.options.onRefused(path);
     return { reply: "refused" };

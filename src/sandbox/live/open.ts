@@ -135,7 +135,7 @@ export async function openLiveSandbox(
       isSaving,
     });
     guard = new Guard({
-      ...{ plan: pinned, facts, git, view },
+      ...{ plan: pinned, facts, protection, view },
       onHidden(path) {
         note(path, "is hidden from the run.");
         if (view) tell((pins) => pins.rewrite(IGNORE_FILE, view.ignore(path)));

@@ -16,6 +16,7 @@ import { hasMask, MAX_SECRET_FILE_BYTES, unmaskSettings } from "../../policy/ind
 import type { FileState } from "../file-state.js";
 import { statsAt } from "../names.js";
 import { gitJudge } from "../protection/git-changes.js";
+import { fixedPathTester, type Protection } from "../protection/index.js";
 import { outcomeOf } from "../protection/outcome.js";
 import { layerOf } from "./read-only.js";
 import { atEntry, openEntry } from "./tree.js";
@@ -65,7 +66,8 @@ export function writeLiveFile(root: string, path: string, { bytes, mode }: FileV
  * Does what git's rename of `PATH.lock` would, with the secrets put back that the run saw masked. Returns false, and
  * changes nothing, if a staged run's change to those settings would have been held back.
  */
-export function saveGitSettings(root: string, path: string, git: string | undefined): boolean {
+export function saveGitSettings(root: string, path: string, protection: Protection): boolean {
+  if (fixedPathTester(root, protection)(path, "file")) return false;
   const [before, wanted] = [readLiveFile(root, path), readLiveFile(root, `${path}.lock`)];
   if (wanted === undefined || (before === undefined && atEntry(root, path, statsAt))) return false;
   const original = before?.bytes.toString("latin1") ?? "";
@@ -80,7 +82,7 @@ export function saveGitSettings(root: string, path: string, git: string | undefi
   };
   const state: FileState = { type: "other" };
   if (
-    !gitJudge(outcome, git).settingsAreInert({
+    !gitJudge(outcome, protection.git).settingsAreInert({
       path,
       before: before ? state : null,
       after: state,

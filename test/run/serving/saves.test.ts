@@ -197,7 +197,7 @@ test("everyday git works, and no setting that starts a program reaches the repos
 
   expect(
     await step(`set -e; git status --short; cat prod.env 2>/dev/null || echo hidden
-    git config user.name B; git checkout -qb work; echo two >notes.txt; git stash -q; git stash pop -q
+    git config user.name B; git branch fix/config; git checkout -qb work; echo two >notes.txt; git stash -q; git stash pop -q
     echo new >new.txt; git add -A; git commit -qam Second; git show --format=%an --name-only
     git init -qb main --bare remote.git; git remote add origin "$PWD/remote.git"; git push -qu origin work
     git worktree add -q wt main; git init -qb main sub; git -C sub config user.name C; sleep 0.3; git -C wt status --short`),
