@@ -34,7 +34,12 @@ export function gitJudge(outcome: TreeAfterRun, program: string | undefined) {
   const isDotGit = (path: string): boolean => foldCase(basename(join(root, path))) === ".git";
   const isMarked = (folder: string, has: (path: string) => boolean): boolean =>
     has(join(folder, "HEAD")) && (has(join(folder, "objects")) || has(join(folder, "commondir")));
-  const isRepository = memoized((folder) => isDotGit(folder) || isMarked(folder, mayExist));
+  /** A live run's worktree is seen while git is still making it, before it has its marks. */
+  const isWorktree = (folder: string): boolean =>
+    basename(dirname(folder)) === "worktrees" && isDotGit(dirname(dirname(folder)));
+  const isRepository = memoized(
+    (folder) => isDotGit(folder) || isWorktree(folder) || isMarked(folder, mayExist),
+  );
   /** Innermost first, and with `folder` itself. */
   const repositoriesAround: (folder: string) => string[] = memoized((folder) => [
     ...(isRepository(folder) ? [folder] : []),
