@@ -25,6 +25,7 @@ const CALLS = {
   utimensat: "int utimensat(int folder, const char *path, void *times, int flags)",
   flock: "int flock(int fd, int operation)",
   prctl: "int prctl(int option, long argument)",
+  advise: "int posix_fadvise(int fd, long offset, long length, int advice)",
   fsync: "int fsync(int fd)",
   syncfs: "int syncfs(int fd)",
   fcntl: "int fcntl(int fd, int command, long argument)",
@@ -103,6 +104,12 @@ export function copyMacAccessList(from: string, to: string): void {
 /** Creates the marker with which an overlay hides a lower entry. */
 export const makeWhiteout = (path: string): void =>
   checked(callLibc("mknodat", MKNODAT, AT_FDCWD, cString(path), constants.S_IFCHR, 0), "mknod");
+
+/** Has Linux start to read the first bytes of a file, without waiting for them. */
+export function readAhead(fd: number, bytes: number): void {
+  const WILL_NEED = 3;
+  callLibc("advise", fd, 0, bytes, WILL_NEED);
+}
 
 /** Has Linux kill this process when its parent ends. */
 export function dieWithParent(): void {

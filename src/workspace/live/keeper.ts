@@ -12,7 +12,7 @@ import { dieWithParent } from "../libc.js";
 import { Authors, type Write } from "./authors.js";
 import { Copies } from "./copies.js";
 import { finishLiveRun, reportSoFar } from "./finish.js";
-import { abandonedLiveRuns, stateFile } from "./open-runs.js";
+import { liveRunsIn, stateFile } from "./open-runs.js";
 import type { FileVersion } from "./pinned-files.js";
 import { CLAIM_MS, type SweepEvent, Sweeper, type SweepRequest } from "./sweeper.js";
 
@@ -47,11 +47,10 @@ async function open(request: SweepRequest): Promise<void> {
   writeFileSync(`${stateFile(home, id)}.new`, serialize(sweeper.run));
   renameSync(`${stateFile(home, id)}.new`, stateFile(home, id));
   await send({ event: "answer" });
-  // The run need not wait for the disk. A run that was killed still needs its copies.
-  const mayRemove = abandonedLiveRuns(home).length === 0;
+  // The run need not wait for the disk. Any other run still needs its copies, even one that was killed.
   try {
-    for (const [index, { entries }] of sweeper.run.checkpoints.entries())
-      await copies[index]?.publish(entries, mayRemove);
+    for (const [index, { root, entries }] of sweeper.run.checkpoints.entries())
+      await copies[index]?.publish(entries, liveRunsIn(home, [root]).length === 1);
     flushAll([stateFile(home, id)]);
   } catch {
     // The next checkpoint copies the files again.

@@ -1,6 +1,7 @@
 // Which of a live workspace's existing entries are mounted read-only: those to which a change could be held back.
 import type { BigIntStats } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
+import { orUndefined } from "../../errors.js";
 import {
   foldCase,
   gitFileRole,
@@ -11,9 +12,10 @@ import {
 } from "../../policy/index.js";
 import { inodeOf, statsIn } from "../file-state.js";
 import type { Layer, Listings } from "../layers.js";
+import { statsAt } from "../names.js";
 import { gitJudge } from "../protection/git-changes.js";
 import { fixedPathTester, type Protection } from "../protection/index.js";
-import { foldersAbove, memoized, outcomeOf } from "../protection/outcome.js";
+import { foldersAbove, memoized, outcomeOf, readPlainFile } from "../protection/outcome.js";
 import { packagesAround, type Scope } from "./checkpoint.js";
 import { walkTree } from "./tree.js";
 
@@ -30,8 +32,16 @@ export const layerOf = (root: string, before?: Layer["before"]): Layer => ({
   ...{ folder: root, made: new Map(), copiedMb: 0, logs: new Map(), before },
 });
 
-export function protectionTests(root: string, protection: Protection) {
-  const git = gitJudge(outcomeOf(layerOf(root), []), protection.git);
+export function protectionTests(root: string, protection: Protection, listings?: Listings) {
+  const has = (path: string): boolean => {
+    const folder = dirname(path);
+    const names = path === "." ? undefined : listings?.get(folder === "." ? root : `${root}/${folder}`);
+    return (
+      names?.includes(`/${basename(path)}/`) ?? orUndefined(() => statsAt(join(root, path))) !== undefined
+    );
+  };
+  const layer = layerOf(root, { has, bytes: (path) => readPlainFile(root, path), shared: new Set() });
+  const git = gitJudge(outcomeOf(layer, []), protection.git);
   const isFixed = fixedPathTester(root, protection);
   const isDotGit = (path: string): boolean => foldCase(basename(path === "." ? root : path)) === ".git";
 
@@ -120,7 +130,7 @@ export function findReadOnly(
   const guarded = protection.paths.flatMap((path) => (isWithin(path, root) ? relative(root, path) : []));
   const scope: Scope = { root, leftOut: new Set(covered), guarded };
   const readOnly: string[] = [];
-  const { isReadOnly, isNotable, candidatesIn } = protectionTests(root, protection);
+  const { isReadOnly, isNotable, candidatesIn } = protectionTests(root, protection, listings);
   const visit = (path: string, stats: BigIntStats | undefined): boolean => {
     if (scope.leftOut.has(path) || packagesAround(scope, path)) return false;
     const type = stats?.isDirectory() ? "folder" : stats?.isFile() ? "file" : undefined;

@@ -1,9 +1,10 @@
 // Reads a folder into a checkpoint. There may be no room for all of it, so what is hardest to get back is saved first.
-import { type BigIntStats, closeSync, fstatSync } from "node:fs";
+import { type BigIntStats, closeSync, fstatSync, statfsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { CordonError, isDiskFull, messageOf, systemCodeOf } from "../../errors.js";
 import { PACKAGE_FOLDERS } from "../../policy/index.js";
 import { readAttributes } from "../attributes.js";
+import { readAhead } from "../libc.js";
 import { shownName, statsAt } from "../names.js";
 import type { Protection } from "../protection/index.js";
 import { foldersAbove } from "../protection/outcome.js";
@@ -23,6 +24,7 @@ import { atEntry, openEntry, walkTree } from "./tree.js";
 
 /** Two writes this close together can leave the same dates on a file. */
 const SETTLING_MS = 2_000;
+const READ_AT_ONCE = 256;
 /** A folder with one of these says that a tool can make it again. It is saved only if it is small. */
 const MARKS_OF_A_CACHE = new Set(["CACHEDIR.TAG", "pyvenv.cfg"]);
 const MAX_CACHE_BYTES = 32 * 2 ** 20;
@@ -61,26 +63,45 @@ export function takeCheckpoint(request: CheckpointRequest): Checkpoint {
   const caches = new Map<string, string>();
   const postponed: string[] = [];
   let room = request.limitMb * 2 ** 20;
+  // New copies leave half of the disk's free space to the run.
+  const { bavail, bsize } = statfsSync(copies.store);
+  let free = (bavail * bsize) / 2;
 
-  /** Gives the entry a copy, if the file can be read and stays as its stamp says. */
-  const copy = (path: string, entry: SavedEntry, file: string): void => {
-    let fd: number | undefined;
+  const opened: { path: string; entry: SavedEntry; fd: number }[] = [];
+  /** Gives the entry a copy, if there is room. */
+  const copyOpened = ({ path, entry, fd }: (typeof opened)[number]): void => {
     try {
-      fd = openEntry(file);
-      const stats = fd === undefined ? undefined : fstatSync(fd, { bigint: true });
-      const isSame = stats !== undefined && stampFor(stats) === entry.stamp;
+      const stats = fstatSync(fd, { bigint: true });
+      const isSame = stampFor(stats) === entry.stamp;
       if (!isSame) late.add(path);
-      if (fd === undefined || !stats?.isFile() || stats.size > room) return;
+      if (!stats.isFile() || stats.size > Math.min(room, free)) return;
       if (!isSame) Object.assign(entry, { stamp: stampFor(stats), isUnsettled: true });
       Object.assign(entry, copies.add(fd, Number(stats.size)));
       room -= Number(stats.size);
-      const { xattrs } = readAttributes(file, stats);
+      free -= Number(stats.size);
+    } catch (error) {
+      throw cannotSave(join(root, path), error);
+    } finally {
+      closeSync(fd);
+    }
+  };
+  const copyAllOpened = (): void => opened.splice(0).forEach(copyOpened);
+
+  /** The disk reads many small files at once far faster than one after another, so each is asked for in advance. */
+  const copy = (path: string, entry: SavedEntry, file: string, stats = statsAt(file)): void => {
+    try {
+      const fd = openEntry(file);
+      if (fd === undefined) late.add(path);
+      else {
+        readAhead(fd, MAX_PACKED_BYTES);
+        opened.push({ path, entry, fd });
+      }
+      const xattrs = stats && readAttributes(file, stats).xattrs;
       if (xattrs) entry.xattrs = xattrs;
     } catch (error) {
       if (systemCodeOf(error) !== "EACCES") throw cannotSave(join(root, path), error);
-    } finally {
-      if (fd !== undefined) closeSync(fd);
     }
+    if (opened.length >= READ_AT_ONCE || sizeOf(entry) > MAX_PACKED_BYTES) copyAllOpened();
   };
 
   const reuse = (path: string, { stamp }: SavedEntry): boolean => {
@@ -120,7 +141,7 @@ export function takeCheckpoint(request: CheckpointRequest): Checkpoint {
     } else if (stats.isFile()) {
       if (stats.size > MAX_PACKED_BYTES || caches.has(folder) || IN_BUILD_FOLDER.test(path))
         postponed.push(path);
-      else if (!reuse(path, entry)) copy(path, entry, file);
+      else if (!reuse(path, entry)) copy(path, entry, file, stats);
     }
     return true;
   };
@@ -129,6 +150,7 @@ export function takeCheckpoint(request: CheckpointRequest): Checkpoint {
     throw cause instanceof CordonError ? cause : cannotSave(join(root, folder), cause);
   });
 
+  copyAllOpened();
   const sizeAt = (path: string): number => sizeOf(entries.get(path) ?? { stamp: "" });
   for (const [cache, paths] of groupBy(postponed, (path) => caches.get(dirname(path))))
     if (paths.reduce((sum, path) => sum + sizeAt(path), 0) > MAX_CACHE_BYTES) rebuildable.set(cache, 0n);
@@ -142,9 +164,10 @@ export function takeCheckpoint(request: CheckpointRequest): Checkpoint {
   for (const { path, size } of queue) {
     const entry = entries.get(path);
     if (entry === undefined || reuse(path, entry)) continue;
-    if (size <= room) atEntry(root, path, (file) => copy(path, entry, file));
+    if (size <= Math.min(room, free)) atEntry(root, path, (file) => copy(path, entry, file));
     else if (GIT_PACK.test(path)) atEntry(root, path, (file) => link(copies, entry, file));
   }
+  copyAllOpened();
   copies.flush();
 
   if ((statsAt(root)?.ctimeNs ?? 0n) > startedNs) late.add(".");
