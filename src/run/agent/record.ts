@@ -1,6 +1,6 @@
 // What other processes see of an agent's run: its entry in `cordon ps`, its ports, its notes and its way to be stopped.
 import { appendFileSync, rmSync } from "node:fs";
-import { appendAudit, redactedStart, valuesToMask } from "../../audit/index.js";
+import { type Actor, appendAudit, redactedStart, valuesToMask } from "../../audit/index.js";
 import { messageOf, orUndefined } from "../../errors.js";
 import type { LiveResult, SandboxRequest } from "../../sandbox/index.js";
 import type { Authorization } from "../authorization.js";
@@ -23,6 +23,7 @@ const MAX_NOTES = 2_000;
 export class AgentRecord {
   readonly #services: Services;
   readonly #record: ServingRecord;
+  readonly #actor: Actor;
   readonly #stop = new AbortController();
   readonly #ports = new PortPublisher();
   readonly #timers: NodeJS.Timeout[];
@@ -31,10 +32,11 @@ export class AgentRecord {
 
   constructor(
     services: Services,
-    { id, host, permissions, isStillAllowed }: Authorization,
+    { id, host, permissions, isStillAllowed, caller }: Authorization,
     agent: AgentWorkload,
   ) {
     this.#services = services;
+    this.#actor = caller.actor;
     this.#onNote = agent.streams.onNote;
     this.#record = {
       ...{ id, skill: agent.holder.name, root: agent.holder.root, project: host.project, agent: agent.name },
@@ -112,7 +114,12 @@ export class AgentRecord {
     const text = `Port ${port} is at ${published.url}`;
     // A server prints its own address, which is right unless the number had to change.
     this.note(text, published.hostPort === port);
-    const entry = { event: "port_published", runId, details: { port, hostPort: published.hostPort } };
+    const entry = {
+      event: "port_published",
+      runId,
+      actor: this.#actor,
+      details: { port, hostPort: published.hostPort },
+    };
     await appendAudit(services.store, entry, services.now()).catch(() => {});
   }
 
