@@ -1,5 +1,6 @@
 // The one path by which a skill's code runs.
 
+import { basename } from "node:path";
 import {
   type AdvanceYes,
   type Caller,
@@ -36,10 +37,14 @@ import { secretValuesFor, withSecretsInEnvFile } from "./secrets.js";
 import { variableAdditions, withheldKeys, withheldLogin } from "./variables.js";
 import { checkRequirements, verifySkill } from "./verify.js";
 
-const statedIn = ({ call }: RunRequest) => ({
-  agent: textOrNothing(call.agent),
-  task: textOrNothing(call.taskId),
-});
+/** Whom a request says that it is for. A whole agent that was given no name goes by its program's. */
+function statedIn({ kind, call }: RunRequest) {
+  const program = kind === "agent" ? (call.name ?? call.command[0]) : undefined;
+  return {
+    agent: textOrNothing(call.agent) ?? (program && basename(program)),
+    task: textOrNothing(call.taskId),
+  };
+}
 
 /** A refusal throws. A run that starts and then fails gives a receipt with `ok: false`. */
 export function authorizeAndRun(services: Services, caller: Caller, request: RunRequest): Promise<Receipt> {
