@@ -132,11 +132,12 @@ async function send(socket: Socket, outbound: OutboundRequest, limits: EgressLim
   const head = { status, statusText, headers: endToEnd(response.headers) };
   if (isWebSocket)
     return { ...head, headers: { ...head.headers, ...TO_WEBSOCKET }, body: socket, webSocket: socket };
-  response.on("close", () => socket.destroy());
+  // Node frees a socket that was to be kept alive once the whole reply has been read.
+  response.on("close", () => (response.readableEnded && sent.shouldKeepAlive) || socket.destroy());
   return { ...head, body: response };
 }
 
-/** Puts secrets in on the way out, and masks them on the way back. `onSent` is called when the request leaves. */
+/** Puts secrets in on the way out, and masks them on the way back. A model call comes with `onSent`, which is called when it leaves. */
 async function forward(
   context: ExchangeContext,
   cleared: Cleared,
@@ -164,13 +165,19 @@ async function forward(
   if (head.used.length > modelKeys.used.length && scheme === "http" && !isLoopback(target.host)) {
     throw new Refusal("denied", target, `${head.used.join(" and ")} would travel unencrypted; use https`);
   }
-  const socket = await openFor(upstream, route, scheme);
+  const way = [scheme, formatTarget(target), ...route.addresses].join(" ");
+  const socket = (onSent && upstream.idle.take(way)) ?? (await openFor(upstream, route, scheme));
+  if (onSent) socket.once("free", () => upstream.idle.keep(way, socket));
   const misplaced = misplacedSecret(head, cleared.secrets);
   if (!route.inside)
     await upstream.recordAllowed(socket, target, { secrets: head.used, misplaced, withheld });
   const viaProxy = scheme === "http" ? route.proxy : undefined;
   const path = viaProxy ? `http://${hostHeader(outbound)}${head.path}` : head.path;
-  const headers = { ...head.headers, ...viaProxy?.headers };
+  const headers = {
+    ...head.headers,
+    ...viaProxy?.headers,
+    connection: onSent ? "keep-alive" : (head.headers.connection ?? "close"),
+  };
   onSent?.();
   const reply = await send(socket, { ...outbound, path, headers }, limits).catch((error) => {
     socket.destroy();

@@ -22,11 +22,13 @@ import {
 import type { CompanyProxy } from "./company-proxy.js";
 import { readsInto } from "./direct-reads.js";
 import { type AskAboutHost, HostQuestions } from "./host-questions.js";
+import { IdleConnections } from "./idle-connections.js";
 import type { EgressLimits } from "./limits.js";
 import { type Connection, ConnectionRecord, Refusal, type SecretUse } from "./record.js";
 import { trustedRoots } from "./trusted-roots.js";
 
 const NEXT_ADDRESS_MS = 1000;
+const LOOKUP_KEPT_MS = 30_000;
 const ENDED = "the call ended";
 const UNANSWERED = "no network permission covers it, and the run ended before anyone answered";
 const DECLINED = "no network permission covers it, and the answer was no";
@@ -60,6 +62,7 @@ async function systemResolver(name: string): Promise<string[]> {
 /** The only place where Cordon opens a connection for a skill. */
 export class Upstream {
   readonly record: ConnectionRecord;
+  readonly idle = new IdleConnections();
   private readonly questions: HostQuestions;
   /** The targets that were denied because the call ended while a question about them was open. */
   private readonly unanswered = new Set<string>();
@@ -194,10 +197,7 @@ export class Upstream {
 
   private async decide(policy: NetworkPolicy, target: Target): Promise<RouteDecision> {
     const decision: RouteDecision = this.options.reachesAll
-      ? {
-          allowed: true,
-          addresses: (await systemResolver(bareHost(target.host))).flatMap((one) => canonicalHost(one) ?? []),
-        }
+      ? { allowed: true, addresses: await this.resolveForAWhile(target.host) }
       : await decideRoute(policy, target, (name) => this.resolveOnce(name));
     if (this.closed) throw new Error(ENDED);
     return decision;
@@ -216,6 +216,15 @@ export class Upstream {
     const found = this.lookups.get(name) ?? (this.options.resolve ?? systemResolver)(name);
     this.lookups.set(name, found);
     return found;
+  }
+
+  /** Where no address is refused, a name may move. */
+  private async resolveForAWhile(host: string): Promise<string[]> {
+    if (!this.lookups.has(host)) {
+      this.lookups.set(host, systemResolver(bareHost(host)));
+      setTimeout(() => this.lookups.delete(host), LOOKUP_KEPT_MS).unref();
+    }
+    return (await this.resolveOnce(host)).flatMap((address) => canonicalHost(address) ?? []);
   }
 
   private secure(socket: Socket, host: string): Promise<Socket> {

@@ -1,4 +1,6 @@
 // Caps on model calls, and the prices that a person sets. A task's tokens are capped by its own row instead.
+// The statements that every model call waits for are plain SQL, which costs much less than built queries.
+import { sql } from "kysely";
 import { CordonError, shellWord } from "../../errors.js";
 import {
   type Amount,
@@ -9,7 +11,7 @@ import {
   type OwnPrice,
 } from "../../policy/index.js";
 import { type MeterTables, withTransaction } from "../../store/index.js";
-import { deleteIn, selectIn, updateIn, upsertIn } from "../rows.js";
+import { deleteIn, selectIn, upsertIn } from "../rows.js";
 import { record, type Space, timeIn } from "../space.js";
 import { openBudget } from "./budget.js";
 import { changeMaximum } from "./reservations.js";
@@ -26,8 +28,6 @@ export interface CapTarget {
 }
 
 export const dayIn = (space: Space): string => timeIn(space).slice(0, "YYYY-MM-DD".length);
-
-const keyOf = ({ task_id, agent_id, period }: CapKey): CapKey => ({ task_id, agent_id, period });
 
 export const capKeyFor = ({ taskId = "", agent = "", daily }: CapTarget): CapKey => ({
   task_id: taskId,
@@ -47,19 +47,19 @@ export const asOf = (cap: Cap, day: string): Cap =>
   cap.period === "day" && cap.day < day ? { ...cap, day, tokens: 0, cost: 0 } : cap;
 
 export async function capsOver(space: Space, { task_id, agent_id }: Spender): Promise<Cap[]> {
-  const caps = await selectIn(space, "caps")
-    .selectAll()
-    .where("task_id", "in", ["", task_id])
-    .where("agent_id", "in", ["", agent_id])
-    .execute();
+  const { rows: caps } = await sql<Cap>`
+    select * from caps where scope = ${space.scope} and task_id in ('', ${task_id}) and agent_id in ('', ${agent_id})
+  `.execute(space.store);
   return caps.map((cap) => asOf(cap, dayIn(space)));
 }
 
 /** Adds to the sums of caps that were read in this transaction. A call counts on the day on which it began. */
 export async function addToCaps(space: Space, caps: Cap[], day: string, added: Amount): Promise<void> {
   for (const cap of caps.filter((cap) => cap.period !== "day" || cap.day <= day)) {
-    const sums = { day: cap.day, tokens: cap.tokens + added.tokens, cost: cap.cost + (added.cost ?? 0) };
-    await updateIn(space, "caps", keyOf(cap)).set(sums).execute();
+    await sql`
+      update caps set "day" = ${cap.day}, tokens = ${cap.tokens + added.tokens}, cost = ${cap.cost + (added.cost ?? 0)}
+      where scope = ${space.scope} and task_id = ${cap.task_id} and agent_id = ${cap.agent_id} and period = ${cap.period}
+    `.execute(space.store);
   }
 }
 
@@ -170,7 +170,11 @@ export function setPrice(
 }
 
 export async function ownPriceOf(space: Space, model: string): Promise<OwnPrice | undefined> {
-  const row = await selectIn(space, "model_prices", { model }).selectAll().executeTakeFirst();
+  const {
+    rows: [row],
+  } = await sql<MeterTables["model_prices"]>`
+    select * from model_prices where scope = ${space.scope} and model = ${model}
+  `.execute(space.store);
   return (
     row && {
       input: inDollars(row.input),

@@ -1,10 +1,11 @@
 // A model call's row. It is opened with all that the call may use, and closed with what it did use.
+import { sql } from "kysely";
 import { type Amount, type Bill, inDollars } from "../../policy/index.js";
 import { type MeterTables, withTransaction } from "../../store/index.js";
-import { insertIn, selectIn, updateIn } from "../rows.js";
+import { selectIn, updateIn } from "../rows.js";
 import { record, type Space, timeIn } from "../space.js";
 import { addToCaps, type Cap, capsOver, dayIn } from "./caps.js";
-import { MAX_HOLD_SECONDS, MODEL_CALL, reserve, settleReservation } from "./reservations.js";
+import { MODEL_CALL, reserveForModel, settleReservation } from "./reservations.js";
 
 export type ModelCall = Omit<MeterTables["model_calls"], "scope">;
 export type NewCall = Pick<
@@ -23,17 +24,18 @@ export async function openCall(
   amount: Amount,
   caps: Cap[],
 ): Promise<ModelCall> {
-  const { task_id: taskId, agent_id: agent, model: reason, reservation: key } = given;
-  if (key !== null) {
-    const purpose = { agent, reason, operation: MODEL_CALL, ttl: MAX_HOLD_SECONDS };
-    const held = await reserve(space, { taskId, key, tokens: amount.tokens, ...purpose });
-    if (!held.allowed) throw new Error(`the room for a model call was gone: ${held.message}`);
-  }
+  const { id, task_id, agent_id, source, host, model, reservation: key } = given;
+  if (key !== null) await reserveForModel(space, { task_id, agent_id, key, model, tokens: amount.tokens });
   const call = {
     ...{ ...given, ...amount, day: dayIn(space), basis: OPEN, expires_at: timeIn(space, LEASE_MS) },
     ...{ input_tokens: 0, cached_tokens: 0, output_tokens: 0 },
   };
-  await insertIn(space, "model_calls", call).execute();
+  await sql`
+    insert into model_calls (scope, id, task_id, agent_id, source, "day", host, model, basis, input_tokens,
+      cached_tokens, output_tokens, tokens, cost, reservation, expires_at)
+    values (${space.scope}, ${id}, ${task_id}, ${agent_id}, ${source}, ${call.day}, ${host}, ${model}, ${OPEN}, 0,
+      0, 0, ${call.tokens}, ${call.cost}, ${key}, ${call.expires_at})
+  `.execute(space.store);
   await addToCaps(space, caps, call.day, amount);
   return call;
 }

@@ -1,5 +1,6 @@
 // Reserve, then settle. Either step can be repeated under the same key, and then changes nothing. A settled key is spent.
 import { randomUUID } from "node:crypto";
+import { sql } from "kysely";
 import { redact } from "../../audit/index.js";
 import { CordonError, shellWord } from "../../errors.js";
 import { withTransaction } from "../../store/index.js";
@@ -61,6 +62,27 @@ export function reserve(outer: Space, input: Spend & { taskId: string; key?: str
     };
     return { allowed: true, task_id: taskId, key, ...held, ...balanceOf(task) } as const;
   });
+}
+
+/** Holds tokens that are known to be free in a locked task. The meter settles them, also if their call is lost. */
+export async function reserveForModel(
+  space: Space,
+  {
+    task_id,
+    agent_id,
+    key,
+    model,
+    tokens,
+  }: { task_id: string; agent_id: string; key: string; model: string; tokens: number },
+): Promise<void> {
+  await sql`
+    update tasks set reserved_tokens = reserved_tokens + ${tokens} where scope = ${space.scope} and task_id = ${task_id}
+  `.execute(space.store);
+  await sql`
+    insert into reservations (scope, task_id, "key", tokens, reason, agent_id, operation, expires_at)
+    values (${space.scope}, ${task_id}, ${key}, ${tokens}, ${model}, ${agent_id}, ${MODEL_CALL},
+      ${timeIn(space, MAX_HOLD_SECONDS * 1000)})
+  `.execute(space.store);
 }
 
 /** Charges what the work really used. Work that overran takes what is free, and beyond that shuts the task down. */

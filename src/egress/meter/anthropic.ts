@@ -34,7 +34,8 @@ export const MESSAGES: Format = {
   path: /\/messages$/,
   promptField: "messages",
   outputOf: (body) => ({
-    limit: countOf(body.max_tokens) || undefined,
+    // A limit of zero only fills the cache.
+    limit: body.max_tokens === 0 ? 0 : countOf(body.max_tokens) || undefined,
     least: thinkingBudgetOf(body) > 0 ? LEAST_THINKING + 1 : undefined,
   }),
   withLimit(body, limit) {

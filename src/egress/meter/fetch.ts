@@ -39,7 +39,7 @@ export function meteredFetch(
       const options = { method: sent.method, headers, signal: sent.signal, redirect: given.redirect };
       const response = await send(given.url, { ...options, body: sent.body as Buffer | undefined }).catch(
         (error) => {
-          if (!wasNeverSent(error)) onSent();
+          if (!wasNeverSent(error)) onSent?.();
           throw error;
         },
       );

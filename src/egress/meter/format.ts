@@ -1,4 +1,5 @@
 // What the meter must know about one provider's format, and how it reads values that it cannot trust.
+import { isNumeric } from "../../json.js";
 import { isRecord } from "../../skill/is-record.js";
 
 export type Json = Record<string, unknown>;
@@ -66,9 +67,11 @@ export const itemsOf = (value: unknown): Json[] => (Array.isArray(value) ? value
 /** No call has more, and sums of such counts stay exact. */
 const MAX_COUNT = 1_000_000_000;
 
-/** Anything but a whole number above zero counts as none. */
-export const countOf = (value: unknown): number =>
-  Number.isInteger(value) && Number(value) > 0 ? Math.min(Number(value), MAX_COUNT) : 0;
+/** Anything but a whole number above zero counts as none. Many servers also take one that is written as text. */
+export function countOf(value: unknown): number {
+  const count = typeof value === "string" || isNumeric(value) ? Number(value) : 0;
+  return Number.isInteger(count) && count > 0 ? Math.min(count, MAX_COUNT) : 0;
+}
 
 export const toolTypesOf = (body: Json): string[] => itemsOf(body.tools).map(({ type }) => String(type));
 

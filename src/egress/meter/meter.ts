@@ -1,19 +1,17 @@
 // The one way to a model: reserve, forward, read the provider's usage from the reply, and settle.
 import { addAbortSignal, pipeline, Readable } from "node:stream";
-import { CordonError, orUndefined } from "../../errors.js";
-import { parseJson, stringifyJson } from "../../json.js";
+import { CordonError } from "../../errors.js";
 import { type Bill, formatTarget, type ModelLedger, type Target } from "../../policy/index.js";
-import { isRecord } from "../../skill/is-record.js";
 import type { OutboundRequest, Reply } from "../exchange.js";
 import { type Amendments, amend, backOff } from "./amendments.js";
 import { decompressed, readWhole, streamOf } from "./bodies.js";
 import { ModelCall } from "./call.js";
 import { formatAt, isFree, isKnownModelHost, isOtherModelPath, nameOf, routeOf } from "./endpoints.js";
-import type { Format, Json } from "./format.js";
 import { METER_LIMITS } from "./limits.js";
 import { pricingFor } from "./prices.js";
 import { refusalReply } from "./refusal.js";
 import { ReplyReader } from "./reply-reader.js";
+import { carrying, jsonIn, type Received, without } from "./request.js";
 
 const MODEL_NAME = /^[^\p{C}\p{Zl}\p{Zp}]{1,128}$/u;
 const NOT_JSON = /^(multipart|message|image|audio|video)\//i;
@@ -27,31 +25,13 @@ export interface Metering {
   readsTunnels: boolean;
 }
 
-/** Sends a request. It calls `onSent` once the server may have got it, and so may bill it. */
-export type Forward = (request: OutboundRequest, onSent: () => void) => Promise<Reply>;
-
-/** A model call as the client sent it. */
-interface Received {
-  request: OutboundRequest & { body: Buffer };
-  format: Format;
-  body: Json;
-}
+/** Sends a request. For a model call, it calls `onSent` once the server may have got it, and so may bill it. */
+export type Forward = (request: OutboundRequest, onSent?: () => void) => Promise<Reply>;
 
 const uncountable = (what: string) =>
   new CordonError("BUDGET_EXCEEDED", `A budget applies, and the cost of ${what} cannot be counted.`, {
     fix: "Use a plain request to Messages, Chat Completions, Responses, Embeddings or generateContent.",
   });
-
-const without = <T extends object>(headers: T, ...names: string[]): T =>
-  Object.fromEntries(Object.entries(headers).filter(([name]) => !names.includes(name))) as T;
-
-/** The request with this body, and a reply that the meter can read. */
-function carrying({ request, body: original }: Received, body: Json): OutboundRequest {
-  const bytes = body === original ? request.body : Buffer.from(stringifyJson(body));
-  const kept = without(request.headers, "transfer-encoding", body === original ? "" : "content-encoding");
-  const headers = { ...kept, "content-length": String(bytes.length), "accept-encoding": "identity" };
-  return { ...request, headers, body: bytes };
-}
 
 export class Meter {
   readonly #ledger: ModelLedger;
@@ -89,7 +69,7 @@ export class Meter {
         hasForwarded = true;
         return forward(...sent);
       };
-      return await ("format" in sorted ? this.#call(sorted, send) : send(sorted, () => {}));
+      return await ("format" in sorted ? this.#call(sorted, send) : send(sorted));
     } catch (error) {
       if (hasForwarded || !(error instanceof CordonError)) throw error;
       if (request.body instanceof Readable) request.body.resume();
@@ -185,18 +165,5 @@ export class Meter {
       await settle(mayBeBilled ? call.bill(format, allotted) : call.unbilled());
       throw error;
     }
-  }
-}
-
-async function jsonIn({ headers, body }: Received["request"], onBytes: (bytes: number) => void) {
-  try {
-    const encoding = headers["content-encoding"];
-    const decoded = encoding === undefined ? undefined : decompressed(streamOf(body), encoding);
-    const bytes = decoded ? await readWhole(decoded, onBytes).finally(() => decoded.destroy()) : body;
-    const value = orUndefined(() => parseJson(bytes.toString()));
-    return isRecord(value) ? value : undefined;
-  } catch (error) {
-    if (error instanceof CordonError) throw error;
-    return undefined;
   }
 }

@@ -1,6 +1,7 @@
 // Reads a model's reply as it passes to the client. Nothing is held back but the reply's end, until it is charged.
 import { Transform, type TransformCallback } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { orUndefined } from "../../errors.js";
 import { isCollection } from "../../json.js";
@@ -79,7 +80,8 @@ export class ReplyReader extends Transform {
   }
 
   #finish(): Promise<void> {
-    this.#charged ??= this.charge(this.#seen);
+    // What has been read goes out to the client first.
+    this.#charged ??= nextTurn().then(() => this.charge(this.#seen));
     return this.#charged;
   }
 

@@ -65,7 +65,7 @@ test("a request is changed only as far as the cap needs, and keeps its long numb
   await send("/v1/responses", gzipSync(spaced), { headers: { "content-encoding": "gzip" } });
   expect(provider.requests[1].body).toMatch(/"seed":12345678901234567890,"max_output_tokens":2\d{3}}$/);
   expect(provider.requests[1].headers).not.toHaveProperty("content-encoding");
-  await ask("chat", { limit: 5000, n: 4 });
+  await ask("chat", { limit: 5000, n: "4" });
   expect(provider.calls.at(-1).limit).toBeLessThan(750);
   await ask("messages", { limit: 32_000, thinking: { type: "enabled", budget_tokens: 31_999 } });
   const { max_tokens, thinking } = provider.calls.at(-1).body;
@@ -191,4 +191,17 @@ test("an image counts by what it shows, but not where it is only a tool's data",
   expect(tokensWith(image)).toBeLessThan(6000);
   expect(tokensWith({ type: "tool_result", content: [image] })).toBeLessThan(6000);
   expect(tokensWith({ type: "tool_use", input: image })).toBeGreaterThan(300_000);
+});
+
+test("calls share a connection to the provider, but not one that a client left", async () => {
+  const [released, release] = gate();
+  const { ask, open, provider } = await metered(100_000, {
+    beforeEnd: ({ body }) => body.leaves && released,
+  });
+  for (let call = 0; call < 12; call++) await ask("chat", { limit: 500, stream: call % 2 === 0 });
+  expect(provider.connections).toBe(1);
+  (await open(...callOf("chat", { limit: 500, stream: true, leaves: true }))).destroy();
+  expect(JSON.parse((await ask("messages")).text).type).toBe("message");
+  expect(provider.connections).toBe(2);
+  release();
 });

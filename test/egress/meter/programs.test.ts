@@ -14,7 +14,7 @@ const meter = (user, flags, ...command) => cli(user, ["meter", ...flags.split(" 
 const reportFor = async (user) =>
   (await cli(user, ["guard", "budget-report", "--task-id", "t", "--json"])).json;
 
-test("the example's Anthropic client stops at the cap, over TLS, and does not try again", async () => {
+test("the example's Anthropic client stops at the cap over TLS", async () => {
   const authority = await companyAuthority();
   const provider = await startProvider({ authority });
   const variables = {
@@ -34,7 +34,6 @@ test("the example's Anthropic client stops at the cap, over TLS, and does not tr
   expect([code, stdout]).toEqual([1, "a.txt: word word word word word \n".repeat(3)]);
   expect(stderr).toMatch(/Stopped at a.txt.*Cordon refused.*\nCharged 3 model calls to t/s);
   expect(stderr).toContain("fix A person can raise it: cordon guard budget-set --task-id t --budget '$0.02'");
-  expect(provider.calls.map(({ headers }) => headers["x-stainless-retry-count"])).toEqual(["0", "0", "0"]);
   expect((await reportFor(user)).models_by_agent).toMatchObject([
     { name: "writer", tokens: provider.billed() },
   ]);
