@@ -24,7 +24,16 @@ export { refuseToRunOnWindows } from "./platform.js";
 export type { Probe } from "./probes.js";
 export { prove, requireProof } from "./proof.js";
 export { removeTree } from "./remove-tree.js";
-export type { Addition, Attempt, DeniedPaths, Host, Outcome, SandboxRequest, Streams } from "./request.js";
+export type {
+  Addition,
+  Attempt,
+  DeniedPaths,
+  Host,
+  LiveView,
+  Outcome,
+  SandboxRequest,
+  Streams,
+} from "./request.js";
 export { runInSandbox, type SandboxRun } from "./run.js";
 export { RunClock } from "./run-clock.js";
 export { snapshotOf } from "./snapshots.js";

@@ -79,6 +79,14 @@ export interface DeniedPaths {
   write: string[];
 }
 
+export interface LiveView {
+  plan: SandboxPlan;
+  /** Resolves when the checkpoint is complete. */
+  saved: Promise<unknown>;
+  /** Whether a file is one that gets hidden when it appears, which the plan does not show. */
+  mustHide(path: string): boolean;
+}
+
 export interface SandboxRequest {
   /** Where to make a folder of Cordon's own, for this run's layers and its record of changes. */
   folder: string;
@@ -112,8 +120,8 @@ export interface SandboxRequest {
   denied?: DeniedPaths;
   additions: Addition[];
   dryRun: boolean;
-  /** Is given the plan of a live sandbox that has just started, and a promise of its checkpoint. */
-  onPlan?(plan: SandboxPlan, saved: Promise<unknown>): void;
+  /** Is called when a live sandbox has started. */
+  onLive?(view: LiveView): void;
   /** The run of the agent that asked for this one. */
   parent?: string;
 }

@@ -5,7 +5,7 @@ import type { ParentRun } from "../../consent/index.js";
 import { orUndefined } from "../../errors.js";
 import { isWithin } from "../../policy/index.js";
 import { type AgentRun, scratchForOneRun } from "../../run/index.js";
-import { coveringMount, isVisible, type SandboxPlan } from "../../sandbox/index.js";
+import { coveringMount, isVisible, type LiveView, type SandboxPlan } from "../../sandbox/index.js";
 
 function isWritable({ mounts }: SandboxPlan, path: string): boolean {
   return mounts.some((mount) => {
@@ -15,14 +15,14 @@ function isWritable({ mounts }: SandboxPlan, path: string): boolean {
   });
 }
 
-/** Call it before the sandbox is opened. Until that has a plan, the run sees nothing and could change anything. */
+/** Call it before the sandbox is opened. Until that has started, the run sees nothing and could change anything. */
 export function parentRunOf({ services, authorization, request }: AgentRun): ParentRun {
   const { id, host, settings } = authorization;
-  let plan: SandboxPlan | undefined;
-  let saved: Promise<unknown> = Promise.resolve();
-  request.onPlan = (made, checkpoint) => {
-    [plan, saved] = [made, checkpoint];
-    checkpoint.catch(() => {});
+  let view: LiveView | undefined;
+  request.onLive = (given) => {
+    view = given;
+    // The run itself reports a checkpoint that fails.
+    view.saved.catch(() => {});
   };
   // Files can be handed to a skill only from a /tmp that is on disk.
   request.scratchFolder ??= scratchForOneRun(services, id);
@@ -33,9 +33,9 @@ export function parentRunOf({ services, authorization, request }: AgentRun): Par
     tmp: realpathSync.native(request.scratchFolder),
     requests: new Set(),
     servers: new Set(),
-    saved: () => saved,
-    sees: (path) => plan !== undefined && isVisible(plan.mounts, path),
-    canChange: (path) => plan === undefined || isWritable(plan, path),
+    saved: async () => view?.saved,
+    sees: (path) => view !== undefined && isVisible(view.plan.mounts, path) && !view.mustHide(path),
+    canChange: (path) => view === undefined || isWritable(view.plan, path),
     isNewInProject: (path) => resolve(path, "..") === host.project && !atStart.has(path),
   };
 }

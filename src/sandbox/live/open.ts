@@ -151,7 +151,10 @@ export async function openLiveSandbox(
     throw error;
   });
   sandbox = opened;
-  if (opened.plan) request.onPlan?.(opened.plan, Promise.resolve(workspace?.saved));
+  const mustHide = (path: string): boolean =>
+    orUndefined(() => guard?.mustHide(path, lstatSync(path, { bigint: true }))) === true;
+  if (opened.plan)
+    request.onLive?.({ plan: opened.plan, saved: Promise.resolve(workspace?.saved), mustHide });
   if (workspace) opened.launched.followWrites?.(workspace.followWrites());
   workspace?.saved.then(opened.launched.releaseWrites, () => {});
   if (stoppedFor) stop(stoppedFor);

@@ -131,6 +131,11 @@ test("no argument makes the supervisor read what the agent cannot", async () => 
     expect(control.stdout + control.stderr).toContain(SECRET);
     expect(JSON.stringify(await agent.type(`cordon ${line}`))).not.toContain(SECRET);
   }
+  writeTree(user.project, { ".env.local": readFileSync(join(other, "script.py"), "utf8") });
+  const hidden = "exec tools --json -- python3 .env.local";
+  expect((await cli(user, hidden.split(" "))).stdout).toContain(SECRET);
+  expect(JSON.stringify(await agent.type(`cordon ${hidden}`))).not.toContain(SECRET);
+
   const errorOf = async (line) => (await agent.json(`cordon ${line} --json`)).error;
   expect((await errorOf(`show ${other}/skill`)).message.replace("/skill ", "/absent ")).toBe(
     (await errorOf(`show ${other}/absent`)).message,
