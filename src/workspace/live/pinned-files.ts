@@ -11,7 +11,6 @@ import {
   rmSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join } from "node:path";
 import { hasMask, MAX_SECRET_FILE_BYTES, unmaskSettings } from "../../policy/index.js";
 import type { FileState } from "../file-state.js";
 import { statsAt } from "../names.js";
@@ -49,7 +48,8 @@ export function readLiveFile(
 /** Replaces the entry in one step, with a file that no other process has open. */
 export function writeLiveFile(root: string, path: string, { bytes, mode }: FileVersion): void {
   atEntry(root, path, (file) => {
-    const draft = join(dirname(file), `cordon-${randomUUID()}.lock`);
+    // By this name, other live runs know it for a draft of the same file.
+    const draft = `${file}.tmp-${randomUUID()}.lock`;
     const fd = openSync(draft, "wx", 0o600);
     try {
       writeFileSync(fd, bytes, { flush: true });
