@@ -22,6 +22,8 @@ import { takeCheckpoint } from "./take-checkpoint.js";
 
 const MAX_HELD = 1_000;
 const TURN_MS = 25;
+/** About how many times as long as a sweep a checkpoint takes. */
+const CHECKPOINT_TO_SWEEP = 4;
 /** Another run's report of a write can come this long after the write is seen. */
 export const CLAIM_MS = 250;
 /** A new protected file waits this long at most for the sandbox to say that it is the user's. */
@@ -90,11 +92,14 @@ export class Sweeper {
   ) {
     this.run = { ...run, checkpoints: [] };
     this.holder = new Holder(run);
+    const since = performance.now();
     const budget = { watches: watches ?? watchesToTake() };
     for (const [index, scope] of scopes.entries())
       this.#addRoot(scope, budget, { limitMb, startedNs, copies: copies[index] as Copies });
     authors.wasSaved = (path) =>
       this.run.checkpoints.some(({ root, entries }) => entries.has(path.slice(root.length + 1)));
+    // Taking the checkpoint was the first whole round.
+    this.#rounds.whole.spentMs = (performance.now() - since) / CHECKPOINT_TO_SWEEP;
     this.#rest("poll");
     this.#rest("whole");
     this.#wake();
