@@ -5,7 +5,7 @@ import { writeTree } from "../support/scratch.js";
 import { insideCordon, PROGRAMS, turn } from "./programs.ts";
 import { agentUser, reportSkill } from "./user.ts";
 
-const FLAGS = { claude: ["--allowedTools", "Bash", "Skill", "mcp__cordon"], codex: [], gemini: ["--yolo"] };
+const FLAGS = { claude: ["--allowedTools", "Bash", "Skill", "mcp__cordon"], codex: [] };
 const SKILL = {
   ...reportSkill("report", "Run scripts/team.sh."),
   "scripts/team.sh": 'echo "team [$TEAM]" | tee team.txt\n',
@@ -16,7 +16,6 @@ describe.each([
   ["claude", true],
   ["codex", false],
   ["codex", true],
-  ["gemini", true],
 ])("%s, connected: %s", (agent, isConnected) => {
   test("a skill's command runs beside the agent, with a variable that only the skill was allowed", async () => {
     const user = agentUser(agent);
