@@ -28,6 +28,6 @@ test("a skill's server shows a page and collects a choice, after the one command
 
   expect(await cordon("stop preview")).toMatch(/Stopped.*added +pages\/choice/s);
   expect(await cordon("ps")).toContain("Nothing is running");
-  await cordon("undo");
+  await cordon("undo --force");
   expect(existsSync(join(user.project, "pages"))).toBe(false);
 }, 180_000);
