@@ -6,6 +6,7 @@ env:
   # With this set, .claude.json is inside the folder and not beside it.
   CLAUDE_CONFIG_DIR: ${CLAUDE_CONFIG_DIR:-~/.claude}
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
+  CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"
   DISABLE_AUTOUPDATER: "1"
   DISABLE_INSTALLATION_CHECKS: "1"
 passVariables:

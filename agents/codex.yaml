@@ -2,11 +2,20 @@
 title: Codex
 program: codex
 providers: [openai, chatgpt]
+# Its interface fetches this at each start.
+hosts: [GET raw.githubusercontent.com/openai/codex/main/announcement_tip.toml]
 passVariables: [OPENAI_ORGANIZATION, OPENAI_PROJECT, RUST_LOG]
 # Its own sandbox cannot start inside Cordon's, which does that job.
+arguments: [-c, sandbox_mode="danger-full-access"]
 replaceArguments:
-  --sandbox workspace-write: [--sandbox, danger-full-access]
-  -s workspace-write: [--sandbox, danger-full-access]
+  --sandbox workspace-write: &off [--sandbox, danger-full-access]
+  --sandbox read-only: *off
+  -s workspace-write: *off
+  -s read-only: *off
+readOnlyMode:
+  value: read-only
+  flags: [--sandbox, -s, --dangerously-bypass-approvals-and-sandbox, --yolo, --approve-for-me]
+  setting: sandbox_mode
 readOnly: [~/.agents/skills, /etc/codex/*]
 folders:
   - path: ${CODEX_HOME:-~/.codex}
@@ -40,17 +49,21 @@ folders:
           analytics.enabled: false
           features.daemon_auto_start: false
           cli_auth_credentials_store: file
-        urls: { openai_base_url: [openai, chatgpt], model_providers.*.base_url: "*" }
-        keys: { model_providers.*.experimental_bearer_token: "*" }
-        keyVariables: { model_providers.*.env_key: "*", model_providers.*.env_http_headers.api-key: "*" }
+        urls: &urls { openai_base_url: [openai, chatgpt], model_providers.*.base_url: "*" }
+        keys: &keys
+          model_providers.*.experimental_bearer_token: "*"
+          model_providers.*.http_headers.Authorization: "*"
+          model_providers.*.http_headers.api-key: "*"
+          model_providers.*.http_headers.x-api-key: "*"
+        keyVariables: &variables { model_providers.*.env_key: "*", model_providers.*.env_http_headers.api-key: "*" }
         usesKeysOf: { model_providers.*.requires_openai_auth: [openai, chatgpt] }
         remember: [model, model_reasoning_effort, notice, tui.theme, projects.*.trust_level, hooks.state.*]
       - path: "*.config.toml"
         byProject: { projects: [trust_level] }
         set: { sandbox_mode: danger-full-access }
-        urls: { openai_base_url: [openai, chatgpt], model_providers.*.base_url: "*" }
-        keys: { model_providers.*.experimental_bearer_token: "*" }
-        keyVariables: { model_providers.*.env_key: "*" }
+        urls: *urls
+        keys: *keys
+        keyVariables: *variables
       - path: auth.json
         only:
           [
@@ -71,7 +84,8 @@ folders:
           refreshedAt: last_refresh
           tokenUrl: ${CODEX_REFRESH_TOKEN_URL_OVERRIDE:-https://auth.openai.com/oauth/token}
           clientId: app_EMoamEEZ73f0CkXaXp7hrann
-          paths: [responses, models, ../wham/usage, ../wham/accounts/check]
+          paths: [responses, GET models, GET ../wham/usage, GET ../wham/accounts/check, GET ../wham/config,
+            GET ../wham/settings/user]
     # Its SQLite files index every project. Inside, it builds new ones from these.
     conversations:
       - { path: sessions/**/*.jsonl, folderAt: payload.cwd }

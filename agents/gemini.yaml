@@ -2,8 +2,8 @@
 title: Gemini CLI
 program: gemini
 providers: [google]
-# Its own sandbox cannot start inside Cordon's. This comes before its flag and its setting.
-env: { GEMINI_SANDBOX: "false" }
+# Its own sandbox cannot start inside Cordon's. This tells it that it is in one already.
+env: { SANDBOX: cordon }
 passVariables: [GEMINI_MODEL, GEMINI_CLI_TRUST_WORKSPACE]
 readOnly: [~/.agents/skills, /etc/gemini-cli]
 folders:

@@ -6,7 +6,10 @@ env: { OPENCLAW_NO_AUTO_UPDATE: "1", OPENCLAW_DISABLE_BONJOUR: "1", DO_NOT_TRACK
 readOnly: [~/.agents/skills]
 folders:
   - path: ${OPENCLAW_STATE_DIR:-~/.openclaw}
-    readOnly: [extensions, hooks, skills, workspace/*.md, workspace/hooks, workspace/skills]
+    readOnly: [extensions, hooks, skills]
+    # For when its own workspace is the project.
+    protected: [workspace/SOUL.md, workspace/IDENTITY.md, workspace/USER.md, workspace/TOOLS.md, workspace/MEMORY.md,
+      workspace/HEARTBEAT.md, workspace/BOOT.md, workspace/BOOTSTRAP.md, workspace/hooks, workspace/skills]
     # Its databases hold every conversation and its logins, and name no project. The agent has its own.
     kept: [agents, state, media]
     variableFiles: [.env]

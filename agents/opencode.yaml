@@ -37,9 +37,23 @@ folders:
         urls: { provider.*.options.baseURL: "*" }
         keys: { provider.*.options.apiKey: "*" }
   - path: ${XDG_DATA_HOME:-~/.local/share}/opencode
-    kept: [snapshot, storage, tool-output, opencode.db*]
+    kept: [snapshot, storage, tool-output]
     settings:
       - { path: auth.json, only: ["*.type", "*.key"], keys: { "*.key": "*" } }
+    databases:
+      - path: opencode.db
+        versionTables: [migration]
+        tables:
+          - name: session
+            where: in_project(directory)
+            reset: { permission: null, share_url: null, revert: null, workspace_id: null }
+          - name: project
+            where: id in (select project_id from session where in_project(directory))
+            reset: { commands: null, sandboxes: "[]", icon_url: null, icon_url_override: null }
+            keepsExisting: true
+          - { name: message, where: &own session_id in (select id from session where in_project(directory)) }
+          - { name: part, where: *own }
+          - { name: todo, where: *own }
   - path: ${XDG_STATE_HOME:-~/.local/state}/opencode
     copied: [kv.json, model.json]
     kept: [kv.json, model.json, prompt-history.jsonl]

@@ -89,12 +89,7 @@ export async function openState(request: StateRequest, host: Place): Promise<Age
     async function close(): Promise<string[]> {
       clearInterval(timer);
       await finish(holder, copies).finally(() => holder.release());
-      return copies.flatMap(({ failures, root, folder }) =>
-        [...failures].map(
-          ([path, reason]) =>
-            `${join(folder.path, path)} was not saved: ${reason}. It is kept as ${join(root, path)}.`,
-        ),
-      );
+      return copies.flatMap(({ warnings }) => warnings);
     }
     return {
       addition: {

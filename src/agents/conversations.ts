@@ -1,15 +1,6 @@
 // Carries this project's conversations and history between the user's folder and the agent's copy of it. Both are logs
 // of JSON lines. Whole lines are added to the user's files, and nothing there is ever changed or removed.
-import {
-  appendFileSync,
-  constants,
-  copyFileSync,
-  mkdirSync,
-  rmSync,
-  statSync,
-  utimesSync,
-  writeFileSync,
-} from "node:fs";
+import { appendFileSync, mkdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { messageOf, orUndefined } from "../errors.js";
 import { sha256Hex } from "../hash.js";
@@ -43,6 +34,10 @@ function parseLine(line: string): Document | undefined {
 export class Conversations {
   /** The file names of the conversations that are this project's. */
   private readonly names = new Set<string>();
+  /** The stamp of each file when it was last dealt with, also if it had to stay inside. */
+  private readonly seen = new Map<string, string>();
+  /** The conversations that are too large to be copied in. */
+  readonly leftOut: string[] = [];
   /** Why a file could not be saved, by its path. Its copy is left as it is. */
   readonly failures = new Map<string, string>();
 
@@ -55,7 +50,7 @@ export class Conversations {
   ) {}
 
   /** Call it only while no sandbox has the agent's copy. */
-  bringIn(): void {
+  bringIn(withoutKeys: (text: string) => string): void {
     const { logs, foreign } = this.record;
     const [wasForeign, present] = [new Set(foreign.splice(0)), new Set<string>()];
     this.names.clear();
@@ -68,8 +63,14 @@ export class Conversations {
         this.names.add(basename(path));
         const isCurrent = logs[path]?.user === stampOf(stats) && this.agent.files(path).length > 0;
         if (isCurrent || this.failures.has(path)) continue;
+        if (stats.size > MAX_LOG_BYTES) {
+          this.leftOut.push(path);
+          continue;
+        }
         const copy = clearPath(this.agent.root, path);
-        copyFileSync(join(this.user.root, path), copy, constants.COPYFILE_FICLONE);
+        // A command that ran outside may have printed the key into the conversation.
+        const bytes = this.user.read(path, 0, MAX_LOG_BYTES).toString("latin1");
+        writeFileSync(copy, withoutKeys(bytes), { encoding: "latin1", mode: 0o600 });
         // Programs find the latest conversation by its date.
         utimesSync(copy, stats.atime, stats.mtime);
         this.noteCopy(path, stampOf(stats));
@@ -82,7 +83,7 @@ export class Conversations {
         ? this.user.read(rules.path, Math.max(0, size - MAX_LOG_BYTES), MAX_LOG_BYTES)
         : Buffer.of();
       const own = linesOf(all).filter((line) => this.isOwnHistory(parseLine(line), rules));
-      writeFileSync(clearPath(this.agent.root, rules.path), textOf(own), { mode: 0o600 });
+      writeFileSync(clearPath(this.agent.root, rules.path), withoutKeys(textOf(own)), { mode: 0o600 });
       this.noteCopy(rules.path, "");
     }
     // What the user has deleted is not kept here.
@@ -96,10 +97,12 @@ export class Conversations {
   sendOut(): boolean {
     let changed = false;
     const attempt = (entry: Entry, send: () => void): void => {
-      if (this.record.logs[entry.path]?.agent === stampOf(entry.stats)) return;
+      const stamp = stampOf(entry.stats);
+      if ((this.seen.get(entry.path) ?? this.record.logs[entry.path]?.agent) === stamp) return;
       changed = true;
       try {
         send();
+        this.seen.set(entry.path, stamp);
         this.failures.delete(entry.path);
       } catch (error) {
         this.failures.set(entry.path, messageOf(error));

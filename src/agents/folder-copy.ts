@@ -1,7 +1,7 @@
 // The agent's copy of one of its program's folders, such as ~/.claude. The sandbox has it at that folder's path.
 import { chmodSync, copyFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { orUndefined } from "../errors.js";
+import { messageOf, orUndefined } from "../errors.js";
 import { sha256Hex } from "../hash.js";
 import { Conversations } from "./conversations.js";
 import { formatDocument, parseDocument } from "./documents.js";
@@ -58,9 +58,23 @@ export class FolderCopy {
     this.conversations = new Conversations(logs, this.user, this.agent, this.record, host.project);
   }
 
+  private get sides() {
+    return { user: this.folder.path, agent: this.root, project: this.host.project };
+  }
+
   /** Why each file could not be saved, by its path in the copy. */
   get failures(): Map<string, string> {
     return this.conversations.failures;
+  }
+
+  get warnings(): string[] {
+    const own = (path: string) => join(this.folder.path, path);
+    return [
+      ...this.conversations.leftOut.map((path) => `${own(path)} is too large to be resumed inside Cordon.`),
+      ...[...this.failures].map(
+        ([path, reason]) => `${own(path)} was not saved: ${reason}. It is kept as ${join(this.root, path)}.`,
+      ),
+    ];
   }
 
   /** Saves new conversations, and tells whether there were any. The agent may be running. */
@@ -82,6 +96,15 @@ export class FolderCopy {
           choices[file] = { ...choices[file], [place]: { own: before.own[place] ?? "", chosen } };
     }
     this.record.settings = {};
+    for (const rules of this.folder.rules.databases) {
+      const { copyRowsOut } = await import("./databases.js");
+      const { databases } = this.record;
+      try {
+        databases[rules.path] = copyRowsOut(rules, this.sides, databases[rules.path] ?? []);
+      } catch (error) {
+        this.failures.set(rules.path, messageOf(error));
+      }
+    }
   }
 
   /** Makes the copy ready for a run, after `finish`. `unsaved` are left as they are. */
@@ -92,11 +115,20 @@ export class FolderCopy {
   ) {
     const { rules, settings } = this.folder;
     for (const [path, reason] of unsaved) this.failures.set(path, reason);
-    const lasting = [...rules.kept, ...rules.conversations.map(({ path }) => path)];
+    const lasting = [
+      ...rules.kept,
+      ...rules.conversations.map(({ path }) => path),
+      ...rules.databases.map(({ path }) => `${path}*`),
+    ];
     const kept = lasting.flatMap((pattern) => this.agent.find(this.named(pattern)).map(({ path }) => path));
     await removeAllBut(this.root, [...kept, ...unsaved.keys()]);
 
-    this.conversations.bringIn();
+    this.conversations.bringIn(withoutKeys);
+    for (const database of rules.databases) {
+      if (this.failures.delete(database.path) || this.user.files(database.path).length === 0) continue;
+      const { copyRowsIn } = await import("./databases.js");
+      this.record.databases[database.path] = copyRowsIn(database, this.sides);
+    }
     for (const pattern of [...rules.copied, rules.projectMarker ?? []].flat())
       for (const { path, stats } of this.user.files(this.named(pattern))) {
         if (this.record.copied[path] === stampOf(stats) && this.agent.files(path).length > 0) continue;

@@ -113,7 +113,10 @@ class Gathering {
     for (const { provider, text } of each(rules.keyVariables)) if (text) this.addKeyVariable(provider, text);
     for (const { provider, text, variable, keys, name } of each(rules.keys))
       if (variable) this.addKeyVariable(provider, variable);
-      else if (text) setAt(document, keys, this.addKey(provider, name, text));
+      else if (text) {
+        const [scheme = ""] = /^bearer +/i.exec(text) ?? [];
+        setAt(document, keys, scheme + this.addKey(provider, name, text.slice(scheme.length)));
+      }
     for (const { provider, text, keys, name } of each(rules.keyCommands))
       if (text) setAt(document, keys, `echo ${this.addKey(provider, name, commandReader(text, this.host))}`);
     for (const { provider, value, star } of each(rules.usesKeysOf))
@@ -133,12 +136,15 @@ class Gathering {
   access(): ModelAccess[] {
     return [...this.providers].flatMap(([name, { urls, keys: own, borrows }]) => {
       const keys = [...own, ...borrows.flatMap((other) => this.providers.get(other)?.keys ?? [])];
+      if (keys.length === 0 && PROVIDERS.get(name)?.needsLogin) return [];
       const usual = keys.length > 0 ? (PROVIDERS.get(name)?.url ?? []) : [];
       return [...new Set(urls.length > 0 ? urls : [usual].flat())].map((url) => ({
         url,
         keys: keys.map((key) => ({
           ...key,
-          paths: key.paths?.map((path) => new URL(path, `${url}/`).pathname.replace(/\/$/, "")),
+          paths: key.paths?.map((entry) =>
+            entry.replace(/\S+$/, (path) => new URL(path, `${url}/`).pathname.replace(/\/$/, "")),
+          ),
         })),
       }));
     });

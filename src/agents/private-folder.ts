@@ -26,7 +26,7 @@ export interface FolderRecord {
   copied: Record<string, string>;
   /** By settings file, the values that may be remembered: the user's own, and those that the agent was given. */
   settings: Record<string, { own: Record<string, string>; given: Record<string, string> }>;
-  /** By database, a digest of each row that was copied in. A database that is absent has nothing to send out. */
+  /** By database, a digest of each row that both sides have. */
   databases: Record<string, string[]>;
 }
 

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import * as z from "zod";
 import { builtFile, homeFolders, readYamlFile, yamlSpellings } from "../config/index.js";
 import { CordonError, orUndefined } from "../errors.js";
-import { hostPattern, programName, variableName } from "../policy/index.js";
+import { networkPattern, programName, variableName } from "../policy/index.js";
 import type { Place } from "./templates.js";
 
 const MAX_LIST_ENTRIES = 100;
@@ -36,7 +36,17 @@ function makeSchema() {
     refreshedAt: place.optional(),
     tokenUrl: text,
     clientId: text,
-    paths: z.array(z.string()).min(1).max(MAX_LIST_ENTRIES),
+    paths: z
+      .array(
+        z
+          .string()
+          .regex(
+            /^(GET )?[\w./-]+$/,
+            "expected a path from the base URL, with GET before it if it is only read",
+          ),
+      )
+      .min(1)
+      .max(MAX_LIST_ENTRIES),
   });
   const settings = z.strictObject({
     path: relative,
@@ -66,6 +76,7 @@ function makeSchema() {
   const folder = z.strictObject({
     path: absolute,
     readOnly: list(relative),
+    protected: list(plain),
     copied: list(relative),
     kept: list(relative),
     variableFiles: list(plain),
@@ -82,15 +93,23 @@ function makeSchema() {
         })
         .refine((one) => !one.folderAt !== !one.conversationAt, "give either folderAt or conversationAt"),
     ),
-    databases: list(z.strictObject({ path: plain, versionTables: list(text), tables: list(table) })),
+    databases: list(
+      z.strictObject({
+        path: z.string().regex(/^\w[\w.-]*$/, "expected the name of a file"),
+        versionTables: list(text),
+        tables: list(table),
+      }),
+    ),
   });
   return z.strictObject({
     title: text,
     program: programName,
     providers: list(text),
-    hosts: list(hostPattern),
+    hosts: list(networkPattern),
     env: z.record(variableName, z.string()).default({}),
     passVariables: list(z.string().regex(/^\w+\*?$/, "expected a variable's name, or its start and a *")),
+    arguments: list(z.string()),
+    readOnlyMode: z.strictObject({ value: text, flags: list(text), setting: place }).optional(),
     replaceArguments: map(z.array(z.string())),
     readOnly: list(absolute),
     files: z.record(absolute, z.string()).default({}),

@@ -4,6 +4,8 @@ export interface Provider {
   url: string;
   urlVariables?: string[];
   keyVariables?: string[];
+  /** It is reached with a login or not at all. */
+  needsLogin?: boolean;
 }
 
 export const PROVIDERS = new Map<string, Provider>(
@@ -18,7 +20,11 @@ export const PROVIDERS = new Map<string, Provider>(
       urlVariables: ["OPENAI_BASE_URL", "OPENAI_API_BASE"],
       keyVariables: ["OPENAI_API_KEY", "CODEX_API_KEY"],
     },
-    chatgpt: { url: "https://chatgpt.com/backend-api/codex", urlVariables: ["OPENAI_BASE_URL"] },
+    chatgpt: {
+      url: "https://chatgpt.com/backend-api/codex",
+      urlVariables: ["OPENAI_BASE_URL"],
+      needsLogin: true,
+    },
     google: {
       url: "https://generativelanguage.googleapis.com",
       urlVariables: ["GOOGLE_GEMINI_BASE_URL"],

@@ -8,12 +8,13 @@ import { CordonError, orUndefined, shellWord } from "../errors.js";
 import { formatTarget, isWithin, targetOfUrl } from "../policy/index.js";
 import { type Addition, findProgram, pathFolders } from "../sandbox/index.js";
 import { type AgentState, openState } from "./agent-state.js";
+import { textAt } from "./documents.js";
 import type { ProgramFolder } from "./folder-copy.js";
 import { FolderReader } from "./folder-reader.js";
 import { gatherModels } from "./model-access.js";
 import { loadProfile, type Profile, plainProfile } from "./profile.js";
 import { readOnlyMounts } from "./read-only.js";
-import { MAX_SETTINGS_BYTES, readSettings } from "./settings-files.js";
+import { MAX_SETTINGS_BYTES, readSettings, type SettingsFile } from "./settings-files.js";
 import type { Place } from "./templates.js";
 import { expand, expandPath, variablesIn } from "./templates.js";
 
@@ -33,6 +34,8 @@ export interface AgentSetup {
   addition: Addition;
   /** The user's own copies of its settings and programs, for when a writable folder holds them. */
   protectedPaths: string[];
+  /** The user chose the program's own read-only sandbox, whose job Cordon then takes over. */
+  isReadOnly: boolean;
   warnings: string[];
   /** Makes its copies of the program's folders. */
   open(): Promise<AgentState>;
@@ -70,6 +73,15 @@ function replaceArguments(args: string[], table: Record<string, string[]>): stri
     replaced.push(...(pair ?? rules.get(word.replace("=", " ")) ?? [word]));
   }
   return replaced;
+}
+
+/** A flag comes before the setting. */
+function choseReadOnly({ readOnlyMode }: Profile, args: string[], files: SettingsFile[]): boolean {
+  if (!readOnlyMode) return false;
+  const { value, flags, setting } = readOnlyMode;
+  const words = args.flatMap((word) => (word.startsWith("--") ? word.split("=") : word));
+  const at = words.findLastIndex((word) => flags.includes(word));
+  return (at < 0 ? textAt(files[0]?.document, setting) : words[at + 1]) === value;
 }
 
 function programFolders(profile: Profile, host: Place, args: string[]): ProgramFolder[] {
@@ -141,15 +153,17 @@ export async function setUpAgent(
     ...readOnly.filter((path) => !path.includes("*")),
     ...shown.map((mount) => (mount.kind === "link" ? mount.target : mount.path)),
     ...files.map(({ source }) => source),
+    ...folders.flatMap(({ path, rules }) => rules.protected.map((name) => join(path, name))),
   ];
   const targets = access.flatMap(({ url }) => targetOfUrl(new URL(url)) ?? []);
   const advice = `Set its key in a variable, or log in with \`${shellWord(profile.program)}\` outside Cordon.`;
   return {
     title: profile.title,
-    command: [...program, ...args],
+    command: [...program, ...profile.arguments, ...args],
     program: program[0],
     hosts: [...new Set([...targets.map(formatTarget), ...profile.hosts])],
     models: access,
+    isReadOnly: choseReadOnly(profile, words, files),
     addition: { mounts, env: { ...passedVariables(profile, variables), ...Object.fromEntries(own), ...env } },
     protectedPaths: [...new Set(guarded.map((path) => orUndefined(() => realpathSync.native(path)) ?? path))],
     warnings:

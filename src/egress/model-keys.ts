@@ -20,7 +20,7 @@ export interface ModelKey {
   placeholder: string;
   /** The present value. A login's token changes during a run. */
   read(): Promise<string>;
-  /** The only paths, with all below them, that it may be sent to. A login opens much more than the model. */
+  /** The only paths, with all below them, that it may be sent to. `GET PATH` is for reading only. A login opens much more than the model. */
   paths?: string[];
 }
 
@@ -65,7 +65,9 @@ function isAllowedPath({ paths }: ModelKey, { method, path, headers }: OutboundR
   if (paths === undefined) return true;
   const request = readRequest(method, path, headers);
   if ("unclear" in request || !path.startsWith(request.path) || /%2f|%5c/i.test(request.path)) return false;
-  return paths.some((allowed) => `${request.path}/`.startsWith(`${allowed}/`));
+  return paths.some((allowed) =>
+    [`${request.path}/`, `${request.methods} ${request.path}/`].some((one) => one.startsWith(`${allowed}/`)),
+  );
 }
 
 /** The values that have been sent, which a provider could give back in any later reply. */

@@ -1,9 +1,17 @@
 // A scripted model that speaks the Anthropic Messages, OpenAI Responses and Gemini formats.
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { createServer as createTlsServer } from "node:https";
 import { json } from "node:stream/consumers";
 
 export const USAGE = { input_tokens: 10_000, output_tokens: 10 };
+
+/** With a subscription login, Codex first asks where the account's requests must go. */
+const CHATGPT_ACCOUNT = {
+  id: "account",
+  workspace_backend_origin: "NO_CONSTRAINT",
+  account_routing_override: "NO_CONSTRAINT",
+};
 
 const textOf = (content) =>
   typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("\n");
@@ -93,11 +101,16 @@ const FORMATS = {
  * Serves on a Unix socket, which reaches into a network namespace. It plays step N when a request holds N tool
  * results, so a retry does no harm. A step is a call, or a function from the results so far and the request to a call.
  */
-export async function scriptedModel(socket, steps) {
+export async function scriptedModel(socket, steps, secureContext) {
   const seen = { requests: [], results: [], failures: [], heads: [] };
-  const server = createServer(async (request, response) => {
+  const server = secureContext
+    ? createTlsServer({ SNICallback: (_name, use) => use(null, secureContext) })
+    : createServer();
+  server.on("request", async (request, response) => {
     const path = new URL(request.url, "http://localhost").pathname;
     seen.heads.push({ method: request.method, path, headers: request.headers });
+    if (path.endsWith("/accounts/check"))
+      return response.end(JSON.stringify({ accounts: [CHATGPT_ACCOUNT] }));
     const [, format] = Object.entries(FORMATS).find(([ending]) => path.endsWith(ending)) ?? [];
     if (!format || request.method !== "POST") return response.writeHead(404).end();
     const body = await json(request);

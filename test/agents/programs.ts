@@ -3,7 +3,7 @@
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { rmSync, symlinkSync } from "node:fs";
+import { rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { inject } from "vitest";
@@ -12,7 +12,9 @@ import { scriptedModel } from "./model.ts";
 const MODULES = resolve(import.meta.dirname, "../../.cache/agents/node_modules");
 const NEW_NODE = resolve(MODULES, "../node/bin/node");
 const PORT = 7431;
-export const URL = `http://127.0.0.1:${PORT}`;
+const URL = `http://127.0.0.1:${PORT}`;
+/** Where the scripted model is for a user with `usesTls`. */
+export const SECURE_URL = `https://localhost:${PORT}`;
 export const KEY = "made-up-key-for-the-scripted-model";
 
 /** `files` go in the home folder before Cordon is connected. `shell` is the model's call that runs a command. */
@@ -120,11 +122,15 @@ export const ISOLATED = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--di
 /** Starts the scripted model, and gives the command line and the variables that start the agent beside it. */
 export async function offline(agent, user, args, steps = []) {
   const socket = join(user.root, `model-${randomUUID().slice(0, 8)}.sock`);
-  const model = await scriptedModel(socket, steps);
+  const authority =
+    user.usesTls && (await (await import("../../src/egress/authority.js")).processAuthority());
+  const trust = authority && { NODE_EXTRA_CA_CERTS: join(user.root, "authority.pem") };
+  if (trust) writeFileSync(trust.NODE_EXTRA_CA_CERTS, authority.certificate);
+  const model = await scriptedModel(socket, steps, authority && (await authority.contextFor("localhost")));
   const bridge = [process.execPath, join(import.meta.dirname, "bridge.mjs"), socket, String(PORT)];
   const { program, env } = PROGRAMS[agent];
   const command = [...ISOLATED, ...bridge, ...(user.start ?? program), ...args];
-  return { ...model, command, env: { ...user.env, ...env, ...user.moreEnv } };
+  return { ...model, command, env: { ...user.env, ...env, ...trust, ...user.moreEnv } };
 }
 
 /** The same user, with the program on their PATH, who now starts it with `cordon agent`. */

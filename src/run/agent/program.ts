@@ -11,6 +11,8 @@ export const programPart =
     const program = await resolveUserPrograms(host, { ...permissions, execute });
     run.network = { ...run.network, models: setup.models };
     run.request.protectedPaths = [...run.request.protectedPaths, ...setup.protectedPaths];
+    if (setup.isReadOnly)
+      run.request.permissions = { ...run.request.permissions, filesystem: "read", write: [] };
     for (const warning of setup.warnings) run.warn(warning);
     const state = await setup.open();
     return {

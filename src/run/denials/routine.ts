@@ -39,6 +39,11 @@ const KEPT_BESIDE_PROGRAMS = anyOf(
   "^/(usr/(lib|share)|var/(spool|lib|cache))/",
   "libreoffice chromium fontconfig fonts",
 );
+/** What agent programs look for to learn where they run, and keep in /tmp. Sharing those would join them to the ones outside. */
+const AGENTS_OWN = anyOf(
+  "^/",
+  String.raw`.dockerenv tmp/(cc-socks|claude-\d+|codex-[\w-]+|openclaw(-\d+)?|opencode|node-compile-cache)`,
+);
 const USUAL_FOLDERS = /^(Desktop|Documents|Downloads|Pictures|Templates)$/;
 const SYSTEM_STATE = ["/etc", "/run", "/var/run", "/var/lib", "/var/cache", "/snap", "/opt"];
 
@@ -63,7 +68,7 @@ export function howRoutine(
   const isHomeSettings = inHome !== undefined && /^\.\w+rc$/.test(inHome);
   if (isHomeSettings || (onlyReads && USUAL_FOLDERS.test(inHome ?? ""))) return "usually";
   if (onlyReads && MARKS_A_PROJECT.test(inHome === undefined ? path : `/${inHome}`)) return "always";
-  if (KEPT_BESIDE_PROGRAMS.test(path)) return "always";
+  if (KEPT_BESIDE_PROGRAMS.test(path) || AGENTS_OWN.test(path)) return "always";
   const isState =
     inHome === undefined
       ? SYSTEM_STATE.some((folder) => isWithin(path, folder))
