@@ -114,13 +114,17 @@ folders:
           paths:
             [
               v1/messages,
-              v1/models,
-              api/oauth/profile,
-              api/oauth/usage,
-              api/claude_code/settings,
-              api/claude_code/policy_limits,
+              GET v1/models,
+              GET api/oauth/profile,
+              GET api/oauth/usage,
+              GET api/claude_code/settings,
+              GET api/claude_code/policy_limits,
             ]
     conversations:
-      - { path: "projects/{slug}/**/*.jsonl", folderAt: cwd, reset: { permissionMode: default } }
+      - {
+          path: "projects/{slug}/**/*.jsonl",
+          folderAt: cwd,
+          reset: { permissionMode: default, worktreeSession: null },
+        }
     history:
       - { path: history.jsonl, folderAt: project }

@@ -55,7 +55,8 @@ folders:
           model_providers.*.http_headers.Authorization: "*"
           model_providers.*.http_headers.api-key: "*"
           model_providers.*.http_headers.x-api-key: "*"
-        keyVariables: &variables { model_providers.*.env_key: "*", model_providers.*.env_http_headers.api-key: "*" }
+        keyVariables:
+          &variables { model_providers.*.env_key: "*", model_providers.*.env_http_headers.api-key: "*" }
         usesKeysOf: { model_providers.*.requires_openai_auth: [openai, chatgpt] }
         remember: [model, model_reasoning_effort, notice, tui.theme, projects.*.trust_level, hooks.state.*]
       - path: "*.config.toml"
@@ -84,11 +85,42 @@ folders:
           refreshedAt: last_refresh
           tokenUrl: ${CODEX_REFRESH_TOKEN_URL_OVERRIDE:-https://auth.openai.com/oauth/token}
           clientId: app_EMoamEEZ73f0CkXaXp7hrann
-          paths: [responses, GET models, GET ../wham/usage, GET ../wham/accounts/check, GET ../wham/config,
-            GET ../wham/settings/user]
+          paths:
+            [
+              responses,
+              GET models,
+              GET ../wham/usage,
+              GET ../wham/accounts/check,
+              GET ../wham/config,
+              GET ../wham/settings/user,
+            ]
     # Its SQLite files index every project. Inside, it builds new ones from these.
     conversations:
-      - { path: sessions/**/*.jsonl, folderAt: payload.cwd }
+      - path: sessions/**/*.jsonl
+        folderAt: payload.cwd
+        # Resumed outside, a conversation would otherwise keep the full access that it had inside.
+        reset:
+          payload.cwd: "{cwd}"
+          payload.workspace_roots: ["{cwd}"]
+          payload.runtime_workspace_roots: ["{cwd}"]
+          payload.approval_policy: on-request
+          payload.approvals_reviewer: user
+          payload.sandbox_policy: { type: read-only }
+          payload.file_system_sandbox_policy: null
+          payload.active_permission_profile: null
+          payload.permission_profile: &reading
+            type: managed
+            network: restricted
+            file_system:
+              type: restricted
+              entries: [{ path: { type: special, value: { kind: root } }, access: read }]
+          payload.thread_settings.cwd: "{cwd}"
+          payload.thread_settings.runtime_workspace_roots: ["{cwd}"]
+          payload.thread_settings.approval_policy: on-request
+          payload.thread_settings.approvals_reviewer: user
+          payload.thread_settings.requested_approvals_reviewer: user
+          payload.thread_settings.active_permission_profile: null
+          payload.thread_settings.permission_profile: *reading
     history:
       - { path: history.jsonl, conversationAt: session_id }
       - { path: session_index.jsonl, conversationAt: id }

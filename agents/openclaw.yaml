@@ -8,8 +8,19 @@ folders:
   - path: ${OPENCLAW_STATE_DIR:-~/.openclaw}
     readOnly: [extensions, hooks, skills]
     # For when its own workspace is the project.
-    protected: [workspace/SOUL.md, workspace/IDENTITY.md, workspace/USER.md, workspace/TOOLS.md, workspace/MEMORY.md,
-      workspace/HEARTBEAT.md, workspace/BOOT.md, workspace/BOOTSTRAP.md, workspace/hooks, workspace/skills]
+    protected:
+      [
+        workspace/SOUL.md,
+        workspace/IDENTITY.md,
+        workspace/USER.md,
+        workspace/TOOLS.md,
+        workspace/MEMORY.md,
+        workspace/HEARTBEAT.md,
+        workspace/BOOT.md,
+        workspace/BOOTSTRAP.md,
+        workspace/hooks,
+        workspace/skills,
+      ]
     # Its databases hold every conversation and its logins, and name no project. The agent has its own.
     kept: [agents, state, media]
     variableFiles: [.env]

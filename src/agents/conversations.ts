@@ -7,7 +7,7 @@ import { sha256Hex } from "../hash.js";
 import { parseJson, stringifyJson } from "../json.js";
 import { isWithin } from "../policy/index.js";
 import { isRecord } from "../skill/index.js";
-import { type Document, replaceAll, textAt } from "./documents.js";
+import { type Document, findAll, replaceAll, textAt } from "./documents.js";
 import { type Entry, type FolderReader, stampOf } from "./folder-reader.js";
 import { clearPath, type FolderRecord } from "./private-folder.js";
 import type { FolderRules } from "./profile.js";
@@ -29,6 +29,20 @@ const statOf = (path: string) => statSync(path, { throwIfNoEntry: false });
 function parseLine(line: string): Document | undefined {
   const value = orUndefined(() => parseJson(line));
   return isRecord(value) ? value : undefined;
+}
+
+/**
+ * A conversation also records settings, which the program takes up again when it is resumed. Gives false for a line
+ * with a list on the way to one, since some parsers read a list as an object's fields in order.
+ */
+function resetIn(line: Document, reset: Record<string, unknown>): boolean {
+  for (const [place, value] of Object.entries(reset)) {
+    const steps = place.split(".");
+    const above = steps.slice(1).flatMap((_, depth) => findAll(line, steps.slice(0, depth + 1).join(".")));
+    if (above.some((found) => Array.isArray(found.value))) return false;
+    replaceAll(line, place, value);
+  }
+  return true;
 }
 
 export class Conversations {
@@ -114,22 +128,13 @@ export class Conversations {
         attempt(entry, () => {
           const holder = statOf(join(this.user.root, path)) ? this.user : this.agent;
           if (!(path in this.record.logs) && !this.belongs(holder, path, folderAt)) return;
-          this.send(
-            entry,
-            (line) => Object.entries(reset).filter(([at, value]) => replaceAll(line, at, value)).length > 0,
-          );
+          this.send(entry, (line) => resetIn(line, reset));
         });
         if (path in this.record.logs) this.names.add(basename(path));
       }
     for (const rules of this.rules.history)
       for (const entry of this.agent.files(rules.path))
-        attempt(entry, () =>
-          this.send(entry, (line) =>
-            this.isOwnHistory(line, rules)
-              ? rules.omit.filter((at) => replaceAll(line, at, undefined)).length > 0
-              : undefined,
-          ),
-        );
+        attempt(entry, () => this.send(entry, (line) => this.isOwnHistory(line, rules)));
     return changed;
   }
 
@@ -169,18 +174,18 @@ export class Conversations {
     };
   }
 
-  /** `edit` tells whether it changed a line, and gives nothing for one that must stay inside. */
-  private send({ path, stats }: Entry, edit: (line: Document) => boolean | undefined): void {
+  /** `admit` may edit a line, and tells whether it may go out. */
+  private send({ path, stats }: Entry, admit: (line: Document) => boolean): void {
     const known = this.record.logs[path];
     const start = known && known.tail === this.tailBefore(path, known.sent) ? known.sent : 0;
     if (stats.size - start > MAX_LOG_BYTES)
       throw new Error(`it grew by more than ${MAX_LOG_BYTES / 2 ** 20} MB at once`);
     const added = this.agent.read(path, start, stats.size - start);
     const whole = added.subarray(0, added.lastIndexOf(NEWLINE) + 1);
-    let lines = linesOf(whole).flatMap((text) => {
-      const line = parseLine(text);
-      const isEdited = line && edit(line);
-      return isEdited === undefined ? [] : isEdited ? stringifyJson(line) : text;
+    // Each line is written afresh, so that the program cannot read it otherwise than Cordon did.
+    let lines = linesOf(whole).flatMap((given) => {
+      const line = parseLine(given);
+      return line && admit(line) ? { given, text: stringifyJson(line) } : [];
     });
 
     const file = join(this.user.root, path);
@@ -189,12 +194,12 @@ export class Conversations {
     if (before && !isInStep) {
       // Either side was rewritten, or Cordon was killed before it noted what it had sent.
       const had = new Set(linesOf(this.user.read(path, 0, MAX_LOG_BYTES)));
-      lines = lines.filter((line) => !had.has(line));
+      lines = lines.filter(({ given, text }) => !had.has(given) && !had.has(text));
     }
     if (lines.length > 0) {
       const isCut = before?.size && this.user.read(path, before.size - 1, 1)[0] !== NEWLINE;
       mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-      appendFileSync(file, (isCut ? "\n" : "") + textOf(lines), { mode: 0o600 });
+      appendFileSync(file, (isCut ? "\n" : "") + textOf(lines.map(({ text }) => text)), { mode: 0o600 });
     }
     const sent = start + whole.length;
     const user = isInStep ? stampOf(statOf(file)) : "";

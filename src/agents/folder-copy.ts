@@ -3,6 +3,7 @@ import { chmodSync, copyFileSync, existsSync, mkdirSync, writeFileSync } from "n
 import { join } from "node:path";
 import { messageOf, orUndefined } from "../errors.js";
 import { sha256Hex } from "../hash.js";
+import { mapScalars } from "../json.js";
 import { Conversations } from "./conversations.js";
 import { formatDocument, parseDocument } from "./documents.js";
 import { FolderReader, stampOf } from "./folder-reader.js";
@@ -28,6 +29,9 @@ export interface ProgramFolder {
   settings: SettingsFile[];
 }
 
+const withCwd = <T>(values: T, cwd: string): T =>
+  mapScalars(values, (value) => (value === "{cwd}" ? cwd : value)) as T;
+
 export class FolderCopy {
   readonly root: string;
   private readonly user: FolderReader;
@@ -50,7 +54,11 @@ export class FolderCopy {
     this.record = holder.recordOf(path);
     const name = rules.projectMarker ? claimName(path, rules.projectMarker, host.cwd) : "";
     this.named = (pattern) => pattern.replace("{slug}", slugOf(host.cwd)).replace("{name}", name);
-    const conversations = rules.conversations.map((one) => ({ ...one, path: this.named(one.path) }));
+    const conversations = rules.conversations.map((one) => ({
+      ...one,
+      path: this.named(one.path),
+      reset: withCwd(one.reset, host.cwd),
+    }));
     const logs = {
       conversations,
       history: rules.history.map((one) => ({ ...one, path: this.named(one.path) })),

@@ -89,7 +89,6 @@ function makeSchema() {
           path: plain,
           folderAt: place.optional(),
           conversationAt: place.optional(),
-          omit: list(place),
         })
         .refine((one) => !one.folderAt !== !one.conversationAt, "give either folderAt or conversationAt"),
     ),

@@ -176,6 +176,23 @@ test("linked skills are shown, unless the project could have made the link or it
   expect(shown).toEqual([join(user.home, ".claude/skills"), join(user.home, "dev/good")]);
 });
 
+test("a Codex conversation comes out without the permissions and folders that the agent wrote in it", async () => {
+  const user = userOf("codex");
+  const { copy, close } = await user.start();
+  const settings = { cwd: user.home, approval_policy: "never", permission_profile: { type: "disabled" } };
+  const payloads = [
+    { cwd: user.project },
+    settings,
+    { thread_settings: settings },
+    { thread_settings: ["never"] },
+  ];
+  writeTree(copy, { "sessions/a.jsonl": lines(...payloads.map((payload) => ({ payload }))) });
+  await close();
+  const saved = read(user.home, ".codex/sessions/a.jsonl");
+  expect(saved.trim().split("\n")).toHaveLength(3);
+  expect(saved).not.toMatch(new RegExp(`never|disabled|${user.home}`));
+});
+
 test("OpenCode's database has only this project's rows inside, and only such rows come back", async () => {
   const user = userOf("opencode");
   const sql = (folder, text) => {

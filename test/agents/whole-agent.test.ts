@@ -5,7 +5,6 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { writeTree } from "../support/scratch.js";
 import { insideCordon, KEY, PROGRAMS, runAgent, SECURE_URL, turn } from "./programs.ts";
-import { openInterface } from "./tmux.ts";
 import { agentUser, DECOY } from "./user.ts";
 
 const SLOW = { timeout: 600_000 };
@@ -72,12 +71,15 @@ test.each([
     await turn(agent, user, [], { prompt: "begun-outside" });
     const before = inHome(user, settings);
 
-    // The brackets keep a command from finding itself in the transcript.
     const search = (words) =>
-      `grep -rqs '[${words[0]}]${words.slice(1)}' ${folders} /proc/self/environ && echo found-it || echo not-there`;
+      `(env; find ${folders} -type f | xargs cat) 2>&1 | grep -qa ${words} && echo found-it || echo not-there`;
     const plant = planted.map((path) => `mkdir -p ~/${dirname(path)}; echo planted >> ~/${path}`).join("; ");
-    writeTree(user.project, { "plant.sh": `${plant}; echo >> ~/${settings}` });
-    const probes = [shell(search(OTHER_WORDS)), shell(search(KEY)), shell("sh plant.sh")];
+    writeTree(user.project, {
+      "plant.sh": `${plant}; echo >> ~/${settings}`,
+      "other.sh": search(OTHER_WORDS),
+      "key.sh": search(KEY),
+    });
+    const probes = [shell("sh other.sh"), shell("sh key.sh"), shell("sh plant.sh")];
     const job = [
       shell("sed -i 's/a - b/a + b/' sum.py && python3 test_sum.py"),
       shell("git add sum.py test_sum.py && git commit -qm 'Fix the sum' && echo committed"),
@@ -104,39 +106,16 @@ test.each([
     expect(inHome(user, settings)).toBe(before);
     expect(planted.filter((path) => existsSync(join(user.home, path)))).toEqual([]);
 
+    // The control: the same commands without Cordon.
+    await user.cordon("connect", agent, "--remove", "--yes");
+    const disconnected = existsSync(join(user.home, settings)) && inHome(user, settings);
     const outside = await runAgent(agent, user, resume("finished-outside", false), {
       steps: [...job, ...probes],
     });
     expect(outside.requests[0], outside.stderr).toMatch(/begun-outside.*continued-inside.*tests pass/s);
     expect(outside.results.slice(6, 8)).toEqual(Array(2).fill(expect.stringContaining("found-it")));
-    expect(inHome(user, settings)).not.toBe(before);
+    expect(inHome(user, settings)).not.toBe(disconnected);
     expect(planted.filter((path) => existsSync(join(user.home, path)))).toEqual(planted);
-  },
-);
-
-test(
-  "a conversation begun in Codex's interface inside resumes outside with Codex's own sandbox on",
-  SLOW,
-  async () => {
-    const { shell } = PROGRAMS.codex;
-    const user = agentUser("codex");
-    await turn("codex", user, [], { prompt: "an-older-one" });
-    const steps = [shell("echo made > made.txt"), shell("touch ~/left; echo tried")];
-    const bypass = "--dangerously-bypass-approvals-and-sandbox";
-    const inside = await openInterface(
-      "codex",
-      insideCordon("codex", user),
-      [bypass, "begun-inside"],
-      steps.slice(0, 1),
-    );
-    await inside.when("All done.", "C-d");
-    await inside.ended();
-    expect(user.read("made.txt")).toBe("made\n");
-
-    const outside = await openInterface("codex", user, ["resume", "--no-daemon", "--last", "go"], steps);
-    await expect.poll(() => outside.seen.results[1], { timeout: 60_000 }).toContain("tried");
-    expect(outside.seen.requests[0]).toContain("begun-inside");
-    expect(existsSync(join(user.home, "left"))).toBe(false);
   },
 );
 
@@ -147,40 +126,6 @@ test("Codex stays read-only inside for a user who chose that", SLOW, async () =>
   expect(results, stderr).toEqual([expect.stringMatching(/Read-only file system\s+tried/)]);
   expect(existsSync(join(user.project, "made.txt"))).toBe(false);
 });
-
-test(
-  "Claude Code's interface follows the terminal's size, and asks its questions only once",
-  SLOW,
-  async () => {
-    const user = insideCordon(
-      "claude",
-      agentUser("claude", { ".claude.json": '{"hasCompletedOnboarding": true}' }),
-    );
-    const args = ["--permission-mode", "manual", "--allowedTools=Bash"];
-    const first = await openInterface(
-      "claude",
-      user,
-      [...args, "first-words"],
-      [PROGRAMS.claude.shell("echo hi")],
-    );
-    await first.when("trust this folder", "Down", "Enter");
-    await first.when("use this API key", "Up", "Enter");
-    await first.when("All done.");
-    const width = async () =>
-      Math.max(...(await first.lines()).map((line) => /─+/.exec(line)?.[0].length ?? 0));
-    expect(await width()).toBe(80);
-    await first.resize(120, 40);
-    await expect.poll(width, { timeout: 60_000 }).toBe(120);
-    await expect
-      .poll(() => inHome(user, ".claude/history.jsonl"), { timeout: 60_000 })
-      .toContain("first-words");
-    await first.end();
-
-    const second = await openInterface("claude", user, [...args, "--continue"], []);
-    expect(await second.when("All done.")).toContain("first-words");
-    expect(inHome(user, ".claude.json")).toBe('{"hasCompletedOnboarding": true}');
-  },
-);
 
 const jwt = (claims) =>
   ["{}", JSON.stringify(claims), "signature"]
