@@ -193,6 +193,17 @@ test("a Codex conversation comes out without the permissions and folders that th
   expect(saved).not.toMatch(new RegExp(`never|disabled|${user.home}`));
 });
 
+test("a command that prints the key runs outside, and the agent's prints the placeholder", async () => {
+  const user = userOf("claude", () => ({
+    ".claude/settings.json": '{"apiKeyHelper": "/bin/cat key"}',
+    key: `${KEY}\n`,
+  }));
+  const { copy, setup } = await user.start();
+  const [key] = setup.models[0].keys;
+  expect(await key.read()).toBe(KEY);
+  expect(JSON.parse(read(copy, "settings.json"))).toEqual({ apiKeyHelper: `echo ${key.placeholder}` });
+});
+
 test("OpenCode's database has only this project's rows inside, and only such rows come back", async () => {
   const user = userOf("opencode");
   const sql = (folder, text) => {
