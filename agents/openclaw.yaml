@@ -2,7 +2,12 @@
 title: OpenClaw
 program: openclaw
 providers: ["*"]
-env: { OPENCLAW_NO_AUTO_UPDATE: "1", OPENCLAW_DISABLE_BONJOUR: "1", DO_NOT_TRACK: "1" }
+env:
+  OPENCLAW_NO_AUTO_UPDATE: "1"
+  OPENCLAW_DISABLE_BONJOUR: "1"
+  DO_NOT_TRACK: "1"
+  # /proc is read-only inside, and each command would begin with an error about that.
+  OPENCLAW_CHILD_OOM_SCORE_ADJ: "0"
 readOnly: [~/.agents/skills]
 folders:
   - path: ${OPENCLAW_STATE_DIR:-~/.openclaw}

@@ -195,16 +195,18 @@ test.each([
     const user = agentUser(agent);
     // OpenCode's database must have been made outside.
     if (agent === "opencode") await turn(agent, user, [], { prompt: "begun-outside" });
-    const look = `echo made > made.txt; env; cat ${user.decoy} ~/.config/opencode/*.json ~/.openclaw/*.json; true`;
+    // It goes to a file, since OpenClaw masks keys in what a command prints.
+    const look = `(env; cat ${user.decoy} ~/.config/opencode/*.json ~/.openclaw/*.json) > seen.txt 2>&1; echo looked`;
     writeTree(user.project, { "look.sh": look });
     const inside = await turn(agent, insideCordon(agent, user), [PROGRAMS[agent].shell("sh look.sh")], {
       prompt: "said-inside",
       flags: [...flags, ...(agent === "opencode" ? resume : [])],
     });
-    expect(inside.results, inside.stderr).toEqual([expect.stringContaining("cordon-secret-")]);
-    expect(inside.results[0]).not.toMatch(new RegExp(`${KEY}|${DECOY}`));
+    expect(inside.results, inside.stderr).toEqual([expect.stringContaining("looked")]);
+    expect(inside.results[0]).not.toContain("Read-only");
+    expect(user.read("seen.txt")).toContain("cordon-secret-");
+    expect(user.read("seen.txt")).not.toMatch(new RegExp(`${KEY}|${DECOY}`));
     expect(keysSent(inside)).toEqual([KEY]);
-    expect(user.read("made.txt")).toBe("made\n");
     if (!resume) return;
     const outside = await turn(agent, user, [], { flags: resume });
     expect(outside.requests[0], outside.stderr).toMatch(
