@@ -8,7 +8,7 @@ import { writeSchemas } from "./schemas.mjs";
 
 const GRAMMARS = "node_modules/@vscode/tree-sitter-wasm";
 
-const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const { dependencies, version } = JSON.parse(readFileSync("package.json", "utf8"));
 // A package in `devDependencies` is bundled, and one in `dependencies` is installed beside Cordon. Only zod is both:
 // the MCP and AI SDKs need it installed, and every command loads it, which is several times faster from the bundle.
 const external = Object.keys(dependencies).filter((name) => name !== "zod");
@@ -93,7 +93,7 @@ writeLicences([
     entryPoints: ["src/bin/start.ts"],
     outfile: "dist/cli.js",
     banner: {},
-    define: { BUNDLE_DIGEST: JSON.stringify(digest) },
+    define: { BUNDLE_DIGEST: JSON.stringify(digest), VERSION: JSON.stringify(version) },
   }),
   await build({
     ...shared,

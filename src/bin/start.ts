@@ -5,13 +5,20 @@ import { homeFolders } from "../config/home-folders.js";
 
 /** The build's digest of the bundle. V8 itself compares only the length. */
 declare const BUNDLE_DIGEST: string;
+declare const VERSION: string;
 
 // Importing these would load every part of them that is otherwise loaded on first use.
 const require = createRequire(import.meta.url);
-const { createHash }: typeof import("node:crypto") = require("node:crypto");
 const fs: typeof import("node:fs") = require("node:fs");
 const { Script }: typeof import("node:vm") = require("node:vm");
 
+// This needs none of the program, which takes several times as long to load as Node does.
+if (process.argv.length === 3 && ["--version", "-V"].includes(process.argv[2] ?? "")) {
+  fs.writeSync(1, `${VERSION}\n`);
+  process.exit(0);
+}
+
+const { createHash }: typeof import("node:crypto") = require("node:crypto");
 const SEAL_BYTES = 32;
 const bundle = `${import.meta.dirname}/command.js`;
 const { cordonHome } = homeFolders(process.env);

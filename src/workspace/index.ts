@@ -20,7 +20,7 @@ export {
   prepareOverlay,
   type StandIn,
 } from "./layers.js";
-export { setTimes, tryLock } from "./libc.js";
+export { hasUserXattrs, setTimes, tryLock } from "./libc.js";
 export { acceptWhileUp } from "./live/accept.js";
 export { removeCheckpointCopies } from "./live/copies.js";
 export { LiveWorkspace } from "./live/live-workspace.js";

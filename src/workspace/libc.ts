@@ -85,6 +85,16 @@ export const setXattr = (path: string, name: string, value: Buffer): void =>
 export const removeXattr = (path: string, name: string): void =>
   checked(callLibc("remove", cString(path), name, XATTR_NOFOLLOW), `Removing ${name}`);
 
+/** Whether the file system of a folder that the caller owns has users' extended attributes. */
+export function hasUserXattrs(folder: string): boolean {
+  try {
+    setXattr(folder, "user.cordon", Buffer.alloc(1));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** Node's own call rounds to a microsecond. */
 export function setTimes(path: string, atimeNs: bigint, mtimeNs: bigint): void {
   const second = 1_000_000_000n;

@@ -1,9 +1,10 @@
 // Opens a sandbox with the first kind of layer that works on this host.
-import { statSync } from "node:fs";
+import { mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { CordonError, messageOf } from "../../errors.js";
 import {
   hasJournal,
+  hasUserXattrs,
   type Layer,
   type LayerMount,
   prepareCopy,
@@ -14,7 +15,7 @@ import { gatherFacts, type HostFacts } from "../host/facts.js";
 import { watchForSecrets } from "../host/late-secrets.js";
 import { spareFolders } from "../lasting-folders.js";
 import { changeApplierOf, diskUseOf, type OpenSandbox, type StartOptions } from "../opened.js";
-import { folderBehind, planSandbox, type SandboxPlan } from "../plan.js";
+import { folderBehind, type Mount, planSandbox, type SandboxPlan } from "../plan.js";
 import { removeIfEmpty, removeTree } from "../remove-tree.js";
 import type { Host, SandboxRequest } from "../request.js";
 import type { LayerMode } from "./bubblewrap.js";
@@ -25,6 +26,20 @@ import { explainSetupError, findSandboxPrograms, type SandboxPrograms } from "./
 /** The mode that last worked, by bubblewrap and workspace, so that a long-lived host fails a mode only once. */
 const workingMode = new Map<string, LayerMode>();
 
+/** The programs that have turned out to be a bubblewrap before 0.7, which cannot limit a folder in memory. */
+const withoutSize = new Set<string>();
+
+/** Puts such folders on the disk instead, where they count towards the run's limit. */
+function withScratchOnDisk(plan: SandboxPlan, folder: string): SandboxPlan {
+  const mounts = plan.mounts.map((mount, index): Mount => {
+    if (mount.kind !== "scratch") return mount;
+    const source = join(spareFolders(folder), `scratch-${index}`);
+    mkdirSync(source, { recursive: true });
+    return { kind: "write", path: mount.path, source };
+  });
+  return { ...plan, mounts };
+}
+
 /** An overlay renumbers a file that is linked, which git takes for tampering when it clones a local repository. */
 const NEEDS_COPY = /\bgit\s([^;&|\n]{0,200}\s)?(clone|submodule\s+add)(?![^;&|\n]{0,500}(:\/\/|@))\s/;
 
@@ -32,8 +47,10 @@ function modesToTry(
   host: Host,
   programs: SandboxPrograms,
   mounts: LayerMount[],
-  command: string[],
+  { command, folder }: SandboxRequest,
 ): LayerMode[] {
+  // An overlay marks a replaced folder with an attribute. Without it, the folder's old entries would come back.
+  if (mounts.length > 0 && !hasUserXattrs(folder)) return ["copy"];
   const overlays: LayerMode[] =
     programs.premount && mounts.length > 0 ? ["overlay", "premounted overlay"] : ["overlay"];
   if (host.workspaceMode === "overlay") return overlays;
@@ -113,7 +130,16 @@ async function openPlan(
       folderBehind(plan, "/tmp") ??
       layers.find(({ mount }) => mount.path === "/tmp" && mount.changes === "drop")?.folder;
     if (tmp) await handover?.bringIn(tmp);
-    const launched = await launch({ plan, layers, mode, programs, channels, loopback });
+    const mounted = withoutSize.has(programs.bubblewrap) ? withScratchOnDisk(plan, folder) : plan;
+    const launched = await launch({ plan: mounted, layers, mode, programs, channels, loopback });
+    if (
+      "setupError" in launched &&
+      mounted === plan &&
+      launched.setupError.includes("Unknown option --size")
+    ) {
+      withoutSize.add(programs.bubblewrap);
+      return attempt(mode);
+    }
     if ("setupError" in launched) return launched;
     return {
       launched,
@@ -121,7 +147,7 @@ async function openPlan(
       layerMode: mode,
       layers,
       disk: diskUseOf(
-        plan,
+        mounted,
         layers,
         layers.map((layer) => layer.folder),
       ),
@@ -137,7 +163,7 @@ async function openPlan(
   };
 
   let said = "";
-  const modes = modesToTry(host, programs, mounts, request.command);
+  const modes = modesToTry(host, programs, mounts, request);
   for (const mode of modes) {
     const opened = await attempt(mode).catch((error: unknown) => {
       const isTooLarge = error instanceof CordonError && error.code === "LIMIT_EXCEEDED";

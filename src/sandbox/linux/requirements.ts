@@ -78,7 +78,7 @@ export function explainSetupError(said: string, bubblewrap: string, read = readS
     fix = namespaceFix(bubblewrap, read);
   else if (/overlay/i.test(said))
     fix = "Set workspaceMode to auto or copy, or upgrade bubblewrap to 0.11 or later.";
-  else if (/Unknown option/.test(said)) fix = "Upgrade bubblewrap to 0.8 or later.";
+  else if (/Unknown option/.test(said)) fix = "Upgrade bubblewrap to 0.6.1 or later.";
   return new CordonError("SANDBOX_UNAVAILABLE", `The sandbox could not start, so nothing was run: ${said}`, {
     fix,
   });
