@@ -81,7 +81,7 @@ folders:
     ...script(
       `ask ${bearer} ${url}/chat & ask ${bearer} ${url}/chat; wait`,
       `ask ${bearer} ${url}/account; ask ${bearer} ${url}/chat/../account; cat ~/.mine/login.json`,
-      `echo '{"said": "last words"}' > ~/.mine/a.jsonl; echo over; sleep 600`,
+      `echo '{"said":"last words"}' > ~/.mine/a.jsonl; echo over; sleep 600`,
     ),
   ]);
   let stdout = "";
@@ -98,5 +98,5 @@ folders:
   const saved = (name) => readFileSync(join(user.home, ".mine", name), "utf8");
   expect(JSON.parse(saved("login.json"))).toMatchObject({ url, token: "renewed-token", refresh: "second" });
   expect((await cli(user, ["agent", "mine", "-c", "cat ~/.mine/a.jsonl"])).stdout).toContain("last words");
-  expect(saved("a.jsonl")).toBe('{"said": "last words"}\n');
+  expect(saved("a.jsonl")).toBe('{"said":"last words"}\n');
 });
