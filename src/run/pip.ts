@@ -23,6 +23,7 @@ import {
   resolvePython,
   runInSandbox,
   type SandboxRequest,
+  withSoundMounts,
 } from "../sandbox/index.js";
 import { attachGateway } from "./network.js";
 
@@ -55,7 +56,7 @@ export async function runPipInSandbox(host: Host, job: PipJob): Promise<PipResul
     level: 3,
     scratchFolder: job.folder,
     protectedPaths: [],
-    additions: [python],
+    additions: [withSoundMounts(python, host)],
     dryRun: false,
   };
   const policy = { permissions, secretValues: {}, deniedHosts: [], env: job.userEnv };

@@ -8,6 +8,7 @@ import {
   type Addition,
   type Host,
   INSIDE,
+  pythonOutsideProject,
   resolveBrowsers,
   resolveGitSettings,
   resolveNode,
@@ -16,6 +17,7 @@ import {
   resolveUserPrograms,
   type SandboxRequest,
   snapshotOf,
+  withSoundMounts,
 } from "../sandbox/index.js";
 import { pluginRootFor, type Skill, type SkillContent } from "../skill/index.js";
 import type { Authorization } from "./authorization.js";
@@ -31,18 +33,22 @@ export async function programsFor(
   host: Host,
   workload: Pick<Workload, "tool">,
   permissions: Permissions,
+  agentCanChange?: (path: string) => boolean,
 ): Promise<Pick<Locations, "python" | "node"> & { additions: Addition[] }> {
   const anyProgram = workload.tool === undefined || permissions.execute !== false;
   const language = workload.tool?.language;
   if (anyProgram || language === "python") services.python ??= resolvePython(host);
   // A broken Python must not stop a command that may never use it.
-  const python = await (language === "python"
+  const found = await (language === "python"
     ? services.python
     : anyProgram
       ? services.python?.catch(() => {})
       : undefined);
-  const node =
-    anyProgram || language === "javascript" || language === "typescript" ? resolveNode(host) : undefined;
+  const lacksVenv = agentCanChange !== undefined && permissions.filesystem === "none";
+  const python =
+    found && withSoundMounts(lacksVenv ? pythonOutsideProject(found, host) : found, host, agentCanChange);
+  const needsNode = anyProgram || language === "javascript" || language === "typescript";
+  const node = needsNode && withSoundMounts(resolveNode(host), host, agentCanChange);
   // Instructions say `python`, which some systems do not have.
   const alias: Addition | undefined = python
     ? { mounts: [{ kind: "link", path: join(INSIDE.bin, "python"), target: python.program }] }
@@ -83,7 +89,13 @@ export async function sandboxRequestFor(
 ): Promise<SandboxRequest> {
   const { id, caller, call, settings, host, permissions, protectedPaths } = authorization;
   const { level } = settings;
-  const { additions, ...programs } = await programsFor(services, host, workload, permissions);
+  const { additions, ...programs } = await programsFor(
+    services,
+    host,
+    workload,
+    permissions,
+    caller.parent?.canChange,
+  );
   const skill = workload.skill && snapshotSkill(services, workload.skill, level);
   const at: Locations = {
     ...programs,

@@ -1,7 +1,14 @@
 export { type BackendName, backendFor, requireLiveSandbox, SANDBOX } from "./backend.js";
 export { withHandoverBeside } from "./handover/beside.js";
 export { resolveGitSettings } from "./host/git-settings.js";
-export { type Interpreter, resolveBrowsers, resolveNode, resolvePython } from "./host/interpreters.js";
+export {
+  type Interpreter,
+  pythonOutsideProject,
+  resolveBrowsers,
+  resolveNode,
+  resolvePython,
+  withSoundMounts,
+} from "./host/interpreters.js";
 export { resolvePathPrograms } from "./host/path-programs.js";
 export { isAlive } from "./host/processes.js";
 export {
@@ -10,6 +17,7 @@ export {
   findHostProgram,
   findProgram,
   pathFolders,
+  pathOutsideProject,
   STANDARD_PATH,
 } from "./host/programs.js";
 export { credentialPaths, isNeverReadable, shareablePath } from "./host/shared-folders.js";

@@ -8,20 +8,26 @@ import {
   statSync,
 } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { orUndefined } from "../../errors.js";
+import { isWithin } from "../../policy/index.js";
 import { ON_MACOS } from "../platform.js";
 import type { Addition, Host, ReadMount } from "../request.js";
-import { belongsToProject, findProgram, pathFolders } from "./programs.js";
+import { belongsToProject, entriesOnTheWay, findProgram, pathFolders } from "./programs.js";
 import { followShim } from "./shims.js";
 
 /** An interpreter, and what a sandbox needs in order to run it with its installed libraries. */
 export interface Interpreter extends Addition {
   program: string;
+  /** The file that `program` led to when it was found, such as the Python behind a virtual environment. */
+  realProgram?: string;
 }
 
 const MAX_LINK_HOPS = 16;
 const MAX_SETTINGS_BYTES = 65_536;
 /** How Homebrew, Xcode and python.org install Python on a Mac. */
 const FRAMEWORK = /\/Python3?\.framework\/Versions\/([^/]+)/;
+
+const PACKAGE_FOLDER = /^((site|dist)-packages|node_modules)$/;
 
 const read = (path: string): ReadMount => ({ kind: "read", path, source: path });
 const entries = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
@@ -62,7 +68,7 @@ export function basePrefixOf(environment: string): string | undefined {
 function packageFolders(value: string | undefined): string[] {
   return (value ?? "")
     .split(delimiter)
-    .filter((path) => isAbsolute(path) && /^((site|dist)-packages|node_modules)$/.test(basename(path)))
+    .filter((path) => isAbsolute(path) && PACKAGE_FOLDER.test(basename(path)))
     .map((path) => resolve(path))
     .filter(existsSync);
 }
@@ -109,6 +115,7 @@ export async function resolvePython(host: Host): Promise<Interpreter | undefined
   const extra = packageFolders(host.env.PYTHONPATH);
   return {
     program,
+    realProgram: realpathSync(program),
     mounts: [
       ...pythonMounts(program),
       ...[...userPackages.map((name) => join(userBase, "lib", name)), ...extra].map(read),
@@ -134,6 +141,45 @@ export function resolveNode(host: Host): Interpreter {
     ],
     searchPaths: { PATH: [dirname(program)], NODE_PATH: modules },
   };
+}
+
+/** Whether a path that a run could have redirected still leads to what its name says: packages, or a part of a Python. */
+function isWhatItsNameSays(source: string, host: Host): boolean {
+  const entries = entriesOnTheWay(source);
+  // Cordon's folder has the homes and other folders in which runs write whatever they like.
+  if (entries.some((entry) => isWithin(entry, host.cordonHome))) return false;
+  if (!entries.some((entry) => belongsToProject(entry, host))) return true;
+  const real = realpathSync.native(source);
+  const isPart = isVirtualEnvironment(dirname(real)) || hasStandardLibrary(dirname(real));
+  return (
+    real === source ||
+    (basename(real) === basename(source) && (isPart || PACKAGE_FOLDER.test(basename(real))))
+  );
+}
+
+/**
+ * Leaves out the mounts that an earlier run could have pointed at other files, as with a link in an active `.venv`.
+ * `canChange` is given beside a running agent, which could also make a link just after this check, and so nothing that
+ * it can change is mounted.
+ */
+export function withSoundMounts(
+  found: Interpreter,
+  host: Host,
+  canChange?: (path: string) => boolean,
+): Interpreter {
+  const isSound = (source: string) =>
+    isWhatItsNameSays(source, host) && !(canChange && entriesOnTheWay(source).some(canChange));
+  const mounts = found.mounts?.filter(
+    (mount) => mount.kind !== "read" || orUndefined(() => isSound(mount.source)),
+  );
+  return { ...found, mounts };
+}
+
+/** For a sandbox that lacks the project: the Python behind the project's virtual environment, in place of that. */
+export function pythonOutsideProject(found: Interpreter, host: Host): Interpreter {
+  const { program, realProgram = program, searchPaths } = found;
+  if (!belongsToProject(program, host)) return found;
+  return { ...found, program: realProgram, searchPaths: { ...searchPaths, PATH: [dirname(realProgram)] } };
 }
 
 /** The browsers that Playwright downloaded, which it looks for under the real home folder. */

@@ -43,6 +43,12 @@ export function belongsToProject(path: string, host: Pick<Host, "project" | "use
   );
 }
 
+/** The `PATH` for a program that Cordon runs outside any sandbox, which may be a script that starts others by name. */
+export const pathOutsideProject = (host: Pick<Host, "env" | "project" | "userHome">): string =>
+  pathFolders(host.env)
+    .filter((folder) => !belongsToProject(folder, host))
+    .join(delimiter);
+
 /** Finds a program that Cordon itself will run, outside any sandbox, and so never one from the project. */
 export function findHostProgram(
   name: string,

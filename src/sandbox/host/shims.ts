@@ -3,12 +3,12 @@
 import { execFile } from "node:child_process";
 import { hash } from "node:crypto";
 import { existsSync, lstatSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { isProgram, replaceFile } from "../../config/index.js";
 import { CordonError } from "../../errors.js";
 import type { Host } from "../request.js";
-import { belongsToProject, findHostProgram, pathFolders } from "./programs.js";
+import { belongsToProject, findHostProgram, pathFolders, pathOutsideProject } from "./programs.js";
 
 const SHIM_TIMEOUT_MS = 15_000;
 const MAX_SHIM_BYTES = 16_384;
@@ -68,9 +68,7 @@ async function ask(shim: string, [asked = "", ...question]: string[], host: Host
     ...host.env,
     ...(rootVariable && { [rootVariable]: root }),
     PYENV_VERSION: host.env.PYENV_VERSION ?? pinnedVersion(host.project),
-    PATH: pathFolders(host.env)
-      .filter((folder) => !belongsToProject(folder, host))
-      .join(delimiter),
+    PATH: pathOutsideProject(host),
   };
   const file = answerFile(shim, env, host);
   const known = file && existsSync(file) ? readFileSync(file, "utf8") : "";
