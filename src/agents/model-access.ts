@@ -1,18 +1,15 @@
 // Finds the model endpoints and keys in the user's variables and settings, and puts a placeholder where each key was.
-import { exec } from "node:child_process";
-import { promisify } from "node:util";
 import { exportedValue, type ModelAccess, type ModelKey } from "../egress/index.js";
 import { CordonError } from "../errors.js";
 import { hashJson } from "../hash.js";
 import { targetOfUrl } from "../policy/index.js";
 import { type Document, findAll, setAt, textAt } from "./documents.js";
+import { commandReader } from "./key-command.js";
 import { hideLogin, tokenReader } from "./login.js";
 import { PROVIDERS } from "./providers.js";
 import type { SettingsFile } from "./settings-files.js";
 import type { Place } from "./templates.js";
 
-const KEY_COMMAND_TIMEOUT_MS = 30_000;
-const KEY_COMMAND_LASTS_MS = 300_000;
 /** A shorter key could be an ordinary word of the settings, so it is replaced only where a key belongs. */
 const MIN_SEARCHED_LENGTH = 16;
 /** How OpenCode and OpenClaw name a variable in a setting. */
@@ -24,20 +21,6 @@ export interface Models {
   env: Record<string, string>;
   /** Replaces every key that was found, wherever else a text holds it. */
   withoutKeys(text: string): string;
-}
-
-/** Runs the user's own command for a key, such as Claude Code's `apiKeyHelper`, outside and never in the project. */
-function commandReader(command: string, { env, userHome }: Place): () => Promise<string> {
-  let latest: { key: string; at: number } | undefined;
-  return async () => {
-    if (latest && Date.now() - latest.at < KEY_COMMAND_LASTS_MS) return latest.key;
-    const options = { env, cwd: userHome, timeout: KEY_COMMAND_TIMEOUT_MS };
-    // Its error would quote the command, which may hold a password.
-    const result = await promisify(exec)(command, options).catch(() => undefined);
-    if (!result?.stdout.trim()) throw new Error("the command in your settings that prints the key failed");
-    latest = { key: result.stdout.trim(), at: Date.now() };
-    return latest.key;
-  };
 }
 
 function checkedUrl(text: string, origin: string): string {
@@ -118,7 +101,8 @@ class Gathering {
         setAt(document, keys, scheme + this.addKey(provider, name, text.slice(scheme.length)));
       }
     for (const { provider, text, keys, name } of each(rules.keyCommands))
-      if (text) setAt(document, keys, `echo ${this.addKey(provider, name, commandReader(text, this.host))}`);
+      if (text)
+        setAt(document, keys, `echo ${this.addKey(provider, name, commandReader(text, source, this.host))}`);
     for (const { provider, value, star } of each(rules.usesKeysOf))
       if (value === true) this.provider(star).borrows.push(provider);
 

@@ -5,7 +5,7 @@ import { readBoundedFile } from "../config/index.js";
 import { exportedValue } from "../egress/index.js";
 import { CordonError, orUndefined } from "../errors.js";
 import type { loginsOf } from "../policy/index.js";
-import { findHostProgram, type Host } from "../sandbox/index.js";
+import { findHostProgram, type Host, pathOutsideProject } from "../sandbox/index.js";
 
 const TOKEN_TIMEOUT_MS = 10_000;
 const MAX_OUTPUT_BYTES = 16 * 1024;
@@ -25,7 +25,8 @@ async function askProgram(program: string, printToken: string[], user: User): Pr
   }
   const { execFile } = await import("node:child_process");
   // It does not start in the project, where a run may have left settings for it.
-  const options = { cwd: "/", env: user.env, timeout: TOKEN_TIMEOUT_MS, maxBuffer: MAX_OUTPUT_BYTES };
+  const env = { ...user.env, PATH: pathOutsideProject(user) };
+  const options = { cwd: "/", env, timeout: TOKEN_TIMEOUT_MS, maxBuffer: MAX_OUTPUT_BYTES };
   return new Promise<string>((resolve) => {
     execFile(path, printToken, { ...options, killSignal: "SIGKILL" }, (error, stdout) =>
       resolve(error ? "" : stdout),

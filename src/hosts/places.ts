@@ -38,6 +38,13 @@ export function placesFor(env: NodeJS.ProcessEnv, cwd: string, start = cwd): Pla
   };
 }
 
+/**
+ * The places for a hook, which may be running in an agent's supervisor. There the project is the run's own, whatever the
+ * payload or a new `.git` says, because it decides which programs are safe to start outside the sandbox.
+ */
+export const hookPlaces = (places: Places, inside: InsideAgent | undefined): Places =>
+  inside ? { ...places, inside, project: inside.project } : places;
+
 /** Where tickets and loaded skills are noted. An agent inside Cordon has its own, and can use nobody else's. */
 export const notesFolder = ({ inside, cordonHome }: Places): string => inside?.notes ?? cordonHome;
 

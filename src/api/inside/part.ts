@@ -21,6 +21,7 @@ export interface InsideAgent extends Pick<ParentRun, "sees" | "canChange"> {
   /** The agent program's command line, and the folder and variables with which the person started it. */
   command: string[];
   start: string;
+  project: string;
   env: NodeJS.ProcessEnv;
   /** A folder out of the agent's view that ends with its run, for what its hook must remember. */
   notes: string;
@@ -84,6 +85,7 @@ export const insidePart =
         task: call.taskId,
         command: workload.command,
         start: host.cwd,
+        project: host.project,
         env: host.env,
       },
       ...{ sees: parent.sees, canChange: parent.canChange, notes: join(folder, "notes") },
