@@ -30,6 +30,10 @@ export interface ParentRun {
   /** The ids of the requests that it has left for a person, and of the runs that it has started which may stay up. */
   requests: Set<string>;
   servers: Set<string>;
+  /** The paths that it may not change, besides those that no run may. They include its program's settings and hooks. */
+  protectedPaths: string[];
+  /** The user started it with a project that it can only read. */
+  isReadOnly: boolean;
   /** Resolves when its checkpoint is complete. A change that came before would be missing from its undo. */
   saved(): Promise<unknown>;
   /** Whether the machine's file at this real path is in its view. */

@@ -16,7 +16,10 @@ const LIMIT_FLAGS = new Map<string, LimitName>([
   ["--max-memory", "memoryMb"],
 ]);
 
-/** The request with the agent and the task of its connection. An agent's `--yes` is dropped, so it leaves a request. */
+/**
+ * The request with the agent and the task of its connection. An agent's `--yes` is dropped, so it leaves a request. If
+ * the agent may only read, a skill's changes wait for `cordon apply`.
+ */
 export function tiedRequest<Request extends RunRequest>(caller: Caller, request: Request): Request {
   if (caller.agent === undefined && caller.task === undefined) return request;
   const { call } = request;
@@ -24,7 +27,8 @@ export function tiedRequest<Request extends RunRequest>(caller: Caller, request:
     agent: tiedName(caller, "agent", call.agent),
     taskId: tiedName(caller, "task", call.taskId),
   };
-  return { ...request, call: { ...call, ...tied, ...(caller.parent && { yes: false }) } };
+  const inside = caller.parent && { yes: false, dryRun: call.dryRun || caller.parent.isReadOnly };
+  return { ...request, call: { ...call, ...tied, ...inside } };
 }
 
 /** A skill is shown no more of the project than the agent is, even if the settings have been loosened meanwhile. */

@@ -218,6 +218,7 @@ export async function protectedPathsFor(
     ...[env.CLAUDE_CONFIG_DIR, env.CODEX_HOME].flatMap((folder) => (folder ? resolve(folder) : [])),
     ...(await trustedFolders(services.store)),
     ...(skill ? [skill, ...skill.siblings].map(({ root }) => root) : []),
+    ...(caller.parent?.protectedPaths ?? []),
     builtFile(),
     join(project, "node_modules/cordon-runtime"),
     join(project, "node_modules/.bin/cordon"),

@@ -33,6 +33,8 @@ export function parentRunOf({ services, authorization, request }: AgentRun): Par
     tmp: realpathSync.native(request.scratchFolder),
     requests: new Set(),
     servers: new Set(),
+    protectedPaths: request.protectedPaths,
+    isReadOnly: request.permissions.filesystem !== "write",
     saved: async () => view?.saved,
     sees: (path) => view !== undefined && isVisible(view.plan.mounts, path) && !view.mustHide(path),
     canChange: (path) => view === undefined || isWritable(view.plan, path),

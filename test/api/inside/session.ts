@@ -11,9 +11,9 @@ for line in sys.stdin:
     print(json.dumps({"code": done.returncode, "stdout": done.stdout, "stderr": done.stderr}), flush=True)
 `;
 
-/** The agent's name is `python3`. */
-export function startAgent(user, flags = []) {
-  const child = startCli(user, ["agent", "--yes", ...flags, "--", "python3", "-c", TYPIST]);
+/** The agent's name is `python3`, unless `program` names a data file for that program. */
+export function startAgent(user, flags = [], program = ["--", "python3"]) {
+  const child = startCli(user, ["agent", "--yes", ...flags, ...program, "-c", TYPIST]);
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   const [said, closed] = [text(child.stderr), once(child, "close")];
   async function type(command, input = "") {

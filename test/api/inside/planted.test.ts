@@ -1,0 +1,99 @@
+// What an agent leaves in the project must not steer its supervisor, or a skill's sandbox.
+import { execFileSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { cli, openFor, plainSkill, pythonSkill, scratchUser } from "../../support/cordon.js";
+import { writeTree } from "../../support/scratch.js";
+import { startAgent } from "./session.js";
+
+const FINDER = pythonSkill(
+  "finder",
+  "import os\ndef main(paths): return [path for path in paths if os.path.exists(path)]",
+  {
+    permissions: { execute: true },
+    tool: { parameters: { type: "object", properties: { paths: { type: "array" } } } },
+  },
+);
+
+/** The project's virtual environment is active, as it is in many a shell. */
+async function userInVenv() {
+  const user = scratchUser({ ...FINDER, ...plainSkill("tools"), "node_modules/.bin/keep": "" });
+  execFileSync("/usr/bin/python3", ["-m", "venv", "--without-pip", join(user.project, ".venv")]);
+  writeTree(user.home, { "private/decoy": "decoy" });
+  await (await openFor(user)).trust(".agents/skills/finder");
+  return {
+    ...user,
+    env: {
+      ...user.env,
+      PATH: `${user.project}/.venv/bin:${user.project}/node_modules/.bin:${user.env.PATH}`,
+    },
+  };
+}
+
+test("a hook's payload cannot name another project, and so have the project's program run outside", async () => {
+  const user = await userInVenv();
+  const agent = startAgent(user);
+  const marker = join(user.root, "ran-outside");
+  const script = `#!/bin/sh\ntouch ${marker}\n`;
+  await agent.type(
+    "mkdir sub; cd .venv; rm pyvenv.cfg bin/python3; cat > bin/python3; chmod +x bin/python3",
+    script,
+  );
+  const call = { hook_event_name: "before_tool_call", agentId: "a", sessionId: "s", extraSkillFolders: [] };
+  const exec = { layers: [], approvals: { security: "full", ask: "off" }, listed: {} };
+  for (const [tool, workspace, params] of [
+    ["read", user.project, { path: ".agents/skills/tools/SKILL.md" }],
+    ["exec", join(user.project, "sub"), { command: "python3 -c 'import absent'" }],
+  ]) {
+    const payload = JSON.stringify({ ...call, tool, workspace, params, exec });
+    const { code, stderr } = await agent.type("cordon hook openclaw", payload);
+    expect([existsSync(marker), code, stderr]).toEqual([false, 0, ""]);
+  }
+  // The control: started outside, the program leaves its mark.
+  execFileSync(join(user.project, ".venv/bin/python3"));
+  expect(existsSync(marker)).toBe(true);
+});
+
+test("links among the project's packages or in the agent's home bring nothing into a sandbox", async () => {
+  const user = await userInVenv();
+  const agent = startAgent(user);
+  const target = join(user.home, "private");
+  await agent.type("true");
+  const homes = join(user.root, "state/homes");
+  const fake = join(homes, readdirSync(homes)[0], "fake");
+  await agent.type(`set -e
+    mkdir -p node_modules/lib ~/fake/lib/python3; touch ~/fake/lib/python3/os.py
+    ln -s ${target} node_modules/lib/node_modules; ln -s ${target} ~/fake/libexec
+    echo "home = ${fake}/bin" > .venv/pyvenv.cfg`);
+  const paths = [join(user.project, "node_modules/lib/node_modules/decoy"), join(fake, "libexec/decoy")];
+  expect(paths.filter(existsSync)).toEqual(paths);
+  const [words, input] = [["--json", "run", "finder", "--input", "-"], JSON.stringify({ paths })];
+  const inside = await agent.type(`cordon ${words.join(" ")}`, input);
+  await agent.end();
+  const later = await cli(user, words, input);
+  const next = await startAgent(user).type(`cat ${paths[1]}`);
+  expect([JSON.parse(inside.stdout).output, later.json.output, next.stdout]).toEqual([[], [], ""]);
+});
+
+test("a skill changes nothing that the agent which started it may not", async () => {
+  const user = scratchUser({ ...plainSkill("tools"), "dotfiles/stop.sh": "true\n" });
+  const profile = {
+    ...{ title: "Walrus", program: "python3", readOnly: ["~/.walrus/hooks"] },
+    readOnlyMode: { value: "look", flags: ["-X"], setting: "mode" },
+  };
+  writeTree(user.home, { ".config/cordon/agents/walrus.yaml": JSON.stringify(profile), ".walrus/keep": "" });
+  symlinkSync(join(user.project, "dotfiles"), join(user.home, ".walrus/hooks"));
+  await (await openFor(user)).trust(".agents/skills/tools");
+  const write = (file) => `cordon --json exec tools -- sh -c 'echo planted > ${file}'`;
+
+  const agent = startAgent(user, [], ["walrus"]);
+  expect((await agent.json(write("dotfiles/stop.sh"))).held).toMatchObject([{ path: "dotfiles/stop.sh" }]);
+  await agent.type(write("a.txt"));
+  await agent.end();
+  expect(readFileSync(join(user.project, "dotfiles/stop.sh"), "utf8")).toBe("true\n");
+
+  const reader = startAgent(user, [], ["walrus", "-X", "look"]);
+  expect((await reader.json(write("b.txt"))).changes).toMatchObject([{ path: "b.txt" }]);
+  expect(["a.txt", "b.txt"].filter((name) => existsSync(join(user.project, name)))).toEqual(["a.txt"]);
+});
