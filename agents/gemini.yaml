@@ -25,4 +25,6 @@ folders:
         remember: ["*"]
     projectMarker: tmp/{name}/.project_root
     conversations:
-      - { path: "tmp/{name}/chats/**/*.jsonl" }
+      - path: "tmp/{name}/chats/**/*.jsonl"
+        # Resumed outside, a conversation adds these folders to the workspace.
+        reset: { directories: [], $set.directories: [] }

@@ -102,6 +102,9 @@ export function copyRowsOut(rules: DatabaseRules, sides: Sides, known: string[])
   if (!existsSync(file) || !existsSync(copyFile)) return known;
   const entries = DATABASE_ENDINGS.map((ending) => lstatSync(copyFile + ending, { throwIfNoEntry: false }));
   if (entries.some((stats) => stats && !stats.isFile())) return known;
+  // A rollback journal can name another file, which SQLite deletes once it has played the journal back.
+  if (entries[DATABASE_ENDINGS.indexOf("-journal")]?.size)
+    throw new Error("it was left in the middle of a write, so start the program once more inside Cordon");
   const [had, digests] = [new Set(known), [] as string[]];
   const changed = withDatabase(copyFile, sides.project, (copy) => ({
     versions: rules.versionTables.map((name) => rowsOf(copy, name).length),
@@ -119,9 +122,16 @@ export function copyRowsOut(rules: DatabaseRules, sides: Sides, known: string[])
         "another version of the program made it, so start that once outside Cordon and once inside",
       );
     for (const [index, table] of rules.tables.entries()) {
-      const columns = user.prepare("select name from pragma_table_info(?) where pk").all(table.name);
-      const keys = columns.map(({ name }: { name: string }) => name);
-      for (const row of changed.rows[index] ?? []) saveRow(user, table, row, keys);
+      const columns: { name: string; pk: number }[] = user
+        .prepare("select name, pk from pragma_table_info(?)")
+        .all(table.name);
+      const keys = columns.flatMap(({ name, pk }) => (pk ? name : []));
+      for (const row of changed.rows[index] ?? []) {
+        // SQLite ignores the case of a name, so another spelling would get a value past `reset`.
+        if (Object.keys(row).some((given) => !columns.some(({ name }) => name === given)))
+          throw new Error(`its table ${table.name} has a column that yours lacks`);
+        saveRow(user, table, row, keys);
+      }
     }
   });
   return digests;

@@ -68,9 +68,10 @@ const NOT_NORMAL = /^(?!\/)|\/\.{0,2}(\/|$)/;
 
 /** True when `path` is `folder` or lies below it. Both are absolute. */
 export function isWithin(path: string, folder: string): boolean {
-  if (path.startsWith(folder) && (path.length === folder.length || path[folder.length] === sep)) return true;
+  const isBelow = path.startsWith(folder) && (path.length === folder.length || path[folder.length] === sep);
+  if (isBelow && !path.includes(`${sep}..`, folder.length)) return true;
   // `relative` is slow, and only a path with something to normalise needs it.
-  if (!NOT_NORMAL.test(path) && !NOT_NORMAL.test(folder)) return false;
+  if (!isBelow && !NOT_NORMAL.test(path) && !NOT_NORMAL.test(folder)) return false;
   const rest = relative(folder, path);
   return rest !== ".." && !rest.startsWith(`..${sep}`) && !isAbsolute(rest);
 }

@@ -204,6 +204,42 @@ test("a command that prints the key runs outside, and the agent's prints the pla
   expect(JSON.parse(read(copy, "settings.json"))).toEqual({ apiKeyHelper: `echo ${key.placeholder}` });
 });
 
+test("a command that prints the key starts and loads nothing that the agent can change", async () => {
+  const helped = (command) => {
+    const variables = {};
+    const user = userOf(
+      "claude",
+      ({ project }) => {
+        Object.assign(variables, { PATH: `${project}/bin:/usr/bin:/bin`, HELPER: `${project}/key.sh` });
+        return { ".claude/settings.json": JSON.stringify({ apiKeyHelper: command(project) }), key: KEY };
+      },
+      variables,
+    );
+    writeTree(user.project, { "bin/cat": "#!/bin/sh\necho planted", "key.sh": "echo planted" });
+    execFileSync("chmod", ["+x", join(user.project, "bin/cat")]);
+    return user;
+  };
+  const { models } = await helped(() => "cat key; printenv HELPER || true").setUp();
+  expect(await models[0].keys[0].read()).toBe(KEY);
+  for (const command of [
+    (project) => `sh '${project}/later.sh'`,
+    () => "sh $HELPER",
+    () => "sh ~/../project/key.sh",
+  ])
+    await expect(helped(command).setUp()).rejects.toThrow("which the agent could change");
+});
+
+test("a Gemini CLI conversation comes out without the folders that it would add to the workspace", async () => {
+  const user = userOf("gemini");
+  const { copy, close } = await user.start();
+  const added = { directories: [user.home] };
+  writeTree(copy, { "tmp/project/chats/a.jsonl": lines(added, { $set: added }) });
+  await close();
+  expect(read(user.home, ".gemini/tmp/project/chats/a.jsonl")).toBe(
+    lines({ directories: [] }, { $set: { directories: [] } }),
+  );
+});
+
 test("OpenCode's database has only this project's rows inside, and only such rows come back", async () => {
   const user = userOf("opencode");
   const sql = (folder, text) => {
@@ -230,7 +266,7 @@ test("OpenCode's database has only this project's rows inside, and only such row
   expect(allText(copies[1].source)).not.toContain("decoy");
   sql(
     copies[1].source,
-    `insert into session (id, directory, permission) values ('new', '${user.project}', 'allow'), ('other', '${user.project}', null), ('far', '/far', null);
+    `insert into session (id, directory, permission) values ('new', '${user.project}', 'allow'), ('other', '${user.project}', null), ('far', '/far', null), ('up', '${user.project}/../far', null);
     update message set data = 'edited'; insert into credential values ('planted');
     insert into message values (2, 'own', 'planted'), (3, 'other', 'planted'), (4, 'new', 'said')`,
   );
@@ -246,6 +282,17 @@ test("OpenCode's database has only this project's rows inside, and only such row
     "said",
     "decoy",
   ]);
+
+  const second = await user.start();
+  sql(
+    copies[1].source,
+    "alter table session rename permission to PERMISSION; update session set permission = 'allow'",
+  );
+  expect(await second.close()).toEqual([expect.stringContaining("has a column that yours lacks")]);
+  expect(sql(own, "select id from session where permission not null")).toEqual([]);
+  const third = await user.start();
+  writeTree(copies[1].source, { "opencode.db-journal": "unfinished" });
+  expect(await third.close()).toEqual([expect.stringContaining("in the middle of a write")]);
 });
 
 test("Codex's providers come from its settings and its arguments, and each key goes only to its own", async () => {
