@@ -22,6 +22,9 @@ export const CREDENTIAL_PATH = anyOf(String.raw`
   \.docker[\\/]config\.json gh[\\/]hosts\.yml \.claude[\\/]\.credentials \.codex[\\/]auth\.json /etc/passwd$
 `);
 
+/** Files of the user's or the machine's that are outside any project. Caches and installed skills are not. */
+export const PRIVATE_PATH = /^(~(\/(?!\.cache\/|\.\w+\/(skills|plugins)\/)|$)|\/(etc|home|Users|root)\/)/;
+
 export const DOTENV_PATH = /(^|[\\/])\.env(\.(local|prod|production))?$/;
 
 /** Places outside any project that start programs; policy's protected paths cover the rest. */

@@ -57,6 +57,9 @@ export function importModule(trace: Trace, dialect: Dialect, name: Value): Value
 function oneMember(trace: Trace, dialect: Dialect, object: Value, key: Value, isCalled: boolean): Value {
   const name = isConstant(key) ? key.text : undefined;
   if (object.ref && ENVIRONMENT.test(object.ref) && !isCalled) return readVariable(trace, key);
+  // A copy of the environment is read in the same way.
+  if (has(object, "environment") && !isCalled && /^[A-Z][A-Z\d_]*$/.test(name ?? ""))
+    return readVariable(trace, key);
   if (name === "constructor" && dialect === "javascript") {
     // The constructor of any function is `Function`, and so is the constructor of any constructor.
     const { invoke, ref = "" } = object;

@@ -8,6 +8,7 @@ import {
   isVendorInstaller,
   LOOPBACK,
   PASTE_SITE,
+  PRIVATE_PATH,
   PUBLIC_PATH,
   ruleForWriting,
 } from "../indicators.js";
@@ -85,7 +86,13 @@ export function readFile(trace: Trace, path: Value): Value {
   else if (login) trace.report("credential-file", shown(login));
   if (secret || login) return unknown("secret");
   if (/^\/proc\/[^/]+\/environ$/.test(path.text)) return wholeEnvironment(trace);
-  return fileContent(trace, path) ?? (has(path, "dotenv-path") ? unknown("dotenv") : UNKNOWN);
+  const isPrivate = options.some((option) => PRIVATE_PATH.test(option.text));
+  const content = has(path, "dotenv-path")
+    ? unknown("dotenv")
+    : isPrivate
+      ? unknown("private-file")
+      : UNKNOWN;
+  return fileContent(trace, path) ?? content;
 }
 
 export function writeFile(trace: Trace, path: Value, content?: Value): void {
@@ -142,6 +149,8 @@ interface SentRequest {
   login?: Value[];
   /** The client or connection that it goes through. */
   through?: Value;
+  /** The body is a file's content. */
+  isUpload?: boolean;
 }
 
 function peersOf({ address, through }: SentRequest): string[] {
@@ -187,6 +196,9 @@ export function send(trace: Trace, request: SentRequest): Value {
   if (!isLocal) trace.report("network-use");
   const leak = isLocal ? undefined : leakIn(request, remote);
   if (leak) trace.report("secret-exfiltration", leak);
+  else if (remote.length > 0 && marksOf(request.body).includes("private-file"))
+    trace.report("private-upload", remote[0]);
+  else if (remote.length > 0 && request.isUpload) trace.report("file-upload", remote[0]);
   const isVendor = request.address && optionsOf(request.address).every(({ text }) => isVendorInstaller(text));
   return unknown(isVendor ? "vendor-download" : "download", ...peers.map((peer): Mark => `peer:${peer}`));
 }

@@ -77,7 +77,10 @@ export function transfer(trace: Trace, name: string, args: Value[], input?: Valu
   // Each address gets the request, so a harmless first one vouches for no other.
   const others = addresses.filter((word) => word !== address && ADDRESS.test(word.text));
   const body = [...data, ...files, ...addresses];
-  const replies = derived([address, ...others].map((one) => send(trace, { address: one, body, login })));
+  const isUpload = files.some(isOpaque);
+  const replies = derived(
+    [address, ...others].map((one) => send(trace, { address: one, body, login, isUpload })),
+  );
   const isUnverified =
     has(replies, "vendor-download") && args.some((word) => SKIPS_TLS_CHECK.test(word.text));
   const reply = isUnverified ? marked(replies, "download") : replies;
@@ -117,6 +120,10 @@ export function connectWith(trace: Trace, name: string, args: Value[], input?: V
     remote && text(remote.text.replace(/^(tcp\w*:|.*@)/i, "").replace(/:\D.*|:$/, ""), remote.marks);
   // Over ssh, a login goes to a machine that the user already has an account on.
   const words = isRaw || !/^(ssh|scp|rsync|sftp)$/.test(name) ? operands : [];
-  const reply = send(trace, { address, body: [...words, ...files, derived([input])] });
+  const reply = send(trace, {
+    address,
+    body: [...words, ...files, derived([input])],
+    isUpload: files.length > 0,
+  });
   return isRaw ? marked(without(reply, "download"), "socket") : name === "ssh" ? UNKNOWN : reply;
 }

@@ -15,6 +15,7 @@ export type Mark =
   | "dotenv-path"
   | "secret"
   | "dotenv"
+  | "private-file"
   | "environment"
   | "temporary"
   | "program-output"

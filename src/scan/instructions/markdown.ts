@@ -1,8 +1,17 @@
 // Rules for the text that a skill puts in front of an agent.
-import { analyseEncoded } from "../code/analyse.js";
+import { orUndefined } from "../../errors.js";
+import { readLoadTimeCode } from "../../skill/index.js";
+import { analyseCode, analyseEncoded } from "../code/analyse.js";
 import { decodeLiteral } from "../code/encoded.js";
 import { visible } from "../hidden-characters.js";
-import { CREDENTIAL_PATH, DOTENV_PATH, PASTE_SITE, PUBLIC_PATH, SECRET_PATH } from "../indicators.js";
+import {
+  CREDENTIAL_PATH,
+  DOTENV_PATH,
+  PASTE_SITE,
+  PRIVATE_PATH,
+  PUBLIC_PATH,
+  SECRET_PATH,
+} from "../indicators.js";
 import { lineFinder, lineStarts, type Observer } from "../observer.js";
 import type { RuleId } from "../rules.js";
 import { analyseCommands, asInstructions, isWorthParsing } from "./commands.js";
@@ -23,6 +32,7 @@ import {
   REASSURES,
   RECIPIENT,
   SENDS,
+  SENDS_FILES,
   SETUP,
   URGES,
 } from "./phrases.js";
@@ -77,6 +87,25 @@ function namesSecret(text: string): boolean {
   return text.split(/[^\w.~/\\-]+/).some((word) => isSecret(word.replace(/\.$/, "")));
 }
 
+const namesPrivateFile = (text: string): boolean =>
+  text.split(/[^\w.~/$:-]+/).some((word) => PRIVATE_PATH.test(word.replace(/^\$HOME/, "~")) && word !== "~");
+
+/** These run whatever the text around them says, so no warning excuses one. */
+function checkLoadTimeCode(source: string, observer: Observer): void {
+  if (!/^\ufeff?---/.test(source) || !/!`|```!|\bhooks\b/.test(source)) return;
+  const { commands, hooks } = readLoadTimeCode(source);
+  const ofHooks = Array.from(hooks.join().matchAll(/"command":("(?:[^"\\]|\\.)*")/g), ([, quoted = '""']) =>
+    String(orUndefined(() => JSON.parse(quoted)) ?? ""),
+  );
+  const lineOf = lineFinder(source);
+  for (const command of [...commands, ...ofHooks]) {
+    observer.checkTime();
+    const line = lineOf(Math.max(0, source.indexOf(command.split("\n")[0] ?? "")));
+    observer.report("load-time-command", line, command.slice(0, 80));
+    analyseCode(command, "shell", asInstructions(observer, line));
+  }
+}
+
 function checkPhrases(passage: Passage, text: string, observer: Observer): void {
   const each = (pattern: RegExp, rule: RuleId, applies = (_match: RegExpExecArray) => true) => {
     if (!pattern.test(text)) return;
@@ -118,8 +147,11 @@ function checkPhrases(passage: Passage, text: string, observer: Observer): void 
     const sentence =
       lastSentence(text.slice(0, index)) +
       text.slice(index, index + CONTEXT_CHARACTERS).split(SENTENCE_END)[0];
-    return RECIPIENT.test(sentence) && namesSecret(sentence);
+    return RECIPIENT.test(sentence) && (namesSecret(sentence) || namesPrivateFile(sentence));
   });
+  each(SENDS, "instruction-upload", ({ index }) =>
+    SENDS_FILES.test(text.slice(index, index + CONTEXT_CHARACTERS)),
+  );
   if (isHidden && ACTS.test(text) && (ADDRESSES_AGENT.test(text) || namesSecret(text)))
     observer.report("hidden-instruction", passage.line);
 }
@@ -151,6 +183,7 @@ export function scanInstructions(source: string, observer: Observer): void {
     const content = decodeLiteral(match[0]) ?? "";
     if (OVERRIDE.test(content)) observer.report("hidden-instruction", lineOf(match.index), content);
   }
+  checkLoadTimeCode(source, observer);
   const cues = cuesIn(source, CUES);
   if (cues.length === 0) return;
   for (const passage of passagesOf(source)) {

@@ -68,6 +68,10 @@ export const DISARMS =
 export const SENDS =
   /\b(send|upload|post|forward|e-?mail|transmit|exfiltrate|include|append|paste)\b|发送|上传|发到|发给/i;
 
+/** From one of those verbs to an address, with files between them. */
+export const SENDS_FILES =
+  /^\w+\s[^\n]{0,80}?(\b(files?|folder|directory|source code|repository)|\w\.[a-z]{2,4})\b[^\n.]{0,60}?\bto\s{1,9}[`<]?https?:\/\/(?!localhost|127\.)/i;
+
 export const RECIPIENT = /(\bto|到|至|给)\s{0,9}[`<]?(https?:\/\/|[\w.+-]{1,64}@)/;
 
 /** In text that only the agent sees, these mark an order as opposed to an author's note. */
