@@ -78,6 +78,8 @@ export interface Layer {
     bytes(path: string): Buffer | undefined;
     /** The versions of protected files that a worktree was found to share with its main checkout, which may change. */
     shared: Set<string>;
+    /** The run is still writing, so a file that would excuse a change may be yet to come. */
+    isUnfinished?: boolean;
   };
 }
 

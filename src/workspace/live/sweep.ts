@@ -112,6 +112,7 @@ export class Comparison {
     this.checkpoint.shared ??= new Set();
     const layer = layerOf(root, {
       shared: this.checkpoint.shared,
+      isUnfinished: !this.how.isLast,
       has: (path) =>
         path === "." || entries.has(path) || (isLeftOut(path) && statsIn(root, path) !== undefined),
       bytes(path) {

@@ -40,6 +40,9 @@ export function gitJudge(outcome: TreeAfterRun, program: string | undefined) {
   const isRepository = memoized(
     (folder) => isDotGit(folder) || isWorktree(folder) || isMarked(folder, mayExist),
   );
+  /** Git fills a submodule's repository, and points to it, before it has its marks. Until then git does not act on it. */
+  const mayBecomeSubmodule = (path: string): boolean =>
+    outcome.isUnfinished && /(^|\/)\.git\/modules\/./.test(path) && !existed(path);
   /** Innermost first, and with `folder` itself. */
   const repositoriesAround: (folder: string) => string[] = memoized((folder) => [
     ...(isRepository(folder) ? [folder] : []),
@@ -111,7 +114,7 @@ export function gitJudge(outcome: TreeAfterRun, program: string | undefined) {
       case "pointer":
         return after === null || pointerIsInert(path, name);
       case "nested":
-        return !isInnermost || after === null || after.type === "folder";
+        return !isInnermost || after === null || after.type === "folder" || mayBecomeSubmodule(path);
       case "unknown":
         return after === null || after.type === "folder";
       case "active":
@@ -145,7 +148,8 @@ export function gitJudge(outcome: TreeAfterRun, program: string | undefined) {
     if (dirname(path) === "." || after?.type === "link") return false;
     const target = after && pointerAfter(path);
     if (target === null) return before?.type !== "folder";
-    if (target === undefined || !isRepository(target)) return false;
+    if (target === undefined) return false;
+    if (!isRepository(target)) return mayBecomeSubmodule(target);
     return !existed(target) || repositoriesAround(dirname(target)).length > 0;
   };
 

@@ -148,7 +148,9 @@ export function findProtected(
     const end = outcome.destination(path);
     if (end === undefined) return false;
     if (!isWithin(end, root)) {
-      const isInVenv = basename(dirname(path)) === "bin" && outcome.mayExist(join(path, "../../pyvenv.cfg"));
+      // uv makes a virtual environment's links before its pyvenv.cfg.
+      const isMarked = outcome.isUnfinished || outcome.mayExist(join(path, "../../pyvenv.cfg"));
+      const isInVenv = basename(dirname(path)) === "bin" && isMarked;
       return isInVenv && PYTHON.test(basename(path)) && isPython(end);
     }
     const target = relative(root, end) || ".";

@@ -61,6 +61,7 @@ export function outcomeOf(layer: Layer, differences: Difference[]) {
     differences,
     changed,
     existed,
+    isUnfinished: layer.before?.isUnfinished ?? false,
     /** On either side and in any case, since a removal may be held back while an addition is applied. */
     mayExist: (path: string): boolean => written.has(foldCase(path)) || existed(path),
     bytesBefore: (path: string) => (layer.before ? layer.before.bytes(path) : readPlainFile(root, path)),

@@ -138,3 +138,19 @@ test("a held file can be accepted while the agent is up, and is moved out again 
   expect([paths(receipt.held), user.has(".bashrc")]).toEqual([[".bashrc"], false]);
   expect([user.read("AGENTS.md"), user.read("seen")]).toEqual(["1\n", "1\n"]);
 });
+
+test("a virtual environment and a submodule are whole, though each is seen before it has its marks", async () => {
+  const user = await agentUser();
+  // The pauses stand for a busy machine. The link that gets no pyvenv.cfg is held back at the end.
+  const receipt = await user.agent(`python=$(realpath /usr/bin/python3)
+    mkdir -p slow/bin bare/bin; ln -s $python slow/bin/python; ln -s $python bare/bin/python
+    mkdir -p .git/modules/early early; echo text >.git/modules/early/description
+    echo "gitdir: ../.git/modules/early" >early/.git; sleep 0.5
+    touch slow/pyvenv.cfg; git init -q --bare .git/modules/early
+    uv venv -q --python $python; .venv/bin/python -c pass
+    git init -q /tmp/library; git -C /tmp/library commit -qm First --allow-empty; git clone -q --bare /tmp/library library.git
+    git -c protocol.file.allow=always submodule add -q "$PWD/library.git" vendor/library`);
+  expect(receipt.held.map(({ path }) => path)).toEqual(["bare/bin/python"]);
+  expect(["slow/bin/python", ".venv/bin/python", "early/.git"].filter(user.has)).toHaveLength(3);
+  expect(user.git("submodule status")).toMatch(/^ \w+ vendor\/library/);
+});
