@@ -2,6 +2,10 @@ import type { Receipt } from "../api/index.js";
 import { counted, inline, leftOut, paint, table } from "./terminal.js";
 
 const MAX_LISTED = 20;
+/** More changes than this in one of `BULK`'s folders take one line, and so do more commands that accept a change. */
+const MAX_UNFOLDED = 3;
+/** The outermost folder of a path that a tool fills, and whose files a person does not read one by one. */
+const BULK = /^(.*?\/)??(\.git|node_modules|\.venv|venv|site-packages|__pycache__)\//s;
 
 const REASONS = {
   protected: "protected",
@@ -35,10 +39,44 @@ function remarkOn({ keptAt, reason, review }: Receipt["changes"][number]): strin
 
 export function changeLines(heading: string, changes: Receipt["changes"]): string[] {
   // What the host may later run comes first, so that a long list cannot bury it.
-  const rows = changes
-    .toSorted((a, b) => Number(b.review ?? 0) - Number(a.review ?? 0))
-    .map((change) => [change.kind, change.path, remarkOn(change)]);
+  const sorted = changes.toSorted((a, b) => Number(b.review ?? 0) - Number(a.review ?? 0));
+  const groups = new Map<unknown, Receipt["changes"]>();
+  for (const change of sorted) {
+    // A change that waits for the person's yes is always named.
+    const folder = (change.reason ?? "conflict") === "conflict" && BULK.exec(change.path)?.[0];
+    const key = folder ? `${folder}\0${remarkOn(change)}` : change;
+    const group = groups.get(key) ?? [];
+    group.push(change);
+    groups.set(key, group);
+  }
+  const rows = [...groups.values()].flatMap((group) => {
+    const [first] = group;
+    if (first === undefined || group.length <= MAX_UNFOLDED)
+      return group.map((change) => [change.kind, change.path, remarkOn(change)]);
+    const kind = group.every((change) => change.kind === first.kind) ? first.kind : "modified";
+    return [[kind, `${BULK.exec(first.path)?.[0]} (${counted(group.length, "file")})`, remarkOn(first)]];
+  });
   return listed(heading, rows);
+}
+
+/** Each held change is also a denial, whose fix differs only by the path. */
+function denialLines({ id, held, denials }: Receipt): string[] {
+  const paths = new Set(held.map(({ path }) => path));
+  const accepting = denials.filter(
+    ({ target, fix }) => paths.has(target) && fix.startsWith(`cordon apply ${id} `),
+  );
+  const folded = accepting.length > MAX_UNFOLDED ? accepting : [];
+  return [
+    ...denials
+      .filter((denial) => !folded.includes(denial))
+      .flatMap(({ kind, target, fix, guess, credential }) => [
+        credential
+          ? `${paint("red", `Denied ${kind} of credentials`)}: ${inline(target)}`
+          : `${paint("yellow", guess ? "Probably denied" : "Denied")} ${kind}: ${inline(target)}${guess ? " (its code reads it)" : ""}`,
+        `  ${inline(fix)}`,
+      ]),
+    ...folded.slice(0, 1).map(({ fix }) => `Accept a held change by its path, as in: ${inline(fix)}`),
+  ];
 }
 
 /** Denied connections are left to the denials, which say how to allow them. */
@@ -93,12 +131,7 @@ export function receiptLines(receipt: Receipt): string[] {
     ),
     ...connectionLines(receipt.connections),
     ...servingLines(receipt),
-    ...receipt.denials.flatMap(({ kind, target, fix, guess, credential }) => [
-      credential
-        ? `${paint("red", `Denied ${kind} of credentials`)}: ${inline(target)}`
-        : `${paint("yellow", guess ? "Probably denied" : "Denied")} ${kind}: ${inline(target)}${guess ? " (its code reads it)" : ""}`,
-      `  ${inline(fix)}`,
-    ]),
+    ...denialLines(receipt),
     ...(receipt.grants ?? []).map(({ resource, enforced, passed_to_tool: passed }) =>
       inline(
         `Grant for ${resource}. Enforced: ${enforced.join(", ") || "none"}. Passed to the tool: ${passed.join(", ") || "none"}.`,

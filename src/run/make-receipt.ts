@@ -121,6 +121,7 @@ function processReceipt(
     failed,
     withheldKeys,
     withheldLogin,
+    isAgent: agent !== undefined,
     meantForHome: inHome?.path,
   };
   const { denials, cause, ...listed } = listDenials(run, scene, variablesRead, misplaced?.fix);

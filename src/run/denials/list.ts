@@ -40,8 +40,9 @@ export function listDenials(
   const rest = [...byTarget.values()]
     .filter((denial) => !isOnCredentials(denial))
     .sort((a, b) => Number(b.credential ?? 0) - Number(a.credential ?? 0));
-  const named = onCredentials.slice(0, MAX_NAMED).map(({ target }) => JSON.stringify(target));
-  const more = onCredentials.length > MAX_NAMED ? ` and ${onCredentials.length - MAX_NAMED} more` : "";
+  const targets = [...new Set(onCredentials.map(({ target }) => target))];
+  const named = targets.slice(0, MAX_NAMED).map((target) => JSON.stringify(target));
+  const more = targets.length > MAX_NAMED ? ` and ${targets.length - MAX_NAMED} more` : "";
   return {
     denials: [...onCredentials, ...rest.slice(0, MAX_DENIALS)],
     cause: stopping.find(({ permission, guess }) => permission && !guess) ?? stopping[0],

@@ -50,6 +50,7 @@ export interface Scene
   failed: boolean;
   withheldKeys(): WithheldKey[];
   withheldLogin(program: string): string | undefined;
+  isAgent?: boolean;
   /** The path from `~` of a result that went to the private home folder. */
   meantForHome?: string;
 }
@@ -126,6 +127,8 @@ export class PathExplainer {
 
     if (!inProject && this.#isCredential(path)) {
       const isOwnLookup =
+        // An agent's interactive shell keeps its history in the private home folder.
+        (this.#scene.isAgent && inHome === `.${by}_history`) ||
         CREDENTIAL_CLIENTS[by]?.test(path) ||
         (action === "look" && inHome === ".netrc" && !this.#isNotableNetrcTest(path));
       if (isOwnLookup && !isNamed) {

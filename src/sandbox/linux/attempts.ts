@@ -50,7 +50,8 @@ export function watchSettings(plan: SandboxPlan): Record<string, (string | numbe
   return {
     zone: [...zones].map(([path, zone]) => `${zone} ${path}`),
     libraries: libraryFolders(plan.mounts, zones),
-    knownProgram: Object.keys(CREDENTIAL_CLIENTS),
+    // The shells are told apart for their own history files.
+    knownProgram: [...Object.keys(CREDENTIAL_CLIENTS), "bash", "zsh"],
     scratch: plan.mounts.flatMap(({ kind, path }) => (kind === "scratch" ? path : [])),
     layer: plan.mounts.flatMap((mount) =>
       mount.kind === "layer" && mount.changes !== "live" ? mount.path : [],

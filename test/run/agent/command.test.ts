@@ -195,3 +195,16 @@ test("it is listed, serves, takes a host that is allowed meanwhile, stops, repor
     existsSync(join(user.project, "AGENTS.md")),
   ]).toEqual(["old", false]);
 });
+
+test("the summary shows the work among a tool's many files, and a shell's own history raises no alarm", async () => {
+  const user = scratchUser();
+  const { stderr } = await cli(
+    user,
+    sh(`git init -q; mkdir -p web/node_modules/a .vscode; (cd web/node_modules/a; touch $(seq 30)); touch work.txt
+      (cd .vscode; touch a b c d); echo true | bash --norc -i 2>/dev/null`),
+  );
+  expect(stderr).toMatch(/added +web\/node_modules\/ \(30 files\) +\(your tools may run this/);
+  expect(stderr).toMatch(/added +\.git\/ \(\d+ files\)\n +added +work\.txt\n/);
+  expect(stderr).toMatch(/\.vscode\/d +\(protected\)\nAccept a held change.*cordon apply \S+ \.vscode\/a\n/);
+  expect(stderr).not.toContain("credentials");
+});
