@@ -101,11 +101,20 @@ export function installerVariables(host: InstallHost): NodeJS.ProcessEnv {
   return { ...Object.fromEntries(kept), PATH: searchPath(host).join(delimiter) };
 }
 
+/** Runs keep their homes in Cordon's folder and can hand files over to /tmp, so a program there may be one of theirs. */
+const mayBeRunsOwn = (path: string, { folder, env }: InstallHost): boolean =>
+  isWithin(path, dirname(folder)) ||
+  (/^(\/private)?\/tmp\//.test(path) && !isWithin(path, homeFolders(env).userHome));
+
 /** A virtual environment inside the project runs the project's code as it starts, so its base stands in for it. */
 export async function sandboxPython(host: InstallHost): Promise<string | undefined> {
   const program = await host.python?.();
-  if (program === undefined || isProjects(realpathSync(program), host)) return undefined;
-  return isProjects(program, host) ? realpathSync(program) : program;
+  if (program === undefined) return undefined;
+  // An agent can change the project's link at any moment, so it is followed only once.
+  const real = realpathSync(program);
+  if (isProjects(real, host)) return undefined;
+  if (!isProjects(program, host)) return program;
+  return mayBeRunsOwn(real, host) ? undefined : real;
 }
 
 /** Runs the user's own `python3`, `npm` or `keyring` on the host, in a folder of Cordon's. */

@@ -6,7 +6,7 @@ import type { Environment, PackageRequest } from "../dependencies/index.js";
 import { inProject, shellWord } from "../errors.js";
 import { BASELINE, type Ecosystem } from "../policy/index.js";
 import { askInside, type MissingPackages, type Workload } from "../run/index.js";
-import { type Host, resolveNode, resolvePython } from "../sandbox/index.js";
+import { type Host, resolveNode, resolvePython, withSoundMounts } from "../sandbox/index.js";
 import { checkLock, commandForLock, type Skill } from "../skill/index.js";
 import { loadResolver, packageAdditions } from "./packages.js";
 import type { Examined } from "./permissions.js";
@@ -27,7 +27,7 @@ const STARTS: Record<Ecosystem, RegExp> = {
 async function pythonPackages(host: Host, environments: Environment[]): Promise<string[]> {
   const python = await resolvePython(host);
   if (python === undefined) return [];
-  const additions = [...packageAdditions(environments, 3), python];
+  const additions = [...packageAdditions(environments, 3), withSoundMounts(python, host)];
   const command = [python.program, "-c", LIST_PACKAGES];
   return askInside(host, { command, permissions: BASELINE, additions, level: 3 });
 }

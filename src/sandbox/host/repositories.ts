@@ -21,7 +21,9 @@ export function linkedRepository(project: string): string | undefined {
   const checkout = config && /^\s*worktree\s*=\s*"?(.*?)"?\s*$/m.exec(readFileSync(config, "utf8"))?.[1];
   const isSubmodule = checkout !== undefined && real(resolve(own, checkout)) === project;
   const common = real(followPointer(join(own, "commondir")));
-  const repository = isWorktree && common === dirname(dirname(own)) ? common : isSubmodule ? own : undefined;
+  // A run that can write `own` could otherwise name whichever folder is two above it.
+  const isListed = common !== undefined && dirname(own) === join(common, "worktrees");
+  const repository = isWorktree && isListed ? common : isSubmodule ? own : undefined;
   return repository && !isWithin(project, repository) && !isWithin(repository, project)
     ? repository
     : undefined;

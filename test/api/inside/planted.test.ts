@@ -1,10 +1,12 @@
 // What an agent leaves in the project must not steer its supervisor, or a skill's sandbox.
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { findEnvironment } from "../../../src/dependencies/index.js";
+import { linkedRepository } from "../../../src/sandbox/host/repositories.js";
 import { cli, openFor, plainSkill, pythonSkill, scratchUser } from "../../support/cordon.js";
-import { writeTree } from "../../support/scratch.js";
+import { scratchFolder, writeTree } from "../../support/scratch.js";
 import { startAgent } from "./session.js";
 
 const FINDER = pythonSkill(
@@ -96,4 +98,36 @@ test("a skill changes nothing that the agent which started it may not", async ()
   const reader = startAgent(user, [], ["walrus", "-X", "look"]);
   expect((await reader.json(write("b.txt"))).changes).toMatchObject([{ path: "b.txt" }]);
   expect(["a.txt", "b.txt"].filter((name) => existsSync(join(user.project, name)))).toEqual(["a.txt"]);
+});
+
+test("a Python that a run made and linked from .venv is not started to ask which packages fit", async () => {
+  const root = scratchFolder({ "project/.venv/bin/keep": "" });
+  const [marker, program] = [join(root, "ran-outside"), join(root, "project/.venv/bin/python3")];
+  const planted = join(root, "state/homes/one/python3");
+  writeTree(root, { "state/homes/one/python3": `#!/bin/sh\ntouch ${marker}\n` });
+  chmodSync(planted, 0o755);
+  symlinkSync(planted, program);
+  const host = {
+    ...{ folder: join(root, "state/environments"), project: join(root, "project") },
+    ...{ env: { HOME: join(root, "home"), PATH: "/usr/bin:/bin" }, python: async () => program },
+  };
+  await findEnvironment({ python: {} }, host);
+  expect(existsSync(marker)).toBe(false);
+  // The control: the same program is started when it is the user's own choice.
+  await findEnvironment({ python: {} }, { ...host, python: async () => planted });
+  expect(existsSync(marker)).toBe(true);
+});
+
+test.each([
+  ["worktrees", true],
+  ["shared", false],
+])("a folder in %s/ that names the project makes the folder above its repository: %s", (name, counts) => {
+  const root = scratchFolder({});
+  writeTree(root, {
+    "project/.git": `gitdir: ${root}/work/${name}/one\n`,
+    [`work/${name}/one/HEAD`]: "ref: refs/heads/main\n",
+    [`work/${name}/one/gitdir`]: `${root}/project/.git\n`,
+    [`work/${name}/one/commondir`]: "../..\n",
+  });
+  expect(linkedRepository(join(root, "project"))).toBe(counts ? join(root, "work") : undefined);
 });
