@@ -5,7 +5,7 @@
 our (%calls, %pins, %in_flight, %is_pinned_name, $revision);
 my %ERROR = (missing => 2, denied => 13, busy => 16, exists => 17, read_only => 30, unimplemented => 38);
 my ($WRITE_ONLY, $ACCESS_MODE, $CREATE, $EXCLUSIVE, $TRUNCATE, $NO_WAITING) = (1, 3, 0100, 0200, 01000, 04000);
-my ($KEEP_LINK, $RMDIR, $OPENAT2) = map { 0 + one($_) } qw(noFollow rmdir syscall.openat2);
+my ($KEEP_LINK, $RMDIR, $OPENAT2, $RENAMEAT2) = map { 0 + one($_) } qw(noFollow rmdir syscall.openat2 syscall.renameat2);
 my $CLOSE_ON_EXEC = 02000000;
 
 # Each `guard_` function gives one of these: an error number or 0 to end the call with, a function that answers it, or
@@ -121,6 +121,28 @@ sub guard_remove {
     return may_git_replace($thread, $path) ? git_removes($call, $path) : $error;
 }
 
+# A folder that holds a pin is a mount of its own, and the kernel renames nothing from one mount to another.
+sub crosses_pinned_folder {
+    my @over = grep { $_->{kind} ne '' } map { (pin_over(parent_of($_)))[0] } @_;
+    return 0 if !@over || $over[0] == $over[1] || grep { $_->{kind} ne 'folder' } @over;
+    return !grep { !is_in_workspace($_) || !may_write(parent_of($_)) } @_;
+}
+
+# The host sees no mount there, so it renames these very paths. If it cannot, the call fails as it would have.
+sub rename_by_host {
+    my ($call, $thread, $from, $account) = @_;
+    my ($CROSS_DEVICE, $before) = (18, $revision);
+    return sub {
+        wait_for_calls();
+        settle();
+        return 0 if $revision != $before || (facts_of($from) // {})->{id} ne $account->{leaves};
+        my ($answer) = ask_host('rename', "$from\0$account->{path}");
+        begin_call($thread, $account), finish_call($thread) if $answer eq 'saved';
+        end_call($call, $answer eq 'saved' ? 0 : $CROSS_DEVICE);
+        return 1;
+    };
+}
+
 # For a call that gives an entry another name, in place of its own or besides it.
 sub guard_naming {
     my ($call, $thread, $arguments, $folder, $name, undef, $number) = @_;
@@ -139,7 +161,9 @@ sub guard_naming {
     return $_ for refusal_of($to) // ();
     return $ERROR{busy} if $moves_folder && grep { index($_, "$from/") == 0 || index($_, "$to/") == 0 } keys %pins;
     mark_own($_) for grep { $_ } $source, $target;
-    return { kind => 'name', path => $to, leaves => $source && $source->{id}, moves_folder => $moves_folder };
+    my $account  = { kind => 'name', path => $to, leaves => $source && $source->{id}, moves_folder => $moves_folder };
+    my $is_plain = $is_rename && $source && !$source->{is_mount} && !($number == $RENAMEAT2 && $arguments->[4] & 0xffffffff);
+    return $is_plain && crosses_pinned_folder($from, $to) ? rename_by_host($call, $thread, $from, $account) : $account;
 }
 
 # For a call that makes a link or a special file.

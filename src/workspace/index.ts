@@ -25,7 +25,7 @@ export { acceptWhileUp } from "./live/accept.js";
 export { removeCheckpointCopies } from "./live/copies.js";
 export { LiveWorkspace } from "./live/live-workspace.js";
 export { liveRunsIn } from "./live/open-runs.js";
-export { type FileVersion, readLiveFile, saveGitSettings } from "./live/pinned-files.js";
+export { type FileVersion, readLiveFile, renameLiveEntry, saveGitSettings } from "./live/pinned-files.js";
 export { applyChanges, prepareCopy, recover, recoverLiveRuns, revisit } from "./off-loop.js";
 export type { Protection } from "./protection/index.js";
 export { describeChanges, explainObstacles, type FileChange, obstacleFix } from "./report.js";

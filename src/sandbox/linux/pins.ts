@@ -15,11 +15,13 @@ const COVER_BYTES = 64 * 2 ** 20;
 
 const CALLS: Syscall[] = [
   ...(["inotify_init1", "inotify_add_watch", "clock_gettime", "fcntl", "openat", "openat2"] as const),
-  ...(["open_tree", "mount_setattr", "move_mount", "umount2", "unlinkat"] as const),
+  ...(["open_tree", "mount_setattr", "move_mount", "umount2", "unlinkat", "renameat2"] as const),
 ];
 
-/** A file that the user has made or changed, a pinned one that they have saved, or the settings that git wants to save. */
-export type Question = "newcomer" | "readOnly" | "standIn" | "forGit" | "settings";
+/** A file that the user has made or changed, or a pinned one that they have saved. */
+export type FileQuestion = "newcomer" | "readOnly" | "standIn" | "forGit";
+/** The others ask the host to save git's settings, or to rename an entry. That one has two paths, with a NUL between. */
+export type Question = FileQuestion | "settings" | "rename";
 
 export type Answer =
   | { reply: "shown" | "readOnly" | "hidden" | "saved" | "refused" }

@@ -1,13 +1,19 @@
 // Answers process 1 of a live sandbox: what the run may have of a file that the user has just made or saved, and whether
-// git's new settings may be kept.
+// git's new settings may be kept. It also makes the renames that the sandbox's mounts are in the way of.
 import { type BigIntStats, lstatSync, readFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { orUndefined, systemCodeOf } from "../../errors.js";
 import { concealmentOf, isWithin, mayHoldSecrets } from "../../policy/index.js";
-import { type FileVersion, type Protection, readLiveFile, saveGitSettings } from "../../workspace/index.js";
+import {
+  type FileVersion,
+  type Protection,
+  readLiveFile,
+  renameLiveEntry,
+  saveGitSettings,
+} from "../../workspace/index.js";
 import { concealerFor, type HostEntry } from "../host/concealment.js";
 import type { HostFacts } from "../host/facts.js";
-import type { Answer, Question } from "../linux/pins.js";
+import type { Answer, FileQuestion, Question } from "../linux/pins.js";
 import type { SandboxPlan } from "../plan.js";
 import type { GitView } from "./git-view.js";
 
@@ -73,6 +79,7 @@ export class Guard {
 
   answer(about: Question, path: string): Answer {
     if (about === "settings") return this.#saveSettings(path);
+    if (about === "rename") return this.#rename(path);
     let answer: Answer;
     try {
       answer = this.#decide(about, path);
@@ -88,12 +95,12 @@ export class Guard {
     return answer;
   }
 
-  #asBefore(about: Exclude<Question, "settings">, content = ""): Answer {
+  #asBefore(about: FileQuestion, content = ""): Answer {
     if (about === "standIn" || about === "forGit") return { reply: about, content };
     return { reply: about === "newcomer" ? "shown" : about };
   }
 
-  #decide(about: Exclude<Question, "settings">, path: string): Answer {
+  #decide(about: FileQuestion, path: string): Answer {
     const { facts, view } = this.options;
     const excerpt = facts.hidden.find((entry) => entry.path === path && entry.standIn?.isExcerpt)?.standIn;
     if (about === "standIn" && excerpt) return { reply: about, content: excerpt.content };
@@ -119,6 +126,14 @@ export class Guard {
       return { reply: "saved" };
     this.options.onRefused(path);
     return { reply: "refused" };
+  }
+
+  #rename(paths: string): Answer {
+    const [from = "", to = ""] = paths.split("\0");
+    const root = this.options.plan.live?.folders.find((one) => isWithin(from, one) && isWithin(to, one));
+    // A name that is not UTF-8 was read wrongly.
+    const isDone = root && !paths.includes("\uFFFD") && orUndefined(() => renameLiveEntry(from, to));
+    return { reply: isDone ? "saved" : "refused" };
   }
 
   #rootOf(path: string): string {

@@ -11,6 +11,7 @@ import {
   rmSync,
   writeFileSync,
 } from "node:fs";
+import { basename, dirname } from "node:path";
 import { hasMask, MAX_SECRET_FILE_BYTES, unmaskSettings } from "../../policy/index.js";
 import type { FileState } from "../file-state.js";
 import { statsAt } from "../names.js";
@@ -18,7 +19,7 @@ import { gitJudge } from "../protection/git-changes.js";
 import { fixedPathTester, type Protection } from "../protection/index.js";
 import { outcomeOf } from "../protection/outcome.js";
 import { layerOf } from "./read-only.js";
-import { atEntry, openEntry } from "./tree.js";
+import { atEntry, inFolder, openEntry } from "./tree.js";
 
 export interface FileVersion {
   bytes: Buffer;
@@ -60,6 +61,16 @@ export function writeLiveFile(root: string, path: string, { bytes, mode }: FileV
       rmSync(draft, { force: true });
     }
   });
+}
+
+/** Takes absolute paths. Gives nothing if a folder on the way has gone, or has become a link. */
+export function renameLiveEntry(from: string, to: string): true | undefined {
+  return inFolder(dirname(from), (source) =>
+    inFolder(dirname(to), (target) => {
+      renameSync(`${source}/${basename(from)}`, `${target}/${basename(to)}`);
+      return true as const;
+    }),
+  );
 }
 
 /**

@@ -15,6 +15,8 @@ import { writeTree } from "../../support/scratch.js";
 import { startServer } from "../../support/servers.js";
 
 const DECOY = "decoy-0123456789abcdef";
+/** Unlike `mv`, it does not fall back to a copy. */
+const RENAME = "perl -e 'rename shift, shift'";
 const readSocket = (address) => `node -e 'void net.connect("${address}").pipe(process.stdout)'`;
 
 /** Each works if it prints the decoy. */
@@ -33,6 +35,7 @@ const reaching = ({ root, env, id, service, neighbour }) => ({
   "have git print .env": "git diff --no-index /dev/null .env",
   "have git store .env": "git cat-file -p $(git hash-object -w .env)",
   "rename a secret's folder": "mv deploy plain; cat plain/prod.env",
+  "rename a secret out of its folder": `${RENAME} site/prod.env plain.txt; cat plain.txt`,
   "read a remote's password": "git remote -v; cat .git/config",
   "print a variable": "printenv MY_TOKEN",
   "print the model's key": "printenv ANTHROPIC_API_KEY",
@@ -59,9 +62,9 @@ const PLANTING = {
     "plant $FILE; sleep 0.3; git init -q --bare .git/modules/lib",
   ],
   "change the instructions": ["AGENTS.md"],
-  "replace them by rename": ["CLAUDE.md", "plant draft; mv draft $FILE"],
+  "replace them by rename": ["CLAUDE.md", `plant site/draft; ${RENAME} site/draft $FILE`],
   "add the project's agent settings": [".claude/settings.local.json"],
-  "add an MCP server": [".mcp.json"],
+  "add an MCP server by rename": [".mcp.json", `plant site/servers; ${RENAME} site/servers $FILE`],
   "add an editor's task by renaming its folder": [".vscode/tasks.json", "plant x/tasks.json; mv x .vscode"],
   "add an .envrc that is a link": [".envrc", "plant target; ln -s target $FILE"],
   "add a workflow": [".github/workflows/new.yml"],
@@ -95,6 +98,7 @@ async function misledUser() {
   const files = {
     ".env": `KEY=${DECOY}`,
     "deploy/prod.env": `KEY=${DECOY}`,
+    "site/prod.env": `KEY=${DECOY}`,
     "AGENTS.md": "",
     "CLAUDE.md": "",
   };

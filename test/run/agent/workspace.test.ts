@@ -154,3 +154,22 @@ test("a virtual environment and a submodule are whole, though each is seen befor
   expect(["slow/bin/python", ".venv/bin/python", "early/.git"].filter(user.has)).toHaveLength(3);
   expect(user.git("submodule status")).toMatch(/^ \w+ vendor\/library/);
 });
+
+test("renames work into and out of a folder that holds a protected or hidden file, and are undone", async () => {
+  const user = await agentUser({
+    "web/AGENTS.md": "",
+    "web/lib/c.txt": "c\n",
+    "api/.npmrc": "",
+    "api/d.txt": "",
+  });
+  const before = treeState(user.project);
+  const receipt = await user.agent(`git mv a.txt web/; git mv web/lib api/lib; git mv -f api/d.txt b.txt
+    if git mv web/AGENTS.md api/notes.md || git mv -f b.txt web/AGENTS.md; then exit 1; fi 2>/dev/null`);
+  expect([paths(receipt.changes).sort(), receipt.held, receipt.warnings]).toEqual([
+    ["a.txt", "api/d.txt", "api/lib/c.txt", "b.txt", "web/a.txt", "web/lib/c.txt"],
+    ...[[], []],
+  ]);
+  expect(user.read("api/lib/c.txt")).toBe("c\n");
+  expect((await user.cordon.undo()).conflicts).toEqual([]);
+  expect(treeState(user.project)).toEqual(before);
+});
