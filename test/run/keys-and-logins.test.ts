@@ -3,7 +3,7 @@ import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { cli, openFor, plainSkill, scratchUser } from "../support/cordon.js";
-import { writeTree } from "../support/scratch.js";
+import { scratchFolder, writeTree } from "../support/scratch.js";
 import { companyAuthority, startServer } from "../support/servers.js";
 
 const VALUE = "decoy7f3a9cWordsOfNoKnownShape";
@@ -124,9 +124,9 @@ test("an allowed key that the user does not have is left unset", async () => {
 describe("gh's login", () => {
   const PAGE = { "SKILL.md": "---\nname: prs\ndescription: A test\n---\nRun `gh api user`.\n" };
 
-  async function loggedIn(options, files = {}) {
+  async function loggedIn(options, files = {}, reply = undefined) {
     const company = await companyAuthority();
-    const server = await startServer({ authority: company, name: "127.0.0.1" });
+    const server = await startServer({ authority: company, name: "127.0.0.1", reply });
     const user = scratchUser(plainSkill("prs", { ...PAGE, ...files }), {
       ...company.env,
       GH_HOST: server.host,
@@ -163,6 +163,29 @@ describe("gh's login", () => {
     await follow(user, error);
     expect((await sh("gh api user")).ok).toBe(true);
     expect((await sh("cat ~/.config/gh/hosts.yml")).denials).toMatchObject([{ credential: true }]);
+  });
+
+  test("is suggested to a push, and then serves git, which cannot see its token either", async () => {
+    const remote = scratchFolder();
+    execFileSync("git", ["init", "-q", "--bare", remote]);
+    // Git's own program lists the remote's branches, for whoever has the token.
+    const reply = ({ headers }, response) => {
+      if (!atob(headers.authorization?.slice("Basic ".length) ?? "").endsWith(`:${VALUE}`))
+        return response.writeHead(401, { "www-authenticate": "Basic" }).end();
+      const branches = execFileSync("git", ["receive-pack", "--advertise-refs", remote]);
+      response.setHeader("content-type", "application/x-git-receive-pack-advertisement");
+      response.end(`001f# service=git-receive-pack\n0000${branches}`);
+    };
+    const { server, user, cordon, sh } = await loggedIn({ yes: true }, {}, reply);
+    await cordon.allow("prs", ["execute=git"]);
+    await sh("git init -q; git -c user.name=A -c user.email=a@a.invalid commit --allow-empty -m First");
+    const push = (address) => sh(`git push --dry-run ${address}acme/app HEAD:refs/heads/new`);
+    await follow(user, (await push(`${server.url}/`)).error);
+    for (const address of [`${server.url}/`, "git@127.0.0.1:"])
+      expect(await push(address)).toMatchObject({ ok: true, stderr: expect.stringContaining("new branch") });
+    const { stdout } = await sh(`echo url=${server.url} | git credential fill`);
+    expect(stdout).toContain("password=cordon-secret-");
+    expect((await sh("echo url=https://other.invalid | git credential fill")).stdout).toBe("");
   });
 
   test("does not go to a host that the skill binds the same variable to", async () => {

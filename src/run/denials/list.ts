@@ -1,5 +1,6 @@
 // Gathers a run's denials from all that saw one, in the order in which a person should read them.
 import { attemptDenials, gapWarnings } from "./attempts.js";
+import { pushDenials } from "./git-push.js";
 import { connectionDenials } from "./network.js";
 import { type Denial, type Ended, isOnCredentials, MAX_DENIALS, observedDenials } from "./observed.js";
 import type { Scene } from "./paths.js";
@@ -26,6 +27,8 @@ export function listDenials(
   const attempted = scene ? attemptDenials(scene).reverse() : [];
   const stopping = [
     ...[...ending, ...attempted].filter(({ kind }) => kind === "limit"),
+    // The login comes with its host, so it goes before the advice to allow only the host.
+    ...(scene ? pushDenials(scene) : []),
     ...connectionDenials(run, run.connections),
     ...attempted,
     ...(scene ? variableDenials(scene, variables) : []),

@@ -6,6 +6,7 @@ import { CordonError } from "../../errors.js";
 import {
   isSharedGitSetting,
   isWithin,
+  loginsOf,
   maskedPrograms,
   namedPrograms,
   type Permissions,
@@ -60,7 +61,10 @@ function configAsker(program: string, host: Host): AskConfig {
 
 function formatSetting({ key, value }: Setting): string {
   const quoted = value?.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n");
-  return `[${key.replace(".", "]\n\t")}${quoted === undefined ? "" : ` = "${quoted}"`}\n`;
+  const [section, ...middle] = key.split(".");
+  const name = middle.pop();
+  const subsection = middle.length > 0 ? ` "${middle.join(".")}"` : "";
+  return `[${section}${subsection}]\n\t${name}${quoted === undefined ? "" : ` = "${quoted}"`}\n`;
 }
 
 /** The system's and the user's settings, in the order that git reads them. */
@@ -86,9 +90,24 @@ function readPatterns(path: string): string {
   return stats.isFile() ? readFileSync(path, "utf8") : "";
 }
 
-function shareSettings(ask: AskConfig, host: Host): Addition | undefined {
+/** Git asks gh for a lent login, and gets the placeholder. Where ssh is masked, a remote's ssh address leads there too. */
+function loginSettings(permissions: Permissions, level: number): Setting[] {
+  const lacksSsh = maskedPrograms(permissions.execute, level).includes("ssh");
+  return loginsOf(permissions)
+    .filter(({ program }) => program === "gh")
+    .flatMap(({ server }) => {
+      const name = server.replace(/:\d+$/, "");
+      const overSsh = lacksSsh ? [`git@${name}:`, `ssh://git@${name}/`] : [];
+      return [
+        { key: `credential.https://${server}.helper`, value: "!gh auth git-credential" },
+        ...overSsh.map((value) => ({ key: `url.https://${server}/.insteadOf`, value })),
+      ];
+    });
+}
+
+function shareSettings(ask: AskConfig, host: Host, added: Setting[]): Addition | undefined {
   const settings = listSettings(ask, host);
-  const shared = settings.filter(({ key }) => isSharedGitSetting(key));
+  const shared = [...settings.filter(({ key }) => isSharedGitSetting(key)), ...added];
   const mounts: NonNullable<Addition["mounts"]> = [];
   for (const [key, name] of Object.entries(PATTERN_FILES)) {
     const named = settings.findLast((setting) => setting.key === key);
@@ -120,7 +139,9 @@ export function resolveGitSettings(
   if (level === 1 || filesystem === "none" || execute === false) return undefined;
   const program = maskedPrograms(execute, level).includes("git") ? undefined : findHostProgram("git", host);
   try {
-    return program ? shareSettings(configAsker(program, host), host) : undefined;
+    return program
+      ? shareSettings(configAsker(program, host), host, loginSettings(permissions, level))
+      : undefined;
   } catch (error) {
     if (namedPrograms(execute).includes("git") || !(error instanceof CordonError)) throw error;
     // The command may never start git. If it does, git refuses this file, as it refuses the user's own outside.
