@@ -44,7 +44,8 @@ export const MEANINGS: Record<string, (value: string) => string> = {
   resource: (value) => `use the resource ${value}`,
   read: (value) => `read ${value}`,
   write: (value) => `read and change files in ${value}`,
-  serve: () => "leave servers running, with ports on this machine and direct writes",
+  serve: () =>
+    "leave servers running that only this machine can reach, and change files as it goes, not when it ends",
   state: (value) => `keep what it writes to its ${value} folder`,
 };
 
