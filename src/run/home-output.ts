@@ -6,7 +6,7 @@ import { isProtectedName, isWithin } from "../policy/index.js";
 import { folderBehind, type Host, type SandboxPlan } from "../sandbox/index.js";
 import type { Denial, Ended } from "./denials/observed.js";
 import type { ProcessExit } from "./events.js";
-import { mentionedPaths, printedParts } from "./stray-output.js";
+import { givenPaths, mentionedPaths, printedParts } from "./stray-output.js";
 import type { Workload } from "./workload.js";
 
 const MAX_SEARCHED = 10_000;
@@ -37,22 +37,30 @@ function namedInHome(mentioned: string[], home: string): string[] {
 }
 
 /**
- * The new files and empty folders at and below `top`. Dot files are programs' settings and caches. Links are not
- * followed, since the run made them, and only a folder that no other run has is opened up.
+ * What is new at and below `top`. Dot files are programs' settings and caches, and they, empty files and links count
+ * only at a path in `given`. Links are not followed, since the run made them, and only a folder that no other run has
+ * is opened up.
  */
-function newEntries(home: string, top: string, since: number, isUnshared: boolean) {
+function newEntries(home: string, top: string, since: number, isUnshared: boolean, given: string[]) {
   const found: { path: string; isFile: boolean }[] = [];
   const pending = [top];
   for (const path of pending) {
     const stats = orUndefined(() => lstatSync(join(home, path)));
     const isNew = stats !== undefined && stats.ctimeMs >= since;
     if (isNew && stats.isFile() && stats.size > 0) found.push({ path, isFile: true });
+    else if (isNew && given.includes(path)) {
+      if (stats.isFile()) found.push({ path, isFile: false });
+      // A link at the top holds nothing, and is in no folder of the user's.
+      if (stats.isSymbolicLink() && path !== top) found.push({ path, isFile: true });
+    }
     if (!stats?.isDirectory()) continue;
     if (isUnshared) orUndefined(() => chmodSync(join(home, path), stats.mode | 0o700));
     const names = orUndefined(() => readdirSync(join(home, path)));
     // What cannot be searched may hold anything.
     if (isNew && !names?.length) found.push({ path, isFile: names === undefined });
-    const visible = names?.filter((name) => !name.startsWith(".")) ?? [];
+    const visible = (names ?? []).filter(
+      (name) => !name.startsWith(".") || given.some((one) => isAtOrBelow(one, join(path, name))),
+    );
     pending.push(...visible.slice(0, MAX_SEARCHED - pending.length).map((name) => join(path, name)));
   }
   return found;
@@ -75,6 +83,10 @@ export function keepHomeFiles(
     plan.mounts.some((mount) => isWithin(mount.path, join(plan.home, path)));
   chmodSync(home, 0o700);
   const named = namedInHome(mentionedPaths(workload, sandbox), plan.home);
+  const given = namedInHome(givenPaths(workload), plan.home);
+  /** Even an empty file or folder is a result when the command asks for it and the user lacks it. */
+  const isAskedFor = (path: string): boolean =>
+    given.includes(path) && !isMountPoint(path) && !existsSync(join(host.userHome, path));
   const printed = namedInHome(printedParts(sandbox), plan.home);
   return (orUndefined(() => readdirSync(home)) ?? [])
     .filter((name) => !PROGRAMS_OWN.includes(name))
@@ -88,11 +100,12 @@ export function keepHomeFiles(
       // Whoever reads a printed path will look for it in the real home folder.
       const sought = isOwn ? printed : named;
       if (isDotted && !sought.some((one) => isAtOrBelow(one, name))) return [];
-      const found = newEntries(home, name, readyAt, !lasts).filter(({ path, isFile }) =>
-        isDotted
+      const found = newEntries(home, name, readyAt, !lasts, isOwn ? [] : given).filter(({ path, isFile }) => {
+        if (!isOwn && isAskedFor(path)) return true;
+        return isDotted
           ? isFile && sought.some((one) => isAtOrBelow(path, one))
-          : isFile || (isInUsersFolder && path !== name && !isMountPoint(path)),
-      );
+          : isFile || (isInUsersFolder && path !== name && !isMountPoint(path));
+      });
       if (found.length > 0 && !lasts) {
         mkdirSync(keptIn, { recursive: true });
         renameSync(join(home, name), join(keptIn, name));

@@ -136,10 +136,12 @@ function processReceipt(
   const stopped =
     agent?.stoppedFor && new CordonError("CANCELLED", agent.stoppedFor, { fix: "Start the agent again." });
   // An agent has no one result that could be in the wrong place.
-  const failure =
-    (stopped || failureOf(workload, run, cause, problem, masked)) ??
-    (agent ? undefined : (misplaced ?? homeError ?? run.inTmp?.error));
+  const strayResult = agent ? undefined : (misplaced ?? homeError ?? run.inTmp?.error);
+  const own = stopped || failureOf(workload, run, cause, problem, masked);
   const { shortfall } = changeReport;
+  // Accepting what was held back cannot finish a job whose other half went to the private home folder.
+  const isOnlyHeld = shortfall?.code === "PROTECTED_PATH" && own?.message === shortfall.message;
+  const failure = isOnlyHeld && homeError && !agent ? homeError : (own ?? strayResult);
   const survivors = agent ? { denials: [], warnings: agent.warnings } : reportSurvivors(run);
   const receipt: Receipt = {
     id,

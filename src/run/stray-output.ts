@@ -19,10 +19,15 @@ const argumentsOf = (workload: Workload): string[] =>
 export const printedParts = ({ outcome }: Pick<Ended, "outcome">): string[] =>
   partsOf([outcome.stdout, outcome.stderr, outcome.result].map((text) => text.slice(-TAIL_CHARACTERS)));
 
-/** The words of a run's command or input and of the end of its output, any of which may name its result. */
-export const mentionedPaths = (workload: Workload, run: Pick<Ended, "outcome">): string[] => [
+/** The words of a run's command or input. */
+export const givenPaths = (workload: Workload): string[] => [
   ...argumentsOf(workload),
   ...(workload.kind === "tool" ? partsOf([workload.input.slice(0, TAIL_CHARACTERS)]) : []),
+];
+
+/** The words of a run's command or input and of the end of its output, any of which may name its result. */
+export const mentionedPaths = (workload: Workload, run: Pick<Ended, "outcome">): string[] => [
+  ...givenPaths(workload),
   ...printedParts(run),
 ];
 

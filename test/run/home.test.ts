@@ -172,6 +172,37 @@ test("a result under ~ fails its own run only, and is kept", async () => {
   expect(readFileSync(join(home, "Documents/new"), "utf8")).toBe("result");
 });
 
+test("a folder, link, empty file or dot file that the command makes under ~ does not vanish", async () => {
+  const { sh, home } = await setUp();
+  writeTree(home, { ".claude/agents/old": "" });
+  for (const [line, path] of [
+    ["mkdir -p ~/.claude/commands", ".claude/commands"],
+    ["ln -s /usr ~/.claude/link", ".claude/link"],
+    ["touch ~/.claude/flag", ".claude/flag"],
+    ["mkdir -p ~/Documents; echo a >~/Documents/.list", "Documents/.list"],
+    ["mkdir ~/reports", "reports"],
+  ]) {
+    const { error } = await sh("a", line);
+    expect(error?.message, line).toContain(`~/${path} was written in the sandbox's private home`);
+    if (path.startsWith(".claude")) execFileSync("sh", ["-c", error.fix]);
+  }
+  expect(readdirSync(join(home, ".claude")).sort()).toEqual(["agents", "commands", "flag", "link"]);
+  const own = "mkdir -p ~/.claude/agents ~/.cache/a ~/.own; touch ~/.own/lock";
+  expect(await sh("a", own)).toMatchObject({ ok: true, warnings: [] });
+});
+
+test("the fix for a worktree beside the project is the one that makes the whole of it", async () => {
+  const { cordon, sh, home, project, env } = await setUp();
+  const commit = "git init -q; git add a.txt; git -c user.name=A -c user.email=a@a.invalid commit -qm First";
+  execFileSync("sh", ["-c", `echo a >a.txt; ${commit}`], { cwd: project, env });
+  await cordon.allow("a", ["execute=git"]);
+  const line = "git worktree add -qb side ../side";
+  expect((await sh("a", line)).error.fix).toEqual(fixFor("a", `write=${home}/code`));
+  await cordon.allow("a", ["write=~/code"]);
+  expect((await sh("a", line)).ok).toBe(true);
+  expect(readFileSync(join(home, "code/side/a.txt"), "utf8")).toBe("a\n");
+});
+
 test("the home counts towards diskMb across runs, and can be inspected and cleared", async () => {
   const user = await setUp();
   const { cordon, sh, hold } = user;
