@@ -90,6 +90,8 @@ const lockedDependenciesSchema = z.strictObject({
   node: z
     .strictObject({
       requested: requested("node"),
+      /** Those of the requested names that need not install on every system. */
+      optional: z.array(nodeName).optional(),
       packages: packages(
         new RegExp(`^node_modules/${NODE_NAME}(/node_modules/${NODE_NAME})*$`),
         nodePackageSchema,

@@ -15,6 +15,8 @@ export interface Mention {
   ecosystem: Ecosystem;
   text: string;
   from: string;
+  /** npm passes over it on a system that it does not support. */
+  isOptional?: boolean;
 }
 
 /** These hold material for the user's own project, or for the skill's author. The skill does not run them. */
@@ -102,9 +104,12 @@ function manifestFile(skill: Skill, file: SkillFile): Mention[] {
   }
   if (name !== "package.json") return [];
   const manifest = parsed(file, packageJson, () => JSON.parse(readListedFile(skill, file)));
-  const entries = Object.entries({ ...manifest.optionalDependencies, ...manifest.dependencies });
-  const specs = entries.map(([dependency, range]) => `${dependency}@${range}`);
-  return mentions("node", specs, file.path);
+  return Object.entries({ ...manifest.dependencies, ...manifest.optionalDependencies }).map(
+    ([dependency, range]) => ({
+      ...{ ecosystem: "node" as const, text: `${dependency}@${range}`, from: file.path },
+      ...(Object.hasOwn(manifest.optionalDependencies, dependency) && { isOptional: true }),
+    }),
+  );
 }
 
 export function manifestMentions(skill: Skill): Mention[] {

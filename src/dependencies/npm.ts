@@ -96,9 +96,15 @@ async function runNpm(host: InstallHost, cwd: string, args: string[]): Promise<v
   if (!ok) throw npmError(stderr);
 }
 
-function manifestFor(requested: string[]): { dependencies: Record<string, string> } {
+function manifestFor(requested: string[], optional: string[] = []) {
   const requirements = lockedRequirements({ node: { requested, packages: {} } });
-  return { dependencies: Object.fromEntries(requirements.map(({ name, range }) => [name, range || "*"])) };
+  const rangesOf = (isOptional: boolean) =>
+    Object.fromEntries(
+      requirements
+        .filter(({ name }) => optional.includes(name) === isOptional)
+        .map(({ name, range }) => [name, range || "*"]),
+    );
+  return { dependencies: rangesOf(false), optionalDependencies: rangesOf(true) };
 }
 
 /** npm would look a tag such as `latest` up again. Any version will do, as the lock says which. */
@@ -108,9 +114,13 @@ function withoutTags(key: string, value: unknown): unknown {
   return Object.fromEntries(edges.map(([name, range]) => [name, isDistTag(range) ? "*" : range]));
 }
 
-export function resolveNodePackages(host: InstallHost, specs: string[]): Promise<LockedNode> {
+export function resolveNodePackages(
+  host: InstallHost,
+  specs: string[],
+  optional: string[],
+): Promise<LockedNode> {
   return withStaging(host, async (staging) => {
-    writeFileSync(join(staging, "package.json"), JSON.stringify(manifestFor(specs)));
+    writeFileSync(join(staging, "package.json"), JSON.stringify(manifestFor(specs, optional)));
     await runNpm(host, staging, ["install", "--package-lock-only"]);
     const { packages } = packageLock.parse(readJsonAt(staging, "package-lock.json"));
     const entries = Object.entries(packages)
@@ -124,10 +134,15 @@ export function resolveNodePackages(host: InstallHost, specs: string[]): Promise
             culprit: name,
           });
         }
-        const isBuilt = data.hasInstallScript && mayBuild(host, "node", name);
+        // A registry does not always mark a package that has only a binding.gyp, which npm builds too.
+        const isBuilt = mayBuild(host, "node", name);
         return [path, isBuilt ? { ...data, build: true as const } : data] as const;
       });
-    return { requested: [...specs].sort(), packages: Object.fromEntries(entries) };
+    return {
+      requested: [...specs].sort(),
+      ...(optional.length > 0 && { optional: optional.toSorted() }),
+      packages: Object.fromEntries(entries),
+    };
   });
 }
 
@@ -138,13 +153,15 @@ export async function installNode(host: InstallHost, staging: string, locked: Lo
   const runBuild = builds.length > 0 ? requireBuilder(host, "node", builds) : undefined;
   const folder = join(staging, "tree");
   mkdirSync(join(folder, "node_modules"), { recursive: true });
-  const manifest = manifestFor(locked.requested);
+  const manifest = manifestFor(locked.requested, locked.optional);
   const lock = { lockfileVersion: 3, packages: { "": manifest, ...locked.packages } };
   writeFileSync(join(folder, "package.json"), JSON.stringify(manifest, withoutTags));
   writeFileSync(join(folder, "package-lock.json"), JSON.stringify(lock, withoutTags));
   await runNpm(host, folder, ["ci"]);
   holdToManifests(folder, locked);
-  await runBuild?.({ label: builds.join(","), command: ["npm", "rebuild", "--offline", ...builds], folder });
+  // Only the named packages are built. Without the last flag, npm 12 builds none and still reports success.
+  const command = ["npm", "rebuild", "--offline", "--dangerously-allow-all-scripts=true", ...builds];
+  await runBuild?.({ label: builds.join(","), command, folder });
   // This folder is mounted into sandboxes, so a build must not be able to turn it into a link to another.
   if (!lstatSync(join(folder, "node_modules")).isDirectory())
     throw installError("A build replaced node_modules.", "Do not approve this build.");

@@ -123,9 +123,10 @@ export async function planDependencies(named: WantedPackages, options: PlanOptio
   const noteSizes = (found: Download[]) => {
     wheels = found;
   };
+  const optional = plan.requests.flatMap(({ name, isOptional }) => (isOptional ? name : []));
   const resolved = {
     python: await resolveLeniently(plan, "python", (specs) => resolvePythonPackages(host, specs, noteSizes)),
-    node: await resolveLeniently(plan, "node", (specs) => resolveNodePackages(host, specs)),
+    node: await resolveLeniently(plan, "node", (specs) => resolveNodePackages(host, specs, optional)),
   };
   const locked = parseLockedDependencies(JSON.parse(sortedJson(resolved)));
 

@@ -23,6 +23,7 @@ export interface PackageRequest extends Requirement {
   suggested: boolean;
   /** Only prose names it, and none of the skill's code uses it. It is installed only if the user names it too. */
   isUnused?: boolean;
+  isOptional?: boolean;
 }
 
 export interface WantedPackages {
@@ -40,12 +41,12 @@ export function findPackages(skill: Skill, imports: Imports): WantedPackages {
 
   function take(mentions: Mention[], suggested: boolean): void {
     const earlier = [...requests];
-    for (const { ecosystem, text, from } of mentions) {
+    for (const { ecosystem, text, ...origin } of mentions) {
       const found = parseRequirement(ecosystem, text);
       if (!found) {
         const quoted = JSON.stringify(redactedStart(text, MAX_QUOTED_LENGTH));
         if (!suggested)
-          notes.push(`${from}: ${quoted} is not used; only a package name and version range can be.`);
+          notes.push(`${origin.from}: ${quoted} is not used; only a package name and version range can be.`);
         continue;
       }
       // pip can satisfy several declarations of one name together; npm takes one range for each.
@@ -53,7 +54,7 @@ export function findPackages(skill: Skill, imports: Imports): WantedPackages {
       const rivals = combines ? earlier : requests;
       if (rivals.some((other) => samePackage(other, found))) continue;
       if (requests.some((other) => samePackage(other, found) && other.spec === found.spec)) continue;
-      if (requests.length < MAX_REQUESTS) requests.push({ ...found, from, suggested });
+      if (requests.length < MAX_REQUESTS) requests.push({ ...found, ...origin, suggested });
       else if (!suggested) throw tooMany(skill);
     }
   }

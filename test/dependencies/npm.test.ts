@@ -167,3 +167,14 @@ test("what a package bundles is kept", () => {
   holdToManifests(folder, { packages: { "node_modules/got": {}, [inner]: { inBundle: true } } });
   expect(existsSync(join(folder, inner))).toBe(true);
 });
+
+test("a skill's optional package is locked for every system, and installed where it fits", async () => {
+  const { index, host, plan } = await installing();
+  index.npm("other-os", "1.0.0", { os: ["aix"] });
+  index.npm("any-os", "1.0.0");
+  const optionalDependencies = { "other-os": "1", "any-os": "1" };
+  const { locked } = await plan({ "package.json": JSON.stringify({ optionalDependencies }) });
+  expect(Object.keys(locked.node.packages)).toEqual(["node_modules/any-os", "node_modules/other-os"]);
+  const { node } = await installPackages(locked, host);
+  expect(["any-os", "other-os"].map((name) => existsSync(join(node, name)))).toEqual([true, false]);
+});

@@ -211,6 +211,20 @@ test("an npm install script runs only when approved, and then in the sandbox", a
   expect([await built(), existsSync(decoy)]).toEqual([true, false]);
 }, 120_000);
 
+test("an approved build runs node-gyp for a package that has only a binding.gyp", async () => {
+  const user = await newUser();
+  const action = { action_name: "mark", inputs: [], outputs: ["../built"], action: ["touch", "built"] };
+  const targets = [{ target_name: "mark", type: "none", actions: [action] }];
+  user.index.npm("got", "1.0.0", {}, { "binding.gyp": JSON.stringify({ targets }) });
+  const folder = scratchFolder({
+    "SKILL.md": skillMd("one"),
+    "package.json": '{"dependencies": {"got": "1"}}',
+  });
+  await user.cordon.add(folder, { ...YES, allowBuild: ["got"] });
+  const check = await user.cordon.exec({ skill: "one", command: ["test", "-e", "/node_modules/got/built"] });
+  expect(check.ok).toBe(true);
+}, 120_000);
+
 test("a skill used by folder runs with the host's libraries, and nothing is fetched", async () => {
   const libraries = writeTree(join(scratchFolder(), "site-packages"), wheelFiles("obscure", "7.0"));
   const user = await newUser({}, { PYTHONPATH: libraries });
