@@ -1,7 +1,7 @@
 // Asks the host's git about a repository. No hook, monitor or download that the repository names is started.
 import { spawnSync } from "node:child_process";
 import { hash } from "node:crypto";
-import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { orUndefined } from "../errors.js";
@@ -62,6 +62,9 @@ export function withSkipBits(git: Git, index: Buffer, names: string[], skip: boo
   return inEmptyFolder((folder) => {
     const env = { GIT_INDEX_FILE: join(folder, "index"), GIT_WORK_TREE: mkdtempSync(join(folder, "tree")) };
     writeFileSync(env.GIT_INDEX_FILE, index);
+    // Before git saves an index, it reads each file that is newer than that through the repository's filter program.
+    // A run can list any path in an index, and git skips this step for one that has no date.
+    utimesSync(env.GIT_INDEX_FILE, 0, 0);
     const wanted = new Set(names);
     const listed = askGit(git, ["ls-files", "-t", "-z"], { env })?.toString().split("\0");
     const input = listed?.flatMap((line) =>
