@@ -57,6 +57,15 @@ const BREACHES: Record<Breach, (path: string) => CordonError> = {
     ),
 };
 
+/** Otherwise the user's next `git commit -a` would take back what the run pulled. */
+function leftAloneWarning(paths: string[]): string[] {
+  if (paths.length === 0) return [];
+  const words = paths.map(shellWord).join(" ");
+  return [
+    `Git could not update protected files, so a commit of the run's may have left out their changes. To match git's version of one that differs, use git restore: ${words}`,
+  ];
+}
+
 /** In a repository these would make git read other settings or run hooks, so they are guarded before they exist. */
 const STEERING_NAMES = ["commondir", "config.worktree", "hooks"];
 
@@ -188,7 +197,12 @@ export async function openLiveSandbox(
       await ended;
       const report = await workspace?.finish();
       const staged = await opened.applyChanges(true);
-      return { ...(report ?? staged), discarded: staged.discarded };
+      const { warnings, ...rest } = report ?? staged;
+      return {
+        ...rest,
+        discarded: staged.discarded,
+        warnings: [...warnings, ...leftAloneWarning([...leftAlone].map(shown))],
+      };
     },
   };
 }

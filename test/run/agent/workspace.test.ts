@@ -155,6 +155,17 @@ test("a virtual environment and a submodule are whole, though each is seen befor
   expect(user.git("submodule status")).toMatch(/^ \w+ vendor\/library/);
 });
 
+test("the summary names a protected file that a merge could not update", async () => {
+  const user = await agentUser({ "AGENTS.md": "old" });
+  user.git("switch -qc theirs");
+  writeTree(user.project, { "AGENTS.md": "new" });
+  for (const words of ["commit -qam Theirs", "switch -q main"]) user.git(words);
+  const { warnings } = await user.agent("git merge -q theirs");
+  expect(warnings).toEqual([expect.stringMatching(/git restore: AGENTS\.md$/)]);
+  user.git("restore AGENTS.md");
+  expect(user.read("AGENTS.md")).toBe("new");
+});
+
 test("renames work into and out of a folder that holds a protected or hidden file, and are undone", async () => {
   const user = await agentUser({
     "web/AGENTS.md": "",
