@@ -162,7 +162,9 @@ sub guard_naming {
     return $ERROR{busy} if $moves_folder && grep { index($_, "$from/") == 0 || index($_, "$to/") == 0 } keys %pins;
     mark_own($_) for grep { $_ } $source, $target;
     my $account  = { kind => 'name', path => $to, leaves => $source && $source->{id}, moves_folder => $moves_folder };
-    my $is_plain = $is_rename && $source && !$source->{is_mount} && !($number == $RENAMEAT2 && $arguments->[4] & 0xffffffff);
+    # The host must not replace a mount either, which a disk that ignores case lets a run name in other letters.
+    my $has_mount = grep { $_ && $_->{is_mount} } $source, $target;
+    my $is_plain  = $is_rename && $source && !$has_mount && !($number == $RENAMEAT2 && $arguments->[4] & 0xffffffff);
     return $is_plain && crosses_pinned_folder($from, $to) ? rename_by_host($call, $thread, $from, $account) : $account;
 }
 
