@@ -20,8 +20,7 @@ function shareable(named: string, user: User): string | undefined {
   const [home, path] = [realpathSync.native(user.userHome), realpathSync.native(named)];
   const isFolder = statSync(path).isDirectory();
   const overlaps = (other: string) => isWithin(path, other) || isWithin(other, path);
-  if (!isWithin(path, home) || NOT_OFFERED.test(relative(home, path)) || isNeverReadable(path, user))
-    return undefined;
+  if (!isWithin(path, home) || isNeverReadable(path, user)) return undefined;
   if ([...credentialPaths(user), user.project].some(overlaps)) return undefined;
   // Shell profiles and agents' settings often hold keys, in forms that no pattern finds.
   const groups = protectedGroups(home, relative(home, path), isFolder ? "folder" : "file");
