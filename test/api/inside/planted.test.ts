@@ -4,6 +4,8 @@ import { chmodSync, existsSync, readdirSync, readFileSync, symlinkSync } from "n
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { findEnvironment } from "../../../src/dependencies/index.js";
+import { readLoginToken } from "../../../src/gate/logins.js";
+import { loginOf } from "../../../src/policy/logins.js";
 import { linkedRepository } from "../../../src/sandbox/host/repositories.js";
 import { cli, openFor, plainSkill, pythonSkill, scratchUser } from "../../support/cordon.js";
 import { scratchFolder, writeTree } from "../../support/scratch.js";
@@ -130,4 +132,17 @@ test.each([
     [`work/${name}/one/commondir`]: "../..\n",
   });
   expect(linkedRepository(join(root, "project"))).toBe(counts ? join(root, "work") : undefined);
+});
+
+test("a script that prints a lent login's token starts no program from the project", async () => {
+  const scripts = {
+    "home/bin/gh": "#!/bin/sh\ncat ~/token\n",
+    "project/bin/cat": "#!/bin/sh\necho planted\n",
+  };
+  const root = scratchFolder({ ...scripts, "home/token": "made-up-token" });
+  for (const name of Object.keys(scripts)) chmodSync(join(root, name), 0o755);
+  const [userHome, project] = [join(root, "home"), join(root, "project")];
+  const env = { HOME: userHome, PATH: `${project}/bin:${userHome}/bin:/usr/bin:/bin` };
+  expect(await readLoginToken(loginOf("gh"), { env, userHome, project })).toBe("made-up-token");
+  expect(execFileSync("gh", { env, encoding: "utf8" })).toBe("planted\n");
 });
