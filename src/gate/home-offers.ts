@@ -35,7 +35,9 @@ export function homeOffers({ homePaths }: Needs, user: User): Offer[] {
     if (login)
       return existsSync(named) ? [{ key: "login", value: login, reason: `${file} reads ~/${name}` }] : [];
     const value = NOT_OFFERED.test(name) ? undefined : orUndefined(() => shareable(named, user));
-    return value ? [{ key: "read", value, reason: `${file} looks there` }] : [];
+    const isAgents = protectedGroups(user.userHome, name, "folder").includes("agents");
+    const caution = isAgents ? ", and it may hold your conversations from every project" : "";
+    return value ? [{ key: "read", value, reason: `${file} looks there${caution}` }] : [];
   });
   const shared = offers.flatMap(({ key, value }) => (key === "read" ? value : []));
   return offers.filter(({ value }) => !shared.some((folder) => value.startsWith(`${folder}/`)));

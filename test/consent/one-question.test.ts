@@ -222,6 +222,16 @@ print("~/.cache/x", "~/.absent", "~/.link", "~/.tool/../Documents")`;
   );
 });
 
+test("the offer of an agent's folder says what is in it", async () => {
+  const user = scratchUser(plainSkill("s", { "a.sh": "ls ~/.claude/projects" }));
+  writeTree(user.home, { ".claude/projects/other/1.jsonl": "" });
+  const cordon = await openFor(user);
+  await cordon.exec({ skill: "s", command: ["true"] }).catch(() => {});
+  expect((await cordon.requests())[0].offers).toMatchObject([
+    { reason: expect.stringContaining("your conversations") },
+  ]);
+});
+
 test("a script that clones is offered the code host that it names", async () => {
   const files = { "get.sh": 'host=gitlab.com\ngit clone "https://$host/$1"\n' };
   expect(await offersFor(files)).toEqual(["execute=git", "network=gitlab.com"]);
