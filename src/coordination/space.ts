@@ -65,14 +65,14 @@ export function exclusively<T>(
 
 /**
  * A space's audit entries carry its scope as their run id, by which the log is indexed. Where the space names no
- * agent or task, the entry is filed under those in its details.
+ * agent or task, the entry is filed under those in its details, as it is under their skill.
  */
 export function record(space: Space, event: string, details: object): Promise<void> {
   const named = (field: string) => textOrNothing(Reflect.get(details, field));
   const { agent = named("agent_id") ?? named("from"), task = named("task_id"), swarm } = space.actor ?? {};
   return appendAudit(
     space.store,
-    { event, runId: space.scope, actor: { agent, task, swarm }, details },
+    { event, runId: space.scope, skill: named("skill"), actor: { agent, task, swarm }, details },
     space.now(),
   );
 }

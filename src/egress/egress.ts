@@ -71,7 +71,7 @@ export class Egress {
       ownRules,
       registries: registries ?? { rules: [], logins: [] },
       hiddenValues,
-      meter: metering && new Meter(metering, gatewaysOf(policy.env, policy.models)),
+      meter: metering && new Meter(metering, gatewaysOf(policy.env, policy.models), policy.env),
       limits,
     };
     this.proxy = new EgressProxy(this.context, password);

@@ -73,6 +73,8 @@ export interface OwnPrice {
 export interface Quote {
   model: string;
   host: string;
+  /** The ticket of the hold that an inner meter has taken for the same call. */
+  innerTicket?: string;
   /** With the shortest reply that is worth asking for. */
   least: Amount;
   /** With a reply so long that waiting for more room is not worth it. */
@@ -93,6 +95,8 @@ export interface Bill extends Amount {
 
 export interface Hold {
   amount: Amount;
+  /** Shows an outer meter that the call is counted, and for whom. */
+  ticket: string;
   settle(bill: Bill): Promise<void>;
 }
 

@@ -23,7 +23,7 @@ export async function withMeteringProxy<T>(
       env,
       reachesAll: true,
     },
-    metering: { ...metering, readsTunnels: true },
+    metering: { ...metering, readsTunnels: true, takesTickets: true },
     limits: { idleMs: DAY_MS, targets: Number.POSITIVE_INFINITY },
   };
   const gateway = new Gateway(true, [], true);

@@ -9,10 +9,11 @@ import {
   type CapKey,
   callsUnder,
   capKeyFor,
-  capsOver,
+  capsCounting,
   describeCap,
   guardCommand,
   raiseCommand,
+  selectCalls,
 } from "./caps.js";
 import { closeLostCalls, type ModelCall, type NewCall, OPEN, openCall } from "./model-calls.js";
 import { MODEL_CALL, overrunsOf } from "./reservations.js";
@@ -53,7 +54,8 @@ function limitsOfCap(space: Space, cap: Cap): Limit[] {
   return (["tokens", "cost"] as const).flatMap((unit) => {
     const max = cap[`max_${unit}`];
     async function held() {
-      const open = await selectIn(space, "model_calls", { ...callsUnder(cap, cap.day), basis: OPEN })
+      const open = await selectCalls(space, callsUnder(cap, cap.day))
+        .where("basis", "=", OPEN)
         .select(["tokens", "cost"])
         .where("expires_at", "is not", null)
         .execute();
@@ -107,7 +109,7 @@ export async function admit(
   const task =
     call.reservation === null ? undefined : withBudget(await lockTask(space, call.task_id), call.task_id);
   if (task?.status === SHUT_DOWN) return shutDownError(space, task, quote.least.tokens);
-  const caps = await capsOver(space, call);
+  const caps = await capsCounting(space, call);
   const limits = [
     ...(task ? [limitOfTask(space, task)] : []),
     ...caps.flatMap((cap) => limitsOfCap(space, cap)),

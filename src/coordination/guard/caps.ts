@@ -20,6 +20,7 @@ import { findTask, lockOrCreateTask } from "./task.js";
 export type Cap = MeterTables["caps"];
 export type CapKey = Pick<Cap, "task_id" | "agent_id" | "period">;
 type Spender = Pick<Cap, "task_id" | "agent_id">;
+export type InnerSpender = Pick<MeterTables["model_calls"], "inner_task_id" | "inner_agent_id">;
 
 export interface CapTarget {
   taskId?: string;
@@ -42,6 +43,18 @@ export const callsUnder = ({ task_id, agent_id, period }: CapKey, day: string) =
   ...(period === "day" && { day }),
 });
 
+/** The calls that have these values. One that two meters have charged to the same payer is there once. */
+export function selectCalls(space: Space, match: Partial<Spender & { day: string }>) {
+  const { task_id, agent_id } = match;
+  return selectIn(space, "model_calls", match).where((where) =>
+    where.or([
+      where("inner_agent_id", "is", null),
+      ...(task_id ? [where("inner_task_id", "<>", task_id)] : []),
+      ...(agent_id ? [where("inner_agent_id", "<>", agent_id)] : []),
+    ]),
+  );
+}
+
 /** A daily cap starts each day empty. */
 export const asOf = (cap: Cap, day: string): Cap =>
   cap.period === "day" && cap.day < day ? { ...cap, day, tokens: 0, cost: 0 } : cap;
@@ -51,6 +64,15 @@ export async function capsOver(space: Space, { task_id, agent_id }: Spender): Pr
     select * from caps where scope = ${space.scope} and task_id in ('', ${task_id}) and agent_id in ('', ${agent_id})
   `.execute(space.store);
   return caps.map((cap) => asOf(cap, dayIn(space)));
+}
+
+/** The caps that a call is added to: those over its payer, but for any that an inner meter has added it to. */
+export async function capsCounting(space: Space, call: Spender & InnerSpender): Promise<Cap[]> {
+  const hasCounted = ({ task_id, agent_id }: Cap) =>
+    call.inner_agent_id !== null &&
+    ["", call.inner_task_id].includes(task_id) &&
+    ["", call.inner_agent_id].includes(agent_id);
+  return (await capsOver(space, call)).filter((cap) => !hasCounted(cap));
 }
 
 /** Adds to the sums of caps that were read in this transaction. A call counts on the day on which it began. */
@@ -103,7 +125,7 @@ export const showCap = (cap: Cap) => ({
 
 async function storeCap(space: Space, key: CapKey, { unit, max }: Budget): Promise<void> {
   const day = dayIn(space);
-  const sums = await selectIn(space, "model_calls", callsUnder(key, day))
+  const sums = await selectCalls(space, callsUnder(key, day))
     .select(({ fn }) => [fn.sum("tokens").as("tokens"), fn.sum("cost").as("cost")])
     .executeTakeFirstOrThrow();
   const values = { day, tokens: Number(sums.tokens), cost: Number(sums.cost), [`max_${unit}`]: max };

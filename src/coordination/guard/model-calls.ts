@@ -4,13 +4,13 @@ import { type Amount, type Bill, inDollars } from "../../policy/index.js";
 import { type MeterTables, withTransaction } from "../../store/index.js";
 import { selectIn, updateIn } from "../rows.js";
 import { record, type Space, timeIn } from "../space.js";
-import { addToCaps, type Cap, capsOver, dayIn } from "./caps.js";
+import { addToCaps, type Cap, capsCounting, dayIn, type InnerSpender } from "./caps.js";
 import { MODEL_CALL, reserveForModel, settleReservation } from "./reservations.js";
 
 export type ModelCall = Omit<MeterTables["model_calls"], "scope">;
 export type NewCall = Pick<
   ModelCall,
-  "id" | "task_id" | "agent_id" | "source" | "host" | "model" | "reservation"
+  "id" | "task_id" | "agent_id" | "source" | "host" | "model" | "reservation" | keyof InnerSpender
 >;
 
 /** A call whose meter has been silent for this long was lost with it. */
@@ -32,12 +32,23 @@ export async function openCall(
   };
   await sql`
     insert into model_calls (scope, id, task_id, agent_id, source, "day", host, model, basis, input_tokens,
-      cached_tokens, output_tokens, tokens, cost, reservation, expires_at)
+      cached_tokens, output_tokens, tokens, cost, reservation, inner_task_id, inner_agent_id, expires_at)
     values (${space.scope}, ${id}, ${task_id}, ${agent_id}, ${source}, ${call.day}, ${host}, ${model}, ${OPEN}, 0,
-      0, 0, ${call.tokens}, ${call.cost}, ${key}, ${call.expires_at})
+      0, 0, ${call.tokens}, ${call.cost}, ${key}, ${call.inner_task_id}, ${call.inner_agent_id}, ${call.expires_at})
   `.execute(space.store);
   await addToCaps(space, caps, call.day, amount);
   return call;
+}
+
+/** Who pays for the open call with this id, if there is one. */
+export async function innerSpenderOf(space: Space, id: string | undefined): Promise<InnerSpender> {
+  const inner =
+    id === undefined
+      ? undefined
+      : await selectIn(space, "model_calls", { id, basis: OPEN })
+          .select(["task_id as inner_task_id", "agent_id as inner_agent_id"])
+          .executeTakeFirst();
+  return inner ?? { inner_task_id: null, inner_agent_id: null };
 }
 
 export const renewCall = (space: Space, { id }: ModelCall) =>
@@ -60,8 +71,8 @@ export async function closeCall(space: Space, call: ModelCall, bill: Bill, skill
   if (!numUpdatedRows) return;
   if (key !== null) await settleReservation(space, { taskId: task_id, key, tokens });
   const change = { tokens: tokens - call.tokens, cost: (cost ?? 0) - (call.cost ?? 0) };
-  await addToCaps(space, await capsOver(space, call), call.day, change);
-  await record(space, MODEL_CALL, {
+  await addToCaps(space, await capsCounting(space, call), call.day, change);
+  await record(space, call.inner_agent_id === null ? MODEL_CALL : "model_call_relayed", {
     ...{
       task_id: task_id || undefined,
       agent_id,

@@ -2,18 +2,22 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CordonError } from "../../errors.js";
+import { sha256Hex } from "../../hash.js";
 import type { Bill, Hold, ModelLedger, Payer, Quote } from "../../policy/index.js";
 import { inTransaction } from "../../store/index.js";
 import { record, type Space } from "../space.js";
 import { admit } from "./admission.js";
 import { capsOver, guardCommand, ownPriceOf } from "./caps.js";
-import { closeCall, LEASE_MS, type ModelCall, renewCall } from "./model-calls.js";
+import { closeCall, innerSpenderOf, LEASE_MS, type ModelCall, renewCall } from "./model-calls.js";
 import { METER_KEY } from "./reservations.js";
 
 /** Less than the five minutes after which some clients give up on a silent server. */
 const MAX_WAIT_MS = 240_000;
 const POLL_MS = { first: 2, longest: 100 };
 const MAX_LOGGED_REFUSALS = 100;
+
+/** Agents can read a call's id in reports, and must not learn its ticket from that. */
+const idFor = (ticket: string): string => sha256Hex(ticket).slice(0, 32);
 
 export class PayerLedger implements ModelLedger {
   /** Calls are admitted in the order of their arrival, so that a large one is not passed over for ever. */
@@ -45,7 +49,10 @@ export class PayerLedger implements ModelLedger {
 
   hold(quote: Quote, signal: AbortSignal): Promise<Hold> {
     const deadline = performance.now() + MAX_WAIT_MS;
-    const held = this.#queue.then(async () => this.#keepOpen(await this.#admit(quote, signal, deadline)));
+    const held = this.#queue.then(async () => {
+      const ticket = randomUUID();
+      return { ticket, ...this.#keepOpen(await this.#admit(idFor(ticket), quote, signal, deadline)) };
+    });
     this.#queue = held.catch(() => {});
     return held;
   }
@@ -71,11 +78,20 @@ export class PayerLedger implements ModelLedger {
     return inTransaction(this.space.store, (store) => work({ ...this.space, store }), { flush: false });
   }
 
-  async #admit(quote: Quote, signal: AbortSignal, deadline: number): Promise<ModelCall> {
-    const id = randomUUID();
+  async #admit(id: string, quote: Quote, signal: AbortSignal, deadline: number): Promise<ModelCall> {
     const { taskId, source = "" } = this.payer;
-    const reservation = taskId === undefined || this.stepHoldsTokens ? null : METER_KEY + id;
-    const call = { id, ...this.#spender, source, host: quote.host, model: quote.model, reservation };
+    const { host, model, innerTicket } = quote;
+    const inner = await innerSpenderOf(this.space, innerTicket && idFor(innerTicket));
+    const needsNone = taskId === undefined || this.stepHoldsTokens || taskId === inner.inner_task_id;
+    const call = {
+      id,
+      ...this.#spender,
+      ...inner,
+      source,
+      host,
+      model,
+      reservation: needsNone ? null : METER_KEY + id,
+    };
     for (let pause = POLL_MS.first; ; pause = Math.min(2 * pause, POLL_MS.longest)) {
       signal.throwIfAborted();
       const mayWait = performance.now() < deadline;
@@ -91,7 +107,7 @@ export class PayerLedger implements ModelLedger {
     }
   }
 
-  #keepOpen(call: ModelCall): Hold {
+  #keepOpen(call: ModelCall): Omit<Hold, "ticket"> {
     this.refusal = undefined;
     const renewal = setInterval(() => renewCall(this.space, call).catch(() => {}), LEASE_MS / 4).unref();
     let done = (): void => {};

@@ -6,6 +6,7 @@ import { operation } from "../operation.js";
 import { checkBudget, DEFAULT_BUDGET, initBudget, spendBudget } from "./budget.js";
 import { setBudget, setPrice } from "./caps.js";
 import { checkHandoffs, handOff, handoffFields } from "./handoffs.js";
+import { closeLostCalls } from "./model-calls.js";
 import { reportBill, reportBudget } from "./reports.js";
 import { DEFAULT_HOLD_SECONDS, MAX_HOLD_SECONDS, reserve, settleOwn } from "./reservations.js";
 import { checkHealth, completeTask, heartbeat, reviewTask, validateResult } from "./review.js";
@@ -142,7 +143,7 @@ export const GUARD = {
     example: "--task-id report",
     fields: task,
     onlyReads: true,
-    run: checkBudget,
+    run: (space, input) => closeLostCalls(space).then(() => checkBudget(space, input)),
     problem: (result) =>
       !result.can_continue && budgetError(result.task_id, `The budget of ${result.task_id} is exhausted.`),
     failed: { initialized: false },

@@ -4,7 +4,7 @@ import { inDollars } from "../../policy/index.js";
 import { selectIn } from "../rows.js";
 import { type Space, timeIn } from "../space.js";
 import { balanceOf, shutdownOf, spendingLog } from "./budget.js";
-import { asOf, dayIn, showCap } from "./caps.js";
+import { asOf, dayIn, selectCalls, showCap } from "./caps.js";
 import { closeLostCalls } from "./model-calls.js";
 import { overrunsOf } from "./reservations.js";
 import { currentTask, withBudget } from "./task.js";
@@ -17,7 +17,7 @@ async function billBy(
   column: "model" | "agent_id" | "task_id" | "day",
   { since = "", ...match }: { task_id?: string; since?: string },
 ) {
-  const rows = await selectIn(space, "model_calls", match)
+  const rows = await selectCalls(space, match)
     .where("day", ">=", since)
     .where("basis", "in", ["reported", "estimated"])
     .select(({ fn, ref }) => [

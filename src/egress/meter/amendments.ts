@@ -1,9 +1,10 @@
 // What the meter adds to a request, and how it backs off when a server does not take an addition.
 import type { Format, Json } from "./format.js";
 
-/** The output limits of older models, for a request that named none itself. */
-const LOWER_LIMITS = [16_384, 8192, 4096];
-const NAMES_A_LIMIT = /max_?(output_?|completion_?)?tokens/i;
+/** For a request that named no limit itself: those of older models, and then what a small context may have left. */
+const LOWER_LIMITS = [16_384, 8192, 4096, 1024, 256];
+/** Many servers want the prompt and the limit to fit the context together, and name only the context. */
+const NAMES_A_LIMIT = /max_?(output_?|completion_?|new_)?tokens|maximum context length/i;
 
 export interface Amendments {
   limit?: number;

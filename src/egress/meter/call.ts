@@ -109,6 +109,7 @@ export class ModelCall {
       return this.pricing(index === 0 ? { ...usage, ...added } : usage, {
         model,
         serviceTier: seen?.serviceTier,
+        region: seen?.usage.inference_geo,
       });
     });
     const known = prices.filter((price) => price !== undefined);

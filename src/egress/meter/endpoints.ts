@@ -9,16 +9,28 @@ import { providerAt } from "./prices.js";
 const FORMATS = [MESSAGES, CHAT_COMPLETIONS, RESPONSES, COMPACTION, EMBEDDINGS, GENERATE_CONTENT];
 
 const FREE_METHODS = ["GET", "HEAD", "OPTIONS", "DELETE"];
-/** Counting tokens, stopping work and renewing a login. */
-const FREE_PATH =
-  /^(\/[\w-][\w.-]*)*(\/messages\/count_tokens|\/responses\/input_tokens|:countTokens|\/cancel|\/oauth\/token)$/;
+/** Only plain names may come before the ending, so that no server reads the path as another. */
+const endingIn = (...endings: string[]) => new RegExp(`^(/[\\w-][\\w.-]*)*(${endings.join("|")})$`);
+/** Counting tokens, stopping work, renewing a login, and storing files, messages or traces. */
+const FREE_PATH = endingIn(
+  ...["/messages/count_tokens", "/responses/input_tokens", ":countTokens", "/tokenize"],
+  ...["/cancel", "/oauth/token"],
+  ...["/v1(beta)?/files", "/v1/uploads(/[\\w-]+/(parts|complete))?", "/v1/threads/[\\w-]+/messages"],
+  "/v1/traces/ingest",
+);
+/** These are free at OpenAI, and run a model at Mistral. */
+const FREE_BUT_AT_MISTRAL = endingIn("/v1/moderations", "/v1/conversations(/[\\w-]+/items)?");
 /** Only a model's API has these, so they are refused under a cap on any host. */
 const OTHER_MODEL_PATH =
   /\/v1\/(completions|responses|(messages\/)?batches|realtime|images\/(generations|edits)|audio\/(speech|transcriptions|translations)|fine_tuning\/jobs)$/;
 
 /** The price package knows these by their paths, by too wide a pattern, or not at all. */
-const MORE_MODEL_HOSTS =
-  /^((generativelanguage|cloudcode-pa|([\w-]+-)?aiplatform)\.googleapis\.com|router\.huggingface\.co|chatgpt\.com|ai-gateway\.vercel\.sh|gateway\.ai\.cloudflare\.com)$/;
+const MORE_MODEL_HOSTS = [
+  /^(generativelanguage|cloudcode-pa|([\w-]+-)?aiplatform)\.googleapis\.com$/,
+  /^[\w-]+\.api\.(openai|cognitive\.microsoft)\.com$/,
+  /^(router\.huggingface\.co|chatgpt\.com|ai-gateway\.vercel\.sh|gateway\.ai\.cloudflare\.com|models\.github\.ai)$/,
+  /^(api\.(together\.ai|deepinfra\.com|sambanova\.ai)|integrate\.api\.nvidia\.com|dashscope(-\w+)?\.aliyuncs\.com)$/,
+];
 /** These providers' domains also serve much that is not a model. */
 const SHARED_DOMAINS = ["google", "modal"];
 const BASE_URL_VARIABLE =
@@ -39,13 +51,16 @@ export function routeOf(path: string): string {
 export const formatAt = (path: string): Format | undefined =>
   FORMATS.find((format) => format.path.test(routeOf(path)));
 
-export const isFree = (method: string, path: string): boolean =>
-  FREE_METHODS.includes(method) || FREE_PATH.test(path.split("?")[0] ?? "");
+export function isFree(method: string, { host }: Target, path: string): boolean {
+  const [written = ""] = path.split("?");
+  if (FREE_METHODS.includes(method) || FREE_PATH.test(written)) return true;
+  return FREE_BUT_AT_MISTRAL.test(written) && !host.endsWith(".mistral.ai");
+}
 
 export const isOtherModelPath = (path: string): boolean => OTHER_MODEL_PATH.test(routeOf(path));
 
 export async function isKnownModelHost({ host }: Target): Promise<boolean> {
-  if (MORE_MODEL_HOSTS.test(host)) return true;
+  if (MORE_MODEL_HOSTS.some((pattern) => pattern.test(host))) return true;
   const provider = await providerAt(`https://${host}/`);
   return provider !== undefined && !SHARED_DOMAINS.includes(provider.id);
 }

@@ -19,9 +19,10 @@ export function meteredFetch(
   ledger: ModelLedger,
   send: typeof fetch,
   stop: AbortSignal,
+  env: NodeJS.ProcessEnv,
   endpoints: { url: string }[],
 ): typeof fetch {
-  const meter = new Meter({ ledger, readsTunnels: true }, gatewaysOf({}, endpoints));
+  const meter = new Meter({ ledger, readsTunnels: true }, gatewaysOf({}, endpoints), env);
   return async (input, init) => {
     const given = new Request(input, init);
     const url = new URL(given.url);

@@ -13,6 +13,7 @@ export interface Usage {
   cache_write_1h_tokens?: number;
   input_audio_tokens?: number;
   output_audio_tokens?: number;
+  output_image_tokens?: number;
   web_searches?: number;
 }
 
@@ -51,7 +52,7 @@ export interface Format {
   /** Whether the provider may run tools, and with them the model, several times. */
   usesProviderTools?(body: Json): boolean;
   /** What the request asks for that is billed in a way which no reply shows. */
-  uncountable?(body: Json): string | undefined;
+  uncountable?(body: Json, model: string): string | undefined;
   /** Takes in one event of a stream, or a whole reply. */
   read(event: Json, reading: Reading): void;
   /** The part of an event that the model wrote. */

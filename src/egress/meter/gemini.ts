@@ -6,6 +6,9 @@ const snakeCase = (name: string) => name.replace(/[A-Z]/g, (letter) => `_${lette
 const field = (json: Json, name: string): unknown => json[name] ?? json[snakeCase(name)];
 const configOf = (body: Json) => fieldsOf(field(body, "generationConfig"));
 
+const tokensOfKind = (details: unknown, kind: string) =>
+  countOf(itemsOf(details).find(({ modality }) => modality === kind)?.tokenCount);
+
 export const GENERATE_CONTENT: Format = {
   path: /\/models\/[^/]+:(generateContent|streamGenerateContent)$/,
   promptField: "contents",
@@ -22,8 +25,9 @@ export const GENERATE_CONTENT: Format = {
   usesStoredInput: (body) => Boolean(field(body, "cachedContent")),
   usesProviderTools: (body) =>
     itemsOf(body.tools).some((tool) => Object.keys(tool).some((key) => !key.startsWith("function"))),
-  uncountable(body) {
-    const kinds = field(configOf(body), "responseModalities");
+  uncountable(body, model) {
+    // A model that draws does so unless it is told not to.
+    const kinds = field(configOf(body), "responseModalities") ?? (/-image\b/.test(model) && ["IMAGE"]);
     const isOther = Array.isArray(kinds) && kinds.some((kind) => String(kind).toUpperCase() !== "TEXT");
     return isOther ? "output other than text" : undefined;
   },
@@ -45,9 +49,12 @@ export const GENERATE_CONTENT: Format = {
     const input_tokens = countOf(usage.promptTokenCount) + countOf(usage.toolUsePromptTokenCount);
     const written = countOf(usage.candidatesTokenCount) + countOf(usage.thoughtsTokenCount);
     const output_tokens = Math.max(written, countOf(usage.totalTokenCount) - input_tokens);
-    const cache_read_tokens = countOf(usage.cachedContentTokenCount);
-    return [
-      { usage: { input_tokens, output_tokens, cache_read_tokens, web_searches: countOf(usage.searches) } },
-    ];
+    const details = {
+      cache_read_tokens: countOf(usage.cachedContentTokenCount),
+      input_audio_tokens: tokensOfKind(usage.promptTokensDetails, "AUDIO"),
+      output_image_tokens: tokensOfKind(usage.candidatesTokensDetails, "IMAGE"),
+      web_searches: countOf(usage.searches),
+    };
+    return [{ usage: { input_tokens, output_tokens, ...details } }];
   },
 };

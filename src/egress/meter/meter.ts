@@ -7,6 +7,7 @@ import { type Amendments, amend, backOff } from "./amendments.js";
 import { decompressed, readWhole, streamOf } from "./bodies.js";
 import { ModelCall } from "./call.js";
 import { formatAt, isFree, isKnownModelHost, isOtherModelPath, nameOf, routeOf } from "./endpoints.js";
+import type { Format, Json } from "./format.js";
 import { METER_LIMITS } from "./limits.js";
 import { pricingFor } from "./prices.js";
 import { refusalReply } from "./refusal.js";
@@ -18,11 +19,15 @@ const NOT_JSON = /^(multipart|message|image|audio|video)\//i;
 const REJECTED = [400, 422];
 /** A gateway gave up on the model, which may have gone on and been billed. */
 const GATEWAY_TIMEOUTS = [504, 524];
+/** By this header, a Cordon that runs under `cordon meter` tells that meter of the hold that it has taken. */
+const TICKET_HEADER = "x-cordon-ticket";
 
 export interface Metering {
   ledger: ModelLedger;
   /** Connections to models are read even where no secret goes. A run needs this if it starts under a cap. */
   readsTunnels: boolean;
+  /** The program is the user's own, and may be a Cordon that meters its calls too. No sandbox is trusted with this. */
+  takesTickets?: boolean;
 }
 
 /** Sends a request. For a model call, it calls `onSent` once the server may have got it, and so may bill it. */
@@ -33,17 +38,30 @@ const uncountable = (what: string) =>
     fix: "Use a plain request to Messages, Chat Completions, Responses, Embeddings or generateContent.",
   });
 
+function modelIn(format: Format, path: string, body: Json): string {
+  const named = format.modelOf?.(routeOf(path)) ?? body.model;
+  return typeof named === "string" && MODEL_NAME.test(named) ? named : "unknown";
+}
+
 export class Meter {
   readonly #ledger: ModelLedger;
   readonly #modelHosts: Set<string>;
   readonly readsTunnels: boolean;
+  readonly #takesTickets: boolean;
+  readonly #givesTickets: boolean;
   #heldBytes = 0;
 
-  /** `gateways` serve models, besides the providers' own hosts. */
-  constructor({ ledger, readsTunnels }: Metering, gateways: string[]) {
+  /** `gateways` serve models, besides the providers' own hosts. `env` is the user's. */
+  constructor(
+    { ledger, readsTunnels, takesTickets = false }: Metering,
+    gateways: string[],
+    env: NodeJS.ProcessEnv,
+  ) {
     this.#ledger = ledger;
     this.#modelHosts = new Set(gateways);
     this.readsTunnels = readsTunnels;
+    this.#takesTickets = takesTickets;
+    this.#givesTickets = Boolean(env.CORDON_PROXY);
   }
 
   /** Under a cap, such a host gets only requests that are counted or free. */
@@ -86,7 +104,7 @@ export class Meter {
     onBytes: (bytes: number) => void,
   ): Promise<Received | OutboundRequest> {
     const { method, path, target, headers, opensWebSocket } = request;
-    if (!opensWebSocket && isFree(method, path)) return request;
+    if (!opensWebSocket && isFree(method, target, path)) return request;
     const servesModels = await this.servesModels(target);
     const refuseUnderCap = async (what: string): Promise<void> => {
       if (await this.#ledger.isCapped()) throw uncountable(what);
@@ -109,7 +127,7 @@ export class Meter {
         await refuseUnderCap("a request that is not JSON, or is in an unknown encoding,");
       return whole;
     }
-    const extra = format.uncountable?.(body);
+    const extra = format.uncountable?.(body, modelIn(format, path, body));
     if (extra) await refuseUnderCap(extra);
     return { request: whole, format, body };
   }
@@ -117,12 +135,17 @@ export class Meter {
   async #call(received: Received, forward: Forward): Promise<Reply> {
     const { request, format, body } = received;
     const { scheme, target, path, signal } = request;
-    const named = format.modelOf?.(routeOf(path)) ?? body.model;
-    const model = typeof named === "string" && MODEL_NAME.test(named) ? named : "unknown";
+    const model = modelIn(format, path, body);
     const url = `${scheme}://${target.host}${routeOf(path)}`;
     const pricing = await pricingFor(url, model, body, await this.#ledger.priceOf(model));
     const call = new ModelCall(format, body, model, pricing);
-    const hold = await this.#ledger.hold(call.quote(formatTarget(target)), signal);
+    const innerTicket = this.#takesTickets ? request.headers[TICKET_HEADER]?.toString() : undefined;
+    const hold = await this.#ledger.hold({ ...call.quote(formatTarget(target)), innerTicket }, signal);
+    const headers = {
+      ...without(request.headers, TICKET_HEADER),
+      ...(this.#givesTickets && { [TICKET_HEADER]: hold.ticket }),
+    };
+    const held = { ...received, request: { ...request, headers } };
     // A call that cannot be settled stays reserved, and is later charged in full as a lost one.
     const settle = (bill: Bill) => hold.settle(bill).catch(() => {});
     const allotted = call.allot(hold.amount);
@@ -137,7 +160,7 @@ export class Meter {
       for (;;) {
         signal.throwIfAborted();
         const amended = amend(format, body, target.host, added);
-        const reply = await forward(carrying(received, amended), () => (mayBeBilled = true));
+        const reply = await forward(carrying(held, amended), () => (mayBeBilled = true));
         const isSuccess = reply.status < 300;
         mayBeBilled = isSuccess || GATEWAY_TIMEOUTS.includes(reply.status);
         const plain = decompressed(reply.body, reply.headers["content-encoding"]);

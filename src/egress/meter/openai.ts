@@ -16,7 +16,7 @@ const LIMIT_FIELDS = ["max_completion_tokens", "max_tokens"];
 
 /** OpenAI's newer models refuse `max_tokens`, and many other servers know no other name for it. */
 export const limitFieldAt = (host: string) =>
-  /(^api\.openai\.com|\.openai\.azure\.com)$/.test(host) ? "max_completion_tokens" : "max_tokens";
+  /((^|\.)api\.openai\.com|\.openai\.azure\.com)$/.test(host) ? "max_completion_tokens" : "max_tokens";
 
 function usageOf(usage: Json, input: string, output: string): Usage {
   const [given, made] = [fieldsOf(usage[`${input}_details`]), fieldsOf(usage[`${output}_details`])];
@@ -69,12 +69,18 @@ export const CHAT_COMPLETIONS: Format = {
   usagesOf: (usage) => [{ usage: usageOf(usage, "prompt_tokens", "completion_tokens") }],
 };
 
+/** An item that is only an id, or thinking that is sent back without its content, stands for what the provider kept. */
+const isStoredItem = ({ id, type, role, encrypted_content }: Json): boolean =>
+  Boolean(id) && (type === "reasoning" ? !encrypted_content : !type && !role);
+
 export const RESPONSES: Format = {
   path: /\/responses$/,
   promptField: "input",
   outputOf: (body) => ({ limit: countOf(body.max_output_tokens) || undefined }),
   withLimit: (body, max_output_tokens) => ({ ...body, max_output_tokens }),
-  usesStoredInput: (body) => Boolean(body.previous_response_id || body.conversation || body.prompt),
+  usesStoredInput: (body) =>
+    Boolean(body.previous_response_id || body.conversation || body.prompt) ||
+    itemsOf(body.input).some(isStoredItem),
   usesProviderTools: (body) =>
     toolTypesOf(body).some((type) => /^(web_search|x_search|mcp|programmatic)/.test(type)) ||
     itemsOf(body.context_management).length > 0,

@@ -25,7 +25,10 @@ interface Price {
 }
 
 /** Gives undefined for a model with no known price. `as` is what a reply says that it was served by. */
-export type Pricing = (usage: Usage, as?: { model?: unknown; serviceTier?: unknown }) => Price | undefined;
+export type Pricing = (
+  usage: Usage,
+  as?: { model?: unknown; serviceTier?: unknown; region?: unknown },
+) => Price | undefined;
 
 function atOwnPrice(usage: Usage, own: OwnPrice): Price {
   const cached = Math.min(usage.cache_read_tokens ?? 0, usage.input_tokens);
@@ -39,7 +42,6 @@ export async function pricingFor(url: string, model: string, body: Json, own?: O
   // The list has no prices for Anthropic's fast mode, which costs several times as much.
   if (body.speed === "fast") return () => undefined;
   const [{ calcPrice, findProvider }, provider] = await Promise.all([loadPrices(), providerAt(url)]);
-  const scale = NANOS_PER_DOLLAR * (body.inference_geo === "us" ? US_ONLY_FACTOR : 1);
 
   function listed(usage: Usage, name: string, tier: unknown) {
     // At a gateway, the model's name says whose it is, also when it is written as `openai/gpt-5`.
@@ -67,6 +69,7 @@ export async function pricingFor(url: string, model: string, body: Json, own?: O
     const found =
       (typeof as.model === "string" && listed(usage, as.model, tier)) || listed(usage, model, tier);
     if (!found) return undefined;
+    const scale = NANOS_PER_DOLLAR * ([as.region, body.inference_geo].includes("us") ? US_ONLY_FACTOR : 1);
     const { input_price: input, output_price: output, total_price: total } = found;
     return {
       input: input * scale,

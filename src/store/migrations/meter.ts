@@ -20,6 +20,9 @@ export interface MeterTables {
     cost: number | null;
     /** The key of the reservation that holds its task's tokens, unless a swarm's step holds them. */
     reservation: string | null;
+    /** Whom a Cordon that ran under `cordon meter` has charged for the same call. Null for any other call. */
+    inner_task_id: string | null;
+    inner_agent_id: string | null;
     /** Its meter keeps moving this on. Null once it is settled. */
     expires_at: string | null;
   };
@@ -56,7 +59,7 @@ export async function createMeterTables<D>(store: Kysely<D>): Promise<void> {
   await create(
     "model_calls",
     "scope id",
-    "task_id agent_id source day host model basis #input_tokens #cached_tokens #output_tokens #tokens #cost? reservation? expires_at?",
+    "task_id agent_id source day host model basis #input_tokens #cached_tokens #output_tokens #tokens #cost? reservation? inner_task_id? inner_agent_id? expires_at?",
   );
   for (const column of ["task_id", "day", "expires_at"])
     await store.schema

@@ -29,7 +29,7 @@ export async function runFunctionAgent(work: Work, call: AgentFunction): Promise
   signal.throwIfAborted();
   record.owed = tokens;
   const ledger = new PayerLedger(work.space, payerOf(work));
-  const metered = fetchThrough(ledger, fetch);
+  const metered = fetchThrough(work, ledger, fetch);
   // A function that ignores its signal is left behind.
   const value = await new Promise((resolve, reject) => {
     signal.addEventListener("abort", () => reject(signal.reason), { once: true });

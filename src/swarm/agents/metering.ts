@@ -24,12 +24,13 @@ export class StepLedger extends PayerLedger {
     const held = await record.hold({ least, most, ...terms }, signal);
     if (held < least) throw budgetError(step.runId, `It needs ${least} tokens, and holds ${held}.`);
     const within: Quote["within"] = (room) => quote.within({ ...room, tokens: Math.min(room.tokens, held) });
-    const { amount, settle } = await super.hold({ ...quote, within }, signal);
+    const { amount, ticket, settle } = await super.hold({ ...quote, within }, signal);
     this.lowered = most - amount.tokens;
     // Until the provider says otherwise, it may have used all of it.
     record.owed = amount.tokens;
     return {
       amount,
+      ticket,
       settle(bill) {
         record.owed = bill.tokens;
         if (bill.basis === "estimated")
@@ -41,11 +42,18 @@ export class StepLedger extends PayerLedger {
 }
 
 /** A `fetch` through the meter. `close` ends its open calls, and resolves when all of them are charged. */
-export function fetchThrough(ledger: PayerLedger, send: typeof fetch, endpoints: { url: string }[] = []) {
+export function fetchThrough(
+  { caller }: Work,
+  ledger: PayerLedger,
+  send: typeof fetch,
+  endpoints: { url: string }[] = [],
+) {
   const stop = new AbortController();
   let loading: Promise<typeof fetch> | undefined;
   const metered: typeof fetch = async (...request) => {
-    loading ??= loadMeter().then(({ meteredFetch }) => meteredFetch(ledger, send, stop.signal, endpoints));
+    loading ??= loadMeter().then(({ meteredFetch }) =>
+      meteredFetch(ledger, send, stop.signal, caller.env, endpoints),
+    );
     return (await loading)(...request);
   };
   async function close(): Promise<void> {

@@ -144,7 +144,7 @@ export async function openProvider(work: Work, endpoint: Endpoint) {
   const direct = (address: string, init: Parameters<typeof fetch>[1]) =>
     fetch(address, { ...init, dispatcher });
   const ledger = new StepLedger(work);
-  const metered = fetchThrough(ledger, direct as unknown as typeof globalThis.fetch, [endpoint]);
+  const metered = fetchThrough(work, ledger, direct as unknown as typeof globalThis.fetch, [endpoint]);
   const send: typeof globalThis.fetch = async (address, init) => {
     const body = ESCAPED_NUMBERS.restoreText(String(init?.body));
     // A redirect would take the key and the prompt to an address that nobody approved.

@@ -137,6 +137,47 @@ test("a call waits for others' reservations, which no agent can settle and a los
   ]);
 });
 
+test("a lost call is charged by the time that its budget is checked", async () => {
+  const advance = stopClock();
+  const [released, release] = gate();
+  const { open, guard } = await metered(1200, { beforeEnd: () => released });
+  const stuck = await open(...callOf("chat", { limit: 900, stream: true }));
+  const { reserved_tokens } = await guard.budgetCheck({ taskId: "t" });
+  advance(61);
+  expect(await guard.budgetCheck({ taskId: "t" })).toMatchObject({
+    used_tokens: reserved_tokens,
+    reserved_tokens: 0,
+  });
+  release();
+  await text(stuck);
+});
+
+test("a call that passes two meters counts once under each cap, and a call's id is no ticket", async () => {
+  const [released, release] = gate();
+  const outer = await metered(100_000, { beforeEnd: ({ body }) => body.stream && released });
+  const { user, provider, guard } = outer;
+  const used = async (taskId) => (await guard.budgetReport({ taskId })).summary;
+  await guard.budgetSet({ daily: true, budget: 100_000 });
+  // An inner meter's open call, whose ticket the provider gets in the outer meter's place.
+  user.env.CORDON_PROXY = "set";
+  const inner = await startMeter(user, provider, { agent: "b", taskId: "u", budget: 100_000 });
+  const open = await inner.open(...callOf("chat", { limit: 500, stream: true }));
+  const [{ key }] = (await guard.budgetReport({ taskId: "u" })).reservations;
+  for (const ticket of [provider.calls[0].headers["x-cordon-ticket"], key.split(":")[1]])
+    await outer.send(...callOf("chat"), { headers: { "x-cordon-ticket": ticket } });
+  release();
+  await text(open);
+
+  const [first, relayed, other] = provider.calls.map(({ tokens }) => tokens);
+  expect(await used("t")).toMatchObject({ used_tokens: relayed + other, model_tokens: relayed + other });
+  expect(await used("u")).toMatchObject({ used_tokens: first, model_tokens: first });
+  await guard.budgetSet({ daily: true, budget: 200_000 });
+  expect(await guard.bill()).toMatchObject({
+    summary: { model_tokens: first + other },
+    caps: [{ used_tokens: first + other }],
+  });
+});
+
 test("what a provider bills past the cap is shown, and stops the task until it is raised", async () => {
   const usage = { prompt_tokens: 5000, completion_tokens: 10 };
   const { ask, guard, report } = await metered(1000, {

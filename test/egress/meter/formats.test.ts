@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { isFree, isKnownModelHost } from "../../../src/egress/meter/endpoints.js";
 import { estimateInput } from "../../../src/egress/meter/estimate.js";
 import { FORMATS } from "../../support/billing-provider.js";
 import { callOf, errorIn, gate, metered } from "./support.js";
@@ -94,6 +95,25 @@ test("the meter backs off from what it added, if a server does not take it", asy
   });
 });
 
+test("a request with no limit still fits a model with a small context", async () => {
+  const intercept = ({ body }, response) =>
+    JSON.parse(body).max_tokens > 4000 &&
+    response.writeHead(400).end("This model's maximum context length is 4096 tokens.");
+  const { ask, provider } = await metered(50_000, { intercept });
+  expect((await ask("chat", {})).status).toBe(200);
+  expect(provider.calls).toMatchObject([{ limit: 1024 }]);
+});
+
+test("regional hosts serve models, and what is free depends on the host", async () => {
+  const at = (host) => ({ host, port: 443 });
+  for (const host of ["eu.api.openai.com", "eastus.api.cognitive.microsoft.com", "api.together.ai"])
+    expect(await isKnownModelHost(at(host)), host).toBe(true);
+  for (const host of ["help.openai.com", "api.github.com"])
+    expect(await isKnownModelHost(at(host)), host).toBe(false);
+  expect(isFree("POST", at("api.openai.com"), "/v1/conversations")).toBe(true);
+  expect(isFree("POST", at("api.mistral.ai"), "/v1/conversations")).toBe(false);
+});
+
 test("usage beside the main counts is charged, and a provider's own refusal is not", async () => {
   let answer = null;
   const { send, api } = await metered(1_000_000, { intercept: (_, response) => answer(response) });
@@ -116,6 +136,17 @@ test("usage beside the main counts is charged, and a provider's own refusal is n
       callOf("messages"),
       json({ usage: counts(1000, 0, { server_tool_use: { web_search_requests: 2 } }) }),
       { cost_usd: 0.021 },
+    ],
+    [callOf("messages"), json({ usage: counts(1000, 0, { inference_geo: "us" }) }), { cost_usd: 0.0011 }],
+    [
+      callOf("gemini"),
+      json({
+        usageMetadata: {
+          promptTokenCount: 1000,
+          promptTokensDetails: [{ modality: "AUDIO", tokenCount: 1000 }],
+        },
+      }),
+      { cost_usd: 0.001 },
     ],
     [callOf("responses"), json({ usage: counts(1000, 100), service_tier: "priority" }), { cost_usd: 0.0045 }],
     [
@@ -159,6 +190,8 @@ test("what cannot be counted is refused under a cap, and only there", async () =
     callOf("responses", { background: true }),
     callOf("responses", { tools: [{ type: "image_generation" }] }),
     callOf("chat", { modalities: ["text", "audio"] }),
+    ["/v1beta/models/gemini-2.5-flash-image:generateContent", callOf("gemini")[1]],
+    ["/v1/threads/t/runs", {}],
   ];
   for (const request of uncountable) expect((await send(...request)).status).toBe(200);
   await guard.budgetSet({ daily: true, budget: 1_000_000 });
@@ -167,7 +200,11 @@ test("what cannot be counted is refused under a cap, and only there", async () =
   expect((await send("/v1/responses", undefined, { method: "GET", headers: upgrade })).status).toBe(426);
   expect(provider.requests).toHaveLength(uncountable.length);
   expect((await send("/v1/models", undefined, { method: "GET" })).status).toBe(200);
-  expect((await send("/v1/messages/count_tokens?beta=true", {})).status).toBe(200);
+  const spent = (await guard.bill()).summary;
+  const free =
+    "messages/count_tokens?beta=true moderations files conversations threads/t/messages traces/ingest";
+  for (const path of free.split(" ")) expect((await send(`/v1/${path}`, {})).status, path).toBe(200);
+  expect((await guard.bill()).summary).toEqual(spent);
 
   const bomb = gzipSync(Buffer.alloc(65 * 2 ** 20), { level: 1 });
   const tooLarge = await send("/v1/messages", bomb, { headers: { "content-encoding": "gzip" } });
@@ -176,14 +213,21 @@ test("what cannot be counted is refused under a cap, and only there", async () =
   expect(errorIn(deep).message).toContain("200 levels");
 });
 
-test("a call with input that the meter cannot see takes all that is left, so only one can pass the cap", async () => {
-  const [released, release] = gate();
-  const { open, report } = await metered(50_000, { beforeEnd: () => released });
-  const reply = await open(...callOf("responses", { limit: 500, stream: true, previous_response_id: "r" }));
-  expect((await report()).summary.available_tokens).toBe(0);
-  release();
-  await text(reply);
-});
+test.for([
+  { previous_response_id: "r" },
+  { input: [{ type: "reasoning", id: "rs_1", summary: [] }] },
+  { input: [{ id: "msg_1" }] },
+])(
+  "a call with unseen input, as in %j, takes all that is left, so only one can pass the cap",
+  async (stored) => {
+    const [released, release] = gate();
+    const { open, report } = await metered(50_000, { beforeEnd: () => released });
+    const reply = await open(...callOf("responses", { limit: 500, stream: true, ...stored }));
+    expect((await report()).summary.available_tokens).toBe(0);
+    release();
+    await text(reply);
+  },
+);
 
 test("an image counts by what it shows, but not where it is only a tool's data", () => {
   const image = { type: "image", source: { type: "base64", data: "Ab9+".repeat(100_000) } };

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { resolve } from "node:path";
 import { expect, test, vi } from "vitest";
+import { builtFile } from "../../../src/config/index.js";
 import { startProvider } from "../../support/billing-provider.js";
 import { cli, openFor, pythonSkill, scratchUser, startCli } from "../../support/cordon.js";
 import { companyAuthority, listenOnLoopback, startServer } from "../../support/servers.js";
@@ -152,6 +153,7 @@ test.for([
     );
   });
   expect(await cordon.audit({ event: "model_call_refused" })).toMatchObject([{ agent: "a", task: "t" }]);
+  expect(await cordon.audit({ event: "model_call", skill: "ask" })).toHaveLength(2);
   if (allow.length > 0) return;
   expect(receipt.models).toMatchObject({ calls: 2, tokens: provider.billed(), taskId: "t" });
   expect(receipt.warnings.join()).toContain("cordon guard budget-set --task-id t");
@@ -192,4 +194,33 @@ test("a swarm pays for the model calls of its functions and its skills, and stop
   const stopped = await cordon.swarmRun(team({ greedy }, { budget: 2000 }));
   expect(stopped.error.code).toBe("BUDGET_EXCEEDED");
   expect(provider.billed() - before).toBeLessThan(2000);
+});
+
+test("a Cordon under `cordon meter` is held to its budget, and no cap counts a call twice", async () => {
+  const provider = await startProvider();
+  const plan = {
+    goal: "Say something",
+    format: "text",
+    agents: [{ name: "writer", model: { name: "gpt-5", url: `${provider.url}/v1` } }],
+  };
+  const user = scratchUser({ ...callingSkill(provider), "plan.yaml": JSON.stringify(plan) });
+  const under = (flags, inner) =>
+    meter(user, flags, process.execPath, builtFile("cli.js"), ...inner.split(" "));
+  await cli(user, ["guard", "budget-set", "--daily", "--budget", "50000"]);
+  expect((await under("--task-id t --budget $1", "swarm run plan.yaml --yes")).code).toBe(0);
+  expect((await under("--task-id t", "run ask --task-id t --yes")).code).toBe(0);
+  const once = { model_calls: 2, model_tokens: provider.billed() };
+  expect(await reportFor(user)).toMatchObject({
+    summary: once,
+    by_operation: { model_call: provider.billed() },
+    caps: [
+      { period: "day", used_tokens: provider.billed() },
+      { task_id: "t", used_tokens: provider.billed() },
+    ],
+  });
+  expect((await cli(user, ["guard", "bill", "--json"])).json.summary).toMatchObject(once);
+  expect(provider.calls.filter(({ headers }) => headers["x-cordon-ticket"])).toEqual([]);
+
+  const stopped = await under("--budget 10", "swarm run plan.yaml --yes");
+  expect([stopped.code, provider.calls.length]).toEqual([2, 2]);
 });
