@@ -1,6 +1,6 @@
 // Carries this project's conversations and history between the user's folder and the agent's copy of it. Both are logs
 // of JSON lines. Whole lines are added to the user's files, and nothing there is ever changed or removed.
-import { appendFileSync, mkdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { messageOf, orUndefined } from "../errors.js";
 import { sha256Hex } from "../hash.js";
@@ -102,7 +102,8 @@ export class Conversations {
     }
     // What the user has deleted is not kept here.
     for (const path of Object.keys(logs).filter((one) => !present.has(one) && !this.failures.has(one))) {
-      if (this.agent.files(path).length > 0) rmSync(join(this.agent.root, path));
+      // The agent chose this name, and may have made a folder in it a link since.
+      if (this.agent.files(path).length > 0) clearPath(this.agent.root, path);
       delete logs[path];
     }
   }

@@ -14,6 +14,7 @@ import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, onTestFinished, test } from "vitest";
 import { setUpAgent } from "../../src/agents/index.js";
+import { pathOutsideProject } from "../../src/sandbox/index.js";
 import { scratchFolder, writeTree } from "../support/scratch.js";
 
 const KEY = "made-up-key-of-the-user-0123456789";
@@ -156,6 +157,29 @@ test("a conversation that cannot be saved is reported, kept, and saved by a late
   rmSync(join(user.home, ".claude/projects"));
   await user.start();
   expect(read(user.home, ".claude", user.slug, "a.jsonl")).toBe(lines({ cwd: user.project }));
+});
+
+test("a log whose name is a pattern does not get a file of the user's deleted through a link", async () => {
+  const user = userOf("claude", () => ({ "private/a.jsonl": "decoy" }));
+  const first = await user.start();
+  const memory = join(first.copy, user.slug, "memory");
+  writeTree(memory, { "*/a.jsonl": JSON.stringify({ cwd: user.project }), "real/a.jsonl": "" });
+  await first.close();
+  rmSync(join(memory, "*"), { recursive: true });
+  symlinkSync(join(user.home, "private"), join(memory, "*"));
+  await user.start();
+  expect(read(user.home, "private/a.jsonl")).toBe("decoy");
+});
+
+test("a folder on PATH that only passes through the project, or is yet to be made there, is the project's", async () => {
+  const user = userOf("claude");
+  const [through, later] = [join(user.home, "through"), join(user.home, "later")];
+  symlinkSync("/usr/bin", join(user.project, "tools"));
+  symlinkSync(join(user.project, "tools"), through);
+  symlinkSync(join(user.project, "bin"), later);
+  const own = join(user.home, ".local/bin");
+  const host = { env: { PATH: [through, later, own].join(":") }, userHome: user.home, project: user.project };
+  expect(pathOutsideProject(host).split(":")[0]).toBe(own);
 });
 
 test("linked skills are shown, unless the project could have made the link or it leads to private files", async () => {

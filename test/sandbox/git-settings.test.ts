@@ -53,6 +53,7 @@ test("a project cannot have a file of the host's read as patterns", async () => 
   const settings = `[include]\npath = ${user.project}/included\n[core]\nattributesFile = link\n`;
   writeTree(user.home, { ".gitconfig": settings });
   host(user, "git config core.excludesFile ~/secret; ln -s ~/secret link");
+  host(user, 'mkdir -p ~/.config/git; ln -s "$PWD/link" ~/.config/git/ignore');
   const { stdout } = await run("cat /run/cordon/git/* link || true; git config core.attributesFile");
   expect(stdout).toMatch(/link\n$/);
   expect(stdout).not.toContain("DECOY");

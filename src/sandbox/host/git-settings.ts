@@ -1,8 +1,8 @@
 // The sandbox has a home of its own, so git there would not know who the user is or which files they ignore.
 import { spawnSync } from "node:child_process";
-import { accessSync, constants, readFileSync, statSync } from "node:fs";
+import { accessSync, constants, readFileSync, realpathSync, statSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
-import { CordonError } from "../../errors.js";
+import { CordonError, orUndefined } from "../../errors.js";
 import {
   isSharedGitSetting,
   isWithin,
@@ -114,6 +114,11 @@ function shareSettings(ask: AskConfig, host: Host, added: Setting[]): Addition |
     const path = named
       ? ask(["--file", "-", "--type=path", key], formatSetting(named)).slice(0, -1)
       : join(host.env.XDG_CONFIG_HOME || join(host.userHome, ".config"), "git", name);
+    // A link of the user's that leads into the project leads on to wherever a run wants.
+    if (isAbsolute(path) && !isWithin(resolve(path), host.project) && belongsToProject(path, host)) {
+      shared.push({ key, value: orUndefined(() => realpathSync.native(path)) ?? path });
+      continue;
+    }
     // A file in the project may be a link to anywhere, so git has to open it from inside the sandbox.
     const isInProject = !isAbsolute(path) || isWithin(resolve(path), host.project);
     const content = isInProject && named ? "" : readPatterns(path);

@@ -36,7 +36,7 @@ function programsIn(entry: string, host: Host): Addition[] {
   for (const path of readdirSync(folder).map((name) => join(folder, name))) {
     if (!isProgram(path)) continue;
     const program = realpathSync.native(path);
-    if (belongsToProject(program, host)) continue;
+    if (belongsToProject(path, host)) continue;
     if (program !== path) additions.push({ mounts: linksTo(path) });
     if (IN_EVERY_SANDBOX.test(program)) continue;
     additions.push(toolchainsOf(program, host));

@@ -38,9 +38,10 @@ export function findProgram(name: string, folders: string[]): string | undefined
 /** Whether a run, or whoever wrote a cloned project, could have put something at `path`. */
 export function belongsToProject(path: string, host: Pick<Host, "project" | "userHome">): boolean {
   if (isWithin(host.userHome, host.project)) return false;
-  return (
-    isWithin(path, host.project) || (existsSync(path) && isWithin(realpathSync.native(path), host.project))
-  );
+  if (isWithin(path, host.project)) return true;
+  if (orUndefined(() => realpathSync.native(path)) === path) return false;
+  // A link that only passes through the project, or whose target is not there yet, leads wherever a run wants.
+  return entriesOnTheWay(path).some((entry) => isWithin(entry, host.project));
 }
 
 /** The `PATH` for a program that Cordon runs outside any sandbox, which may be a script that starts others by name. */
@@ -67,7 +68,7 @@ export function entriesOnTheWay(path: string): string[] {
   const names = path.split("/");
   for (let at = "/", hops = 0, name = names.shift(); name !== undefined; name = names.shift()) {
     const entry = join(at, name);
-    const stats = lstatSync(entry, { throwIfNoEntry: false });
+    const stats = orUndefined(() => lstatSync(entry, { throwIfNoEntry: false }));
     if (stats === undefined || hops > MAX_LINK_HOPS) break;
     if (!stats.isSymbolicLink()) {
       at = realpathSync.native(entry);
