@@ -32,7 +32,13 @@ sub open_exactly {
     return $fd < 0 ? undef : $fd;
 }
 
-sub open_entry { open_exactly($_[0], $PATH_ONLY | $KEEP_LINK) }
+# Callers take no descriptor to mean no entry, so a lack of memory or descriptors ends the run.
+sub open_entry {
+    my $fd = open_exactly($_[0], $PATH_ONLY | $KEEP_LINK);
+    my @EXHAUSTED = (12, 23, 24);
+    end_run('lost', $_[0]) if !defined $fd && grep { $! == $_ } @EXHAUSTED;
+    return $fd;
+}
 
 # Call it while process 1 has all its capabilities. Returns false before Linux 5.12, or if it has none.
 # Stand-ins are made in a file system that only this process can reach, since it mounts another on top.

@@ -90,6 +90,8 @@ export function systemCallFilter(
     ...ifOneOf(UNIMPLEMENTED.map(arch.number), NOT_IMPLEMENTED),
     ...on("clone", ...noUserNamespace),
     ...on("unshare", ...noUserNamespace),
+    // Any process of the same user could lower the limits of process 1, which could then open nothing to check it.
+    ...on("prlimit64", load(FIELD.argument(0)), ...ifEqual(1, DENY), ALLOW),
     ...on("ioctl", load(FIELD.argument(1)), ...ifOneOf(Object.values(TERMINAL_INJECTION), DENY), ALLOW),
     ...on("socket", load(FIELD.argument(0)), ...ifOneOf(families, ALLOW), DENY),
     ...(options.unixSockets ? [] : on("socketpair", ...connectedPairsOnly)),
