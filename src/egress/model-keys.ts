@@ -31,7 +31,10 @@ export interface ModelAccess {
 }
 
 const KEY_HEADERS = ["authorization", "x-api-key", "x-goog-api-key", "api-key"];
-const KEY_PARAMETERS = ["key", "api_key", "api-key", "access_token"];
+const KEY_PARAMETERS = ["key", "$key", "api_key", "api-key", "access_token", "oauth_token", "bearer_token"];
+/** A browser cannot set a WebSocket's headers, so OpenAI also takes a key as the name of a protocol. */
+const KEY_AS_PROTOCOL = /api-key\./i;
+const VERSION_AT_END = /(\/v\d\w*)?\/*$/;
 /** A local server's customary key, such as `ollama`, is an ordinary word, and masking it would garble replies. */
 const MIN_MASKED_LENGTH = 10;
 
@@ -61,7 +64,13 @@ function keysIn({ headers, path }: OutboundRequest) {
   ].filter(({ text }) => text !== "");
 }
 
-function isAllowedPath({ paths }: ModelKey, { method, path, headers }: OutboundRequest): boolean {
+/** A shared gateway tells its customers apart by path, so a key stays below its base URL, in any version of the API. */
+function pathsFor({ paths }: ModelKey, url: string): string[] | undefined {
+  const base = new URL(url).pathname.replace(VERSION_AT_END, "");
+  return paths ?? (base === "" ? undefined : [base]);
+}
+
+function isAllowedPath(paths: string[] | undefined, { method, path, headers }: OutboundRequest): boolean {
   if (paths === undefined) return true;
   const request = readRequest(method, path, headers);
   if ("unclear" in request || !path.startsWith(request.path) || /%2f|%5c/i.test(request.path)) return false;
@@ -75,26 +84,31 @@ const sentValues = new WeakMap<ModelKey, Map<string, Secret>>();
 
 /** The secrets to put into a request to `models`, and those to mask in its reply. Throws a `Refusal` for another key. */
 export async function modelSecrets(models: ModelAccess[], outbound: OutboundRequest) {
-  const { target, scheme, method } = outbound;
+  const { target, scheme, method, headers } = outbound;
   const refusal = (reason: string) => new Refusal("denied", target, reason, undefined, method);
-  const keys = models.flatMap(({ url, keys }) => (url.startsWith(`${scheme}:`) ? keys : []));
+  const lent = models.flatMap(({ url, keys }) =>
+    url.startsWith(`${scheme}:`) ? keys.map((key) => ({ key, paths: pathsFor(key, url) })) : [],
+  );
   const carried = keysIn(outbound);
-  const onlyReads = method === "GET" || method === "HEAD";
+  if (models.length > 0 && KEY_AS_PROTOCOL.test(String(headers["sec-websocket-protocol"])))
+    throw refusal("it carries a key in the name of a WebSocket protocol");
+  const hasBody = Number(headers["content-length"]) > 0 || headers["transfer-encoding"] !== undefined;
+  const onlyReads = (method === "GET" || method === "HEAD") && !hasBody;
   if (carried.length === 0 && !onlyReads && models.length > 0 && models.every(({ keys }) => keys.length > 0))
     throw refusal("a request to the model's provider must carry the key that the agent was given");
 
   const used: Secret[] = [];
   for (const { place, text } of carried.filter(() => models.length > 0)) {
-    const given = keys.filter(({ placeholder }) => placeholder === text);
+    const given = lent.filter(({ key }) => key.placeholder === text);
     if (given.length === 0) throw refusal("it carries a key that is not the one that the agent was given");
-    const key = given.find((one) => isAllowedPath(one, outbound));
-    if (!key) throw refusal("your login is lent only for calls to the model");
+    const key = given.find(({ paths }) => isAllowedPath(paths, outbound))?.key;
+    if (!key) throw refusal("your key or login is lent only for calls to the model");
     const { name, placeholder } = key;
     const secret = { name, placeholder, value: await key.read(), hosts: [formatTarget(target)], ...place };
     sentValues.set(key, (sentValues.get(key) ?? new Map()).set(secret.value, secret));
     used.push(secret);
   }
-  const sent = keys.flatMap((key) => [...(sentValues.get(key)?.values() ?? [])]);
+  const sent = lent.flatMap(({ key }) => [...(sentValues.get(key)?.values() ?? [])]);
   return { used, masked: sent.filter(({ value }) => value.length >= MIN_MASKED_LENGTH) };
 }
 

@@ -100,3 +100,41 @@ folders:
   expect((await cli(user, ["agent", "mine", "-c", "cat ~/.mine/a.jsonl"])).stdout).toContain("last words");
   expect(saved("a.jsonl")).toBe('{"said":"last words"}\n');
 });
+
+test("a key stays below its base URL on a shared gateway, and a request with no key sends no body", async () => {
+  const { seen, url } = await provider();
+  const user = scratchUser({}, { ANTHROPIC_API_KEY: KEY, ANTHROPIC_BASE_URL: `${url}/mine/v1` });
+  const own = '-H "x-api-key: $ANTHROPIC_API_KEY"';
+  const { stdout, stderr } = await cli(user, [
+    ...["agent", "--yes", "--", "sh"],
+    ...script(
+      `ask ${own} ${url}/mine/v1/messages; ask ${own} ${url}/mine/upload/v1`,
+      ...["theirs", "mine2", "mine/../theirs", "mine/..%2ftheirs"].map(
+        (path) => `ask ${own} ${url}/${path}/v1`,
+      ),
+      `ask ${own} '${url}/mine/v1?$key=stranger'`,
+      `ask ${own} -H "sec-websocket-protocol: realtime, openai-insecure-api-key.stranger" ${url}/mine/v1`,
+      `ask -X GET -d project ${url}/mine/v1`,
+    ),
+  ]);
+  expect(seen, stderr).toEqual([`/mine/v1/messages ${KEY}`, `/mine/upload/v1 ${KEY}`]);
+  expect(stdout.match(/lent only for calls to the model/g)).toHaveLength(4);
+});
+
+test("an agent cannot take away the descriptors with which process 1 hides a new secret", async () => {
+  const user = scratchUser();
+  const lines = [
+    "prlimit --pid 1 --nofile=3:3",
+    "prlimit --pid $$ --nofile=99:99 && mkdir sub && echo ready",
+    "until [ -e go ]; do sleep 0.1; done; cat sub/.env.local; echo over",
+  ];
+  const child = startCli(user, ["agent", "--yes", "--", "sh", "-c", lines.join("\n")]);
+  const stderr = text(child.stderr);
+  let stdout = "";
+  for await (const chunk of child.stdout) {
+    stdout += chunk;
+    if (stdout === "ready\n") writeTree(user.project, { "sub/.env.local": "API_KEY=decoy\n", go: "" });
+  }
+  expect(stdout, await stderr).toBe("ready\nover\n");
+  expect(await stderr).toMatch(/prlimit: .*not permitted/);
+});
