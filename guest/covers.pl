@@ -27,8 +27,9 @@ sub facts_of {
 
 # Opens a path that has no link in it, and gives the descriptor.
 sub open_exactly {
-    my ($path, $flags, $NO_LINKS) = (@_, 4);
-    my $fd = try('openat2', $CURRENT_FOLDER, "$path", pack('Q3', $flags | $CLOSE_ON_EXEC, 0, $NO_LINKS), 24);
+    my ($path, $flags, $mode) = @_;
+    my $NO_LINKS = 4;
+    my $fd = try('openat2', $CURRENT_FOLDER, "$path", pack('Q3', $flags | $CLOSE_ON_EXEC, $mode // 0, $NO_LINKS), 24);
     return $fd < 0 ? undef : $fd;
 }
 
@@ -53,14 +54,25 @@ sub prepare_covers {
     return 1;
 }
 
+# Gives a descriptor for a mount of an entry that is not attached anywhere yet.
+sub read_only_copy {
+    my ($folder, $name) = @_;
+    my ($CLONE, $READ_ONLY_AND_INERT, $nothing) = (1, 7, '');
+    my $tree = try('open_tree', $folder, "$name", $CLONE | $CLOSE_ON_EXEC | $EMPTY_PATH | $RECURSIVE);
+    return if $tree < 0;
+    return $tree if try('mount_setattr', $tree, $nothing, $EMPTY_PATH | $RECURSIVE, pack('Q x24', $READ_ONLY_AND_INERT), 32) == 0;
+    my $error = 0 + $!;
+    try('close', $tree);
+    $! = $error;
+    return;
+}
+
 sub mount_copy {
     my ($target, $folder, $name) = @_;
-    my ($CLONE, $READ_ONLY_AND_INERT, $BOTH_BY_DESCRIPTOR, $nothing) = (1, 7, 0x44, '');
-    my $tree = try('open_tree', $folder, "$name", $CLONE | $CLOSE_ON_EXEC | $EMPTY_PATH | $RECURSIVE);
-    return 0 if $tree < 0;
-    my $is_mounted = try('mount_setattr', $tree, $nothing, $EMPTY_PATH | $RECURSIVE, pack('Q x24', $READ_ONLY_AND_INERT), 32) == 0
-        && try('move_mount', $tree, $nothing, $target, $nothing, $BOTH_BY_DESCRIPTOR) == 0;
-    my $error = 0 + $!;
+    my ($BOTH_BY_DESCRIPTOR, $nothing) = (0x44, '');
+    my $tree       = read_only_copy($folder, $name) // return 0;
+    my $is_mounted = try('move_mount', $tree, $nothing, $target, $nothing, $BOTH_BY_DESCRIPTOR) == 0;
+    my $error      = 0 + $!;
     try('close', $tree);
     $! = $error;
     return $is_mounted;
@@ -85,6 +97,53 @@ sub cover_with_new_file {
     try('close', $fd);
     $! = $error;
     return;
+}
+
+# Gives a descriptor for reading and writing a new file that has no name.
+sub open_nameless {
+    my ($mode, $name, $CREATE_TO_READ_TOO) = ($_[0], 'file-' . ++$count, 0302);
+    my $fd = try('openat', $store, $name, $CREATE_TO_READ_TOO | $CLOSE_ON_EXEC, $mode);
+    return if $fd < 0;
+    try('unlinkat', $store, $name, 0);
+    return $fd;
+}
+
+# The run could open a descriptor's file again to write to it, so it gets a copy.
+sub open_copy {
+    my ($original) = @_;
+    open(my $from, '<', "/proc/1/fd/$original") or return;
+    my $fd = open_nameless(0600) // return;
+    if (open(my $to, '>', "/proc/1/fd/$fd")) {
+        my ($length, $bytes);
+        1 while ($length = sysread $from, $bytes, 65536) && syswrite($to, $bytes) == $length;
+        return $fd if defined $length && $length == 0;
+    }
+    my $NO_SPACE = 28;
+    try('close', $fd);
+    $! = $NO_SPACE;
+    return;
+}
+
+# By the path that it stands for, the name in the store of the latest listing.
+my %listings;
+
+# Gives a descriptor for a read-only folder of empty entries. `$entries` says by name whether each is a folder.
+sub open_listing {
+    my ($path, $entries) = @_;
+    my $folder = "/proc/1/fd/$store/" . ($listings{$path} //= 'listing-' . ++$count);
+    mkdir $folder;
+    opendir(my $old, $folder) or return;
+    for my $name (grep { !/^\.\.?\z/ } readdir $old) {
+        next if exists $entries->{$name} && !$entries->{$name} == !-d "$folder/$name";
+        unlink "$folder/$name" or rmdir "$folder/$name";
+    }
+    for my $name (grep { !-e "$folder/$_" } keys %$entries) {
+        ($entries->{$name} ? mkdir "$folder/$name" : open(my $file, '>', "$folder/$name")) or return;
+    }
+    my $tree = read_only_copy($store, $listings{$path}) // return;
+    my $fd   = try('openat', $tree, my $itself = '.', $CLOSE_ON_EXEC, 0);
+    try('close', $tree);
+    return $fd < 0 ? undef : $fd;
 }
 
 sub cover_with_text {

@@ -85,6 +85,9 @@ sub guard_open {
     my ($flags, $mode) = $at < 0 ? ($CREATE | $WRITE_ONLY | $TRUNCATE, $arguments->[1]) : @$arguments[$at, $at + 1];
     my $writes = $flags & ($ACCESS_MODE | $CREATE | $TRUNCATE);
     my $given  = path_given($thread, $arguments, $folder, $name) // return { kind => $writes ? 'write' : 'read' };
+    if (!$writes && is_git_only_asked($thread)) {
+        return $_ for read_for_git($call, real_path($thread, $given), $flags) // ();
+    }
     return { kind => 'read' } if !$writes && index($given, '/proc/') < 0 && stat $given && is_plainly_readable($given);
     my $is_exclusive = $flags & $CREATE && $flags & $EXCLUSIVE;
     my $path = $flags & $KEEP_LINK || $is_exclusive ? entry_named($thread, $arguments, $folder, $name) : real_path($thread, $given);
@@ -99,6 +102,7 @@ sub guard_open {
     if (is_missing($path)) {
         return $ERROR{read_only} if $is_exact && $pin->{kind} eq 'folder';
         return $ERROR{missing}   if index($given, '/proc/') < 0 && is_missing($given) && (!($flags & $CREATE) || is_missing(parent_of($path)));
+        return git_adds($call, $thread, $path, $flags, $mode) if $is_exclusive && may_be_protected($path) && is_git($thread);
         return { kind => 'write', path => $path, leaves => 'new', makes => 1 };
     }
     return $ERROR{exists} if $is_exclusive && lstat $given;
@@ -111,8 +115,10 @@ sub guard_open {
 sub guard_remove {
     my ($call, $thread, $arguments, $folder, $name, undef, $number) = @_;
     my $REMOVE_FOLDER = 0x200;
+    my $is_folder     = $number == $RMDIR || $folder >= 0 && $arguments->[2] & $REMOVE_FOLDER;
+    return $_ for remove_git_only($thread, $arguments, $folder, $name, $is_folder) // ();
     # Only an empty folder can go in this way.
-    return if $number == $RMDIR || $folder >= 0 && $arguments->[2] & $REMOVE_FOLDER;
+    return if $is_folder;
     my $path = entry_named($thread, $arguments, $folder, $name) // return { kind => 'name' };
     return $ERROR{missing} if is_missing($path);
     my $IS_A_FOLDER = 21;
@@ -161,6 +167,7 @@ sub guard_naming {
     return $_ for refusal_of($to) // ();
     return $ERROR{busy} if $moves_folder && grep { index($_, "$from/") == 0 || index($_, "$to/") == 0 } keys %pins;
     mark_own($_) for grep { $_ } $source, $target;
+    rename_git_only($from, $to) if $is_rename;
     my $account  = { kind => 'name', path => $to, leaves => $source && $source->{id}, moves_folder => $moves_folder };
     # The host must not replace a mount either, which a disk that ignores case lets a run name in other letters.
     my $has_mount = grep { $_ && $_->{is_mount} } $source, $target;
@@ -210,6 +217,7 @@ my %GUARDS = (
     (map { $_ => \&guard_open } qw(open write)),
     (map { $_ => \&guard_naming } qw(rename link)),
     (map { $_ => \&guard_alter } qw(chmod truncate)),
+    (map { $_ => \&guard_stat } qw(stat lstat)),
     remove  => \&guard_remove,
     make    => \&guard_make,
     mkdir   => \&guard_mkdir,

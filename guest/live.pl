@@ -3,7 +3,7 @@
 # any call go on, and mounts the new entry first. Where it cannot, it ends the sandbox. The host's half is
 # src/sandbox/live/guard.ts.
 
-require $0 =~ s/launch\.pl\z/$_/r for qw(covers.pl in_flight.pl guard.pl newcomers.pl live_git.pl);
+require $0 =~ s/launch\.pl\z/$_/r for qw(covers.pl in_flight.pl guard.pl newcomers.pl live_git.pl git_only.pl);
 
 our (%in_flight, %suspects);
 # By path. Each has a `kind`, as `Pin` in src/sandbox/plan.ts describes. One that `lapses` goes with its entry.

@@ -41,28 +41,58 @@ sub drop_shadow {
     uncover($path) if (facts_of($path) // {})->{id} eq $id;
 }
 
-sub tell_left_alone { report(qq({"event":"leftAlone","hex":"${\ unpack 'H*', $_[0]}"})) }
+# `$change` is `written` or `removed`, `made` for a real file that may be held back, or `none` once git has taken that back.
+sub tell_left_alone { report(qq({"event":"leftAlone","change":"$_[0]","hex":"${\ unpack 'H*', $_[1]}"})) }
 
 sub git_removes {
     my ($call, $path) = @_;
-    return sub { tell_left_alone($path), end_call($call, 0), 1 };
+    return sub { note_removed($path), tell_left_alone('removed', $path), end_call($call, 0), 1 };
 }
 
-# A file that is not there cannot be mounted on, so what git writes to a new one is dropped.
+# A file that is not there cannot be mounted on, so a new one is for git alone.
 sub git_writes {
     my ($call, $path, $flags, $mode) = @_;
-    my $WRITE_ONLY = 1;
     return sub {
         wait_for_calls();
         drop_shadow($path);
         settle();
+        forget_git_only($path);
         my $entry = open_entry($path);
-        my $fd    = defined $entry ? cover_with_new_file($entry, $mode & 0755) : open_exactly('/dev/null', $WRITE_ONLY);
+        my $fd    = defined $entry ? cover_with_new_file($entry, $mode & 0755) : has_room_to_add() ? open_nameless($mode & 0755) : undef;
         my $error = 0 + $!;
         try('close', $entry) if defined $entry;
         return end_call($call, $error), 1 if !defined $fd;
-        $shadows{$path} = facts_of('', $fd)->{id} if defined $entry;
-        tell_left_alone($path);
+        if (defined $entry) { $shadows{$path} = facts_of('', $fd)->{id} }
+        else                { note_added($path, $fd) }
+        tell_left_alone('written', $path);
+        return hand_in($call, $fd, $flags);
+    };
+}
+
+my $ROOTS           = join '|', map { quotemeta } all('liveFolder');
+my $PROTECTED_NAMES = join '|', map { quotemeta } grep { $_ ne '.git' } all('protectedName');
+
+# A quick test. The host decides what is held back.
+sub may_be_protected { $_[0] =~ m{^(?:$ROOTS)(?:/.*)?/(?:$PROTECTED_NAMES)(?:/|\z)}sio && $_[0] !~ m{/\.git(/|\z)} && is_in_workspace($_[0]) }
+
+sub umask_of {
+    open(my $status, '<', "/proc/$_[0]/status") or return 077;
+    return join('', <$status>) =~ /^Umask:\s*(\d+)/m ? oct $1 : 077;
+}
+
+# Where nothing is read-only, git makes a real file. That is done here, to have a descriptor for it after it is held back.
+sub git_adds {
+    my ($call, $thread, $path, $flags, $mode) = @_;
+    my $NEW_FILE = 0301;
+    return sub {
+        my $own_umask = umask umask_of($thread);
+        my $fd        = has_room_to_add() ? open_exactly($path, $NEW_FILE, $mode & 0777) : undef;
+        my $error     = 0 + $!;
+        umask $own_umask;
+        return end_call($call, $error), 1 if !defined $fd;
+        mark_own(facts_of('', $fd));
+        note_added($path, $fd);
+        tell_left_alone('made', $path);
         return hand_in($call, $fd, $flags);
     };
 }

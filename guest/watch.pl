@@ -25,7 +25,7 @@ my ($MAX_REPORTS, $MAX_PER_SECRET, $MAX_TASKS, $MAY_EXECUTE) = map { one($_) } q
 our ($listener, $joined_id);
 my (%reported, %counts, $tasks, $is_burst_over);
 # In a live workspace, guard.pl decides whether a call goes on.
-our $is_guarded;
+our ($is_guarded, %is_git_only_name);
 vec(my $memory = '', $MAX_PATH - 1, 8) = 0;
 my ($INTO_MEMORY, $SHORT) = (pack('P Q', $memory, $MAX_PATH), pack('Q', 256));
 
@@ -276,6 +276,7 @@ sub pass_reads {
         last if $is_guarded && $read->[1] && vec($notice, $read->[1] + 1, 8) & $TRUNCATING >> 8;
         syscall($READ_MEMORY, $thread, $INTO_MEMORY, 1, substr($notice, $read->[0], 8) . $SHORT, 1, 0) == 256 or last;
         $path = unpack 'Z256', $memory;
+        last if %is_git_only_name && $is_git_only_name{ substr $path, rindex($path, '/') + 1 };
         if ($path =~ /^(?:$LIBRARIES)/o && index($path, '/..') < 0) { undef $file }
         else                                                        { $file = plain_file($thread, $path, $notice, $read) or last }
         last if $is_guarded && !may_pass_read($thread, $file, $read->[1]);

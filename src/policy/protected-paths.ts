@@ -53,7 +53,9 @@ const fold = (path: string): string[] => path.split(sep).filter(Boolean).map(fol
 const PATTERNS = Object.entries(PROTECTED).flatMap(([group, paths]) =>
   splitAtSpaces(paths).map((path) => ({ group: group as ProtectedGroup, names: foldCase(path).split("/") })),
 );
-const FIRST_NAMES = new Set(PATTERNS.map(({ names }) => names[0]));
+const FIRST_NAMES = new Set(PATTERNS.flatMap(({ names }) => names.slice(0, 1)));
+/** Some part of every protected path is one of these, in lower case. */
+export const PROTECTED_FIRST_NAMES = [...FIRST_NAMES];
 
 /** A quick test of one name, which some part of every protected path passes. */
 export const startsProtectedPath = (name: string): boolean => FIRST_NAMES.has(foldCase(name));

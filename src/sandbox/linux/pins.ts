@@ -1,6 +1,6 @@
 // The host's end of its talk with guest/live.pl, which keeps a live workspace's mounts in place.
 import { constants } from "node:fs";
-import { PACKAGE_FOLDERS } from "../../policy/index.js";
+import { PACKAGE_FOLDERS, PROTECTED_FIRST_NAMES } from "../../policy/index.js";
 import { MAX_PINS } from "../live/view.js";
 import { INSIDE, type SandboxPlan } from "../plan.js";
 import type { Control } from "./control.js";
@@ -12,10 +12,20 @@ const YOUNG_SECONDS = 0.2;
 const MAX_OWN_FILES = 200_000;
 /** For all stand-ins together, and for what git checks out in the place of protected files. */
 const COVER_BYTES = 64 * 2 ** 20;
+/** Process 1 keeps a descriptor for each protected file that git adds. */
+const MAX_ADDED_BY_GIT = 500;
 
 const CALLS: Syscall[] = [
   ...(["inotify_init1", "inotify_add_watch", "clock_gettime", "fcntl", "openat", "openat2"] as const),
-  ...(["open_tree", "mount_setattr", "move_mount", "umount2", "unlinkat", "renameat2"] as const),
+  ...([
+    "open_tree",
+    "mount_setattr",
+    "move_mount",
+    "umount2",
+    "unlinkat",
+    "renameat2",
+    "newfstatat",
+  ] as const),
 ];
 
 /** A file that the user has made or changed, or a pinned one that they have saved. */
@@ -31,10 +41,13 @@ export type Answer =
 /** A mount could not be put back, a new secret could not be hidden, or the run may have got at an unmounted file. */
 export type Breach = "lost" | "exposed" | "reached";
 
+/** What git last did at a protected path. A file that it `made` is real, unless that has been held back since. */
+export type GitChange = "written" | "removed" | "made" | "none";
+
 export type PinMessage =
   | { event: "question"; about: Question; hex: string }
   | { event: "claimed"; isUsers: boolean; hex: string }
-  | { event: "leftAlone"; hex: string }
+  | { event: "leftAlone"; change: GitChange; hex: string }
   | { event: "unpinned"; why: Breach; hex: string };
 
 export type PinRequest =
@@ -49,7 +62,7 @@ export interface PinListener {
   /** The answer to `claim`. A file that is the user's has been pinned. */
   claimed(path: string, isUsers: boolean): void;
   /** Git tried to change a protected file, which stays as it is. */
-  leftAlone(path: string): void;
+  leftAlone(path: string, change: GitChange): void;
   /** Process 1 has killed every other process. */
   breached(why: Breach, path: string): void;
 }
@@ -77,6 +90,9 @@ export function pinSettings({ live }: SandboxPlan, arch: Architecture): Record<s
     youngSeconds: [YOUNG_SECONDS],
     maxPins: [2 * MAX_PINS],
     maxOwnFiles: [MAX_OWN_FILES],
+    maxAddedByGit: [MAX_ADDED_BY_GIT],
+    protectedName: PROTECTED_FIRST_NAMES,
+    statCall: [arch.number("newfstatat"), arch.older.stat ?? -1, arch.older.lstat ?? -1],
     noFollow: [constants.O_NOFOLLOW],
     rmdir: [arch.older.rmdir ?? -1],
   };
@@ -91,7 +107,7 @@ export function pinChannel(control: Control): PinChannel {
     if (listener === undefined) return void early.push(message);
     const path = Buffer.from(message.hex, "hex").toString();
     if (message.event === "claimed") listener.claimed(path, message.isUsers);
-    if (message.event === "leftAlone") listener.leftAlone(path);
+    if (message.event === "leftAlone") listener.leftAlone(path, message.change);
     if (message.event === "unpinned") listener.breached(message.why, path);
     if (message.event !== "question") return;
     const answer = listener.answer(message.about, path);

@@ -13,16 +13,36 @@ const MAX_INDEX_BYTES = 2 ** 28;
 /** Each stand-in takes a descriptor while the sandbox starts. */
 const MAX_STAGED_FILES = 500;
 
-function checkoutAround(path: string, root: string): string | undefined {
+export function checkoutAround(path: string, root: string): string | undefined {
   for (let folder = dirname(path); isWithin(folder, root); folder = dirname(folder))
     if (existsSync(join(folder, ".git"))) return folder;
   return undefined;
 }
 
 /**
- * By absolute path, the staged content of those of a checkout's files that git tracks. The index must be a plain file
- * in one of `roots`, so that a run cannot have another repository's files read for it.
+ * What `git cat-file` says of these objects. The index must be a plain file in one of `roots`, so that a run cannot have
+ * another repository's files read for it.
  */
+function lookUp(
+  program: string,
+  roots: string[],
+  checkout: string,
+  how: string,
+  names: string[],
+): string | undefined {
+  const repository = followPointer(join(checkout, ".git")) ?? join(checkout, ".git");
+  const root = roots.find((one) => isWithin(repository, one));
+  const index = root && readLiveFile(root, relative(root, join(repository, "index")), MAX_INDEX_BYTES);
+  if (!index) return undefined;
+  return inEmptyFolder((folder) => {
+    const env = { GIT_INDEX_FILE: join(folder, "index") };
+    writeFileSync(env.GIT_INDEX_FILE, index.bytes);
+    const input = names.map((name) => `${name}\n`).join("");
+    return askGit({ program, repository }, ["cat-file", how], { env, input });
+  })?.toString("latin1");
+}
+
+/** By absolute path, the staged content of those of a checkout's files that git tracks. */
 function readStaged(
   program: string,
   roots: string[],
@@ -30,17 +50,9 @@ function readStaged(
   paths: string[],
 ): Map<string, string> {
   const staged = new Map<string, string>();
-  const repository = followPointer(join(checkout, ".git")) ?? join(checkout, ".git");
-  const root = roots.find((one) => isWithin(repository, one));
-  const index = root && readLiveFile(root, relative(root, join(repository, "index")), MAX_INDEX_BYTES);
-  if (!index) return staged;
   const asked = paths.filter((path) => !path.includes("\n"));
-  const output = inEmptyFolder((folder) => {
-    const env = { GIT_INDEX_FILE: join(folder, "index") };
-    writeFileSync(env.GIT_INDEX_FILE, index.bytes);
-    const input = asked.map((path) => `:0:${relative(checkout, path)}\n`).join("");
-    return askGit({ program, repository }, ["cat-file", "--batch"], { env, input });
-  })?.toString("latin1");
+  const names = asked.map((path) => `:0:${relative(checkout, path)}`);
+  const output = lookUp(program, roots, checkout, "--batch", names);
   if (output === undefined) return staged;
   let at = 0;
   for (const path of asked) {
@@ -75,6 +87,13 @@ export class GitView {
   stagedVersionOf(path: string): string | undefined {
     const checkout = checkoutAround(path, this.#rootOf(path) ?? path);
     return checkout && readStaged(this.program, this.roots, checkout, [path]).get(path);
+  }
+
+  /** Those of these objects that a checkout is known to lack. Each is an id, or `:0:PATH` for a staged file. */
+  lacking(checkout: string, names: string[]): Set<string> {
+    const asked = names.filter((name) => !name.includes("\n"));
+    const lines = lookUp(this.program, this.roots, checkout, "--batch-check", asked)?.split("\n");
+    return new Set(asked.filter((_, index) => lines?.[index]?.endsWith(" missing")));
   }
 
   /** Gives the new content of `IGNORE_FILE`. */

@@ -13,11 +13,11 @@ import type { SandboxPlan } from "../plan.js";
 import type { Host, SandboxRequest } from "../request.js";
 import { GitView, IGNORE_FILE } from "./git-view.js";
 import { Guard } from "./guard.js";
+import { LeftAlone } from "./left-alone.js";
 import { liveRoots, withoutLayers, withPins } from "./view.js";
 
 /** A file's dates come from a clock that may be this far behind. */
 const CLOCK_LAG_MS = 20;
-const MAX_LEFT_ALONE = 100;
 
 export interface LiveSandbox extends OpenSandbox {
   /** What has changed so far. `applyChanges` makes the last sweep and the journal, and must be called at the end. */
@@ -57,15 +57,6 @@ const BREACHES: Record<Breach, (path: string) => CordonError> = {
     ),
 };
 
-/** Otherwise the user's next `git commit -a` would take back what the run pulled. */
-function leftAloneWarning(paths: string[]): string[] {
-  if (paths.length === 0) return [];
-  const words = paths.map(shellWord).join(" ");
-  return [
-    `Git could not update protected files, so a commit of the run's may have left out their changes. To match git's version of one that differs, use git restore: ${words}`,
-  ];
-}
-
 /** In a repository these would make git read other settings or run hooks, so they are guarded before they exist. */
 const STEERING_NAMES = ["commondir", "config.worktree", "hooks"];
 
@@ -85,6 +76,7 @@ export async function openLiveSandbox(
   let sandbox: OpenSandbox | undefined;
   let stoppedFor: CordonError | undefined;
   let guard: Guard | undefined;
+  let view: GitView | undefined;
   const sinceMs = Date.now() - CLOCK_LAG_MS;
   let markStarted = (_pins: PinChannel): void => {};
   const started = new Promise<PinChannel>((resolve) => {
@@ -128,7 +120,7 @@ export async function openLiveSandbox(
     if (!isSaving) await workspace.saved;
     const { readOnly } = workspace;
     const git = facts.hiding.gitAllowed && plan.programs ? protection.git : undefined;
-    const view = git
+    view = git
       ? new GitView(
           git,
           roots.map(({ root }) => root),
@@ -147,7 +139,8 @@ export async function openLiveSandbox(
       ...{ plan: pinned, facts, protection, view },
       onHidden(path) {
         note(path, "is hidden from the run.");
-        if (view) tell((pins) => pins.rewrite(IGNORE_FILE, view.ignore(path)));
+        const ignored = view?.ignore(path);
+        if (ignored !== undefined) tell((pins) => pins.rewrite(IGNORE_FILE, ignored));
       },
       onRefused: (path) =>
         note(path, "was not changed: the new settings could start a program or send a remote elsewhere."),
@@ -168,7 +161,7 @@ export async function openLiveSandbox(
   workspace?.saved.then(opened.launched.releaseWrites, () => {});
   if (stoppedFor) stop(stoppedFor);
   const { pins, ended } = opened.launched;
-  const leftAlone = new Set<string>();
+  const leftAlone = new LeftAlone(host.project, view);
   if (pins) markStarted(pins);
   pins?.listen({
     answer: (about, path) => guard?.answer(about, path) ?? { reply: "hidden" },
@@ -176,13 +169,12 @@ export async function openLiveSandbox(
       workspace?.settleClaim(path, isUsers);
       if (isUsers) note(path, "is yours, so it stays, and the run cannot change it.");
     },
-    leftAlone(path) {
-      if (leftAlone.has(path) || leftAlone.size >= MAX_LEFT_ALONE) return;
-      leftAlone.add(path);
-      note(
-        path,
-        `is protected, so git did not change it. To match git's version: git restore ${shellWord(shown(path))}`,
-      );
+    leftAlone(path, change) {
+      if (leftAlone.note(path, change))
+        note(
+          path,
+          `is protected, so git did not change it. To match git's version: ${leftAlone.commandFor([path])}`,
+        );
     },
     breached(why, path) {
       stop(BREACHES[why](path));
@@ -201,7 +193,7 @@ export async function openLiveSandbox(
       return {
         ...rest,
         discarded: staged.discarded,
-        warnings: [...warnings, ...leftAloneWarning([...leftAlone].map(shown))],
+        warnings: [...warnings, ...leftAlone.warnings()],
       };
     },
   };

@@ -1,6 +1,6 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
@@ -155,15 +155,53 @@ test("a virtual environment and a submodule are whole, though each is seen befor
   expect(user.git("submodule status")).toMatch(/^ \w+ vendor\/library/);
 });
 
-test("the summary names a protected file that a merge could not update", async () => {
-  const user = await agentUser({ "AGENTS.md": "old" });
+test("commits keep the protected files that a merge changed, added or removed, and the summary's command updates the user's", async () => {
+  const gone = [".github/workflows/old.yml", ".vscode/tasks.json", "GEMINI.md"];
+  const added = [
+    ".circleci/deep/config.yml",
+    ".github/workflows/ci.yml",
+    ".github/workflows/deep/er/x.yml",
+    "CLAUDE.md",
+  ];
+  const filled = (names, text) => Object.fromEntries(names.map((name) => [name, text]));
+  const user = await agentUser({
+    ...filled(["AGENTS.md", ".github/workflows/kept.yml", ...gone], "old"),
+    ".gitignore": ".vscode/*\n!.vscode/tasks.json\n",
+  });
   user.git("switch -qc theirs");
-  writeTree(user.project, { "AGENTS.md": "new" });
-  for (const words of ["commit -qam Theirs", "switch -q main"]) user.git(words);
-  const { warnings } = await user.agent("git merge -q theirs");
-  expect(warnings).toEqual([expect.stringMatching(/git restore: AGENTS\.md$/)]);
-  user.git("restore AGENTS.md");
-  expect(user.read("AGENTS.md")).toBe("new");
+  user.git(`rm -q ${gone.join(" ")}`);
+  writeTree(user.project, filled(["AGENTS.md", ...added], "new"));
+  for (const words of ["add -A", "commit -qm Theirs", "switch -q main"]) user.git(words);
+  writeTree(user.project, { ".git/info/exclude": ".cursorrules\n", ".cursorrules": "never committed" });
+
+  const { warnings } = await user.agent(`clean() { test -z "$(git status --porcelain | tee /dev/stderr)"; }
+    held() { while [ -e CLAUDE.md ] || [ -e .circleci/deep/config.yml ]; do sleep 0.05; done; }
+    git switch -q theirs; clean; held; clean; git switch -q main; clean
+    echo 1 >>a.txt; git commit -qam One; git merge -q --no-edit theirs
+    echo 2 >>a.txt; git commit -qam Two; held
+    echo 3 >>a.txt; git stash -qu; git stash pop -q; git commit -qam Three
+    echo 4 >c.txt; git add -A; git commit -qm Four; git rebase -q theirs; git clean -qfx .cursorrules; clean`);
+  expect(user.git("diff --name-status theirs main")).toBe("M\ta.txt\nA\tc.txt\n");
+  expect([added.filter(user.has), ["AGENTS.md", ...gone].map(user.read)]).toEqual([[], Array(4).fill("old")]);
+  expect(user.git("status --porcelain").trimEnd().split("\n")).toHaveLength(8);
+
+  const command = `git restore ${[...added, "AGENTS.md"].sort().join(" ")} && rm ${gone.join(" ")}`;
+  expect(warnings.filter((text) => text.startsWith("Git")).map((text) => text.split(": ")[1])).toEqual([
+    command,
+  ]);
+  execFileSync("sh", ["-c", command], { cwd: user.project });
+  expect([user.git("status --porcelain"), user.read("CLAUDE.md")]).toEqual(["", "new"]);
+  expect(user.has(".cursorrules")).toBe(true);
+});
+
+test("the protected files of a new worktree stay ordinary files, which can be run, replaced and removed", async () => {
+  const user = await agentUser({ ".husky/check": "#!/bin/sh\n", "AGENTS.md": "text" });
+  chmodSync(join(user.project, ".husky/check"), 0o755);
+  user.git("commit -qam Executable");
+  const { warnings } = await user.agent(`git worktree add -q wt; cd wt; .husky/check
+    cp AGENTS.md draft; mv draft AGENTS.md; rm AGENTS.md; test "$(git status --porcelain)" = " D AGENTS.md"
+    cd ..; git worktree remove -f wt`);
+  expect([warnings, user.has("wt")]).toEqual([[], false]);
 });
 
 test("renames work into and out of a folder that holds a protected or hidden file, and are undone", async () => {
