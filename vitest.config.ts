@@ -19,7 +19,11 @@ const onBothStores = [
   "test/egress/meter/caps.test.ts",
   "test/store/transactions.test.ts",
 ];
-const onPostgresOnly = ["test/store/postgres/*.test.ts", "test/swarm/queue/*.test.ts"];
+const onPostgresOnly = [
+  "test/console/workers.test.ts",
+  "test/store/postgres/*.test.ts",
+  "test/swarm/queue/*.test.ts",
+];
 /** `scripts/test --quick` runs these folders: the path of a run, and all that is quick to test. */
 const QUICK = "api,audit,config,consent,egress,evolution,gate,policy,run,sandbox,scan,skill,store";
 const wanted = process.env.CORDON_TEST_QUICK

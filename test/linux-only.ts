@@ -13,6 +13,12 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
   { file: "test/workspace/renames.test.ts", why: "there is no overlay" },
   { file: "test/run/serving/*.test.ts", why: "nothing may stay up" },
   { file: "test/run/agent/*.test.ts", why: "they look at mounts, /proc and published ports" },
+  { file: "test/console/overview.test.ts", why: "it needs a live workspace, and attempts that are observed" },
+  {
+    file: "test/console/deciding.test.ts",
+    why: "a port's listener is found in /proc",
+    titles: ["only a host that"],
+  },
   { file: "test/run/background.test.ts", why: "process 1 names what is left running" },
   { file: "test/examples/server.test.ts", why: "nothing may stay up" },
   {

@@ -10,7 +10,15 @@ import {
   requirePerson,
   waitingQuestions,
 } from "../consent/index.js";
-import { browseBoards, budgetHistory, listBudgets, spaceOf } from "../coordination/index.js";
+import {
+  browseBoards,
+  budgetHistory,
+  listBudgets,
+  listCaps,
+  lowBudgets,
+  showEntry,
+  spaceOf,
+} from "../coordination/index.js";
 import { CordonError } from "../errors.js";
 import { countOpenProposals } from "../evolution/index.js";
 import { skillStatus } from "../gate/index.js";
@@ -30,8 +38,19 @@ import type { PageQuery } from "../store/index.js";
 import type * as Swarm from "../swarm/index.js";
 import { wholeAgentOperations } from "./agent.js";
 import { personRequests } from "./inside/person-requests.js";
+import { allowDeniedHost, listAllowances, revokeAt } from "./inspect/allowances.js";
+import { applyAsShown, dropAsShown, fileDiff } from "./inspect/changes.js";
+import { listRuns } from "./inspect/find-runs.js";
+import {
+  credentialAttempts,
+  OVERVIEW_ROWS,
+  recently,
+  runningNow,
+  tamperedSkills,
+  waitingChanges,
+} from "./inspect/overview.js";
 import { approveAsShown, listRequests, reviewRequest } from "./inspect/requests.js";
-import { fileDiff, listRuns, showRun } from "./inspect/runs.js";
+import { showRun } from "./inspect/runs.js";
 import { inspectSkill } from "./inspect/skills.js";
 import { storeRevision } from "./inspect/store-revision.js";
 import { finishInstalls, libraryOperations, withSupply, withSwarm } from "./library.js";
@@ -56,7 +75,8 @@ function connectionOperations({ services, caller }: Opened) {
   };
 }
 
-function consoleOperations({ services, caller }: Opened) {
+function consoleOperations(opened: Opened) {
+  const { services, caller } = opened;
   return {
     /**
      * Whoever reads the console's link can approve, so starting it is as good as approving.
@@ -72,6 +92,9 @@ function consoleOperations({ services, caller }: Opened) {
         storeRevision: () => storeRevision(services, space),
         listBudgets: (query: PageQuery) => listBudgets(space, query),
         budgetHistory: (task: string) => budgetHistory(space, task),
+        lowBudgets: () => lowBudgets(space, recently(services), OVERVIEW_ROWS),
+        listCaps: () => listCaps(space),
+        showEntry: (key: string, board?: string) => showEntry(space, key, board),
         browseBoards: (query: PageQuery) => browseBoards(space, query),
       };
     },
@@ -92,6 +115,15 @@ function consoleOperations({ services, caller }: Opened) {
     listRuns: (search: Parameters<typeof listRuns>[1]) => listRuns(services, search),
     showRun: (id: string) => showRun(services, id),
     fileDiff: (id: string, change: number) => fileDiff(services, id, change),
+    applyAsShown: (id: string, shown: string, held: boolean) => applyAsShown(opened, id, shown, held),
+    dropAsShown: (id: string, shown: string) => dropAsShown(opened, id, shown),
+    waitingChanges: () => waitingChanges(services),
+    credentialAttempts: () => credentialAttempts(services),
+    tamperedSkills: () => tamperedSkills(opened),
+    runningNow: () => runningNow(services),
+    listAllowances: (query: PageQuery) => listAllowances(opened, query),
+    allowDeniedHost: (id: string, permission: string) => allowDeniedHost(opened, id, permission),
+    revokeAt: (root: string, permission?: string) => revokeAt(opened, root, permission),
     searchAudit: (search: Parameters<typeof searchAudit>[1]) => searchAudit(services.shared, search),
     auditEventNames: () => auditEventNames(services.shared),
   };

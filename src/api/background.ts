@@ -48,7 +48,8 @@ export function backgroundOperations({ services, caller }: Opened) {
   async function stop(target: string): Promise<ServingRun[]> {
     const named = runsOf(target);
     const runs = named.filter(({ running }) => running);
-    await stopRuns(services, runs, "It was stopped with `cordon stop`.");
+    const how = caller.channel === "console" ? "in the console" : "with `cordon stop`";
+    await stopRuns(services, runs, `It was stopped ${how}.`);
     await recoverWorkspaces(services);
     for (const { id, skill } of runs)
       await logDecision(services, caller, {

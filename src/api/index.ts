@@ -72,6 +72,7 @@ export {
   groupsThatFit,
   installedNames,
   installedRoot,
+  isDiffPartial,
   loadSkill,
   lockedSkill,
   lockScope,
@@ -95,6 +96,8 @@ export { type Api, openApi } from "./api.js";
 export * from "./early.js";
 export { watchSkillFolders } from "./folder-watch.js";
 export * from "./inside/index.js";
+export { RUN_OUTCOMES } from "./inspect/find-runs.js";
+export { partialDiffError } from "./inspect/requests.js";
 export { type Cordon, openCordon } from "./library.js";
 export type { CordonOptions } from "./open.js";
 export type { ScanResult } from "./scan.js";

@@ -1,6 +1,7 @@
 // Pages through the log from its newest entry. No request reads more than a window, however long the log is.
 import { type RawBuilder, sql } from "kysely";
-import { holdsText, type Store } from "../store/index.js";
+import { orUndefined } from "../errors.js";
+import { type AuditRow, holdsText, type Store } from "../store/index.js";
 import { auditExtent } from "./chain.js";
 import { printableJson } from "./entry-text.js";
 import { type AuditEntry, type AuditLabels, columnsOf, toEntry } from "./query.js";
@@ -17,6 +18,16 @@ interface AuditSearch extends AuditLabels {
   /** The `next` of the page before. */
   before?: number;
   limit: number;
+}
+
+const MAX_UNREADABLE_CHARACTERS = 2000;
+
+/** An entry whose details were damaged is still listed, with the start of their text as `unreadable`. */
+function toListedEntry(row: AuditRow): AuditEntry & { unreadable?: string } {
+  const entry = orUndefined(() => toEntry(row));
+  if (entry && typeof entry.details === "object" && entry.details !== null) return entry;
+  const unreadable = String(row.details).slice(0, MAX_UNREADABLE_CHARACTERS);
+  return { ...toEntry({ ...row, details: "{}" }), unreadable };
 }
 
 const WHOLE_ENTRY = sql.join(
@@ -78,7 +89,7 @@ export async function searchAudit(store: Store, search: AuditSearch) {
     .orderBy("seq", "desc")
     .limit(limit + 1)
     .execute();
-  const entries = rows.slice(0, limit).map(toEntry);
+  const entries = rows.slice(0, limit).map(toListedEntry);
   const next = rows.length > limit ? entries.at(-1)?.seq : floor > extent.first ? floor : undefined;
   return { entries, next, ...extent };
 }
@@ -100,9 +111,14 @@ export async function auditEventNames(store: Store): Promise<string[]> {
   return names;
 }
 
-/** Every entry of some runs, oldest first. */
-export async function entriesOfRuns(store: Store, ids: string[]): Promise<AuditEntry[]> {
+/** Every entry of some runs, oldest first, or those that hold all the words of `text`. */
+export async function entriesOfRuns(store: Store, ids: string[], text = ""): Promise<AuditEntry[]> {
   if (ids.length === 0) return [];
-  const rows = await store.selectFrom("audit_log").selectAll().where("run_id", "in", ids).execute();
-  return rows.sort((a, b) => a.seq - b.seq).map(toEntry);
+  const rows = await store
+    .selectFrom("audit_log")
+    .selectAll()
+    .where("run_id", "in", ids)
+    .where(({ and }) => and((text.match(/\S+/g) ?? []).map(holdsWord)))
+    .execute();
+  return rows.sort((a, b) => a.seq - b.seq).map(toListedEntry);
 }

@@ -120,3 +120,11 @@ export function recordAcceptedFinding(
     await logDecision(stores, caller, { event: "finding_accepted", skill: name, details });
   });
 }
+
+/** Every allowance on this machine, with the folder of its skill or the name and project of its agent. */
+export const everyAllowance = ({ store }: Stores): Promise<(PermissionItem & { root: string })[]> =>
+  store
+    .selectFrom("allowances")
+    .select(["skill_root as root", "key", "value"])
+    .orderBy("skill_root")
+    .execute();

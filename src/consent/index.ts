@@ -9,6 +9,7 @@ export {
   acceptedFindings,
   addAllowances,
   allowancesOf,
+  everyAllowance,
   forgetSkillConsent,
   recordAcceptedFinding,
   withdrawConsent,

@@ -42,8 +42,17 @@ export const whole = z.coerce
   .min(0)
   .max(2 ** 31 - 1);
 export const time = z.iso.datetime({ offset: true }).transform((text) => new Date(text));
-const text = z.string().trim().max(CONSOLE_LIMITS.searchCharacters).default("");
-export const searched = { text, skill: identifier.optional(), before: whole.optional() };
+export const text = z.string().trim().max(CONSOLE_LIMITS.searchCharacters).default("");
+const label = identifier.optional();
+export const searched = {
+  text,
+  skill: label,
+  agent: label,
+  task: label,
+  swarm: label,
+  before: whole.optional(),
+};
+export const flag = z.stringbool().optional();
 
 /** A route that gives a list `limit` items at a time. */
 export const pages = <Output>(limit: number, answer: (served: Served, query: PageQuery) => Promise<Output>) =>

@@ -1,4 +1,4 @@
-export { browseBoards } from "./board/entries.js";
+export { browseBoards, showEntry } from "./board/entries.js";
 export { findContext, type ProjectContext, readContext, reviseContext } from "./context/document.js";
 export {
   checked,
@@ -23,7 +23,14 @@ export { costOf, DEFAULT_BUDGET } from "./guard/budget.js";
 export { setBudget, wouldRaise } from "./guard/caps.js";
 export { PayerLedger } from "./guard/model-ledger.js";
 export { budgetError } from "./guard/operations.js";
-export { budgetHistory, ledgerStamp, listBudgets } from "./guard/overview.js";
+export {
+  budgetHistory,
+  ledgerStamp,
+  listBudgets,
+  listCaps,
+  lowBudgets,
+  modelSpending,
+} from "./guard/overview.js";
 export { reserve, settleReservation } from "./guard/reservations.js";
 export { SHUT_DOWN } from "./guard/task.js";
 export { injectionIn } from "./injection.js";

@@ -68,7 +68,8 @@ export class ConnectionLog {
     const written = inTransaction(services.store, async (store) => {
       for (const connection of connections) {
         const event = `connection_${connection.outcome}`;
-        const details = { ...forReceipt(connection), fix: connectionDenials(workload, [connection])[0]?.fix };
+        const { fix, permission } = connectionDenials(workload, [connection])[0] ?? {};
+        const details = { ...forReceipt(connection), fix, permission };
         await appendAudit(
           store,
           { event, skill: workload.skill?.name, runId, actor, details },

@@ -42,3 +42,7 @@ export async function unifiedDiff(
   const cut = lines.length > MAX_DIFF_LINES ? [`… cut at ${MAX_DIFF_LINES} lines`] : [];
   return [...lines.slice(0, MAX_DIFF_LINES), ...cut].join("\n");
 }
+
+/** Whether `unifiedDiff` left out a file's changes, or cut the diff short. */
+export const isDiffPartial = (diff: string): boolean =>
+  /^(--- ".*" is binary, or changed too much to show|… cut at \d+ lines)$/ms.test(diff);

@@ -1,6 +1,6 @@
 export { readContent, readSkillFile } from "./content.js";
 export { peekName } from "./definition.js";
-export { unifiedDiff } from "./diff.js";
+export { isDiffPartial, unifiedDiff } from "./diff.js";
 export { discoverSkills, findSkill, installedNames } from "./discover.js";
 export { findSkillFolders, outermost, SKIPPED_FOLDERS } from "./folder-search.js";
 export { initSkill } from "./init.js";

@@ -6,4 +6,4 @@ export type { InstallOptions, ScopeOptions } from "./session.js";
 export { type SigningFiles, sign } from "./sign.js";
 export { finishInterrupted } from "./transaction.js";
 export { type UpdateOptions, update } from "./update.js";
-export { verify } from "./verify.js";
+export { failingSkills, verify } from "./verify.js";

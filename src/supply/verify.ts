@@ -39,7 +39,7 @@ async function findTrust(services: Services, caller: Caller, path: string): Prom
   }
 }
 
-async function check(
+async function checkFiles(
   services: Services,
   caller: Caller,
   name: string,
@@ -59,10 +59,27 @@ async function check(
     );
     verdict.files = own ? "intact" : "unlocked";
     refuseInvalidSignature(name, verdict.signature);
-    return { ...verdict, trust: await findTrust(services, caller, path) };
+    return verdict;
   } catch (error) {
     return { ...verdict, error: toCordonError(error).toJSON() };
   }
+}
+
+/** The skills in a lock that `verify` would fail. It changes nothing, and scans nothing. */
+export async function failingSkills(
+  services: Services,
+  caller: Caller,
+  options: ScopeOptions,
+): Promise<VerifyResult[]> {
+  const scope = lockScopeOf(caller, options);
+  const install = commandForLock(scope, "install");
+  const results: VerifyResult[] = [];
+  for (const name of Object.keys(readLock(scope.lockFile).skills).sort()) {
+    results.push(await checkFiles(services, caller, name, join(scope.skillsFolder, name), install));
+    // Hashing is synchronous, and the caller may be a server.
+    await new Promise(setImmediate);
+  }
+  return results.filter(({ error }) => error !== undefined);
 }
 
 /** Checks files against the lock, and signatures. A target is a name, or a folder with any number of skills. */
@@ -87,6 +104,9 @@ export async function verify(
   });
   const skills: VerifyResult[] = [];
   const install = commandForLock(scope, "install");
-  for (const { name, path } of places) skills.push(await check(services, caller, name, path, install));
+  for (const { name, path } of places) {
+    const result = await checkFiles(services, caller, name, path, install);
+    skills.push(result.error ? result : { ...result, trust: await findTrust(services, caller, path) });
+  }
   return { ok: skills.every(({ error }) => error === undefined), skills };
 }

@@ -48,6 +48,7 @@ test("a skill that has changed since it asked shows no code, and can only be rej
   writeTree(user.project, loader({ filesystem: "read" }, `# harmless\n${PICKLE}`));
   const after = await ask("request", { id });
   expect(after.outdated).toBe(true);
+  expect(await ask("requests")).toMatchObject([{ id, outdated: true }]);
   expect(JSON.stringify(after)).not.toContain("harmless");
   for (const { shown } of [before, after])
     expect(await ask("approve", { id, shown }, "POST")).toMatchObject({ error: { code: "CONFLICT" } });

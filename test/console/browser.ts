@@ -53,3 +53,12 @@ export async function openPage(url, options = {}) {
 export const shows = (page, text) => page.locator("main", { hasText: text }).waitFor();
 export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
 export const follow = (page, name) => page.getByRole("link", { name }).first().click();
+
+/** Opens a button's question, and confirms it, with the keyboard alone. `meanwhile` gets the dialog. */
+export async function decide(within, label, meanwhile = async (_dialog) => {}) {
+  await within.getByRole("button", { name: `${label}…` }).press("Enter");
+  const dialog = within.getByRole("dialog");
+  await meanwhile(dialog);
+  await dialog.getByRole("button", { name: label, exact: true, disabled: false }).press("Enter");
+  await dialog.waitFor({ state: "detached" });
+}

@@ -6,7 +6,7 @@ import { draft } from "../evolution/support.js";
 import { connect } from "../mcp/clients.js";
 import { openFor, pythonSkill, scratchUser, servicesFor } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
-import { follow, openPage, press, shows, startConsole } from "./browser.js";
+import { decide, follow, openPage, press, shows, startConsole } from "./browser.js";
 
 const REPRICE = `import subprocess
 def main(price):
@@ -28,6 +28,7 @@ test("a person approves an MCP client's request, reads the run's receipt and dif
   const agent = await connect(user);
   const reprice = () => agent.call("reprice__main", { price: "4.95" });
   expect(await reprice()).toMatchObject({ error: { code: "APPROVAL_REQUIRED" } });
+  await follow(page, "reprice");
   await page.locator("li", { hasText: "Read and change files in the project" }).getByText("New").waitFor();
   expect(await page.locator(".flagged").innerText()).toContain('subprocess.run(f"touch {price}.done"');
   expect(await page.title()).toBe("(1) Approvals · Cordon");
@@ -46,14 +47,17 @@ test("a person approves an MCP client's request, reads the run's receipt and dif
   await page.locator(".removed", { hasText: "mug,4.50" }).waitFor();
   await page.locator(".added", { hasText: "mug,4.95" }).waitFor();
 
-  await press(page, "Undo");
+  await decide(page, "Undo", async (dialog) => {
+    expect(await dialog.locator("li").allInnerTexts()).toEqual(["Delete 4.95.done", "Restore prices.csv"]);
+    expect(prices()).toContain("4.95");
+  });
   await shows(page, "Reverted 2 changes");
   expect(prices()).toBe(PRICES);
   expect(existsSync(join(user.project, "4.95.done"))).toBe(false);
   await page.getByRole("button", { name: "Undo" }).waitFor({ state: "detached" });
   await page.locator(".added", { hasText: "mug,4.95" }).waitFor();
 
-  await press(page, "Redo");
+  await decide(page, "Redo");
   await shows(page, "Applied again: 2 changes");
   expect(prices()).toContain("mug,4.95");
 });
@@ -94,6 +98,7 @@ def main(text):
   await cordon.blackboard.write({ key: "found", value: run.output, agent: MARKUP });
   const plan = { goal: text, agents: [{ name: "one", function: "one" }] };
   const swarm = await cordon.swarmRun({ plan, functions: { one: async () => run.output }, yes: true });
+  await cordon.allow("odd", ["env=TZ"]);
   const { services } = await servicesFor(user);
   const older = {
     event: "execution_started",
@@ -107,6 +112,7 @@ def main(text):
   const page = await openPage(url);
   await page.locator(".shell").waitFor();
   const places = [
+    ["overview", {}, ["Waiting requests", MARKUP]],
     ["approvals", { id: request }, [name, MARKUP, "U+202E U+001B"]],
     ["approvals", { id: command }, [`Project${user.project}`, MARKUP]],
     ["approvals", { id: install }, ["New skill", MARKUP]],
@@ -123,6 +129,7 @@ def main(text):
     ["blackboard", {}, [MARKUP]],
     ["audit", {}, [MARKUP]],
     ["audit", { skill: text }, [`Skill: ${MARKUP}`]],
+    ["access", {}, [name, "env=TZ"]],
   ];
   for (const [view, params, texts] of places) {
     await page.goto(`${origin}/#/${view}?${new URLSearchParams(params)}`);
@@ -173,9 +180,11 @@ test("the keyboard reaches every view, searches, and rejects; the theme follows 
     5: "No swarm has run",
     6: "is empty",
     7: "console_started",
+    8: "No agent holds one",
+    0: "Running now",
     2: "alpha",
   };
-  for (const key of "345672") {
+  for (const key of "34567802") {
     await page.keyboard.press(key);
     await shows(page, seen[key]);
   }
@@ -208,6 +217,7 @@ test("a proposal that waits for a person is applied from the approvals", async (
   const cordon = await openFor(user);
   await cordon.evolve.propose(draft({ permissions: { filesystem: "read" } }));
   const page = await openPage((await startConsole(user)).url);
+  await follow(page, "double");
   await page.locator(".added", { hasText: "return n * 2" }).waitFor();
   await press(page, "Approve");
   await shows(page, "The change is applied");
@@ -230,7 +240,7 @@ test("in a narrow window, no column and no file's name is squeezed out", async (
   await shows(page, "Nothing is waiting");
   async function expectWhole(place, text) {
     await page.goto(`${origin}/#/${place}`);
-    const found = page.locator("main").getByText(text, { exact: true });
+    const found = page.locator("main").getByText(text, { exact: true }).filter({ visible: true });
     const fit = await found.evaluate((element) => {
       const { right } = element.getBoundingClientRect();
       const room = Math.min(innerWidth, element.parentElement.getBoundingClientRect().right);
@@ -241,7 +251,7 @@ test("in a narrow window, no column and no file's name is squeezed out", async (
   await expectWhole("skills", "Not locked");
   await expectWhole(`runs?id=${id}`, "Makefile");
   await expectWhole("blackboard", "catalogue:draft");
-  await shows(page, "Lasts 14 days");
+  await shows(page, "Expires in 14 days");
   await page.setViewportSize({ width: 1200, height: 700 });
   await expectWhole("blackboard", "catalogue:draft");
 });

@@ -1,11 +1,18 @@
 // What the console reads from the shared store. This file runs on PostgreSQL too.
 import { sql } from "kysely";
 import { expect, test } from "vitest";
-import { listRuns } from "../../src/api/inspect/runs.js";
+import { listRuns } from "../../src/api/inspect/find-runs.js";
 import { storeRevision } from "../../src/api/inspect/store-revision.js";
 import { appendAudit, auditEventNames, searchAudit, verifyAudit } from "../../src/audit/index.js";
 import { SEARCH_WINDOW } from "../../src/audit/search.js";
-import { browseBoards, budgetHistory, listBudgets } from "../../src/coordination/index.js";
+import {
+  browseBoards,
+  budgetHistory,
+  listBudgets,
+  listCaps,
+  lowBudgets,
+  modelSpending,
+} from "../../src/coordination/index.js";
 import { spaceOf } from "../../src/coordination/perform.js";
 import { openFor, scratchUser, servicesFor } from "../support/cordon.js";
 
@@ -136,4 +143,77 @@ test("every board is paged, with its values redacted", async () => {
   expect(await page({})).toMatchObject({ total: 2, items: [{ key: "api_key", value: "[REDACTED]" }] });
   for (const query of [{ offset: 1 }, { text: "JOB" }])
     expect((await page(query)).items).toMatchObject([{ board: "team.md", value: { n: 4 } }]);
+});
+
+test("a damaged entry is listed as such, among the others", async () => {
+  const { services, log } = await opened();
+  for (const runId of ["a", "b", "c", "d"]) await log("execution_started", { runId });
+  for (const [seq, details] of [
+    [2, "edited by hand"],
+    [3, "null"],
+  ])
+    await services.shared.updateTable("audit_log").set({ details }).where("seq", "=", seq).execute();
+  const { entries } = await searchAudit(services.shared, { limit: 50 });
+  expect(entries.map(({ unreadable }) => unreadable)).toEqual([
+    undefined,
+    "null",
+    "edited by hand",
+    undefined,
+  ]);
+  expect((await listRuns(services, { limit: 50 })).entries).toHaveLength(4);
+});
+
+test("runs are found once each by file, outcome, project, agent and task, at any page size", async () => {
+  const { services, log } = await opened();
+  const runs = { a: "ledger.txt", b: "notes.txt", c: "old/Ledger.txt" };
+  const labels = (runId) => ({ runId, actor: { agent: `agent-${runId}`, task: `task-${runId}` } });
+  for (const id of "abc")
+    await log("execution_started", {
+      ...labels(id),
+      details: { project: `/${id}`, command: ["edit", id === "a" ? runs.a : ""] },
+    });
+  for (const [id, path] of Object.entries(runs)) {
+    const details = { ok: id !== "b", applied: id !== "c", changeCount: 1, changes: [{ path }] };
+    await log("execution_completed", { ...labels(id), details });
+  }
+  const searches = [
+    [{ text: "ledger" }, "ca"],
+    [{ file: "ledger" }, "ca"],
+    [{ file: "edit" }, ""],
+    [{ outcome: "failed" }, "b"],
+    [{ outcome: "unapplied" }, "c"],
+    [{ project: "/a" }, "a"],
+    [{ agent: "agent-b" }, "b"],
+    [{ task: "task-c", file: "ledger" }, "c"],
+  ];
+  for (const limit of [1, 50])
+    for (const [search, ids] of searches) {
+      const found = await follow((before) => listRuns(services, { ...search, limit, before }));
+      expect(found.map(({ id }) => id).join(""), JSON.stringify(search)).toBe(ids);
+    }
+});
+
+test("a budget frees what has lapsed, says what shut it down, and lists every agent", async () => {
+  const { space, cordon } = await opened();
+  const { guard } = cordon;
+  for (const taskId of ["held", "many", "over"]) await guard.budgetInit({ taskId, budget: 100 });
+  await guard.budgetReserve({ taskId: "held", tokens: 100, reason: "A call", ttl: 60 });
+  const later = { ...space, now: () => new Date(Date.now() + 120_000) };
+  expect((await budgetHistory(space, "held")).available_tokens).toBe(0);
+  expect((await budgetHistory(later, "held")).available_tokens).toBe(100);
+  expect((await listBudgets(later, { text: "held", offset: 0, limit: 5 })).items).toMatchObject([
+    { reserved_tokens: 0 },
+  ]);
+
+  for (let n = 0; n < 16; n++)
+    await guard.budgetSpend({ taskId: "many", agent: `a${n}`, tokens: 5, reason: "A call" });
+  expect((await budgetHistory(space, "many")).by_agent).toHaveLength(16);
+  await guard.budgetSpend({ taskId: "over", agent: "greedy", tokens: 999, reason: "Read everything" });
+  expect((await budgetHistory(space, "over")).shutdown).toMatchObject({ agent_id: "greedy", tokens: 999 });
+
+  const low = async (since) => (await lowBudgets(space, since, 5)).items.map(({ task_id }) => task_id).sort();
+  expect([await low(new Date(0)), await low(later.now())]).toEqual([["many", "over"], ["over"]]);
+  await guard.budgetSet({ daily: true, budget: "$5" });
+  expect(await listCaps(space)).toMatchObject([{ max_usd: 5, isNear: false }]);
+  expect(await modelSpending(space.store, "none")).toEqual({ calls: 0, tokens: 0, usd: 0 });
 });

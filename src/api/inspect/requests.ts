@@ -14,13 +14,13 @@ import { approvalDigest, assessSkill, concernsAbout } from "../../gate/index.js"
 import { hashJson } from "../../hash.js";
 import { formatPermission } from "../../policy/index.js";
 import type { Services } from "../../run/index.js";
-import { loadSkill, type Skill } from "../../skill/index.js";
+import { isDiffPartial, loadSkill, type Skill } from "../../skill/index.js";
 import { approveRequest } from "../inside/person-requests.js";
 import { withCode } from "./skills.js";
 
 const LISTED_CHARACTERS = 200;
 
-function skillThatAsked({ skill, digest }: PendingRequest): Skill | undefined {
+function skillThatAsked({ skill, digest }: Pick<PendingRequest, "skill" | "digest">): Skill | undefined {
   try {
     const now = skill && loadSkill(skill.root);
     return now && approvalDigest(now) === digest ? now : undefined;
@@ -46,7 +46,15 @@ async function evidence(services: Services, caller: Caller, skill: Skill, reques
 /** One line about each waiting request, oldest first. */
 export async function listRequests(services: Services) {
   const waiting = (await storedRequests(services)).filter(({ isWaiting }) => isWaiting);
-  return waiting.map(({ leftAt, request: { id, skill, action, concerns, install, call } }) => ({
+  const known = new Map<string, boolean>();
+  function isOutdated({ skill, digest }: Pick<PendingRequest, "skill" | "digest">): boolean {
+    if (skill === undefined) return false;
+    const key = `${digest} ${skill.root}`;
+    if (!known.has(key)) known.set(key, skillThatAsked({ skill, digest }) === undefined);
+    return known.get(key) === true;
+  }
+  return waiting.map(({ leftAt, request: { id, skill, digest, action, concerns, install, call } }) => ({
+    outdated: isOutdated({ skill, digest }),
     id,
     time: leftAt.toISOString(),
     kind: install ? ("install" as const) : call ? ("call" as const) : ("run" as const),
@@ -78,9 +86,15 @@ export async function reviewRequest(services: Services, caller: Caller, id: stri
     extendsToFolder: request.extendsToFolder === true,
     // Part of the command or input looked like a secret and was not stored. A yes covers that part too.
     partlyHidden: isPartlyHidden(request),
+    isDiffPartial: request.install?.some(({ change }) => isDiffPartial(change?.diff ?? "")) === true,
   };
   return { ...review, shown: hashJson(review) };
 }
+
+export const partialDiffError = (command: string): CordonError =>
+  new CordonError("CONFLICT", "Part of the change cannot be shown here, so nothing was approved.", {
+    fix: `Read the files themselves, and then run \`${command}\` in a terminal.`,
+  });
 
 /** Approves a request if a review of it now would be the one whose `shown` is given. */
 export async function approveAsShown(
@@ -100,6 +114,7 @@ export async function approveAsShown(
       fix: "Read it again.",
     });
   }
+  if (review.isDiffPartial) throw partialDiffError(`cordon approve ${id}`);
   // A stored request never changes, and a yes is to its digest. So later edits to the skill gain nothing.
   await approveRequest(services, caller, id);
 }

@@ -1,91 +1,28 @@
-// Past and present runs and their changes to files, pieced together from the audit log, the kept receipts and the journals.
-import { type AuditEntry, entriesOfRuns, redact, searchAudit } from "../../audit/index.js";
+// Past and present runs, pieced together from the audit log, the kept receipts and the journals.
+import { type AuditEntry, entriesOfRuns, searchAudit } from "../../audit/index.js";
+import { modelSpending } from "../../coordination/index.js";
 import { connectionKey } from "../../egress/index.js";
-import { CordonError, shellWord } from "../../errors.js";
-import { keptReceipt, type Receipt, RUN_ID, runFolder, type Services } from "../../run/index.js";
-import {
-  type Change,
-  describeChanges,
-  hasJournal,
-  isApplied,
-  loadJournal,
-  readVersion,
-  type Unshown,
-} from "../../workspace/index.js";
-import { recordedFolder } from "../changes.js";
+import { CordonError, orUndefined, shellWord } from "../../errors.js";
+import { keptReceipt, type Receipt, RUN_ID, runFolder, type Services, servingRun } from "../../run/index.js";
+import { hasJournal, liveProgress, readSummary } from "../../workspace/index.js";
+import { runChanges } from "./changes.js";
 
-const MAX_LISTED_CHANGES = 200;
-const MAX_DIFF_EDITS = 2000;
-const MAX_DIFF_LINES = 3000;
-
-export interface FileDiff {
-  /** Each line starts with a space, `+`, `-` or `\`. */
-  hunks: { oldStart: number; newStart: number; lines: string[] }[];
-  unshown?: Unshown;
-  /** The file has changed since, and this is from the redacted copy. */
-  redacted?: boolean;
-  /** In octal, when the run changed it. */
-  mode?: { before: string; after: string };
-}
-
-function runChanges(services: Services, id: string) {
-  const folder = runFolder(services, id);
-  if (!hasJournal(folder)) return undefined;
-  const { project, changes } = loadJournal(folder);
-  const listed = new Set(describeChanges(changes, project).map(({ path }) => path));
-  const described = changes.flatMap((change) =>
-    describeChanges([change], project)
-      .filter(({ path }) => listed.has(path))
-      .map((file) => ({ ...file, id: change.id, status: change.status })),
-  );
-  // Those that wait for a person come first.
-  described.sort((a, b) => Number(b.status === "held") - Number(a.status === "held"));
-  return {
-    project,
-    changes: described.slice(0, MAX_LISTED_CHANGES),
-    total: described.length,
-    canUndo: changes.some(isApplied),
-    canRedo: changes.some(({ status }) => status === "undone"),
-  };
-}
-
-function modeChange({ before, after }: Change): FileDiff["mode"] {
-  if (before?.type !== "file" || after?.type !== "file" || before.mode === after.mode) return undefined;
-  return { before: before.mode.toString(8), after: after.mode.toString(8) };
-}
-
-export async function fileDiff(services: Services, id: string, changeId: number): Promise<FileDiff> {
-  const folder = recordedFolder(services, id);
-  const change = loadJournal(folder).changes.find((one) => one.id === changeId);
-  if (change === undefined) {
-    throw new CordonError("NOT_FOUND", `Run ${id} has no change ${changeId}.`, {
-      fix: "Open the run again.",
-    });
-  }
-  const mode = modeChange(change);
-  const [before, after] = [readVersion(folder, change, "before"), readVersion(folder, change, "after")];
-  if ("unshown" in after) return { hunks: [], mode, ...after };
-  if ("unshown" in before) return { hunks: [], mode, ...before };
-
-  const { structuredPatch } = await import("diff");
-  const { redacted } = after;
-  // Redacted on one side only, every secret would look like a changed line.
-  const old = redacted ? redact(before.text) : before.text;
-  const options = { context: 3, maxEditLength: MAX_DIFF_EDITS };
-  const hunks = structuredPatch("", "", old, after.text, "", "", options)?.hunks;
-  const fits = hunks && hunks.reduce((sum, { lines }) => sum + lines.length, 0) <= MAX_DIFF_LINES;
-  return fits ? { hunks, mode, redacted } : { hunks: [], mode, unshown: "too large" };
-}
+/** Of the paths that a run which is up has written, and of those that were held back. */
+const MAX_LIVE_PATHS = 50;
 
 /** A run's first entry is one of these. */
-const OPENINGS = ["execution_started", "execution_refused", "execution_failed"];
+export const OPENINGS = ["execution_started", "execution_refused", "execution_failed"];
+/** These list what a run changed. A run that stays up has both. */
+export const ENDINGS = ["execution_completed", "background_ended"];
 
 /** The details that `run-log.ts` writes. The log may have cut oversized ones, so any can be missing. */
 type Logged = Partial<
-  Pick<Receipt, "ok" | "exitCode" | "usage" | "sandbox"> & {
+  Pick<Receipt, "ok" | "exitCode" | "usage" | "sandbox" | "applied" | "changes" | "held" | "joined"> & {
     tool: string;
     input: string;
     command: string[];
+    /** The program's name, if this is a run of `cordon agent`. */
+    agent: string;
     digest: string;
     project: string;
     permissions: string[];
@@ -93,19 +30,34 @@ type Logged = Partial<
     denials: Omit<Receipt["denials"][number], "fix">[];
     code: string;
     message: string;
+    /** Why a run that stayed up came to its end. */
+    reason: string;
   }
 >;
 
-function loggedIn(entries: AuditEntry[]): Logged {
-  const own = entries.filter(({ event }) => event.startsWith("execution_"));
-  return Object.assign({}, ...own.map(({ details }) => details));
+export const listed = <T>(value: T[] | undefined): T[] => (Array.isArray(value) ? value : []);
+
+export function loggedIn(entries: AuditEntry[]): Logged {
+  const own: Logged[] = entries
+    .filter(({ event }) => event.startsWith("execution_") || ENDINGS.includes(event))
+    .map(({ details }) => details);
+  const denials = own
+    .flatMap((one) => listed(one.denials))
+    .map((one) => [one.kind + one.target, one] as const);
+  // An agent's receipt has no digest, and its first entry does.
+  const digest = own.find((one) => one.digest)?.digest;
+  return Object.assign({}, ...own, { digest, denials: [...new Map(denials).values()] });
 }
 
+/** `permission` is what would allow a connection that was denied. */
+type LoggedConnection = Receipt["connections"][number] & { permission?: string };
+
 /** The log has an entry for the first connection to a target, and more for the repeats. */
-function connectionsIn(entries: AuditEntry[]): Receipt["connections"] {
-  const merged = new Map<string, Receipt["connections"][number]>();
-  for (const { details } of entries.filter(({ event }) => event.startsWith("connection_"))) {
-    const one = details as Receipt["connections"][number];
+export function connectionsIn(entries: AuditEntry[]): LoggedConnection[] {
+  const merged = new Map<string, LoggedConnection>();
+  for (const { event, details } of entries) {
+    if (!event.startsWith("connection_") || details.target === undefined) continue;
+    const one = details as LoggedConnection;
     const key = connectionKey(one);
     const earlier = merged.get(key);
     merged.set(key, { ...earlier, ...one, count: (earlier?.count ?? 0) + one.count });
@@ -113,63 +65,99 @@ function connectionsIn(entries: AuditEntry[]): Receipt["connections"] {
   return [...merged.values()];
 }
 
-function summarise(id: string, { time, skill }: AuditEntry, entries: AuditEntry[]) {
+type ChangeState = "applied" | "not applied" | "partly applied" | "undone" | "partly undone" | "dropped";
+
+/** Where a run's changes stand. The journal knows, and once it has expired the log's entries tell. */
+function changeStateOf(services: Services, id: string, entries: AuditEntry[], logged: Logged): ChangeState {
+  const folder = runFolder(services, id);
+  const summary = RUN_ID.test(id) && hasJournal(folder) ? orUndefined(() => readSummary(folder)) : undefined;
+  const wasDropped = entries.some(({ event }) => event === "changes_dropped");
+  if (summary?.canRedo) return summary.canUndo ? "partly undone" : "undone";
+  if (summary?.canUndo) return summary.isWaiting || wasDropped ? "partly applied" : "applied";
+  if (summary?.isWaiting) return "not applied";
+
+  const last = entries.findLast(
+    ({ event, details }) =>
+      /^changes_(applied|undone|redone)$/.test(event) &&
+      Number(details.changeCount ?? listed(details.changes as []).length) > 0,
+  );
+  const isPartial = listed(last?.details.conflicts as []).length > 0;
+  if (last?.event === "changes_undone") return isPartial ? "partly undone" : "undone";
+  if (last) return isPartial || wasDropped ? "partly applied" : "applied";
+  if (logged.applied === false || !logged.changeCount) return wasDropped ? "dropped" : "not applied";
+  return listed(logged.held).length > 0 ? "partly applied" : "applied";
+}
+
+export type RunSummary = ReturnType<typeof summarise>;
+
+export function summarise(services: Services, id: string, opening: AuditEntry, entries: AuditEntry[]) {
+  const { time, skill, agent, task, swarm } = opening;
   const has = (name: string) => entries.some(({ event }) => event === name);
-  const { tool, command, ok, usage, changeCount = 0, denials = [], code, message = "" } = loggedIn(entries);
+  const logged = loggedIn(entries);
+  const { tool, command, ok, usage, code, message = "", project } = logged;
+  const changeCount = (logged.changeCount ?? 0) + listed(logged.held).length;
+  const isUp = RUN_ID.test(id) && servingRun(services, id)?.running === true;
   // `started` means that no end is on record: it is running, or its host was killed.
   const ending: "started" | "ok" | "failed" =
     has("execution_failed") || ok === false ? "failed" : ok ? "ok" : "started";
+  const program = listed(command)[0]?.split("/").at(-1);
   return {
-    ...{ id, time, skill, changeCount },
+    ...{ id, time, skill, agent, task, swarm, project, changeCount },
+    name:
+      skill ||
+      (logged.agent
+        ? `agent:${logged.agent}`
+        : program
+          ? `${program}, with no skill`
+          : "A call with no skill"),
     // A run that was refused has no action on record.
-    action: tool ?? command?.map(shellWord).join(" "),
-    status: has("execution_refused") ? ("refused" as const) : ending,
+    action: tool ?? (command && listed(command).map(shellWord).join(" ")),
+    status: has("execution_refused") ? ("refused" as const) : isUp ? ("running" as const) : ending,
     problem: code === undefined ? undefined : { code, message },
-    wallMs: usage?.wallMs,
-    denialCount: denials.length,
+    wallMs: isUp ? undefined : usage?.wallMs,
+    denialCount: listed(logged.denials).length,
     triedCredentials: has("credential_attempt"),
-    undone:
-      entries.findLast(
-        ({ event, details }) =>
-          /^changes_(un|re)done$/.test(event) && Array.isArray(details.changes) && details.changes.length > 0,
-      )?.event === "changes_undone",
+    changeState: changeCount > 0 ? changeStateOf(services, id, entries, logged) : undefined,
   };
 }
 
-/** The newest runs first. As with the log itself, a page may be short although `next` is set. */
-export async function listRuns(
-  { shared }: Services,
-  search: { skill?: string; text?: string; before?: number; limit: number },
-) {
-  const pages = await Promise.all(OPENINGS.map((event) => searchAudit(shared, { ...search, event })));
-  // Below the point where any of the searches stopped, the list would have gaps.
-  const floor = Math.max(...pages.map(({ next = 0 }) => next));
-  const found = pages.flatMap(({ entries }) => entries).filter(({ seq }) => seq >= floor);
-  const openings = found.sort((a, b) => b.seq - a.seq).slice(0, search.limit);
-  const all = await entriesOfRuns(
-    shared,
-    openings.flatMap(({ runId }) => runId ?? []),
-  );
-  const entries = openings.flatMap((opening) => {
-    const own = all.filter(({ runId }) => runId === opening.runId);
-    const isFirst = own.find(({ event }) => OPENINGS.includes(event))?.seq === opening.seq;
-    return isFirst && opening.runId ? summarise(opening.runId, opening, own) : [];
+export async function findRun(services: Services, id: string) {
+  const entries = RUN_ID.test(id) ? await entriesOfRuns(services.shared, [id]) : [];
+  const opening = entries.find(({ event }) => OPENINGS.includes(event));
+  if (opening) return { entries, opening };
+  throw new CordonError("NOT_FOUND", `The audit log has no run ${id}. It may have expired.`, {
+    fix: "Choose one from the list of runs.",
   });
-  const next = found.length > openings.length ? openings.at(-1)?.seq : floor || undefined;
-  return { entries, next, first: pages[0]?.first ?? 1, last: pages[0]?.last ?? 0 };
+}
+
+/** The addresses of a run that is up, and what it has written so far. */
+export function progressOf(services: Services, id: string) {
+  const run = servingRun(services, id);
+  if (!run?.running) return undefined;
+  const { written, held } = liveProgress(services.cordonHome, id, run.project);
+  return {
+    ports: run.ports,
+    written: written.slice(0, MAX_LIVE_PATHS),
+    writtenCount: written.length,
+    held: held.slice(0, MAX_LIVE_PATHS),
+  };
+}
+
+/** The latest yes to this content before the run. */
+async function approvalOf({ shared }: Services, { seq }: AuditEntry, digest: string | undefined) {
+  if (!digest) return undefined;
+  const search = { event: "confirmation_response", text: `${digest} "approved":true`, before: seq, limit: 1 };
+  const [entry] = (await searchAudit(shared, search)).entries;
+  const by = entry?.details.decidedBy as { account?: string; channel?: string } | undefined;
+  return entry && { seq: entry.seq, account: by?.account, channel: by?.channel };
 }
 
 export async function showRun(services: Services, id: string) {
-  const entries = RUN_ID.test(id) ? await entriesOfRuns(services.shared, [id]) : [];
-  const opening = entries.find(({ event }) => OPENINGS.includes(event));
-  if (opening === undefined) {
-    throw new CordonError("NOT_FOUND", `The audit log has no run ${id}. It may have expired.`, {
-      fix: "Choose one from the list of runs.",
-    });
-  }
+  const { entries, opening } = await findRun(services, id);
+  const logged = loggedIn(entries);
   return {
-    ...summarise(id, opening, entries),
-    logged: loggedIn(entries),
+    ...summarise(services, id, opening, entries),
+    logged,
     asked: entries.flatMap(({ event, details }) =>
       event === "host_answered"
         ? ({
@@ -183,5 +171,10 @@ export async function showRun(services: Services, id: string) {
     kept: await keptReceipt(services, id),
     connections: connectionsIn(entries),
     files: runChanges(services, id),
+    progress: progressOf(services, id),
+    ending: logged.reason ?? servingRun(services, id)?.ended?.reason,
+    spending: await modelSpending(services.shared, id),
+    // Commands with no skill all have one digest, so it does not say which yes was theirs.
+    approval: opening.skill || logged.agent ? await approvalOf(services, opening, logged.digest) : undefined,
   };
 }

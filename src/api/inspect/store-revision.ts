@@ -4,8 +4,9 @@ import { auditExtent } from "../../audit/index.js";
 import { pendingRequests } from "../../consent/index.js";
 import { ledgerStamp, type Space } from "../../coordination/index.js";
 import type { Services } from "../../run/index.js";
+import { progressStamp } from "../../workspace/index.js";
 
-/** `stamp` differs after any process has written the store. `waiting` counts the requests. */
+/** `stamp` differs after any process has written the store, or a live run a new file. `waiting` counts the requests. */
 export async function storeRevision(
   services: Services,
   space: Space,
@@ -16,5 +17,8 @@ export async function storeRevision(
   const waiting = (await pendingRequests(services)).length;
   const { last } = await auditExtent(shared);
   const ledger = shared === store ? "" : await ledgerStamp(space);
-  return { stamp: [rows[0]?.data_version, last, waiting, ledger].join(" "), waiting };
+  return {
+    stamp: [rows[0]?.data_version, last, waiting, ledger, progressStamp(services.cordonHome)].join(" "),
+    waiting,
+  };
 }

@@ -51,7 +51,7 @@ export const post = <Name extends RouteName>(name: Name, query: Query<Name>) =>
 export async function redeemLink(): Promise<void> {
   const token = /^#token=([\w-]+)/.exec(location.hash)?.[1];
   if (token === undefined) return;
-  history.replaceState(null, "", "/#/approvals");
+  history.replaceState(null, "", "/#/overview");
   const session = await call("session", {}, { method: "POST", token }).catch(() => undefined);
   if (session) localStorage.setItem(TOKEN_KEY, session.token);
 }

@@ -28,3 +28,23 @@ export const pretty = (value: unknown): string =>
 
 export const sentence = (word: string): string =>
   word.charAt(0).toUpperCase() + word.slice(1).toLowerCase().replaceAll("_", " ");
+
+export const dollars = (value: number): string => `$${value.toFixed(value > 0 && value < 0.1 ? 4 : 2)}`;
+
+export const spendingText = ({
+  calls,
+  tokens,
+  usd,
+}: {
+  calls: number;
+  tokens: number;
+  usd: number;
+}): string =>
+  `${plural(tokens, "token")} in ${plural(calls, "model call")}${usd > 0 ? `, ${dollars(usd)}` : ""}`;
+
+/** A message without its stack trace. Python names the cause below the trace, and JavaScript above it. */
+export function withoutTrace(message: string): string {
+  const [lead = "", ...traces] = message.split("Traceback (most recent call last):");
+  const causes = traces.at(-1)?.match(/(?<=\s)[\w.]{0,80}(?:Error|Exception|Exit|Interrupt)(?::.*|\.?$)/gm);
+  return (lead + (causes?.at(-1) ?? "")).replace(/\s+at (?:\S+ ){0,3}\S+:\d+:\d+\)?/g, "").trim();
+}

@@ -13,16 +13,16 @@ function moveFocus(step: number): void {
   rows[Math.max(0, Math.min(now + step, rows.length - 1))]?.focus();
 }
 
-/** The keyboard's shortcuts. None of them approves or undoes anything. `views` are in the order of their number keys. */
+/** The keyboard's shortcuts. None of them approves or undoes anything. `views` have the keys from 0 up. */
 function listenForKeys(views: string[]): void {
   addEventListener("keydown", (event) => {
     const { key, target, ctrlKey, metaKey, altKey } = event;
-    if (ctrlKey || metaKey || altKey) return;
+    if (ctrlKey || metaKey || altKey || document.querySelector("dialog[open]")) return;
     if (target instanceof HTMLInputElement || target instanceof HTMLSelectElement) {
       if (key === "Escape") target.blur();
       return;
     }
-    const view = views[Number(key) - 1];
+    const view = /^\d$/.test(key) && views[Number(key)];
     if (view) location.hash = linkTo(view);
     else if (key === "/") document.querySelector<HTMLElement>("input[type=search]")?.focus();
     else if (key === "j" || key === "k") moveFocus(key === "j" ? 1 : -1);

@@ -27,7 +27,5 @@ export function replaceAddress(link: string): void {
 /** Changes the present view's parameters and returns to its first page. */
 export function refine(changes: Params): void {
   const { view, params } = placeOf(location.hash);
-  replaceAddress(
-    linkTo(view || "approvals", { ...params, offset: undefined, before: undefined, ...changes }),
-  );
+  replaceAddress(linkTo(view || "overview", { ...params, offset: undefined, before: undefined, ...changes }));
 }

@@ -7,11 +7,13 @@ import { spellOutUnseen, Text } from "./parts/text.js";
 import { linkTo, usePlace } from "./place.js";
 import { useServerStatus } from "./polling.js";
 import { setTheme, THEMES, useTheme } from "./theme.js";
+import { AccessView } from "./views/access.js";
 import { ApprovalsView } from "./views/approvals.js";
 import { AuditView } from "./views/audit.js";
 import { BlackboardView } from "./views/blackboard.js";
 import { BudgetsView, BudgetView } from "./views/budgets.js";
 import { HostQuestions } from "./views/host-questions.js";
+import { OverviewView } from "./views/overview.js";
 import { RunView } from "./views/run.js";
 import { RunsView } from "./views/runs.js";
 import { SkillsView, SkillView } from "./views/skills.js";
@@ -19,6 +21,7 @@ import { SwarmsView, SwarmView } from "./views/swarms.js";
 
 /** `One` is shown in place of `All` when the address has an id. */
 export const VIEWS = [
+  { name: "overview", All: OverviewView, One: undefined },
   { name: "approvals", All: ApprovalsView, One: undefined },
   { name: "skills", All: SkillsView, One: SkillView },
   { name: "runs", All: RunsView, One: RunView },
@@ -26,6 +29,7 @@ export const VIEWS = [
   { name: "swarms", All: SwarmsView, One: SwarmView },
   { name: "blackboard", All: BlackboardView, One: undefined },
   { name: "audit", All: AuditView, One: undefined },
+  { name: "access", All: AccessView, One: undefined },
 ] as const;
 
 /** One record of an unexpected shape must not take the other views with it. */
@@ -40,7 +44,7 @@ class Contained extends Component<{ children: ReactNode }, { error?: unknown }> 
 }
 
 function Sidebar({ current }: { current: string }) {
-  const { waiting = 0, project = "", env, link } = useServerStatus();
+  const { requests = 0, project = "", env, link } = useServerStatus();
   const { theme } = useTheme();
   return (
     <aside className="sidebar">
@@ -58,11 +62,11 @@ function Sidebar({ current }: { current: string }) {
           <a key={name} href={linkTo(name)} aria-current={name === current ? "page" : undefined}>
             <Icon name={name} />
             <span className="grow">{sentence(name)}</span>
-            {name === "approvals" && waiting > 0 ? (
-              <span className="count">{waiting}</span>
+            {name === "approvals" && requests > 0 ? (
+              <span className="count">{requests}</span>
             ) : (
               <span aria-hidden="true" className="hint">
-                {index + 1}
+                {index}
               </span>
             )}
           </a>
@@ -83,7 +87,8 @@ function Sidebar({ current }: { current: string }) {
 }
 
 export function Shell() {
-  const { link, waiting } = useServerStatus();
+  const { link, requests = 0, questions = 0 } = useServerStatus();
+  const waiting = requests + questions;
   const { view, params } = usePlace();
   const { name, All, One } = VIEWS.find((one) => one.name === view) ?? VIEWS[0];
   const id = One && params.id;

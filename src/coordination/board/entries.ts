@@ -198,16 +198,29 @@ export const entryHash = (entry: BoardEntry): string => hash("sha256", canonical
 export async function browseBoards(
   space: Space,
   { text, offset, limit }: PageQuery,
-): Promise<Page<BoardEntry & { board?: string }>> {
+): Promise<Page<BoardEntry & { board?: string; expiresAt?: string }>> {
   const live = selectIn(space, "board_entries")
     .where("expires_at", ">=", timeIn(space))
     .$if(text !== "", (query) => query.where(holdsText(sql.ref("key"), text)));
   const { total } = await live.select(({ fn }) => fn.countAll().as("total")).executeTakeFirstOrThrow();
-  const inOrder = live.select(["board", "entry"]).orderBy("board").orderBy("key");
+  const inOrder = live.select(["board", "entry", "expires_at"]).orderBy("board").orderBy("key");
   const items = (await inOrder.limit(limit).offset(offset).execute()).map((row) => {
     const entry: BoardEntry = parseJson(row.entry);
     const board = row.board === MAIN_BOARD ? undefined : row.board;
-    return redactEntry({ ...entry, board, value: abridge(entry.value, SHOWN_CHARACTERS) });
+    const expiresAt = row.expires_at === NEVER ? undefined : row.expires_at;
+    return { ...redactEntry({ ...entry, board, value: abridge(entry.value, SHOWN_CHARACTERS) }), expiresAt };
   });
   return { items, total: Number(total) };
+}
+
+/** The whole of one value, with its secrets redacted. */
+export async function showEntry(space: Space, key: string, board = MAIN_BOARD): Promise<{ value: unknown }> {
+  const row = await selectIn(space, "board_entries", { board, key })
+    .select("entry")
+    .where("expires_at", ">=", timeIn(space))
+    .executeTakeFirst();
+  if (row) return { value: redactEntry(parseJson<BoardEntry>(row.entry)).value };
+  throw new CordonError("NOT_FOUND", "The blackboard has no such entry. It may have expired.", {
+    fix: "cordon blackboard list",
+  });
 }

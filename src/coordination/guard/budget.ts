@@ -18,7 +18,7 @@ import {
 } from "./task.js";
 
 export const DEFAULT_BUDGET = 50_000;
-const WARNING_PERCENTAGE = 75;
+export const WARNING_PERCENTAGE = 75;
 
 export interface Spend {
   tokens: number;
@@ -127,7 +127,7 @@ export const refusal = <Reason extends string>(task: Task, reason: Reason, messa
   ({ allowed: false, blocked: true, task_id: task.task_id, reason, message, ...balanceOf(task) }) as const;
 
 /** The spend that shut a task down. */
-interface Shutdown {
+export interface Shutdown {
   timestamp: string;
   agent_id: string;
   operation: string;

@@ -14,6 +14,7 @@ import { Copies } from "./copies.js";
 import { finishLiveRun, reportSoFar } from "./finish.js";
 import { liveRunsIn, stateFile } from "./open-runs.js";
 import type { FileVersion } from "./pinned-files.js";
+import { listWrites } from "./progress.js";
 import { CLAIM_MS, type SweepEvent, Sweeper, type SweepRequest } from "./sweeper.js";
 
 export type KeeperRequest =
@@ -35,9 +36,11 @@ const send = (message: KeeperMessage): Promise<void> =>
   new Promise((resolve) => process.send?.(message, () => resolve()));
 
 let sweeper: Sweeper | undefined;
+let showWrites: ((writes: Write[]) => void) | undefined;
 
 async function open(request: SweepRequest): Promise<void> {
   const [home, id] = [request.home, basename(request.folder)];
+  showWrites = listWrites(home, id, request.project);
   const authors = new Authors(home, id);
   authors.meetOthers(request.scopes.map(({ root }) => root));
   const copies = await Promise.all(request.scopes.map(({ root }) => Copies.open(home, root, id)));
@@ -60,6 +63,7 @@ async function open(request: SweepRequest): Promise<void> {
 async function answer(message: KeeperRequest | KeeperNote): Promise<void> {
   if ("writes" in message) {
     orUndefined(() => sweeper?.authors.wrote(message.writes));
+    showWrites?.(message.writes);
     return;
   }
   if (message.ask === "open") return open(message.request);

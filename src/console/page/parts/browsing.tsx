@@ -4,12 +4,13 @@ import { count } from "../format.js";
 import type { Searched } from "../live.js";
 import { linkTo, refine, usePlace } from "../place.js";
 import { Icon } from "./icon.js";
-import { Text } from "./text.js";
+import { spellOutUnseen, Text } from "./text.js";
 
 const TYPING_PAUSE_MS = 200;
 
-export function SearchBox({ label }: { label: string }) {
-  const { text = "" } = usePlace().params;
+/** `name` is its parameter in the address. */
+export function SearchBox({ label, name = "text" }: { label: string; name?: string }) {
+  const text = usePlace().params[name] ?? "";
   const box = useRef<HTMLInputElement>(null);
   const pause = useRef<number>(undefined);
   useEffect(() => () => clearTimeout(pause.current), []);
@@ -18,7 +19,7 @@ export function SearchBox({ label }: { label: string }) {
   }, [text]);
   function typed(): void {
     clearTimeout(pause.current);
-    pause.current = setTimeout(() => refine({ text: box.current?.value }), TYPING_PAUSE_MS);
+    pause.current = setTimeout(() => refine({ [name]: box.current?.value }), TYPING_PAUSE_MS);
   }
   return (
     <label className="search">
@@ -31,10 +32,35 @@ export function SearchBox({ label }: { label: string }) {
         maxLength={200}
         onChange={typed}
       />
-      <span aria-hidden="true" className="hint">
-        /
-      </span>
+      {name === "text" && (
+        <span aria-hidden="true" className="hint">
+          /
+        </span>
+      )}
     </label>
+  );
+}
+
+/** A filter with a few values. `options` maps each to its label, and the empty one stands for no filter. */
+export function Choice({
+  name,
+  label,
+  options,
+}: {
+  name: string;
+  label: string;
+  options: Record<string, string>;
+}) {
+  const value = usePlace().params[name] ?? "";
+  const all = Object.hasOwn(options, value) ? options : { ...options, [value]: value };
+  return (
+    <select aria-label={label} value={value} onChange={({ target }) => refine({ [name]: target.value })}>
+      {Object.entries(all).map(([one, text]) => (
+        <option key={one} value={one}>
+          {spellOutUnseen(text)}
+        </option>
+      ))}
+    </select>
   );
 }
 
@@ -61,11 +87,11 @@ function Turn({ to, children }: { to: object | false; children: string }) {
 
 export function Pager({ of: { total, limit } }: { of: { total: number; limit: number } }) {
   const offset = Number(usePlace().params.offset ?? 0);
-  if (total <= limit && offset === 0) return null;
+  if (offset >= total || (total <= limit && offset === 0)) return null;
   return (
     <nav className="pager" aria-label="Pages">
       <span>
-        {count(Math.min(offset + 1, total))}–{count(Math.min(offset + limit, total))} of {count(total)}
+        {count(offset + 1)}–{count(Math.min(offset + limit, total))} of {count(total)}
       </span>
       <Turn to={offset > 0 && { offset: Math.max(0, offset - limit) }}>Previous</Turn>
       <Turn to={offset + limit < total && { offset: offset + limit }}>Next</Turn>

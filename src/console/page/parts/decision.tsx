@@ -1,7 +1,7 @@
 // The buttons that answer, and what is left once they have. They come last, below all that a yes covers.
 import { useEffect, useRef, useState } from "react";
 import { linkTo } from "../place.js";
-import { Empty } from "./layout.js";
+import { Empty, Notice } from "./layout.js";
 
 /** A click that was already on its way when a question appeared or changed is no answer to it. */
 const ARMING_MS = 700;
@@ -40,6 +40,13 @@ export function Decision(props: {
     </div>
   );
 }
+
+export const PartialDiff = ({ command }: { command: string }) => (
+  <Notice tone="warn">
+    Part of this change is too long to show, or is not text, so it cannot be approved here. Read the files
+    themselves, and then run <code>{command}</code>.
+  </Notice>
+);
 
 /** `outcome` is undefined if it was answered elsewhere. `next` is the address of another question. */
 export function Answered({ outcome, effect, next }: { outcome?: boolean; effect: string; next?: string }) {

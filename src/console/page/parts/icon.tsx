@@ -1,6 +1,8 @@
 const CIRCLE = "M3 12a9 9 0 1 0 18 0a9 9 0 1 0-18 0";
 
 const PATHS = {
+  overview: "M3 12h4l3-7l4 14l3-7h4",
+  access: "M3 15a4 4 0 1 0 8 0a4 4 0 1 0-8 0M10 12l9-8M16 7l3 3",
   approvals: "M12 3l8 3v6c0 4.5-3.3 7.7-8 9c-4.7-1.3-8-4.5-8-9V6zM8.5 12l2.5 2.5l4.5-5",
   skills: "M12 3l8 4.5v9L12 21l-8-4.5v-9zM4 7.5l8 4.5l8-4.5M12 12v9",
   runs: `${CIRCLE}M10 8.5v7l5.5-3.5z`,
@@ -13,7 +15,6 @@ const PATHS = {
   warn: "M12 4l9 16H3zM12 10v4.5M12 17.2v.1",
   bad: `${CIRCLE}M9 9l6 6M15 9l-6 6`,
   info: `${CIRCLE}M12 11v5M12 8v.1`,
-  undo: "M8 5L4 9l4 4M4 9h10a5.5 5.5 0 0 1 0 11h-4",
   lock: "M5 11h14v10H5zM8 11V7.5a4 4 0 0 1 8 0V11",
   back: "M14 6l-6 6l6 6",
 };

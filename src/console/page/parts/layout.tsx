@@ -3,7 +3,7 @@ import type { ComponentProps, ReactNode } from "react";
 import type { Failure } from "../api.js";
 import { moment, sentence } from "../format.js";
 import type { Loaded } from "../live.js";
-import { linkTo } from "../place.js";
+import { linkTo, usePlace } from "../place.js";
 import { Icon, type IconName } from "./icon.js";
 import { Message, Text } from "./text.js";
 
@@ -109,17 +109,29 @@ export const Empty = (props: Children & { icon: IconName; title: string; command
 );
 
 /** What stands in place of a list with no items. The rest of its props are for a list that has no filter. */
-export const NoItems = ({
+export function NoItems({
   isFiltered,
   ...unfiltered
-}: ComponentProps<typeof Empty> & { isFiltered: unknown }) =>
-  isFiltered ? (
+}: ComponentProps<typeof Empty> & { isFiltered?: unknown }) {
+  const { view, params } = usePlace();
+  if (Number(params.offset) > 0 || params.before) {
+    return (
+      <Empty icon="search" title="This page is past the end">
+        The list is shorter than this address expects.
+        <a className="button" data-row href={linkTo(view, { ...params, offset: "", before: "" })}>
+          Go to the first page
+        </a>
+      </Empty>
+    );
+  }
+  return isFiltered ? (
     <Empty icon="search" title="Nothing matches">
       Try fewer words, or clear the filters.
     </Empty>
   ) : (
     <Empty {...unfiltered} />
   );
+}
 
 export function Await<T>({ of, children }: { of: Loaded<T>; children: (data: T) => ReactNode }) {
   return (

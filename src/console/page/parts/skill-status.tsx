@@ -1,10 +1,10 @@
 // A skill's trust, integrity, findings and permissions, as the approvals and the skills both show them.
 import type { ReactNode } from "react";
 import type { Answer } from "../api.js";
-import { sentence } from "../format.js";
-import { Badge, type Tone } from "./layout.js";
+import { count, plural, sentence } from "../format.js";
+import { Badge, Card, type Tone } from "./layout.js";
 import { Listing } from "./listing.js";
-import { Code, Message, Text } from "./text.js";
+import { Code, Message, Path, Text } from "./text.js";
 
 type Skill = Answer<"skill">;
 type Item = Skill["offers"][number];
@@ -35,6 +35,29 @@ export function IntegrityBadge({ of }: { of: Pick<Skill, "integrity" | "signatur
   if (of.integrity === "changed") return <Badge tone="bad">Changed</Badge>;
   return of.integrity === "intact" ? <Badge tone="good">Matches lock</Badge> : <Badge>Not locked</Badge>;
 }
+
+/** The skills that fail against their lock. Some no longer load, and so have no page of their own. */
+export const TamperedSkills = ({ of: { items, total } }: { of: Answer<"tampered"> }) =>
+  total > 0 && (
+    <Card
+      title="Skills that do not match their lock"
+      aside={(items.length < total ? `The first ${count(items.length)} of ` : "") + plural(total, "skill")}
+    >
+      <ul className="rows">
+        {items.map(({ name, path, error }) => (
+          <li key={path}>
+            <Text as="strong">{name}</Text> <Path>{path}</Path>
+            <p className="lines">
+              <Message>{error?.message ?? ""}</Message>
+            </p>
+            <small>
+              <Message>{error?.fix ?? ""}</Message>
+            </small>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
 
 export function signatureText({ state, signer, reason }: Skill["signature"]): string {
   if (state === "unsigned") return "Unsigned";

@@ -12,8 +12,19 @@ type Waiting = Answer<"requests">[number];
 
 const KINDS = { install: "Install", call: "One call", run: "Permissions", proposal: "Proposal" };
 
-const addressOf = ({ id, kind }: Waiting): string =>
+export const addressOf = ({ id, kind }: Waiting): string =>
   linkTo("approvals", kind === "proposal" ? { proposal: id } : { id });
+
+export const RequestBadges = ({ of }: { of: Waiting }) => (
+  <>
+    <Badge>{KINDS[of.kind]}</Badge>
+    {of.outdated ? (
+      <Badge tone="bad">Out of date</Badge>
+    ) : (
+      of.concernCount > 0 && <Badge tone="warn">{plural(of.concernCount, "concern")}</Badge>
+    )}
+  </>
+);
 
 function Queue({ requests, chosen }: { requests: Waiting[]; chosen?: string }) {
   const queue = useRef<HTMLElement>(null);
@@ -41,8 +52,7 @@ function Queue({ requests, chosen }: { requests: Waiting[]; chosen?: string }) {
             )}
           </div>
           <div className="row">
-            <Badge>{KINDS[one.kind]}</Badge>
-            {one.concernCount > 0 && <Badge tone="warn">{plural(one.concernCount, "concern")}</Badge>}
+            <RequestBadges of={one} />
           </div>
         </a>
       ))}

@@ -1,4 +1,6 @@
+import { useState } from "react";
 import { stringifyJson } from "../../../json.js";
+import type { Answer } from "../api.js";
 import { duration, pretty } from "../format.js";
 import { useRoute } from "../live.js";
 import { Pager, SearchBox } from "../parts/browsing.js";
@@ -8,6 +10,61 @@ import { usePlace } from "../place.js";
 
 /** A longer key may not fit its column. */
 const CLIPPED_KEY = 28;
+
+type Listed = Answer<"blackboard">["items"][number];
+
+/** The list has only the start of a long value. */
+const WholeValue = ({ of: { key, board } }: { of: Listed }) => (
+  <Await of={useRoute("board-entry", { key, board })}>{({ value }) => <Block>{pretty(value)}</Block>}</Await>
+);
+
+function Entry({ of }: { of: Listed }) {
+  const { key, value, board, source_agent, timestamp, expiresAt } = of;
+  const [isOpen, setOpen] = useState(false);
+  const leftMs = Date.parse(expiresAt ?? "") - Date.now();
+  return (
+    <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
+      <summary data-row className="row">
+        <Code as="strong" className="w5 clip">
+          {key}
+        </Code>
+        <Code as="span" className="grow clip muted">
+          {stringifyJson(value ?? null).slice(0, 200)}
+        </Code>
+        {board && (
+          <Badge tone="info">
+            <Text>{board}</Text>
+          </Badge>
+        )}
+        {expiresAt && (
+          <span className="muted end">{leftMs > 0 ? `Expires in ${duration(leftMs)}` : "Expired"}</span>
+        )}
+        <Badge>
+          <Text>{source_agent}</Text>
+        </Badge>
+        <span className="muted end">
+          <Time of={timestamp} />
+        </span>
+      </summary>
+      {isOpen && (
+        <div className="stack">
+          {key.length > CLIPPED_KEY && <Code>{key}</Code>}
+          <WholeValue of={of} />
+          <p className="muted">
+            Written by <Text>{source_agent}</Text>.{" "}
+            {expiresAt ? (
+              <>
+                It expires at <Time of={expiresAt} />.
+              </>
+            ) : (
+              "It does not expire."
+            )}
+          </p>
+        </div>
+      )}
+    </details>
+  );
+}
 
 export function BlackboardView() {
   const { text, offset } = usePlace().params;
@@ -21,33 +78,8 @@ export function BlackboardView() {
           items.length > 0 ? (
             <>
               <div className="card entries">
-                {items.map(({ key, value, board, source_agent, timestamp, ttl }) => (
-                  <details key={`${board} ${key}`}>
-                    <summary data-row className="row">
-                      <Code as="strong" className="w5 clip">
-                        {key}
-                      </Code>
-                      <Code as="span" className="grow clip muted">
-                        {stringifyJson(value ?? null).slice(0, 200)}
-                      </Code>
-                      {board && (
-                        <Badge tone="info">
-                          <Text>{board}</Text>
-                        </Badge>
-                      )}
-                      {ttl !== null && <Badge>Lasts {duration(ttl * 1000)}</Badge>}
-                      <Badge>
-                        <Text>{source_agent}</Text>
-                      </Badge>
-                      <span className="muted end">
-                        <Time of={timestamp} />
-                      </span>
-                    </summary>
-                    <div className="stack">
-                      {key.length > CLIPPED_KEY && <Code>{key}</Code>}
-                      <Block>{pretty(value)}</Block>
-                    </div>
-                  </details>
+                {items.map((entry) => (
+                  <Entry key={`${entry.board} ${entry.key}`} of={entry} />
                 ))}
               </div>
               <Pager of={page} />

@@ -3,24 +3,18 @@ import type { Answer } from "../api.js";
 import { count, duration, moment, plural } from "../format.js";
 import { useRoute } from "../live.js";
 import { Pager, SearchBox } from "../parts/browsing.js";
+import {
+  BUDGET_STATUSES,
+  BudgetBadge,
+  CapRows,
+  RaiseBudget,
+  type BudgetSummary as Summary,
+  shutdownText,
+} from "../parts/budget-status.js";
 import { Chart, chartLabel, type Drawing, Legend, type Palette, TIME_TICKS } from "../parts/chart.js";
-import { Await, Badge, Card, FactsCard, Heading, NoItems, RowLink, Table, Time } from "../parts/layout.js";
+import { Await, Card, FactsCard, Heading, NoItems, Notice, RowLink, Table, Time } from "../parts/layout.js";
 import { Text } from "../parts/text.js";
-import { usePlace } from "../place.js";
-
-type Summary = Answer<"budgets">["items"][number];
-
-const STATUSES = {
-  OK: ["good", "Within budget"],
-  WARNING: ["warn", "Running low"],
-  EXHAUSTED: ["bad", "Used up"],
-  SHUT_DOWN: ["bad", "Shut down"],
-} as const;
-
-function BudgetBadge({ of }: { of: Summary }) {
-  const [tone, label] = STATUSES[of.status];
-  return <Badge tone={tone}>{label}</Badge>;
-}
+import { linkTo, usePlace } from "../place.js";
 
 function usage(budgets: Summary[], colour: Palette): Drawing {
   const part = (
@@ -38,7 +32,7 @@ function usage(budgets: Summary[], colour: Palette): Drawing {
     data: {
       labels: budgets.map(({ task_id }) => chartLabel(task_id)),
       datasets: [
-        part("Used", "used_tokens", ({ status }) => `chart-${STATUSES[status][0]}`),
+        part("Used", "used_tokens", ({ status }) => `chart-${BUDGET_STATUSES[status][0]}`),
         part("Reserved", "reserved_tokens", () => "chart-info"),
         part("Free", "available_tokens", () => "line"),
       ],
@@ -72,6 +66,20 @@ const tokensCell = ({ used_tokens, max_tokens, spends }: Summary) => (
     <small>{plural(spends, "spend")}</small>
   </>
 );
+
+function Caps({ task }: { task?: string }) {
+  const { data = [] } = useRoute("caps", {});
+  const caps = data.filter(({ task_id }) => task === undefined || task_id === task);
+  return (
+    caps.length > 0 && (
+      <Card title="Caps on model calls">
+        <ul className="rows">
+          <CapRows of={caps} />
+        </ul>
+      </Card>
+    )
+  );
+}
 
 export function BudgetsView() {
   const { text, offset } = usePlace().params;
@@ -120,12 +128,41 @@ export function BudgetsView() {
           )
         }
       </Await>
+      <Caps />
     </>
   );
 }
 
 /** Over a shorter time, the clock would read the same at every tick. */
 const BRIEF_MS = 10_000;
+
+/** A table and not a chart, so that every figure can be read without a pointer. */
+function Shares({ title, shares, total }: { title: string; shares: History["by_agent"]; total: number }) {
+  const rest = total - shares.reduce((sum, { tokens }) => sum + tokens, 0);
+  return (
+    <Card title={title} aside={shares.length > SHARES_IN_VIEW && `${count(shares.length)} in all`}>
+      <ul
+        className="rows shares"
+        aria-label={title}
+        tabIndex={shares.length > SHARES_IN_VIEW ? 0 : undefined}
+      >
+        {shares.map(({ name, tokens }) => (
+          <li key={name} className="row">
+            <Text as="span" className="grow">
+              {name}
+            </Text>
+            <progress max={total} value={tokens} />
+            <span className="w1 end">{count(tokens)}</span>
+          </li>
+        ))}
+        {rest > 0 && <li className="muted">{count(rest)} more in smaller shares</li>}
+      </ul>
+    </Card>
+  );
+}
+
+/** A longer list scrolls. */
+const SHARES_IN_VIEW = 10;
 
 type History = Answer<"budget">;
 
@@ -176,34 +213,6 @@ function spending({ curve, created_at, max_tokens }: History, colour: Palette): 
   };
 }
 
-function Shares({ title, shares }: { title: string; shares: History["by_agent"] }) {
-  const draw = (colour: Palette): Drawing => ({
-    type: "bar",
-    data: {
-      labels: shares.map(({ name }) => chartLabel(name)),
-      datasets: [
-        {
-          label: "Tokens",
-          data: shares.map(({ tokens }) => tokens),
-          backgroundColor: colour("chart-good"),
-          barThickness: 16,
-          borderRadius: 3,
-        },
-      ],
-    },
-    options: {
-      indexAxis: "y",
-      scales: { x: { ticks: { maxTicksLimit: 6 } }, y: { grid: { display: false } } },
-    },
-  });
-  const label = `${title}: ${shares.map(({ name, tokens }) => `${name} ${tokens}`).join(", ")}`;
-  return (
-    <Card title={title}>
-      <Chart label={label} height={70 + shares.length * 32} draw={draw} />
-    </Card>
-  );
-}
-
 export function BudgetView({ id }: { id: string }) {
   return (
     <Await of={useRoute("budget", { id })}>
@@ -213,7 +222,25 @@ export function BudgetView({ id }: { id: string }) {
             back="budgets"
             title={<Text>{budget.task_id}</Text>}
             about={<Text>{budget.description}</Text>}
-          />
+          >
+            {id.startsWith("swarm-") && (
+              <a className="button" href={linkTo("swarms", { id })}>
+                Its swarm
+              </a>
+            )}
+            <a className="button" href={linkTo("runs", { task: id })}>
+              Its runs
+            </a>
+            <a className="button" href={linkTo("audit", { task: id })}>
+              Its audit entries
+            </a>
+            <RaiseBudget of={budget} />
+          </Heading>
+          {budget.status === "SHUT_DOWN" && (
+            <Notice tone="bad">
+              <Text>{shutdownText(budget)}</Text> Raising its budget lets it go on.
+            </Notice>
+          )}
           <FactsCard
             of={{
               Status: <BudgetBadge of={budget} />,
@@ -225,6 +252,7 @@ export function BudgetView({ id }: { id: string }) {
               Created: <Time of={budget.created_at} />,
             }}
           />
+          <Caps task={id} />
           {budget.spends === 0 ? (
             <p className="card body muted">Nothing has been spent yet.</p>
           ) : (
@@ -240,8 +268,8 @@ export function BudgetView({ id }: { id: string }) {
                 />
               </Card>
               <div className="pair">
-                <Shares title="By agent" shares={budget.by_agent} />
-                <Shares title="By operation" shares={budget.by_operation} />
+                <Shares title="By agent" shares={budget.by_agent} total={budget.used_tokens} />
+                <Shares title="By operation" shares={budget.by_operation} total={budget.used_tokens} />
               </div>
             </>
           )}

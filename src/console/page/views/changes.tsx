@@ -9,7 +9,7 @@ import { Code } from "../parts/text.js";
 
 const OPEN_AT_FIRST = 5;
 
-type Files = NonNullable<Answer<"run">["files"]>;
+export type Files = NonNullable<Answer<"run">["files"]>;
 
 const KINDS = { added: "good", modified: "info", deleted: "bad" } as const;
 const STATUSES = {
@@ -25,7 +25,7 @@ const UNSHOWN = {
   gone: "The file has changed since, and this version of it was not kept.",
 };
 
-function Diff({ id, change }: { id: string; change: number }) {
+export function Diff({ id, change }: { id: string; change: number }) {
   return (
     <Await of={useRoute("diff", { id, change })}>
       {({ hunks, unshown, redacted, mode }) => (
@@ -71,23 +71,12 @@ function Change(props: { id: string; file: Files["changes"][number]; startsOpen:
 }
 
 export function Changes({ id, files: { changes, total } }: { id: string; files: Files }) {
-  const has = (status: string) => changes.some((change) => change.status === status);
   const shown = changes.length < total ? `The first ${count(changes.length)} of ` : "";
   return (
     <Card padded title="Changes" aside={shown + plural(total, "file")}>
       {changes.map((file, index) => (
         <Change key={file.id} id={id} file={file} startsOpen={index < OPEN_AT_FIRST} />
       ))}
-      {has("pending") && (
-        <p className="muted">
-          To make these changes: <Code>{`cordon apply ${id}`}</Code>
-        </p>
-      )}
-      {has("held") && (
-        <p className="muted">
-          To accept one that was held back: <Code>{`cordon apply ${id} PATH`}</Code>
-        </p>
-      )}
     </Card>
   );
 }

@@ -2,7 +2,7 @@
 import { type Answer, post } from "../api.js";
 import { sentence } from "../format.js";
 import { useAction, useRoute } from "../live.js";
-import { Answered, Decision } from "../parts/decision.js";
+import { Answered, Decision, PartialDiff } from "../parts/decision.js";
 import { Await, Badge, Card, Facts, Problem, type Tone } from "../parts/layout.js";
 import { Listing, unifiedLines } from "../parts/listing.js";
 import { FindingList, formatPermission, PermissionList, RiskBadge } from "../parts/skill-status.js";
@@ -105,11 +105,12 @@ export function ProposalView({ id, next }: { id: string; next?: string }) {
       {(proposal) => (
         <>
           <Proposed of={proposal} />
+          {proposal.isDiffPartial && <PartialDiff command={`cordon evolve approve ${proposal.id}`} />}
           <Problem of={failure} />
           {isOpen && (
             <Decision
               scope={SCOPE}
-              shown={proposal.review}
+              shown={proposal.isDiffPartial ? undefined : proposal.review}
               isBusy={isBusy}
               answer={(yes) => answer(proposal, yes)}
             />

@@ -2,7 +2,7 @@
 import { type Answer, post } from "../api.js";
 import { pretty } from "../format.js";
 import { useAction, useRoute } from "../live.js";
-import { Answered, Decision } from "../parts/decision.js";
+import { Answered, Decision, PartialDiff } from "../parts/decision.js";
 import { Await, Badge, Card, Facts, Notice, Problem, type Tone } from "../parts/layout.js";
 import { FindingItem, IntegrityBadge, PermissionList, TrustLevel } from "../parts/skill-status.js";
 import { Block, Code, Digest, Message, Path, Text } from "../parts/text.js";
@@ -147,10 +147,11 @@ export function RequestView({ id, next }: { id: string; next?: string }) {
               anything, and a yes covers it too.
             </Notice>
           )}
+          {review.isDiffPartial && <PartialDiff command={`cordon approve ${review.id}`} />}
           <Problem of={failure} />
           <Decision
             scope={scopeOf(review)}
-            shown={review.outdated ? undefined : review.shown}
+            shown={review.outdated || review.isDiffPartial ? undefined : review.shown}
             isBusy={isBusy}
             answer={(yes) => answer(review, yes)}
           />

@@ -1,17 +1,18 @@
 // One run's receipt.
-import { type Answer, post } from "../api.js";
-import { count, duration, plural, pretty, sentence } from "../format.js";
-import { useAction, useRoute } from "../live.js";
-import { Icon } from "../parts/icon.js";
+import { useState } from "react";
+import type { Answer } from "../api.js";
+import { count, duration, plural, pretty, sentence, spendingText } from "../format.js";
+import { useRoute } from "../live.js";
+import { Connections } from "../parts/connections.js";
 import { Await, Badge, Card, FactsCard, Heading, Notice, Problem, Time, Warnings } from "../parts/layout.js";
+import { addresses, Stop, Written } from "../parts/live-run.js";
 import { Block, Code, Digest, Text } from "../parts/text.js";
 import { linkTo } from "../place.js";
+import { type Acted, ChangeActions, Outcome } from "./change-actions.js";
 import { Changes } from "./changes.js";
 import { StatusBadge } from "./runs.js";
 
 type Details = Answer<"run">;
-
-const OUTCOMES = { allowed: "good", denied: "bad", failed: "warn" } as const;
 
 const ANSWERS = {
   once: "Allowed once",
@@ -45,41 +46,23 @@ function Streams({ run: { action, kept, logged, status } }: { run: Details }) {
       )}
       {!kept && (
         <p className="muted">
-          {status === "started"
-            ? "No end is on record. It is still running, or its host was stopped."
-            : "No output is on record here. It has expired, or another machine made the run."}
+          {logged.agent
+            ? "An agent's output is not kept."
+            : status === "started" || status === "running"
+              ? "No end is on record. It is still running, or its host was stopped."
+              : "No output is on record here. It has expired, or another machine made the run."}
         </p>
       )}
     </Card>
   );
 }
 
-function Reach({ run: { connections, logged, kept, asked } }: { run: Details }) {
+function Reach({ run: { id, name, skill, connections, logged, kept, asked } }: { run: Details }) {
   const { denials = [], permissions = [] } = logged;
   return (
     <div className="pair">
       <Card title="Connections">
-        <ul className="rows">
-          {connections.length === 0 && <li className="muted">It made none.</li>}
-          {connections.map(({ target, request, outcome, count: times, reason, secrets }) => (
-            <li key={outcome + target + request} className="row">
-              <div className="grow">
-                <Code>{target}</Code>
-                <Text as="small">
-                  {[
-                    request,
-                    plural(times, "time"),
-                    reason,
-                    Array.isArray(secrets) && `sent ${secrets.join(", ")}`,
-                  ]
-                    .filter(Boolean)
-                    .join(" · ")}
-                </Text>
-              </div>
-              <Badge tone={OUTCOMES[outcome]}>{sentence(outcome)}</Badge>
-            </li>
-          ))}
-        </ul>
+        <Connections id={id} holder={(skill || logged.agent) && name} of={connections} />
       </Card>
       <Card title="Allowed and denied">
         <ul className="rows">
@@ -111,79 +94,81 @@ function Reach({ run: { connections, logged, kept, asked } }: { run: Details }) 
   );
 }
 
-const ACTIONS = {
-  undo: { label: "Undo", done: "Reverted" },
-  redo: { label: "Redo", done: "Applied again:" },
-};
+const link = (view: string, params: object, text: string | null | undefined) =>
+  text && (
+    <a href={linkTo(view, params)}>
+      <Text>{text}</Text>
+    </a>
+  );
 
-type Acted = Answer<"undo"> & { action: keyof typeof ACTIONS };
-
-function Undone({ result: { action, changes, conflicts } }: { result: Acted }) {
-  if (conflicts.length === 0)
-    return (
-      <Notice tone="good">
-        {ACTIONS[action].done} {plural(changes.length, "change")}.
-      </Notice>
-    );
+function RunFacts({ run }: { run: Details }) {
+  const { skill, agent, task, swarm, approval, changeState, spending } = run;
+  const { exitCode, usage, sandbox, digest, project, joined } = run.logged;
+  const approver =
+    approval && `${approval.account ?? "A person"}${approval.channel ? `, by ${approval.channel}` : ""}`;
   return (
-    <Notice tone="warn">
-      Nothing was changed, because these have changed since, are in use or cannot be written:{" "}
-      <Code>{conflicts.map(({ path }) => path).join(", ")}</Code>
-    </Notice>
+    <FactsCard
+      of={{
+        Status: <StatusBadge of={run} />,
+        Changes: changeState && sentence(changeState),
+        When: <Time of={run.time} />,
+        "Exit code": exitCode,
+        Took: run.wallMs !== undefined && duration(run.wallMs),
+        "Peak memory": usage && `${count(usage.peakMemoryMb)} MB`,
+        Spending: spending.calls > 0 && spendingText(spending),
+        Addresses: addresses(run.progress),
+        Sandbox: sandbox && `${sandbox.backend}, level ${sandbox.level}${sandbox.warm ? ", warm" : ""}`,
+        Digest: digest && <Digest of={digest} />,
+        Skill: link("skills", { id: skill }, skill),
+        "Approved by": link("audit", { entry: approval?.seq }, approver),
+        Agent: link("runs", { agent }, agent),
+        Task: link("budgets", { id: task }, task),
+        Swarm: link("swarms", { id: swarm }, swarm),
+        "Ran inside": link("runs", { id: joined }, joined),
+        Project: link("runs", { project }, project),
+      }}
+    />
   );
 }
 
 export function RunView({ id }: { id: string }) {
-  const undo = useAction<Acted>();
+  const [acted, setActed] = useState<Acted>();
   return (
     <Await of={useRoute("run", { id })}>
       {(run) => {
-        const { tool, exitCode, usage, sandbox, digest, project } = run.logged;
-        const action = run.files?.canUndo ? "undo" : run.files?.canRedo && "redo";
-        const title = [run.skill ?? "A command with no skill", tool].filter(Boolean).join(" · ");
+        const { name, files, progress, changeCount, changeState, ending, logged } = run;
+        const title = [name, logged.tool].filter(Boolean).join(" · ");
         return (
           <>
             <Heading back="runs" title={<Text>{title}</Text>} about={<Code>{run.id}</Code>}>
               <a className="button" href={linkTo("audit", { runId: id })}>
                 Its audit entries
               </a>
-              {action && (
-                <button
-                  type="button"
-                  className="button primary"
-                  disabled={undo.isBusy}
-                  onClick={() => undo.run(async () => ({ ...(await post(action, { id })), action }))}
-                >
-                  <Icon name="undo" />
-                  {ACTIONS[action].label}
-                </button>
-              )}
+              {progress && <Stop id={id} name={name} />}
+              {files && <ChangeActions id={id} files={files} onDone={setActed} />}
             </Heading>
-            {undo.result && <Undone result={undo.result} />}
-            <Problem of={undo.failure} />
+            {acted && <Outcome of={acted} />}
             <Problem of={run.problem ?? failureOf(run)} />
-            <Warnings of={run.kept?.warnings} />
-            <FactsCard
-              of={{
-                Status: <StatusBadge of={run} />,
-                When: <Time of={run.time} />,
-                "Exit code": exitCode,
-                Took: usage && duration(usage.wallMs),
-                "Peak memory": usage && `${count(usage.peakMemoryMb)} MB`,
-                Sandbox:
-                  sandbox && `${sandbox.backend}, level ${sandbox.level}${sandbox.warm ? ", warm" : ""}`,
-                Digest: digest && <Digest of={digest} />,
-                Project: project && <Code>{project}</Code>,
-              }}
-            />
-            {run.files && <Changes id={id} files={run.files} />}
-            {!run.files && run.changeCount > 0 && (
+            {ending && ending !== run.kept?.error?.message && (
               <Notice tone="info">
-                Its {plural(run.changeCount, "change")} can no longer be shown or undone here.
+                <Text>{ending}</Text>
               </Notice>
             )}
-            {digest && <Streams run={run} />}
-            {digest && <Reach run={run} />}
+            <Warnings of={run.kept?.warnings} />
+            <RunFacts run={run} />
+            {progress && (
+              <Card title="Files written so far" aside="Diffs and Undo come when it ends">
+                <Written of={progress} />
+              </Card>
+            )}
+            {files && <Changes id={id} files={files} />}
+            {!files && !progress && changeCount > 0 && changeState !== "dropped" && (
+              <Notice tone="info">
+                Its {plural(changeCount, "change")} can no longer be shown or undone here.
+              </Notice>
+            )}
+            {run.action !== undefined && <Streams run={run} />}
+            {run.action !== undefined && <Reach run={run} />}
           </>
         );
       }}

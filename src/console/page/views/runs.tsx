@@ -1,7 +1,7 @@
-import type { Answer } from "../api.js";
+import type { Answer, Query } from "../api.js";
 import { duration, plural } from "../format.js";
 import { useSearch } from "../live.js";
-import { Chip, LogPager, SearchBox } from "../parts/browsing.js";
+import { Chip, Choice, LogPager, SearchBox } from "../parts/browsing.js";
 import { Await, Badge, Heading, NoItems, RowLink, Table, Time } from "../parts/layout.js";
 import { Code } from "../parts/text.js";
 import { usePlace } from "../place.js";
@@ -9,6 +9,7 @@ import { usePlace } from "../place.js";
 type Summary = Answer<"runs">["entries"][number];
 
 const STATUSES = {
+  running: ["info", "Running"],
   started: ["info", "Started"],
   ok: ["good", "Succeeded"],
   failed: ["bad", "Failed"],
@@ -21,34 +22,49 @@ export function StatusBadge({ of }: { of: Summary }) {
   return <Badge tone={tone}>{label}</Badge>;
 }
 
-const effectsOf = ({ changeCount, denialCount, triedCredentials, undone }: Summary): string =>
+export const effectsOf = ({ changeCount, changeState, denialCount, triedCredentials }: Summary): string =>
   [
     triedCredentials && "tried credentials",
     changeCount && plural(changeCount, "change"),
-    undone && "undone",
+    changeState !== "applied" && changeState,
     denialCount && plural(denialCount, "denial"),
   ]
     .filter(Boolean)
     .join(", ");
 
-const nameCell = ({ id, skill, action, problem }: Summary) => (
-  <RowLink
-    view="runs"
-    id={id}
-    name={skill ?? "No skill"}
-    about={action ? <Code>{action}</Code> : problem?.message}
-  />
+const nameCell = ({ id, name, action, problem }: Summary) => (
+  <RowLink view="runs" id={id} name={name} about={action ? <Code>{action}</Code> : problem?.message} />
 );
 
+const OUTCOMES = {
+  "": "Any outcome",
+  running: "Running",
+  succeeded: "Succeeded",
+  failed: "Failed",
+  refused: "Refused",
+  denied: "Was denied something",
+  unapplied: "Changes not applied",
+  undone: "Undone",
+};
+
 export function RunsView() {
-  const { text, skill, before } = usePlace().params;
+  const { text, file, outcome, project, skill, agent, task, swarm, before } = usePlace().params;
+  // The server refuses an outcome that it does not know.
+  const filters = { text, file, outcome, project, skill, agent, task, swarm } as Query<"runs">;
   return (
     <>
-      <Heading title="Runs" about="Every call that reached the gate, newest first.">
-        <Chip name="skill" label="Skill" />
+      <Heading title="Runs" about="Every call that reached the gate, newest first." />
+      <div className="row filters">
         <SearchBox label="Search runs" />
-      </Heading>
-      <Await of={useSearch("runs", { text, skill, before })}>
+        <SearchBox name="file" label="Changed file" />
+        <Choice name="outcome" label="Outcome" options={OUTCOMES} />
+        <Chip name="project" label="Project" />
+        <Chip name="skill" label="Skill" />
+        <Chip name="agent" label="Agent" />
+        <Chip name="task" label="Task" />
+        <Chip name="swarm" label="Swarm" />
+      </div>
+      <Await of={useSearch("runs", { ...filters, before })}>
         {(found) => (
           <>
             {found.entries.length > 0 ? (
@@ -65,7 +81,7 @@ export function RunsView() {
               />
             ) : found.isSearching ? null : (
               <NoItems
-                isFiltered={text || skill || before}
+                isFiltered={Object.values(filters).some(Boolean)}
                 icon="runs"
                 title="Nothing has run yet"
                 command="cordon connect claude"

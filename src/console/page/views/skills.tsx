@@ -1,8 +1,9 @@
 // The list of skills, and all that is known about one.
-import type { Answer } from "../api.js";
+import { type Answer, post, type Query } from "../api.js";
 import { count, plural } from "../format.js";
 import { useRoute } from "../live.js";
-import { Pager, SearchBox } from "../parts/browsing.js";
+import { Choice, Pager, SearchBox } from "../parts/browsing.js";
+import { Confirm } from "../parts/confirm.js";
 import {
   Await,
   Badge,
@@ -21,6 +22,7 @@ import {
   PermissionList,
   RiskBadge,
   signatureText,
+  TamperedSkills,
   TrustLevel,
 } from "../parts/skill-status.js";
 import { Block, Code, Digest, Path, Text } from "../parts/text.js";
@@ -52,16 +54,37 @@ function Access({ of: { permissions, refusal } }: { of: Row }) {
   );
 }
 
+const RISKS = {
+  "": "Any risk",
+  critical: "Critical",
+  high: "High",
+  medium: "Medium",
+  low: "Low",
+  none: "No risk",
+};
+const INTEGRITIES = {
+  "": "Any integrity",
+  changed: "Changed",
+  intact: "Matches lock",
+  unlocked: "Not locked",
+};
+
 export function SkillsView() {
-  const { text, offset } = usePlace().params;
+  const { text, offset, risk, integrity } = usePlace().params;
+  // The server refuses a value that it does not know.
+  const query = { text, offset, risk, integrity } as Query<"skills">;
   return (
     <>
-      <Heading title="Skills" about="Each as it is on disk now, checked as it would be before a run.">
+      <Heading title="Skills" about="Each as it is on disk now, checked as it would be before a run." />
+      <div className="row filters">
         <SearchBox label="Search skills" />
-      </Heading>
-      <Await of={useRoute("skills", { text, offset })}>
-        {({ items, problems, ...page }) => (
+        <Choice name="risk" label="Risk" options={RISKS} />
+        <Choice name="integrity" label="Integrity" options={INTEGRITIES} />
+      </div>
+      <Await of={useRoute("skills", query)}>
+        {({ items, problems, problemCount, tampered, ...page }) => (
           <>
+            {(!integrity || integrity === "changed") && <TamperedSkills of={tampered} />}
             {items.length > 0 ? (
               <Table
                 rows={items}
@@ -79,7 +102,7 @@ export function SkillsView() {
               />
             ) : (
               <NoItems
-                isFiltered={text}
+                isFiltered={text || risk || integrity}
                 icon="skills"
                 title="No skills yet"
                 command="cordon add anthropics/skills --skill pdf"
@@ -89,7 +112,10 @@ export function SkillsView() {
             )}
             <Pager of={page} />
             {problems.length > 0 && (
-              <Card title="Could not be loaded" aside={plural(problems.length, "problem")}>
+              <Card
+                title="Could not be loaded"
+                aside={firstOf(problems.length, problemCount, "problems") || plural(problemCount, "problem")}
+              >
                 <ul className="rows">
                   {problems.map(({ file, message }) => (
                     <li key={file + message}>
@@ -124,6 +150,15 @@ export function SkillView({ id }: { id: string }) {
             <a className="button" href={linkTo("audit", { skill: name })}>
               Its audit entries
             </a>
+            <Confirm
+              label="Revoke"
+              question={`Withdraw all that ${name} was given?`}
+              act={() => post("revoke", { root: skill.path })}
+            >
+              <p>
+                Its approvals and the permissions that you added go, and its runs that are up are stopped.
+              </p>
+            </Confirm>
           </Heading>
           <Problem of={skill.refusal} />
           <Warnings of={skill.warnings} />

@@ -1,6 +1,6 @@
 // The list of swarm runs, and one run's timeline, agents and result.
 import type { Answer } from "../api.js";
-import { count, duration, plural, pretty, sentence } from "../format.js";
+import { count, duration, plural, pretty, sentence, withoutTrace } from "../format.js";
 import { useRoute } from "../live.js";
 import { Pager } from "../parts/browsing.js";
 import { Chart, chartLabel, type Drawing, Legend, type Palette, TIME_TICKS } from "../parts/chart.js";
@@ -11,6 +11,7 @@ import {
   Empty,
   FactsCard,
   Heading,
+  NoItems,
   Notice,
   Problem,
   RowLink,
@@ -123,13 +124,20 @@ function timeline({ steps, startedAt, wallMs }: Report, agents: Report["agents"]
 function Agents({ report }: { report: Report }) {
   const offset = Number(usePlace().params.offset) || 0;
   const agents = report.agents.slice(offset, offset + AGENTS_ON_PAGE);
-  const notesOf = (name: string) => report.steps.filter(({ agent, note }) => agent === name && note);
+  if (agents.length === 0) return <NoItems icon="swarms" title="It has no agents" />;
+  /** Each different note of an agent, with the attempts that had it. */
+  function notesOf(name: string): [string, number[]][] {
+    const notes = new Map<string, number[]>();
+    for (const { note, attempt } of report.steps.filter(({ agent, note }) => agent === name && note))
+      notes.set(withoutTrace(note), [...(notes.get(withoutTrace(note)) ?? []), attempt]);
+    return [...notes];
+  }
   const nameCell = ({ name }: { name: string }) => (
     <>
       <Text as="strong">{name}</Text>
-      {notesOf(name).map(({ attempt, note }) => (
-        <small key={attempt}>
-          Attempt {attempt}: <Text>{note}</Text>
+      {notesOf(name).map(([note, attempts]) => (
+        <small key={note}>
+          {attempts.length > 1 ? "Attempts" : "Attempt"} {attempts.join(", ")}: <Text>{note}</Text>
         </small>
       ))}
     </>
@@ -160,6 +168,39 @@ function Agents({ report }: { report: Report }) {
   );
 }
 
+/** The cause comes first, each issue once, and the stack trace only on request. */
+function Trouble({ of: { error, issues } }: { of: Report }) {
+  const cause = error && withoutTrace(error.message);
+  const others = [...new Set(issues.map(withoutTrace))].filter(
+    (issue) => !cause?.includes(issue.replace(/^AGENT_FAILED: /, "")),
+  );
+  const traced = [error?.message ?? "", ...issues].find((text) => withoutTrace(text) !== text.trim());
+  return (
+    <>
+      <Problem of={error && { message: cause ?? "", fix: error.fix }} />
+      {others.length > 0 && (
+        <Notice tone="warn">
+          <Text as="p" className="lines">
+            {others.join("\n")}
+          </Text>
+        </Notice>
+      )}
+      {traced && (
+        <div className="card entries">
+          <details>
+            <summary data-row className="row">
+              The first failure in full
+            </summary>
+            <div className="stack">
+              <Block>{traced}</Block>
+            </div>
+          </details>
+        </div>
+      )}
+    </>
+  );
+}
+
 export function SwarmView({ id }: { id: string }) {
   return (
     <Await of={useRoute("swarm", { id })}>
@@ -169,15 +210,14 @@ export function SwarmView({ id }: { id: string }) {
             <a className="button" href={linkTo("budgets", { id })}>
               Its budget
             </a>
+            <a className="button" href={linkTo("runs", { swarm: id })}>
+              Its runs
+            </a>
+            <a className="button" href={linkTo("audit", { swarm: id })}>
+              Its audit entries
+            </a>
           </Heading>
-          <Problem of={report.error} />
-          {report.issues.length > 0 && (
-            <Notice tone="warn">
-              <Text as="p" className="lines">
-                {report.issues.join("\n")}
-              </Text>
-            </Notice>
-          )}
+          <Trouble of={report} />
           <FactsCard
             of={{
               Verdict: <VerdictBadge of={report} />,
