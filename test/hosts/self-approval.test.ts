@@ -44,8 +44,8 @@ describe("approving or loosening", () => {
         expect(await user.verdict(`cordon ${path} a --yes`), path).toBe("deny");
     }
     expect(refused.toSorted().join(", ")).toBe(
-      "allow, apply, approve, clean, connect, console, context remove, evolve approve, evolve reject, evolve rollback, " +
-        "export, home, import, mcp, redo, secret remove, secret set, sign, trust, worker",
+      "agent, allow, apply, approve, clean, connect, console, context remove, evolve approve, evolve reject, evolve rollback, " +
+        "export, guard budget-set, guard price-set, home, import, mcp, meter, redo, secret remove, secret set, sign, trust, worker",
     );
   });
 

@@ -15,6 +15,11 @@ const AGENTS_SUBCOMMANDS = new Map([
   ["evolve", names("help propose list show check log")],
   ["secret", names("help list")],
 ]);
+/** Of these, the subcommands named are a person's. */
+const PERSONS_SUBCOMMANDS = new Map([
+  ["context", names("remove")],
+  ["guard", names("budget-set price-set")],
+]);
 
 const LOOSENING_FLAG =
   /^(-\w*y\w*|--(yes|force|allow.*|accept|read|write|sandbox-level|timeout|max-.*|min-.*|.*-seconds|confirm-high-risk|artifact))$/;
@@ -26,7 +31,7 @@ const TAKES_VALUE =
 export const CORDON_SUBCOMMANDS = new Set([
   ...CHECKED,
   ...names(
-    "approve allow trust secret apply redo clean home connect mcp evolve import export console worker",
+    "approve allow trust secret apply redo clean home connect mcp evolve import export console worker agent meter",
   ),
 ]);
 
@@ -71,7 +76,7 @@ function isForAgents([name = "", first, second]: string[], texts: string[]): boo
     return first === undefined || (texts.at(-1) === "--reject" && !texts.includes("--"));
   // With a path or --all, it accepts a change that was held back.
   if (name === "apply") return second === undefined && !texts.includes("--all");
-  return CHECKED.has(name) && !(name === "context" && first === "remove");
+  return CHECKED.has(name) && !PERSONS_SUBCOMMANDS.get(name)?.has(first ?? "");
 }
 
 /** What makes `cordon WORDS…` a person's command, if anything does. */
@@ -89,7 +94,7 @@ export function personalPart(all: Argument[]): string | undefined {
   const operands = operandsOf(words).map(({ text }) => text);
   const name = command.text;
   const isHelp = texts.at(-1) === "--help" && texts.slice(0, -1).every((text) => !text.startsWith("-"));
-  const hasSubcommands = AGENTS_SUBCOMMANDS.has(name) || name === "context";
+  const hasSubcommands = AGENTS_SUBCOMMANDS.has(name) || PERSONS_SUBCOMMANDS.has(name);
   if (!isHelp && !isForAgents(operands, texts))
     return `cordon ${operands.slice(0, hasSubcommands ? 2 : 1).join(" ")}`;
   // These take a token, which is usually in a variable, and have no flag that loosens.
