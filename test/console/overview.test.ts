@@ -3,26 +3,29 @@ import { once } from "node:events";
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { FORMATS, startProvider } from "../support/billing-provider.js";
 import { openFor, pythonSkill, scratchUser, servicesFor, startCli, withoutScan } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
-import { startServer } from "../support/servers.js";
 import { decide, follow, openPage, press, shows, startConsole } from "./browser.js";
 
 const card = (page, title) =>
   page.locator("section.card", { has: page.getByRole("heading", { name: title }) });
 
 test("a person watches an agent, allows the host that it was denied, stops it, and undoes its work", async () => {
-  const server = await startServer();
+  const server = await startProvider();
   const user = scratchUser();
   const has = (path) => existsSync(join(user.project, path));
-  const script = `curl -s docs.invalid; touch first.txt; until [ -e go ]; do sleep 0.2; done; curl -sf ${server.url} && touch fetched.txt; sleep 600`;
+  const { model, path, request } = FORMATS.messages;
+  const body = JSON.stringify({ model, ...request("Hello", 50) });
+  const callModel = `curl -sf -H 'content-type: application/json' -d '${body}' ${server.url}${path}`;
+  const script = `curl -s docs.invalid; touch first.txt; until [ -e go ]; do sleep 0.2; done; ${callModel} && touch fetched.txt; sleep 600`;
   const agent = startCli(user, [
     "agent",
     "--yes",
     "--task-id",
     "chores",
     "--budget",
-    "1000",
+    "100000",
     "--",
     "sh",
     "-c",
@@ -39,6 +42,7 @@ test("a person watches an agent, allows the host that it was denied, stops it, a
   await press(page, "For this run");
   await running.locator("li", { hasText: server.host }).getByText("Allowed").waitFor();
   await running.locator("li", { hasText: "fetched.txt" }).waitFor();
+  await running.getByText(`${server.calls[0].tokens} tokens in 1 model call`).waitFor();
 
   await running.getByRole("button", { name: "Stop…" }).press("Enter");
   await page.keyboard.press("Escape");
