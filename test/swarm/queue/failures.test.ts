@@ -59,7 +59,8 @@ test("200 tasks outlive a killed worker and a crashed database, each charged onc
   expect((await cordon.audit({ event: "step_requeued" })).length).toBeGreaterThan(0);
 
   const capped = await short;
-  expect(capped).toMatchObject({ verdict: "BLOCKED", error: { code: "BUDGET_EXCEEDED" } });
+  // None of its agents is required, so the finished ones' results are kept.
+  expect([capped.verdict, capped.issues.join()]).toEqual(["WARNING", expect.stringMatching(/budget/i)]);
   const paid = await charged(store, capped.id);
   expect(paid).toEqual([...new Set(paid)]);
   expect(paid.length).toBeGreaterThan(0);
