@@ -25,6 +25,11 @@ test("a person answers on the page for a run that an agent started, and finds th
   const result = (await connect(user)).call("web__main", input);
   await shows(page, `Allow a connection to ${server.host}, a server on this machine?`);
   expect(await page.title()).toBe("(1) Runs · Cordon");
+  await page.setViewportSize({ width: 360, height: 800 });
+  const card = await page.getByRole("alert").boundingBox();
+  const last = await page.getByRole("button", { name: "Always" }).boundingBox();
+  expect(card.height).toBeLessThan(600);
+  expect(last.x + last.width).toBeLessThan(card.x + card.width);
   await press(page, "For this run");
   expect(await result).toMatchObject({ output: [200], asked: [{ answer: "run" }] });
   await page.getByRole("alert").waitFor({ state: "detached" });

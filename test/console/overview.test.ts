@@ -44,6 +44,17 @@ test("a person watches an agent, allows the host that it was denied, stops it, a
   await running.locator("li", { hasText: "fetched.txt" }).waitFor();
   await running.getByText(`${server.calls[0].tokens} tokens in 1 model call`).waitFor();
 
+  await (await openFor(user)).guard.budgetSet({ taskId: "chores", budget: "$0.0001" });
+  await card(page, "Budgets near").getByText("of $0.0001").waitFor();
+  await follow(running, "chores");
+  await page.locator(".facts").getByText("Near its cap").waitFor();
+  await follow(page, "Overview");
+  await decide(card(page, "Budgets near"), "Raise", () => page.keyboard.type("$5"));
+  await card(page, "Budgets near").waitFor({ state: "detached" });
+  await follow(running, "What it has run");
+  await page.locator("tr", { hasText: "agent:sh" }).waitFor();
+  await follow(page, "Overview");
+
   await running.getByRole("button", { name: "Stop…" }).press("Enter");
   await page.keyboard.press("Escape");
   await page.locator("button:focus", { hasText: "Stop…" }).waitFor();

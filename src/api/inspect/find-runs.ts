@@ -1,4 +1,5 @@
 // Finds runs by their labels, their words, their outcome and the files that they changed.
+import { isAbsolute, resolve } from "node:path";
 import { type AuditEntry, entriesOfRuns, searchAudit } from "../../audit/index.js";
 import { orUndefined } from "../../errors.js";
 import { RUN_ID, runFolder, type Services } from "../../run/index.js";
@@ -31,6 +32,10 @@ type RunSearch = Partial<
 
 const holds = (text: string | undefined, part: string): boolean =>
   String(text).toLowerCase().includes(part.toLowerCase());
+
+/** A whole path names one project, and not those whose paths start with it. Other text may be any part of a path. */
+const isInProject = ({ project = "" }: RunSummary, wanted: string): boolean =>
+  isAbsolute(wanted) ? project === resolve(wanted) : holds(project, wanted);
 
 /** The log names only a run's first changes, so the journal is read for a run that has more. */
 function changedFile(services: Services, run: RunSummary, entries: AuditEntry[], part: string): boolean {
@@ -67,8 +72,7 @@ export async function listRuns(services: Services, { file, project, outcome, ...
     const own = all.filter(({ runId }) => runId === id);
     const opening = own.find(({ event }) => OPENINGS.includes(event));
     const run = opening && summarise(services, id, opening, own);
-    if (!run || (outcome && !OUTCOMES[outcome](run)) || (project && !holds(run.project ?? "", project)))
-      continue;
+    if (!run || (outcome && !OUTCOMES[outcome](run)) || (project && !isInProject(run, project))) continue;
     if (file && !changedFile(services, run, own, file)) continue;
     if (entries.length === search.limit) {
       next = seq + 1;

@@ -72,6 +72,7 @@ export function runningNow(services: Services) {
         ...{ id, action, project, startedAt },
         name: skill ?? "A command with no skill",
         isAgent: agent !== undefined,
+        agent: entries[0]?.agent,
         task: entries[0]?.task,
         progress: progressOf(services, id),
         connections: connectionsIn(entries),

@@ -28,6 +28,8 @@ type Logged = Partial<
     permissions: string[];
     changeCount: number;
     denials: Omit<Receipt["denials"][number], "fix">[];
+    /** The code of a finished run's error. */
+    error: string;
     code: string;
     message: string;
     /** Why a run that stayed up came to its end. */

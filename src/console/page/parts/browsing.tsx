@@ -1,5 +1,5 @@
 // Searching, filtering and turning pages.
-import { useEffect, useRef } from "react";
+import { useEffect, useId, useRef } from "react";
 import { count } from "../format.js";
 import type { Searched } from "../live.js";
 import { linkTo, refine, usePlace } from "../place.js";
@@ -9,7 +9,9 @@ import { spellOutUnseen, Text } from "./text.js";
 const TYPING_PAUSE_MS = 200;
 
 /** `name` is its parameter in the address. */
-export function SearchBox({ label, name = "text" }: { label: string; name?: string }) {
+export function SearchBox(props: { label: string; name?: string; suggestions?: string[] }) {
+  const { label, name = "text", suggestions } = props;
+  const list = useId();
   const text = usePlace().params[name] ?? "";
   const box = useRef<HTMLInputElement>(null);
   const pause = useRef<number>(undefined);
@@ -30,8 +32,18 @@ export function SearchBox({ label, name = "text" }: { label: string; name?: stri
         aria-label={label}
         placeholder={label}
         maxLength={200}
+        list={suggestions && list}
         onChange={typed}
       />
+      {suggestions && (
+        <datalist id={list}>
+          {suggestions
+            .filter((one) => spellOutUnseen(one) === one)
+            .map((one) => (
+              <option key={one} value={one} />
+            ))}
+        </datalist>
+      )}
       {name === "text" && (
         <span aria-hidden="true" className="hint">
           /

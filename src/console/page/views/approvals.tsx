@@ -15,6 +15,9 @@ const KINDS = { install: "Install", call: "One call", run: "Permissions", propos
 export const addressOf = ({ id, kind }: Waiting): string =>
   linkTo("approvals", kind === "proposal" ? { proposal: id } : { id });
 
+export const RequestAction = ({ of: { kind, action } }: { of: Waiting }) =>
+  kind === "install" || kind === "proposal" ? <Message>{action}</Message> : <Code>{action}</Code>;
+
 export const RequestBadges = ({ of }: { of: Waiting }) => (
   <>
     <Badge>{KINDS[of.kind]}</Badge>
@@ -45,11 +48,7 @@ function Queue({ requests, chosen }: { requests: Waiting[]; chosen?: string }) {
             </small>
           </div>
           <div className="clip muted">
-            {one.kind === "install" || one.kind === "proposal" ? (
-              <Message>{one.action}</Message>
-            ) : (
-              <Code>{one.action}</Code>
-            )}
+            <RequestAction of={one} />
           </div>
           <div className="row">
             <RequestBadges of={one} />

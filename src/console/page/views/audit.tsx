@@ -92,9 +92,11 @@ function Verdict({ of: { ok, entries, firstBroken, stamp, time } }: { of: Checke
 function Entry({ of, isOpen }: { of: Answer<"audit">["entries"][number]; isOpen: boolean }) {
   const { seq, time, event, skill, runId, agent, task, swarm, details, hash, unreadable } = of;
   const account = (details.decidedBy as { account?: unknown } | null | undefined)?.account;
+  // In another project, the same name may stand for another skill.
+  const isHere = details.project === useServerStatus().project || details.project === undefined;
   const links = [
     ["run", runId?.startsWith("swarm-") ? null : runId, linkTo("runs", { id: runId })],
-    ["skill", skill, linkTo("skills", { id: skill })],
+    ["skill", skill, isHere ? linkTo("skills", { id: skill }) : linkTo("audit", { skill })],
     ["agent", agent, linkTo("audit", { agent })],
     ["task", task, linkTo("budgets", { id: task })],
     ["swarm", swarm, linkTo("swarms", { id: swarm })],

@@ -6,7 +6,9 @@ import { Pager, SearchBox } from "../parts/browsing.js";
 import {
   BUDGET_STATUSES,
   BudgetBadge,
+  type Cap,
   CapRows,
+  limitsTokens,
   RaiseBudget,
   type BudgetSummary as Summary,
   shutdownText,
@@ -62,14 +64,14 @@ const LEGEND = {
 
 const tokensCell = ({ used_tokens, max_tokens, spends }: Summary) => (
   <>
-    {count(used_tokens)} <span className="muted">of {count(max_tokens)}</span>
+    {count(used_tokens)}{" "}
+    {limitsTokens({ max_tokens }) && <span className="muted">of {count(max_tokens)}</span>}
     <small>{plural(spends, "spend")}</small>
   </>
 );
 
-function Caps({ task }: { task?: string }) {
-  const { data = [] } = useRoute("caps", {});
-  const caps = data.filter(({ task_id }) => task === undefined || task_id === task);
+function Caps({ of = [], task }: { of?: Cap[]; task?: string }) {
+  const caps = of.filter(({ task_id }) => task === undefined || task_id === task);
   return (
     caps.length > 0 && (
       <Card title="Caps on model calls">
@@ -83,6 +85,7 @@ function Caps({ task }: { task?: string }) {
 
 export function BudgetsView() {
   const { text, offset } = usePlace().params;
+  const caps = useRoute("caps", {}).data;
   return (
     <>
       <Heading title="Budgets" about="What each task may spend, and what it has spent, in tokens.">
@@ -92,13 +95,15 @@ export function BudgetsView() {
         {({ items, ...page }) =>
           items.length > 0 ? (
             <>
-              <Card title="Share of each budget" aside={<Legend of={LEGEND} />}>
-                <Chart
-                  label="The share of each budget that is used, as in the table below"
-                  height={70 + items.length * 32}
-                  draw={(colour) => usage(items, colour)}
-                />
-              </Card>
+              {items.some(limitsTokens) && (
+                <Card title="Share of each budget" aside={<Legend of={LEGEND} />}>
+                  <Chart
+                    label="The share of each budget that is used, as in the table below"
+                    height={70 + items.filter(limitsTokens).length * 32}
+                    draw={(colour) => usage(items.filter(limitsTokens), colour)}
+                  />
+                </Card>
+              )}
               <Table
                 rows={items}
                 keyOf={({ task_id }) => task_id}
@@ -109,7 +114,7 @@ export function BudgetsView() {
                       <RowLink view="budgets" id={id} name={id} about={description} />
                     ),
                   ],
-                  Status: ["w3", (budget) => <BudgetBadge of={budget} />],
+                  Status: ["w3", (budget) => <BudgetBadge of={budget} caps={caps} />],
                   Tokens: ["w4 end", tokensCell],
                   Created: ["w4 end muted", ({ created_at }) => <Time of={created_at} />],
                 }}
@@ -128,7 +133,7 @@ export function BudgetsView() {
           )
         }
       </Await>
-      <Caps />
+      <Caps of={caps} />
     </>
   );
 }
@@ -174,6 +179,7 @@ function spending({ curve, created_at, max_tokens }: History, colour: Palette): 
   ];
   const end = points.at(-1)?.x ?? start;
   const tick = (time: number) => (end - start < BRIEF_MS ? duration(time - start) : moment(time));
+  const isLimited = limitsTokens({ max_tokens });
   const line = { pointRadius: 0, pointHitRadius: 12, borderWidth: 2 };
   return {
     type: "line",
@@ -191,7 +197,7 @@ function spending({ curve, created_at, max_tokens }: History, colour: Palette): 
         {
           ...line,
           label: "Budget",
-          data: [start, end].map((x) => ({ x, y: max_tokens })),
+          data: isLimited ? [start, end].map((x) => ({ x, y: max_tokens })) : [],
           borderDash: [6, 5],
           borderColor: colour("chart-bad"),
         },
@@ -206,7 +212,11 @@ function spending({ curve, created_at, max_tokens }: History, colour: Palette): 
           grid: { display: false },
           ticks: { ...TIME_TICKS, count: 5, callback: (value) => tick(Number(value)) },
         },
-        y: { beginAtZero: true, suggestedMax: max_tokens * 1.05, ticks: { maxTicksLimit: 7 } },
+        y: {
+          beginAtZero: true,
+          suggestedMax: isLimited ? max_tokens * 1.05 : undefined,
+          ticks: { maxTicksLimit: 7 },
+        },
       },
       plugins: { tooltip: { callbacks: { title: ([item]) => moment(item?.parsed.x ?? start) } } },
     },
@@ -214,6 +224,7 @@ function spending({ curve, created_at, max_tokens }: History, colour: Palette): 
 }
 
 export function BudgetView({ id }: { id: string }) {
+  const caps = useRoute("caps", {}).data;
   return (
     <Await of={useRoute("budget", { id })}>
       {(budget) => (
@@ -243,26 +254,26 @@ export function BudgetView({ id }: { id: string }) {
           )}
           <FactsCard
             of={{
-              Status: <BudgetBadge of={budget} />,
-              Budget: count(budget.max_tokens),
+              Status: <BudgetBadge of={budget} caps={caps} />,
+              Budget: limitsTokens(budget) ? count(budget.max_tokens) : "No limit in tokens",
               Used: count(budget.used_tokens),
               Reserved: count(budget.reserved_tokens),
-              Free: count(budget.available_tokens),
+              Free: limitsTokens(budget) && count(budget.available_tokens),
               Handoffs: count(budget.handoffs),
               Created: <Time of={budget.created_at} />,
             }}
           />
-          <Caps task={id} />
+          <Caps of={caps} task={id} />
           {budget.spends === 0 ? (
             <p className="card body muted">Nothing has been spent yet.</p>
           ) : (
             <>
               <Card
                 title="Tokens over time"
-                aside={<Legend of={{ Used: "chart-good", Budget: "chart-bad" }} />}
+                aside={limitsTokens(budget) && <Legend of={{ Used: "chart-good", Budget: "chart-bad" }} />}
               >
                 <Chart
-                  label={`${budget.used_tokens} of ${budget.max_tokens} tokens used, over time`}
+                  label={`${budget.used_tokens} tokens used, over time`}
                   height={280}
                   draw={(colour) => spending(budget, colour)}
                 />

@@ -30,21 +30,23 @@ function HostQuestion({ question, position }: { question: Question; position: nu
             }}
           />
           <Problem of={failure} />
-          <div className="row">
+          <div className="row wrap">
             <p className="grow muted">
               Any yes but Once adds <Code>{`network=${pattern}`}</Code>.
             </p>
-            {ORDER.filter((answer) => choices.includes(answer)).map((answer) => (
-              <button
-                key={answer}
-                type="button"
-                className="button"
-                disabled={isBusy || (answer !== "no" && !isArmed)}
-                onClick={() => run(() => call("answer-host", { id, answer }, { method: "POST" }))}
-              >
-                {LABELS[answer]}
-              </button>
-            ))}
+            <div className="row wrap">
+              {ORDER.filter((answer) => choices.includes(answer)).map((answer) => (
+                <button
+                  key={answer}
+                  type="button"
+                  className="button"
+                  disabled={isBusy || (answer !== "no" && !isArmed)}
+                  onClick={() => run(() => call("answer-host", { id, answer }, { method: "POST" }))}
+                >
+                  {LABELS[answer]}
+                </button>
+              ))}
+            </div>
           </div>
         </div>
       </Card>

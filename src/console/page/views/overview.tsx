@@ -11,7 +11,7 @@ import { TamperedSkills } from "../parts/skill-status.js";
 import { Code, Text } from "../parts/text.js";
 import { linkTo } from "../place.js";
 import { useServerStatus } from "../polling.js";
-import { addressOf, RequestBadges } from "./approvals.js";
+import { addressOf, RequestAction, RequestBadges } from "./approvals.js";
 
 /** Of a list whose whole is on another page. */
 const ROWS = 6;
@@ -77,7 +77,7 @@ function NeedsYou() {
             key={one.id}
             href={addressOf(one)}
             name={one.name || "No skill"}
-            about={<Code>{one.action}</Code>}
+            about={<RequestAction of={one} />}
           >
             <RequestBadges of={one} />
           </Item>
@@ -155,7 +155,7 @@ function NeedsYou() {
 }
 
 function Running({ run }: { run: Answer<"running">[number] }) {
-  const { id, name, isAgent, action, project, startedAt, task, progress, connections, spending } = run;
+  const { id, name, isAgent, agent, action, project, startedAt, task, progress, connections, spending } = run;
   const isElsewhere = project !== useServerStatus().project;
   const deniedFirst = connections.toSorted(
     (a, b) => Number(b.outcome === "denied") - Number(a.outcome === "denied"),
@@ -184,6 +184,7 @@ function Running({ run }: { run: Answer<"running">[number] }) {
             Project: isElsewhere && <Code>{project}</Code>,
             Addresses: addresses(progress),
             Spending: spending.calls > 0 ? spendingText(spending) : "No model calls",
+            Skills: isAgent && agent && <a href={linkTo("runs", { agent, project })}>What it has run</a>,
             Task: task && (
               <a href={linkTo("budgets", { id: task })}>
                 <Text>{task}</Text>

@@ -8,6 +8,7 @@ import { Await, Badge, Card, FactsCard, Heading, Notice, Problem, Time, Warnings
 import { addresses, Stop, Written } from "../parts/live-run.js";
 import { Block, Code, Digest, Text } from "../parts/text.js";
 import { linkTo } from "../place.js";
+import { useServerStatus } from "../polling.js";
 import { type Acted, ChangeActions, Outcome } from "./change-actions.js";
 import { Changes } from "./changes.js";
 import { StatusBadge } from "./runs.js";
@@ -22,9 +23,14 @@ const ANSWERS = {
   none: "Not answered",
 };
 
-/** A failure's message ends in the error output, which has a place of its own. */
-const failureOf = ({ kept }: Details) =>
-  kept?.error && { ...kept.error, message: kept.error.message.replace(/(exited with code \d+): .*/s, "$1.") };
+function failureOf({ kept, files, logged }: Details) {
+  const error = kept?.error;
+  if (!error) return undefined;
+  const wasHeld = logged.error === "PROTECTED_PATH" && logged.exitCode === 0 && Boolean(logged.held?.length);
+  if (wasHeld && !files?.canDrop) return { ...error, fix: "Nothing waits for you any more." };
+  // The message ends in the error output, which has a place of its own.
+  return { ...error, message: error.message.replace(/(exited with code \d+): .*/s, "$1.") };
+}
 
 function Streams({ run: { action, kept, logged, status } }: { run: Details }) {
   const streams = Object.entries({
@@ -104,6 +110,8 @@ const link = (view: string, params: object, text: string | null | undefined) =>
 function RunFacts({ run }: { run: Details }) {
   const { skill, agent, task, swarm, approval, changeState, spending } = run;
   const { exitCode, usage, sandbox, digest, project, joined } = run.logged;
+  // In another project, the same name may stand for another skill.
+  const isHere = project === useServerStatus().project || project === undefined;
   const approver =
     approval && `${approval.account ?? "A person"}${approval.channel ? `, by ${approval.channel}` : ""}`;
   return (
@@ -119,7 +127,7 @@ function RunFacts({ run }: { run: Details }) {
         Addresses: addresses(run.progress),
         Sandbox: sandbox && `${sandbox.backend}, level ${sandbox.level}${sandbox.warm ? ", warm" : ""}`,
         Digest: digest && <Digest of={digest} />,
-        Skill: link("skills", { id: skill }, skill),
+        Skill: isHere ? link("skills", { id: skill }, skill) : skill && <Text>{skill}</Text>,
         "Approved by": link("audit", { entry: approval?.seq }, approver),
         Agent: link("runs", { agent }, agent),
         Task: link("budgets", { id: task }, task),

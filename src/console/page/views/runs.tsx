@@ -1,4 +1,5 @@
-import type { Answer, Query } from "../api.js";
+import { useEffect, useState } from "react";
+import { type Answer, call, type Query } from "../api.js";
 import { duration, plural } from "../format.js";
 import { useSearch } from "../live.js";
 import { Chip, Choice, LogPager, SearchBox } from "../parts/browsing.js";
@@ -47,6 +48,28 @@ const OUTCOMES = {
   undone: "Undone",
 };
 
+const LABELS = { project: "Project", agent: "Agent", task: "Task" } as const;
+
+/** Each box suggests the values that the latest runs have. */
+function LabelFilters() {
+  const [latest, setLatest] = useState<Summary[]>([]);
+  useEffect(() => {
+    // The list below reports a failure.
+    call("runs", {}).then(
+      ({ entries }) => setLatest(entries),
+      () => {},
+    );
+  }, []);
+  return (["project", "agent", "task"] as const).map((name) => (
+    <SearchBox
+      key={name}
+      name={name}
+      label={LABELS[name]}
+      suggestions={[...new Set(latest.flatMap((run) => run[name] ?? []))]}
+    />
+  ));
+}
+
 export function RunsView() {
   const { text, file, outcome, project, skill, agent, task, swarm, before } = usePlace().params;
   // The server refuses an outcome that it does not know.
@@ -58,10 +81,10 @@ export function RunsView() {
         <SearchBox label="Search runs" />
         <SearchBox name="file" label="Changed file" />
         <Choice name="outcome" label="Outcome" options={OUTCOMES} />
-        <Chip name="project" label="Project" />
+      </div>
+      <div className="row filters">
+        <LabelFilters />
         <Chip name="skill" label="Skill" />
-        <Chip name="agent" label="Agent" />
-        <Chip name="task" label="Task" />
         <Chip name="swarm" label="Swarm" />
       </div>
       <Await of={useSearch("runs", { ...filters, before })}>
