@@ -13,11 +13,12 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** Gives the exit code as a shell would. Cordon outlives the program, so that its last calls are charged. */
 async function runToEnd([program = "", ...args]: string[], env: NodeJS.ProcessEnv): Promise<number> {
-  const child = spawn(program, args, { env, stdio: "inherit" });
   // A terminal sends Ctrl-C to the program itself.
   const atTerminal = [0, 1, 2].some(isatty);
   const passOn = (signal: NodeJS.Signals) => (signal === "SIGINT" && atTerminal) || child.kill(signal);
   for (const signal of SIGNALS) process.on(signal, passOn);
+  // Only now, since a signal that came between its start and the listeners would end Cordon first.
+  const child = spawn(program, args, { env, stdio: "inherit" });
   try {
     const [code, signal] = (await once(child, "exit")) as [number | null, NodeJS.Signals];
     return code ?? 128 + constants.signals[signal];
