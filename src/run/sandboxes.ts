@@ -83,7 +83,7 @@ export function slotOf(name: string, prepared: Prepared): Slot {
       secrets,
       network.registries?.files,
       network.askAboutHost !== undefined,
-      network.metering?.readsTunnels,
+      network.metering?.readsTunnels === true,
       host.cwd,
       host.bubblewrap,
       host.workspaceMode,

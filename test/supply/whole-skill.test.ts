@@ -24,11 +24,11 @@ const refusal = async (source) => (await newUser()).cordon.add(source, YES).catc
 test("a link to a shared file or folder of the repository becomes a copy", async () => {
   const { folder, url, commit } = repository({
     ...PAGE,
-    "shared/setup.md": "Steps.",
-    "shared/lib/a.py": "a = 1",
+    "common/setup.md": "Steps.",
+    "common/lib/a.py": "a = 1",
   });
-  symlinkSync("../../shared/setup.md", join(folder, "skills/one/setup.md"));
-  symlinkSync("../../shared/lib", join(folder, "skills/one/lib"));
+  symlinkSync("../../common/setup.md", join(folder, "skills/one/setup.md"));
+  symlinkSync("../../common/lib", join(folder, "skills/one/lib"));
   commit();
   for (const source of [url, join(folder, "skills/one")]) {
     const { files, skills } = await installed(source);
