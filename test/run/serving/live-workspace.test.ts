@@ -76,7 +76,7 @@ test("a new protected path is moved out while the run goes on, and a person can 
     echo planted >draft; mv draft CLAUDE.md; echo kept >a/kept; sleep 600`;
   const { id } = await sh(LATER(plant));
   writeTree(user.project, { go: "" });
-  await eventually(async () => (await cordon.logs(id)).text.match(/is held back/g)).toHaveLength(3);
+  await eventually(async () => (await cordon.logs(id)).text).toMatch(/(is held back.*){3}/s);
   expect([has("a/.vscode/tasks.json"), has("out"), readlinkSync(path("CLAUDE.md"))]).toEqual([
     ...[false, false, "AGENTS.md"],
   ]);
