@@ -3,10 +3,10 @@
 # a pinned file is opened here, where its mount can be checked afterwards.
 
 our (%calls, %pins, %in_flight, %is_pinned_name, $revision);
-my %ERROR = (missing => 2, denied => 13, busy => 16, exists => 17, read_only => 30, unimplemented => 38);
+my %ERROR = (missing => 2, denied => 13, busy => 16, exists => 17, not_folder => 20, read_only => 30, unimplemented => 38);
 my ($WRITE_ONLY, $ACCESS_MODE, $CREATE, $EXCLUSIVE, $TRUNCATE, $NO_WAITING) = (1, 3, 0100, 0200, 01000, 04000);
 my ($KEEP_LINK, $RMDIR, $OPENAT2, $RENAMEAT2) = map { 0 + one($_) } qw(noFollow rmdir syscall.openat2 syscall.renameat2);
-my $CLOSE_ON_EXEC = 02000000;
+my ($CLOSE_ON_EXEC, $ONLY_FOLDER) = (02000000, 0 + one('onlyFolder'));
 
 # Each `guard_` function gives one of these: an error number or 0 to end the call with, a function that answers it, or
 # what in_flight.pl should know of it as it goes on. With nothing, it just goes on.
@@ -77,6 +77,8 @@ sub guard_read {
     return $ERROR{denied} if $pin->{kind} =~ /^(hidden|forGit)\z/ && !(-f $path && is_git($thread)) && !-d $path;
     check_newcomer($path);
     return { kind => 'read' } if !$is_exact || $pin->{kind} !~ /^(readOnly|standIn|forGit)\z/ || !-f $path;
+    # `mv` and `cp` open their target in this way to learn whether it is a folder.
+    return $ERROR{not_folder} if $flags & $ONLY_FOLDER;
     return sub { open_pinned($call, $path, $flags) };
 }
 

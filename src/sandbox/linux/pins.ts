@@ -94,6 +94,7 @@ export function pinSettings({ live }: SandboxPlan, arch: Architecture): Record<s
     protectedName: PROTECTED_FIRST_NAMES,
     statCall: [arch.number("newfstatat"), arch.older.stat ?? -1, arch.older.lstat ?? -1],
     noFollow: [constants.O_NOFOLLOW],
+    onlyFolder: [constants.O_DIRECTORY],
     rmdir: [arch.older.rmdir ?? -1],
   };
 }

@@ -94,6 +94,12 @@ test("a new protected path is moved out while the run goes on, and a person can 
   expect(read("a/.vscode/tasks.json")).toBe("planted\n");
 });
 
+test("a protected file does not open as a folder", async () => {
+  const { sh } = await servingUser({ "AGENTS.md": "the user's" });
+  const { stderr } = await sh(`python3 -c 'import os; os.open("AGENTS.md", os.O_PATH | os.O_DIRECTORY)'`);
+  expect(stderr).toContain("NotADirectoryError");
+});
+
 test("the last sweep holds back what is written as the run ends, also in a folder that it has closed", async () => {
   const { sh, has } = await servingUser({ "node_modules/.bin/other": "" });
   const receipt = await sh(
