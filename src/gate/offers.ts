@@ -34,7 +34,6 @@ import {
   type Needs,
 } from "../scan/index.js";
 import { SKILL_FOLDER_VARIABLES, type Skill } from "../skill/index.js";
-
 import { homeOffers } from "./home-offers.js";
 
 const MAX_OFFERS_OF_A_KIND = 20;
@@ -209,11 +208,11 @@ export function offersFor(
     userHome: user.userHome,
     cordonHome,
   });
-  const programs = [...(held.execute === false ? [] : programOffers(needs, user)), ...inHome];
+  const programs = held.execute === false ? [] : programOffers(needs, user);
 
   // A binding that someone wrote stays. The one that is only proposed for a main credential may be bettered.
   const written = withItems({ ...held, secrets: skill.permissions?.secrets ?? {} }, allowances).secrets;
-  const lent = [...programs, ...allowances].flatMap(({ key, value }) =>
+  const lent = [...programs, ...inHome, ...allowances].flatMap(({ key, value }) =>
     key === "login" ? (loginOf(value)?.variable ?? []) : [],
   );
   const settled = [...held.env, ...Object.keys(written), ...lent, ...SKILL_FOLDER_VARIABLES];
@@ -231,6 +230,7 @@ export function offersFor(
   const offers: Offer[] = [];
   for (const offer of [
     ...programs,
+    ...inHome,
     ...ifFound("registries", needs.launcher, "runs a launcher that downloads packages"),
     ...ifFound("serve", needs.server, "starts a server"),
     ...hostOffers(needs, keys, variables),

@@ -22,8 +22,8 @@ export interface HomeFile {
   keptAt: string;
   /** The user has the folder at the top of its path, so it was meant to go there. */
   isInUsersFolder: boolean;
-  /** It is in a dot folder that is the skill's own affair, so it is never the run's result. */
-  isOwn?: boolean;
+  /** It is a cache or a setting that the skill keeps for itself, so it is never the run's result. */
+  isSkillData?: boolean;
 }
 
 const isAtOrBelow = (path: string, folder: string): boolean => `${path}/`.startsWith(`${folder}/`);
@@ -96,16 +96,18 @@ export function keepHomeFiles(
       const isDotted = name.startsWith(".");
       // Another program reads a dot folder that the user has, or that has a protected name, as an agent's does.
       const isForOthers = isInUsersFolder || isProtectedName(host.userHome, name, "folder");
-      const isOwn = isDotted && (KEPT_FOR_ITSELF.test(name) || !isForOthers);
+      const isSkillData = isDotted && (KEPT_FOR_ITSELF.test(name) || !isForOthers);
       // Whoever reads a printed path will look for it in the real home folder.
-      const sought = isOwn ? printed : named;
+      const sought = isSkillData ? printed : named;
       if (isDotted && !sought.some((one) => isAtOrBelow(one, name))) return [];
-      const found = newEntries(home, name, readyAt, !lasts, isOwn ? [] : given).filter(({ path, isFile }) => {
-        if (!isOwn && isAskedFor(path)) return true;
-        return isDotted
-          ? isFile && sought.some((one) => isAtOrBelow(path, one))
-          : isFile || (isInUsersFolder && path !== name && !isMountPoint(path));
-      });
+      const found = newEntries(home, name, readyAt, !lasts, isSkillData ? [] : given).filter(
+        ({ path, isFile }) => {
+          if (!isSkillData && isAskedFor(path)) return true;
+          return isDotted
+            ? isFile && sought.some((one) => isAtOrBelow(path, one))
+            : isFile || (isInUsersFolder && path !== name && !isMountPoint(path));
+        },
+      );
       if (found.length > 0 && !lasts) {
         mkdirSync(keptIn, { recursive: true });
         renameSync(join(home, name), join(keptIn, name));
@@ -114,7 +116,7 @@ export function keepHomeFiles(
         path,
         keptAt: join(lasts ? home : keptIn, path),
         isInUsersFolder,
-        isOwn,
+        isSkillData,
       }));
     });
 }
@@ -126,7 +128,7 @@ export function resultInHome(
   { home }: SandboxPlan,
 ): HomeFile | undefined {
   const named = namedInHome(mentioned, home);
-  const results = files.filter(({ isOwn }) => !isOwn);
+  const results = files.filter(({ isSkillData }) => !isSkillData);
   return (
     results.find(({ path }) => named.some((name) => isAtOrBelow(path, name))) ??
     results.find(({ isInUsersFolder }) => isInUsersFolder)
