@@ -121,7 +121,7 @@ test.each([
 
 test("Codex stays read-only inside for a user who chose that", SLOW, async () => {
   const user = insideCordon("codex", agentUser("codex"));
-  const steps = [PROGRAMS.codex.shell("touch made.txt; echo tried")];
+  const steps = [PROGRAMS.codex.shell("touch made.txt 2>&1; echo tried")];
   const { results, stderr } = await turn("codex", user, steps, { flags: ["--sandbox", "read-only"] });
   expect(results, stderr).toEqual([expect.stringMatching(/Read-only file system\s+tried/)]);
   expect(existsSync(join(user.project, "made.txt"))).toBe(false);
