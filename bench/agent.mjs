@@ -66,7 +66,7 @@ async function follow({ project, env }, prefix, idleMs = 0) {
   };
   const keeper = fromProc(child.pid, `task/${child.pid}/children`)
     .split(" ")
-    .find((pid) => pid && fromProc(pid, "cmdline").includes("keeper.js"));
+    .find((pid) => pid && fromProc(pid, "cmdline").includes("keeper.mjs"));
   if (keeper) {
     run.checkpointCpuMs = cpuMs(keeper);
     await sleep(idleMs > 0 ? 5_000 : 0);

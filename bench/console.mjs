@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { DatabaseSync } from "@photostructure/sqlite";
-import { openCordon } from "../dist/index.js";
+import { openCordon } from "../dist/index.mjs";
 import {
   CLI,
   report,

@@ -3,7 +3,7 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
-import { openCordon } from "../dist/index.js";
+import { openCordon } from "../dist/index.mjs";
 import { report, scratchUser, sideBySide } from "./measure.mjs";
 
 const PROCESSES = 8;

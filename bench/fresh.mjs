@@ -2,7 +2,7 @@
 // Usage: npm run bench -- fresh [script|files]
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { openCordon } from "../dist/index.js";
+import { openCordon } from "../dist/index.mjs";
 import {
   CLI,
   PEERS,

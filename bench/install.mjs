@@ -1,6 +1,6 @@
 // A repeated `cordon install` with nothing to do on 100 skills.
 import { join } from "node:path";
-import { openCordon } from "../dist/index.js";
+import { openCordon } from "../dist/index.mjs";
 import { CLI, report, runProgram, scratchUser, sideBySide, writeFiles } from "./measure.mjs";
 
 const SKILLS = 100;

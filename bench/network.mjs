@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
-import { openCordon } from "../dist/index.js";
+import { openCordon } from "../dist/index.mjs";
 import { quantile, report, runProgram, scratchUser } from "./measure.mjs";
 
 const SIZE_MB = 200;

@@ -53,7 +53,7 @@ async function node(args, leastMb = PRINTED_MB) {
 }
 
 const library = (kind) => `
-  const { openCordon } = await import(${JSON.stringify(join(CHECKOUT, "dist/index.js"))});
+  const { openCordon } = await import(${JSON.stringify(join(CHECKOUT, "dist/index.mjs"))});
   const cordon = await openCordon({ yes: true });
   const { ok, stdout } = await cordon.exec({ skill: "loud", command: ${JSON.stringify(command(kind))} });
   await cordon.close();

@@ -1,6 +1,6 @@
 // What a swarm spends on a step besides the agent's own work, on SQLite: the handoff, the reservation and its
 // settling, heartbeats, validation, the blackboard and the audit log.
-import { openCordon } from "../dist/index.js";
+import { openCordon } from "../dist/index.mjs";
 import { report, scratchUser, sideBySide } from "./measure.mjs";
 
 const ROUNDS = 5;

@@ -3,7 +3,7 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { openCordon } from "../dist/index.js";
+import { openCordon } from "../dist/index.mjs";
 import { CHECKOUT, PEERS, reportRatio, runProgram, scratchUser, sideBySide } from "./measure.mjs";
 
 const PACKAGES = ["openpyxl==3.1.5", "pandas==2.3.3"];

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { openCordon } from "../dist/index.js";
+import { openCordon } from "../dist/index.mjs";
 import { startPostgres } from "../test/support/postgres-server.mjs";
 import { CLI, report, scratchUser, sideBySide } from "./measure.mjs";
 

@@ -19,9 +19,22 @@ const shared = {
   target: "node20",
   metafile: true,
   logLevel: "warning",
+  outExtension: { ".js": ".mjs" },
   // Bundled CommonJS packages call require() for Node's own modules.
   banner: {
     js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
+  },
+};
+
+/** Leaves out whatever is loaded with `import()`, which then fails. */
+const withoutLazyImports = {
+  name: "without-lazy-imports",
+  setup(bundler) {
+    const namespace = "left-out";
+    bundler.onResolve({ filter: /./ }, ({ kind }) =>
+      kind === "dynamic-import" ? { path: "module", namespace } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace }, () => ({ contents: 'throw new Error("Left out.");' }));
   },
 };
 
@@ -55,12 +68,14 @@ async function writeTypes() {
     treeshake: { moduleSideEffects: false },
     logLevel: "silent",
   });
-  await types.write({ file: "dist/index.d.ts" });
+  await types.write({ file: "dist/index.d.mts" });
   rmSync("dist/types", { recursive: true });
 }
 
 rmSync("dist", { recursive: true, force: true });
 cpSync("guest", "dist/guest", { recursive: true, filter: (path) => !/\.mjs$|__pycache__/.test(path) });
+// This makes dist/cli.js CommonJS, which Node starts faster. So the ES modules beside it end in `.mjs`.
+writeFileSync("dist/package.json", '{ "type": "commonjs" }\n');
 cpSync("agents", "dist/agents", { recursive: true });
 for (const grammar of ["bash", "javascript", "python", "tsx", "typescript"]) {
   cpSync(`${GRAMMARS}/wasm/tree-sitter-${grammar}.wasm`, `dist/grammars/tree-sitter-${grammar}.wasm`);
@@ -92,8 +107,19 @@ writeLicences([
     ...shared,
     entryPoints: ["src/bin/start.ts"],
     outfile: "dist/cli.js",
+    format: "cjs",
     banner: {},
     define: { BUNDLE_DIGEST: JSON.stringify(digest), VERSION: JSON.stringify(version) },
+  }),
+  await build({
+    ...shared,
+    entryPoints: ["src/bin/quick-hook.ts"],
+    outfile: "dist/quick-hook.js",
+    format: "cjs",
+    define: { "import.meta.url": "__url" },
+    banner: { js: '"use strict"; const __url = require("node:url").pathToFileURL(__filename).href;' },
+    minify: true,
+    plugins: [withoutLazyImports],
   }),
   await build({
     ...shared,
@@ -123,7 +149,6 @@ writeLicences([
     ...shared,
     entryPoints: ["guest/*.mjs"],
     outdir: "dist/guest",
-    outExtension: { ".js": ".mjs" },
   }),
   await build({
     entryPoints: ["src/console/page/page.tsx", "src/console/page/styles/page.css"],

@@ -1,7 +1,7 @@
 // An agent program waits for the hook and for rerouted commands, so those two go around the rest of the program.
 import { existsSync } from "node:fs";
+import { CLIENT } from "./inside-client.js";
 
-const CLIENT = "/run/cordon/inside/bin/cordon";
 const [command, ...words] = process.argv.slice(2);
 const [host = "", ...flags] = words;
 

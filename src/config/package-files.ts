@@ -1,15 +1,13 @@
-import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
+import { readFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
 
-const require = createRequire(import.meta.url);
-let builtFolder: string | undefined;
-
-/** The path of a file that the build puts in `dist/`, whether this code runs bundled or from source. */
+/** The path of a file that the build puts in `dist/`. This code runs from there, from `dist/chunks/` or from source. */
 export function builtFile(...segments: string[]): string {
-  builtFolder ??= join(dirname(require.resolve("cordon-runtime/package.json")), "dist");
-  return join(builtFolder, ...segments);
+  const here = dirname(fileURLToPath(import.meta.url));
+  return join(basename(here) === "dist" ? here : join(here, "../../dist"), ...segments);
 }
 
 export function packageVersion(): string {
-  return require(require.resolve("cordon-runtime/package.json")).version;
+  return JSON.parse(readFileSync(builtFile("../package.json"), "utf8")).version;
 }

@@ -1,5 +1,5 @@
 export type { HostCheck } from "./connect/check.js";
-export { answerHook, HOOKS, runHook } from "./hook/run-hook.js";
+export { answerHook, HOOKS, leavesAlone, runHook } from "./hook/run-hook.js";
 export { HOST_NAMES } from "./host-names.js";
 export type { InsideTickets } from "./run-ticket.js";
 export { readCallLimits } from "./tickets.js";

@@ -1,7 +1,6 @@
 // A ticket is the hook's decision about one command. The rewritten line names only the ticket, which lies in
 // Cordon's own folder, so a rule that lets that line out of an agent's sandbox lets out nothing that the hook has
 // not judged.
-import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { DeniedPaths } from "../api/index.js";
@@ -61,7 +60,8 @@ const lineFor = (ticket: Ticket, id: string, places: Places): string =>
 
 /** Stores a ticket, and gives the one plain command that uses it. */
 export function issueTicket(ticket: Ticket, places: Places): string {
-  const id = randomBytes(8).toString("hex");
+  // The global is loaded on first use, and an import would be loaded before every command.
+  const id = Buffer.from(crypto.getRandomValues(new Uint8Array(8))).toString("hex");
   if (!places.inside) writeMissingLaunchers(places);
   mkdirSync(join(notesFolder(places), "tickets"), { recursive: true, mode: 0o700 });
   writeFileSync(ticketFile(notesFolder(places), id), JSON.stringify(ticket), { flag: "wx", mode: 0o600 });

@@ -31,7 +31,7 @@ const LITTLE = { entries: 100, bytes: 4 * 2 ** 20, journalBytes: 32 * 1024 };
 function inOwnProcess<Name extends keyof Operations>(name: Name, input: Input<Name>): Promise<Output<Name>> {
   return new Promise((resolve, reject) => {
     // In a session of its own, Ctrl-C does not stop it halfway.
-    const child = fork(builtFile("workspace.js"), {
+    const child = fork(builtFile("workspace.mjs"), {
       ...{ env: { NODE_OPTIONS: process.env.NODE_OPTIONS }, execArgv: [], cwd: "/", detached: true },
       ...{ serialization: "advanced", stdio: ["ignore", "ignore", "ignore", "ipc"] },
     });

@@ -1,6 +1,6 @@
 // Spends one token at a time, and prints the name of each spend once Cordon has answered that it was allowed.
 import { writeSync } from "node:fs";
-import { openCordon } from "../../dist/index.js";
+import { openCordon } from "../../dist/index.mjs";
 
 const [agent, count, mode, ending] = process.argv.slice(2);
 const cordon = await openCordon();

@@ -311,7 +311,7 @@ test("idle workers are evicted, and closing ends the rest", async () => {
 test("a program that never closes Cordon still exits, and leaves no process", async () => {
   const name = `s${randomUUID()}`;
   const { project, env } = scratchUser(pythonSkill(name, "def main():\n    return 1"));
-  const script = `const cordon = await (await import(${JSON.stringify(builtFile("index.js"))})).openCordon();
+  const script = `const cordon = await (await import(${JSON.stringify(builtFile("index.mjs"))})).openCordon();
 for (const _ of [1, 2, 3]) console.log((await cordon.run({ skill: "${name}" })).sandbox.warm);`;
   const args = ["--input-type=module", "-e", script];
   expect((await promisify(execFile)(process.execPath, args, { cwd: project, env })).stdout).toBe(

@@ -13,10 +13,11 @@ import { badPayload, type Hook, type HookOptions } from "./payload.js";
 
 const MAX_PAYLOAD_MB = 32;
 
+const parsePayload = (bytes: Buffer): unknown => parseJson(bytes.toString().replace(/^\uFEFF/, ""));
+
 async function readPayload(stdin: Readable): Promise<unknown> {
   try {
-    const bytes = await readBoundedStream(stdin, MAX_PAYLOAD_MB * 2 ** 20);
-    return parseJson(new TextDecoder().decode(bytes));
+    return parsePayload(await readBoundedStream(stdin, MAX_PAYLOAD_MB * 2 ** 20));
   } catch (error) {
     throw badPayload(`is not usable JSON: ${messageOf(error)}`);
   }
@@ -49,6 +50,12 @@ export async function answerHook(host: string, streams: Streams, options: HookOp
   } catch (error) {
     return blocked(streams, messageOf(error));
   }
+}
+
+/** Whether the hook has nothing to say about a call. */
+export async function leavesAlone(host: string, input: Buffer): Promise<boolean> {
+  const hook = HOOKS.get(host);
+  return hook !== undefined && !(await hook(parsePayload(input), { env: process.env, cwd: process.cwd() }));
 }
 
 export async function runHook(host: string, flags: string[] = []): Promise<void> {

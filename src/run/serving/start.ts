@@ -105,7 +105,7 @@ export async function runSupervised(prepared: Prepared, streams: Streams): Promi
   const { services, host, network, authorization } = prepared;
   await requireProof(host);
   // In a session of its own, and with none of the caller's streams, it holds up no terminal and no pipe.
-  const child = fork(builtFile("supervisor.js"), [authorization.id], {
+  const child = fork(builtFile("supervisor.mjs"), [authorization.id], {
     ...{ env: { NODE_OPTIONS: process.env.NODE_OPTIONS }, execArgv: [], cwd: "/", detached: true },
     ...{ serialization: "advanced", stdio: ["ignore", "ignore", "ignore", "ipc"] },
   });

@@ -99,7 +99,7 @@ export class LiveWorkspace {
   /** Begins the checkpoint. From here on, `finish` must be called; if the process dies, the next Cordon does it. */
   static async open(request: LiveRequest): Promise<LiveWorkspace> {
     // In a session of its own, Ctrl-C does not reach it.
-    const keeper = fork(builtFile("keeper.js"), {
+    const keeper = fork(builtFile("keeper.mjs"), {
       ...{ env: { NODE_OPTIONS: process.env.NODE_OPTIONS }, execArgv: [], cwd: "/", detached: true },
       ...{ serialization: "advanced", stdio: ["ignore", "ignore", "ignore", "ipc"] },
     });

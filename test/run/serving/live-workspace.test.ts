@@ -154,7 +154,7 @@ test("after its supervisor is killed, the next command sweeps and records the ru
   const { cordon, sh, has, read } = user;
   const { id } = await sh(LATER("echo two >notes.txt; echo x >.bashrc; sleep 600"));
   const [{ pid }] = await cordon.ps();
-  const children = execFileSync("pgrep", ["-P", String(pid), "-f", "keeper.js"], { encoding: "utf8" });
+  const children = execFileSync("pgrep", ["-P", String(pid), "-f", "keeper.mjs"], { encoding: "utf8" });
   for (const stopped of [pid, Number(children)]) process.kill(stopped, "SIGSTOP");
   try {
     writeTree(user.project, { go: "" });
