@@ -11,7 +11,11 @@ import { describeInstalls } from "./install-view.js";
 import { chooseOffers, describeOffer } from "./offer-prompt.js";
 import { block, inline, json, paint, table, tell } from "./terminal.js";
 
-const ORIGINS = { declared: "declared by the skill", preset: "the tools preset", allowed: "allowed by you" };
+const ORIGINS = {
+  declared: "declared by the skill",
+  preset: "the default for commands",
+  allowed: "allowed by you",
+};
 
 const rejectedNote = (rejected?: true): string => (rejected ? "; rejected before" : "");
 
@@ -26,10 +30,14 @@ export function requestLines(request: ApprovalRequest, proposing = false): strin
     ? [`  ${paint("yellow", inline(describeRejection(request.rejection)))}`]
     : [];
   if (request.install) {
-    const asked = request.concerns.map(({ text }) => `  ! ${inline(text)}`);
+    const install = request.concerns.find(({ id }) => id === "install");
+    const asked = request.concerns.filter((one) => one !== install).map(({ text }) => `  ! ${inline(text)}`);
     return [
       ...describeInstalls(request.install, proposing),
-      paint("bold", `To ${inline(request.action)}:`),
+      paint(
+        "bold",
+        inline(`To ${request.action}, approve ${install?.text ?? "this"}${asked.length > 0 ? ":" : "."}`),
+      ),
       ...asked,
       ...earlierNo,
     ];
@@ -60,8 +68,8 @@ export function requestLines(request: ApprovalRequest, proposing = false): strin
     ...table(access, "  "),
     ...proposed.map((offer) => `  +  ${inline(describeOffer(offer))}`),
     ...(limits.length > 0 ? [`     up to ${inline(limits.join(", "))}`] : []),
-    ...concerns.flatMap(({ text, excerpt, approved, rejected }) => [
-      `  ${approved ? " " : "!"} ${inline(text)}${rejectedNote(rejected)}`,
+    ...concerns.flatMap(({ id, text, excerpt, approved, rejected }) => [
+      `  ${approved ? " " : "!"} ${id === "trust" ? "Cordon asks because of " : ""}${inline(text)}${rejectedNote(rejected)}`,
       ...(excerpt ? [block(excerpt, "      ")] : []),
     ]),
     ...offers

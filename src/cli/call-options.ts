@@ -3,6 +3,7 @@
 import type { Command } from "commander";
 import type { Cordon, Receipt, ToolCall } from "../api/index.js";
 import { CordonError } from "../errors.js";
+import { withSkillName } from "./advice.js";
 import { explainRequest } from "./approval-prompt.js";
 import { INTERRUPTED, openHere, repeatedFlag, stopSignal, wantsJson } from "./define.js";
 import { askAboutHost, writeAroundQuestions } from "./host-prompt.js";
@@ -100,6 +101,6 @@ export function reportCommand(receipt: Receipt): void {
   )
     tell(...receiptLines(receipt));
   const spokeForItself = error?.code === "RUN_FAILED" && exitCode !== 0 && (stderr !== "" || exitCode < 126);
-  if (error && !spokeForItself) tellError(error);
+  if (error && !spokeForItself) tellError({ ...error, fix: withSkillName(error.fix) });
   invocation().exitCode = exitCode || (receipt.ok ? 0 : 1);
 }

@@ -1,7 +1,16 @@
 // The one screen on which a person judges a skill before it is installed.
 
-import { type ApprovalRequest, describeLimits, formatPermission, MEANINGS } from "../api/index.js";
+import { basename, dirname } from "node:path";
+import {
+  type ApprovalRequest,
+  currentBases,
+  describeLimits,
+  formatPermission,
+  MEANINGS,
+  skillFolders,
+} from "../api/index.js";
 import { shellWord } from "../errors.js";
+import { isReadHere } from "./advice.js";
 import { describeOffer } from "./offer-prompt.js";
 import { block, clip, inline, leftOut, paint, sectionLines } from "./terminal.js";
 
@@ -41,6 +50,10 @@ function findingLines({ findings }: Review): string[] {
   return [...serious, ...(minor > 0 ? [`${minor} minor`] : serious.length > 0 ? [] : ["none"])];
 }
 
+/** The project's own skills come first, so a name will mean the one that is being installed there. */
+const referenceTo = ({ name, path }: Review): string =>
+  isReadHere() && basename(path) === name && dirname(path) === skillFolders(currentBases())[0] ? name : path;
+
 function describeInstall(review: Review, proposing: boolean): string[] {
   const { name, version, trust, change, permissions } = review;
   const limits = describeLimits(permissions);
@@ -55,14 +68,14 @@ function describeInstall(review: Review, proposing: boolean): string[] {
     findings: findingLines(review),
     packages: review.packages,
     "it may": [
-      ...(access.length > 0 ? access : ["do nothing beyond the baseline"]),
+      ...(access.length > 0 ? access : ["use no files, network or other programs"]),
       ...(limits.length > 0 ? [`use up to ${limits.join(", ")}`] : []),
     ],
     "not given": review.offers
       .filter((offer) => !proposed.includes(offer))
       .map(
         (offer) =>
-          `${meaningOf(offer)} (cordon allow ${shellWord(review.path)} ${shellWord(formatPermission(offer))})`,
+          `${meaningOf(offer)} (cordon allow ${shellWord(referenceTo(review))} ${shellWord(formatPermission(offer))})`,
       ),
     notes: firstOf(review.notes),
     files: firstOf(change?.files.map(({ path, kind }) => `${kind} ${path}`) ?? []),

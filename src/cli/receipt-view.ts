@@ -1,5 +1,6 @@
 import type { Receipt } from "../api/index.js";
-import { counted, inline, leftOut, paint, table } from "./terminal.js";
+import { withSkillName } from "./advice.js";
+import { counted, duration, inline, leftOut, paint, table } from "./terminal.js";
 
 const MAX_LISTED = 20;
 /** More changes than this in one of `BULK`'s folders take one line, and so do more commands that accept a change. */
@@ -73,7 +74,7 @@ function denialLines({ id, held, denials }: Receipt): string[] {
         credential
           ? `${paint("red", `Denied ${kind} of credentials`)}: ${inline(target)}`
           : `${paint("yellow", guess ? "Probably denied" : "Denied")} ${kind}: ${inline(target)}${guess ? " (its code reads it)" : ""}`,
-        `  ${inline(fix)}`,
+        `  ${inline(withSkillName(fix))}`,
       ]),
     ...folded.slice(0, 1).map(({ fix }) => `Accept a held change by its path, as in: ${inline(fix)}`),
   ];
@@ -105,19 +106,24 @@ export function modelChargeLine({
   unpricedCalls,
   taskId,
 }: NonNullable<Receipt["models"]>): string {
-  const parts = [
-    `${tokens} tokens`,
-    unpricedCalls < calls && `$${costUsd.toFixed(4)}`,
-    unpricedCalls > 0 && `${counted(unpricedCalls, "call")} with no known price`,
-  ];
-  const payer = taskId === undefined ? "" : ` to ${taskId}`;
-  return inline(`Charged ${counted(calls, "model call")}${payer}: ${parts.filter(Boolean).join(", ")}.`);
+  const cost = unpricedCalls < calls ? ` and cost $${costUsd.toFixed(4)}` : "";
+  const payer = taskId === undefined ? "" : `, charged to the task ${taskId}`;
+  const unpriced = unpricedCalls > 0 ? ` No price is known for ${counted(unpricedCalls, "call")}.` : "";
+  return inline(
+    `${counted(calls, "model call")} used ${counted(tokens, "token")}${cost}${payer}.${unpriced}`,
+  );
+}
+
+function outcomeLine({ id, ok, serving, usage, sandbox }: Receipt): string {
+  const outcome = `Run ${id} ${ok ? (serving ? "started" : "succeeded") : "failed"} after ${duration(usage.wallMs)}`;
+  if (sandbox.backend === "openapi") return `${outcome} (an API request).`;
+  const where =
+    sandbox.backend === "none" ? "no sandbox" : `sandbox: ${sandbox.backend}, level ${sandbox.level}`;
+  return `${outcome} and used ${usage.peakMemoryMb} MB of memory (${where}).`;
 }
 
 export function receiptLines(receipt: Receipt): string[] {
-  const { id, ok, applied, usage, sandbox } = receipt;
-  const where = sandbox.backend === "none" ? "no sandbox" : `${sandbox.backend}, level ${sandbox.level}`;
-  const how = sandbox.backend === "openapi" ? "an API request" : `${usage.peakMemoryMb} MB, ${where}`;
+  const { id, applied } = receipt;
   return [
     ...changeLines(
       applied ? `Changed (cordon undo ${receipt.joined ?? id}):` : `Not applied (cordon apply ${id}):`,
@@ -138,9 +144,9 @@ export function receiptLines(receipt: Receipt): string[] {
       ),
     ),
     ...(receipt.charge
-      ? [inline(`Charged ${receipt.charge.tokens} tokens to ${receipt.charge.taskId}.`)]
+      ? [inline(`Charged ${receipt.charge.tokens} tokens to the task ${receipt.charge.taskId}.`)]
       : []),
     ...(receipt.models ? [modelChargeLine(receipt.models)] : []),
-    paint("dim", `Run ${id}: ${ok ? "ok" : "failed"}, ${usage.wallMs} ms, ${how}`),
+    paint("dim", outcomeLine(receipt)),
   ];
 }

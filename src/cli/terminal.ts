@@ -100,3 +100,10 @@ export const sectionLines = (sections: Record<string, string[]>): string[] =>
   );
 
 export const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
+
+/** A length of time in the units that a person would say. */
+export function duration(ms: number): string {
+  if (ms < 60_000) return seconds(Math.max(ms, 100));
+  const [minutes, rest] = [Math.floor(ms / 60_000), Math.floor(ms / 1000) % 60];
+  return minutes < 60 ? `${minutes} min ${rest} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}

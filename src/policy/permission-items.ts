@@ -130,9 +130,13 @@ const ALLOWABLE: Record<string, (value: string) => PermissionPatch> = {
 export function patchOf(item: PermissionItem): PermissionPatch {
   const toPatch = Object.hasOwn(ALLOWABLE, item.key) ? ALLOWABLE[item.key] : undefined;
   if (toPatch === undefined || item.value === "") {
-    throw new CordonError("BAD_INPUT", `"${formatPermission(item)}" is not a permission.`, {
-      fix: `Write KEY=VALUE, where KEY is one of ${Object.keys(ALLOWABLE).join(", ")}.`,
-    });
+    throw new CordonError(
+      "BAD_INPUT",
+      `"${item.value === "" ? item.key : formatPermission(item)}" is not a permission.`,
+      {
+        fix: `Write KEY=VALUE, as in network=api.example.com or read=~/notes. KEY is one of ${Object.keys(ALLOWABLE).join(", ")}.`,
+      },
+    );
   }
   try {
     return toPatch(item.value);

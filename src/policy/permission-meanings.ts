@@ -37,7 +37,8 @@ export const MEANINGS: Record<string, (value: string) => string> = {
     value === "write" ? "read and change files in the project" : "read the project's files",
   network: describeNetwork,
   registries: () => "download and run packages from your Python and npm registries",
-  execute: (value) => (value === "true" ? "start other programs" : `start ${value}`),
+  // A few programs, such as git and curl, stay out of reach until they are named.
+  execute: (value) => (value === "true" ? "start most programs" : `also start ${value}`),
   env: (value) => `see the value of your variable ${value}`,
   secrets: describeSecret,
   login: describeLogin,
@@ -61,13 +62,13 @@ function duration(seconds: number): string {
   return `${count} ${unit}${count === 1 ? "" : "s"}`;
 }
 
-const LIMIT_MEANINGS: Record<LimitName, (amount: number) => string> = {
+const LIMIT_MEANINGS: Record<LimitName, (amount: number) => string | undefined> = {
   memoryMb: (mb) => `${size(mb)} of memory`,
-  timeoutSeconds: (seconds) => (Number.isFinite(seconds) ? duration(seconds) : "any running time"),
+  timeoutSeconds: (seconds) => (Number.isFinite(seconds) ? duration(seconds) : "unlimited time"),
   // It is the one limit that can be absent, and then the time limit bounds it.
-  cpuSeconds: (seconds) => (Number.isNaN(seconds) ? "any CPU time" : `${duration(seconds)} of CPU time`),
+  cpuSeconds: (seconds) => (Number.isNaN(seconds) ? undefined : `${duration(seconds)} of CPU time`),
   processes: (count) => `${count} processes`,
-  fileMb: (mb) => `${size(mb)} a file`,
+  fileMb: (mb) => `${size(mb)} per file`,
   diskMb: (mb) => `${size(mb)} of disk`,
   outputMb: (mb) => `${size(mb)} of output`,
 };
@@ -75,6 +76,6 @@ const LIMIT_MEANINGS: Record<LimitName, (amount: number) => string> = {
 /** The limits among `items`, in everyday units. Each follows "up to". */
 export function describeLimits(items: PermissionItem[]): string[] {
   return Object.entries(LIMIT_MEANINGS).flatMap(([name, describe]) =>
-    items.filter(({ key }) => key === name).map(({ value }) => describe(Number(value))),
+    items.filter(({ key }) => key === name).flatMap(({ value }) => describe(Number(value)) ?? []),
   );
 }

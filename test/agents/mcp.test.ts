@@ -24,7 +24,7 @@ const NOTES = pythonSkill("notes", SOURCE, {
 const QUESTION = [
   'Approve the skill "notes" until it changes? It may read and change files in the project; ' +
     `reach ${network.slice(0, 4).join(", ")}; reach ${network.slice(4, 8).join(", ")}.`,
-  `More about the skill "notes": It may reach ${network[8]}; start other programs; ` +
+  `More about the skill "notes": It may reach ${network[8]}; start most programs; ` +
     "see the value of your variable TOKEN_A. It is not yet trusted.",
 ];
 

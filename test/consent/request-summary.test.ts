@@ -21,7 +21,7 @@ const TRUST = { id: "trust", text: "a source that you have not trusted", approve
 test("says who asks and for what, in everyday units, and the usual request takes one dialog", () => {
   expect(summarizeInParts(asking(undefined, { concerns: [TRUST] }))).toEqual([
     'Approve the skill "sample" until it changes? It may read and change files in the project; ' +
-      "start other programs. Up to 2 GB of memory, 2 minutes, any CPU time, 512 processes, 2 GB a file, " +
+      "start most programs. Up to 2 GB of memory, 2 minutes, 512 processes, 2 GB per file, " +
       "4 GB of disk and 64 MB of output. It is not yet trusted.",
   ]);
 });

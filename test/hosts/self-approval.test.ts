@@ -160,7 +160,6 @@ describe("approving or loosening", () => {
 
   test.each([
     "cordon approve",
-    "cordon approve 3f9c --reject",
     "cordon allow --help",
     "cordon evolve approve --help",
     "cordon evolve",

@@ -189,5 +189,5 @@ test("long shell code is asked about by what the yes covers", async () => {
   const answer = vi.fn(() => YES);
   const { call } = await connect(scratchUser(), { answer });
   expect((await call("execute_code", { language: "bash", code: "true\n".repeat(500) })).ok).toBe(true);
-  expect(answer.mock.calls[0][0].message).toMatch(/^Approve any shell code .* start other programs/);
+  expect(answer.mock.calls[0][0].message).toMatch(/^Approve any shell code .* start most programs/);
 });

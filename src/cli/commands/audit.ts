@@ -2,11 +2,9 @@ import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import type { Cordon } from "../../api/index.js";
 import { shellWord } from "../../errors.js";
-import { stringifyJson } from "../../json.js";
+import { auditLines } from "../audit-view.js";
 import { define, openReadOnly, report, wantsJson } from "../define.js";
-import { clip, print, table, tell } from "../terminal.js";
-
-const SUMMARY_WIDTH = 100;
+import { print, tell } from "../terminal.js";
 
 type Flags = Parameters<Cordon["audit"]>[0] & { run?: string; taskId?: string };
 
@@ -26,16 +24,9 @@ export function addAuditCommands(program: Command): void {
     .action(async ({ run, taskId, ...filter }: Flags) => {
       await using cordon = await openReadOnly();
       const entries = await cordon.audit({ ...filter, runId: run, task: taskId });
-      const rows = entries.map(({ time, event, skill, runId, agent, task, details }) => [
-        time,
-        event,
-        skill ?? "-",
-        runId ?? "-",
-        agent ?? "-",
-        task ?? "-",
-        clip(stringifyJson(details), SUMMARY_WIDTH),
-      ]);
-      report({ entries }, () => (rows.length > 0 ? print(...table(rows)) : tell("No entries.")));
+      report({ entries }, () =>
+        entries.length > 0 ? print(...auditLines(entries, process.stdout.isTTY)) : tell("No entries."),
+      );
     });
 
   define(audit, "verify", "check that no entry was changed or removed", ["cordon audit verify"]).action(

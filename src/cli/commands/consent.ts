@@ -87,7 +87,7 @@ function trustLines(trusted: Awaited<ReturnType<Cordon["trust"]>>): string[] {
   if (trusted.kind === "signer") return trusted.fingerprints.map((key) => `Trusted the signer ${key}.`);
   if (trusted.kind === "file") return [`Trusted ${trusted.path}, until its content changes.`];
   return [
-    `Trusted ${trusted.path}, until it asks for more than: ${trusted.permissions.join(", ") || "the baseline"}.`,
+    `Trusted ${trusted.path}, until it asks for more than: ${trusted.permissions.join(", ") || "no files, network or other programs"}.`,
     ...trusted.concerns.map((text) => `  accepted: ${text}`),
   ];
 }
@@ -123,11 +123,10 @@ export function addConsentCommands(program: Command): void {
     "cordon approve 3f9c1b7a02de",
   ])
     .option("-y, --yes", "do not ask again at the terminal")
-    .option("--reject", "the same as `cordon reject`")
-    .action(async (id: string | undefined, flags: { reject?: boolean; yes?: boolean }) => {
+    .action(async (id: string | undefined, flags: { yes?: boolean }) => {
       await using cordon = await openHere();
       if (id === undefined) await listRequests(cordon);
-      else await (flags.reject ? reject(cordon, id) : approve(cordon, id, flags.yes));
+      else await approve(cordon, id, flags.yes);
     });
 
   define(program, "reject <id>", "say no to a request, and take back any yes that it has had", [

@@ -8,6 +8,7 @@ import {
 } from "../../api/index.js";
 import { CordonError, messageOf, shellWord } from "../../errors.js";
 import { parseJson } from "../../json.js";
+import { withSkillName } from "../advice.js";
 import { outputWriter, reportCommand, runCall, withCallFlags } from "../call-options.js";
 import { define, wantsJson } from "../define.js";
 import { invocation } from "../invocation.js";
@@ -47,7 +48,11 @@ async function reportTool(receipt: Receipt): Promise<void> {
   // An API that refuses a request says why in its reply.
   if (ok || output !== null) await printLongJson(output);
   // The error output has just been shown in full.
-  if (error) tellError({ ...error, message: error.message.replace(/(exited with code \d+):.*/s, "$1.") });
+  if (error)
+    tellError({
+      message: error.message.replace(/(exited with code \d+):.*/s, "$1."),
+      fix: withSkillName(error.fix),
+    });
 }
 
 /** Runs a command with this process's own streams. With `--json`, its output is captured instead. */

@@ -5,8 +5,9 @@ import { type Command, Option } from "commander";
 import {
   type Cordon,
   currentBases,
-  formatPermission,
+  describeLimits,
   holdsManifest,
+  MEANINGS,
   peekName,
   permissionsNotCoveredBy,
   skillFolders,
@@ -57,18 +58,26 @@ function printList({ skills, problems, warnings }: Listing, folders: string[]): 
   tell(...problems.map((problem) => `${paint("red", "cannot load")} ${problemLine(problem)}`));
 }
 
+function describeAccess(permissions: Permissions): string {
+  const items = permissionsNotCoveredBy(permissions);
+  const access = items.flatMap(({ key, value }) => MEANINGS[key]?.(value) ?? []);
+  const limits = describeLimits(items);
+  return [
+    ...(access.length > 0 ? access : ["use no files, network or other programs"]),
+    ...(limits.length > 0 ? [`use up to ${limits.join(", ")}`] : []),
+  ].join("; ");
+}
+
 function printSkill(skill: Awaited<ReturnType<Cordon["show"]>>): void {
   const { requires } = skill;
-  const beyond = (permissions: Permissions): string =>
-    permissionsNotCoveredBy(permissions).map(formatPermission).join(", ") || "baseline";
   const facts = {
     version: skill.version ?? "",
     format: skill.format,
     path: skill.path,
     digest: skill.digest,
     "MCP server": skill.mcp?.command.join(" ") ?? "",
-    "tools get": skill.tools.length > 0 ? beyond(skill.permissions) : "",
-    "commands get": beyond(skill.commandPermissions),
+    "tools may": skill.tools.length > 0 ? describeAccess(skill.permissions) : "",
+    "commands may": describeAccess(skill.commandPermissions),
     "you allowed": skill.allowed.join(", "),
     "allowed-tools": skill.allowedTools.join(", "),
     requires: [...requires.bins, requires.anyBins.join(" or "), ...requires.env, requires.os.join(" or ")]

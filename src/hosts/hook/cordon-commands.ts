@@ -72,8 +72,7 @@ function flagProblem(words: Argument[]): string | undefined {
 function isForAgents([name = "", first, second]: string[], texts: string[]): boolean {
   const subcommands = AGENTS_SUBCOMMANDS.get(name);
   if (subcommands) return first === undefined || subcommands.has(first);
-  if (name === "approve")
-    return first === undefined || (texts.at(-1) === "--reject" && !texts.includes("--"));
+  if (name === "approve") return first === undefined;
   // With a path or --all, it accepts a change that was held back.
   if (name === "apply") return second === undefined && !texts.includes("--all");
   return CHECKED.has(name) && !PERSONS_SUBCOMMANDS.get(name)?.has(first ?? "");

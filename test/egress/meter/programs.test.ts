@@ -33,7 +33,7 @@ test("the example's Anthropic client stops at the cap over TLS", async () => {
     ...example,
   );
   expect([code, stdout]).toEqual([1, "a.txt: word word word word word \n".repeat(3)]);
-  expect(stderr).toMatch(/Stopped at a.txt.*Cordon refused.*\nCharged 3 model calls to t/s);
+  expect(stderr).toMatch(/Stopped at a.txt.*Cordon refused.*\n3 model calls used .* the task t\./s);
   expect(stderr).toContain("fix A person can raise it: cordon guard budget-set --task-id t --budget '$0.02'");
   expect((await reportFor(user)).models_by_agent).toMatchObject([
     { name: "writer", tokens: provider.billed() },
@@ -93,7 +93,7 @@ test("a metered program keeps its other connections, its exit code and its signa
     script,
   );
   expect([ran.code, ran.stdout]).toEqual([7, "200\nthe server speaks first\n"]);
-  expect(ran.stderr).toContain(`Charged 1 model call to t: ${provider.billed()} tokens, $0.00`);
+  expect(ran.stderr).toContain(`1 model call used ${provider.billed()} tokens and cost $0.00`);
 
   const child = startCli(user, ["meter", "--", "sh", "-c", "echo up; exec sleep 60"]);
   await once(child.stdout, "data");
