@@ -1,25 +1,23 @@
 // Generates the JSON Schemas that the package ships, from the zod schemas that Cordon validates with.
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { pathToFileURL } from "node:url";
-import { build } from "esbuild";
+import { mkdirSync, writeFileSync } from "node:fs";
 import * as z from "zod";
+import { loadValues } from "./reference/source.mjs";
 
-const SOURCES = `
-  export { manifestSchema as skill } from "./src/skill/manifest-schema.ts";
-  export { fileSchema as cordon } from "./src/config/setting-choices.ts";
-  export { planSchema as plan } from "./src/swarm/plan-schema.ts";`;
-const TITLES = { skill: "skill.yaml", cordon: "cordon.yaml", plan: "A swarm's plan" };
+const SCHEMAS = [
+  { name: "skill", title: "skill.yaml", file: "src/skill/manifest-schema.ts", value: "manifestSchema" },
+  { name: "cordon", title: "cordon.yaml", file: "src/config/setting-choices.ts", value: "fileSchema" },
+  { name: "plan", title: "A swarm's plan", file: "src/swarm/plan-schema.ts", value: "planSchema" },
+];
 
 export async function writeSchemas(folder) {
   mkdirSync(folder, { recursive: true });
-  const outfile = `${folder}/sources.mjs`;
-  const stdin = { contents: SOURCES, resolveDir: "." };
-  await build({ stdin, outfile, bundle: true, format: "esm", platform: "node", packages: "external" });
-  const schemas = await import(pathToFileURL(outfile)).finally(() => rmSync(outfile));
-  for (const [name, schema] of Object.entries(schemas)) {
+  const loaded = await loadValues(
+    Object.fromEntries(SCHEMAS.map(({ file, value }) => [file, [value]])),
+    folder,
+  );
+  for (const { name, title, file, value } of SCHEMAS) {
     // Draft 7 is the latest that every editor knows in full.
-    const { $schema, ...rest } = z.toJSONSchema(schema, { io: "input", target: "draft-7" });
-    const document = { $schema, title: TITLES[name], ...rest };
-    writeFileSync(`${folder}/${name}.json`, `${JSON.stringify(document, null, 2)}\n`);
+    const { $schema, ...rest } = z.toJSONSchema(loaded[file][value], { io: "input", target: "draft-7" });
+    writeFileSync(`${folder}/${name}.json`, `${JSON.stringify({ $schema, title, ...rest }, null, 2)}\n`);
   }
 }

@@ -1,47 +1,86 @@
-/** Codes that mean "policy said no". The command exits 2 on these and 1 on every other code. */
+/** These codes mean that policy said no. */
 const REFUSAL_CODES = [
+  /** A request is waiting for a person. */
   "APPROVAL_REQUIRED",
+  /** A person said no. */
   "APPROVAL_DECLINED",
+  /** Only a person at a terminal may do this. */
   "TERMINAL_REQUIRED",
+  /** The path may not be shared or changed. */
   "PROTECTED_PATH",
+  /** The scan found something that nobody can approve. */
   "CRITICAL_FINDING",
+  /** A finding reached `--fail-on`. */
   "FINDINGS_REPORTED",
+  /** The skill is on a denylist. */
   "DENYLISTED",
+  /** The command is not allowed. */
   "COMMAND_REFUSED",
+  /** No sandbox works here. */
   "SANDBOX_UNAVAILABLE",
+  /** Files do not match their lock, hash or signature. */
   "INTEGRITY_FAILED",
+  /** A package is known to be malicious. */
   "MALICIOUS_PACKAGE",
+  /** A package needs your consent. */
   "PACKAGE_NOT_ALLOWED",
+  /** A source holds something unsafe to unpack. */
   "UNSAFE_SOURCE",
+  /** The budget cannot pay for this. */
   "BUDGET_EXCEEDED",
+  /** A handoff rule or the review blocks the task. */
   "TASK_BLOCKED",
+  /** The call needs a grant. */
   "GRANT_REQUIRED",
+  /** The grant's restrictions forbid the call. */
   "GRANT_RESTRICTED",
 ] as const;
 
+/** These mean that something failed. */
 const FAILURE_CODES = [
+  /** An argument or input is invalid. */
   "BAD_INPUT",
+  /** What was named does not exist. */
   "NOT_FOUND",
+  /** It exists already. */
   "ALREADY_EXISTS",
+  /** The skill does not load. */
   "INVALID_SKILL",
+  /** A setting is invalid or unknown. */
   "INVALID_SETTINGS",
+  /** `cordon.lock` cannot be read. */
   "INVALID_LOCK",
+  /** A source or service cannot be reached. */
   "SOURCE_UNAVAILABLE",
+  /** The machine lacks something that is needed. */
   "REQUIREMENT_MISSING",
+  /** A package cannot be installed. */
   "PACKAGE_UNAVAILABLE",
+  /** A [limit](limits.md) was passed. */
   "LIMIT_EXCEEDED",
+  /** The command or tool failed. */
   "RUN_FAILED",
+  /** A host or request is not allowed. */
   "NETWORK_DENIED",
+  /** An API refused the key. */
   "API_UNAUTHORIZED",
+  /** The call was interrupted. */
   "CANCELLED",
+  /** Something else changed the same thing. */
   "CONFLICT",
+  /** What was checked did not pass. */
   "CHECK_FAILED",
+  /** The caller may not do this. */
   "PERMISSION_DENIED",
+  /** The database is damaged, too new or unreachable. */
   "STORE_UNUSABLE",
+  /** The audit log was altered. */
   "AUDIT_BROKEN",
+  /** The operating system reported an error. */
   "SYSTEM_ERROR",
 ] as const;
 
+/** The stable [codes](commands.md#error-codes) of errors. */
 export type ErrorCode = (typeof REFUSAL_CODES)[number] | (typeof FAILURE_CODES)[number];
 
 /** An error as it appears in JSON output and receipts. */
@@ -54,7 +93,10 @@ export interface ErrorReport {
   details?: Record<string, unknown>;
 }
 
-/** The only error that Cordon throws on purpose. */
+/**
+ * The only error that Cordon throws on purpose. It has a `code`, a `message` and a `fix`, and `refused` is
+ * true if policy said no.
+ */
 export class CordonError extends Error {
   override readonly name = "CordonError";
   readonly code: ErrorCode;

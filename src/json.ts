@@ -4,7 +4,10 @@ import { compareNumber, isInteger, isLosslessNumber, parse, stringify } from "lo
 /** Making a `bigint` of more digits would take too long. */
 const MAX_BIGINT_DIGITS = 4096;
 
-/** A number that a double would round. Arithmetic uses the nearest double, and `String()` gives every digit. */
+/**
+ * A number that a double would round, such as `1e400`. Arithmetic uses the nearest double, and `String()`
+ * gives every digit.
+ */
 export class LongDecimal extends Number {
   constructor(readonly digits: string) {
     super(digits);

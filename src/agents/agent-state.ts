@@ -12,6 +12,7 @@ import type { Choices } from "./settings-files.js";
 import type { Place } from "./templates.js";
 
 const SAVE_EVERY_MS = 500;
+/** @limit Agents of one program in one project at once */
 const MAX_AT_ONCE = 64;
 
 export interface AgentState {
@@ -32,6 +33,7 @@ export interface StateRequest {
 export async function openState(request: StateRequest, host: Place): Promise<AgentState> {
   const { name, folders, mountPoints, withoutKeys } = request;
   if (folders.length === 0) return { addition: {}, close: async () => [] };
+  /** @stores agents/ Each agent program's copy of its own folder, by project. */
   const base = join(host.cordonHome, "agents", `${name}-${sha256Hex(host.project).slice(0, 24)}`);
   const choicesFile = join(base, "choices.json");
   const readChoices = (): Record<string, Choices> =>

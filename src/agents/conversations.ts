@@ -12,6 +12,7 @@ import { type Entry, type FolderReader, stampOf } from "./folder-reader.js";
 import { clearPath, type FolderRecord } from "./private-folder.js";
 import type { FolderRules } from "./profile.js";
 
+/** @limit A conversation's growth between saves, and the history that is read */
 const MAX_LOG_BYTES = 256 * 2 ** 20;
 /** A conversation names its folder within one of these first parts. */
 const HEAD_BYTES = [2 ** 16, 2 ** 24];

@@ -20,6 +20,7 @@ import {
 } from "./settings-files.js";
 import type { Place } from "./templates.js";
 
+/** @limit Characters in a remembered choice */
 const MAX_CHOICE_LENGTH = 4096;
 
 /** One of the program's folders, as the user has it. */

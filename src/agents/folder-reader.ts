@@ -14,7 +14,9 @@ import { join } from "node:path";
 import picomatch from "picomatch";
 import { orUndefined } from "../errors.js";
 
+/** @limit Folder depth searched for one pattern */
 const MAX_DEPTH = 8;
+/** @limit Entries searched for one pattern */
 const MAX_ENTRIES = 100_000;
 
 export interface Entry {

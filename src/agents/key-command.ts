@@ -8,7 +8,9 @@ import { CordonError } from "../errors.js";
 import { belongsToProject, findProgram, pathOutsideProject } from "../sandbox/index.js";
 import type { Place } from "./templates.js";
 
+/** @limit A command that prints a key */
 const TIMEOUT_MS = 30_000;
+/** @limit Reusing that key */
 const LASTS_MS = 300_000;
 
 const wordsOf = (text: string): string[] => text.split(/[\s"'`=;|&<>()]+/).filter(Boolean);

@@ -16,6 +16,7 @@ type Login = NonNullable<SettingsRules["login"]>;
 
 /** The programs renew five minutes early, so one that is running outside goes first. */
 const RENEW_BEFORE_MS = 60_000;
+/** @limit Renewing a login */
 const RENEW_TIMEOUT_MS = 30_000;
 const MAX_REPLY_BYTES = 65_536;
 const YEAR_MS = 365 * 86_400_000;

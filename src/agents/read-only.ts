@@ -13,6 +13,7 @@ import {
 import { FolderReader } from "./folder-reader.js";
 import type { Place } from "./templates.js";
 
+/** @limit Linked skills shown from one folder */
 const MAX_LINKED_ENTRIES = 256;
 
 type Mounts = NonNullable<Addition["mounts"]>;

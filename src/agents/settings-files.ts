@@ -12,6 +12,7 @@ import type { SettingsRules } from "./profile.js";
 import type { Place } from "./templates.js";
 import { expand, expandPath } from "./templates.js";
 
+/** @limit An agent's settings file */
 export const MAX_SETTINGS_BYTES = 64 * 2 ** 20;
 
 export interface SettingsFile {

@@ -15,6 +15,7 @@ import {
 } from "../run/index.js";
 import type { Opened } from "./open.js";
 
+/** @limit One read of a run's log */
 const MAX_LOG_BYTES = 2 ** 20;
 
 export interface RunOutput {

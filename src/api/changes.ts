@@ -33,7 +33,7 @@ export interface ChangeResult extends Revisited {
 
 type UndoOptions = Pick<ApplyOptions, "force" | "skipConflicts">;
 
-const EVENTS = { apply: "changes_applied", undo: "changes_undone", redo: "changes_redone" };
+const EVENTS = { apply: "changes_applied", undo: "changes_undone", redo: "changes_redone" } as const;
 
 export function recordedFolder(services: Services, id: string): string {
   const folder = runFolder(services, id);
@@ -85,7 +85,7 @@ export function changeOperations({ services, caller }: Opened) {
   async function act(action: keyof typeof EVENTS, id: string, options: ApplyOptions): Promise<ChangeResult> {
     const result = await revisitOrAccept(action, id, options);
     const isRefused = result.changes.length === 0 && result.conflicts.length > 0;
-    const event = isRefused ? `${action}_refused` : EVENTS[action];
+    const event = isRefused ? (`${action}_refused` as const) : EVENTS[action];
     const details = {
       changeCount: result.changes.length,
       changes: result.changes.slice(0, LOGGED_PATHS),

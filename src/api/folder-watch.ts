@@ -5,6 +5,7 @@ import type { Caller } from "../consent/index.js";
 import { isManifestName, SKIPPED_FOLDERS, skillFolders } from "../skill/index.js";
 
 const POLL_MS = 1000;
+/** @limit Folders watched for skills */
 const MAX_WATCHED_FOLDERS = 5_000;
 
 type Bases = Pick<Caller, "project" | "userHome" | "env">;

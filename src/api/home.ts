@@ -8,6 +8,7 @@ import { homeOfSkill } from "../run/index.js";
 import { removeIfUnused } from "../sandbox/index.js";
 import type { Opened } from "./open.js";
 
+/** @limit Entries that `cordon home` counts */
 const MAX_COUNTED = 200_000;
 /** Many programs have a folder in each of these. */
 const ENTRY = /^(?:\.cache\/|\.config\/|\.local\/[^/]+\/)?[^/]+/;

@@ -68,6 +68,10 @@ function directOperations({ services, caller, close }: Opened) {
 
     /** The requests that refused calls have left for a person. */
     requests: () => pendingRequests(services),
+    /**
+     * Says yes to a request. Like the other calls that give consent, it speaks for the person, so never hand
+     * it to a model.
+     */
     approve: (id: string) => approveRequest(services, caller, id),
     /** Says no to a request, which is remembered, and takes back any yes that it has had. */
     reject: (id: string) => answerRequest(services, caller, id, false),
@@ -97,6 +101,7 @@ function directOperations({ services, caller, close }: Opened) {
 
     /** The latest matching audit entries, oldest first. */
     audit: (filter?: AuditFilter) => queryAudit(services.shared, filter),
+    /** Checks the log's chain of hashes. */
     verifyAudit: () => verifyAudit(services.shared),
     /** The whole log, as lines of JSON. */
     exportAudit: () => exportAudit(services.shared),
@@ -107,6 +112,7 @@ function directOperations({ services, caller, close }: Opened) {
 }
 
 // An inferred type would lose each method's comment in the published declarations.
+/** An open instance, with the methods below. */
 export type Cordon = ReturnType<typeof directOperations> &
   ReturnType<typeof backgroundOperations> &
   ReturnType<typeof changeOperations> &
@@ -136,6 +142,7 @@ export async function finishInstalls({ services, caller }: Opened): Promise<void
       await withSupply(services, (supply) => supply.finishInterrupted(scope)).catch(() => {});
 }
 
+/** Opens Cordon for a project. Keep one instance open: calls may overlap, and repeated ones are faster. */
 export async function openCordon(options: CordonOptions = {}): Promise<Cordon> {
   const opened = await openServices(options, "library");
   await finishInstalls(opened);

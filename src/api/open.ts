@@ -23,6 +23,7 @@ import { Runner, recoverWorkspaces, type Services, track } from "../run/index.js
 import { findProject } from "../skill/index.js";
 import { openSharedStore, openStore } from "../store/index.js";
 
+/** What `openCordon` takes. */
 export interface CordonOptions extends Choices, Prompts {
   /** The workspace, and where project skills and settings are found. Default: the project that holds `cwd`. */
   project?: string;
@@ -30,7 +31,7 @@ export interface CordonOptions extends Choices, Prompts {
   cwd?: string;
   /** Cordon's own folder. Default: `CORDON_HOME`, or the XDG state folder. */
   home?: string;
-  /** Default: `process.env`. */
+  /** The variables to use. Default: `process.env`. */
   env?: NodeJS.ProcessEnv;
 }
 

@@ -88,6 +88,7 @@ export function skillOperations({ services, caller }: Opened) {
       return { skills: all.map(summarise).sort((a, b) => (a.name < b.name ? -1 : 1)), problems, warnings };
     },
 
+    /** Describes one skill: its tools, permissions and requirements. */
     show,
 
     /** Makes the skill in a folder callable by its name, until `unload` or `close`. Runs nothing. */

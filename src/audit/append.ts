@@ -5,6 +5,7 @@ import { type AuditRow, afterCommit, inTransaction, type Store, sharedStoreOf } 
 import { hashOf, type Link } from "./chain.js";
 import { noteCommitted } from "./end-marker.js";
 import { detailsText, labelText } from "./entry-text.js";
+import type { EventName } from "./events.js";
 
 /** On whose behalf something was done. A person's own command has none of these. */
 export interface Actor {
@@ -15,7 +16,7 @@ export interface Actor {
 }
 
 export interface AuditEvent {
-  event: string;
+  event: EventName;
   skill?: string;
   runId?: string;
   actor?: Actor;

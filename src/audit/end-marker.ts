@@ -20,7 +20,10 @@ interface Marker {
 
 const markers = new WeakMap<Store, Marker>();
 
-/** From now on, marks the end of this store's log in `home`. A shared store is told apart by its name. */
+/**
+ * From now on, marks the end of this store's log in `home`. A shared store is told apart by its name.
+ * @stores audit-end Where the audit log ended. Delete it after restoring a backup.
+ */
 export function markEndIn(store: Store, home: string, sharedName?: string): void {
   const suffix = sharedName === undefined ? "" : `-${hash("sha256", sharedName).slice(0, 16)}`;
   markers.set(store, { file: join(home, `audit-end${suffix}`), writing: Promise.resolve() });

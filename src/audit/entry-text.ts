@@ -2,7 +2,9 @@
 import { isCollection, stringifyJson } from "../json.js";
 import { redact } from "./redact.js";
 
+/** @limit An entry's `event`, `skill` or `runId`; more is cut */
 const MAX_LABEL_CHARACTERS = 256;
+/** @limit An entry's `details`; more is cut and marked `[N more]` */
 const MAX_DETAILS_BYTES = 16_384;
 
 /** One UTF-16 unit as JSON escapes it. */

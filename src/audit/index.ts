@@ -3,6 +3,7 @@ export { type Actor, type AuditEvent, appendAudit } from "./append.js";
 export { auditExtent } from "./chain.js";
 export { markEndIn, writeEndMarker } from "./end-marker.js";
 export { jsonEscape, printableJson } from "./entry-text.js";
+export type { EventName } from "./events.js";
 export { pruneAudit } from "./prune.js";
 export { type AuditEntry, type AuditFilter, exportAudit, followRun, queryAudit } from "./query.js";
 export { redact, redactName, redactNames, redactSecrets } from "./redact.js";

@@ -7,6 +7,7 @@ import { auditExtent, chainStart, hashedText, PAGE_ENTRIES, readPages } from "./
 import { labelText } from "./entry-text.js";
 
 const DEFAULT_QUERY_ENTRIES = 100;
+/** @limit Entries from one query */
 const MAX_QUERY_ENTRIES = 10_000;
 
 export interface AuditLabels extends Actor {
@@ -22,16 +23,27 @@ export interface AuditFilter extends AuditLabels {
 }
 
 export interface AuditEntry {
+  /** The entry's number, from 1 with no gaps. */
   seq: number;
+  /** ISO 8601, in UTC. */
   time: string;
+  /** What happened. */
   event: string;
+  /** The skill that it happened to, or `null`. */
   skill: string | null;
+  /** The run, or `null`. */
   runId: string | null;
+  /** On whose behalf it was done, or `null`. An export leaves out a `null`. */
   agent: string | null;
+  /** On whose behalf it was done, or `null`. An export leaves out a `null`. */
   task: string | null;
+  /** On whose behalf it was done, or `null`. An export leaves out a `null`. */
   swarm: string | null;
+  /** An object that depends on the event. */
   details: Record<string, unknown>;
+  /** The previous entry's `hash`, or 64 zeros. */
   prev: string;
+  /** SHA-256 of the exported line without its `hash` field and newline. */
   hash: string;
 }
 

@@ -5,6 +5,7 @@ import { isCollection, isLongNumber, isNumeric, type LongNumber } from "../json.
 import { redactCards, redactPersonalData } from "./personal-data.js";
 import { REDACTED, redactText, SECRET_NAME_ENDING } from "./redact-text.js";
 
+/** @limit Levels in `details`; deeper ones become `[TOO DEEP]` */
 const MAX_DEPTH = 32;
 const SECRET_NAME = new RegExp(`${SECRET_NAME_ENDING}$`, "i");
 const FLAG = /^--?(?!no-)[\w-]+$/;
@@ -22,7 +23,17 @@ const EVERYTHING: Cleaner = {
     Number(number) >= 1e12 && redactCards(String(number)) === REDACTED ? REDACTED : number,
 };
 
-/** A copy of text, or of anything that JSON can hold, with secrets and personal data replaced by `[REDACTED]`. */
+/**
+ * These become `[REDACTED]`:
+ *
+ * - Values of names that end in a word such as `api_key`, `password`, `secret`, `token`, `auth` or `cookie`,
+ *   in JSON, assignments, headers and flags.
+ * - Bearer values, passwords in URLs, private keys, JSON Web Tokens, grants, and well-known providers'
+ *   tokens.
+ * - E-mail addresses, card numbers and phone numbers.
+ *
+ * Redaction goes by pattern, so it misses a secret that is encoded or has no telling name or shape.
+ */
 export function redact(value: string): string;
 export function redact(value: unknown): unknown;
 export function redact(value: unknown): unknown {

@@ -6,8 +6,9 @@ import { auditExtent } from "./chain.js";
 import { printableJson } from "./entry-text.js";
 import { type AuditEntry, type AuditLabels, columnsOf, toEntry } from "./query.js";
 
-/** The entries that one request examines for a filter that no index answers. */
+/** @limit Log entries that one request searches when no index helps */
 export const SEARCH_WINDOW = 20_000;
+/** @limit Event names offered as filters */
 const MAX_EVENT_NAMES = 200;
 
 interface AuditSearch extends AuditLabels {

@@ -137,7 +137,15 @@ function fail(
   invocation().exitCode = error.refused || named === "permission" ? 2 : 1;
 }
 
-/** Runs the command that `words` name, and reports a failure with its exit code. */
+/**
+ * A command exits with 0 on success, 1 on failure or bad input, 2 if policy refused it, and 130 if it was
+ * interrupted.
+ *
+ * - Without `--json`, `exec` and `bash` give the command's own code, but 1 if its changes were not applied or
+ *   its result was left in the skill's folder. `agent` and `meter` give the program's code.
+ * - `blackboard` and `context` never give 2. `permission` gives 1 for a denial and 2 for bad input.
+ * - With `--json`, stdout has one JSON document, and a failure has `error: {code, message, fix}`.
+ */
 export async function runCommandLine(words: string[]): Promise<void> {
   const line = programFor(words);
   ignoreClosedReaders();

@@ -17,6 +17,7 @@ const bundle = `${__dirname}/command.js`;
 const { cordonHome } = homeFolders(process.env);
 // V8 keeps the functions that have run, and each command runs different ones.
 const command = /^[a-z]{1,20}$/.exec(process.argv[2] ?? "")?.[0];
+/** @stores compiled/ Cached machine code for each command. */
 const file = `${cordonHome}/compiled/${command}`;
 
 /** V8 would run damaged code, or code compiled from another bundle. */

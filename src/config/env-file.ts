@@ -3,6 +3,7 @@ import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs
 import { join } from "node:path";
 import { parseEnv } from "node:util";
 
+/** @limit The project's `.env` */
 const MAX_ENV_FILE_BYTES = 2 ** 20;
 
 export const envFileOf = (project: string): string => join(project, ".env");

@@ -8,6 +8,12 @@ export type HomeFolders = ReturnType<typeof homeFolders>;
 /** A relative path would put the user's own settings and approvals inside whichever project is current. */
 const absolute = (path: string | undefined) => (path && isAbsolute(path) ? resolve(path) : undefined);
 
+/**
+ * Your settings are in `$XDG_CONFIG_HOME/cordon/cordon.yaml`, by default under `~/.config`. All else is in
+ * Cordon's own folder, which has mode 0700 and is never visible in a sandbox.
+ * @variable CORDON_HOME Cordon's own folder. Default: `$XDG_STATE_HOME/cordon`, usually
+ * `~/.local/state/cordon`. A relative XDG folder is ignored.
+ */
 export function homeFolders(env: NodeJS.ProcessEnv) {
   const userHome = absolute(env.HOME) ?? userInfo().homedir;
   const state = absolute(env.XDG_STATE_HOME) ?? join(userHome, ".local", "state");

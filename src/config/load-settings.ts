@@ -36,7 +36,11 @@ const SOURCE_NAMES: Record<SettingSource, string> = {
 
 let latest: { sources: string; loaded: LoadedSettings } | undefined;
 
-/** Applies the sources from weakest to strongest: defaults, the user's file, the project's, variables, flags. */
+/**
+ * Each setting comes from the first source that gives it: a flag, a variable, the project's `cordon.yaml`,
+ * the user's own `cordon.yaml`, then the default. A bad value or unknown key stops the command. The package's
+ * `dist/schemas/cordon.json` is the files' JSON Schema.
+ */
 export async function loadSettings({ flags, env, project, isTrusted, isIgnored }: SettingsSources) {
   const userSettingsFile = findYamlFile(homeFolders(env).userSettingsFile);
   const projectFile = findYamlFile(resolve(project, SETTINGS_FILE));
@@ -63,6 +67,11 @@ export async function loadSettings({ flags, env, project, isTrusted, isIgnored }
   };
 }
 
+/**
+ * A project's file can only tighten settings until you run `cordon trust cordon.yaml`, and any edit ends that
+ * trust. Until then a looser value is ignored with a warning, and a limit is only a ceiling, which a flag or
+ * variable lifts.
+ */
 function combine(choices: Record<"inFiles" | "given", Choice[]>, projectFile: string, trusted: boolean) {
   const values = new Map([...ROWS].map(([key, row]) => [key, row.default]));
   const ceilings = new Map<string, unknown>();

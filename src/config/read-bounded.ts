@@ -3,7 +3,7 @@ import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
 import { systemCodeOf } from "../errors.js";
 
 const CHUNK_BYTES = 65_536;
-/** How long a named pipe may have no writer. */
+/** @limit Waiting for a named pipe to have a writer */
 const WRITER_WAIT_MS = 2000;
 const POLL_MS = 2;
 

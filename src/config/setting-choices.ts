@@ -18,6 +18,7 @@ export const fileSchema = z.lazy(() =>
   z.strictObject({
     ...Object.fromEntries(Object.entries(SETTINGS).map(([key, { schema }]) => [key, schema.optional()])),
     // With every line under it commented out, `limits:` is null.
+    /** Replaces the limits that the preset and the skill ask for. */
     limits: limitsSchema.partial().nullish(),
   }),
 );
@@ -73,6 +74,10 @@ const VARIABLES = [...ROWS].flatMap(([key, row]) =>
   }),
 );
 
+/**
+ * An empty variable counts as unset, and of a setting's variables the first that is set counts. A switch
+ * takes `1`, `true`, `yes` or `on`, and `0`, `false`, `no` or `off`. Commas separate a list.
+ */
 export function variableChoices(env: NodeJS.ProcessEnv): Choice[] {
   const choices: Choice[] = [];
   for (const { key, row, origin, whenOn } of VARIABLES) {

@@ -65,6 +65,10 @@ const entries = <T extends object>(schema: z.ZodType<T>, defaults: T) =>
   });
 
 export const SETTINGS = {
+  /**
+   * 3 is the full sandbox. 2 also shows secret files and `.git`, and asks about fewer findings. 1 is no
+   * sandbox, which a project cannot choose.
+   */
   level: setting<1 | 2 | 3>({
     schema: z.literal([1, 2, 3]),
     default: 3,
@@ -79,6 +83,10 @@ export const SETTINGS = {
     forbids: (value, _, source) =>
       value === 1 && source === "project" ? "a project cannot turn the sandbox off" : undefined,
   }),
+  /**
+   * With `interactive`, a flag or variable that loosens the settings, such as `--yes`, needs a terminal. No
+   * other source can undo it.
+   */
   approvals: setting<"any" | "interactive">({
     schema: z.enum(["any", "interactive"]),
     default: "any",
@@ -89,6 +97,7 @@ export const SETTINGS = {
         : undefined,
     loosens: (value, current) => value === "any" && current === "interactive",
   }),
+  /** Approves without asking. */
   yes: setting({
     schema: z.boolean(),
     default: false,
@@ -97,6 +106,7 @@ export const SETTINGS = {
     sources: ["variable", "flag"],
     loosens: (value) => value,
   }),
+  /** Host patterns that no run may reach, whatever its permissions. Every source adds to the list. */
   deniedHosts: setting<string[]>({
     schema: z.preprocess(
       (value) => (typeof value === "string" ? value.split(/[\s,]+/).filter(Boolean) : value),
@@ -108,12 +118,15 @@ export const SETTINGS = {
     merge: (value, current) => [...new Set([...current, ...value])],
     loosens: () => false,
   }),
+  /** Whether a run writes to an overlay of the project or to a copy. */
   workspaceMode: setting<"auto" | "overlay" | "copy">({
     schema: z.enum(["auto", "overlay", "copy"]),
     default: "auto",
     variables: ["CORDON_WORKSPACE_MODE"],
   }),
+  /** The largest folder to copy, for a workspace or a checkpoint. */
   copyLimitMb: quantity("CORDON_COPY_LIMIT_MB", z.number().int().min(1).max(1_048_576), 1024),
+  /** How much undo stores for all projects. */
   undoLimitMb: setting({
     schema: z.number().int().min(1).max(1_048_576),
     default: 2048,
@@ -122,8 +135,11 @@ export const SETTINGS = {
     sources: ["user", "variable"],
     loosens: whenLower,
   }),
+  /** How many sandboxes to keep ready for repeated calls. */
   warmSandboxes: quantity("CORDON_WARM_SANDBOXES", z.number().int().min(0).max(1024), 64),
+  /** How long each waits for a call. */
   warmIdleSeconds: quantity("CORDON_WARM_IDLE_SECS", z.number().positive().max(3600), 120),
+  /** The absolute path of `bwrap`. */
   bubblewrap: setting({
     schema: z.string().refine(isAbsolute, "expected an absolute path").optional(),
     default: undefined,
@@ -131,16 +147,25 @@ export const SETTINGS = {
     sources: ["user", "variable"],
     loosens: whenChanged,
   }),
+  /**
+   * Trusted owners, repositories and absolute folders, such as `github.com/acme`. `clawhub` trusts every
+   * verified ClawHub version.
+   */
   trustedSources: setting({
     schema: z.array(trustedSource).max(1000),
     default: [],
     variables: [],
     sources: ["user"],
   }),
+  /** The OSV service that is asked for advisories. Default: public OSV. */
   osvUrl: service(["CORDON_OSV_API_URL", "OSV_API_URL"]),
+  /** Asked instead for Python advisories, at `/pypi/NAME/VERSION/json`. */
   pypiMirrorUrl: service(["CORDON_PYPI_MIRROR_URL", "PYPI_MIRROR_URL"]),
+  /** An OSV service that replaces both of those. */
   auditApi: service(["CORDON_AUDIT_API", "SKILLLITE_AUDIT_API"]),
+  /** Where `clawhub:` sources come from. Default: public ClawHub. */
   clawhubUrl: service(["CORDON_CLAWHUB_URL", "CLAWHUB_REGISTRY"]),
+  /** A PostgreSQL URL, to share coordination and the audit log between machines. */
   store: setting({
     schema: z
       .string()
@@ -156,6 +181,7 @@ export const SETTINGS = {
     isSecret: true,
     loosens: whenChanged,
   }),
+  /** The project's name in a shared store. Default: its path. */
   projectId: setting({
     schema: z
       .string()
@@ -164,9 +190,13 @@ export const SETTINGS = {
     default: undefined,
     variables: ["CORDON_PROJECT_ID"],
   }),
+  /** How long log entries are kept. The longest of any project counts. */
   auditRetentionDays: quantity("CORDON_AUDIT_RETENTION_DAYS", days, 90, whenLower),
+  /** How long runs' changes, logs and results are kept. The longest of any project counts. */
   runRetentionDays: quantity("CORDON_RUN_RETENTION_DAYS", days, 14, whenLower),
+  /** How long a skill's `/tmp` lasts. */
   scratchHours: quantity("CORDON_SCRATCH_HOURS", z.number().positive().max(8760), 24),
+  /** With `off`, no agent's proposal is applied without you. No other source can undo it. */
   evolution: setting<"auto" | "off">({
     schema: z.enum(["auto", "off"]),
     default: "auto",
@@ -175,6 +205,7 @@ export const SETTINGS = {
       value !== current && current === "off" ? "`off` is set and cannot be undone" : undefined,
     loosens: (value, current) => value === "auto" && current === "off",
   }),
+  /** How many low-risk proposals are applied in a day. A project cannot raise it. */
   evolutionsPerDay: setting({
     schema: z.number().int().min(0).max(1000),
     default: 5,
@@ -188,7 +219,9 @@ export const SETTINGS = {
   minActionRatio: quantity("CORDON_MIN_ACTION_RATIO", guardLimits.minActionRatio, 0.6, whenLower),
   planningSeconds: quantity("CORDON_PLANNING_SECS", guardLimits.planningSeconds, 120),
   heartbeatSeconds: quantity("CORDON_HEARTBEAT_SECS", guardLimits.heartbeatSeconds, 60),
+  /** Each agent's trust for grants, from 0 to 1. Files add to the defaults. */
   agentTrust: entries(agentTrustSchema, DEFAULT_TRUST),
+  /** The resources that need a grant, by name. Files add to the defaults. */
   resources: entries(resourcesSchema, DEFAULT_RESOURCES),
 };
 

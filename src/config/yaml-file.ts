@@ -7,6 +7,7 @@ import { CordonError, type ErrorCode, messageOf, systemCodeOf } from "../errors.
 import { readBoundedFile } from "./read-bounded.js";
 import { readAsMeant, type ValueKinds, withHiddenCause } from "./yaml-values.js";
 
+/** @limit A settings, rules or agent file */
 const DEFAULT_MAX_BYTES = 65_536;
 const MAX_REPORTED_PROBLEMS = 20;
 

@@ -47,7 +47,17 @@ export const typeUnder = (key: string, declared: unknown): unknown =>
 
 const shown = (text: string): string => JSON.stringify(text.length > 60 ? `…${text.slice(-60)}` : text);
 
-/** Corrects the values of a parsed document, and returns what remains in doubt. */
+/**
+ * Manifests, plans, settings and rules are read as they were meant. Quotes always make text, and any `.yaml`
+ * file may be called `.yml`.
+ *
+ * - `01234`, `+4915112345678` and long `0x` values are text, unless a schema says that they are numbers. Long
+ *   numbers keep every digit.
+ * - `1.10` is text in a command, and under a key that ends in `version` or `release`.
+ * - `Fix issue #42` keeps its whole text in a sentence such as a description. In a plan's input, an example
+ *   or a pattern, it is an error that asks for quotes. Elsewhere `#` starts a comment, with a warning unless
+ *   two spaces come first.
+ */
 export function readAsMeant(
   yaml: Pick<typeof import("yaml"), "visit" | "isPair" | "isMap">,
   document: Document,

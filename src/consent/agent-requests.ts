@@ -9,9 +9,14 @@ import type { ApprovalRequest } from "./approval-request.js";
 import type { Caller } from "./caller.js";
 import { leaveRequest, pendingRequests } from "./waiting-requests.js";
 
-/** The store keeps only so many requests, and one agent must not push out all the others. */
+/**
+ * The store keeps only so many requests, and one agent must not push out all the others.
+ * @limit An agent's requests that wait for a person
+ */
 const MAX_REQUESTS_OF_A_RUN = 50;
+/** @limit The command in such a request */
 const MAX_COMMAND_CHARACTERS = 2_000;
+/** @limit Permissions in such a request */
 const MAX_PERMISSIONS = 20;
 
 export const NOTHING_INSIDE_APPROVES = "Nothing inside an agent's sandbox can approve or loosen anything.";

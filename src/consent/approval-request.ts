@@ -29,7 +29,7 @@ export interface Offer extends PermissionItem {
 
 /** One question for a person. */
 export interface ApprovalRequest {
-  /** Absent for a command that belongs to no skill. */
+  /** Its `name` and `root`. Absent for a command with no skill. */
   skill?: { name: string; root: string };
   /** What is asking, when it is neither a skill nor a command. */
   title?: string;
@@ -43,8 +43,9 @@ export interface ApprovalRequest {
   project?: string;
   /** Everything asked for beyond the baseline. */
   permissions: (PermissionItem & Marks & { origin: "declared" | "preset" | "allowed" })[];
+  /** What else needs a yes, such as findings. */
   concerns: (Concern & Marks)[];
-  /** A plain yes grants none of these. An answer has to name the ones that it takes. */
+  /** Permissions that the skill seems to need, each with a `reason`. A plain yes grants none. */
   offers: Offer[];
   /** For an install: the skills, in full. An empty list asks only whether to download the packages in `concerns`. */
   install?: InstallReview[];

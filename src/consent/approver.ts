@@ -9,7 +9,10 @@ import type { HostPrompt } from "./host-question.js";
 export type Question =
   { kind: "request"; request: ApprovalRequest } | { kind: "offer"; item: PermissionItem };
 
-/** A yes that also takes some of the offers, each by its skill's folder and as `KEY=VALUE`. */
+/**
+ * A yes from `ask` that also takes some of the offers: `{ take: [{ skill, permission }] }`, each by its
+ * skill's folder and as `KEY=VALUE`.
+ */
 export interface Choice {
   take: { skill: string; permission: string }[];
 }
@@ -33,7 +36,10 @@ export interface Prompts {
   ask?: (request: ApprovalRequest) => Promise<boolean | Choice>;
   /** After a plain `true` from `ask`, puts each of the request's `offers` to the person. Without it, none is taken. */
   offer?: (item: PermissionItem) => Promise<boolean>;
-  /** Asks about a host that no permission covers, while the run waits. Anything but one of its `choices` is a no. */
+  /**
+   * Asks about a host that no permission covers, while the run waits. Resolve to one of the question's
+   * `choices`, or to `pending` to leave it to an open console. Anything else is a no.
+   */
   askHost?: HostPrompt;
 }
 

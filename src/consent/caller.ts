@@ -9,7 +9,14 @@ export type Channel =
   "cli" | "console" | "library" | "mcp" | "mcp-dialog" | "hook" | "agent-dialog" | "policy";
 
 /** The settings that a caller may choose, for every call or for one. They rank as flags. */
-export type Choices = Pick<SettingFlags, "yes" | "level" | "limits">;
+export interface Choices {
+  /** Approves without asking, as `--yes` does. */
+  yes?: SettingFlags["yes"];
+  /** The sandbox's level. */
+  level?: SettingFlags["level"];
+  /** Other values for a run's limits, such as `{ memoryMb: 512 }`. */
+  limits?: SettingFlags["limits"];
+}
 
 export interface Place {
   env: NodeJS.ProcessEnv;

@@ -11,6 +11,7 @@ import { listFolder, type Stores } from "../store/index.js";
 import type { Caller } from "./caller.js";
 import type { HostQuestion, HostReply } from "./host-question.js";
 
+/** @stores questions/ Open consoles, and the questions that runs have put to them. */
 const FOLDER = "questions";
 const POLL_MS = 100;
 const FRESH_MS = 10_000;

@@ -4,9 +4,17 @@ import { type AuditEvent, appendAudit } from "../audit/index.js";
 import type { Stores } from "../store/index.js";
 import type { Caller, Channel } from "./caller.js";
 
+/**
+ * The entry for a decision has `details.decidedBy`. An answer also has `by`, such as `prompt` or `--yes`, and
+ * `overrules` if it replaced a rejection.
+ */
 export interface Decider {
   /** The operating system's account that Cordon ran as. */
   account: string;
+  /**
+   * `cli`, `console`, `library`, `mcp` or `hook`; `mcp-dialog` or `agent-dialog` for an agent's dialog;
+   * `policy` for Cordon's own rules.
+   */
   channel: Channel;
   /** Cordon saw a person's terminal, or an agent program put the question to a person. */
   personPresent: boolean;

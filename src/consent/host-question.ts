@@ -2,7 +2,9 @@
 import type { HostAnswer, NewHost } from "../policy/index.js";
 import type { Source } from "./decisions.js";
 
+/** What `askHost` is asked. */
 export interface HostQuestion extends NewHost {
+  /** The run that is waiting. */
   runId: string;
   /** Absent for a command that belongs to no skill. */
   skill?: { name: string; root: string };
@@ -10,6 +12,7 @@ export interface HostQuestion extends NewHost {
   agent?: string;
   /** The tool or command that is running, shortened and with secrets redacted. */
   action: string;
+  /** Its project. */
   project: string;
   /** The answers that count. `always` needs a skill to be stored for. */
   choices: HostAnswer[];

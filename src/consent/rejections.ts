@@ -12,6 +12,7 @@ import {
 } from "./coverage.js";
 import { deciderOf } from "./decisions.js";
 
+/** @limit Remembered rejections; the oldest go */
 const MAX_REJECTIONS = 1_000;
 
 /** The rejections of this content, and of other versions that were in its folder. */

@@ -11,6 +11,7 @@ import { describeTarget, type HostQuestion } from "./host-question.js";
  * tall the terminal is. The columns are those that it has in a terminal 80 wide.
  */
 const DIALOG = { columns: 74, rows: 4 };
+/** @limit Parts of a question in an agent's dialog */
 const MAX_PARTS = 4;
 /** Hosts and variables are named together, up to this many after one verb. */
 const MAX_NAMES_TOGETHER = 4;

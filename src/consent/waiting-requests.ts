@@ -12,9 +12,11 @@ import { approvedFor } from "./approvals.js";
 import { isEmpty, uncovered } from "./coverage.js";
 import { rejectedFor, rejectionOf } from "./rejections.js";
 
+/** @limit A waiting request's life */
 export const PENDING_MS = 24 * 3_600_000;
-/** How long a yes to a single call stays usable. */
+/** @limit Using a yes to a single call */
 const CALL_APPROVAL_MS = 300_000;
+/** @limit Waiting requests; the oldest go */
 const MAX_PENDING = 200;
 
 export type PendingRequest = ApprovalRequest & { id: string };

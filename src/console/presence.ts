@@ -1,7 +1,10 @@
 import type { Api } from "../api/index.js";
 
 const RENEW_MS = 2000;
-/** A browser lets a page in a background tab call only once a minute. */
+/**
+ * A browser lets a page in a background tab call only once a minute.
+ * @limit Silence before the page no longer gets a run's questions
+ */
 const PAGE_GONE_MS = 90_000;
 
 /** Tells runs that they can ask here, for as long as a browser has the page open. */

@@ -5,7 +5,9 @@ import { CordonError } from "../errors.js";
 import { isLongNumber, parseJson, stringifyJson } from "../json.js";
 import { MAX_BUDGET_TOKENS } from "../policy/index.js";
 
+/** @limit A value, or the whole project context */
 export const MAX_VALUE_BYTES = 2 ** 20;
+/** @limit Levels in a value */
 const MAX_VALUE_DEPTH = 64;
 
 export const name = z

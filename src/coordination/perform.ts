@@ -21,8 +21,23 @@ import { inputOf, kebab, type Operation, personFieldsIn } from "./operation.js";
 import { type Space, scopeOf, textOrNothing } from "./space.js";
 
 /** Every coordination operation. `guard.budgetInit` is the command `cordon guard budget-init`. */
-export const OPERATIONS = { guard: GUARD, blackboard: BLACKBOARD, context: CONTEXT, permission: PERMISSION };
+export const OPERATIONS = {
+  /**
+   * Budgets, handoffs and reviews. Here and in the next three, each subcommand is a method with its name and
+   * options in camel case, such as `guard.budgetInit({ taskId })`.
+   */
+  guard: GUARD,
+  /** Memory that agents share. */
+  blackboard: BLACKBOARD,
+  /** The project's goals and decisions. */
+  context: CONTEXT,
+  /** Grants for resources. */
+  permission: PERMISSION,
+};
 
+/**
+ * @variable CORDON_ENV The coordination environment, unless `--env` names one. `NETWORK_AI_ENV` counts next.
+ */
 export function environmentNameOf({ env, parent }: Caller, chosen: string | undefined): string {
   const standing = env.CORDON_ENV || env.NETWORK_AI_ENV;
   // In another environment, a task of the same name would have another budget.

@@ -1,6 +1,6 @@
 // A space, and what all work in one needs: its locks, its clock and its part of the audit log.
 import { hash } from "node:crypto";
-import { type Actor, appendAudit, followRun, redact } from "../audit/index.js";
+import { type Actor, appendAudit, type EventName, followRun, redact } from "../audit/index.js";
 import type { Settings } from "../config/index.js";
 import { stringifyJson } from "../json.js";
 import type { GuardLimits } from "../policy/index.js";
@@ -67,7 +67,7 @@ export function exclusively<T>(
  * A space's audit entries carry its scope as their run id, by which the log is indexed. Where the space names no
  * agent or task, the entry is filed under those in its details, as it is under their skill.
  */
-export function record(space: Space, event: string, details: object): Promise<void> {
+export function record(space: Space, event: EventName, details: object): Promise<void> {
   const named = (field: string) => textOrNothing(Reflect.get(details, field));
   const { agent = named("agent_id") ?? named("from"), task = named("task_id"), swarm } = space.actor ?? {};
   return appendAudit(
@@ -79,6 +79,7 @@ export function record(space: Space, event: string, details: object): Promise<vo
 
 export const textOrNothing = (value: unknown) => (typeof value === "string" ? value : undefined);
 
+/** @limit A justification, as logged */
 const LOGGED_CHARACTERS = 200;
 
 /** The start of a text or value, for the log. Redaction comes first: a secret cut in half is not recognised. */

@@ -7,9 +7,12 @@ import { type LockedDependencies, type LockedPackage, lockedPackages } from "./l
 
 const PUBLIC_OSV = "https://api.osv.dev";
 const CONNECT_TIMEOUT_MS = 10_000;
+/** @limit A request for advisories */
 const REQUEST_TIMEOUT_MS = 30_000;
+/** @limit Its reply */
 const MAX_REPLY_BYTES = 32 * 1024 * 1024;
 const MAX_BATCH = 1000;
+/** @limit Pages of advisories for a package */
 const MAX_PAGES = 20;
 const MAX_DETAILS = 50;
 const MAX_CONNECTIONS = 8;

@@ -16,7 +16,9 @@ import { CordonError } from "../errors.js";
 import { type Ecosystem, isWithin, onWindows } from "../policy/index.js";
 import { namesPackage } from "./requirement.js";
 
+/** @limit One pip or npm command */
 const INSTALLER_TIMEOUT_MS = 20 * 60_000;
+/** @limit Its output */
 const MAX_INSTALLER_OUTPUT_BYTES = 64 * 1024 * 1024;
 const ABANDONED_AFTER_MS = 24 * 3_600_000;
 const STAGING_PREFIX = ".staging-";

@@ -3,6 +3,7 @@ import { CordonError } from "../errors.js";
 import type { Ecosystem } from "../policy/index.js";
 import { ECOSYSTEMS, isRegistryRange, NODE_NAME, parseRequirement, type Requirement } from "./requirement.js";
 
+/** @limit A skill's locked packages, for each of Python and npm */
 const MAX_LOCKED_PACKAGES = 3000;
 
 // A lock may come from a cloned project. Each field is narrow enough that it cannot carry a URL, a path or an option.
@@ -81,17 +82,23 @@ function isHashed(all: Record<string, z.infer<typeof nodePackageSchema>>, path: 
 
 /** A skill's part of `cordon.lock`. */
 const lockedDependenciesSchema = z.strictObject({
+  /** Python packages. */
   python: z
     .strictObject({
+      /** The names and version ranges that the skill asks for. */
       requested: requested("python"),
+      /** By name, each `version` with the `hashes` of every platform's wheels. */
       packages: packages(/^[a-z0-9]+(-[a-z0-9]+)*$/, pythonPackage),
     })
     .optional(),
+  /** npm packages. */
   node: z
     .strictObject({
+      /** The names and version ranges that the skill asks for. */
       requested: requested("node"),
       /** Those of the requested names that need not install on every system. */
       optional: z.array(nodeName).optional(),
+      /** By path, entries as in `package-lock.json`. */
       packages: packages(
         new RegExp(`^node_modules/${NODE_NAME}(/node_modules/${NODE_NAME})*$`),
         nodePackageSchema,

@@ -8,6 +8,7 @@ import { CordonError, messageOf } from "../errors.js";
 import type { Ecosystem } from "../policy/index.js";
 import { decodeText, readSkillFile, type Skill, type SkillFile } from "../skill/index.js";
 
+/** @limit A file that lists packages */
 const MAX_MANIFEST_BYTES = 1024 * 1024;
 
 /** A place where a skill names a package. `text` is as written, and not yet known to be a requirement. */

@@ -13,6 +13,7 @@ import {
   usageTester,
 } from "./suggestions.js";
 
+/** @limit Packages that a skill names */
 const MAX_REQUESTS = 200;
 const MAX_QUOTED_LENGTH = 120;
 
@@ -34,7 +35,18 @@ export interface WantedPackages {
 
 const samePackage = (a: Requirement, b: Requirement) => a.ecosystem === b.ecosystem && a.name === b.name;
 
-/** Every package that a skill names, by any route. It reads only the skill's own files, and runs nothing. */
+/**
+ * Packages are read from the skill's own files. The first place that names one decides its version.
+ *
+ * - Declared: `.skilllite.lock`, `skill.yaml`, `requirements.txt`, `pyproject.toml`, PEP 723 blocks,
+ *   `package.json`, OpenClaw's `install`, and names in `compatibility` that a script imports. One that cannot
+ *   be had is an error.
+ * - Suggested: imports, `allowed-tools`, and `pip install` or `npm install` lines whose package a script or
+ *   example uses. One that cannot be had is left out.
+ *
+ * Only a name and a version range are taken, never a URL or path. Folders such as `tests` and `examples` are
+ * passed over.
+ */
 export function findPackages(skill: Skill, imports: Imports): WantedPackages {
   const requests: PackageRequest[] = [];
   const notes: string[] = [];

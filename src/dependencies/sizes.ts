@@ -6,9 +6,11 @@ import { defaultRegistries } from "./registries/defaults.js";
 
 const MB = 2 ** 20;
 const SHOWN_FROM_BYTES = 10 * MB;
+/** @limit Packages downloaded without a second question */
 const LARGE_BYTES = 100 * MB;
 const MAX_NAMED = 3;
 const MAX_CONNECTIONS = 16;
+/** @limit Asking for npm packages' sizes */
 const ALL_REQUESTS_MS = 10_000;
 
 /** `bytes` is absent if the registry did not say. */

@@ -39,7 +39,10 @@ export interface GuestSetup {
   env: Record<string, string>;
 }
 
-/** Points clients at the proxy, by the usual variables and `more`. */
+/**
+ * Points clients at the proxy, by the usual variables and `more`.
+ * @provides CORDON_PROXY The address of Cordon's proxy, as in `http_proxy` and `https_proxy`.
+ */
 export function proxyVariables({ port, password }: Places, more: string[] = []): Record<string, string> {
   const login = password ? `${PROXY_USER}:${password}@` : "";
   const names = ["http_proxy", "https_proxy", "CORDON_PROXY", ...more];

@@ -50,7 +50,7 @@ export class Refusal extends Error {
 }
 
 const OVERFLOW = "(further targets)";
-/** Different refused requests in one call. Further ones are counted under their target. */
+/** @limit Different refused requests listed for a run; more are counted together */
 const MAX_REFUSED_REQUESTS = 100;
 const FURTHER_REQUESTS = {
   request: "(further requests)",

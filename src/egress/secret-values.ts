@@ -4,9 +4,11 @@ import { replaceFile } from "../config/index.js";
 import { CordonError } from "../errors.js";
 import { variableName } from "../policy/index.js";
 
+/** @limit A secret, which is one line */
 export const MAX_SECRET_BYTES = 16 * 1024;
 
 // Files rather than rows: a removed value leaves no copy in a database page, and never moves to a shared store.
+/** @stores secrets/ The values from `cordon secret set`, unencrypted, with mode 0600. */
 const folderIn = (home: string) => join(home, "secrets");
 
 function fileOf(home: string, name: string, id: string): string {

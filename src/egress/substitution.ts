@@ -7,7 +7,10 @@ import {
   type Target,
 } from "../policy/index.js";
 
-/** Replies are searched for the whole login, which the skill could otherwise make slow. */
+/**
+ * Replies are searched for the whole login, which the skill could otherwise make slow.
+ * @limit A Basic login in which a placeholder is replaced
+ */
 const MAX_LOGIN_BYTES = 1024;
 
 /** A secret as the proxy holds it. The skill gets only `placeholder`. */

@@ -38,6 +38,11 @@ function hashedFilesIn(folder: string): string[] {
   return names.map((name) => join(folder, name)).filter((file) => existsSync(file));
 }
 
+/**
+ * @limit A bundle of certificate authorities
+ * @variable SSL_CERT_FILE More certificate authorities for Cordon and its sandboxes. So are `SSL_CERT_DIR`,
+ * `NODE_EXTRA_CA_CERTS`, `REQUESTS_CA_BUNDLE`, `CURL_CA_BUNDLE` and `GIT_SSL_CAINFO`.
+ */
 const MAX_BUNDLE_BYTES = 16 * 2 ** 20;
 
 function readBundle(path: string): string[] {

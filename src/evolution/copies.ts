@@ -8,6 +8,7 @@ import type { Services } from "../run/index.js";
 import { removeTree } from "../sandbox/index.js";
 import { readContent, type SkillContent } from "../skill/index.js";
 
+/** @stores evolution/ Waiting proposals, and the versions that applied ones replaced. */
 export const evolutionFolder = (services: Services): string => join(services.cordonHome, "evolution");
 export const folderOf = (services: Services, id: string): string => join(evolutionFolder(services), id);
 

@@ -39,9 +39,11 @@ export function evolutionCalls(services: Services, caller: Caller) {
       call(({ propose }) => propose(session, source, options)),
     /** The waiting proposals with their findings, permission change and diff, best first; or the latest of `all`. */
     list: (options?: { all?: boolean }) => call(({ listProposals }) => listProposals(session, options)),
+    /** Gives one proposal in full. */
     show: (id: string) => call(({ show }) => show(session, id)),
     /** Applies a waiting proposal, and approves its permissions. It speaks for the person, who saw `review`. */
     approve: (id: string, review?: string) => call(({ approve }) => approve(session, id, review)),
+    /** Says no to a waiting proposal. */
     reject: (id: string, reason?: string) => call(({ reject }) => reject(session, id, reason)),
     /** Restores what an applied proposal replaced. It speaks for the person. */
     rollback: (id: string, reason?: string) => call(({ rollback }) => rollback(session, id, reason)),

@@ -5,26 +5,31 @@ import type { Finding } from "../scan/index.js";
 import type { SkillFileChange } from "../skill/index.js";
 
 export const EVOLUTION_LIMITS = {
-  /** One proposal. */
+  /** @limit Files in a proposed skill */
   files: 1000,
+  /** @limit A proposed skill */
   megabytes: 20,
-  /** Prompt templates or context entries. */
+  /** @limit Prompt templates or context entries in a proposal */
   rules: 5,
+  /** @limit New examples in a proposal */
   newExamples: 3,
+  /** @limit A proposal's reason */
   reasonCharacters: 1000,
-  /** One skill. */
+  /** @limit A skill's examples */
   examples: 20,
+  /** @limit Earlier versions kept of a skill */
   snapshots: 10,
-  /** One project. */
+  /** @limit Proposals waiting in a project */
   waiting: 100,
+  /** @limit Proposals listed, and unsuccessful ones kept */
   listed: 200,
-  /** The most receipts that one judgement reads. */
+  /** @limit Receipts that one judgement reads */
   receipts: 10_000,
 };
 
 export const HOUR_MS = 3_600_000;
 export const DAY_MS = 24 * HOUR_MS;
-/** How long after it is applied a change can be rolled back automatically. */
+/** @limit Automatic rollback after a change is applied */
 export const WATCHED_DAYS = 14;
 
 export type Tier = "low" | "medium" | "high" | "critical";
@@ -56,7 +61,7 @@ export interface PermissionChange {
   held: PermissionItem[];
 }
 
-/** A change that an agent asked for. Much of its text is the agent's own. */
+/** A change that an agent proposed to a skill, a prompt template or the project context. */
 export interface Proposal {
   id: string;
   kind: "skill" | "prompt" | "context";

@@ -19,7 +19,7 @@ import {
 } from "./proposal.js";
 import { ago } from "./receipts.js";
 
-const EVENT = "evolution";
+const EVENT = "evolution" as const;
 /** The steps that somebody chose. The others follow from them, or from the review. */
 const DECISIONS = ["approved", "rejected", "snapshot", "rolling_back"];
 

@@ -154,6 +154,7 @@ export async function openAccount(
     permissions: restrictions.includes("local_only") ? localPart(permissions) : permissions,
     hasGrants: grants.length > 0,
     isLocalOnly: restrictions.includes("local_only"),
+    /** @provides CORDON_GRANTS The call's grants and their restrictions, as JSON. */
     additions: used.length > 0 ? [{ env: { CORDON_GRANTS: JSON.stringify(used) } }] : [],
     holdsOutput: Number.isFinite(cap),
     async capAndCharge(whole) {

@@ -6,6 +6,7 @@ import { canonicalHost, fixedAddresses } from "../policy/index.js";
 import { followPointer } from "../workspace/index.js";
 
 const MAX_SETTINGS_BYTES = 2 ** 20;
+/** @limit Git remotes' hosts in the first question */
 const MAX_HOSTS = 8;
 const REMOTE_HOST = /^\s*url\s*=\s*"?(?:(?:https?|ssh|git):\/\/(?:[^@/\s]*@)?|[^@/\s]+@)([\w.-]+)[:/]/gim;
 

@@ -21,20 +21,26 @@ import {
 import { type AgentCall, agentWorkload } from "./agent.js";
 import { asModelCommand } from "./model-code.js";
 
+/** @limit A tool's input */
 export const MAX_INPUT_MB = 16;
 const MAX_LISTED_TOOLS = 30;
 
+/** What `run` takes. */
 export interface ToolCall extends CallOptions {
   /** An installed or loaded name, or a folder. */
   skill: string;
-  /** Optional when the skill has one tool. */
+  /** The tool. Optional when the skill has one. */
   tool?: string;
+  /** The tool's input. */
   input?: unknown;
 }
 
+/** What `exec` takes. `bash` takes the same, with `command` as text. */
 export interface CommandCall extends CallOptions {
   skill?: string;
+  /** The program and its arguments. */
   command: string[];
+  /** Text or a stream for its standard input. */
   stdin?: string | Readable;
 }
 

@@ -7,6 +7,7 @@ import { CordonError, orUndefined } from "../errors.js";
 import type { loginsOf } from "../policy/index.js";
 import { findHostProgram, type Host, pathOutsideProject } from "../sandbox/index.js";
 
+/** @limit Getting a lent login's token */
 const TOKEN_TIMEOUT_MS = 10_000;
 const MAX_OUTPUT_BYTES = 16 * 1024;
 

@@ -5,7 +5,10 @@ import { BASELINE, splitWords } from "../policy/index.js";
 import type { CommandWorkload } from "../run/index.js";
 import { expandPlaceholders } from "../skill/index.js";
 
-/** Code travels as one argument, where the scan, the request and the log all see it. Linux allows 128 KiB. */
+/**
+ * Code travels as one argument, where the scan, the request and the log all see it. Linux allows 128 KiB.
+ * @limit Code or a shell command from a model
+ */
 const MAX_CODE_KB = 120;
 
 const SHELL_SYNTAX = /[\n`$;&|<>(){}*?[~#]|^\s*(\w+=|(cd|source|\.|export|type|command)\s)/;

@@ -7,7 +7,7 @@ import { type Authorization, holderOf, type Services } from "../run/index.js";
 import type { RunRequest } from "./load.js";
 
 const MAX_ACTION_CHARACTERS = 200;
-/** After a question that nobody answered, an agent is not held up by another for this long. */
+/** @limit Pause in an agent's questions after one that nobody answered */
 const QUIET_MS = 600_000;
 
 /** While an agent runs, a person may come and go, open a console, or allow a host from another terminal. */

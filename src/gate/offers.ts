@@ -36,6 +36,7 @@ import {
 import { SKILL_FOLDER_VARIABLES, type Skill } from "../skill/index.js";
 import { homeOffers } from "./home-offers.js";
 
+/** @limit Proposed permissions of each kind */
 const MAX_OFFERS_OF_A_KIND = 20;
 /** Set by the sandbox itself, or of no use inside it. */
 const NOT_OFFERED =

@@ -20,7 +20,13 @@ export function installHost(services: Services, caller: Caller, host: Host): Ins
     services.python ??= resolvePython(host);
     return (await services.python)?.program;
   };
-  return { folder: join(services.cordonHome, "environments"), env, project, python };
+  return {
+    /** @stores environments/ Installed Python and npm packages. */
+    folder: join(services.cordonHome, "environments"),
+    env,
+    project,
+    python,
+  };
 }
 
 export interface LockedPackages {

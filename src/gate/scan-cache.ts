@@ -39,6 +39,7 @@ export async function cachedScan(
   subject: unknown,
   scan: () => Promise<ScanReport>,
 ): Promise<ScanReport> {
+  /** @stores scans/ Cached scan reports. */
   const file = join(services.cordonHome, "scans", `${hashJson([fingerprintOf(rules), subject])}.json`);
   try {
     return JSON.parse(readFileSync(file, "utf8"));

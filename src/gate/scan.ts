@@ -52,7 +52,7 @@ export async function scanWorkload(
   const { rules, warnings } = review ?? (await currentRules(services, caller));
   if (Object.keys(rules.changes).length > 0) {
     const details = { digest: workload.digest, changes: rules.changes };
-    const entry = { event: "rules_changed", skill: skill?.name, actor: caller.actor, details };
+    const entry = { event: "rules_changed" as const, skill: skill?.name, actor: caller.actor, details };
     await appendAudit(services.store, entry, services.now());
   }
 

@@ -5,6 +5,7 @@ import { builtFile, findProject, homeFolders } from "../api/early.js";
 import type { InsideAgent } from "../api/index.js";
 import type { HomeFolders } from "../config/home-folders.js";
 
+/** @limit Checking a call; it is then blocked */
 const MAX_CHECK_MS = 10_000;
 
 export interface Places extends HomeFolders {

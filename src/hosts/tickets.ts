@@ -9,6 +9,7 @@ import { textOf } from "./json-values.js";
 import { linePrefix, writeMissingLaunchers } from "./launchers.js";
 import { notesFolder, type Places } from "./places.js";
 
+/** @limit Starting a rerouted command */
 const TICKET_HOURS = 24;
 const MAX_LABEL_CHARACTERS = 200;
 
@@ -53,6 +54,7 @@ function labelOf({ mode, text }: Ticket): string {
   return shown.replace(/['$`#\\\p{C}\p{Zl}\p{Zp}]/gu, (found) => LOOK_ALIKES[found] ?? "�");
 }
 
+/** @stores tickets/ Rerouted commands that have yet to run. */
 const ticketFile = (cordonHome: string, id: string): string => join(cordonHome, "tickets", id);
 
 const lineFor = (ticket: Ticket, id: string, places: Places): string =>

@@ -19,7 +19,10 @@ import { hashJson } from "../hash.js";
 import { listFolder, type Stores } from "../store/index.js";
 import { readConnections } from "./agent-connections.js";
 
-/** One file for each link that Cordon made, so that it never removes one of the user's. */
+/**
+ * One file for each link that Cordon made, so that it never removes one of the user's.
+ * @stores connections/ The connected agents, and the links made for them.
+ */
 const RECORDS = "connections/links";
 
 export interface SkillLink {

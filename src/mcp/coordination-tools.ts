@@ -38,6 +38,10 @@ function toolFor(op: Operation, command: string): OwnTool {
   });
 }
 
+/**
+ * With `--coordination`, `--agent` or `--task-id`, each coordination [command](commands.md#cordon-guard) is
+ * also a tool, whose arguments are its options. The server decides which agent is calling.
+ */
 export function coordinationTools(): [string, OwnTool][] {
   return Object.entries(OPERATIONS).flatMap(([group, operations]) =>
     Object.entries<Operation>(operations).map(([name, op]): [string, OwnTool] => {

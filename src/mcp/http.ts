@@ -13,7 +13,11 @@ import { MCP_LIMITS } from "./limits.js";
 import { ESCAPES } from "./results.js";
 import type { Service } from "./service.js";
 
-/** One agent's token is the secret itself. Several get one each, from which the others cannot be worked out. */
+/**
+ * One agent's token is the secret itself. Several get one each, from which the others cannot be worked out.
+ * @variable CORDON_MCP_TOKEN A fixed bearer token for `cordon mcp --http`. With several agents, each one's
+ * token is derived from it.
+ */
 function tokensFor(agents: string[], given: string | undefined): Record<string, string> {
   const secret = given?.trim() || randomBytes(32).toString("base64url");
   if (!/^[\w.~+/=-]{16,512}$/.test(secret)) {

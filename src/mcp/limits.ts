@@ -1,23 +1,31 @@
 export const MCP_LIMITS = {
-  /** One message from a client. A tool's input may be 16 MB. */
+  /** @limit A message from a client */
   messageMb: 20,
-  /** Lines in a row on stdin that are no message. */
+  /** @limit Lines in a row on stdin that are not messages */
   strayLines: 1000,
-  /** Each of a result's output, stdout and stderr. */
+  /** @limit Each of a result's `output`, `stdout` and `stderr`; the middle is cut */
   outputCharacters: 50_000,
-  /** Each list in a result, such as changed files. */
+  /** @limit Items in each list of a result */
   listItems: 100,
+  /** @limit Calls at once */
   callsAtOnce: 64,
-  /** Questions that wait for a person's answer in a client. */
+  /** @limit Questions that wait for a person in a client */
   openQuestions: 200,
   /** A refusal that comes back sooner than this is the client's own, and no person's. */
   fastestPersonMs: 500,
+  /** @limit HTTP sessions; the least recently used is closed */
   httpSessions: 200,
-  /** For each skill that wraps a server: its tools, and how long a list waits for them. */
+  /** @limit A wrapped server's tools */
   wrappedTools: 500,
+  /** @limit Waiting for it to list them */
   wrappedListSeconds: 15,
   /** The skills' own tools in `tools/list`. The rest are found by searching. */
-  listed: { tools: 50, bytes: 48 * 1024 },
-  /** A skill's description in `list_skills`. */
+  listed: {
+    /** @limit Skills' tools in `tools/list` */
+    tools: 50,
+    /** @limit Those tools together */
+    bytes: 48 * 1024,
+  },
+  /** @limit A skill's description in `list_skills` */
   descriptionCharacters: 1024,
 };

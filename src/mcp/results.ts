@@ -50,6 +50,11 @@ export function remarksOf(receipt: Receipt): Record<string, unknown> {
   );
 }
 
+/**
+ * A run's result is one JSON object, as text and as structured content: `ok`, `id`, `exitCode` and `output`,
+ * with `stdout`, `stderr`, `changes`, `held`, `denials`, `warnings`, `charge` and `error` where there are
+ * any. They mean what they do in a [receipt](log.md#receipts).
+ */
 export function receiptResult(receipt: Receipt): CallToolResult {
   const { ok, id, tool, exitCode, output, stdout, stderr, changes, applied, error } = receipt;
   const body = {

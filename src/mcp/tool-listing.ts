@@ -42,6 +42,11 @@ export const searchNote = (tools: OfferedTool[]): { note: string } => ({
   note: `It has ${tools.length} tools. Use search_tools, then describe_tool and run_skill.`,
 });
 
+/**
+ * A skill's tool is listed as `SKILL__TOOL`. A skill's tools are listed together or not at all, and the
+ * skills with the fewest go first. A name that a model API would refuse becomes a simpler one that ends in a
+ * hash.
+ */
 export async function listSkillTools(catalogue: SkillCatalogue): Promise<Tool[]> {
   const served = await catalogue.servedTools(isShownToModel);
   const groups = served.map(({ skill, tools }) =>

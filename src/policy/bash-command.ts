@@ -1,5 +1,6 @@
 import { CordonError } from "../errors.js";
 
+/** @limit Characters in a `cordon bash` command */
 const MAX_COMMAND = 65_536;
 const OPERATOR = /[\n\r\v\f\0\u0085\u2028\u2029`;&|<>]|\$[({]/;
 
@@ -73,7 +74,11 @@ function asWritten(command: string, words: string[], matched: number): string[] 
   );
 }
 
-/** Checks a bash-tool skill's command and returns its arguments, which are run with no shell. */
+/**
+ * `cordon bash` runs one command with no shell: quotes group words, and nothing is expanded. It must start
+ * with the words of a `Bash(git log:*)` or `Bash(git log *)` entry in `allowed-tools`, or equal a `Bash(make
+ * test)` one. It may hold no line break, backtick, `;`, `&`, `|`, `<`, `>`, `$(` or `${`, and may not start:
+ */
 export function validateCommand(command: string, allowedTools: string[]): string[] {
   if (command.length > MAX_COMMAND)
     refuse(`it is longer than ${MAX_COMMAND} characters`, "Put long input in a file.");

@@ -2,7 +2,9 @@
 import * as z from "zod";
 import type { CordonError } from "../errors.js";
 
+/** @limit Tokens in a budget or charge */
 export const MAX_BUDGET_TOKENS = 1_000_000_000;
+/** @limit Dollars in a cap, to six decimals */
 const MAX_BUDGET_DOLLARS = 1_000_000;
 /** Money is counted in billionths of a US dollar, so that sums are exact. */
 export const NANOS_PER_DOLLAR = 1e9;

@@ -7,11 +7,21 @@ const fraction = z.number().min(0).max(1);
 
 export const DEFAULT_MAX_HANDOFFS = 3;
 
+/**
+ * A handoff costs 150 tokens, plus one for every four characters. The [settings](settings.md) `maxHandoffs`,
+ * `maxHandoffLength`, `planningSeconds` and `minActionRatio` are its rules. A plan's `guard`, or flags of
+ * `budget-init`, set them for one task. A blocked handoff is neither charged nor counted.
+ */
 export const guardLimitsSchema = z.strictObject({
+  /** Handoffs in a task. More are blocked with `HANDOFF_TAX`. */
   maxHandoffs: z.number().int().min(1).max(100_000),
+  /** Characters in a handoff. A longer one is blocked with `VERBOSE_HANDOFF`. */
   maxHandoffLength: z.number().int().min(1).max(100_000),
+  /** The share of handoffs that should carry an artifact. Less warns with `LOW_ACTION_RATIO`. */
   minActionRatio: fraction,
+  /** Time after the first handoff. With no artifact by then, handoffs are blocked with `PLANNING_TIMEOUT`. */
   planningSeconds: seconds,
+  /** Silence after which an agent is unhealthy. */
   heartbeatSeconds: seconds,
 });
 
@@ -31,11 +41,17 @@ const restriction = z.lazy(() =>
     ),
 );
 
+/**
+ * `resources` in your settings adds a resource or replaces one. A skill that declares one runs only with a
+ * live grant for it.
+ */
 const resourceSchema = z.lazy(() =>
   z.strictObject({
+    /** How risky access is. */
     risk: fraction,
     /** Whether a request needs a person's confirmation. */
     confirm: z.boolean().default(false),
+    /** What every grant for it is restricted by. */
     restrictions: z.array(restriction).max(20).default([]),
     /** A skill that uses one of these needs a grant, whether or not it declares the resource. */
     secrets: z.array(variableName).max(50).default([]),

@@ -2,8 +2,13 @@ import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { CordonError, messageOf } from "../errors.js";
 
+/**
+ * @variable CORDON_SKILL_DENYLIST Skills to refuse, separated by commas or semicolons.
+ * `SKILLLITE_SKILL_DENYLIST` adds to it.
+ */
 const VARIABLES = ["CORDON_SKILL_DENYLIST", "SKILLLITE_SKILL_DENYLIST"];
 export const DENYLIST_FILES = [".cordon/skill-denylist.txt", ".skilllite/skill-denylist.txt"];
+/** @limit A denylist */
 const MAX_FILE_BYTES = 1_048_576;
 
 export interface DenylistPlaces {
@@ -28,7 +33,11 @@ function namesIn(file: string): string[] {
   }
 }
 
-/** Throws when any denylist holds one of a skill's names. Every source counts, since a list can only tighten. */
+/**
+ * A skill is refused if a denylist has its name or its folder's name, in any case. `CORDON_SKILL_DENYLIST`
+ * and `.cordon/skill-denylist.txt` under your home, Cordon's folder and the project all count. A file has one
+ * name a line, and `#` starts a comment.
+ */
 export function refuseDenylisted(names: string[], { env, folders }: DenylistPlaces): void {
   const files = folders.flatMap((folder) => DENYLIST_FILES.map((file) => join(folder, file)));
   const lists = [

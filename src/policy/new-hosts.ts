@@ -18,11 +18,15 @@ export interface NewHost {
   target: string;
   /** The `network` pattern that a yes adds. */
   pattern: string;
-  /** Where the target is. A name counts as public, since a yes to it reaches only its public addresses. */
+  /**
+   * `public`, `private` or `this machine`. A name counts as public, since a yes to it reaches only its public
+   * addresses.
+   */
   place: "public" | "private" | "this machine";
 }
 
 export const HOST_ANSWERS = ["once", "run", "always", "no"] as const;
+/** `once`, `run`, `always` or `no`. */
 export type HostAnswer = (typeof HOST_ANSWERS)[number];
 
 /** Clouds' metadata services, by the names and addresses that are not link-local. */

@@ -92,32 +92,49 @@ const subfolder = z.lazy(() =>
     .transform((path) => path.replace(/\/$/, "")),
 );
 
-/** The keys that a user can allow, and the patch that each value stands for. */
+/** `cordon allow SKILL KEY=VALUE` and `--allow` take these keys, and the name of any limit with a number. */
 const ALLOWABLE: Record<string, (value: string) => PermissionPatch> = {
+  /** `read` or `write`, for the project. */
   filesystem: (value) => ({ filesystem: z.enum(["read", "write"]).parse(value) }),
+  /** A host pattern or rule, or `true`. */
   network: (value) => ({
     network: value === "true" || [
       networkPattern.refine((host) => host !== "false", "use `cordon revoke`").parse(value),
     ],
   }),
+  /** `true`, for downloads from your package registries. */
   registries: (value) => ({
     registries:
       z.literal("true", "expected true; to take it back, use `cordon revoke`").parse(value) === "true",
   }),
+  /** `true`, a masked program, or one that you installed yourself. */
   execute: (value) => ({
     execute: value === "true" || [
       programName.refine((name) => name !== "false", "use `cordon revoke`").parse(value),
     ],
   }),
+  /** A variable. Its value is the exported one, or else the one in the project's `.env`. */
   env: (value) => ({ env: [variableName.parse(value)] }),
+  /**
+   * `NAME@HOST+HOST`, then `,header=NAME` or `,query=NAME` if needed. `,from=/project/.env` takes the value
+   * only from that file.
+   */
   secrets: (value) => ({ secrets: parseBinding(value) }),
+  /**
+   * A program whose login you lend, as `PROGRAM` or `PROGRAM@SERVER`. The run gets a placeholder for its
+   * token.
+   */
   login: (value) => ({ logins: [loginName.parse(value)] }),
+  /** A file or folder outside the project, or a hidden file. */
   read: (value) => ({ read: [value] }),
+  /** A folder outside the project. */
   write: (value) => ({ write: [value] }),
+  /** `true`: what a command leaves running stays up. */
   serve(value) {
     z.literal("true", "expected true; to take it back, use `cordon revoke`").parse(value);
     return { serve: true };
   },
+  /** A subfolder of the skill, such as `data`, whose writes are kept. */
   state: (value) => ({ state: subfolder.parse(value) }),
   ...Object.fromEntries(
     LIMIT_NAMES.map((name) => [

@@ -14,6 +14,12 @@ export const variableName = z
 
 export const programName = z.string().regex(/^\w[\w.+-]{0,63}$/, "expected a program name with no path");
 
+/**
+ * `api.example.com` is that host on any port, and `api.example.com:443` on one. `*.example.com` covers the
+ * domain and every name under it. `*` or `true` is any public host. A private address is reached only if a
+ * pattern names it, as in `10.0.0.5:5432`, so an intranet host needs both its name and its address.
+ * `localhost:11434` is that port of your machine.
+ */
 export const hostPattern = z
   .string()
   .toLowerCase()
@@ -22,7 +28,17 @@ export const hostPattern = z
     "expected host, *.domain or host:port, with no scheme or path",
   );
 
-/** A host pattern, or a rule that allows only some requests to one. */
+/**
+ * A rule allows only some HTTP requests to a host, as in `GET,HEAD api.example.com/repos/me/**`. Without
+ * methods it allows any, and without a path every path.
+ *
+ * - `*` matches within one segment, and one `**` matches any number of segments.
+ * - Case and a final slash count. `GET` does not include `HEAD`. The query and the body are not compared.
+ * - Paths are normalised first, and each redirect is checked again. No wildcard matches a segment with `;` or
+ *   an escaped separator, and no rule matches a request with a header such as `X-Original-URL`.
+ * - Permissions add up, so a rule does not narrow a pattern for the whole host. It does confine secrets: they
+ *   go to that host only in requests that match a rule.
+ */
 export const networkPattern = z
   .string()
   .overwrite(canonicalPattern)
@@ -36,14 +52,24 @@ export const networkPattern = z
   // Editors check skill.yaml against a JSON Schema, which can state only the outline.
   .meta({ pattern: String.raw`^([A-Za-z,*]+ +)?([\w.*-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?(/[^\s?#]*)?$` });
 
+/**
+ * A run that passes one of these is stopped. A skill may ask for another value under `permissions.limits`.
+ * You can set one with `cordon allow SKILL KEY=VALUE`, or in your settings.
+ */
 export const limitsSchema = z.strictObject({
+  /** Memory of all its processes, in MB. */
   memoryMb: z.number().int().min(16).max(1_048_576),
+  /** Running time, in seconds. */
   timeoutSeconds: z.number().positive().max(86_400),
+  /** CPU time, in seconds. */
   cpuSeconds: z.number().positive().max(86_400_000),
-  /** Threads count too, as they do for the kernel. */
+  /** Processes and threads at once. */
   processes: z.number().int().min(2).max(65_536),
+  /** The size of one file, in MB. */
   fileMb: z.number().int().min(1).max(1_048_576),
+  /** All that it writes, in MB. */
   diskMb: z.number().int().min(1).max(1_048_576),
+  /** What it prints, in MB. */
   outputMb: z.number().int().min(1).max(256),
 });
 
@@ -51,9 +77,11 @@ export const limitsSchema = z.strictObject({
 export const secretBinding = z.lazy(() =>
   z
     .strictObject({
+      /** The hosts that may receive it. They must also be in `network`, and cannot be `*`. */
       hosts: list(
         hostPattern.refine((host) => !/^\*(:|$)/.test(host), "a secret cannot be bound to every host"),
       ).min(1),
+      /** The header that carries it. Default: `Authorization`, also inside a Basic login. */
       header: z
         .string()
         .regex(/^[\w-]{1,128}$/, "expected the name of a header")
@@ -62,6 +90,7 @@ export const secretBinding = z.lazy(() =>
           "that header cannot hold a secret",
         )
         .optional(),
+      /** The query parameter that carries it, instead of a header. */
       query: z
         .string()
         .regex(/^[\w.$[\]-]{1,128}$/, "expected the name of a query parameter")
@@ -74,14 +103,23 @@ export const secretBinding = z.lazy(() =>
 export const declaredPermissionsSchema = z.lazy(() =>
   z
     .strictObject({
+      /** What the rest is added to. Default: `baseline`. */
       preset: z.enum(["baseline", "tools"]),
+      /** Access to the project. */
       filesystem: z.enum(["none", "read", "write"]),
+      /** Host patterns and rules, or `true` for any public host. */
       network: z.union([z.boolean(), list(networkPattern)]),
+      /** Downloads from your package registries, as by `uv` and `npx`. */
       registries: z.boolean(),
+      /** Starting other programs. A list means `true`, plus these masked programs. */
       execute: z.union([z.boolean(), list(programName)]),
+      /** Your variables that the skill may see. */
       env: list(variableName),
+      /** Keys, by variable. The skill gets a placeholder, which Cordon replaces in requests. */
       secrets: z.record(variableName, secretBinding),
+      /** Resources for which each call needs a grant. */
       resources: list(z.string().regex(/^\w{1,64}$/, "expected a resource name such as DATABASE")),
+      /** Other values for the run's limits, such as `memoryMb`. */
       limits: limitsSchema.partial(),
     })
     .partial(),

@@ -29,7 +29,10 @@ export const TOOLS: Permissions = {
   limits: { memoryMb: 2048, timeoutSeconds: 120, processes: 512, fileMb: 2048, diskMb: 4096, outputMb: 64 },
 };
 
-/** What a whole agent needs for everyday coding. Its output is passed on and not kept, so `outputMb` does not apply. */
+/**
+ * An agent's output is passed on and not kept, so `outputMb` does not apply to it. Nor does `limits` in your
+ * settings, though an untrusted project's file can still lower its limits.
+ */
 export const AGENT: Permissions = {
   ...TOOLS,
   registries: true,
@@ -88,7 +91,12 @@ export function addPermissions(held: Permissions, patch: PermissionPatch): Permi
   };
 }
 
-/** A skill that declares nothing gets `tools` for an agent's commands and `baseline` for its own tools. */
+/**
+ * A run gets a preset, plus what the skill declares, plus what you allow. `baseline` has no project files,
+ * network or other programs, and is used for a skill's tools. `tools` adds a writable project, other programs
+ * and higher limits. It is used for `exec` and `bash` when the skill declares no permissions; such a skill
+ * also asks for the variables and masked programs that its `requires` or `allowed-tools` name.
+ */
 export function requestedPermissions(
   declared: DeclaredPermissions | undefined,
   use: "tool" | "command",

@@ -1,6 +1,7 @@
 import type { Permissions } from "./permissions.js";
 import { namedPrograms } from "./presets.js";
 
+/** Even with `execute`, `git` (at level 3) and these programs stay masked until they are named: */
 const MASKED_UNTIL_NAMED = ["curl", "wget", "ssh", "scp", "osascript"];
 
 /** Programs that stay masked although `execute` is allowed. Without `execute`, no program starts at all. */

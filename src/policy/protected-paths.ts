@@ -3,7 +3,7 @@ import { gitFileRole } from "./git-files.js";
 
 export const splitAtSpaces = (text: string): string[] => text.trim().split(/\s+/);
 
-/** Under the user's home folder. No permission makes these visible. */
+/** No permission shows Cordon's own folder, your settings file, most of `/etc`, or these in your home: */
 export const NEVER_READABLE_IN_HOME = splitAtSpaces(`
   .ssh .aws .gnupg .kube .docker .config .netrc .npmrc .pypirc .bash_history .zsh_history .git-credentials
   .pgpass .local/share/keyrings Library/Keychains`);
@@ -11,7 +11,11 @@ export const NEVER_READABLE_IN_HOME = splitAtSpaces(`
 /** The sandbox supplies its own versions of these, or only their runtime essentials. */
 export const NEVER_READABLE_SYSTEM = ["/etc", "/proc", "/sys", "/dev", "/run/cordon", "/Library/Keychains"];
 
-/** A change to one of these, at any depth, is judged by what it can do. An entry covers everything below it. */
+/**
+ * A change to one of these, at any depth and in any case, is held back for `cordon apply` unless Cordon can
+ * tell that it starts nothing. An entry covers everything below it, except git's ordinary data and notes such
+ * as `.claude/plans/*.md`.
+ */
 const PROTECTED = {
   shell: `.bashrc .bash_profile .bash_login .bash_logout .zshrc .zprofile .zshenv .zlogin .zlogout .profile
     .login .cshrc .tcshrc .kshrc .config/fish/config.fish .envrc`,

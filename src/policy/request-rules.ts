@@ -1,6 +1,7 @@
 // Rules: network patterns that allow only some HTTP requests to a host, such as `GET api.example.com/repos/*`.
 import { normalisePath, normalisePathPattern, pathTester } from "./request-paths.js";
 
+/** @limit A rule by method and path */
 export const MAX_RULE_CHARACTERS = 2000;
 
 export interface Rule {

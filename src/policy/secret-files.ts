@@ -38,7 +38,7 @@ const ACCOUNT_KEY = /"private_?key"\s*:\s*"-----BEGIN/i;
 /** A `.key` that is longer is a document. A shorter one in no known format is taken for a raw key, as Rails' is. */
 const MAX_RAW_KEY_BYTES = 8192;
 
-/** Only this much of a file is searched for secrets. Longer settings are hidden whole. */
+/** @limit The part of a file that is searched for secrets; longer settings are hidden whole */
 export const MAX_SECRET_FILE_BYTES = 2 ** 20;
 
 /** Names that are kept out of view before they exist, since a person or a tool may add one during a run. */
@@ -97,7 +97,16 @@ function holdsCredentials(path: string, name: string, text: string): boolean {
   return ACCOUNT_KEY.test(text) || (isAccount && ACCOUNT_FIELD.test(text));
 }
 
-/** How level 3 conceals the file at an absolute path, if it does. `read` is called only when the name leaves doubt. */
+/**
+ * Level 3 hides these files at any depth, with their backups. `cordon allow SKILL read=PATH` shows one.
+ *
+ * - Always: `.env` and its variants, `.envrc`, `.dev.vars`, `*.tfstate`, `.netrc`, `.git-credentials`,
+ *   `.pypirc`, `.aws/credentials`, `.kube/config`, and key stores such as `*.p12`. Templates such as
+ *   `.env.example` stay.
+ * - If they hold a key or token: `id_*`, `*.pem`, `*.key`, `*.tfvars`, `credentials.json`, `secrets.yaml` and
+ *   the like, and a JSON file of 1,200 to 4,500 bytes with a service account's key.
+ * - Shown with their secrets masked: `.git/config`, `.gitconfig`, `.npmrc` and `.yarnrc.yml`.
+ */
 export function concealmentOf(path: string, read: () => string): Concealment | undefined {
   const name = originalName(path.slice(path.lastIndexOf("/") + 1));
   if (TOOL_CREDENTIALS.test(path)) return {};

@@ -81,6 +81,11 @@ function reasonToDeny({ signature, intact, risk }: TrustFacts): string | undefin
   return risk === "critical" ? "it has a critical finding" : undefined;
 }
 
+/**
+ * Changed content, an invalid signature or a critical finding scores 0, and the skill is refused. Otherwise
+ * the points add up: 85 is Trusted, 65 Reviewed, 40 Community, and less Unknown. Below 65 a skill needs
+ * approval even if it asks for nothing. From a source that you do not trust, a medium finding counts as high.
+ */
 export function assessTrust(facts: TrustFacts): Trust {
   const { kind, origin } = assessSource(facts);
   const sourceTrusted = kind === "trusted";

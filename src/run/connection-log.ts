@@ -67,7 +67,7 @@ export class ConnectionLog {
     const { services, runId, workload, actor } = this;
     const written = inTransaction(services.store, async (store) => {
       for (const connection of connections) {
-        const event = `connection_${connection.outcome}`;
+        const event = `connection_${connection.outcome}` as const;
         const { fix, permission } = connectionDenials(workload, [connection])[0] ?? {};
         const details = { ...forReceipt(connection), fix, permission };
         await appendAudit(

@@ -35,8 +35,14 @@ export const RUN_ID = /^[0-9a-z]{8,9}-[0-9a-f]{6}$/;
 export const newRunId = (services: Services): string =>
   `${services.now().getTime().toString(36)}-${randomUUID().slice(0, 6)}`;
 
+/** @stores runs/ Each run's changes, with the file versions that `apply` and `undo` need. */
 export const runFolder = (services: Services, id: string): string => join(services.cordonHome, "runs", id);
 
+/**
+ * @stores state/ Each skill's `$CORDON_STATE`, by project.
+ * @stores scratch/ Each skill's `/tmp`.
+ * @stores homes/ Each skill's home folder.
+ */
 type Kept = "state" | "scratch" | "homes";
 
 /** A skill, or an agent in one project. */

@@ -9,6 +9,7 @@ import type { ProcessExit } from "./events.js";
 import { givenPaths, mentionedPaths, printedParts } from "./stray-output.js";
 import type { Workload } from "./workload.js";
 
+/** @limit Entries searched for results under each folder of a skill's home */
 const MAX_SEARCHED = 10_000;
 /** Programs keep their caches in these, as they do in dot folders. */
 const PROGRAMS_OWN = ["Library", "go", "snap", "node_modules"];

@@ -8,10 +8,11 @@ import { inTransaction } from "../store/index.js";
 import type { Receipt } from "./receipt.js";
 import { type Services, track } from "./services.js";
 
-/** For each of the output, stdout and stderr. */
+/** @limit What is kept of each of a run's output, stdout and stderr */
 const KEPT_CHARACTERS = 8192;
 /** The fixes of the denials, and the warnings. */
 const NOTES = { count: 8, characters: 512 };
+/** @limit Runs whose output is kept */
 const MAX_KEPT_RECEIPTS = 5000;
 /** Receipts are written in batches, after their callers have their answers. */
 const BATCH = { receipts: 32, waitMs: 100 };

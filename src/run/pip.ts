@@ -29,9 +29,12 @@ import { attachGateway } from "./network.js";
 
 const LIMITS = {
   timeoutSeconds: 1200,
+  /** @limit pip's memory */
   memoryMb: 8192,
   processes: 64,
+  /** @limit A file that pip writes */
   fileMb: 16_384,
+  /** @limit All that pip writes */
   diskMb: 65_536,
   outputMb: 64,
 };

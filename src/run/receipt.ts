@@ -16,37 +16,55 @@ export interface AskedHost {
   answer: HostAnswer | "none";
 }
 
-/** What one run did, and what it was not let do. */
+/**
+ * What one run did, and what it was denied. `run`, `exec` and `bash` give one. Its paths start from the top
+ * of the project.
+ */
 export interface Receipt {
+  /** The run's id. */
   id: string;
+  /** Whether it succeeded. */
   ok: boolean;
+  /** What ran, or `null`. */
   skill: string | null;
+  /** What ran, or `null`. */
   tool: string | null;
+  /** What ran, or `null`. */
   digest: string | null;
-  /** 128 plus the signal's number when a signal ended the command. */
+  /** The exit code, or 128 plus the number of the signal that ended it. */
   exitCode: number;
   /** A tool's JSON result. */
   output: unknown;
+  /** What it printed. */
   stdout: string;
+  /** What it printed. */
   stderr: string;
-  /** Made, or when `applied` is false, waiting for `cordon apply`. */
+  /** Each `{path, kind}`, with `review` if your tools may later run it. */
   changes: FileChange[];
+  /** Whether the changes were made. If not, they wait for `cordon apply`. */
   applied: boolean;
-  /** Waiting for a person to accept them, or standing in the way of `changes`. Unless it was a dry run, `ok` is false. */
+  /**
+   * Changes that wait for you or stand in the way of the rest, with a `reason`. Unless it was a dry run, `ok`
+   * is then false.
+   */
   held: FileChange[];
-  /** Writes to the skill's own folder, relative to it. */
+  /** Writes to the skill's own folder, relative to it, with `keptAt`. */
   discarded: FileChange[];
+  /** Each `{kind, target, fix}`, with `permission`, `credential` and `guess` where they apply. */
   denials: Denial[];
   /** Where it connected or tried to, by target and outcome. */
   connections: ReceiptConnection[];
-  /** Absent if there was no question. `permissions` is what the run started with, and does not include these. */
+  /** The new hosts that you were asked about, with the answers. */
   asked?: AskedHost[];
   /** Present if the command left processes that are still running. More ports may follow, which `ps` lists. */
   serving?: { ports: PublishedPort[] };
   /** The id of the skill's run that was up and in whose sandbox this ran. `logs`, `stop` and `undo` take that one. */
   joined?: string;
+  /** `wallMs` and `peakMemoryMb`. */
   usage: { wallMs: number; peakMemoryMb: number };
+  /** What it started with. */
   permissions: Permissions;
+  /** `backend`, `level`, `workspace`, `limitsBy` and `warm`. */
   sandbox: {
     /** `openapi` means that no code ran: Cordon itself sent the request. */
     backend: BackendName | "openapi" | "none";
@@ -66,12 +84,15 @@ export interface Receipt {
   }[];
   /** What the call cost its task, in tokens. */
   charge?: { taskId: string; tokens: number; remaining: number };
-  /** What its model calls were charged, if it made any. */
+  /** What its model calls were charged: `calls`, `tokens`, `costUsd` and `unpricedCalls`. */
   models?: ModelCharge;
+  /** About the skill, the settings, or output left in a private folder. */
   warnings: string[];
+  /** `{code, message, fix}`, if it failed. */
   error?: ErrorReport;
 }
 
+/** @limit Levels in a tool's result */
 export const MAX_RESULT_DEPTH = 200;
 
 export function nestsTooDeep(value: unknown, depth = 0): boolean {

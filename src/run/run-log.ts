@@ -1,6 +1,6 @@
 // Writes a run's events to the audit log as they happen.
 
-import { type AuditEvent, appendAudit, redact } from "../audit/index.js";
+import { type AuditEvent, appendAudit, type EventName, redact } from "../audit/index.js";
 import type { CordonError } from "../errors.js";
 import { parseJson, stringifyJson } from "../json.js";
 import { formatPermission, permissionsNotCoveredBy } from "../policy/index.js";
@@ -83,7 +83,7 @@ export class RunLog {
     const services = this.#services;
     const { project, actor } = caller;
     const labels = { skill: workload.skill?.name, runId, actor };
-    const append = (name: string, details: object) =>
+    const append = (name: EventName, details: object) =>
       appendAudit(services.store, { event: name, ...labels, details }, services.now());
     switch (event.type) {
       case "started":

@@ -144,6 +144,7 @@ export async function sandboxRequestFor(
     homeFolder: hasHome ? homeFolder(services, caller, holderOf(workload), id) : undefined,
     homeLasts: hasHome && holderOf(workload) !== undefined,
     protectedPaths,
+    /** @stores output/ Files that runs wrote in their skill's own folder. */
     outputFolder: keepsOutput ? join(services.cordonHome, "output", id) : undefined,
     denied: workload.denied,
     additions: [...authorization.additions, ...additions, ...authorization.account.additions],

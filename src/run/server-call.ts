@@ -1,6 +1,6 @@
 // One call of a skill's MCP server, which stays up between calls where it can.
 import { once } from "node:events";
-import { appendAudit } from "../audit/index.js";
+import { appendAudit, type EventName } from "../audit/index.js";
 import { CordonError } from "../errors.js";
 import { SERVER_EXIT_MS, type Streams } from "../sandbox/index.js";
 import { ServerSession } from "./mcp-server.js";
@@ -46,7 +46,7 @@ async function runServerOnce(
 /** Starts a server that stays up. Its start and its end are logged, since they belong to no one call. */
 async function startServer(prepared: Prepared): Promise<WarmSandbox | undefined> {
   const { services, request, authorization } = prepared;
-  const log = (event: string, details: object) =>
+  const log = (event: EventName, details: object) =>
     appendAudit(
       services.store,
       {

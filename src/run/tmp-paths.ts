@@ -8,6 +8,7 @@ import type { Authorization } from "./authorization.js";
 import type { ProcessExit, TmpOutput } from "./events.js";
 import { partsOf, printedParts } from "./stray-output.js";
 
+/** @limit Paths in `/tmp` that a command names */
 const MAX_PATHS = 1_000;
 const MAX_WARNINGS = 5;
 const MAX_SEARCHED = 10_000;

@@ -25,6 +25,7 @@ export interface CallOptions extends Choices {
   taskId?: string;
   /** The coordination environment that holds the grants and the task. */
   env?: string;
+  /** Cancels the call. */
   signal?: AbortSignal;
   /** Receives output as it is written. While a returned promise is pending, the command's writes wait. */
   onOutput?: Streams["onOutput"];

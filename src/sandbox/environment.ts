@@ -15,7 +15,13 @@ export interface Places {
   path: string[];
 }
 
-/** The whole environment of a command. Nothing of the host's is in it unless a permission names it. */
+/**
+ * The whole environment of a command. Nothing of the host's is in it unless a permission names it.
+ * @provides CORDON_STATE A folder that lasts between a skill's runs in one project.
+ * @provides HOME A private home folder.
+ * @provides TMPDIR A private temporary folder.
+ * @provides SKILL_DIR The skill's own folder, as is `CLAUDE_SKILL_DIR`.
+ */
 export function environmentFor(
   request: SandboxRequest,
   host: { env: NodeJS.ProcessEnv; cores: number },

@@ -40,13 +40,17 @@ export interface Claim {
   release(): void;
 }
 
+/** @limit Waiting for a busy home or `/tmp`; the run then gets an empty one */
 const MAX_WAIT_MS = 2_000;
 const RETRY_MS = 20;
 
 /** Holds the empty folders that a run gets in place of lasting ones that it could not share. */
 export const spareFolders = (runFolder: string): string => join(runFolder, "spare");
 
-/** The file that records a folder's layout, and is its lock. */
+/**
+ * The file that records a folder's layout, and is its lock.
+ * @stores layouts/ The mount points in skills' home and `/tmp` folders.
+ */
 function layoutFile(cordonHome: string, folder: string): string {
   mkdirSync(join(cordonHome, "layouts"), { recursive: true });
   return join(cordonHome, "layouts", hash("sha256", folder));

@@ -56,6 +56,7 @@ export const protectionOf = (host: Host, request: SandboxRequest, facts: HostFac
   paths: [...request.protectedPaths, ...facts.protectedTargets],
   globs: [...(request.denied?.read ?? []), ...(request.denied?.write ?? [])],
   git: findHostProgram("git", host),
+  /** @stores git-history The commits that runs made, which are not trusted as yours. */
   historyFile: join(host.cordonHome, "git-history"),
 });
 

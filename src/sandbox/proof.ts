@@ -25,7 +25,10 @@ function stamp(path: string): string {
   return `${path} ${stats?.ino} ${stats?.size} ${stats?.ctimeMs}`;
 }
 
-/** Its name changes with the back end, its programs, the kernel, the user and Cordon's build. */
+/**
+ * Its name changes with the back end, its programs, the kernel, the user and Cordon's build.
+ * @stores proofs/ The setups under which the containment probes passed.
+ */
 function passFile(host: Host, { sandbox, perl }: BackendPrograms): string {
   const files = [sandbox, perl, builtFile("command.js")].map(stamp);
   return join(

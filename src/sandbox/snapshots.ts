@@ -23,7 +23,10 @@ function copyVerified(content: SkillContent, folder: string): void {
   }
 }
 
-/** The folder holding exactly the bytes of `content.digest`. This, never the skill's own folder, is what runs. */
+/**
+ * The folder holding exactly the bytes of `content.digest`. This, never the skill's own folder, is what runs.
+ * @stores snapshots/ Skills' content, by digest.
+ */
 export function snapshotOf(content: SkillContent, cordonHome: string): string {
   const folder = join(cordonHome, "snapshots", content.digest.replace(":", "-"));
   const stored = existsSync(folder);

@@ -8,7 +8,12 @@ import { RULES, type Rule, type RuleId } from "./rules.js";
 
 const MAX_EXCERPT = 200;
 /** A file is not more dangerous for repeating itself, and one note of each harmless kind is enough. */
-const MAX_PER_RULE_AND_FILE = { alarming: 20, harmless: 1 };
+const MAX_PER_RULE_AND_FILE = {
+  /** @limit Findings listed for one rule and file */
+  alarming: 20,
+  /** @limit The same for a low or info rule */
+  harmless: 1,
+};
 
 export interface Use {
   kind: CapabilityKind;

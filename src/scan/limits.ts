@@ -2,24 +2,27 @@ export const MB = 1024 * 1024;
 
 /** Past any of these a skill is reported as not fully scanned. */
 export const SCAN_LIMITS = {
-  /** Files in one skill, archive members included. */
+  /** @limit Files in a skill, with archives' members */
   files: 10_000,
-  /** Bytes of one text file or archive. */
+  /** @limit A text file or archive */
   fileBytes: 32 * MB,
-  /** Bytes of one file that is parsed, as code or as Markdown. */
+  /** @limit A file of code or Markdown */
   parsedBytes: 8 * MB,
-  /** Its words, punctuation marks and line ends, which is what a syntax tree's memory grows with. */
+  /** @limit Its words, punctuation marks and line ends, which decide a parser's memory */
   tokens: 250_000,
-  /** Lines of a file that is parsed or has a finding. */
+  /** @limit Lines in a file that is parsed or has a finding */
   lines: 1_000_000,
-  /** Characters in all the strings that following one piece of code works out. */
+  /** @limit All the strings that one piece of code builds */
   foldedCharacters: 50_000_000,
-  /** Bytes unpacked from all of a skill's archives. */
+  /** @limit All of a skill's archives, unpacked */
   unpackedBytes: 128 * MB,
-  /** Archives within archives, and code within strings. */
+  /** @limit Levels of archives in archives, or code in strings */
   nesting: 5,
+  /** @limit Levels of syntax in code */
   syntaxDepth: 400,
+  /** @limit Levels of syntax in Markdown */
   markdownDepth: 80,
+  /** @limit Scanning one file */
   fileMs: 20_000,
 } as const;
 

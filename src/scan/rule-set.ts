@@ -52,13 +52,21 @@ const VALUE_KINDS = {
 const severity = z.string().toLowerCase().pipe(z.enum(SEVERITIES));
 const userRule = z.lazy(() =>
   z.strictObject({
+    /** The rule's name. */
     id: z.string().regex(/^\w[\w.-]{0,63}$/, "expected letters, digits, dots and hyphens"),
+    /** An RE2 pattern, tried on each line. RE2 has no lookaround or backreferences. */
     pattern: z.string().min(1).max(MAX_PATTERN),
+    /** `info`, `low`, `medium`, `high` or `critical`. */
     severity: severity.default("medium"),
+    /** What a match means. */
     description: z.string().max(500).optional(),
+    /** What to do about it. */
     remedy: z.string().max(500).optional(),
+    /** Accepted from SkillLite's files, and not used. */
     issue_type: z.string().optional(),
+    /** Such as `python`, `javascript`, `shell` or `markdown`. Default: all. */
     languages: z.array(z.string().toLowerCase()).default([]),
+    /** Whether the rule applies. */
     enabled: z.boolean().default(true),
   }),
 );
@@ -70,14 +78,18 @@ const orEmpty = <T extends z.ZodType>(entry: T) =>
     .transform((entries) => entries ?? []);
 const rulesFile = z.lazy(() =>
   z.strictObject({
+    /** `false` disables the built-in rules. */
     use_default_rules: z.boolean().default(true),
+    /** Rules to disable. */
     disabled_rules: orEmpty(z.string()),
+    /** Other severities for built-in rules, by rule. */
     severities: z
       .record(
         z.string().refine((id): boolean => isRuleId(id), "not a built-in rule"),
         severity,
       )
       .default({}),
+    /** Rules to add. */
     rules: orEmpty(userRule),
   }),
 );
@@ -138,7 +150,11 @@ async function checkPatterns(
   }
 }
 
-/** Any file may add rules or raise a severity. A trusted project may lower all but critical ones; the user, any. */
+/**
+ * A project's `cordon-rules.yaml` (or `.cordon-rules.yaml` or `.skilllite-rules.yaml`) may add rules and
+ * raise severities. After `cordon trust FILE` it may also lower or disable rules, except critical ones,
+ * `not-scanned` and `not-parsed`. The `cordon-rules.yaml` beside your own settings may change any rule.
+ */
 export async function loadRuleSet({ userFile, projectFiles, isTrusted }: RulesSources) {
   const rules: RuleSet = { changes: {}, added: [] };
   const warnings: string[] = [];

@@ -23,8 +23,11 @@ import { OMITTED_NAMES, readLink, resolveInside } from "./links.js";
 import { invalidSkill } from "./problems.js";
 import type { OmittedPath, SkillContent, SkillFile } from "./skill.js";
 
+/** @limit Files and folders in a skill */
 const MAX_ENTRIES = 50_000;
+/** @limit A skill */
 const MAX_TOTAL_MIB = 1024;
+/** @limit Folder depth in a skill */
 const MAX_DEPTH = 40;
 const MAX_CACHED_HASHES = 100_000;
 const CHUNK_BYTES = 1024 * 1024;
@@ -89,7 +92,11 @@ function describeFile(root: string, path: string, stats: BigIntStats): SkillFile
   return { path, size: Number(stats.size), sha256, executable: (stats.mode & 0o100n) !== 0n };
 }
 
-/** No path holds a NUL, so the fields cannot run together. Windows has no executable bit to cover. */
+/**
+ * The digest is SHA-256 over `KIND NUL PATH NUL HASH NUL` for each entry, sorted by the path's UTF-16 code
+ * units. `KIND` is `file` or `link`, and `HASH` is the hex SHA-256 of the bytes or the link's target. Modes
+ * are left out, since Windows has none.
+ */
 export function digestOf(files: Pick<SkillFile, "link" | "path" | "sha256">[]): string {
   const records = files.map((file) => `${file.link ? "link" : "file"}\0${file.path}\0${file.sha256}\0`);
   return `sha256:${sha256Hex(records.join(""))}`;
@@ -110,7 +117,10 @@ export function realFolder(path: string): string {
   }
 }
 
-/** Lists and hashes a folder. Limits are checked before the first file is opened. */
+/**
+ * A skill's content is every file in its folder, except `.git`, `__pycache__`, special files, and links that
+ * are absolute, loop or lead outside it. Limits are checked before the first file is opened.
+ */
 export function readContent(folder: string): SkillContent {
   const root = realFolder(folder);
   const listing: Listing = { root, found: [], omitted: [], entries: 0, bytes: 0 };

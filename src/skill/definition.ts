@@ -76,7 +76,12 @@ function entryTools(source: SkillSource, frontMatter: Fields, description: strin
     : [];
 }
 
-/** Parses a skill's manifests. The result is sound only if no error was added to `source.remarks`. */
+/**
+ * Parses a skill's manifests. The result is sound only if no error was added to `source.remarks`.
+ * @frontmatter version Read as text, as is `metadata.version`.
+ * @frontmatter compatibility What it needs, in words. Packages that it names are installed if a script
+ * imports them.
+ */
 export function readDefinition(source: SkillSource): SkillDefinition {
   const read = readManifests(source);
   const { markdown, manifest = NO_FIELDS } = read;

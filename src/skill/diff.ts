@@ -4,8 +4,10 @@ import type { SkillFileChange } from "./lock.js";
 import { SIGNATURE_FILE } from "./signature.js";
 import type { SkillContent } from "./skill.js";
 
+/** @limit A file in an update's or proposal's diff */
 const MAX_DIFFED_BYTES = 512 * 1024;
 const MAX_DIFF_EDITS = 2000;
+/** @limit Lines of that diff */
 const MAX_DIFF_LINES = 2000;
 
 function textOf(content: SkillContent | undefined, path: string): string | undefined {

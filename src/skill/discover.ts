@@ -13,6 +13,7 @@ import { problemsOf, quoted } from "./problems.js";
 import type { Problem, Skill } from "./skill.js";
 import { type Bases, skillFolders } from "./skill-folders.js";
 
+/** @limit Folders searched in each usual place for skills */
 const MAX_FOLDERS_PER_PLACE = 20_000;
 const MAX_SUGGESTIONS = 3;
 const MAX_COMPARED_CHARACTERS = 200;

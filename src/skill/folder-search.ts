@@ -5,7 +5,9 @@ import { realFolder } from "./content.js";
 import { holdsManifest, isManifest } from "./manifest-names.js";
 import type { Problem } from "./skill.js";
 
+/** @limit Folder depth searched for skills */
 const MAX_DEPTH = 40;
+/** @limit Folders searched in any other tree */
 const MAX_TREE_FOLDERS = 500_000;
 export const SKIPPED_FOLDERS = new Set([".git", "node_modules", "__pycache__", ".venv"]);
 

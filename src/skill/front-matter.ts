@@ -2,6 +2,7 @@ import { hiddenCause } from "../config/index.js";
 import type { Remark } from "./problems.js";
 import { type Fields, parseFields } from "./yaml-fields.js";
 
+/** @limit Front matter that is read leniently */
 const MAX_RECOVERED_CHARACTERS = 16 * 1024;
 const FENCE = /^---[ \t]*$/;
 
@@ -62,7 +63,12 @@ function findLateFrontMatter(lines: string[]): { line: number; followsComments: 
   return { line, followsComments };
 }
 
-/** Splits Markdown into its front matter, which may be absent, and the rest. */
+/**
+ * `SKILL.md` is the [Agent Skills](https://agentskills.io/specification) format: YAML front matter, then
+ * Markdown. Loading is lenient, so `description: Use when: it rains` is read as text, with a warning. An
+ * unclosed bracket or quote, or a repeated key, is an error. `cordon validate` also lists each departure from
+ * the specification.
+ */
 export function parseMarkdown(text: string, file: string, remarks: Remark[]): Markdown | undefined {
   const fail = (line: number, message: string) => void remarks.push({ level: "error", file, line, message });
   const lines = text.split("\n");

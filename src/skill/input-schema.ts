@@ -85,7 +85,11 @@ function isWholeSchema(value: Record<string, unknown>): boolean {
   );
 }
 
-/** A tool's input as JSON Schema, from a schema, a map of fields or a list of named fields. */
+/**
+ * A tool's input is described by JSON Schema 2020-12, a map such as `{ sku: { type: string, required: true },
+ * count: int }`, or a list such as `[{ name: sku, type: string }]`. The short forms also take Python's type
+ * names. Input that does not fit is refused. Defaults are not filled in, and `$ref` fetches nothing.
+ */
 export function readInputSchema(fields: Fields, tool: FieldPath): Record<string, unknown> | undefined {
   const path = spelledAs(fields, tool, SCHEMA_SPELLINGS);
   let written = fieldAt(fields, path);

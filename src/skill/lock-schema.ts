@@ -41,11 +41,15 @@ export const githubHandoff = z.lazy(() =>
 const lockedSource = z.lazy(() =>
   z.discriminatedUnion("type", [
     z.strictObject({
+      /** The kind of source. */
       type: z.literal("git"),
+      /** Its address. A place inside the project is written `./…`. */
       url: gitAddress,
-      /** What `update` follows; the default branch if absent. */
+      /** The branch, tag or version that `update` follows. */
       ref: z.string().optional(),
+      /** The pinned commit. */
       commit,
+      /** The skill's folder in the source. */
       path: innerPath.optional(),
     }),
     z.strictObject({
@@ -56,11 +60,15 @@ const lockedSource = z.lazy(() =>
     z.strictObject({ type: z.literal("folder"), url: z.string().regex(/^(file:\/\/|\.\/)/) }),
     z.strictObject({
       type: z.literal("clawhub"),
+      /** Its name on ClawHub. */
       slug: hubName,
+      /** Its publisher there. */
       owner: hubName.optional(),
       /** The version that the user asked for, which `update` keeps to. */
       ref: hubName.optional(),
+      /** The pinned ClawHub version. */
       version: hubName.optional(),
+      /** The repository and commit that ClawHub pointed to. */
       github: githubHandoff.optional(),
       path: innerPath.optional(),
     }),
@@ -79,13 +87,17 @@ const fileHashes = z.lazy(() =>
 
 export const lockedSkillSchema = z.lazy(() =>
   z.strictObject({
+    /** Where the skill came from. */
     source: lockedSource,
+    /** The digest of its content. */
     digest: z.string().regex(/^sha256:[0-9a-f]{64}$/),
+    /** The SHA-256 of each file, by path. */
     files: fileHashes,
+    /** The files that are executable. */
     executable: z.array(innerPath).optional(),
     /** For the reader of a diff. What a run may do never comes from here. */
     permissions: declaredPermissionsSchema.optional(),
-    /** Its packages. The code that installs them, a layer up, has the schema. */
+    /** Its locked packages. */
     dependencies: z.record(z.string(), z.unknown()).optional(),
     /** The installed skills that its Markdown links to. */
     siblings: z.array(installName).optional(),
@@ -94,6 +106,10 @@ export const lockedSkillSchema = z.lazy(() =>
   }),
 );
 
+/**
+ * `cordon.lock` is JSON with sorted keys: `version` is 1, and `skills` has an entry for each name. A lock can
+ * ask for things, but never grants them.
+ */
 export const lockSchema = z.lazy(() =>
   z.strictObject({
     version: z.literal(LOCK_VERSION),

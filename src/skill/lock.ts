@@ -11,6 +11,7 @@ import { LOCK_VERSION, type Lock, type LockedSkill, type LockedSource, lockSchem
 import type { Skill, SkillContent } from "./skill.js";
 import type { Bases } from "./skill-folders.js";
 
+/** @limit `cordon.lock` */
 const MAX_LOCK_BYTES = 64 * 1024 * 1024;
 const MAX_NAMED_FILES = 20;
 

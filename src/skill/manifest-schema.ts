@@ -4,22 +4,21 @@ import * as z from "zod";
 import { declaredPermissionsSchema, limitsSchema } from "../policy/index.js";
 import { SCHEMA_SPELLINGS } from "./input-schema.js";
 import { memberName } from "./names.js";
-import { REQUIRES_KEYS, textList } from "./requirements.js";
+import { textList } from "./requirements.js";
 import {
   APPROVAL,
+  CREDIT_KEYS,
   handler,
-  MANIFEST_KEYS,
   MAX_TOOLS,
   mcpSourceSchema,
   NODE,
   openApiSourceSchema,
   PYTHON,
   TIMEOUT,
-  TOOL_KEYS,
 } from "./skill-yaml.js";
 
 /** A field that is left empty counts as absent. */
-const fields = (keys: string[], schema: z.ZodType, description?: string) =>
+const fields = (keys: string[], schema: z.ZodType, description: string) =>
   Object.fromEntries(keys.map((key) => [key, schema.nullish().meta({ description })]));
 
 const yesOrNo = z.string().regex(/^([Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$/);
@@ -37,45 +36,70 @@ const permissions = declaredPermissionsSchema
     execute: z.union([execute, yesOrNo]).optional(),
   })
   .meta({ id: "permissions" });
+const NO_EFFECT = "Ignored. A skill cannot turn off its own sandbox.";
 const input = z.union([z.looseObject({}), z.array(z.looseObject({ name: z.string() }))]);
 
 const tool = z.strictObject({
-  ...fields(TOOL_KEYS, z.unknown()),
-  name: memberName,
-  description: z.string().min(1).describe("What the tool does, for the model that calls it"),
-  handler: handler.describe("file:function, in Python, JavaScript or TypeScript"),
-  permissions: z.never().optional().describe("Permissions belong to the skill, at the top level"),
-  ...fields(["category"], z.string(), "A label. A read_only grant runs only the category `read`"),
-  ...fields(["reuse"], flag, "Keep the worker between calls"),
-  ...fields(APPROVAL, flag, "Each call needs a person's yes"),
-  ...fields(TIMEOUT, limitsSchema.shape.timeoutSeconds, "Seconds"),
-  ...fields(SCHEMA_SPELLINGS, input, "JSON Schema for the input, or a map or list of fields"),
+  name: memberName.describe("The tool's name."),
+  description: z.string().min(1).describe("What the tool does, for the model that calls it."),
+  handler: handler.describe(
+    "`file:function`, in a `.py`, `.js`, `.mjs`, `.cjs` or `.ts` file of the skill. Python gets the input as keyword arguments, and the others as one object.",
+  ),
+  ...fields(SCHEMA_SPELLINGS, input, "JSON Schema for the input, or a map or list of fields."),
+  ...fields(TIMEOUT, limitsSchema.shape.timeoutSeconds, "Seconds for one call. Default: the run's limit."),
+  ...fields(APPROVAL, flag, "Each call needs a person's yes."),
+  ...fields(["reuse"], flag, "Asks to keep the worker between calls."),
+  ...fields(["category"], z.string(), "A label, by default `general`. A `read_only` grant runs only `read`."),
+  ...fields(["sandbox"], z.unknown(), NO_EFFECT),
+  permissions: z.never().optional().describe("An error here. Permissions belong to the skill."),
 });
 
-/** Nothing is required, since a file that only adds permissions may sit beside a `SKILL.md`. */
+const mcpServer = mcpSourceSchema.unwrap().extend({
+  command: commandLine.describe("The program, with or without its arguments."),
+  args: commandLine.optional().describe("More arguments."),
+});
+
+const dependencies = z.strictObject({
+  ...fields(PYTHON, names, "Python packages, such as `pyyaml>=6`."),
+  ...fields(NODE, names, "npm packages, such as `zod@^4`."),
+});
+
+const requires = z.strictObject({
+  ...fields(["bins"], names, "Programs that must all be installed."),
+  ...fields(["anyBins", "any_bins"], names, "Programs of which one must be installed."),
+  ...fields(["env"], names, "Variables that must be set."),
+  ...fields(["config"], names, "OpenClaw settings that the skill needs."),
+  ...fields(["os"], names, "Systems that it runs on: `linux`, `darwin` or `win32`."),
+});
+
+/**
+ * Alone, the file needs `name` and one of `tools`, `openapi` and `mcp`. Beside a `SKILL.md`, a file with none of those
+ * three only adds its `permissions`, `requires`, `dependencies` and `version`. An unknown key gives a warning, but any
+ * fault in `permissions` stops the load. Editors can use the JSON Schema in the package's `dist/schemas/skill.json`.
+ */
 export const manifestSchema = z.strictObject({
-  ...fields(MANIFEST_KEYS, z.unknown()),
-  ...fields(["name", "description", "version"], text),
-  tools: z.array(tool).min(1).max(MAX_TOOLS).nullish(),
-  ...fields(
-    ["permissions"],
-    z.union([permissions, z.array(permissions)]),
-    "What a run may do, once approved",
-  ),
+  ...fields(["name"], text, "The skill's name."),
+  ...fields(["description"], text, "What the skill does, and when to use it."),
+  ...fields(["version"], text, "Read as text, so `1.10` stays `1.10`."),
+  ...fields(CREDIT_KEYS, z.unknown(), "For readers. Cordon does not use it."),
+  ...fields(["tools"], z.array(tool).min(1).max(MAX_TOOLS), "Functions that an agent can call."),
   ...fields(
     ["openapi"],
     z.union([z.string(), openApiSourceSchema]),
-    "An OpenAPI document in the skill, whose operations become tools",
+    "An OpenAPI document in the skill, whose operations become tools.",
   ),
   ...fields(
     ["mcp"],
-    z.union([
-      commandLine,
-      mcpSourceSchema.unwrap().extend({ command: commandLine, args: commandLine.optional() }),
-    ]),
-    "A stdio MCP server to run in the sandbox",
+    z.union([commandLine, mcpServer]),
+    "A stdio MCP server to run in the sandbox, whose tools become the skill's. No shell reads the command.",
   ),
-  ...fields(["dependencies"], z.strictObject(fields([...PYTHON, ...NODE], names)), "Packages to install"),
-  ...fields(["requires"], z.strictObject(fields(REQUIRES_KEYS, names)), "What the machine must have"),
-  ...fields(["os"], names),
+  ...fields(
+    ["permissions"],
+    z.union([permissions, z.array(permissions)]),
+    "What a run may do, once approved. An empty block declares that it needs nothing.",
+  ),
+  ...fields(["dependencies"], dependencies, "Packages that `cordon add` locks and installs."),
+  ...fields(["requires"], requires, "What the machine must have."),
+  ...fields(["os"], names, "The same as `requires.os`."),
+  ...fields(["sandbox"], z.unknown(), NO_EFFECT),
 });

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { quoted } from "./problems.js";
 import { type Fields, readField } from "./yaml-fields.js";
 
+/** @limit A skill's name */
 const MAX_NAME_BYTES = 200;
 const PATH_OR_FLAG = /^[-.]|[/\\\p{Cc}]/u;
 
@@ -30,7 +31,12 @@ export const isPlain = (name: string): boolean =>
   (Buffer.byteLength(name) <= MAX_NAME_BYTES &&
     /^[\p{L}\p{N}_](?:[\p{L}\p{N}\p{M}_.:+@-]| (?=[\p{L}\p{N}]))*$/u.test(name));
 
-/** The skill's name, which is safe in a path, a command and a tool name unless an error was recorded. */
+/**
+ * A skill's name has letters, digits, `_ . : + @ -` and single spaces. One that starts with `-` or `.`, or
+ * holds a slash or control character, is an error. For any other, the folder's name stands in. Tools, prompts
+ * and arguments take up to 64 ASCII letters, digits, `_`, `.` and `-`, and cannot start with the last two.
+ * @frontmatter name The skill's name. Default: its folder's.
+ */
 export function readName(fields: Fields, folder: string): string {
   const written = readField(fields, ["name"], z.string().trim());
   if (written && isPlain(written)) return written;

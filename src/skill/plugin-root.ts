@@ -19,7 +19,12 @@ export function pluginRootOf(path: string): string | undefined {
     .find((folder) => CACHED.test(folder) || MANIFESTS.some((name) => existsSync(join(folder, name))));
 }
 
-/** What `$CLAUDE_PLUGIN_ROOT` names for a skill. One that was copied out of its plugin still finds its own files. */
+/**
+ * What `$CLAUDE_PLUGIN_ROOT` names for a skill. One that was copied out of its plugin still finds its own
+ * files.
+ * @provides CLAUDE_PLUGIN_ROOT The top of the skill's plugin, or else the skill's folder. For a copied skill
+ * that says `$CLAUDE_PLUGIN_ROOT/skills/…`, it is two folders higher.
+ */
 export function pluginRootFor(skill: { root: string; instructions: string }): string {
   const namesItself = /CLAUDE_PLUGIN_ROOT\}?"?\/skills\//.test(skill.instructions);
   return pluginRootOf(skill.root) ?? (namesItself ? dirname(dirname(skill.root)) : skill.root);

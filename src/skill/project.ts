@@ -31,8 +31,9 @@ function holdsPlainSkills(folder: string): boolean {
 }
 
 /**
- * The nearest folder, from the real path `start` upwards, that holds Cordon's files, skills or a git repository.
- * With none, it is `start`.
+ * The project is the nearest folder, from the current one upwards, that holds `.git`, `cordon.yaml`,
+ * `cordon.lock`, a rules file, a denylist or a folder of skills. With none, it is the current folder. The
+ * search stops below your home, a shared folder such as `/tmp`, and another user's folder.
  */
 export function findProject(start: string, home: string, env: NodeJS.ProcessEnv): string {
   // An installed skill may be a clone with a `.git` of its own, and so may the agent's folder that holds it.

@@ -8,8 +8,11 @@ import type { PromptTemplate } from "./skill.js";
 import { locateFile, readSkillText, type SkillSource } from "./source.js";
 import { checkValue, parseFields, readField, requireField, spelledAs, yesOrNo } from "./yaml-fields.js";
 
+/** @limit A skill's prompt templates */
 const MAX_PROMPTS = 100;
+/** @limit Those templates together */
 const MAX_TOTAL_KIB = 256;
+/** @limit A prompt, filled in */
 const MAX_RENDERED_CHARACTERS = 4 * 1024 * 1024;
 const PLACEHOLDER = /\{\{ *(\w[\w.-]{0,63}) *\}\}|\{(\w[\w.-]{0,63})\}/g;
 
@@ -40,7 +43,11 @@ function readPrompt(source: SkillSource, file: string): PromptTemplate | undefin
   return { name, description, arguments: [...(declared ?? []), ...implied], template };
 }
 
-/** Reads `prompts/*.yaml`. A faulty one is left out with a warning, since the tools work without it. */
+/**
+ * Each `prompts/*.yaml` has a `template`, and may have a `name` (by default the file's), a `description`, and
+ * `arguments` such as `[sku, { name: tone, required: false }]`. `{{name}}` is always an argument, and
+ * `{name}` only if it is listed. A faulty template is left out with a warning.
+ */
 export function readPrompts(source: SkillSource): PromptTemplate[] {
   const files = source.content.files.filter(({ path }) => /^prompts\/[^/.][^/]*\.ya?ml$/.test(path));
   const prompts = new Map<string, PromptTemplate>();

@@ -74,6 +74,10 @@ function saysSomething(block: Record<string, unknown>): boolean {
   return OPENCLAW_KEYS.some((key) => !isEmpty(block[key]));
 }
 
+/**
+ * @frontmatter metadata.openclaw OpenClaw's `requires`, `os`, `install` and `primaryEnv`, which is proposed
+ * as a secret. `clawdbot` and `clawdis` are older names.
+ */
 export function readOpenClaw(frontMatter: Fields): Pick<Skill, "requires" | "primaryEnv" | "install"> {
   const metadata = unquoted(fieldAt(frontMatter, ["metadata"]));
   const alias = OPENCLAW_ALIASES.find((key) => saysSomething(unquoted(metadata[key]))) ?? "openclaw";

@@ -59,6 +59,12 @@ function soleScript(content: SkillContent): ToolScript | undefined {
   return sole;
 }
 
+/**
+ * The entry point is the one tool, `main`, of a skill with only a `SKILL.md`. It reads JSON on stdin and
+ * prints JSON. It is `entry_point`; or else `scripts/main.*`, then `scripts/index.*`, each in the order `py`,
+ * `js`, `mjs`, `cjs`, `ts`, `sh`; or else the only script directly in `scripts/`, not counting tests.
+ * @frontmatter entry_point The script that `cordon run` starts.
+ */
 export function readEntryPoint(content: SkillContent, fields: Fields): ToolScript | undefined {
   const field = spelledAs(fields, [], ["entry_point", "entry-point", "entryPoint"]);
   const path = readField(fields, field, z.string().trim()) || conventionalEntry(content);

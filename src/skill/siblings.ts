@@ -9,8 +9,11 @@ import { problemsOf } from "./problems.js";
 import type { SkillContent } from "./skill.js";
 import { decodeText, MAX_TEXT_BYTES } from "./source.js";
 
+/** @limit Linked skills */
 const MAX_SIBLINGS = 64;
+/** @limit Paths read from a skill to find them */
 const MAX_REFERENCES = 1000;
+/** @limit Levels up to an enclosing skill */
 const MAX_LEVELS_UP = 3;
 const MAX_CACHED_SKILLS = 256;
 /** A path that starts with `../`, alone or after a placeholder such as `{baseDir}/` or `$SKILL_DIR/`. */
@@ -63,7 +66,10 @@ function skillAt(root: string, reference: string): string | undefined {
     : enclosingSkill(root, levels);
 }
 
-/** The skills that this one's Markdown refers to through `../`, and those that theirs does. */
+/**
+ * A neighbouring or enclosing skill that the Markdown mentions through `../` comes along, as do those that it
+ * mentions. The skill can read them whole.
+ */
 export function readSiblings(skill: SkillContent): { siblings: SkillContent[]; warnings: string[] } {
   const reached = [skill];
   const seen = new Set([skill.root]);

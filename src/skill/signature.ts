@@ -13,9 +13,12 @@ import type { SkillContent } from "./skill.js";
 export const SIGNATURE_FILE = "skill.oms.sig";
 export const SIGNED_PAYLOAD_TYPE = "application/vnd.in-toto+json";
 export const SIGNED_PREDICATE_TYPE = "https://model_signing/signature/v1.0";
+/** @limit A signature */
 const MAX_SIGNATURE_BYTES = 8 * 1024 * 1024;
+/** @limit Certificates in its chain */
 const MAX_CHAIN_LENGTH = 8;
 const CODE_SIGNING = "1.3.6.1.5.5.7.3.3";
+/** @limit A key or certificate file */
 const MAX_PEM_BYTES = 2 ** 20;
 
 export interface SignatureCheck {

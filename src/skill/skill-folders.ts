@@ -11,6 +11,7 @@ const IN_HOME = [...IN_BOTH, ...skillsOf(".copilot", ".config/opencode", ".openc
 
 /** The folders in a project from which agent programs load skills. Earlier ones win. */
 export const AGENT_SKILL_FOLDERS = [...IN_BOTH, ...skillsOf(".github", ".opencode")];
+const IN_PROJECT = [...AGENT_SKILL_FOLDERS, ".skills", "skills"];
 
 export interface Bases {
   project: string;
@@ -59,11 +60,16 @@ export function enclosingFolders(bases: Bases): string[] {
   return above.slice(0, above.findIndex(isTop) + 1);
 }
 
-/** Every folder that is searched for skills, whether it exists or not. Earlier ones win. */
+/**
+ * Skills are found in the project, then in the agents' folders of its parents up to the top of its git
+ * repository, then in your home. Earlier folders win. Variables such as `CLAUDE_CONFIG_DIR` and `CODEX_HOME`
+ * add the folders that they name. A skill argument with a slash is a path; a bare word is an installed skill,
+ * or else a folder in the current one.
+ */
 export function skillFolders(bases: Bases): string[] {
   return [
     ...new Set([
-      ...inside(bases.project, [...AGENT_SKILL_FOLDERS, ".skills", "skills"]),
+      ...inside(bases.project, IN_PROJECT),
       ...enclosingFolders(bases).flatMap((folder) => inside(folder, AGENT_SKILL_FOLDERS)),
       ...userSkillFolders(bases),
     ]),

@@ -14,6 +14,7 @@ function firstParagraph(body: string): string {
   return paragraph.replaceAll("\n", " ").slice(0, SPEC_LENGTHS.description);
 }
 
+/** @frontmatter description What the skill does. Default: the first paragraph. */
 export function readDescription({ fields, body }: Markdown): string {
   const written = readField(fields, ["description"], z.string().trim(), "warning");
   if (written) return written;
@@ -41,6 +42,10 @@ function splitTools(text: string): string[] {
   return [...tools, current];
 }
 
+/**
+ * @frontmatter allowed-tools A list, or text split at spaces and commas. `Bash(…)` entries are the commands
+ * that `cordon bash` may run.
+ */
 export function readAllowedTools(fields: Fields): string[] {
   const field = spelledAs(fields, [], ["allowed-tools", "allowed_tools", "allowedTools"]);
   const written = readField(fields, field, z.union([z.string(), z.array(z.string())]), "warning") ?? [];
@@ -48,7 +53,10 @@ export function readAllowedTools(fields: Fields): string[] {
   return tools.map((tool) => tool.trim()).filter(Boolean);
 }
 
-/** Records each departure from the Agent Skills specification. None of them stops a load. */
+/**
+ * Records each departure from the Agent Skills specification. None of them stops a load.
+ * @frontmatter permissions Ignored, with a warning. Declare them in `skill.yaml`.
+ */
 export function checkSpecification(fields: Fields, folderNames: string[]): void {
   const { name, metadata, permissions } = fields.values;
   if (typeof name === "string" && !isSpecName(name)) {
@@ -84,6 +92,10 @@ export function checkSpecification(fields: Fields, folderNames: string[]): void 
 export const says = (value: unknown, answer: boolean): boolean =>
   String(yesOrNo(value)).toLowerCase() === String(answer);
 
-/** Whether front matter sets `disable-model-invocation`. */
+/**
+ * Whether front matter sets `disable-model-invocation`.
+ * @frontmatter disable-model-invocation If true, an MCP client's model gets the skill only after a person
+ * chooses its prompt.
+ */
 export const disablesModelInvocation = (frontMatter: Fields["values"] | undefined): boolean =>
   says(frontMatter?.["disable-model-invocation"], true);

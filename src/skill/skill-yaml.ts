@@ -31,7 +31,9 @@ export const APPROVAL = ["requires_approval", "requiresApproval", "requires-appr
 export const TIMEOUT = ["timeout", "timeout_seconds", "timeoutSeconds"];
 export const NODE = ["node", "npm", "javascript"];
 export const PYTHON = ["python", "pip"];
-const ABOUT_KEYS = ["name", "description", "version", "author", "license", "homepage", "tags", "metadata"];
+export const CREDIT_KEYS = ["author", "license", "homepage", "tags", "metadata"];
+const ABOUT_KEYS = ["name", "description", "version", ...CREDIT_KEYS];
+/** @limit An OpenAPI document */
 const MAX_DOCUMENT_MIB = 32;
 const MAX_WORDS = 100;
 
@@ -144,9 +146,11 @@ function readPermissions(fields: Fields): DeclaredPermissions | undefined {
 
 export const openApiSourceSchema = z.lazy(() =>
   z.strictObject({
+    /** An OpenAPI 3 or Swagger 2 file, in JSON or YAML. */
     file: z
       .string()
       .refine((file) => !/^\w+:\/\//.test(file), "expected a file in the skill; save the document there"),
+    /** The API's address. Default: the document's first server. */
     server: z.url({ protocol: /^https?$/, error: "expected an http or https address" }).optional(),
   }),
 );

@@ -5,6 +5,7 @@ import { resolveInside } from "./links.js";
 import type { Remark } from "./problems.js";
 import type { SkillContent, SkillFile } from "./skill.js";
 
+/** @limit A manifest, or Markdown that is read for linked skills */
 export const MAX_TEXT_BYTES = 1024 * 1024;
 
 /** A skill's content while it is being parsed, and what has been found wrong so far. */

@@ -6,6 +6,7 @@ import { isRecord } from "./is-record.js";
 import { checkWithStandIns } from "./number-stand-ins.js";
 import type { Tool } from "./skill.js";
 
+/** @limit Checking input against its schema */
 const MAX_CHECK_MS = 1000;
 const MAX_FAULTS_SHOWN = 20;
 /** These only say that something further down failed. */

@@ -20,12 +20,18 @@ import { messageOf } from "../errors.js";
 import { isRecord } from "./is-record.js";
 import { type Level, quoted, type Remark } from "./problems.js";
 
+/** @limit A manifest's YAML */
 const MAX_YAML_CHARACTERS = 256 * 1024;
 const MAX_SYNTAX_ERRORS = 10;
+/** @limit Aliases in it */
 const MAX_ALIASES = 100;
+/** @limit Levels in it */
 const MAX_DEPTH = 64;
+/** @limit Entries in one of its lists or maps */
 const MAX_ENTRIES = 1000;
+/** @limit Its values, with aliases expanded */
 const MAX_EXPANDED_VALUES = 100_000;
+/** @limit Its text, with aliases expanded */
 const MAX_EXPANDED_CHARACTERS = 1024 * 1024;
 
 const VALUE_KINDS: ValueKinds = {

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { CordonError, messageOf } from "../errors.js";
 
 const RETRY_MS = 25;
+/** @limit Waiting for another install */
 const WAIT_SECONDS = 60;
 
 /**

@@ -8,6 +8,7 @@ import { type Database, MIGRATIONS, type Store } from "./migrations/list.js";
 import { flushWith } from "./sqlite-files.js";
 import { pairStores } from "./transaction.js";
 
+/** @stores cordon.db Approvals, requests, runs' output, coordination and the audit log. */
 const STORE_FILE = "cordon.db";
 /** Four times SQLite's default: each checkpoint waits for the disk, and one audit entry writes six pages. */
 const CHECKPOINT_PAGES = 4000;

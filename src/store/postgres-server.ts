@@ -5,13 +5,19 @@ import { CordonError, messageOf, systemCodeOf } from "../errors.js";
 import { unusable } from "./failures.js";
 
 export const SCHEMA = "cordon";
+/** @limit A process's database connections, besides the queue's */
 const MAX_CONNECTIONS = 5;
 const CONNECT_MS = 10_000;
+/** @limit Waiting for another machine's transaction */
 const LOCK_WAIT_MS = 60_000;
-/** A machine that freezes in a transaction holds up every other until the server ends its session. */
+/**
+ * A machine that freezes in a transaction holds up every other until the server ends its session.
+ * @limit A transaction whose machine is silent
+ */
 const IDLE_TRANSACTION_MS = 20_000;
 /** A server that vanishes sends no error, so silence past the longest wait for a lock counts as one. */
 const ANSWER_MS = LOCK_WAIT_MS + 30_000;
+/** @limit Retrying after a lost connection */
 const RECONNECT_MS = 60_000;
 const MAX_RETRY_PAUSE_MS = 1000;
 

@@ -20,6 +20,7 @@ import { explainFailure, isLocked, refuseNul } from "./failures.js";
  * against another store in this process. So it waits only briefly, and the long wait is asynchronous.
  */
 const BLOCKING_WAIT_MS = 5;
+/** @limit Waiting for another writer */
 const LOCK_WAIT_MS = 60_000;
 const MAX_RETRY_PAUSE_MS = 20;
 const MAX_CACHED_STATEMENTS = 256;

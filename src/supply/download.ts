@@ -5,6 +5,7 @@ import { proxySettings } from "../config/index.js";
 import { CordonError, messageOf } from "../errors.js";
 import { megabytes, SOURCE_LIMITS } from "./tree-writer.js";
 
+/** @limit Redirects in a download */
 const MAX_REDIRECTS = 10;
 
 /** Saves the body of a GET, and gives its status. Follows the proxy variables and waits out a rate limit. */

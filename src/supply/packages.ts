@@ -21,6 +21,7 @@ import type { ScanReport } from "../scan/index.js";
 import type { LockedSkill, Skill } from "../skill/index.js";
 import type { InstallOptions, InstallSession } from "./session.js";
 
+/** @limit A package's own build */
 const BUILD_SECONDS = 900;
 
 export interface StagedPackages {

@@ -45,7 +45,7 @@ export const INSTALL_EVENTS = {
   install: "skill_restored",
   update: "skill_updated",
   "update --rollback": "skill_rolled_back",
-};
+} as const;
 
 /** What one command that changes skills works with. */
 export interface InstallSession {
@@ -90,7 +90,7 @@ async function logRefusal(
   { refused, code, message }: CordonError,
   skill?: string,
 ) {
-  const entry = { event: "install_refused", skill, actor: caller.actor, details: { code, message } };
+  const entry = { event: "install_refused" as const, skill, actor: caller.actor, details: { code, message } };
   if (refused) await appendAudit(services.store, entry, services.now());
 }
 

@@ -48,6 +48,15 @@ const PASTED: [RegExp, string][] = [
 const asAddress = (text: string): string =>
   PASTED.reduce((address, [from, to]) => address.replace(from, to), text);
 
+/**
+ * `cordon add` takes:
+ *
+ * - GitHub or GitLab: `owner/repo`, `owner/repo/path`, `owner/repo@skill`, `gitlab:owner/repo` or a tree URL.
+ * - Any git address, with an optional `#ref` or `#ref@skill`.
+ * - A folder, or the path or URL of a `.zip`, `.skill`, `.tar`, `.tgz` or `.tar.gz`.
+ * - `clawhub:slug` or `clawhub:owner/slug@version`.
+ * - A skill's page on skills.sh or ClawHub, or an `npx skills add` or `git clone` line.
+ */
 export function parseSource(text: string, place: { cwd: string; home: string }): Source {
   const whole = asAddress(text.trim());
   if (/^clawhub:/i.test(whole)) {

@@ -9,18 +9,27 @@ const MB = 1024 * 1024;
 
 /** Bounds on a whole source, which may hold thousands of skills. One skill's bounds are the loader's. */
 export const SOURCE_LIMITS = {
+  /** @limit A download, or a fetch from one repository */
   downloadBytes: 256 * MB,
+  /** @limit A source, unpacked */
   unpackedBytes: 1024 * MB,
+  /** @limit Entries in a source */
   entries: 100_000,
+  /** @limit Folder depth in a source */
   pathDepth: 64,
-  /** An archive that unpacks to over `ratioFloorBytes` may be at most this many times its own size. */
+  /** @limit Times its own size that an archive may unpack to */
   compressionRatio: 200,
+  /** @limit Unpacked size from which that ratio applies */
   ratioFloorBytes: 32 * MB,
   linkTargetBytes: 4096,
   replyBytes: 4 * MB,
+  /** @limit A download or git command */
   fetchSeconds: 300,
+  /** @limit Submodules in a source */
   submodules: 20,
+  /** @limit Retries after status 429 */
   rateLimitRetries: 3,
+  /** @limit The wait before each */
   rateLimitWaitSeconds: 60,
 } as const;
 

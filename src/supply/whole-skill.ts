@@ -9,6 +9,7 @@ import type { Fetched } from "./fetcher.js";
 import { LFS_POINTER_BYTES, parseLfsPointer } from "./lfs.js";
 import { megabytes, SOURCE_LIMITS, unsafeSource } from "./tree-writer.js";
 
+/** @limit Entries that a skill's links bring along */
 const MAX_SHARED_ENTRIES = 10_000;
 
 export function requireSound(fetched: Fetched, folder: string): void {

@@ -21,6 +21,7 @@ const highest = <T>(items: T[], score: (item: T) => number): T =>
 const ballot = ({ output }: Success): unknown =>
   typeof output === "string" ? output.trim().toLowerCase() : output;
 
+/** @issue NO_MAJORITY No output has over half of the votes. */
 function byMajority(successes: Success[]) {
   const votesFor = (one: Success) =>
     successes.filter((other) => isDeepStrictEqual(ballot(one), ballot(other))).length;
@@ -78,6 +79,11 @@ async function isOnlyUsedUp({ space, runId: taskId }: Swarm, issues: string[]): 
   return (await OPERATIONS.guard.checkHandoff.run(space, { taskId })).status !== SHUT_DOWN;
 }
 
+/**
+ * @issue AGENT_FAILED An agent gave no result.
+ * @issue AGENTS_SKIPPED Some agents did not run.
+ * @issue FILE_LEFT_OUT A file that matches `forEach` is a link or a secret, and has no agent.
+ */
 export async function conclude(swarm: Swarm, outcomes: Outcomes): Promise<Conclusion> {
   const { space, runId: taskId, plan } = swarm;
   const { guard } = OPERATIONS;

@@ -14,9 +14,15 @@ import { type Brief, boardKey, type Dispatch, type Payload, type StepOutcome, wr
 import { stepKey } from "./step-record.js";
 
 const FIRST_BACKOFF_MS = 250;
+/** @limit The pause before a retry, which doubles each time */
 const LONGEST_BACKOFF_MS = 10_000;
+/** @limit A `Retry-After`; a longer one fails the agent */
 const LONGEST_WAIT_MS = 120_000;
-/** Cancelled attempts, and outages before a run was resumed, use up no retries. So they need a bound of their own. */
+/**
+ * Cancelled attempts, and outages before a run was resumed, use up no retries. So they need a bound of their
+ * own.
+ * @limit An agent's attempts, with interrupted ones
+ */
 const MAX_ATTEMPTS = 100;
 
 export interface SwarmEvent {

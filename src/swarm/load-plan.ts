@@ -13,6 +13,7 @@ import { type Member, membersOf } from "./members.js";
 import { readInputFile } from "./plan-files.js";
 import { type Plan, planSchema, type SwarmPlan } from "./plan-schema.js";
 
+/** @limit A plan */
 const MAX_PLAN_BYTES = 2 ** 20;
 
 const READING = {

@@ -9,6 +9,7 @@ import { MAX_AGENTS, type Model, type Plan, type PlannedAgent, SYNTHESIZER } fro
 import type { Agent, Brief, Endpoint } from "./step.js";
 
 const MAX_NAME_CHARACTERS = 64;
+/** @limit The text of all files that `forEach` matches */
 const MAX_MATCHED_MB = 32;
 
 export type Member = Omit<PlannedAgent, "format"> & {

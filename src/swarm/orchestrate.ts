@@ -45,6 +45,7 @@ export interface SwarmCall {
   env?: string;
   /** Interrupts the run, which can then be resumed. */
   signal?: AbortSignal;
+  /** Is told of each step. */
   onProgress?(event: SwarmEvent): void;
 }
 

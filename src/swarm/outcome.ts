@@ -18,7 +18,10 @@ export interface AgentAnswer {
 const isConfidence = (value: unknown): boolean =>
   isNumeric(value) && Number(value) >= 0 && Number(value) <= 1;
 
-/** A value is the output itself, unless it has both `output` and `confidence`. With no confidence, it is sure. */
+/**
+ * An agent returns its output, or `{output, confidence}` with a confidence from 0 to 1, which is 1 by
+ * default. An empty output or `{status: "error"}` is a failure.
+ */
 export function answerOf(value: unknown): AgentAnswer {
   const fields = isRecord(value) ? value : {};
   if (fields.status === "error") {

@@ -4,6 +4,7 @@ import * as z from "zod";
 import { malformed } from "./outcome.js";
 import { agentSchema, SYNTHESIZER } from "./plan-schema.js";
 
+/** @limit Agents in a plan that a model drafts */
 export const MAX_DRAFTED_AGENTS = 12;
 
 const { name, instruction, expectedOutput, forEach } = agentSchema.shape;

@@ -7,6 +7,7 @@ import { MAX_VALUE_BYTES } from "../coordination/index.js";
 import { CordonError, messageOf } from "../errors.js";
 import { concealmentOf, isWithin, slashedRelative } from "../policy/index.js";
 
+/** @limit Entries searched for a `forEach` pattern */
 const MAX_WALKED_ENTRIES = 100_000;
 
 export function readInputFile(folder: string, name: string): { path: string; text: string } {

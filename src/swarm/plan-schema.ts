@@ -5,6 +5,7 @@ import { guardLimitsSchema, isLoopback, targetOfUrl, variableName } from "../pol
 
 export const ORCHESTRATOR = "orchestrator";
 export const SYNTHESIZER = "synthesizer";
+/** @limit Agents in a plan, counting each file of a `forEach` */
 export const MAX_AGENTS = 1000;
 
 const prose = z.string().trim().min(1).max(20_000);
@@ -23,30 +24,39 @@ const agentName = z
   .regex(/^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.-]{0,63}$/u, "expected up to 64 letters, digits, _, - or .")
   .refine((name) => ![ORCHESTRATOR, "final", "input", "__proto__"].includes(name), "this name is reserved");
 
+/**
+ * A model is offered its skills' tools. For a skill that is only instructions, it can read them and run
+ * commands in that skill's sandbox.
+ */
 export const modelSchema = z
   .strictObject({
+    /** The API that it speaks. */
     provider: z.enum(["openai-compatible", "anthropic"]).default("openai-compatible"),
-    name: z
-      .string()
-      .regex(/^\P{C}{1,200}$/u, "expected the model's name")
-      .describe("as the provider knows it"),
+    /** The model's name at the provider. */
+    name: z.string().regex(/^\P{C}{1,200}$/u, "expected the model's name"),
+    /**
+     * The API's base address, such as `http://127.0.0.1:8080/v1`. Only `anthropic` has a default, with the
+     * secret `ANTHROPIC_API_KEY`. Redirects are not followed.
+     */
     url: z
       .url({ protocol: /^https?$/, error: "expected an http or https address" })
       .max(500)
-      .optional()
-      .describe("the API's base, such as http://127.0.0.1:8080/v1"),
-    secret: variableName.optional().describe("the name of the variable or stored secret that holds the key"),
-    maxOutputTokens: z.int().min(1).max(1_000_000).default(2048).describe("the most for one reply"),
-    maxTurns: z.int().min(1).max(100).default(8).describe("the most calls to the model in one attempt"),
+      .optional(),
+    /** The variable or stored secret with the key. It is sent only over https or to this machine. */
+    secret: variableName.optional(),
+    /** The most tokens in one reply. */
+    maxOutputTokens: z.int().min(1).max(1_000_000).default(2048),
+    /** The most replies in one attempt. */
+    maxTurns: z.int().min(1).max(100).default(8),
+    /** Default: the provider's. */
     temperature: z.number().min(0).max(2).optional(),
-    capField: z
-      .enum(["max_tokens", "max_completion_tokens"])
-      .optional()
-      .describe("the field in which an OpenAI-compatible server takes the cap on a reply"),
-    structuredOutput: z
-      .boolean()
-      .optional()
-      .describe("have an OpenAI-compatible server hold replies to the result's JSON Schema"),
+    /**
+     * The field in which an OpenAI-compatible server takes the cap on a reply. Default:
+     * `max_completion_tokens` for OpenAI and Azure, otherwise `max_tokens`.
+     */
+    capField: z.enum(["max_tokens", "max_completion_tokens"]).optional(),
+    /** Has an OpenAI-compatible server hold replies to the result's schema. Small models need it. */
+    structuredOutput: z.boolean().optional(),
   })
   .superRefine(({ provider, url, secret, capField, structuredOutput }, { addIssue }) => {
     const refuse = (message: string, field = "url") => addIssue({ code: "custom", path: [field], message });
@@ -61,30 +71,60 @@ export const modelSchema = z
       refuse("a key is sent only over https, or to this machine");
   });
 
+/**
+ * An agent is one of a skill, a model and a function. A tool whose schema has `properties` gets the agent's
+ * own `input`, and those that it names of the plan's input, `results`, `previous`, `goal`, `instruction` and
+ * `project_context`.
+ */
 export const agentSchema = z.strictObject({
+  /** Labels its result. */
   name: agentName,
-  skill: reference.optional().describe("an installed skill, or a folder relative to the plan"),
-  tool: reference.optional().describe("the skill's tool, if it has several"),
-  function: reference.optional().describe("one of the functions given to the library call"),
-  model: modelSchema.optional().describe("by default, the plan's"),
-  skills: skills.optional().describe("the skills whose tools the model may call; by default, the plan's"),
-  instruction: prose.optional().describe("by default, the goal"),
+  /** An installed skill, or a folder relative to the plan. */
+  skill: reference.optional(),
+  /** The skill's tool, if it has several. */
+  tool: reference.optional(),
+  /** One of the `functions` given to the library's `swarmRun`. */
+  function: reference.optional(),
+  /** Its model. Default: the plan's. */
+  model: modelSchema.optional(),
+  /** The skills that its model may call. Default: the plan's. */
+  skills: skills.optional(),
+  /** What a model or function is asked. Default: the goal. */
+  instruction: prose.optional(),
+  /** Rules that it is told to keep. */
   constraints: z.array(prose).max(50).default([]),
+  /** What it is told to return. */
   expectedOutput: prose.optional(),
-  format: format.describe("whether a model replies in JSON or in plain text; by default, as the plan says"),
-  blackboard: blackboard.describe("lets a model use the run's notes, or the project's whole blackboard"),
-  forEach: reference.optional().describe("makes one agent for each file that matches this pattern"),
-  input: input.default({}).describe("added to the plan's input"),
-  needs: z.array(agentName).max(MAX_AGENTS).default([]).describe("earlier agents whose results it is given"),
-  required: z.boolean().default(false).describe("whether its failure blocks the run"),
+  /** Replaces the plan's `format`. */
+  format: format,
+  /** Replaces the plan's `blackboard`. */
+  blackboard: blackboard,
+  /**
+   * With `merge`, a pattern under the plan's folder. Each matching file gets an agent, which is given its
+   * `path` and `text`. Wildcards enter no hidden folder, link or `node_modules`.
+   */
+  forEach: reference.optional(),
+  /** Added to the plan's input. */
+  input: input.default({}),
+  /** With `merge`, earlier agents whose outputs it gets as `results`. It is skipped if one fails. */
+  needs: z.array(agentName).max(MAX_AGENTS).default([]),
+  /** Its failure blocks the run. */
+  required: z.boolean().default(false),
+  /** Grants to request for its skills, by resource. */
   resources: z
     .record(
       z.string().regex(/^\w{1,64}$/),
-      z.strictObject({ justification: prose.max(500), scope: prose.max(200).optional() }),
+      z.strictObject({
+        /** Which task needs which data, and what for. */
+        justification: prose.max(500),
+        /** What it will do, such as `read:invoices`. */
+        scope: prose.max(200).optional(),
+      }),
     )
-    .default({})
-    .describe("grants to request for its skills, by resource"),
+    .default({}),
+  /** Replaces the plan's `retries`. */
   retries: retries.optional(),
+  /** Replaces the plan's `timeoutSeconds`. */
   timeoutSeconds: timeoutSeconds.optional(),
 });
 
@@ -124,32 +164,63 @@ function problemsOf(agent: PlannedAgent, earlier: Set<string>, plan: Defaults) {
   ].filter((problem) => typeof problem === "string");
 }
 
+/** A plan is a YAML file. The package's `dist/schemas/plan.json` is its JSON Schema. */
 export const planSchema = z
   .strictObject({
-    goal: prose.describe("what the swarm is for"),
+    /** What the swarm is for. */
+    goal: prose,
+    /**
+     * `merge` gives every output, by agent. `vote` picks one. `first-success` takes the first and cancels the
+     * rest. `chain` gives each agent the output before it as `previous`, and returns the last.
+     */
     strategy: z.enum(["merge", "vote", "first-success", "chain"]).default("merge"),
-    voteBy: z.enum(["confidence", "majority"]).optional().describe("for vote; by default, confidence"),
-    budget: z.int().min(1).max(1_000_000_000).default(DEFAULT_BUDGET).describe("the most tokens for a run"),
-    guard: guardLimitsSchema.partial().default({}).describe("the guard's limits for a run"),
-    model: modelSchema.optional().describe("for agents that name no skill, model or function"),
-    skills: skills.default([]).describe("the skills whose tools a model may call"),
-    format: format.describe("whether models reply in JSON, the default, or in plain text"),
-    blackboard: blackboard.describe("lets models use the run's notes, or the project's whole blackboard"),
+    /**
+     * For `vote`: the most confident output, which is the default, or the commonest. Ties go to the earlier
+     * agent.
+     */
+    voteBy: z.enum(["confidence", "majority"]).optional(),
+    /** The most tokens for a run. */
+    budget: z.int().min(1).max(1_000_000_000).default(DEFAULT_BUDGET),
+    /**
+     * Handoff rules for the run, as in your settings. Unless set, `maxHandoffs` grows to give each agent one.
+     */
+    guard: guardLimitsSchema.partial().default({}),
+    /** The model for agents that name no skill, model or function. */
+    model: modelSchema.optional(),
+    /** The skills that models may call. */
+    skills: skills.default([]),
+    /** Whether models reply with `{output, confidence}` as JSON, which is the default, or in plain text. */
+    format: format,
+    /**
+     * `true` gives models notes that only this run shares. `project` gives them the project's whole
+     * blackboard.
+     */
+    blackboard: blackboard,
+    /**
+     * With `merge`, has a model merge the results into one answer. A map takes an agent's `model`,
+     * `instruction`, `constraints`, `expectedOutput`, `format`, `retries` and `timeoutSeconds`.
+     */
     synthesize: z
       .union([z.boolean(), synthesisSchema])
       .transform((given) => (given === true ? synthesisSchema.parse({}) : given || undefined))
-      .optional()
-      .describe("has a model merge the agents' results into one answer"),
-    input: input.default({}).describe("given to every agent"),
+      .optional(),
+    /** Fields that every agent is given. */
+    input: input.default({}),
+    /** Up to 100 more fields, each the text of a file in the plan's folder, as in `sales: sales.csv`. */
     files: z
       .record(z.string(), reference)
       .refine((files) => Object.keys(files).length <= 100, "expected at most 100 files")
-      .default({})
-      .describe("text files in the plan's folder, added to the input under these names"),
-    retries: retries.default(2).describe("further attempts after an agent fails"),
-    timeoutSeconds: timeoutSeconds.default(120).describe("for one attempt"),
-    concurrency: z.int().min(1).max(256).default(8).describe("how many agents work at once"),
-    agents: z.array(agentSchema).min(1).max(MAX_AGENTS).optional().describe("by default, three roles"),
+      .default({}),
+    /** Further attempts after an agent fails. */
+    retries: retries.default(2),
+    /** The time for one attempt. */
+    timeoutSeconds: timeoutSeconds.default(120),
+    /** How many agents work at once. */
+    concurrency: z.int().min(1).max(256).default(8),
+    /**
+     * Who works on it. Default: `data_analyst`, `risk_assessor` and `strategy_advisor`, on the plan's model.
+     */
+    agents: z.array(agentSchema).min(1).max(MAX_AGENTS).optional(),
   })
   .superRefine((plan, { addIssue }) => {
     const refuse = (path: (string | number)[], message: string) =>

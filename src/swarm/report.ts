@@ -20,10 +20,18 @@ import { stepsOf } from "./step-record.js";
 export interface SwarmSummary {
   /** Also the id of its task, for `cordon guard`. */
   id: string;
+  /** The plan's goal. */
   goal: string;
+  /** The plan's strategy. */
   strategy: string;
+  /** `running`, `interrupted` or `finished`. */
   status: "running" | "interrupted" | "finished";
+  /**
+   * `APPROVED` with no issue, or `WARNING` with some. `BLOCKED` (exit 2) if nothing succeeded, a required
+   * agent failed, the budget was passed or the review blocks.
+   */
   verdict: Conclusion["verdict"] | null;
+  /** When it began. */
   startedAt: string;
   /** Null while it runs. */
   endedAt: string | null;
@@ -31,13 +39,20 @@ export interface SwarmSummary {
 
 type StepStatus = "running" | "interrupted" | "succeeded" | "failed" | "cancelled";
 
+/**
+ * What a swarm's run has done, as `--json` prints it. Its verdict judges how the work went, not whether an
+ * answer is true.
+ */
 export interface SwarmReport extends SwarmSummary {
   /** Null unless the verdict is APPROVED or WARNING. */
   result: unknown;
+  /** Reasons to doubt the result. One that blocked the run comes first. */
   issues: string[];
+  /** How long it took. */
   wallMs: number;
   /** `used` is the sum of `handoffs` and the agents' tokens. */
   tokens: { budget: number; used: number; handoffs: number };
+  /** Each agent's status, attempts, tokens and time. */
   agents: {
     name: string;
     kind: Agent["kind"];

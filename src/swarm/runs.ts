@@ -32,7 +32,7 @@ export interface Conclusion {
   resumable?: true;
 }
 
-/** An orchestrator that has been silent this long is taken to be dead. */
+/** @limit Silence before a run counts as dead and can be resumed elsewhere */
 const LEASE_MS = 30_000;
 
 /** It changes nothing if another orchestrator has taken or ended the run since `run` was read. */

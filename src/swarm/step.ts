@@ -91,8 +91,9 @@ export interface Brief {
 }
 
 /**
- * Returns its output, or `{output, confidence}`. It is not sandboxed, and should stop when `signal` aborts. Model calls
- * that it makes with `fetch` are charged to the run.
+ * A swarm's agent in your own program. It gets `goal`, `instruction`, `input`, `previous`, `results`, `file`,
+ * `projectContext` and `attempt`, and returns its output or `{output, confidence}`. It is not sandboxed, and
+ * should stop when `signal` aborts. Model calls that it makes with `fetch` are charged to the run.
  */
 export type AgentFunction = (
   task: Shared & Brief & { attempt: number; signal: AbortSignal; fetch: typeof fetch },

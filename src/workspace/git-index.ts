@@ -1,7 +1,7 @@
 // Reads git's index, as gitformat-index(5) describes it.
 import { createHash, hash } from "node:crypto";
 
-/** A larger index is compared byte for byte. */
+/** @limit A git index compared by what is staged; a larger one is compared byte for byte */
 export const MAX_INDEX_BYTES = 64 * 2 ** 20;
 const HEADER_BYTES = 12;
 const STAT = { bytes: 40, modeAt: 24 };

@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { orUndefined } from "../errors.js";
 
+/** @limit A call to git to judge a change; it is then held back */
 const TIMEOUT_MS = 60_000;
 const MAX_OUTPUT_BYTES = 2 ** 28;
 const MAX_POINTER_BYTES = 8192;

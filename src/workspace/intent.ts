@@ -37,6 +37,7 @@ export interface Intent {
   staging: string[];
 }
 
+/** @stores applying/ Changes that are being applied. */
 const folderIn = (home: string): string => join(home, "applying");
 
 export const intentFile = (home: string, runFolder: string): string =>

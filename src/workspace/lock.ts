@@ -7,11 +7,16 @@ import { CordonError } from "../errors.js";
 import { tryLock } from "./libc.js";
 
 const RETRY_MS = 10;
+/** @limit Waiting for another run's changes to be applied */
 const MAX_WAIT_MINUTES = 10;
 
 type Release = () => void;
 
-/** Takes every lock or none. The folders above a root are locked as shared, so that nested projects take turns. */
+/**
+ * Takes every lock or none. The folders above a root are locked as shared, so that nested projects take
+ * turns.
+ * @stores locks/ Locks on folders that are being changed.
+ */
 export function tryLockFolders(home: string, roots: string[]): Release | undefined {
   // Folders share 4,096 files, which therefore never need removing.
   const fileOf = (folder: string): string => join(home, "locks", hash("sha256", folder).slice(0, 3));

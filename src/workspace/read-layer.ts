@@ -20,6 +20,7 @@ export interface Written {
 /** `special` is a socket or a FIFO, which is never carried over and stands for the loss of what it replaced. */
 export type LayerEntry = Written | { path: string; type: "gone"; special?: true };
 
+/** @limit Changed paths applied at once; more wait for `cordon apply` */
 export const MAX_CHANGES = 200_000;
 
 /** Whether the overlay copied a file up from the host. It never says so of one with several names. */

@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import type { Change, Side } from "./journal.js";
 import { onDisk } from "./names.js";
 
+/** @limit A file that is recognised after it was moved and edited */
 const MAX_COMPARED_BYTES = 2 ** 20;
 
 export type Placed = Pick<Change, "root" | "path">;

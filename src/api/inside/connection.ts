@@ -10,7 +10,9 @@ import type { Socket } from "node:net";
 import { Readable, Writable } from "node:stream";
 
 const HEADER_BYTES = 5;
+/** @limit A `cordon` command line from inside */
 const MAX_MESSAGE_BYTES = 4 * 2 ** 20;
+/** @limit Sending that command line */
 const REQUEST_WAIT_MS = 10_000;
 
 /** One command line from inside an agent's sandbox. */

@@ -5,6 +5,7 @@ import { createServer, type Socket } from "node:net";
 import { CordonError } from "../../errors.js";
 import { type InsideCommand, serveConnection } from "./connection.js";
 
+/** @limit `cordon` commands at once inside, with MCP servers and hooks */
 const MAX_COMMANDS = 64;
 
 function refuseOneTooMany({ stderr }: InsideCommand): Promise<number> {

@@ -22,10 +22,12 @@ import {
 import { changeOperations, recordedFolder } from "../changes.js";
 import type { Opened } from "../open.js";
 
+/** @limit Changes listed for a run */
 const MAX_LISTED_CHANGES = 200;
 
 const MAX_DIFF_EDITS = 2000;
 
+/** @limit Lines of a diff */
 const MAX_DIFF_LINES = 3000;
 
 export interface FileDiff {

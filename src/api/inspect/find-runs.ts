@@ -6,7 +6,7 @@ import { RUN_ID, runFolder, type Services } from "../../run/index.js";
 import { describeChanges, loadJournal } from "../../workspace/index.js";
 import { ENDINGS, listed, loggedIn, OPENINGS, type RunSummary, summarise } from "./runs.js";
 
-/** The runs that one request examines for a filter that the log cannot answer. */
+/** @limit Runs that one request searches by file, outcome or project */
 const EXAMINED_RUNS = 300;
 
 const OUTCOMES = {

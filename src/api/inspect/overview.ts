@@ -8,7 +8,7 @@ import { withSupply } from "../library.js";
 import type { Opened } from "../open.js";
 import { connectionsIn, OPENINGS, progressOf, summarise } from "./runs.js";
 
-/** Of each kind of thing on the first page. */
+/** @limit Rows of each kind in the overview */
 export const OVERVIEW_ROWS = 20;
 const RECENT_MS = 7 * 86_400_000;
 

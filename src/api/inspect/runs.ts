@@ -7,7 +7,7 @@ import { keptReceipt, type Receipt, RUN_ID, runFolder, type Services, servingRun
 import { hasJournal, liveProgress, readSummary } from "../../workspace/index.js";
 import { runChanges } from "./changes.js";
 
-/** Of the paths that a run which is up has written, and of those that were held back. */
+/** @limit Written paths, and held ones, shown for a run that is up */
 const MAX_LIVE_PATHS = 50;
 
 /** A run's first entry is one of these. */

@@ -10,8 +10,9 @@ import { readSkillFile, type Skill } from "../../skill/index.js";
 
 const LINES_AROUND = 3;
 const MAX_LINE_CHARACTERS = 1000;
+/** @limit A file whose code is shown around a finding */
 const MAX_FILE_BYTES = 2 ** 21;
-/** Later findings keep only their own excerpt. */
+/** @limit Findings shown with the code around them */
 const MAX_FINDINGS_WITH_CODE = 50;
 
 export type FindingWithCode = Finding & { code?: { firstLine: number; lines: string[] } };
@@ -45,7 +46,14 @@ export function withCode(skill: Skill, findings: Finding[]): FindingWithCode[] {
   });
 }
 
-const MAX_SHOWN = { findings: 200, tools: 200, instructionCharacters: 50_000 };
+const MAX_SHOWN = {
+  /** @limit Findings shown for a skill */
+  findings: 200,
+  /** @limit Tools shown for a skill */
+  tools: 200,
+  /** @limit Instructions shown for a skill */
+  instructionCharacters: 50_000,
+};
 
 export async function inspectSkill(services: Services, caller: Caller, reference: string) {
   const skill = await withApiTools(services, resolveSkill(services, caller, reference));

@@ -17,7 +17,7 @@ const REDRAW_MS = 100;
 /** For the terminal's last answers: the silence that ends the wait, the wait for the first, and the whole wait. */
 const ANSWERS_MS = { quiet: 30, first: 500, all: 5_000 };
 const STATUS = { question: "\x1b[5n", answer: "\x1b[0n" };
-/** Of keys that the agent has not read. More are dropped, so that the keyboard is always free for a question. */
+/** @limit Typing that the agent has not read; more is dropped, so a question can always be answered */
 const MAX_UNREAD_BYTES = 16 * 2 ** 20;
 const SCREEN = { second: "\x1b[?1049h", first: "\x1b[?1049l", clear: "\x1b[H\x1b[2J" };
 

@@ -3,6 +3,7 @@
 import { StringDecoder } from "node:string_decoder";
 import { ScreenModes } from "./screen-modes.js";
 
+/** @limit A terminal title, link or notification; a longer one is dropped */
 const MAX_SEQUENCE_CHARACTERS = 8192;
 
 const ESC = String.raw`\x1b`;

@@ -15,6 +15,7 @@ import {
   removeEntry,
 } from "./entries.js";
 
+/** @limit Open blackboard changes in one environment */
 const MAX_OPEN_CHANGES = 1000;
 /** The statuses of a change that can still be committed or aborted. */
 export const OPEN = ["pending", "validated"];

@@ -14,8 +14,11 @@ import { deleteIn, selectIn, updateIn, upsertIn } from "../rows.js";
 import { exclusively, record, type Space, timeIn } from "../space.js";
 
 export const MAIN_BOARD = "swarm-blackboard.md";
+/** @limit A blackboard entry's TTL */
 export const MAX_TTL_SECONDS = 315_360_000;
+/** @limit Blackboard entries in one environment */
 const MAX_ENTRIES = 50_000;
+/** @limit Those entries together */
 const MAX_TOTAL_MB = 256;
 const NEVER = "9999-12-31T23:59:59.999Z";
 const FIRST_POLL_MS = 5;

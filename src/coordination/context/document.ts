@@ -1,5 +1,6 @@
 // The project's lasting memory, which is one JSON document for each space, and the edits to it.
 import * as z from "zod";
+import type { EventName } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
 import { isCollection, parseJson, stringifyJson } from "../../json.js";
 import { checked, jsonOrText, jsonValue, note } from "../fields.js";
@@ -110,7 +111,7 @@ const EXAMPLES = {
 };
 
 /** Returns the sections that change, and the audit event. */
-function apply(context: ProjectContext, update: Update): [Partial<ProjectContext>, string] {
+function apply(context: ProjectContext, update: Update): [Partial<ProjectContext>, EventName] {
   const { section, add, set, complete } = update;
   const fix = `cordon context update --section ${section} ${EXAMPLES[section]}`;
   const expect = <T>(schema: z.ZodType<T>, value: unknown) =>
@@ -128,19 +129,18 @@ function apply(context: ProjectContext, update: Update): [Partial<ProjectContext
   // Text that opens like an object is meant as one, and must not be kept as a title if it is mistyped.
   const titled = (field: string) =>
     typeof add !== "string" ? add : /^\s*\{/.test(add) ? jsonOrText(add) : { [field]: add };
-  const event = `update_${section}`;
   if (section === "stack" || section === "project")
-    return [{ [section]: { ...context[section], ...set } }, event];
+    return [{ [section]: { ...context[section], ...set } }, `update_${section}`];
   if (section === "decisions") {
     const decision = expect(
       z.looseObject({ decision: text, rationale: z.string().optional() }),
       titled("decision"),
     );
-    return [{ decisions: [...(context.decisions ?? []), decision] }, event];
+    return [{ decisions: [...(context.decisions ?? []), decision] }, "update_decisions"];
   }
   if (section !== "milestones") {
     const list = section === "goals" ? section : "banned_approaches";
-    return [{ [list]: [...(context[list] ?? []), expect(text, add)] }, event];
+    return [{ [list]: [...(context[list] ?? []), expect(text, add)] }, `update_${section}`];
   }
   const moves = expect(
     z

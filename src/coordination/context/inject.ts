@@ -7,7 +7,9 @@ import { injectionIn } from "../injection.js";
 import { record, type Space } from "../space.js";
 import { BUCKETS, type ProjectContext, REQUIRED_SECTIONS, readContext } from "./document.js";
 
+/** @limit A project field that `context inject` takes unforced */
 const MAX_PROJECT_CHARACTERS = 500;
+/** @limit An entry that it takes unforced */
 const MAX_ENTRY_CHARACTERS = 2000;
 const MAX_NAMED_PROBLEMS = 10;
 

@@ -6,7 +6,9 @@ import { CordonError, systemCodeOf } from "../../errors.js";
 import { deleteIn, type NewRow, selectIn } from "../rows.js";
 import { exclusively, record, type Space, timeIn } from "../space.js";
 
+/** @stores grant.key The key from which grants are signed. */
 const KEY_BYTES = 32;
+/** @limit A grant's life */
 export const GRANT_MS = 300_000;
 const SHOWN_CHARACTERS = 16;
 const OTHER_KEY = "If another machine issued it, copy that machine's grant.key into CORDON_HOME here";

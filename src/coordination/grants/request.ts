@@ -24,6 +24,17 @@ type PermissionRequest = InputFor<typeof requestFields>;
 /** A score is null when an earlier check has already denied the request. */
 type Scores = Record<"justification" | "trust" | "risk" | "weighted", number | null>;
 
+/**
+ * The score filters out careless requests, and is not authentication. The first check that fails denies a
+ * request:
+ *
+ * 1. A resource with `confirm` needs `--confirm-high-risk`.
+ * 2. The justification J is at least 0.3.
+ * 3. The agent's trust T is at least 0.4. An agent that `agentTrust` does not list has 0.3.
+ * 4. The risk R is at most 0.8. It is the resource's, plus 0.2 if the scope is absent, `*` or `all`, or says
+ * write, delete, update, modify or create.
+ * 5. 0.4 J + 0.3 T + 0.3 (1 − R) is at least 0.5.
+ */
 async function assess(space: Space, request: PermissionRequest) {
   const { resources, agentTrust } = await space.settings();
   const resource = own(resources, request.resource);

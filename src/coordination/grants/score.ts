@@ -41,7 +41,12 @@ function wordsOf(text: string): string[] {
     });
 }
 
-/** The justification's score, and what it lacks for a higher one. */
+/**
+ * J is 0 for blank text or a prompt injection, and 0.1 for text that is over 500 characters, under 3 words,
+ * repetitive or mostly keywords. Otherwise it adds 0.15 for over 20 characters, 0.1 for over 50, 0.2 for a
+ * task word such as "need", 0.2 for a specific word such as "quarterly", 0.15 for no word such as "test", and
+ * 0.2 for a verb with its object, such as "prepare invoices". Only English and Chinese words count.
+ */
 export async function scoreJustification(justification: string): Promise<{ score: number; notes: string[] }> {
   const text = justification.trim();
   if (text === "") return { score: 0, notes: ["it is blank"] };

@@ -17,7 +17,15 @@ const isEnforced = (restriction: string): boolean =>
   RATE_LIMIT.test(restriction) ||
   RECORD_CAP.test(restriction);
 
-/** Which restrictions Cordon holds a tool to, and which it can only tell the tool about. */
+/**
+ * Cordon enforces these. It passes any other, and the scope, to the tool in `CORDON_GRANTS`.
+ *
+ * - `read_only` runs only tools with `category: read` and an API's reading operations, and no commands.
+ * - `max_records:N` cuts every list in the result to N items, and runs no commands.
+ * - `rate_limit:N_per_second`, `_minute` or `_hour` refuses further calls by that agent.
+ * - `local_only` removes every host but localhost, and refuses level 1.
+ * - `audit_required` logs each use before the call starts, as for every grant.
+ */
 export const sortRestrictions = (restrictions: string[]) => ({
   enforced: restrictions.filter(isEnforced),
   passed_to_tool: restrictions.filter((restriction) => !isEnforced(restriction)),

@@ -11,9 +11,13 @@ import { capsOver, guardCommand, ownPriceOf } from "./caps.js";
 import { closeCall, innerSpenderOf, LEASE_MS, type ModelCall, renewCall } from "./model-calls.js";
 import { METER_KEY } from "./reservations.js";
 
-/** Less than the five minutes after which some clients give up on a silent server. */
+/**
+ * Less than the five minutes after which some clients give up on a silent server.
+ * @limit Waiting for other calls' reservations
+ */
 const MAX_WAIT_MS = 240_000;
 const POLL_MS = { first: 2, longest: 100 };
+/** @limit Different refusals that one run logs */
 const MAX_LOGGED_REFUSALS = 100;
 
 /** Agents can read a call's id in reports, and must not learn its ticket from that. */

@@ -12,7 +12,9 @@ import { DEFAULT_HOLD_SECONDS, MAX_HOLD_SECONDS, reserve, settleOwn } from "./re
 import { checkHealth, completeTask, heartbeat, reviewTask, validateResult } from "./review.js";
 import { unknownTask } from "./task.js";
 
+/** @limit Dollars for a million tokens, in a price */
 const MAX_PRICE = 10_000;
+/** @limit The period of a bill */
 const MAX_BILL_DAYS = 366;
 
 const task = () => ({ taskId: name.describe("the task") });

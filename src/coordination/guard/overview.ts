@@ -8,8 +8,11 @@ import { balanceOf, budgetStatus, shutdownOf, WARNING_PERCENTAGE } from "./budge
 import { asOf, dayIn, describeCap, showCap } from "./caps.js";
 import { COMPLETED, findTask, SHUT_DOWN, type Task, withBudget } from "./task.js";
 
+/** @limit Points in a budget's history */
 const MAX_CURVE_POINTS = 200;
+/** @limit Agents and operations shown for a budget */
 const MAX_SHARES = 1000;
+/** @limit Caps shown */
 const MAX_CAPS = 200;
 
 /** A lapsed reservation stays in a task's row until the next write frees it. */

@@ -9,7 +9,9 @@ import { type Space, timeIn } from "../space.js";
 import { available, balanceOf, budgetWarning, charge, refusal, type Spend, shutDown } from "./budget.js";
 import { changeTask, lockTask, SHUT_DOWN, type Task, withBudget } from "./task.js";
 
+/** @limit A reservation's life by default */
 export const DEFAULT_HOLD_SECONDS = 3600;
+/** @limit A reservation's life */
 export const MAX_HOLD_SECONDS = 604_800;
 /** How the key of a swarm's reservation begins: with the id of its run. */
 const STEP_KEY = /^swarm-[0-9a-f]{12}:/;

@@ -143,6 +143,15 @@ async function agentsAtFault(space: Space, task: Task, limits: GuardLimits) {
   return { failed: [...latest.values()].flatMap((row) => (row.valid ? [] : row.agent_id)), unhealthy };
 }
 
+/**
+ * A result needs a `status` that is not an error, an `output`, and a `confidence` from 0 to 1; under 0.7
+ * warns with `LOW_CONFIDENCE`. The review is `BLOCKED` if an agent's latest result is invalid, an unhealthy
+ * agent has delivered none, or the budget is exhausted. It is `WARNING` if it has only lesser issues, and
+ * otherwise `APPROVED`.
+ * @issue LONG_RUNNING The task took over 300 seconds.
+ * @issue INEFFICIENT Under half of the handoffs carried an artifact.
+ * @issue BUDGET_WARNING 75% of the budget is used.
+ */
 async function review(space: Space, taskId: string, task: Task | undefined, settings: GuardLimits) {
   const issues: string[] = [];
   const recommendations: string[] = [];

@@ -14,7 +14,9 @@ import type { HistoryEntry, Space } from "../space.js";
 import * as formats from "./formats.js";
 import { boardFileOf, FILES, holdsData, isFolder } from "./layout.js";
 
+/** @limit An imported file */
 const MAX_FILE_MB = 300;
+/** @limit Lines of an imported audit log */
 const MAX_HISTORY_ENTRIES = 100_000;
 const FIX = "Correct it or move it aside, then import again. Nothing was imported.";
 

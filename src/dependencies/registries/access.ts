@@ -5,6 +5,7 @@ import type { InstallHost } from "../installer.js";
 import { configuredRegistries, type Registries, type Registry } from "./configured.js";
 import { defaultRegistries } from "./defaults.js";
 
+/** @limit Registries in your settings */
 const MAX_REGISTRIES = 50;
 
 export interface RegistryAccess {

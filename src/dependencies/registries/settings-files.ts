@@ -2,6 +2,7 @@
 import { readBoundedFile } from "../../config/index.js";
 import { CordonError, messageOf, systemCodeOf } from "../../errors.js";
 
+/** @limit A package manager's settings file */
 const MAX_SETTINGS_BYTES = 1024 * 1024;
 
 /** `reason` must not quote the file, which may hold a password. */

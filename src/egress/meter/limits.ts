@@ -1,9 +1,10 @@
 /** The meter's bounds and assumptions. docs/limits.md and docs/budgets.md state them. */
 export const METER_LIMITS = {
-  /** One request, reply or event, once it is decompressed. */
+  /** @limit A model request, reply or event, once decompressed */
   bodyBytes: 64 * 2 ** 20,
-  /** The requests that one meter holds at a time. */
+  /** @limit The requests that one meter holds at a time */
   heldBytes: 256 * 2 ** 20,
+  /** @limit Levels in a model request */
   depth: 200,
   /** A reply with less room than this is not worth asking for. */
   leastOutput: 32,

@@ -7,6 +7,7 @@ import type { Reply } from "../exchange.js";
 import type { HttpOperation } from "./operations.js";
 import type { ApiRequest } from "./request.js";
 
+/** @limit Redirects in a call */
 const MAX_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];
 
@@ -84,7 +85,11 @@ async function readResult({ status, headers, body }: Reply, maxBytes: number): P
   }
 }
 
-/** Sends a request and follows its redirects, each hop a new decision of the egress policy. */
+/**
+ * The output is `{status, headers, body}`. `body` is JSON, text, or Base64 with `encoding: "base64"`. Each
+ * redirect is checked again, and credentials do not follow one to another origin. From status 400 the call
+ * fails, with one of these codes or `RUN_FAILED`.
+ */
 export async function sendRequest(
   egress: Egress,
   first: ApiRequest,

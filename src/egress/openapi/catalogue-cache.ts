@@ -9,6 +9,10 @@ import type { Catalogue } from "./operations.js";
 /** Change this when the same document would give another catalogue. */
 const FORMAT = 2;
 const MAX_IN_MEMORY = 8;
+/**
+ * @limit Converted documents in the cache
+ * @stores cache/openapi/ OpenAPI documents, converted to tools.
+ */
 const MAX_ON_DISK = 32;
 
 const inMemory = new LRUCache<string, Catalogue>({ max: MAX_IN_MEMORY });

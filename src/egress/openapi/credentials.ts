@@ -42,7 +42,11 @@ export function filledParameters(
   });
 }
 
-/** Pairs the operation's security schemes with secrets by where each goes, so a manifest needs no mapping. */
+/**
+ * A security scheme uses the secret that is bound to its header or query parameter. Bearer, OAuth 2 and
+ * OpenID schemes send it as a bearer token, as does a document with no scheme. For Basic, its value is
+ * `user:password`.
+ */
 export function chooseCredentials(operation: HttpOperation, target: Target, secrets: Secrets): Supplied[] {
   const bound = boundTo(target, secrets);
   // Some documents, GitHub's among them, describe no authentication although the API has it.

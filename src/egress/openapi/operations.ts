@@ -16,6 +16,7 @@ import { type Definition, SchemaConverter } from "./schemas.js";
 import { sizeLimit, TooLarge } from "./size.js";
 
 const METHODS = ["get", "put", "post", "delete", "options", "head", "patch"];
+/** @limit Operations in a document */
 const MAX_OPERATIONS = 20_000;
 const MAX_NAME_LENGTH = 64;
 const MAX_DESCRIPTION_LENGTH = 1024;
@@ -98,7 +99,11 @@ function errorsOf(document: Json, responses: Json): Record<string, string> {
   return Object.fromEntries(described);
 }
 
-/** Reads every operation. One that cannot be read is left out with a warning; a bad document throws. */
+/**
+ * Each operation becomes a tool, named by its `operationId` or its method and path. Its arguments are the
+ * parameters by name, and the request body as `body`. A handler of the same name replaces it. A `$ref` to
+ * another file is never read, and an operation that cannot be read is left out with a warning.
+ */
 export function readCatalogue(parsed: unknown): Catalogue {
   if (!isRecord(parsed)) throw new Error("it is empty, or is not a map with `paths`");
   const api = documentSchema.parse(parsed);

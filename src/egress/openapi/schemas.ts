@@ -2,6 +2,7 @@ import { isLongNumber, parseNumber } from "../../json.js";
 import { isRecord } from "../../skill/index.js";
 import { describeProblem, follow, type Json, pointAt } from "./document.js";
 
+/** @limit Levels in a schema */
 const MAX_DEPTH = 64;
 const DEFINITIONS = "#/$defs/";
 

@@ -1,5 +1,6 @@
 import { isCollection, isLongNumber } from "../../json.js";
 
+/** @limit A document with its aliases and `$ref`s expanded */
 const MAX_EXPANDED_MIB = 64;
 
 export class TooLarge extends Error {}

@@ -72,6 +72,7 @@ function readTurnSettings(transcript: string | undefined, places: Places): TurnS
   };
 }
 
+/** @limit Commands in a line checked against Codex's rules; with more you are asked */
 const MAX_CHECKED_COMMANDS = 200;
 const CHECK_TIMEOUT_MS = 10_000;
 const MANAGED_FOLDER = "/etc/codex";

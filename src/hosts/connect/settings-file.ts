@@ -2,6 +2,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { CordonError, messageOf } from "../../errors.js";
 
+/** @limit A settings file that `cordon connect` edits */
 const MAX_FILE_MB = 64;
 const BOM = "\ufeff";
 

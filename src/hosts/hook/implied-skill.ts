@@ -9,6 +9,7 @@ import { programOf } from "./programs.js";
 import type { ShellScript, SimpleCommand, Word } from "./shell-script.js";
 import { skillsOnDisk } from "./skill-paths.js";
 
+/** @limit A script that is read for its imports */
 const MAX_SCRIPT_BYTES = 2 ** 20;
 const MAX_IMPORT_LINE_CHARACTERS = 4096;
 

@@ -15,6 +15,10 @@ import {
 import { parseScript } from "./shell-script.js";
 import { skillFinder, skillsOnDisk } from "./skill-paths.js";
 
+/**
+ * @limit Remembering the skills that a session loaded
+ * @stores sessions/ The skills that each session of an agent has loaded.
+ */
 const SESSION_DAYS = 30;
 const MAX_NAME_CHARACTERS = 200;
 

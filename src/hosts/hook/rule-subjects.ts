@@ -35,6 +35,7 @@ export function filesIn(lines: string[], from: Places, texts: string[] = []) {
   return { named, written };
 }
 
+/** @limit Nested shells, under OpenCode's or Gemini CLI's rules */
 const MAX_SHELL_DEPTH = 6;
 
 function asTyped({ assignments, words, reads, writes, nested }: SimpleCommand, line: string): string {

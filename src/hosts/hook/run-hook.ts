@@ -11,6 +11,7 @@ import { answerOpenClaw } from "../openclaw/hook.js";
 import { answerOpenCode } from "../opencode/hook.js";
 import { badPayload, type Hook, type HookOptions } from "./payload.js";
 
+/** @limit A hook's input; with more the call is blocked */
 const MAX_PAYLOAD_MB = 32;
 
 const parsePayload = (bytes: Buffer): unknown => parseJson(bytes.toString().replace(/^\uFEFF/, ""));

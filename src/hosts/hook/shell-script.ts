@@ -2,7 +2,9 @@
 // passed on as quoted text, so a misreading here cannot put anything outside the sandbox.
 
 // A host carries on when a hook takes too long.
+/** @limit Levels in a command line */
 const MAX_DEPTH = 20;
+/** @limit Commands in a command line */
 const MAX_COMMANDS = 2_000;
 
 export interface Word {

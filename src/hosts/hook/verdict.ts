@@ -10,7 +10,10 @@ import { noteFilesReadBy } from "./loaded-skills.js";
 import { findRoute } from "./reroute.js";
 import { guardedFile, selfApproval } from "./self-approval.js";
 
-/** Linux passes at most 128 KiB as one argument, which is how a shell gets its command. */
+/**
+ * Linux passes at most 128 KiB as one argument, which is how a shell gets its command.
+ * @limit A command line
+ */
 const MAX_COMMAND_CHARACTERS = 128 * 1024;
 
 const NOTHING_DENIED: DeniedPaths = { read: [], write: [] };

@@ -6,7 +6,10 @@ import { isAtLeast, isGap, openApi } from "../../api/index.js";
 import { toCordonError } from "../../errors.js";
 import type { Finding } from "../../scan/index.js";
 
-/** OpenClaw turns a warning of more than 4,000 characters into a block. */
+/**
+ * OpenClaw turns a warning of more than 4,000 characters into a block.
+ * @limit Findings given to OpenClaw
+ */
 const MAX_FINDINGS = 8;
 const MAX_FIELD_CHARACTERS = 120;
 

@@ -18,6 +18,7 @@ import type { AgentWorkload } from "../workload.js";
 
 const POLL_MS = { stopFile: 200, consent: 2_000 };
 const MAX_ACTION_CHARACTERS = 200;
+/** @limit Cordon's notes in an agent's log */
 const MAX_NOTES = 2_000;
 
 export class AgentRecord {
@@ -115,7 +116,7 @@ export class AgentRecord {
     // A server prints its own address, which is right unless the number had to change.
     this.note(text, published.hostPort === port);
     const entry = {
-      event: "port_published",
+      event: "port_published" as const,
       runId,
       actor: this.#actor,
       details: { port, hostPort: published.hostPort },

@@ -43,6 +43,7 @@ export interface Ended {
   inTmp?: { error?: CordonError; warnings: string[] };
 }
 
+/** @limit Denials in a receipt, besides those on credentials */
 export const MAX_DENIALS = 20;
 
 /** An attempt on the user's own credentials, which no permission shares. A project's `.env` is not one. */

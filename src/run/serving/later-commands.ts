@@ -10,7 +10,11 @@ import { listenIn, type SocketChannel } from "./channel.js";
 import type { Assignment, FromSupervisor } from "./messages.js";
 import type { PublishedPort } from "./records.js";
 
-/** How long a command that left processes behind waits for one of them to listen, so that its receipt has the address. */
+/**
+ * How long a command that left processes behind waits for one of them to listen, so that its receipt has the
+ * address.
+ * @limit Waiting for a server's first port
+ */
 export const FIRST_PORT_MS = 2_000;
 
 /**

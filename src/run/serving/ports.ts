@@ -6,6 +6,7 @@ import { systemCodeOf } from "../../errors.js";
 import type { SandboxRequest } from "../../sandbox/index.js";
 import type { PublishedPort } from "./records.js";
 
+/** @limit Published ports; more stay private */
 export const MAX_PORTS = 32;
 /** Programs trust whatever listens below this, since only root can. */
 const FIRST_UNPRIVILEGED_PORT = 1024;

@@ -7,7 +7,11 @@ import { CordonError, type ErrorReport, orUndefined } from "../../errors.js";
 import { listFolder, type Stores } from "../../store/index.js";
 import { type FileChange, tryLock } from "../../workspace/index.js";
 
-const STOP = { waitMs: 120_000, pollMs: 20 };
+const STOP = {
+  /** @limit Waiting for `cordon stop` */
+  waitMs: 120_000,
+  pollMs: 20,
+};
 
 /** A port on which the sandbox listens, and where the machine's loopback has it. */
 export interface PublishedPort {
@@ -49,6 +53,7 @@ export interface ServingRecord {
 /** A run that is not running and has no ending lost its supervisor. */
 export type ServingRun = ServingRecord & { running: boolean };
 
+/** @stores serving/ The records and logs of runs that stayed up. */
 export const servingFile = (
   { cordonHome }: Stores,
   id: string,

@@ -1,7 +1,7 @@
 // Holds one run that may stay up, in a process of its own: its sandbox, its proxy, its ports, its log and its record.
 import { appendFileSync, existsSync, openSync, rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { appendAudit, redactedStart, valuesToMask } from "../../audit/index.js";
+import { appendAudit, type EventName, redactedStart, valuesToMask } from "../../audit/index.js";
 import type { AskAboutHost, CallNetworkPolicy, Connection, Gateway } from "../../egress/index.js";
 import { messageOf, toCordonError } from "../../errors.js";
 import { type LiveResult, RunClock, runLive } from "../../sandbox/index.js";
@@ -25,11 +25,14 @@ import {
   stopRequest,
 } from "./records.js";
 
-/** The sweep of old runs takes a folder that is older than this for abandoned. */
+/**
+ * The sweep of old runs takes a folder that is older than this for abandoned.
+ * @limit A server's life
+ */
 const MAX_HOURS = 24;
 const POLL_MS = { stopFile: 100, consent: 2_000 };
 const MAX_ACTION_CHARACTERS = 200;
-/** Cordon's own lines in a log. The run's output has its own limit. */
+/** @limit Cordon's notes in a server's log */
 const MAX_NOTES = 2_000;
 
 export class Supervisor {
@@ -229,7 +232,7 @@ export class Supervisor {
     });
   }
 
-  #audit(event: string, details: object): Promise<void> {
+  #audit(event: EventName, details: object): Promise<void> {
     const { services, assignment } = this;
     const entry = {
       event,

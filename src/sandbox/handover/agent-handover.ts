@@ -21,7 +21,9 @@ import { concerns } from "../../workspace/index.js";
 import type { Host, SandboxRequest } from "../request.js";
 import { copyRegularFile, entryAt, inFolder } from "./open-folder.js";
 
+/** @limit Entries in `/tmp` that an agent hands to a skill */
 const MAX_ENTRIES = 100_000;
+/** @limit Their depth */
 const MAX_DEPTH = 100;
 
 const versionOf = (stats: BigIntStats | undefined): string =>

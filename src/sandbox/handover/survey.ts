@@ -6,6 +6,7 @@ import { chargedBytes, concerns } from "../../workspace/index.js";
 import { concealerFor, type Hiding } from "../host/concealment.js";
 import { entryAt } from "./open-folder.js";
 
+/** @limit Entries handed to a run in `/tmp`, within `copyLimitMb` and `diskMb` */
 const MAX_ENTRIES = 50_000;
 /** Kerberos keeps the user's tickets here. */
 const CREDENTIALS = /^krb5cc/;

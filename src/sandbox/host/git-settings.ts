@@ -16,7 +16,9 @@ import { ON_MACOS } from "../platform.js";
 import type { Addition, Host } from "../request.js";
 import { belongsToProject, findHostProgram } from "./programs.js";
 
+/** @limit Listing your git settings; git then does not run */
 const TIMEOUT_MS = 10_000;
+/** @limit Your git settings, ignore file or attributes file */
 const MAX_BYTES = 2 ** 20;
 const LOCATING_VARIABLES = [
   "XDG_CONFIG_HOME",

@@ -12,7 +12,10 @@ import type { HostFacts } from "./facts.js";
 
 /** Most runs are over by then, and so pay nothing. */
 const FIRST_LOOK_MS = 50;
-/** Folders beyond these, or beyond what the system grants, are looked at every `POLL_MS`. */
+/**
+ * Folders beyond these, or beyond what the system grants, are looked at every `POLL_MS`.
+ * @limit Folders watched for new secrets; others are polled
+ */
 const MAX_WATCHED_FOLDERS = 4_096;
 const POLL_MS = 1_000;
 const FOLDERS_PER_TURN = 128;

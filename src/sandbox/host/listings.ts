@@ -16,7 +16,7 @@ interface Listing extends Entries {
   ctimeMs: number;
 }
 
-/** A folder with more JSON files than this holds data, and only those with a telling name are looked at. */
+/** @limit JSON files in a folder searched for keys; with more, only telling names are */
 const MAX_JSON_FILES = 100;
 const MAX_ROOTS = 8;
 const MAX_LISTINGS = 20_000;

@@ -8,6 +8,7 @@ import type { Addition, Host } from "../request.js";
 import { belongsToProject, pathFolders } from "./programs.js";
 import { filesOf, harmlessTester, linksTo, type Mounts, readable, toolchainsOf } from "./user-programs.js";
 
+/** @limit Places from which programs on `PATH` are mounted */
 const MAX_MOUNTS = 1_000;
 const IN_EVERY_SANDBOX = /^\/(usr|s?bin|opt|nix\/store|home\/linuxbrew\/\.linuxbrew)(\/|$)/;
 /** Under WSL the PATH of Windows follows, with thousands of files that cannot run inside. */

@@ -25,7 +25,9 @@ import type { Host } from "../request.js";
 import { concealerFor, type Hiding, type HostEntry } from "./concealment.js";
 import { allEntries, listerFor } from "./listings.js";
 
+/** @limit Folders in a shared folder */
 const MAX_FOLDERS = 200_000;
+/** @limit Entries to hide in a shared folder */
 const MAX_HIDDEN = 1_500;
 
 /** `/etc` by its real path, and the data volume, which has every private folder again under another path. */

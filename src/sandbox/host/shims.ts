@@ -10,6 +10,7 @@ import { CordonError } from "../../errors.js";
 import type { Host } from "../request.js";
 import { belongsToProject, findHostProgram, pathFolders, pathOutsideProject } from "./programs.js";
 
+/** @limit Waiting for a version manager to name a program */
 const SHIM_TIMEOUT_MS = 15_000;
 const MAX_SHIM_BYTES = 16_384;
 const CHOOSING_VARIABLE = /^(_?PYENV_|ASDF_|PATH$|HOME$)/;
@@ -49,7 +50,10 @@ function stamp(path: string): string {
   return `${ino} ${size} ${ctimeMs}`;
 }
 
-/** Where the answer is kept. The name changes with anything that the answer depends on. */
+/**
+ * Where the answer is kept. The name changes with anything that the answer depends on.
+ * @stores shims/ The programs that pyenv's and asdf's shims stand for.
+ */
 function answerFile(shim: string, env: NodeJS.ProcessEnv, host: Host): string | undefined {
   const paths = choosingPaths(shim, env, host.userHome);
   if (paths === undefined) return undefined;

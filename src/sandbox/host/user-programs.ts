@@ -12,7 +12,9 @@ import { programBehindShim } from "./shims.js";
 
 export type Mounts = NonNullable<Addition["mounts"]>;
 
+/** @limit Your own programs in a run, with their interpreters */
 const MAX_PROGRAMS = 256;
+/** @limit uv's Pythons in a run */
 const MAX_UV_PYTHONS = 16;
 
 /** Programs that do their work by starting others. */

@@ -6,9 +6,16 @@ import type { Attempt } from "../request.js";
 import type { Control } from "./control.js";
 
 /** Different paths that one call reports. Each secret has its own allowance besides, for each way of trying it. */
-const MAX_REPORTS = { others: 2_000, perSecret: 5 };
+const MAX_REPORTS = {
+  /** @limit Denied paths that a run reports */
+  others: 2_000,
+  perSecret: 5,
+};
 
-/** The run stands still while guest/rename.pl moves these, and each counts as two of its changes. */
+/**
+ * The run stands still while guest/rename.pl moves these, and each counts as two of its changes.
+ * @limit Entries in a folder that a run renames
+ */
 const MAX_RENAMED_ENTRIES = 100_000;
 
 type Zone = "shown" | "ignored" | "hidden" | "credential" | "absent";

@@ -11,7 +11,10 @@ import type { Control } from "./control.js";
 import type { Ending } from "./launch.js";
 import { commandSettings, formatSettings } from "./launcher.js";
 
-/** Later commands that still have a process. Process 1 keeps a descriptor for each. */
+/**
+ * Later commands that still have a process. Process 1 keeps a descriptor for each.
+ * @limit Later commands running in a server's sandbox
+ */
 const MAX_JOINED = 128;
 const LISTENING = "00010000";
 

@@ -8,11 +8,17 @@ import type { Architecture, Syscall } from "./syscalls.js";
 
 /** An editor has this long to rename its temporary file before the run can open it. */
 const YOUNG_SECONDS = 0.2;
-/** The files that process 1 remembers as the run's own, and as many that it remembers as checked. */
+/**
+ * The files that process 1 remembers as the run's own, and as many that it remembers as checked.
+ * @limit Files remembered as the run's own; earlier ones are checked as yours
+ */
 const MAX_OWN_FILES = 200_000;
-/** For all stand-ins together, and for what git checks out in the place of protected files. */
+/** @limit All stand-ins for hidden files, with git's versions of protected ones */
 const COVER_BYTES = 64 * 2 ** 20;
-/** Process 1 keeps a descriptor for each protected file that git adds. */
+/**
+ * Process 1 keeps a descriptor for each protected file that git adds.
+ * @limit Protected files that git adds; it then fails with "Too many open files"
+ */
 const MAX_ADDED_BY_GIT = 500;
 
 const CALLS: Syscall[] = [

@@ -9,8 +9,12 @@ import { byDepth, INSIDE, type Mount, type SandboxPlan } from "../plan.js";
 
 export const IGNORE_FILE = join(INSIDE.git, "ignore");
 const SETTINGS_FILE = "/etc/gitconfig";
+/** @limit A git index that is read for hidden files */
 const MAX_INDEX_BYTES = 2 ** 28;
-/** Each stand-in takes a descriptor while the sandbox starts. */
+/**
+ * Each stand-in takes a descriptor while the sandbox starts.
+ * @limit Hidden files whose staged version git is shown
+ */
 const MAX_STAGED_FILES = 500;
 
 export function checkoutAround(path: string, root: string): string | undefined {

@@ -12,7 +12,10 @@ import type { Host, Outcome, SandboxRequest, Streams } from "../request.js";
 import { RunClock } from "../run-clock.js";
 import type { LiveResult, LiveRun } from "./run.js";
 
-/** Many programs have a helper that ends just after they do. */
+/**
+ * Many programs have a helper that ends just after they do.
+ * @limit Waiting for leftover processes to end
+ */
 const LEFTOVER_MS = 100;
 /** Output that was written before the command ended is waited for in this many short turns at most. */
 const DRAIN = { turns: 20, ms: 10 };

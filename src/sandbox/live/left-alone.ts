@@ -6,6 +6,7 @@ import { objectId, readLiveFile } from "../../workspace/index.js";
 import type { GitChange } from "../linux/pins.js";
 import { checkoutAround, type GitView } from "./git-view.js";
 
+/** @limit Files listed as left alone by git */
 const MAX_FILES = 2_000;
 const MAX_LOGGED = 100;
 const ID_LENGTHS = [40, 64];

@@ -17,11 +17,11 @@ import { layerStamp } from "./view-stamp.js";
 
 /** A call's wait status, its peak memory in kB, and whether the worker can serve another. */
 const REPORT = /^(\d{1,5}) (\d{1,12}) ([01])\n$/;
-/** What a worker may use between calls before it is ended. */
+/** @limit CPU time of a server or worker between calls */
 const IDLE_CPU_SECONDS = 1;
 const NO_DISK = { folders: [], baseMb: 0 };
 
-/** How long a server may take to end once its input has. */
+/** @limit Waiting for a server to end once its input has */
 export const SERVER_EXIT_MS = 2_000;
 
 /** One process for one call, a process forked for each, one process for them all, or a server that speaks for itself. */

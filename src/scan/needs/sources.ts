@@ -2,8 +2,11 @@
 import { readSkillFile, type Skill } from "../../skill/index.js";
 import { textKindsOf } from "../file-kinds.js";
 
+/** @limit Files read to propose permissions */
 const MAX_FILES = 200;
+/** @limit One such file */
 const MAX_FILE_BYTES = 256 * 1024;
+/** @limit Those files together */
 const MAX_TOTAL_BYTES = 2 * 2 ** 20;
 
 export interface Source {

@@ -11,6 +11,7 @@ import {
 import { keyOf, typeReader } from "./typescript-types.js";
 
 const FUNCTION = /^(function_(declaration|expression)|arrow_function|method_definition)$/;
+/** @limit Exports read for a handler's signature */
 const MAX_EXPORTS = 1_000;
 const EXPORTED = /^(?:module\.)?exports(?:\.([\w$]+))?$/;
 /** `@param {string} [input.name] What it is`, where brackets mean that it is optional. */

@@ -3,9 +3,9 @@ import type { Node } from "web-tree-sitter";
 
 export type JsonSchema = Record<string, unknown>;
 
-/** A type that nests deeper than this, as a recursive one does, is taken for "any value" there. */
+/** @limit Levels of a type in a signature; deeper ones mean any value */
 export const MAX_TYPE_DEPTH = 8;
-/** Types that name each other can stand for a vast one, so only this many types and members are read in a file. */
+/** @limit Types and members read in a file, since a few can stand for a vast one */
 export const MAX_TYPES = 20_000;
 const MAX_DESCRIPTION_CHARACTERS = 300;
 

@@ -5,6 +5,7 @@ import { copyData } from "../../json.js";
 import { decodeText, readSkillFile, type Skill, type SkillContent, type Tool } from "../../skill/index.js";
 import type { JsonSchema } from "./parameters.js";
 
+/** @limit A file read for a handler's signature */
 const MAX_SOURCE_BYTES = 1024 * 1024;
 const MAX_CACHED_FILES = 256;
 
@@ -25,7 +26,11 @@ export async function withToolSchemas(skill: Skill): Promise<Skill> {
 /** The schemas of a file's functions, by the file's language and hash. */
 const known = new LRUCache<string, Map<string, JsonSchema>>({ max: MAX_CACHED_FILES });
 
-/** The input that a tool's handler takes, as JSON Schema, if its source says. None of the skill's code runs. */
+/**
+ * With no schema, a model is shown the handler's parameters, read from its source: Python's type hints and
+ * docstring, or JavaScript's destructuring, JSDoc and TypeScript types. Calls are not checked against them. A
+ * handler that is imported from another file shows none.
+ */
 export async function readSignature(skill: SkillContent, tool: Tool): Promise<JsonSchema | undefined> {
   const { language } = tool;
   const file = skill.files.find(({ path }) => path === tool.file);

@@ -46,7 +46,11 @@ function flattened(root: Schema): Schema {
   };
 }
 
-/** A schema that the Anthropic, OpenAI and Gemini APIs take. `restoreArguments` undoes its changes of name. */
+/**
+ * Schemas are adapted for the Anthropic, OpenAI and Gemini APIs. An argument such as `include[]` or `$filter`
+ * becomes `include` or `filter`, and a call may use either name. Alternatives at the top become one object. A
+ * 64-bit integer may be sent as a string.
+ */
 export function schemaForModel(schema: Schema = {}): Schema & { type: "object" } {
   return { ...flattened(mapSchemas(withAcceptedNames(schema), withItems)), type: "object" };
 }

@@ -3,7 +3,10 @@ import { isRecord } from "../is-record.js";
 
 export type Schema = Record<string, unknown>;
 
-/** What lies deeper is offered as "any value". The gate still checks a call against all of it. */
+/**
+ * What lies deeper is offered as "any value". The gate still checks a call against all of it.
+ * @limit Levels of a schema that a model is shown
+ */
 export const MAX_SCHEMA_DEPTH = 64;
 
 export const ALTERNATIVES = ["anyOf", "oneOf", "then", "else"];

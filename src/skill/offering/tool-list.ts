@@ -8,8 +8,10 @@ const MAX_NAME_CHARACTERS = 64;
 const AGENT_PREFIX = "mcp__cordon__";
 const HASH_CHARACTERS = 8;
 const MIN_SKILL_CHARACTERS = 8;
+/** @limit Tools on a page of `search_tools` */
 const MATCHES_A_PAGE = 20;
 const MAX_SUMMARY_CHARACTERS = 200;
+/** @limit Its query */
 const MAX_QUERY_CHARACTERS = 500;
 
 function hashedName(skill: string, member: string, start: string, most: number): string {

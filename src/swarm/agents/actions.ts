@@ -27,7 +27,12 @@ export function noteAction(actions: Actions, tool: string, error?: ErrorReport):
   actions.failed = [...others, { tool, code: error.code, message: noteOf(error.message), fix: error.fix }];
 }
 
-/** The reasons to doubt the model's answer. It throws the refusal if the model was refused and did nothing else. */
+/**
+ * The reasons to doubt the model's answer. It throws the refusal if the model was refused and did nothing
+ * else.
+ * @issue ACTION_REFUSED A model's call was refused. If none of its calls worked, the agent fails.
+ * @issue TOOL_FAILED A tool that a model called never worked.
+ */
 export function judgeActions({ succeeded, failed, malformed }: Actions): string[] {
   const refusals = failed.filter(isRefusal);
   if (refusals[0] && succeeded.length === 0) throw toError(refusals[0]);

@@ -11,6 +11,7 @@ import { ESCAPED_NUMBERS, openProvider, type Provider } from "./provider.js";
 import { withSignatures } from "./signatures.js";
 import { openToolbox, type Toolbox } from "./toolbox.js";
 
+/** @limit Tool calls in a model's reply */
 const MAX_CALLS_PER_TURN = 32;
 const QUOTED_CHARACTERS = 120;
 

@@ -15,6 +15,7 @@ import type { Work } from "../perform-step.js";
 import type { Endpoint } from "../step.js";
 import { fetchThrough, StepLedger } from "./metering.js";
 
+/** @limit A model's reply */
 const MAX_REPLY_MB = 8;
 
 // Spelled out, since llama.cpp takes the empty schema to mean an object.

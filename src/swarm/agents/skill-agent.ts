@@ -27,7 +27,10 @@ async function withGrants<T>({ space, step }: Work, use: (grants: string[]) => P
   }
 }
 
-/** The step holds the tokens, not the gate: its charge has to end in the same transaction as its record. */
+/**
+ * The step holds the tokens, not the gate: its charge has to end in the same transaction as its record.
+ * @issue ACCESS_DENIED The sandbox denied a skill something.
+ */
 export async function callForStep(
   work: Work,
   call: { skill: string; yes?: boolean } & ({ tool?: string; input: unknown } | { command: string[] }),

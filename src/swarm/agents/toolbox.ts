@@ -67,13 +67,23 @@ function finderFor(offers: Offer[], most: number): Offer[] {
 }
 
 /** With the three that find the rest, this is the most tools that OpenAI's API takes. */
-const LISTED: ListRoom = { tools: 125, bytes: 128 * 1024 };
+const LISTED: ListRoom = {
+  /** @limit Tools offered to a model; it searches for the rest */
+  tools: 125,
+  /** @limit Those tools together */
+  bytes: 128 * 1024,
+};
+/** @limit What a model reads of a tool's result */
 const MAX_RESULT_CHARACTERS = 20_000;
+/** @limit What it reads of a skill's instructions */
 const MAX_INSTRUCTION_CHARACTERS = 100_000;
 
 export type Toolbox = Awaited<ReturnType<typeof openToolbox>>;
 
-/** As much of `text` as a model reads. Both the model and the run's report are told of a cut. */
+/**
+ * As much of `text` as a model reads. Both the model and the run's report are told of a cut.
+ * @issue RESULT_CUT A model saw only the start of a tool's result.
+ */
 function cut(work: Work, what: string, text: string, most = MAX_RESULT_CHARACTERS): string {
   if (text.length <= most) return text;
   work.issues.push(`RESULT_CUT: the model saw ${most} of the ${text.length} characters of ${what}`);

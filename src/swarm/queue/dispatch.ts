@@ -14,8 +14,12 @@ import { approverKeyOf, signed, signingKeyOf } from "./signed-steps.js";
 import { bounded, liveWorkers, noWorker, Watch } from "./watch.js";
 import type { StepReceipt } from "./worker.js";
 
-/** A step that ends every worker that takes it must not go round for ever. */
+/**
+ * A step that ends every worker that takes it must not go round for ever.
+ * @limit Deliveries of one step; the run then stops
+ */
 const MAX_DELIVERIES = 5;
+/** @limit Waiting for a first worker */
 const FIRST_WORKER_WAIT_MS = 10_000;
 /** A worker hears of a cancellation within a second, and then knows best what the step has cost. */
 const CANCEL_WAIT_MS = 3000;

@@ -12,8 +12,12 @@ export const BEAT_MS = 1000;
 const FRESH_MS = 5000;
 const FORGOTTEN_MS = 86_400_000;
 const POLL_MS = 25;
-/** Limits on silence are counts of looks, one each `BEAT_MS`, so time that the database was down is left out. */
+/**
+ * Limits on silence are counts of looks, one each `BEAT_MS`, so time that the database was down is left out.
+ * @limit Seconds for which a step may lack a live worker before it is requeued
+ */
 const LOOKS_UNTIL_ABANDONED = 10;
+/** @limit Seconds that a run goes on with no worker */
 const LOOKS_UNTIL_DESERTED = 120;
 const OUTAGE_MS = 60_000;
 

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Pool } from "pg";
-import { appendAudit } from "../../audit/index.js";
+import { appendAudit, type EventName } from "../../audit/index.js";
 import { type Caller, requirePerson } from "../../consent/index.js";
 import { CordonError, type ErrorReport, messageOf, toCordonError } from "../../errors.js";
 import type { Services } from "../../run/index.js";
@@ -26,7 +26,7 @@ import { announce, BEAT_MS, withdraw } from "./watch.js";
 
 const DEFAULT_CONCURRENCY = 4;
 const POLL_MS = 25;
-/** How long a worker that is told to stop lets its steps go on. */
+/** @limit Finishing steps after a worker is told to stop */
 const DRAIN_MS = 30_000;
 const LAUNCH_WAIT_MS = 120_000;
 /** "queue" in ASCII. */
@@ -90,7 +90,7 @@ export async function runWorker(services: Services, caller: Caller, options: Wor
   const adoptApproval = approvalAdopter(services);
   const checkSkills = skillChecker(services, caller, options);
   const running: string[] = [];
-  const log = (event: string, details = {}) =>
+  const log = (event: EventName, details = {}) =>
     appendAudit(services.store, { event, details: { worker: id, ...details } }, services.now());
 
   async function take(given: unknown, workflow: string, cancel: AbortSignal): Promise<StepReceipt> {

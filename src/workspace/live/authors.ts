@@ -18,7 +18,7 @@ import { statsAt } from "../names.js";
 import { writerFinder } from "../open-files.js";
 import { aliveFile, liveFolder, liveRunsIn } from "./open-runs.js";
 
-/** Past this many paths of one author, no more are kept, and its other changes count as nobody's. */
+/** @limit Paths remembered as one writer's; undo takes back others only with `--force` */
 const MAX_CLAIMS = 500_000;
 /** This long after a write was reported, the file is checked for being still open. */
 const SETTLING_MS = 500;

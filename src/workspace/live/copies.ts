@@ -36,6 +36,7 @@ const RETRY_MS = 10;
 type Entries = Map<string, SavedEntry>;
 export type Copy = Pick<SavedEntry, "copy" | "at" | "isLinked">;
 
+/** @stores checkpoints/ Copies of projects' files, to undo a server's or agent's run. */
 export const storeOf = (home: string, root: string): string =>
   join(home, "checkpoints", hash("sha256", root).slice(0, 24));
 

@@ -5,6 +5,7 @@ import { orUndefined } from "../../errors.js";
 import { identityOf } from "../layers.js";
 import { onDisk, statsAt } from "../names.js";
 
+/** @limit Watched folders; others are polled */
 const MAX_WATCHED_FOLDERS = 65_536;
 /** A folder that changed this recently could change again and keep its time. */
 const TICK_MS = 20;

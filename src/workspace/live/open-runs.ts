@@ -17,6 +17,7 @@ export interface LiveRun {
   checkpoints: Checkpoint[];
 }
 
+/** @stores live/ What is needed to finish a server's or agent's run after a crash. */
 export const liveFolder = (home: string, run: string): string => join(home, "live", run);
 
 /** It lists the run's folders, and its date says when the run was last known to be alive. */

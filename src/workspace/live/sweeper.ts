@@ -20,13 +20,14 @@ import { SET_ID } from "./read-only.js";
 import { Comparison, mayBeUnfinished } from "./sweep.js";
 import { takeCheckpoint } from "./take-checkpoint.js";
 
+/** @limit Changes held back; the run is then stopped */
 const MAX_HELD = 1_000;
 const TURN_MS = 25;
 /** About how many times as long as a sweep a checkpoint takes. */
 const CHECKPOINT_TO_SWEEP = 4;
 /** Another run's report of a write can come this long after the write is seen. */
 export const CLAIM_MS = 250;
-/** A new protected file waits this long at most for the sandbox to say that it is the user's. */
+/** @limit Waiting to learn that a new protected file is yours; it is then moved out */
 const OWNER_MS = 1_000;
 /** Changes that come within this time are looked at together. */
 const GATHER_MS = 3;

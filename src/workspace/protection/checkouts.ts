@@ -12,6 +12,7 @@ import { askGit, type Git, inEmptyFolder, objectId } from "../host-git.js";
 import type { GitJudge } from "./git-changes.js";
 import { memoized, type TreeAfterRun } from "./outcome.js";
 
+/** @limit Commits searched for your own version of a protected file */
 const MAX_COMMITS = 2_000;
 const MAX_LIST_BYTES = 2 ** 26;
 const ID_BYTES = 20;

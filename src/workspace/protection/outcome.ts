@@ -8,6 +8,7 @@ import { hasRealParents } from "../file-state.js";
 import type { Layer } from "../layers.js";
 
 const MAX_LINK_HOPS = 40;
+/** @limit A git file whose change is judged; a larger one is held back */
 export const MAX_TEXT_BYTES = 2 ** 24;
 
 /** The folders that hold `path`, innermost first. */
