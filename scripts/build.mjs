@@ -83,43 +83,41 @@ for (const grammar of ["bash", "javascript", "python", "tsx", "typescript"]) {
 cpSync(`${GRAMMARS}/LICENSE`, "dist/grammars/LICENSE");
 for (const file of ["index.html", "icon.svg"]) cpSync(`src/console/page/${file}`, `dist/console/${file}`);
 
-// One script, which src/bin/start.ts compiles with a cache. It is a function, so running the file does nothing.
-const command = await build({
-  ...shared,
-  entryPoints: ["src/bin/main.ts"],
-  outfile: "dist/command.js",
-  format: "cjs",
-  supported: { "dynamic-import": false },
-  define: { "import.meta.url": "__url" },
-  banner: { js: '(function (module, require, __url) { "use strict";' },
-  footer: { js: "})" },
-  minify: true,
-  external,
-});
-// esbuild escapes all but regular expressions. In ASCII, the script needs no decoding and half the memory.
-const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-const script = readFileSync("dist/command.js", "utf8").replace(/[\u0080-\uffff]/g, escaped);
-writeFileSync("dist/command.js", script);
-const digest = createHash("sha256").update(script).digest("hex");
+const digest = createHash("sha256");
+
+/** One script, which src/bin/start.ts compiles with a cache. It is a function, so running the file does nothing. */
+async function buildScript(entry, outfile, plugins = []) {
+  const result = await build({
+    ...shared,
+    entryPoints: [entry],
+    outfile,
+    format: "cjs",
+    supported: { "dynamic-import": false },
+    define: { "import.meta.url": "__url" },
+    banner: { js: '(function (module, require, __url) { "use strict";' },
+    footer: { js: "})" },
+    minify: true,
+    external,
+    plugins,
+  });
+  // esbuild escapes all but regular expressions. In ASCII, the script needs no decoding and half the memory.
+  const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const script = readFileSync(outfile, "utf8").replace(/[\u0080-\uffff]/g, escaped);
+  writeFileSync(outfile, script);
+  digest.update(script);
+  return result;
+}
+
 writeLicences([
-  command,
+  await buildScript("src/bin/main.ts", "dist/command.js"),
+  await buildScript("src/bin/quick-hook.ts", "dist/quick-hook.js", [withoutLazyImports]),
   await build({
     ...shared,
     entryPoints: ["src/bin/start.ts"],
     outfile: "dist/cli.js",
     format: "cjs",
     banner: {},
-    define: { BUNDLE_DIGEST: JSON.stringify(digest), VERSION: JSON.stringify(version) },
-  }),
-  await build({
-    ...shared,
-    entryPoints: ["src/bin/quick-hook.ts"],
-    outfile: "dist/quick-hook.js",
-    format: "cjs",
-    define: { "import.meta.url": "__url" },
-    banner: { js: '"use strict"; const __url = require("node:url").pathToFileURL(__filename).href;' },
-    minify: true,
-    plugins: [withoutLazyImports],
+    define: { BUNDLE_DIGEST: JSON.stringify(digest.digest("hex")), VERSION: JSON.stringify(version) },
   }),
   await build({
     ...shared,

@@ -21,7 +21,7 @@ export interface Places extends HomeFolders {
   inside?: InsideAgent;
   /** The script of this Cordon's command. */
   cli: string;
-  /** When, by `performance.now`, the hook gives up and blocks. A host that gives up first lets the call go. */
+  /** When, in seconds of `process.uptime`, the hook gives up and blocks. A host that gives up first lets the call go. */
   deadline: number;
 }
 
@@ -35,7 +35,7 @@ export function placesFor(env: NodeJS.ProcessEnv, cwd: string, start = cwd): Pla
     // If the agent has deleted that folder, its other commands must still run.
     project: existsSync(real) ? findProject(real, folders.userHome, env) : real,
     cli: builtFile("cli.js"),
-    deadline: performance.now() + MAX_CHECK_MS,
+    deadline: process.uptime() + MAX_CHECK_MS / 1000,
   };
 }
 
@@ -63,10 +63,14 @@ export function expand(text: string, places: Places): string {
 
 /** Follows the links in as much of an absolute path as exists. */
 export function realPath(path: string): string {
+  if (existsSync(path)) return realpathSync.native(path);
   const steps = path.split("/");
-  const absent = steps.findIndex((_, index) => !existsSync(steps.slice(0, index + 1).join("/") || "/"));
-  const known = absent < 0 ? steps.length : absent;
-  return join(realpathSync.native(steps.slice(0, known).join("/") || "/"), ...steps.slice(known));
+  const firstSteps = (count: number) => steps.slice(0, count).join("/") || "/";
+  // Usually only the last step is missing.
+  const known = existsSync(firstSteps(steps.length - 1))
+    ? steps.length - 1
+    : steps.findIndex((_, index) => !existsSync(firstSteps(index + 1)));
+  return join(realpathSync.native(firstSteps(known)), ...steps.slice(known));
 }
 
 const MAX_PATH_CHARACTERS = 4096;
@@ -75,7 +79,7 @@ const MAX_PATH_CHARACTERS = 4096;
 export function* pathsIn(text: string, places: Places): Generator<string> {
   const parts = text.split(/[\s'"`=:,;()<>|&@]+/).filter((part) => part.includes("/"));
   for (const part of new Set([text, ...parts])) {
-    if (performance.now() > places.deadline) throw new Error("Checking it took too long. Put it in a file.");
+    if (process.uptime() > places.deadline) throw new Error("Checking it took too long. Put it in a file.");
     if (part === "" || part.length > MAX_PATH_CHARACTERS) continue;
     yield resolve(places.cwd, expand(part, places));
     // A skill that was added from a plugin still names itself this way, and only Cordon's sandbox sets the variable.

@@ -63,6 +63,31 @@ describe("the command", () => {
     expect([code, stderr]).toEqual([2, expect.stringMatching(message)]);
   });
 
+  test("judges each call afresh from its compiled code, however the input arrives", async () => {
+    const user = agent();
+    const input = (command) => JSON.stringify(user.payload({ command }));
+    const ask = async (command) => (await cli(user, ["hook", "claude"], input(command))).stdout;
+    const line = "python skills/new/go.py";
+    expect(await ask(line)).toBe("");
+    expect(existsSync(join(user.env.CORDON_HOME, "compiled/hook-claude"))).toBe(true);
+    writeTree(user.project, { "skills/new/SKILL.md": "---\nname: new\ndescription: d\n---\n" });
+    expect(await ask(line)).toContain("cordon-sandbox");
+
+    expect(await ask("echo a > notes/x")).toBe("");
+    symlinkSync(user.env.CORDON_HOME, join(user.project, "notes"));
+    expect(await ask("echo a > notes/x")).toContain("deny");
+
+    const long = JSON.stringify(
+      user.payload({ description: "é".repeat(2 ** 20), command: "cordon approve 1" }),
+    );
+    expect((await cli(user, ["hook", "claude"], long)).stdout).toContain("deny");
+    const hook = [process.execPath, builtFile("cli.js"), "hook", "claude"].map(shellWord).join(" ");
+    const [start, end] = [input(line).slice(0, 50), input(line).slice(50)].map(shellWord);
+    const nonBlocking = "perl -MFcntl -e 'fcntl(STDIN, F_SETFL, O_NONBLOCK); exec @ARGV'";
+    const slowly = user.shell(`{ printf %s ${start}; sleep 1; printf %s ${end}; } | ${nonBlocking} ${hook}`);
+    expect(slowly.stdout).toContain("cordon-sandbox");
+  });
+
   test("loads no library but the small one that keeps a payload's long numbers", async () => {
     const entry = "src/hosts/index.ts";
     const { metafile } = await build({

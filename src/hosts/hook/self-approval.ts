@@ -35,35 +35,44 @@ const CALLS_CORDON = new RegExp(
   String.raw`(cordon|cli\.js)\S*\s+(-\S+\s+)*(${[...CORDON_SUBCOMMANDS].join("|")})(?![\w-])`,
 );
 
-/** Why an agent may not touch this file, if it may not. Cordon's own folder holds secrets, so it is not read either. */
-export function guardedFile(path: string, places: Places, access: "read" | "write"): string | undefined {
+/** Gives why an agent may not touch a file, if it may not. */
+type FileGuard = (path: string, access: "read" | "write") => string | undefined;
+
+/** It is for one call, since it follows the links to the guarded files once. Cordon's own folder holds secrets, so that is not read either. */
+export function fileGuard(places: Places): FileGuard {
   const both = (file: string) => [file, realPath(file)];
-  const spellings = both(path);
-  const under = (folder: string) => both(folder).some((root) => spellings.some((one) => isInside(one, root)));
-  // What a command wrote in its skill's folder is kept there for the agent to fetch.
-  if (isInside(realPath(path), realPath(join(places.cordonHome, "output")))) return undefined;
-  if (under(places.cordonHome)) return `using Cordon's own folder (${path})`;
-  if (access === "read") return undefined;
   const { claude, claudeState, codex, gemini, opencode, openclawSettings, openclawHook } =
     agentFolders(places);
-  const files = [
-    dirname(places.cli),
-    join(claude, "settings.json"),
-    claudeState,
-    ...["hooks.json", "config.toml", "rules/cordon.rules"].map((name) => join(codex, name)),
-    ...["settings.json", "policies", "extensions/cordon"].map((name) => join(gemini, name)),
-    ...["config.json", "plugin", "plugins"].map((name) => join(opencode, name)),
-    openclawSettings,
-    openclawHook,
-  ];
+  const output = realPath(join(places.cordonHome, "output"));
+  const own = both(places.cordonHome);
   const projectFiles = PROJECT_FILES.map((name) => join(places.project, name)).filter((file) =>
     existsSync(file),
   );
-  const isSettings = [dirname(places.userSettingsFile), ...projectFiles].some(under);
-  if (isSettings || spellings.some((one) => DENYLIST.test(one)))
-    return `changing Cordon's settings (${path})`;
-  const holdsHook = files.some(under) || spellings.some((one) => HOST_SETTINGS.test(one));
-  return holdsHook ? `changing ${path}, which can turn this hook off,` : undefined;
+  let settings: string[] | undefined;
+  let hookFiles: string[] | undefined;
+  return (path, access) => {
+    const real = realPath(path);
+    const isUnder = (root: string) => isInside(path, root) || isInside(real, root);
+    // What a command wrote in its skill's folder is kept there for the agent to fetch.
+    if (isInside(real, output)) return undefined;
+    if (own.some(isUnder)) return `using Cordon's own folder (${path})`;
+    if (access === "read") return undefined;
+    settings ??= [dirname(places.userSettingsFile), ...projectFiles].flatMap(both);
+    if (settings.some(isUnder) || [path, real].some((one) => DENYLIST.test(one)))
+      return `changing Cordon's settings (${path})`;
+    hookFiles ??= [
+      dirname(places.cli),
+      join(claude, "settings.json"),
+      claudeState,
+      ...["hooks.json", "config.toml", "rules/cordon.rules"].map((name) => join(codex, name)),
+      ...["settings.json", "policies", "extensions/cordon"].map((name) => join(gemini, name)),
+      ...["config.json", "plugin", "plugins"].map((name) => join(opencode, name)),
+      openclawSettings,
+      openclawHook,
+    ].flatMap(both);
+    const holdsHook = hookFiles.some(isUnder) || [path, real].some((one) => HOST_SETTINGS.test(one));
+    return holdsHook ? `changing ${path}, which can turn this hook off,` : undefined;
+  };
 }
 
 export function namesCordon({ text }: Word, places: Places): boolean {
@@ -113,7 +122,13 @@ function callInCode(text: string): string | undefined {
   return calls.filter(namesSubcommand).map(personalPart).find(Boolean);
 }
 
-function commandProblem(command: SimpleCommand, script: SimpleCommand[], places: Places, depth: number) {
+function commandProblem(
+  command: SimpleCommand,
+  script: SimpleCommand[],
+  places: Places,
+  guard: FileGuard,
+  depth: number,
+) {
   const { assignments, words, reads, writes, inputs } = command;
   const [program] = words;
   // What Cordon is given as data runs in the sandbox or not at all.
@@ -133,7 +148,7 @@ function commandProblem(command: SimpleCommand, script: SimpleCommand[], places:
   ];
   for (const [text, access] of touched) {
     for (const path of pathsIn(text, places)) {
-      const problem = guardedFile(path, places, access);
+      const problem = guard(path, access);
       if (problem) return problem;
     }
   }
@@ -153,7 +168,7 @@ function commandProblem(command: SimpleCommand, script: SimpleCommand[], places:
   }
   const quoted = live.filter((text) => /\s/.test(text) && /cordon|cli\.js/.test(text.replace(/["'\\]/g, "")));
   return quoted.reduce<string | undefined>(
-    (found, text) => found ?? selfApproval(text.replace(/^[\w-]+=/, ""), places, depth + 1),
+    (found, text) => found ?? selfApproval(text.replace(/^[\w-]+=/, ""), places, guard, depth + 1),
     cordonProblem(command, script, places),
   );
 }
@@ -163,11 +178,16 @@ const feedsShell = (script: SimpleCommand[]): boolean =>
   script.some((one) => one.words[0]?.expands || /^(eval|source|\.|(ba|z|da)?sh)$/.test(programOf(one)));
 
 /** What in a command line is for a person alone to do, if anything is. */
-export function selfApproval(line: string, from: Places, depth = 0): string | undefined {
+export function selfApproval(
+  line: string,
+  from: Places,
+  guard = fileGuard(from),
+  depth = 0,
+): string | undefined {
   if (depth > MAX_QUOTING_DEPTH) return "naming cordon inside so many layers of quotes";
   const { commands } = parseScript(line);
   for (const [command, places] of withPlaces(commands, from)) {
-    const problem = commandProblem(command, commands, places, depth);
+    const problem = commandProblem(command, commands, places, guard, depth);
     if (problem) return problem;
   }
   return undefined;

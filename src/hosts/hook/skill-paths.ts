@@ -63,18 +63,31 @@ function skillUsing(file: string, project: string): string | undefined {
 
 /** Gives the folder of the nearest skill that holds a path, if an agent program could have loaded that skill. */
 export function skillFinder(places: Places): (path: string) => string | undefined {
-  const roots = skillPlaces(places);
-  const isInstalled = (folder: string): boolean =>
+  // Listing these takes longer with every skill, and most commands never need them.
+  let roots: string[] | undefined;
+  const isInRoots = (folder: string): boolean => {
+    roots ??= skillPlaces(places);
+    return roots.some((root) => isInside(folder, root));
+  };
+  const isSkill = (folder: string): boolean =>
+    existsSync(folder) &&
     holdsManifest(folder) &&
-    (roots.some((root) => isInside(folder, root)) ||
-      agentSkillFolderOf(folder) !== undefined ||
+    (agentSkillFolderOf(folder) !== undefined ||
+      isInRoots(folder) ||
       // A project that is itself a plugin's one skill is being written, not used.
       (!isInside(places.project, folder) && (pluginRootOf(folder) !== undefined || isInMarketplace(folder))));
+  // A command's words have most of their folders in common.
+  const known = new Map<string, boolean>();
+  const isInstalled = (folder: string): boolean => {
+    if (!known.has(folder)) known.set(folder, isSkill(folder));
+    return known.get(folder) === true;
+  };
   return (path) => {
+    const real = realPath(path);
     const skill =
       withAncestors(path).find(isInstalled) ??
-      withAncestors(realPath(path)).find(isInstalled) ??
-      skillUsing(realPath(path), places.project);
+      withAncestors(real).find(isInstalled) ??
+      skillUsing(real, places.project);
     return skill !== undefined && isUsable(skill, places) ? skill : undefined;
   };
 }

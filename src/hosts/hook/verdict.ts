@@ -8,7 +8,7 @@ import { notesFolder, type Places, withHome } from "../places.js";
 import { issueTicket, storeCallLimits } from "../tickets.js";
 import { noteFilesReadBy } from "./loaded-skills.js";
 import { findRoute } from "./reroute.js";
-import { guardedFile, selfApproval } from "./self-approval.js";
+import { fileGuard, selfApproval } from "./self-approval.js";
 
 /**
  * Linux passes at most 128 KiB as one argument, which is how a shell gets its command.
@@ -99,8 +99,9 @@ export async function judgeCommand(typed: string, places: Places, options: Shell
 /** For an agent program's own file tools. */
 export function judgeFiles(files: string[], places: Places, access: "read" | "write"): Verdict {
   if (places.inside) return undefined;
+  const guard = fileGuard(places);
   for (const file of files) {
-    const problem = guardedFile(resolve(places.cwd, withHome(file, places)), places, access);
+    const problem = guard(resolve(places.cwd, withHome(file, places)), access);
     if (problem) return forPerson(problem);
   }
   return undefined;
