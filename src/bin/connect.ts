@@ -48,24 +48,22 @@ function suggest(command: Command, hosts: string[]): void {
 }
 
 export function addHostCommands(program: Command): void {
-  const connect = define(
-    program,
-    "connect <host>",
-    `set up an agent program to use Cordon: ${HOST_NAMES.join(", ")}`,
-    [
-      "cordon connect claude",
-      "cordon connect codex --interactive-approvals",
-      "cordon connect claude --remove",
-    ],
-  )
-    .option("--interactive-approvals", "also set `approvals: interactive`")
-    .option("--remove", "take Cordon out of the host's configuration")
+  const connect = define(program, "connect <agent>", "have an agent program run its skills through Cordon", [
+    "cordon connect claude",
+    "cordon connect codex --interactive-approvals",
+    "cordon connect claude --remove",
+  ])
+    .option(
+      "--interactive-approvals",
+      "also set `approvals: interactive`, so that only a person at a terminal can approve",
+    )
+    .option("--remove", "take Cordon out of the agent's settings")
     .option("--dry-run", "show the change and write nothing")
     .option("-y, --yes", "write without asking")
     .action(connectHost);
   suggest(connect, [...HOST_NAMES]);
 
-  const hook = define(program, "hook <host>", "answer an agent program's hook, on stdin", [
+  const hook = define(program, "hook <agent>", "answer an agent program's hook, on stdin", [
     "cordon hook claude < payload.json",
   ]).action((host: string) => runHook(host));
   suggest(hook, [...HOOKS.keys()]);

@@ -23,12 +23,10 @@ const errorsOf = (agent: HostCheck): ErrorReport[] =>
   }));
 
 export function addDoctorCommand(program: Command): void {
-  define(
-    program,
-    "doctor [skill]",
-    "prove that the sandbox contains, and check your agents or what a skill needs",
-    ["cordon doctor", "cordon doctor pdf"],
-  ).action(async (skill: string | undefined) => {
+  define(program, "doctor [skill]", "check the sandbox, your agents, or what a skill needs", [
+    "cordon doctor",
+    "cordon doctor pdf",
+  ]).action(async (skill: string | undefined) => {
     await using cordon = await openHere();
     const diagnosis = await cordon.doctor(skill);
     const agents = skill === undefined ? await (await loadHostChecks()).checkHosts(cordon) : [];

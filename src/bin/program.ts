@@ -18,7 +18,7 @@ import { addSkillCommands } from "../cli/commands/skills.js";
 import { addSupplyCommands } from "../cli/commands/supply.js";
 import { addSwarmCommands, addWorkerCommand } from "../cli/commands/swarm.js";
 import { addExportCommand } from "../cli/commands/transfer.js";
-import { examplesText } from "../cli/define.js";
+import { arrangeHelp } from "../cli/help.js";
 import { invocation } from "../cli/invocation.js";
 import { ignoreClosedReaders, json, print, tellError } from "../cli/terminal.js";
 import { CordonError, systemCodeOf, toCordonError } from "../errors.js";
@@ -26,35 +26,6 @@ import { addHostCommands } from "./connect.js";
 import { addDoctorCommand } from "./doctor.js";
 import { insideServer } from "./inside.js";
 import { addConsoleCommand, addMcpCommand } from "./servers.js";
-
-/** A command that is not listed appears under "Commands:". */
-const HEADINGS: Record<string, string> = {
-  "Run:": "agent run exec bash ps logs stop apply undo redo clean home doctor",
-  "Inspect and write:": "list show validate init scan audit",
-  "Install:": "add install update import remove verify sign",
-  "Consent:": "allow revoke approve reject trust secret",
-  "Serve agents:": "mcp connect hook console",
-  "Coordinate agents:": "guard meter blackboard context permission export swarm worker evolve",
-};
-
-/** Sorts the top-level commands under headings, and says where to start. */
-function arrangeHelp(program: Command): void {
-  for (const [heading, listed] of Object.entries(HEADINGS)) {
-    const names = listed.split(" ");
-    for (const command of program.commands) if (names.includes(command.name())) command.helpGroup(heading);
-  }
-  program
-    .configureHelp({ subcommandTerm: (command) => command.name() })
-    .addHelpText(
-      "after",
-      examplesText([
-        "cordon doctor",
-        "cordon add anthropics/skills --skill pdf",
-        "cordon init .agents/skills/hello",
-        "cordon run --help",
-      ]),
-    );
-}
 
 /** The tree of commands for one command line, the command that it names, and the words that are Cordon's own. */
 export function programFor(words: string[]): { program: Command; named?: string; own: string[] } {
@@ -68,6 +39,7 @@ export function programFor(words: string[]): { program: Command; named?: string;
   const program = new Command("cordon")
     .description("Install, scan and sandbox the skills that AI agents run.")
     .option("--json", "print one JSON document")
+    .helpOption("-h, --help", "show this help")
     .exitOverride()
     .configureOutput({
       outputError: () => {},
@@ -75,11 +47,12 @@ export function programFor(words: string[]): { program: Command; named?: string;
       writeErr: (text) => stderr.write(text),
     });
   // `context init` has a --version of its own.
-  if (named !== "context") program.version(packageVersion());
+  if (named !== "context") program.version(packageVersion(), "-V, --version", "print the version");
 
   addRunCommands(program, dashes < 0 ? undefined : words.slice(dashes + 1));
   // Agents wait for these three, which need none of the others.
-  if (["run", "exec", "bash"].includes(words[0] ?? "")) return { program, named, own };
+  const wantsHelp = own.includes("--help") || own.includes("-h");
+  if (["run", "exec", "bash"].includes(words[0] ?? "") && !wantsHelp) return { program, named, own };
   addAgentCommand(program, agentLine?.passedOn ?? [], servingInside(insideServer(runCommandLine)));
   addBackgroundCommands(program);
   addChangeCommands(program);

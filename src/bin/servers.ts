@@ -96,7 +96,7 @@ async function startConsole({ port = "0", env }: { port?: string; env?: string }
 }
 
 export function addConsoleCommand(program: Command): void {
-  define(program, "console", "approve, inspect and undo in a local web page", [
+  define(program, "console", "watch, approve and undo runs in a local web page", [
     "cordon console",
     "cordon console --port 7412 --env staging",
   ])

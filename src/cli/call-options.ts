@@ -17,19 +17,22 @@ type CallOptions = Omit<ToolCall, "skill" | "tool" | "input">;
 
 export function withCallFlags(command: Command): Command {
   return command
-    .option("-y, --yes", "approve what the prompt would have shown")
+    .option("-y, --yes", "approve without asking")
     .option("--dry-run", "report file changes and leave them for `cordon apply`")
-    .option("--read <path>", "let this run read a host path (repeatable)", repeatedFlag)
-    .option("--write <folder>", "let this run change a host folder (repeatable)", repeatedFlag)
+    .option("--read <path>", "let this run read a file or folder of yours (repeatable)", repeatedFlag)
+    .option("--write <folder>", "let this run change a folder of yours (repeatable)", repeatedFlag)
     .option("--allow <key=value>", "add a permission for this run (repeatable)", repeatedFlag)
-    .option("--agent <name>", "the calling agent")
+    .option("--agent <name>", "the agent on whose behalf it runs")
     .option("--grant <token>", "its grant for a resource that the skill uses (repeatable)", repeatedFlag)
     .option("--task-id <id>", "charge the call to this task's budget")
     .option("--env <name>", "the environment that holds the grant and the task")
     .option("--fresh", "start with an empty /tmp")
-    .option("--sandbox-level <level>", "3 strict, 2 relaxed reads, 1 no sandbox")
-    .option("--timeout <seconds>", "limit on wall time")
-    .option("--max-memory <mb>", "limit on memory");
+    .option(
+      "--sandbox-level <level>",
+      "3 is the default, 2 also shows the project's secrets, 1 is no sandbox",
+    )
+    .option("--timeout <seconds>", "stop the run after this many seconds")
+    .option("--max-memory <mb>", "stop the run if it needs more megabytes of memory");
 }
 
 async function explainRefusal(cordon: Cordon, error: unknown): Promise<void> {

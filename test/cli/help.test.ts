@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { commandDetails } from "../../src/cli/command-details.js";
 import { cordonCalls, everyCommand, helpOf, pathOf, usageError } from "../support/command-tree.js";
 import { cli, scratchUser } from "../support/cordon.js";
 import { atTerminal } from "../support/terminal.js";
@@ -12,6 +13,34 @@ test.each(COMMANDS)("%s --help has examples of it that parse, and describes ever
   expect(calls.filter((words) => path.every((name, index) => words[index] === name))).not.toEqual([]);
   expect(calls.flatMap((words) => usageError(words)?.message ?? [])).toEqual([]);
   expect(command.options.filter(({ description }) => !description).map(({ flags }) => flags)).toEqual([]);
+});
+
+test("the help leads with five commands, and lists every other under a heading, one line each", async () => {
+  const { stdout } = await cli(scratchUser(), ["--help"]);
+  const groups = stdout.split("\n\n").slice(3, -2);
+  const names = groups.map((group) =>
+    group
+      .split("\n")
+      .slice(1)
+      .map((line) => line.split(" ")[2]),
+  );
+  expect(names[0]).toEqual(["add", "agent", "audit", "allow", "undo"]);
+  expect(names.flat().sort()).toEqual(
+    everyCommand()[0]
+      .commands.map((command) => command.name())
+      .sort(),
+  );
+  expect((await cli(scratchUser(), ["exec", "--help"])).stdout).toContain("Changes arrive together");
+});
+
+test("each command's details are for a command that exists, and name only its own flags", () => {
+  const commands = Object.fromEntries(COMMANDS);
+  for (const [path, text] of Object.entries(commandDetails())) {
+    const flags = commands[`cordon ${path}`].options.map(({ long }) => long);
+    const named = text.replace(/`[^`]*`/g, "").match(/--[a-z-]+/g) ?? [];
+    expect(flags, path).toEqual(expect.arrayContaining(named));
+    for (const [, name] of text.matchAll(/`(cordon [a-z]+)/g)) expect(commands, path).toHaveProperty([name]);
+  }
 });
 
 test("the check of examples reaches subcommands, and refuses what the command would", () => {

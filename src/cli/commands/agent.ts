@@ -29,19 +29,19 @@ async function reportAgent(whole: Receipt, notes: string[]): Promise<void> {
 }
 
 export function addAgentCommand(program: Command, passedOn: string[], inside: StartPart): void {
-  define(program, "agent [name]", "run a whole agent in the sandbox, with a live view of the project", [
+  define(program, "agent [name]", "run Claude Code, Codex or another agent in the sandbox", [
     "cordon agent claude",
     "cordon agent --budget '$5' claude",
     "cordon agent --allow network=docs.example.com codex resume --last",
     "cordon agent -- aider --model sonnet",
   ])
     .usage("[options] <name> [arguments...] | [options] -- <command...>")
-    .option("-y, --yes", "approve what the prompt would have shown")
-    .option("--read <path>", "let this run read a host path (repeatable)", repeatedFlag)
-    .option("--write <folder>", "let this run change a host folder (repeatable)", repeatedFlag)
+    .option("-y, --yes", "approve without asking")
+    .option("--read <path>", "let this run read a file or folder of yours (repeatable)", repeatedFlag)
+    .option("--write <folder>", "let this run change a folder of yours (repeatable)", repeatedFlag)
     .option("--allow <key=value>", "add a permission for this run (repeatable)", repeatedFlag)
     .option("--task-id <id>", "charge the agent's work to this task's budget")
-    .option("--budget <amount>", "the task's budget: tokens, or dollars as in '$5'")
+    .option("--budget <amount>", "the most to spend on models: tokens, or dollars as in '$5'")
     .option("--env <name>", "the environment that holds the task")
     .action(async (name: string | undefined, flags: object) => {
       const session = new AgentSession();

@@ -9,7 +9,7 @@ import { print, tell } from "../terminal.js";
 type Flags = Parameters<Cordon["audit"]>[0] & { run?: string; taskId?: string };
 
 export function addAuditCommands(program: Command): void {
-  const audit = define(program, "audit", "show the latest decisions and runs", [
+  const audit = define(program, "audit", "show what ran, what it changed and what was denied", [
     "cordon audit --skill pdf --limit 20",
     "cordon audit --agent reviewer --task-id monthly",
   ])
@@ -20,7 +20,7 @@ export function addAuditCommands(program: Command): void {
     .option("--task-id <id>", "only this task")
     .option("--swarm <id>", "only this swarm's run")
     .option("--since <time>", "from this ISO 8601 time", (text) => new Date(text))
-    .option("--limit <count>", "how many entries", Number)
+    .option("--limit <count>", "how many entries, up to 10000 (default: 100)", Number)
     .action(async ({ run, taskId, ...filter }: Flags) => {
       await using cordon = await openReadOnly();
       const entries = await cordon.audit({ ...filter, runId: run, task: taskId });

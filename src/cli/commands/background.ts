@@ -48,7 +48,7 @@ async function printLog(cordon: Cordon, target: string, follow: boolean): Promis
 }
 
 export function addBackgroundCommands(program: Command): void {
-  define(program, "ps [run-or-skill]", "list the runs that have stayed up, or those of one skill or id", [
+  define(program, "ps [run-or-skill]", "list the agents and servers that are running", [
     "cordon ps",
     "cordon ps preview --all",
   ])
@@ -62,7 +62,7 @@ export function addBackgroundCommands(program: Command): void {
       report({ runs }, () => print(...(runs.length > 0 ? listLines(runs) : [none])));
     });
 
-  define(program, "logs <run-or-skill>", "print the output of a run that stayed up, or of a skill's latest", [
+  define(program, "logs <run-or-skill>", "print a server's output, by its run or its skill", [
     "cordon logs preview",
     "cordon logs mjl2k0aa-3f9c1b --follow",
   ])
@@ -76,7 +76,7 @@ export function addBackgroundCommands(program: Command): void {
       await printLog(cordon, target, flags.follow === true);
     });
 
-  define(program, "stop <run-or-skill>", "end a run that stayed up, or all of a skill's in this project", [
+  define(program, "stop <run-or-skill>", "stop a run, or all of a skill's runs in this project", [
     "cordon stop preview",
     "cordon stop mjl2k0aa-3f9c1b",
   ]).action(async (target: string) => {

@@ -43,12 +43,10 @@ function reportChanges(action: Action, result: Result, flags: Flags): void {
 }
 
 export function addChangeCommands(program: Command): void {
-  define(
-    program,
-    "apply <run> [paths...]",
-    "apply a run's waiting changes, or accept a change that was held back",
-    ["cordon apply mjl2k0aa-3f9c1b", "cordon apply mjl2k0aa-3f9c1b .github/workflows/test.yml"],
-  )
+  define(program, "apply <run> [paths...]", "apply changes that are waiting or were held back", [
+    "cordon apply mjl2k0aa-3f9c1b",
+    "cordon apply mjl2k0aa-3f9c1b .github/workflows/test.yml",
+  ])
     .option("--all", "also accept every change that was held back")
     .option("--force", "overwrite a file that has changed since, or was hidden; `cordon undo` brings it back")
     .option("--skip-conflicts", "leave out what stands in the way, and apply the rest")
@@ -58,8 +56,8 @@ export function addChangeCommands(program: Command): void {
     });
 
   const summaries = {
-    undo: "revert all of a run's changes, or none; by default, this project's latest",
-    redo: "apply a run that was undone again; by default, this project's latest",
+    undo: "take back the changes that a run made to your files",
+    redo: "bring back the changes of a run that you undid",
   };
   for (const action of ["undo", "redo"] as const) {
     define(program, `${action} [run]`, summaries[action], [`cordon ${action}`])
@@ -74,7 +72,7 @@ export function addChangeCommands(program: Command): void {
       });
   }
 
-  define(program, "clean [run]", "remove what is stored to undo this project's runs", ["cordon clean"])
+  define(program, "clean [run]", "free the disk space that undo uses in this project", ["cordon clean"])
     .option("--everywhere", "for every project")
     .option("--waiting", "also remove work that has not been applied")
     .action(async (run: string | undefined, flags: { everywhere?: boolean; waiting?: boolean }) => {

@@ -124,7 +124,7 @@ function everyCompletion(position: Position, partial: string): Completion[] {
   const argument = command.registeredArguments[operands.length] ?? (last?.variadic ? last : undefined);
   const subcommands = operands.length === 0 ? subcommandsOf(command) : [];
   return [
-    ...subcommands.map((child) => ({ word: child.name(), description: child.description() })),
+    ...subcommands.map((child) => ({ word: child.name(), description: child.summary() })),
     ...valuesOf(argument, position),
   ];
 }
@@ -139,7 +139,7 @@ export function candidatesFor(program: Command, words: string[]): Completion[] {
 }
 
 export function addCompletionCommand(program: Command): void {
-  define(program, "completion", "print a script that completes commands, flags and skills' names", [
+  define(program, "completion", "print the script for Tab completion in bash, zsh or fish", [
     'eval "$(cordon completion bash)"   # in ~/.bashrc',
     "source <(cordon completion zsh)    # in ~/.zshrc, after compinit",
     "cordon completion fish > ~/.config/fish/completions/cordon.fish",

@@ -93,7 +93,7 @@ function trustLines(trusted: Awaited<ReturnType<Cordon["trust"]>>): string[] {
 }
 
 export function addConsentCommands(program: Command): void {
-  define(program, "allow <skill> [key=value...]", "give a skill more, for good", [
+  define(program, "allow <skill> [key=value...]", "let a skill or an agent use a path, host or program", [
     "cordon allow pdf read=~/Documents/forms",
     "cordon allow changelog execute=git filesystem=write",
     "cordon allow charts memoryMb=1024 timeoutSeconds=120 env=TZ",
@@ -108,17 +108,15 @@ export function addConsentCommands(program: Command): void {
     reportAllowances(await cordon.allow(skill, permissions));
   });
 
-  define(
-    program,
-    "revoke <skill> [key=value...]",
-    "withdraw what you allowed, or with no key, all your approvals too",
-    ["cordon revoke pdf read", "cordon revoke pdf"],
-  ).action(async (skill: string, permissions: string[]) => {
+  define(program, "revoke <skill> [key=value...]", "take back what you allowed or approved", [
+    "cordon revoke pdf read",
+    "cordon revoke pdf",
+  ]).action(async (skill: string, permissions: string[]) => {
     await using cordon = await openHere();
     reportAllowances(await cordon.revoke(skill, permissions));
   });
 
-  define(program, "approve [id]", "answer a request that a refused run left; with no id, list them", [
+  define(program, "approve [id]", "list the waiting requests, or approve one", [
     "cordon approve",
     "cordon approve 3f9c1b7a02de",
   ])
@@ -136,17 +134,12 @@ export function addConsentCommands(program: Command): void {
     await reject(cordon, id);
   });
 
-  define(
-    program,
-    "trust <target>",
-    "trust a project file as it is now, your own skill's folder through edits, a source or a signer",
-    [
-      "cordon trust cordon.yaml",
-      "cordon trust ./my-skill",
-      "cordon trust github.com/acme",
-      "cordon trust signer.pem",
-    ],
-  )
+  define(program, "trust <target>", "trust your own skill, a settings file, a source or a signer", [
+    "cordon trust cordon.yaml",
+    "cordon trust ./my-skill",
+    "cordon trust github.com/acme",
+    "cordon trust signer.pem",
+  ])
     .option("--remove", "stop trusting a source or a signer")
     .action(async (target: string, flags: { remove?: boolean }) => {
       await using cordon = await openHere();

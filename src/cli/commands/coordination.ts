@@ -65,7 +65,7 @@ const GROUPS: Record<
   { about: string; short?: Record<string, string>; failsWith2?(error: CordonError): boolean }
 > = {
   guard: {
-    about: "budgets, handoffs, heartbeats and reviews for a task",
+    about: "set and check budgets, handoffs and agents' health",
     short: {
       taskId: "t",
       agent: "a",
@@ -78,8 +78,8 @@ const GROUPS: Record<
     },
     failsWith2: ({ refused }) => refused,
   },
-  blackboard: { about: "memory that agents share" },
-  context: { about: "the project's goals, stack, milestones and decisions" },
+  blackboard: { about: "read and write the notes that agents share" },
+  context: { about: "keep the project's goals, stack, milestones and decisions" },
   permission: {
     about: "request, validate and revoke grants for resources",
     short: { agent: "a", resource: "r", justification: "j", scope: "s" },
@@ -180,7 +180,7 @@ export function addCoordinationCommands(program: Command, words: string[]): void
     const parent = program
       .command(group)
       .description(GROUPS[group].about)
-      .option("--env <name>", "a separate environment, such as dev");
+      .option("--env <name>", "a separate environment, such as dev (default: $CORDON_ENV)");
     if (words.includes(group)) addOperations(parent, group);
   }
 }

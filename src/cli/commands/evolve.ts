@@ -113,7 +113,7 @@ async function printLog(): Promise<void> {
 }
 
 export function addEvolveCommands(program: Command): void {
-  const evolve = define(program, "evolve", "govern the skills, prompts and context that agents write", [
+  const evolve = define(program, "evolve", "review the skills, prompts and context that agents write", [
     "cordon evolve propose drafts/totals",
     "cordon evolve list",
   ]);

@@ -33,11 +33,11 @@ async function runToEnd([program = "", ...args]: string[], env: NodeJS.ProcessEn
 }
 
 export function addMeterCommand(program: Command, command: string[]): void {
-  define(program, "meter", "run your own program with its model calls counted and capped", [EXAMPLE])
+  define(program, "meter", "count and cap the model calls of your own program", [EXAMPLE])
     .usage("[options] -- <command...>")
     .option("--task-id <id>", "charge its model calls to this task's budget")
     .option("--agent <name>", "the agent that makes them")
-    .option("--budget <amount>", "the task's budget: tokens, or dollars as in '$5'")
+    .option("--budget <amount>", "the most to spend on models: tokens, or dollars as in '$5'")
     .option("--env <name>", "the environment that holds the task")
     .action(async (flags: object) => {
       if (!command[0]) throw new CordonError("BAD_INPUT", "There is no command to run.", { fix: EXAMPLE });

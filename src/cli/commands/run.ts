@@ -79,7 +79,7 @@ export function addRunCommands(program: Command, afterDashes: string[] | undefin
   });
 
   withCallFlags(
-    define(program, "exec [skill]", "run a command in the sandbox, with a skill's files and permissions", [
+    define(program, "exec [skill]", "run a command in the sandbox, alone or as a skill", [
       "cordon exec pdf -- python scripts/fill.py form.pdf values.json out.pdf",
       "cordon exec --dry-run -- npm test",
     ]).usage("[options] [skill] -- <command...>"),

@@ -111,7 +111,7 @@ function failureOf({ skills }: ScanResult, floor: Flags["failOn"]): ErrorReport 
 }
 
 export function addScanCommand(program: Command): void {
-  define(program, "scan <path>", "look for dangerous code and instructions in a skill, a tree or a file", [
+  define(program, "scan <path>", "look for dangerous code and instructions in skills or a file", [
     "cordon scan ./pdf",
     "cordon scan skills --fail-on medium --sarif > cordon.sarif",
     "cordon scan ./pdf --accept 3f9c1b7a02",
@@ -123,7 +123,7 @@ export function addScanCommand(program: Command): void {
         .default("high"),
     )
     .option("--all", "also show low and info findings")
-    .option("--accept <id>", "accept one finding, until the skill changes")
+    .option("--accept <id>", "accept one finding that is not critical, until the skill changes")
     .action(async (path: string, flags: Flags) => {
       await using cordon = await (flags.accept === undefined ? openReadOnly() : openHere());
       if (flags.accept !== undefined)

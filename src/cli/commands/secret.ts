@@ -43,7 +43,7 @@ const valueLines = (values: Stored["values"]): string[] =>
   );
 
 export function addSecretCommands(program: Command): void {
-  const secret = define(program, "secret", "keep the keys that skills use but never see", [
+  const secret = define(program, "secret", "store API keys that skills use but never see", [
     "cordon secret set WEATHER_KEY",
     "cordon secret list",
   ]);

@@ -132,7 +132,7 @@ export function addSkillCommands(program: Command): void {
     report(await cordon.show(skill), printSkill);
   });
 
-  define(program, "home <skill>", "show or clear what a skill keeps in its private home folder", [
+  define(program, "home <skill>", "show or clear a skill's private home folder", [
     "cordon home pdf",
     "cordon home pdf --clear",
   ])
@@ -157,8 +157,8 @@ export function addSkillCommands(program: Command): void {
     "cordon init .agents/skills/hello",
     "cordon init ./stock --format skill.yaml --language typescript",
   ])
-    .addOption(new Option("--format <format>", "the manifest").choices(["SKILL.md", "skill.yaml"]))
-    .addOption(new Option("--language <language>", "of its code").choices(LANGUAGES))
+    .addOption(new Option("--format <format>", "the kind of manifest").choices(["SKILL.md", "skill.yaml"]))
+    .addOption(new Option("--language <language>", "the language of its code").choices(LANGUAGES))
     .action(async (path: string, flags: NonNullable<Parameters<Cordon["init"]>[1]>) => {
       await using cordon = await openHere();
       report(await cordon.init(path, flags), (skill) => printCreated(skill, path));

@@ -21,8 +21,8 @@ const scoped = (command: Command): Command =>
 
 function installing(command: Command): Command {
   return scoped(command)
-    .option("-y, --yes", "approve what the prompt would have shown")
-    .option("--force", "set an edited or foreign folder aside and continue")
+    .option("-y, --yes", "approve without asking")
+    .option("--force", "move aside a folder that has edits or is from elsewhere, and go on")
     .option("--allow-unknown-packages", "accept packages that are not on Cordon's list")
     .option("--allow-package <names>", "accept these packages, even if they resemble popular ones", names)
     .option("--allow-build <names>", "let these packages run their build scripts in the sandbox", names)
@@ -73,7 +73,7 @@ async function runInstall(
 
 export function addSupplyCommands(program: Command): void {
   installing(
-    define(program, "add <source>", "fetch, check and install skills, and lock them", [
+    define(program, "add <source>", "install a skill, after a scan and one question", [
       "cordon add anthropics/skills --skill pdf",
       "cordon add https://gitlab.com/team/skills/-/tree/v2/report",
       "cordon add clawhub:weather --global",
@@ -88,11 +88,11 @@ export function addSupplyCommands(program: Command): void {
   );
 
   installing(
-    define(program, "install", "restore exactly what cordon.lock describes", ["cordon install"]),
+    define(program, "install", "install exactly the skills that cordon.lock lists", ["cordon install"]),
   ).action((flags: Flags) => runInstall(flags, "Installed", (cordon, options) => cordon.install(options)));
 
   installing(
-    define(program, "update [skills...]", "move to what the sources hold now, showing what changes", [
+    define(program, "update [skills...]", "update skills from their sources, showing what changes", [
       "cordon update",
       "cordon update pdf --rollback",
     ]).option("--rollback", "return to the version before the last update"),
@@ -103,7 +103,7 @@ export function addSupplyCommands(program: Command): void {
   );
 
   installing(
-    define(program, "import [from]", "adopt the skills that another tool installed, or Network-AI's data", [
+    define(program, "import [from]", "take over another tool's skills, or Network-AI's data", [
       "cordon import",
       "cordon import claude --global",
       "cordon import skills-lock.json",
@@ -120,8 +120,8 @@ export function addSupplyCommands(program: Command): void {
       "cordon remove pdf",
     ]),
   )
-    .option("-y, --yes", "accepted as for add; remove never asks")
-    .option("--force", "even if another skill links to one")
+    .option("-y, --yes", "has no effect; it is accepted because `skills remove` takes it")
+    .option("--force", "remove a skill even if another links to it")
     .action(async (skills: string[], flags: Options) => {
       await using cordon = await openHere();
       const result = await cordon.remove(skills, flags);
@@ -137,7 +137,7 @@ export function addSupplyCommands(program: Command): void {
     });
 
   scoped(
-    define(program, "verify [skills...]", "check files against the lock, and signatures", [
+    define(program, "verify [skills...]", "check skills' files against the lock, and their signatures", [
       "cordon verify",
       "cordon verify ./downloaded-skills",
     ]),
@@ -154,7 +154,7 @@ export function addSupplyCommands(program: Command): void {
     reportAll(result, errors, () => print(...(rows.length > 0 ? table(rows) : ["No skill is locked."])));
   });
 
-  define(program, "sign <skill>", "write skill.oms.sig, an OpenSSF Model Signing bundle", [
+  define(program, "sign <skill>", "sign a skill, in the OpenSSF Model Signing format", [
     "cordon sign ./my-skill --key ~/keys/signing.pem",
   ])
     .requiredOption("--key <file>", "an elliptic-curve private key, as PEM")

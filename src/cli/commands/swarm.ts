@@ -120,10 +120,10 @@ export function addSwarmCommands(program: Command): void {
     "cordon swarm run plan.yaml",
   ]);
   define(swarm, "run <plan>", "run a plan, or go on with its interrupted run", [
-    "cordon swarm run examples/swarm/plan.yaml --yes --json   # in a clone of Cordon",
+    "cordon swarm run plan.yaml --yes --json",
     "cordon swarm run plan.yaml --fresh",
   ])
-    .option("-y, --yes", "approve what the prompts would have shown")
+    .option("-y, --yes", "approve without asking")
     .option("--workers", "have `cordon worker` processes perform the steps")
     .option("--resume <id>", "go on with this run")
     .addOption(new Option("--fresh", "start a new run, even if the last was interrupted").conflicts("resume"))
@@ -153,7 +153,7 @@ export function addSwarmCommands(program: Command): void {
   });
 
   define(swarm, "list", "list this project's latest runs", ["cordon swarm list --limit 5"])
-    .option("--limit <count>", "how many", Number)
+    .option("--limit <count>", "how many runs", Number)
     .option(...ENV)
     .action(async (options: { limit?: number; env?: string }) => {
       await using cordon = await openHere();
@@ -196,7 +196,7 @@ async function work(flags: { concurrency?: string; yes?: boolean; approver?: str
 }
 
 export function addWorkerCommand(program: Command): void {
-  define(program, "worker", "perform the steps of this project's swarms, from a shared store", [
+  define(program, "worker", "do this project's swarm steps, as one of several machines", [
     "cordon worker",
     "cordon worker --yes --concurrency 8",
   ])

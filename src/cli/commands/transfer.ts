@@ -21,7 +21,7 @@ export async function runDataImport(from: string, environment?: string): Promise
 }
 
 export function addExportCommand(program: Command): void {
-  define(program, "export [folder]", "write budgets, blackboard, context and grants as Network-AI's files", [
+  define(program, "export [folder]", "write the team's shared state as Network-AI's files", [
     "cordon export data",
     "cordon export for-review --redact",
   ])
