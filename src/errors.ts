@@ -6,7 +6,7 @@ const REFUSAL_CODES = [
   "APPROVAL_DECLINED",
   /** Only a person at a terminal may do this. */
   "TERMINAL_REQUIRED",
-  /** The path may not be shared or changed. */
+  /** A path cannot be shown to a run, or can no longer be guarded. */
   "PROTECTED_PATH",
   /** The scan found something that nobody can approve. */
   "CRITICAL_FINDING",

@@ -12,75 +12,78 @@ const visibleUnder = (command) =>
 const treeOf = (command) => visibleUnder(command).flatMap((child) => [child, ...treeOf(child)]);
 const pathOf = (command) => (command.parent ? `${pathOf(command.parent)} ${command.name()}` : command.name());
 /** Help is plain text, in which these would be markup. */
-const plain = (text) => text.replace(/`[^`]*`|[<*]/g, (found) => (found.length > 1 ? found : `\\${found}`));
+const escaped = (text) => text.replace(/`[^`]*`|[<*]/g, (found) => (found.length > 1 ? found : `\\${found}`));
+const sentence = (text) => text.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
 
 const optionsOf = (command) =>
   command.options
     .filter(({ hidden }) => !hidden)
-    .map((option) => [
-      code(option.flags),
-      plain(command.createHelp().optionDescription(option)),
-      option.long,
-    ]);
+    .map((option) => {
+      const row = [code(option.flags), escaped(command.createHelp().optionDescription(option))];
+      return { flag: option.long, row, key: row.join() };
+    });
+
+/** By flag, its commonest meaning. Another meaning stays with its command, so that the flag alone is clear. */
+function sharedOptions(commands) {
+  const all = commands.flatMap(optionsOf);
+  const countOf = (option) => all.filter(({ key }) => key === option?.key).length;
+  const shared = new Map();
+  for (const option of all)
+    if (countOf(option) >= SHARED_BY && countOf(option) > countOf(shared.get(option.flag)))
+      shared.set(option.flag, option);
+  return shared;
+}
 
 function extraHelp(command) {
-  let text = "";
-  const write = (more) => {
-    text += more;
-  };
-  for (const event of ["beforeHelp", "afterHelp"]) command.emit(event, { error: false, command, write });
-  const trimmed = text
-    .trim()
-    .replace(/^Examples:\n((?: {2}.*\n?)+)$/, (_, lines) => lines.replace(/^ {2}/gm, ""));
-  return trimmed && `\`\`\`text\n${trimmed}\n\`\`\``;
+  const pieces = [];
+  command.emit("afterHelp", { error: false, command, write: (text) => pieces.push(text) });
+  const text = pieces.join("").trim();
+  const examples = /^Examples:\n((?: {2}.*\n?)+)$/.exec(text)?.[1].replace(/^ {2}/gm, "");
+  // To keep the page short, a group's examples stand for those of its subcommands.
+  const isLeftOut = examples && (command.parent.parent || examples === pathOf(command));
+  return text && !isLeftOut && `\`\`\`text\n${examples ?? text}\n\`\`\``;
+}
+
+function section(command, shared) {
+  const help = command.createHelp();
+  const isShared = ({ flag, key }) => shared.get(flag)?.key === key;
+  const options = optionsOf(command);
+  const named = options.filter((one) => isShared(one) && one.flag !== "--json").map(({ flag }) => flag);
+  const rows = [
+    ...help
+      .visibleArguments(command)
+      .map((one) => [code(one.name()), escaped(help.argumentDescription(one))]),
+    ...options.filter((one) => !isShared(one)).map(({ row }) => row),
+  ];
+  const usage = command
+    .usage()
+    .replace(/^\[options\]( \[command\])?/, "")
+    .trim();
+  return [
+    `${command.parent.parent ? "###" : "##"} ${pathOf(command)}`,
+    usage && code(`${pathOf(command)} ${usage}`),
+    sentence(escaped(command.description())),
+    rows.length > 0 && table(["Argument", "Meaning"], rows),
+    named.length > 0 && `[Shared options](#shared-options): ${codes(named)}.`,
+    extraHelp(command),
+  ];
 }
 
 export function commandSections(program) {
   const commands = treeOf(program);
-  const all = [program, ...commands].flatMap(optionsOf);
-  const keyOf = ([flags, text]) => `${flags} ${text}`;
-  const countOf = (option) => all.filter((other) => keyOf(other) === keyOf(option)).length;
-  const unique = [...new Map(all.map((option) => [keyOf(option), option])).values()];
-  // A flag that means several things keeps the commonest of them here, so that its name alone is clear.
-  const shared = unique.filter(
-    (option) =>
-      countOf(option) >= SHARED_BY &&
-      option === unique.filter((other) => other[2] === option[2]).sort((a, b) => countOf(b) - countOf(a))[0],
-  );
-  const isShared = (option) => shared.some((other) => keyOf(other) === keyOf(option));
-  const rowsOf = (options) => options.map(([flags, text]) => [flags, text]);
-
-  function section(command) {
-    const help = command.createHelp();
-    const options = optionsOf(command);
-    const named = options
-      .filter((option) => isShared(option) && option[2] !== "--json")
-      .map(([, , long]) => long);
-    const own = [
-      ...help
-        .visibleArguments(command)
-        .map((one) => [code(one.name()), plain(help.argumentDescription(one))]),
-      ...rowsOf(options.filter((option) => !isShared(option))),
-    ];
-    const usage = command
-      .usage()
-      .replace(/ ?\[options\]/, "")
-      .trim();
-    const description = plain(command.description()).replace(/^./, (first) => first.toUpperCase());
-    return [
-      `${command.parent === program ? "##" : "###"} ${pathOf(command)}`,
-      `${usage && command.commands.length === 0 ? `${code(`${pathOf(command)} ${usage}`)}\n\n` : ""}${description.replace(/\.?$/, ".")}`,
-      own.length > 0 && table(["Argument", "Meaning"], own),
-      named.length > 0 && `[Shared](#shared-options): ${codes(named)}.`,
-      extraHelp(command),
-    ];
-  }
-  return [
+  const shared = sharedOptions(commands);
+  const headings = [...new Set(visibleUnder(program).map((command) => command.helpGroup()))];
+  const linksUnder = (heading) =>
     visibleUnder(program)
-      .map((command) => `[${command.name()}](#cordon-${command.name()})`)
-      .join(", "),
+      .filter((command) => command.helpGroup() === heading)
+      .map((command) => `[${command.name()}](#cordon-${command.name()})`);
+  return [
+    headings.map((heading) => `- ${heading || "Others:"} ${linksUnder(heading).join(", ")}`).join("\n"),
     "## Shared options",
-    table(["Option", "Meaning"], rowsOf(shared)),
-    ...commands.flatMap(section),
+    table(
+      ["Option", "Meaning"],
+      [...shared.values()].map(({ row }) => row),
+    ),
+    ...commands.flatMap((command) => section(command, shared)),
   ];
 }

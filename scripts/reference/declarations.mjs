@@ -50,7 +50,9 @@ function describeSymbol(symbol, where) {
   const parameters = type
     .getCallSignatures()[0]
     ?.parameters.map(
-      ({ name, valueDeclaration }) => name + (checker.isOptionalParameter(valueDeclaration) ? "?" : ""),
+      ({ name, valueDeclaration }) =>
+        (name.startsWith("__") ? "options" : name) +
+        (checker.isOptionalParameter(valueDeclaration) ? "?" : ""),
     );
   const optional = symbol.flags & ts.SymbolFlags.Optional ? "?" : "";
   return [

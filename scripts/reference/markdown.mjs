@@ -71,38 +71,43 @@ export function defaultOf(value) {
   return typeof value === "number" ? number(value) : code(value);
 }
 
-/** The objects that a field can hold, each with what leads to it: `[]` for a list, and `.*` for a map. */
-function objectsIn(schema, root, isInner = false) {
-  return branches(schema, root).flatMap((one) => {
-    if (one.properties) return [["", one]];
-    const [step, inner] = one.items ? ["[]", one.items] : [".*", one.additionalProperties];
-    return inner && !isInner ? objectsIn(inner, root, true).map(([, object]) => [step, object]) : [];
-  });
+/** The objects that a field can hold, and the step that leads to them: none, `[]` for a list, or `.*` for a map. */
+function objectsIn(schema, root) {
+  const inner = (pick) => branches(schema, root).flatMap((one) => branches(pick(one) || {}, root));
+  const ways = [
+    ["", branches(schema, root)],
+    ["[]", inner((one) => one.items)],
+    [".*", inner((one) => one.additionalProperties)],
+  ];
+  const found = ways.map(([step, all]) => [step, all.filter(({ properties }) => properties)]);
+  return found.find(([, objects]) => objects.length > 0) ?? ["", []];
 }
 
 /** A table of a schema's fields, at every depth. Those named in `stop` are described elsewhere. */
 export function fields(schema, stop = []) {
   const root = jsonSchemaOf(schema);
   const rows = [];
-  const seen = new Map();
   function walk(holder, prefix) {
-    for (const [step, object] of objectsIn(holder, root))
-      for (const [name, field] of Object.entries(object.properties)) {
-        const path = `${prefix}${step}.${name}`.replace(/^\./, "");
-        const text = field.description ?? branches(field, root)[0]?.description;
-        // In a union of objects, a later one need not describe a field again.
-        if (seen.has(path))
-          seen.get(path)[1] = [...new Set([seen.get(path)[1], valuesOf(field, root)])].join(", ");
-        if (seen.has(path)) continue;
-        required(text, `The field ${path}`);
-        const usual = object.required?.includes(name) ? "Required" : defaultOf(field.default);
-        const row = [code(path), valuesOf(field, root), usual, text];
-        const isAlias = rows.at(-1)?.[3] === text;
-        if (isAlias) rows.at(-1)[0] += `, ${code(name)}`;
-        else rows.push(row);
-        seen.set(path, row);
-        if (!isAlias && !stop.includes(name)) walk(field, path);
+    const [step, objects] = objectsIn(holder, root);
+    for (const name of new Set(objects.flatMap(({ properties }) => Object.keys(properties)))) {
+      const path = `${prefix}${step}.${name}`.replace(/^\./, "");
+      // In a union of objects, the first one that has a field describes it.
+      const field = { anyOf: objects.flatMap(({ properties }) => properties[name] ?? []) };
+      const [first] = field.anyOf;
+      const text = required(first.description ?? branches(first, root)[0]?.description, `The field ${path}`);
+      const isRequired = objects.every((object) => object.required?.includes(name));
+      // A field with the same text as the one before is another spelling of it.
+      if (rows.at(-1)?.[3] === text) rows.at(-1)[0] += `, ${code(name)}`;
+      else {
+        rows.push([
+          code(path),
+          valuesOf(field, root),
+          isRequired ? "Required" : defaultOf(first.default),
+          text,
+        ]);
+        if (!stop.includes(name)) walk(field, path);
       }
+    }
   }
   walk(root, "");
   return table(["Field", "Values", "Default", "Meaning"], rows);

@@ -15,6 +15,7 @@ import {
 import { loadValues, required } from "./source.mjs";
 
 const VALUES = `agents/profile:makeSchema agents/providers:PROVIDERS bin/program:programFor
+  config/load-settings:SOURCE_NAMES evolution/examples:examplesFile evolution/submission:proposalFile
   config/settings-table:ROWS coordination/perform:OPERATIONS dependencies/locked:lockedDependenciesSchema
   egress/openapi/call:STATUS_ERRORS mcp/coordination-tools:coordinationTools mcp/evolution-tools:EVOLUTION_TOOLS
   mcp/finding-tools:FINDING_TOOLS mcp/skill-tools:SKILL_TOOLS policy/bash-command:ALWAYS_REFUSED
@@ -55,7 +56,7 @@ const LIMIT_SECTIONS = {
     "coordination/board coordination/context coordination/fields coordination/grants coordination/guard/re coordination/transfer",
   Budgets: "egress/meter policy/budgets coordination/guard/model coordination/guard/op",
   Swarms: "swarm",
-  "Several machines": "swarm/queue store/postgres",
+  "Several machines": "swarm/queue store/postgres cli/commands/swarm",
   "Audit log": "audit/entry audit/query audit/redact store/sqlite coordination/space",
   Proposals: "evolution",
 };
@@ -94,7 +95,9 @@ function settings() {
     required(schema.description, `The setting ${key}`);
     const names = [row.flag ?? [], ...row.variables].flat().map(code);
     const text = key.startsWith("limits.") ? "See [Limits](limits.md#presets)." : schema.description;
-    const only = row.sources ? ` Only from: ${row.sources.join(", ")}.` : "";
+    const only = row.sources
+      ? ` Set only by ${row.sources.map((one) => values.SOURCE_NAMES[one]).join(" or ")}.`
+      : "";
     const usual = typeof row.default === "object" ? "" : defaultOf(row.default);
     return [code(key), valuesOf(schema), usual, text + only, names.join(", ")];
   });
@@ -138,7 +141,7 @@ const rowsOf = (object, row) => Object.entries(object).map(([key, value]) => [co
 const PAGES = {
   commands: () => [
     "# Commands",
-    ...commandSections(values.programFor(Object.keys(values.OPERATIONS)).program),
+    ...commandSections(values.programFor(["help", ...Object.keys(values.OPERATIONS)]).program),
     ...section("Exit codes", "bin/program:runCommandLine"),
     ...section("Error codes", "errors:REFUSAL_CODES"),
     glossary("Code", entries("errors:REFUSAL_CODES")),
@@ -223,6 +226,10 @@ const PAGES = {
     ...section("The lock", "skill/lock-schema:lockSchema"),
     fields(values.lockSchema.unwrap().shape.skills.valueType, ["permissions", "github"]),
     fields(values.lockedDependenciesSchema, ["packages"]),
+    ...section("Examples", "evolution/examples:examplesFile"),
+    fields(values.examplesFile),
+    ...section("Proposals", "evolution/submission:proposalFile"),
+    fields(values.proposalFile),
     ...section("YAML", "config/yaml-values:readAsMeant"),
   ],
   limits: () => [
@@ -244,6 +251,8 @@ const PAGES = {
     ...section("The report", "swarm/report:SwarmReport"),
     glossary("Field", members("swarm/report:SwarmReport")),
     glossary("Issue", tagged("issue")),
+    ...section("Retries", "swarm/delegate:delegate"),
+    ...section("Budgets", "coordination/guard/budget:spendBudget", "coordination/guard/reservations:reserve"),
     ...section("Handoffs", "policy/coordination:guardLimitsSchema"),
     ...section("Health and review", "coordination/guard/review:review"),
     ...section(
@@ -286,7 +295,7 @@ const PAGES = {
   },
   mcp: () => [
     "# MCP tools",
-    comment("mcp/own-tool:ownTool"),
+    `${comment("mcp/own-tool:ownTool")} A \`?\` marks an optional one.`,
     ...mcpTools(),
     ...section(
       "Skills' tools",
@@ -326,6 +335,8 @@ const PAGES = {
     ...section("Redaction", "audit/redact:redact"),
     ...section("Receipts", "run/receipt:Receipt"),
     glossary("Field", members("run/receipt:Receipt")),
+    glossary("A change", members("workspace/report:FileChange")),
+    glossary("A denial", members("run/denials/observed:Denial")),
   ],
   library: () => [
     "# The library",
@@ -333,7 +344,7 @@ const PAGES = {
     "## Options",
     glossary("Option", members("api/open:CordonOptions")),
     "## Methods",
-    glossary("Method", members("api/library:Cordon")),
+    glossary("Method", members("api/library:Cordon").sort()),
     glossary("Method of `evolve`", membersOf("api/library:Cordon", "evolve")),
     "## Calls",
     glossary("`ToolCall`", members("gate/load:ToolCall")),

@@ -142,7 +142,10 @@ export async function finishInstalls({ services, caller }: Opened): Promise<void
       await withSupply(services, (supply) => supply.finishInterrupted(scope)).catch(() => {});
 }
 
-/** Opens Cordon for a project. Keep one instance open: calls may overlap, and repeated ones are faster. */
+/**
+ * Opens Cordon for a project. Import it from `cordon-runtime`, an ES module, and keep one instance open:
+ * calls may overlap, and repeated ones are faster.
+ */
 export async function openCordon(options: CordonOptions = {}): Promise<Cordon> {
   const opened = await openServices(options, "library");
   await finishInstalls(opened);

@@ -9,14 +9,23 @@ import { MAX_BUDGET_TOKENS } from "../policy/index.js";
 export const MAX_VALUE_BYTES = 2 ** 20;
 /** @limit Levels in a value */
 const MAX_VALUE_DEPTH = 64;
+/** @limit A task, agent, operation or reservation name */
+const MAX_NAME_CHARACTERS = 128;
+/** @limit A reason, description or scope */
+const MAX_NOTE_CHARACTERS = 2000;
+/** @limit A blackboard key, which has no spaces */
+const MAX_KEY_CHARACTERS = 300;
 
 export const name = z
   .string()
-  .regex(/^(?!\s)[^\p{C}\p{Zl}\p{Zp}]{1,128}(?<!\s)$/u, "expected 1 to 128 printable characters");
+  .regex(
+    new RegExp(String.raw`^(?!\s)[^\p{C}\p{Zl}\p{Zp}]{1,${MAX_NAME_CHARACTERS}}(?<!\s)$`, "u"),
+    `expected 1 to ${MAX_NAME_CHARACTERS} printable characters`,
+  );
 
 export const note = z
   .string()
-  .max(2000)
+  .max(MAX_NOTE_CHARACTERS)
   .regex(/^[^\0]*$/, "expected text without NUL");
 
 export const wholeNumber = (least: number, most: number) => {
@@ -29,7 +38,10 @@ export const count = wholeNumber(0, MAX_BUDGET_TOKENS);
 
 export const entryKey = z
   .string()
-  .regex(/^[^\p{C}\p{Z}]{1,300}$/u, "expected 1 to 300 printable characters with no spaces");
+  .regex(
+    new RegExp(String.raw`^[^\p{C}\p{Z}]{1,${MAX_KEY_CHARACTERS}}$`, "u"),
+    `expected 1 to ${MAX_KEY_CHARACTERS} printable characters with no spaces`,
+  );
 
 export const changeId = z
   .string()

@@ -23,8 +23,8 @@ import { type Space, scopeOf, textOrNothing } from "./space.js";
 /** Every coordination operation. `guard.budgetInit` is the command `cordon guard budget-init`. */
 export const OPERATIONS = {
   /**
-   * Budgets, handoffs and reviews. Here and in the next three, each subcommand is a method with its name and
-   * options in camel case, such as `guard.budgetInit({ taskId })`.
+   * Budgets, handoffs and reviews. Here and in `blackboard`, `context` and `permission`, each subcommand is a
+   * method with its name and options in camel case, such as `guard.budgetInit({ taskId })`.
    */
   guard: GUARD,
   /** Memory that agents share. */

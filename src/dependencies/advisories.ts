@@ -6,6 +6,7 @@ import { maliciousConcern, refuseMalicious } from "./checks.js";
 import { type LockedDependencies, type LockedPackage, lockedPackages } from "./locked.js";
 
 const PUBLIC_OSV = "https://api.osv.dev";
+/** @limit Connecting to the advisory service */
 const CONNECT_TIMEOUT_MS = 10_000;
 /** @limit A request for advisories */
 const REQUEST_TIMEOUT_MS = 30_000;

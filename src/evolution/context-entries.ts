@@ -24,20 +24,29 @@ const text = z.string().trim().min(1).max(2000);
 
 export const contextEntry = z.discriminatedUnion("section", [
   z.strictObject({
+    /** Where the entry goes. */
     section: z.enum(["goals", "banned", "milestones"]),
+    /** The entry. */
     add: text,
+    /** The text of an entry that it replaces. */
     replaces: text.optional(),
   }),
   z.strictObject({
     section: z.literal("decisions"),
     add: z.union([
       text.transform((decision) => ({ decision })),
-      z.strictObject({ decision: text, rationale: text.optional() }),
+      z.strictObject({
+        /** What was decided. */
+        decision: text,
+        /** Why it was decided. */
+        rationale: text.optional(),
+      }),
     ]),
     replaces: text.optional(),
   }),
   z.strictObject({
     section: z.literal("stack"),
+    /** For `stack`, one key and its value. */
     set: z
       .record(text, z.union([text, z.number(), z.boolean()]))
       .refine((set) => Object.keys(set).length === 1, "expected one key"),

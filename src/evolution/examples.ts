@@ -55,13 +55,21 @@ export const blankOr = <T extends z.ZodType>(schema: T) =>
 
 const example = z
   .strictObject({
+    /** What to call it in messages. */
     name: blankOr(word),
+    /** The tool to call. Optional when the skill has one. */
     tool: blankOr(z.string()),
+    /** Instead, a command to run, whose stdout is the result. */
     command: z.array(word).min(1).optional(),
+    /** Instead, a template to fill in. */
     prompt: z.string().optional(),
+    /** The tool's or template's input. */
     input: z.unknown().optional(),
+    /** Text by path, for a stand-in workspace. */
     files: textFiles.optional(),
+    /** The exact result. Space around a text is ignored. */
     output: z.unknown().optional(),
+    /** Text that the result must hold. */
     contains: word.optional(),
   })
   .refine(
@@ -70,7 +78,14 @@ const example = z
   )
   .refine(({ command, input }) => !command || input === undefined, "a command takes no input");
 
-const examplesFile = z.strictObject({ examples: z.array(example).max(EVOLUTION_LIMITS.examples).nullish() });
+/**
+ * A proposed skill is tried on its `examples.yaml`, in the sandbox with baseline permissions. With neither
+ * `output` nor `contains`, an example only has to succeed.
+ */
+const examplesFile = z.strictObject({
+  /** The calls to try. */
+  examples: z.array(example).max(EVOLUTION_LIMITS.examples).nullish(),
+});
 
 type Example = z.output<typeof example>;
 

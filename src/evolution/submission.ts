@@ -27,14 +27,21 @@ export type Submission = { reason?: string } & (
 
 export const reasonText = z.string().trim().max(EVOLUTION_LIMITS.reasonCharacters);
 
+/**
+ * An agent proposes a whole skill's folder, or a folder with a `proposal.yaml` that has either `skill` or
+ * `context`.
+ */
 const proposalFile = z
   .strictObject({
+    /** Why, for the person who reviews it. */
     reason: blankOr(reasonText),
+    /** The installed skill that the folder's `prompts/NAME.yaml` templates are for. */
     skill: z
       .string()
       .trim()
       .regex(/^[^./\\][^/\\]*$/, "expected an installed skill's name")
       .optional(),
+    /** Entries for the project context. */
     context: z.array(contextEntry).min(1).max(EVOLUTION_LIMITS.rules).optional(),
   })
   .refine(

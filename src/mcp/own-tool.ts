@@ -35,10 +35,7 @@ export interface OwnTool {
   call(caller: ToolCaller, input: unknown): Promise<CallToolResult>;
 }
 
-/**
- * A tool's arguments are checked, and an unknown one is an error, so that a model learns that it had no
- * effect.
- */
+/** An unknown argument is an error, so that a model learns that it had no effect. */
 export function ownTool<Shape extends z.ZodRawShape>(
   tool: Pick<OwnTool, "description" | "readOnly"> & {
     fields: Shape;

@@ -39,18 +39,17 @@ export interface Receipt {
   stdout: string;
   /** What it printed. */
   stderr: string;
-  /** Each `{path, kind}`, with `review` if your tools may later run it. */
+  /** Its changes to files. */
   changes: FileChange[];
   /** Whether the changes were made. If not, they wait for `cordon apply`. */
   applied: boolean;
   /**
-   * Changes that wait for you or stand in the way of the rest, with a `reason`. Unless it was a dry run, `ok`
-   * is then false.
+   * Changes that wait for you or stand in the way of the rest. Unless it was a dry run, `ok` is then false.
    */
   held: FileChange[];
-  /** Writes to the skill's own folder, relative to it, with `keptAt`. */
+  /** Writes to the skill's own folder, relative to it. */
   discarded: FileChange[];
-  /** Each `{kind, target, fix}`, with `permission`, `credential` and `guess` where they apply. */
+  /** What it tried and was denied. */
   denials: Denial[];
   /** Where it connected or tried to, by target and outcome. */
   connections: ReceiptConnection[];

@@ -7,6 +7,7 @@ import type { Host, SandboxRequest } from "../sandbox/index.js";
 import { allowLine, type Ended } from "./denials/observed.js";
 import type { Workload } from "./workload.js";
 
+/** @limit The end of each stream that is searched for results' paths */
 const TAIL_CHARACTERS = 4_000;
 
 /** Every part of some words that may be a path, inside a line for a shell too. */

@@ -14,8 +14,8 @@ const CONTAINED = "Nothing to do: the sandbox contains this.";
 // biome-ignore format: one rule a line reads as a table
 /**
  * A critical finding refuses a skill. A high one needs approval, as does a medium one from a source that you
- * do not trust; at level 2 neither does. A skill that passes a [scanning limit](limits.md#scanning) gets
- * `not-scanned`.
+ * do not trust. At level 2, only `not-scanned` and `not-parsed` need it. A skill that passes a [scanning
+ * limit](limits.md#scanning) gets `not-scanned`.
  */
 export const RULES = {
   "dynamic-code": rule("critical", "Runs code that is only known at run time", "Parse the value as data, or choose among fixed functions."),

@@ -44,9 +44,10 @@ function readPrompt(source: SkillSource, file: string): PromptTemplate | undefin
 }
 
 /**
- * Each `prompts/*.yaml` has a `template`, and may have a `name` (by default the file's), a `description`, and
- * `arguments` such as `[sku, { name: tone, required: false }]`. `{{name}}` is always an argument, and
- * `{name}` only if it is listed. A faulty template is left out with a warning.
+ * Each `prompts/*.yaml` of a skill that `skill.yaml` defines has a `template`. It may have a `name` (by
+ * default the file's), a `description`, and `arguments` such as `[sku, { name: tone, required: false }]`.
+ * `{{name}}` is always an argument, and `{name}` only if it is listed. A faulty template is left out with a
+ * warning.
  */
 export function readPrompts(source: SkillSource): PromptTemplate[] {
   const files = source.content.files.filter(({ path }) => /^prompts\/[^/.][^/]*\.ya?ml$/.test(path));

@@ -121,6 +121,12 @@ async function attempts(
   return { status: "cancelled" };
 }
 
+/**
+ * A failure or timeout, a malformed reply, a lost connection, and status 408, 409, 429 or most 5xx are
+ * retried. A refusal, such as a bad key or a skill that is not approved, fails the agent. A model call that
+ * times out or breaks off is charged all that it reserved, and one that the provider refuses is charged
+ * nothing.
+ */
 export async function delegate(
   swarm: Swarm,
   member: Member,

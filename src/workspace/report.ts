@@ -13,10 +13,14 @@ const MAX_NAMED = 10;
 export interface FileChange {
   /** Relative to the workspace, or absolute when outside it. */
   path: string;
+  /** `added`, `modified` or `deleted`. */
   kind: "added" | "modified" | "deleted";
   /** The host may later run this file, so it deserves a look. */
   review?: true;
-  /** Why the change was held back. */
+  /**
+   * Why it was held back: `protected`, `link`, `hidden`, `together` with such a change, in `conflict` with an
+   * edit, `busy` or `unwritable`.
+   */
   reason?: HoldReason;
   /** Where a file that a command wrote in the skill's own folder is kept. */
   keptAt?: string;

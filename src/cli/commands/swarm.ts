@@ -171,6 +171,7 @@ export function addSwarmCommands(program: Command): void {
     });
 }
 
+/** @limit Steps that a worker takes at once */
 const MAX_CONCURRENCY = 256;
 
 async function work(flags: { concurrency?: string; yes?: boolean; approver?: string[] }): Promise<void> {

@@ -16,6 +16,9 @@ import {
 } from "./entries.js";
 import { boardMarkdown } from "./markdown.js";
 
+/** @limit Waiting for a blackboard entry */
+const MAX_WAIT_SECONDS = 3600;
+
 const board = () => ({
   agent: name.default("cli").describe("the acting agent"),
   path: z
@@ -66,7 +69,7 @@ export const BLACKBOARD = {
     example: "task:report:final --timeout 120",
     fields: () => ({
       ...keyed(),
-      timeout: z.number().min(0).max(3600).default(30).describe("seconds to wait"),
+      timeout: z.number().min(0).max(MAX_WAIT_SECONDS).default(30).describe("seconds to wait"),
     }),
     positional: ["key"],
     run: waitForEntry,

@@ -171,6 +171,11 @@ export async function refuseSpend(space: Space, task: Task, spend: Spend) {
   return refusal(task, "BUDGET_RESERVED", message);
 }
 
+/**
+ * A spend that would pass the budget charges nothing and stops the task, with `SAFETY_SHUTDOWN`. One that
+ * only reservations leave no room for gets `BUDGET_RESERVED`, and the task carries on. A higher budget lifts
+ * a shutdown.
+ */
 export function spendBudget(outer: Space, { taskId, ...spend }: Spend & { taskId: string }) {
   const spent = (task: Ledger) =>
     ({

@@ -27,6 +27,10 @@ const conflict = (key: string, what: string) =>
     fix: "Give each piece of work a key of its own.",
   });
 
+/**
+ * A reservation that does not fit gets `BUDGET_EXCEEDED`. Repeating its `key` gives the first outcome again,
+ * or `ALREADY_SETTLED`. One that is not settled in time lapses, and a late settlement is still charged.
+ */
 export function reserve(outer: Space, input: Spend & { taskId: string; key?: string; ttl?: number }) {
   const { taskId, tokens, key = randomUUID(), agent = "unknown", operation = "unknown" } = input;
   return withTransaction(outer, async (space) => {

@@ -8,7 +8,11 @@ export const METER_LIMITS = {
   depth: 200,
   /** A reply with less room than this is not worth asking for. */
   leastOutput: 32,
-  /** A call that can have this much does not wait for more, and a request with no limit is given no higher one. */
+  /**
+   * A call that can have this much does not wait for more, and a request with no limit is given no higher
+   * one.
+   * @limit Tokens in the output limit that the meter adds near a cap
+   */
   ampleOutput: 32_768,
   /** What a request with no output limit is taken to allow. */
   assumedOutput: 128_000,

@@ -8,7 +8,9 @@ import type { ChangeReport, FileChange } from "../../workspace/index.js";
 import type { HomeFile } from "../home-output.js";
 
 export interface Denial {
+  /** `read`, `write`, `execute`, `network`, `secret`, `env`, `limit` or `serve`. */
   kind: "read" | "write" | "network" | "execute" | "env" | "secret" | "limit" | "serve";
+  /** What the run tried to reach. */
   target: string;
   /** The narrowest command that would allow it, or why there is none. */
   fix: string;

@@ -6,7 +6,7 @@ import type { LayerMount } from "../../workspace/index.js";
 import type { HostEntry } from "../host/concealment.js";
 import { INSIDE, type Mount, type Pin, type SandboxPlan } from "../plan.js";
 
-/** @limit Protected and hidden paths at the start, with their folders */
+/** @limit Protected and hidden paths with their folders, at the start; twice as many later */
 export const MAX_PINS = 2_000;
 
 const isWritable = (mount: Mount): mount is LayerMount => mount.kind === "layer" && mount.changes === "apply";

@@ -15,7 +15,14 @@ import { type Checkpoint, sizeOf, stateOf, unreadState } from "./checkpoint.js";
 import { hasGoodChecksum, readCopy } from "./copies.js";
 
 /** Past these, a new file is known by its size and its date, so that a build's output does not hold up the run's end. */
-const HASHED = { files: 2_000, fileBytes: 8 * 2 ** 20, bytes: 128 * 2 ** 20 };
+const HASHED = {
+  /** @limit New files that undo compares by content; others go by size and date */
+  files: 2_000,
+  /** @limit One such file */
+  fileBytes: 8 * 2 ** 20,
+  /** @limit Those files together */
+  bytes: 128 * 2 ** 20,
+};
 
 /** A file that was edited in place has one inode on both sides, which an undo would take for the same content. */
 export const onSide = (state: FileState, side: string): FileState =>
