@@ -19,7 +19,9 @@ export {
   type Layer,
   type LayerMount,
   type Listings,
+  overlayStamp,
   prepareOverlay,
+  reuseOverlay,
   type StandIn,
 } from "./layers.js";
 export { hasUserXattrs, setTimes, tryLock } from "./libc.js";

@@ -144,26 +144,25 @@ function noteStart(layer: Layer, source: string, logs: string[]): void {
   }
 }
 
-export function prepareOverlay(mount: LayerMount, base: string, listings?: Listings): Layer {
-  const [folder, work] = [`${base}-upper`, `${base}-work`];
-  const layer: Layer = { mount, folder, work, made: new Map(), copiedMb: 0, listings, logs: new Map() };
-  mkdirSync(folder);
-  mkdirSync(work);
+/** The entries that an overlay's upper half has from the start: what it covers, and the folders that lead there. */
+function upperEntries({ hidden, reserved = [], standIns = [] }: LayerMount) {
+  const covered = new Set([...hidden, ...reserved, ...standIns.map(({ path }) => path)]);
   const folders = new Set(["."]);
-  const standIns = new Map(mount.standIns?.map((standIn) => [standIn.path, standIn]));
-  const covered = [...mount.hidden, ...(mount.reserved ?? []), ...standIns.keys()];
-  for (const path of new Set(covered)) {
-    mkdirSync(dirname(join(folder, path)), { recursive: true });
-    const standIn = standIns.get(path);
-    if (standIn) placeStandIn(layer, standIn);
-    else makeWhiteout(join(folder, path));
+  for (const path of covered)
     for (let parent = dirname(path); !folders.has(parent); parent = dirname(parent)) folders.add(parent);
-  }
-  // An overlay shows the upper folder's attributes, and new files inherit from them.
-  for (const path of mount.changes === "apply" ? folders : []) {
+  return { covered, folders };
+}
+
+/** An overlay shows its upper folders' attributes, and new files inherit from them. These have the host's. */
+function imitatedFolders(mount: LayerMount): [path: string, stats: BigIntStats][] {
+  return [...(mount.changes === "apply" ? upperEntries(mount).folders : [])].flatMap((path) => {
     const stats = statsAt(join(mount.source, path));
-    if (stats?.isDirectory()) imitate(layer, path, stats);
-  }
+    return stats?.isDirectory() ? [[path, stats]] : [];
+  });
+}
+
+function noteOverlayStart(layer: Layer): Layer {
+  const { mount, listings } = layer;
   const logs = [...(listings ?? [])].flatMap(([parent, names]) =>
     names.includes("-wal/")
       ? names.split("/").flatMap((name) => (name.endsWith("-wal") ? join(parent, name) : []))
@@ -174,7 +173,42 @@ export function prepareOverlay(mount: LayerMount, base: string, listings?: Listi
     mount.source,
     logs.map((log) => log.slice(mount.source.length + 1)),
   );
+  const { covered, folders } = upperEntries(mount);
   return noteMade(layer, [...folders, ...covered]);
+}
+
+export function prepareOverlay(mount: LayerMount, base: string, listings?: Listings): Layer {
+  const [folder, work] = [`${base}-upper`, `${base}-work`];
+  const layer: Layer = { mount, folder, work, made: new Map(), copiedMb: 0, listings, logs: new Map() };
+  mkdirSync(folder);
+  mkdirSync(work);
+  const standIns = new Map(mount.standIns?.map((standIn) => [standIn.path, standIn]));
+  const { covered, folders } = upperEntries(mount);
+  for (const path of folders) mkdirSync(join(folder, path), { recursive: true });
+  for (const path of covered) {
+    const standIn = standIns.get(path);
+    if (standIn) placeStandIn(layer, standIn);
+    else makeWhiteout(join(folder, path));
+  }
+  for (const [path, stats] of imitatedFolders(mount)) imitate(layer, path, stats);
+  return noteOverlayStart(layer);
+}
+
+/** Changes with whatever `prepareOverlay` takes from the host and `reuseOverlay` does not bring up to date. */
+export function overlayStamp(mount: LayerMount): string {
+  const folders = imitatedFolders(mount).map(([path, stats]) => ({
+    ...readAttributes(join(mount.source, path), stats),
+    mtime: undefined,
+  }));
+  const files = mount.standIns?.map(({ path }) => statsIn(mount.source, path));
+  return JSON.stringify([folders, files?.map((stats) => stats && entryStampOf(stats))]);
+}
+
+/** Gives a run that starts now an untouched overlay, which was prepared earlier for an equal mount with an equal stamp. */
+export function reuseOverlay({ folder, work }: Layer, mount: LayerMount, listings?: Listings): Layer {
+  for (const [path, { atimeNs, mtimeNs }] of imitatedFolders(mount))
+    setTimes(join(folder, path), atimeNs, mtimeNs);
+  return noteOverlayStart({ mount, folder, work, made: new Map(), copiedMb: 0, listings, logs: new Map() });
 }
 
 /** Whether `path` is one of `named`, is inside one or leads to one. All are relative. */

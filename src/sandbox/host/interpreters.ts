@@ -145,16 +145,13 @@ export function resolveNode(host: Host): Interpreter {
 
 /** Whether a path that a run could have redirected still leads to what its name says: packages, or a part of a Python. */
 function isWhatItsNameSays(source: string, host: Host): boolean {
-  const entries = entriesOnTheWay(source);
+  const real = realpathSync.native(source);
+  const entries = real === source ? [source] : entriesOnTheWay(source);
   // Cordon's folder has the homes and other folders in which runs write whatever they like.
   if (entries.some((entry) => isWithin(entry, host.cordonHome))) return false;
-  if (!entries.some((entry) => belongsToProject(entry, host))) return true;
-  const real = realpathSync.native(source);
+  if (real === source || !entries.some((entry) => belongsToProject(entry, host))) return true;
   const isPart = isVirtualEnvironment(dirname(real)) || hasStandardLibrary(dirname(real));
-  return (
-    real === source ||
-    (basename(real) === basename(source) && (isPart || PACKAGE_FOLDER.test(basename(real))))
-  );
+  return basename(real) === basename(source) && (isPart || PACKAGE_FOLDER.test(basename(real)));
 }
 
 /**

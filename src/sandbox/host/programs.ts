@@ -66,6 +66,9 @@ export function findHostProgram(
 export function entriesOnTheWay(path: string): string[] {
   const entries: string[] = [];
   const names = path.split("/");
+  // Most paths pass through no link, which one call shows.
+  if (orUndefined(() => realpathSync.native(path)) === path && path !== "/")
+    return names.map((_, index) => names.slice(0, index + 1).join("/") || "/");
   for (let at = "/", hops = 0, name = names.shift(); name !== undefined; name = names.shift()) {
     const entry = join(at, name);
     const stats = orUndefined(() => lstatSync(entry, { throwIfNoEntry: false }));

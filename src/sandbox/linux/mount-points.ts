@@ -4,6 +4,7 @@
 import { mkdirSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { CordonError } from "../../errors.js";
+import { isWithin } from "../../policy/index.js";
 import {
   addPoint,
   type Claim,
@@ -41,7 +42,8 @@ function withPinned(
   own: Layout,
 ): Mount[] {
   const above = new Set([...layout.keys()].map(dirname));
-  const isInOuter = (path: string): boolean => coveringMount(mounts, path) === outer;
+  const isInOuter = (path: string): boolean =>
+    isWithin(path, outer.path) && coveringMount(mounts, path) === outer;
   const pins = [...layout].flatMap(([name, point]): Mount[] => {
     const path = join(outer.path, name);
     if (point.startsWith("link") || !isInOuter(path)) return [];
