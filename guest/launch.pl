@@ -108,6 +108,7 @@ sub serve_host {
     sysread($control, $requests, 65536, length $requests) or die "the host is gone\n";
     while ($requests =~ s/^(.*)\n//) {
         my $request = $1;
+        replace_settings(pack 'H*', $1)    if $request =~ /^\{"command":"([0-9a-f]+)"\}$/;
         dial("$1", "$2")                   if $request =~ /^\{"dial":(\d+),"id":(\d+)\}$/;
         hide("$1")                         if $request =~ /^\{"hide":"([0-9a-f]+)"\}$/;
         answer_connect("$1", $2 eq 'true') if $request =~ /^\{"answer":(\d+),"connected":(\w+)\}$/;
@@ -258,6 +259,8 @@ die_with_bubblewrap();
 ($pin_notices, $mount_changes) = guard_pins() if $is_live;
 my $terminal  = open_terminal();
 my %listeners = map { $_ => listen_on($_) } all('listen');
+# A sandbox that was started ahead of its run has no command yet.
+serve_host() until $set{cwd};
 
 my ($UNIX, $PACKETS) = (1, 5);
 socketpair(my $to_command, my $to_launcher, $UNIX, $PACKETS, 0) or die "socketpair: $!\n";

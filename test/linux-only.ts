@@ -26,6 +26,7 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
     why: "nothing may stay up",
     titles: ["the examples of docs/servers.md"],
   },
+  { file: "test/run/prestart.test.ts", why: "no sandbox is started ahead" },
   { file: "test/run/warm.test.ts", why: "no sandbox is kept warm" },
   { file: "test/swarm/strategies.test.ts", why: "no sandbox is kept warm", titles: ["share a warm sandbox"] },
   { file: "test/run/handover.test.ts", why: "a path in /tmp that a script builds or prints is the copy's" },

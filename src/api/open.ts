@@ -156,6 +156,7 @@ export async function openServices(
     if (closing.signal.aborted) return;
     closing.abort();
     track(services, services.runs.workers.close());
+    track(services, services.runs.prestarted.close());
     while (services.pending.size > 0) await Promise.all(services.pending);
     await writeEndMarker(services.shared);
     if (services.sharedUrl) await services.shared.destroy();

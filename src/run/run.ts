@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import type { AskAboutHost, CallNetworkPolicy } from "../egress/index.js";
 import { toCordonError } from "../errors.js";
-import { type Outcome, RunClock, removeTree } from "../sandbox/index.js";
+import { type Outcome, PrestartPool, RunClock, removeTree } from "../sandbox/index.js";
 import { type Authorization, useAuthorization } from "./authorization.js";
 import { type Execution, type Exit, eventsOfType, type RunEvent } from "./events.js";
 import { recoverWorkspaces, removeOwnFolders, runFolder } from "./folders.js";
@@ -174,6 +174,7 @@ export class Run implements AsyncDisposable {
 /** Opens runs, and holds the sandboxes that stay up between them. */
 export class Runner {
   readonly workers = new WorkerPool();
+  readonly prestarted = new PrestartPool();
   readonly #services: () => Services;
 
   constructor(services: () => Services) {

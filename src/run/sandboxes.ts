@@ -38,12 +38,18 @@ export interface Prepared {
   authorization: Authorization;
 }
 
-export async function runFresh({ request, host, network }: Prepared, streams: Streams): Promise<Started> {
+export async function runFresh(
+  { services, settings, request, host, network }: Prepared,
+  streams: Streams,
+): Promise<Started> {
   if (request.level > 1) await requireProof(host);
   const gateway = await attachGateway(request, network);
   try {
     gateway?.beginCall(network);
-    const run = await runInSandbox(host, request, streams);
+    const run = await runInSandbox(host, request, streams, {
+      pool: services.runs.prestarted,
+      limits: settings,
+    });
     const dispose = (): Promise<void> => {
       gateway?.close();
       return run.dispose();

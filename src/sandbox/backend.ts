@@ -94,10 +94,10 @@ export function requireLiveSandbox(): void {
 export function openSandbox(
   host: Host,
   request: SandboxRequest,
-  channels: Channels,
+  options: Channels & Pick<StartOptions, "prestart">,
   adapt?: StartOptions["adapt"],
 ): Promise<OpenSandbox> {
   mkdirSync(request.folder, { recursive: true });
   const startedNs = statSync(request.folder, { bigint: true }).ctimeNs;
-  return backendFor(request.level).start(host, request, { ...channels, startedNs, adapt });
+  return backendFor(request.level).start(host, request, { ...options, startedNs, adapt });
 }

@@ -29,6 +29,7 @@ export { runJoined } from "./live/joined.js";
 export { type LiveResult, type LiveRun, runLive } from "./live/run.js";
 export { coveringMount, folderBehind, INSIDE, isVisible, type SandboxPlan } from "./plan.js";
 export { refuseToRunOnWindows } from "./platform.js";
+export { PrestartPool } from "./prestart-pool.js";
 export type { Probe } from "./probes.js";
 export { prove, requireProof } from "./proof.js";
 export { removeTree } from "./remove-tree.js";

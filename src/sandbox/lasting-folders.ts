@@ -23,6 +23,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { orUndefined } from "../errors.js";
 import { hasRealParents, tryLock } from "../workspace/index.js";
 import { removeTree } from "./remove-tree.js";
@@ -38,6 +39,8 @@ export interface Claim {
   onWanted(listener: () => void): void;
   /** Call once every process of the sandbox has ended. */
   release(): void;
+  /** Takes another share without waiting, if the folder still has just this layout. */
+  renew(): Claim | undefined;
 }
 
 /** @limit Waiting for a busy home or `/tmp`; the run then gets an empty one */
@@ -135,6 +138,35 @@ async function withLayoutFile<T>(
   return undefined;
 }
 
+/** A claim that owns `fd`, if the folder's present layout is in place and `serves`. */
+function share(
+  file: string,
+  fd: number,
+  folder: string,
+  serves: (layout: Layout) => boolean,
+): Claim | undefined {
+  // Changing a lock lets go of it for a moment, so the layout is read only now.
+  const record = tryLock(fd, "shared") ? readRecord(file) : undefined;
+  const layout = new Map(record?.points);
+  if (!record || !serves(layout) || !isInPlace(folder, layout)) return undefined;
+  const released = new AbortController();
+  const { signal } = released;
+  signal.addEventListener("abort", () => closeSync(fd));
+  return {
+    layout,
+    onWanted: (listener) =>
+      void orUndefined(() => watch(file, { persistent: false, signal }, listener).on("error", () => {})),
+    release: () => released.abort(),
+    renew() {
+      const again = orUndefined(() => openSync(file, "r"));
+      if (again === undefined) return undefined;
+      const claim = share(file, again, folder, (now) => isDeepStrictEqual(now, layout));
+      if (claim === undefined) closeSync(again);
+      return claim;
+    },
+  };
+}
+
 /** Takes a share in a folder. Gives nothing while runs that need another layout have it. */
 export function claimFolder(cordonHome: string, folder: string, wanted: Layout): Promise<Claim | undefined> {
   const file = layoutFile(cordonHome, folder);
@@ -146,20 +178,9 @@ export function claimFolder(cordonHome: string, folder: string, wanted: Layout):
       if (JSON.stringify(earlier) !== record) writeFileSync(file, record);
       arrange(folder, wanted);
     }
-    // Changing a lock lets go of it for a moment, so the layout is read only now.
-    const record = tryLock(fd, "shared") ? readRecord(file) : undefined;
-    const layout = new Map(record?.points);
-    const serves = [...wanted].every(([path, point]) => layout.get(path) === point);
-    if (!record || !serves || !isInPlace(folder, layout)) return undefined;
-    const released = new AbortController();
-    const { signal } = released;
-    signal.addEventListener("abort", () => closeSync(fd));
-    return {
-      layout,
-      onWanted: (listener) =>
-        void orUndefined(() => watch(file, { persistent: false, signal }, listener).on("error", () => {})),
-      release: () => released.abort(),
-    };
+    return share(file, fd, folder, (layout) =>
+      [...wanted].every(([path, point]) => layout.get(path) === point),
+    );
   });
 }
 

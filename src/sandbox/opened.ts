@@ -10,12 +10,15 @@ import type { LayerMode } from "./linux/bubblewrap.js";
 import type { Launched } from "./linux/launch.js";
 import type { Channels } from "./linux/start.js";
 import type { SandboxPlan } from "./plan.js";
+import type { PrestartLimits, PrestartPool } from "./prestart-pool.js";
 import type { Attempt, Host, Outcome, SandboxRequest } from "./request.js";
 import type { DiskUse } from "./watcher.js";
 
 export interface StartOptions extends Channels {
   /** When the request's folder was made, on the file system's clock. */
   startedNs: bigint;
+  /** The run may take a sandbox that waits in this pool, and leaves one there for the next. */
+  prestart?: { pool: PrestartPool; limits: PrestartLimits };
   /** Changes the plan before anything starts. Only a back end that `canStayUp` may be given this. */
   adapt?(plan: SandboxPlan, facts: HostFacts): Promise<SandboxPlan>;
 }

@@ -92,6 +92,10 @@ export function coveringMount(mounts: Mount[], path: string): Mount | undefined 
   return covering;
 }
 
+/** The mounts that need a layer on disk. */
+export const layerMounts = ({ mounts }: SandboxPlan): LayerMount[] =>
+  mounts.filter((mount) => mount.kind === "layer").filter(({ changes }) => changes !== "live");
+
 function showsHost(mount: Mount | undefined): boolean {
   return (mount?.kind === "read" || mount?.kind === "layer") && mount.source === mount.path;
 }

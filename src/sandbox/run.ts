@@ -1,6 +1,7 @@
 import { type ChangeReport, NO_CHANGES } from "../workspace/index.js";
 import { openSandbox } from "./backend.js";
 import type { LayerMode } from "./linux/bubblewrap.js";
+import type { StartOptions } from "./opened.js";
 import { connectPipes } from "./output-and-timeout.js";
 import type { SandboxPlan } from "./plan.js";
 import type { Host, Outcome, SandboxRequest, Streams } from "./request.js";
@@ -26,9 +27,14 @@ export async function runInSandbox(
   host: Host,
   request: SandboxRequest,
   streams: Streams,
+  prestart?: StartOptions["prestart"],
 ): Promise<SandboxRun> {
   const since = performance.now();
-  const sandbox = await openSandbox(host, request, { result: streams.result === true, reports: false });
+  const sandbox = await openSandbox(host, request, {
+    result: streams.result === true,
+    reports: false,
+    prestart,
+  });
   const { launched, plan, layerMode, dispose } = sandbox;
   const { stdin, isInput } = streams;
   const relocated = isInput && typeof stdin === "string" ? sandbox.relocateInput?.(stdin) : undefined;

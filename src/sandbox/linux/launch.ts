@@ -59,14 +59,29 @@ export interface Launched extends Pick<Started, "openPipes"> {
 
 const SETUP_SECONDS = 30;
 
+/** What a sandbox that was started ahead still needs. */
+export interface Command {
+  /** Its settings for the launcher. */
+  hex: string;
+  loopback?: Loopback;
+}
+
+export interface LaunchOptions extends Omit<Start, "cgroupFds" | "waits"> {
+  loopback?: Loopback;
+  /** With this, the sandbox waits, and does not keep the host running. If it gives nothing, the sandbox is ended. */
+  command?: Promise<Command | undefined>;
+}
+
 /** Starts a plan under bubblewrap. With `setupError`, nothing was run and nothing is left. */
-export async function launch(
-  options: Omit<Start, "cgroupFds"> & { loopback?: Loopback },
-): Promise<Launched | { setupError: string }> {
+export async function launch(options: LaunchOptions): Promise<Launched | { setupError: string }> {
   const cgroup = createCgroup(options.plan.limits);
   let started: Started;
   try {
-    started = startBubblewrap({ ...options, cgroupFds: cgroup?.joinFds ?? [] });
+    started = startBubblewrap({
+      ...options,
+      cgroupFds: cgroup?.joinFds ?? [],
+      waits: options.command !== undefined,
+    });
   } catch (error) {
     cgroup?.remove();
     if (error instanceof CordonError) throw error;
@@ -128,6 +143,20 @@ export async function launch(
 
   // Until the launcher is up there is only the process group to kill; killing bubblewrap alone can orphan it.
   const abandon = (): void => signalProcess(-started.pid, "SIGKILL");
+  const holdHost = (held: boolean): void => {
+    for (const socket of sockets) socket[held ? "ref" : "unref"]();
+  };
+  if (options.command) {
+    holdHost(false);
+    const command = await Promise.race([options.command, closed]);
+    holdHost(true);
+    if (command?.loopback) attachLoopback(control, command.loopback);
+    if (command) control.send({ command: command.hex });
+    else {
+      setupError ||= "It ended before it had a command.";
+      if (!control.socket.destroyed) abandon();
+    }
+  }
   const setupTimer = setTimeout(abandon, SETUP_SECONDS * 1000);
   const pid = await Promise.race([ready, closed]);
   clearTimeout(setupTimer);
@@ -171,8 +200,6 @@ export async function launch(
     pins,
     ended,
     gone: ended.then(() => closed).then(release),
-    holdHost(held) {
-      for (const socket of sockets) socket[held ? "ref" : "unref"]();
-    },
+    holdHost,
   };
 }

@@ -50,6 +50,7 @@ export type LauncherMessage =
 /** The launcher matches these as text, so the order of their keys counts. */
 export type LauncherRequest =
   | { dial: number; id: number }
+  | { command: string }
   | { hide: string }
   | { answer: number; connected: boolean }
   | { forget: true }
@@ -75,7 +76,7 @@ type Settings = Record<string, (string | number)[]>;
 
 const assignments = (variables = {}) => Object.entries(variables).map(([name, value]) => `${name}=${value}`);
 
-/** The settings in which a sandbox's later commands differ from its first. */
+/** The settings of one command. A sandbox that was started ahead, or that takes later commands, is sent these. */
 export function commandSettings({ command, cwd, env }: SandboxPlan): Settings {
   const [program = ""] = command;
   return {
@@ -90,7 +91,7 @@ export function commandSettings({ command, cwd, env }: SandboxPlan): Settings {
 
 export function launcherSettings(
   plan: SandboxPlan,
-  options: Channels & { sealDevices: boolean; cgroupFds: number[] },
+  options: Channels & { sealDevices: boolean; cgroupFds: number[]; waits: boolean },
 ): string {
   const arch = architecture();
   const { limits, loopback } = plan;
@@ -139,7 +140,7 @@ export function launcherSettings(
     hostPort: loopback?.hostPorts ?? [],
     "unwatched.listen": loopback?.hostPorts.filter((port) => port >= FIRST_UNPRIVILEGED_PORT) ?? [],
     "unwatched.variable": assignments(loopback?.unwatchedEnv),
-    ...commandSettings(plan),
+    ...(!options.waits && commandSettings(plan)),
   });
 }
 

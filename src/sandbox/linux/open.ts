@@ -9,18 +9,20 @@ import {
   type LayerMount,
   prepareCopy,
   prepareOverlay,
+  reuseOverlay,
 } from "../../workspace/index.js";
 import { handoverFor } from "../handover/handover.js";
 import { gatherFacts, type HostFacts } from "../host/facts.js";
 import { watchForSecrets } from "../host/late-secrets.js";
-import { spareFolders } from "../lasting-folders.js";
+import { type Claim, spareFolders } from "../lasting-folders.js";
 import { changeApplierOf, diskUseOf, type OpenSandbox, type StartOptions } from "../opened.js";
-import { folderBehind, type Mount, planSandbox, type SandboxPlan } from "../plan.js";
+import { folderBehind, layerMounts, type Mount, planSandbox, type SandboxPlan } from "../plan.js";
 import { removeIfEmpty, removeTree } from "../remove-tree.js";
 import type { Host, SandboxRequest } from "../request.js";
 import type { LayerMode } from "./bubblewrap.js";
 import { launch } from "./launch.js";
 import { guardMountPoints } from "./mount-points.js";
+import { keyOf, prestart } from "./prestart.js";
 import { explainSetupError, findSandboxPrograms, type SandboxPrograms } from "./requirements.js";
 
 /** The mode that last worked, by bubblewrap and workspace, so that a long-lived host fails a mode only once. */
@@ -88,7 +90,7 @@ export async function openBubblewrap(
   };
   try {
     const plan = adapt ? await adapt(staged, facts) : staged;
-    const opened = await openPlan(host, request, options, { programs, facts, plan });
+    const opened = await openPlan(host, request, options, { programs, facts, plan, claims });
     // What was handed over is taken out of the lasting /tmp after the sandbox has ended.
     if (request.handedOver?.length)
       return { ...opened, claims, dispose: () => opened.dispose().finally(release) };
@@ -100,28 +102,41 @@ export async function openBubblewrap(
   }
 }
 
+interface Planned {
+  programs: SandboxPrograms;
+  facts: HostFacts;
+  plan: SandboxPlan;
+  claims: Claim[];
+}
+
 async function openPlan(
   host: Host,
   request: SandboxRequest,
-  { startedNs, ...channels }: StartOptions,
-  { programs, facts, plan }: { programs: SandboxPrograms; facts: HostFacts; plan: SandboxPlan },
+  { startedNs, prestart: ahead, ...channels }: StartOptions,
+  { programs, facts, plan, claims }: Planned,
 ): Promise<OpenSandbox> {
   const { folder } = request;
-  const mounts = plan.mounts
-    .filter((mount) => mount.kind === "layer")
-    .filter(({ changes }) => changes !== "live");
+  const mounts = layerMounts(plan);
   const loopback = request.additions.find((addition) => addition.loopback)?.loopback;
   const prepared: Layer[] = [];
   const handover = request.handedOver && handoverFor(host, request, facts.hiding);
 
   const attempt = async (mode: LayerMode): Promise<OpenSandbox | { setupError: string }> => {
+    const mounted = withoutSize.has(programs.bubblewrap) ? withScratchOnDisk(plan, folder) : plan;
+    const shape = { plan: mounted, mode, programs, channels };
+    // A copy would be out of date, and a dry run's inputs go into a layer that must not be mounted yet.
+    const key = ahead && mode !== "copy" && !request.dryRun ? keyOf(shape) : undefined;
+    const waiting = key ? ahead?.pool.take(key) : undefined;
     const layers: Layer[] = [];
-    for (const mount of mounts) {
-      const base = join(folder, `layer-${prepared.length}`);
+    for (const [index, mount] of mounts.entries()) {
+      const [base, listings] = [join(folder, `layer-${prepared.length}`), facts.listings.get(mount.source)];
+      const early = waiting?.layers[index];
       const layer =
         mode === "copy"
           ? await prepareCopy(mount, base, host.copyLimitMb)
-          : prepareOverlay(mount, base, facts.listings.get(mount.source));
+          : early
+            ? reuseOverlay(early, mount, listings)
+            : prepareOverlay(mount, base, listings);
       prepared.push(layer);
       layers.push(layer);
     }
@@ -130,8 +145,8 @@ async function openPlan(
       folderBehind(plan, "/tmp") ??
       layers.find(({ mount }) => mount.path === "/tmp" && mount.changes === "drop")?.folder;
     if (tmp) await handover?.bringIn(tmp);
-    const mounted = withoutSize.has(programs.bubblewrap) ? withScratchOnDisk(plan, folder) : plan;
-    const launched = await launch({ plan: mounted, layers, mode, programs, channels, loopback });
+    const launched = await (waiting?.start(plan, loopback) ?? launch({ ...shape, layers, loopback }));
+    if ("setupError" in launched && waiting) return attempt(mode);
     if (
       "setupError" in launched &&
       mounted === plan &&
@@ -158,6 +173,9 @@ async function openPlan(
       async dispose() {
         await handover?.dispose();
         await disposeFolder(folder, prepared, launched.gone);
+        if (waiting) await removeTree(waiting.folder);
+        if (key)
+          ahead?.pool.replenish(key, ahead.limits, () => prestart(shape, key, `${folder}-next`, claims));
       },
     };
   };

@@ -19,6 +19,8 @@ export interface Start {
   programs: SandboxPrograms;
   cgroupFds: number[];
   channels: Channels;
+  /** The launcher is not given the plan's command, and waits to be sent one. */
+  waits: boolean;
 }
 
 export interface Started {
@@ -44,7 +46,7 @@ const SET_USER_ID = 0o4000;
 
 /** Starts bubblewrap in a process group of its own, with no variables and only the descriptors listed here. */
 export function startBubblewrap(options: Start): Started {
-  const { plan, layers, mode, programs, channels } = options;
+  const { plan, layers, mode, programs, channels, waits } = options;
   const theirs: number[] = [...options.cgroupFds];
   const ours: number[] = [];
   const extra: number[] = [];
@@ -69,7 +71,7 @@ export function startBubblewrap(options: Start): Started {
     const cgroupFds = options.cgroupFds.map(pass);
     const settings = owned(
       theirs,
-      memoryFile(launcherSettings(plan, { ...channels, sealDevices, cgroupFds })),
+      memoryFile(launcherSettings(plan, { ...channels, sealDevices, cgroupFds, waits })),
     );
     const share = (content: string | Buffer): number => pass(owned(theirs, memoryFile(content)));
     const bubblewrap = resolve("/", programs.bubblewrap);
