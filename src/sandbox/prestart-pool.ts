@@ -2,7 +2,7 @@
 import { LRUCache } from "lru-cache";
 import type { Prestarted } from "./linux/prestart.js";
 
-/** The most sandboxes that wait for a skill's next command, in one process. */
+/** @limit Sandboxes that are started ahead of a skill's next command, in one process */
 const MAX_WAITING = 4;
 const MAX_REMEMBERED_KEYS = 1_000;
 

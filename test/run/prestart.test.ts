@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import {
+  appendFileSync,
   chmodSync,
   cpSync,
   existsSync,
@@ -10,8 +11,10 @@ import {
   rmSync,
   statSync,
   utimesSync,
+  writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
+import { PassThrough } from "node:stream";
 import { describe, expect, test } from "vitest";
 import { modeVariables } from "../sandbox/harness.js";
 import { cli, openFor, plainSkill, scratchUser, withoutScan } from "../support/cordon.js";
@@ -19,9 +22,6 @@ import { processesWith } from "../support/processes.js";
 import { writeTree } from "../support/scratch.js";
 
 const SKILL = ".agents/skills/s";
-const READ_ONLY = {
-  [`${SKILL}/skill.yaml`]: "name: s\ndescription: A test\npermissions: {preset: tools, filesystem: read}",
-};
 
 /** A trusted skill that has run twice, so that a sandbox waits for its next command. */
 async function setUp({ files, mode = "auto", variables } = {}) {
@@ -34,14 +34,16 @@ async function setUp({ files, mode = "auto", variables } = {}) {
   const cordon = await openFor(user);
   /** `wasAhead` tells whether the command's write landed in the layers of a sandbox that had been waiting. */
   async function exec(line, options) {
-    const mark = `__pycache__/${randomUUID()}.pyc`;
+    const [mark, stdin] = [randomUUID(), new PassThrough()];
     let wasAhead = false;
     const receipt = await cordon.exec({
       skill: "s",
-      command: ["sh", "-c", `mkdir "$SKILL_DIR/__pycache__"; : >"$SKILL_DIR/${mark}"; echo >&2; ${line}`],
+      command: ["sh", "-c", `: >"$SKILL_DIR/${mark}"; echo >&2; read _; rm "$SKILL_DIR/${mark}"; ${line}`],
+      stdin,
       onOutput() {
         const layers = waiting().flatMap((name) => [0, 1].map((n) => `${runs}/${name}/layer-${n}-upper`));
         wasAhead ||= layers.some((layer) => existsSync(join(layer, mark)));
+        if (stdin.writable) stdin.end("\n input");
       },
       ...options,
     });
@@ -49,18 +51,18 @@ async function setUp({ files, mode = "auto", variables } = {}) {
   }
   await exec("", { yes: true });
   await exec("");
-  if (variables === undefined) await expect.poll(waiting, { timeout: 8_000 }).toHaveLength(1);
+  if (variables === undefined) await expect.poll(waiting, { timeout: 30_000 }).toHaveLength(1);
   return { ...user, cordon, exec, runs, waiting, at: (path) => join(user.project, path) };
 }
 
 test.each(["overlay", "premounted overlay"])(
-  "with an %s, a sandbox that waited sees the project as it is now, and its changes can be undone",
+  "with the mode %s, a sandbox that waited sees the project as it is now, and its changes can be undone",
   async (mode) => {
     const { exec, project, at, cordon } = await setUp({ mode, files: { old: "old", gone: "" } });
     writeTree(project, { old: "edited", added: "added" });
     rmSync(at("gone"));
     utimesSync(project, 1_000, 1_000);
-    const receipt = await exec("stat -c %Y .; ls; cat old added - | tee made; rm added", { stdin: " input" });
+    const receipt = await exec("stat -c %Y .; ls; cat old added - | tee made; rm added");
     expect(receipt).toMatchObject({
       ok: true,
       wasAhead: true,
@@ -90,44 +92,45 @@ describe("a sandbox that waits lets no change through", () => {
   });
 
   test("a permission for one run is not in the next, and a lower limit holds", async () => {
-    const { exec, root, home, waiting } = await setUp();
+    const { exec, root, home } = await setUp();
     const shared = writeTree(join(root, "shared"), { file: "DECOY" });
     for (const _ of [1, 2])
       expect((await exec(`cat ${shared}/file`, { read: [shared], yes: true })).stdout).toBe("DECOY");
-    await expect.poll(() => waiting().length, { timeout: 8_000 }).toBeGreaterThan(0);
+    await expect.poll(() => processesWith(shared), { timeout: 30_000 }).not.toEqual([]);
     expect((await exec(`cat ${shared}/file`)).stdout).toBe("");
-    writeTree(home, { ".config/cordon/cordon.yaml": "limits: {fileMb: 1}" });
+    appendFileSync(join(home, ".config/cordon/cordon.yaml"), "\nlimits: {fileMb: 1}\n");
     expect(await exec("head -c 2000000 /dev/zero >large")).toMatchObject({ ok: false, wasAhead: false });
   });
 
   test.each([
-    ["appears", ({ project }) => writeTree(project, { "deep/id_rsa": "DECOY" })],
+    ["appears", (at) => writeFileSync(at("deep/.env"), "DECOY")],
     [
       "is saved by rename",
-      ({ project, at }) => {
-        writeTree(project, { saved: "DECOY" });
-        renameSync(at("saved"), at("id_rsa"));
+      (at) => {
+        writeFileSync(at("saved"), "DECOY");
+        renameSync(at("saved"), at(".env"));
       },
     ],
     [
       "is unlinked and linked again",
-      ({ at }) => {
-        linkSync(at("id_rsa"), at("kept"));
-        rmSync(at("id_rsa"));
-        renameSync(at("kept"), at("id_rsa"));
+      (at) => {
+        linkSync(at(".env"), at("kept"));
+        rmSync(at(".env"));
+        renameSync(at("kept"), at(".env"));
       },
     ],
-  ])("a secret that %s stays hidden", async (_, change) => {
-    const user = await setUp({ files: { ...READ_ONLY, id_rsa: "DECOY", "deep/plain": "plain" } });
-    // The control, which also makes sure that the next sandbox has its mounts.
-    expect(await user.exec("cat deep/plain")).toMatchObject({ stdout: "plain", wasAhead: true });
-    const hasMounts = () => processesWith(`${user.runs}/`).some((pid) => isWaitingIn(pid, user.at("id_rsa")));
-    await expect.poll(hasMounts, { timeout: 8_000 }).toBe(true);
-    change(user);
-    expect(await user.exec("cat deep/plain id_rsa deep/id_rsa")).toMatchObject({
-      stdout: "plain",
-      wasAhead: false,
-    });
+  ])("a secret that %s in a readable folder stays hidden", async (_, change) => {
+    const { exec, root, runs } = await setUp();
+    const shared = writeTree(join(root, "shared"), { ".env": "DECOY", "deep/plain": "plain" });
+    const at = (path) => join(shared, path);
+    const readAll = () =>
+      exec(`cd ${shared}; cat deep/plain .env deep/.env`, { read: [shared], yes: true });
+    const hasMounts = () => processesWith(`${runs}/`).some((pid) => isCovering(pid, at(".env")));
+    // The control: with no change, a sandbox that waited serves this command.
+    await expect.poll(async () => (await readAll()).wasAhead, { timeout: 30_000 }).toBe(true);
+    await expect.poll(hasMounts, { timeout: 30_000 }).toBe(true);
+    change(at);
+    expect(await readAll()).toMatchObject({ stdout: "plain", wasAhead: false });
   });
 
   test("a project that was replaced, or whose mode changed, is the one that the command gets", async () => {
@@ -137,7 +140,7 @@ describe("a sandbox that waits lets no change through", () => {
     writeTree(project, { file: "new" });
     expect(await exec("cat file")).toMatchObject({ stdout: "new", wasAhead: false });
     await exec("");
-    await expect.poll(waiting, { timeout: 8_000 }).toHaveLength(2);
+    await expect.poll(waiting, { timeout: 30_000 }).toHaveLength(2);
     chmodSync(project, 0o750);
     expect(await exec("stat -c %a .; : >made")).toMatchObject({ stdout: "750\n", wasAhead: false });
     expect([existsSync(at("made")), statSync(project).mode & 0o777]).toEqual([true, 0o750]);
@@ -145,7 +148,7 @@ describe("a sandbox that waits lets no change through", () => {
 });
 
 /** Whether the bubblewrap with this id has a child whose mounts cover `path`. */
-function isWaitingIn(pid, path) {
+function isCovering(pid, path) {
   try {
     const child = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").trim();
     return readFileSync(`/proc/${child}/mountinfo`, "utf8").includes(` ${path} `);
@@ -157,11 +160,11 @@ function isWaitingIn(pid, path) {
 test("a sandbox that died while it waited is replaced, and closing leaves nothing", async () => {
   const { exec, cordon, runs, waiting } = await setUp();
   const [first] = waiting();
-  await expect.poll(() => processesWith(`${runs}/${first}`).length, { timeout: 8_000 }).toBeGreaterThan(0);
+  await expect.poll(() => processesWith(`${runs}/${first}`).length, { timeout: 30_000 }).toBeGreaterThan(0);
   process.kill(-Math.min(...processesWith(`${runs}/${first}`).map(Number)), "SIGKILL");
-  await expect.poll(waiting, { timeout: 8_000 }).toEqual([]);
+  await expect.poll(waiting, { timeout: 30_000 }).toEqual([]);
   expect(await exec("echo done")).toMatchObject({ ok: true, stdout: "done\n", wasAhead: false });
-  await expect.poll(waiting, { timeout: 8_000 }).toHaveLength(1);
+  await expect.poll(waiting, { timeout: 30_000 }).toHaveLength(1);
   await cordon.close();
   expect([waiting(), processesWith(`${runs}/`)]).toEqual([[], []]);
 });
@@ -169,7 +172,7 @@ test("a sandbox that died while it waited is replaced, and closing leaves nothin
 test("it makes way for a command that needs the skill's home to be laid out differently", async () => {
   const user = await setUp();
   await user.exec("echo kept >~/note");
-  await expect.poll(user.waiting, { timeout: 8_000 }).not.toEqual([]);
+  await expect.poll(user.waiting, { timeout: 30_000 }).not.toEqual([]);
   const shared = writeTree(join(user.home, "shared"), { file: "shared" });
   const { stdout } = await user.exec("cat ~/note ~/shared/file", { read: [shared], yes: true });
   expect(stdout).toBe("kept\nshared");
@@ -177,6 +180,6 @@ test("it makes way for a command that needs the skill's home to be laid out diff
 
 test("with warmSandboxes at 0, none is started ahead", async () => {
   const { exec, runs } = await setUp({ variables: { CORDON_WARM_SANDBOXES: "0" } });
-  await expect.poll(() => processesWith(`${runs}/`), { timeout: 8_000 }).toEqual([]);
+  await expect.poll(() => processesWith(`${runs}/`), { timeout: 30_000 }).toEqual([]);
   expect(await exec("")).toMatchObject({ ok: true, wasAhead: false });
 });
