@@ -1,4 +1,4 @@
-# What Claude Code needs inside `cordon agent`. docs/agents/data-files.md describes the format.
+# What Claude Code needs inside `cordon agent`. docs/reference/agent-files.md describes the format.
 title: Claude Code
 program: claude
 providers: [anthropic]

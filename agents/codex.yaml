@@ -1,4 +1,4 @@
-# What Codex needs inside `cordon agent`. docs/agents/data-files.md describes the format.
+# What Codex needs inside `cordon agent`. docs/reference/agent-files.md describes the format.
 title: Codex
 program: codex
 providers: [openai, chatgpt]

@@ -1,4 +1,4 @@
-# What Gemini CLI needs inside `cordon agent`. docs/agents/data-files.md describes the format.
+# What Gemini CLI needs inside `cordon agent`. docs/reference/agent-files.md describes the format.
 title: Gemini CLI
 program: gemini
 providers: [google]

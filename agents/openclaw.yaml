@@ -1,4 +1,4 @@
-# What OpenClaw needs inside `cordon agent`. docs/agents/data-files.md describes the format.
+# What OpenClaw needs inside `cordon agent`. docs/reference/agent-files.md describes the format.
 title: OpenClaw
 program: openclaw
 providers: ["*"]

@@ -1,4 +1,4 @@
-# What OpenCode needs inside `cordon agent`. docs/agents/data-files.md describes the format.
+# What OpenCode needs inside `cordon agent`. docs/reference/agent-files.md describes the format.
 title: OpenCode
 program: opencode
 providers: ["*"]

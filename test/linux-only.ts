@@ -24,7 +24,7 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
   {
     file: "test/docs/manual.test.ts",
     why: "nothing may stay up",
-    titles: ["the examples of docs/servers.md"],
+    titles: ["the examples of docs/guides/servers-and-mcp.md"],
   },
   { file: "test/run/prestart.test.ts", why: "no sandbox is started ahead" },
   { file: "test/run/warm.test.ts", why: "no sandbox is kept warm" },

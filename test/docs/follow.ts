@@ -23,7 +23,8 @@ async function readerOf(page) {
   );
   const fixture = join("test/fixtures/docs", basename(page.path, ".md"));
   if (existsSync(fixture)) cpSync(fixture, user.project, { recursive: true });
-  symlinkSync(resolve("."), join(writeTree(join(user.root, "node_modules"), {}), "cordon-runtime"));
+  for (const modules of [join(user.root, "node_modules"), join(user.home, ".local/lib/node_modules")])
+    symlinkSync(resolve("."), join(writeTree(modules, {}), "cordon-runtime"));
   return user;
 }
 

@@ -1,8 +1,14 @@
+import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { everyCommand } from "../support/command-tree.js";
 import { faultsOf } from "./faults.js";
 import { follow, isRun } from "./follow.js";
-import { PAGES, readPage } from "./pages.js";
+import { PAGES, pagesUnder, readPage } from "./pages.js";
+
+const MAX_WORDS = 14_000;
+/** The reference is generated from the code, and does not count. */
+const MANUAL = PAGES.filter(({ path }) => /^(SECURITY|docs\/(?!reference\/))/.test(path));
 
 const named = (pages) => pages.map((page) => [page.path, page]);
 const pageAt = (path) => PAGES.find((page) => page.path === path);
@@ -16,19 +22,32 @@ test.each(named(PAGES.filter(({ blocks }) => blocks.some(isRun))))("the examples
   follow(page),
 );
 
-test.each("getting-started skills permissions commands library hosts coordination limits moving".split(" "))(
-  "docs/%s.md has an example that is run",
-  (name) => expect(pageAt(`docs/${name}.md`).blocks.some(isRun)).toBe(true),
+test.each(named(pagesUnder("test/docs/first-release")))("the programs of %s still work", (_, page) =>
+  follow(page),
 );
 
-test("the README links every page, and the table of commands names every command", () => {
-  const linked = pageAt("README.md").links.map((link) => link.split("#")[0]);
+test("the manual is short", () => {
+  const words = MANUAL.flatMap(({ source }) => source.trim().split(/\s+/));
+  expect(words.length).toBeLessThanOrEqual(MAX_WORDS);
+});
+
+test("the README or the manual's index links every page", () => {
+  const linked = ["README.md", "docs/README.md"].flatMap((path) =>
+    pageAt(path).links.map((link) => join(dirname(path), link.split("#")[0])),
+  );
   expect(PAGES.map(({ path }) => path).filter((path) => !linked.includes(path))).toEqual(["README.md"]);
-  const listed = pageAt("docs/commands.md").spans.map((span) => span.split(" ")[0]);
+});
+
+test("every page that the code names exists", () => {
+  const folders = ["src", "guest", "agents", "bench", "scripts", "examples"];
+  const paths = execFileSync("git", ["grep", "-ohE", "docs/[a-z/-]+\\.md", "--", ...folders], {
+    encoding: "utf8",
+  });
   expect(
-    everyCommand()[0]
-      .commands.map((one) => one.name())
-      .filter((name) => !listed.includes(name)),
+    paths
+      .trim()
+      .split("\n")
+      .filter((path) => !existsSync(path)),
   ).toEqual([]);
 });
 
@@ -45,7 +64,7 @@ test.each([
   ["`cordon undo RUN --hard`", "no flag --hard"],
   ["`src/cli/moved.ts`", "no such path"],
   ["[a](limit.md)", "no such file"],
-  ["[a](limits.md#walk)", "no such heading"],
+  ["[a](concepts.md#walk)", "no such heading"],
   ["# Top\n[a](#bottom)", "no such heading"],
 ])("a page that holds %j is faulted", (source, fault) => {
   expect(faultsOf(readPage("docs/page.md", source)).join("\n")).toContain(fault);

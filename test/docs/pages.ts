@@ -22,6 +22,7 @@ export function readPage(path, source = readFileSync(path, "utf8")) {
     });
   return {
     path,
+    source,
     blocks,
     spans: inline.filter(({ type }) => type === "code_inline").map(({ content }) => content),
     links: inline.flatMap((token) => token.attrGet("href") ?? token.attrGet("src") ?? []),
@@ -33,10 +34,12 @@ export function readPage(path, source = readFileSync(path, "utf8")) {
   };
 }
 
-export const PAGES = [".", "docs"]
-  .flatMap((folder) => readdirSync(folder).map((name) => (folder === "." ? name : `${folder}/${name}`)))
-  .filter((path) => path.endsWith(".md"))
-  .map((path) => readPage(path));
+const readPages = (paths) => paths.filter((path) => path.endsWith(".md")).map((path) => readPage(path));
+
+export const pagesUnder = (folder) =>
+  readPages(readdirSync(folder, { recursive: true }).map((name) => `${folder}/${name}`));
+
+export const PAGES = [...readPages(readdirSync(".")), ...pagesUnder("docs")];
 
 /** A `console` block's commands, each with the lines shown after it. */
 export function transcriptOf(text) {

@@ -1,10 +1,11 @@
 // Installs Cordon as users do, away from the checkout and with every compiler broken, and runs a skill.
 import { execFile } from "node:child_process";
 import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { SANDBOX } from "../../src/sandbox/backend.js";
+import { PAGES } from "../docs/pages.js";
 import { firstTimeUser } from "../support/cordon.js";
 import { scratchFolder, writeTree } from "../support/scratch.js";
 
@@ -30,15 +31,41 @@ async function copyOfCheckout() {
   return folder;
 }
 
-async function expectMainJob(command) {
+/** Every link in the package's pages must lead to a file that the package has. */
+function expectWholeManual(installed) {
+  const missing = PAGES.flatMap(({ path, links }) =>
+    [basename(path), ...links]
+      .filter((link) => !/^https?:/.test(link))
+      .map((link) => join(dirname(path), link.split("#")[0])),
+  ).filter((path) => !existsSync(join(installed, path)));
+  expect(missing).toEqual([]);
+}
+
+/** With the package's own examples: add a skill, let an agent in the sandbox use it, undo that, and run a team. */
+async function expectMainJob(command, installed) {
+  expectWholeManual(installed);
   const { project, env } = firstTimeUser({ "spent.csv": "category,amount\ntravel,2\ntravel,3\n" });
-  cpSync("examples/expense-report", join(project, "report"), { recursive: true });
-  const args = ["run", "./report", "--yes", "--json", "--input", '{"file": "spent.csv"}'];
-  expect(JSON.parse(await run(project, [command, ...args], env))).toMatchObject({
+  const cordon = async (name, ...args) =>
+    JSON.parse(await run(project, [command, name, "--json", ...args], env));
+  const call = ["run", "expense-report", "--input", '{"file": "spent.csv"}'];
+  await cordon("add", join(installed, "examples/expense-report"), "--yes");
+  expect(await cordon(...call)).toMatchObject({
     output: { total: "5" },
     changes: [{ path: "spent.md", kind: "added" }],
     sandbox: { backend: SANDBOX.name },
   });
+  await cordon("undo");
+  // Only Linux has skills inside an agent.
+  if (process.platform === "linux") {
+    expect(await cordon("agent", "--yes", "--", "cordon", ...call)).toMatchObject({
+      ok: true,
+      changes: [{ path: "spent.md", kind: "added" }],
+    });
+    await cordon("undo");
+  }
+  expect(existsSync(join(project, "spent.md"))).toBe(false);
+  const team = await cordon("swarm", "run", join(installed, "examples/swarm/plan.yaml"), "--yes");
+  expect(team.verdict).toBe("APPROVED");
 }
 
 test("from a tarball: the command, the library and its types", { timeout: TIMEOUT_MS }, async () => {
@@ -67,7 +94,7 @@ process.stdout.write(receipt.stdout);`,
   const notices = readFileSync(join(installed, "dist/THIRD-PARTY-LICENCES.txt"), "utf8").split("\n");
   const bundledToo = Object.keys(dependencies).filter((name) => notices.includes(`# ${name}`));
   expect(bundledToo, "only what the MCP and AI SDKs need installed").toEqual(["zod"]);
-  await expectMainJob(join(app, "node_modules/.bin/cordon"));
+  await expectMainJob(join(app, "node_modules/.bin/cordon"), installed);
   await run(app, [
     resolve("node_modules/.bin/tsc"),
     "--strict",
@@ -87,5 +114,5 @@ test("globally, from a git URL", { timeout: TIMEOUT_MS }, async () => {
     await run(source, ["git", ...words]);
   const flags = ["--global", "--install-links", "--prefix", prefix, "--no-audit", "--no-fund"];
   await run(prefix, ["npm", "install", ...flags, `git+file://${source}`], withoutCompilers());
-  await expectMainJob(join(prefix, "bin/cordon"));
+  await expectMainJob(join(prefix, "bin/cordon"), join(prefix, "lib/node_modules/cordon-runtime"));
 });
