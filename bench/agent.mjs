@@ -1,4 +1,5 @@
 // What `cordon agent` costs: its start and its end in a large repository, and a real agent's job against its bare time.
+// The repository has 100,000 files, and the job is Claude Code running ten commands for a scripted model.
 // Usage: npm run bench -- agent [start [FILES] | job]
 import { spawn } from "node:child_process";
 import { once } from "node:events";

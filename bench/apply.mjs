@@ -1,4 +1,5 @@
 // How long a host's other calls wait while it applies, and then undoes, a run that wrote 10,000 files.
+// A warm tool is called over and over meanwhile, and each figure is the middle of five rounds.
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";

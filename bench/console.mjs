@@ -1,4 +1,5 @@
 // What the console's page asks its server, with 1,000 skills and a million audit entries, and with a fortieth of each.
+// The browser's time is not counted, since it never draws more than a page of rows.
 import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";

@@ -1,4 +1,5 @@
 // Spends and handoffs from the library, 8 processes at once on one task, in an empty store and a full one.
+// Rounds alternate between the two stores, and every call waits for the disk.
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";

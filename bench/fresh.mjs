@@ -1,4 +1,6 @@
 // Fresh sandboxes, with the gate and the audit log on, against the same script run bare and under srt.
+// Each runs the same Python script in a writable project with no network, after a first run has filled the caches.
+// The file job reads 200 of 20,000 files, rewrites 10 and adds 10. srt needs `socat` and `rg`.
 // Usage: npm run bench -- fresh [script|files]
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

@@ -1,4 +1,5 @@
 // A repeated `cordon install` with nothing to do on 100 skills.
+// Each skill has 10 files, and every file is still hashed.
 import { join } from "node:path";
 import { openCordon } from "../dist/index.mjs";
 import { CLI, report, runProgram, scratchUser, sideBySide, writeFiles } from "./measure.mjs";

@@ -1,4 +1,6 @@
 // A streamed model call through `cordon meter`, against the same call made directly.
+// The server is on the loopback, the cap is in dollars and the store is SQLite. Each size of prompt is sent 200
+// times.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { Agent, request } from "node:http";

@@ -1,4 +1,6 @@
 // A download through the proxy from inside the sandbox, against the same download made directly.
+// curl fetches 200 MB from a loopback server nine times each way, and the rates are its own. A tunnel doubles the
+// copies that a plain download makes, so that ratio varies around one half.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";

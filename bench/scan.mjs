@@ -1,4 +1,6 @@
 // `cordon scan` against cisco-ai-skill-scanner with its default, static analysers.
+// Without TREE it generates 200 skills. Cordon's lead is smallest on a few skills with much code, where start-up and
+// parsing dominate: 9 times on anthropics/skills, against 19 times on googleworkspace/cli.
 // Usage: npm run bench -- scan [TREE]
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";

@@ -1,4 +1,6 @@
 // Warm calls over MCP, with the gate and the audit log on, against bare starts of the same handlers and skilllite.
+// The official client calls a tool that has an input schema, over stdio. Python is called back to back, and Node once
+// for every two bare starts. The soak makes 10,000 calls over 50 skills, 16 at a time.
 // Usage: npm run bench -- warm [python|numpy|node|skilllite|soak]
 import { spawn } from "node:child_process";
 import { once } from "node:events";

@@ -1,4 +1,6 @@
 // What watching adds to a skill that imports a lot. Inside a sandbox that already watches, Cordon cannot, which is the control.
+// Whole runs are timed. Most of an import's calls are `stat`, which is watched so that a test for a hidden file is
+// seen.
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";

@@ -1,4 +1,6 @@
 // Steps a second through one worker and through three, on one machine with a PostgreSQL server of its own.
+// Each worker takes 4 steps at once. The store's transactions run one at a time, which bounds the rate for any
+// number.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";

@@ -1,6 +1,8 @@
 # An overlay cannot rename a folder that was there before the run, but it can rename each file in it. So before such a
 # call goes on, process 1 puts a new folder with the same content in that one's place. The run could do all of this itself.
 # No other process can name a file meanwhile, since each such call waits for process 1.
+# The folder's files then count towards the disk limit, and a process whose current folder was in it must enter it
+# again.
 
 my ($CURRENT_FOLDER, $NO_FOLLOW, $CROSS_DEVICE, $MAX_XATTR) = (-100, 0x100, 18, 65536);
 

@@ -1,3 +1,6 @@
+// Checks the log's chain of hashes.
+// The hashes have no key, so whoever can write the store can change an entry and recompute the rest. Only an export
+// that is kept elsewhere shows that. A power cut can lose the last moments' entries and leave the chain whole.
 import type { Store } from "../store/index.js";
 import { breakBetween, type ChainBreak, chainStart, type Link, readPages } from "./chain.js";
 import { holdsEntry, readMarkedEnd } from "./end-marker.js";

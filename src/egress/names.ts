@@ -1,5 +1,7 @@
 // Gives each name that a sandbox looks up an address of its own, which leads back to the name when a program connects.
 // Nothing is looked up outside for this, so a query can carry no data out.
+// A sandbox thus gets no MX, SRV or TXT record, a name that does not exist shows as a refused connection, and a program
+// that insists on public addresses refuses these.
 import { canonicalHost, isAddress } from "../policy/index.js";
 import { EGRESS_LIMITS } from "./limits.js";
 

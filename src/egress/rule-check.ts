@@ -1,4 +1,6 @@
 // Holds one HTTP request to the rules by method and path.
+// Bodies are not read, so a rule for POST allows every GraphQL operation at its path, and any method that the server
+// takes from a form's `_method` field.
 import { redactSecrets } from "../audit/index.js";
 import {
   confinesSecret,

@@ -1,4 +1,6 @@
 // A proposal's risk tier and rank. Pure.
+// The tier is the highest that any reason gives. Critical is denied, high and medium wait for a person, and low is
+// applied within the daily budget. Failed runs are read from the audit log, and never from what the proposer says.
 
 import { describeFinding } from "../gate/index.js";
 import { formatPermission, hostOfPattern, type PermissionItem } from "../policy/index.js";

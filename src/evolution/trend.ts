@@ -1,4 +1,6 @@
 // Whether an applied change has made runs worse. Pure.
+// A receipt does not say whose fault a failure was, so an agent that keeps calling a skill badly can have even an
+// approved change rolled back.
 import { DAY_MS, type Tally } from "./proposal.js";
 import { type PastRun, tally } from "./receipts.js";
 

@@ -1,4 +1,6 @@
 // What differs on Windows, where Cordon scans, installs and coordinates, and runs nothing.
+// It has not been run there: the tests stand in Windows' path rules and platform name. `connect` and the hook assume
+// a POSIX shell, and file modes do nothing, so Cordon's folder is only as private as the place that holds it.
 import { relative, sep } from "node:path";
 
 export const onWindows = (): boolean => process.platform === "win32";

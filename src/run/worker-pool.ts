@@ -1,4 +1,6 @@
 // Which warm sandboxes are kept, and for how long.
+// Sweeping a worker is no boundary between one skill's own calls. They share its state and home folder, and forked
+// calls also share what their libraries set up on import and the kernel's settings for their sandbox.
 import { LRUCache } from "lru-cache";
 import type { Gateway } from "../egress/index.js";
 import type { Worker } from "../sandbox/index.js";

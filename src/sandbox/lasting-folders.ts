@@ -98,7 +98,7 @@ export function arrange(folder: string, layout: Layout): void {
   }
 }
 
-/** A point that was left behind would show a run an empty file where the user's used to be. */
+/** A point that was left behind would show a run an empty file in place of one that the user had shared. */
 function removeUnneeded(folder: string, earlier: Layout, wanted: Layout): void {
   for (const [name, point] of parentsFirst(earlier).reverse()) {
     if (wanted.get(name) === point) continue;

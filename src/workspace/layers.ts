@@ -1,4 +1,7 @@
 // Makes the layer that takes a run's writes: an overlay's upper half, or a whole copy.
+// An overlay costs the same at any size, and needs bubblewrap 0.11, or else `unshare`, `mount` and Linux 5.11. In
+// one, another owner's file cannot be changed, and the names of a hard link show as separate files. A copy has
+// neither fault and works anywhere, but its cost grows with the folder.
 import {
   type BigIntStats,
   linkSync,

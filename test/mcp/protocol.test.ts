@@ -1,3 +1,10 @@
+// The protocol's own inspector, which needs Node 22, checks the server too:
+//   npx @modelcontextprotocol/inspector@2.12.0 --cli cordon mcp --method tools/list --strict
+//   npx @modelcontextprotocol/inspector@2.12.0 --cli cordon mcp --method skills/list --verify
+// @modelcontextprotocol/conformance 0.1.16 needs a local forwarder that adds the token and maps the suite's fixed
+// names to a skill's. 19 of its 32 server scenarios pass. The others need what Cordon does not offer: logging,
+// completion, sampling, a tool's own forms, resource subscriptions and templates, prompts that are not text, and
+// resumed streams.
 import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { join } from "node:path";

@@ -1,3 +1,9 @@
+// Measures detection on inert, model-labelled samples, which were written without sight of the rules. Each has a
+// harmless twin, and is caught when it rates at least its label. The two misses name a package with no public
+// advisory.
+// False alarms are measured by `cordon scan` on clones of anthropics/skills, openai/skills, obra/superpowers,
+// vercel-labs/agent-skills, github/awesome-copilot, googleworkspace/cli, microsoft/azure-skills, JimLiu/baoyu-skills
+// and NVIDIA/skills. All 999 of their skills load, and 606 pass `cordon validate`. docs/performance.md has the rates.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";

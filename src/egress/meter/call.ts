@@ -1,4 +1,12 @@
 // The arithmetic of one model call: what it reserves, how long its reply may be, and what it is charged.
+// The meter has no provider's tokenizer and cannot stop a call halfway, so a call can use more than it reserved:
+// - Text that tokenizes badly, such as random letters, can take twice the prompt's estimate.
+// - An image can count as more tokens than the estimate allows for one.
+// - Input that the request only refers to, such as a stored conversation or a search's results, has no known size.
+// - A server may take no output limit, or leave thinking out of it. A request with no limit may get a very long
+//   reply.
+// - A reply can have a higher price than the request shows, by the account's tier or region, or by a fallback model.
+// Calls that run together can each do so. The real use is charged, and later calls are refused.
 import type { Amount, Bill, Quote, Room } from "../../policy/index.js";
 import { estimateInput } from "./estimate.js";
 import type { Format, Json, Reading } from "./format.js";

@@ -1,3 +1,5 @@
+// Turns an OpenAPI document into its operations. GitHub's REST API (@octokit/openapi 24.0.0, 13.1 MB) gives 1,234
+// tools and Slack's Web API gives 174, both with no warning from `cordon show SKILL --json`.
 import { join } from "node:path";
 import type { Type } from "js-yaml";
 import { readNumber, typeUnder } from "../../config/index.js";

@@ -1,4 +1,7 @@
 // What becomes of one tool call, for any agent program: it is left alone, refused, asked about or rerouted.
+// The hook sees only a command's text, so it keeps a well-meaning agent from a shortcut and is no boundary. It misses
+// a guarded file that is reached by a glob or through its parent folder, a terminal that the agent's own code opens,
+// and the shared store's address in a list of all variables. SECURITY.md has the other gaps.
 import { resolve } from "node:path";
 import type { DeniedPaths } from "../../api/index.js";
 import { shellWord } from "../../errors.js";

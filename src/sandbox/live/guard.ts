@@ -1,5 +1,8 @@
 // Answers process 1 of a live sandbox: what the run may have of a file that the user has just made or saved, and whether
 // git's new settings may be kept. It also makes the renames that the sandbox's mounts are in the way of.
+// Nothing shows who opened a file, so a run is also ended if one of the user's programs reads a secret straight after
+// its save while the run is opening files. With a run that never paused and a reader 2 ms after each save, that was
+// about 1 save in 100, on 2 cores at a load of 20.
 import { type BigIntStats, lstatSync, readFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { orUndefined, systemCodeOf } from "../../errors.js";

@@ -1,4 +1,12 @@
 // The Seatbelt back end: the same plan as on Linux, as a view, a profile and a command.
+// It has run only on Linux, behind a stand-in for sandbox-exec and against a model of Seatbelt's rules. On a Mac the
+// probes decide: if the profile does not load or leaks, nothing runs. It differs from Linux in these ways:
+// - The workspace is a copy at another path. Paths in the command and its input are rewritten, but those in scripts
+//   and links are not, and worktrees and virtual environments record the copy's path.
+// - Programs that need the window server or the system's trust service, such as browsers and Go's TLS, do not work.
+// - The system's bash 3.2 ignores TMPDIR, so its here-documents fail where the current folder is read-only.
+// - Published tests disagree on whether a profile can hide other processes' arguments and variables, and no probe
+//   checks it.
 import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { CordonError } from "../../errors.js";
