@@ -1,4 +1,4 @@
-/** Every bound on a run's traffic. docs/limits.md lists them. */
+/** Every bound on a run's traffic. docs/reference/limits.md lists them. */
 export const EGRESS_LIMITS = {
   /** @limit A sandbox's open connections, and separately its requests in flight */
   connections: 256,

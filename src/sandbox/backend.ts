@@ -32,7 +32,7 @@ interface SandboxBackend extends Backend {
   programs(host: Host): BackendPrograms;
   /** A writable folder's layer is at the folder's own path. */
   hasLayersInPlace: boolean;
-  /** The table in docs/sandbox.md, for `doctor`. */
+  /** What it guarantees, for `doctor`. */
   guarantees(workspace: string): string[];
 }
 

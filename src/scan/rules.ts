@@ -1,3 +1,5 @@
+// Some patterns are common in legitimate skills, so they rate one step below the dangerous ones that they resemble.
+// Examples are `eval "$(tool init)"`, loading a local model file, and running a well-known tool's own installer.
 import type { Severity } from "./report.js";
 
 export interface Rule {

@@ -39,7 +39,9 @@ export interface LoadedPlan extends Omit<Plan, "agents"> {
 
 async function readPlan(caller: Caller, given: string | SwarmPlan) {
   if (typeof given !== "string")
-    return { plan: checked(planSchema, given, "The plan is invalid", "Correct it; see docs/swarm.md.") };
+    return {
+      plan: checked(planSchema, given, "The plan is invalid", "Correct it; see docs/reference/swarm.md."),
+    };
   const path = resolve(caller.project, given);
   const read = await readYamlFile(path, planSchema, READING);
   if (read) return { plan: read.value, file: { path, sha256: read.sha256 }, warnings: read.warnings };

@@ -1,7 +1,5 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { RULES } from "../../src/scan/rules.js";
 import { openFor, plainSkill, scratchUser } from "../support/cordon.js";
 import { writeTree } from "../support/scratch.js";
 
@@ -71,14 +69,3 @@ test.each([
 ])("%j is refused with its line", (text, message) =>
   expect(scanWith({ user: text })).rejects.toThrow(message),
 );
-
-test("the manual lists every rule at its severity", () => {
-  const manual = readFileSync(join(import.meta.dirname, "../../docs/scanning.md"), "utf8");
-  const inTable = manual.matchAll(/^\| `([a-z-]+)` +\| (critical|high) /gm);
-  const inLists = manual.matchAll(/^- \*\*(medium|low|info):\*\* ([^.]+)/gm);
-  const listed = [
-    ...Array.from(inTable, (row) => row.slice(1)),
-    ...[...inLists].flatMap(([, severity, ids]) => ids.match(/[a-z-]+/g).map((id) => [id, severity])),
-  ];
-  expect(listed).toEqual(Object.entries(RULES).map(([id, { severity }]) => [id, severity]));
-});

@@ -1,4 +1,4 @@
-/** The meter's bounds and assumptions. docs/limits.md and docs/budgets.md state them. */
+/** The meter's bounds and assumptions. docs/reference/limits.md states them. */
 export const METER_LIMITS = {
   /** @limit A model request, reply or event, once decompressed */
   bodyBytes: 64 * 2 ** 20,
