@@ -20,7 +20,8 @@ export function parseComment(comment) {
 /** The doc comment just above a node. Unlike the compiler, it also finds one above a member of a list or union. */
 export function commentOf(node) {
   const { text } = node.getSourceFile();
-  const start = text.lastIndexOf("/**", node.getStart());
+  // A comment may itself hold a pattern that ends in these three characters.
+  const start = Math.max(...["/** ", "/**\n"].map((opening) => text.lastIndexOf(opening, node.getStart())));
   const [, comment, between] = /^(\/\*\*.*?\*\/)(.*)$/s.exec(text.slice(start, node.getStart())) ?? [];
   const isAdjacent = comment && /^[\s|]*(\/\/.*\n\s*)?$/.test(between);
   return isAdjacent ? parseComment(comment) : { text: "", tags: [] };
