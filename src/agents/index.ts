@@ -1,2 +1,3 @@
 export type { AgentState } from "./agent-state.js";
+export { profileNames } from "./profile.js";
 export { type AgentSetup, setUpAgent } from "./setup.js";

@@ -4,6 +4,10 @@ import type { StartPart } from "../run/index.js";
 import { type BudgetOptions, payingTask } from "./meter.js";
 import type { Opened } from "./open.js";
 
+/** The agent programs that Cordon, or a file of the user's, describes. */
+export const agentNames = async (userHome: string): Promise<string[]> =>
+  (await import("../agents/index.js")).profileNames({ userHome, env: process.env });
+
 export function wholeAgentOperations(opened: Opened) {
   const { services, caller } = opened;
   /** The parts of an agent's run that need the API. */

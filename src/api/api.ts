@@ -32,7 +32,7 @@ import {
   syncSkillLinks,
 } from "../links/index.js";
 import type { HostAnswer } from "../policy/index.js";
-import { track } from "../run/index.js";
+import { recordedRuns, track } from "../run/index.js";
 import { lockScope } from "../skill/index.js";
 import type { PageQuery } from "../store/index.js";
 import type * as Swarm from "../swarm/index.js";
@@ -178,6 +178,7 @@ export function operationsOf(opened: Opened) {
     ...meterOperations(opened),
     ...connectionOperations(opened),
     ...consoleOperations(opened),
+    runsWithChanges: () => recordedRuns(services).filter((run) => run.project === project),
     settings: async () => (await currentSettings(services, caller)).settings,
     runWorker: (worker: Parameters<typeof runWorker>[1]) => runWorker(opened, worker),
     /** Makes `close` wait for some work. */

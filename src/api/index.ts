@@ -51,6 +51,7 @@ export {
   wantedLinks,
 } from "../links/index.js";
 export {
+  allowableKeys,
   describeLimits,
   escapeGlob,
   formatPermission,
@@ -92,6 +93,7 @@ export {
 } from "../skill/index.js";
 export type { AgentFunction, SwarmPlan, SwarmReport } from "../swarm/index.js";
 export { explainObstacles, obstacleFix } from "../workspace/index.js";
+export { agentNames } from "./agent.js";
 export { type Api, openApi } from "./api.js";
 export * from "./early.js";
 export { watchSkillFolders } from "./folder-watch.js";

@@ -17,6 +17,7 @@ import {
   scanFolder,
 } from "../scan/index.js";
 import { findSkillFolders, isManifestName } from "../skill/index.js";
+import { withStep } from "../steps.js";
 import type { Opened } from "./open.js";
 
 export interface ScanResult {
@@ -67,7 +68,8 @@ export function scanOperations({ services, caller }: Opened) {
         const folders = foldersAt(target, stats && !stats.isFile());
         for (const folder of folders) {
           options.onProgress?.(scans.length, folders.length);
-          const scan = await scanFolder(folder, rules);
+          const step = `Scanning skill ${scans.length + 1} of ${folders.length}: ${basename(folder)}`;
+          const scan = await withStep(step, () => scanFolder(folder, rules));
           scans.push(await withAcceptances(services, scan.digest, scan));
           // A host that scans a large tree goes on serving its other calls.
           await setImmediate();

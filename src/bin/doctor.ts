@@ -1,8 +1,10 @@
 import type { Command } from "commander";
 import { define, openHere, report } from "../cli/define.js";
+import { Progress } from "../cli/progress.js";
 import { print, table, warn } from "../cli/terminal.js";
 import type { ErrorReport } from "../errors.js";
 import { type HostCheck, loadHostChecks } from "../hosts/index.js";
+import { withStep } from "../steps.js";
 
 const nameOf = ({ title, variables }: HostCheck): string =>
   [title, ...Object.values(variables).map((folder) => `(${folder})`)].join(" ");
@@ -28,8 +30,12 @@ export function addDoctorCommand(program: Command): void {
     "cordon doctor pdf",
   ]).action(async (skill: string | undefined) => {
     await using cordon = await openHere();
-    const diagnosis = await cordon.doctor(skill);
-    const agents = skill === undefined ? await (await loadHostChecks()).checkHosts(cordon) : [];
+    using _ = new Progress();
+    const diagnosis = await withStep("Testing the sandbox", () => cordon.doctor(skill));
+    const agents =
+      skill === undefined
+        ? await withStep("Checking your agents", async () => (await loadHostChecks()).checkHosts(cordon))
+        : [];
     const error = diagnosis.error ?? agents.flatMap(errorsOf)[0];
     const { sandbox, probes, missing } = diagnosis;
     const forPeople = (): void => {

@@ -9,6 +9,7 @@ import { INTERRUPTED, openHere, repeatedFlag, stopSignal, wantsJson } from "./de
 import { askAboutHost, writeAroundQuestions } from "./host-prompt.js";
 import { invocation, type Output } from "./invocation.js";
 import { printLongJson } from "./long-output.js";
+import { Progress } from "./progress.js";
 import { receiptLines } from "./receipt-view.js";
 import { tell, tellError, warn } from "./terminal.js";
 import { TerminalFilter } from "./terminal-filter.js";
@@ -52,6 +53,7 @@ export async function runCall(
   const limits = { timeoutSeconds: timeout, memoryMb: maxMemory };
   const signal = stopSignal();
 
+  using _progress = new Progress();
   await using cordon = await openHere({ askHost: askAboutHost });
   const options = { ...flags, grants, level, limits, signal };
   const receipt = await call(cordon, options).catch(async (error: unknown) => {

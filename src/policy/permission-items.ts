@@ -144,6 +144,8 @@ const ALLOWABLE: Record<string, (value: string) => PermissionPatch> = {
   ),
 };
 
+export const allowableKeys = (): string[] => Object.keys(ALLOWABLE);
+
 export function patchOf(item: PermissionItem): PermissionPatch {
   const toPatch = Object.hasOwn(ALLOWABLE, item.key) ? ALLOWABLE[item.key] : undefined;
   if (toPatch === undefined || item.value === "") {
@@ -151,7 +153,7 @@ export function patchOf(item: PermissionItem): PermissionPatch {
       "BAD_INPUT",
       `"${item.value === "" ? item.key : formatPermission(item)}" is not a permission.`,
       {
-        fix: `Write KEY=VALUE, as in network=api.example.com or read=~/notes. KEY is one of ${Object.keys(ALLOWABLE).join(", ")}.`,
+        fix: `Write KEY=VALUE, as in network=api.example.com or read=~/notes. KEY is one of ${allowableKeys().join(", ")}.`,
       },
     );
   }

@@ -1,4 +1,5 @@
 // The end that every installing command shares: one question, the packages, one transaction, then the records.
+
 import { join } from "node:path";
 import {
   advanceYes,
@@ -14,6 +15,7 @@ import { loadResolver, packagesIn } from "../gate/index.js";
 import { syncSkillLinks } from "../links/index.js";
 import { isAtLeast } from "../scan/index.js";
 import { type Lock, lockedSkill, sortedJson } from "../skill/index.js";
+import { withStep } from "../steps.js";
 import { approveRuns, forgetConsent, installRequest, recordInstall } from "./installs.js";
 import { stopLiveRuns } from "./live-runs.js";
 import { contentAt, requireUnedited, skillAt } from "./placement.js";
@@ -136,7 +138,8 @@ export async function commit(
     const packages = await packagesIn(one.entry);
     if (!packages) continue;
     const { installPackages } = await loadResolver();
-    environments.set(one, await installPackages(packages.locked, session.packages.host));
+    const install = () => installPackages(packages.locked, session.packages.host);
+    environments.set(one, await withStep(`Installing the packages of ${one.name}`, install));
   }
   if (all.length > 0) warnings.push(...(await stopLiveRuns(services, scope)));
   // First, so that no kill can leave the new skill with what was the old one's.

@@ -5,6 +5,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { CordonError } from "../errors.js";
 import { isWithin, slashedRelative } from "../policy/index.js";
 import { installName, type LockedSkill, type LockedSource } from "../skill/index.js";
+import { withStep } from "../steps.js";
 import { unpackArchive } from "./archive.js";
 import { Checkout } from "./checkout.js";
 import { fetchFromClawHub, SKILL_CARD } from "./clawhub.js";
@@ -56,7 +57,9 @@ export class Fetcher {
   /** What the source holds now. `only` narrows a repository to those paths. */
   async fetch(source: Source, only?: string[]): Promise<Fetched> {
     const { skill: _, path, ...whole } = source;
-    const fetched = await this.#once([whole, only], () => this.#fetch(whole, only));
+    const fetched = await this.#once([whole, only], () =>
+      withStep("Fetching the source", () => this.#fetch(whole, only)),
+    );
     return { ...fetched, within: path ?? fetched.within };
   }
 
@@ -64,10 +67,8 @@ export class Fetcher {
   async fetchLocked({ source, files }: LockedSkill): Promise<Fetched> {
     if (source.type === "clawhub") {
       const { path, ...whole } = source;
-      return {
-        ...(await fetchFromClawHub(whole, this.#place(source.slug), SKILL_CARD in files)),
-        within: path,
-      };
+      const download = () => fetchFromClawHub(whole, this.#place(source.slug), SKILL_CARD in files);
+      return { ...(await withStep(`Fetching ${source.slug}`, download)), within: path };
     }
     const current = this.upstreamOf(source);
     if (source.type !== "git" || current.type !== "git") return this.fetch(current);
@@ -136,7 +137,8 @@ export class Fetcher {
       within: named?.path,
       bad: checkout.bad,
       submodules: checkout.submodules,
-      complete: (folder) => checkout.complete(folder, notes),
+      complete: (folder) =>
+        withStep("Fetching submodules and large files", () => checkout.complete(folder, notes)),
       // For the same reason, only a commit that a branch or tag names is known to be the owner's.
       confirmed: !plain && [...repository.refs.values()].includes(commit),
       notes,

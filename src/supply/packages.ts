@@ -19,6 +19,7 @@ import { hostOf, runPipInSandbox, type Services } from "../run/index.js";
 import { type Addition, removeTree } from "../sandbox/index.js";
 import type { ScanReport } from "../scan/index.js";
 import type { LockedSkill, Skill } from "../skill/index.js";
+import { withStep } from "../steps.js";
 import type { InstallOptions, InstallSession } from "./session.js";
 
 /** @limit A package's own build */
@@ -63,7 +64,9 @@ async function resolved(
     const waiting = await awaitingConsent(wanted, options, earlier?.digest !== skill.digest);
     if (waiting.concerns.length > 0) return waiting;
   }
-  const plan = await planDependencies(wanted, options);
+  const plan = await withStep(`Resolving the packages of ${skill.name}`, () =>
+    planDependencies(wanted, options),
+  );
   return { plan, lines: describePlan(plan), concerns: [] };
 }
 
@@ -81,7 +84,9 @@ async function restored(session: InstallSession, entry: LockedSkill): Promise<St
     concerns = open;
     return hasPerson(session);
   };
-  const plan = await planLocked(packages.locked, { ...session.packages, allowNames, confirm });
+  const plan = await withStep("Checking the locked packages", () =>
+    planLocked(packages.locked, { ...session.packages, allowNames, confirm }),
+  );
   return { plan, lines: describePlan(plan), concerns };
 }
 

@@ -20,6 +20,7 @@ import {
   type Skill,
   sortedJson,
 } from "../skill/index.js";
+import { withStep } from "../steps.js";
 import type { Candidate } from "./candidates.js";
 import { type StagedPackages, stagePackages } from "./packages.js";
 import { type Placement, planPlacement, skillAt } from "./placement.js";
@@ -100,7 +101,9 @@ export async function stage(
 
   const signature = await signatureOf(services, skill);
   refuseInvalidSignature(name, signature);
-  const review = await reviewSkill(services, caller, skill, settings, provenanceOf(origin, signature));
+  const review = await withStep(`Scanning ${name}`, () =>
+    reviewSkill(services, caller, skill, settings, provenanceOf(origin, signature)),
+  );
   refuseUnsafe(services, caller, skill, review);
 
   const earlier = supplants ? undefined : before;

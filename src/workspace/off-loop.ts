@@ -1,10 +1,12 @@
 // Keeps a host responsive while files are copied and applied. A thread would not do: closing any descriptor of
 // a file releases its process's locks on it, and the host may have a database of the workspace open.
+
 import { fork } from "node:child_process";
 import { type BigIntStats, opendirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { builtFile } from "../config/index.js";
 import { CordonError, type ErrorReport, isDiskFull, messageOf, orUndefined } from "../errors.js";
+import { withStep } from "../steps.js";
 import { type ApplyChangesOptions, type ChangeReport, NO_CHANGES } from "./apply-changes.js";
 import { databaseNameOf } from "./databases.js";
 import { type FileState, inodeOf } from "./file-state.js";
@@ -89,12 +91,18 @@ function measurer() {
   return { countOnHost, countTree, countLayer };
 }
 
-function run<Name extends keyof Operations>(
+const STEPS = {
+  copy: "Copying the project",
+  applyChanges: "Applying the changes",
+  revisit: "Changing the files",
+};
+
+function run<Name extends keyof typeof STEPS>(
   name: Name,
   input: Input<Name>,
   isLittle: (measure: ReturnType<typeof measurer>) => boolean,
 ): Promise<Output<Name>> {
-  if (!orUndefined(() => isLittle(measurer()))) return inOwnProcess(name, input);
+  if (!orUndefined(() => isLittle(measurer()))) return withStep(STEPS[name], () => inOwnProcess(name, input));
   return WORKSPACE_OPERATIONS[name](input as never) as Promise<Output<Name>>;
 }
 

@@ -34,6 +34,10 @@ const TYPED = [
   ["cordon show team:pdf@", "team:pdf@2"],
   ["cordon show x", "x"],
   ["cordon connect cl", "claude"],
+  ["cordon agent cod", "codex"],
+  ["cordon allow agent:cl", "agent:claude"],
+  ["cordon allow notes netw\texample.com", "network=example.com"],
+  ["cordon allow notes read=ord", "read=order.json"],
   ["cordon exec notes -- cat ord", "order.json"],
 ];
 
@@ -54,27 +58,32 @@ const SHELLS = {
 
 test.each(Object.entries(SHELLS))("%s completes at a terminal", async (_, [file, startUp, command]) => {
   const user = scratchUser(FILES);
+  const { id } = (await cli(user, ["exec", "--yes", "--json", "--", "touch", "made"])).json;
+  const cases = [...TYPED, ["cordon undo ", id]];
   // Without that folder, fish starts reading every manual page in the background.
   writeTree(user.home, { [file]: `${startUp}\n`, ".local/share/fish/generated_completions/.keep": "" });
   // Ctrl-A goes to the start of the line, where `printf` turns the completed words into its arguments.
-  const lines = [...TYPED.map(([typed]) => `${typed}\t\u0001printf '<%s>' \u0005 END\r`), "exit\r"];
+  const lines = [
+    ...cases.map(([typed]) => `${typed}${typed.includes("\t") ? "" : "\t"}\u0001printf '<%s>' \u0005 END\r`),
+    "exit\r",
+  ];
   let sent = 0;
   const { text } = await atTerminal(user, command, (screen) => {
     const results = screen.split("<END>");
     return results.length > sent && results.at(-1).includes("ready> ") ? lines[sent++] : "";
   });
   const passed = Array.from(text.matchAll(/<([^<>]*)><END>/g), ([, word]) => word);
-  expect(passed).toEqual(TYPED.map(([, word]) => word));
+  expect(passed).toEqual(cases.map(([, word]) => word));
   expect(existsSync(join(user.project, "ran"))).toBe(false);
 });
 
-test("every command and flag in the tree is offered", () => {
+test("every command and flag in the tree is offered", async () => {
   const [program, ...commands] = everyCommand();
-  const offered = (words) => candidatesFor(program, words).map(({ word }) => word);
+  const offered = async (words) => (await candidatesFor(program, words)).map(({ word }) => word);
   for (const command of commands) {
-    expect(offered([...pathOf(command.parent), ""])).toContain(command.name());
+    expect(await offered([...pathOf(command.parent), ""])).toContain(command.name());
     const flags = command.options.filter(({ hidden }) => !hidden).map(({ long }) => long);
-    expect(offered([...pathOf(command), "--"])).toEqual([...flags, "--help"]);
+    expect(await offered([...pathOf(command), "--"])).toEqual([...flags, "--help"]);
   }
 });
 
@@ -82,5 +91,20 @@ test("completing offers only names that load, and creates no state", async () =>
   const user = firstTimeUser(FILES);
   const { stdout } = await cli(user, ["completion", "bash", "--", "remove", "notes", ""]);
   expect(stdout).toBe("my café\nnotes\nstock\nteam:pdf@2\n");
+  expect((await cli(user, ["completion", "bash", "--", "undo", ""])).stdout).toBe("");
   expect(existsSync(user.env.CORDON_HOME)).toBe(false);
+});
+
+test("the ids of runs and requests are offered to the commands that can use them", async () => {
+  const user = scratchUser();
+  const { id } = (await cli(user, ["exec", "--yes", "--json", "--dry-run", "--", "touch", "made"])).json;
+  const { requestId } = (await cli(user, ["exec", "--json", "--", "true"])).json.error.details;
+  const offered = async (...words) =>
+    (await cli(user, ["completion", "--json", "bash", "--", ...words, ""])).json.candidates.map(
+      ({ word }) => word,
+    );
+  expect(await offered("apply")).toEqual([id]);
+  expect(await offered("undo")).toEqual([]);
+  expect(await offered("audit", "--run")).toEqual([id]);
+  expect(await offered("approve")).toEqual([requestId]);
 });

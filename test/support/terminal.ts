@@ -9,6 +9,10 @@ import { builtFile } from "../../src/config/index.js";
 
 const DRIVER = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
 
+const ESC = "\x1b";
+/** A terminal has erased these lines by the end, and whether they appear depends on the machine's speed. */
+const PROGRESS = new RegExp(`${ESC}7${ESC}\\[\\?7l.*?${ESC}8`, "g");
+
 /** Types `answer` at each yes-or-no question, which is drawn once with "No" chosen. */
 export function answering(answer) {
   let answered = 0;
@@ -41,5 +45,5 @@ export async function atTerminal({ root, project, env }, command, person = (_scr
     child.stdin.write(person(screen));
   });
   const [code] = await once(child, "close");
-  return { code, screen, text: stripVTControlCharacters(screen).replaceAll("\r", "") };
+  return { code, screen, text: stripVTControlCharacters(screen.replace(PROGRESS, "")).replaceAll("\r", "") };
 }

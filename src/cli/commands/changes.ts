@@ -1,7 +1,9 @@
 import type { Command } from "commander";
 import { type Cordon, explainObstacles, obstacleFix } from "../../api/index.js";
 import type { ErrorReport } from "../../errors.js";
+import { withStep } from "../../steps.js";
 import { define, openHere, report } from "../define.js";
+import { Progress } from "../progress.js";
 import { changeLines } from "../receipt-view.js";
 import { print, warn } from "../terminal.js";
 
@@ -52,6 +54,7 @@ export function addChangeCommands(program: Command): void {
     .option("--skip-conflicts", "leave out what stands in the way, and apply the rest")
     .action(async (run: string, paths: string[], flags: Flags) => {
       await using cordon = await openHere();
+      using _ = new Progress();
       reportChanges("apply", await cordon.apply(run, { ...flags, paths }), flags);
     });
 
@@ -68,6 +71,7 @@ export function addChangeCommands(program: Command): void {
       .option("--skip-conflicts", "leave out what stands in the way, and do the rest")
       .action(async (run: string | undefined, flags: Flags) => {
         await using cordon = await openHere();
+        using _ = new Progress();
         reportChanges(action, await cordon[action](run, flags), flags);
       });
   }
@@ -77,7 +81,8 @@ export function addChangeCommands(program: Command): void {
     .option("--waiting", "also remove work that has not been applied")
     .action(async (run: string | undefined, flags: { everywhere?: boolean; waiting?: boolean }) => {
       await using cordon = await openHere();
-      const result = await cordon.clean({ ...flags, run });
+      using _ = new Progress();
+      const result = await withStep("Removing what undo stored", () => cordon.clean({ ...flags, run }));
       const { removed, waiting, freedBytes } = result;
       const kept =
         waiting.length > 0 ? [`Kept, since their work has not been applied: ${waiting.join(" ")}`] : [];

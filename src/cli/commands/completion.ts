@@ -1,8 +1,7 @@
 // `cordon completion`. Each shell's script asks the command at every Tab, so it never goes stale, and none evaluates
 // the answer. The command reads what may come next from the tree of commands.
 import { Argument, type Command, type Option } from "commander";
-import { currentBases, findSkill, installedNames } from "../../api/index.js";
-import { CordonError } from "../../errors.js";
+import { type Completion, valuesOf } from "../completion-values.js";
 import { define, report } from "../define.js";
 import { inline, print } from "../terminal.js";
 
@@ -27,6 +26,8 @@ const BASH = `_cordon() {
     [[ -n $quote ]] || found=\${found// /\\\\ }
     COMPREPLY+=("$found")
   done < <(cordon completion bash -- "\${words[@]:1}" "$word" 2>/dev/null)
+  # A value follows its key with no space. The bash of macOS has no compopt.
+  if [[ \${COMPREPLY[0]} == *= ]]; then compopt -o nospace 2>/dev/null; fi
 }
 complete -o default -F _cordon cordon`;
 
@@ -37,7 +38,10 @@ _cordon() {
   for line in \${(f)"$(cordon completion zsh -- "\${(@Q)words[2,CURRENT-1]}" "\${(Q)PREFIX}" 2>/dev/null)"}; do
     found+=("\${\${line//:/\\\\:}/$'\\t'/:}")
   done
-  if (( $#found )); then _describe cordon found; else _files; fi
+  if [[ $found[1] == *= ]]; then _describe cordon found -S ''
+  elif (( $#found )); then _describe cordon found
+  else compset -P 1 '*='; _files
+  fi
 }
 if [[ $funcstack[1] == _cordon ]]; then _cordon "$@"; else compdef _cordon cordon; fi`;
 
@@ -49,17 +53,15 @@ const FISH = `function __cordon_complete
     if set -q found[1]
         printf '%s\\n' $found
     else
-        __fish_complete_path $partial
+        set -l key (string match --regex -- '^[^=]*=' $partial)
+        for path in (__fish_complete_path (string replace --regex -- '^[^=]*=' '' $partial))
+            printf '%s%s\\n' "$key" $path
+        end
     end
 end
 complete --command cordon --no-files --arguments '(__cordon_complete)'`;
 
 const COMPLETION_SCRIPTS = { bash: BASH, zsh: ZSH, fish: FISH };
-
-export interface Completion {
-  word: string;
-  description?: string;
-}
 
 interface Position {
   command: Command;
@@ -91,32 +93,17 @@ function positionAfter(program: Command, words: string[]): Position {
   return position;
 }
 
-function toolsOf(skill: string): string[] {
-  try {
-    return findSkill(skill, currentBases()).tools.map(({ name }) => name);
-  } catch (error) {
-    if (error instanceof CordonError) return [];
-    throw error;
-  }
-}
-
-function valuesOf(slot: Argument | Option | undefined, { command, operands }: Position): Completion[] {
-  const name = slot?.name() ?? "";
-  // `add --skill` chooses among a source's skills, which are not installed yet.
-  const isSkill = /^(skills?|run-or-skill)$/.test(name) && command.name() !== "add";
-  const words =
-    slot?.argChoices ??
-    (isSkill ? installedNames(currentBases()) : name === "tool" ? toolsOf(operands[0] ?? "") : []);
-  return words.map((word) => ({ word }));
-}
-
-function everyCompletion(position: Position, partial: string): Completion[] {
+async function everyCompletion(position: Position, partial: string): Promise<Completion[]> {
   const { command, operands, awaited } = position;
-  if (awaited) return valuesOf(awaited, position);
+  if (awaited) return valuesOf(awaited, position, partial);
+  // All that follows an agent's name is the agent's own.
+  if (command.name() === "agent" && operands.length > 0) return [];
   if (partial.startsWith("-")) {
     const [flag = "", value] = partial.split("=");
-    if (value !== undefined)
-      return valuesOf(optionNamed(command, flag), position).map(({ word }) => ({ word: `${flag}=${word}` }));
+    if (value !== undefined) {
+      const values = await valuesOf(optionNamed(command, flag), position, value);
+      return values.map(({ word }) => ({ word: `${flag}=${word}` }));
+    }
     const options = command.createHelp().visibleOptions(command);
     return options.flatMap(({ long, description }) => (long ? [{ word: long, description }] : []));
   }
@@ -125,17 +112,16 @@ function everyCompletion(position: Position, partial: string): Completion[] {
   const subcommands = operands.length === 0 ? subcommandsOf(command) : [];
   return [
     ...subcommands.map((child) => ({ word: child.name(), description: child.summary() })),
-    ...valuesOf(argument, position),
+    ...(await valuesOf(argument, position, partial)),
   ];
 }
 
 /** The ways to finish the last of `words`. With none, the shell offers files. */
-export function candidatesFor(program: Command, words: string[]): Completion[] {
+export async function candidatesFor(program: Command, words: string[]): Promise<Completion[]> {
   const [before, partial = ""] = [words.slice(0, -1), words.at(-1)];
   if (before.includes("--")) return [];
-  return everyCompletion(positionAfter(program, before), partial).filter(({ word }) =>
-    word.startsWith(partial),
-  );
+  const candidates = await everyCompletion(positionAfter(program, before), partial);
+  return candidates.filter(({ word }) => word.startsWith(partial));
 }
 
 export function addCompletionCommand(program: Command): void {
@@ -146,10 +132,10 @@ export function addCompletionCommand(program: Command): void {
   ])
     .addArgument(new Argument("<shell>", "your shell").choices(Object.keys(COMPLETION_SCRIPTS)))
     .argument("[words...]", "for the script: print the ways to finish the last of these")
-    .action((shell: keyof typeof COMPLETION_SCRIPTS, words: string[]) => {
+    .action(async (shell: keyof typeof COMPLETION_SCRIPTS, words: string[]) => {
       const script = COMPLETION_SCRIPTS[shell];
       if (words.length === 0) return report({ script }, () => print(script));
-      const candidates = candidatesFor(program, words);
+      const candidates = await candidatesFor(program, words);
       const lines = candidates.map(({ word, description }) =>
         (description ? [word, description] : [word]).map(inline).join("\t"),
       );

@@ -6,8 +6,9 @@ import { isAtLeast, type ScanResult, SEVERITIES } from "../../api/index.js";
 import type { ErrorReport } from "../../errors.js";
 import type { Capabilities, Finding, Risk, Severity } from "../../scan/index.js";
 import { define, openHere, openReadOnly, report } from "../define.js";
+import { Progress } from "../progress.js";
 import { sarifOf } from "../sarif.js";
-import { counted, inline, json, paint, print, tell, warn } from "../terminal.js";
+import { counted, inline, json, paint, print, warn } from "../terminal.js";
 import { tuneV8 } from "../tune-v8.js";
 
 const MAX_NAMES = 12;
@@ -63,30 +64,11 @@ function scanLines({ skills }: ScanResult, floor: Severity): string[] {
   ];
 }
 
-const QUIET_MS = 1000;
-const PROGRESS_EVERY_MS = { terminal: 100, log: 5000 };
-
 interface Flags {
   sarif?: boolean;
   all?: boolean;
   failOn: Severity | "never";
   accept?: string;
-}
-
-/** Says nothing about short work. At a terminal it rewrites one line. */
-function progress(): { show(done: number, total: number): void; clear(): void } {
-  const rewrite = (text: string) => process.stderr.isTTY && process.stderr.write(`\r\x1b[K${text}`);
-  let due = performance.now() + QUIET_MS;
-  return {
-    show(done, total) {
-      if (performance.now() < due) return;
-      due = performance.now() + PROGRESS_EVERY_MS[process.stderr.isTTY ? "terminal" : "log"];
-      const text = `Scanned ${done} of ${total} skills`;
-      if (process.stderr.isTTY) rewrite(text);
-      else tell(text);
-    },
-    clear: () => rewrite(""),
-  };
 }
 
 /**
@@ -129,8 +111,8 @@ export function addScanCommand(program: Command): void {
       if (flags.accept !== undefined)
         return report(await cordon.accept(path, flags.accept), (finding) => print(...findingLines(finding)));
       optimiseLater();
-      const { show, clear } = progress();
-      const result = await cordon.scan(path, { onProgress: show }).finally(clear);
+      using _ = new Progress();
+      const result = await cordon.scan(path);
       const error = failureOf(result, flags.failOn);
       const floor = flags.all || flags.failOn === "info" ? "info" : flags.failOn === "low" ? "low" : "medium";
       const forPeople = () => {

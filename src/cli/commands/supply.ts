@@ -3,6 +3,7 @@ import type { ApprovalRequest, Cordon } from "../../api/index.js";
 import { CordonError, type ErrorReport } from "../../errors.js";
 import { define, openHere, openReadOnly, report, wantsJson } from "../define.js";
 import { describeInstalls, describeSignature, describeTrust } from "../install-view.js";
+import { Progress } from "../progress.js";
 import { inline, print, table, tell, tellError, warn } from "../terminal.js";
 import { isNetworkAiData, runDataImport } from "./transfer.js";
 
@@ -57,7 +58,8 @@ async function runInstall(
   verb: string,
   work: (cordon: Cordon, options: Options) => Promise<Installed>,
 ): Promise<void> {
-  await using cordon = await openHere();
+  using progress = new Progress();
+  await using cordon = await openHere({ ask: progress.ask });
   const result = await work(cordon, { ...flags, allowPackages: allowPackage }).catch((error: unknown) => {
     if (error instanceof CordonError && error.code === "APPROVAL_REQUIRED" && !wantsJson()) {
       tell(...describeInstalls(error.details?.skills as ApprovalRequest["install"]));

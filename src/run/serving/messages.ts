@@ -51,6 +51,8 @@ export type ToSupervisor =
 
 export type FromSupervisor =
   | { type: "input-wanted" }
+  /** What the supervisor is busy with. With no text, that has ended. */
+  | { type: "step"; text?: string }
   | { type: "output"; stream: "stdout" | "stderr"; chunk: Uint8Array }
   | { type: "host-question"; id: number; host: Parameters<AskAboutHost>[0] }
   | { type: "host-question-withdrawn"; id: number }

@@ -1,10 +1,12 @@
 // The caller's side of a run that may stay up. A supervisor of its own holds the sandbox, and outlives the caller.
+
 import { fork } from "node:child_process";
 import { Readable } from "node:stream";
 import { builtFile } from "../../config/index.js";
 import type { AskAboutHost } from "../../egress/index.js";
 import { CordonError } from "../../errors.js";
 import { backendFor, requireLiveSandbox, requireProof, type Streams } from "../../sandbox/index.js";
+import { beginStep } from "../../steps.js";
 import type { Authorization } from "../authorization.js";
 import { recoverWorkspaces } from "../folders.js";
 import { termsOf } from "../metering.js";
@@ -60,6 +62,7 @@ export function converse(child: Channel, streams: Streams, ask?: AskAboutHost): 
   };
   const cancel = (): void => send({ type: "cancel" });
   const questions = new Map<number, AbortController>();
+  let endStep: (() => void) | undefined;
   input.pause().on("data", sendInput).on("end", sendInput);
   if (input.readableEnded) sendInput();
   for (const signal of signals) signal.addEventListener("abort", cancel);
@@ -71,6 +74,10 @@ export function converse(child: Channel, streams: Streams, ask?: AskAboutHost): 
       switch (message.type) {
         case "input-wanted":
           return void input.resume();
+        case "step":
+          endStep?.();
+          endStep = message.text === undefined ? undefined : beginStep(message.text);
+          return;
         case "output": {
           const write = async () => streams.onOutput?.(message.stream, Buffer.from(message.chunk));
           const isBroken = await write().then(
@@ -95,6 +102,7 @@ export function converse(child: Channel, streams: Streams, ask?: AskAboutHost): 
       }
     });
   }).finally(() => {
+    endStep?.();
     input.off("data", sendInput).off("end", sendInput).pause();
     for (const signal of signals) signal.removeEventListener("abort", cancel);
     for (const question of questions.values()) question.abort();

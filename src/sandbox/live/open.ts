@@ -1,8 +1,10 @@
 // Opens a sandbox whose writes go straight to the user's folders, and which lasts until its last process has ended.
+
 import { lstatSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { CordonError, orUndefined, shellWord } from "../../errors.js";
 import { isWithin, type LimitName } from "../../policy/index.js";
+import { withStep } from "../../steps.js";
 import { type ChangeReport, LiveWorkspace, NO_CHANGES } from "../../workspace/index.js";
 import { openSandbox } from "../backend.js";
 import type { HostFacts } from "../host/facts.js";
@@ -117,7 +119,8 @@ export async function openLiveSandbox(
     });
     // An agent takes a while to start, and the checkpoint is taken meanwhile. A skill's code gets no such head start.
     const isSaving = channels.job !== undefined;
-    if (!isSaving) await workspace.saved;
+    const { saved } = workspace;
+    if (!isSaving) await withStep("Saving a checkpoint of the project, for undo", () => saved);
     const { readOnly } = workspace;
     const git = facts.hiding.gitAllowed && plan.programs ? protection.git : undefined;
     view = git
