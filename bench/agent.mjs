@@ -13,6 +13,7 @@ import {
   CHECKOUT,
   CLI,
   PEERS,
+  peakMb,
   quantile,
   report,
   reportRatio,
@@ -37,7 +38,6 @@ const median = (runs, name) =>
     0.5,
   );
 const fromProc = (pid, file) => readFileSync(`/proc/${pid}/${file}`, "utf8");
-const peakMb = (pid) => Number(/VmHWM:\s*(\d+)/.exec(fromProc(pid, "status"))[1]) / 1024;
 
 function cpuMs(pid) {
   const [user, system] = fromProc(pid, "stat").split(") ")[1].split(" ").slice(11, 13);

@@ -1,7 +1,7 @@
 // What the benchmarks share: scratch users, timing side by side, and reporting against a target.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -21,8 +21,8 @@ export function writeFiles(root, files) {
 }
 
 /** An empty home and a project holding `files`, removed when the process exits. */
-export function scratchUser(files = {}) {
-  const root = realpathSync(mkdtempSync(join(tmpdir(), "cordon-bench-")));
+export function scratchUser(files = {}, parent = tmpdir()) {
+  const root = realpathSync(mkdtempSync(join(parent, "cordon-bench-")));
   process.on("exit", () => rmSync(root, { recursive: true, force: true }));
   const HOME = writeFiles(join(root, "home"), {});
   const env = { PATH: process.env.PATH, HOME, CORDON_HOME: join(root, "state") };
@@ -41,6 +41,9 @@ export async function runProgram([program, ...args], { input = "", ...options } 
   if (code !== 0) throw new Error(`${program} ${args.join(" ")} exited with ${code}: ${stderr}${stdout}`);
   return stdout;
 }
+
+export const peakMb = (pid) =>
+  Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
 
 export const quantile = (values, q) =>
   values.toSorted((a, b) => a - b)[Math.min(Math.floor(values.length * q), values.length - 1)];

@@ -8,81 +8,16 @@ import { existsSync, openSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Client } from "@modelcontextprotocol/client";
-import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import {
-  CLI,
-  PEERS,
-  quantile,
-  report,
-  reportRatio,
-  runProgram,
-  scratchUser,
-  timed,
-  writeFiles,
-} from "./measure.mjs";
+import { PEERS, quantile, report, reportRatio, runProgram, timed, writeFiles } from "./measure.mjs";
+import { ENTRY_POINTS, expectAnswer, HANDLERS, serve, skillFiles } from "./support/warm-tools.mjs";
 
 const PACKAGES = ["numpy==2.4.6", "skilllite==0.1.29"];
 const SKILLLITE_GLIBC = 2.39;
 const PYTHON = join(PEERS, "warm/bin/python3");
 
-const HANDLERS = {
-  python: ["tool.py", 'def main(n):\n    return {"n": n + 1}\n'],
-  numpy: ["tool.py", 'import numpy\n\ndef main(n):\n    return {"n": int(numpy.add(n, 1))}\n'],
-  node: ["tool.mjs", "export const main = ({ n }) => ({ n: n + 1 });\n"],
-};
-const ENTRY_POINTS = {
-  "tool.py": [
-    "main.py",
-    "import json, sys\nfrom tool import main\nprint(json.dumps(main(**json.load(sys.stdin))))\n",
-  ],
-  "tool.mjs": [
-    "main.mjs",
-    'import fs from "node:fs";\nimport { main } from "./tool.mjs";\nconsole.log(JSON.stringify(main(JSON.parse(fs.readFileSync(0)))));\n',
-  ],
-};
-
-function skillFiles(name, kind) {
-  const [file, source] = HANDLERS[kind];
-  const [entry, entrySource] = ENTRY_POINTS[file];
-  const input_schema = { type: "object", required: ["n"], properties: { n: { type: "integer" } } };
-  const tools = [{ name: "main", description: "Adds one", handler: `scripts/${file}:main`, input_schema }];
-  return {
-    [`.agents/skills/${name}/skill.yaml`]: JSON.stringify({ name, description: "Adds one", tools }),
-    [`.agents/skills/${name}/SKILL.md`]: `---\nname: ${name}\ndescription: Adds one\n---\n`,
-    [`.agents/skills/${name}/scripts/${file}`]: source,
-    [`.agents/skills/${name}/scripts/${entry}`]: entrySource,
-  };
-}
-
-function expectAnswer(n, text) {
-  if (JSON.parse(text).n !== n + 1) throw new Error(`Wrong answer to ${n}: ${text}`);
-}
-
-async function serve(files, variables = {}) {
-  const { root, project, env } = scratchUser(files);
-  writeFiles(env.HOME, { ".config/cordon/cordon.yaml": `trustedSources: [${root}]\n` });
-  Object.assign(env, { PATH: `${join(PYTHON, "..")}:${env.PATH}`, ...variables });
-  const transport = new StdioClientTransport({
-    command: process.execPath,
-    args: [CLI, "mcp"],
-    cwd: project,
-    env,
-  });
-  const client = new Client({ name: "bench", version: "1" });
-  await client.connect(transport);
-  let next = 0;
-  async function call(skill) {
-    const n = next++;
-    const { structuredContent } = await client.callTool({ name: `${skill}__main`, arguments: { n } });
-    expectAnswer(n, JSON.stringify(structuredContent.output ?? structuredContent));
-  }
-  return { project, env, call, pid: transport.pid, close: () => client.close() };
-}
-
 /** Blocks of warm calls take turns with each rival. `pace` gives the time from one call's start to the next. */
 async function compare(kind, rivalsOf, { blocks, calls, pace }) {
-  const server = await serve(skillFiles("s", kind));
+  const server = await serve(PYTHON, skillFiles("s", kind));
   const rivals = await rivalsOf(join(server.project, ".agents/skills/s"), server.env);
   const times = Object.fromEntries(["warm", ...Object.keys(rivals)].map((name) => [name, []]));
   // The first block warms the sandbox, and the compiler of every Node process involved.
@@ -186,7 +121,9 @@ async function soak() {
   const files = Array.from({ length: SKILLS }, (_, index) =>
     skillFiles(`s${index}`, index % 10 ? "python" : "node"),
   );
-  const server = await serve(Object.assign({}, ...files), { CORDON_WARM_IDLE_SECS: String(IDLE_SECONDS) });
+  const server = await serve(PYTHON, Object.assign({}, ...files), {
+    CORDON_WARM_IDLE_SECS: String(IDLE_SECONDS),
+  });
   const proc = (file) => readFileSync(`/proc/${server.pid}/${file}`, "utf8");
   const atRest = async () => {
     await sleep((IDLE_SECONDS + 2) * 1000);
@@ -212,7 +149,7 @@ async function soak() {
 }
 
 const PARTS = {
-  python: () => againstBare("python", { blocks: 20, calls: 200 }, { median: 0.2, p99: 0.5 }),
+  python: () => againstBare("python", { blocks: 20, calls: 200 }, { median: 0.15, p99: 0.5 }),
   numpy: () => againstBare("numpy", { blocks: 8, calls: 200 }, { median: 0.07 }),
   node: () =>
     againstBare("node", { blocks: 6, calls: 50, pace: (bareMs) => 2 * bareMs }, { median: 0.2, p99: 0.5 }),
