@@ -87,6 +87,13 @@ need_postgres() {
   fi
 }
 
+# The tests start a PgBouncer of their own, so the service that Debian's package starts is turned off again.
+need_pgbouncer() {
+  if command -v pgbouncer >/dev/null || [ -x /usr/sbin/pgbouncer ]; then return; fi
+  install_packages pgbouncer
+  if [ -d /run/systemd/system ]; then as_root systemctl disable --now pgbouncer; fi
+}
+
 # On a Mac, puts Chrome on PATH as chromium, which is what the console's tests drive.
 need_chrome() {
   local chrome="/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"

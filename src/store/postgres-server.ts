@@ -53,7 +53,24 @@ class ClosingClient extends pg.Client {
   }
 }
 
-export function poolFor(url: string, config: pg.PoolConfig = {}, setUp = ""): pg.Pool {
+/**
+ * Has each of a client's transactions begin with `settings`, which end with it. Nothing is set for the session, since
+ * a pooler such as PgBouncer lends that to other clients between transactions. DBOS writes its own `BEGIN`.
+ */
+function setInTransactions(client: pg.ClientBase, settings: Record<string, string | number>): void {
+  const statements = Object.entries(settings).map(([name, value]) => `; set local ${name} = ${value}`);
+  const amended = (text: unknown): unknown =>
+    typeof text === "string" ? text.replace(/^begin\b[^;]*/i, `$&${statements.join("")}`) : text;
+  client.query = new Proxy(client.query, {
+    apply: (query, _, [text, ...rest]: unknown[]) => Reflect.apply(query, client, [amended(text), ...rest]),
+  });
+}
+
+export function poolFor(
+  url: string,
+  config: pg.PoolConfig = {},
+  settings: Record<string, string> = {},
+): pg.Pool {
   const pool = new pg.Pool({
     ...tlsByDefault(withExactTls(url)),
     connectionString: withExactTls(url),
@@ -65,12 +82,14 @@ export function poolFor(url: string, config: pg.PoolConfig = {}, setUp = ""): pg
     keepAlive: true,
     allowExitOnIdle: true,
     ...config,
-    onConnect: async (client) => {
+    onConnect: (client) => {
       // Unheard, these end the process. The query that meets the broken connection reports it.
       client.on("error", () => {});
-      await client.query(
-        `set lock_timeout = ${LOCK_WAIT_MS}; set idle_in_transaction_session_timeout = ${IDLE_TRANSACTION_MS}; ${setUp}`,
-      );
+      setInTransactions(client, {
+        lock_timeout: LOCK_WAIT_MS,
+        idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
+        ...settings,
+      });
     },
   });
   return pool.on("error", () => {});
@@ -89,15 +108,16 @@ export class PostgresServer {
     private readonly reconnectMs = RECONNECT_MS,
   ) {
     this.name = nameOf(url);
-    this.pool = poolFor(url, { types }, `set search_path = ${SCHEMA}`);
+    this.pool = poolFor(url, { types }, { search_path: SCHEMA });
   }
 
   connect(): Promise<pg.PoolClient> {
     return this.explained(this.pool.connect());
   }
 
+  /** `client` must be in a transaction. Without one, the statement gets a transaction of its own. */
   query(text: string, values: readonly unknown[] = [], client?: pg.PoolClient): Promise<pg.QueryResult> {
-    return this.explained((client ?? this.pool).query(text, [...values]));
+    return this.explained(client ? client.query(text, [...values]) : this.queryAlone(text, [...values]));
   }
 
   /** Tries `work` again while the server is away, for a limited time. */
@@ -117,6 +137,20 @@ export class PostgresServer {
 
   end(): Promise<void> {
     return this.pool.end();
+  }
+
+  private async queryAlone(text: string, values: unknown[]): Promise<pg.QueryResult> {
+    const client = await this.pool.connect();
+    try {
+      await client.query("begin isolation level read committed");
+      const result = await client.query(text, values);
+      await client.query("commit");
+      client.release();
+      return result;
+    } catch (error) {
+      client.release(true);
+      throw error;
+    }
   }
 
   /** A fault in a query, such as a broken constraint, is left as it is. No cause is kept: pg's can hold the URL. */

@@ -51,15 +51,23 @@ export interface StepReceipt {
   trouble?: ErrorReport;
 }
 
-/** DBOS's migrations drop each other's half-built indexes, and would deadlock with a query that waits for a lock. */
+/**
+ * DBOS's migrations drop each other's half-built indexes, and would deadlock with a query that waits for a lock.
+ * The lock is a transaction's, since behind a pooler a session's lock would outlive this worker.
+ */
 async function oneAtATime(pool: Pool, launch: () => Promise<void>): Promise<void> {
   const client = await pool.connect();
   const deadline = performance.now() + LAUNCH_WAIT_MS;
   try {
-    while (!(await client.query(`select pg_try_advisory_lock(${LAUNCH_LOCK}) as held`)).rows[0].held) {
+    for (;;) {
+      await client.query("begin isolation level read committed");
+      if ((await client.query(`select pg_try_advisory_xact_lock(${LAUNCH_LOCK}) as held`)).rows[0].held)
+        break;
+      await client.query("rollback");
       if (performance.now() > deadline) throw new Error("another worker is still setting it up");
       await sleep(100);
     }
+    await client.query(`set local idle_in_transaction_session_timeout = ${LAUNCH_WAIT_MS}`);
     await launch();
   } finally {
     client.release(true);
