@@ -1,11 +1,13 @@
 // Machines that lack something which this one has.
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { builtFile } from "../../src/config/index.js";
+import { BASELINE } from "../../src/policy/index.js";
+import { launcherSettings } from "../../src/sandbox/linux/launcher.js";
 import { userWithBubblewrap } from "../support/bubblewrap.js";
-import { cli, scratchUser } from "../support/cordon.js";
+import { cli, fixFor, pythonSkill, scratchUser } from "../support/cordon.js";
 import { scratchFolder } from "../support/scratch.js";
 
 test("with the options of Ubuntu 22.04's bubblewrap, a job works and the disk limit holds", async () => {
@@ -34,4 +36,59 @@ test("where Cordon's folder has no extended attributes, a replaced folder loses 
     env: { ...env, CORDON_HOME: home },
   });
   expect(readdirSync(join(project, "out"))).toEqual(["new.txt"]);
+});
+
+const NO_CGROUP = [
+  "unshare",
+  "-Urm",
+  "sh",
+  "-c",
+  'mount -t tmpfs -o ro none /sys/fs/cgroup && exec "$@"',
+  "sh",
+];
+
+test.each([
+  ["as this machine is", []],
+  ["with no cgroup", NO_CGROUP],
+])("%s, a run that hits the process limit is told so, and the fix works", async (_, wrapper) => {
+  const source =
+    "import threading, time\ndef main():\n    for _ in range(12): threading.Thread(target=time.sleep, args=[0.5]).start()\n";
+  const user = scratchUser(pythonSkill("busy", source, { permissions: { limits: { processes: 8 } } }));
+  const run = () => {
+    const [program, ...words] = [
+      ...wrapper,
+      process.execPath,
+      builtFile("cli.js"),
+      "run",
+      "busy",
+      "--yes",
+      "--json",
+    ];
+    return JSON.parse(
+      spawnSync(program, words, { cwd: user.project, env: user.env, encoding: "utf8" }).stdout,
+    );
+  };
+  const { ok, denials } = run();
+  expect([ok, denials]).toMatchObject([
+    false,
+    [{ target: "processes=8", fix: fixFor("busy", "processes=16") }],
+  ]);
+  await cli(user, denials[0].fix.split(" ").slice(1));
+  expect(run()).toMatchObject({ ok: true, denials: [] });
+});
+
+// The kernel checks an ordinary user's own limit first, and root is exempt from it.
+test("beside a cgroup, the user's own limit on processes leaves the refusal to the cgroup, which records it", () => {
+  const plan = {
+    command: ["/bin/sh"],
+    cwd: "/",
+    env: {},
+    mounts: [],
+    credentials: [],
+    limits: { ...BASELINE.limits, processes: 8 },
+  };
+  const limitWith = (cgroupFds) => Number(/rlimit=6 (\d+)/.exec(launcherSettings(plan, { cgroupFds }))[1]);
+  const launcher = 1;
+  expect(limitWith([])).toBe(8 + launcher);
+  expect(limitWith([10])).toBeGreaterThan(8 + launcher);
 });

@@ -96,7 +96,12 @@ export function launcherSettings(
   const arch = architecture();
   const { limits, loopback } = plan;
   const isLive = plan.live !== undefined;
-  const calls = watchedCalls(arch, { hasCgroup: options.cgroupFds.length > 0, isLive });
+  const hasCgroup = options.cgroupFds.length > 0;
+  // A cgroup counts refusals for the whole sandbox, which says nothing about one command of several.
+  const calls = watchedCalls(arch, { hasCgroup: hasCgroup && !plan.outlastsCommand, isLive });
+  // One more, for the launcher. The kernel checks this limit before the cgroup's, and only the cgroup records a
+  // refusal. So beside a cgroup it is a backstop, with room for every task to be starting another at once.
+  const tasks = limits.processes * (hasCgroup ? 2 : 1) + 1;
   const filterFor = (name: string, watched: WatchedCall[]) => {
     const { program, keyOffsets } = commandFilter(arch, { programs: plan.programs, watched });
     return { [`${name}.filter`]: [program.toString("hex")], [`${name}.keyOffset`]: keyOffsets };
@@ -119,8 +124,7 @@ export function launcherSettings(
       // A core limit of 1, unlike 0, also stops the kernel from piping a dump to a program on the host.
       `${RESOURCE.core} 1 1`,
       `${RESOURCE.fileSize} ${fileBytes} ${fileBytes}`,
-      // One more, for the launcher.
-      `${RESOURCE.processes} ${limits.processes + 1} ${limits.processes + 1}`,
+      `${RESOURCE.processes} ${tasks} ${tasks}`,
       // A backstop: the watcher, which sums the whole tree, comes first.
       ...(cpu > 0 ? [`${RESOURCE.cpu} ${cpu + 1} ${cpu + 2}`] : []),
     ],
