@@ -90,18 +90,20 @@ export function protectedGroups(root: string, path: string, type: EntryType): Pr
   const segments = fold(join(root, path));
   if (!segments.some((name) => FIRST_NAMES.has(name))) return [];
   const rootDepth = fold(root).length;
-  return PATTERNS.filter(({ group, names }) =>
-    segments.some((_, start) => {
-      const matched = segments.slice(start, start + names.length);
-      if (start + matched.length < rootDepth || matched.some((name, i) => name !== names[i])) return false;
-      // A link in place of a parent would put other content at the protected path.
-      if (matched.length < names.length) return type === "link";
-      const below = segments.slice(start + names.length).join("/");
-      if (group === "agents" && names.length === 1 && isAgentNote(below, type)) return false;
-      // A folder named `.env` is a virtual environment.
-      if (names[0] === ".env") return below === "" && type !== "folder";
-      return names[0] !== ".git" || type === "link" || gitFileRole(below) !== "data";
-    }),
+  return PATTERNS.filter(
+    ({ group, names }) =>
+      segments.includes(names[0] ?? "") &&
+      segments.some((_, start) => {
+        const matched = segments.slice(start, start + names.length);
+        if (start + matched.length < rootDepth || matched.some((name, i) => name !== names[i])) return false;
+        // A link in place of a parent would put other content at the protected path.
+        if (matched.length < names.length) return type === "link";
+        const below = segments.slice(start + names.length).join("/");
+        if (group === "agents" && names.length === 1 && isAgentNote(below, type)) return false;
+        // A folder named `.env` is a virtual environment.
+        if (names[0] === ".env") return below === "" && type !== "folder";
+        return names[0] !== ".git" || type === "link" || gitFileRole(below) !== "data";
+      }),
   ).map(({ group }) => group);
 }
 

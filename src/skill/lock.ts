@@ -68,18 +68,19 @@ function dropDesktopFiles(entry: LockedSkill): void {
 }
 
 /** Every run reads the lock, and a long-lived host should parse it only when it changes. */
-let lastRead: { text: string; lock: Lock } | undefined;
+let lastRead: { text: string; data: unknown; lock?: Lock } | undefined;
 
-export function readLock(file: string): Lock {
-  if (!existsSync(file)) return { version: LOCK_VERSION, skills: {} };
-  const restore = "Restore it from version control, or delete it and add the skills again.";
-  const invalid = (cause: string, fix = restore) =>
-    new CordonError("INVALID_LOCK", `${file} cannot be read: ${cause}.`, { fix });
+const RESTORE = "Restore it from version control, or delete it and add the skills again.";
+const invalidLock = (file: string, cause: string, fix = RESTORE) =>
+  new CordonError("INVALID_LOCK", `${file} cannot be read: ${cause}.`, { fix });
+
+function readLockJson(file: string): NonNullable<typeof lastRead> {
+  const invalid = (cause: string, fix?: string) => invalidLock(file, cause, fix);
   const stats = statSync(file);
   if (!stats.isFile() || stats.size > MAX_LOCK_BYTES) throw invalid("it is not a file of at most 64 MB");
 
   const text = new TextDecoder().decode(readFileSync(file));
-  if (text === lastRead?.text) return lastRead.lock;
+  if (text === lastRead?.text) return lastRead;
   // As PowerShell's `>` leaves it.
   if (text.includes("\0")) throw invalid("it is not UTF-8 text", "Save it as UTF-8.");
   if (/^<{7} /m.test(text))
@@ -96,14 +97,33 @@ export function readLock(file: string): Lock {
   if (typeof data?.version === "number" && data.version > LOCK_VERSION) {
     throw invalid(`a newer Cordon wrote it, in format ${data.version}`, "Upgrade Cordon.");
   }
+  lastRead = { text, data };
+  return lastRead;
+}
+
+function checkedLock(file: string, data: unknown): Lock {
   const parsed = lockSchema.safeParse(data);
   if (parsed.success) {
     for (const entry of Object.values(parsed.data.skills)) dropDesktopFiles(entry);
-    lastRead = { text, lock: parsed.data };
     return parsed.data;
   }
   const [issue] = parsed.error.issues;
-  throw invalid(`${issue?.path.join(".") || "top level"}: ${issue?.message}`);
+  throw invalidLock(file, `${issue?.path.join(".") || "top level"}: ${issue?.message}`);
+}
+
+export function readLock(file: string): Lock {
+  if (!existsSync(file)) return { version: LOCK_VERSION, skills: {} };
+  const read = readLockJson(file);
+  read.lock ??= checkedLock(file, read.data);
+  return read.lock;
+}
+
+/** Checks only the entry that is wanted. If there is none it checks the whole lock, since damage may have hidden it. */
+function readLockEntry(file: string, name: string): LockedSkill | undefined {
+  const { data, lock } = readLockJson(file);
+  if (!lock && isRecord(data) && isRecord(data.skills) && Object.hasOwn(data.skills, name))
+    return lockedSkill(checkedLock(file, { ...data, skills: { [name]: data.skills[name] } }), name);
+  return lockedSkill(lock ?? readLock(file), name);
 }
 
 /** JSON with every object's keys in code-unit order. */
@@ -185,7 +205,7 @@ function findLocked(
     );
     if (!base) continue;
     const [name = "", ...below] = relative(base, folder).split(sep);
-    const entry = lockedSkill(readLock(scope.lockFile), name.normalize("NFC"));
+    const entry = readLockEntry(scope.lockFile, name.normalize("NFC"));
     if (entry) return { scope, name, entry, nested: below.length > 0 };
   }
   return undefined;

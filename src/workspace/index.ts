@@ -24,7 +24,7 @@ export {
   reuseOverlay,
   type StandIn,
 } from "./layers.js";
-export { hasUserXattrs, setTimes, tryLock } from "./libc.js";
+export { changeStamp, hasUserXattrs, setTimes, tryLock } from "./libc.js";
 export { acceptWhileUp } from "./live/accept.js";
 export { removeCheckpointCopies } from "./live/copies.js";
 export { LiveWorkspace } from "./live/live-workspace.js";

@@ -1,5 +1,5 @@
-// The system calls on files that Node does not offer. None follows a link at the end of a path.
-import { constants } from "node:fs";
+// The system calls on files that Node does not offer. Unless it says so, none follows a link at the end of a path.
+import { constants, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { constants as system } from "node:os";
 import { getSystemErrorName } from "node:util";
@@ -11,6 +11,7 @@ export const IS_MAC = process.platform === "darwin";
 const AT_FDCWD = IS_MAC ? -2 : -100;
 const AT_SYMLINK_NOFOLLOW = IS_MAC ? 0x20 : 0x100;
 const MKNODAT = process.arch === "x64" ? 259 : 33;
+const STATX = { call: process.arch === "x64" ? 332 : 291, inodeAndChangeTime: 0x180 };
 const LOCK = { shared: 1, exclusive: 2, withoutWaiting: 4 };
 const LEASE = { setSignal: 10, set: 1024, read: 0 };
 const XATTR_NOFOLLOW = 1;
@@ -31,6 +32,7 @@ const CALLS = {
   fcntl: "int fcntl(int fd, int command, long argument)",
   // Older C libraries export no mknod symbol.
   mknodat: "long syscall(long number, long folder, const char *path, long mode, long device)",
+  statx: "long syscall(long number, long folder, const char *path, long flags, long mask, void *result)",
   copyfile: "int copyfile(const char *from, const char *to, void *state, uint32_t flags)",
   listProcesses: "int proc_listallpids(void *pids, int size)",
   processInfo: "int proc_pidinfo(int pid, int flavor, uint64_t argument, void *info, int size)",
@@ -104,6 +106,21 @@ export function setTimes(path: string, atimeNs: bigint, mtimeNs: bigint): void {
   };
   const times = BigInt64Array.from([...split(atimeNs), ...split(mtimeNs)]);
   checked(callLibc("utimensat", AT_FDCWD, cString(path), times, AT_SYMLINK_NOFOLLOW), "Setting a date");
+}
+
+const statxWords = new Uint32Array(64);
+
+/** Takes half the time of `statSync`, which makes four dates for each call. Like that, it follows a link. */
+export function changeStamp(path: string): { dev: number; ino: number; ctimeMs: number } {
+  const wanted = STATX.inodeAndChangeTime;
+  const word = (offset: number): number => statxWords[offset / 4] ?? 0;
+  const hasFailed = IS_MAC || callLibc("statx", STATX.call, AT_FDCWD, path, 0, wanted, statxWords) < 0;
+  if (hasFailed || (word(0) & wanted) !== wanted) return statSync(path);
+  return {
+    dev: word(136) * 2 ** 20 + word(140),
+    ino: word(32) + word(36) * 2 ** 32,
+    ctimeMs: (word(96) + word(100) * 2 ** 32) * 1000 + word(104) / 1e6,
+  };
 }
 
 /** A Mac's access lists are not extended attributes. */

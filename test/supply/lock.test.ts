@@ -222,6 +222,7 @@ test.each([
   ["<<<<<<< HEAD\n", "merge conflict"],
   ['{"version": 2}', "a newer Cordon"],
   ['{"version": 1, "skills": {"../x": {}}}', "skills.../x"],
+  ['{"version": 1, "skills": {"one": {}}}', "skills.one"],
 ])("a lock of %j stops runs and installs, and is left as it is", async (text, cause) => {
   const user = await installed();
   writeFileSync(join(user.project, "cordon.lock"), text);

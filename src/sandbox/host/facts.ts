@@ -113,7 +113,7 @@ export function gatherFacts(host: Host, request: SandboxRequest, system = system
     ...named,
   ];
   const roots = [...new Set(shared)];
-  const surveys = roots.map((root) => survey(root, hiding));
+  const surveys = roots.map((root) => survey(root, hiding, host.cordonHome));
   // Naming a hidden path is how the user shows it.
   const unnamed = surveys.flatMap((found) => found.hidden).filter((entry) => !named.includes(entry.path));
   const concealed = withEnvStandIn(unnamed, request.additions);

@@ -1,13 +1,5 @@
-import {
-  type Dirent,
-  existsSync,
-  lstatSync,
-  readdirSync,
-  readlinkSync,
-  realpathSync,
-  statSync,
-} from "node:fs";
-import { dirname, join, relative, resolve } from "node:path";
+import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import { homeFolders, yamlSpellings } from "../../config/index.js";
 import { CordonError, systemCodeOf } from "../../errors.js";
 import {
@@ -24,6 +16,7 @@ import { ON_MACOS } from "../platform.js";
 import type { Host } from "../request.js";
 import { concealerFor, type Hiding, type HostEntry } from "./concealment.js";
 import { allEntries, listerFor } from "./listings.js";
+import type { Entry } from "./saved-listings.js";
 
 /** @limit Folders in a shared folder */
 const MAX_FOLDERS = 200_000;
@@ -88,9 +81,14 @@ export function shareablePath(text: string, access: "read" | "write", host: Host
   return entry.path;
 }
 
-/** Where a link leads, even if nothing is there yet. */
-function linkTargets(link: string): string[] {
-  return [resolve(dirname(link), readlinkSync(link)), ...realEntry(link).map((entry) => entry.path)];
+/** A `..` after a name leads wherever that name does, if it is a link. */
+const CLIMBS_LATE = /(^|\/)(?!\.\.\/)[^/]+\/+\.\.(\/|$)/;
+
+/** Where a link leads, even if nothing is there yet. `isReal` knows some folders to have no link in their path. */
+function linkTargets(link: string, text: string, isReal: (folder: string) => boolean): string[] {
+  const named = resolve(dirname(link), text);
+  if (isReal(dirname(link)) && isReal(named) && !CLIMBS_LATE.test(text)) return [named];
+  return [named, ...realEntry(link).map((entry) => entry.path)];
 }
 
 export interface Survey {
@@ -101,18 +99,18 @@ export interface Survey {
 }
 
 /** Walks a shared folder for what must stay out of a run's sight or reach. */
-export function survey(root: string, hiding: Hiding): Survey {
+export function survey(root: string, hiding: Hiding, cordonHome: string): Survey {
   const concealer = concealerFor(root, hiding);
   // The usual lister leaves out plain files, and a pattern can name any of them.
-  const list = hiding.denied?.length ? allEntries : listerFor(root);
+  const { list, end } = hiding.denied?.length ? { list: allEntries, end() {} } : listerFor(root, cordonHome);
   const found: Survey = { hidden: [], protectedTargets: [], listings: new Map() };
   const pending = statSync(root).isDirectory() ? [root] : [];
 
+  const links = new Map<string, string>();
   const noteLink = (path: string): void => {
-    if (isProtectedName(root, relative(root, path), "link"))
-      found.protectedTargets.push(...linkTargets(path));
+    if (isProtectedName(root, path.slice(root.length + 1), "link")) links.set(path, readlinkSync(path));
   };
-  const visit = (folder: string, entry: Dirent): void => {
+  const visit = (folder: string, entry: Entry): void => {
     const path = `${folder}/${entry.name}`;
     if (entry.isSymbolicLink()) noteLink(path);
     if (
@@ -137,13 +135,19 @@ export function survey(root: string, hiding: Hiding): Survey {
       throw new CordonError("LIMIT_EXCEEDED", message, { fix: "Run from, or share, a smaller folder." });
     }
     try {
-      const { entries, names } = list(folder);
+      const { entries, plainFolders, names } = list(folder);
       found.listings.set(folder, names);
       for (const entry of entries) visit(folder, entry);
+      for (const name of plainFolders) pending.push(`${folder}/${name}`);
     } catch (error) {
       // A folder that cannot be checked cannot be shown.
       if (systemCodeOf(error) !== "ENOENT") found.hidden.push({ path: folder, folder: true });
     }
   }
+  end();
+  // The walk follows no link.
+  const isRootReal = links.size > 0 && realpathSync.native(root) === root;
+  const isReal = (folder: string): boolean => isRootReal && found.listings.has(folder);
+  for (const [link, text] of links) found.protectedTargets.push(...linkTargets(link, text, isReal));
   return found;
 }
