@@ -1,4 +1,5 @@
 // A job that reads and writes files in a large project, with the gate and the audit log on, against srt.
+// It reads 200 of 20,000 files, rewrites 10 and adds 10. srt needs `socat` and `rg`.
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { openCordon } from "../dist/index.mjs";
 import { CLI, reportRatio, runProgram, scratchUser, sideBySide } from "./measure.mjs";

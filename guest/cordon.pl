@@ -3,14 +3,21 @@
 # passes the streams and the exit code. It decides nothing. src/api/inside/connection.ts describes the messages.
 # It loads no module, since an agent waits for it before every command.
 
-my $SOCKET = "/run/cordon/inside/socket";
-my ($AF_UNIX, $SOCK_STREAM, $SHUT_WR, $EINTR, $EAGAIN) = (1, 1, 1, 4, 11);
-my $CHUNK_BYTES = 65536;
-
 sub give_up {
   print STDERR "error $_[0]\n  fix Run it in `cordon agent`, and outside any sandbox of the agent's own.\n";
   exit 2;
 }
+
+# The supervisor wakes and takes the connection while Perl compiles the rest.
+my $supervisor;
+BEGIN {
+  my ($SOCKET, $AF_UNIX, $SOCK_STREAM) = ("/run/cordon/inside/socket", 1, 1);
+  socket($supervisor, $AF_UNIX, $SOCK_STREAM, 0) && connect($supervisor, pack("S a108", $AF_UNIX, $SOCKET))
+    or give_up("Cordon's supervisor cannot be reached: $!.");
+}
+
+my ($SHUT_WR, $EINTR, $EAGAIN) = (1, 4, 11);
+my $CHUNK_BYTES = 65536;
 
 # Returns false if the reader has gone. The streams are shared with other programs, which may have made them non-blocking.
 sub write_all {
@@ -29,9 +36,6 @@ sub write_all {
   return 1;
 }
 
-my $supervisor;
-socket($supervisor, $AF_UNIX, $SOCK_STREAM, 0) && connect($supervisor, pack("S a108", $AF_UNIX, $SOCKET))
-  or give_up("Cordon's supervisor cannot be reached: $!.");
 sub send_message { write_all($supervisor, pack("a N/a*", $_[0], $_[1])) }
 
 # The supervisor cancels the command when this side of the connection ends, as it also does if this process is killed.

@@ -25,26 +25,27 @@ export interface Places extends HomeFolders {
   deadline: number;
 }
 
-export function placesFor(env: NodeJS.ProcessEnv, cwd: string, start = cwd): Places {
+/**
+ * With `inside`, these are for a hook in an agent's supervisor. There the project is the run's own, whatever the
+ * payload or a new `.git` says, because it decides which programs are safe to start outside the sandbox.
+ */
+export function placesFor(env: NodeJS.ProcessEnv, cwd: string, start = cwd, inside?: InsideAgent): Places {
   const folders = homeFolders(env);
-  const real = realPath(resolve(start));
+  const projectOfStart = (): string => {
+    const real = realPath(resolve(start));
+    // If the agent has deleted that folder, its other commands must still run.
+    return existsSync(real) ? findProject(real, folders.userHome, env) : real;
+  };
   return {
     ...folders,
     env,
     cwd,
-    // If the agent has deleted that folder, its other commands must still run.
-    project: existsSync(real) ? findProject(real, folders.userHome, env) : real,
+    inside,
+    project: inside?.project ?? projectOfStart(),
     cli: builtFile("cli.js"),
     deadline: process.uptime() + MAX_CHECK_MS / 1000,
   };
 }
-
-/**
- * The places for a hook, which may be running in an agent's supervisor. There the project is the run's own, whatever the
- * payload or a new `.git` says, because it decides which programs are safe to start outside the sandbox.
- */
-export const hookPlaces = (places: Places, inside: InsideAgent | undefined): Places =>
-  inside ? { ...places, inside, project: inside.project } : places;
 
 /** Where tickets and loaded skills are noted. An agent inside Cordon has its own, and can use nobody else's. */
 export const notesFolder = ({ inside, cordonHome }: Places): string => inside?.notes ?? cordonHome;
@@ -54,10 +55,11 @@ export const withHome = (text: string, { userHome }: Places): string =>
 
 /** Fills in `~` and the variables that are known. */
 export function expand(text: string, places: Places): string {
-  const known: NodeJS.ProcessEnv = { ...places.env, HOME: places.userHome, PWD: places.cwd };
+  const lookUp = (name: string) =>
+    name === "HOME" ? places.userHome : name === "PWD" ? places.cwd : places.env[name];
   return withHome(text, places).replace(
     /\$(?:\{(\w+)\}|(\w+))/g,
-    (whole, braced, bare) => known[braced ?? bare] ?? whole,
+    (whole, braced, bare) => lookUp(braced ?? bare) ?? whole,
   );
 }
 

@@ -13,7 +13,7 @@ import {
 } from "../hook/payload.js";
 import { judgeCommand, judgeFiles, judgeServerCall, type Verdict } from "../hook/verdict.js";
 import { textOf, textsOf } from "../json-values.js";
-import { hookPlaces, type Places, placesFor } from "../places.js";
+import { type Places, placesFor } from "../places.js";
 import { withoutSkillLinks } from "./linked-skills.js";
 
 /** Claude Code makes its worktrees inside the project, and each is a project of its own. */
@@ -48,7 +48,7 @@ export const answerClaude: Hook = async (payload, { env, cwd: own, inside }) => 
   const cwd = resolve(own, textOf(event.cwd) ?? ".");
   const start = (inside ? undefined : textOf(env.CLAUDE_PROJECT_DIR)) ?? own;
   const places = {
-    ...hookPlaces(placesFor(env, cwd, WORKTREE.exec(cwd)?.[0] ?? start), inside),
+    ...placesFor(env, cwd, WORKTREE.exec(cwd)?.[0] ?? start, inside),
     session: textOf(event.session_id),
   };
   if (event.hook_event_name === "PostToolUseFailure") return answerFailure(event, event.error, places);

@@ -13,7 +13,7 @@ import {
 } from "../hook/payload.js";
 import { judgeCommand, judgeFiles, judgeServerCall } from "../hook/verdict.js";
 import { textOf } from "../json-values.js";
-import { hookPlaces, placesFor } from "../places.js";
+import { placesFor } from "../places.js";
 
 export const answerCodex: Hook = async (payload, { env, cwd, inside }) => {
   const event = eventOf(payload);
@@ -21,7 +21,7 @@ export const answerCodex: Hook = async (payload, { env, cwd, inside }) => {
   const { tool, input } = toolCallOf(event);
   // The payload's `cwd` is whichever folder the model chose for this command. The hook starts where Codex did.
   const places = {
-    ...hookPlaces(placesFor(env, resolve(cwd, textOf(event.cwd) ?? "."), cwd), inside),
+    ...placesFor(env, resolve(cwd, textOf(event.cwd) ?? "."), cwd, inside),
     session: textOf(event.session_id),
   };
   // Inside `cordon agent`, the payload could name any file of the machine's.

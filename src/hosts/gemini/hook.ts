@@ -4,7 +4,7 @@ import { noteLoadedByName } from "../hook/loaded-skills.js";
 import { commandOf, eventOf, type Hook, toolCallOf } from "../hook/payload.js";
 import { judgeCommand, judgeFiles, judgeServerCall, type Verdict } from "../hook/verdict.js";
 import { textOf, textsOf } from "../json-values.js";
-import { hookPlaces, placesFor } from "../places.js";
+import { placesFor } from "../places.js";
 import { extensionFolders } from "./extensions.js";
 
 const SERVER_PREFIX = "mcp_cordon_";
@@ -16,7 +16,7 @@ export const answerGemini: Hook = async (payload, { env, cwd: start, inside }) =
   const event = eventOf(payload);
   if (event.hook_event_name !== "BeforeTool") return undefined;
   const { tool, input } = toolCallOf(event);
-  const started = { ...hookPlaces(placesFor(env, start), inside), session: textOf(event.session_id) };
+  const started = { ...placesFor(env, start, start, inside), session: textOf(event.session_id) };
   if (tool === "activate_skill") return void noteLoadedByName(input.name, started);
   if (tool.startsWith(SERVER_PREFIX)) {
     const verdict = await judgeServerCall({ tool: tool.slice(SERVER_PREFIX.length), input }, started, {

@@ -16,7 +16,7 @@ import {
 } from "../hook/verdict.js";
 import { textOf, textsOf } from "../json-values.js";
 import { launcherPaths } from "../launchers.js";
-import { hookPlaces, isInside, type Places, placesFor, realPath, withHome } from "../places.js";
+import { isInside, type Places, placesFor, realPath, withHome } from "../places.js";
 import type { OpenClawDecision, OpenClawToolCall } from "./call.js";
 import { execRules, serverRuling, targetOf } from "./exec-rules.js";
 import { personalCommand, personalRequest } from "./own-controls.js";
@@ -164,6 +164,7 @@ export const answerOpenClaw: Hook = async (payload, { env, inside }) => {
     return (await import("./install-decision.js")).installDecision(payload);
   }
   if (!isToolCall(payload)) throw badPayload("is not a tool call as Cordon's OpenClaw plugin describes one");
-  const outcome = await judgeTool(payload, hookPlaces(placesOf(payload, env), inside));
+  const places = { ...placesOf(payload, env), ...(inside && { inside, project: inside.project }) };
+  const outcome = await judgeTool(payload, places);
   return outcome && "refusal" in outcome ? { block: true, blockReason: outcome.refusal } : outcome;
 };

@@ -5,7 +5,7 @@ import { noteLoadedByName } from "../hook/loaded-skills.js";
 import { badPayload, commandOf, eventOf, type Hook, patchedFiles, toolCallOf } from "../hook/payload.js";
 import { judgeCommand, judgeFiles, judgeServerCall } from "../hook/verdict.js";
 import { textOf, textsOf } from "../json-values.js";
-import { hookPlaces, type Places, placesFor, withHome } from "../places.js";
+import { type Places, placesFor, withHome } from "../places.js";
 
 /** Every folder in which OpenCode, started in `places.cwd`, looks for skills. `configured` is its `skills.paths`. */
 function skillRoots(places: Places, configured: unknown): string[] {
@@ -42,7 +42,7 @@ function sessionOf({ session }: Record<string, unknown>): Record<string, unknown
 export const answerOpenCode: Hook = async (payload, { env, cwd: start, inside }) => {
   const event = eventOf(payload);
   const session = sessionOf(event);
-  const started = { ...hookPlaces(placesFor(env, start), inside), session: textOf(event.session_id) };
+  const started = { ...placesFor(env, start, start, inside), session: textOf(event.session_id) };
   const moreSkillFolders = skillRoots(started, session.skillPaths);
   if (event.hook_event_name === "config")
     return {
