@@ -1,24 +1,25 @@
 // Module hooks that strip types. They run inside the sandbox, so the host never parses a handler to run it.
-import { readFileSync } from "node:fs";
+// They wait for nothing, so they suit both of Node's ways to register hooks.
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { transform } from "sucrase";
 
 const TYPESCRIPT = /\.[cm]?ts$/;
 
 /** TypeScript sources import `./x.js` or `./x` when the file is `x.ts`. */
-export async function resolve(specifier, context, next) {
+export function resolve(specifier, context, next) {
   const relative = specifier.startsWith(".") && TYPESCRIPT.test(context.parentURL ?? "");
   const guesses = relative
     ? [specifier.replace(/js$/, "ts"), `${specifier}.ts`, `${specifier}/index.ts`]
     : [];
-  for (const guess of guesses) {
-    const found = await next(guess, context).catch(() => undefined);
-    if (found) return found;
-  }
-  return next(specifier, context);
+  const isFile = (guess) => {
+    const url = new URL(guess, context.parentURL);
+    return existsSync(url) && statSync(url).isFile();
+  };
+  return next(guesses.find(isFile) ?? specifier, context);
 }
 
-export async function load(url, context, next) {
+export function load(url, context, next) {
   if (!url.startsWith("file:") || !TYPESCRIPT.test(url)) return next(url, context);
   const filePath = fileURLToPath(url);
   const options = { transforms: ["typescript"], disableESTransforms: true, filePath };
