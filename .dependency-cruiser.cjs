@@ -4,7 +4,7 @@ const ENTRY_POINTS = ["cli", "mcp", "hosts", "console", "index.ts"];
 const FRONT = ["bin", ...ENTRY_POINTS];
 const BASE = ["scan", "audit", "skill", "policy", "store", "config"];
 /** Single files that any module may import. */
-const COMMON = ["errors.ts", "json.ts", "hash.ts", "loopback.ts", "steps.ts"];
+const COMMON = ["errors.ts", "json.ts", "hash.ts", "loopback.ts", "steps.ts", "system-path.ts"];
 const LAYERS = [
   ["bin"],
   ENTRY_POINTS,

@@ -7,6 +7,7 @@ export const LINUX_ONLY: { file: string; why: string; titles?: string[] }[] = [
   { file: "test/api/inside/*.test.ts", why: "there is no live workspace" },
   { file: "test/workspace/without-links.test.ts", why: "it needs /proc, and only a live run could race" },
   { file: "test/sandbox/other-machines.test.ts", why: "they are Linux machines" },
+  { file: "test/sandbox/nixos.test.ts", why: "it is a Linux machine" },
   { file: "test/sandbox/seccomp.test.ts", why: "Seatbelt has no system call filter" },
   { file: "test/sandbox/containment.test.ts", why: "its probes are Linux system calls and /proc" },
   { file: "test/run/registries.test.ts", why: "its registries are on localhost, which a run there shares" },

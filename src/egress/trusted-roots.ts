@@ -5,7 +5,13 @@ import { readBoundedFile } from "../config/index.js";
 import { CordonError, messageOf } from "../errors.js";
 
 /** The variables by which common clients are told of certificate authorities. */
-export const BUNDLE_VARIABLES = ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"];
+export const BUNDLE_VARIABLES = [
+  "SSL_CERT_FILE",
+  "REQUESTS_CA_BUNDLE",
+  "CURL_CA_BUNDLE",
+  "GIT_SSL_CAINFO",
+  "NIX_SSL_CERT_FILE",
+];
 
 const SYSTEM_BUNDLES = [
   "/etc/ssl/certs/ca-certificates.crt",

@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { rm, rmdir } from "node:fs/promises";
 import { promisify } from "node:util";
 import { onWindows } from "../policy/index.js";
+import { SYSTEM_PATH } from "../system-path.js";
 import { ON_MACOS } from "./platform.js";
 
 /** On a Mac, a file's owner can also lock it with a flag or an access list. */
@@ -14,7 +15,7 @@ export async function removeTree(path: string): Promise<void> {
   } catch (error) {
     if (onWindows()) throw error;
     await promisify(execFile)("/bin/sh", ["-c", `${UNLOCK}chmod -R u+rwX "$1"; rm -rf "$1"`, "sh", path], {
-      env: {},
+      env: { PATH: SYSTEM_PATH },
     });
   }
 }

@@ -2,8 +2,9 @@
 import { spawn, spawnSync } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import { orUndefined } from "../../errors.js";
+import { SYSTEM_PATH } from "../../system-path.js";
 
-const env = { PATH: "/usr/bin:/bin" };
+const env = { PATH: SYSTEM_PATH };
 
 /**
  * Waits for its input to end, which it does when Cordon does. The last line is what undoes the agent's modes, and is

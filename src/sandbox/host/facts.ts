@@ -9,6 +9,7 @@ import { ON_MACOS } from "../platform.js";
 import type { Addition, Host, SandboxRequest } from "../request.js";
 import type { Hiding, HostEntry } from "./concealment.js";
 import { withEnvStandIn } from "./env-stand-in.js";
+import { withProfilesResolved } from "./nixos.js";
 import { findHostProgram, pathFolders, STANDARD_PATH } from "./programs.js";
 import { accountForTracked, linkedRepository } from "./repositories.js";
 import { credentialPaths, isNeverReadable, privatePaths, realEntry, survey } from "./shared-folders.js";
@@ -121,9 +122,9 @@ export function gatherFacts(host: Host, request: SandboxRequest, system = system
   const git = mayRunGit ? findHostProgram("git", host) : undefined;
   const hidden = git ? accountForTracked(concealed, roots, git) : concealed;
   checkWorkingFolder(host, request, hidden);
-  const path = pathFolders(host.env);
+  const path = withProfilesResolved(pathFolders(host.env));
   const [home] = realEntry(host.userHome);
-  const mounts = system(permissions.execute !== false);
+  const mounts = system(permissions.execute !== false, host);
   const needed = [...mounts.map((mount) => mount.path), ...STANDARD_PATH, "/tmp", "/dev/shm", "/run/cordon"];
   return {
     env: host.env,

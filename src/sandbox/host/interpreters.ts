@@ -12,6 +12,7 @@ import { orUndefined } from "../../errors.js";
 import { isWithin } from "../../policy/index.js";
 import { ON_MACOS } from "../platform.js";
 import type { Addition, Host, ReadMount } from "../request.js";
+import { behindNixWrapper } from "./nixos.js";
 import { belongsToProject, entriesOnTheWay, findProgram, pathFolders } from "./programs.js";
 import { followShim } from "./shims.js";
 
@@ -108,11 +109,14 @@ export async function resolvePython(host: Host): Promise<Interpreter | undefined
     }
   }
 
+  const unwrapped = behindNixWrapper(program);
+  program = unwrapped?.program ?? program;
+
   const framework = FRAMEWORK.exec(program)?.[1];
   const userBase =
     host.env.PYTHONUSERBASE ?? join(host.userHome, framework ? `Library/Python/${framework}` : ".local");
   const userPackages = entries(join(userBase, "lib")).filter((name) => /^python(3|$)/.test(name));
-  const extra = packageFolders(host.env.PYTHONPATH);
+  const extra = [...packageFolders(host.env.PYTHONPATH), ...packageFolders(unwrapped?.packages)];
   return {
     program,
     realProgram: realpathSync(program),

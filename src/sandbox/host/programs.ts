@@ -3,10 +3,19 @@ import { delimiter, isAbsolute, join } from "node:path";
 import { isProgram } from "../../config/index.js";
 import { orUndefined } from "../../errors.js";
 import { isWithin } from "../../policy/index.js";
+import { NIXOS_PROGRAMS } from "../../system-path.js";
 import { ON_MACOS } from "../platform.js";
 import type { Host } from "../request.js";
 
-export const STANDARD_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin"];
+export const STANDARD_PATH = [
+  "/usr/local/bin",
+  "/usr/bin",
+  "/bin",
+  "/usr/local/sbin",
+  "/usr/sbin",
+  "/sbin",
+  NIXOS_PROGRAMS,
+];
 
 const MAX_LINK_HOPS = 32;
 const MAX_SHEBANG_BYTES = 512;

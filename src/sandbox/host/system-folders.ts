@@ -1,6 +1,7 @@
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { orUndefined } from "../../errors.js";
-import type { Addition } from "../request.js";
+import type { Addition, Host } from "../request.js";
+import { nixosLinks, onNixos } from "./nixos.js";
 
 type SystemMounts = NonNullable<Addition["mounts"]>;
 
@@ -41,16 +42,17 @@ function copies(programs: boolean): SystemMounts {
 }
 
 /** The read-only system folders of this machine. */
-export function systemMounts(programs: boolean): SystemMounts {
+export function systemMounts(programs: boolean, host: Host): SystemMounts {
   const versioned = (): string[] =>
     readdirSync("/etc").flatMap((name) => (VERSIONED_FOR_PROGRAMS.test(name) ? `/etc/${name}` : []));
   const paths = [...FOR_INTERPRETERS, ...TOP_LEVEL, ...(programs ? [...FOR_PROGRAMS, ...versioned()] : [])];
+  const isNixos = onNixos();
   const mounts: SystemMounts = paths
-    .filter(existsSync)
+    .filter((path) => existsSync(path) && !(isNixos && ["/usr", "/bin"].includes(path)))
     .map((path) =>
       lstatSync(path).isSymbolicLink() && (TOP_LEVEL.includes(path) || readlinkSync(path).startsWith("/usr/"))
         ? { kind: "link", path, target: readlinkSync(path) }
         : { kind: "read", path, source: path },
     );
-  return [...mounts, ...copies(programs)];
+  return [...mounts, ...(isNixos ? nixosLinks(host) : []), ...copies(programs)];
 }

@@ -6,6 +6,7 @@ import { isWithin, namedPrograms, type Permissions } from "../../policy/index.js
 import { INSIDE } from "../plan.js";
 import type { Addition, Host } from "../request.js";
 import { basePrefixOf, hasStandardLibrary, installation, isVirtualEnvironment } from "./interpreters.js";
+import { onNixos, storePathOf } from "./nixos.js";
 import { belongsToProject, entriesOnTheWay, findProgram, pathFolders, shebangOf } from "./programs.js";
 import { credentialPaths, realEntry } from "./shared-folders.js";
 import { programBehindShim } from "./shims.js";
@@ -138,6 +139,8 @@ export async function resolveUserPrograms(host: Host, { execute }: Permissions):
     const found = isAbsolute(name) ? name : findProgram(name, folders);
     // A run or a cloned project could have made this lead to any file of the user's.
     if (found === undefined || !isProgram(found) || belongsToProject(found, host)) continue;
+    // Its folder is on every sandbox's PATH.
+    if (!isAbsolute(name) && onNixos() && storePathOf(dirname(found)) && storePathOf(found)) continue;
     const entry = (await programBehindShim(found, host)) ?? found;
     const program = realpathSync.native(entry);
     if (belongsToProject(program, host) || !readable(program).every(isHarmless)) continue;

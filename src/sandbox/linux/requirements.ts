@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { CordonError } from "../../errors.js";
+import { findInProfiles } from "../host/nixos.js";
 import { findHostProgram, findProgram, STANDARD_PATH } from "../host/programs.js";
 import type { Host } from "../request.js";
 
@@ -16,6 +17,7 @@ const INSTALLERS: Record<string, string> = {
   zypper: "sudo zypper install",
   pacman: "sudo pacman -S",
   apk: "sudo apk add",
+  "nix-env": "nix-env -f '<nixpkgs>' -iA",
 };
 
 function missing(name: string): CordonError {
@@ -41,7 +43,9 @@ export function findSandboxPrograms(host: Host): SandboxPrograms {
   }
   const bubblewrap = host.bubblewrap ?? findHostProgram("bwrap", host);
   if (bubblewrap === undefined || !existsSync(bubblewrap)) throw missing("bubblewrap");
-  const [perl, unshare, mount] = ["perl", "unshare", "mount"].map((name) => findProgram(name, STANDARD_PATH));
+  const [perl, unshare, mount] = ["perl", "unshare", "mount"].map(
+    (name) => findProgram(name, STANDARD_PATH) ?? findInProfiles(name, host),
+  );
   if (perl === undefined) throw missing("perl");
   return { bubblewrap, perl, premount: unshare && mount ? { unshare, mount } : undefined };
 }
