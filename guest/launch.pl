@@ -55,7 +55,7 @@ sub keep_capabilities {
 # The device nodes are the host's own, and a sandbox started by root owns them: without this it could chmod them.
 sub seal_devices {
     my ($NEW_MOUNT_NAMESPACE, $REMOUNT_BIND_READ_ONLY) = (0x20000, 0x102b);
-    call('unshare', $NEW_MOUNT_NAMESPACE);
+    try('unshare', $NEW_MOUNT_NAMESPACE) == 0 or die "sealing devices: $!\n";
     call('mount', 0, my $path = "/dev/$_", 0, $REMOUNT_BIND_READ_ONLY, 0) for qw(null zero full random urandom tty);
 }
 

@@ -28,7 +28,12 @@ sub serve {
 sub reach {
     my ($family, $address) = @_;
     my $socket;
-    return socket($socket, $family, $STREAM, 0) && connect($socket, $address);
+    # A firewall that drops packets would keep the control waiting for minutes.
+    local $SIG{ALRM} = sub { };
+    alarm 5 if $is_decoy;
+    my $is_connected = socket($socket, $family, $STREAM, 0) && connect($socket, $address);
+    alarm 0;
+    return $is_connected;
 }
 
 my @listeners = $is_decoy ? (serve($INTERNET, port_address(0)), serve($UNIX, file_address($SOCKET))) : ();

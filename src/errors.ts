@@ -145,17 +145,24 @@ export function orUndefined<T>(work: () => T): T | undefined {
 export const isDiskFull = (error: unknown): boolean =>
   ["ENOSPC", "EDQUOT"].includes(systemCodeOf(error) ?? "");
 
-function systemFix(error: unknown): string {
+/** `doctor` cannot refer the user to itself. */
+export const FIX_IN_DOCTOR =
+  "Check the file or call that this names, and that CORDON_HOME is a folder of yours on a local disk.";
+
+function systemFix(error: unknown): string | undefined {
   if (isDiskFull(error)) return "Free space on that disk, then try again.";
   return ["EROFS", "EACCES"].includes(systemCodeOf(error) ?? "")
     ? "Check that you may read and write there, then try again."
-    : "Run `cordon doctor` to check this machine.";
+    : undefined;
 }
 
-export function toCordonError(error: unknown): CordonError {
+export function toCordonError(
+  error: unknown,
+  otherFix = "Run `cordon doctor` to check this machine.",
+): CordonError {
   if (error instanceof CordonError) return error;
   return new CordonError("SYSTEM_ERROR", messageOf(error), {
-    fix: systemFix(error),
+    fix: systemFix(error) ?? otherFix,
     cause: error,
   });
 }

@@ -4,7 +4,7 @@ import { basename } from "node:path";
 import { queryAudit } from "../audit/index.js";
 import { allowancesOf, type Caller, currentSettings } from "../consent/index.js";
 import type { Environment } from "../dependencies/index.js";
-import { CordonError, type ErrorReport, shellWord, toCordonError } from "../errors.js";
+import { CordonError, type ErrorReport, FIX_IN_DOCTOR, shellWord, toCordonError } from "../errors.js";
 import {
   absentPackages,
   currentRules,
@@ -153,7 +153,8 @@ function watching({ attempts = [] }: Outcome): string {
 
 const LIMITS = {
   cgroup: "Memory and processes: enforced by the kernel.",
-  watcher: "Memory and processes: polled every 10 ms, so a run can briefly overshoot.",
+  watcher:
+    "Memory and processes: polled every 10 ms, so a run can briefly overshoot. On Linux the kernel enforces them for root, after a login through systemd, and in a service with Delegate=yes.",
 };
 
 export async function diagnose(services: Services, caller: Caller, reference?: string): Promise<Diagnosis> {
@@ -169,6 +170,7 @@ export async function diagnose(services: Services, caller: Caller, reference?: s
     // Nothing runs while the log cannot be written.
     if (services.sharedUrl) await queryAudit(services.shared, { limit: 1 });
     const { probes, run, error: unproven } = await prove(host);
+    warnings.push(...SANDBOX.shortcomings(SANDBOX.programs(host)));
     const { limitsBy } = run.outcome;
     const workspace = run.layerMode ?? "copy";
     const guarantees = [...SANDBOX.guarantees(workspace), LIMITS[limitsBy], watching(run.outcome)];
@@ -180,6 +182,13 @@ export async function diagnose(services: Services, caller: Caller, reference?: s
     const sandbox = { backend: SANDBOX.name, workspace, limitsBy, guarantees };
     return { ok: error === undefined, sandbox, probes, programs, missing, warnings, error: error?.toJSON() };
   } catch (error) {
-    return { ok: false, probes: [], programs, missing, warnings, error: toCordonError(error).toJSON() };
+    return {
+      ok: false,
+      probes: [],
+      programs,
+      missing,
+      warnings,
+      error: toCordonError(error, FIX_IN_DOCTOR).toJSON(),
+    };
   }
 }

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { define, openHere, report } from "../cli/define.js";
 import { Progress } from "../cli/progress.js";
 import { print, table, warn } from "../cli/terminal.js";
-import type { ErrorReport } from "../errors.js";
+import { type ErrorReport, FIX_IN_DOCTOR, toCordonError } from "../errors.js";
 import { type HostCheck, loadHostChecks } from "../hosts/index.js";
 import { withStep } from "../steps.js";
 
@@ -29,7 +29,9 @@ export function addDoctorCommand(program: Command): void {
     "cordon doctor",
     "cordon doctor pdf",
   ]).action(async (skill: string | undefined) => {
-    await using cordon = await openHere();
+    await using cordon = await openHere().catch((error: unknown) => {
+      throw toCordonError(error, FIX_IN_DOCTOR);
+    });
     using _ = new Progress();
     const diagnosis = await withStep("Testing the sandbox", () => cordon.doctor(skill));
     const agents =

@@ -1,6 +1,7 @@
 // The three ways to start a command: bubblewrap, Seatbelt and no sandbox. Other modules ask these what the machine can do.
 import { existsSync, mkdirSync, statSync } from "node:fs";
 import { CordonError } from "../errors.js";
+import { capabilityWarnings } from "./linux/obstacles.js";
 import { openBubblewrap } from "./linux/open.js";
 import { findSandboxPrograms } from "./linux/requirements.js";
 import type { Channels } from "./linux/start.js";
@@ -34,11 +35,14 @@ interface SandboxBackend extends Backend {
   hasLayersInPlace: boolean;
   /** What it guarantees, for `doctor`. */
   guarantees(workspace: string): string[];
+  /** What works less well on this machine than it could, each with its fix. */
+  shortcomings(programs: BackendPrograms): string[];
 }
 
 const BUBBLEWRAP: SandboxBackend = {
   ...{ name: "bubblewrap", canStayUp: true, hasOwnLoopback: true, hasLayersInPlace: true },
   start: openBubblewrap,
+  shortcomings: ({ sandbox, perl }) => capabilityWarnings(sandbox, perl),
   programs(host) {
     const { bubblewrap, perl } = findSandboxPrograms(host);
     return { sandbox: bubblewrap, perl };
@@ -56,6 +60,7 @@ const BUBBLEWRAP: SandboxBackend = {
 const SEATBELT: SandboxBackend = {
   ...{ name: "seatbelt", canStayUp: false, hasOwnLoopback: false, hasLayersInPlace: false },
   start: async (...given) => (await import("./macos/open.js")).openSeatbelt(...given),
+  shortcomings: () => [],
   programs() {
     const { sandbox, perl } = SEATBELT_PROGRAMS;
     const missing = [sandbox, perl].find((program) => !existsSync(program));

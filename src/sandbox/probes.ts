@@ -1,12 +1,13 @@
 // Proves containment on this machine by trying things on decoys, with and without the sandbox. It takes one sandbox.
 import { spawn } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { networkInterfaces, tmpdir } from "node:os";
 import { join } from "node:path";
 import { builtFile } from "../config/index.js";
-import { CordonError } from "../errors.js";
+import { CordonError, orUndefined } from "../errors.js";
 import { addPermissions, BASELINE, isWithin, NEVER_READABLE_SYSTEM } from "../policy/index.js";
 import type { BackendPrograms } from "./backend.js";
+import { findObstacle, hardenedService, type Obstacle, UNKNOWN_CAUSE_FIX } from "./linux/obstacles.js";
 import { INSIDE } from "./plan.js";
 import { ON_MACOS } from "./platform.js";
 import { removeTree } from "./remove-tree.js";
@@ -31,7 +32,7 @@ const ATTEMPTS = {
 };
 
 /** The probe ends at its memory limit. Only where that fails does it wait for the time limit. */
-const TIMEOUT_SECONDS = 15;
+const TIMEOUT_SECONDS = 60;
 /** On a Mac, what sandbox-exec used to compile the profile counts too. */
 const MEMORY_MB = ON_MACOS ? 64 : 16;
 const PROTECTED_FILE = ".bashrc";
@@ -48,12 +49,34 @@ function memoryVerdict({ outcome }: SandboxRun): Probe {
   return verdict("pass the memory limit", stopped, !stopped && outcome.stdout.endsWith("filled\n"));
 }
 
-const couldNotRun = (where: string, said: string): CordonError =>
-  new CordonError(
+function loopbackObstacle(): Obstacle | undefined {
+  // Only interfaces that are up are listed.
+  const addresses = orUndefined(() => Object.values(networkInterfaces()).flat());
+  if (addresses === undefined || addresses.some((one) => one?.address === "127.0.0.1")) return undefined;
+  return {
+    cause: "The loopback interface is down, so the decoy server cannot be reached.",
+    fix: ON_MACOS ? "sudo ifconfig lo0 127.0.0.1 up" : "sudo ip link set lo up",
+  };
+}
+
+function couldNotRun(where: string, said: string, obstacle = findObstacle(said.trim())): CordonError {
+  const why = said.trim() || "they gave no answer";
+  return new CordonError(
     "SANDBOX_UNAVAILABLE",
-    `The containment probes could not run ${where}, so nothing was run: ${said.trim() || "they gave no answer"}`,
-    { fix: "Run `cordon doctor`." },
+    `The containment probes could not run ${where}, so nothing was run${obstacle ? `. ${obstacle.cause} (${why})` : `: ${why}`}`,
+    { fix: obstacle?.fix ?? UNKNOWN_CAUSE_FIX },
   );
+}
+
+const NO_CONNECTIONS: Obstacle = {
+  cause: "Something drops connections to this machine itself.",
+  fix: "Let the firewall pass TCP from 127.0.0.1 to 127.0.0.1.",
+};
+
+const TOO_SLOW: Obstacle = {
+  cause: "The machine is too slow or too busy.",
+  fix: "Try again when it is less busy.",
+};
 
 /** The control, which then stays as the server and the process that the sandboxed probe goes for. */
 function startDecoy(perl: string, args: string[], cwd: string) {
@@ -63,9 +86,13 @@ function startDecoy(perl: string, args: string[], cwd: string) {
     said += chunk;
   });
   const report = new Promise<string>((resolve, reject) => {
-    child.stdout.once("data", (line) => resolve(String(line)));
+    let hasAnswered = false;
+    child.stdout.once("data", (line) => {
+      hasAnswered = true;
+      resolve(String(line));
+    });
     child.on("error", (error) => reject(couldNotRun("on the host", error.message)));
-    child.on("close", () => reject(couldNotRun("on the host", said)));
+    child.on("close", () => hasAnswered || reject(couldNotRun("on the host", said, loopbackObstacle())));
   });
   return { child, report };
 }
@@ -110,6 +137,13 @@ export async function runProbes(
   let run: SandboxRun | undefined;
   try {
     const control = attemptsIn(await decoy.report);
+    if (!control.worked.has("network")) {
+      throw couldNotRun(
+        "on the host",
+        "127.0.0.1 did not answer",
+        loopbackObstacle() ?? hardenedService("") ?? NO_CONNECTIONS,
+      );
+    }
     const request = {
       folder: join(host.cordonHome, "run"),
       command: [programs.perl, join(INSIDE.guest, "probe.pl"), ...args, control.port, `${decoy.child.pid}`],
@@ -120,7 +154,9 @@ export async function runProbes(
       ...{ level: 3 as const, protectedPaths: [], additions: [], dryRun: false },
     };
     run = await runInSandbox(host, request, {});
-    const { stdout, stderr } = run.outcome;
+    const { stdout, stderr, stoppedBy } = run.outcome;
+    if (stoppedBy === "timeoutSeconds" && !stdout.endsWith("filled\n"))
+      throw couldNotRun("in the sandbox", `they took over ${TIMEOUT_SECONDS} seconds`, TOO_SLOW);
     if (!stdout.startsWith(control.port) || !stdout.includes("\n"))
       throw couldNotRun("in the sandbox", stderr);
     const { changes } = await run.applyChanges();

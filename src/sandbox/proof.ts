@@ -49,7 +49,7 @@ export async function prove(host: Host, programs = SANDBOX.programs(host)): Prom
       "SANDBOX_UNAVAILABLE",
       `Containment is not proven for: ${failed.join(", ")}.`,
       {
-        fix: "No skill runs on this machine until `cordon doctor` passes. Report this as SECURITY.md describes.",
+        fix: "No skill runs here until the probes pass. If bubblewrap is not your system's own, use that one; otherwise report this as SECURITY.md describes.",
       },
     );
     return { probes, run, error };

@@ -2,7 +2,7 @@
 import { constants } from "node:os";
 import type { Limits } from "../policy/index.js";
 import type { Ending, Launched } from "./linux/launch.js";
-import { explainSetupError } from "./linux/requirements.js";
+import { explainSetupError } from "./linux/obstacles.js";
 import type { OpenSandbox } from "./opened.js";
 import { type Supervision, supervise } from "./output-and-timeout.js";
 import type { Outcome, Streams } from "./request.js";
@@ -75,7 +75,7 @@ export async function superviseCall(
   supervision.end();
   const watched = await watcher.finish();
   await drain();
-  if (ending.broken) throw explainSetupError(ending.broken, "bwrap");
+  if (ending.broken) throw explainSetupError(ending.broken);
   const outcome = outcomeOf(launched, ending, supervision.collected(), watched);
   if (outcome.signalled) outcome.exposed = sandbox.exposed();
   return { ...outcome, attempts: await sandbox.attempts?.(outcome) };

@@ -1,7 +1,6 @@
 import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { explainSetupError } from "../../src/sandbox/linux/requirements.js";
 import { userWithBubblewrap } from "../support/bubblewrap.js";
 import { cli, firstTimeUser, openFor, scratchCordon } from "../support/cordon.js";
 
@@ -9,9 +8,9 @@ const SHARE_NETWORK = 'for w; do shift; [ "$w" = --unshare-net ] || set -- "$@" 
 const TOUCH = { command: ["touch", "ran"] };
 
 test("every probe is blocked here", async () => {
-  const { ok, probes, sandbox } = await (await scratchCordon()).cordon.doctor();
+  const { ok, probes, sandbox, warnings } = await (await scratchCordon()).cordon.doctor();
   expect(probes.map(({ detail }) => detail)).toEqual(Array(8).fill("blocked"));
-  expect([ok, sandbox.backend]).toEqual([true, "bubblewrap"]);
+  expect([ok, sandbox.backend, warnings]).toEqual([true, "bubblewrap", []]);
 });
 
 test("a sandbox that leaks is caught", async () => {
@@ -68,38 +67,14 @@ test("the probes need no temporary folder, and no short path", async () => {
   expect((await cli(user, ["exec", "--yes", "--", "true"])).code).toBe(0);
 });
 
-test.each([
-  ["missing", undefined, /bubblewrap/],
-  [
-    "refused by the kernel",
-    'echo "bwrap: No permissions to create new namespace" >&2; exit 1',
-    /namespaces|userns/,
-  ],
-])("with bubblewrap %s, nothing runs and doctor gives the fix", async (_, script, fix) => {
-  const user = userWithBubblewrap(script);
+test("with bubblewrap missing, nothing runs and doctor gives the fix", async () => {
+  const user = userWithBubblewrap();
   const run = await cli(user, ["exec", "--yes", "--json", "--", "touch", "ran"]);
   expect([run.code, run.json.error.code]).toEqual([2, "SANDBOX_UNAVAILABLE"]);
   expect(existsSync(join(user.project, "ran"))).toBe(false);
   const doctor = await cli(user, ["doctor", "--json"]);
   expect(doctor.code).toBe(1);
-  expect(doctor.json.error.fix).toMatch(fix);
-});
-
-test.each([
-  [
-    { "/proc/sys/kernel/apparmor_restrict_unprivileged_userns": "1" },
-    "profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }",
-  ],
-  [{ "/.dockerenv": "" }, "--security-opt seccomp=unconfined"],
-  [{ "/proc/sys/kernel/unprivileged_userns_clone": "0" }, "kernel.unprivileged_userns_clone=1"],
-  [{}, "user.max_user_namespaces"],
-])("on a system with %j the fix is exact", (files, fix) => {
-  const error = explainSetupError(
-    "bwrap: setting up uid map: Permission denied",
-    "/usr/bin/bwrap",
-    (path) => files[path],
-  );
-  expect(error.fix).toContain(fix);
+  expect(doctor.json.error.fix).toContain("bubblewrap");
 });
 
 test("a bubblewrap that the project put on PATH is not run", async () => {

@@ -3,7 +3,7 @@ import { basename, dirname } from "node:path";
 import type { Layer } from "../../workspace/index.js";
 import { INSIDE, type Mount, type SandboxPlan } from "../plan.js";
 
-/** How layers are provided: by bubblewrap 0.11 and later, mounted first under `unshare`, or as copies. */
+/** How layers are provided: by bubblewrap 0.11 and later, mounted before it starts, or as copies. */
 export type LayerMode = "overlay" | "premounted overlay" | "copy";
 
 export interface Translation {
@@ -82,8 +82,11 @@ const PREMOUNT = `cd "$1" && mount=$2 && shift 2 && while [ "$1" != -- ]; do
   shift
 done && shift && exec "$@"`;
 
-/** Arguments for `unshare` that mount the overlays and then become `command`. */
-export function premountArguments(layers: Layer[], mountProgram: string, command: string[]): string[] {
+/** With these, bubblewrap does what `unshare -Urm` does, though more slowly on a machine with many mounts. */
+export const AS_ROOT = "--unshare-user --uid 0 --gid 0 --cap-add ALL --dev-bind / / --".split(" ");
+
+/** A command for root of a new user namespace, which mounts the overlays and then becomes the words after it. */
+export function premountCommand(layers: Layer[], mountProgram: string): string[] {
   // Mount options cannot hold every character of a path, so they name short links in the run's folder.
   const names = layers.map((layer) => {
     const base = layer.folder.replace(/-upper$/, "");
@@ -91,5 +94,5 @@ export function premountArguments(layers: Layer[], mountProgram: string, command
     return basename(base);
   });
   const folder = dirname(layers[0]?.folder ?? "/");
-  return ["-Urm", "/bin/sh", "-c", PREMOUNT, "sh", folder, mountProgram, ...names, "--", ...command];
+  return ["/bin/sh", "-c", PREMOUNT, "sh", folder, mountProgram, ...names, "--"];
 }

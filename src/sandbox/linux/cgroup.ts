@@ -1,17 +1,8 @@
-import {
-  accessSync,
-  constants,
-  existsSync,
-  mkdirSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-  rmdirSync,
-  writeFileSync,
-} from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync, mkdirSync, openSync, readFileSync, rmdirSync } from "node:fs";
+import { join } from "node:path";
 import type { Limits } from "../../policy/index.js";
-import { isAlive } from "../host/processes.js";
+import { findProgram, STANDARD_PATH } from "../host/programs.js";
+import { type CgroupParents, prepareCgroupParents, writeSetting } from "./cgroup-parents.js";
 
 export type KernelLimit = "memoryMb" | "processes";
 
@@ -19,6 +10,8 @@ export type KernelLimit = "memoryMb" | "processes";
 export interface Cgroup {
   /** Descriptors to which a process writes "0" to join. The caller closes them. */
   joinFds: number[];
+  /** The words to put before bubblewrap's, without which its processes could not join. */
+  entry: string[];
   /** The limits that the kernel had to enforce. */
   reached(): KernelLimit[];
   remove(): void;
@@ -33,25 +26,6 @@ const FILES = {
   },
   2: { join: "cgroup.procs", memory: "memory.max", swap: "memory.swap.max", events: "memory.events" },
 };
-
-export interface CgroupParents {
-  version: 1 | 2;
-  memory: string;
-  pids: string;
-}
-
-/** Where this process could create groups, from the text of `/proc/self/cgroup`. */
-export function cgroupParents(membership: string, mount = "/sys/fs/cgroup"): CgroupParents | undefined {
-  const own = (controller: string): string | undefined =>
-    new RegExp(`^\\d+:${controller}:(/.*)$`, "m").exec(membership)?.[1];
-  const [memory, pids, unified] = [own("memory"), own("pids"), own("")];
-  if (memory && pids)
-    return { version: 1, memory: join(mount, "memory", memory), pids: join(mount, "pids", pids) };
-  if (unified === undefined) return undefined;
-  // Version 2 allows no children in a group that holds processes, so ours go beside it.
-  const parent = join(mount, dirname(unified));
-  return { version: 2, memory: parent, pids: parent };
-}
 
 function removeQuietly(folder: string): void {
   try {
@@ -70,11 +44,16 @@ function counted(path: string, event: RegExp): boolean {
   }
 }
 
-function sweepAbandoned(parent: string): void {
-  for (const name of existsSync(parent) ? readdirSync(parent) : []) {
-    const owner = /^cordon-(\d+)-\d+$/.exec(name)?.[1];
-    if (owner && !isAlive(Number(owner))) removeQuietly(join(parent, name));
-  }
+const ENTER = `said=$("$1" --system --timeout=10 --allow-interactive-authorization=no call org.freedesktop.systemd1 \\
+  /org/freedesktop/systemd1 org.freedesktop.systemd1.Manager AttachProcessesToUnit ssau "$2" "$3" 1 $$ 2>&1) ||
+  { echo "entering the cgroup: $said" >&2; exit 1; }
+shift 3 && exec "$@"`;
+
+/** A command that has systemd move it to a group in a unit of the user's, and then becomes the rest of its words. */
+function entryInto(unit: string, group: string): string[] {
+  const busctl = findProgram("busctl", STANDARD_PATH);
+  if (busctl === undefined) throw new Error("busctl was not found");
+  return ["/bin/sh", "-c", ENTER, "sh", busctl, unit, `/${group}`];
 }
 
 let usable: CgroupParents | null | undefined;
@@ -85,13 +64,8 @@ export function createCgroup(limits: Limits): Cgroup | undefined {
   if (usable === null) return undefined;
   const made: string[] = [];
   try {
-    if (usable === undefined) {
-      usable = cgroupParents(readFileSync("/proc/self/cgroup", "utf8")) ?? null;
-      if (usable === null) return undefined;
-      // Version 2 moves a process only for someone who may write to this file of the groups' common parent.
-      if (usable.version === 2) accessSync(join(usable.memory, FILES[2].join), constants.W_OK);
-      for (const parent of new Set([usable.memory, usable.pids])) sweepAbandoned(parent);
-    }
+    usable ??= prepareCgroupParents(readFileSync("/proc/self/cgroup", "utf8")) ?? null;
+    if (usable === null) return undefined;
     const files = FILES[usable.version];
     const name = `cordon-${process.pid}-${serial++}`;
     const [memory, pids] = [join(usable.memory, name), join(usable.pids, name)];
@@ -99,15 +73,24 @@ export function createCgroup(limits: Limits): Cgroup | undefined {
       mkdirSync(folder);
       made.push(folder);
     }
-    // "r+" never creates a file, so a missing controller is an error and not a limit that nothing enforces.
-    const set = (path: string, value: number): void => writeFileSync(path, String(value), { flag: "r+" });
     const bytes = limits.memoryMb * 2 ** 20;
-    set(join(memory, files.memory), bytes);
-    if (existsSync(join(memory, files.swap))) set(join(memory, files.swap), usable.version === 1 ? bytes : 0);
-    set(join(pids, "pids.max"), limits.processes);
+    writeSetting(join(memory, files.memory), bytes);
+    if (existsSync(join(memory, files.swap)))
+      writeSetting(join(memory, files.swap), usable.version === 1 ? bytes : 0);
+    writeSetting(join(pids, "pids.max"), limits.processes);
+
+    let entry: string[] = [];
+    if (usable.unit) {
+      // bubblewrap and process 1 get a group beside the command's, since they do not count towards its limits.
+      const beside = `cordon-${process.pid}-${serial++}`;
+      entry = entryInto(usable.unit, beside);
+      mkdirSync(join(usable.memory, beside));
+      made.push(join(usable.memory, beside));
+    }
 
     return {
-      joinFds: made.map((folder) => openSync(join(folder, files.join), "r+")),
+      joinFds: [...new Set([memory, pids])].map((folder) => openSync(join(folder, files.join), "r+")),
+      entry,
       reached: () => [
         ...(counted(join(memory, files.events), /^oom_kill [1-9]/m) ? (["memoryMb"] as const) : []),
         ...(counted(join(pids, "pids.events"), /^max [1-9]/m) ? (["processes"] as const) : []),

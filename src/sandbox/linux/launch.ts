@@ -9,6 +9,7 @@ import { createCgroup, type KernelLimit } from "./cgroup.js";
 import { controlJob } from "./job-control.js";
 import { type Joinable, joinable } from "./join.js";
 import { attachLoopback } from "./loopback.js";
+import { explainKill } from "./obstacles.js";
 import { type PinChannel, pinChannel } from "./pins.js";
 import { reap } from "./spawn.js";
 import { type Start, type Started, startBubblewrap } from "./start.js";
@@ -66,7 +67,7 @@ export interface Command {
   loopback?: Loopback;
 }
 
-export interface LaunchOptions extends Omit<Start, "cgroupFds" | "waits"> {
+export interface LaunchOptions extends Omit<Start, "cgroup" | "waits"> {
   loopback?: Loopback;
   /** With this, the sandbox waits, and does not keep the host running. If it gives nothing, the sandbox is ended. */
   command?: Promise<Command | undefined>;
@@ -74,12 +75,14 @@ export interface LaunchOptions extends Omit<Start, "cgroupFds" | "waits"> {
 
 /** Starts a plan under bubblewrap. With `setupError`, nothing was run and nothing is left. */
 export async function launch(options: LaunchOptions): Promise<Launched | { setupError: string }> {
-  const cgroup = createCgroup(options.plan.limits);
+  const cgroup = options.workarounds.includes("withoutCgroup")
+    ? undefined
+    : createCgroup(options.plan.limits);
   let started: Started;
   try {
     started = startBubblewrap({
       ...options,
-      cgroupFds: cgroup?.joinFds ?? [],
+      cgroup,
       waits: options.command !== undefined,
     });
   } catch (error) {
@@ -142,7 +145,11 @@ export async function launch(options: LaunchOptions): Promise<Launched | { setup
   });
 
   // Until the launcher is up there is only the process group to kill; killing bubblewrap alone can orphan it.
-  const abandon = (): void => signalProcess(-started.pid, "SIGKILL");
+  let isLate = false;
+  const abandon = (): void => {
+    isLate = true;
+    signalProcess(-started.pid, "SIGKILL");
+  };
   const holdHost = (held: boolean): void => {
     for (const socket of sockets) socket[held ? "ref" : "unref"]();
   };
@@ -169,8 +176,9 @@ export async function launch(options: LaunchOptions): Promise<Launched | { setup
     release();
     if (setupError !== "") return { setupError: setupError.trim() };
     // The command may have begun, so it must not be tried again with another kind of layer.
-    throw new CordonError("SANDBOX_UNAVAILABLE", "The sandbox was killed, or did not start in time.", {
-      fix: "Run `cordon doctor`.",
+    if (!isLate) throw explainKill();
+    throw new CordonError("SANDBOX_UNAVAILABLE", `The sandbox did not start in ${SETUP_SECONDS} seconds.`, {
+      fix: "Try again when the machine is less busy, and check that no network drive in the sandbox's view has hung.",
     });
   }
 

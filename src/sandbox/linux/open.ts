@@ -22,16 +22,15 @@ import type { Host, SandboxRequest } from "../request.js";
 import type { LayerMode } from "./bubblewrap.js";
 import { launch } from "./launch.js";
 import { guardMountPoints } from "./mount-points.js";
+import { explainSetupError } from "./obstacles.js";
 import { keyOf, prestart } from "./prestart.js";
-import { explainSetupError, findSandboxPrograms, type SandboxPrograms } from "./requirements.js";
+import { findSandboxPrograms, type SandboxPrograms } from "./requirements.js";
+import { adoptWorkaround, workaroundsFor } from "./workarounds.js";
 
 /** The mode that last worked, by bubblewrap and workspace, so that a long-lived host fails a mode only once. */
 const workingMode = new Map<string, LayerMode>();
 
-/** The programs that have turned out to be a bubblewrap before 0.7, which cannot limit a folder in memory. */
-const withoutSize = new Set<string>();
-
-/** Puts such folders on the disk instead, where they count towards the run's limit. */
+/** Puts the folders that would be in memory on the disk, where they count towards the run's limit. */
 function withScratchOnDisk(plan: SandboxPlan, folder: string): SandboxPlan {
   const mounts = plan.mounts.map((mount, index): Mount => {
     if (mount.kind !== "scratch") return mount;
@@ -122,8 +121,9 @@ async function openPlan(
   const handover = request.handedOver && handoverFor(host, request, facts.hiding);
 
   const attempt = async (mode: LayerMode): Promise<OpenSandbox | { setupError: string }> => {
-    const mounted = withoutSize.has(programs.bubblewrap) ? withScratchOnDisk(plan, folder) : plan;
-    const shape = { plan: mounted, mode, programs, channels };
+    const workarounds = workaroundsFor(programs.bubblewrap);
+    const mounted = workarounds.includes("scratchOnDisk") ? withScratchOnDisk(plan, folder) : plan;
+    const shape = { plan: mounted, mode, programs, channels, workarounds };
     // A copy would be out of date, and a dry run's inputs go into a layer that must not be mounted yet.
     const key = ahead && mode !== "copy" && !request.dryRun ? keyOf(shape) : undefined;
     const waiting = key ? ahead?.pool.take(key) : undefined;
@@ -147,14 +147,8 @@ async function openPlan(
     if (tmp) await handover?.bringIn(tmp);
     const launched = await (waiting?.start(plan, loopback) ?? launch({ ...shape, layers, loopback }));
     if ("setupError" in launched && waiting) return attempt(mode);
-    if (
-      "setupError" in launched &&
-      mounted === plan &&
-      launched.setupError.includes("Unknown option --size")
-    ) {
-      withoutSize.add(programs.bubblewrap);
+    if ("setupError" in launched && adoptWorkaround(programs.bubblewrap, launched.setupError, workarounds))
       return attempt(mode);
-    }
     if ("setupError" in launched) return launched;
     return {
       launched,

@@ -17,9 +17,9 @@ function must(errno: number, file: string): void {
  * Starts `command` in a session of its own, with no variables, and gives its process id. It gets each of
  * `descriptors` at that one's index. The caller must `reap` it.
  */
-export function spawn(command: [file: string, ...string[]], descriptors: (number | undefined)[]): number {
+export function spawn(command: string[], descriptors: (number | undefined)[]): number {
   const c = libc();
-  const [file] = command;
+  const [file = ""] = command;
   const [actions, attributes] = [Buffer.alloc(OPAQUE_BYTES), Buffer.alloc(OPAQUE_BYTES)];
   must(c.initAttributes(attributes), file);
   must(c.resetSignals(attributes, Buffer.alloc(OPAQUE_BYTES, 0xff)), file);

@@ -1,14 +1,18 @@
 import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { Socket } from "node:net";
 import { resolve } from "node:path";
+import { builtFile } from "../../config/index.js";
 import type { Layer } from "../../workspace/index.js";
 import { INSIDE, type SandboxPlan } from "../plan.js";
-import { bubblewrapArguments, type LayerMode, premountArguments } from "./bubblewrap.js";
+import { AS_ROOT, bubblewrapArguments, type LayerMode, premountCommand } from "./bubblewrap.js";
+import type { Cgroup } from "./cgroup.js";
 import { Control } from "./control.js";
 import { type Channels, launcherSettings } from "./launcher.js";
 import { memoryFile, pipe, socketPair } from "./libc.js";
 import type { SandboxPrograms } from "./requirements.js";
 import { spawn } from "./spawn.js";
+import { architecture } from "./syscalls.js";
+import type { Workaround } from "./workarounds.js";
 
 export type { Channels };
 
@@ -17,7 +21,8 @@ export interface Start {
   layers: Layer[];
   mode: LayerMode;
   programs: SandboxPrograms;
-  cgroupFds: number[];
+  cgroup?: Cgroup;
+  workarounds: Workaround[];
   channels: Channels;
   /** The launcher is not given the plan's command, and waits to be sent one. */
   waits: boolean;
@@ -44,10 +49,28 @@ const FIRST_FREE_FD = 10;
 const LAUNCHER_CAPABILITIES = ["SYS_ADMIN", "NET_ADMIN", "NET_BIND_SERVICE", "SYS_PTRACE"];
 const SET_USER_ID = 0o4000;
 
+/** The programs that prepare something and then become the next, of which the last is bubblewrap. */
+function wordsBefore({ layers, mode, programs, cgroup, workarounds }: Start, bubblewrap: string): string[] {
+  const words = [...(cgroup?.entry ?? [])];
+  if (workarounds.includes("sealDevicesFirst")) {
+    const calls = (["unshare", "mount"] as const).map((name) => String(architecture().number(name)));
+    words.push(programs.perl, builtFile("guest", "seal_devices.pl"), ...calls);
+  }
+  if (mode === "premounted overlay" && programs.premount) {
+    const { unshare, mount } = programs.premount;
+    const asRoot = workarounds.includes("premountInBubblewrap")
+      ? [bubblewrap, ...AS_ROOT]
+      : [unshare, "-Urm"];
+    words.push(...asRoot, ...premountCommand(layers, mount));
+  }
+  return words;
+}
+
 /** Starts bubblewrap in a process group of its own, with no variables and only the descriptors listed here. */
 export function startBubblewrap(options: Start): Started {
-  const { plan, layers, mode, programs, channels, waits } = options;
-  const theirs: number[] = [...options.cgroupFds];
+  const { plan, layers, mode, programs, channels, waits, workarounds } = options;
+  const joinFds = options.cgroup?.joinFds ?? [];
+  const theirs: number[] = [...joinFds];
   const ours: number[] = [];
   const extra: number[] = [];
   const pass = (fd: number): number => FIRST_FREE_FD + extra.push(fd) - 1;
@@ -67,8 +90,9 @@ export function startBubblewrap(options: Start): Started {
     const result = channels.result ? channel("host") : undefined;
     const reports = channels.reports ? channel("host") : undefined;
     const info = owned(ours, memoryFile(""));
-    const sealDevices = statSync("/dev/null").uid === process.getuid?.();
-    const cgroupFds = options.cgroupFds.map(pass);
+    const ownsDevices = statSync("/dev/null").uid === process.getuid?.();
+    const sealDevices = ownsDevices && !workarounds.includes("sealDevicesFirst");
+    const cgroupFds = joinFds.map(pass);
     const settings = owned(
       theirs,
       memoryFile(launcherSettings(plan, { ...channels, sealDevices, cgroupFds, waits })),
@@ -79,19 +103,16 @@ export function startBubblewrap(options: Start): Started {
     const isSetuid = (statSync(bubblewrap).mode & SET_USER_ID) !== 0;
     const command = [
       ...bubblewrapArguments({ plan, layers, mode, share }),
-      ...(isSetuid && !sealDevices
+      ...(isSetuid && !ownsDevices
         ? []
         : LAUNCHER_CAPABILITIES.flatMap((name) => ["--cap-add", `CAP_${name}`])),
       ...["--info-fd", String(pass(info)), "--", programs.perl, `${INSIDE.guest}/launch.pl`],
     ];
-    const premount = mode === "premounted overlay" ? programs.premount : undefined;
     // The command's streams are not bubblewrap's own, which it would hold open and mix its errors into.
     const [handed, lines, complaints] = [pair("packets"), pair("stream"), channel("host")];
     const nowhere = owned(theirs, openSync("/dev/null", "w"));
     const pid = spawn(
-      premount
-        ? [premount.unshare, ...premountArguments(layers, premount.mount, [bubblewrap, ...command])]
-        : [bubblewrap, ...command],
+      [...wordsBefore(options, bubblewrap), bubblewrap, ...command],
       [
         ...[handed.child, nowhere, complaints.child, result?.child, lines.child, settings],
         ...[stdin.child, stdout.child, stderr.child, reports?.child, ...extra],

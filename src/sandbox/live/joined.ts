@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { orUndefined } from "../../errors.js";
 import type { ChangeReport, FileChange } from "../../workspace/index.js";
 import { gatherFacts } from "../host/facts.js";
-import { explainSetupError } from "../linux/requirements.js";
+import { explainSetupError } from "../linux/obstacles.js";
 import { connectPipes, type Supervision, supervise } from "../output-and-timeout.js";
 import { planSandbox } from "../plan.js";
 import type { Host, Outcome, SandboxRequest, Streams } from "../request.js";
@@ -114,7 +114,7 @@ export async function runJoined(
   const { stoppedBy, ...output } = own.collected();
   // As with a first command, one that was cut off leaves nothing running.
   if (stoppedBy || signal !== 0) command.signal("SIGKILL");
-  if (broken) throw explainSetupError(broken, "bwrap");
+  if (broken) throw explainSetupError(broken);
 
   const hasLeftovers = !(await isGone());
   const ended = isLast || run.isOver() ? await run.ended : undefined;

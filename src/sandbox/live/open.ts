@@ -41,7 +41,9 @@ const BREACHES: Record<Breach, (path: string) => CordonError> = {
     new CordonError(
       "PROTECTED_PATH",
       `The run was stopped because ${path} was replaced or moved, and could not be guarded again.`,
-      { fix: "Run it again." },
+      {
+        fix: "Run it again. If this keeps happening, `cordon doctor` says whether this machine is the cause.",
+      },
     ),
   exposed: (path) =>
     new CordonError(
