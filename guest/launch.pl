@@ -260,6 +260,7 @@ die_with_bubblewrap();
 my $terminal  = open_terminal();
 my %listeners = map { $_ => listen_on($_) } all('listen');
 # A sandbox that was started ahead of its run has no command yet.
+report('{"event":"waiting"}') if !$set{cwd};
 serve_host() until $set{cwd};
 
 my ($UNIX, $PACKETS) = (1, 5);

@@ -18,6 +18,11 @@ export class PrestartPool {
   readonly #seen = new LRUCache<string, true>({ max: MAX_REMEMBERED_KEYS });
   #isClosed = false;
 
+  /** A sandbox holds its skill's lasting folders while it starts, which would keep a run from rearranging them. */
+  async untilMounted(): Promise<void> {
+    await Promise.all([...this.#unsettled].map(({ mounted }) => mounted));
+  }
+
   take(key: string): Prestarted | undefined {
     const sandbox = this.#waiting.get(key);
     this.#waiting.delete(key);

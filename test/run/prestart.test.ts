@@ -123,8 +123,7 @@ describe("a sandbox that waits lets no change through", () => {
     const { exec, root, runs } = await setUp();
     const shared = writeTree(join(root, "shared"), { ".env": "DECOY", "deep/plain": "plain" });
     const at = (path) => join(shared, path);
-    const readAll = () =>
-      exec(`cd ${shared}; cat deep/plain .env deep/.env`, { read: [shared], yes: true });
+    const readAll = () => exec(`cd ${shared}; cat deep/plain .env deep/.env`, { read: [shared], yes: true });
     const hasMounts = () => processesWith(`${runs}/`).some((pid) => isCovering(pid, at(".env")));
     // The control: with no change, a sandbox that waited serves this command.
     await expect.poll(async () => (await readAll()).wasAhead, { timeout: 30_000 }).toBe(true);
@@ -176,6 +175,21 @@ test("it makes way for a command that needs the skill's home to be laid out diff
   const shared = writeTree(join(user.home, "shared"), { file: "shared" });
   const { stdout } = await user.exec("cat ~/note ~/shared/file", { read: [shared], yes: true });
   expect(stdout).toBe("kept\nshared");
+});
+
+test("it leaves no trace of a shared path in the home of a later command", async () => {
+  const { exec, home } = await setUp();
+  const read = [writeTree(join(home, "out"), { file: "shared" })];
+  await expect
+    .poll(async () => (await exec("", { read, yes: true })).wasAhead, { timeout: 30_000 })
+    .toBe(true);
+  await expect.poll(() => processesWith(read[0]), { timeout: 30_000 }).not.toEqual([]);
+  expect((await exec("mkdir ~/out && echo own >~/out/file && cat ~/out/file")).stdout).toBe("own\n");
+  // The folder that the waiting sandbox had mounted over has been replaced.
+  expect(await exec("cat ~/out/file", { read, yes: true })).toMatchObject({
+    stdout: "shared",
+    wasAhead: false,
+  });
 });
 
 test("with warmSandboxes at 0, none is started ahead", async () => {

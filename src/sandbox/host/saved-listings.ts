@@ -27,13 +27,15 @@ const FIELDS = 7;
 /** @limit Large shared folders whose listings are kept */
 const MAX_FILES = 16;
 
+/** Read as this code is loaded, since Cordon may be upgraded under a process that stays up. */
+const BUILD = statSync(builtFile("command.js"), { throwIfNoEntry: false });
+
 /**
  * Another build may take other names for secrets' names, so each has its own file.
  * @stores listings/ The names in large shared folders, so that a run reads only the folders that have changed.
  */
 function fileFor(cordonHome: string, root: string): string {
-  const build = statSync(builtFile("command.js"), { throwIfNoEntry: false });
-  return join(cordonHome, "listings", hashJson([root, build?.ino, build?.ctimeMs]));
+  return join(cordonHome, "listings", hashJson([root, BUILD?.ino, BUILD?.ctimeMs]));
 }
 
 const letterOf = (entry: Entry): string =>

@@ -69,8 +69,11 @@ export interface Command {
 
 export interface LaunchOptions extends Omit<Start, "cgroup" | "waits"> {
   loopback?: Loopback;
-  /** With this, the sandbox waits, and does not keep the host running. If it gives nothing, the sandbox is ended. */
-  command?: Promise<Command | undefined>;
+  /**
+   * With this, the sandbox waits for its command, and does not keep the host running meanwhile. It is called once the
+   * mounts are made or have failed. If it gives nothing, the sandbox is ended.
+   */
+  awaitCommand?(): Promise<Command | undefined>;
 }
 
 /** Starts a plan under bubblewrap. With `setupError`, nothing was run and nothing is left. */
@@ -83,7 +86,7 @@ export async function launch(options: LaunchOptions): Promise<Launched | { setup
     started = startBubblewrap({
       ...options,
       cgroup,
-      waits: options.command !== undefined,
+      waits: options.awaitCommand !== undefined,
     });
   } catch (error) {
     cgroup?.remove();
@@ -153,9 +156,16 @@ export async function launch(options: LaunchOptions): Promise<Launched | { setup
   const holdHost = (held: boolean): void => {
     for (const socket of sockets) socket[held ? "ref" : "unref"]();
   };
-  if (options.command) {
+  const unlessStuck = <T>(step: Promise<T>): Promise<T | undefined> => {
+    const timer = setTimeout(abandon, SETUP_SECONDS * 1000);
+    return Promise.race([step, closed]).finally(() => clearTimeout(timer));
+  };
+  if (options.awaitCommand) {
+    await unlessStuck(
+      new Promise((resolve) => control.onMessage(({ event }) => event === "waiting" && resolve(true))),
+    );
     holdHost(false);
-    const command = await Promise.race([options.command, closed]);
+    const command = await Promise.race([closed, options.awaitCommand()]);
     holdHost(true);
     if (command?.loopback) attachLoopback(control, command.loopback);
     if (command) control.send({ command: command.hex });
@@ -164,9 +174,7 @@ export async function launch(options: LaunchOptions): Promise<Launched | { setup
       if (!control.socket.destroyed) abandon();
     }
   }
-  const setupTimer = setTimeout(abandon, SETUP_SECONDS * 1000);
-  const pid = await Promise.race([ready, closed]);
-  clearTimeout(setupTimer);
+  const pid = await unlessStuck(ready);
   const release = (): void => {
     started.close();
     cgroup?.remove();

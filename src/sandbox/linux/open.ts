@@ -81,6 +81,7 @@ export async function openBubblewrap(
   request: SandboxRequest,
   { adapt, ...options }: StartOptions,
 ): Promise<OpenSandbox> {
+  await options.prestart?.pool.untilMounted();
   const programs = findSandboxPrograms(host);
   const facts = gatherFacts(host, request);
   const { plan: staged, claims } = await guardMountPoints(planSandbox(request, facts), host, request);

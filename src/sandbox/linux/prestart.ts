@@ -1,7 +1,7 @@
 // Starting a sandbox takes about as long as a short command. So when a host has needed the same sandbox twice, it starts
 // one more, whose process 1 then waits for a command. No skill's code has run in it, and it serves one run.
 // Each run is still authorized and planned in full, and takes a waiting sandbox only if it would have built the same one.
-import { lstatSync, mkdirSync, statSync } from "node:fs";
+import { type BigIntStats, lstatSync, mkdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { orUndefined } from "../../errors.js";
 import { hashJson } from "../../hash.js";
@@ -14,7 +14,7 @@ import { type Command, type Launched, type LaunchOptions, launch } from "./launc
 import { commandSettings, formatSettings } from "./launcher.js";
 
 /** All that a sandbox is built from before its command starts. */
-export type Shape = Omit<LaunchOptions, "layers" | "loopback" | "command">;
+export type Shape = Omit<LaunchOptions, "layers" | "loopback" | "awaitCommand">;
 
 export interface Prestarted {
   /** It holds the layers, in the order of the plan's. A run that starts here removes it. */
@@ -25,36 +25,50 @@ export interface Prestarted {
   isWaiting(): boolean;
   /** Ends a sandbox that has not been started. */
   end(): void;
+  /** Resolves when it has let go of the skill's lasting folders. */
+  mounted: Promise<void>;
   /** Resolves when it has been started, or has ended and left nothing behind. */
   settled: Promise<void>;
 }
 
-/**
- * A mount follows a file and not its name, so one that was made earlier goes wrong when an entry is replaced. A file
- * can also be unlinked and linked again, which drops a mount on it and shows only in its time of change.
- */
-function entryStamp(path: string, stat: typeof statSync): string {
-  const stats = orUndefined(() => stat(path, { bigint: true, throwIfNoEntry: false }));
+const statsOf = (path: string, stat: typeof statSync) =>
+  orUndefined(() => stat(path, { bigint: true, throwIfNoEntry: false }));
+
+/** A file can be unlinked and linked again, which drops a mount on it and shows only in its time of change. */
+function stampOf(stats: BigIntStats | undefined): string {
   if (stats === undefined) return "";
   const { dev, ino, birthtimeNs, mode, uid, gid, ctimeNs } = stats;
   return [dev, ino, birthtimeNs, mode, uid, gid, stats.isDirectory() || ctimeNs].join(" ");
 }
 
+/** A mount follows an entry and not its name, so this changes when one that is mounted, or mounted over, is replaced. */
+function mountsStamp({ mounts }: SandboxPlan, programs: string[]): string[] {
+  const sources = [...programs, ...mounts.flatMap((mount) => ("source" in mount ? mount.source : []))];
+  const points = mounts.flatMap((outer) =>
+    "source" in outer
+      ? mounts
+          .filter(({ path }) => path.startsWith(`${outer.path}/`))
+          .map(({ path }) => outer.source + path.slice(outer.path.length))
+      : [],
+  );
+  const onTheWay = new Set<string>();
+  for (let path of [...sources, ...points.map(dirname)])
+    for (; !onTheWay.has(path); path = dirname(path)) onTheWay.add(path);
+  return [
+    ...[...onTheWay].map((path) => stampOf(statsOf(path, lstatSync))),
+    ...sources.map((path) => stampOf(statsOf(path, statSync))),
+    // A new folder may get a removed one's inode, and some file systems keep no time of birth to tell them apart.
+    ...points
+      .map((path) => statsOf(path, lstatSync))
+      .map((stats) => stampOf(stats) + (stats?.birthtimeNs || stats?.ctimeNs)),
+  ];
+}
+
 /** Is the same for two sandboxes only if they differ in nothing but their commands and variables. */
 export function keyOf({ plan, ...shape }: Shape): string {
-  const { bubblewrap, perl } = shape.programs;
-  const sources = [
-    bubblewrap,
-    perl,
-    ...plan.mounts.flatMap((mount) => ("source" in mount ? mount.source : [])),
-  ];
-  const entries = new Set<string>();
-  for (let path of [...sources, ...plan.mounts.map((mount) => mount.path)])
-    for (; !entries.has(path); path = dirname(path)) entries.add(path);
   return hashJson([
     JSON.stringify([shape, { ...plan, command: [], env: {} }]),
-    [...entries].map((path) => entryStamp(path, lstatSync)),
-    sources.map((path) => entryStamp(path, statSync)),
+    mountsStamp(plan, [shape.programs.bubblewrap, shape.programs.perl]),
     layerMounts(plan).map(overlayStamp),
   ]);
 }
@@ -92,8 +106,15 @@ export function prestart(
       resolve(given);
     };
   });
-  const launched = launch({ ...shape, layers, command });
-  for (const claim of claims) claim.onWanted(() => decide());
+  let markMounted = (): void => {};
+  const mounted = new Promise<void>((resolve) => {
+    markMounted = resolve;
+  }).then(release);
+  function awaitCommand(): Promise<Command | undefined> {
+    markMounted();
+    return command;
+  }
+  const launched = launch({ ...shape, layers, awaitCommand });
   return {
     folder,
     layers,
@@ -101,13 +122,14 @@ export function prestart(
       decide({ hex: Buffer.from(formatSettings(commandSettings(plan))).toString("hex"), loopback });
       return launched;
     },
+    mounted,
     isWaiting: () => isWaiting,
     end: () => decide(),
     settled: launched
       .catch(() => {})
       .then(async (outcome) => {
         isWaiting = false;
-        release();
+        markMounted();
         if (!outcome || "setupError" in outcome) await removeTree(folder).catch(() => {});
       }),
   };
