@@ -1,42 +1,15 @@
-import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, renameSync } from "node:fs";
 import { join } from "node:path";
-import { CordonError } from "../errors.js";
 import { sha256Hex } from "../hash.js";
 import { sortedJson } from "../skill/index.js";
 import { checkLocked, refuseMalicious } from "./checks.js";
-import { type Environment, type InstallHost, runInstaller, sandboxPython, withStaging } from "./installer.js";
-import { type LockedDependencies, parseLockedDependencies } from "./locked.js";
+import { type Environment, type InstallHost, withStaging } from "./installer.js";
+import { forPython, type LockedDependencies, parseLockedDependencies } from "./locked.js";
 import { installNode } from "./npm.js";
 import { installPython } from "./python.js";
-
-const PYTHON_ABI = "import sysconfig; print(sysconfig.get_config_var('SOABI'), sysconfig.get_platform())";
+import { pythonAbi, pythonVersion } from "./python-abi.js";
 
 const shortHash = (content: unknown): string => sha256Hex(sortedJson(content)).slice(0, 32);
-
-async function askAbi(host: InstallHost): Promise<string> {
-  const job = { program: "python3", args: ["-I", "-S", "-c", PYTHON_ABI], cwd: "/" };
-  const { ok, stdout, stderr } = await runInstaller(host, job);
-  if (ok) return stdout.trim();
-  throw new CordonError("REQUIREMENT_MISSING", `python3 does not start: ${stderr.trim()}`, {
-    fix: "Put a working Python 3 on PATH.",
-  });
-}
-
-/** Compiled wheels fit one Python only. Its answer is kept on disk, since every run needs it. */
-async function pythonAbi(host: InstallHost): Promise<string> {
-  const program = await sandboxPython(host);
-  if (program === undefined) return askAbi(host);
-  const { dev, ino, size, mtimeMs } = statSync(program);
-  const note = join(host.folder, `.abi-${shortHash([dev, ino, size, mtimeMs])}`);
-  if (!existsSync(note)) {
-    const abi = await askAbi(host);
-    await withStaging(host, async (staging) => {
-      writeFileSync(join(staging, "abi"), abi, { flush: true });
-      renameSync(join(staging, "abi"), note);
-    });
-  }
-  return readFileSync(note, "utf8");
-}
 
 /** A tree of hundreds of packages takes milliseconds to hash, and a long-lived host asks at every run. */
 const hashes = new WeakMap<object, string>();
@@ -92,7 +65,9 @@ export async function installPackages(
   const folders = await foldersFor(locked, host);
   const { python, node } = locked;
   if (python && folders.python)
-    await publish(host, folders.python, (staging) => installPython(host, staging, python));
+    await publish(host, folders.python, async (staging) =>
+      installPython(host, staging, forPython(python, await pythonVersion(host))),
+    );
   if (node && folders.node) await publish(host, folders.node, (staging) => installNode(host, staging, node));
   return environmentIn(folders);
 }

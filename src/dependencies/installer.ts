@@ -29,6 +29,12 @@ export interface Environment {
   node?: string;
 }
 
+/** A file or folder of the host's, `source`, that a sandbox reads at `path`. */
+export interface SharedFile {
+  path: string;
+  source: string;
+}
+
 /** A command that runs a package's own code. */
 export interface BuildJob {
   /** The packages being built. */
@@ -38,6 +44,7 @@ export interface BuildJob {
   folder: string;
   /** Build tools to put on the import path. */
   tools?: Environment;
+  files?: SharedFile[];
 }
 
 /** One pip command, for a sandbox. */
@@ -50,11 +57,13 @@ export interface PipJob {
   python?: string;
   /** pip's variables, and the host's files that they name. */
   env: Record<string, string>;
-  files: { path: string; source: string }[];
+  files: SharedFile[];
   /** The indexes and other addresses in the user's settings. */
   urls: URL[];
   /** The user's variables, for their proxy and certificate authorities. pip does not get them. */
   userEnv: NodeJS.ProcessEnv;
+  /** Shorter than the usual limit. */
+  timeoutSeconds?: number;
 }
 
 export interface PipResult {
@@ -80,7 +89,7 @@ export interface InstallHost {
 }
 
 /** Run from the home folder or above it, "the project" would cover every program that the user installed. */
-const isProjects = (path: string, { env, project }: InstallHost): boolean =>
+export const isProjects = (path: string, { env, project }: InstallHost): boolean =>
   isWithin(path, project) && !isWithin(homeFolders(env).userHome, project);
 
 function searchPath(host: InstallHost): string[] {
@@ -91,6 +100,11 @@ function searchPath(host: InstallHost): string[] {
         isAbsolute(entry) && !/[/\\]node_modules[/\\]\.bin[/\\]?$/.test(entry) && !isProjects(entry, host),
     );
 }
+
+export const programsOnPath = (host: InstallHost, ...names: string[]): string[] =>
+  searchPath(host)
+    .flatMap((folder) => names.map((name) => join(folder, name)))
+    .filter(isProgram);
 
 export function installerVariables(host: InstallHost): NodeJS.ProcessEnv {
   // `npx` and `npm run` export the settings of the project's .npmrc as lower-case variables.
@@ -104,7 +118,7 @@ export function installerVariables(host: InstallHost): NodeJS.ProcessEnv {
 }
 
 /** Runs keep their homes in Cordon's folder and can hand files over to /tmp, so a program there may be one of theirs. */
-const mayBeRunsOwn = (path: string, { folder, env }: InstallHost): boolean =>
+export const mayBeRunsOwn = (path: string, { folder, env }: InstallHost): boolean =>
   isWithin(path, dirname(folder)) ||
   (/^(\/private)?\/tmp\//.test(path) && !isWithin(path, homeFolders(env).userHome));
 

@@ -28,6 +28,8 @@ const pythonPackage = z.strictObject({
   build: z.literal(true).optional(),
 });
 
+const pythonPackages = packages(/^[a-z0-9]+(-[a-z0-9]+)*$/, pythonPackage);
+
 const nodeName = z.string().regex(new RegExp(`^${NODE_NAME}$`));
 const edges = z
   .record(
@@ -88,7 +90,9 @@ const lockedDependenciesSchema = z.strictObject({
       /** The names and version ranges that the skill asks for. */
       requested: requested("python"),
       /** By name, each `version` with the `hashes` of every platform's wheels. */
-      packages: packages(/^[a-z0-9]+(-[a-z0-9]+)*$/, pythonPackage),
+      packages: pythonPackages,
+      /** By a version of Python that `packages` does not fit, the releases that it gets instead or besides. */
+      byPython: z.record(z.string().regex(/^3\.\d\d?$/), pythonPackages).optional(),
     })
     .optional(),
   /** npm packages. */
@@ -128,19 +132,30 @@ export function parseLockedDependencies(value: unknown): LockedDependencies {
   );
 }
 
+/** The set as one version of Python installs it. */
+export const forPython = (
+  { requested, packages, byPython }: LockedPython,
+  version: string,
+): LockedPython => ({
+  requested,
+  packages: { ...packages, ...byPython?.[version] },
+});
+
 export type LockedPackage = ReturnType<typeof lockedPackages>[number];
 
 /** An entry has a name of its own only when it is installed under an alias. */
 export const nodeNameAt = (path: string, entry?: { name?: string }): string =>
   entry?.name ?? path.replace(/^.*node_modules\//, "");
 
+/** Every release that the lock pins, for any Python. */
 export function lockedPackages({ python, node }: LockedDependencies) {
   const listed = (ecosystem: Ecosystem, packages: LockedPython["packages"] | LockedNode["packages"] = {}) =>
     Object.entries(packages).map(([key, entry]) => {
       const name = ecosystem === "node" ? nodeNameAt(key, entry) : key;
       return { ecosystem, name, version: entry.version, build: entry.build === true };
     });
-  return [...listed("python", python?.packages), ...listed("node", node?.packages)];
+  const sets = [python?.packages, ...Object.values(python?.byPython ?? {})];
+  return [...sets.flatMap((set) => listed("python", set)), ...listed("node", node?.packages)];
 }
 
 export function lockedRequirements(locked: LockedDependencies): Requirement[] {

@@ -2,8 +2,10 @@
 import { existsSync } from "node:fs";
 import { basename, isAbsolute, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { builtFile, homeFolders } from "../config/index.js";
+import { homeFolders } from "../config/index.js";
 import { type InstallHost, installerVariables, type PipJob, runInstaller } from "./installer.js";
+import { pythonDefaults } from "./registries/defaults.js";
+import { readPipConfig } from "./registries/pip-config.js";
 
 const INSIDE_FILES = "/run/cordon/pip";
 /** The user's settings say where packages come from. These say where things go, or are applied on the host. */
@@ -16,24 +18,6 @@ login = keyring.get_credential(sys.argv[1], sys.argv[2] or None)
 print(login.username, login.password, sep="\\n")`;
 
 export type PipSettings = Pick<PipJob, "env" | "files" | "urls" | "userEnv">;
-
-/** What pip's files and variables say. A later section overrides an earlier one. */
-async function listSettings(host: InstallHost, cwd: string): Promise<Map<string, string> | string> {
-  const args = ["-I", builtFile("guest", "run_pip.py"), "plain", "config", "list"];
-  const env = { TMPDIR: cwd, PIP_QUIET: "0" };
-  const { ok, stdout, stderr } = await runInstaller(host, { program: "python3", args, cwd, env });
-  if (!ok) return stderr.trim() || stdout;
-  // Each line is `section.name='value'`, with the value as a Python string.
-  const lines = [...stdout.matchAll(/^([^.\n]+)\.([\w-]+)=['"](.*)['"]\r?$/gm)];
-  const unescaped = (text: string) => text.replace(/\\(.)/g, (_, next) => (/[nt]/.test(next) ? "\n" : next));
-  return new Map(
-    ["global", "download", "install", ":env:"].flatMap((section) =>
-      lines.flatMap(([, from, name = "", value]) =>
-        from === section && value ? [[name, unescaped(value)] as const] : [],
-      ),
-    ),
-  );
-}
 
 /** A keyring is out of the sandbox's reach, so it is asked here, as pip would ask: by address and then by host. */
 async function addLogin(host: InstallHost, url: URL, provider: string | undefined): Promise<void> {
@@ -52,10 +36,8 @@ async function addLogin(host: InstallHost, url: URL, provider: string | undefine
   }
 }
 
-/** Gives pip's own complaint if it cannot list its settings. `cwd` is a folder of Cordon's. */
-export async function readPipSettings(host: InstallHost, cwd: string): Promise<PipSettings | string> {
-  const listed = await listSettings(host, cwd);
-  if (typeof listed === "string") return listed;
+export async function readPipSettings(host: InstallHost): Promise<PipSettings> {
+  const listed = await readPipConfig(host);
   const { userHome } = homeFolders(host.env);
   const settings: PipSettings = { env: {}, files: [], urls: [], userEnv: installerVariables(host) };
 
@@ -83,6 +65,9 @@ export async function readPipSettings(host: InstallHost, cwd: string): Promise<P
       ? share(value)
       : words.join(" ");
   }
+  // pip's own index is then the user's registry, and their network may lead its name to a private mirror.
+  if (!listed.has("index-url") && !listed.has("no-index"))
+    settings.urls.push(...(await pythonDefaults(host)).map((address) => new URL(address)));
   settings.env.NETRC = share(host.env.NETRC ?? "~/.netrc");
   // This variable overrides pip's `cert`, and the sandbox would otherwise set it to the system's authorities.
   if (settings.env.PIP_CERT && !host.env.REQUESTS_CA_BUNDLE && !host.env.CURL_CA_BUNDLE)

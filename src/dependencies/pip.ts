@@ -5,6 +5,7 @@ import { pipeline } from "node:stream/promises";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 import { normalisePackageName } from "../policy/index.js";
+import { findPip, INSIDE_PIP, pipFiles } from "./find-pip.js";
 import {
   type InstallHost,
   installError,
@@ -15,7 +16,11 @@ import {
 } from "./installer.js";
 import type { LockedPython } from "./locked.js";
 import { type PipSettings, readPipSettings } from "./pip-settings.js";
+import { pythonVersion } from "./python-abi.js";
 import type { Download } from "./sizes.js";
+
+/** Stands for the latest release of a version of Python. */
+const LATE_PATCH = 99;
 
 /** The arguments that ask for `specs` as wheels, from the index or among those `built` in the sandbox. */
 const asWheels = (specs: string[], built: string) => [
@@ -59,11 +64,6 @@ function pipError({ stderr, unreached }: Omit<PipResult, "ok">): CordonError {
       unreachable: true,
     });
   }
-  if (/No module named '(pip|ensurepip)'|no such option: --(dry-run|report)/.test(stderr)) {
-    return new CordonError("REQUIREMENT_MISSING", "Installing Python packages needs pip 22.2 or later.", {
-      fix: "Install or upgrade pip for the python3 on your PATH.",
-    });
-  }
   const missing = /No matching distribution found for ([\w.-]+)/.exec(stderr)?.[1];
   const culprit = missing && normalisePackageName("python", missing);
   const fix = culprit
@@ -72,22 +72,36 @@ function pipError({ stderr, unreached }: Omit<PipResult, "ok">): CordonError {
   return installError(`pip: ${said}`, fix, { culprit });
 }
 
-/** Asking pip for its settings takes about a second, so each install asks once. */
-const knownSettings = new WeakMap<object, PipSettings>();
+/** Finding pip starts Python, and a keyring may ask the user, so each install does these once. */
+const prepared = new WeakMap<object, Promise<PipSettings>>();
+
+async function prepare(host: InstallHost): Promise<PipSettings> {
+  const pip = pipFiles(await findPip(host));
+  const settings = await readPipSettings(host);
+  return { ...settings, files: [...settings.files, pip] };
+}
+
+/** `guest/run_pip.py` describes `mode` and `pythons`. */
+export interface PipOptions {
+  mode?: "portable" | "source";
+  pythons?: string[];
+  timeoutSeconds?: number;
+}
 
 /** Runs pip in a sandbox where it can write only `folder`. Paths in `args` are relative to that. */
 export async function runPip(
   host: InstallHost,
   folder: string,
-  mode: "plain" | "portable" | "source",
   args: string[],
+  { mode, pythons = [], timeoutSeconds }: PipOptions = {},
 ): Promise<void> {
   if (!host.runPip) throw new Error("pip was given no sandbox");
-  const settings = knownSettings.get(host) ?? (await readPipSettings(host, folder));
-  if (typeof settings === "string") throw pipError({ stderr: settings });
-  knownSettings.set(host, settings);
+  const settings = prepared.get(host) ?? prepare(host);
+  prepared.set(host, settings);
+  settings.catch(() => prepared.delete(host));
   const quiet = ["--no-input", "--no-color", "--no-cache-dir", "--disable-pip-version-check"];
-  const job = { ...settings, args: [mode, ...quiet, ...args], folder, python: await sandboxPython(host) };
+  const words = [INSIDE_PIP, mode ?? "plain", pythons.join(","), ...quiet, ...args];
+  const job = { ...(await settings), args: words, folder, timeoutSeconds, python: await sandboxPython(host) };
   const result = await host.runPip(job).catch((error: unknown) => {
     if (!(error instanceof CordonError && error.code === "SANDBOX_UNAVAILABLE")) throw error;
     const fix = `${error.fix} To do without the packages, use --skip-packages.`;
@@ -96,21 +110,35 @@ export async function runPip(
   if (!result.ok) throw pipError(result);
 }
 
-/** `built` is a folder of wheels that were made in the sandbox. */
+/** The index was reached, and has no set of wheels that meets the requirements. */
+export const isUnsatisfiable = (error: unknown): error is CordonError =>
+  error instanceof CordonError && error.details?.unreachable === false;
+
+export interface Resolution {
+  locked: LockedPython;
+  downloads: Download[];
+  /** Those of `pythons` that cannot install this set. */
+  unfit: string[];
+}
+
+/** `built` is a folder of wheels that were made in the sandbox. `otherPython` is resolved for in place of this one. */
 export async function resolveWheels(
   host: InstallHost,
   staging: string,
   specs: string[],
   built: string,
-): Promise<{ locked: LockedPython; downloads: Download[] }> {
+  { otherPython, ...options }: PipOptions & { otherPython?: string },
+): Promise<Resolution> {
   const dryRun = ["--dry-run", "--ignore-installed", "--report", "report.json"];
-  const args = ["install", ...dryRun, ...asWheels(specs, relative(staging, built))];
-  await runPip(host, staging, "portable", args).catch((error: unknown) => {
-    // What another platform needs may have no wheel for this one. The lock then covers this platform only.
-    if (error instanceof CordonError && error.details?.unreachable === false)
-      return runPip(host, staging, "plain", args);
-    throw error;
-  });
+  const target = otherPython
+    ? ["--python-version", `${otherPython}.${LATE_PATCH}`, "--target", "unused"]
+    : [];
+  await runPip(
+    host,
+    staging,
+    ["install", ...dryRun, ...target, ...asWheels(specs, relative(staging, built))],
+    options,
+  );
   const listed = Object.entries(z.record(z.string(), z.string()).parse(readJsonAt(staging, "hashes.json")));
   const { install } = reportSchema.parse(readJsonAt(staging, "report.json"));
   const entries = install.map(({ metadata, download_info: { url, archive_info } }) => {
@@ -131,7 +159,12 @@ export async function resolveWheels(
     name: normalisePackageName("python", metadata.name),
     bytes: sizes[decodeURIComponent(basename(new URL(url).pathname))] ?? undefined,
   }));
-  return { locked: { requested: [...specs].sort(), packages: Object.fromEntries(entries) }, downloads };
+  const unfit = z.array(z.string()).parse(readJsonAt(staging, "unfit.json"));
+  return {
+    locked: { requested: [...specs].sort(), packages: Object.fromEntries(entries) },
+    downloads,
+    unfit,
+  };
 }
 
 export function notLocked(file: string, known: boolean): CordonError {
@@ -155,10 +188,15 @@ export async function installWheels(
   const [wheels, target] = [join(staging, "wheels"), join(staging, "site-packages")];
   for (const folder of [wheels, target]) mkdirSync(folder);
   const download = ["download", "--dest", basename(wheels), "--constraint", "pins.txt"];
-  await runPip(host, staging, "plain", [
-    ...download,
-    ...asWheels(locked.requested, relative(staging, built)),
-  ]);
+  await runPip(host, staging, [...download, ...asWheels(locked.requested, relative(staging, built))]).catch(
+    async (error: unknown) => {
+      if (!isUnsatisfiable(error)) throw error;
+      throw installError(
+        `The locked packages cannot be installed for Python ${await pythonVersion(host)} on this machine. ${error.message}`,
+        "`cordon update` resolves them again, for this Python and the others.",
+      );
+    },
+  );
 
   const files = readdirSync(wheels);
   const builtHere = await Promise.all(readdirSync(built).map((file) => fileHash(join(built, file))));
@@ -170,7 +208,7 @@ export async function installWheels(
   const paths = files.map((file) => join(basename(wheels), file));
   if (paths.length === 0) return target;
   const unpackOnly = ["--no-index", "--no-deps", "--no-compile"];
-  await runPip(host, staging, "plain", ["install", ...unpackOnly, "--target", basename(target), ...paths]);
+  await runPip(host, staging, ["install", ...unpackOnly, "--target", basename(target), ...paths]);
   // The folder will be read-only, so bytecode is made now. Unlike pip, this uses every core and skips test
   // suites, which are half of some packages. It only parses, and a file that does not parse does no harm.
   const compile = ["-I", "-S", "-m", "compileall", "-qq", "-j0", "-x", "/tests/", basename(target)];

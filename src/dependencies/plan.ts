@@ -19,6 +19,7 @@ import {
 } from "./checks.js";
 import type { InstallHost } from "./installer.js";
 import {
+  forPython,
   type LockedDependencies,
   lockedPackages,
   lockedRequirements,
@@ -27,6 +28,7 @@ import {
 } from "./locked.js";
 import { resolveNodePackages } from "./npm.js";
 import { resolvePythonPackages } from "./python.js";
+import { pythonVersion } from "./python-abi.js";
 import type { PackageRequest, WantedPackages } from "./requests.js";
 import { namesPackage } from "./requirement.js";
 import { type Download, describeDownloads, nodeDownloads } from "./sizes.js";
@@ -42,6 +44,8 @@ export interface PlanOptions extends PackageConsent {
 export interface DependencyPlan extends WantedPackages, AdvisoryReport {
   /** Empty when the skill needs no packages. */
   locked: LockedDependencies;
+  /** The part of it that this machine's Python gets. */
+  here: LockedDependencies;
   downloads: Download[];
 }
 
@@ -96,6 +100,12 @@ async function resolveLeniently<T>(
   }
 }
 
+async function forThisMachine(locked: LockedDependencies, host: InstallHost): Promise<LockedDependencies> {
+  return locked.python?.byPython
+    ? { ...locked, python: forPython(locked.python, await pythonVersion(host)) }
+    : locked;
+}
+
 function skippedScripts({ node }: LockedDependencies): string[] {
   const names = Object.entries(node?.packages ?? {})
     .filter(([, entry]) => entry.hasInstallScript && !entry.build && !entry.optional)
@@ -119,13 +129,10 @@ export async function planDependencies(named: WantedPackages, options: PlanOptio
   };
 
   const { host } = options;
-  let wheels: Download[] = [];
-  const noteSizes = (found: Download[]) => {
-    wheels = found;
-  };
+  const python = await resolveLeniently(plan, "python", (specs) => resolvePythonPackages(host, specs));
   const optional = plan.requests.flatMap(({ name, isOptional }) => (isOptional ? name : []));
   const resolved = {
-    python: await resolveLeniently(plan, "python", (specs) => resolvePythonPackages(host, specs, noteSizes)),
+    python: python?.locked,
     node: await resolveLeniently(plan, "node", (specs) => resolveNodePackages(host, specs, optional)),
   };
   const locked = parseLockedDependencies(JSON.parse(sortedJson(resolved)));
@@ -138,9 +145,11 @@ export async function planDependencies(named: WantedPackages, options: PlanOptio
   plan.notes.push(
     ...[...accepted, ...fresh].map(({ message }) => `Accepted: ${message}.`),
     ...skippedScripts(locked),
+    ...(python?.notes ?? []),
   );
-  const downloads = [...wheels, ...(await nodeDownloads(host, locked.node))];
-  return { ...plan, locked, downloads, ...(await checkAdvisories(locked, options.services)) };
+  const downloads = [...(python?.downloads ?? []), ...(await nodeDownloads(host, locked.node))];
+  const here = await forThisMachine(locked, host);
+  return { ...plan, locked, here, downloads, ...(await checkAdvisories(here, options.services)) };
 }
 
 /** The same checks for a set that is already resolved. It may have come with a clone. */
@@ -148,11 +157,12 @@ export async function planLocked(locked: LockedDependencies, options: PlanOption
   await admitLocked(locked, options);
   const origin = { from: "cordon.lock", suggested: false };
   const requests = lockedRequirements(locked).map((found) => ({ ...found, ...origin }));
-  const advisories = await checkAdvisories(locked, options.services);
+  const here = await forThisMachine(locked, options.host);
+  const advisories = await checkAdvisories(here, options.services);
   // A lock does not say which wheel this machine gets.
-  const wheels = lockedPackages({ python: locked.python }).map(({ name }) => ({ name }));
+  const wheels = lockedPackages({ python: here.python }).map(({ name }) => ({ name }));
   const downloads = [...wheels, ...(await nodeDownloads(options.host, locked.node))];
-  return { requests, notes: skippedScripts(locked), locked, downloads, ...advisories };
+  return { requests, notes: skippedScripts(locked), locked, here, downloads, ...advisories };
 }
 
 /**
@@ -180,7 +190,7 @@ export async function awaitingConsent(
 
 /** Lines for a prompt. They quote the skill and remote services, so escape them for the terminal. */
 export function describePlan(plan: DependencyPlan): string[] {
-  const all = lockedPackages(plan.locked);
+  const all = lockedPackages(plan.here);
   const direct = all.flatMap(({ ecosystem, name, version }) => {
     const request = plan.requests.find((found) => found.ecosystem === ecosystem && found.name === name);
     return request ? [`${name} ${version} ${describeRoute(request)}`] : [];

@@ -4,8 +4,10 @@ import { parse as parseToml } from "smol-toml";
 import * as z from "zod";
 import { CordonError } from "../errors.js";
 import { checkLocked, checkPackages, refuseMalicious } from "./checks.js";
+import { findPip, INSIDE_PIP, pipFiles } from "./find-pip.js";
 import { type InstallHost, installError, mayBuild, requireBuilder, withStaging } from "./installer.js";
 import type { LockedPython } from "./locked.js";
+import { resolveForThisPython, withOtherPythons } from "./other-pythons.js";
 import { fileHash, installWheels, notLocked, resolveWheels, runPip, wheelRelease } from "./pip.js";
 import { parseRequirement } from "./requirement.js";
 import type { Download } from "./sizes.js";
@@ -46,7 +48,7 @@ function buildWheel(
   const runBuild = requireBuilder(host, "python", [source.name]);
   return withStaging(host, async (staging) => {
     const sourceOnly = ["--no-deps", "--no-binary", ":all:"];
-    await runPip(host, staging, "source", ["download", ...sourceOnly, "--", source.spec]);
+    await runPip(host, staging, ["download", ...sourceOnly, "--", source.spec], { mode: "source" });
     const archive = join(staging, SOURCE_ARCHIVE);
     const hash = await fileHash(archive);
     if (source.hashes && !source.hashes.includes(hash)) throw notLocked(`The source of ${source.spec}`, true);
@@ -57,8 +59,22 @@ function buildWheel(
     const folder = newFolder(staging, "build");
     copyFileSync(archive, join(folder, SOURCE_ARCHIVE));
     const offline = ["--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir"];
-    const command = ["python3", "-m", "pip", "wheel", ...offline, "--wheel-dir", ".", SOURCE_ARCHIVE];
-    await runBuild({ label: source.name, command, folder, tools: { python } });
+    const command = [
+      "python3",
+      join(INSIDE_PIP, "pip"),
+      "wheel",
+      ...offline,
+      "--wheel-dir",
+      ".",
+      SOURCE_ARCHIVE,
+    ];
+    await runBuild({
+      label: source.name,
+      command,
+      folder,
+      tools: { python },
+      files: [pipFiles(await findPip(host))],
+    });
 
     const isItsWheel = (file: string) =>
       file.endsWith(".whl") &&
@@ -73,7 +89,9 @@ function buildWheel(
 }
 
 async function resolveTools(host: InstallHost, specs: string[]): Promise<LockedPython> {
-  const python = await resolvePythonPackages({ ...host, builds: undefined }, specs);
+  const { locked: python } = await withStaging(host, (staging) =>
+    resolveWheels(host, staging, specs, newFolder(staging, "built"), {}),
+  );
   refuseMalicious(checkLocked({ python }));
   return python;
 }
@@ -82,20 +100,18 @@ async function resolveTools(host: InstallHost, specs: string[]): Promise<LockedP
 export function resolvePythonPackages(
   host: InstallHost,
   specs: string[],
-  noteSizes?: (downloads: Download[]) => void,
-): Promise<LockedPython> {
+): Promise<{ locked: LockedPython; downloads: Download[]; notes: string[] }> {
   return withStaging(host, async (staging) => {
     const built = newFolder(staging, "built");
     const sources = new Map<string, string>();
     for (;;) {
       try {
-        const { locked, downloads } = await resolveWheels(host, staging, specs, built);
-        noteSizes?.(downloads);
+        const { locked, downloads, unfit } = await resolveForThisPython(host, staging, specs, built);
         for (const [name, hash] of sources) {
           const entry = locked.packages[name];
           if (entry) locked.packages[name] = { version: entry.version, hashes: [hash], build: true };
         }
-        return locked;
+        return { downloads, ...(await withOtherPythons(host, locked, unfit, built)) };
       } catch (error) {
         if (!(error instanceof CordonError)) throw error;
         const wanted = /No matching distribution found for ([^\s;]+)/.exec(error.message);

@@ -47,7 +47,7 @@ function hashedFilesIn(folder: string): string[] {
 /**
  * @limit A bundle of certificate authorities
  * @variable SSL_CERT_FILE More certificate authorities for Cordon and its sandboxes. So are `SSL_CERT_DIR`,
- * `NODE_EXTRA_CA_CERTS`, `REQUESTS_CA_BUNDLE`, `CURL_CA_BUNDLE` and `GIT_SSL_CAINFO`.
+ * `NIX_SSL_CERT_FILE`, `NODE_EXTRA_CA_CERTS`, `REQUESTS_CA_BUNDLE`, `CURL_CA_BUNDLE` and `GIT_SSL_CAINFO`.
  */
 const MAX_BUNDLE_BYTES = 16 * 2 ** 20;
 

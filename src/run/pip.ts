@@ -1,19 +1,10 @@
 // pip reads archives that strangers made, so it runs in a sandbox where it can start no program.
 
-import { lookup } from "node:dns/promises";
 import { mkdirSync, mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import type { PipJob, PipResult } from "../dependencies/index.js";
 import { CordonError } from "../errors.js";
-import {
-  BASELINE,
-  bareHost,
-  canonicalHost,
-  classifyAddress,
-  fixedAddresses,
-  formatTarget,
-  targetOfUrl,
-} from "../policy/index.js";
+import { BASELINE } from "../policy/index.js";
 import {
   type Host,
   INSIDE,
@@ -26,6 +17,7 @@ import {
   withSoundMounts,
 } from "../sandbox/index.js";
 import { attachGateway } from "./network.js";
+import { targetsOf } from "./registries.js";
 
 const LIMITS = {
   timeoutSeconds: 1200,
@@ -49,8 +41,10 @@ export async function runPipInSandbox(host: Host, job: PipJob): Promise<PipResul
     });
   }
   // An index sends pip to other public hosts for the files themselves.
-  const network = ["*", ...(await Promise.all(job.urls.map(patternsFor))).flat()];
-  const permissions = { ...BASELINE, network, limits: LIMITS };
+  const limits = { ...LIMITS, timeoutSeconds: job.timeoutSeconds ?? LIMITS.timeoutSeconds };
+  const permissions = { ...BASELINE, network: ["*"], limits };
+  // These are whole hosts and not rules for reading, so that pip's own TLS and client certificate reach the index.
+  const registries = { rules: targetsOf(job.urls.map(String)), logins: [], files: {} };
   mkdirSync(join(host.cordonHome, "runs"), { recursive: true });
   const request: SandboxRequest = {
     folder: mkdtempSync(join(host.cordonHome, "runs", "pip-")),
@@ -62,7 +56,7 @@ export async function runPipInSandbox(host: Host, job: PipJob): Promise<PipResul
     additions: [withSoundMounts(python, host)],
     dryRun: false,
   };
-  const policy = { permissions, secretValues: {}, deniedHosts: [], env: job.userEnv };
+  const policy = { permissions, registries, secretValues: {}, deniedHosts: [], env: job.userEnv };
   let gateway: Awaited<ReturnType<typeof attachGateway>>;
   try {
     gateway = await attachGateway(request, policy);
@@ -80,16 +74,4 @@ export async function runPipInSandbox(host: Host, job: PipJob): Promise<PipResul
     gateway?.close();
     await removeTree(request.folder);
   }
-}
-
-/** A registry may be on a private network, which the proxy reaches only at addresses that a permission names. */
-async function patternsFor(url: URL): Promise<string[]> {
-  const target = targetOfUrl(url);
-  if (!target) return [];
-  const isName = fixedAddresses(target.host).length === 0;
-  const found = isName ? await lookup(bareHost(target.host), { all: true }).catch(() => []) : [];
-  const hosts = [target.host];
-  for (const host of found.flatMap(({ address }) => canonicalHost(address) ?? []))
-    if ((await classifyAddress(host)) !== "public") hosts.push(host);
-  return hosts.map((host) => formatTarget({ ...target, host }));
 }

@@ -4,13 +4,16 @@ import { dirname, join } from "node:path";
 import type { RegistryAccess } from "../dependencies/index.js";
 import type { CallRegistries, Connection } from "../egress/index.js";
 import { formatRule, formatTarget, targetOfUrl } from "../policy/index.js";
-import type { Addition, Host, SandboxRequest } from "../sandbox/index.js";
+import { type Addition, type Host, resolvePython, type SandboxRequest } from "../sandbox/index.js";
 
 const INSIDE_SETTINGS = "/run/cordon/registries";
 
-async function accessFor({ cordonHome, env, project }: Host): Promise<RegistryAccess> {
+async function accessFor(host: Host): Promise<RegistryAccess> {
+  const { cordonHome, env, project } = host;
   const { registryAccess } = await import("../dependencies/index.js");
-  return registryAccess({ folder: join(cordonHome, "environments"), env, project });
+  // A Python may have a pip.conf of its own. One that cannot be found must not keep npm from its registry.
+  const python = async () => (await resolvePython(host).catch(() => undefined))?.program;
+  return registryAccess({ folder: join(cordonHome, "environments"), env, project, python });
 }
 
 export async function registriesFor(host: Host): Promise<CallRegistries> {
@@ -45,7 +48,7 @@ export function registrySettings({ files }: CallRegistries, request: SandboxRequ
   return { env: variables(folder) };
 }
 
-const targetsOf = (urls: string[]): string[] =>
+export const targetsOf = (urls: string[]): string[] =>
   urls.flatMap((url) => targetOfUrl(new URL(url)) ?? []).map(formatTarget);
 
 /** Marks the denied connections that went to a registry: the user's, or one that a tool uses when it has no settings. */

@@ -116,13 +116,14 @@ function nodeHeaders(): Addition {
 
 /** A package's own build code, which the user approved by name, runs through the gate like any other command. */
 export async function runBuild(services: Services, caller: Caller, job: BuildJob): Promise<void> {
-  const { label, command, folder, tools } = job;
+  const { label, command, folder, tools, files = [] } = job;
   // The job's folder is inside Cordon's own, which no sandbox may see.
   const workspace = realpathSync(mkdtempSync(join(tmpdir(), "cordon-build-")));
   try {
     cpSync(folder, workspace, { recursive: true, verbatimSymlinks: true });
     const call = { command, yes: true, level: 3, fresh: true, limits: { timeoutSeconds: BUILD_SECONDS } };
-    const additions = [...packageAdditions(tools ? [tools] : [], call.level), nodeHeaders()];
+    const mounts = files.map((file) => ({ kind: "read", ...file }) as const);
+    const additions = [...packageAdditions(tools ? [tools] : [], call.level), nodeHeaders(), { mounts }];
     const inWorkspace = caller.at({ project: workspace, cwd: workspace });
     const { error } = await authorizeAndRun(services, inWorkspace, {
       kind: "command",

@@ -13,7 +13,7 @@ const touch = (marker) => `import pathlib; pathlib.Path(${JSON.stringify(marker)
 test("the lock holds every platform's hashes and needs, and restores them after the index has moved on", async () => {
   const { index, host, plan } = await installing();
   const top = index.wheel("tiny-top", "1.0", {
-    requires: ["leaf>=1", 'elsewhere; sys_platform == "darwin" and python_version == "3.10"'],
+    requires: ["leaf>=1", 'elsewhere; sys_platform == "darwin"'],
   });
   const leaves = [index.wheel("leaf", "1.0"), index.wheel("leaf", "1.0", { tag: "cp312-cp312-win_amd64" })];
   const elsewhere = index.wheel("elsewhere", "3.0");
@@ -117,7 +117,7 @@ test("a wheel cannot name a program so that pip writes it outside the environmen
 test("pip can start no program, so even a source archive that reaches it runs no code", async () => {
   const { index, host, marker } = await installing();
   index.source("tiny", "1.0", { "setup.py": touch(marker) });
-  const download = runPip(host, scratchFolder(), "plain", ["download", "tiny"]);
+  const download = runPip(host, scratchFolder(), ["download", "tiny"]);
   await expect(download).rejects.toThrow("Operation not permitted");
   expect(existsSync(marker)).toBe(false);
 });

@@ -44,7 +44,7 @@ function settingsFiles({ pip, uv, npm }: Registries): RegistryAccess["files"] {
 
 export async function registryAccess(host: InstallHost): Promise<RegistryAccess> {
   const defaults = await defaultRegistries(host);
-  const configured = configuredRegistries(host, defaults.npm);
+  const configured = await configuredRegistries(host, defaults.npm);
   const { pip, uv, npm } = configured;
   const isPublic = ({ url }: Registry) => URL.parse(url)?.host === URL.parse(defaults.python[0] ?? "")?.host;
   const usesPublic = [pip, uv].some(

@@ -1,12 +1,13 @@
 // The registries that the user's own settings name for pip, uv and npm. A project's settings are never read, since
 // the project may be a clone. The tools are not asked, since that would add a second to every run.
-import { delimiter, dirname, join } from "node:path";
+import { dirname, join } from "node:path";
 import { unescape as decode } from "node:querystring";
 import { parse as parseToml, TomlError } from "smol-toml";
 import * as z from "zod";
 import { homeFolders } from "../../config/index.js";
 import { type InstallHost, installerVariables } from "../installer.js";
-import { netrcLogin, npmEntries, pipEntries, readSettingsFile, unreadable } from "./settings-files.js";
+import { configFolders, readPipConfig } from "./pip-config.js";
+import { netrcLogin, npmEntries, readSettingsFile, unreadable } from "./settings-files.js";
 
 export interface Registry {
   /** It has no login in it. */
@@ -43,33 +44,11 @@ function registryAt(written: string, tool: string): Registry {
   return { url: url.origin + url.pathname, login };
 }
 
-function configFolders(env: Variables): { system: string[]; user: string } {
-  return {
-    system: (env.XDG_CONFIG_DIRS || "/etc/xdg").split(delimiter),
-    user: env.XDG_CONFIG_HOME || join(homeFolders(env).userHome, ".config"),
-  };
-}
-
-function pipIndexes(env: Variables): Registry[] {
-  const { userHome } = homeFolders(env);
-  const { system, user } = configFolders(env);
-  const folders = [
-    ...[...system, "/Library/Application Support"].map((folder) => join(folder, "pip")),
-    "/etc",
-    ...(env.PIP_CONFIG_FILE
-      ? []
-      : [join(userHome, ".pip"), join(user, "pip"), join(userHome, "Library/Application Support/pip")]),
-  ];
-  const files = [...folders.map((folder) => join(folder, "pip.conf")), env.PIP_CONFIG_FILE || []].flat();
-  // pip takes this value to mean that it should read no file at all.
-  const entries = env.PIP_CONFIG_FILE === "/dev/null" ? [] : files.map(readSettingsFile).flatMap(pipEntries);
-  const setting = (name: string, variable: string | undefined): Registry[] => {
-    const under = (section: string) => entries.findLast((one) => one[0] === section && one[1] === name)?.[2];
-    return wordsOf(variable || under("install") || under("global")).map((url) => registryAt(url, "pip"));
-  };
+function pipIndexes(config: Map<string, string>): Registry[] {
+  const setting = (name: string) => wordsOf(config.get(name)).map((url) => registryAt(url, "pip"));
   return [
-    ...setting("extra-index-url", env.PIP_EXTRA_INDEX_URL),
-    ...setting("index-url", env.PIP_INDEX_URL).map((index) => ({ ...index, isDefault: true })),
+    ...setting("extra-index-url"),
+    ...setting("index-url").map((index) => ({ ...index, isDefault: true })),
   ];
 }
 
@@ -175,7 +154,7 @@ export function npmRegistries(env: Variables, fallback: string | undefined): Reg
 }
 
 /** `npmDefault` is npm's own registry, for which the user may have a login without naming it. */
-export function configuredRegistries(host: InstallHost, npmDefault?: string): Registries {
+export async function configuredRegistries(host: InstallHost, npmDefault?: string): Promise<Registries> {
   const env = installerVariables(host);
   const withNetrc = (index: Registry): Registry => {
     const name = index.login ? undefined : URL.parse(index.url)?.hostname;
@@ -183,7 +162,7 @@ export function configuredRegistries(host: InstallHost, npmDefault?: string): Re
     const found = name && netrcLogin(readSettingsFile(file), name);
     return found ? { ...index, login: basicLogin(found.user, found.password) } : index;
   };
-  const [pip, uv] = [pipIndexes(env).map(withNetrc), uvIndexes(env).map(withNetrc)];
+  const [pip, uv] = [pipIndexes(await readPipConfig(host)).map(withNetrc), uvIndexes(env).map(withNetrc)];
   // Whoever has told one of the two about a mirror does not want the other to go around it.
   return {
     pip: pip.length > 0 ? pip : uv.filter(({ isExplicit }) => !isExplicit),

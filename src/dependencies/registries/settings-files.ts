@@ -22,23 +22,6 @@ export function readSettingsFile(file: string): string {
   }
 }
 
-/** The `[section, name, value]` entries of a pip.conf, where a line that is indented further continues a value. */
-export function pipEntries(text: string): [string, string, string][] {
-  const entries: [string, string, string][] = [];
-  let [section, depth] = ["", Number.POSITIVE_INFINITY];
-  for (const line of text.split(/\r?\n/).filter((one) => !/^\s*([#;]|$)/.test(one))) {
-    const [last, indent] = [entries.at(-1), line.search(/\S/)];
-    const [, heading, name, value = ""] = /^(?:\[(.+)\]|([\w-]+)\s*[=:](.*))$/.exec(line.trim()) ?? [];
-    if (last && indent > depth) last[2] += ` ${line.trim()}`;
-    else if (heading) [section, depth] = [heading, Number.POSITIVE_INFINITY];
-    else if (name) {
-      entries.push([section, name.toLowerCase().replaceAll("_", "-"), value]);
-      depth = indent;
-    }
-  }
-  return entries;
-}
-
 /** The entries of an .npmrc, with its `${VARIABLES}` filled in. */
 export function npmEntries(text: string, env: NodeJS.ProcessEnv): [string, string][] {
   const filled = (written: string) => written.replace(/\$\{(\w+)\??\}/g, (_, name) => env[name] ?? "");
