@@ -192,7 +192,10 @@ def build_wheel(wheel_directory, *_, **__):
   expect((await user.cordon.run({ skill: "one" })).output).toBe("1.0");
   expect(existsSync(decoy)).toBe(false);
   const [started] = await user.cordon.audit({ event: "execution_started" });
-  expect(started.details).toMatchObject({ level: 3, command: expect.arrayContaining(["wheel", "--no-index"]) });
+  expect(started.details).toMatchObject({
+    level: 3,
+    command: expect.arrayContaining(["wheel", "--no-index"]),
+  });
 }, 120_000);
 
 test("an npm install script runs only when approved, and then in the sandbox", async () => {
