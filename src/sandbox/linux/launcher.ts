@@ -36,7 +36,8 @@ export type LauncherMessage =
   | { event: "ready"; watched: boolean }
   | { event: "connect"; id: number; hex: string; port: number }
   | { event: "listening"; port: number }
-  | { event: "nameServer" | "waiting" }
+  | { event: "nameServer" }
+  | { event: "waiting" }
   | { event: "terminal" | "suspended" }
   | { event: "listener"; port: number }
   | { event: "dialled"; id: number; connected: boolean }
