@@ -27,7 +27,7 @@ const { values: flags } = parseArgs({
 const WARM_UP_ROUNDS = 3;
 const WARM_CALLS_A_ROUND = 80;
 /** What a sandbox does after it has answered must not slow the next sample. */
-const PAUSE_MS = 40;
+const PAUSE_MS = 80;
 const SCRIPT_MS = 38;
 const SKILLS = 1_000;
 const [FILES, FILES_IN_A_FOLDER] = [100_000, 20];
@@ -85,8 +85,16 @@ await runProgram(["sync"]);
 const { project, env } = small;
 const srt = await openSrt(small);
 const library = await openCordon({ project, env });
+// From its second run on, a command finds its sandbox started. These hosts start none ahead, as for a first run.
+const nothingAhead = { project, env: { ...env, CORDON_WARM_SANDBOXES: "0" } };
+const libraryFirst = await openCordon(nothingAhead);
 const server = await serve(PYTHON, skillFiles("s", "python"));
-const [outside, inside] = [startTimer(small), startTimer(small, [...CORDON, "agent", "--yes", "--"])];
+const agent = [...CORDON, "agent", "--yes", "--"];
+const [outside, inside, insideFirst] = [
+  startTimer(small),
+  startTimer(small, agent),
+  startTimer(nothingAhead, agent),
+];
 
 const probe = ["python3", join(writeFiles(project, { "probe.py": PROBE }), "probe.py")];
 const probed = (words) => async () => (await outside.time(words, { prints: /^/ })).said;
@@ -134,12 +142,14 @@ const KINDS = {
   bare: () => outside.time(job, { prints: DONE }),
   ...(nono && { nono: () => outside.time(nono(project, job), { prints: DONE }) }),
   execInside: () => inside.time(["cordon", ...exec], { prints: DONE }),
+  execInsideFirst: () => insideFirst.time(["cordon", ...exec], { prints: DONE }),
   srt: () => outside.time(srt.command(job), { prints: DONE }),
   exec: () => outside.time([...CORDON, ...exec], { prints: DONE }),
   execManySkills: () => outside.time([...CORDON, ...exec], { prints: DONE, user: manySkills }),
   execManyFiles: () => outside.time([...CORDON, ...exec], { prints: DONE, user: manyFiles }),
   bareFromNode: here(() => runProgram(job, { cwd: project, env })),
   libraryRun: here(async () => (await library.run({ skill: "job" })).stdout),
+  libraryRunFirst: here(async () => (await libraryFirst.run({ skill: "job" })).stdout),
   libraryExec: here(async () => (await library.exec({ skill: "job", command: job })).stdout),
   srtLibrary: here(() => srt.run(job)),
   bareTool,
@@ -155,7 +165,8 @@ for (let round = -WARM_UP_ROUNDS; round < Number(flags.rounds); round++) {
   }
 }
 const residentMb = { supervisor: peakMb(inside.pid), server: peakMb(server.pid) };
-await Promise.all([outside.end(), inside.end(), library.close(), server.close(), srt.close()]);
+await Promise.all([outside, inside, insideFirst].map((timer) => timer.end()));
+await Promise.all([library, libraryFirst, server, srt].map((host) => host.close()));
 
 const medians = (unit) =>
   Object.fromEntries(samples.map(({ name, taken }) => [name, median(taken.map((one) => one[unit]))]));
@@ -164,14 +175,16 @@ const [ms, mb] = [medians("ms"), medians("mb")];
 console.log(" Targets");
 // A slower script would flatter every ratio.
 report("the bare script", ms.bare, { unit: "ms", atMost: Math.round(SCRIPT_MS * 1.15) });
-if (nono)
+if (nono) {
   reportRatio("a skill's command inside an agent, to nono run", ms.execInside, ms.nono, { atMost: 1 });
-else console.log("  a skill's command inside an agent, to nono run: not measured");
+  reportRatio("the same with no sandbox started ahead", ms.execInsideFirst, ms.nono, { atMost: 1 });
+} else console.log("  a skill's command inside an agent, to nono run: not measured");
 reportRatio("the hook inside an agent, to node -e 0", ms.hookInside, ms.node, { atMost: 0.3 });
 reportRatio("what cordon exec adds, to node -e 0", ms.exec - ms.bare, ms.node, { atMost: 3 });
 reportRatio("cordon --version, to node -e 0", ms.version, ms.node, { atMost: 1.3 });
 reportRatio("the hook on its own, to node -e 0", ms.hook, ms.node, { atMost: 1.5 });
 reportRatio("a fresh sandbox from the library, to bare", ms.libraryRun, ms.bareFromNode, { atMost: 1.4 });
+reportRatio("the same with no sandbox started ahead", ms.libraryRunFirst, ms.bareFromNode, { atMost: 1.4 });
 reportRatio("a warm declared tool, to bare", ms.warm, ms.bareTool, { atMost: 0.15 });
 reportRatio("exec with 1,000 skills, to one", ms.execManySkills, ms.exec, { atMost: 1.3 });
 reportRatio("exec with 100,000 files, to none", ms.execManyFiles, ms.exec, { atMost: 1.3 });
