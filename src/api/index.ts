@@ -52,6 +52,7 @@ export {
 } from "../links/index.js";
 export {
   allowableKeys,
+  describeAccess,
   describeLimits,
   escapeGlob,
   formatPermission,
@@ -61,6 +62,7 @@ export {
   MEANINGS,
   pathMatcher,
   permissionsNotCoveredBy,
+  splitItem,
 } from "../policy/index.js";
 export type { AgentStreams, StartPart } from "../run/index.js";
 export { type Receipt, stdoutIsOutput } from "../run/index.js";

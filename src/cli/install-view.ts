@@ -4,7 +4,7 @@ import { basename, dirname } from "node:path";
 import {
   type ApprovalRequest,
   currentBases,
-  describeLimits,
+  describeAccess,
   formatPermission,
   MEANINGS,
   skillFolders,
@@ -56,9 +56,7 @@ const referenceTo = ({ name, path }: Review): string =>
 
 function describeInstall(review: Review, proposing: boolean): string[] {
   const { name, version, trust, change, permissions } = review;
-  const limits = describeLimits(permissions);
   const proposed = review.offers.filter(({ optional }) => proposing && !optional);
-  const access = [...permissions.flatMap((item) => meaningOf(item) ?? []), ...proposed.map(describeOffer)];
   const sections: Record<string, string[]> = {
     source: [review.source, ...(change && change.from !== review.source ? [`was ${change.from}`] : [])],
     trust: [
@@ -67,10 +65,7 @@ function describeInstall(review: Review, proposing: boolean): string[] {
     ],
     findings: findingLines(review),
     packages: review.packages,
-    "it may": [
-      ...(access.length > 0 ? access : ["use no files, network or other programs"]),
-      ...(limits.length > 0 ? [`use up to ${limits.join(", ")}`] : []),
-    ],
+    "it may": describeAccess(permissions, proposed.map(describeOffer)),
     "not given": review.offers
       .filter((offer) => !proposed.includes(offer))
       .map(

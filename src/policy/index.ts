@@ -29,7 +29,7 @@ export * from "./new-hosts.js";
 export * from "./package-lists.js";
 export { escapeGlob, pathMatcher } from "./path-matcher.js";
 export * from "./permission-items.js";
-export { describeLimits, MEANINGS } from "./permission-meanings.js";
+export { describeAccess, describeLimits, MEANINGS } from "./permission-meanings.js";
 export * from "./permissions.js";
 export * from "./presets.js";
 export * from "./programs.js";

@@ -79,3 +79,13 @@ export function describeLimits(items: PermissionItem[]): string[] {
     items.filter(({ key }) => key === name).flatMap(({ value }) => describe(Number(value)) ?? []),
   );
 }
+
+/** Everything that `items` allow, as phrases that follow "it may". `offered` phrases go before the limits. */
+export function describeAccess(items: PermissionItem[], offered: string[] = []): string[] {
+  const access = [...items.flatMap(({ key, value }) => MEANINGS[key]?.(value) ?? []), ...offered];
+  const limits = describeLimits(items);
+  return [
+    ...(access.length > 0 ? access : ["use no files, network or other programs"]),
+    ...(limits.length > 0 ? [`use up to ${limits.join(", ")}`] : []),
+  ];
+}

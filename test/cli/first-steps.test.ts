@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { newUser } from "../supply/user.js";
 import { cordonCalls } from "../support/command-tree.js";
 import { cli, pythonSkill } from "../support/cordon.js";
+import { writeTree } from "../support/scratch.js";
 
 test("a skill made beside the project's files is listed as not installed, until the step that init names", async () => {
   const user = await newUser();
@@ -46,4 +47,16 @@ test.each([
 ])("the slip %j gets the command that was meant", async (words, fix) => {
   const { code, json } = await cli(await newUser(pythonSkill("s", "def main(): pass")), [...words, "--json"]);
   expect([code, json.error.fix]).toEqual([1, expect.stringMatching(fix)]);
+});
+
+test("trusting a folder says in plain words and units what it may do", async () => {
+  const user = await newUser();
+  writeTree(user.project, {
+    "skills/notes/SKILL.md": "---\nname: notes\ndescription: Keeps notes\n---\n",
+    "skills/notes/scripts/main.py": "print(1)\n",
+  });
+  const { stdout } = await cli(user, ["trust", "skills/notes"]);
+  expect(stdout).toContain("  read and change files in the project\n");
+  expect(stdout).toContain("  use up to 2 GB of memory, 2 minutes");
+  expect(stdout).not.toMatch(/\w=\w/);
 });

@@ -3,8 +3,10 @@ import {
   type Api,
   type ApprovalRequest,
   type Cordon,
+  describeAccess,
   describeTarget,
   type HostAnswer,
+  splitItem,
 } from "../../api/index.js";
 import { CordonError } from "../../errors.js";
 import { askAtTerminal, confirmAtTerminal, requestLines } from "../approval-prompt.js";
@@ -87,8 +89,9 @@ function trustLines(trusted: Awaited<ReturnType<Cordon["trust"]>>): string[] {
   if (trusted.kind === "signer") return trusted.fingerprints.map((key) => `Trusted the signer ${key}.`);
   if (trusted.kind === "file") return [`Trusted ${trusted.path}, until its content changes.`];
   return [
-    `Trusted ${trusted.path}, until it asks for more than: ${trusted.permissions.join(", ") || "no files, network or other programs"}.`,
-    ...trusted.concerns.map((text) => `  accepted: ${text}`),
+    `Trusted ${trusted.path}, also after you edit it, until it asks for more or has a new finding. It may:`,
+    ...describeAccess(trusted.permissions.map(splitItem)).map((phrase) => `  ${phrase}`),
+    ...trusted.concerns.map((text) => `Accepted: ${text}`),
   ];
 }
 

@@ -5,9 +5,8 @@ import { type Command, Option } from "commander";
 import {
   type Cordon,
   currentBases,
-  describeLimits,
+  describeAccess,
   holdsManifest,
-  MEANINGS,
   peekName,
   permissionsNotCoveredBy,
   skillFolders,
@@ -58,15 +57,8 @@ function printList({ skills, problems, warnings }: Listing, folders: string[]): 
   tell(...problems.map((problem) => `${paint("red", "cannot load")} ${problemLine(problem)}`));
 }
 
-function describeAccess(permissions: Permissions): string {
-  const items = permissionsNotCoveredBy(permissions);
-  const access = items.flatMap(({ key, value }) => MEANINGS[key]?.(value) ?? []);
-  const limits = describeLimits(items);
-  return [
-    ...(access.length > 0 ? access : ["use no files, network or other programs"]),
-    ...(limits.length > 0 ? [`use up to ${limits.join(", ")}`] : []),
-  ].join("; ");
-}
+const accessLine = (permissions: Permissions): string =>
+  describeAccess(permissionsNotCoveredBy(permissions)).join("; ");
 
 function printSkill(skill: Awaited<ReturnType<Cordon["show"]>>): void {
   const { requires } = skill;
@@ -76,8 +68,8 @@ function printSkill(skill: Awaited<ReturnType<Cordon["show"]>>): void {
     path: skill.path,
     digest: skill.digest,
     "MCP server": skill.mcp?.command.join(" ") ?? "",
-    "tools may": skill.tools.length > 0 ? describeAccess(skill.permissions) : "",
-    "commands may": describeAccess(skill.commandPermissions),
+    "tools may": skill.tools.length > 0 ? accessLine(skill.permissions) : "",
+    "commands may": accessLine(skill.commandPermissions),
     "you allowed": skill.allowed.join(", "),
     "allowed-tools": skill.allowedTools.join(", "),
     requires: [...requires.bins, requires.anyBins.join(" or "), ...requires.env, requires.os.join(" or ")]
