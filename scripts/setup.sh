@@ -13,7 +13,12 @@ fail() {
 on_macos() { [ "$(uname)" = Darwin ]; }
 
 as_root() {
-  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+  if [ "$(id -u)" = 0 ]; then
+    "$@"
+  else
+    command -v sudo >/dev/null || fail "That needs root, and there is no sudo. Have it installed, and run this again."
+    sudo "$@"
+  fi
 }
 
 install_packages() {
