@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { readdirSync, renameSync } from "node:fs";
+import { linkSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -244,6 +244,17 @@ test("the workspace is live, and a .env that appears or is replaced stays hidden
     for (const _ of [1, 2, 3])
       expect((await run('out = open(".env").read()')).stderr).toContain("PermissionError");
   }
+});
+
+test("a .env that is unlinked and linked again stays hidden", async () => {
+  const files = { ".env": "DECOY" };
+  const { run, warm, project, home } = await setUp({ permissions: { filesystem: "read" }, files });
+  const [secret, aside] = [join(project, ".env"), join(home, "aside")];
+  await warm("pass");
+  linkSync(secret, aside);
+  rmSync(secret);
+  renameSync(aside, secret);
+  expect((await run('out = open(".env").read()')).stderr).toContain("PermissionError");
 });
 
 test("each call has its own connections", async () => {

@@ -20,9 +20,10 @@ export function viewStamp(host: Host, request: SandboxRequest): string {
   const hidden = shared.length > 0 ? gatherFacts(host, request).hidden : [];
   return [
     ...mounted.map((path) => statsOf(path)?.ino),
-    ...hidden.map(({ path, standIn }) => {
+    ...hidden.map(({ path }) => {
       const stats = statsOf(path);
-      return `${path}\0${stats?.ino}\0${(!standIn && stats?.birthtimeNs) || stats?.ctimeNs}`;
+      // A file can be unlinked and linked again, which shows only in its time of change.
+      return `${path}\0${stats?.ino}\0${(stats?.isDirectory() && stats.birthtimeNs) || stats?.ctimeNs}`;
     }),
   ].join("\0");
 }
