@@ -11,7 +11,7 @@ import {
   type OwnPrice,
 } from "../../policy/index.js";
 import { type MeterTables, withTransaction } from "../../store/index.js";
-import { deleteIn, selectIn, upsertIn } from "../rows.js";
+import { deleteIn, selectIn, updateIn, upsertIn } from "../rows.js";
 import { record, type Space, timeIn } from "../space.js";
 import { openBudget } from "./budget.js";
 import { changeMaximum } from "./reservations.js";
@@ -123,13 +123,27 @@ export const showCap = (cap: Cap) => ({
   used_usd: inDollars(cap.cost),
 });
 
-async function storeCap(space: Space, key: CapKey, { unit, max }: Budget): Promise<void> {
+async function sumCallsUnder(space: Space, key: CapKey) {
   const day = dayIn(space);
   const sums = await selectCalls(space, callsUnder(key, day))
     .select(({ fn }) => [fn.sum("tokens").as("tokens"), fn.sum("cost").as("cost")])
     .executeTakeFirstOrThrow();
-  const values = { day, tokens: Number(sums.tokens), cost: Number(sums.cost), [`max_${unit}`]: max };
-  await upsertIn(space, "caps", key, values).execute();
+  return { day, tokens: Number(sums.tokens), cost: Number(sums.cost) };
+}
+
+async function storeCap(space: Space, key: CapKey, { unit, max }: Budget): Promise<void> {
+  await upsertIn(space, "caps", key, {
+    ...(await sumCallsUnder(space, key)),
+    [`max_${unit}`]: max,
+  }).execute();
+}
+
+/** For calls that were stored without passing a meter. */
+export async function recountCaps(space: Space): Promise<void> {
+  for (const key of await selectIn(space, "caps").select(["task_id", "agent_id", "period"]).execute())
+    await updateIn(space, "caps", key)
+      .set(await sumCallsUnder(space, key))
+      .execute();
 }
 
 const isWholeTask = (key: CapKey) => key.task_id !== "" && key.agent_id === "" && key.period === "total";

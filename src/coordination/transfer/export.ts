@@ -24,12 +24,13 @@ import { listEntries, MAIN_BOARD, redactEntry } from "../board/entries.js";
 import { boardMarkdown } from "../board/markdown.js";
 import { findContext } from "../context/document.js";
 import { hmac, liveGrants } from "../grants/records.js";
-import { spendingLog } from "../guard/budget.js";
+import { shutdownOf, spendingLog } from "../guard/budget.js";
 import { rowsOf, SHUT_DOWN, type Task } from "../guard/task.js";
 import { selectIn } from "../rows.js";
 import { record, type Space, scopeOf, spaceHistory, timeIn } from "../space.js";
 import { signedPart } from "./formats.js";
 import { FILES, isFolder } from "./layout.js";
+import { readMeterData } from "./meter-data.js";
 
 const json = (value: unknown): string => `${stringifyJson(value, 2)}\n`;
 
@@ -37,7 +38,6 @@ async function budgetOf(space: Space, task: Task) {
   const { max_tokens, used_tokens, description } = task;
   const reservations = await selectIn(space, "reservations", { task_id: task.task_id })
     .select(["key", "tokens", "reason", "agent_id", "operation", "reported", "charged", "expires_at"])
-
     .orderBy("key")
     .execute();
   return {
@@ -48,6 +48,7 @@ async function budgetOf(space: Space, task: Task) {
     description,
     spending_log: await spendingLog(space, task),
     status: task.status === SHUT_DOWN ? "exhausted" : "active",
+    ...(task.shutdown !== null && { shutdown: shutdownOf(task) }),
     ...(task.limits !== "{}" && { limits: parseJson(task.limits) }),
     ...(reservations.length > 0 && { reservations }),
   };
@@ -92,6 +93,12 @@ async function guardFiles(space: Space, redacted: boolean): Promise<[string, str
   ];
 }
 
+async function meterFiles(space: Space, redacted: boolean): Promise<[string, string][]> {
+  const data = await readMeterData(space);
+  if (Object.values(data).every((rows) => rows.length === 0)) return [];
+  return [[FILES.meter, json(redacted ? redactNames(data) : data)]];
+}
+
 async function memoryFiles(space: Space, redacted: boolean): Promise<[string, string][]> {
   const shown = <T extends { key: string; value?: unknown }>(item: T): T =>
     redacted ? redactEntry(item) : item;
@@ -128,6 +135,7 @@ async function grantFiles(space: Space): Promise<[string, string][]> {
 async function writeSpace(outer: Space, folder: string, redacted: boolean): Promise<string[]> {
   const files = await withTransaction(outer, async (space) => [
     ...(await guardFiles(space, redacted)),
+    ...(await meterFiles(space, redacted)),
     ...(await memoryFiles(space, redacted)),
     ...(redacted ? [] : await grantFiles(space)),
   ]);
@@ -149,7 +157,14 @@ async function writeSpace(outer: Space, folder: string, redacted: boolean): Prom
 async function environmentsOf({ store, projectKey }: Space): Promise<string[]> {
   const prefix = `${scopeOf(projectKey)}.`;
   const names = new Set([""]);
-  for (const table of ["coordination_locks", "tasks", "agents"] as const) {
+  for (const table of [
+    "coordination_locks",
+    "tasks",
+    "agents",
+    "caps",
+    "model_prices",
+    "model_calls",
+  ] as const) {
     const rows = await store
       .selectFrom(table)
       .select("scope")

@@ -21,6 +21,16 @@ export const budgetFormat = z
     spending_log: z.array(
       z.object({ timestamp: time, tokens: count, reason: note, agent_id: who, operation: who }),
     ),
+    shutdown: z
+      .object({
+        timestamp: time,
+        agent_id: who,
+        operation: who,
+        purpose: note,
+        tokens: z.int(),
+        reason: note,
+      })
+      .optional(),
     limits: guardLimitsSchema.partial().default({}),
     reservations: z
       .array(

@@ -4,10 +4,11 @@ import { hash } from "node:crypto";
 import { redact } from "../../audit/index.js";
 import { CordonError } from "../../errors.js";
 import { stringifyJson } from "../../json.js";
-import { type CoordinationTables, withTransaction } from "../../store/index.js";
+import { type CoordinationTables, type MeterTables, withTransaction } from "../../store/index.js";
 import { changeRow, OPEN, openChanges } from "../board/changes.js";
 import { changingBoards, checkRoom, entryRow } from "../board/entries.js";
 import { GRANT_MS, grantRow, hmac, isSameSignature } from "../grants/records.js";
+import { dayIn, describeCap, recountCaps } from "../guard/caps.js";
 import { DECLARED } from "../guard/handoffs.js";
 import { newTask, SHUT_DOWN } from "../guard/task.js";
 import { insertIn, type NewRow } from "../rows.js";
@@ -24,11 +25,15 @@ import {
 } from "../space.js";
 import { grantFormat, signedPart } from "./formats.js";
 import type { ImportSource } from "./layout.js";
+import type { MeterData } from "./meter-data.js";
 import { type Contents, readContents } from "./read.js";
 
 /** Gives the means to add rows. `what` names them in the error if one is already there. */
 function adder(space: Space, what: string) {
-  return async <Table extends keyof CoordinationTables>(table: Table, row: NewRow<Table>): Promise<void> => {
+  return async <Table extends keyof (CoordinationTables & MeterTables)>(
+    table: Table,
+    row: NewRow<Table>,
+  ): Promise<void> => {
     const insert = insertIn(space, table, row).onConflict((conflict) => conflict.doNothing());
     if ((await insert.executeTakeFirstOrThrow()).numInsertedOrUpdatedRows) return;
     throw new CordonError("ALREADY_EXISTS", `${what} is already in Cordon, so nothing was imported.`, {
@@ -53,6 +58,7 @@ async function addTask(space: Space, contents: Contents, id: string): Promise<vo
       used_tokens: budget.used_tokens,
       reserved_tokens: budget.reserved,
       spends: budget.spending_log.length,
+      shutdown: budget.shutdown ? stringifyJson(redact(budget.shutdown)) : null,
     }),
     ...(task && handoffs.length > 0 && { started_at: task.created_at, artifacts: task.artifacts_produced }),
     ...{ handoffs: handoffs.length, validations: validations.length },
@@ -90,6 +96,14 @@ async function addTask(space: Space, contents: Contents, id: string): Promise<vo
   }
 }
 
+async function addMeterData(space: Space, { caps, prices, calls }: MeterData): Promise<void> {
+  for (const price of prices) await adder(space, `A price for ${price.model}`)("model_prices", price);
+  for (const call of calls) await adder(space, `The model call ${call.id}`)("model_calls", call);
+  const unused = { day: dayIn(space), tokens: 0, cost: 0 };
+  for (const cap of caps) await adder(space, `The ${describeCap(cap)}`)("caps", { ...cap, ...unused });
+  await recountCaps(space);
+}
+
 /** A grant comes along only if it is signed, has at most five minutes left, and names a known agent and resource. */
 function grantsOf(
   space: Space,
@@ -118,6 +132,7 @@ async function addContents(space: Space, contents: Contents, settings: Coordinat
 
   const tasks = new Set([...contents.budgets.keys(), ...contents.tasks.keys()]);
   for (const id of tasks) await addTask(space, contents, id);
+  if (contents.meter) await addMeterData(space, contents.meter);
   for (const [agent_id, { last_heartbeat = null, current_task = null, ...rest }] of contents.agents)
     await adder(space, `The agent ${agent_id}`)("agents", {
       agent_id,
@@ -155,6 +170,7 @@ async function addContents(space: Space, contents: Contents, settings: Coordinat
   const counts = {
     tasks: tasks.size,
     agents: contents.agents.size,
+    ...(contents.meter && { caps: contents.meter.caps.length, model_calls: contents.meter.calls.length }),
     entries: entries.length,
     changes: contents.changes.length,
     context: contents.context !== undefined,

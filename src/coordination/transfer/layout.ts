@@ -17,6 +17,8 @@ export const FILES = {
   changes: "pending_changes",
   /** Cordon's addition: the boards that `--path` names. */
   boards: "boards",
+  /** Cordon's addition: caps, prices and model calls. */
+  meter: "model_calls.json",
 };
 
 export const holdsData = (folder: string): boolean =>

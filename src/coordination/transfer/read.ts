@@ -13,6 +13,7 @@ import { checked, name } from "../fields.js";
 import type { HistoryEntry, Space } from "../space.js";
 import * as formats from "./formats.js";
 import { boardFileOf, FILES, holdsData, isFolder } from "./layout.js";
+import { meterFormat } from "./meter-data.js";
 
 /** @limit An imported file */
 const MAX_FILE_MB = 300;
@@ -101,9 +102,9 @@ function readHistory(file: string): HistoryEntry[] {
   });
 }
 
-function readContext(file: string) {
+function readDocument<T>(file: string, schema: z.ZodType<T>): T | undefined {
   const text = readText(file);
-  return text === undefined ? undefined : parsed(formats.contextFormat, text, file);
+  return text === undefined ? undefined : parsed(schema, text, file);
 }
 
 function readFolder(space: Space, folder: string) {
@@ -136,7 +137,8 @@ function readFolder(space: Space, folder: string) {
         ? change
         : { ...change, board: attempt(file, () => boardOf(space, { path: change.board })) };
     }),
-    context: readContext(at(FILES.context)),
+    context: readDocument(at(FILES.context), formats.contextFormat),
+    meter: readDocument(at(FILES.meter), meterFormat),
     history: readHistory(at(FILES.history)),
     warnings,
   };
@@ -149,9 +151,10 @@ export function readContents(space: Space, path: string): Contents {
   if (isFolder(path)) return readFolder(space, path);
   const contents: Contents = {
     ...{ budgets: new Map(), tasks: new Map(), agents: new Map(), grants: [], signingKey: "" },
-    ...{ boards: new Map(), changes: [], context: undefined, history: [], warnings: [] },
+    ...{ boards: new Map(), changes: [], context: undefined, meter: undefined, history: [], warnings: [] },
   };
-  if (basename(path) === FILES.context) return { ...contents, context: readContext(path) };
+  if (basename(path) === FILES.context)
+    return { ...contents, context: readDocument(path, formats.contextFormat) };
   const isNamed = basename(path) !== MAIN_BOARD && isWithin(path, space.project);
   contents.boards.set(isNamed ? boardOf(space, { path }) : MAIN_BOARD, readBoard(path, contents.warnings));
   return contents;

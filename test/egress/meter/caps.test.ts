@@ -1,4 +1,6 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, test, vi } from "vitest";
 import { stopClock } from "../../coordination/support.js";
@@ -191,4 +193,30 @@ test("what a provider bills past the cap is shown, and stops the task until it i
   const [, budget] = /shut down.*--budget (\d+)/.exec(errorIn(await ask("chat")).message);
   await guard.budgetSet({ taskId: "t", budget });
   expect((await ask("chat")).status).toBe(200);
+});
+
+test("caps, prices and the bill move to another store with export and import, and still stop calls", async () => {
+  const first = await metered("$1");
+  await first.guard.priceSet({ model: "own-model", input: 2, output: 8 });
+  await first.guard.budgetSet({ daily: true, budget: "$3" });
+  await first.guard.budgetSet({ daily: true, budget: "$4", env: "staging" });
+  expect((await first.ask("chat")).status).toBe(200);
+  await first.end();
+  await first.guard.budgetSet({ agent: "a", budget: (await first.report()).summary.model_tokens });
+  await first.guard.budgetInit({ taskId: "small", budget: 10 });
+  await first.guard.budgetSpend({ taskId: "small", tokens: 11, reason: "Too much" });
+  await first.api.exportData("out");
+
+  const user = scratchUser({}, { OPENAI_BASE_URL: first.provider.url });
+  const second = await startMeter(user, first.provider, { agent: "a" });
+  expect((await second.api.importData(join(first.user.project, "out"))).warnings).toEqual([]);
+  const state = ({ guard }) =>
+    Promise.all([guard.bill({}), guard.bill({ env: "staging" }), guard.budgetReport({ taskId: "small" })]);
+  const [bill, staging, small] = await state(second);
+  expect([bill, staging, small]).toEqual(await state(first));
+  expect([bill.caps.length, staging.caps.length, small.shutdown.tokens]).toEqual([3, 1, 11]);
+  expect(errorIn(await second.ask("chat")).code).toBe("budget_exceeded");
+  await second.api.exportData("again");
+  const { prices } = JSON.parse(readFileSync(join(user.project, "again/model_calls.json"), "utf8"));
+  expect(prices).toEqual([expect.objectContaining({ model: "own-model", output: 8e9 })]);
 });
