@@ -11,6 +11,7 @@ sub give_up {
 # The supervisor wakes and takes the connection while Perl compiles the rest.
 my $supervisor;
 BEGIN {
+  return if $^C;    # Only the syntax is being checked.
   my ($SOCKET, $AF_UNIX, $SOCK_STREAM) = ("/run/cordon/inside/socket", 1, 1);
   socket($supervisor, $AF_UNIX, $SOCK_STREAM, 0) && connect($supervisor, pack("S a108", $AF_UNIX, $SOCKET))
     or give_up("Cordon's supervisor cannot be reached: $!.");
