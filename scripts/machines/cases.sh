@@ -47,7 +47,11 @@ job() {
 }
 
 # These run shell code, which may call the functions above, as the ordinary user.
-after_login() { runuser -l tester -c "set -e; . $HERE; $1"; }
+# systemd would take the serial console for a seat's terminal, and refuse the session.
+after_login() (
+  set -o pipefail
+  runuser -l tester -c "set -e; . $HERE; $1" </dev/null 2>&1 | cat
+)
 
 # $1 holds the service's settings. Each further argument is one of its commands.
 in_service() {
