@@ -2,7 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve, sep } from "node:path";
 import querystring from "node:querystring";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { CordonError } from "../errors.js";
+import { CordonError, shellWord } from "../errors.js";
 import { isManifestName, type LockedSource, sourceName } from "../skill/index.js";
 
 /** Where to get skills, as the user named it. Fetching turns it into a `LockedSource`. */
@@ -28,8 +28,6 @@ const GIT_PROTOCOLS = ["https:", "http:", "ssh:", "git:"];
 
 /** What people copy from a page or a README, and the address that each stands for. */
 const PASTED: [RegExp, string][] = [
-  [/^(?:\$ )?(?:npx|bunx|pnpm dlx)(?: -y)? (?:skills(?:@\w+)? add|add-skill) +/, ""],
-  [/^(?:\$ )?(?:git|gh repo) clone +/, ""],
   [/^(\S+) +(?:--skill|-s)[ =]["']?([^\s"'@]+)["']?$/, "$1#@$2"],
   [/^(?:https:\/\/)?(?:www\.)?skills\.sh\/([\w.-]+\/[\w.-]+)\/([\w.:-]+)\/?(\?.*)?$/, "$1@$2"],
   [/^(?:https:\/\/)?(?:www\.)?skills\.sh\/([\w.-]+\/[\w.-]+)\/?(\?.*)?$/, "$1"],
@@ -45,8 +43,38 @@ const PASTED: [RegExp, string][] = [
   [/^(https:\/\/(?:www\.)?github\.com\/[^#]*)(?:#readme|(?<=(?:\?|\/blob\/)[^#]*)#[^@]*)$/, "$1"],
 ];
 
-const asAddress = (text: string): string =>
-  PASTED.reduce((address, [from, to]) => address.replace(from, to), text);
+const PASTED_COMMAND =
+  /^(?:\$ )?(?:(?:npx|bunx|pnpx|(?:pnpm|yarn) dlx)(?: -y| --yes)? (?:skills(?:@[\w.]+)? add|add-skill)|(?:git|gh repo) clone) +/;
+const OPTION_WITH_VALUE = /^(-[sabo]|--(skill|agent|branch|depth|origin|filter))$/;
+
+/** The source that a pasted command names. Its options about where to install, and its prompts, do not apply. */
+function addressInCommand(command: string): string {
+  const words = command
+    .replace(PASTED_COMMAND, "")
+    .replace(/(?<= --\w+)=/g, " ")
+    .split(/\s+/)
+    .map((word) => word.replace(/^["']|["']$/g, ""));
+  const valuesOf = (option: RegExp) => words.filter((_, at) => option.test(words[at - 1] ?? ""));
+  const at = words.findIndex(
+    (word, at) => !word.startsWith("-") && !OPTION_WITH_VALUE.test(words[at - 1] ?? ""),
+  );
+  const [address, [ref = ""]] = [words[at], valuesOf(/^(-b|--branch)$/)];
+  const skills = words.join(" ").match(/(?<=(?:^| )(?:-s|--skill)(?: [^-\s]\S*)* )[^-\s]\S*/g) ?? [];
+  const [skill, ...others] = skills.filter((word) => word !== address && word !== "*");
+  if (!address) throw unreadable(command);
+  if (others.length > 0) {
+    throw new CordonError("BAD_INPUT", "The pasted command names several skills.", {
+      fix: `cordon add ${shellWord(address)} --skill ${shellWord([skill, ...others].join())}`,
+    });
+  }
+  if (skill) return `${address}${address.includes("#") ? "" : `#${ref}`}@${skill}`;
+  return ref ? `${address}#${ref}` : address;
+}
+
+function asAddress(text: string): string {
+  const given = PASTED_COMMAND.test(text) ? addressInCommand(text) : text;
+  return PASTED.reduce((address, [from, to]) => address.replace(from, to), given);
+}
 
 /**
  * `cordon add` takes:
@@ -140,8 +168,8 @@ function parseUrl(url: URL): Source | undefined {
   const pathname = url.pathname.replace(/\/+$/, "");
   const github = origin === "https://github.com";
   const page = github
-    ? /^(\/[^/]+\/[^/]+)\/(?:tree|blob|commit)\/(.+)$/
-    : /^(.+?)\/-\/(?:tree|blob|commit)\/(.+)$/;
+    ? /^(\/[^/]+\/[^/]+)\/(?:tree|blob|raw|commit)\/(?:refs\/(?:heads|tags)\/)?(.+)$/
+    : /^(.+?)\/-\/(?:tree|blob|raw|commit)\/(.+)$/;
   const [, repository = pathname, rest] = page.exec(pathname) ?? [];
   const [, top, below] = (github && !rest && /^(\/[^/]+\/[^/]+)\/(.+)$/.exec(pathname)) || [];
   if (top) return { type: "git", url: origin + top, path: tidyPath(querystring.unescape(below ?? "")) };

@@ -32,6 +32,12 @@ test.each([
   ["https://files.example/a.tar.gz?v=2", { type: "archive", url: "https://files.example/a.tar.gz?v=2" }],
   ["npx skills add acme/skills --skill pdf", { ...github, skill: "pdf" }],
   ["$ npx -y skills@latest add https://github.com/acme/skills", github],
+  ["npx skills add acme/skills --skill pdf -g -y", { ...github, skill: "pdf" }],
+  ["npx skills add acme/skills@pdf -y", { ...github, skill: "pdf" }],
+  ["npx --yes skills@1.2.0 add -a codex -g acme/skills --skill='pdf'", { ...github, skill: "pdf" }],
+  ["npx skills add acme/skills --skill '*' --agent codex cursor", github],
+  ["git clone --depth 1 -b v2 https://github.com/acme/skills.git my-copy", { ...github, ref: "v2" }],
+  ["https://github.com/acme/skills/raw/refs/heads/main/pdf/SKILL.md", { ...github, refAndPath: "main/pdf" }],
   ["gh repo clone acme/skills", github],
   ["https://skills.sh/acme/skills/pdf", { ...github, skill: "pdf" }],
   ["github.com/acme/skills/pdf", { ...github, path: "pdf" }],
@@ -47,6 +53,15 @@ test.each([
 ])("reads %j", (text, source) => {
   expect(parse(text)).toEqual(source);
 });
+
+test.each(["--skill pdf xlsx -y", "-s pdf -s xlsx"])(
+  "a pasted command with %s is given in Cordon's words",
+  (options) => {
+    expect(() => parse(`npx skills add acme/skills ${options}`)).toThrow(
+      expect.objectContaining({ fix: "cordon add acme/skills --skill pdf,xlsx" }),
+    );
+  },
+);
 
 test("a path that exists is never taken for a repository's name", () => {
   const cwd = scratchFolder({ "acme/skills/SKILL.md": "", "c# é/SKILL.md": "", "a.zip": "" });
