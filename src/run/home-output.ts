@@ -161,14 +161,17 @@ export function lastingFolderWarnings(run: Ended & ProcessExit["request"], plan:
     wasBusy("/tmp", run.scratchFolder) && "/tmp",
   ];
   const clear = `cordon home ${shellWord(run.reference ?? "SKILL")} --clear`;
+  const counted = [
+    run.tmpLasts &&
+      "What earlier runs left in /tmp counts towards diskMb. To empty it, run again with --fresh.",
+    run.homeLasts && `The skill's home folder counts towards diskMb. To empty it: ${clear}`,
+  ].filter(Boolean);
   return [
     ...busy.flatMap((name) =>
       name
         ? `This run had an empty ${name}, since a run with other shared paths or programs was using the lasting one. Run it again when that has ended.`
         : [],
     ),
-    ...(run.homeLasts && run.outcome.stoppedBy === "diskMb"
-      ? [`The skill's home folder counts towards diskMb. To empty it: ${clear}`]
-      : []),
+    ...(run.outcome.stoppedBy === "diskMb" && counted.length > 0 ? [counted.join(" ")] : []),
   ];
 }

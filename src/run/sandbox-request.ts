@@ -142,6 +142,7 @@ export async function sandboxRequestFor(
       : handedOver && scratchForOneRun(services, id),
     handedOver,
     homeFolder: hasHome ? homeFolder(services, caller, holderOf(workload), id) : undefined,
+    tmpLasts: Boolean(lastingTmp),
     homeLasts: hasHome && holderOf(workload) !== undefined,
     protectedPaths,
     /** @stores output/ Files that runs wrote in their skill's own folder. */

@@ -105,6 +105,8 @@ export interface SandboxRequest {
   stateFolder?: string;
   /** Backs a `/tmp` that outlasts the run. */
   scratchFolder?: string;
+  /** Later runs get the same `scratchFolder`. */
+  tmpLasts?: boolean;
   /** The paths, relative to the machine's `/tmp`, that are copied to the run's and back. Absent if none may be. */
   handedOver?: string[];
   /** Backs `$HOME`, so that what the run leaves there can be kept. */

@@ -221,6 +221,17 @@ test("the home counts towards diskMb across runs, and can be inspected and clear
   expect((await fill("two")).ok).toBe(true);
 });
 
+test("a run that is stopped by what an earlier one left in /tmp is told how to empty it", async () => {
+  const { sh } = await setUp();
+  const limits = { diskMb: 4 };
+  await sh("a", "head -c 3000000 /dev/zero | tee /tmp/one >/tmp/two", { limits });
+  expect(await sh("a", "true", { limits })).toMatchObject({
+    error: { code: "LIMIT_EXCEEDED" },
+    warnings: [expect.stringContaining("--fresh")],
+  });
+  expect((await sh("a", "true", { limits, fresh: true })).ok).toBe(true);
+});
+
 test("a skill's settings are there for its next job, and go when it is removed", async () => {
   const { cordon, root, project } = await setUp({});
   const source = writeTree(join(root, "greeter"), {
