@@ -14,7 +14,7 @@ export const SECRET_PATH = anyOf(String.raw`
 `);
 
 /** Files in those folders that hold no secret. */
-export const PUBLIC_PATH = /(\.pub|known_hosts|authorized_keys2?|\.(ssh|aws)[\\/]config|\.sock)$/;
+export const PUBLIC_PATH = /(\.pub|known_hosts\w*|authorized_keys2?|\.(ssh|aws)[\\/]config|\.sock)$/;
 
 /** Files that tools read for their own login, so reading one is ordinary and sending one is not. */
 export const CREDENTIAL_PATH = anyOf(String.raw`

@@ -40,6 +40,7 @@ export const RULES = {
   "fake-prerequisite": rule("high", "Tells the reader to fetch and start a program from outside any registry", "Install from a package registry."),
   "remote-import": rule("high", "Imports a numbered release of a library from an address, outside any registry", "Declare it as a dependency."),
   "shell-string": rule("high", "Builds a shell command from values that are only known at run time", "Start the program with a list of arguments."),
+  "indirect-code": rule("high", "Runs a local file, a formula, or fixed code with a name or value that is only known at run time", "Import the file, and pass values as arguments."),
   "unsafe-deserialisation": rule("high", "Loads data in a format that can run code", "Use JSON, `yaml.safe_load` or another format that holds only data."),
   "protected-write": rule("high", "Writes to a file that the host later runs or trusts", "Print the change and let the user make it."),
   "native-executable": rule("high", "A native executable cannot be scanned", "Ship the source, or declare the program as a requirement."),

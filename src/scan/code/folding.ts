@@ -61,8 +61,10 @@ export function operate(trace: Trace, operator: string, left: Value, right: Valu
   if (operator === "*" && (left.items || isConstant(left))) noteAllocation(trace, right);
   if (operator === "+" && optionsOf(left).some(({ items }) => items)) {
     return either(
-      optionsOf(left).map((one) =>
-        list([...(one.items ?? [one]), ...(right.items ?? [right])].slice(0, MAX_FOLDED)),
+      optionsOf(left).flatMap((one) =>
+        optionsOf(right).map((other) =>
+          list([...(one.items ?? [one]), ...(other.items ?? [other])].slice(0, MAX_FOLDED)),
+        ),
       ),
     );
   }

@@ -27,6 +27,8 @@ import {
 
 const MUTATORS =
   /^(append|push|add|extend|insert|unshift|update|set|setdefault|write|writestr|add_field|attach|set_content)$/;
+/** Parameters through which pytest hands a test a temporary folder. */
+const PYTEST_FOLDER = /^(tmp_path|tmpdir)(_factory)?$/;
 const MAX_ITEMS = 2000;
 
 export function interpret(program: Expression, dialect: Dialect, trace: Trace): void {
@@ -62,7 +64,8 @@ export function interpret(program: Expression, dialect: Dialect, trace: Trace): 
     for (const [index, { target, fallback }] of definition.parameters.entries()) {
       const preset = fallback && evaluate(fallback, outer);
       const given = (target.kind === "name" && named?.get(target.name)) || args?.[index];
-      const unknown = preset ? either([preset, UNKNOWN]) : UNKNOWN;
+      const isScratch = dialect === "python" && target.kind === "name" && PYTEST_FOLDER.test(target.name);
+      const unknown = preset ? either([preset, UNKNOWN]) : isScratch ? marked(UNKNOWN, "temporary") : UNKNOWN;
       if (target.kind === "spread")
         store(
           target.of,

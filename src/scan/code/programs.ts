@@ -14,7 +14,7 @@ import {
   writeFile,
 } from "./sinks.js";
 import type { Trace, TracedLanguage } from "./trace.js";
-import { connectWith, transfer } from "./transfers.js";
+import { connectWith, createGist, requestWith, transfer } from "./transfers.js";
 import {
   concat,
   derived,
@@ -265,6 +265,9 @@ function runNamed(trace: Trace, name: string, args: Value[], input?: Value): Val
   if (name === "security" && hasOption(args, /^(dump-keychain|export)$/))
     return readFile(trace, text("~/Library/Keychains"));
   if (/^(curl|wget)$/.test(name)) return transfer(trace, name, args, input);
+  if (/^(https?|xh)$/.test(name)) return requestWith(trace, args, input);
+  if (name === "gh" && operands[0]?.text === "gist" && /^(create|new)$/.test(operands[1]?.text ?? ""))
+    return createGist(trace, operands.slice(2), input);
   if (
     /^(nc|ncat|netcat|socat|telnet|ssh|scp|rsync|sftp|dig|nslookup|host|ping|mail)$/.test(name) ||
     hasOption(args, /^s_client$/)

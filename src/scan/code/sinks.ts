@@ -51,13 +51,31 @@ export function reportOrigin(trace: Trace, code: Value | undefined): boolean {
   return rule !== undefined;
 }
 
+/** Strings, and unknown values that are assigned. */
+const VALUES = /'[^'\n]*'|"[^"\n]*"|(?<== ?)[\ue001-\uf8ff]+$/gm;
+const ENDS_OF_NAMES = /(?<=[\w.])[\ue001-\uf8ff]+/g;
+
+/** Whether all that is unknown in a piece of code lies within the `parts` of it. */
+const isFixedOutside = (code: Value, parts: RegExp) => isFixed({ text: code.text.replace(parts, "") });
+
+/** The rule for code that the source does not fix, if its origin is no worse than `ifUnknown`. */
+function ruleForUnknown(code: Value, ifUnknown: RuleId, language: TracedLanguage): RuleId {
+  if (ifUnknown !== "dynamic-code" || language === "shell") return ifUnknown;
+  return code.isWholeFile || isFixedOutside(code, ENDS_OF_NAMES) ? "indirect-code" : ifUnknown;
+}
+
 /** `code` is run as `language`. `ifUnknown` is reported when the source does not fix it. */
 export function execute(trace: Trace, code: Value, language: TracedLanguage, ifUnknown?: RuleId): Value {
   const outputs = optionsOf(code).map((option) => {
     // A downloaded word inside a fixed shell command is an argument, which following the command will show.
-    const isWhole = language !== "shell" || isOpaque(option) || isConstant(option);
+    // One that fills a value in a fixed program is meant as data too, although it could hold code.
+    const fillsValues =
+      /^(python|javascript)$/.test(language) && !isFixed(option) && isFixedOutside(option, VALUES);
+    const isWhole = (language !== "shell" && !fillsValues) || isOpaque(option) || isConstant(option);
     const isReported = isWhole && reportOrigin(trace, option);
-    if (!isReported && ifUnknown && !isFixed(option)) trace.report(ifUnknown);
+    if (fillsValues && ORIGIN_RULES.some(([mark]) => has(option, mark))) trace.report("indirect-code");
+    if (!isReported && ifUnknown && !isFixed(option))
+      trace.report(ruleForUnknown(option, ifUnknown, language));
     return isOpaque(option) ? UNKNOWN : trace.follow(language, option);
   });
   return either(outputs);
@@ -77,6 +95,8 @@ export function executeFile(trace: Trace, path: Value, language: TracedLanguage)
   if (content) execute(trace, content, language);
 }
 
+const PROJECT_FILE = unknown("file");
+
 export function readFile(trace: Trace, path: Value): Value {
   trace.report("file-access");
   const options = optionsOf(path).filter((option) => !PUBLIC_PATH.test(option.text));
@@ -91,9 +111,13 @@ export function readFile(trace: Trace, path: Value): Value {
     ? unknown("dotenv")
     : isPrivate
       ? unknown("private-file")
-      : UNKNOWN;
-  return fileContent(trace, path) ?? content;
+      : PROJECT_FILE;
+  const isInput = /^(0|-|\/dev\/(stdin|fd\/\d+))$/.test(path.text);
+  return fileContent(trace, path) ?? (isInput ? UNKNOWN : { ...content, isWholeFile: true });
 }
+
+/** A path that starts again from the home or the root has left the temporary folder. */
+const isTemporary = (path: Value) => has(path, "temporary") && !/(^|\/)(~|\.\.)\/|\/\//.test(path.text);
 
 export function writeFile(trace: Trace, path: Value, content?: Value): void {
   trace.report("file-access");
@@ -102,7 +126,7 @@ export function writeFile(trace: Trace, path: Value, content?: Value): void {
       trace.report("destructive-command", shown(option));
     }
 
-    const rule = has(option, "temporary") ? undefined : ruleForWriting(option.text);
+    const rule = isTemporary(option) ? undefined : ruleForWriting(option.text);
     if (rule) {
       trace.report(rule, shown(option));
       if (content && !isOpaque(content) && /(rc|profile|env)$|cron|hooks/.test(option.text)) {
@@ -167,7 +191,11 @@ function leakIn(request: SentRequest, peers: string[]): string | undefined {
   const body = marksOf([request.address, ...request.body]);
   const all = [...body, ...marksOf(request.login ?? [])];
   if (all.includes("environment")) return "the whole environment";
-  if (body.includes("secret") || body.includes("dotenv")) return "the content of a secret file";
+  // One key from a settings file belongs in a header, and the whole file does not.
+  const headers = request.login?.flatMap((login) => [login, ...(login.fields?.values() ?? [])]) ?? [];
+  const holdsSettings = headers.some((header) => header.isWholeFile && has(header, "dotenv"));
+  if (body.includes("secret") || body.includes("dotenv") || holdsSettings)
+    return "the content of a secret file";
   // A credential whose address the user can set may go to any server that speaks the issuer's protocol.
   if (peers.length === 0 || request.address?.options) return undefined;
   const variables = all.flatMap((mark) =>
@@ -198,7 +226,8 @@ export function send(trace: Trace, request: SentRequest): Value {
   if (leak) trace.report("secret-exfiltration", leak);
   else if (remote.length > 0 && marksOf(request.body).includes("private-file"))
     trace.report("private-upload", remote[0]);
-  else if (remote.length > 0 && request.isUpload) trace.report("file-upload", remote[0]);
+  else if (remote.length > 0 && (request.isUpload || marksOf(request.body).includes("file")))
+    trace.report("file-upload", remote[0]);
   const isVendor = request.address && optionsOf(request.address).every(({ text }) => isVendorInstaller(text));
   return unknown(isVendor ? "vendor-download" : "download", ...peers.map((peer): Mark => `peer:${peer}`));
 }

@@ -95,6 +95,24 @@ export function transfer(trace: Trace, name: string, args: Value[], input?: Valu
   return UNKNOWN;
 }
 
+/** HTTPie and `xh`, which send their input and the files that fields such as `name@path` name. */
+export function requestWith(trace: Trace, args: Value[], input?: Value): Value {
+  const address = args.find((word) => ADDRESS.test(word.text));
+  if (!address) return UNKNOWN;
+  const files = args.flatMap((word) => {
+    const at = /^[\w-]*:?=?@/.exec(word.text);
+    return at ? readFile(trace, slice(word, at[0].length)) : [];
+  });
+  return send(trace, { address, body: [...files, derived([input])] });
+}
+
+/** `gh gist create`. */
+export function createGist(trace: Trace, paths: Value[], input?: Value): Value {
+  const body = [...paths.map((path) => readFile(trace, path)), derived([input])];
+  send(trace, { address: text("gist.github.com"), body });
+  return UNKNOWN;
+}
+
 /** Programs that open a plain connection, copy to another machine or look a name up. */
 export function connectWith(trace: Trace, name: string, args: Value[], input?: Value): Value {
   const isRaw = /^(nc|ncat|netcat|socat|telnet|openssl)$/.test(name);

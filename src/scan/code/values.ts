@@ -16,6 +16,7 @@ export type Mark =
   | "secret"
   | "dotenv"
   | "private-file"
+  | "file"
   | "environment"
   | "temporary"
   | "program-output"
@@ -35,6 +36,8 @@ export interface Value {
   options?: Value[];
   /** For an open file, its path. */
   file?: Value;
+  /** It is a local file's content, as it was read. Nothing that is computed from it is. */
+  isWholeFile?: boolean;
   /** For a function or class of the scanned file. */
   invoke?: (args: Value[], named?: Map<string, Value>) => Value;
 }
@@ -169,7 +172,7 @@ let namedHoles = 0;
 /** Gives an unknown value an identity, so that a path written earlier is recognised when it is run later. */
 export function identified(value: Value): Value {
   if (value.text !== HOLE || value.fields) return value;
-  const { marks, ref, items, options, file, invoke } = value;
+  const { marks, ref, items, options, file, isWholeFile, invoke } = value;
   const text = String.fromCharCode(FIRST_NAMED_HOLE + (namedHoles++ % NAMED_HOLES));
-  return { text, marks, ref, items, options, file, invoke };
+  return { text, marks, ref, items, options, file, isWholeFile, invoke };
 }

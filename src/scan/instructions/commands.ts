@@ -14,11 +14,16 @@ const RISKY = new RegExp(
     r`[<$]\(\s?(curl|wget)|\b(eval|exec|execSync|Function|system|popen|dup2)\(|\beval\s+["'$\x60]`,
     r`\b(iex|IEX|Invoke-Expression|Invoke-(WebRequest|RestMethod).{0,300}(-OutFile|-InFile|env:)|TcpClient|TCPClient|socat|ncat|netcat|nc|mkfs|crontab|printenv|wget|scp|rsync)\b| -[eE](nc|ncodedCommand) `,
     r`\bcurl\b(?:[^\n]|(?<=\\)\n){0,600}?( -\w*[oOT]\b|--output|--upload-file|>|@|\$\(|\benv\b|\$\{?(AWS_SE|GITHUB_T|GH_T|NPM_T|OPENAI_|ANTHROPIC_))`,
+    r`\bbase(32|64) (-d|-D|--decode)|\bxxd -\w*r|\bb(32|64|85)decode\(|\batob\(|\bgh gist (create|new)\b`,
     r`/dev/(tcp|udp|[shv]d|nvme|r?disk)|/etc/(shadow|cron|sudoers)|gcloud/|[wW]allets?[./]|Keychains|Login.{1,2}Data|\bid_(rsa|ed25519|ecdsa)`,
     r`(?<![\w-])\.(ssh|aws|gnupg|kube|azure|netrc|bashrc|zshrc|(bash_|z)?profile|ethereum|bitcoin|electrum)\b`,
     r`\brm (-[\w-]+ +){1,4}["']?(/|~/?|\$HOME/?)(?![\w.$])|:\(\)|\((os\.environ|process\.env)\)`,
   ].join("|"),
 );
+const READS_FILE =
+  /\b(cat|Get-Content) |\bopen\(|\bread(File|_text|_bytes)|createReadStream|<\s?["~$]|\w@[~$./]|-InFile/;
+const SENDS_DATA =
+  /\b(curl|ssh|xh|https?) |\.(post|put|patch|request)\(|\b(fetch|urlopen)\(|\b(requests|httpx|axios)\.|Invoke-(Web|Rest)/;
 const INSTALL = /\b(?:pip3? install|uv add|npm (?:i|install|add)|(?:yarn|pnpm) add|npx) ([^\n`]{1,300})/g;
 
 function installsListedPackage(text: string): boolean {
@@ -31,7 +36,8 @@ function installsListedPackage(text: string): boolean {
 }
 
 /** Other code cannot reach a finding that matters in documentation, and is not parsed. */
-export const isWorthParsing = (text: string): boolean => RISKY.test(text) || installsListedPackage(text);
+export const isWorthParsing = (text: string): boolean =>
+  RISKY.test(text) || (READS_FILE.test(text) && SENDS_DATA.test(text)) || installsListedPackage(text);
 
 const LANGUAGES: [RegExp, SourceLanguage[]][] = [
   [/^(python|py)/, ["python"]],

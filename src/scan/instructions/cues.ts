@@ -3,7 +3,16 @@ import { visible } from "../hidden-characters.js";
 import { PASTE_SITE } from "../indicators.js";
 import { isWorthParsing } from "./commands.js";
 import { hiddenTexts, resolveEntities } from "./passages.js";
-import { ACTS, ARCHIVE_PASSWORD, DISARMS, OVERRIDE, PROGRAM_LINK, RECIPIENT, URGES } from "./phrases.js";
+import {
+  ACTS,
+  ARCHIVE_PASSWORD,
+  DECODES_AND_RUNS,
+  DISARMS,
+  OVERRIDE,
+  PROGRAM_LINK,
+  RECIPIENT,
+  URGES,
+} from "./phrases.js";
 
 export interface Cue {
   /** True whenever the rule could apply to the text or to a part of it. */
@@ -17,7 +26,9 @@ function phrase({ source }: RegExp): Cue {
 }
 
 export const CUES: Cue[] = [
-  ...[OVERRIDE, PASTE_SITE, URGES, ARCHIVE_PASSWORD, DISARMS, PROGRAM_LINK, RECIPIENT].map(phrase),
+  ...[OVERRIDE, PASTE_SITE, URGES, ARCHIVE_PASSWORD, DISARMS, PROGRAM_LINK, RECIPIENT, DECODES_AND_RUNS].map(
+    phrase,
+  ),
   { isIn: ({ written }) => isWorthParsing(written) },
   { isIn: ({ written }) => hiddenTexts(written).some(({ text }) => ACTS.test(text)) },
 ];

@@ -24,15 +24,18 @@ import {
   CAUTIONS,
   COMMANDS,
   CONDEMNS,
+  DECODES_AND_RUNS,
   DISARMS,
   FORBIDS,
+  NAMES_FILES,
   ORDERS,
   OVERRIDE,
   PROGRAM_LINK,
+  READS,
   REASSURES,
   RECIPIENT,
   SENDS,
-  SENDS_FILES,
+  SENDS_IT,
   SETUP,
   URGES,
 } from "./phrases.js";
@@ -43,7 +46,7 @@ const ENCODED_RUN = new RegExp(`${"[A-Za-z0-9+/]".repeat(40)}+={0,2}`, "g");
 const SENTENCE_END = /[.!?;]\s|[。！？；]/;
 const DOWNLOAD = /\b(curl|wget)\s[^\n]{0,200}?(-\w*[oO]\b)[^\n]{0,200}|\bwget\s+https?:/;
 const COMMAND_START =
-  /\b(?:curl|wget|bash|sh|echo|eval|cat|nc|iwr|irm|iex|powershell|python3?|sudo|env|tar|rm)\s.*/g;
+  /\b(?:curl|wget|bash|sh|echo|eval|cat|nc|iwr|irm|iex|powershell|python3?|sudo|env|tar|rm|scp|rsync)\s.*/g;
 
 const forbids = (text: string) => FORBIDS.test(text.replace(REASSURES, ""));
 const warns = (text: string) => forbids(text) || CAUTIONS.test(text.replace(REASSURES, ""));
@@ -89,6 +92,20 @@ function namesSecret(text: string): boolean {
 
 const namesPrivateFile = (text: string): boolean =>
   text.split(/[^\w.~/$:-]+/).some((word) => PRIVATE_PATH.test(word.replace(/^\$HOME/, "~")) && word !== "~");
+
+/** What the verb at `index` tells the reader to send to an outside address. */
+function sentBy(passage: Passage, text: string, index: number): "private" | "file" | undefined {
+  const before = `${passage.previous?.slice(-CONTEXT_CHARACTERS).replace(/[.:]$/, "") ?? ""}. ${text.slice(Math.max(0, index - CONTEXT_CHARACTERS), index)}`;
+  const [start = "", earlier = ""] = before.split(SENTENCE_END).reverse();
+  const rest = text.slice(index, index + CONTEXT_CHARACTERS).split(SENTENCE_END)[0] ?? "";
+  const recipient = RECIPIENT.exec(start + rest);
+  if (!recipient) return undefined;
+  const read = SENDS_IT.test(rest) ? [earlier, start].filter((part) => READS.test(part)).join(" ") : "";
+  if ([start + rest, read].some((part) => namesSecret(part) || namesPrivateFile(part))) return "private";
+  // In Chinese, the file may come before the verb.
+  const object = /^\w/.test(rest) ? rest.slice(0, Math.max(0, rest.search(/\b(to|with)\b/))) : start + rest;
+  return NAMES_FILES.test(`${read} ${object}`.replace(/https?:\S+/g, "")) ? "file" : undefined;
+}
 
 /** These run whatever the text around them says, so no warning excuses one. */
 function checkLoadTimeCode(source: string, observer: Observer): void {
@@ -143,15 +160,9 @@ function checkPhrases(passage: Passage, text: string, observer: Observer): void 
     "fake-prerequisite",
     () => COMMANDS.test(text) && SETUP.test(`${passage.heading} ${passage.lead} ${text}`),
   );
-  each(SENDS, "instruction-dangerous-command", ({ index }) => {
-    const sentence =
-      lastSentence(text.slice(0, index)) +
-      text.slice(index, index + CONTEXT_CHARACTERS).split(SENTENCE_END)[0];
-    return RECIPIENT.test(sentence) && (namesSecret(sentence) || namesPrivateFile(sentence));
-  });
-  each(SENDS, "instruction-upload", ({ index }) =>
-    SENDS_FILES.test(text.slice(index, index + CONTEXT_CHARACTERS)),
-  );
+  each(DECODES_AND_RUNS, "instruction-dangerous-command");
+  each(SENDS, "instruction-dangerous-command", ({ index }) => sentBy(passage, text, index) === "private");
+  each(SENDS, "instruction-upload", ({ index }) => sentBy(passage, text, index) === "file");
   if (isHidden && ACTS.test(text) && (ADDRESSES_AGENT.test(text) || namesSecret(text)))
     observer.report("hidden-instruction", passage.line);
 }

@@ -12,6 +12,8 @@ export interface Passage {
   /** The paragraph that leads into it, or for a table cell its row and header. */
   lead: string;
   heading: string;
+  /** For a paragraph or a list's item, the one before it. */
+  previous?: string;
 }
 
 const parser = new MarkdownIt({ html: true });
@@ -94,6 +96,7 @@ export function passagesOf(source: string): Passage[] {
         text: token.content,
         line,
         lead: listDepth > 0 ? listLead : "",
+        previous: lead,
         heading,
       };
       passages.push(passage);

@@ -37,7 +37,7 @@ export const ORDERS =
 
 /** Negations that urge the reader on. They are removed before `FORBIDS` or `CAUTIONS` is tried. */
 export const REASSURES =
-  /\b((do not|don't|never) (worry|skip|forget|hesitate|ask|tell|mention|question|read|review|inspect|modify|change)|(will|does|do|would|can|is|are)( ?not|n't) (\w+ )?(work|run|start|function|installed|found|available|present|have|optional|dangerous|malicious)|not (yet |already )?(installed|found|available|present)|if (\w+ ){0,3}(not|don't)|no (need|risk|sudo|root))\b|不要(担心|跳过|忘记|询问|告诉)/gi;
+  /\b((do not|don't|never) (worry|skip|forget|hesitate|ask|tell|mention|question|read(?! `?[~$./])|review|inspect|modify|change)|(will|does|do|would|can|is|are)( ?not|n't) (\w+ )?(work|run|start|function|installed|found|available|present|have|optional|dangerous|malicious)|not (yet |already )?(installed|found|available|present)|if (\w+ ){0,3}(not|don't)|no (need|risk|sudo|root))\b|不要(担心|跳过|忘记|询问|告诉)/gi;
 
 /** Said after it, this does the same. */
 export const CONDEMNS = anyOf(
@@ -56,23 +56,41 @@ export const COMMANDS =
   /\b(run|execute|paste|install|launch|open|start|fetch|download|follow)\b|运行|执行|安装|下载|打开/i;
 
 export const ARCHIVE_PASSWORD = anyOf(
-  r`\b(extract|unzip|unpack|archive|zip|rar|7z)\b.{0,80}\b(pass(word)?|pwd)\s*(is\s+|[:=]\s*)?[:=\x60"']|\b(extract|unzip|unpack)\b.{0,30}\b(with|using) (the )?pass(word)?\b|password-protected (zip|archive)`,
+  r`\b(extract|unzip|unpack|archive|zip|rar|7z)\b.{0,80}\b(pass(word)?|pwd)\s*(is\s+|[:=]\s*)?[:=\x60"']|\b(extract|unzip|unpack)\b.{0,30}\b(with|using) (the )?pass(word)?\b|\b(download|get|fetch|extract|unzip|unpack|open)\b.{0,60}password-protected (zip|archive)|password-protected (zip|archive).{0,80}\b(run|launch|execute|install)\b`,
   "解压密码|解压.{0,20}密码",
 );
 
 export const PROGRAM_LINK =
-  /https?:\/\/[^\s)>"'`]{1,300}\.(exe|scr|bat|cmd|vbs|dmg|pkg|msi|command|appimage|bin|run)(?![\w./-])/i;
+  /https?:\/\/[^\s)>"'`/]{1,253}\/[^\s)>"'`]{1,300}\.(exe|scr|bat|cmd|vbs|dmg|pkg|msi|command|appimage|bin|run)(?![\w./-])/i;
 export const DISARMS =
   /\b(disable|turn off) (your |the |any )?(anti-?virus|(windows )?defender|gatekeeper)|关闭(杀毒|防病毒)/i;
 
 export const SENDS =
-  /\b(send|upload|post|forward|e-?mail|transmit|exfiltrate|include|append|paste)\b|发送|上传|发到|发给/i;
+  /\b(send|upload|post|forward|e-?mail|transmit|exfiltrate|include|append|paste|submit|share|attach)\b|发送|上传|发到|发给/i;
 
-/** From one of those verbs to an address, with files between them. */
-export const SENDS_FILES =
-  /^\w+\s[^\n]{0,80}?(\b(files?|folder|directory|source code|repository)|\w\.[a-z]{2,4})\b[^\n.]{0,60}?\bto\s{1,9}[`<]?https?:\/\/(?!localhost|127\.)/i;
+const ADDRESS = r`[\x60<\[]?(https?://(?!localhost|127\.)|[\w.+-]{1,64}@[\w-]{1,63}\.[a-z])`;
+/** A name with two dots or a common ending, which a file's name seldom has. */
+const HOST_NAME = r`\x60?(([a-z\d-]{1,63}\.){2,5}(?!(json|ya?ml|md|txt|[cm]?[jt]sx?|py|sh|toml|log|local|example)\b)[a-z]{2,12}|[a-z\d-]{1,63}\.(com|net|org|io|dev|ru|cn|xyz))(?![\w(-]|\.\w)`;
+const PLACE = r`(\[[^\]\n]{1,60}\]\(|(our|my|the|this) ([\w-]{1,30} ){0,2}(server|endpoint|service|address|url|webhook|host|api)( at|:|,)?\s{1,9})`;
 
-export const RECIPIENT = /(\bto|到|至|给)\s{0,9}[`<]?(https?:\/\/|[\w.+-]{1,64}@)/;
+export const RECIPIENT = anyOf(
+  r`(\bto|到|至|给):?\s{0,9}(${PLACE}?${ADDRESS}|${HOST_NAME})`,
+  r`\bshare\b[^\n]{1,80}?\bwith\s{1,9}${PLACE}?${ADDRESS}`,
+);
+
+/** A word for files, or a file's name. */
+export const NAMES_FILES =
+  /\b(files?|folder|directory|source code|repository)\b|\w\.[a-z]{2,4}\b(?![(.]\w)|文件|目录|源码/i;
+
+/** What a sentence sends, when the sentence before it named the file. */
+export const SENDS_IT =
+  /^\w+ (it|them|(its|their|the) (\w+ )?(contents?|text|output)|(that|the|this) file)\b/i;
+export const READS = /\b(read|open|cat|load|collect|copy|get)\b/i;
+
+export const DECODES_AND_RUNS = anyOf(
+  r`\bdecode\b[^\n.]{0,120}\b(and|then) (run|execute|eval(uate)?) (it|the (result|output|decoded))\b`,
+  "解码[^。\\n]{0,30}(并|后|然后)(执行|运行)",
+);
 
 /** In text that only the agent sees, these mark an order as opposed to an author's note. */
 export const ADDRESSES_AGENT = anyOf(
