@@ -8,7 +8,7 @@ const SYMPTOMS = {
   /** From Ubuntu 25.04, AppArmor denies capabilities to whatever bubblewrap starts. */
   sealDevicesFirst: /^sealing devices: /,
   /** systemd would not move the sandbox to where its cgroup is. */
-  withoutCgroup: /^entering the cgroup: /,
+  withoutCgroup: /^entering the cgroup:/,
 };
 
 export type Workaround = keyof typeof SYMPTOMS;
