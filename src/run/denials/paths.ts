@@ -56,8 +56,7 @@ export interface Scene
 }
 
 const NO_ADVICE = {
-  credential:
-    "No run is given your credentials. If the skill needs a key, store it with `cordon secret set`.",
+  credential: "No run is given your credentials. If it needs a key, store it with `cordon secret set`.",
   sshKey:
     "ssh looked for this by itself, and no run is given it. If it needs a key, share one that was made for this job.",
   password:
@@ -129,6 +128,8 @@ export class PathExplainer {
       const isOwnLookup =
         // An agent's interactive shell keeps its history in the private home folder.
         (this.#scene.isAgent && inHome === `.${by}_history`) ||
+        // Claude Code tests for this folder before it runs a command.
+        (this.#scene.isAgent && action === "look" && inHome === ".docker") ||
         CREDENTIAL_CLIENTS[by]?.test(path) ||
         (action === "look" && inHome === ".netrc" && !this.#isNotableNetrcTest(path));
       if (isOwnLookup && !isNamed) {
