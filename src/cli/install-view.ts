@@ -47,7 +47,10 @@ function findingLines({ findings }: Review): string[] {
       .map(({ severity, file, line, message }) => `${severity}: ${file}:${line}: ${message}`);
   const minor = lines(["low", "info"]).length;
   const serious = lines(["critical", "high", "medium"]);
-  return [...serious, ...(minor > 0 ? [`${minor} minor`] : serious.length > 0 ? [] : ["none"])];
+  return [
+    ...serious,
+    ...(minor > 0 ? [`${minor} minor, which cordon scan lists`] : serious.length > 0 ? [] : ["none"]),
+  ];
 }
 
 /** The project's own skills come first, so a name will mean the one that is being installed there. */

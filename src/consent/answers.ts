@@ -1,7 +1,7 @@
 // Gets a person's answer to a request, and makes it take effect.
 import type { Settings } from "../config/index.js";
 import { CordonError } from "../errors.js";
-import { formatPermission, type PermissionItem } from "../policy/index.js";
+import { describeAccess, formatPermission, type PermissionItem } from "../policy/index.js";
 import { type Stores, withTransaction } from "../store/index.js";
 import {
   askUserToApprove,
@@ -99,13 +99,14 @@ export async function takeOffers(
 const nameOf = ({ skill, title }: ApprovalRequest): string => skill?.name ?? title ?? "This command";
 
 function approvalRequired({ parent }: Caller, request: ApprovalRequest, id: string): CordonError {
-  const needs = [
-    ...uncovered(request).items.map(formatPermission),
+  const { items } = uncovered(request);
+  const reasons = [
     ...request.concerns.filter(({ approved }) => !approved).map(({ text }) => text),
     ...(request.call ? [`each call of ${request.action}`] : []),
   ];
   const message = [
-    `${nameOf(request)} needs a person's approval${needs.length > 0 ? ` for: ${needs.join(", ")}` : ""}.`,
+    `${nameOf(request)} needs a person's approval${reasons.length > 0 ? ` for: ${reasons.join(", ")}` : ""}.`,
+    ...(items.length > 0 ? [`It asks to ${describeAccess(items).join("; ")}.`] : []),
     ...(request.rejection ? [describeRejection(request.rejection)] : []),
     ...(parent ? [NOTHING_INSIDE_APPROVES] : []),
   ];

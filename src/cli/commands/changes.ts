@@ -12,7 +12,7 @@ type Result = Awaited<ReturnType<Cordon["undo"]>>;
 type Flags = { force?: boolean; all?: boolean; skipConflicts?: boolean };
 
 const OPPOSITE = { undo: "redo", redo: "undo" };
-const DONE = { apply: "Applied", undo: "Reverted", redo: "Applied again" };
+const DONE = { apply: "Applied", undo: "Took back these changes of the run", redo: "Applied again" };
 
 /** Force passes every conflict but one: objects that a later commit may need are never removed. */
 const NO_UNDO =

@@ -42,7 +42,7 @@ test("one approval covers an agent in a project, until it would widen or is revo
 
   const model = { ANTHROPIC_API_KEY: "made-up", ANTHROPIC_BASE_URL: "https://model.invalid" };
   const wider = await cli({ ...user, env: { ...user.env, ...model } }, ["agent", "--", "printf", "x"]);
-  expect(wider.stderr).toContain("approval for: network=model.invalid");
+  expect(wider.stderr).toContain("It asks to reach model.invalid");
   await cli(user, ["revoke", "agent:printf"]);
   expect((await run()).code).toBe(2);
 });
