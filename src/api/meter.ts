@@ -65,7 +65,8 @@ export function meterOperations(opened: Opened) {
         const payer = { agent, taskId: await payingTask(opened, options) };
         const metering = await openMetering(spaceOf(services, caller, options.env), payer);
         const result = await withMeteringProxy(metering, caller.env, start);
-        return { result, models: chargeOf(metering), refusal: metering.ledger.refusal };
+        const { refusal, warnings } = metering.ledger;
+        return { result, models: chargeOf(metering), refusal, warnings: [...warnings] };
       }),
   };
 }

@@ -1,4 +1,4 @@
-import type { Receipt } from "../api/index.js";
+import { formatDollars, type Receipt } from "../api/index.js";
 import { withSkillName } from "./advice.js";
 import { counted, duration, inline, leftOut, paint, table } from "./terminal.js";
 
@@ -106,7 +106,7 @@ export function modelChargeLine({
   unpricedCalls,
   taskId,
 }: NonNullable<Receipt["models"]>): string {
-  const cost = unpricedCalls < calls ? ` and cost $${costUsd.toFixed(4)}` : "";
+  const cost = unpricedCalls < calls ? ` and cost ${formatDollars(costUsd)}` : "";
   const payer = taskId === undefined ? "" : `, charged to the task ${taskId}`;
   const unpriced = unpricedCalls > 0 ? ` No price is known for ${counted(unpricedCalls, "call")}.` : "";
   return inline(
@@ -117,9 +117,9 @@ export function modelChargeLine({
 function outcomeLine({ id, ok, serving, usage, sandbox }: Receipt): string {
   const outcome = `Run ${id} ${ok ? (serving ? "started" : "succeeded") : "failed"} after ${duration(usage.wallMs)}`;
   if (sandbox.backend === "openapi") return `${outcome} (an API request).`;
-  const where =
-    sandbox.backend === "none" ? "no sandbox" : `sandbox: ${sandbox.backend}, level ${sandbox.level}`;
-  return `${outcome} and used ${usage.peakMemoryMb} MB of memory (${where}).`;
+  const weaker = sandbox.level < 3 ? `, at the weaker sandbox level ${sandbox.level}` : "";
+  const remark = sandbox.backend === "none" ? " (no sandbox)" : weaker;
+  return `${outcome} and used ${usage.peakMemoryMb} MB of memory${remark}.`;
 }
 
 export function receiptLines(receipt: Receipt): string[] {

@@ -11,8 +11,12 @@ export const NANOS_PER_DOLLAR = 1e9;
 
 export const inDollars = (nanos: number): number => nanos / NANOS_PER_DOLLAR;
 
-export const formatDollars = (nanos: number): string =>
-  `$${inDollars(nanos).toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 6 })}`;
+/** To the cent, or to two digits for less, since a call may cost far less than a cent. */
+export function formatDollars(dollars: number): string {
+  const isSmall = dollars > 0 && dollars < 0.01;
+  const digits = isSmall ? { maximumSignificantDigits: 2 } : {};
+  return dollars.toLocaleString("en", { style: "currency", currency: "USD", ...digits });
+}
 
 export type Unit = "tokens" | "cost";
 
@@ -93,6 +97,8 @@ export interface Bill extends Amount {
   outputTokens: number;
   /** `reported` is the provider's own count. A call is `unbilled` if the provider refused it or never got it. */
   basis: "reported" | "estimated" | "unbilled";
+  /** The model whose prices were used, if this one is not listed. */
+  pricedAs?: string;
 }
 
 export interface Hold {

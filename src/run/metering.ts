@@ -2,6 +2,7 @@
 import type { Actor } from "../audit/index.js";
 import { PayerLedger, type Space } from "../coordination/index.js";
 import type { Metering } from "../egress/index.js";
+import { shellWord } from "../errors.js";
 import { inDollars, type Payer } from "../policy/index.js";
 import type { ModelCharge, Receipt } from "./receipt.js";
 
@@ -37,7 +38,11 @@ export function chargeOf({ ledger, payer }: RunMetering): ModelCharge {
 export function withModelCharge(receipt: Receipt, metering?: RunMetering): Receipt {
   if (!metering) return receipt;
   const { charged, refusal } = metering.ledger;
+  const { taskId } = metering.payer;
   const refused = refusal ? [`Its last model call was refused. ${refusal.message} ${refusal.fix}`] : [];
-  const warnings = [...receipt.warnings, ...refused];
+  // Another --budget would start a new task, or set this one's cap back.
+  if (refusal?.code === "BUDGET_EXCEEDED" && taskId !== undefined)
+    refused.push(`Then go on with --task-id ${shellWord(taskId)}, and without --budget.`);
+  const warnings = [...receipt.warnings, ...metering.ledger.warnings, ...refused];
   return { ...receipt, warnings, ...(charged.calls > 0 && { models: chargeOf(metering) }) };
 }

@@ -47,6 +47,7 @@ test.for([
     expect(summary.cost_usd).toBeLessThanOrEqual(caps[0]?.max_usd ?? Number.POSITIVE_INFINITY);
 
     expect(stopped.stderr).toContain("A person can raise it: cordon guard budget-set --task-id t --budget");
+    expect(stopped.stderr).toContain("go on with --task-id t, and without --budget");
     await user.cordon(
       "guard",
       "budget-set",
@@ -64,3 +65,17 @@ test.for([
     );
   },
 );
+
+test("Claude Code's own default model works under a cap in dollars, with no false alarm", async () => {
+  const user = agentUser("claude");
+  const capped = insideCordon("claude", user, ["--yes", "--budget", "$5"]);
+  const steps = [PROGRAMS.claude.shell("echo one >> steps.txt; echo written")];
+  const { code, results, stderr } = await turn("claude", capped, steps, {
+    flags: ["--allowedTools", "Bash"],
+  });
+  expect([code, results], stderr).toEqual([0, [expect.stringContaining("written")]]);
+  expect(stderr).toMatch(/model calls used \S+ tokens and cost \$/);
+  expect(stderr).not.toMatch(/No price|credentials/);
+  const log = await user.cordon("audit", "--json");
+  expect(JSON.stringify(log.json)).not.toContain("model_call_refused");
+});

@@ -2,7 +2,15 @@
 
 import { type Command, Option } from "commander";
 import * as z from "zod";
-import { inputOf, jsonOrText, kebab, OPERATIONS, type Operation } from "../../api/index.js";
+import {
+  formatDollars,
+  inputOf,
+  jsonOrText,
+  kebab,
+  MAX_BUDGET_TOKENS,
+  OPERATIONS,
+  type Operation,
+} from "../../api/index.js";
 import { CordonError, toCordonError } from "../../errors.js";
 import { isCollection, stringifyJson } from "../../json.js";
 import { define, examplesText, openHere, wantsJson } from "../define.js";
@@ -19,8 +27,11 @@ const ONE_LINE: Record<string, string> = {
 /** The error that follows a refusal says these. */
 const SAID_BY_ERROR = ["message", "violations", "recommendation", "recommendations"];
 
-function cell(value: unknown): string {
-  // A model call may cost far less than a cent.
+/** These say nothing about a task that is capped only in dollars. */
+const ABOUT_TOKEN_CAP = ["max_tokens", "remaining_tokens", "available_tokens", "usage_percentage"];
+
+function cell(value: unknown, name = ""): string {
+  if (typeof value === "number" && name.endsWith("_usd")) return formatDollars(value);
   if (typeof value === "number") return String(Number(value < 0.1 ? value.toPrecision(2) : value.toFixed(2)));
   if (typeof value === "boolean") return value ? "yes" : "no";
   return isCollection(value) ? stringifyJson(value) : String(value ?? "-");
@@ -30,14 +41,19 @@ function outline(value: object, indent: string): string[] {
   if (Array.isArray(value)) {
     if (!isCollection(value[0])) return value.map((item) => indent + inline(cell(item)));
     const columns = Object.keys(value[0]);
-    return table([columns, ...value.map((row) => columns.map((column) => cell(row[column])))], indent);
+    return table(
+      [columns, ...value.map((row) => columns.map((column) => cell(row[column], column)))],
+      indent,
+    );
   }
+  const isUncapped = "max_tokens" in value && value.max_tokens === MAX_BUDGET_TOKENS;
   return Object.entries(value).flatMap(([name, item]) => {
+    if (isUncapped && ABOUT_TOKEN_CAP.includes(name)) return [];
     const label = `${indent}${inline(name)}:`;
     // A blackboard value is the user's own, and is shown exactly.
     if (name === "value") return `${label} ${inline(stringifyJson(item))}`;
     if (!isCollection(item))
-      return item === null || item === undefined ? [] : `${label} ${inline(cell(item))}`;
+      return item === null || item === undefined ? [] : `${label} ${inline(cell(item, name))}`;
     const lines = outline(item, `${indent}  `);
     return lines.length > 0 ? [label, ...lines] : [];
   });

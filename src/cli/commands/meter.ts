@@ -46,15 +46,18 @@ export function addMeterCommand(program: Command, command: string[]): void {
         result: exitCode,
         models,
         refusal,
+        warnings,
       } = await cordon.withMeter(flags, (env) => runToEnd(command, env));
       process.exitCode = exitCode;
       // Stdout is the program's.
-      if (wantsJson()) tell(json({ exitCode, models, refusal }));
+      if (wantsJson()) tell(json({ exitCode, models, refusal, warnings }));
       else if (models.calls > 0) tell(modelChargeLine(models));
       else if (!refusal)
         warn([
           "No model call was billed through the meter. A program that ignores HTTPS_PROXY is not counted.",
         ]);
-      if (refusal && !wantsJson()) tellError(refusal);
+      if (wantsJson()) return;
+      warn(warnings);
+      if (refusal) tellError(refusal);
     });
 }

@@ -1,6 +1,6 @@
 // Decides whether a model call goes now, waits for others to settle, or is refused.
-import { CordonError, shellWord } from "../../errors.js";
-import { fitsIn, formatDollars, type Quote, type Room, type Unit } from "../../policy/index.js";
+import { CordonError } from "../../errors.js";
+import { fitsIn, formatDollars, inDollars, type Quote, type Room, type Unit } from "../../policy/index.js";
 import { selectIn } from "../rows.js";
 import type { Space } from "../space.js";
 import { shutdownMessage } from "./budget.js";
@@ -11,7 +11,7 @@ import {
   capKeyFor,
   capsCounting,
   describeCap,
-  guardCommand,
+  priceCommand,
   raiseCommand,
   selectCalls,
 } from "./caps.js";
@@ -73,7 +73,7 @@ function roomUnder(limits: Limit[]): Room {
 }
 
 function usedUp(space: Space, { key, unit, max, taken }: Limit, needed: number): CordonError {
-  const shown = (amount: number) => (unit === "cost" ? formatDollars(amount) : `${amount} tokens`);
+  const shown = (amount: number) => (unit === "cost" ? formatDollars(inDollars(amount)) : `${amount} tokens`);
   const left = `${shown(Math.max(0, max - taken))} left of ${shown(max)}`;
   const message = `The ${describeCap(key)} has ${left}, and this call could take ${shown(needed)} or more.`;
   const command = raiseCommand(space, key, { unit, max: 2 * Math.max(max, taken + needed) });
@@ -89,10 +89,9 @@ async function shutDownError(space: Space, task: Task, needed: number): Promise<
 }
 
 function unpriced(space: Space, { key }: Limit, model: string): CordonError {
-  const command = `${guardCommand(space, "price-set")} --model ${shellWord(model)} --input DOLLARS --output DOLLARS`;
   const message = `The ${describeCap(key)} is in dollars, and ${model} has no known price.`;
   return new CordonError("BUDGET_EXCEEDED", message, {
-    fix: `A person can give its price for a million tokens: ${command}`,
+    fix: `A person can give its price for a million tokens: ${priceCommand(space, model)}`,
   });
 }
 

@@ -96,12 +96,16 @@ export function guardCommand({ scope }: Space, name: string): string {
   return `cordon guard ${name}${environment ? ` --env ${environment}` : ""}`;
 }
 
+export const priceCommand = (space: Space, model: string): string =>
+  `${guardCommand(space, "price-set")} --model ${shellWord(model)} --input DOLLARS --output DOLLARS`;
+
 export function raiseCommand(
   space: Space,
   { task_id, agent_id, period }: CapKey,
   { unit, max }: Budget,
 ): string {
-  const dollars = Math.ceil(inDollars(max) * 100) / 100;
+  const exact = inDollars(max);
+  const dollars = exact > 1 ? Math.ceil(exact) : Math.ceil(exact * 100) / 100;
   return [
     guardCommand(space, "budget-set"),
     task_id && `--task-id ${shellWord(task_id)}`,

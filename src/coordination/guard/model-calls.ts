@@ -81,7 +81,13 @@ export async function closeCall(space: Space, call: ModelCall, bill: Bill, skill
       host: call.host,
       model,
     },
-    ...{ ...counts, tokens, cost_usd: cost === null ? null : inDollars(cost), basis },
+    ...{
+      ...counts,
+      tokens,
+      cost_usd: cost === null ? null : inDollars(cost),
+      basis,
+      priced_as: bill.pricedAs,
+    },
   });
 }
 

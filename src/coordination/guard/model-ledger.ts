@@ -7,7 +7,7 @@ import type { Bill, Hold, ModelLedger, Payer, Quote } from "../../policy/index.j
 import { inTransaction } from "../../store/index.js";
 import { record, type Space } from "../space.js";
 import { admit } from "./admission.js";
-import { capsOver, guardCommand, ownPriceOf } from "./caps.js";
+import { capsOver, guardCommand, ownPriceOf, priceCommand } from "./caps.js";
 import { closeCall, innerSpenderOf, LEASE_MS, type ModelCall, renewCall } from "./model-calls.js";
 import { METER_KEY } from "./reservations.js";
 
@@ -19,6 +19,7 @@ const MAX_WAIT_MS = 240_000;
 const POLL_MS = { first: 2, longest: 100 };
 /** @limit Different refusals that one run logs */
 const MAX_LOGGED_REFUSALS = 100;
+const MAX_PRICE_WARNINGS = 10;
 
 /** Agents can read a call's id in reports, and must not learn its ticket from that. */
 const idFor = (ticket: string): string => sha256Hex(ticket).slice(0, 32);
@@ -31,6 +32,8 @@ export class PayerLedger implements ModelLedger {
   readonly #spender: Pick<ModelCall, "task_id" | "agent_id">;
   /** What the calls through this ledger have been charged. */
   readonly charged = { calls: 0, tokens: 0, cost: 0, unpricedCalls: 0 };
+  /** One for each model that was charged at another's prices. */
+  readonly warnings = new Set<string>();
   /** Why the latest call was refused, if it was. */
   refusal?: CordonError;
 
@@ -126,6 +129,10 @@ export class PayerLedger implements ModelLedger {
         this.charged.tokens += bill.tokens;
         this.charged.cost += bill.cost ?? 0;
         if (bill.cost === null) this.charged.unpricedCalls += 1;
+        if (bill.pricedAs && this.warnings.size < MAX_PRICE_WARNINGS)
+          this.warnings.add(
+            `${bill.model} is not in the price list yet, so it was charged as ${bill.pricedAs}, its dearest version. Its real cost may be lower. To give its price for a million tokens: ${priceCommand(this.space, bill.model)}`,
+          );
       } finally {
         this.#unsettled.delete(unsettled);
         done();

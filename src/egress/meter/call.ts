@@ -131,6 +131,7 @@ export class ModelCall {
       },
       tokens: input + moreInput + output + moreOutput,
       cost: known.length < prices.length ? null : known.reduce((total, price) => total + totalOf(price), 0),
+      pricedAs: known.find(({ pricedAs }) => pricedAs)?.pricedAs,
     };
   }
 

@@ -1,4 +1,6 @@
 // What tokens cost. A person's own price comes first, and then the list in @pydantic/genai-prices.
+// Agents move to a new model before the list has it, so such a model is charged as the dearest other version of itself.
+import { basename } from "node:path/posix";
 import type * as Package from "@pydantic/genai-prices";
 import { NANOS_PER_DOLLAR, type OwnPrice } from "../../policy/index.js";
 import type { Json, Usage } from "./format.js";
@@ -6,6 +8,7 @@ import type { Json, Usage } from "./format.js";
 const MILLION = 1_000_000;
 /** Anthropic's surcharge for a request that must be served in the United States. */
 const US_ONLY_FACTOR = 1.1;
+const TYPICAL_USAGE = { input_tokens: 10_000, output_tokens: 1_000 };
 
 let loading: Promise<typeof Package> | undefined;
 
@@ -22,6 +25,8 @@ interface Price {
   input: number;
   output: number;
   fees: number;
+  /** The listed model whose prices were used in place of an unlisted one's. */
+  pricedAs?: string;
 }
 
 /** Gives undefined for a model with no known price. `as` is what a reply says that it was served by. */
@@ -36,6 +41,13 @@ function atOwnPrice(usage: Usage, own: OwnPrice): Price {
   const scale = NANOS_PER_DOLLAR / MILLION;
   return { input: input * scale, output: usage.output_tokens * own.output * scale, fees: 0 };
 }
+
+/** A model's name without its provider and version: `claude-opus` for `anthropic/claude-opus-4-1`. */
+const familyOf = (model: string): string =>
+  basename(model.toLowerCase())
+    .split(/[-.]/)
+    .filter((word) => !/^(\d+|latest|preview)$/.test(word))
+    .join("-");
 
 export async function pricingFor(url: string, model: string, body: Json, own?: OwnPrice): Promise<Pricing> {
   if (own) return (usage) => atOwnPrice(usage, own);
@@ -64,10 +76,21 @@ export async function pricingFor(url: string, model: string, body: Json, own?: O
     return found?.model_price.input_mtok === undefined ? undefined : found;
   }
 
+  function findDearestVersion(): string | undefined {
+    const { models = [] } = provider ?? findProvider({ modelId: basename(model) }) ?? {};
+    const costOf = (id: string) => listed(TYPICAL_USAGE, id, body.service_tier)?.total_price ?? 0;
+    const versions = models.map(({ id }) => id).filter((id) => familyOf(id) === familyOf(model));
+    return versions.sort((a, b) => costOf(a) - costOf(b)).at(-1);
+  }
+  let standIn: { id?: string } | undefined;
+
   return (usage, as = {}) => {
     const tier = as.serviceTier ?? body.service_tier;
-    const found =
+    const exact =
       (typeof as.model === "string" && listed(usage, as.model, tier)) || listed(usage, model, tier);
+    if (!exact) standIn ??= { id: findDearestVersion() };
+    const pricedAs = exact ? undefined : standIn?.id;
+    const found = pricedAs ? listed(usage, pricedAs, tier) : exact;
     if (!found) return undefined;
     const scale = NANOS_PER_DOLLAR * ([as.region, body.inference_geo].includes("us") ? US_ONLY_FACTOR : 1);
     const { input_price: input, output_price: output, total_price: total } = found;
@@ -75,6 +98,7 @@ export async function pricingFor(url: string, model: string, body: Json, own?: O
       input: input * scale,
       output: output * scale,
       fees: Math.max(0, total - input - output) * scale,
+      pricedAs,
     };
   };
 }

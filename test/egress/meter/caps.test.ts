@@ -220,3 +220,33 @@ test("caps, prices and the bill move to another store with export and import, an
   const { prices } = JSON.parse(readFileSync(join(user.project, "again/model_calls.json"), "utf8"));
   expect(prices).toEqual([expect.objectContaining({ model: "own-model", output: 8e9 })]);
 });
+
+test.for([
+  ["messages", "claude-opus-9-1", /^claude-opus-4-1$/, [15, 75]],
+  ["responses", "gpt-9.3-nano", /^gpt-5\.4-nano$/, [0.2, 1.25]],
+])(
+  "%s: %s, which the list lacks, is charged as its dearest version",
+  async ([format, model, listed, rates]) => {
+    const { ask, end, api, guard, provider, report } = await metered("$5");
+    expect((await ask(format, { limit: 500, model })).status).toBe(200);
+    await vi.waitFor(async () => expect((await report()).summary.model_calls).toBe(1));
+    const [{ input, cached, output }] = provider.calls;
+    const { cost_usd: first } = (await report()).summary;
+    expect(first).toBeGreaterThanOrEqual(((input - cached) * rates[0] + output * rates[1]) / 1e6);
+    expect(first).toBeLessThanOrEqual((input * rates[0] + output * rates[1]) / 1e6 + 1e-9);
+    expect((await api.audit({ event: "model_call" }))[0].details.priced_as).toMatch(listed);
+
+    await guard.priceSet({ model, input: 0, output: 1 });
+    await ask(format, { limit: 500, model });
+    expect((await end()).warnings).toEqual([expect.stringContaining(`price-set --model ${model} `)]);
+    expect((await report()).summary.cost_usd - first).toBeCloseTo(output / 1e6, 9);
+  },
+);
+
+test("a task with a cap in dollars is reported in dollars", async () => {
+  const user = scratchUser();
+  await cli(user, ["guard", "budget-set", "--task-id", "t", "--budget", "$1.5"]);
+  const { stdout } = await cli(user, ["guard", "budget-report", "--task-id", "t"]);
+  expect(stdout).toMatch(/\$1\.50 +\$0\.00/);
+  expect(stdout).not.toMatch(/1000000000|usage_percentage/);
+});
