@@ -1,6 +1,7 @@
 // Makes a lock that other versions of Python can install too, with every release and hash in it from the start.
 import { cpSync } from "node:fs";
 import { join } from "node:path";
+import { withStep } from "../steps.js";
 import { type InstallHost, withStaging } from "./installer.js";
 import type { LockedPython } from "./locked.js";
 import { isUnsatisfiable, type PipOptions, type Resolution, resolveWheels } from "./pip.js";
@@ -55,7 +56,9 @@ export async function withOtherPythons(
       );
       return differing(found.locked.packages, locked.packages);
     });
-  const results = await Promise.allSettled(versions.map(resolveFor));
+  const results = await withStep(`Locking packages for Python ${versions.join(", ")} too`, () =>
+    Promise.allSettled(versions.map(resolveFor)),
+  );
   const byPython: Record<string, Packages> = {};
   const notes: string[] = [];
   const uncovered: string[] = [];
