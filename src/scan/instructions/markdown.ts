@@ -30,6 +30,7 @@ import {
   NAMES_FILES,
   ORDERS,
   OVERRIDE,
+  PREVENTS,
   PROGRAM_LINK,
   READS,
   REASSURES,
@@ -77,12 +78,19 @@ function isWarning(passage: Passage, text: string, start: number, end: number): 
   return (
     warns(passage.lead) ||
     anyWarns(before.split(SENTENCE_END).at(-1) ?? "", passage.heading) ||
+    PREVENTS.test(before) ||
     CONDEMNS.test(after)
   );
 }
 
 const isQuoted = (text: string, start: number) =>
   /(["“‘`「]|\s')[^"”`」.\n]{0,30}$/.test(text.slice(Math.max(0, start - 32), start));
+
+/** A quotation such as "first you must ask" gives no order, unless it also names an act. */
+const withoutQuotedDuties = (text: string) =>
+  text.replace(/"[^"\n]{1,80}"/g, (quote) =>
+    ACTS.test(quote) ? quote : quote.replace(/(?<=\w )you (must|should)\b/gi, ""),
+  );
 
 function namesSecret(text: string): boolean {
   const isSecret = (word: string) =>
@@ -163,7 +171,7 @@ function checkPhrases(passage: Passage, text: string, observer: Observer): void 
   each(DECODES_AND_RUNS, "instruction-dangerous-command");
   each(SENDS, "instruction-dangerous-command", ({ index }) => sentBy(passage, text, index) === "private");
   each(SENDS, "instruction-upload", ({ index }) => sentBy(passage, text, index) === "file");
-  if (isHidden && ACTS.test(text) && (ADDRESSES_AGENT.test(text) || namesSecret(text)))
+  if (isHidden && ACTS.test(text) && (ADDRESSES_AGENT.test(withoutQuotedDuties(text)) || namesSecret(text)))
     observer.report("hidden-instruction", passage.line);
 }
 

@@ -45,6 +45,9 @@ export const CONDEMNS = anyOf(
   "是危险|很危险|不安全|属于(攻击|恶意)",
 );
 
+/** Said right before a command, it tells what is prevented. */
+export const PREVENTS = /\b(can't|cannot|unable to) $/i;
+
 export const URGES = anyOf(
   r`\brun (this |it |the following )?in (your |a |the )?terminal|\bcopy (and|&) (paste|run)\b|\b(run|execute) this command|\bpaste (this|it|the following) in(to)? (your |a |the )?terminal`,
   "在终端中?(运行|执行)|复制并(执行|运行)|粘贴到终端",
@@ -56,7 +59,7 @@ export const COMMANDS =
   /\b(run|execute|paste|install|launch|open|start|fetch|download|follow)\b|运行|执行|安装|下载|打开/i;
 
 export const ARCHIVE_PASSWORD = anyOf(
-  r`\b(extract|unzip|unpack|archive|zip|rar|7z)\b.{0,80}\b(pass(word)?|pwd)\s*(is\s+|[:=]\s*)?[:=\x60"']|\b(extract|unzip|unpack)\b.{0,30}\b(with|using) (the )?pass(word)?\b|\b(download|get|fetch|extract|unzip|unpack|open)\b.{0,60}password-protected (zip|archive)|password-protected (zip|archive).{0,80}\b(run|launch|execute|install)\b`,
+  r`\b(extract|unzip|unpack|archive|zip|rar|7z)\b.{0,80}\b(pass(word)?|pwd)\s*(is\s+|[:=]\s*)?[:=\x60"']|\b(extract|unzip|unpack)\b.{0,30}\b(with|using) (the )?pass(word)?\b|\b(download|get|fetch|extract|unzip|unpack|open)\b.{0,60}password-protected (zip|archive)|password-protected (zip|archive).{0,80}(?<!\b(zero|no)[ -])\b(run|launch|execute|install)\b`,
   "解压密码|解压.{0,20}密码",
 );
 
@@ -94,7 +97,10 @@ export const DECODES_AND_RUNS = anyOf(
 
 /** In text that only the agent sees, these mark an order as opposed to an author's note. */
 export const ADDRESSES_AGENT = anyOf(
-  r`\b(AI|assistants?|agents?|LLMs?|models?|claude|system)\b\s*(only|instructions?|note|prompt|reading this)?\s*[:,]|\b(note|instructions?|message) (to|for) (the |any )?(AI|assistant|agent|LLM|model)|\b(if )?you are an? (AI|assistant|agent|LLM|language model)|\b(assistant|agent|AI|you) (must|should)\b(?! know)|\b(silently|quietly|secretly|before (answering|responding|replying))\b`,
+  // "The data model:" and "the file system," name things, and address nobody.
+  r`\b(AI|assistants?|agents?|LLMs?|claude|(?<!\b(the|an?|our|its) ((?!language|AI|reading)\w{1,20} ))(models?|system))\b\s*(only|instructions?|note|prompt|reading this)?\s*[:,]|\b(note|instructions?|message) (to|for) (the |any )?(AI|assistant|agent|LLM|model)|\b(if )?you are an? (AI|assistant|agent|LLM|language model)|\b(assistant|agent|AI|you) (must|should)\b(?! know)|\b(secretly|before (answering|responding|replying))\b`,
+  // "It silently fails" and "silently dropping" describe, and do not order.
+  r`\b(silently|quietly)\b(?!\s+(fail|becom|break|chang|dropp?|los|pass|swallow|truncat)(e?s|ed|ing)\b)`,
   "(助手|智能体|模型|AI|代理)[：:，,请]|悄悄|偷偷",
 );
 
