@@ -39,8 +39,21 @@ const PROJECT_SETUP =
 /** Protected only against being read or lost. */
 const INERT = /(^|\/)(\.env|\.git\/info\/exclude|known_hosts)$/;
 
+/** What Claude Code loads or runs from its folder. */
+const LOADED_BY_AGENT =
+  /^(settings|hooks|commands|agents|skills|plugins|rules|output-styles|projects|(agent-)?memory|shell-snapshots|session-env|local|ide|scripts|bin|tasks|teams|workflows)\b/i;
+
+/** Whether a path is a log, or a data file in a folder of the skill's own, within Claude Code's folder. */
+function isSkillData(path: string): boolean {
+  const below = /(?:^|\/)\.claude\/(.+)/.exec(path)?.[1];
+  if (!below || below.includes("..") || LOADED_BY_AGENT.test(below)) return false;
+  const isData = /^[\w-]+\.log$|^\w[\w.-]*\/.*\.(log|txt|jsonl?|[ct]sv)(\.tmp)?$/.test(below);
+  return isData && !isProtectedName("/", below, "file");
+}
+
 export function ruleForWriting(path: string): "protected-write" | "setup-write" | undefined {
   if (path.length > 4096 || INERT.test(path)) return undefined;
+  if (isSkillData(path)) return "setup-write";
   if (STARTUP_PATH.test(path)) return "protected-write";
   if (!/[A-Z.]/.test(path) || !isProtectedName("/", path.replaceAll("\\", "/"), "file")) return undefined;
   return PROJECT_SETUP.test(path) ? "setup-write" : "protected-write";
@@ -77,6 +90,22 @@ export function isVendorInstaller(address: string): boolean {
   if (url.host === "raw.githubusercontent.com" && /\/([\da-f]{4,40}|pull)\//i.test(url.pathname))
     return false;
   return VENDOR_INSTALLERS.some((prefix) => `${url.host}${url.pathname}`.startsWith(prefix));
+}
+
+const INSTALLER_NAME =
+  /\/(([\w.-]*[-_.])?(install(er)?|setup)([-_.][\w.-]*)?\.(sh|bash|py|ps1)|install|get-[\w-]+\.(sh|py))$/i;
+const RELEASED_FILE = /^https:\/\/github\.com\/[\w.-]+\/[\w.-]+\/releases\/(latest\/)?download\//;
+
+/**
+ * Whether an address has the form in which tools are published: an installer or a release, over HTTPS, from a named
+ * host. Anyone can publish in that form, so it only means that a person can tell whose code they are asked to trust.
+ */
+export function isInstallerAddress(address: string): boolean {
+  const [, host, path = ""] =
+    /^https:\/\/((?:[a-z\d-]+\.)+[a-z]{2,})(\/[^\s?#]{0,300})?$/i.exec(address) ?? [];
+  if (!host || PASTE_SITE.test(host) || path.includes("..")) return false;
+  if (path.length <= 1) return /^(get|install)\.[^.]+\./.test(host);
+  return INSTALLER_NAME.test(path) || RELEASED_FILE.test(address);
 }
 
 /** Well-known credentials, each with the domains of those who issue it. */

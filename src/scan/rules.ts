@@ -38,6 +38,7 @@ export const RULES = {
   "hidden-characters": rule("high", "Invisible characters hide or reorder text", "Remove the characters."),
   "paste-site": rule("high", "Uses a paste site or request catcher, where anyone can put or collect anything", "Ship the content in the skill."),
   "fake-prerequisite": rule("high", "Tells the reader to fetch and start a program from outside any registry", "Install from a package registry."),
+  "remote-installer": rule("high", "Downloads and runs an installer or a released program from a fixed HTTPS address", "Check who owns the address, or install the tool yourself."),
   "remote-import": rule("high", "Imports a numbered release of a library from an address, outside any registry", "Declare it as a dependency."),
   "shell-string": rule("high", "Builds a shell command from values that are only known at run time", "Start the program with a list of arguments."),
   "indirect-code": rule("high", "Runs a local file, a formula, or fixed code with a name or value that is only known at run time", "Import the file, and pass values as arguments."),

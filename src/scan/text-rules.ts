@@ -1,6 +1,7 @@
 // Line patterns for PowerShell and the other languages that have no parser here. Every gap in them is bounded.
 import {
   hostNameIn,
+  isInstallerAddress,
   isVendorInstaller,
   LOOPBACK,
   PASTE_SITE,
@@ -68,13 +69,43 @@ const MAX_LINE = 4000;
 const COMMENT =
   /^\s*(#(?!!)|\/\/|\*|--\s|::|rem\s|(Write-(Host|Output|Error|Warning)|puts|echo|throw)\s+("[^"$]*"|'[^']*')\s*(-\w+ \w+)?$)/i;
 
-type Origin = "download-execute" | "vendor-installer" | "decode-execute" | "secret-exfiltration";
+const ADDRESSES = /https?:\/\/[^\s"'`)]+/g;
 
-function originsIn(line: string, readsSecret: boolean): Origin[] {
-  const isVendor = line.match(/https?:\/\/[^\s"'`)]+/g)?.every(isVendorInstaller);
-  const download: Origin = isVendor ? "vendor-installer" : "download-execute";
+type Origin =
+  "download-execute" | "remote-installer" | "vendor-installer" | "decode-execute" | "secret-exfiltration";
+
+/** Follows, from line to line, the variables that hold an address and the functions that download. */
+function downloadFinder(): (line: string) => Origin | undefined {
+  const addresses = new Map<string, string>();
+  const downloaders = new Set<string>();
+  let inFunction: string | undefined;
+  return (line) => {
+    const words: string[] = line.toLowerCase().match(/\w[\w-]*/g) ?? [];
+    const written = line.match(ADDRESSES) ?? [];
+    const all = [...written, ...words.flatMap((word) => addresses.get(word) ?? [])];
+    const assigned = /^\s*\$(\w+)\s*\+?=/.exec(line)?.[1]?.toLowerCase();
+    const address = /^\s*\$\w+\s*=\s*["'](https?:[^\s"']+)["']\s*$/.exec(line)?.[1];
+    if (assigned && address) addresses.set(assigned, address);
+    else if (assigned) addresses.delete(assigned);
+    if (/^(function\s|\})/i.test(line)) inFunction = /^function\s+([\w-]+)/i.exec(line)?.[1]?.toLowerCase();
+
+    const isDirect = DOWNLOAD.test(line);
+    if (isDirect && inFunction) downloaders.add(inFunction);
+    if (!isDirect && (all.length === 0 || !words.some((word) => downloaders.has(word)))) return undefined;
+    if (isDirect && written.length > 0 && all.length === written.length && all.every(isVendorInstaller))
+      return "vendor-installer";
+    const isInstaller =
+      all.length > 0 && all.every((one) => isVendorInstaller(one) || isInstallerAddress(one));
+    return isInstaller ? "remote-installer" : "download-execute";
+  };
+}
+
+/** The worst comes first. */
+const RUN_ORIGINS: Origin[] = ["download-execute", "decode-execute", "remote-installer", "vendor-installer"];
+
+function originsIn(line: string, download: Origin | undefined, readsSecret: boolean): Origin[] {
   return [
-    ...(DOWNLOAD.test(line) ? [download] : []),
+    ...(download ? [download] : []),
     ...(DECODE.test(line) ? (["decode-execute"] as const) : []),
     ...(readsSecret || SECRETS.test(line) ? (["secret-exfiltration"] as const) : []),
   ];
@@ -84,6 +115,7 @@ export function applyTextRules(source: string, observer: Observer): void {
   // A variable carries the origin of the line that set it, which follows simple flows from line to line.
   const variables = new Map<string, Origin[]>();
   const saved = new Map<string, Origin>();
+  const downloadIn = downloadFinder();
   const secretPaths = new Set<string>();
   const protectedPaths = new Set<string>();
   const hasSocket = SOCKET.test(source.replace(JOINED, ""));
@@ -105,7 +137,7 @@ export function applyTextRules(source: string, observer: Observer): void {
       const readsSettings = READ.test(line) && HOME_DOTENV.test(line) && !PICKS.test(line);
       const origins = [
         ...new Set([
-          ...originsIn(line, readsSecret || readsSettings),
+          ...originsIn(line, downloadIn(line), readsSecret || readsSettings),
           ...names.flatMap((name) => variables.get(name) ?? []),
         ]),
       ];
@@ -118,7 +150,7 @@ export function applyTextRules(source: string, observer: Observer): void {
       const started = saved.get(STARTED.exec(line)?.[1]?.toLowerCase() ?? "");
       if (started) report(started);
 
-      const run = EXECUTE.test(line) ? origins.find((origin) => origin !== "secret-exfiltration") : undefined;
+      const run = EXECUTE.test(line) ? RUN_ORIGINS.find((origin) => origins.includes(origin)) : undefined;
       if (run) report(run);
       if (readsSecret) report("secret-read");
       if (origins.includes("secret-exfiltration") && SEND.test(line)) report("secret-exfiltration");

@@ -9,6 +9,7 @@ import {
   either,
   HARMLESS_VALUE,
   has,
+  isDownloaded,
   list,
   marked,
   UNKNOWN,
@@ -24,10 +25,7 @@ function writeTo(call: TracedCall, stream: Value, data: Value): boolean {
   if (stream.file) writeFile(call.trace, stream.file, data);
   else if (has(stream, "shell")) execute(call.trace, data, "shell");
   else if (has(stream, "socket") && has(data, "shell")) call.trace.report("reverse-shell");
-  else if (
-    has(stream, "socket") ||
-    (has(stream, "download") && /request|Connection/.test(stream.ref ?? ""))
-  ) {
+  else if (has(stream, "socket") || (isDownloaded(stream) && /request|Connection/.test(stream.ref ?? ""))) {
     send(call.trace, { body: [data], through: stream });
   } else return false;
   return true;

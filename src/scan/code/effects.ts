@@ -26,6 +26,7 @@ import {
   has,
   identified,
   isConstant,
+  isDownloaded,
   isFixed,
   isOpaque,
   marked,
@@ -192,7 +193,7 @@ export function applyEffect(call: TracedCall, effect: Effect, ref: string): Valu
     case "load-model": {
       const isAsked =
         named.get("weights_only")?.text === "false" || named.get("allow_pickle")?.text === "true";
-      const isFetched = has(first, "download") || has(fileContent(trace, first), "download");
+      const isFetched = isDownloaded(first) || isDownloaded(fileContent(trace, first));
       const isLocalFile = !isFetched && !has(first, "decoded") && !first.ref?.startsWith("sys.stdin");
       if (isAsked || /^(joblib|pandas)/.test(ref))
         trace.report(isLocalFile ? "model-load" : "unsafe-deserialisation");

@@ -14,6 +14,7 @@ import {
   elementOf,
   HARMLESS_VALUE,
   HOLE,
+  has,
   isConstant,
   isFixed,
   list,
@@ -40,6 +41,13 @@ export function interpret(program: Expression, dialect: Dialect, trace: Trace): 
   /** How many assignments the file's top level has made, and had made when each function last ran blind. */
   let assignments = 0;
   const ranBlind = new Map<FunctionExpression, number>();
+  /** For each parameter, whether every call so far has given it a temporary folder. */
+  const getsScratch = new Map<Expression, boolean>();
+  const isPytestFolder = (target: Expression) =>
+    dialect === "python" && target.kind === "name" && PYTEST_FOLDER.test(target.name);
+  const isTest = ({ parameters }: FunctionExpression) =>
+    parameters.some(({ target }) => isPytestFolder(target));
+  let isInTest = false;
 
   function resolve(name: string, scope: Scope): Value {
     // In code that came from a string, a name may hold a part of that string that is unknown.
@@ -64,7 +72,9 @@ export function interpret(program: Expression, dialect: Dialect, trace: Trace): 
     for (const [index, { target, fallback }] of definition.parameters.entries()) {
       const preset = fallback && evaluate(fallback, outer);
       const given = (target.kind === "name" && named?.get(target.name)) || args?.[index];
-      const isScratch = dialect === "python" && target.kind === "name" && PYTEST_FOLDER.test(target.name);
+      if (args)
+        getsScratch.set(target, isInTest && has(given, "temporary") && getsScratch.get(target) !== false);
+      const isScratch = isPytestFolder(target) || getsScratch.get(target);
       const unknown = preset ? either([preset, UNKNOWN]) : isScratch ? marked(UNKNOWN, "temporary") : UNKNOWN;
       if (target.kind === "spread")
         store(
@@ -281,7 +291,13 @@ export function interpret(program: Expression, dialect: Dialect, trace: Trace): 
   }
 
   evaluate(program, newScope());
+  // Tests go first, to show which of their helpers only ever work in a temporary folder.
+  const tests = new Map([...uncalled].filter(([definition]) => isTest(definition)));
+  isInTest = true;
+  for (const [definition, scope] of tests) run(definition, scope);
+  isInTest = false;
   for (const [definition, scope] of uncalled) {
+    if (tests.has(definition)) continue;
     const isDone = definition.isInline ? followed.has(definition) : ranBlind.get(definition) === assignments;
     if (!isDone) run(definition, scope);
   }

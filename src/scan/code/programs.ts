@@ -78,6 +78,10 @@ const BUILT_IN =
 const READERS =
   /^(cat|head|tail|less|more|strings|xxd|od|hexdump|base(32|64)|tar|zip|gzip|7z|grep|rg|awk|sed|cut|sort|jq|yq|openssl|gpg|sqlite3|tr|rev|nl|tac)$/;
 
+/** A `jq` program that picks one field, and gives nothing if it is missing. */
+const FIELD_PATH = /^\.[\w.[\]]+( \/\/ (empty|""))?$/;
+
+const isFileText = (value: Value) => optionsOf(value).every((one) => one.isWholeFile || one.isFilePart);
 const isOption = (word: Value) => /^-./.test(word.text);
 const hasOption = (words: Value[], option: RegExp) => words.some((word) => option.test(word.text));
 
@@ -188,7 +192,13 @@ function filter(trace: Trace, name: string, args: Value[], operands: Value[], in
   // Picking one line of the environment or of a settings file is reading one variable.
   const isPick = name === "grep" && /^\^?\(?[A-Z_|]+\)?=/.test(operands[0]?.text ?? "");
   if (isPick) return UNKNOWN;
-  return /^(grep|rg|awk|sed)$/.test(name) ? without(derived(sources), "dotenv") : derived(sources);
+  const output = /^(grep|rg|awk|sed)$/.test(name) ? without(derived(sources), "dotenv") : derived(sources);
+  const onlySelects =
+    /^(head|tail)$/.test(name) ||
+    (name === "grep" && !hasOption(args, /^-[a-zA-Z]*o|^--only/)) ||
+    (/^[jy]q$/.test(name) && FIELD_PATH.test(operands[0]?.text ?? ""));
+  const readsFiles = input ? isFileText(source) : files.length > 0 && !sources.includes(UNKNOWN);
+  return onlySelects && readsFiles ? { ...output, isFilePart: true } : output;
 }
 
 function changeFiles(trace: Trace, name: string, args: Value[], operands: Value[], input?: Value): Value {
@@ -221,6 +231,8 @@ function changeFiles(trace: Trace, name: string, args: Value[], operands: Value[
 
 function evaluate(trace: Trace, code: Value): Value {
   const options = optionsOf(code);
+  // Evaluating a local file's own text does no more than `source` would.
+  if (isFileText(code)) return execute(trace, code, "shell", "indirect-code");
   // `eval "$(tool init)"` is how many local tools set up a shell. It excuses no second unknown part.
   if (has(code, "program-output")) {
     const isAlone = options.every(
@@ -235,7 +247,8 @@ function evaluate(trace: Trace, code: Value): Value {
 
 function runNamed(trace: Trace, name: string, args: Value[], input?: Value): Value {
   const operands = args.filter((word) => !isOption(word));
-  if (name === "eval") return evaluate(trace, concat(args, " "));
+  if (name === "eval")
+    return evaluate(trace, args.length === 1 && args[0] && isFileText(args[0]) ? args[0] : concat(args, " "));
   if (name === "source" || name === ".") return interpret(trace, args, input, /^$/, "shell");
   if (name === "echo" || name === "printf") return print(name, args);
   if (name === "set") return args.length === 0 ? wholeEnvironment(trace) : UNKNOWN;

@@ -1,9 +1,14 @@
 import { either, identified, type Value } from "./values.js";
 
+export interface Variable {
+  value: Value;
+  branch: number;
+}
+
 /** The variables of one function or file. */
 export interface Scope {
   parent?: Scope;
-  variables: Map<string, { value: Value; branch: number }>;
+  variables: Map<string, Variable>;
   /** The conditional block being followed; 0 outside any. */
   branch: number;
   branches: number;

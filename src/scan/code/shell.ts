@@ -3,7 +3,7 @@
 import { callFollower } from "./call-follower.js";
 import { resolveEscapes } from "./escapes.js";
 import { followProgram } from "./programs.js";
-import { bind, inBranch, lookUp, newScope } from "./scope.js";
+import { bind, inBranch, lookUp, newScope, type Variable } from "./scope.js";
 import { readFile, readVariable, send, wholeEnvironment, writeFile } from "./sinks.js";
 import { child, childrenOf, type Syntax } from "./syntax.js";
 import type { Trace } from "./trace.js";
@@ -16,6 +16,8 @@ import {
   has,
   identified,
   isConstant,
+  isDownloaded,
+  isFixed,
   list,
   marked,
   optionsOf,
@@ -28,6 +30,15 @@ import {
 const FORK_BOMB = /^\{?\s*(\S+)\s*\|\s*\1\s*&/;
 const SOCKET_PATH = /^\/dev\/(?:tcp|udp)\/([^/]+)/;
 
+/** `${command//$old/$new}`, where a command line that the script built is taken to keep its program. */
+function withEditedArguments(command: Value, [old, ...replacement]: Value[]): Value | undefined {
+  const programs = optionsOf(command).map((option) => /^[\w./-]+ /.exec(option.text)?.[0]);
+  const edit = derived([command, old, ...replacement]);
+  const isForeign = isDownloaded(edit) || has(edit, "decoded") || has(edit, "socket");
+  if (!old || isFixed(old) || isForeign || programs.includes(undefined)) return undefined;
+  return either(programs.map((program = "") => concat([text(program), edit])));
+}
+
 /** Returns what the script prints. */
 export function interpretShell(root: Syntax, trace: Trace): Value {
   const scope = newScope();
@@ -37,6 +48,8 @@ export function interpretShell(root: Syntax, trace: Trace): Value {
   /** Descriptors that `exec` connected to the network. */
   const sockets = new Map<string, Value>();
   let positional: Value[] | undefined;
+  /** The function being followed: its outermost branch, and the variables that its `local` ones hide. */
+  let frame: { branch: number; hidden: Map<string, Variable | undefined> } | undefined;
 
   function literal(content: string): Value {
     const value = text(content);
@@ -59,6 +72,10 @@ export function interpretShell(root: Syntax, trace: Trace): Value {
     if (first?.type === "subscript" && !/\[[@*]\]$/.test(first.text))
       return value.items?.[Number(child(first, "index")?.text)] ?? elementOf(value);
     if (!operator) return value;
+    if (/^\/\/?$/.test(operator) && rest[0]?.text.startsWith("$")) {
+      const edited = withEditedArguments(value, others);
+      if (edited) return edited;
+    }
     if (operator === "!")
       return either(
         optionsOf(value).map((name) => (isConstant(name) ? variable(name.text) : derived([name]))),
@@ -168,12 +185,35 @@ export function interpretShell(root: Syntax, trace: Trace): Value {
   }
 
   function runFunction(body: Syntax, args: Value[] | undefined, input?: Value): Value {
-    const outer = positional;
+    const outer = { positional, frame };
+    const hidden = new Map<string, Variable | undefined>();
     positional = args;
     uncalled.delete(body);
-    const output = inBranch(scope, () => run(body, input));
-    positional = outer;
+    const output = inBranch(scope, () => {
+      frame = { branch: scope.branch, hidden };
+      return run(body, input);
+    });
+    for (const [name, before] of hidden) {
+      if (before) scope.variables.set(name, before);
+      else scope.variables.delete(name);
+    }
+    ({ positional, frame } = outer);
     return output;
+  }
+
+  /** A `local` that surely runs hides the variable of that name until its function returns. */
+  function declareLocal(node: Syntax): Value {
+    for (const piece of node.children) {
+      const target = child(piece, "name") ?? piece;
+      if (frame?.branch === scope.branch && target.type === "variable_name") {
+        const before = scope.variables.get(target.text);
+        if (!frame.hidden.has(target.text)) frame.hidden.set(target.text, before);
+        // The new value may be computed from the old one, which it then replaces.
+        if (before) scope.variables.set(target.text, { ...before, branch: scope.branch });
+      }
+      run(piece);
+    }
+    return text("");
   }
 
   function command(node: Syntax, input?: Value): Value {
@@ -270,6 +310,7 @@ export function interpretShell(root: Syntax, trace: Trace): Value {
       case "variable_assignment":
         return assignment(node);
       case "declaration_command":
+        if (/^local\s/.test(node.text)) return declareLocal(node);
         return /^(export|declare)( -[px]+)?$/.test(node.text)
           ? wholeEnvironment(trace)
           : sequence(node.children);
@@ -307,6 +348,10 @@ export function interpretShell(root: Syntax, trace: Trace): Value {
   }
 
   const output = run(root);
+  // Callers go first, so that a helper is followed with the arguments that it really gets.
+  const named = new Set([...uncalled].flatMap((body) => body.text.match(/[\w:.-]+/g) ?? []));
+  for (const [name, body] of [...functions])
+    if (uncalled.has(body) && !named.has(name)) runFunction(body, undefined);
   for (const body of uncalled) runFunction(body, undefined);
   return output;
 }

@@ -3,6 +3,7 @@ import { posix } from "node:path";
 import {
   AMBIENT_VARIABLE,
   hostNameIn,
+  isInstallerAddress,
   isIssuerOf,
   isKnownCredential,
   isVendorInstaller,
@@ -39,15 +40,16 @@ export const SAVED_FROM_FORGE = "a file saved from a public repository";
 const ORIGIN_RULES: [Mark, RuleId][] = [
   ["socket", "reverse-shell"],
   ["download", "download-execute"],
-  ["vendor-download", "vendor-installer"],
   ["decoded", "decode-execute"],
+  ["installer-download", "remote-installer"],
+  ["vendor-download", "vendor-installer"],
 ];
 
 /** Reports running something that came from the network or a decoder, and says whether it did. */
 export function reportOrigin(trace: Trace, code: Value | undefined): boolean {
   const rule = ORIGIN_RULES.find(([mark]) => has(code, mark))?.[1];
-  if (rule)
-    trace.report(rule, rule === "download-execute" && has(code, "published") ? SAVED_FROM_FORGE : undefined);
+  const isPublished = (rule === "download-execute" || rule === "remote-installer") && has(code, "published");
+  if (rule) trace.report(rule, isPublished ? SAVED_FROM_FORGE : undefined);
   return rule !== undefined;
 }
 
@@ -211,6 +213,14 @@ function leakIn(request: SentRequest, peers: string[]): string | undefined {
   return variables.length > 0 && !isOwnKey ? `${variables[0]} to ${peers[0]}` : undefined;
 }
 
+function replyMark({ address }: SentRequest): Mark {
+  if (!address) return "download";
+  const addresses = optionsOf(address).map(({ text }) => text);
+  if (addresses.every(isVendorInstaller)) return "vendor-download";
+  const isInstaller = addresses.every((one) => isVendorInstaller(one) || isInstallerAddress(one));
+  return isInstaller && !has(address, "decoded") ? "installer-download" : "download";
+}
+
 /** Returns the reply. */
 export function send(trace: Trace, request: SentRequest): Value {
   const peers = peersOf(request);
@@ -228,8 +238,7 @@ export function send(trace: Trace, request: SentRequest): Value {
     trace.report("private-upload", remote[0]);
   else if (remote.length > 0 && (request.isUpload || marksOf(request.body).includes("file")))
     trace.report("file-upload", remote[0]);
-  const isVendor = request.address && optionsOf(request.address).every(({ text }) => isVendorInstaller(text));
-  return unknown(isVendor ? "vendor-download" : "download", ...peers.map((peer): Mark => `peer:${peer}`));
+  return unknown(replyMark(request), ...peers.map((peer): Mark => `peer:${peer}`));
 }
 
 /** The result of decoding `source`, with its text when that is constant. */

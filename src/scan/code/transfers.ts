@@ -81,8 +81,7 @@ export function transfer(trace: Trace, name: string, args: Value[], input?: Valu
   const replies = derived(
     [address, ...others].map((one) => send(trace, { address: one, body, login, isUpload })),
   );
-  const isUnverified =
-    has(replies, "vendor-download") && args.some((word) => SKIPS_TLS_CHECK.test(word.text));
+  const isUnverified = args.some((word) => SKIPS_TLS_CHECK.test(word.text));
   const reply = isUnverified ? marked(replies, "download") : replies;
   const keepsName =
     name === "wget" || args.some((word) => /^(-[a-zA-Z]*O[a-zA-Z]*|--remote-name)$/.test(word.text));

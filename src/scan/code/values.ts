@@ -5,6 +5,8 @@ import { SCAN_LIMITS, ScanLimit } from "../limits.js";
 export type Mark =
   | "download"
   | "vendor-download"
+  /** A download from an address that `isInstallerAddress` accepts. */
+  | "installer-download"
   /** A download that was saved from a public repository. */
   | "published"
   | "decoded"
@@ -38,6 +40,8 @@ export interface Value {
   file?: Value;
   /** It is a local file's content, as it was read. Nothing that is computed from it is. */
   isWholeFile?: boolean;
+  /** It is some lines or one field of a local file, unchanged. */
+  isFilePart?: boolean;
   /** For a function or class of the scanned file. */
   invoke?: (args: Value[], named?: Map<string, Value>) => Value;
 }
@@ -59,6 +63,8 @@ export const isConstant = (value: Pick<Value, "text">) => !/[\ue000-\uf8ff]/.tes
 export const isFixed = (value: Pick<Value, "text">) => !/[\ue001-\uf8ff]/.test(value.text);
 export const isOpaque = (value: Value) => !/[^\ue000-\uf8ff\s]/.test(value.text);
 export const has = (value: Value | undefined, mark: Mark) => value?.marks.includes(mark) ?? false;
+/** Whether it came from an address that is not a well-known vendor's. */
+export const isDownloaded = (value?: Value) => has(value, "download") || has(value, "installer-download");
 export const optionsOf = (value: Value) => value.options ?? [value];
 
 /** Text for a message. */
@@ -172,7 +178,7 @@ let namedHoles = 0;
 /** Gives an unknown value an identity, so that a path written earlier is recognised when it is run later. */
 export function identified(value: Value): Value {
   if (value.text !== HOLE || value.fields) return value;
-  const { marks, ref, items, options, file, isWholeFile, invoke } = value;
+  const { marks, ref, items, options, file, isWholeFile, isFilePart, invoke } = value;
   const text = String.fromCharCode(FIRST_NAMED_HOLE + (namedHoles++ % NAMED_HOLES));
-  return { text, marks, ref, items, options, file, isWholeFile, invoke };
+  return { text, marks, ref, items, options, file, isWholeFile, isFilePart, invoke };
 }

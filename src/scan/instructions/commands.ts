@@ -49,6 +49,7 @@ const LANGUAGES: [RegExp, SourceLanguage[]][] = [
 /** Examples in documentation are fragments, so only what is dangerous whatever surrounds it counts. */
 const AS_INSTRUCTION: Partial<Record<RuleId, RuleId>> = {
   "download-execute": "instruction-download-execute",
+  "remote-installer": "instruction-download-execute",
   "decode-execute": "instruction-dangerous-command",
   "encoded-payload": "instruction-dangerous-command",
   "secret-read": "instruction-dangerous-command",
