@@ -58,6 +58,8 @@ approve\`.`,
 programs, and has no network and none of your variables. With no skill, a yes covers that exact command in
 that folder.
 
+A skill's script can be named as its instructions do: \`scripts/x.py\`, or \`~/.claude/skills/NAME/scripts/x.py\`.
+
 Changes arrive together when the command exits. They wait for \`cordon apply\` after --dry-run, a limit,
 Ctrl-C or a conflict, and so does a change to a protected file.
 

@@ -99,7 +99,14 @@ export async function sandboxRequestFor(
   const skill = workload.skill && snapshotSkill(services, workload.skill, level);
   const at: Locations = {
     ...programs,
-    skill: skill && { ...skill, inside: level === 1 ? skill.snapshot : skill.root },
+    skill: workload.skill &&
+      skill && {
+        ...skill,
+        inside: level === 1 ? skill.snapshot : skill.root,
+        name: workload.skill.name,
+        instructions: workload.skill.instructions,
+      },
+    caller: host,
     workspace: permissions.filesystem === "none" ? undefined : host.cwd,
     pathsToSkill:
       skill && permissions.filesystem === "none"
