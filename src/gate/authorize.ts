@@ -30,7 +30,7 @@ import { type CommandCall, loadWorkload, type RunRequest } from "./load.js";
 import { meteringFor } from "./metering.js";
 import { missingPackagesOf } from "./missing-packages.js";
 import { hostAskerFor } from "./new-hosts.js";
-import { installedPackages, packageAdditions } from "./packages.js";
+import { installedPackages, overriddenPinWarnings, packageAdditions } from "./packages.js";
 import { checkWorkingFolder, type Examined, obtainPermissions, protectedPathsFor } from "./permissions.js";
 import { scanWorkload } from "./scan.js";
 import { secretValuesFor, withSecretsInEnvFile } from "./secrets.js";
@@ -99,6 +99,7 @@ async function authorize(services: Services, caller: Caller, given: RunRequest):
       ],
       warnings: [
         ...warnings,
+        ...overriddenPinWarnings(packages, workload),
         ...examined.loaded.warnings,
         ...examined.scan.warnings,
         ...(workload.skill?.warnings ?? []),

@@ -1,10 +1,12 @@
 // Brings a locked skill's installed packages into its sandbox.
+import { readdirSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import type { Caller, Concern } from "../consent/index.js";
 import type { Environment, InstallHost, LockedDependencies } from "../dependencies/index.js";
-import { CordonError } from "../errors.js";
+import { CordonError, orUndefined } from "../errors.js";
 import { hashJson } from "../hash.js";
-import type { Services } from "../run/index.js";
+import { normalisePackageName } from "../policy/index.js";
+import type { Services, Workload } from "../run/index.js";
 import { type Addition, type Host, resolvePython } from "../sandbox/index.js";
 import { commandForLock, type Locked, type LockedSkill, type Skill, sortedJson } from "../skill/index.js";
 
@@ -119,4 +121,24 @@ export function packageAdditions(environments: Environment[], level: number, ski
   return source
     ? [...additions, { mounts: paths.map((path) => ({ kind: "read", path, source })) }]
     : additions;
+}
+
+const UV_PIN = /(?:--with|--from|-w)[= ]["']?([\w.-]+)(?:\[[\w,-]*\])?==([\w.]+)(?=$|[\s"'])/g;
+const withoutZeros = (version: string): string => version.replace(/(\.0)+$/, "");
+
+/** Locked packages come before those that uv fetches, so a command that pins another version does not get it. */
+export function overriddenPinWarnings({ environments }: Packages, workload: Workload): string[] {
+  const line = workload.kind === "command" ? workload.command.join(" ") : "";
+  const pins = /\buvx?\b/.test(line) && !line.includes("-u PYTHONPATH") ? [...line.matchAll(UV_PIN)] : [];
+  if (pins.length === 0) return [];
+  const installed = environments
+    .flatMap(({ python }) => (python ? (orUndefined(() => readdirSync(python)) ?? []) : []))
+    .map((folder) => /^([^-]+)-([^-]+)\.dist-info$/.exec(folder) ?? []);
+  return pins.flatMap(([, name = "", asked = ""]) => {
+    const wanted = normalisePackageName("python", name);
+    const locked = installed.find(([, other = ""]) => normalisePackageName("python", other) === wanted)?.[2];
+    return locked === undefined || withoutZeros(locked) === withoutZeros(asked)
+      ? []
+      : `The command asks for ${name} ${asked}, but Python imports the skill's locked ${locked} first. To use ${asked}, start the command with: env -u PYTHONPATH`;
+  });
 }

@@ -317,3 +317,15 @@ test("a large download that is found after the yes asks again, before it starts"
   expect(asked[1].install[0].packages).toContain("To download: 150 MB (obscure 150 MB)");
   expect(user.index.requests.filter(({ path }) => path.startsWith("/files/"))).toEqual([]);
 });
+
+test("a command that pins another version than the locked one is told which it gets", async () => {
+  const user = await newUser();
+  user.index.wheel("tabulate", "1.0");
+  await user.cordon.add(skillUsing("tabulate"), YES);
+  const warningsFor = async (pin, start = "") =>
+    (await user.cordon.exec({ skill: "one", command: ["sh", "-c", `: ${start} uv run --with ${pin} x.py`] }))
+      .warnings;
+  expect(await warningsFor("Tabulate==0.9")).toEqual([expect.stringContaining("skill's locked 1.0 first")]);
+  expect(await warningsFor("tabulate==0.9", "env -u PYTHONPATH")).toEqual([]);
+  for (const pin of ["tabulate==1.0.0", "tabulate", "other==2"]) expect(await warningsFor(pin)).toEqual([]);
+});
