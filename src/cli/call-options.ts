@@ -55,7 +55,10 @@ export async function runCall(
 
   using _progress = new Progress();
   await using cordon = await openHere({ askHost: askAboutHost });
-  const options = { ...flags, grants, level, limits, signal };
+  const onWarning = wantsJson()
+    ? undefined
+    : (text: string) => warn([text.replace(/cordon allow .*/, withSkillName)]);
+  const options = { ...flags, grants, level, limits, signal, onWarning };
   const receipt = await call(cordon, options).catch(async (error: unknown) => {
     if (!wantsJson()) await explainRefusal(cordon, error);
     throw error;

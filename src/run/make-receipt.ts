@@ -119,6 +119,7 @@ function processReceipt(
     host,
     layerMode,
     failed,
+    instructions: workload.skill?.instructions,
     withheldKeys,
     withheldLogin,
     isAgent: agent !== undefined,

@@ -4,6 +4,7 @@ import type { CallNetworkPolicy } from "../egress/index.js";
 import type { RunClock, Streams } from "../sandbox/index.js";
 import type { Authorization } from "./authorization.js";
 import { workerCommand } from "./command-line.js";
+import { withheldSettingWarnings } from "./denials/variables.js";
 import type { Execution } from "./events.js";
 import { sandboxRequestFor } from "./sandbox-request.js";
 import {
@@ -59,6 +60,7 @@ export async function prepareProcess(
   const { caller, call, host, settings, account } = authorization;
   const request = await sandboxRequestFor(services, authorization, workload);
   const prepared = { services, request, host, network, settings, call, authorization };
+  if (call.onWarning) for (const text of withheldSettingWarnings(authorization)) call.onWarning(text);
   const result = workload.tool?.function !== undefined;
   const streams = {
     result,

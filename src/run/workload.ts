@@ -29,6 +29,8 @@ export interface CallOptions extends Choices {
   signal?: AbortSignal;
   /** Receives output as it is written. While a returned promise is pending, the command's writes wait. */
   onOutput?: Streams["onOutput"];
+  /** Receives, as a command with `serve=true` starts, what should not wait for its receipt. */
+  onWarning?: (text: string) => void;
 }
 
 interface Loaded {

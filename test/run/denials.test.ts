@@ -257,6 +257,47 @@ test("a variable is found in a script that belongs to no skill", async () => {
   ]);
 });
 
+describe("a variable that the instructions set, and that is withheld", () => {
+  const skill = (usage) =>
+    plainSkill("s", {
+      "SKILL.md": `---\nname: s\ndescription: A test\n---\nRun \`${usage}\`.\n`,
+      "shop.py": "import os\nprint(os.environ.get('SHOP_REGION', 'default'))\n",
+    });
+  const SETS_IT = "SHOP_REGION=north python3 shop.py";
+  const call = { skill: "s", command: ["python3", "shop.py"] };
+
+  test("is named although the run succeeds with its default", async () => {
+    const cordon = await openFor(userWith(skill(SETS_IT)), { yes: true });
+    const denials = [{ permission: "env=SHOP_REGION", guess: true }];
+    expect(await cordon.exec(call)).toMatchObject({ ok: true, stdout: "default\n", denials });
+    await cordon.allow("s", ["env=SHOP_REGION"]);
+    expect(await cordon.exec(call)).toMatchObject({ stdout: "north\n", denials: [] });
+  });
+
+  test("is the only kind that a successful run is told of", async () => {
+    const cordon = await openFor(userWith(skill("python3 shop.py")), { yes: true });
+    expect(await cordon.exec(call)).toMatchObject({ ok: true, denials: [] });
+  });
+
+  test("is named before a server's first output", async () => {
+    const user = userWith(skill(SETS_IT));
+    const words = ["exec", "s", "--yes", "--allow", "serve=true", "--", ...sh("echo listening >&2")];
+    const warning = /SHOP_REGION is set, but .*: cordon allow \S.* env=SHOP_REGION\nlistening/;
+    expect((await cli(user, words)).stderr).toMatch(warning);
+    expect((await cli(user, words.toSpliced(2, 0, "--allow", "env=SHOP_REGION"))).stderr).toBe("listening\n");
+  });
+});
+
+test("a test for the user's settings in ~/.config is a denial only if the run fails", async () => {
+  const user = userWith(plainSkill("s", { "look.sh": "test -f ~/.config/shop/settings.json || exit $1" }));
+  writeTree(user.home, { ".config/shop/settings.json": "{}" });
+  const cordon = await openFor(user, { yes: true });
+  const look = async (code) => (await cordon.exec({ skill: "s", command: ["sh", "look.sh", code] })).denials;
+  const target = join(user.home, ".config/shop/settings.json");
+  expect(await look("1")).toEqual([{ kind: "read", target, fix: expect.stringContaining("never visible") }]);
+  expect(await look("0")).toEqual([]);
+});
+
 test("git is not masked at level 2", async () => {
   const { cordon } = await scratchCordon({}, { yes: true, level: 2 });
   expect((await cordon.exec({ command: ["git", "--version"] })).ok).toBe(true);

@@ -67,6 +67,13 @@ test.each(["s", "plain"])(
   },
 );
 
+test.each(["test -d @ || mkdir @", "test -d @ || mkdir @; echo x >@/a", "test -f @ || echo x >@"])(
+  "an output that the run looked for and then made is no denial: %s",
+  async (line) => {
+    expect(await (await setUp()).sh(line)).toMatchObject({ ok: true, denials: [] });
+  },
+);
+
 test("other files in /tmp stay hidden, as do secrets and what a link leads to", async () => {
   const { sh, fill, tmp, home, root } = await setUp();
   writeTree(tmp, { "named/a": "text\n", "named/.env": "KEY=DECOY\n", beside: "DECOY\n" });

@@ -18,7 +18,7 @@ export interface Denial {
   permission?: string;
   /** It was an attempt on a key, a password or a login. */
   credential?: true;
-  /** Nothing shows the reading of a variable, so this one was found in the code of a run that failed. */
+  /** Nothing shows the reading of a variable, so this one was found in the run's code. */
   guess?: true;
 }
 

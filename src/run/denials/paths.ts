@@ -43,11 +43,13 @@ import { howRoutine } from "./routine.js";
 
 export interface Scene
   extends Ended,
-    Pick<SandboxRequest, "denied" | "additions">,
+    Pick<SandboxRequest, "denied" | "additions" | "handedOver">,
     Pick<SandboxRun, "layerMode"> {
   plan: SandboxPlan;
   host: Host;
   failed: boolean;
+  /** The skill's instructions, if there was a skill. */
+  instructions?: string;
   withheldKeys(): WithheldKey[];
   withheldLogin(program: string): string | undefined;
   isAgent?: boolean;
@@ -140,7 +142,8 @@ export class PathExplainer {
       }
       return { kind, target: path, fix: this.#credentialAdvice(path), credential: true };
     }
-    const routine = isNamed ? undefined : howRoutine(action, path, { inHome, inProject });
+    const isFile = () => statsOf(path)?.isFile() === true;
+    const routine = isNamed ? undefined : howRoutine(action, path, { inHome, inProject, isFile });
     if (routine === "always" || (routine === "usually" && !failed)) return undefined;
     if (kind === "write") return this.#write(path, attempt);
     const isMasked = maskedPrograms(permissions.execute, level).includes(basename(path));
@@ -175,6 +178,14 @@ export class PathExplainer {
     );
   }
 
+  #wasAdded(path: string): boolean {
+    const { changeReport, handedOver = [] } = this.#scene;
+    const added = changeReport.applied ? changeReport.changes.filter(({ kind }) => kind === "added") : [];
+    // A new folder is listed only by its files. One that is handed over would have been found had it existed.
+    const isHandedOver = handedOver.some((name) => join("/tmp", name) === path);
+    return added.some((change) => (isHandedOver ? isWithin(change.path, path) : change.path === path));
+  }
+
   #isCredential(path: string): boolean {
     return this.#credentials.some((root) => isWithin(path, root));
   }
@@ -189,6 +200,8 @@ export class PathExplainer {
     const { plan, host, permissions, level } = this.#scene;
     const stats = statsOf(path);
     if (stats === undefined || (path === target && isVisible(plan.mounts, path))) return undefined;
+    // What the run itself then made was not on the host when it looked.
+    if (this.#wasAdded(path)) return undefined;
     const real = realOrSame(path);
     const inProject = isWithin(real, host.project);
     const denial = (fix: string): Denial => ({ kind: "read", target: path, fix });

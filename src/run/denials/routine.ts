@@ -58,7 +58,7 @@ export const isRoutineProgram = (name: string): boolean =>
 export function howRoutine(
   action: Attempt["action"],
   path: string,
-  { inHome, inProject }: { inHome?: string; inProject: boolean },
+  { inHome, inProject, isFile }: { inHome?: string; inProject: boolean; isFile(): boolean },
 ): "always" | "usually" | undefined {
   const onlyReads = action === "read" || action === "look";
   if (/\/__pycache__(\/|$)/.test(path) || SYSTEM_SETTINGS.test(path)) return "always";
@@ -74,5 +74,7 @@ export function howRoutine(
       ? SYSTEM_STATE.some((folder) => isWithin(path, folder))
       : /^\.(config|local)(\/|$)/.test(inHome);
   if (!isState) return undefined;
+  // A script tests for its settings before it opens them, and gives up if they are not there.
+  if (action === "look" && inHome?.startsWith(".config/") && isFile()) return "usually";
   return action === "look" || action === "mkdir" ? "always" : "usually";
 }
