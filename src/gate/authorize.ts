@@ -30,7 +30,7 @@ import { type CommandCall, loadWorkload, type RunRequest } from "./load.js";
 import { meteringFor } from "./metering.js";
 import { missingPackagesOf } from "./missing-packages.js";
 import { hostAskerFor } from "./new-hosts.js";
-import { installedPackages, overriddenPinWarnings, packageAdditions } from "./packages.js";
+import { environmentsFor, installedPackages, packageAdditions } from "./packages.js";
 import { checkWorkingFolder, type Examined, obtainPermissions, protectedPathsFor } from "./permissions.js";
 import { scanWorkload } from "./scan.js";
 import { secretValuesFor, withSecretsInEnvFile } from "./secrets.js";
@@ -94,12 +94,11 @@ async function authorize(services: Services, caller: Caller, given: RunRequest):
       withheldLogin: (program) => withheldLogin(examined, permissions, program),
       additions: [
         ...variableAdditions(examined, permissions, userItems, Object.keys(secretValues)),
-        ...packageAdditions(packages.environments, settings.level, workload.skill),
+        ...packageAdditions(environmentsFor(packages, workload), settings.level, workload.skill),
         ...(request.additions ?? []),
       ],
       warnings: [
         ...warnings,
-        ...overriddenPinWarnings(packages, workload),
         ...examined.loaded.warnings,
         ...examined.scan.warnings,
         ...(workload.skill?.warnings ?? []),

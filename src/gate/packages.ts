@@ -126,19 +126,18 @@ export function packageAdditions(environments: Environment[], level: number, ski
 const UV_PIN = /(?:--with|--from|-w)[= ]["']?([\w.-]+)(?:\[[\w,-]*\])?==([\w.]+)(?=$|[\s"'])/g;
 const withoutZeros = (version: string): string => version.replace(/(\.0)+$/, "");
 
-/** Locked packages come before those that uv fetches, so a command that pins another version does not get it. */
-export function overriddenPinWarnings({ environments }: Packages, workload: Workload): string[] {
+/** Locked Python packages come before those that uv fetches, so a command that pins another version goes without them. */
+export function environmentsFor({ environments }: Packages, workload: Workload): Environment[] {
   const line = workload.kind === "command" ? workload.command.join(" ") : "";
-  const pins = /\buvx?\b/.test(line) && !line.includes("-u PYTHONPATH") ? [...line.matchAll(UV_PIN)] : [];
-  if (pins.length === 0) return [];
+  const pins = /\buvx?\b/.test(line) ? [...line.matchAll(UV_PIN)] : [];
+  if (pins.length === 0) return environments;
   const installed = environments
     .flatMap(({ python }) => (python ? (orUndefined(() => readdirSync(python)) ?? []) : []))
     .map((folder) => /^([^-]+)-([^-]+)\.dist-info$/.exec(folder) ?? []);
-  return pins.flatMap(([, name = "", asked = ""]) => {
+  const asksForOther = pins.some(([, name = "", asked = ""]) => {
     const wanted = normalisePackageName("python", name);
     const locked = installed.find(([, other = ""]) => normalisePackageName("python", other) === wanted)?.[2];
-    return locked === undefined || withoutZeros(locked) === withoutZeros(asked)
-      ? []
-      : `The command asks for ${name} ${asked}, but Python imports the skill's locked ${locked} first. To use ${asked}, start the command with: env -u PYTHONPATH`;
+    return locked !== undefined && withoutZeros(locked) !== withoutZeros(asked);
   });
+  return asksForOther ? environments.map(({ node }) => ({ node })) : environments;
 }

@@ -318,14 +318,15 @@ test("a large download that is found after the yes asks again, before it starts"
   expect(user.index.requests.filter(({ path }) => path.startsWith("/files/"))).toEqual([]);
 });
 
-test("a command that pins another version than the locked one is told which it gets", async () => {
+test("the locked version of a package does not hide another that a command pins for uv", async () => {
   const user = await newUser();
   user.index.wheel("tabulate", "1.0");
   await user.cordon.add(skillUsing("tabulate"), YES);
-  const warningsFor = async (pin, start = "") =>
-    (await user.cordon.exec({ skill: "one", command: ["sh", "-c", `: ${start} uv run --with ${pin} x.py`] }))
-      .warnings;
-  expect(await warningsFor("Tabulate==0.9")).toEqual([expect.stringContaining("skill's locked 1.0 first")]);
-  expect(await warningsFor("tabulate==0.9", "env -u PYTHONPATH")).toEqual([]);
-  for (const pin of ["tabulate==1.0.0", "tabulate", "other==2"]) expect(await warningsFor(pin)).toEqual([]);
+  const findsLocked = async (pin) => {
+    const line = `: uv run --with ${pin} x.py; python3 -S -c 'import tabulate; print("found")'; true`;
+    return (await user.cordon.exec({ skill: "one", command: ["sh", "-c", line] })).stdout === "found\n";
+  };
+  expect(await findsLocked("Tabulate==0.9")).toBe(false);
+  for (const pin of ["tabulate==1.0.0", "tabulate", "other==2"])
+    expect(await findsLocked(pin), pin).toBe(true);
 });
