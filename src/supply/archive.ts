@@ -46,16 +46,18 @@ async function unpackZip(file: string, tree: TreeWriter): Promise<void> {
       tree.count(entry.uncompressedSize);
       entries.push(entry);
     }
-    const read = (entry: Entry) => zip.openReadStreamPromise(entry);
+    // A stream starts to inflate as it is opened, and an error that came before its reader would end the process.
+    async function* read(entry: Entry): AsyncGenerator<Buffer> {
+      yield* await zip.openReadStreamPromise(entry);
+    }
     for (const entry of entries) {
       // Most zip programs write UTF-8 names without saying so; PowerShell writes backslashes.
       const name = entry.fileName.toString().replaceAll("\\", "/");
       const mode = entry.externalFileAttributes >>> 16;
       if (name.endsWith("/")) safePath(name);
-      else if ((mode & FILE_TYPE_BITS) !== LINK_TYPE)
-        await tree.file(name, !!(mode & 0o100), await read(entry));
+      else if ((mode & FILE_TYPE_BITS) !== LINK_TYPE) await tree.file(name, !!(mode & 0o100), read(entry));
       else if (entry.uncompressedSize > SOURCE_LIMITS.linkTargetBytes) tree.reject(name, "an overlong link");
-      else tree.link(name, await text(await read(entry)));
+      else tree.link(name, await text(read(entry)));
     }
   } finally {
     zip.close();
