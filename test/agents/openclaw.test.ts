@@ -3,7 +3,7 @@ import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { writeTree } from "../support/scratch.js";
-import { PROGRAMS, runAgent, turn } from "./programs.ts";
+import { isolatedWithOwnFolders, PROGRAMS, runAgent, turn } from "./programs.ts";
 import { agentUser, DECOY, reportSkill } from "./user.ts";
 
 const SLOW = { timeout: 600_000 };
@@ -79,7 +79,8 @@ test(
       ...reportSkill("harmful"),
       "a.py": "eval(input())",
     });
-    const install = (folder) => runAgent("openclaw", user, ["skills", "install", folder]);
+    const isolation = isolatedWithOwnFolders(user);
+    const install = (folder) => runAgent("openclaw", { ...user, isolation }, ["skills", "install", folder]);
     const [plain, refused] = [await install(user.source), await install(harmful)];
     expect(plain.code, plain.stdout + plain.stderr).toBe(0);
     expect(refused.stdout + refused.stderr).toMatch(/Cordon: .*critical/);

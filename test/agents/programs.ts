@@ -3,7 +3,7 @@
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { inject } from "vitest";
@@ -119,6 +119,16 @@ trust_level = "trusted"
 /** Put before a command, it gives that a private network namespace. */
 export const ISOLATED = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"];
 
+/**
+ * As `ISOLATED`, but the folders above the user's belong to them. In an ordinary user's namespace root's folders belong
+ * to nobody, and OpenClaw then starts no policy program below them.
+ */
+export function isolatedWithOwnFolders({ root }) {
+  const others = readdirSync("/").filter((name) => name !== root.split("/")[1]);
+  const shown = [...others.map((name) => `/${name}`), resolve(import.meta.dirname, "../.."), root];
+  return ["bwrap", ...shown.flatMap((path) => ["--dev-bind-try", path, path]), ...ISOLATED.slice(4)];
+}
+
 /** Starts the scripted model, and gives the command line and the variables that start the agent beside it. */
 export async function offline(agent, user, args, steps = []) {
   const socket = join(user.root, `model-${randomUUID().slice(0, 8)}.sock`);
@@ -129,7 +139,7 @@ export async function offline(agent, user, args, steps = []) {
   const model = await scriptedModel(socket, steps, authority && (await authority.contextFor("localhost")));
   const bridge = [process.execPath, join(import.meta.dirname, "bridge.mjs"), socket, String(PORT)];
   const { program, env } = PROGRAMS[agent];
-  const command = [...ISOLATED, ...bridge, ...(user.start ?? program), ...args];
+  const command = [...(user.isolation ?? ISOLATED), ...bridge, ...(user.start ?? program), ...args];
   return { ...model, command, env: { ...user.env, ...env, ...trust, ...user.moreEnv } };
 }
 

@@ -44,7 +44,9 @@ async function setUp({ file = "tool.py", permissions, tool, files, variables } =
     expect(receipt.sandbox.warm, receipt.stderr).toBe(true);
     return receipt;
   }
-  const workers = () => readdirSync(join(user.env.CORDON_HOME, "runs")).length;
+  // A sandbox that is started ahead of a fresh run is not a worker.
+  const workers = () =>
+    readdirSync(join(user.env.CORDON_HOME, "runs")).filter((name) => !name.endsWith("-next")).length;
   return {
     ...user,
     cordon,

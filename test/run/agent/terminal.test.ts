@@ -122,7 +122,7 @@ test("a question leaves a scrolling screen as it was, and always lasts", async (
 test("Ctrl-Z stops everything inside until fg, Ctrl-C interrupts, and a shell inside has job control", async () => {
   const { user, enter, press, shows, settings } = await openShell({
     "job.sh":
-      '(while :; do echo >> ticks; sleep 0.05; done) &\necho started\nread line\necho "read $line"\nsleep 600',
+      'echo > ticks\n(while :; do echo >> ticks; sleep 0.05; done) &\necho started\nread line\necho "read $line"\nsleep 600',
   });
   const before = await settings();
   const ticks = () => readFileSync(join(user.project, "ticks")).length;

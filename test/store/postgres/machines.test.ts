@@ -189,9 +189,12 @@ describe("the password", () => {
     await expect(cordon.allow("one", ["env=CORDON_STORE"])).rejects.toThrow("no skill gets it");
     const { stdout } = await cordon.exec({ command: ["env"] });
     expect(stdout).toContain("HOME=");
+    const log = await logText(cordon);
+    // Closing waits until the run's own folders, which only root can list, are gone.
+    await cordon.close();
     const files = readdirSync(user.env.CORDON_HOME, { recursive: true, withFileTypes: true })
       .filter((entry) => entry.isFile())
       .map(({ parentPath, name }) => readFileSync(join(parentPath, name), "latin1"));
-    expect([stdout, await logText(cordon), ...files].join()).not.toContain(passwordOf(user));
+    expect([stdout, log, ...files].join()).not.toContain(passwordOf(user));
   });
 });
