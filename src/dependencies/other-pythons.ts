@@ -61,19 +61,17 @@ export async function withOtherPythons(
   );
   const byPython: Record<string, Packages> = {};
   const notes: string[] = [];
-  const uncovered: string[] = [];
   for (const [at, result] of results.entries()) {
     const version = versions[at] ?? "";
     if (result.status === "rejected") {
       if (!isUnsatisfiable(result.reason)) throw result.reason;
-      uncovered.push(version);
+      const lacking = result.reason.details?.culprit ?? "some package";
+      notes.push(`No wheel of ${lacking} was found for Python ${version}, where this lock may not install.`);
     } else if (Object.keys(result.value).length > 0) {
       byPython[version] = result.value;
       const releases = Object.entries(result.value).map(([name, entry]) => `${name} ${entry.version}`);
       notes.push(`Locked for Python ${version}: ${releases.join(", ")}`);
     }
   }
-  if (uncovered.length > 0)
-    notes.push(`No wheels were found for Python ${uncovered.join(", ")}, where this lock may not install.`);
   return { locked: Object.keys(byPython).length > 0 ? { ...locked, byPython } : locked, notes };
 }

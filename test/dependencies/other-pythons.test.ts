@@ -33,7 +33,7 @@ test("each Python that cannot use this one's releases gets its own, with hashes,
   expect(describePlan(planned)).toEqual(
     expect.arrayContaining([
       `Locked for Python 3.${first}: compiled 1.0`,
-      `No wheels were found for Python 3.${third}, where this lock may not install.`,
+      `No wheel of compiled was found for Python 3.${third}, where this lock may not install.`,
     ]),
   );
 });
