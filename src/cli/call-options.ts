@@ -104,6 +104,7 @@ export function reportCommand(receipt: Receipt): void {
     changes.length + held.length + discarded.length + denials.length > 0 ||
     unreached ||
     receipt.serving ||
+    receipt.models ||
     receipt.grants ||
     receipt.asked
   )

@@ -135,7 +135,7 @@ export const SETTINGS = {
     sources: ["user", "variable"],
     loosens: whenLower,
   }),
-  /** How many sandboxes to keep ready for repeated calls. */
+  /** How many sandboxes to keep ready for repeated tool calls. As many, but at most four, are also started ahead of commands. */
   warmSandboxes: quantity("CORDON_WARM_SANDBOXES", z.number().int().min(0).max(1024), 64),
   /** How long each waits for a call. */
   warmIdleSeconds: quantity("CORDON_WARM_IDLE_SECS", z.number().positive().max(3600), 120),

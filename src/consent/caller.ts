@@ -37,6 +37,8 @@ export interface ParentRun {
   /** The ids of the requests that it has left for a person, and of the runs that it has started which may stay up. */
   requests: Set<string>;
   servers: Set<string>;
+  /** Tells the person, when it ends, what a skill that it started was denied. The agent may not pass that on. */
+  noteDenial(sentence: string): void;
   /** The paths that it may not change, besides those that no run may. They include its program's settings and hooks. */
   protectedPaths: string[];
   /** The user started it with a project that it can only read. */

@@ -63,6 +63,12 @@ export class Run implements AsyncDisposable {
       const asked = eventsOfType(this.#events, "host-asked").map((event) => event.asked);
       if (asked.length > 0) receipt.asked = asked;
       await this.#emit({ type: "finished", receipt });
+      for (const { kind, target, fix, credential } of receipt.denials.filter(({ guess }) => !guess)) {
+        const who = workload.skill ? `The skill ${workload.skill.name}` : "A command";
+        caller.parent?.noteDenial(
+          `${who} was denied ${kind}${credential ? " of credentials" : ""}: ${target}. ${fix}`,
+        );
+      }
       if (!receipt.ok && !workload.trial)
         receipt.warnings.push(
           ...(await emit(services, { type: "run-failed", caller, skill: receipt.skill })),
@@ -70,7 +76,7 @@ export class Run implements AsyncDisposable {
       return keepReceipt(
         services,
         caller,
-        await account.capAndCharge(withModelCharge(receipt, this.#authorization.metering)),
+        await account.capAndCharge(withModelCharge(receipt, this.#authorization)),
       );
     });
   }

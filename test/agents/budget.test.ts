@@ -47,7 +47,7 @@ test.for([
     expect(summary.cost_usd).toBeLessThanOrEqual(caps[0]?.max_usd ?? Number.POSITIVE_INFINITY);
 
     expect(stopped.stderr).toContain("A person can raise it: cordon guard budget-set --task-id t --budget");
-    expect(stopped.stderr).toContain("go on with --task-id t, and without --budget");
+    expect(stopped.stderr).toContain(`after: cordon agent --task-id t ${agent}`);
     await user.cordon(
       "guard",
       "budget-set",

@@ -7,6 +7,9 @@ import { isWithin } from "../../policy/index.js";
 import { type AgentRun, scratchForOneRun } from "../../run/index.js";
 import { coveringMount, isVisible, type LiveView, type SandboxPlan } from "../../sandbox/index.js";
 
+/** @limit Denials of an agent's skills that its summary lists */
+const MAX_DENIALS = 20;
+
 function isWritable({ mounts }: SandboxPlan, path: string): boolean {
   return mounts.some((mount) => {
     const writes = mount.kind === "write" || (mount.kind === "layer" && mount.changes === "live");
@@ -16,7 +19,7 @@ function isWritable({ mounts }: SandboxPlan, path: string): boolean {
 }
 
 /** Call it before the sandbox is opened. Until that has started, the run sees nothing and could change anything. */
-export function parentRunOf({ services, authorization, request }: AgentRun): ParentRun {
+export function parentRunOf({ services, authorization, request, warn }: AgentRun): ParentRun {
   const { id, host, settings } = authorization;
   let view: LiveView | undefined;
   request.onLive = (given) => {
@@ -27,12 +30,18 @@ export function parentRunOf({ services, authorization, request }: AgentRun): Par
   // Files can be handed to a skill only from a /tmp that is on disk.
   request.scratchFolder ??= scratchForOneRun(services, id);
   const atStart = new Set(readdirSync(host.project).map((name) => join(host.project, name)));
+  const noted = new Set<string>();
   return {
     id,
     level: settings.level,
     tmp: realpathSync.native(request.scratchFolder),
     requests: new Set(),
     servers: new Set(),
+    noteDenial(sentence) {
+      if (noted.has(sentence) || noted.size > MAX_DENIALS) return;
+      noted.add(sentence);
+      warn(noted.size > MAX_DENIALS ? "Its skills were denied more, which cordon audit lists." : sentence);
+    },
     protectedPaths: request.protectedPaths,
     isReadOnly: request.permissions.filesystem !== "write",
     saved: async () => view?.saved,

@@ -12,7 +12,7 @@ type Result = Awaited<ReturnType<Cordon["undo"]>>;
 type Flags = { force?: boolean; all?: boolean; skipConflicts?: boolean };
 
 const OPPOSITE = { undo: "redo", redo: "undo" };
-const DONE = { apply: "Applied", undo: "Took back these changes of the run", redo: "Applied again" };
+const DONE = { apply: "Applied", undo: "Took back these changes", redo: "Applied again" };
 
 /** Force passes every conflict but one: objects that a later commit may need are never removed. */
 const NO_UNDO =
@@ -37,7 +37,10 @@ function reportChanges(action: Action, result: Result, flags: Flags): void {
     message: `${outcome}: ${obstacle?.text ?? "they are held back"}.`,
     fix: result.irreversible ? NO_UNDO : fixFor(action, id, obstacle?.reason, flags),
   };
-  const lines = [...changeLines(`${DONE[action]}:`, changes), ...changeLines("Left alone:", conflicts)];
+  const lines = [
+    ...changeLines(`${DONE[action]} (run ${id}):`, changes),
+    ...changeLines("Left alone:", conflicts),
+  ];
   const forPeople = (): void => print(...(lines.length > 0 ? lines : ["Nothing to do."]));
   const isAsAsked = conflicts.length === 0 || (flags.skipConflicts && changes.length > 0);
   warn(result.warnings ?? []);

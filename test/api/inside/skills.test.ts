@@ -3,6 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { expect, test, vi } from "vitest";
 import { builtFile } from "../../../src/config/index.js";
+import { cordonCalls } from "../../support/command-tree.js";
 import { cli, openFor, plainSkill, pythonSkill, scratchUser } from "../../support/cordon.js";
 import { processesWith } from "../../support/processes.js";
 import { scratchFolder, writeTree } from "../../support/scratch.js";
@@ -180,4 +181,18 @@ test("the agent knows only the servers that it started, and they end with it", a
     expect((await agent.json(`cordon ${name} ${theirs.id} --json`)).error.code).toBe("NOT_FOUND");
   await agent.end();
   expect((await user.cordon.ps()).map((run) => run.id)).toEqual([theirs.id]);
+});
+
+test("what a skill was denied is in the agent's summary, once, with the command that allows it", async () => {
+  const user = await userWithSkills();
+  const diary = join(writeTree(user.home, { "diary.txt": "DECOY" }), "diary.txt");
+  const agent = startAgent(user);
+  for (const _ of [1, 2]) await agent.type(`cordon exec tools -- cat ${diary} > /dev/null 2>&1`);
+  const lines = (await agent.end()).split("\n").filter((line) => line.includes("was denied"));
+  expect(lines).toEqual([expect.stringContaining(`The skill tools was denied read: ${diary}. cordon allow`)]);
+
+  await cli(user, cordonCalls(/cordon allow .*/.exec(lines[0])[0])[0]);
+  const again = startAgent(user);
+  expect((await again.type(`cordon exec tools -- cat ${diary}`)).stdout).toBe("DECOY");
+  expect(await again.end()).not.toContain("denied");
 });
