@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { SANDBOX } from "../../src/sandbox/backend.js";
 import { cli, plainSkill, pythonSkill, scratchUser } from "../support/cordon.js";
 import { answering, atTerminal } from "../support/terminal.js";
 
@@ -11,7 +10,7 @@ test("run prints the result on stdout and the receipt on stderr", async () => {
   const user = scratchUser({ ...pythonSkill("s", ECHO), "in.json": '\ufeff{"from": "fïle"}\r\n' });
   const { code, stdout, stderr } = await cli(user, ["run", "s", "--input", '{"a": 1}']);
   expect([code, JSON.parse(stdout)]).toEqual([0, { a: 1 }]);
-  expect(stderr).toContain(`${SANDBOX.name}, level 3`);
+  expect(stderr).toMatch(/^Run \S+ succeeded after .* of memory\.$/m);
   expect((await cli(user, ["run", "s", "--json", "--input", "@in.json"])).json.output).toEqual({
     from: "fïle",
   });

@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ON_MACOS } from "../../src/sandbox/platform.js";
-import { fixFor, pythonSkill, scratchCordon } from "../support/cordon.js";
+import { fixFor, openFor, pythonSkill, scratchCordon, scratchUser } from "../support/cordon.js";
 
 async function runPython(body, limits = {}, options = {}) {
   const source = `import mmap, os, signal, time\ndef main():\n${body.replace(/^/gm, "    ")}\n`;
@@ -100,7 +100,10 @@ test("a tool's own timeout and the caller's both apply", async () => {
 });
 
 test("runs leave no descriptor open", async () => {
-  const { cordon } = await runPython("return 1");
+  // The sandbox that waits for the next run has descriptors until it is given up.
+  const user = scratchUser(pythonSkill("s", "def main(): return 1"), { CORDON_WARM_IDLE_SECS: "1" });
+  const cordon = await openFor(user, { yes: true });
+  await cordon.run({ skill: "s" });
   const open = () => readdirSync("/proc/self/fd").length;
   const before = open();
   for (let i = 0; i < 10; i++) await cordon.run({ skill: "s" });

@@ -162,7 +162,7 @@ test("a cloned lock approves nothing", async () => {
   const first = await installed(published("one", 1, { "skill.yaml": "permissions:\n  filesystem: write\n" }));
   const { cordon } = await newUser({ "cordon.lock": first.lockText() });
   expect((await cordon.install()).skills).toMatchObject([{ approved: false }]);
-  await expect(cordon.run({ skill: "one" })).rejects.toThrow("filesystem=write");
+  await expect(cordon.run({ skill: "one" })).rejects.toThrow("read and change files in the project");
 });
 
 test("a cloned lock cannot understate permissions, or restore a high finding unasked", async () => {

@@ -46,6 +46,7 @@ test("the kernel's denials with this run's tag become the receipt's, with their 
     command: [],
     failed: true,
     outcome: { attempts: parseViolations(log, TAG) },
+    changeReport: { applied: false, changes: [] },
   };
   const plan = {
     env: { HOME: host.userHome },
