@@ -9,7 +9,7 @@ import { pythonVersion } from "./python-abi.js";
 
 const LOCKED_PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"];
 /** @limit One try at resolving a skill's packages for another version of Python */
-const OTHER_PYTHON_SECONDS = 120;
+const OTHER_PYTHON_SECONDS = 45;
 
 /** What another platform needs may have no wheel for this one. The lock then covers this platform only. */
 function portably(resolve: (mode: PipOptions["mode"]) => Promise<Resolution>): Promise<Resolution> {
